@@ -1,0 +1,2 @@
+//! The `review` command.
+fn main() {}

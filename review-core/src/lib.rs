@@ -1,0 +1,1 @@
+//! Model-driven code review that a merge can rest on.
