@@ -1,1 +1,5 @@
 //! The local side of a review.
+
+mod timer;
+
+pub use timer::TokioTimer;

@@ -1,0 +1,193 @@
+//! Builds a file's diff from its two blobs.
+
+use std::ops::Range;
+
+use super::{
+    BinaryKind, Content, Digest, FileDiff, Hunk, Side, Sides, classify,
+    hunk::{NO_NEWLINE, Surroundings, split_lines},
+};
+
+/// Unchanged lines shown around an edit, as in `git diff`.
+const CONTEXT_LINES: usize = 3;
+/// How far from a hunk its enclosing block may begin or end.
+const MAX_BLOCK_LINES: usize = 60;
+const MAX_BLOCK_BYTES: usize = 4096;
+
+/// Old lines that were replaced by new lines, as indexes from 0. Either range may be empty.
+pub type Edit = (Range<usize>, Range<usize>);
+
+impl FileDiff {
+    /// Compares two blobs; an absent side is empty.
+    ///
+    /// `find_edits` is the line diff, called only when both sides hold different text. It
+    /// splits lines after each `\n` and returns its edits in order. It is a parameter so that
+    /// an adapter can use the algorithm whose hunks its users see.
+    pub fn between(
+        sides: Sides,
+        old: &[u8],
+        new: &[u8],
+        find_edits: impl FnOnce(&[u8], &[u8]) -> Vec<Edit>,
+    ) -> Self {
+        let mut file = Self::new(sides, Content::Text(Vec::new()));
+        file.looked_generated = classify::has_generated_notice(old);
+        if old == new {
+            return file;
+        }
+        if is_binary(old) || is_binary(new) {
+            let kind = if old.starts_with(b"#!") || new.starts_with(b"#!") {
+                BinaryKind::Script
+            } else if file.entry(Side::Old).is_some() && !is_binary(old) {
+                BinaryKind::WasText
+            } else {
+                BinaryKind::Data
+            };
+            file.content = Content::Binary { kind, identity: Digest::of_fields([old, new]) };
+            return file;
+        }
+        let (old_lines, new_lines): (Vec<_>, Vec<_>) =
+            (split_lines(old).collect(), split_lines(new).collect());
+        let edits = if old.is_empty() || new.is_empty() {
+            vec![(0..old_lines.len(), 0..new_lines.len())]
+        } else {
+            find_edits(old, new)
+        };
+        file.content = if explain(&edits, &old_lines, &new_lines) {
+            let mut hunks = group(&edits, &old_lines, &new_lines);
+            surround(&mut hunks, &new_lines);
+            Content::Text(hunks)
+        } else {
+            Content::Unavailable("the line diff does not account for the whole change".into())
+        };
+        file
+    }
+
+    /// Gives a parsed patch what [`FileDiff::between`] learns from whole files: the block
+    /// around each hunk, and whether the file may be generated.
+    pub fn study(&mut self, new: &[u8]) {
+        // A notice that the change itself added does no harm: the trusted commit decides.
+        self.looked_generated = classify::has_generated_notice(new);
+        if let Content::Text(hunks) = &mut self.content {
+            surround(hunks, &split_lines(new).collect::<Vec<_>>());
+        }
+    }
+}
+
+/// Git's own test: a NUL byte near the start.
+pub(crate) fn is_binary(bytes: &[u8]) -> bool {
+    memchr::memchr(0, &bytes[..bytes.len().min(8000)]).is_some()
+}
+
+/// Whether everything outside the edits really is unchanged.
+fn explain(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> bool {
+    let (mut old_at, mut new_at) = (0, 0);
+    let end = (old.len()..old.len(), new.len()..new.len());
+    edits.iter().chain([&end]).all(|(removed, added)| {
+        let kept = (old.get(old_at..removed.start), new.get(new_at..added.start));
+        (old_at, new_at) = (removed.end, added.end);
+        removed.start <= removed.end
+            && added.start <= added.end
+            && matches!(kept, (Some(a), Some(b)) if a == b)
+    })
+}
+
+fn group(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+    let numbers = |range: Range<usize>| range.start as u32 + 1..range.end as u32 + 1;
+    let runs = edits.chunk_by(|a, b| b.0.start - a.0.end <= 2 * CONTEXT_LINES);
+    runs.map(|run| {
+        let (first, last) = (&run[0], &run[run.len() - 1]);
+        let lead = CONTEXT_LINES.min(first.0.start);
+        let trail = CONTEXT_LINES.min(old.len() - last.0.end);
+        let mut body = Vec::new();
+        let mut at = first.0.start - lead;
+        for (removed, added) in run {
+            push_lines(&mut body, b' ', &old[at..removed.start]);
+            push_lines(&mut body, b'-', &old[removed.clone()]);
+            push_lines(&mut body, b'+', &new[added.clone()]);
+            at = removed.end;
+        }
+        push_lines(&mut body, b' ', &old[at..at + trail]);
+        Hunk {
+            old: numbers(first.0.start - lead..last.0.end + trail),
+            new: numbers(first.1.start - lead..last.1.end + trail),
+            body,
+            surroundings: Surroundings::default(),
+        }
+    })
+    .collect()
+}
+
+fn push_lines(body: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
+    for line in lines {
+        body.push(sign);
+        body.extend_from_slice(line);
+        if !line.ends_with(b"\n") {
+            body.push(b'\n');
+            body.extend_from_slice(NO_NEWLINE);
+        }
+    }
+}
+
+/// Finds each hunk's enclosing block by indentation, which needs no grammar.
+fn surround(hunks: &mut [Hunk], lines: &[&[u8]]) {
+    let mut shown = 0;
+    for index in 0..hunks.len() {
+        let next = hunks.get(index + 1).map_or(lines.len(), |next| next.new.start as usize - 1);
+        let hunk = &mut hunks[index];
+        let (start, end) = (hunk.new.start as usize - 1, hunk.new.end as usize - 1);
+        if shown > start || end > next || next > lines.len() {
+            return;
+        }
+        let changed = hunk.lines().filter(|line| line.is_changed());
+        let depth = changed.filter_map(|line| indent(line.text)).min().unwrap_or(0);
+        let first_change = start + hunk.lines().take_while(|line| !line.is_changed()).count();
+        let Some((top, outer)) = block_opener(lines, first_change, depth) else {
+            shown = end;
+            continue;
+        };
+        let reach = lines.len().min(end + MAX_BLOCK_LINES);
+        let closer =
+            (first_change..reach).find(|&at| indent(lines[at]).is_some_and(|i| i <= outer));
+        let bottom =
+            closer.map_or(reach, |at| at + usize::from(closes_block(lines[at]))).clamp(end, next);
+        let small =
+            |lines: &[&[u8]]| Some(lines.concat()).filter(|text| text.len() <= MAX_BLOCK_BYTES);
+        hunk.surroundings = Surroundings {
+            before: small(&lines[top.clamp(shown, start)..start]).unwrap_or_default(),
+            after: small(&lines[end..bottom]).unwrap_or_default(),
+        };
+        shown = bottom;
+    }
+}
+
+/// The index and indentation of the function that holds line `at`, or else of the outermost
+/// block within reach.
+fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, usize)> {
+    const INNER: [&[u8]; 14] = [
+        b"if", b"else", b"elif", b"for", b"while", b"loop", b"match", b"switch", b"case", b"try",
+        b"except", b"with", b"let", b"where",
+    ];
+    let mut opener = None;
+    for index in (at.saturating_sub(MAX_BLOCK_LINES)..at).rev() {
+        let Some(outer) = indent(lines[index]).filter(|&outer| outer < depth) else { continue };
+        let code = &lines[index][outer..];
+        if closes_block(code) || code.starts_with(b"{") {
+            continue;
+        }
+        (opener, depth) = (Some((index, outer)), outer);
+        let word = code.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next();
+        let is_signature = code.contains(&b'(') && !word.is_some_and(|word| INNER.contains(&word));
+        if depth == 0 || is_signature {
+            break;
+        }
+    }
+    opener
+}
+
+/// `None` for a blank line.
+fn indent(line: &[u8]) -> Option<usize> {
+    line.iter().position(|byte| !byte.is_ascii_whitespace())
+}
+
+fn closes_block(line: &[u8]) -> bool {
+    matches!(line.trim_ascii(), [b'}' | b')' | b']', ..] | b"end" | b"fi" | b"done")
+}

@@ -1,0 +1,104 @@
+use std::ops::Range;
+
+use super::Side;
+
+pub(super) const NO_NEWLINE: &[u8] = b"\\ No newline at end of file\n";
+
+/// A run of changed lines, with the unchanged lines around them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    pub(super) old: Range<u32>,
+    pub(super) new: Range<u32>,
+    /// The lines as the unified format has them, each with its sign and its newline.
+    pub(super) body: Vec<u8>,
+    pub(crate) surroundings: Surroundings,
+}
+
+/// The rest of the block that a hunk lies in: whole unchanged lines that touch the hunk.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Surroundings {
+    pub(crate) before: Vec<u8>,
+    pub(crate) after: Vec<u8>,
+}
+
+/// One line of a hunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Line<'a> {
+    /// Its number on the old side; `None` if it was added.
+    pub old: Option<u32>,
+    /// Its number on the new side; `None` if it was removed.
+    pub new: Option<u32>,
+    /// Its bytes, without the sign and the newline. A carriage return is kept.
+    pub text: &'a [u8],
+    /// Whether the file ends here with no newline.
+    pub lacks_newline: bool,
+}
+
+impl Hunk {
+    /// The line numbers that it covers on one side, counted from 1.
+    pub fn range(&self, side: Side) -> Range<u32> {
+        match side {
+            Side::Old => self.old.clone(),
+            Side::New => self.new.clone(),
+        }
+    }
+
+    /// Its lines, in order.
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        let (mut old, mut new) = (self.old.clone(), self.new.clone());
+        let mut rest = &self.body[..];
+        std::iter::from_fn(move || {
+            let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+            rest = after.strip_prefix(NO_NEWLINE).unwrap_or(after);
+            let (&sign, text) = line[..line.len() - 1].split_first()?;
+            Some(Line {
+                old: if sign == b'+' { None } else { old.next() },
+                new: if sign == b'-' { None } else { new.next() },
+                text,
+                lacks_newline: rest.len() < after.len(),
+            })
+        })
+    }
+
+    pub(crate) fn header(&self) -> String {
+        // An empty side is named by the line before it.
+        let span = |range: &Range<u32>| match range.len() {
+            0 => format!("{},0", range.start - 1),
+            1 => range.start.to_string(),
+            count => format!("{},{count}", range.start),
+        };
+        format!("@@ -{} +{} @@\n", span(&self.old), span(&self.new))
+    }
+
+    pub(super) fn write_unified(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.header().as_bytes());
+        out.extend_from_slice(&self.body);
+    }
+}
+
+impl Line<'_> {
+    /// Whether the change added or removed it.
+    pub fn is_changed(&self) -> bool {
+        self.old.is_none() || self.new.is_none()
+    }
+
+    /// Its number on one side.
+    pub fn number(&self, side: Side) -> Option<u32> {
+        match side {
+            Side::Old => self.old,
+            Side::New => self.new,
+        }
+    }
+}
+
+/// The lines of `bytes`, each with its newline.
+pub(crate) fn split_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = bytes;
+    std::iter::from_fn(move || {
+        let (line, after) =
+            rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1));
+        rest = after;
+        (!line.is_empty()).then_some(line)
+    })
+}

@@ -1,0 +1,263 @@
+//! Ties a finding to the code that it is about.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    Finding,
+    quote::{Listing, Span, readings, squeeze_all},
+};
+use crate::{
+    change::{Diff, Digest, FileDiff, RepoPath, Side},
+    source::{MAX_FILE_BYTES, Snapshot},
+    text,
+};
+
+const MAX_SPAN_LINES: u32 = 100;
+const MAX_CODE_CHARS: usize = 4000;
+/// How many leading folders of a stated path may belong to an export rather than the repository.
+const MAX_FOREIGN_FOLDERS: usize = 16;
+
+/// Whether a finding's code exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// It does, or that cannot be ruled out.
+    Plausible,
+    /// It does not, for this reason.
+    Nowhere(&'static str),
+}
+
+#[derive(Clone)]
+enum File {
+    Text(Arc<Listing>),
+    Absent,
+    Unreadable,
+}
+
+/// Grounds the findings of one change, reading each file once.
+pub(crate) struct Grounder<'a> {
+    diff: &'a Diff,
+    snapshot: &'a dyn Snapshot,
+    packet: Digest,
+    renames: HashMap<&'a RepoPath, &'a RepoPath>,
+    files: HashMap<(Side, RepoPath), File>,
+}
+
+impl<'a> Grounder<'a> {
+    pub(crate) fn new(diff: &'a Diff, snapshot: &'a dyn Snapshot, packet: Digest) -> Self {
+        let renames = diff
+            .files()
+            .iter()
+            .filter_map(|file| Some((file.renamed_from()?, file.path())))
+            .collect();
+        Self { diff, snapshot, packet, renames, files: HashMap::new() }
+    }
+
+    /// Corrects the finding's path, side and lines, and gives it its `code`, `inline` and `id`.
+    pub(crate) async fn place(&mut self, finding: &mut Finding) -> Placement {
+        let stated = finding.line.map(|line| {
+            line..=finding.end_line.unwrap_or(line).clamp(line, line.saturating_add(MAX_SPAN_LINES))
+        });
+        let Some(path) = self.resolve(&finding.path).await else {
+            return self.lose(finding, "its file does not exist");
+        };
+        finding.path = path;
+        let changed = self.diff.file(&finding.path);
+        let is_deleted = changed.is_some_and(|file| file.entry(Side::New).is_none());
+        finding.side = if is_deleted { Side::Old } else { Side::New };
+        let File::Text(listing) = self.open(finding.side, &finding.path).await else {
+            self.leave(finding);
+            finding.inline = is_inline(changed, finding);
+            return Placement::Plausible;
+        };
+        let Some(quote) = finding.quote.clone() else {
+            match stated.filter(|span| *span.start() <= listing.len()) {
+                Some(span) => anchor(
+                    finding,
+                    &listing,
+                    *span.start()..=listing.len().min(*span.end()),
+                    "",
+                    changed,
+                ),
+                None => self.leave(finding),
+            }
+            return Placement::Plausible;
+        };
+
+        let mut search = Search::run(&listing, &quote, finding.side, stated.as_ref(), changed);
+        let mut listing = listing;
+        if !matches!(search, Search::Found(..))
+            && changed.is_some_and(|file| file.entries().count() == 2)
+            && let File::Text(old) = self.open(Side::Old, &finding.path).await
+        {
+            match Search::run(&old, &quote, Side::Old, None, changed) {
+                Search::Found(span, needle) if is_changed(changed, Side::Old, &span) => {
+                    (search, listing, finding.side) = (Search::Found(span, needle), old, Side::Old);
+                }
+                Search::Absent => {}
+                _ => search = Search::Ambiguous,
+            }
+        }
+        match search {
+            Search::Found(span, needle) => anchor(finding, &listing, span, &needle, changed),
+            Search::Ambiguous => self.leave(finding),
+            Search::Absent => {
+                return self.lose(finding, "the code that it quotes is not in its file");
+            }
+        }
+        Placement::Plausible
+    }
+
+    /// Follows an earlier run's finding to where its code is now. It keeps its id.
+    pub(crate) async fn follow(&mut self, earlier: &mut Finding) -> Placement {
+        let mut now = earlier.clone();
+        let code = earlier.code.as_deref().map(text::before_cut);
+        now.quote = code.filter(|code| !code.trim().is_empty()).map(Into::into);
+        let mut placement = self.place(&mut now).await;
+        if earlier.side == Side::New && now.side == Side::Old {
+            placement = Placement::Nowhere("its code was removed");
+        } else if earlier.side == Side::Old && now.side == Side::New && now.code.is_some() {
+            placement = Placement::Nowhere("its code was restored");
+        }
+        now.code = now.code.or(earlier.code.take());
+        *earlier = Finding {
+            id: std::mem::take(&mut earlier.id),
+            quote: earlier.quote.take(),
+            suggestion: None,
+            ..now
+        };
+        placement
+    }
+
+    /// The stated path, or what is left of it without `a/`, `b/` or an export's folder.
+    async fn resolve(&mut self, stated: &RepoPath) -> Option<RepoPath> {
+        let bytes = stated.as_bytes();
+        let tails = memchr::memchr_iter(b'/', bytes)
+            .take(MAX_FOREIGN_FOLDERS)
+            .map(|slash| &bytes[slash + 1..]);
+        for path in std::iter::once(bytes).chain(tails).filter_map(|tail| RepoPath::new(tail).ok())
+        {
+            if self.diff.file(&path).is_some() {
+                return Some(path);
+            }
+            if let Some(&renamed) = self.renames.get(&path) {
+                return Some(renamed.clone());
+            }
+            if !matches!(self.open(Side::New, &path).await, File::Absent) {
+                return Some(path);
+            }
+        }
+        None
+    }
+
+    async fn open(&mut self, side: Side, path: &RepoPath) -> File {
+        let path = self
+            .diff
+            .file(path)
+            .and_then(|file| file.entry(side))
+            .map_or(path, |entry| &entry.path);
+        let key = (side, path.clone());
+        if let Some(file) = self.files.get(&key) {
+            return file.clone();
+        }
+        let file = match self.snapshot.read(side.into(), path, MAX_FILE_BYTES).await {
+            Ok(Some(blob)) => File::Text(Arc::new(Listing::new(&blob.bytes))),
+            Ok(None) => File::Absent,
+            Err(_) => File::Unreadable,
+        };
+        self.files.insert(key, file.clone());
+        file
+    }
+
+    /// Leaves the finding where it was stated. With no code to follow, its id lasts only as
+    /// long as the whole change stays the same.
+    fn leave(&self, finding: &mut Finding) {
+        let quote = squeeze_all(finding.quote.iter().flat_map(|quote| quote.lines()));
+        let place = format!("{} {:?}", self.packet, finding.line);
+        finding.id =
+            Digest::of_fields([finding.path.as_bytes(), quote.as_bytes(), place.as_bytes()])
+                .short();
+        (finding.inline, finding.code, finding.suggestion) = (false, None, None);
+    }
+
+    fn lose(&self, finding: &mut Finding, reason: &'static str) -> Placement {
+        (finding.line, finding.end_line) = (None, None);
+        self.leave(finding);
+        Placement::Nowhere(reason)
+    }
+}
+
+enum Search {
+    /// These lines, by this reading of the quote.
+    Found(Span, String),
+    Ambiguous,
+    Absent,
+}
+
+impl Search {
+    fn run(
+        listing: &Listing,
+        quote: &str,
+        side: Side,
+        stated: Option<&Span>,
+        file: Option<&FileDiff>,
+    ) -> Self {
+        for needle in readings(quote, side) {
+            if let Some((stated, found)) =
+                stated.and_then(|stated| Some((stated, listing.find_at(&needle, stated)?)))
+            {
+                let holds_it = stated.contains(found.start())
+                    && stated.contains(found.end())
+                    && *stated.end() <= listing.len();
+                return Self::Found(if holds_it { stated.clone() } else { found }, needle);
+            }
+            let mut spans = listing.find_all(&needle);
+            match spans.len() {
+                0 => continue,
+                1 => {}
+                _ => spans.retain(|span| is_changed(file, side, span)),
+            }
+            return match &spans[..] {
+                [span] => Self::Found(span.clone(), needle),
+                _ => Self::Ambiguous,
+            };
+        }
+        Self::Absent
+    }
+}
+
+fn anchor(
+    finding: &mut Finding,
+    listing: &Listing,
+    span: Span,
+    needle: &str,
+    file: Option<&FileDiff>,
+) {
+    let lines = (Some(*span.start()), Some(*span.end()).filter(|end| end > span.start()));
+    if lines != (finding.line, finding.end_line) || finding.side == Side::Old {
+        finding.suggestion = None;
+    }
+    (finding.line, finding.end_line) = lines;
+    finding.inline = is_inline(file, finding);
+    let code = listing.code(&span);
+    // Quoting a part of the code is what tells two defects on one line apart.
+    let fragment = if squeeze_all(code.lines()) == needle { "" } else { needle };
+    let place = format!("{:?} {}", finding.side, listing.identity(&span));
+    finding.id =
+        Digest::of_fields([finding.path.as_bytes(), fragment.as_bytes(), place.as_bytes()]).short();
+    finding.code = Some(text::cut(&code, MAX_CODE_CHARS).into_owned());
+}
+
+fn is_inline(file: Option<&FileDiff>, finding: &Finding) -> bool {
+    file.zip(finding.line).is_some_and(|(file, line)| file.hunk_at(finding.side, line).is_some())
+}
+
+/// Whether the change added or removed any line of `span`.
+fn is_changed(file: Option<&FileDiff>, side: Side, span: &Span) -> bool {
+    let Some(file) = file else { return false };
+    let hunk = span.clone().find_map(|line| file.hunk_at(side, line));
+    let changed = hunk.into_iter().flat_map(|hunk| hunk.lines()).filter(|line| line.is_changed());
+    changed
+        .filter_map(|line| line.number(side))
+        .take_while(|line| line <= span.end())
+        .any(|line| span.contains(&line))
+}

@@ -1,0 +1,240 @@
+//! Defects: reading them from an answer, tying them to the code, and setting them aside.
+
+mod answer;
+mod ground;
+mod merge;
+mod quote;
+mod severity;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use answer::{Answer, AnswerError, MAX_ANSWER_BYTES};
+pub(crate) use answer::{Ruling, Shape};
+pub(crate) use ground::{Grounder, Placement};
+pub(crate) use merge::{assign_ids, merge_duplicates, sort_for_reading};
+pub use severity::{FailOn, Severity, UnknownSeverity};
+
+use crate::change::{RepoPath, Side};
+
+/// One defect.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Follows the code that the finding is about, not its line number or its wording.
+    pub id: String,
+    /// The file; the new name of a renamed one, on either side.
+    #[serde(flatten)]
+    pub path: RepoPath,
+    /// Its first line, if it has one.
+    pub line: Option<u32>,
+    /// Its last line, if it spans several.
+    pub end_line: Option<u32>,
+    /// The side that `line` counts on.
+    pub side: Side,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What is wrong. This is a model's text: escape it before showing it.
+    pub body: String,
+    /// Whether `line` is in the diff, and can take an inline comment.
+    pub inline: bool,
+    /// Who reported it: `reviewer`, `checks` or one of the gate's specialists.
+    pub role: String,
+    /// The gate's class. Other flows have none.
+    pub class: Option<Class>,
+    /// The code that the reviewer said it meant.
+    pub quote: Option<String>,
+    /// The whole lines that it was tied to, with secrets masked.
+    pub code: Option<String>,
+    /// Text to replace exactly those lines.
+    pub suggestion: Option<String>,
+    /// Other reports of the same defect.
+    pub also: Vec<Echo>,
+    /// A specialist's case for it.
+    pub assessment: Option<Assessment>,
+    /// What a verifier could not check.
+    pub missing_verification: Option<String>,
+}
+
+/// Another report of a [`Finding`], merged into it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Echo {
+    /// Who made it.
+    pub role: String,
+    /// Its wording.
+    pub body: String,
+}
+
+/// What a finding means for a merge, in the gate.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Class {
+    /// Advice.
+    Suggestion,
+    /// Fails the gate.
+    Important,
+    /// Fails the gate, as a proven blocker.
+    Critical,
+}
+
+/// The evidence that the gate asks a specialist for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// Whether the specialist would block the merge for it.
+    pub blocking: bool,
+    /// Whom it hurts.
+    pub impact_scope: Option<ImpactScope>,
+    /// What the specialist checked.
+    pub verified_assumptions: Vec<String>,
+    /// What it relies on and did not check.
+    pub unverified_assumptions: Vec<String>,
+    /// Why it matters.
+    pub why: Option<String>,
+    /// How to mend it.
+    pub fix: Option<String>,
+}
+
+/// Whom a defect hurts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ImpactScope {
+    /// People who use the product.
+    Users,
+    /// Confidentiality, integrity or access control.
+    Security,
+    /// Stored data.
+    Data,
+    /// Releases and running systems.
+    Deployment,
+    /// A check that merges rest on.
+    MergeGate,
+    /// One machine.
+    Local,
+    /// Tools that only developers run.
+    DeveloperWorkflow,
+    /// Logs and metrics.
+    Observability,
+}
+
+/// A finding that does not count, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Withheld {
+    /// The finding.
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// Who or what set it aside.
+    pub reason: String,
+}
+
+/// A person's decision that a finding is wrong. It lapses with the id, when the code changes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dismissal {
+    /// The finding's id.
+    pub id: String,
+    /// The severity that the person saw. A graver finding on the same code is not covered.
+    pub severity: Severity,
+    /// Why.
+    pub reason: String,
+    /// Who, if known.
+    pub by: Option<String>,
+}
+
+impl Finding {
+    /// A finding that is not yet tied to any code.
+    pub fn new(
+        path: RepoPath,
+        line: Option<u32>,
+        severity: Severity,
+        body: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: String::new(),
+            path,
+            line,
+            end_line: None,
+            side: Side::New,
+            severity,
+            body: body.into(),
+            inline: false,
+            role: crate::reviewer::SINGLE_ROLE.into(),
+            class: None,
+            quote: None,
+            code: None,
+            suggestion: None,
+            also: Vec::new(),
+            assessment: None,
+            missing_verification: None,
+        }
+    }
+
+    /// `path:line`, for people.
+    pub fn location(&self) -> String {
+        let mut location = self.path.to_string();
+        location.extend(self.line.map(|line| format!(":{line}")));
+        location.extend(self.end_line.map(|line| format!("-{line}")));
+        if self.side == Side::Old {
+            location.push_str(" (old side)");
+        }
+        location
+    }
+
+    /// Everyone who reported it, each once.
+    pub fn roles(&self) -> Vec<&str> {
+        let mut roles = vec![&*self.role];
+        for echo in &self.also {
+            if !roles.contains(&&*echo.role) {
+                roles.push(&echo.role);
+            }
+        }
+        roles
+    }
+
+    pub(crate) fn withhold(self, reason: impl Into<String>) -> Withheld {
+        Withheld { finding: self, reason: reason.into() }
+    }
+}
+
+impl ImpactScope {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Users,
+        Self::Security,
+        Self::Data,
+        Self::Deployment,
+        Self::MergeGate,
+        Self::Local,
+        Self::DeveloperWorkflow,
+        Self::Observability,
+    ];
+
+    /// Its name in answers and reports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Users => "users",
+            Self::Security => "security",
+            Self::Data => "data",
+            Self::Deployment => "deployment",
+            Self::MergeGate => "merge-gate",
+            Self::Local => "local",
+            Self::DeveloperWorkflow => "developer-workflow",
+            Self::Observability => "observability",
+        }
+    }
+}
+
+impl Dismissal {
+    /// Dismisses the finding `id`, which was reported at `severity`.
+    pub fn new(id: impl Into<String>, severity: Severity, reason: impl Into<String>) -> Self {
+        Self { id: id.into(), severity, reason: reason.into(), by: None }
+    }
+
+    pub(crate) fn covers(&self, finding: &Finding) -> bool {
+        self.id == finding.id && finding.severity <= self.severity
+    }
+}

@@ -1,0 +1,132 @@
+//! Finds quoted code in a file, whatever its indentation and diff prefixes.
+
+use std::{collections::HashMap, ops::RangeInclusive};
+
+use memchr::memmem;
+
+use crate::{
+    change::{Digest, Side},
+    prompt::CR_MARK,
+    reviewer::secrets,
+    text,
+};
+
+pub(super) type Span = RangeInclusive<u32>;
+
+/// A file as a reviewer was shown it, indexed for searching.
+pub(super) struct Listing {
+    /// Each line, masked and with hidden characters spelled out.
+    shown: Vec<String>,
+    /// Each line's true content, so that replacing a masked secret changes an id.
+    contents: Vec<Digest>,
+    /// For each line, how many identical ones come before it.
+    twins_above: Vec<u32>,
+    /// The lines that are not blank, squeezed and joined.
+    joined: String,
+    /// Where each of those starts in `joined`, and its number.
+    starts: Vec<(usize, u32)>,
+}
+
+impl Listing {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        let content = String::from_utf8_lossy(bytes);
+        let content = content.trim_start_matches('\u{feff}');
+        let shown: Vec<String> =
+            secrets::mask(content).lines().map(|line| text::visible(line).into_owned()).collect();
+        let contents: Vec<_> = content.lines().map(|line| Digest::of(squeeze(line))).collect();
+        let mut seen = HashMap::new();
+        let twins_above = contents
+            .iter()
+            .map(|line| *seen.entry(line).and_modify(|count| *count += 1).or_insert(0))
+            .collect();
+        let (mut joined, mut starts) = (String::new(), Vec::new());
+        for (number, line) in
+            (1..).zip(shown.iter().map(|line| squeeze(line))).filter(|(_, line)| !line.is_empty())
+        {
+            starts.push((joined.len(), number));
+            joined.extend([&line, "\n"]);
+        }
+        Self { shown, contents, twins_above, joined, starts }
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        self.shown.len().min(self.contents.len()) as u32
+    }
+
+    pub(super) fn code(&self, span: &Span) -> String {
+        self.shown[indexes(span)].join("\n")
+    }
+
+    /// What an id is made of: the lines, and which of several identical ones they start at.
+    pub(super) fn identity(&self, span: &Span) -> Digest {
+        let twin = self.twins_above[*span.start() as usize - 1].to_string();
+        Digest::of_fields(self.contents[indexes(span)].iter().map(Digest::to_string).chain([twin]))
+    }
+
+    /// The place where `needle` touches `stated`, found without reading the whole file.
+    pub(super) fn find_at(&self, needle: &str, stated: &Span) -> Option<Span> {
+        let reach = needle.lines().count().saturating_sub(1);
+        let first =
+            self.starts.partition_point(|(_, line)| line < stated.start()).saturating_sub(reach);
+        let last = self.starts.partition_point(|(_, line)| line <= stated.end()) + reach;
+        let offset =
+            |index: usize| self.starts.get(index).map_or(self.joined.len(), |&(offset, _)| offset);
+        let (from, to) = (offset(first), offset(last));
+        let spans = memmem::find_iter(&self.joined.as_bytes()[from..to], needle)
+            .map(|at| self.span(from + at, needle));
+        spans.into_iter().find(|span| span.start() <= stated.end() && stated.start() <= span.end())
+    }
+
+    /// Every place that holds `needle`; only those where it is whole lines, if there are any.
+    pub(super) fn find_all(&self, needle: &str) -> Vec<Span> {
+        let bytes = self.joined.as_bytes();
+        let is_whole = |&at: &usize| {
+            (at == 0 || bytes[at - 1] == b'\n') && bytes.get(at + needle.len()) == Some(&b'\n')
+        };
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            memmem::find_iter(bytes, needle).partition(is_whole);
+        let mut spans: Vec<_> = if whole.is_empty() { partial } else { whole }
+            .into_iter()
+            .map(|at| self.span(at, needle))
+            .collect();
+        spans.dedup();
+        spans
+    }
+
+    fn span(&self, at: usize, needle: &str) -> Span {
+        let line_at =
+            |offset| self.starts[self.starts.partition_point(|&(start, _)| start <= offset) - 1].1;
+        line_at(at)..=line_at(at + needle.len() - 1)
+    }
+}
+
+fn indexes(span: &Span) -> std::ops::Range<usize> {
+    *span.start() as usize - 1..*span.end() as usize
+}
+
+/// What `quote` could mean on `side`, most literal first: itself, without diff signs, and
+/// without line numbers too.
+pub(super) fn readings(quote: &str, side: Side) -> Vec<String> {
+    let other_side = if side == Side::New { '-' } else { '+' };
+    let unsigned = |numbered: bool| {
+        let lines = quote.lines().map(|line| match line.trim_start() {
+            line if numbered => line.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start(),
+            line => line,
+        });
+        let lines = lines.filter(|line| !line.starts_with(other_side));
+        squeeze_all(lines.map(|line| line.strip_prefix(['+', '-', '=']).unwrap_or(line)))
+    };
+    let mut readings = vec![squeeze_all(quote.lines()), unsigned(false), unsigned(true)];
+    readings.dedup();
+    readings.retain(|reading| !reading.is_empty());
+    readings
+}
+
+pub(super) fn squeeze_all<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let lines = lines.map(|line| squeeze(&text::visible(line)));
+    lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn squeeze(line: &str) -> String {
+    line.trim_end().trim_end_matches(CR_MARK).split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,76 @@
+//! Runs one stage's requests.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt as _, stream::FuturesUnordered};
+
+use crate::{
+    report::Blocker,
+    reviewer::{Attestation, Profile, Reply, Request, Reviewer},
+    time::Deadline,
+};
+
+/// Validates and keeps the reply to the request at an index. An error ends the stage.
+pub(super) type Accept<'a> = dyn FnMut(usize, Reply) -> Result<(), Blocker> + Send + 'a;
+
+/// A way to have requests answered: by a [`Reviewer`], or by a host's own agents.
+#[async_trait]
+pub(super) trait Dispatch: Send + Sync {
+    fn profile(&self) -> Profile;
+
+    /// Called once, before the change is captured.
+    async fn attest(&self) -> Result<Attestation, Blocker>;
+
+    /// Passes each request's reply to `accept`, once. On the first failure, or at the deadline,
+    /// it stops all that it started.
+    async fn dispatch(
+        &self,
+        requests: &[Request],
+        deadline: &Deadline,
+        accept: &mut Accept<'_>,
+    ) -> Result<(), Blocker>;
+}
+
+/// Runs a bounded number of a reviewer's executions at once, refilling a slot as it frees.
+pub(super) struct Pool {
+    pub(super) reviewer: Arc<dyn Reviewer>,
+    pub(super) slots: usize,
+}
+
+#[async_trait]
+impl Dispatch for Pool {
+    fn profile(&self) -> Profile {
+        self.reviewer.profile()
+    }
+
+    async fn attest(&self) -> Result<Attestation, Blocker> {
+        Ok(self.reviewer.attest().await?)
+    }
+
+    async fn dispatch(
+        &self,
+        requests: &[Request],
+        deadline: &Deadline,
+        accept: &mut Accept<'_>,
+    ) -> Result<(), Blocker> {
+        let mut waiting = 0..requests.len();
+        let mut running = FuturesUnordered::new();
+        loop {
+            for index in waiting.by_ref().take(self.slots - running.len()) {
+                running.push(async move { (index, self.reviewer.review(&requests[index]).await) });
+            }
+            match deadline.race(running.next()).await {
+                Some(None) => return Ok(()),
+                Some(Some((index, reply))) if !deadline.remaining().is_zero() => {
+                    accept(
+                        index,
+                        reply
+                            .map_err(|error| Blocker::from(error).in_role(&requests[index].role))?,
+                    )?;
+                }
+                _ => return Err(Blocker::timeout("the reviewer", deadline.limit)),
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A later pass of the gate, measured against the one before.
+
+use std::collections::HashSet;
+
+use super::fails;
+use crate::{
+    change::Change,
+    finding::Finding,
+    flow::{Error, plan::Plan},
+    report::{Earlier, EarlierStatus, GateDetails, Outcome},
+};
+
+const CHURN_FROM_PASS: u32 = 3;
+
+/// The number of the pass that `report` is of.
+pub(super) fn pass(report: &Outcome) -> Result<u32, Error> {
+    match (&report.blocker, &report.gate) {
+        (Some(blocker), _) => {
+            Err(refusal(&format!("was blocked ({}), so its findings are incomplete", blocker.code)))
+        }
+        (None, None) => Err(refusal("is not that of a gate that ran")),
+        (None, Some(gate)) => Ok(gate.pass),
+    }
+}
+
+/// The report has to be of this repository, and of this branch or one of its commits.
+pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(), Error> {
+    let scope = &report.scope;
+    let same_branch = scope.head_name.is_some() && scope.head_name == change.head_name;
+    let same_commit = scope.head == change.pins.head
+        || change.commits.iter().any(|commit| Some(&commit.id) == scope.head.as_ref());
+    if scope.repository != change.repository {
+        Err(refusal("is of another repository"))
+    } else if !same_branch && !same_commit {
+        Err(refusal("is of another branch"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The report's failing findings that no failing one among `fresh` repeats. A verifier gets
+/// each, even where its code is gone: the defect may have moved with it.
+pub(super) async fn unsettled(report: &Outcome, plan: &Plan, fresh: &[Finding]) -> Vec<Finding> {
+    let repeated: HashSet<_> =
+        fresh.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
+    let mut earlier: Vec<_> = report
+        .findings
+        .iter()
+        .filter(|finding| fails(finding) && !repeated.contains(&finding.id))
+        .cloned()
+        .collect();
+    let mut grounder = plan.grounder();
+    for finding in &mut earlier {
+        grounder.follow(finding).await;
+    }
+    earlier
+}
+
+/// Says what became of each earlier finding, and drops the Suggestions that are new.
+pub(super) fn compare(
+    report: &Outcome,
+    plan: &Plan,
+    findings: &mut Vec<Finding>,
+    details: &mut GateDetails,
+) {
+    let known: HashSet<_> = report.findings.iter().map(|finding| &finding.id).collect();
+    findings.retain(|finding| fails(finding) || known.contains(&finding.id));
+    let failing: HashSet<_> =
+        findings.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
+    let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
+    for earlier in report.findings.iter().filter(|finding| fails(finding)) {
+        let status = if failing.contains(&earlier.id) {
+            EarlierStatus::Remaining
+        } else if is_unedited
+            || plan.change.dismissals.iter().any(|dismissal| dismissal.covers(earlier))
+        {
+            EarlierStatus::Dismissed
+        } else {
+            EarlierStatus::Fixed
+        };
+        details.previous.push(Earlier {
+            id: earlier.id.clone(),
+            location: earlier.location(),
+            body: earlier.body.clone(),
+            status,
+        });
+    }
+    let is_new = |id: &&String| !details.previous.iter().any(|earlier| earlier.id == **id);
+    details.churn = details.pass >= CHURN_FROM_PASS && failing.iter().any(is_new);
+}
+
+fn refusal(problem: &str) -> Error {
+    Error::Settings(format!("the previous report {problem}"))
+}

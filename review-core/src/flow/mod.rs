@@ -1,0 +1,184 @@
+//! The three flows: a single review, the specialist gate, and review-and-fix rounds.
+//!
+//! All start from a [`Review`], and share its steps: capture the change, read the trusted
+//! commit, plan the prompts, run the reviewers, validate, ground, decide.
+
+mod dispatch;
+mod gate;
+mod plan;
+mod rounds;
+mod run;
+mod selection;
+mod settings;
+mod single;
+mod stage;
+mod verifier;
+
+use std::{fmt, sync::Arc};
+
+pub use gate::{Gate, Role, Route, SeverityRule, SeverityRules};
+pub use rounds::{RepairError, Repairer, Rounds};
+pub use settings::Settings;
+
+use crate::{
+    Timer,
+    change::Digest,
+    guidance::Provenance,
+    prompt::Prompt,
+    report::{Flow, Outcome},
+    reviewer::Reviewer,
+    source::{Source, SourceError},
+};
+use run::Run;
+
+/// A source, a reviewer and the operator's settings, ready for any flow.
+///
+/// Flows run in the caller's task. Dropping one's future stops its reviewers.
+#[derive(Clone)]
+pub struct Review {
+    source: Arc<dyn Source>,
+    reviewer: Option<Arc<dyn Reviewer>>,
+    timer: Arc<dyn Timer>,
+    settings: Settings,
+    observer: Option<Arc<dyn Observer>>,
+    record: Option<Arc<dyn Recordings>>,
+    replay: Option<Arc<dyn Recordings>>,
+}
+
+/// Why nothing ran. Once a review has started, every failure is a
+/// [`Blocker`](crate::report::Blocker) in its outcome instead.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// One of the operator's settings is wrong, or does not suit the flow.
+    #[error("{0}")]
+    Settings(String),
+    /// The source has no change to give.
+    #[error(transparent)]
+    Source(#[from] SourceError),
+}
+
+/// What a single review would send, for looking at.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preview {
+    /// One prompt for each part of the change. None if there is nothing to review.
+    pub prompts: Vec<Prompt>,
+    /// The layers of guidance, lowest first.
+    pub guidance: Vec<Provenance>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// Follows a run's progress.
+pub trait Observer: Send + Sync {
+    /// Called as things happen. It should return quickly.
+    fn observe(&self, event: Event<'_>);
+}
+
+/// Something that happened in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// This many requests are about to be made.
+    Stage(&'a str, usize),
+    /// The reviewer with this role has answered.
+    Answered(&'a str),
+    /// This round is starting.
+    Round(u32),
+    /// This many findings are being repaired.
+    Repairing(usize),
+}
+
+/// Answers kept by the SHA-256 of their prompt.
+pub trait Recordings: Send + Sync {
+    /// The answer to the prompt with this hash, if there is one.
+    fn load(&self, prompt: Digest) -> std::io::Result<Option<String>>;
+
+    /// Keeps an answer.
+    fn store(&self, prompt: Digest, answer: &str) -> std::io::Result<()>;
+}
+
+impl Review {
+    /// A review of `source` by the built-in checks alone, until a [`reviewer`](Self::reviewer)
+    /// is named.
+    pub fn new(source: impl Source + 'static, timer: impl Timer + 'static) -> Self {
+        Self {
+            source: Arc::new(source),
+            reviewer: None,
+            timer: Arc::new(timer),
+            settings: Settings::default(),
+            observer: None,
+            record: None,
+            replay: None,
+        }
+    }
+
+    /// Names the one reviewer that the code is sent to.
+    #[must_use]
+    pub fn reviewer(self, reviewer: impl Reviewer + 'static) -> Self {
+        Self { reviewer: Some(Arc::new(reviewer)), ..self }
+    }
+
+    /// Replaces the default settings.
+    #[must_use]
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Reports progress to `observer`.
+    #[must_use]
+    pub fn observer(self, observer: impl Observer + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// Keeps every valid answer in `recordings`.
+    #[must_use]
+    pub fn record(self, recordings: impl Recordings + 'static) -> Self {
+        Self { record: Some(Arc::new(recordings)), ..self }
+    }
+
+    /// Takes answers from `recordings`. A miss blocks, unless the run also records.
+    #[must_use]
+    pub fn replay(self, recordings: impl Recordings + 'static) -> Self {
+        Self { replay: Some(Arc::new(recordings)), ..self }
+    }
+
+    /// Renders a single review's prompts, and runs nothing.
+    pub async fn preview(&self) -> Result<Preview, Error> {
+        single::preview(self).await
+    }
+
+    /// Runs a single review: the built-in checks, and the reviewer if one was named.
+    pub async fn run(&self) -> Result<Outcome, Error> {
+        let mut run = Run::new(self, Flow::Single)?;
+        let result = single::run(&mut run).await;
+        run.finish(result)
+    }
+
+    /// Runs the specialist gate.
+    pub async fn gate(&self, gate: &Gate) -> Result<Outcome, Error> {
+        let mut run = Run::new(self, Flow::Gate)?;
+        let result = gate::run(&mut run, gate).await;
+        run.finish(result)
+    }
+
+    /// Reviews and repairs in rounds, until one has no accepted finding.
+    pub async fn rounds(&self, rounds: &Rounds) -> Result<Outcome, Error> {
+        let mut run = Run::new(self, Flow::Rounds)?;
+        let result = rounds::run(&mut run, rounds).await;
+        run.finish(result)
+    }
+
+    fn notify(&self, event: Event<'_>) {
+        if let Some(observer) = &self.observer {
+            observer.observe(event);
+        }
+    }
+}
+
+impl fmt::Debug for Review {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Review").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,334 @@
+//! One run of any flow: the outcome as it grows, and the steps that every flow takes.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use super::{
+    Error, Review,
+    dispatch::{Dispatch, Pool},
+    plan::Plan,
+};
+use crate::{
+    change::{Change, RepoPath},
+    finding::{Finding, Placement, assign_ids, merge_duplicates, sort_for_reading},
+    guidance::Globs,
+    report::{Blocker, Coverage, Flow, Omitted, Outcome, ReviewerReport, Verdict},
+    reviewer::{Attestation, Meter, Profile, checks},
+    source::SourceError,
+    text,
+    time::Deadline,
+};
+
+pub(super) struct Run<'a> {
+    pub(super) review: &'a Review,
+    pub(super) dispatch: Option<Arc<dyn Dispatch>>,
+    pub(super) attestation: Attestation,
+    pub(super) meter: Arc<Meter>,
+    /// The executions so far, in order. None may come twice.
+    pub(super) executions: Vec<String>,
+    pub(super) outcome: Outcome,
+    /// Files that are to be reviewed. They count as reviewed only once [`Run::cover`] says so.
+    pending: Vec<RepoPath>,
+    started: Duration,
+}
+
+/// Why a flow ended without a verdict of its own.
+pub(super) enum Halt {
+    Refused(Error),
+    Blocked(Blocker),
+    Skipped(String),
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(review: &'a Review, flow: Flow) -> Result<Self, Error> {
+        let settings = &review.settings;
+        Globs::new(&settings.excluded_paths)
+            .map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
+        let limits = [
+            ("max_diff_bytes", settings.max_diff_bytes == 0),
+            ("max_parts", settings.max_parts == 0),
+            ("max_tokens", settings.max_tokens == 0),
+            ("concurrency", settings.concurrency == 0),
+            ("timeout", settings.timeout.is_zero()),
+        ];
+        if let Some((name, _)) = limits.iter().find(|(_, is_zero)| *is_zero) {
+            return Err(Error::Settings(format!("{name} must be greater than zero")));
+        }
+        let kind = if review.replay.is_some() { "replay" } else { checks::ROLE };
+        let mut run = Self {
+            review,
+            dispatch: None,
+            attestation: Attestation::Unattested,
+            meter: Arc::new(Meter::new(settings.max_tokens)),
+            executions: Vec::new(),
+            outcome: Outcome::new(
+                flow,
+                ReviewerReport { kind: kind.into(), model: None, attested: false, replayed: false },
+            ),
+            pending: Vec::new(),
+            started: review.timer.now(),
+        };
+        if let Some(reviewer) = &review.reviewer {
+            run.dispatch_to(Arc::new(Pool {
+                reviewer: Arc::clone(reviewer),
+                slots: settings.concurrency,
+            }));
+        }
+        Ok(run)
+    }
+
+    pub(super) fn dispatch_to(&mut self, dispatch: Arc<dyn Dispatch>) {
+        let Profile { kind, model, .. } = dispatch.profile();
+        (self.outcome.reviewer.kind, self.outcome.reviewer.model) = (kind, model);
+        self.dispatch = Some(dispatch);
+    }
+
+    pub(super) fn profile(&self) -> Option<Profile> {
+        self.dispatch.as_ref().map(|dispatch| dispatch.profile())
+    }
+
+    pub(super) fn has_model(&self) -> bool {
+        self.dispatch.is_some() || self.review.replay.is_some()
+    }
+
+    pub(super) fn require_model(&self, what: &str) -> Result<(), Error> {
+        if self.has_model() {
+            return Ok(());
+        }
+        Err(Error::Settings(format!(
+            "{what} needs a model, and the built-in checks are not one: name a reviewer"
+        )))
+    }
+
+    /// Runs `work` under the operator's timeout.
+    pub(super) async fn timed<T>(
+        &self,
+        what: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Blocker> {
+        let deadline = Deadline::after(&self.review.timer, self.review.settings.timeout);
+        deadline.race(work).await.ok_or_else(|| Blocker::timeout(what, deadline.limit))
+    }
+
+    pub(super) async fn attest(&mut self) -> Result<(), Blocker> {
+        let only_replays = self.review.replay.is_some() && self.review.record.is_none();
+        if let Some(dispatch) = self.dispatch.as_ref().filter(|_| !only_replays) {
+            self.attestation = self.timed("attesting the reviewer", dispatch.attest()).await??;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn capture(&self) -> Result<Change, Halt> {
+        Ok(self.timed("capturing the change", self.review.source.capture()).await??)
+    }
+
+    pub(super) async fn plan(&mut self, change: Change) -> Result<Plan, Halt> {
+        let mut plan = self
+            .timed("reading the trusted commit", Plan::new(change, &self.review.settings))
+            .await??;
+        self.outcome.scope = plan.scope();
+        self.outcome.guidance = plan.guidance.provenance();
+        self.outcome.request_changes_threshold = plan.settings.request_changes_threshold;
+        self.outcome.warnings.append(&mut plan.notes.warnings);
+        self.outcome.coverage.degraded.append(&mut plan.notes.degraded);
+        self.expect(&plan);
+        Ok(plan)
+    }
+
+    /// Takes over what `plan` leaves out, and what it leaves to be reviewed.
+    pub(super) fn expect(&mut self, plan: &Plan) {
+        self.pending = plan.files().map(|file| file.path().clone()).collect();
+        let degraded = std::mem::take(&mut self.outcome.coverage.degraded);
+        self.outcome.coverage = Coverage {
+            reviewed: Vec::new(),
+            omitted: plan.omitted.clone(),
+            unlisted: plan.change.unlisted_files,
+            degraded,
+        };
+    }
+
+    pub(super) fn cover(&mut self) {
+        self.outcome.coverage.reviewed =
+            self.pending.drain(..).map(|path| path.to_string_lossy().into_owned()).collect();
+    }
+
+    /// The verdict of an earlier, whole review of the very same thing.
+    pub(super) async fn reuse(&mut self, plan: &Plan, flow: &str) -> Option<Verdict> {
+        let fingerprint = plan.fingerprint(flow, self.profile().as_ref());
+        self.outcome.fingerprint = Some(fingerprint);
+        let receipts = plan.change.receipts.iter().filter(|_| !plan.settings.force);
+        let receipt = receipts
+            .rev()
+            .find(|receipt| receipt.fingerprint == fingerprint && receipt.whole)?
+            .clone();
+        if receipt.verdict == Verdict::NeedsFixes {
+            self.outcome.findings = self.still_open(plan, &[], |_| true).await;
+        }
+        self.outcome.coverage.omitted.retain(|omitted| omitted.excluded);
+        self.cover();
+        Some(self.outcome.reused.insert(receipt).verdict)
+    }
+
+    /// Fails unless the source is still what was captured.
+    pub(super) async fn guard(&self, plan: &Plan) -> Result<(), Blocker> {
+        let mismatches =
+            self.timed("checking the workspace", self.review.source.drift(&plan.change)).await??;
+        if mismatches.is_empty() { Ok(()) } else { Err(mismatches.into()) }
+    }
+
+    /// Grounds, merges and names `stated`, and sets aside what is invented or dismissed.
+    /// A finding that `fails` the review is never set aside for a wrong path or quote.
+    pub(super) async fn settle(
+        &mut self,
+        plan: &Plan,
+        stated: Vec<Finding>,
+        fails: impl Fn(&Finding) -> bool,
+    ) -> Vec<Finding> {
+        let mut grounder = plan.grounder();
+        let mut findings = Vec::new();
+        for mut finding in stated {
+            match grounder.place(&mut finding).await {
+                Placement::Nowhere(reason) if !fails(&finding) => {
+                    self.outcome.withheld.push(finding.withhold(reason))
+                }
+                _ => findings.push(finding),
+            }
+        }
+        let mut findings = merge_duplicates(findings);
+        assign_ids(&mut findings);
+        self.undismissed(plan, findings)
+    }
+
+    /// The source's open findings whose code is still there, and that no failing one among
+    /// `fresh` repeats.
+    pub(super) async fn still_open(
+        &mut self,
+        plan: &Plan,
+        fresh: &[Finding],
+        fails: impl Fn(&Finding) -> bool,
+    ) -> Vec<Finding> {
+        let mut seen: HashSet<_> =
+            fresh.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
+        let mut grounder = plan.grounder();
+        let mut open = Vec::new();
+        for earlier in plan
+            .change
+            .open_findings
+            .iter()
+            .filter(|earlier| fails(earlier) && seen.insert(&earlier.id))
+        {
+            let mut finding = earlier.clone();
+            let is_there = grounder.follow(&mut finding).await == Placement::Plausible;
+            // A finding with no code lasts while its file is part of the change.
+            if is_there && (earlier.code.is_some() || plan.diff.file(&finding.path).is_some()) {
+                open.push(finding);
+            }
+        }
+        self.undismissed(plan, open)
+    }
+
+    pub(super) fn undismissed(&mut self, plan: &Plan, findings: Vec<Finding>) -> Vec<Finding> {
+        let mut kept = Vec::new();
+        for finding in findings {
+            let Some(dismissal) =
+                plan.change.dismissals.iter().find(|dismissal| dismissal.covers(&finding))
+            else {
+                kept.push(finding);
+                continue;
+            };
+            if !self.outcome.withheld.iter().any(|withheld| withheld.finding.id == finding.id) {
+                let by = dismissal.by.as_deref().unwrap_or("a person");
+                self.outcome
+                    .withheld
+                    .push(finding.withhold(format!("dismissed by {by}: {}", dismissal.reason)));
+            }
+        }
+        kept
+    }
+
+    /// Fails if any changed file was neither reviewed nor excluded.
+    pub(super) fn require_whole(&self) -> Result<(), Blocker> {
+        let coverage = &self.outcome.coverage;
+        let example = match coverage.omitted.iter().find(|omitted| !omitted.excluded) {
+            Some(omitted) => format!("{}: {}", omitted.path, omitted.reason),
+            None if coverage.unlisted > 0 => "the source could not list them all".into(),
+            None => return Ok(()),
+        };
+        Err(Blocker::infrastructure(
+            "unreviewed_files",
+            format!(
+                "{} could not be reviewed ({example})",
+                text::count(coverage.unreviewed(), "file")
+            ),
+        ))
+    }
+
+    /// The one place where a verdict enters an outcome.
+    pub(super) fn finish(mut self, result: Result<Verdict, Halt>) -> Result<Outcome, Error> {
+        let outcome = &mut self.outcome;
+        let (reason, excluded) = match result {
+            Ok(verdict) => {
+                outcome.verdict = Some(verdict);
+                ("no reviewer answered for it", false)
+            }
+            Err(Halt::Refused(error)) => return Err(error),
+            Err(Halt::Blocked(blocker)) => {
+                outcome.blocker = Some(blocker);
+                ("the review was blocked", false)
+            }
+            Err(Halt::Skipped(reason)) => {
+                (outcome.verdict, outcome.skipped) = (None, Some(reason));
+                ("the review was skipped", true)
+            }
+        };
+        outcome.coverage.omitted.extend(self.pending.into_iter().map(|path| Omitted {
+            path,
+            reason: reason.into(),
+            excluded,
+        }));
+        outcome.coverage.omitted.sort_by(|a, b| a.path.cmp(&b.path));
+        let violated = outcome
+            .blocker
+            .as_ref()
+            .is_some_and(|blocker| blocker.code == crate::report::BlockerCode::Violation);
+        outcome.reviewer.attested =
+            self.attestation != Attestation::Unattested && !outcome.reviewer.replayed && !violated;
+        for lines in [&mut outcome.warnings, &mut outcome.coverage.degraded] {
+            let mut seen = HashSet::new();
+            lines.retain(|line| seen.insert(line.clone()));
+        }
+        sort_for_reading(&mut outcome.findings);
+        outcome.usage.usage = self.meter.usage();
+        outcome.usage.elapsed_ms =
+            self.review.timer.now().saturating_sub(self.started).as_millis() as u64;
+        Ok(self.outcome)
+    }
+}
+
+/// `fresh` and `open` together. Where both have an id, the open finding is the graver.
+pub(super) fn join(mut fresh: Vec<Finding>, open: Vec<Finding>) -> Vec<Finding> {
+    let ids: HashSet<_> = open.iter().map(|finding| finding.id.clone()).collect();
+    fresh.retain(|finding| !ids.contains(&finding.id));
+    fresh.extend(open);
+    fresh
+}
+
+impl From<Blocker> for Halt {
+    fn from(blocker: Blocker) -> Self {
+        Self::Blocked(blocker)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<SourceError> for Halt {
+    fn from(error: SourceError) -> Self {
+        match error {
+            SourceError::Precondition(_) => Self::Refused(error.into()),
+            error => Self::Blocked(error.into()),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use crate::{
+    change::Document,
+    finding::{FailOn, Severity},
+    guidance::Mode,
+};
+
+/// The operator's choices. A reviewed repository can only narrow them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// House rules, laid over the built-in guidance.
+    pub guidance: String,
+    /// Whether `guidance` adds to the built-in guidance or replaces it.
+    pub guidance_mode: Mode,
+    /// Which findings fail a single review. Default: `high` and above.
+    pub fail_on: FailOn,
+    /// The severity at which a pull request review asks for changes. Default: never.
+    pub request_changes_threshold: Option<Severity>,
+    /// The most diff in one request. A larger change is split. Default: 500,000.
+    pub max_diff_bytes: usize,
+    /// The most parts that a change is split into. Past it, the largest files are unreviewed.
+    /// Default: 32.
+    pub max_parts: usize,
+    /// The most text taken from `REVIEW.md`, `AGENTS.md` and `CLAUDE.md` files together. Zero
+    /// reads none. Default: 32 KiB.
+    pub max_convention_bytes: usize,
+    /// The most input and output tokens for the whole run. Default: 50 million.
+    pub max_tokens: u64,
+    /// How many reviewers run at once. Default: 6.
+    pub concurrency: usize,
+    /// The time for each stage: capturing, reviewing, verifying. It can only shorten the gate's
+    /// own deadlines. Default: 30 minutes.
+    pub timeout: Duration,
+    /// Lets a single review pass with unreviewed files.
+    pub allow_partial: bool,
+    /// Has a fresh reviewer try to refute each failing finding of a single review.
+    pub verify: bool,
+    /// Reviews even a draft, an excluded author or label, or a change that has a receipt.
+    pub force: bool,
+    /// Paths that are not reviewed, as `.gitignore`-style globs without `!`.
+    pub excluded_paths: Vec<String>,
+    /// Pull requests with one of these labels are skipped.
+    pub excluded_labels: Vec<String>,
+    /// Pull requests by one of these logins are skipped.
+    pub excluded_authors: Vec<String>,
+    /// Supporting material for the reviewer.
+    pub context: Vec<Document>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            guidance: String::new(),
+            guidance_mode: Mode::Append,
+            fail_on: FailOn::AtLeast(Severity::High),
+            request_changes_threshold: None,
+            max_diff_bytes: 500_000,
+            max_parts: 32,
+            max_convention_bytes: 32 << 10,
+            max_tokens: 50_000_000,
+            concurrency: 6,
+            timeout: Duration::from_secs(30 * 60),
+            allow_partial: false,
+            verify: false,
+            force: false,
+            excluded_paths: Vec::new(),
+            excluded_labels: Vec::new(),
+            excluded_authors: Vec::new(),
+            context: Vec::new(),
+        }
+    }
+}

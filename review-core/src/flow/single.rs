@@ -1,0 +1,92 @@
+//! The single review.
+
+use super::{
+    Error, Preview, Review,
+    plan::Plan,
+    run::{Halt, Run, join},
+};
+use crate::{
+    finding::{Finding, Shape},
+    prompt::Assignment,
+    report::{Flow, Verdict},
+    reviewer::{SINGLE_ROLE, checks},
+};
+
+const REVIEWER: Assignment<'static> =
+    Assignment { role: SINGLE_ROLE, shape: Shape::Review, brief: "", proves_coverage: false };
+
+const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
+    bidirectional characters). Name one with `--reviewer`";
+
+pub(super) async fn preview(review: &Review) -> Result<Preview, Error> {
+    let run = Run::new(review, Flow::Single)?;
+    let mut plan = Plan::new(review.source.capture().await?, &review.settings).await?;
+    match plan.skip_reason() {
+        Some(reason) => plan.notes.warnings.push(format!("nothing to review: {reason}")),
+        None => plan.lay_out(run.profile().as_ref(), &[REVIEWER]),
+    }
+    let unreviewed = plan.omitted.iter().filter(|omitted| !omitted.excluded);
+    let unreviewed = unreviewed
+        .map(|omitted| format!("{} would be unreviewed: {}", omitted.path, omitted.reason));
+    Ok(Preview {
+        prompts: plan.jobs(REVIEWER).into_iter().map(|job| job.prompt).collect(),
+        guidance: plan.guidance.provenance(),
+        warnings: plan.notes.warnings.iter().cloned().chain(unreviewed).collect(),
+    })
+}
+
+pub(super) async fn run(run: &mut Run<'_>) -> Result<Verdict, Halt> {
+    if run.review.settings.verify {
+        run.require_model("verification")?;
+    }
+    let change = run.capture().await?;
+    let mut plan = run.plan(change).await?;
+    if !run.has_model() {
+        run.outcome.coverage.degraded.push(NO_MODEL.into());
+    }
+    if let Some(reason) = plan.skip_reason() {
+        return Err(Halt::Skipped(reason));
+    }
+    if let Some(verdict) = run.reuse(&plan, "single").await {
+        return Ok(verdict);
+    }
+
+    let mut stated = Vec::new();
+    for file in plan.files() {
+        stated.extend(checks::run(file, &*plan.view).await);
+    }
+    if run.has_model() {
+        plan.lay_out(run.profile().as_ref(), &[REVIEWER]);
+        run.expect(&plan);
+        run.attest().await?;
+        let answer = run
+            .review_stage("reviewing", &plan, plan.jobs(REVIEWER), plan.settings.timeout)
+            .await?;
+        run.outcome.summary = answer.summary;
+        stated.extend(answer.findings);
+    } else {
+        run.guard(&plan).await?;
+    }
+
+    let fails = |finding: &Finding| plan.settings.fail_on.fails(finding.severity);
+    let fresh = run.settle(&plan, stated, fails).await;
+    let open = run.still_open(&plan, &fresh, fails).await;
+    let mut findings = join(fresh, open);
+    if plan.settings.verify {
+        // The checks state facts, and a verifier sees their secrets only masked.
+        let doubted = findings
+            .extract_if(.., |finding| fails(finding) && !finding.roles().contains(&checks::ROLE))
+            .collect();
+        findings.extend(run.verify(&plan, doubted, plan.settings.timeout).await?);
+    }
+    let verdict = if findings.iter().any(fails) { Verdict::NeedsFixes } else { Verdict::Pass };
+    run.outcome.findings = findings;
+    run.cover();
+    match run.require_whole() {
+        Err(gap) if plan.settings.allow_partial && !run.outcome.coverage.reviewed.is_empty() => {
+            run.outcome.coverage.degraded.push(gap.message)
+        }
+        whole => whole?,
+    }
+    Ok(verdict)
+}

@@ -1,0 +1,56 @@
+use globset::{Candidate, GlobBuilder, GlobSet};
+
+use super::Unreadable;
+use crate::change::RepoPath;
+
+/// Path patterns in the style of `.gitignore`, without negation.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Globs(GlobSet);
+
+impl Globs {
+    /// A pattern that names a folder matches all that is in it.
+    pub(crate) fn new(patterns: &[String]) -> Result<Self, Unreadable> {
+        let mut globs = Vec::new();
+        for pattern in patterns {
+            if pattern.starts_with('!') {
+                return Err(Unreadable(format!(
+                    "the pattern {pattern:?} is negated, which is not supported"
+                )));
+            }
+            let glob = anchor(pattern.trim_end_matches('/'));
+            globs.push(format!("{glob}/**"));
+            globs.extend((!pattern.ends_with('/')).then_some(glob));
+        }
+        Self::compile(&globs)
+    }
+
+    /// As in `.gitattributes`, where a pattern matches files alone.
+    pub(crate) fn for_attribute(pattern: &str) -> Result<Self, Unreadable> {
+        Self::compile(&[anchor(pattern)])
+    }
+
+    pub(crate) fn matches(&self, path: &RepoPath) -> bool {
+        self.matches_bytes(path.as_bytes())
+    }
+
+    pub(crate) fn matches_bytes(&self, path: &[u8]) -> bool {
+        !self.0.is_empty() && self.0.is_match_candidate(&Candidate::from_bytes(path))
+    }
+
+    fn compile(globs: &[String]) -> Result<Self, Unreadable> {
+        let build = |glob: &String| {
+            GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build()
+        };
+        let set = globs.iter().map(build).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
+        set.map(Self).map_err(|error| Unreadable(error.to_string()))
+    }
+}
+
+/// A pattern with no slash matches at any depth.
+fn anchor(pattern: &str) -> String {
+    match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
+        Some(rooted) => rooted.into(),
+        None if pattern.contains('/') => pattern.into(),
+        None => format!("**/{pattern}"),
+    }
+}

@@ -1,0 +1,181 @@
+//! What a repository may tell its reviewer, and what it may narrow. All of it is read at the
+//! trusted commit.
+
+mod globs;
+mod load;
+mod policy;
+mod skill;
+mod yaml;
+
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use globs::Globs;
+pub(crate) use load::{Notes, Trusted, is_guidance_file};
+pub use policy::Policy;
+pub use skill::Skill;
+
+use crate::change::CommitId;
+
+/// How a layer of guidance meets those below it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// It follows them.
+    #[default]
+    Append,
+    /// It stands instead of them. The prompt's context and contract stay.
+    Replace,
+}
+
+/// Where a layer of guidance came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// Who wrote it.
+    pub origin: Origin,
+    /// Its file, in the reviewed repository.
+    pub path: Option<String>,
+    /// The commit that the file was read at.
+    pub commit: Option<CommitId>,
+    /// Its size.
+    pub bytes: usize,
+    /// How it meets the layers below it.
+    pub mode: Mode,
+    /// Whether it is in the prompt: not if a later layer replaced it.
+    pub active: bool,
+    /// The only roles that get it. Empty for all.
+    pub roles: Vec<String>,
+    /// Why it applies.
+    pub reason: String,
+}
+
+/// Who wrote a layer of guidance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Origin {
+    /// This library.
+    Default,
+    /// Whoever runs the review.
+    Operator,
+    /// The reviewed repository.
+    Repository,
+}
+
+/// A skill, a policy or a setting that cannot be read. It names the cause.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(String);
+
+/// The layers, lowest first. Each keeps its origin, so that any sentence can be traced.
+#[derive(Debug)]
+pub(crate) struct Guidance {
+    layers: Vec<(Provenance, String)>,
+}
+
+impl Guidance {
+    /// The built-in layer, and the operator's over it.
+    pub(crate) fn new(operator: &str, mode: Mode) -> Self {
+        let mut guidance = Self { layers: Vec::new() };
+        let default = include_str!("default.md");
+        guidance.push(
+            Provenance::new(Origin::Default, default.len(), Mode::Append, "it is built in"),
+            default,
+        );
+        guidance.push(
+            Provenance::new(Origin::Operator, operator.len(), mode, "the operator set it"),
+            operator,
+        );
+        guidance
+    }
+
+    /// An empty layer does nothing, whatever its mode.
+    fn push(&mut self, provenance: Provenance, text: &str) {
+        if text.trim().is_empty() {
+            return;
+        }
+        if provenance.mode == Mode::Replace {
+            self.layers.iter_mut().for_each(|(below, _)| below.active = false);
+        }
+        self.layers.push((provenance, text.trim().replace("\r\n", "\n")));
+    }
+
+    /// The layers that every role gets.
+    pub(crate) fn common(&self) -> String {
+        self.compose(|roles| roles.is_empty())
+    }
+
+    /// The layers that `role` gets and some others do not.
+    pub(crate) fn only_for(&self, role: &str) -> String {
+        self.compose(|roles| roles.iter().any(|named| named.eq_ignore_ascii_case(role)))
+    }
+
+    pub(crate) fn provenance(&self) -> Vec<Provenance> {
+        self.layers.iter().map(|(provenance, _)| provenance.clone()).collect()
+    }
+
+    /// Everything that decides what any role is told.
+    pub(crate) fn identity(&self) -> String {
+        let active = self.layers.iter().filter(|(layer, _)| layer.active);
+        active.map(|(layer, text)| format!("{:?} {text:?}", layer.roles)).collect()
+    }
+
+    fn compose(&self, wanted: impl Fn(&[String]) -> bool) -> String {
+        let layers = self.layers.iter().filter(|(layer, _)| layer.active && wanted(&layer.roles));
+        layers.flat_map(|(_, text)| [text, "\n\n"]).collect()
+    }
+}
+
+impl Provenance {
+    fn new(origin: Origin, bytes: usize, mode: Mode, reason: impl Into<String>) -> Self {
+        Self {
+            origin,
+            path: None,
+            commit: None,
+            bytes,
+            mode,
+            active: true,
+            roles: Vec::new(),
+            reason: reason.into(),
+        }
+    }
+}
+
+impl fmt::Display for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.path, &self.commit) {
+            (Some(path), Some(commit)) => write!(f, "{path} at {}", commit.short())?,
+            _ => self.origin.serialize(&mut *f)?,
+        }
+        write!(f, " ({} bytes, ", self.bytes)?;
+        self.mode.serialize(&mut *f)?;
+        f.write_str(if self.active { ")" } else { ", replaced)" })
+    }
+}
+
+impl FromStr for Mode {
+    type Err = Unreadable;
+
+    fn from_str(word: &str) -> Result<Self, Unreadable> {
+        match &*word.trim().to_ascii_lowercase() {
+            "append" => Ok(Self::Append),
+            "replace" => Ok(Self::Replace),
+            _ => Err(Unreadable(format!("{word:?} is not a mode (append or replace)"))),
+        }
+    }
+}
+
+/// A file's text, without a byte-order mark.
+fn decode(bytes: &[u8], limit: usize) -> Result<&str, Unreadable> {
+    if bytes.len() > limit {
+        return Err(Unreadable(format!("it is larger than the limit of {limit} bytes")));
+    }
+    // UTF-16 without a byte-order mark can pass for UTF-8, but it is full of NULs.
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    Ok(text
+        .ok_or(Unreadable("it is not UTF-8 text; save it as UTF-8".into()))?
+        .trim_start_matches('\u{feff}'))
+}

@@ -1,0 +1,145 @@
+//! The only code that reads a repository's YAML.
+//!
+//! An alias can expand a small file into hundreds of megabytes. So nothing is read into a
+//! general value: unknown keys are skipped unexpanded, and the rest is bounded as it is read.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::de::{
+    self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+
+use super::Unreadable;
+
+const MAX_ITEMS: usize = 1000;
+const MAX_SCALAR_BYTES: usize = 512;
+
+/// A mapping whose values are a scalar or a list of scalars.
+#[derive(Debug, Default)]
+pub(super) struct Mapping {
+    known: BTreeMap<String, Vec<String>>,
+    pub(super) unknown: Vec<String>,
+}
+
+impl Mapping {
+    /// Keys are matched in any letter case.
+    pub(super) fn parse(yaml: &str, keys: &[&str]) -> Result<Self, Unreadable> {
+        let parsed = Keys(keys).deserialize(serde_yaml::Deserializer::from_str(yaml));
+        parsed.map_err(|error| {
+            Unreadable(format!(
+                "its YAML is invalid: {}",
+                crate::text::cut(&error.to_string(), 300)
+            ))
+        })
+    }
+
+    pub(super) fn list(&mut self, key: &str) -> Vec<String> {
+        self.known.remove(key).unwrap_or_default()
+    }
+
+    pub(super) fn scalar(&mut self, key: &str) -> Option<String> {
+        Some(self.list(key).join(", ")).filter(|value| !value.is_empty())
+    }
+}
+
+struct Keys<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for Keys<'_> {
+    type Value = Mapping;
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Mapping, D::Error> {
+        yaml.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Keys<'_> {
+    type Value = Mapping;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("lines of `key: value`")
+    }
+
+    fn visit_unit<E>(self) -> Result<Mapping, E> {
+        Ok(Mapping::default())
+    }
+
+    fn visit_none<E>(self) -> Result<Mapping, E> {
+        Ok(Mapping::default())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Mapping, A::Error> {
+        let mut mapping = Mapping::default();
+        while let Some(Scalar(key)) = map.next_key()? {
+            let key = key.to_ascii_lowercase();
+            if !self.0.contains(&&*key) {
+                map.next_value::<IgnoredAny>()?;
+                mapping.unknown.push(key);
+            } else if mapping.known.insert(key.clone(), map.next_value::<Scalars>()?.0).is_some() {
+                return Err(de::Error::custom(format!("`{key}` is given twice")));
+            }
+        }
+        Ok(mapping)
+    }
+}
+
+struct Scalar(String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
+        Ok(Self(yaml.deserialize_str(Scalars::default())?.0.concat()))
+    }
+}
+
+#[derive(Default)]
+struct Scalars(Vec<String>);
+
+impl<'de> Deserialize<'de> for Scalars {
+    fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
+        yaml.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Scalars {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text, or a list of texts")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Self, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Self, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Self, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Self, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Self, E> {
+        if value.len() > MAX_SCALAR_BYTES {
+            return Err(E::custom(format!("a value is longer than {MAX_SCALAR_BYTES} bytes")));
+        }
+        Ok(Self(vec![value.trim().to_owned()]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Scalar(item)) = items.next_element()? {
+            if self.0.len() == MAX_ITEMS {
+                return Err(de::Error::custom(format!("a list is longer than {MAX_ITEMS} items")));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
+}

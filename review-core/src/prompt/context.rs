@@ -1,0 +1,123 @@
+//! The part of the context that comes before the diff. Every cut is disclosed.
+
+use std::fmt::Write as _;
+
+use super::data;
+use crate::{
+    change::{Change, Document, Thread},
+    report::Omitted,
+    text::{count, cut},
+};
+
+const MAX_THREADS: usize = 20;
+const MAX_COMMENTS: usize = 10;
+const MAX_COMMENT_CHARS: usize = 2000;
+const MAX_DESCRIPTION_CHARS: usize = 10_000;
+const MAX_COMMITS: usize = 50;
+const MAX_MESSAGE_CHARS: usize = 1000;
+const MAX_LISTED_PATHS: usize = 100;
+
+/// The facts about a change. It has no field that guidance could reach.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub(crate) change: &'a Change,
+    pub(crate) documents: &'a [Document],
+}
+
+impl Context<'_> {
+    pub(super) fn render(&self, omitted: &[Omitted]) -> String {
+        let change = self.change;
+        let mut out = String::from(include_str!("preamble.md"));
+        let mut section = |heading: &str, content: &str, left_out: Option<String>| {
+            if !content.trim().is_empty() {
+                let _ = write!(out, "## {heading}\n\n{}\n", data(content));
+                out.extend(left_out.map(|what| format!("Not shown: {what}.\n\n")));
+            }
+        };
+        let more = |total: usize, shown: usize, noun| {
+            (total > shown).then(|| count(total - shown, &format!("more {noun}")))
+        };
+
+        let names = [("base", &change.base_name), ("head", &change.head_name)];
+        let names: String = names
+            .iter()
+            .filter_map(|(side, name)| Some(format!("{side}: {}\n", name.as_ref()?)))
+            .collect();
+        section("Branches", &names, None);
+        section(
+            "Title",
+            &masked_cut(change.title.as_deref().unwrap_or_default(), MAX_MESSAGE_CHARS),
+            None,
+        );
+        section(
+            "Description",
+            &masked_cut(change.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
+            None,
+        );
+
+        let log = change.commits.iter().take(MAX_COMMITS);
+        let log = log.map(|commit| {
+            format!(
+                "{} {}\n",
+                commit.id.short(),
+                masked_cut(commit.message.trim(), MAX_MESSAGE_CHARS)
+            )
+        });
+        section(
+            "Commits, newest first",
+            &log.collect::<String>(),
+            more(change.commits.len(), MAX_COMMITS, "commit"),
+        );
+
+        let listed = omitted
+            .iter()
+            .take(MAX_LISTED_PATHS)
+            .map(|omitted| format!("{}: {}\n", omitted.path, omitted.reason));
+        section(
+            "Changed, but left out of the diff",
+            &listed.collect::<String>(),
+            more(omitted.len(), MAX_LISTED_PATHS, "file"),
+        );
+
+        for document in self.documents {
+            section(
+                "Supporting document, which is not part of the change",
+                &format!("{}\n\n{}", document.name, document.text),
+                None,
+            );
+        }
+
+        let mut threads: Vec<_> = change.threads.iter().collect();
+        threads.sort_by_key(|thread| (thread.resolved, thread.outdated));
+        let shown = threads.iter().take(MAX_THREADS).map(|thread| render_thread(thread));
+        section(
+            "Earlier review threads",
+            &shown.collect::<Vec<_>>().join("\n"),
+            more(threads.len(), MAX_THREADS, "thread"),
+        );
+        out
+    }
+}
+
+fn render_thread(thread: &Thread) -> String {
+    let mut out = thread.path.to_string();
+    out.extend(thread.line.map(|line| format!(":{line}")));
+    out += if thread.resolved { " (resolved" } else { " (open" };
+    out += if thread.outdated { ", outdated)\n" } else { ")\n" };
+    for (author, body) in thread.comments.iter().take(MAX_COMMENTS) {
+        let _ = writeln!(
+            out,
+            "  {author}: {}",
+            masked_cut(body, MAX_COMMENT_CHARS).replace('\n', "\n    ")
+        );
+    }
+    if thread.truncated || thread.comments.len() > MAX_COMMENTS {
+        out += "  [later comments are not shown]\n";
+    }
+    out
+}
+
+/// Masks first: half of a secret is no longer recognised, and is still half of a secret.
+fn masked_cut(content: &str, max_chars: usize) -> String {
+    cut(&super::safe(content), max_chars).into_owned()
+}

@@ -1,0 +1,114 @@
+//! What a reviewer is told: context, then guidance, then the contract.
+//!
+//! Each of the three is rendered by code that cannot see the other two. A prompt is a pure
+//! function of its inputs.
+
+mod context;
+mod listing;
+mod parts;
+
+use std::{fmt, sync::Arc};
+
+pub(crate) use context::Context;
+pub(crate) use listing::CR_MARK;
+pub(crate) use parts::{Layout, Part};
+
+use crate::{change::Digest, finding::Shape, guidance::Guidance, reviewer::secrets, text};
+
+/// A whole prompt. It displays as its text.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Prompt {
+    shared: Arc<str>,
+    rest: String,
+}
+
+/// Who a prompt is for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Assignment<'a> {
+    pub(crate) role: &'a str,
+    pub(crate) shape: Shape,
+    pub(crate) brief: &'a str,
+    pub(crate) proves_coverage: bool,
+}
+
+impl Prompt {
+    /// The opening that every role's prompt has for this part of the change, and the rest.
+    /// A provider's cache breakpoint belongs between them.
+    pub fn parts(&self) -> [&str; 2] {
+        [&self.shared, &self.rest]
+    }
+
+    /// The SHA-256 of its text, by which its answer is recorded.
+    pub fn sha256(&self) -> Digest {
+        Digest::of_chunks(self.parts())
+    }
+
+    pub(crate) fn new(
+        part: &Part,
+        guidance: &Guidance,
+        assignment: Assignment<'_>,
+        coverage_line: Option<&str>,
+    ) -> Self {
+        Self {
+            shared: Arc::clone(&part.opening),
+            rest: closing(guidance, assignment, coverage_line),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.shared.len() + self.rest.len()
+    }
+}
+
+/// All that follows the shared opening.
+pub(crate) fn closing(
+    guidance: &Guidance,
+    assignment: Assignment<'_>,
+    coverage_line: Option<&str>,
+) -> String {
+    safe(&guidance.only_for(assignment.role)) + &contract(assignment, coverage_line)
+}
+
+fn guidance_section(guidance: &Guidance) -> String {
+    format!("# Guidance\n\n{}", safe(&guidance.common()))
+}
+
+fn contract(
+    Assignment { role, shape, brief, .. }: Assignment<'_>,
+    coverage_line: Option<&str>,
+) -> String {
+    let mut contract = String::from(include_str!("contract.md"));
+    contract += match shape {
+        Shape::Review => include_str!("findings.md"),
+        Shape::Specialist => concat!(include_str!("findings.md"), include_str!("specialist.md")),
+        Shape::Verifier => include_str!("verifier.md"),
+    };
+    if !brief.is_empty() {
+        contract += &format!("\n## Your role: {role}\n\n{}\n", brief.trim());
+    }
+    if let Some(line) = coverage_line {
+        contract += &format!("{}\n{line}\n", include_str!("coverage.md").replace("{role}", role));
+    }
+    contract
+}
+
+/// Text from a change, a person or a model, as data that cannot close its own fence.
+pub(crate) fn data(content: &str) -> String {
+    text::fenced("text", &safe(content))
+}
+
+fn safe(content: &str) -> String {
+    text::visible(&secrets::mask(content)).into_owned()
+}
+
+impl fmt::Display for Prompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parts().into_iter().try_for_each(|part| f.write_str(part))
+    }
+}
+
+impl fmt::Debug for Prompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prompt").field("bytes", &self.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,234 @@
+//! Splits a change that is too large for one request.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Context, data, guidance_section, listing::Listing};
+use crate::{
+    change::{FileDiff, RepoPath},
+    guidance::Guidance,
+    report::Omitted,
+};
+
+const LEGEND: &str = include_str!("legend.md");
+/// The most that a part is told about the others.
+const MAX_INDEX_BYTES: usize = 8000;
+
+/// The files, or pieces of files, that one request covers.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub(crate) paths: BTreeSet<RepoPath>,
+    /// Its context, and the guidance that every role gets.
+    pub(super) opening: Arc<str>,
+}
+
+/// The limits that parts have to keep.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) max_diff_bytes: usize,
+    pub(crate) max_parts: usize,
+    /// What the model's context leaves for a whole prompt.
+    pub(crate) max_prompt_bytes: usize,
+    /// The most that follows a part's opening.
+    pub(crate) closing_bytes: usize,
+}
+
+type Piece<'a> = (&'a FileDiff, Listing);
+
+impl Layout {
+    /// Lays `files` out in parts. Those that find no place are added to `omitted`, as unreviewed.
+    pub(crate) fn parts(
+        &self,
+        files: &[&FileDiff],
+        context: Context<'_>,
+        guidance: &Guidance,
+        omitted: &mut Vec<Omitted>,
+    ) -> Vec<Part> {
+        let guidance = guidance_section(guidance);
+        let overhead =
+            context.render(omitted).len() + LEGEND.len() + guidance.len() + self.closing_bytes;
+        let for_model = self.max_prompt_bytes.saturating_sub(overhead);
+        let mut room = self.max_diff_bytes.min(for_model);
+        let listings: Vec<_> =
+            files.iter().map(|&file| (file, Listing::new(file, false))).collect();
+        let index_bytes = MAX_INDEX_BYTES.min(room / 8);
+        let packed = if size(&listings) <= room {
+            vec![listings]
+        } else {
+            // Where there is a choice of size, the whole request stays inside the budget.
+            let whole = self
+                .max_diff_bytes
+                .saturating_sub(overhead + index_bytes + 400)
+                .max(self.max_diff_bytes / 2);
+            room = whole.min(for_model.saturating_sub(index_bytes + 400));
+            self.pack(listings, room, omitted)
+        };
+
+        let head = context.render(omitted);
+        let paths: Vec<BTreeSet<_>> = packed
+            .iter()
+            .map(|pieces| pieces.iter().map(|(file, _)| file.path().clone()).collect())
+            .collect();
+        let parts = packed.into_iter().enumerate().filter(|(_, pieces)| !pieces.is_empty());
+        parts
+            .map(|(index, pieces)| {
+                let mut opening =
+                    [&head, &*describe_others(index, &paths, index_bytes), LEGEND].concat();
+                push_blocks(&mut opening, pieces, room);
+                Part { paths: paths[index].clone(), opening: (opening + &guidance).into() }
+            })
+            .collect()
+    }
+
+    fn pack<'a>(
+        &self,
+        listings: Vec<Piece<'a>>,
+        room: usize,
+        omitted: &mut Vec<Omitted>,
+    ) -> Vec<Vec<Piece<'a>>> {
+        let mut leave_out = |file: &FileDiff, reason: String| {
+            omitted.push(Omitted { path: file.path().clone(), reason, excluded: false })
+        };
+        let mut files = Vec::new();
+        for (file, listing) in listings {
+            match listing.split(room) {
+                Some(pieces) => {
+                    files.push((file, pieces.iter().map(Listing::size).collect::<Vec<_>>(), pieces))
+                }
+                None => leave_out(
+                    file,
+                    "max_diff_bytes or the model's context is too small for any of it".into(),
+                ),
+            }
+        }
+        // Related files, such as a module and its test, go side by side.
+        files.sort_by_cached_key(|(file, ..)| kinship(file.path()));
+
+        let mut largest_first: Vec<_> = (0..files.len()).collect();
+        largest_first
+            .sort_by_cached_key(|&index| std::cmp::Reverse(files[index].1.iter().sum::<usize>()));
+        let mut rank = vec![0; files.len()];
+        largest_first.iter().enumerate().for_each(|(place, &index)| rank[index] = place);
+        let fits_without = |dropped: usize| {
+            let sizes = files
+                .iter()
+                .zip(&rank)
+                .filter(|(_, rank)| **rank >= dropped)
+                .flat_map(|((_, sizes, _), _)| sizes);
+            let mut shelf = Shelf::new(room);
+            sizes.filter(|&&size| shelf.needs_another(size)).count() <= self.max_parts
+        };
+        let dropped =
+            (0..files.len()).collect::<Vec<_>>().partition_point(|&dropped| !fits_without(dropped));
+
+        let (mut parts, mut shelf) = (Vec::<Vec<_>>::new(), Shelf::new(room));
+        for ((file, sizes, pieces), rank) in files.into_iter().zip(rank) {
+            if rank < dropped {
+                leave_out(
+                    file,
+                    format!(
+                        "the change does not fit in max_parts ({}), and this is among its largest files",
+                        self.max_parts
+                    ),
+                );
+                continue;
+            }
+            for (size, piece) in sizes.into_iter().zip(pieces) {
+                match (shelf.needs_another(size), parts.last_mut()) {
+                    (false, Some(part)) => part.push((file, piece)),
+                    _ => parts.push(vec![(file, piece)]),
+                }
+            }
+        }
+        parts
+    }
+}
+
+/// Fills one part after another.
+struct Shelf {
+    room: usize,
+    left: usize,
+}
+
+impl Shelf {
+    fn new(room: usize) -> Self {
+        Self { room, left: 0 }
+    }
+
+    fn needs_another(&mut self, size: usize) -> bool {
+        let is_full = size > self.left;
+        self.left = if is_full { self.room } else { self.left }.saturating_sub(size);
+        is_full
+    }
+}
+
+fn size(pieces: &[Piece<'_>]) -> usize {
+    pieces.iter().map(|(_, listing)| listing.size()).sum()
+}
+
+/// A path without the words that only say whether it is source or test.
+fn kinship(path: &RepoPath) -> Vec<String> {
+    const NEUTRAL: [&str; 9] =
+        ["src", "lib", "main", "test", "tests", "spec", "specs", "include", ""];
+    let path = path.to_string_lossy().to_ascii_lowercase();
+    path.split(['/', '.', '_', '-'])
+        .filter(|word| !NEUTRAL.contains(word))
+        .map(Into::into)
+        .collect()
+}
+
+/// Adds the enclosing blocks while they fit: in the room that is left, and in no more than a
+/// quarter of what the diff takes, past a first allowance.
+fn push_blocks(out: &mut String, pieces: Vec<Piece<'_>>, room: usize) {
+    const ALLOWANCE: usize = 32 << 10;
+    let used = size(&pieces);
+    let mut spare = room.saturating_sub(used).min(ALLOWANCE + used / 4);
+    out.reserve(used + spare);
+    for (file, mut listing) in pieces {
+        let extra: usize = file
+            .hunks()
+            .iter()
+            .map(|hunk| hunk.surroundings.before.len() + hunk.surroundings.after.len())
+            .sum();
+        if (1..=spare).contains(&extra) {
+            let wider = Listing::new(file, true);
+            if let Some(left) = (spare + listing.size())
+                .checked_sub(wider.size())
+                .filter(|_| wider.heading == listing.heading)
+            {
+                (spare, listing) = (left, wider);
+            }
+        }
+        out.push_str(&listing.block());
+    }
+}
+
+fn describe_others(this: usize, parts: &[BTreeSet<RepoPath>], max_bytes: usize) -> String {
+    if parts.len() == 1 {
+        return String::new();
+    }
+    let share = max_bytes / (parts.len() - 1);
+    let mut index = String::new();
+    for (number, paths) in (1..).zip(parts).filter(|&(number, _)| number != this + 1) {
+        let mut line = format!("part {number}:");
+        let mut named = 0;
+        for name in paths.iter().map(|path| format!(" {path}")) {
+            if line.len() + name.len() + 20 > share && named > 0 {
+                line += &format!(" and {} more", paths.len() - named);
+                break;
+            }
+            (line, named) = (line + &name, named + 1);
+        }
+        if index.len() + line.len() > max_bytes {
+            index += "[the other parts are not listed]\n";
+            break;
+        }
+        index += &(line + "\n");
+    }
+    format!(
+        "## Part {} of {}\n\nThe change is split. Review the diff below; other reviewers have the rest, so do not report \
+         as missing what may be there:\n\n{}\n",
+        this + 1,
+        parts.len(),
+        data(&index)
+    )
+}

@@ -1,0 +1,247 @@
+use std::fmt::{self, Write};
+
+use super::{EarlierStatus, GateDetails, Outcome, Ruled};
+use crate::{
+    finding::{Class, Finding},
+    text::{code_span, count, fenced, for_markdown, for_terminal},
+};
+
+const MAX_LISTED: usize = 50;
+
+impl Outcome {
+    /// The report as Markdown. Text from a model or a diff is inert in it.
+    pub fn to_markdown(&self) -> String {
+        Markdown(self).to_string()
+    }
+}
+
+impl Class {
+    /// How many findings of this class a report for people shows. JSON keeps all.
+    pub fn shown(self) -> usize {
+        match self {
+            Self::Critical => usize::MAX,
+            Self::Important => 5,
+            Self::Suggestion => 3,
+        }
+    }
+}
+
+impl Outcome {
+    /// What to do next, after a gate that ran to its end.
+    pub fn recommended_action(&self) -> Vec<String> {
+        let Some(gate) = &self.gate else { return Vec::new() };
+        let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));
+        let fails = has(Class::Critical) || has(Class::Important);
+        let steps = [
+            (
+                gate.churn,
+                "Failing findings are still changing after three or more passes. This is review churn: a person should decide.",
+            ),
+            (has(Class::Critical), "Fix the Critical findings first."),
+            (has(Class::Important), "Resolve the Important findings."),
+            (has(Class::Suggestion), "Take the Suggestions or leave them."),
+            (
+                fails && !gate.churn,
+                "Run the gate again with this report as `--previous`, to check the fixes.",
+            ),
+            (
+                true,
+                "Stop at Critical 0 and Important 0. Suggestions alone are no reason for another pass.",
+            ),
+        ];
+        steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.into()).collect()
+    }
+}
+
+struct Markdown<'a>(&'a Outcome);
+
+impl fmt::Display for Markdown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = self.0;
+        let scope = &outcome.scope;
+        f.write_str(if outcome.flow == super::Flow::Gate { "# PR Review" } else { "# Review" })?;
+        if let (Some(head), Some(base)) = (&scope.head_name, &scope.base_name) {
+            write!(f, ": {} vs {}", code_span(head), code_span(base))?;
+        }
+        writeln!(f, "\n\n**{}**", inline(&outcome.headline()))?;
+        if let Some(blocker) = &outcome.blocker {
+            writeln!(f, "\nThe review did not fully happen: {}", for_markdown(&blocker.message))?;
+        }
+        for line in &outcome.coverage.degraded {
+            writeln!(f, "\n**Degraded coverage**: {}", inline(line))?;
+        }
+        if !outcome.summary.is_empty() {
+            writeln!(f, "\n{}", for_markdown(&outcome.summary))?;
+        }
+        match &outcome.gate {
+            Some(gate) => write_gate(f, outcome, gate)?,
+            None if outcome.findings.is_empty() => {}
+            None => {
+                writeln!(f, "\n## Findings")?;
+                outcome.findings.iter().try_for_each(|finding| write_finding(f, finding))?;
+            }
+        }
+        let rounds = outcome.rounds.iter().map(|round| {
+            let accepted = round
+                .decisions
+                .iter()
+                .filter(|decision| decision.decision == Ruled::Accept)
+                .count();
+            let (found, execution) =
+                (count(round.findings.len(), "finding"), code_span(&round.execution_id));
+            format!(
+                "Round {}: {found}, {accepted} accepted; snapshot `{}`, execution {execution}",
+                round.number,
+                round.snapshot_id.short()
+            )
+        });
+        write_list(f, "Rounds", rounds)?;
+        let withheld = outcome.withheld.iter().map(|withheld| {
+            format!(
+                "{}: {} Set aside: {}",
+                code_span(&withheld.finding.location()),
+                inline(&withheld.finding.body),
+                inline(&withheld.reason)
+            )
+        });
+        write_list(f, "Withheld", withheld)?;
+        for (heading, excluded) in [("Unreviewed", false), ("Excluded", true)] {
+            let omitted =
+                outcome.coverage.omitted.iter().filter(|omitted| omitted.excluded == excluded);
+            write_list(
+                f,
+                heading,
+                omitted.map(|omitted| {
+                    format!("{}: {}", code_span(&omitted.path.to_string()), inline(&omitted.reason))
+                }),
+            )?;
+        }
+        let warnings =
+            outcome.warnings.iter().filter(|warning| !outcome.coverage.degraded.contains(warning));
+        write_list(f, "Warnings", warnings.map(|warning| inline(warning)))?;
+        write!(f, "\n---\nReviewer: {}.", inline(&outcome.reviewer.to_string()))?;
+        if let (Some(merge_base), Some(head)) = (&scope.merge_base, &scope.head) {
+            write!(
+                f,
+                " Range: `{}...{}`{}.",
+                merge_base.short(),
+                head.short(),
+                if scope.uncommitted { " and uncommitted edits" } else { "" }
+            )?;
+        }
+        writeln!(f, " Took {}.", outcome.usage)
+    }
+}
+
+fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
+    for (class, heading) in [
+        (Class::Critical, "Critical Issues"),
+        (Class::Important, "Important Issues"),
+        (Class::Suggestion, "Suggestions"),
+    ] {
+        let findings: Vec<_> =
+            outcome.findings.iter().filter(|finding| finding.class == Some(class)).collect();
+        match findings.len().saturating_sub(class.shown()) {
+            0 => writeln!(f, "\n## {heading} ({} found)", findings.len())?,
+            left_out => {
+                writeln!(f, "\n## {heading} ({} shown, {left_out} left out)", class.shown())?
+            }
+        }
+        findings
+            .into_iter()
+            .take(class.shown())
+            .try_for_each(|finding| write_finding(f, finding))?;
+    }
+    let previous = gate.previous.iter().map(|earlier| {
+        format!(
+            "**{}** {}: {}",
+            earlier.status,
+            code_span(&earlier.location),
+            inline(&earlier.body)
+        )
+    });
+    write_list(f, "Previous Findings", previous)?;
+    let none = gate.strengths.is_empty().then(|| "None were noted.".into());
+    write_list(f, "Strengths", gate.strengths.iter().map(|strength| inline(strength)).chain(none))?;
+    writeln!(f, "\n## Recommended Action\n")?;
+    (1..)
+        .zip(outcome.recommended_action())
+        .try_for_each(|(number, step)| writeln!(f, "{number}. {step}"))
+}
+
+fn write_finding(f: &mut impl Write, finding: &Finding) -> fmt::Result {
+    let (location, roles) = (code_span(&finding.location()), inline(&finding.roles().join(", ")));
+    writeln!(f, "\n### {}: {location}\n\n{}\n", finding.severity, for_markdown(&finding.body))?;
+    if let Some(code) = &finding.code {
+        writeln!(f, "{}", fenced("", &crate::text::defuse(code)))?;
+    }
+    for (label, detail) in finding.details() {
+        writeln!(f, "- {label}: {}", inline(&detail))?;
+    }
+    writeln!(f, "- Reported by {roles}, as {}", code_span(&finding.id))
+}
+
+impl Finding {
+    /// The labelled facts that a report for people shows under the body.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let mut details = Vec::new();
+        if let Some(assessment) = &self.assessment {
+            details.extend(
+                assessment.impact_scope.map(|scope| ("Impact scope", scope.as_str().into())),
+            );
+            details.push(("Verified assumptions", assessment.verified_assumptions.join("; ")));
+            details.push(("Unverified assumptions", assessment.unverified_assumptions.join("; ")));
+            details.extend(assessment.why.clone().map(|why| ("Why it matters", why)));
+            details.extend(assessment.fix.clone().map(|fix| ("Suggested fix", fix)));
+        }
+        details.extend(
+            self.missing_verification.clone().map(|missing| ("Missing verification", missing)),
+        );
+        let reworded = self.also.iter().filter(|echo| echo.body != self.body);
+        details.extend(reworded.map(|echo| ("Also reported as", echo.body.clone())));
+        details.retain(|(_, detail)| !detail.is_empty());
+        details
+    }
+}
+
+fn write_list(
+    f: &mut impl Write,
+    heading: &str,
+    items: impl Iterator<Item = String>,
+) -> fmt::Result {
+    let mut items = items.peekable();
+    if items.peek().is_some() {
+        writeln!(f, "\n## {heading}\n")?;
+    }
+    items.by_ref().take(MAX_LISTED).try_for_each(|item| writeln!(f, "- {item}"))?;
+    match items.count() {
+        0 => Ok(()),
+        more => writeln!(f, "- and {more} more"),
+    }
+}
+
+/// Inert text that stays on its line, so that it cannot open a block.
+fn inline(text: &str) -> String {
+    for_markdown(&for_terminal(text).replace('\n', " ").replace("```", "'''"))
+}
+
+impl fmt::Display for EarlierStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+impl fmt::Display for super::Spent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let usage = &self.usage;
+        write!(f, "{:.1} s", self.elapsed_ms as f64 / 1000.0)?;
+        if usage.tokens() > 0 {
+            write!(
+                f,
+                ", {} tokens in ({} cached), {} out",
+                usage.input_tokens, usage.cached_tokens, usage.output_tokens
+            )?;
+        }
+        usage.cost_usd.map_or(Ok(()), |cost| write!(f, ", USD {cost:.4}"))
+    }
+}

@@ -1,0 +1,314 @@
+//! What a review found, and its JSON, Markdown and SARIF forms.
+
+mod blocker;
+mod details;
+mod markdown;
+mod receipt;
+mod sarif;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use blocker::{Blocker, BlockerCode};
+pub use details::{Decision, Earlier, EarlierStatus, GateDetails, Round, Ruled};
+pub use receipt::Receipt;
+
+use crate::{
+    change::{CommitId, Digest, RepoPath},
+    finding::{Finding, Severity, Withheld},
+    guidance::Provenance,
+    reviewer::Usage,
+    text,
+};
+
+/// The result of any flow. Its JSON form is a versioned format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The version of this format.
+    pub schema_version: u32,
+    /// The flow that ran.
+    pub flow: Flow,
+    /// `None` where nothing was reviewed; then `skipped` says why.
+    pub verdict: Option<Verdict>,
+    /// Why there was nothing to review.
+    pub skipped: Option<String>,
+    /// Why the review did not fully happen. With one, the verdict is `NEEDS_FIXES`.
+    pub blocker: Option<Blocker>,
+    /// Who reviewed.
+    pub reviewer: ReviewerReport,
+    /// What was reviewed.
+    pub scope: Scope,
+    /// The reviewer's prose. It decides nothing.
+    pub summary: String,
+    /// The findings that count, gravest first.
+    pub findings: Vec<Finding>,
+    /// Findings that grounding, a verifier or a person set aside.
+    pub withheld: Vec<Withheld>,
+    /// What became of each changed path.
+    pub coverage: Coverage,
+    /// The layers of guidance, lowest first.
+    pub guidance: Vec<Provenance>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// What the run took.
+    pub usage: Spent,
+    /// The severity at which a pull request review asks for changes, after the repository's policy.
+    pub request_changes_threshold: Option<Severity>,
+    /// The identity of the change, flow, reviewer, guidance and settings together.
+    pub fingerprint: Option<Digest>,
+    /// The earlier review whose verdict this one repeats, with no reviewer called.
+    pub reused: Option<Receipt>,
+    /// What only the gate reports.
+    pub gate: Option<GateDetails>,
+    /// The completed rounds of a review-and-fix loop.
+    pub rounds: Vec<Round>,
+}
+
+/// The three ways to review.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Flow {
+    /// One reviewer.
+    Single,
+    /// Specialists, then verifiers.
+    Gate,
+    /// Review and repair, in rounds.
+    Rounds,
+}
+
+/// A review's conclusion. There is no approval: a pass only says that nothing failing was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Verdict {
+    /// The review happened, and no finding fails it.
+    Pass,
+    /// A finding fails it, or it was blocked.
+    NeedsFixes,
+}
+
+/// Who reviewed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ReviewerReport {
+    /// The kind of reviewer; `checks` if there was none.
+    pub kind: String,
+    /// The model, if known.
+    pub model: Option<String>,
+    /// Whether its launch ruled out writing and delegating, and nothing contradicted that.
+    pub attested: bool,
+    /// Whether any answer came from a recording.
+    pub replayed: bool,
+}
+
+/// What was reviewed. Everything is `None` if the change could not be captured.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The trusted commit.
+    pub base: Option<CommitId>,
+    /// The old side.
+    pub merge_base: Option<CommitId>,
+    /// The new side, or the `HEAD` beneath a work tree.
+    pub head: Option<CommitId>,
+    /// The identity of the reviewed state.
+    pub snapshot_id: Option<Digest>,
+    /// The SHA-256 of the whole diff.
+    pub packet_sha256: Option<Digest>,
+    /// The repository's identity, where the source knows it.
+    pub repository: Option<String>,
+    /// What people call the base.
+    pub base_name: Option<String>,
+    /// What people call the head.
+    pub head_name: Option<String>,
+    /// Whether the new side holds edits that are not committed.
+    pub uncommitted: bool,
+}
+
+/// What became of each changed path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The paths that a reviewer answered for.
+    pub reviewed: Vec<String>,
+    /// The others.
+    pub omitted: Vec<Omitted>,
+    /// Changed files that the source could not name. They are unreviewed.
+    pub unlisted: usize,
+    /// What the review had to do without.
+    pub degraded: Vec<String>,
+}
+
+/// A changed path that no reviewer answered for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Omitted {
+    /// The path.
+    #[serde(flatten)]
+    pub path: RepoPath,
+    /// Why.
+    pub reason: String,
+    /// Whether leaving it out was a choice. If not, it is unreviewed.
+    pub excluded: bool,
+}
+
+/// What a run took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Spent {
+    /// Tokens and cost.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Wall-clock time, in milliseconds.
+    pub elapsed_ms: u64,
+}
+
+/// A stored report that cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReportError {
+    /// It is not a report, or it contradicts itself.
+    #[error("not a report: {0}")]
+    Malformed(String),
+    /// A later release wrote it.
+    #[error("the report has schema version {0}, which needs a later release")]
+    UnknownVersion(u32),
+}
+
+impl Outcome {
+    const VERSION: u32 = 1;
+
+    /// An outcome that is not a pass until a flow makes it one.
+    pub(crate) fn new(flow: Flow, reviewer: ReviewerReport) -> Self {
+        Self {
+            schema_version: Self::VERSION,
+            flow,
+            verdict: Some(Verdict::NeedsFixes),
+            skipped: None,
+            blocker: None,
+            reviewer,
+            scope: Scope::default(),
+            summary: String::new(),
+            findings: Vec::new(),
+            withheld: Vec::new(),
+            coverage: Coverage::default(),
+            guidance: Vec::new(),
+            warnings: Vec::new(),
+            usage: Spent::default(),
+            request_changes_threshold: None,
+            fingerprint: None,
+            reused: None,
+            gate: None,
+            rounds: Vec::new(),
+        }
+    }
+
+    /// 0 for a pass or nothing to review, 1 for failing findings, 3 for a blocker.
+    pub fn exit_code(&self) -> u8 {
+        match (&self.blocker, self.verdict) {
+            (Some(_), _) => 3,
+            (None, Some(Verdict::NeedsFixes)) => 1,
+            (None, Some(Verdict::Pass) | None) => 0,
+        }
+    }
+
+    /// Whether there is a verdict, no blocker and no unreviewed file.
+    pub fn is_whole(&self) -> bool {
+        self.verdict.is_some() && self.blocker.is_none() && self.coverage.unreviewed() == 0
+    }
+
+    /// The verdict and its grounds, in one line.
+    pub fn headline(&self) -> String {
+        let findings = text::count(
+            self.reused.as_ref().map_or(self.findings.len(), |earlier| earlier.findings),
+            "finding",
+        );
+        let mut line = match (&self.blocker, self.verdict) {
+            (Some(blocker), _) => return format!("NEEDS_FIXES: {}", blocker.code),
+            (None, None) => {
+                return format!(
+                    "Nothing to review: {}",
+                    self.skipped.as_deref().unwrap_or_default()
+                );
+            }
+            (None, Some(verdict)) => format!(
+                "{verdict}: {findings} in {}",
+                text::count(self.coverage.reviewed.len(), "file")
+            ),
+        };
+        match self.coverage.unreviewed() {
+            0 => {}
+            left => line += &format!(", with {} unreviewed", text::count(left, "file")),
+        }
+        if self.reused.is_some() {
+            line += ", as recorded by an earlier run";
+        } else if self.reviewer.replayed {
+            line += ", replayed from a recording";
+        }
+        line
+    }
+
+    /// The stored form.
+    pub fn to_json(&self) -> String {
+        text::harden_json(&serde_json::to_string_pretty(self).unwrap_or_default())
+    }
+
+    /// Reads the stored form.
+    pub fn from_json(json: &str) -> Result<Self, ReportError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            schema_version: u32,
+        }
+        let json = json.trim_start_matches('\u{feff}');
+        let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
+        let outcome: Self =
+            match serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version {
+                Self::VERSION => serde_json::from_str(json).map_err(malformed)?,
+                version => return Err(ReportError::UnknownVersion(version)),
+            };
+        if outcome.blocker.is_some() && outcome.verdict != Some(Verdict::NeedsFixes) {
+            return Err(ReportError::Malformed(
+                "it has a blocker, and a verdict other than NEEDS_FIXES".into(),
+            ));
+        }
+        Ok(outcome)
+    }
+
+    /// The JSON Schema of the stored form.
+    pub fn json_schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+}
+
+impl Coverage {
+    /// How many changed files were neither reviewed nor excluded.
+    pub fn unreviewed(&self) -> usize {
+        self.unlisted
+            .saturating_add(self.omitted.iter().filter(|omitted| !omitted.excluded).count())
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Pass => "PASS",
+            Self::NeedsFixes => "NEEDS_FIXES",
+        })
+    }
+}
+
+impl std::fmt::Display for ReviewerReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.kind)?;
+        if let Some(model) = &self.model {
+            write!(f, " {model}")?;
+        }
+        f.write_str(match (self.replayed, self.attested) {
+            (true, _) => ", replayed and unattested",
+            (false, true) => ", attested read-only",
+            (false, false) if self.kind == crate::reviewer::checks::ROLE => "",
+            (false, false) => ", unattested",
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Mistakes that can be found on added lines without a model.
+
+use super::secrets;
+use crate::{
+    change::{FileDiff, Hunk, classify::has_extension},
+    finding::{Finding, Severity},
+    source::{MAX_FILE_BYTES, Snapshot, Tree},
+    text,
+};
+
+pub(crate) const ROLE: &str = "checks";
+
+const MARKDOWN: &str = "md markdown mdx";
+const PROSE: &str = "md markdown mdx rst adoc txt po ftl arb xlf xliff strings";
+
+pub(crate) async fn run(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding> {
+    let finding = |line, severity, body: &str| Finding {
+        role: ROLE.into(),
+        ..Finding::new(file.path().clone(), Some(line), severity, body)
+    };
+    let (is_markdown, is_prose) =
+        (has_extension(file.path(), MARKDOWN), has_extension(file.path(), PROSE));
+    let (mut findings, mut conflicts) = (Vec::new(), Vec::new());
+    let mut in_conflict = false;
+    for hunk in file.hunks() {
+        for (line, kind) in added_secrets(hunk) {
+            let body = format!(
+                "This line holds a credential ({kind}). Revoke it, and remove it from the history."
+            );
+            findings.push(finding(line, Severity::Critical, &body));
+        }
+        for line in hunk.lines() {
+            let (None, Some(number)) = (line.old, line.new) else { continue };
+            if !line.text.is_ascii() && reorders_text(&String::from_utf8_lossy(line.text), is_prose)
+            {
+                let body = "This line has a bidirectional control character, so it may not read the way it runs.";
+                findings.push(finding(number, Severity::High, body));
+            }
+            let (opens, closes) = (is_marker(line.text, b'<'), is_marker(line.text, b'>'));
+            // In Markdown, a lone run of `>` is a deep quotation.
+            if opens || (closes && !in_conflict && !is_markdown) {
+                conflicts.push(number);
+            }
+            in_conflict = opens || (in_conflict && !closes);
+        }
+    }
+    if is_markdown
+        && !conflicts.is_empty()
+        && let Ok(Some(blob)) = snapshot.read(Tree::New, file.path(), MAX_FILE_BYTES).await
+    {
+        let examples = lines_in_fences(&String::from_utf8_lossy(&blob.bytes));
+        conflicts.retain(|line| examples.binary_search(line).is_err());
+    }
+    let body = "A merge conflict marker was left in. Resolve the conflict, and remove its markers.";
+    findings.extend(conflicts.into_iter().map(|line| finding(line, Severity::High, body)));
+    findings
+}
+
+/// The line and kind of each secret that the hunk adds. A key of many lines counts once.
+fn added_secrets(hunk: &Hunk) -> Vec<(u32, &'static str)> {
+    let (mut content, mut starts) = (String::new(), Vec::new());
+    for line in hunk.lines().filter(|line| line.new.is_some()) {
+        starts.push((content.len(), line.new.filter(|_| line.is_changed())));
+        content.extend([&*String::from_utf8_lossy(line.text), "\n"]);
+    }
+    let mut found = Vec::new();
+    let mut previous = None;
+    for secret in secrets::find(&content) {
+        let (_, added) =
+            starts[starts.partition_point(|&(start, _)| start <= secret.range.start) - 1];
+        let Some(line) = added else { continue };
+        let continues = |(last, kind): (u32, &str)| {
+            kind == secret.kind && line - last <= u32::from(kind == secrets::PRIVATE_KEY)
+        };
+        if !previous.is_some_and(continues) {
+            found.push((line, secret.kind));
+        }
+        previous = Some((line, secret.kind));
+    }
+    found
+}
+
+fn is_marker(line: &[u8], sign: u8) -> bool {
+    line.strip_prefix(&[sign; 7]).is_some_and(|rest| {
+        matches!(rest, [] | [b'\r'] | [b' ', ..]) && !rest.ends_with(&[sign; 2])
+    })
+}
+
+/// Prose in right-to-left scripts has a use for embeddings and isolates that it closes again.
+fn reorders_text(line: &str, is_prose: bool) -> bool {
+    let controls = line.chars().filter(|&c| text::is_bidi_control(c));
+    let (closing, opening): (Vec<_>, Vec<_>) =
+        controls.partition(|c| matches!(c, '\u{202c}' | '\u{2069}'));
+    let overrides = opening.iter().any(|c| matches!(c, '\u{202d}' | '\u{202e}'));
+    if is_prose {
+        overrides || opening.len() != closing.len()
+    } else {
+        opening.len() + closing.len() > 0
+    }
+}
+
+fn lines_in_fences(markdown: &str) -> Vec<u32> {
+    let mut fence = None;
+    let lines = (1..).zip(markdown.lines().map(str::trim_start));
+    lines
+        .filter(|(_, line)| {
+            let run =
+                ['`', '~'].map(|sign| &line[..line.len() - line.trim_start_matches(sign).len()]);
+            match (fence, run.into_iter().find(|run| run.len() >= 3)) {
+                (None, opening) => fence = opening,
+                (Some(open), Some(run)) if run.starts_with(open) => fence = None,
+                _ => {}
+            }
+            fence.is_some()
+        })
+        .map(|(number, _)| number)
+        .collect()
+}

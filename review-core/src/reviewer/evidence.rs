@@ -1,0 +1,136 @@
+use super::ReviewerError;
+
+/// What is known, before launch, about what a reviewer can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Attestation {
+    /// Nothing is proven.
+    Unattested,
+    /// The launch itself makes four things unavailable: mutation, delegation, downstream
+    /// execution and re-entry into a review. A promise in a prompt does not count.
+    ReadOnly {
+        /// The only tools that the launch offers.
+        tools: Vec<String>,
+    },
+}
+
+/// What was observed of one run, by the adapter and not by the model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// Tells this execution from every other.
+    pub execution_id: String,
+    /// The tools that the model was offered.
+    pub tools_offered: Vec<String>,
+    /// The tools that it asked for, granted or not.
+    pub tools_used: Vec<String>,
+    /// How many agents, tasks or jobs it started.
+    pub descendants: u32,
+    /// How deep its delegation went.
+    pub depth: u32,
+    /// Reads that were refused. They are warnings.
+    pub denied_reads: Vec<String>,
+}
+
+/// What a tool could do, going by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Capability {
+    /// Look at files, or hand in the answer.
+    Observe,
+    /// Change files or run programs.
+    Mutate,
+    /// Start or steer other agents, skills or workflows.
+    Delegate,
+    /// The name does not say.
+    Unknown,
+}
+
+impl Capability {
+    /// Judges a tool by the words in its name, in any naming style.
+    pub fn of(tool: &str) -> Self {
+        const DELEGATE: &str = "agent agents subagent task tasks spawn delegate workflow skill team worker dispatch \
+            message followup resume fork schedule cron mcp";
+        const MUTATE: &str = "write edit patch create delete remove rm move rename replace insert append save update \
+            mkdir chmod commit push bash shell sh exec execute run command terminal python eval web fetch http";
+        const OBSERVE: &str = "read view open cat show get grep glob search find list ls think answer output findings";
+        let mut spaced = String::new();
+        let mut previous = ' ';
+        for c in tool.chars() {
+            if c.is_ascii_uppercase() && previous.is_ascii_lowercase() {
+                spaced.push(' ');
+            }
+            spaced.push(if c.is_ascii_alphabetic() { c.to_ascii_lowercase() } else { ' ' });
+            previous = c;
+        }
+        let has = |words: &str| {
+            spaced.split(' ').any(|word| words.split_whitespace().any(|known| known == word))
+        };
+        [(DELEGATE, Self::Delegate), (MUTATE, Self::Mutate), (OBSERVE, Self::Observe)]
+            .into_iter()
+            .find_map(|(words, capability)| has(words).then_some(capability))
+            .unwrap_or(Self::Unknown)
+    }
+}
+
+impl Evidence {
+    /// An execution of which nothing more has been seen yet.
+    pub fn new(execution_id: impl Into<String>) -> Self {
+        Self {
+            execution_id: execution_id.into(),
+            tools_offered: Vec::new(),
+            tools_used: Vec::new(),
+            descendants: 0,
+            depth: 0,
+            denied_reads: Vec::new(),
+        }
+    }
+
+    /// Fails with [`ReviewerError::Violation`] if the run left its boundary.
+    ///
+    /// The core calls this on every reply. Call it on each event too, to stop a reviewer at once.
+    pub fn validate(&self, attestation: &Attestation) -> Result<(), ReviewerError> {
+        let violation =
+            |what: String| Err(ReviewerError::Violation(format!("the reviewer {what}")));
+        if self.descendants > 0 || self.depth > 0 {
+            return violation(format!(
+                "delegated: {} descendants, depth {}",
+                self.descendants, self.depth
+            ));
+        }
+        let attested = match attestation {
+            Attestation::ReadOnly { tools } => Some(tools),
+            Attestation::Unattested => None,
+        };
+        for tool in &self.tools_used {
+            match (Capability::of(tool), attested) {
+                (Capability::Delegate, _) => {
+                    return violation(format!("asked for {tool:?}, a tool that delegates"));
+                }
+                (Capability::Mutate, _) => {
+                    return violation(format!("asked for {tool:?}, a tool that writes or runs"));
+                }
+                (Capability::Unknown, Some(tools)) if !tools.contains(tool) => {
+                    return violation(format!(
+                        "asked for {tool:?}, a tool that is not known to be read-only"
+                    ));
+                }
+                _ => {}
+            }
+        }
+        let Some(tools) = attested else { return Ok(()) };
+        if self.execution_id.trim().is_empty() {
+            return violation("has no execution identity".into());
+        }
+        let is_allowed = |tool: &&String| {
+            tools.contains(tool)
+                && matches!(Capability::of(tool), Capability::Observe | Capability::Unknown)
+        };
+        match self.tools_offered.iter().find(|tool| !is_allowed(tool)) {
+            Some(tool) => {
+                violation(format!("was offered {tool:?}, which is outside a read-only launch"))
+            }
+            None => Ok(()),
+        }
+    }
+}

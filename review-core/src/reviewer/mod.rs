@@ -1,0 +1,229 @@
+//! Who reads the change, and the evidence that they only read.
+//!
+//! Implement [`Model`] for one chat turn and let [`ToolLoop`] drive it, or implement
+//! [`Reviewer`] for something that explores by itself.
+
+pub(crate) mod checks;
+mod evidence;
+mod meter;
+mod model;
+pub(crate) mod secrets;
+mod shortening;
+mod tool_loop;
+mod tools;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+
+pub use evidence::{Attestation, Capability, Evidence};
+pub(crate) use meter::Meter;
+pub use meter::Usage;
+pub use model::{Chat, Exchange, Model, ModelError, Stop, ToolCall, ToolSpec, Turn};
+pub use tool_loop::ToolLoop;
+
+use crate::{
+    change::Diff, finding::Shape, prompt::Prompt, source::Snapshot, time::Deadline,
+    workspace::Mismatch,
+};
+
+/// The role of the one reviewer in a single review or a round.
+pub(crate) const SINGLE_ROLE: &str = "reviewer";
+
+/// Answers a prompt. Every call is a fresh execution that remembers no other.
+///
+/// Dropping the future must stop whatever it started.
+#[async_trait]
+pub trait Reviewer: Send + Sync {
+    /// What it is, for the report.
+    fn profile(&self) -> Profile;
+
+    /// What its launch rules out. Asked before it is launched.
+    async fn attest(&self) -> Result<Attestation, ReviewerError> {
+        Ok(Attestation::Unattested)
+    }
+
+    /// Runs one review.
+    async fn review(&self, request: &Request) -> Result<Reply, ReviewerError>;
+}
+
+/// What a [`Reviewer`] or a [`Model`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// Its kind, such as `openai` or `command`.
+    pub kind: String,
+    /// The model's name, if known.
+    pub model: Option<String>,
+    /// The model's context window. Larger changes are split to fit.
+    pub context_tokens: Option<u64>,
+    /// Whatever else decides its answers, such as a command line. It is only ever hashed.
+    pub configuration: String,
+}
+
+/// One job for a [`Reviewer`].
+///
+/// Guidance is in the prompt and nowhere else, so it cannot reach arguments, environment or tools.
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) role: String,
+    pub(crate) prompt: Prompt,
+    pub(crate) shape: Shape,
+    pub(crate) snapshot: Arc<dyn Snapshot>,
+    pub(crate) diff: Diff,
+    pub(crate) must_explore: bool,
+    pub(crate) deadline: Deadline,
+    pub(crate) meter: Arc<Meter>,
+}
+
+/// What a [`Reviewer`] hands back. Only the core can read the answer, once it has validated
+/// the evidence.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Reply {
+    answer: String,
+    /// What was observed of the run. An attested reviewer must have it.
+    pub evidence: Option<Evidence>,
+    /// The model that answered, where the profile could not say.
+    pub model: Option<String>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// What the review had to do without.
+    pub degraded: Vec<String>,
+}
+
+/// Why a [`Reviewer`] has no answer. Every one of these blocks the review.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReviewerError {
+    /// It crashed, was refused or is set up wrongly. Running it again will not help.
+    #[error("{0}")]
+    Failed(String),
+    /// It is overloaded, unreachable or too slow for now.
+    #[error("{message}")]
+    Unavailable {
+        /// What happened.
+        message: String,
+        /// How long it asked to be left alone.
+        retry_after: Option<Duration>,
+    },
+    /// It ran, but its answer is cut off, refused or absent.
+    #[error("{0}")]
+    Unusable(String),
+    /// It tried to write or delegate, or its boundary cannot be verified.
+    #[error("{0}")]
+    Violation(String),
+    /// The files that it was given changed.
+    #[error("the reviewer's copy of the change was altered")]
+    Mismatch(Vec<Mismatch>),
+    /// The run has used more tokens than it may.
+    #[error("the run used more than its limit of {0} tokens")]
+    BudgetSpent(u64),
+}
+
+impl Profile {
+    /// A reviewer of this `kind`, about which nothing else is known.
+    pub fn new(kind: impl Into<String>) -> Self {
+        Self { kind: kind.into(), model: None, context_tokens: None, configuration: String::new() }
+    }
+
+    /// The same, with the model's name.
+    #[must_use]
+    pub fn with_model(mut self, model: impl Into<String>) -> Self {
+        self.model = Some(model.into());
+        self
+    }
+}
+
+impl Request {
+    /// `reviewer`, `verifier` or a specialist's name.
+    pub fn role(&self) -> &str {
+        &self.role
+    }
+
+    /// Everything that the reviewer is told.
+    pub fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    /// The JSON Schema of the answer, for back ends that enforce one. It suits strict modes.
+    pub fn answer_schema(&self) -> serde_json::Value {
+        self.shape.schema()
+    }
+
+    /// The files, for a reviewer that explores.
+    pub fn snapshot(&self) -> &Arc<dyn Snapshot> {
+        &self.snapshot
+    }
+
+    /// The whole diff, with nothing excluded or masked.
+    pub fn diff(&self) -> &Diff {
+        &self.diff
+    }
+
+    /// How long it has until its future is dropped.
+    pub fn time_left(&self) -> Duration {
+        self.deadline.remaining()
+    }
+
+    /// Reports tokens as soon as they are spent, so that failed runs are counted too.
+    /// Stop on an error.
+    pub fn spend(&self, usage: Usage) -> Result<(), ReviewerError> {
+        self.meter.spend(usage)
+    }
+}
+
+impl Reply {
+    /// A reply that holds `answer`, in either of the contract's forms.
+    pub fn new(answer: impl Into<String>) -> Self {
+        Self { answer: answer.into(), ..Self::default() }
+    }
+
+    /// The same, with what was observed of the run.
+    #[must_use]
+    pub fn with_evidence(mut self, evidence: Evidence) -> Self {
+        self.evidence = Some(evidence);
+        self
+    }
+
+    /// The only way to the answer.
+    pub(crate) fn open(&self, attestation: &Attestation) -> Result<&str, ReviewerError> {
+        match (&self.evidence, attestation) {
+            (Some(evidence), _) => evidence.validate(attestation)?,
+            (None, Attestation::Unattested) => {}
+            (None, Attestation::ReadOnly { .. }) => {
+                return Err(ReviewerError::Violation(
+                    "an attested reviewer answered without evidence".into(),
+                ));
+            }
+        }
+        Ok(&self.answer)
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("role", &self.role).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").field("evidence", &self.evidence).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl<R: Reviewer + ?Sized> Reviewer for Arc<R> {
+    fn profile(&self) -> Profile {
+        (**self).profile()
+    }
+
+    async fn attest(&self) -> Result<Attestation, ReviewerError> {
+        (**self).attest().await
+    }
+
+    async fn review(&self, request: &Request) -> Result<Reply, ReviewerError> {
+        (**self).review(request).await
+    }
+}

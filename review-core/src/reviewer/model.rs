@@ -1,0 +1,154 @@
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Profile, Usage};
+use crate::prompt::Prompt;
+
+/// One turn of a chat model. [`ToolLoop`](super::ToolLoop) makes a reviewer of it, and does
+/// the retrying.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// What it is, for the report.
+    fn profile(&self) -> Profile;
+
+    /// Sends `chat` once, and returns what the model said next.
+    async fn turn(&self, chat: &Chat) -> Result<Turn, ModelError>;
+}
+
+/// A conversation so far.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Chat {
+    /// The first message, from the user.
+    pub prompt: Prompt,
+    /// What followed, oldest first.
+    pub exchanges: Vec<Exchange>,
+    /// The tools to declare. Empty for a model that has no tool support.
+    pub tools: Vec<ToolSpec>,
+    /// Whether the model has to answer now. The tools stay declared, but may not be called.
+    pub must_answer: bool,
+    /// The JSON Schema of the answer. `None` for a model that cannot enforce one.
+    pub schema: Option<Value>,
+}
+
+/// A turn in which the model called tools, and what it got back.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// The model's turn.
+    pub turn: Turn,
+    /// One result for each of its calls, in their order.
+    pub results: Vec<String>,
+}
+
+/// A tool that the model may call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// Its name.
+    pub name: &'static str,
+    /// What it does, for the model.
+    pub description: &'static str,
+    /// The JSON Schema of its arguments.
+    pub parameters: Value,
+}
+
+/// What a model said in one turn.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Turn {
+    /// Its text.
+    pub text: String,
+    /// The tools that it asked for.
+    pub calls: Vec<ToolCall>,
+    /// Why it stopped.
+    pub stop: Stop,
+    /// What the turn took. Zero input tokens means that the server did not say.
+    pub usage: Usage,
+    /// Whatever the adapter has to send back with this turn, such as signed reasoning.
+    pub replay: Option<Value>,
+}
+
+/// A model's request to use a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The id that its result must carry.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The arguments, as the JSON text that the model wrote.
+    pub arguments: String,
+}
+
+/// Why a model stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It finished its answer or its tool calls.
+    #[default]
+    Finished,
+    /// It ran out of room.
+    CutOff,
+    /// It, or a filter, refused.
+    Refused,
+}
+
+/// Why a turn did not happen.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// A rate limit, a server error or a lost connection. The turn is tried again.
+    #[error("{message}")]
+    Transient {
+        /// What happened.
+        message: String,
+        /// How long the server asked to be left alone.
+        retry_after: Option<Duration>,
+    },
+    /// The model cannot call tools. The turn is sent again without them.
+    #[error("the model does not support tools")]
+    ToolsUnsupported,
+    /// The server cannot enforce a schema. The turn is sent again without one.
+    #[error("the model does not support an answer schema")]
+    SchemaUnsupported,
+    /// Anything else: a bad key, an unknown model, a prompt that is too long.
+    #[error("{0}")]
+    Rejected(String),
+}
+
+impl Turn {
+    /// A finished turn that says `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// A turn that only calls tools.
+    pub fn calling(calls: Vec<ToolCall>) -> Self {
+        Self { calls, ..Self::default() }
+    }
+}
+
+impl ToolCall {
+    /// A call to the tool `name`.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+}
+
+#[async_trait]
+impl<M: Model + ?Sized> Model for Arc<M> {
+    fn profile(&self) -> Profile {
+        (**self).profile()
+    }
+
+    async fn turn(&self, chat: &Chat) -> Result<Turn, ModelError> {
+        (**self).turn(chat).await
+    }
+}

@@ -1,0 +1,202 @@
+//! Recognises credentials by their published formats.
+
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+const MASK_OPENING: &str = "[masked ";
+pub(super) const PRIVATE_KEY: &str = "private key";
+const KEY_LABELS: [&str; 2] = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
+/// The shortest run of base64 that is taken for a full line of a key.
+const KEY_LINE: usize = 40;
+
+/// A secret's place in a text. None spans a newline, so masking keeps line numbers.
+pub(crate) struct Secret {
+    pub(crate) range: Range<usize>,
+    pub(crate) kind: &'static str,
+}
+
+struct Format {
+    kind: &'static str,
+    prefixes: &'static [&'static str],
+    /// What may follow the prefix beside letters and digits.
+    punctuation: &'static [u8],
+    min_length: usize,
+}
+
+const fn format(
+    kind: &'static str,
+    prefixes: &'static [&'static str],
+    punctuation: &'static [u8],
+    min_length: usize,
+) -> Format {
+    Format { kind, prefixes, punctuation, min_length }
+}
+
+const FORMATS: [Format; 13] = [
+    format("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_", "github_pat_"], b"_", 36),
+    format("GitHub token", &["ghs_"], b"_.-", 36),
+    format("GitLab token", &["glpat-"], b"_.-", 20),
+    format("AWS access key", &["AKIA", "ASIA"], b"", 16),
+    format("Anthropic key", &["sk-ant-"], b"_-", 32),
+    format("OpenAI key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], b"_-", 32),
+    format("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-"], b"-", 24),
+    format("Stripe key", &["sk_live_", "rk_live_"], b"", 24),
+    format("Google API key", &["AIza"], b"_-", 35),
+    format("npm token", &["npm_"], b"", 36),
+    format("PyPI token", &["pypi-AgE"], b"_-", 50),
+    format("Hugging Face token", &["hf_"], b"", 34),
+    format(PRIVATE_KEY, &KEY_LABELS, b"", 0),
+];
+
+static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let prefixes = FORMATS.iter().flat_map(|format| format.prefixes);
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(prefixes)
+        .expect("a few short literals always build")
+});
+
+/// `text`, with each secret replaced by a note of its kind.
+pub(crate) fn mask(text: &str) -> Cow<'_, str> {
+    let secrets = find(text);
+    if secrets.is_empty() {
+        return text.into();
+    }
+    let (mut masked, mut at) = (String::new(), 0);
+    for Secret { range, kind } in secrets {
+        masked.extend([&text[at..range.start], MASK_OPENING, kind, "]"]);
+        at = range.end;
+    }
+    (masked + &text[at..]).into()
+}
+
+/// Whether `text` holds neither a secret nor the mask of one.
+pub(crate) fn is_unmasked(text: &str) -> bool {
+    !text.contains(MASK_OPENING) && find(text).is_empty()
+}
+
+/// The secrets in `text`, in order. Each line of a private key is one.
+pub(crate) fn find(text: &str) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    // Everything before this has been looked at, which keeps the search linear.
+    let mut done = 0;
+    for hit in PREFIXES.find_iter(text) {
+        let prefix = &text[hit.range()];
+        let Some(format) = FORMATS.iter().find(|format| format.prefixes.contains(&prefix)) else {
+            continue;
+        };
+        if hit.start() < done {
+            continue;
+        }
+        let bytes = text.as_bytes();
+        if format.kind == PRIVATE_KEY {
+            let label = &bytes[hit.start().saturating_sub(24)..hit.start()];
+            let lines = match memchr::memmem::rfind(label, b"-----").map(|at| &label[at + 5..]) {
+                Some(label) if label.starts_with(b"BEGIN") => {
+                    key_lines(bytes, line_ranges(bytes, hit.end()..bytes.len()))
+                }
+                // A hunk can start in the middle of a key, and show only its end.
+                Some(label) if label.starts_with(b"END") => {
+                    let before = done.max(hit.start().saturating_sub(8192))..hit.start();
+                    let lines: Vec<_> = line_ranges(bytes, before).collect();
+                    key_lines(bytes, lines.into_iter().rev().skip(1)).into_iter().rev().collect()
+                }
+                _ => Vec::new(),
+            };
+            done = lines.last().map_or(hit.end(), |line| line.end.max(hit.end()));
+            secrets.extend(lines.into_iter().map(|range| Secret { range, kind: PRIVATE_KEY }));
+        } else if starts_a_word(&bytes[..hit.start()]) {
+            let is_part =
+                |byte: &&u8| byte.is_ascii_alphanumeric() || format.punctuation.contains(byte);
+            done = hit.end() + bytes[hit.end()..].iter().take_while(is_part).count();
+            if looks_issued(format, &text[hit.end()..done]) {
+                secrets.push(Secret { range: hit.start()..done, kind: format.kind });
+            }
+        }
+    }
+    secrets
+}
+
+fn starts_a_word(before: &[u8]) -> bool {
+    matches!(before, [.., b'\\', b'n' | b't'])
+        || !before.last().is_some_and(u8::is_ascii_alphanumeric)
+}
+
+/// Tells an issued token from a placeholder or an identifier that starts like one.
+fn looks_issued(format: &Format, body: &str) -> bool {
+    let distinct = body.bytes().fold(0u128, |seen, byte| seen | 1 << (byte & 127)).count_ones();
+    let has = |class: fn(&u8) -> bool| body.as_bytes().iter().any(class);
+    let fits = match format.kind {
+        "AWS access key" => body.len() == format.min_length && !has(u8::is_ascii_lowercase),
+        _ => {
+            has(u8::is_ascii_digit) || (has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase))
+        }
+    };
+    fits && body.len() >= format.min_length && distinct >= 8 && !body.contains("EXAMPLE")
+}
+
+/// The lines within `range`, ended by a newline or by `\n` in a string literal.
+fn line_ranges(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    const MAX_LINE: usize = 8192;
+    let mut at = range.start;
+    std::iter::from_fn(move || {
+        let rest = bytes.get(at..range.end.min(at + MAX_LINE)).filter(|rest| !rest.is_empty())?;
+        let ends = |&index: &usize| {
+            matches!(
+                rest[index..],
+                [b'\n', ..] | [b'\\', b'n', ..] | [b'-', b'-', b'-', b'-', b'-', b'B' | b'E', ..]
+            )
+        };
+        let line = at..at + (0..rest.len()).find(ends).unwrap_or(rest.len());
+        at = line.end + 1 + usize::from(bytes.get(line.end) == Some(&b'\\'));
+        Some(line)
+    })
+}
+
+/// The base64 on each of `lines`, for as long as they look like a key's.
+fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    // Headers and blank lines may come first; a string's quotes may stand between.
+    const MAX_GAP: usize = 5;
+    let (mut found, mut short, mut gap) = (Vec::new(), None, 0);
+    for line in lines {
+        if bytes[line.clone()]
+            .windows(5)
+            .any(|window| window == b"-----" || window == b"----E" || window == b"----B")
+        {
+            break;
+        }
+        let run = longest_base64(bytes, line);
+        let is_mixed = [u8::is_ascii_uppercase, u8::is_ascii_lowercase]
+            .iter()
+            .all(|class| bytes[run.clone()].iter().any(class));
+        if run.len() >= KEY_LINE && is_mixed {
+            found.extend(short.take().filter(|_| found.is_empty() && gap == 1));
+            found.push(run);
+            (short, gap) = (None, 0);
+        } else if gap == MAX_GAP || (gap > 1 && !found.is_empty()) {
+            return found;
+        } else {
+            short = short.or(Some(run).filter(|run| run.len() >= 8 && is_mixed));
+            gap += 1;
+        }
+    }
+    // The last line of a key is short.
+    found.extend(short.filter(|_| !found.is_empty()));
+    found
+}
+
+fn longest_base64(bytes: &[u8], line: Range<usize>) -> Range<usize> {
+    let (mut longest, mut start) = (line.start..line.start, line.start);
+    for at in line {
+        // A leading `+` is more likely a diff's sign, and has to stay one.
+        if !(bytes[at].is_ascii_alphanumeric()
+            || matches!(bytes[at], b'/' | b'=' | b'+') && at > start)
+        {
+            start = at + 1;
+        } else if at + 1 - start > longest.len() {
+            longest = start..at + 1;
+        }
+    }
+    longest
+}
