@@ -1,5 +1,9 @@
 //! The local side of a review.
 
+#[cfg(feature = "endpoints")]
+pub mod endpoint;
+#[cfg(feature = "process")]
+pub mod process;
 mod timer;
 
 pub use timer::TokioTimer;

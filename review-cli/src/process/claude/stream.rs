@@ -1,0 +1,279 @@
+//! Reads Claude Code's events, as evidence and for the answer.
+
+use review_core::reviewer::{Attestation, Evidence, Reply, Request, ReviewerError, Usage};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use super::PERMISSION_MODE;
+use crate::process::{launcher::Launch, runner::Exit};
+
+pub(super) struct Stream<'a> {
+    request: &'a Request,
+    attestation: &'a Attestation,
+    evidence: Evidence,
+    model: Option<String>,
+    has_started: bool,
+    /// A line looked like an event and could not be read, so it could hide anything.
+    has_gap: bool,
+    last_message: Option<String>,
+    last_error: Option<String>,
+    spent: Usage,
+    end: Option<End>,
+}
+
+/// What all events have. Each kind is read again by itself, so that the text of files is never decoded.
+#[derive(Deserialize)]
+struct Head {
+    #[serde(rename = "type")]
+    kind: String,
+    subtype: Option<String>,
+    parent_tool_use_id: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Init {
+    session_id: Option<String>,
+    model: Option<String>,
+    tools: Vec<String>,
+    mcp_servers: Vec<IgnoredAny>,
+    #[serde(default)]
+    skills: Vec<IgnoredAny>,
+    #[serde(rename = "permissionMode")]
+    permission_mode: String,
+}
+
+#[derive(Deserialize)]
+struct Assistant {
+    message: Message,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    id: Option<String>,
+    #[serde(default)]
+    content: Vec<Block>,
+    usage: Option<Tokens>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    #[serde(rename = "type")]
+    kind: String,
+    name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Tokens {
+    input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    tool_name: String,
+    #[serde(default)]
+    tool_input: Value,
+}
+
+/// The `result` event.
+#[derive(Deserialize)]
+struct End {
+    subtype: String,
+    is_error: bool,
+    terminal_reason: Option<String>,
+    stop_reason: Option<String>,
+    api_error_status: Option<u16>,
+    result: Option<String>,
+    #[serde(default)]
+    errors: Vec<String>,
+    structured_output: Option<Value>,
+    usage: Option<Tokens>,
+    total_cost_usd: Option<f64>,
+    #[serde(default)]
+    permission_denials: Vec<Denial>,
+    #[serde(default)]
+    subagent_stats: Value,
+}
+
+impl<'a> Stream<'a> {
+    pub(super) fn new(request: &'a Request, attestation: &'a Attestation) -> Self {
+        Self {
+            request,
+            attestation,
+            evidence: Evidence::new("not started"),
+            model: None,
+            has_started: false,
+            has_gap: false,
+            last_message: None,
+            last_error: None,
+            spent: Usage::default(),
+            end: None,
+        }
+    }
+
+    /// Takes in one line, and fails as soon as the run has to stop.
+    pub(super) fn observe(&mut self, line: &str) -> Result<(), ReviewerError> {
+        if !line.trim_start().starts_with('{') {
+            return Ok(());
+        }
+        let verdict = self.read(line).unwrap_or_else(|_| {
+            self.has_gap = true;
+            Ok(())
+        });
+        self.evidence.validate(self.attestation).and(verdict)
+    }
+
+    fn read(&mut self, line: &str) -> serde_json::Result<Result<(), ReviewerError>> {
+        let head: Head = serde_json::from_str(line)?;
+        if head.parent_tool_use_id.is_some() {
+            self.evidence.depth = 1;
+        }
+        Ok(match (&*head.kind, head.subtype.as_deref().unwrap_or_default()) {
+            ("system", "init") => self.start(serde_json::from_str(line)?),
+            ("system", "task_started") => {
+                self.evidence.descendants += 1;
+                Ok(())
+            }
+            ("system", "hook_started" | "hook_response") => violation("ran a hook"),
+            ("system", "permission_denied") => {
+                self.evidence.tools_used.push(serde_json::from_str::<Denial>(line)?.tool_name);
+                Ok(())
+            }
+            ("system", "compact_boundary") => Err(ReviewerError::Failed(
+                "Claude Code ran out of context, and shortened the prompt".into(),
+            )),
+            ("assistant", _) => self.speak(serde_json::from_str(line)?),
+            ("result", _) => self.stop(serde_json::from_str(line)?),
+            _ => Ok(()),
+        })
+    }
+
+    fn start(&mut self, init: Init) -> Result<(), ReviewerError> {
+        if std::mem::replace(&mut self.has_started, true) {
+            return violation("started a second session");
+        }
+        self.evidence.execution_id = init.session_id.unwrap_or_default();
+        self.evidence.tools_offered = init.tools;
+        self.model = init.model;
+        if !init.mcp_servers.is_empty() {
+            violation("loaded an MCP server")
+        } else if !init.skills.is_empty() {
+            violation("loaded a skill")
+        } else if init.permission_mode != PERMISSION_MODE {
+            violation(&format!("ran in the permission mode {:?}", init.permission_mode))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn speak(&mut self, Assistant { message, error }: Assistant) -> Result<(), ReviewerError> {
+        let calls = message.content.into_iter().filter(|block| block.kind.ends_with("tool_use"));
+        self.evidence.tools_used.extend(calls.map(|call| call.name.unwrap_or(call.kind)));
+        self.last_error = error;
+        // Each block of a message is an event, and each repeats the message's usage.
+        if std::mem::replace(&mut self.last_message, message.id) == self.last_message {
+            return Ok(());
+        }
+        self.spend(message.usage.unwrap_or_default().into())
+    }
+
+    fn stop(&mut self, mut end: End) -> Result<(), ReviewerError> {
+        if end.subagent_stats["spawned"].as_u64().is_some_and(|count| count > 0) {
+            self.evidence.descendants += 1;
+        }
+        for Denial { tool_name, tool_input } in std::mem::take(&mut end.permission_denials) {
+            let path = ["file_path", "path", "pattern"]
+                .into_iter()
+                .find_map(|field| tool_input[field].as_str());
+            self.evidence.denied_reads.push(path.unwrap_or(&tool_name).into());
+            self.evidence.tools_used.push(tool_name);
+        }
+        let total = Usage::from(end.usage.take().unwrap_or_default());
+        let mut rest = Usage::new(
+            total.input_tokens.saturating_sub(self.spent.input_tokens),
+            total.output_tokens.saturating_sub(self.spent.output_tokens),
+        );
+        rest.cached_tokens = total.cached_tokens.saturating_sub(self.spent.cached_tokens);
+        rest.cost_usd = end.total_cost_usd;
+        let spent = self.spend(rest);
+        if self.end.replace(end).is_some() { violation("gave a second result") } else { spent }
+    }
+
+    fn spend(&mut self, usage: Usage) -> Result<(), ReviewerError> {
+        self.spent.input_tokens = self.spent.input_tokens.saturating_add(usage.input_tokens);
+        self.spent.cached_tokens = self.spent.cached_tokens.saturating_add(usage.cached_tokens);
+        self.spent.output_tokens = self.spent.output_tokens.saturating_add(usage.output_tokens);
+        self.request.spend(usage)
+    }
+
+    pub(super) fn finish(
+        self,
+        exit: &Exit,
+        Launch { job, export, .. }: &Launch<'_>,
+    ) -> Result<Reply, ReviewerError> {
+        let Some(end) = self.end else { return Err(exit.failure("ended without a result")) };
+        // A failure to reach the model still has the subtype `success`.
+        if end.is_error || end.subtype != "success" {
+            let said = job
+                .last_words(end.result.clone().unwrap_or_else(|| end.errors.join("; ")).as_bytes());
+            return Err(end.failure(self.last_error.as_deref(), &said));
+        }
+        exit.check()?;
+        if !self.has_started || self.has_gap {
+            violation("answered without a readable record of its run")?;
+        }
+        // A model that ignores the schema may still have answered in the contract's other form.
+        let answer = end
+            .structured_output
+            .map(|answer| answer.to_string())
+            .or(end.result)
+            .unwrap_or_default();
+        if answer.trim().is_empty() {
+            return Err(ReviewerError::Unusable("Claude Code finished without an answer".into()));
+        }
+        let mut reply = export.reply(&job.environment.mask(&answer)).with_evidence(self.evidence);
+        reply.model = self.model;
+        Ok(reply)
+    }
+}
+
+impl End {
+    fn failure(&self, model_error: Option<&str>, said: &str) -> ReviewerError {
+        let reason = self.terminal_reason.as_deref().unwrap_or(&self.subtype);
+        let message = format!("Claude Code stopped ({reason}): {said}");
+        let has_no_answer = self.stop_reason.as_deref() == Some("refusal")
+            || model_error == Some("max_output_tokens")
+            || self.subtype == "error_max_structured_output_retries";
+        match (self.api_error_status, model_error) {
+            _ if has_no_answer => ReviewerError::Unusable(message),
+            (Some(401 | 403), _) | (_, Some("authentication_failed")) => ReviewerError::Failed(
+                format!("{message}\nSign in with `claude auth login`, or set ANTHROPIC_API_KEY."),
+            ),
+            (Some(408 | 429 | 500..), _) | (_, Some("rate_limit" | "server_error")) => {
+                ReviewerError::Unavailable { message, retry_after: None }
+            }
+            _ => ReviewerError::Failed(message),
+        }
+    }
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let input = [
+            tokens.input_tokens,
+            tokens.cache_creation_input_tokens,
+            tokens.cache_read_input_tokens,
+        ];
+        let input = input.into_iter().flatten().fold(0, u64::saturating_add);
+        let mut usage = Self::new(input, tokens.output_tokens.unwrap_or(0));
+        usage.cached_tokens = tokens.cache_read_input_tokens.unwrap_or(0);
+        usage
+    }
+}
+
+fn violation(what: &str) -> Result<(), ReviewerError> {
+    Err(ReviewerError::Violation(format!("Claude Code {what}")))
+}

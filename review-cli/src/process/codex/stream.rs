@@ -1,0 +1,89 @@
+//! Reads Codex's events, for the answer and for what little they show of its conduct.
+
+use review_core::reviewer::{Evidence, Reply, Request, ReviewerError, Usage};
+use serde_json::Value;
+
+use crate::process::{launcher::Launch, runner::Exit};
+
+/// Codex reports errors as text only.
+const PASSING_TROUBLE: [&str; 6] =
+    ["status: 429", "status 429", "status: 5", "status 5", "stream disconnected", "high demand"];
+
+pub(super) struct Stream<'a> {
+    request: &'a Request,
+    thread: String,
+    answer: Option<String>,
+    error: Option<String>,
+    is_complete: bool,
+}
+
+impl<'a> Stream<'a> {
+    pub(super) fn new(request: &'a Request) -> Self {
+        Self { request, thread: String::new(), answer: None, error: None, is_complete: false }
+    }
+
+    /// Takes in one line, and fails as soon as the run has to stop.
+    pub(super) fn observe(&mut self, line: &str) -> Result<(), ReviewerError> {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let violation = |what| Err(ReviewerError::Violation(format!("Codex {what}")));
+        match (text("/type"), text("/item/type")) {
+            (_, "collab_tool_call") => return violation("called a sub-agent"),
+            (_, "file_change") => return violation("tried to change a file"),
+            (_, "mcp_tool_call" | "web_search") => {
+                return violation("used a tool that its launch does not offer");
+            }
+            (_, "command_execution")
+                if text("/item/status") == "failed"
+                    && text("/item/aggregated_output").contains(": Read-only file system") =>
+            {
+                return violation("ran a command that tried to write");
+            }
+            ("thread.started", _) => self.thread = text("/thread_id").into(),
+            ("item.completed", "agent_message") => self.answer = Some(text("/item/text").into()),
+            // Not final: it also announces each retry.
+            ("error", _) => self.error = Some(text("/message").into()),
+            ("turn.failed", _) => {
+                (self.error, self.is_complete) = (Some(text("/error/message").into()), false)
+            }
+            ("turn.completed", _) => {
+                self.is_complete = true;
+                let count = |name| event["usage"][name].as_u64().unwrap_or(0);
+                let mut usage = Usage::new(count("input_tokens"), count("output_tokens"));
+                usage.cached_tokens = count("cached_input_tokens");
+                return self.request.spend(usage);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(
+        self,
+        exit: &Exit,
+        Launch { job, export, .. }: &Launch<'_>,
+    ) -> Result<Reply, ReviewerError> {
+        if !self.is_complete {
+            let Some(said) = self.error else {
+                return Err(exit.failure("ended without finishing its turn"));
+            };
+            let message = format!("Codex stopped: {}", job.last_words(said.as_bytes()));
+            return Err(if said.contains("Incomplete response") {
+                ReviewerError::Unusable(message)
+            } else if said.contains("status 401") {
+                ReviewerError::Failed(format!(
+                    "{message}\nSign in with `codex login`, or set CODEX_API_KEY."
+                ))
+            } else if PASSING_TROUBLE.iter().any(|sign| said.contains(sign)) {
+                ReviewerError::Unavailable { message, retry_after: None }
+            } else {
+                ReviewerError::Failed(message)
+            });
+        }
+        exit.check()?;
+        let answer = self
+            .answer
+            .ok_or_else(|| ReviewerError::Unusable("Codex finished without an answer".into()))?;
+        Ok(export.reply(&job.environment.mask(&answer)).with_evidence(Evidence::new(self.thread)))
+    }
+}

@@ -1,0 +1,134 @@
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::{OsStr, OsString},
+    fmt,
+    path::{Path, PathBuf},
+};
+
+/// A shorter value is a placeholder, and would match ordinary text.
+const SHORTEST_SECRET: usize = 8;
+const SECRET_WORDS: [&str; 6] = ["TOKEN", "KEY", "APIKEY", "SECRET", "PASSWORD", "PAT"];
+const GITHUB_TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
+
+/// The variables that a program is started with, and the folder that its name is relative to.
+///
+/// GitHub's credentials and the relative entries of `PATH` are never passed on. `TMPDIR` says where
+/// exports are written.
+#[derive(Clone, Default)]
+pub struct Environment {
+    variables: BTreeMap<OsString, OsString>,
+    folder: Option<PathBuf>,
+}
+
+impl Environment {
+    /// This process's variables and current folder.
+    pub fn inherit() -> Self {
+        Self { variables: env::vars_os().collect(), folder: env::current_dir().ok() }
+    }
+
+    /// No variables, not even `PATH`, and no folder.
+    pub fn empty() -> Self {
+        Self::default()
+    }
+
+    /// The same, with `name` set to `value`.
+    #[must_use]
+    pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.insert(name.into(), value.into());
+        self
+    }
+
+    /// The same, for an operator who stands in the absolute `folder`. No reviewer runs there.
+    #[must_use]
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref().filter(|folder| folder.is_absolute())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&OsStr> {
+        let is_named =
+            |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+        self.variables
+            .iter()
+            .find(|(key, value)| is_named(key) && !value.is_empty())
+            .map(|(_, value)| &**value)
+    }
+
+    pub(super) fn without(mut self, is_unwanted: impl Fn(&str) -> bool) -> Self {
+        self.variables.retain(|name, _| !is_unwanted(&name.to_string_lossy()));
+        self
+    }
+
+    /// A relative or empty entry would mean whatever folder a program runs in.
+    pub(super) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        self.get("PATH")
+            .into_iter()
+            .flat_map(env::split_paths)
+            .filter(|folder| folder.is_absolute())
+    }
+
+    pub(super) fn temp_folder(&self) -> PathBuf {
+        let named = ["TMPDIR", "TEMP"].into_iter().filter_map(|name| self.get(name)).map(Path::new);
+        named.into_iter().find(|folder| folder.is_absolute()).unwrap_or(Path::new("/tmp")).into()
+    }
+
+    /// What a program may see.
+    pub(super) fn passed_on(&self) -> BTreeMap<OsString, OsString> {
+        let tokens = self.secrets(is_github_credential);
+        let mut variables = self.variables.clone();
+        variables.retain(|name, value| {
+            let value = value.to_string_lossy();
+            let is_copy =
+                tokens.iter().any(|token| value.contains(token)) || holds_github_token(&value);
+            !is_copy
+                && !is_github_credential(&name.to_string_lossy())
+                && !name.eq_ignore_ascii_case("PATH")
+        });
+        // An empty `PATH` would mean the current folder.
+        let path = env::join_paths(self.search_path()).ok().filter(|path| !path.is_empty());
+        variables.extend(path.map(|path| ("PATH".into(), path)));
+        variables
+    }
+
+    /// `text` without the values of variables that are named like secrets.
+    pub(super) fn mask(&self, text: &str) -> String {
+        let mut secrets = self.secrets(|name| has_word(name, &SECRET_WORDS));
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+    }
+
+    fn secrets(&self, is_secret: impl Fn(&str) -> bool) -> Vec<&str> {
+        // `GIT_CONFIG_KEY_0` names a setting, and `…_KEY_FILE` a path.
+        let is_secret = |name: &str| is_secret(name) && !name.starts_with("GIT_CONFIG_");
+        let named = self.variables.iter().filter(|(name, _)| is_secret(&name.to_string_lossy()));
+        let values = named.filter_map(|(_, value)| value.to_str()).map(str::trim);
+        values
+            .filter(|value| value.len() >= SHORTEST_SECRET && !Path::new(value).is_absolute())
+            .collect()
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Environment").field("names", &self.variables.keys()).finish_non_exhaustive()
+    }
+}
+
+fn is_github_credential(name: &str) -> bool {
+    has_word(name, &["GITHUB", "GH", "GHE", "ACTIONS"]) && has_word(name, &SECRET_WORDS)
+}
+
+fn holds_github_token(value: &str) -> bool {
+    let mut words = value.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.any(|word| {
+        word.len() >= 30 && GITHUB_TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+    })
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    name.split(['_', '-']).any(|part| words.iter().any(|word| part.eq_ignore_ascii_case(word)))
+}

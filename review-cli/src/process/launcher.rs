@@ -1,0 +1,153 @@
+//! What every reviewer that is a program goes through, before and after its run.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use review_core::reviewer::{Profile, Reply, Request, ReviewerError};
+
+use super::{
+    CommandLine, Environment, Export, export::Exports, program::is_in_own_work_tree, runner::Job,
+    scratch::Scratch,
+};
+
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+/// An agent's stream repeats every file that it reads.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+/// The smallest window among the models that either agent uses by default.
+const AGENT_CONTEXT_TOKENS: u64 = 200_000;
+
+#[derive(Debug)]
+pub(super) struct Launcher {
+    pub(super) line: CommandLine,
+    pub(super) environment: Environment,
+    pub(super) idle_timeout: Duration,
+    exports: Exports,
+}
+
+/// One execution's job and folders.
+pub(super) struct Launch<'a> {
+    /// Starts in an empty folder.
+    pub(super) job: Job,
+    pub(super) export: &'a Export,
+    /// The job's own `TMPDIR`.
+    pub(super) temp_folder: PathBuf,
+}
+
+impl Launcher {
+    pub(super) fn new(line: CommandLine, environment: Environment) -> Self {
+        // In a hook, git's variables lead to the real repository.
+        let environment = environment.without(|name| name.starts_with("GIT_") || name == "OLDPWD");
+        Self { line, environment, idle_timeout: DEFAULT_IDLE_TIMEOUT, exports: Exports::default() }
+    }
+
+    pub(super) fn locate(&self) -> Result<PathBuf, ReviewerError> {
+        self.line.locate(&self.environment).map_err(ReviewerError::Failed)
+    }
+
+    pub(super) fn agent_profile(
+        &self,
+        kind: &str,
+        model: Option<&str>,
+        endpoint: Option<&str>,
+    ) -> Profile {
+        let mut profile = Profile::new(kind);
+        profile.model = model.map(String::from);
+        profile.context_tokens = Some(AGENT_CONTEXT_TOKENS);
+        profile.configuration = format!("{}\n{}", self.line, endpoint.unwrap_or_default());
+        profile
+    }
+
+    /// Asks the program about itself, and returns its stdout.
+    pub(super) async fn probe(&self, arguments: &[&str]) -> Result<String, ReviewerError> {
+        let (name, program) = (self.line.name(), self.locate()?);
+        // The change is not known yet, so any file of the work tree could be part of it.
+        if !Path::new(name).is_absolute() && is_in_own_work_tree(&program, &self.environment) {
+            return Err(ReviewerError::Failed(format!(
+                "`{name}` is {}, inside the work tree, where a change could replace it; install it elsewhere",
+                program.display()
+            )));
+        }
+        let (mut job, _, _scratch) = self.job(program)?;
+        job.timeout = PROBE_TIMEOUT;
+        job.args(arguments);
+        let (exit, output) = job.output(b"").await?;
+        exit.check().map(|()| output)
+    }
+
+    /// Fails unless the help that `help_arguments` prints has each of `flags`.
+    pub(super) async fn require_flags(
+        &self,
+        help_arguments: &[&str],
+        flags: impl IntoIterator<Item = &str>,
+    ) -> Result<(), ReviewerError> {
+        let help = self.probe(help_arguments).await?;
+        let words: Vec<_> = help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').collect();
+        let missing: Vec<_> = flags.into_iter().filter(|flag| !words.contains(flag)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let version = self.probe(&["--version"]).await.unwrap_or_default();
+        Err(ReviewerError::Failed(format!(
+            "`{}` at version {} lacks {}, which a locked-down launch needs; update it",
+            self.line.name(),
+            version.lines().next().unwrap_or("unknown"),
+            missing.join(", ")
+        )))
+    }
+
+    /// Exports the change, lets `run` execute the program, and checks that the export is intact.
+    pub(super) async fn review(
+        &self,
+        request: &Request,
+        run: impl AsyncFnOnce(Launch<'_>) -> Result<Reply, ReviewerError>,
+    ) -> Result<Reply, ReviewerError> {
+        let program = self.locate()?;
+        if let Some(path) = self.line.changed_file(&program, request.diff()) {
+            return Err(ReviewerError::Failed(format!(
+                "the reviewer's command uses {path}, which this change adds or edits; keep a trusted copy outside the \
+                 work tree, and name that"
+            )));
+        }
+        let (shared, exports_folder) =
+            (self.exports.share(request), self.environment.temp_folder());
+        let export = shared
+            .get_or_try_init(|| {
+                Export::write(&**request.snapshot(), request.diff(), &exports_folder)
+            })
+            .await?;
+        let (mut job, temp_folder, _scratch) = self.job(program)?;
+        (job.timeout, job.idle_timeout) = (request.time_left(), self.idle_timeout);
+
+        let reply = run(Launch { job, export, temp_folder }).await;
+        // A violation outranks a mismatch, which outranks a crash.
+        if !matches!(reply, Err(ReviewerError::Violation(_))) {
+            export.verify().await?;
+        }
+        reply
+    }
+
+    /// A job in an empty folder, and the temporary folder that is removed with it.
+    fn job(&self, program: PathBuf) -> Result<(Job, PathBuf, Scratch), ReviewerError> {
+        let parent = self.environment.temp_folder();
+        let failed = |error: io::Error| {
+            ReviewerError::Failed(format!(
+                "could not make a folder in {}; check TMPDIR: {error}",
+                parent.display()
+            ))
+        };
+        let scratch = Scratch::new(&parent).map_err(failed)?;
+        let (empty, temp_folder) =
+            (scratch.folder("run").map_err(failed)?, scratch.folder("tmp").map_err(failed)?);
+        let mut job = Job::new(&self.line, program, &empty, self.environment.clone());
+        job.max_output_bytes = MAX_STREAM_BYTES;
+        job.set("TMPDIR", &temp_folder);
+        // A change can lay out its files as a bare repository, whose configuration git would obey.
+        job.set("GIT_CONFIG_PARAMETERS", "'safe.bareRepository=explicit'");
+        job.set("GIT_CEILING_DIRECTORIES", scratch.path().parent().unwrap_or(&parent));
+        Ok((job, temp_folder, scratch))
+    }
+}
