@@ -215,7 +215,10 @@ impl<'a> Trusted<'a> {
             match self.snapshot.read(Tree::Trusted, &path, limit).await {
                 Ok(None) => {}
                 read => {
-                    return self.content(&path, read, limit, notes).await.map(|bytes| (path, bytes));
+                    return self
+                        .content(&path, read, limit, notes)
+                        .await
+                        .map(|bytes| (path, bytes));
                 }
             }
         }

@@ -1,0 +1,96 @@
+//! An in-memory repository, scripted reviewers and a virtual clock.
+
+mod repo;
+mod scripted;
+
+use std::time::Duration;
+
+pub(crate) use repo::{HEAD, MERGE_BASE, Repo, TRUSTED, commit, diff_of, path};
+use review_core::{
+    Outcome, Review, Settings, Timer, async_trait, report::BlockerCode, reviewer::Reviewer,
+};
+pub(crate) use scripted::{Script, ScriptedModel, Seen};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+/// Tokio's clock, which `#[tokio::test(start_paused = true)]` makes virtual.
+pub(crate) struct Clock(Instant);
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+#[async_trait]
+impl Timer for Clock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+}
+
+/// A review of `repo` by the built-in checks alone.
+pub(crate) fn checks(repo: &Repo) -> Review {
+    Review::new(repo.clone(), Clock::default())
+}
+
+pub(crate) fn review(repo: &Repo, reviewer: impl Reviewer + 'static) -> Review {
+    checks(repo).reviewer(reviewer)
+}
+
+/// The default settings, after `edit`.
+pub(crate) fn settings(edit: impl FnOnce(&mut Settings)) -> Settings {
+    let mut settings = Settings::default();
+    edit(&mut settings);
+    settings
+}
+
+/// A finding as a reviewer states it.
+pub(crate) fn finding(path: &str, line: u32, severity: &str, body: &str) -> Value {
+    json!({"path": path, "line": line, "severity": severity, "body": body})
+}
+
+/// An answer in the contract's text form, without a coverage line.
+pub(crate) fn answer(findings: &[Value]) -> String {
+    format!(
+        "REVIEW_SUMMARY_BEGIN\nRead it.\nREVIEW_SUMMARY_END\n```json\n{}\n```\n",
+        json!(findings)
+    )
+}
+
+/// A verifier's answer, without a coverage line.
+pub(crate) fn ruling(verdict: &str) -> String {
+    let missing = (verdict == "needs-verification").then_some("the production schema");
+    let ruling =
+        json!({"verdict": verdict, "reasoning": "Traced it.", "missing_verification": missing});
+    format!("```json\n{ruling}\n```\n")
+}
+
+#[track_caller]
+pub(crate) fn assert_blocked(outcome: &Outcome, code: BlockerCode, cause: &str) {
+    let blocker = outcome.blocker.as_ref().map(|blocker| (blocker.code, &*blocker.cause));
+    assert_eq!(blocker, Some((code, cause)), "{}", outcome.to_json());
+    assert_eq!(outcome.verdict, Some(review_core::Verdict::NeedsFixes));
+    assert_eq!(outcome.exit_code(), 3);
+}
+
+/// Runs `work` on a paused clock, for tests that cannot be `async`.
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(work)
+}
+
+/// The same `cases` inputs on every run.
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
