@@ -71,8 +71,9 @@ pub fn fenced(info: &str, text: &str) -> String {
     [&fence, info, "\n", text, newline, &fence, "\n"].concat()
 }
 
-/// Escapes in serialised JSON what `serde_json` leaves alone but a terminal or a CI log acts on.
-pub(crate) fn harden_json(json: &str) -> String {
+/// Escapes in serialised JSON what `serde_json` leaves alone but a terminal or a CI log acts on,
+/// and ends it with a newline.
+pub fn harden_json(json: &str) -> String {
     let mut out = String::with_capacity(json.len() + 1);
     for c in json.replace("##[", "#\\u0023[").chars() {
         if is_hidden(c) {

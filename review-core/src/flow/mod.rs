@@ -68,6 +68,8 @@ pub struct Preview {
     pub guidance: Vec<Provenance>,
     /// What the user should know.
     pub warnings: Vec<String>,
+    /// What the review would have to do without.
+    pub degraded: Vec<String>,
 }
 
 /// Follows a run's progress.
@@ -88,6 +90,8 @@ pub enum Event<'a> {
     Round(u32),
     /// This many findings are being repaired.
     Repairing(usize),
+    /// The run is over.
+    Finished,
 }
 
 /// Answers kept by the SHA-256 of their prompt.

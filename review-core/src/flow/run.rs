@@ -264,6 +264,7 @@ impl<'a> Run<'a> {
 
     /// The one place where a verdict enters an outcome.
     pub(super) fn finish(mut self, result: Result<Verdict, Halt>) -> Result<Outcome, Error> {
+        self.review.notify(super::Event::Finished);
         let outcome = &mut self.outcome;
         let (reason, excluded) = match result {
             Ok(verdict) => {

@@ -32,6 +32,7 @@ pub(super) async fn preview(review: &Review) -> Result<Preview, Error> {
         prompts: plan.jobs(REVIEWER).into_iter().map(|job| job.prompt).collect(),
         guidance: plan.guidance.provenance(),
         warnings: plan.notes.warnings.iter().cloned().chain(unreviewed).collect(),
+        degraded: plan.notes.degraded,
     })
 }
 
