@@ -2,6 +2,8 @@
 
 #[cfg(feature = "endpoints")]
 pub mod endpoint;
+#[cfg(feature = "git")]
+pub mod git;
 #[cfg(feature = "process")]
 pub mod process;
 mod timer;

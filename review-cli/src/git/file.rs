@@ -1,0 +1,194 @@
+//! One version of a file, in the object store or captured from the work tree.
+
+use std::{
+    borrow::Cow,
+    io::{self, Read},
+    process::Stdio,
+    sync::Arc,
+};
+
+use gix::{ObjectId, objs::Kind};
+use review_core::{
+    change::{Digest, FileMode, RepoPath},
+    source::{MAX_FILE_BYTES, SourceError},
+    workspace::FileState,
+};
+
+use super::{Result, unreadable, worker::Worker};
+
+/// As much of a file as git looks at to call it binary.
+const SAMPLE_BYTES: usize = 8000;
+
+#[derive(Clone)]
+pub(super) struct File {
+    pub(super) mode: FileMode,
+    /// The id that git has, or would give it.
+    pub(super) id: ObjectId,
+    pub(super) captured: Option<Arc<Captured>>,
+}
+
+/// Content that may be in no object.
+pub(super) struct Captured {
+    /// All of it, or a sample if `size` is past [`MAX_FILE_BYTES`].
+    pub(super) bytes: Vec<u8>,
+    pub(super) size: u64,
+    pub(super) sha256: Digest,
+}
+
+/// A path before and after.
+#[derive(Clone)]
+pub(super) struct Delta {
+    pub(super) path: RepoPath,
+    pub(super) old: Option<File>,
+    pub(super) new: Option<File>,
+    /// Where `old` was, if not at `path`.
+    pub(super) renamed_from: Option<RepoPath>,
+}
+
+impl File {
+    pub(super) fn stored(mode: FileMode, id: ObjectId) -> Self {
+        Self { mode, id, captured: None }
+    }
+
+    pub(super) fn is_same_type(&self, other: &Self) -> bool {
+        self.mode == other.mode || (self.mode.is_file() && other.mode.is_file())
+    }
+}
+
+impl PartialEq for File {
+    fn eq(&self, other: &Self) -> bool {
+        (self.mode, self.id) == (other.mode, other.id)
+    }
+}
+
+impl Delta {
+    pub(super) fn new(path: RepoPath, old: Option<File>, new: Option<File>) -> Self {
+        Self { path, old, new, renamed_from: None }
+    }
+}
+
+impl Captured {
+    pub(super) fn whole(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len() as u64, sha256: Digest::of(&bytes), bytes }
+    }
+
+    /// Hashes all of `input`, shows it to `observe`, and keeps only a sample.
+    pub(super) fn stream(
+        worker: &Worker,
+        mut input: impl Read,
+        mut observe: impl FnMut(&[u8]),
+    ) -> io::Result<Self> {
+        let (mut bytes, mut size, mut result) = (Vec::new(), 0, Ok(()));
+        let sha256 = Digest::of_chunks(std::iter::from_fn(|| {
+            let mut chunk = Vec::with_capacity(1 << 16);
+            let read = input.by_ref().take(1 << 16).read_to_end(&mut chunk);
+            result = read.and_then(|_| worker.proceed().map_err(io::Error::other));
+            bytes.extend(chunk.iter().take(SAMPLE_BYTES - bytes.len()));
+            size += chunk.len() as u64;
+            observe(&chunk);
+            (result.is_ok() && !chunk.is_empty()).then_some(chunk)
+        }));
+        result.map(|()| Self { bytes, size, sha256 })
+    }
+}
+
+impl Worker {
+    /// The file's bytes, or [`SourceError::TooLarge`] without having loaded them.
+    pub(super) fn content<'a>(&self, file: &'a File, limit: usize) -> Result<Cow<'a, [u8]>> {
+        let limit = if file.captured.is_some() { limit.min(MAX_FILE_BYTES) } else { limit };
+        if self.size(file)? > limit as u64 {
+            return Err(SourceError::TooLarge { limit });
+        }
+        Ok(match &file.captured {
+            Some(captured) => Cow::Borrowed(&captured.bytes),
+            None if file.mode == FileMode::Submodule => Cow::Owned(submodule_line(file.id).into()),
+            None => Cow::Owned(self.object(file.id, Kind::Blob)?),
+        })
+    }
+
+    pub(super) fn size(&self, file: &File) -> Result<u64> {
+        Ok(match &file.captured {
+            Some(captured) => captured.size,
+            None if file.mode == FileMode::Submodule => submodule_line(file.id).len() as u64,
+            None if file.id.is_empty_blob() => 0,
+            None => self
+                .git
+                .try_find_header(file.id)
+                .map_err(unreadable)?
+                .ok_or_else(|| self.missing(file.id))?
+                .size(),
+        })
+    }
+
+    /// The start of a file that is too large to load.
+    pub(super) fn sample(&self, file: &File) -> Result<Vec<u8>> {
+        if let Some(captured) = &file.captured {
+            return Ok(captured.bytes.clone());
+        }
+        let mut sample = vec![0; SAMPLE_BYTES];
+        self.stream_blob(file.id, |blob| blob.read_exact(&mut sample))?;
+        Ok(sample)
+    }
+
+    pub(super) fn state(&self, file: &File) -> Result<FileState> {
+        let state = |content: &Captured| FileState::new(file.mode, content.sha256, content.size);
+        if let Some(captured) = &file.captured {
+            return Ok(state(captured));
+        }
+        match self.content(file, MAX_FILE_BYTES) {
+            Err(SourceError::TooLarge { .. }) => {
+                let streamed =
+                    self.stream_blob(file.id, |blob| Captured::stream(self, blob, |_| {}))?;
+                let complete = streamed.size == self.size(file)?;
+                complete
+                    .then(|| state(&streamed))
+                    .ok_or_else(|| unreadable(format!("blob {} is cut short", file.id)))
+            }
+            content => Ok(FileState::of(file.mode, &content?)),
+        }
+    }
+
+    pub(super) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        if id == ObjectId::empty_blob(id.kind()) && kind == Kind::Blob {
+            return Ok(Vec::new());
+        }
+        match self.git.try_find_object(id).map_err(unreadable)? {
+            Some(object) if object.kind == kind => Ok(object.detach().data),
+            Some(object) => Err(unreadable(format!("{id} is a {}, not a {kind}", object.kind))),
+            None => Err(self.missing(id)),
+        }
+    }
+
+    /// gix can only load a blob whole; `git` hands it over piece by piece.
+    fn stream_blob<T>(
+        &self,
+        id: ObjectId,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T> {
+        let failed = |error| unreadable(format!("`git cat-file` gave no blob {id}: {error}"));
+        let mut command =
+            self.repository.program().args(["cat-file", "blob", &id.to_string()]).command();
+        let mut child =
+            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(failed)?;
+        let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe.into());
+        let result = output.and_then(|mut output| read(&mut output));
+        // Its output is closed by now, which ends it.
+        child.wait().and(result).map_err(failed)
+    }
+
+    fn missing(&self, id: ObjectId) -> SourceError {
+        let config = self.git.config_snapshot();
+        let is_promisor =
+            |name: &_| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
+        match self.git.remote_names().into_iter().find(is_promisor) {
+            Some(remote) => SourceError::Precondition(format!(
+                "this partial clone has not fetched the object {id}; run `git fetch --refetch --no-filter {remote}`"
+            )),
+            None => unreadable(format!("the object {id} is missing; run `git fsck`")),
+        }
+    }
+}
+
+pub(super) fn submodule_line(commit: impl std::fmt::Display) -> String {
+    format!("Subproject commit {commit}\n")
+}

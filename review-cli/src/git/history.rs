@@ -1,0 +1,168 @@
+//! Revisions, bases and logs.
+
+use gix::{
+    ObjectId,
+    refs::{Category, FullName},
+    remote::Direction,
+    revision::walk::{CommitTimeOrder, Sorting},
+};
+use review_core::{
+    change::{Commit, CommitId},
+    source::SourceError::Precondition,
+};
+
+use super::{Result, unreadable, worker::Worker};
+
+pub(super) const MAX_COMMITS: usize = 1000;
+const MAX_MESSAGE_BYTES: usize = 64 << 10;
+
+/// The commit whose guidance and policy are obeyed.
+#[derive(Clone, Debug)]
+pub(super) struct Base {
+    pub(super) name: String,
+    pub(super) tip: ObjectId,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Worker {
+    /// `None` on a branch that has no commit yet.
+    pub(super) fn head(&self) -> Result<Option<ObjectId>> {
+        let head = self.git.head().and_then(gix::Head::try_into_peeled_id).map_err(unreadable)?;
+        Ok(head.map(gix::Id::detach))
+    }
+
+    /// The commit that the user calls `revision`, in the `role` of base or head.
+    pub(super) fn resolve(&self, role: &str, revision: &str) -> Result<ObjectId> {
+        // Git prefers the tag, and tags arrive with any fetch: one could pose as the base.
+        let tip = |kind: &str| self.tip(&format!("refs/{kind}/{revision}"));
+        if let Some(tag) = tip("tags")
+            && let Some(kind) = ["heads", "remotes"]
+                .into_iter()
+                .find(|kind| tip(kind).is_some_and(|tip| tip != tag))
+        {
+            return Err(Precondition(format!(
+                "the {role} {revision:?} is both a tag and a branch; say refs/{kind}/{revision} or refs/tags/{revision}"
+            )));
+        }
+        let commit =
+            self.git.rev_parse_single(revision).and_then(|id| id.object()?.peel_to_commit());
+        commit.map(|commit| commit.id).map_err(|_| {
+            let advice = match self.tip(&format!("refs/remotes/origin/{revision}")) {
+                Some(_) => format!("did you mean origin/{revision}?"),
+                None if self.is_shallow() => {
+                    "this clone is shallow, so fetch it, or run `git fetch --unshallow`".into()
+                }
+                None => "check the name, or fetch it".into(),
+            };
+            Precondition(format!("the {role} {revision:?} does not resolve to a commit; {advice}"))
+        })
+    }
+
+    pub(super) fn named_base(&self, name: &str) -> Result<Base> {
+        let tip = self.resolve("base", name)?;
+        Ok(Base { name: name.into(), tip, warnings: self.lag(name, tip).into_iter().collect() })
+    }
+
+    /// The remote's default branch, else `main` or `master`.
+    pub(super) fn default_base(&self) -> Result<Base> {
+        let remotes = self.git.remote_names();
+        let remote = remotes
+            .first()
+            .filter(|_| remotes.len() == 1)
+            .map_or("origin".into(), ToString::to_string);
+        let default =
+            self.git.try_find_reference(&format!("refs/remotes/{remote}/HEAD")).ok().flatten();
+        let default =
+            default.and_then(|head| Some(head.target().try_name()?.as_bstr().to_string()));
+        let usual =
+            ["heads".into(), format!("remotes/{remote}")].into_iter().flat_map(|place: String| {
+                ["main", "master"].map(|branch| format!("refs/{place}/{branch}"))
+            });
+        let found =
+            default.into_iter().chain(usual).find_map(|name| Some((self.tip(&name)?, name)));
+        let (tip, full_name) = found.ok_or(Precondition(
+            "no base was found: there is no remote default branch, main or master; name one with --base".into(),
+        ))?;
+        let name =
+            FullName::try_from(full_name.as_str()).map_err(unreadable)?.shorten().to_string();
+        let warnings = [format!("no base was named, so this is measured from {name}")].into_iter();
+        Ok(Base { warnings: warnings.chain(self.lag(&full_name, tip)).collect(), name, tip })
+    }
+
+    pub(super) fn merge_base(&self, base: &Base, head: ObjectId) -> Result<ObjectId> {
+        let name = &base.name;
+        match self.git.merge_base(base.tip, head).map_err(unreadable)? {
+            Some(id) => Ok(id.detach()),
+            None if self.is_shallow() => Err(Precondition(format!(
+                "this clone is too shallow to show where the change left {name}; run `git fetch --unshallow`"
+            ))),
+            None => Err(Precondition(format!(
+                "{name} and the change share no history; name another base"
+            ))),
+        }
+    }
+
+    /// The commits of `base..head`, newest first: at most one more than [`MAX_COMMITS`].
+    pub(super) fn log(&self, base: ObjectId, head: ObjectId) -> Result<Vec<Commit>> {
+        let walk = self.git.rev_walk([head]).with_hidden([base]);
+        let walk = walk
+            .sorting(Sorting::ByCommitTime(CommitTimeOrder::NewestFirst))
+            .all()
+            .map_err(unreadable)?;
+        let commits = walk.take(MAX_COMMITS + 1).map(|info| {
+            self.proceed()?;
+            let commit = info.and_then(|info| info.object()).map_err(unreadable)?;
+            let message = commit.message_raw_sloppy();
+            let message = String::from_utf8_lossy(&message[..message.len().min(MAX_MESSAGE_BYTES)]);
+            Ok(Commit::new(commit_id(commit.id)?, message.trim_end()))
+        });
+        commits.collect()
+    }
+
+    /// Where the first parents of `commit` end: the same in every complete clone.
+    pub(super) fn first_commit(&self, mut commit: ObjectId) -> Result<CommitId> {
+        for info in self.git.rev_walk([commit]).first_parent_only().all().map_err(unreadable)? {
+            self.proceed()?;
+            commit = info.map_err(unreadable)?.id;
+        }
+        commit_id(commit)
+    }
+
+    pub(super) fn tip(&self, full_name: &str) -> Option<ObjectId> {
+        let mut reference = self.git.try_find_reference(full_name).ok()??;
+        // gix searches onward for a name that is not there, such as under `refs/tags/`.
+        (reference.name().as_bstr() == full_name)
+            .then(|| reference.peel_to_id().ok())?
+            .map(gix::Id::detach)
+    }
+
+    fn is_shallow(&self) -> bool {
+        self.git.is_shallow().unwrap_or(false)
+    }
+
+    /// A warning, if `name` is a local branch that its upstream has left behind.
+    fn lag(&self, name: &str, tip: ObjectId) -> Option<String> {
+        let branch = self.git.try_find_reference(name).ok()??;
+        (name != "HEAD" && branch.name().category() == Some(Category::LocalBranch)).then_some(())?;
+        let upstream = branch.remote_tracking_ref_name(Direction::Fetch)?.ok()?;
+        let ahead = self.tip(&upstream.as_bstr().to_string()).filter(|ahead| *ahead != tip)?;
+        let behind = self.git.rev_walk([ahead]).with_hidden([tip]).all().ok()?.count();
+        let (name, upstream) = (branch.name().shorten(), upstream.shorten());
+        let commits = if behind == 1 { "commit" } else { "commits" };
+        (behind > 0).then(|| {
+            format!(
+                "{name} is {behind} {commits} behind {upstream}, so its guidance may be out of date; \
+                 update it, or use --base {upstream}"
+            )
+        })
+    }
+}
+
+pub(super) fn commit_id(id: ObjectId) -> Result<CommitId> {
+    id.to_string().parse().map_err(unreadable)
+}
+
+pub(super) fn object_id(commit: &CommitId) -> ObjectId {
+    ObjectId::from_hex(commit.as_str().as_bytes())
+        .expect("a commit id has 40 or 64 hexadecimal digits")
+}

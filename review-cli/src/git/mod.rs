@@ -1,0 +1,55 @@
+//! Local git repositories as a [`Source`](review_core::source::Source).
+//!
+//! ```no_run
+//! use review_cli::{TokioTimer, git::Repository};
+//! use review_core::Review;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let source = Repository::open(".")?.commits().base("main");
+//! let outcome = Review::new(source, TokioTimer::new()).run().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Capturing a change writes nothing, and runs none of the repository's filters, diff drivers
+//! or hooks. Only [`Repository::gate`] uses the network. Everything asynchronous here needs a
+//! Tokio runtime.
+
+mod diff;
+pub(crate) mod escalation;
+mod file;
+mod gate;
+mod history;
+mod index;
+pub(crate) mod program;
+mod renames;
+mod repository;
+mod snapshot;
+mod source;
+mod trees;
+mod work_tree;
+mod worker;
+mod workspace;
+
+use std::fmt::Display;
+
+pub use escalation::{Escalation, Retry};
+pub use gate::GateBase;
+pub use repository::Repository;
+use review_core::{change::RepoPath, source::SourceError};
+pub use source::GitSource;
+
+type Result<T, E = SourceError> = std::result::Result<T, E>;
+
+fn unreadable(error: impl Display) -> SourceError {
+    SourceError::Unavailable(format!("cannot read the repository: {error:#}"))
+}
+
+/// Names the first few of `paths` and counts the rest.
+fn some_of<'a>(paths: impl IntoIterator<Item = &'a RepoPath>, shown: usize) -> String {
+    let mut paths = paths.into_iter();
+    let names = paths.by_ref().take(shown).map(RepoPath::to_string).collect::<Vec<_>>().join(", ");
+    match paths.count() {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
+}

@@ -1,0 +1,210 @@
+//! Finding a repository, and its places on disk.
+
+use std::{
+    env, fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use gix::{open::Options, remote::Direction};
+use review_core::{
+    change::{Pins, RepoPath},
+    source::{Snapshot, SourceError::Precondition},
+};
+
+use super::{Result, program::Git, snapshot::GitSnapshot, trees::FolderCache, unreadable};
+
+/// A git repository on this machine. Clones of it are cheap, and share their caches.
+#[derive(Clone)]
+pub struct Repository(Arc<Shared>);
+
+struct Shared {
+    git: gix::ThreadSafeRepository,
+    /// What a user's relative paths start from.
+    folder: PathBuf,
+    index: PathBuf,
+    folders: FolderCache,
+}
+
+impl Repository {
+    /// The repository that `folder` belongs to: any folder of a work tree, linked or not, or a
+    /// bare repository. `GIT_DIR` and its like are ignored.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = real(folder.as_ref())?;
+        // Despite its name, this is how gix is told to leave those variables alone.
+        let git = options()
+            .clone_without_trust()
+            .discover(&folder)
+            .map_err(|error| refusal(&folder, &error))?;
+        Self::new(git, folder, None)
+    }
+
+    /// The repository that `git` would use in the current folder. It honours `GIT_DIR`,
+    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks.
+    pub fn from_env() -> Result<Self> {
+        let folder = real(Path::new("."))?;
+        let mut git = options()
+            .discover_with_environment_overrides(&folder)
+            .map_err(|error| refusal(&folder, &error))?;
+        if git.workdir().is_none() && !git.is_bare() && env::var_os("GIT_DIR").is_some() {
+            git.set_workdir(folder.clone()).map_err(unreadable)?;
+        }
+        Self::new(git, folder, env::var_os("GIT_INDEX_FILE").map(PathBuf::from))
+    }
+
+    /// The repository whose work tree is `folder` itself, if there is one.
+    pub(super) fn nested(folder: &Path) -> Result<Option<Self>> {
+        let git_dir = folder.join(".git");
+        if gix::discover::is_git(&git_dir).is_err() {
+            return Ok(None);
+        }
+        let git = options()
+            .clone_without_trust()
+            .open(git_dir)
+            .map_err(|error| refusal(folder, &error))?;
+        Self::new(git, folder.to_owned(), None).map(Some)
+    }
+
+    fn new(mut git: gix::Repository, folder: PathBuf, index: Option<PathBuf>) -> Result<Self> {
+        if git
+            .config_snapshot()
+            .string("extensions.refStorage")
+            .is_some_and(|format| format != "files")
+        {
+            return Err(Precondition(format!(
+                "the repository at {folder:?} keeps its refs in a reftable, which cannot be read yet; \
+                 convert it with `git refs migrate --ref-format=files`"
+            )));
+        }
+        git.make_paths_absolute().map_err(unreadable)?;
+        let work_tree = git.workdir().map(real).transpose()?;
+        // Git moves to the top of the work tree before it looks for a relative index.
+        let index = index.map_or_else(
+            || git.index_path(),
+            |index| work_tree.as_ref().unwrap_or(&folder).join(index),
+        );
+        let mut git = git.into_sync();
+        git.work_tree = work_tree;
+        git.common_dir = git.common_dir.as_deref().map(real).transpose()?;
+        Ok(Self(Arc::new(Shared { git, folder, index, folders: FolderCache::default() })))
+    }
+
+    /// The top of the work tree; `None` in a bare repository.
+    pub fn work_tree(&self) -> Option<&Path> {
+        self.0.git.work_tree.as_deref()
+    }
+
+    /// Git's folder for this work tree alone.
+    pub fn git_dir(&self) -> &Path {
+        self.0.git.git_dir()
+    }
+
+    /// Git's folder that all linked work trees share.
+    pub fn common_dir(&self) -> &Path {
+        self.0.git.common_dir.as_deref().unwrap_or(self.git_dir())
+    }
+
+    /// Where git looks for hooks, by `core.hooksPath` or by default. It may not exist yet.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        Ok(
+            match self
+                .local()
+                .config_snapshot()
+                .trusted_path("core.hooksPath")
+                .map_err(unreadable)?
+            {
+                Some(configured) => self.top().join(configured),
+                None => self.common_dir().join("hooks"),
+            },
+        )
+    }
+
+    /// The name of the branch that is checked out; `None` if `HEAD` is detached.
+    pub fn branch(&self) -> Option<String> {
+        Some(self.local().head_name().ok()??.shorten().to_string())
+    }
+
+    /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
+    /// a password, so do not show it.
+    pub fn origin_url(&self) -> Option<String> {
+        let git = self.local();
+        let origin = git.try_find_remote_without_url_rewrite("origin")?.ok()?;
+        Some(origin.url(Direction::Fetch)?.to_bstring().to_string())
+    }
+
+    /// What a user means by `path`, which is absolute or starts from the folder that was
+    /// opened. `None` is the whole repository. The path need not exist.
+    pub fn path(&self, path: impl AsRef<Path>) -> Result<Option<RepoPath>> {
+        let (path, top) = (path.as_ref(), self.top());
+        let outside = || Precondition(format!("{path:?} is outside the repository at {top:?}"));
+        let from = if self.0.folder.starts_with(top) { &self.0.folder } else { top };
+        let whole = gix::path::normalize(from.join(path).into(), from).ok_or_else(outside)?;
+        // A symlink may lead to the work tree, but none is followed inside it.
+        let start = whole
+            .ancestors()
+            .filter(|above| above.canonicalize().is_ok_and(|real| real == top))
+            .last();
+        let inside = whole.strip_prefix(start.unwrap_or(top)).map_err(|_| outside())?;
+        let names: Vec<_> =
+            inside.components().map(|name| name.as_os_str().as_encoded_bytes()).collect();
+        (!names.is_empty())
+            .then(|| RepoPath::new(names.join(&b'/')).map_err(|_| outside()))
+            .transpose()
+    }
+
+    /// The files of the commits in `pins`, which must be in this repository by the time that
+    /// they are read.
+    pub fn snapshot(&self, pins: Pins) -> Arc<dyn Snapshot> {
+        Arc::new(GitSnapshot::of_commits(self, &pins))
+    }
+
+    /// The `git` program, aimed at this repository.
+    pub(crate) fn program(&self) -> Git {
+        Git::new(self.top(), self.git_dir())
+    }
+
+    pub(super) fn local(&self) -> gix::Repository {
+        self.0.git.to_thread_local()
+    }
+
+    pub(super) fn index_file(&self) -> &Path {
+        &self.0.index
+    }
+
+    pub(super) fn folders(&self) -> &FolderCache {
+        &self.0.folders
+    }
+
+    fn top(&self) -> &Path {
+        self.work_tree().unwrap_or(self.git_dir())
+    }
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Repository").field(&self.top()).finish()
+    }
+}
+
+fn options() -> Options {
+    // A replacement would show a reviewer other content than a push sends.
+    Options::default().bail_if_untrusted(true).config_overrides(["core.useReplaceRefs=false"])
+}
+
+fn real(folder: &Path) -> Result<PathBuf> {
+    folder
+        .canonicalize()
+        .map_err(|error| Precondition(format!("cannot open the folder {folder:?}: {error}")))
+}
+
+fn refusal(folder: &Path, error: &gix::Error) -> review_core::source::SourceError {
+    Precondition(if error.is_permission_denied() {
+        format!(
+            "{error} If you trust its owner, run `git config --global --add safe.directory <that folder>`"
+        )
+    } else if error.is_not_found() {
+        format!("{folder:?} is not in a git repository; run this inside one")
+    } else {
+        format!("cannot open the git repository at {folder:?}: {error:#}")
+    })
+}

@@ -1,0 +1,174 @@
+//! The files of a captured change.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use async_trait::async_trait;
+use gix::ObjectId;
+use review_core::{
+    change::{Entry, Pins, RepoPath},
+    source::{Blob, MAX_FILE_BYTES, Snapshot, SourceError, Tree, Visitor},
+};
+
+use super::{
+    Repository, Result,
+    file::{Delta, File},
+    history::object_id,
+    worker::Worker,
+};
+
+pub(super) struct GitSnapshot {
+    repository: Repository,
+    trusted: View,
+    old: View,
+    new: View,
+}
+
+/// A commit's files, with some replaced or removed.
+#[derive(Clone)]
+struct View {
+    commit: Option<ObjectId>,
+    edits: Arc<BTreeMap<RepoPath, Option<File>>>,
+}
+
+impl GitSnapshot {
+    pub(super) fn of_commits(repository: &Repository, pins: &Pins) -> Self {
+        let [trusted, old, new] = [&pins.trusted, &pins.merge_base, &pins.head]
+            .map(|commit| View { commit: commit.as_ref().map(object_id), edits: Arc::default() });
+        Self { repository: repository.clone(), trusted, old, new }
+    }
+
+    /// Makes the new tree the old one with `deltas` applied.
+    pub(super) fn with_work(self, deltas: Vec<Delta>) -> Self {
+        let mut edits = BTreeMap::new();
+        for delta in deltas {
+            edits.extend(delta.renamed_from.map(|from| (from, None)));
+            edits.insert(delta.path, delta.new);
+        }
+        Self { new: View { commit: self.old.commit, edits: Arc::new(edits) }, ..self }
+    }
+
+    /// Whether `path` is a file or a folder on either side.
+    pub(super) fn has(&self, worker: &Worker, path: &RepoPath) -> Result<bool> {
+        for view in [&self.old, &self.new] {
+            let root = worker.root(view.commit)?;
+            if worker.find_file(root, path)?.is_some()
+                || worker.find_folder(root, path.as_bytes())?.is_some()
+                || view.edits.keys().any(|edited| edited.is_within(path))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn with<T: Send + 'static>(
+        &self,
+        tree: Tree,
+        job: impl FnOnce(&Worker, &View) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let view = match tree {
+            Tree::Trusted => self.trusted.clone(),
+            Tree::Old => self.old.clone(),
+            Tree::New => self.new.clone(),
+        };
+        self.repository.work(move |worker| job(worker, &view)).await.map_err(mid_review)
+    }
+}
+
+#[async_trait]
+impl Snapshot for GitSnapshot {
+    async fn read(&self, tree: Tree, path: &RepoPath, limit: usize) -> Result<Option<Blob>> {
+        let path = path.clone();
+        self.with(tree, move |worker, view| {
+            view.read(worker, worker.root(view.commit)?, &path, limit)
+        })
+        .await
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>> {
+        let folder = folder.cloned();
+        let files =
+            self.with(tree, move |worker, view| view.files(worker, folder.as_ref())).await?;
+        Ok(files.into_iter().map(|(entry, _)| entry).collect())
+    }
+
+    async fn read_many(
+        &self,
+        tree: Tree,
+        paths: &[RepoPath],
+        limit: usize,
+    ) -> Vec<Result<Option<Blob>>> {
+        let wanted = paths.to_vec();
+        let read = self.with(tree, move |worker, view| {
+            let root = worker.root(view.commit)?;
+            worker.flat_map(&wanted, |worker, path| {
+                Ok([view.read(worker, root, path, limit).map_err(mid_review)])
+            })
+        });
+        read.await.unwrap_or_else(|error| vec![Err(error); paths.len()])
+    }
+
+    async fn scan(&self, tree: Tree, folder: Option<&RepoPath>, visit: Visitor) -> Result<()> {
+        let folder = folder.cloned();
+        self.with(tree, move |worker, view| {
+            let enough = std::sync::OnceLock::new();
+            let show = |worker: &Worker, (entry, file): &(Entry, File)| {
+                if enough.get().is_none() {
+                    match worker.content(file, MAX_FILE_BYTES) {
+                        Ok(bytes) if visit(entry, &bytes).is_break() => enough.get_or_init(|| ()),
+                        Ok(_) | Err(SourceError::TooLarge { .. }) => &(),
+                        Err(error) => return Err(error),
+                    };
+                }
+                Ok(None::<()>)
+            };
+            worker.flat_map(&view.files(worker, folder.as_ref())?, show).map(drop)
+        })
+        .await
+    }
+}
+
+impl View {
+    fn read(
+        &self,
+        worker: &Worker,
+        root: Option<ObjectId>,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>> {
+        let file = match self.edits.get(path) {
+            Some(edited) => edited.clone(),
+            None => worker.find_file(root, path)?,
+        };
+        file.map(|file| Ok(Blob::new(file.mode, worker.content(&file, limit)?))).transpose()
+    }
+
+    fn files(&self, worker: &Worker, within: Option<&RepoPath>) -> Result<Vec<(Entry, File)>> {
+        let root = worker.root(self.commit)?;
+        let mut files = match within {
+            None => worker.files(b"", root)?,
+            Some(path) => match worker.find_file(root, path)? {
+                Some(file) => vec![(path.clone(), file)],
+                None => worker.files(
+                    &[path.as_bytes(), b"/"].concat(),
+                    worker.find_folder(root, path.as_bytes())?,
+                )?,
+            },
+        };
+        files.retain(|(path, _)| !self.edits.contains_key(path));
+        let edits = self
+            .edits
+            .iter()
+            .filter(|(path, _)| within.is_none_or(|folder| path.is_within(folder)));
+        files.extend(edits.filter_map(|(path, file)| Some((path.clone(), file.clone()?))));
+        Ok(files.into_iter().map(|(path, file)| (Entry::new(path, file.mode), file)).collect())
+    }
+}
+
+/// Once a change is captured, it is too late to say that nothing ran.
+pub(super) fn mid_review(error: SourceError) -> SourceError {
+    match error {
+        SourceError::Precondition(text) => SourceError::Unavailable(text),
+        error => error,
+    }
+}

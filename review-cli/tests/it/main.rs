@@ -1,0 +1,17 @@
+//! The integration tests, in one binary.
+
+#![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
+
+#[cfg(feature = "git")]
+mod git_commits;
+#[cfg(all(feature = "git", unix))]
+mod git_diff;
+#[cfg(all(feature = "git", unix))]
+mod git_gate;
+#[cfg(feature = "git")]
+mod git_kinds;
+#[cfg(all(feature = "git", unix))]
+mod git_status;
+#[cfg(all(feature = "git", unix))]
+mod git_work_tree;
+mod support;

@@ -1,0 +1,4 @@
+#[cfg(feature = "git")]
+pub(crate) mod capture;
+#[cfg(feature = "git")]
+pub(crate) mod repo;
