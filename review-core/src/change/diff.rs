@@ -105,7 +105,8 @@ pub enum Content {
         /// Stands for the bytes in the packet, so that other bytes make another packet.
         identity: Digest,
     },
-    /// The lines could not be had, for this reason.
+    /// The lines could not be had, for this reason. It stands for them in the packet, so it
+    /// should name the content where it can.
     Unavailable(String),
 }
 
@@ -305,7 +306,9 @@ impl fmt::Display for PacketHeader<'_> {
                 name(f, "\n+++ ", "b/", new)?;
             }
             Content::Binary { identity, .. } => write!(f, "\nBinary files differ: {identity}")?,
-            Content::Unavailable(_) => f.write_str("\nBinary files differ")?,
+            Content::Unavailable(reason) => {
+                write!(f, "\nBinary files differ: {}", Digest::of(reason))?;
+            }
         }
         f.write_char('\n')
     }

@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 
@@ -68,10 +71,14 @@ impl Payload {
                 )),
             }
         }
+        let moved: BTreeSet<_> =
+            diff.files().iter().filter_map(|file| file.renamed_from()).collect();
         for entry in
             expected.entries.iter().filter(|entry| entry.reviewed.change != ChangeKind::Unchanged)
         {
-            if diff.file(&entry.path).is_none() {
+            // A rename's diff also shows that its old name is gone.
+            let has_moved = entry.reviewed.file.is_none() && moved.contains(&entry.path);
+            if diff.file(&entry.path).is_none() && !has_moved {
                 found.push(Mismatch::new(MismatchKind::Missing, &entry.path, "a diff", NOTHING));
             }
         }
