@@ -9,6 +9,7 @@ use std::{
 };
 
 use review_core::{
+    Review, Verdict,
     change::Digest,
     source::{Source, Tree},
     workspace::ChangeKind,
@@ -153,6 +154,9 @@ async fn a_plain_move_is_reviewed_as_a_rename() {
         kinds,
         [(ChangeKind::Renamed, ChangeKind::Untracked), (ChangeKind::Deleted, ChangeKind::Deleted)]
     );
+    let outcome =
+        Review::new(repo.open().uncommitted(), review_cli::TokioTimer::new()).run().await.unwrap();
+    assert_eq!(outcome.verdict, Some(Verdict::Pass), "{outcome:?}");
 }
 
 #[tokio::test]
