@@ -78,7 +78,7 @@ fn act(repo: &Repo, file: &[u8], action: Action) {
             inner.write("file", file);
             inner.git(&["init", "--template="]);
             inner.commit("Inner");
-            if file.len() % 2 == 0 {
+            if file.len().is_multiple_of(2) {
                 attempt(repo, &["add", "nested"], &[]);
             }
         }
