@@ -103,15 +103,14 @@ impl Export {
 /// An export that is written by the first request to need it, and removed after the last.
 pub(super) type Shared = OnceCell<Export>;
 
-/// Lets requests that run at the same time on the same change use one export.
+/// Lets requests that run at the same time on the same snapshot use one export.
 #[derive(Debug, Default)]
-pub(super) struct Exports(Mutex<Vec<([usize; 2], Weak<Shared>)>>);
+pub(super) struct Exports(Mutex<Vec<(usize, Weak<Shared>)>>);
 
 impl Exports {
-    /// Do not keep the result longer than `request`: its addresses are the key.
+    /// Do not keep the result longer than `request`: its snapshot's address is the key.
     pub(super) fn share(&self, request: &Request) -> Arc<Shared> {
-        let key =
-            [Arc::as_ptr(request.snapshot()).addr(), std::ptr::from_ref(request.diff()).addr()];
+        let key = Arc::as_ptr(request.snapshot()).addr();
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         known.retain(|(_, export)| export.strong_count() > 0);
         known
