@@ -2,6 +2,16 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper's panic is its test's failure")]
 
+#[cfg(all(feature = "process", unix))]
+mod agent_streams;
+#[cfg(all(feature = "process", unix))]
+mod command_repairer;
+#[cfg(all(feature = "process", unix))]
+mod command_reviewer;
+#[cfg(feature = "endpoints")]
+mod endpoints;
+#[cfg(all(feature = "process", unix))]
+mod export;
 #[cfg(feature = "git")]
 mod git_commits;
 #[cfg(all(feature = "git", unix))]
@@ -14,4 +24,6 @@ mod git_kinds;
 mod git_status;
 #[cfg(all(feature = "git", unix))]
 mod git_work_tree;
+#[cfg(all(feature = "process", unix))]
+mod real_agents;
 mod support;

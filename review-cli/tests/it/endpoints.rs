@@ -1,0 +1,352 @@
+//! Both HTTP APIs, through the tool loop, against the scripted server.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use review_cli::endpoint::{Anthropic, OpenAi, SetupError};
+use review_core::{
+    Outcome,
+    report::BlockerCode::{Infrastructure, InvalidResult, Violation},
+    reviewer::{Model, ToolLoop},
+};
+use serde_json::{Value, json};
+
+use crate::support::{
+    memory::{Memory, assert_blocked, assert_found_defect, assert_passed},
+    server::{ModelServer, Say},
+};
+
+const KEY: &str = "dummy/key-0123456789";
+
+fn openai(server: &ModelServer) -> Arc<dyn Model> {
+    Arc::new(OpenAi::new("m").unwrap().endpoint(server.url()).unwrap().api_key(KEY))
+}
+
+fn anthropic(server: &ModelServer) -> Arc<dyn Model> {
+    Arc::new(Anthropic::new("m").unwrap().endpoint(server.url()).unwrap().api_key(KEY))
+}
+
+type Api = fn(&ModelServer) -> Arc<dyn Model>;
+const APIS: [Api; 2] = [openai, anthropic];
+
+fn answer(findings: Value) -> Say {
+    Say::text(json!({"summary": "Read it.", "findings": findings}).to_string())
+}
+
+fn read_caller() -> Say {
+    Say::call("read_file", json!({"path": "src/caller.rs"}))
+}
+
+async fn review(api: Api, script: impl IntoIterator<Item = Say>) -> (Outcome, ModelServer) {
+    let server = ModelServer::start(script);
+    (Memory::small().review(ToolLoop::new(api(&server))).await, server)
+}
+
+#[tokio::test]
+async fn openai_gets_each_result_under_its_call() {
+    let calls = read_caller().and_call("list_files", json!({}));
+    let (outcome, server) = review(openai, [calls, answer(Memory::defect())]).await;
+    assert_found_defect(&outcome);
+    assert!(outcome.reviewer.attested);
+
+    let request = &server.requests()[1];
+    assert_eq!(request.path, "/v1/chat/completions");
+    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+    assert_eq!(request.tools(), ["list_files", "read_file", "search"]);
+    let messages = &request.body["messages"];
+    assert_eq!(
+        messages[1]["tool_calls"][0]["function"]["arguments"],
+        r#"{"path":"src/caller.rs"}"#
+    );
+    assert_eq!(
+        [&messages[2]["tool_call_id"], &messages[3]["tool_call_id"]],
+        ["call_1_0", "call_1_1"]
+    );
+    assert!(messages[2]["content"].as_str().unwrap().contains("unchanged_caller"));
+}
+
+#[tokio::test]
+async fn a_compatible_server_gets_the_schema_only_when_no_tool_may_be_called() {
+    let server = ModelServer::start([read_caller(), answer(json!([]))]);
+    let model = OpenAi::new("m")
+        .unwrap()
+        .endpoint(server.url())
+        .unwrap()
+        .max_output_tokens(900)
+        .api_key(" ");
+    assert_passed(&Memory::small().review(ToolLoop::new(model).max_turns(2)).await);
+
+    let [exploring, answering] = &server.requests()[..] else { panic!() };
+    assert_eq!(
+        [&exploring.body["response_format"], &exploring.body["tool_choice"]],
+        [&Value::Null; 2]
+    );
+    assert_eq!(answering.body["tool_choice"], "none");
+    assert_eq!(answering.body["response_format"]["json_schema"]["schema"]["type"], "object");
+    assert_eq!(
+        (&answering.body["max_tokens"], answering.header("authorization")),
+        (&json!(900), None)
+    );
+}
+
+#[tokio::test]
+async fn a_loose_tool_call_is_understood() {
+    let call = json!({"function": {"name": "read_file", "arguments": {"path": "src/caller.rs"}}});
+    let message = json!({"tool_calls": [call], "reasoning_content": "hm"});
+    let usage = json!({"prompt_tokens": 9001, "prompt_tokens_details": {"cached_tokens": 700}});
+    let loose = Say::raw(
+        200,
+        json!({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}),
+    );
+    let (outcome, server) = review(openai, [loose, answer(json!([])).counting(9100)]).await;
+    assert_passed(&outcome);
+    assert_eq!(json!(outcome.usage)["cached_tokens"], 700);
+
+    let messages = &server.requests()[1].body["messages"];
+    assert_eq!(messages[1]["reasoning_content"], "hm");
+    assert_eq!(
+        [&messages[1]["tool_calls"][0]["id"], &messages[2]["tool_call_id"]],
+        ["call_0_0"; 2]
+    );
+    assert!(messages[2]["content"].as_str().unwrap().contains("unchanged_caller"));
+}
+
+#[tokio::test]
+async fn anthropic_caches_the_prompt_and_the_latest_turns() {
+    let script = [read_caller(), read_caller(), read_caller(), answer(Memory::defect())];
+    let (outcome, server) = review(anthropic, script).await;
+    assert_found_defect(&outcome);
+
+    let request = &server.requests()[3];
+    assert_eq!(request.path, "/v1/messages");
+    assert_eq!(
+        [request.header("x-api-key"), request.header("anthropic-version")],
+        [Some(KEY), Some("2023-06-01")]
+    );
+    assert_eq!(request.body["output_config"]["format"]["type"], "json_schema");
+    let messages = request.body["messages"].as_array().unwrap();
+    let breakpoints =
+        messages.iter().map(|message| message.to_string().matches("cache_control").count());
+    assert_eq!(breakpoints.collect::<Vec<_>>(), [2, 0, 0, 0, 1, 0, 1]);
+    assert_eq!(messages[6]["content"][0]["tool_use_id"], messages[5]["content"][0]["id"]);
+}
+
+#[tokio::test]
+async fn anthropic_input_is_the_sum_of_three_counts_and_thinking_is_sent_back() {
+    let thinking = json!({"type": "thinking", "thinking": "hm", "signature": "signed"});
+    let call = json!({"type": "tool_use", "id": "t", "name": "list_files", "input": {}});
+    let usage = json!({"input_tokens": 3, "cache_creation_input_tokens": 2000, "cache_read_input_tokens": 7000, "output_tokens": 5});
+    let content = json!([thinking, {"type": "text", "text": ""}, call]);
+    let first =
+        Say::raw(200, json!({"content": content, "stop_reason": "tool_use", "usage": usage}));
+    let (outcome, server) = review(anthropic, [first, answer(json!([])).counting(10_000)]).await;
+    assert_passed(&outcome);
+    let usage = json!(outcome.usage);
+    assert_eq!(
+        [&usage["input_tokens"], &usage["cached_tokens"], &usage["output_tokens"]],
+        [19_003, 7000, 25]
+    );
+    assert_eq!(server.requests()[1].body["messages"][1]["content"], json!([thinking, call]));
+}
+
+#[tokio::test]
+async fn an_answer_that_is_cut_off_or_refused_blocks_even_if_it_parses() {
+    for api in APIS {
+        assert_blocked(
+            &review(api, [answer(json!([])).cut_off()]).await.0,
+            InvalidResult,
+            "cut off",
+        );
+        assert_blocked(
+            &review(api, [answer(json!([])).refused()]).await.0,
+            InvalidResult,
+            "refused",
+        );
+    }
+    let content = r#"{"summary": "", "findings": []}"#;
+    for (choice, words) in [
+        (
+            json!({"message": {"content": content, "refusal": "No."}, "finish_reason": "stop"}),
+            "refused",
+        ),
+        (json!({"message": {"content": content}, "finish_reason": "abort"}), "cut off"),
+    ] {
+        assert_blocked(
+            &review(openai, [Say::raw(200, json!({"choices": [choice]}))]).await.0,
+            InvalidResult,
+            words,
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_shortened_prompt_blocks() {
+    for api in APIS {
+        let server = ModelServer::start([answer(json!([])).counting(4096)]);
+        let large = Memory::small().adding("big.rs", "let a = b + c;\n".repeat(5000));
+        assert_blocked(
+            &large.review(ToolLoop::new(api(&server))).await,
+            Infrastructure,
+            "shortened",
+        );
+    }
+}
+
+#[tokio::test]
+async fn asking_for_a_writing_tool_is_a_violation() {
+    for api in APIS {
+        let (outcome, server) =
+            review(api, [Say::call("write_file", json!({})), answer(json!([]))]).await;
+        assert_blocked(&outcome, Violation, "write_file");
+        assert_eq!(server.requests().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn passing_failures_are_retried_a_bounded_number_of_times() {
+    let busy = |status| Say::error(status, "busy").header("retry-after", "0");
+    for api in APIS {
+        let hidden = Say::raw(200, json!({"error": {"code": 502, "message": "upstream"}}))
+            .header("retry-after", "0");
+        assert_passed(&review(api, [busy(429), busy(529), hidden, answer(json!([]))]).await.0);
+
+        let (outcome, server) = review(api, [busy(503)]).await;
+        assert_blocked(&outcome, Infrastructure, "503");
+        assert_eq!((server.requests().len(), outcome.blocker.unwrap().retryable), (4, true));
+    }
+}
+
+#[tokio::test]
+async fn a_wait_past_the_deadline_is_reported_and_not_begun() {
+    let (outcome, server) =
+        review(openai, [Say::error(429, "later").header("retry-after", "86400")]).await;
+    assert_eq!((outcome.blocker.unwrap().retry_after, server.requests().len()), (Some(86_400), 1));
+}
+
+#[tokio::test]
+async fn lasting_failures_are_not_retried_and_say_what_to_check() {
+    let no_quota =
+        Say::raw(429, json!({"error": {"code": "insufficient_quota", "message": "pay"}}));
+    for (say, words) in [
+        (Say::error(401, "who?"), "check the API key"),
+        (Say::error(404, "no such model"), "model's name"),
+        (Say::error(400, "too long: 900 tokens in messages and tools"), "too long"),
+        (no_quota, "pay"),
+        (Say::raw(200, "<html>a login page</html>"), "check the endpoint"),
+        (Say::raw(200, json!({"choices": []})), "check the endpoint"),
+        (Say::raw(200, " ".repeat(17 << 20)), "more than 16 MiB"),
+    ] {
+        let (outcome, server) = review(openai, [say]).await;
+        assert_blocked(&outcome, Infrastructure, words);
+        assert_eq!((server.requests().len(), outcome.blocker.unwrap().retryable), (1, false));
+    }
+}
+
+#[tokio::test]
+async fn a_server_without_tools_or_schemas_still_reviews_and_the_report_says_so() {
+    let server = ModelServer::answering(|request| match &request.body {
+        body if !body["tools"].is_null() => Say::error(400, "tiny:latest does not support tools"),
+        body if !body["response_format"].is_null() => {
+            Say::error(400, "This response_format type is unavailable")
+        }
+        body if !body["output_config"].is_null() => {
+            Say::error(400, "output_config: Extra inputs are not permitted")
+        }
+        _ => answer(Memory::defect()),
+    });
+    for api in APIS {
+        let outcome = Memory::small().review(ToolLoop::new(api(&server))).await;
+        assert_found_defect(&outcome);
+        assert!(outcome.coverage.degraded.concat().contains("diff alone"));
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_is_not_followed() {
+    let elsewhere = ModelServer::start([answer(json!([]))]);
+    for (api, path) in APIS.into_iter().zip(["chat/completions", "messages"]) {
+        let moved = Say::raw(307, "").header("location", format!("{}/{path}", elsewhere.url()));
+        assert_blocked(&review(api, [moved]).await.0, Infrastructure, "redirects are not followed");
+    }
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_echoed_key_reaches_no_report() {
+    let escaped = KEY.replace('/', "\\/");
+    for api in APIS {
+        for say in [
+            Say::error(401, &format!("bad key {KEY}")),
+            Say::raw(400, format!("not JSON: {KEY}")),
+            Say::raw(400, format!(r#"{{"detail": ["{escaped}"], "{escaped}": 1}}"#)),
+            Say::error(400, &format!("{}{KEY}", "x".repeat(485))),
+            Say::raw(200, json!({"choices": KEY, "content": KEY})),
+            Say::text(json!({"summary": KEY, "findings": []}).to_string()),
+            Say::call(KEY, json!({})),
+        ] {
+            let (outcome, server) = review(api, [say]).await;
+            let shown = format!("{outcome:?}{:?}", api(&server).profile());
+            assert!(!shown.contains(&KEY[..12]) && shown.contains("[API key]"), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn debug_shows_no_key() {
+    let url = format!("https://example.com/v1?key={KEY}");
+    let openai = OpenAi::new("m").unwrap().endpoint(&url).unwrap().api_key(KEY);
+    let anthropic = Anthropic::new("m").unwrap().endpoint(&url).unwrap().api_key(KEY);
+    assert!(!format!("{openai:?}{anthropic:?}").contains("0123456789"));
+}
+
+#[test]
+fn endpoints_are_taken_as_people_write_them() {
+    let openai = |url| OpenAi::new("m")?.endpoint(url).map(|model| model.profile().configuration);
+    for url in ["http://h/v1", "http://h/v1/", " http://h/v1/chat/completions\n"] {
+        assert_eq!(openai(url).unwrap(), "http://h/v1/chat/completions");
+    }
+    for url in ["http://h", "http://h/v1/", "http://h/v1/messages"] {
+        assert_eq!(
+            Anthropic::new("m").unwrap().endpoint(url).unwrap().profile().configuration,
+            "http://h/v1/messages"
+        );
+    }
+    assert_eq!(openai("localhost:11434/v1"), Err(SetupError::NotHttp));
+    assert_eq!(openai("https://me:secret@h/v1"), Err(SetupError::CredentialsInUrl));
+    assert_eq!(OpenAi::new(" ").unwrap_err(), SetupError::NoModel);
+}
+
+#[tokio::test]
+async fn requests_past_the_concurrency_limit_wait_their_turn() {
+    const HELD: Duration = Duration::from_millis(50);
+    let arrivals = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&arrivals);
+    let server = ModelServer::answering(move |_| {
+        log.lock().unwrap().push(Instant::now());
+        answer(json!([])).after(HELD)
+    });
+    let reviewer = Arc::new(ToolLoop::new(
+        OpenAi::new("m").unwrap().endpoint(server.url()).unwrap().concurrency(1),
+    ));
+    let run = || Memory::small().review(Arc::clone(&reviewer));
+    <[_; 3]>::from(tokio::join!(run(), run(), run())).iter().for_each(assert_passed);
+    assert!(arrivals.lock().unwrap().windows(2).all(|pair| pair[1] - pair[0] >= HELD));
+}
+
+#[tokio::test]
+async fn https_never_falls_back_to_plain_text() {
+    let server = ModelServer::start([answer(json!([]))]);
+    let model =
+        OpenAi::new("m").unwrap().endpoint(server.url().replace("http:", "https:")).unwrap();
+    let hurry =
+        |settings: &mut review_core::Settings| settings.timeout = Duration::from_millis(400);
+    // The server speaks no TLS, so nothing may arrive.
+    assert_blocked(
+        &Memory::small().review_with(ToolLoop::new(model), hurry).await,
+        Infrastructure,
+        "",
+    );
+    assert!(server.requests().is_empty());
+}

@@ -1,0 +1,367 @@
+//! A scripted model on loopback. The request's path picks the protocol: OpenAI chat completions,
+//! Anthropic Messages (streamed or not) or OpenAI Responses (streamed).
+//!
+//! It runs on a thread of its own, so it serves blocking tests too.
+
+use std::{
+    net::TcpListener,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::DefaultBodyLimit,
+    http::{HeaderMap, StatusCode, Uri},
+    response::{IntoResponse, Response},
+};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+pub(crate) const OUTPUT_TOKENS: u64 = 20;
+
+/// Stops when dropped.
+pub(crate) struct ModelServer {
+    origin: String,
+    received: Arc<Mutex<Vec<Received>>>,
+    _stop: oneshot::Sender<()>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Received {
+    pub(crate) path: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Value,
+}
+
+/// What the model does with one request.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Say {
+    text: String,
+    calls: Vec<(String, Value)>,
+    ending: Ending,
+    input_tokens: Option<u64>,
+    raw: Option<(u16, String)>,
+    headers: Vec<(&'static str, String)>,
+    delay: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Ending {
+    #[default]
+    Finished,
+    CutOff,
+    Refused,
+}
+
+impl ModelServer {
+    /// Follows `script`, and repeats its last step from then on.
+    pub(crate) fn start(script: impl IntoIterator<Item = Say>) -> Self {
+        let script: Vec<_> = script.into_iter().collect();
+        let position = Mutex::new(0..);
+        Self::answering(move |_| {
+            script[position.lock().unwrap().next().unwrap().min(script.len() - 1)].clone()
+        })
+    }
+
+    /// Asks `model` about each request.
+    pub(crate) fn answering(model: impl Fn(&Received) -> Say + Send + Sync + 'static) -> Self {
+        let received = Arc::new(Mutex::new(Vec::new()));
+        let (log, model) = (Arc::clone(&received), Arc::new(model));
+        let handle = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
+            let Ok(body) = serde_json::from_slice(&body) else {
+                return StatusCode::NOT_FOUND.into_response();
+            };
+            let request = Received { path: uri.path().into(), headers, body };
+            let serial = {
+                let mut log = log.lock().unwrap();
+                log.push(request.clone());
+                log.len()
+            };
+            let say = model(&request);
+            tokio::time::sleep(say.delay).await;
+            say.respond(&request, serial)
+        };
+        let app = Router::new().fallback(handle).layer(DefaultBodyLimit::disable());
+
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let origin = format!("http://{}", listener.local_addr().unwrap());
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
+                async {
+                    tokio::spawn(
+                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app)
+                            .into_future(),
+                    );
+                    let _ = stopped.await;
+                },
+            );
+        });
+        Self { origin, received, _stop: stop }
+    }
+
+    /// The endpoint, ending in `/v1`.
+    pub(crate) fn url(&self) -> String {
+        format!("{}/v1", self.origin)
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Received> {
+        self.received.lock().unwrap().clone()
+    }
+}
+
+impl Received {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap())
+    }
+
+    /// Every string in the conversation, one after another.
+    pub(crate) fn text(&self) -> String {
+        fn collect(value: &Value, text: &mut String) {
+            match value {
+                Value::String(string) => text.extend([string, "\n"]),
+                Value::Array(items) => items.iter().for_each(|item| collect(item, text)),
+                Value::Object(fields) => fields.values().for_each(|field| collect(field, text)),
+                _ => {}
+            }
+        }
+        let mut text = String::new();
+        for field in ["system", "instructions", "messages", "input"] {
+            collect(&self.body[field], &mut text);
+        }
+        text
+    }
+
+    /// The coverage line that the prompt demands, or nothing in a single review.
+    pub(crate) fn coverage_line(&self) -> String {
+        let text = self.text();
+        text.lines().rfind(|line| line.starts_with("COVERAGE_OK ")).unwrap_or_default().into()
+    }
+
+    /// The names of the tools on offer, sorted.
+    pub(crate) fn tools(&self) -> Vec<String> {
+        fn collect(tools: &Value, names: &mut Vec<String>) {
+            for tool in tools.as_array().into_iter().flatten() {
+                if tool["tools"].is_array() {
+                    collect(&tool["tools"], names);
+                } else {
+                    let name = [&tool["function"]["name"], &tool["name"], &tool["type"]]
+                        .into_iter()
+                        .find_map(Value::as_str);
+                    names.extend(name.map(String::from));
+                }
+            }
+        }
+        let mut names = Vec::new();
+        collect(&self.body["tools"], &mut names);
+        self.body["input"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .for_each(|item| collect(&item["tools"], &mut names));
+        names.sort();
+        names
+    }
+
+    /// A count that the core does not take for a shortened prompt.
+    fn plausible_tokens(&self) -> u64 {
+        let text = self.text();
+        let words =
+            text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).count();
+        (words.max(text.len() / 4) as u64).next_multiple_of(4) + 1
+    }
+}
+
+impl Say {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// A valid answer to `request`, in the form that it asks for.
+    pub(crate) fn findings(request: &Received, findings: Value) -> Self {
+        let answer = json!({"coverage": request.coverage_line(), "summary": "Read it.", "findings": findings});
+        if request.tools().iter().any(|tool| tool == "StructuredOutput") {
+            Self::call("StructuredOutput", answer)
+        } else {
+            Self::text(answer.to_string())
+        }
+    }
+
+    pub(crate) fn call(tool: &str, arguments: Value) -> Self {
+        Self::default().and_call(tool, arguments)
+    }
+
+    pub(crate) fn and_call(mut self, tool: &str, arguments: Value) -> Self {
+        self.calls.push((tool.into(), arguments));
+        self
+    }
+
+    /// An error in the shape that all three protocols share.
+    pub(crate) fn error(status: u16, message: &str) -> Self {
+        Self::raw(
+            status,
+            json!({"type": "error", "error": {"type": "api_error", "message": message}}),
+        )
+    }
+
+    /// Exactly this status and body.
+    pub(crate) fn raw(status: u16, body: impl ToString) -> Self {
+        Self { raw: Some((status, body.to_string())), ..Self::default() }
+    }
+
+    pub(crate) fn cut_off(self) -> Self {
+        Self { ending: Ending::CutOff, ..self }
+    }
+
+    pub(crate) fn refused(self) -> Self {
+        Self { ending: Ending::Refused, ..self }
+    }
+
+    /// Claims to have read this many tokens.
+    pub(crate) fn counting(self, input_tokens: u64) -> Self {
+        Self { input_tokens: Some(input_tokens), ..self }
+    }
+
+    pub(crate) fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub(crate) fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    fn respond(&self, request: &Received, serial: usize) -> Response {
+        let input = self.input_tokens.unwrap_or_else(|| request.plausible_tokens());
+        let mut response = match (&self.raw, request.path.rsplit('/').next().unwrap()) {
+            (Some((status, body)), _) => {
+                let status = StatusCode::from_u16(*status).unwrap();
+                (status, [("content-type", "application/json")], body.clone()).into_response()
+            }
+            (_, "completions") => Json(self.completion(serial, input)).into_response(),
+            (_, "messages") if request.body["stream"] == true => {
+                stream(message_events(self.message(request, serial, input)))
+            }
+            (_, "messages") => Json(self.message(request, serial, input)).into_response(),
+            (_, "responses") => stream(self.response_events(serial, input)),
+            _ => StatusCode::NOT_FOUND.into_response(),
+        };
+        for (name, value) in &self.headers {
+            response.headers_mut().insert(*name, value.parse().unwrap());
+        }
+        response
+    }
+
+    fn numbered_calls(&self, serial: usize) -> impl Iterator<Item = (String, &String, &Value)> {
+        let calls = self.calls.iter().enumerate();
+        calls.map(move |(index, (name, arguments))| {
+            (format!("call_{serial}_{index}"), name, arguments)
+        })
+    }
+
+    /// One of a protocol's words for: answered, called a tool, cut off, refused.
+    fn reason(&self, [answered, called, cut_off, refused]: [&'static str; 4]) -> &'static str {
+        match self.ending {
+            Ending::Finished if self.calls.is_empty() => answered,
+            Ending::Finished => called,
+            Ending::CutOff => cut_off,
+            Ending::Refused => refused,
+        }
+    }
+
+    fn completion(&self, serial: usize, input: u64) -> Value {
+        let mut message = json!({"role": "assistant", "content": Some(&self.text).filter(|text| !text.is_empty())});
+        if !self.calls.is_empty() {
+            let calls = self.numbered_calls(serial).map(|(id, name, arguments)| {
+                json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}})
+            });
+            message["tool_calls"] = calls.collect();
+        }
+        let reason = self.reason(["stop", "tool_calls", "length", "content_filter"]);
+        json!({
+            "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+            "usage": {"prompt_tokens": input, "completion_tokens": OUTPUT_TOKENS},
+        })
+    }
+
+    fn message(&self, request: &Received, serial: usize, input: u64) -> Value {
+        let text = (!self.text.is_empty()).then(|| json!({"type": "text", "text": self.text}));
+        let calls = self.numbered_calls(serial);
+        let calls = calls.map(
+            |(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}),
+        );
+        json!({
+            "id": format!("msg_{serial}"),
+            "type": "message",
+            "role": "assistant",
+            "model": request.body["model"],
+            "content": text.into_iter().chain(calls).collect::<Value>(),
+            "stop_reason": self.reason(["end_turn", "tool_use", "max_tokens", "refusal"]),
+            "usage": {"input_tokens": input, "output_tokens": OUTPUT_TOKENS},
+        })
+    }
+
+    /// A tool's name may be `namespace.name`, and a string as its arguments makes it a custom tool.
+    fn response_events(&self, serial: usize, input: u64) -> Vec<Value> {
+        let text = (!self.text.is_empty()).then(|| {
+            let content = json!([{"type": "output_text", "text": self.text}]);
+            json!({"type": "message", "role": "assistant", "id": format!("msg_{serial}"), "content": content})
+        });
+        let calls = self.numbered_calls(serial).map(|(id, name, arguments)| {
+            let mut call = match arguments {
+                Value::String(input) => json!({"type": "custom_tool_call", "call_id": id, "name": name, "input": input}),
+                _ => json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string()}),
+            };
+            if let Some((namespace, name)) = name.split_once('.') {
+                (call["namespace"], call["name"]) = (namespace.into(), name.into());
+            }
+            call
+        });
+        let id = format!("resp_{serial}");
+        let usage = json!({"input_tokens": input, "output_tokens": OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS});
+        let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
+        events.extend(
+            text.into_iter()
+                .chain(calls)
+                .map(|item| json!({"type": "response.output_item.done", "item": item})),
+        );
+        events.push(match self.reason(["", "", "max_output_tokens", "content_filter"]) {
+            "" => json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+            reason => json!({"type": "response.incomplete", "response": {"id": id, "incomplete_details": {"reason": reason}}}),
+        });
+        events
+    }
+}
+
+fn message_events(mut message: Value) -> Vec<Value> {
+    let (content, stop_reason) =
+        (std::mem::replace(&mut message["content"], json!([])), message["stop_reason"].take());
+    message["usage"]["output_tokens"] = 1.into();
+    let mut events = vec![json!({"type": "message_start", "message": message})];
+    for (index, mut block) in content.as_array().unwrap().iter().cloned().enumerate() {
+        let delta = if block["type"] == "text" {
+            json!({"type": "text_delta", "text": std::mem::replace(&mut block["text"], json!(""))})
+        } else {
+            json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut block["input"], json!({})).to_string()})
+        };
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let usage = json!({"output_tokens": OUTPUT_TOKENS});
+    events.push(
+        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage}),
+    );
+    events.push(json!({"type": "message_stop"}));
+    events
+}
+
+fn stream(events: Vec<Value>) -> Response {
+    let frames = events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));
+    ([("content-type", "text/event-stream")], frames.collect::<String>()).into_response()
+}
