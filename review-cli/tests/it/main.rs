@@ -26,4 +26,6 @@ mod git_status;
 mod git_work_tree;
 #[cfg(all(feature = "process", unix))]
 mod real_agents;
+#[cfg(all(feature = "endpoints", feature = "git", feature = "process", unix))]
+mod real_ollama;
 mod support;
