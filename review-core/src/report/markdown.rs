@@ -16,6 +16,22 @@ impl Outcome {
 }
 
 impl Class {
+    /// In the order of a report's sections.
+    pub const ALL: [Self; 3] = [Self::Critical, Self::Important, Self::Suggestion];
+
+    /// The title of a report's section that has `found` findings of this class.
+    pub fn heading(self, found: usize) -> String {
+        let name = match self {
+            Self::Critical => "Critical Issues",
+            Self::Important => "Important Issues",
+            Self::Suggestion => "Suggestions",
+        };
+        match found.saturating_sub(self.shown()) {
+            0 => format!("{name} ({found} found)"),
+            left_out => format!("{name} ({} shown, {left_out} left out)", self.shown()),
+        }
+    }
+
     /// How many findings of this class a report for people shows. JSON keeps all.
     pub fn shown(self) -> usize {
         match self {
@@ -134,19 +150,10 @@ impl fmt::Display for Markdown<'_> {
 }
 
 fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
-    for (class, heading) in [
-        (Class::Critical, "Critical Issues"),
-        (Class::Important, "Important Issues"),
-        (Class::Suggestion, "Suggestions"),
-    ] {
+    for class in Class::ALL {
         let findings: Vec<_> =
             outcome.findings.iter().filter(|finding| finding.class == Some(class)).collect();
-        match findings.len().saturating_sub(class.shown()) {
-            0 => writeln!(f, "\n## {heading} ({} found)", findings.len())?,
-            left_out => {
-                writeln!(f, "\n## {heading} ({} shown, {left_out} left out)", class.shown())?
-            }
-        }
+        writeln!(f, "\n## {}", class.heading(findings.len()))?;
         findings
             .into_iter()
             .take(class.shown())
