@@ -6,6 +6,8 @@ pub mod endpoint;
 pub mod git;
 #[cfg(feature = "process")]
 pub mod process;
+mod recordings;
 mod timer;
 
+pub use recordings::RecordingFolder;
 pub use timer::TokioTimer;

@@ -1,2 +1,90 @@
-//! The `review` command.
-fn main() {}
+//! The `review` command. It wires the libraries together and prints what they return.
+
+mod args;
+mod config;
+mod dismissals;
+mod doctor;
+mod init;
+mod local;
+mod output;
+mod progress;
+mod snapshot;
+mod terminal;
+mod wiring;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::{CommandFactory as _, FromArgMatches as _};
+use config::Config;
+
+/// Anything that ends the command before it has an outcome.
+type Failure = Box<dyn std::error::Error>;
+/// An exit code, or why nothing ran.
+type Exit = Result<u8, Failure>;
+
+const NOTHING_RAN: u8 = 2;
+const BLOCKED: u8 = 3;
+
+fn main() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let exit = runtime.map_err(Failure::from).and_then(|runtime| {
+        runtime.block_on(async {
+            // Dropping the run stops its processes and removes its files.
+            tokio::select! {
+                biased;
+                signalled = interruption() => signalled,
+                exit = run(&matches) => exit,
+            }
+        })
+    });
+    ExitCode::from(exit.unwrap_or_else(|failure| {
+        output::error(failure);
+        NOTHING_RAN
+    }))
+}
+
+async fn run(matches: &clap::ArgMatches) -> Exit {
+    let cli = Cli::from_arg_matches(matches)?;
+    if cli.subcommand.is_some() && cli.scope != args::Scope::default() {
+        return Err("put --base, --head, --uncommitted and --staged after the subcommand".into());
+    }
+    let config = Config::load(cli.config, matches);
+    match cli.subcommand {
+        None => local::review(&cli.scope, &config?).await,
+        Some(Command::Prompt(scope)) => local::prompt(&scope, &config?).await,
+        Some(Command::Guidance(scope)) => local::guidance(&scope, &config?).await,
+        Some(Command::Gate(args)) => local::gate(args, &config?).await,
+        Some(Command::Loop(args)) => local::rounds(args, &config?).await,
+        Some(Command::Snapshot(args)) => snapshot::run(args, &config?).await,
+        Some(Command::Dismiss(args)) => dismissals::run(args),
+        Some(Command::Init { hook }) => init::run(hook, &config?),
+        Some(Command::Doctor(scope)) => doctor::run(&scope, config).await,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "review", &mut script);
+            output::print(String::from_utf8(script)?)
+        }
+    }
+}
+
+/// Waits for a request to stop, and returns the shell's exit code for it.
+#[cfg(unix)]
+async fn interruption() -> Exit {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(tokio::select! {
+        _ = hangup.recv() => 129,
+        _ = interrupt.recv() => 130,
+        _ = terminate.recv() => 143,
+    })
+}
+
+#[cfg(not(unix))]
+async fn interruption() -> Exit {
+    tokio::signal::ctrl_c().await?;
+    Ok(130)
+}

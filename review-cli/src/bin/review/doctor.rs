@@ -1,0 +1,54 @@
+//! `review doctor`. It sends no code anywhere.
+
+use review_cli::TokioTimer;
+use review_core::{Review, reviewer::Attestation, text};
+
+use crate::{Exit, Failure, NOTHING_RAN, args::Scope, config::Config, dismissals::Store, local, output};
+
+pub(crate) async fn run(scope: &Scope, config: Result<Config, Failure>) -> Exit {
+    let (config, configuration) = match config.and_then(|config| config.settings().map(|_| config)) {
+        Ok(config) => {
+            let found = config.file.as_ref().map_or("no file; flags, variables and defaults".into(), |file| file.display().to_string());
+            (Some(config), Ok(found))
+        }
+        Err(error) => (None, Err(error)),
+    };
+    let mut checks = vec![("configuration", configuration)];
+    checks.push(("repository", repository(scope, config.as_ref().unwrap_or(&Config::default())).await));
+    if let Some(config) = &config {
+        checks.push(("reviewer", reviewer(config).await));
+    }
+    for (subject, result) in &checks {
+        let line = match result {
+            Ok(found) => format!("ok    {subject}: {found}"),
+            Err(problem) => format!("mend  {subject}: {problem}"),
+        };
+        output::print(text::for_terminal(&line).replace('\n', "\n      ") + "\n")?;
+    }
+    Ok(if checks.iter().all(|(_, result)| result.is_ok()) { 0 } else { NOTHING_RAN })
+}
+
+async fn repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
+    let repository = config.repository()?;
+    Store::of(&repository).dismissals()?;
+    // With no reviewer, a run reads all that a real one would, and nothing leaves the machine.
+    let preview = Review::new(local::source(&repository, scope)?, TokioTimer::new()).settings(config.settings()?).preview().await?;
+    if !preview.degraded.is_empty() {
+        return Err(preview.degraded.join("\n").into());
+    }
+    let layers = preview.guidance.iter().map(|layer| format!("guidance: {layer}"));
+    let place = repository.work_tree().unwrap_or(repository.git_dir()).display().to_string();
+    Ok([place].into_iter().chain(layers).chain(preview.warnings).collect::<Vec<_>>().join("\n"))
+}
+
+async fn reviewer(config: &Config) -> Result<String, Failure> {
+    let Some(reviewer) = config.reviewer()? else {
+        return Ok("checks, so no model reads the change. Name one with --reviewer".into());
+    };
+    let profile = reviewer.profile();
+    let name = [Some(profile.kind), profile.model].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    Ok(match reviewer.attest().await? {
+        Attestation::ReadOnly { tools } => format!("{name}, attested read-only with {}", tools.join(", ")),
+        _ => format!("{name}, unattested, so `review loop` will not launch it"),
+    })
+}

@@ -1,0 +1,133 @@
+//! The flows on the repository of the current folder.
+
+use std::{
+    fmt::Write as _,
+    fs::{self, File, TryLockError},
+    path::PathBuf,
+    time::Duration,
+};
+
+use review_cli::{
+    git::{GateBase, GitSource, Repository},
+    process::{CommandRepairer, Environment},
+};
+use review_core::{
+    Outcome,
+    flow::{Preview, Rounds},
+    text,
+};
+
+use crate::{
+    Exit, Failure,
+    args::{Format, GateArgs, LoopArgs, Scope},
+    config::{Config, read_text, variable},
+    dismissals::Store,
+    output,
+    wiring::with,
+};
+
+const MAX_REPORT_BYTES: u64 = 64 << 20;
+
+pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
+    let repository = config.repository()?;
+    let source = source(&repository, scope)?.dismissals(Store::of(&repository).dismissals()?);
+    finish(&repository, config, &config.review(source, config.settings()?)?.run().await?)
+}
+
+pub(crate) async fn prompt(scope: &Scope, config: &Config) -> Exit {
+    let prompts = preview(scope, config).await?.prompts;
+    for (number, prompt) in (1..).zip(&prompts) {
+        if prompts.len() > 1 {
+            output::print(format!("===== prompt {number} of {}, SHA-256 {} =====\n", prompts.len(), prompt.sha256()))?;
+        }
+        output::print(prompt)?;
+    }
+    Ok(0)
+}
+
+pub(crate) async fn guidance(scope: &Scope, config: &Config) -> Exit {
+    let layers = preview(scope, config).await?.guidance;
+    if config.options.format == Some(Format::Json) {
+        return output::print(text::harden_json(&serde_json::to_string_pretty(&layers)?));
+    }
+    let mut lines = String::new();
+    for (number, layer) in (1..).zip(layers) {
+        let roles = if layer.roles.is_empty() { String::new() } else { format!("; only for {}", layer.roles.join(", ")) };
+        writeln!(lines, "{number}. {layer}: {}{roles}", layer.reason)?;
+    }
+    output::print(text::for_terminal(&lines))
+}
+
+pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
+    if config.reviewer()?.is_none() && config.options.replay.is_none() {
+        return Err("the gate needs a model, and the built-in checks are not one: name a --reviewer".into());
+    }
+    let repository = config.repository()?;
+    let read_report = |file: PathBuf| -> Result<_, Failure> {
+        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| format!("{}: {error}", file.display()))?)
+    };
+    let gate = with!(config.gate(), previous: args.previous.map(read_report).transpose()?);
+    let allow_no_pr = args.allow_no_pr || variable("ALLOW_NO_PR")?.is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let base = match args.base {
+        Some(base) => GateBase::Named(base),
+        None if allow_no_pr => GateBase::DefaultBranch,
+        None => return Err("name the base with --base, or pass --allow-no-pr to use the default branch".into()),
+    };
+    let source = repository.gate(base, None).await?.dismissals(Store::of(&repository).dismissals()?);
+    finish(&repository, config, &config.review(source, config.settings()?)?.gate(&gate).await?)
+}
+
+pub(crate) async fn rounds(args: LoopArgs, config: &Config) -> Exit {
+    let repository = config.repository()?;
+    let work_tree = repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
+    // A judge sees every finding. Without one, the operator's threshold is the only judgement.
+    let fail_on = config.options.fail_on.filter(|_| args.judge_command.is_none());
+    let repairer = with!(CommandRepairer::new(args.fix_command, work_tree, Environment::inherit()), judge: args.judge_command);
+    repairer.check()?;
+    let rounds = with!(Rounds::new(repairer).max_rounds(args.max_rounds),
+        fail_on: fail_on,
+        repair_timeout: config.options.timeout.map(Duration::from_secs),
+    );
+    let scope = Scope { base: args.base, uncommitted: true, paths: args.paths, ..Scope::default() };
+    let source = source(&repository, &scope)?.dismissals(Store::of(&repository).dismissals()?);
+    let review = config.review(source, config.settings()?)?;
+    let _only_loop = lock_loop(&repository)?;
+    finish(&repository, config, &review.rounds(&rounds).await?)
+}
+
+pub(crate) fn source(repository: &Repository, scope: &Scope) -> Result<GitSource, Failure> {
+    let source = match scope {
+        Scope { uncommitted: true, .. } => repository.uncommitted(),
+        Scope { staged: true, .. } => repository.staged(),
+        _ => repository.commits(),
+    };
+    let paths: Vec<_> = scope.paths.iter().map(|path| repository.path(path)).collect::<Result<_, _>>()?;
+    // One path that is the root narrows nothing.
+    Ok(with!(source, base: &scope.base, head: &scope.head, paths: paths.into_iter().collect::<Option<Vec<_>>>()))
+}
+
+async fn preview(scope: &Scope, config: &Config) -> Result<Preview, Failure> {
+    let source = source(&config.repository()?, scope)?.quiet();
+    let preview = config.review(source, config.settings()?)?.preview().await?;
+    preview.warnings.iter().for_each(output::warn);
+    Ok(preview)
+}
+
+fn finish(repository: &Repository, config: &Config, outcome: &Outcome) -> Exit {
+    if let Err(error) = Store::of(repository).remember(&outcome.findings) {
+        output::warn(format!("`review dismiss` will not know these findings: {error}"));
+    }
+    output::report(outcome, config.options.format)
+}
+
+/// The system releases the lock when the process ends, however it ends.
+fn lock_loop(repository: &Repository) -> Result<File, Failure> {
+    let folder = repository.git_dir().join("review");
+    fs::create_dir_all(&folder)?;
+    let lock = File::create(folder.join("loop.lock"))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err("another `review loop` is running in this work tree".into()),
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}

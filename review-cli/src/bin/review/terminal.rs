@@ -1,0 +1,115 @@
+//! The report for a person at a terminal.
+
+use std::fmt::{self, Display, Formatter};
+
+use anstyle::{AnsiColor, Style};
+use review_core::{
+    Outcome, Verdict,
+    finding::{Class, Finding, Severity},
+    report::{GateDetails, Ruled},
+    text::for_terminal,
+};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const MAX_EXCERPT_LINES: usize = 8;
+const MAX_EXCERPT_CHARS: usize = 200;
+const MAX_LISTED: usize = 20;
+
+pub(crate) struct Report<'a>(pub(crate) &'a Outcome);
+
+impl Display for Report<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let outcome = self.0;
+        if !outcome.summary.is_empty() {
+            writeln!(f, "{BOLD}Summary{BOLD:#}\n  {}\n", indented(&outcome.summary))?;
+        }
+        match &outcome.gate {
+            Some(gate) => write_gate(f, outcome, gate)?,
+            None => outcome.findings.iter().try_for_each(|finding| write_finding(f, finding))?,
+        }
+        let rounds = outcome.rounds.iter().map(|round| {
+            let accepted = round.decisions.iter().filter(|decision| decision.decision == Ruled::Accept).count();
+            let (number, found, snapshot) = (round.number, round.findings.len(), round.snapshot_id.to_string());
+            format!("{number}: {found} found, {accepted} accepted (snapshot {snapshot:.12}, execution {})", round.execution_id)
+        });
+        write_list(f, "Rounds", rounds)?;
+        let withheld = outcome.withheld.iter().map(|withheld| format!("{}: {} ({})", withheld.finding.location(), withheld.finding.body, withheld.reason));
+        write_list(f, "Withheld", withheld)?;
+        for (heading, excluded) in [("Excluded", true), ("Unreviewed", false)] {
+            let omitted = outcome.coverage.omitted.iter().filter(|omitted| omitted.excluded == excluded);
+            write_list(f, heading, omitted.map(|omitted| format!("{}: {}", omitted.path, omitted.reason)))?;
+        }
+        write_list(f, "Degraded coverage", outcome.coverage.degraded.iter().cloned())?;
+
+        let style = bold(match outcome.verdict {
+            Some(Verdict::Pass) => AnsiColor::Green,
+            Some(Verdict::NeedsFixes) => AnsiColor::Red,
+            None => AnsiColor::Yellow,
+        });
+        writeln!(f, "{style}{}{style:#}", for_terminal(&outcome.headline()))?;
+        if let Some(blocker) = &outcome.blocker {
+            writeln!(f, "  {}", indented(&blocker.message))?;
+        }
+        let scope = &outcome.scope;
+        let range = scope.merge_base.as_ref().zip(scope.head.as_ref()).map(|(old, new)| format!("{}...{}", old.short(), new.short()));
+        let facts = [range, scope.uncommitted.then(|| "uncommitted edits".into()), Some(format!("reviewer: {}", outcome.reviewer))];
+        let facts: Vec<_> = facts.into_iter().flatten().collect();
+        writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts.join("; ")), outcome.usage)
+    }
+}
+
+fn write_gate(f: &mut Formatter<'_>, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
+    for class in Class::ALL {
+        let findings: Vec<_> = outcome.findings.iter().filter(|finding| finding.class == Some(class)).collect();
+        writeln!(f, "{BOLD}{}{BOLD:#}\n", class.heading(findings.len()))?;
+        findings.into_iter().take(class.shown()).try_for_each(|finding| write_finding(f, finding))?;
+    }
+    write_list(f, "Previous Findings", gate.previous.iter().map(|earlier| format!("{}: {}: {}", earlier.status, earlier.location, earlier.body)))?;
+    write_list(f, "Strengths", gate.strengths.iter().cloned())?;
+    write_list(f, "Recommended Action", outcome.recommended_action().into_iter())
+}
+
+fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+    let style = bold(match finding.severity {
+        Severity::Critical | Severity::High => AnsiColor::Red,
+        Severity::Medium => AnsiColor::Yellow,
+        Severity::Low => AnsiColor::Cyan,
+    });
+    let outside = if finding.inline { "" } else { ", not on a line of the diff" };
+    let origin = for_terminal(&format!("{}, id {}{outside}", finding.roles().join(", "), finding.id));
+    writeln!(f, "{style}{}{style:#} {BOLD}{}{BOLD:#} {DIM}({origin}){DIM:#}", finding.severity, for_terminal(&finding.location()))?;
+    if let Some((code, first)) = finding.code.as_ref().zip(finding.line) {
+        for (line, number) in code.lines().zip(first..).take(MAX_EXCERPT_LINES) {
+            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_EXCERPT_CHARS));
+            writeln!(f, "{DIM}{number:>5} |{DIM:#} {}{}", for_terminal(shown), if rest.is_empty() { "" } else { "…" })?;
+        }
+    }
+    writeln!(f, "  {}", indented(&finding.body))?;
+    for (label, detail) in finding.details().into_iter().chain(finding.suggestion.clone().map(|code| ("Replace with", format!("\n{code}")))) {
+        writeln!(f, "  {DIM}{label}:{DIM:#} {}", indented(&detail))?;
+    }
+    writeln!(f)
+}
+
+fn write_list(f: &mut Formatter<'_>, heading: &str, items: impl Iterator<Item = String>) -> fmt::Result {
+    let mut items = items.peekable();
+    if items.peek().is_none() {
+        return Ok(());
+    }
+    writeln!(f, "{BOLD}{heading}{BOLD:#}")?;
+    items.by_ref().take(MAX_LISTED).try_for_each(|item| writeln!(f, "  {}", indented(&item)))?;
+    match items.count() {
+        0 => writeln!(f),
+        more => writeln!(f, "  and {more} more; `--format json` lists all\n"),
+    }
+}
+
+/// Indented, so that no line of it can pass for one of the report's own.
+fn indented(text: &str) -> String {
+    for_terminal(text.trim_end()).replace('\n', "\n  ")
+}
+
+fn bold(colour: AnsiColor) -> Style {
+    BOLD.fg_color(Some(colour.into()))
+}
