@@ -174,7 +174,13 @@ pub(crate) struct Options {
     pub(crate) replay: Option<PathBuf>,
 
     /// House rules for the reviewer
-    #[arg(long, global = true, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Review")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "Review"
+    )]
     pub(crate) guidance: Option<String>,
     /// Whether they add to the built-in guidance or replace it [default: append]
     #[arg(long, global = true, value_name = "append|replace", help_heading = "Review")]

@@ -31,13 +31,18 @@ type Setting = (String, Vec<String>);
 
 impl Config {
     pub(crate) fn load(named: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Failure> {
-        let file = named.or(variable("REVIEW_CONFIG")?.map(Into::into)).or(default_file().filter(|file| file.exists()));
+        let file = named
+            .or(variable("REVIEW_CONFIG")?.map(Into::into))
+            .or(default_file().filter(|file| file.exists()));
         let mut config = Self { file: file.clone(), ..Self::default() };
-        let mut parser = Options::augment_args_for_update(clap::Command::new("review").no_binary_name(true));
+        let mut parser =
+            Options::augment_args_for_update(clap::Command::new("review").no_binary_name(true));
         if let Some(file) = file {
             let text = read_text(&file, MAX_CONFIG_BYTES)?;
             let layer = config.settings_in(&text, &parser);
-            layer.and_then(|layer| config.lay(layer, &mut parser)).map_err(|error| format!("{}: {error}", file.display()))?;
+            layer
+                .and_then(|layer| config.lay(layer, &mut parser))
+                .map_err(|error| format!("{}: {error}", file.display()))?;
         }
         config.lay(settings_in_environment(&parser)?, &mut parser)?;
         config.options.overlay(flags)?;
@@ -63,7 +68,8 @@ impl Config {
         for (key, value) in serde_yaml::from_str::<Option<Mapping>>(yaml)?.unwrap_or_default() {
             let name = scalar(key).unwrap_or_default().to_ascii_lowercase().replace('-', "_");
             if name == "severity_rules" {
-                self.severity_rules = serde_yaml::from_value(value).map_err(|error| format!("{name}: {error}"))?;
+                self.severity_rules =
+                    serde_yaml::from_value(value).map_err(|error| format!("{name}: {error}"))?;
                 continue;
             }
             if !parser.get_arguments().any(|argument| argument.get_id() == &name) {
@@ -87,19 +93,32 @@ impl Config {
         for (name, flags) in &layer {
             parser.try_get_matches_from_mut(flags).map_err(|error| {
                 let message = error.to_string();
-                let problem = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+                let problem =
+                    message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
                 format!("{name}: {problem}")
             })?;
         }
-        self.options.overlay(&parser.try_get_matches_from_mut(layer.into_iter().flat_map(|(_, flags)| flags))?)
+        self.options.overlay(
+            &parser.try_get_matches_from_mut(layer.into_iter().flat_map(|(_, flags)| flags))?,
+        )
     }
 }
 
 impl Options {
     fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Failure> {
         // One reviewer's endpoint must never be sent another reviewer's key.
-        if self.reviewer.zip(layer.get_one("reviewer").copied()).is_some_and(|(below, above)| below != above) {
-            (self.command, self.endpoint, self.model, self.context_tokens, self.max_output_tokens) = Default::default();
+        if self
+            .reviewer
+            .zip(layer.get_one("reviewer").copied())
+            .is_some_and(|(below, above)| below != above)
+        {
+            (
+                self.command,
+                self.endpoint,
+                self.model,
+                self.context_tokens,
+                self.max_output_tokens,
+            ) = Default::default();
         }
         Ok(self.update_from_arg_matches(layer)?)
     }
@@ -111,7 +130,12 @@ fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Failu
         let name = format!("REVIEW_{}", argument.get_id().as_str().to_ascii_uppercase());
         let Some(value) = variable(&name)? else { continue };
         let values = match argument.get_action() {
-            ArgAction::Append => value.lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect(),
+            ArgAction::Append => value
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .map(Into::into)
+                .collect(),
             _ => vec![value],
         };
         settings.push((name, as_flags(argument.get_id().as_str(), values)));
@@ -133,7 +157,8 @@ fn scalar(value: Value) -> Option<String> {
 }
 
 fn default_file() -> Option<PathBuf> {
-    let named = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let named =
+        env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(named.or(env::home_dir().map(|home| home.join(".config")))?.join("review/config.yaml"))
 }
 
@@ -164,7 +189,10 @@ pub(crate) fn read_text(file: &Path, limit: u64) -> Result<String, Failure> {
 /// Whether a change could decide what `file` holds: by editing it, or a link on the way to it.
 pub(crate) fn is_in_work_tree(file: &Path, repository: &Repository) -> bool {
     let real = |path: &Path| path.canonicalize().ok();
-    let (Some(top), Ok(file)) = (repository.work_tree().and_then(real), std::path::absolute(file)) else { return false };
+    let (Some(top), Ok(file)) = (repository.work_tree().and_then(real), std::path::absolute(file))
+    else {
+        return false;
+    };
     let is_inside = |path: PathBuf| path.starts_with(&top) && !path.starts_with(top.join(".git"));
     let links = file.ancestors().filter(|path| path.is_symlink());
     real(&file).into_iter().chain(links.filter_map(|link| real(link.parent()?))).any(is_inside)

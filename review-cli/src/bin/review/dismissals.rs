@@ -28,10 +28,17 @@ pub(crate) fn run(args: DismissArgs) -> Exit {
     let done = match args.reason {
         None if earlier == 0 => return Err(format!("{id} is not dismissed").into()),
         None => "counts again",
-        Some(reason) if reason.trim().is_empty() => return Err("--reason must say why the finding is wrong".into()),
+        Some(reason) if reason.trim().is_empty() => {
+            return Err("--reason must say why the finding is wrong".into());
+        }
         Some(reason) => {
-            let reported = store.read::<(String, Severity)>(REPORTED)?.into_iter().find(|(reported, _)| *reported == id);
-            let (_, severity) = reported.ok_or(format!("no review in this repository has reported {id}; copy the id from a report"))?;
+            let reported = store
+                .read::<(String, Severity)>(REPORTED)?
+                .into_iter()
+                .find(|(reported, _)| *reported == id);
+            let (_, severity) = reported.ok_or(format!(
+                "no review in this repository has reported {id}; copy the id from a report"
+            ))?;
             dismissals.push(Dismissal::new(&id, severity, reason));
             "is dismissed until its code changes"
         }
@@ -65,8 +72,14 @@ impl Store {
         }
         let _lock = self.lock()?;
         let mut seen = HashSet::new();
-        let reported = findings.iter().map(|finding| (finding.id.clone(), finding.severity)).chain(self.read(REPORTED)?);
-        self.write(REPORTED, reported.filter(|(id, _)| seen.insert(id.clone())).take(MAX_REPORTED).collect())
+        let reported = findings
+            .iter()
+            .map(|finding| (finding.id.clone(), finding.severity))
+            .chain(self.read(REPORTED)?);
+        self.write(
+            REPORTED,
+            reported.filter(|(id, _)| seen.insert(id.clone())).take(MAX_REPORTED).collect(),
+        )
     }
 
     fn lock(&self) -> io::Result<File> {
@@ -79,18 +92,25 @@ impl Store {
         let file = self.folder.join(name);
         let stored = match fs::read_to_string(&file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            text => text.and_then(|text| Ok(serde_json::from_str::<Stored<T>>(text.trim_start_matches('\u{feff}'))?)),
+            text => text.and_then(|text| {
+                Ok(serde_json::from_str::<Stored<T>>(text.trim_start_matches('\u{feff}'))?)
+            }),
         };
         match stored {
             Ok(Stored { version: VERSION, entries }) => Ok(entries),
             Ok(_) => Err(format!("{} was written by a later release", file.display()).into()),
-            Err(error) => Err(format!("cannot read {}: {error}. Mend or remove it", file.display()).into()),
+            Err(error) => {
+                Err(format!("cannot read {}: {error}. Mend or remove it", file.display()).into())
+            }
         }
     }
 
     fn write<T: Serialize>(&self, name: &str, entries: Vec<T>) -> Result<(), Failure> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        io::Write::write_all(&mut file, &serde_json::to_vec_pretty(&Stored { version: VERSION, entries })?)?;
+        io::Write::write_all(
+            &mut file,
+            &serde_json::to_vec_pretty(&Stored { version: VERSION, entries })?,
+        )?;
         file.persist(self.folder.join(name))?;
         Ok(())
     }

@@ -3,18 +3,29 @@
 use review_cli::TokioTimer;
 use review_core::{Review, reviewer::Attestation, text};
 
-use crate::{Exit, Failure, NOTHING_RAN, args::Scope, config::Config, dismissals::Store, local, output};
+use crate::{
+    Exit, Failure, NOTHING_RAN, args::Scope, config::Config, dismissals::Store, local, output,
+};
 
 pub(crate) async fn run(scope: &Scope, config: Result<Config, Failure>) -> Exit {
-    let (config, configuration) = match config.and_then(|config| config.settings().map(|_| config)) {
+    let (config, configuration) = match config.and_then(|config| config.settings().map(|_| config))
+    {
         Ok(config) => {
-            let found = config.file.as_ref().map_or("no file; flags, variables and defaults".into(), |file| file.display().to_string());
+            let found = config
+                .file
+                .as_ref()
+                .map_or("no file; flags, variables and defaults".into(), |file| {
+                    file.display().to_string()
+                });
             (Some(config), Ok(found))
         }
         Err(error) => (None, Err(error)),
     };
     let mut checks = vec![("configuration", configuration)];
-    checks.push(("repository", repository(scope, config.as_ref().unwrap_or(&Config::default())).await));
+    checks.push((
+        "repository",
+        repository(scope, config.as_ref().unwrap_or(&Config::default())).await,
+    ));
     if let Some(config) = &config {
         checks.push(("reviewer", reviewer(config).await));
     }
@@ -32,7 +43,10 @@ async fn repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
     let repository = config.repository()?;
     Store::of(&repository).dismissals()?;
     // With no reviewer, a run reads all that a real one would, and nothing leaves the machine.
-    let preview = Review::new(local::source(&repository, scope)?, TokioTimer::new()).settings(config.settings()?).preview().await?;
+    let preview = Review::new(local::source(&repository, scope)?, TokioTimer::new())
+        .settings(config.settings()?)
+        .preview()
+        .await?;
     if !preview.degraded.is_empty() {
         return Err(preview.degraded.join("\n").into());
     }
@@ -46,9 +60,12 @@ async fn reviewer(config: &Config) -> Result<String, Failure> {
         return Ok("checks, so no model reads the change. Name one with --reviewer".into());
     };
     let profile = reviewer.profile();
-    let name = [Some(profile.kind), profile.model].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let name =
+        [Some(profile.kind), profile.model].into_iter().flatten().collect::<Vec<_>>().join(" ");
     Ok(match reviewer.attest().await? {
-        Attestation::ReadOnly { tools } => format!("{name}, attested read-only with {}", tools.join(", ")),
+        Attestation::ReadOnly { tools } => {
+            format!("{name}, attested read-only with {}", tools.join(", "))
+        }
         _ => format!("{name}, unattested, so `review loop` will not launch it"),
     })
 }

@@ -10,11 +10,17 @@ use crate::{Exit, Failure, config::Config, output};
 
 pub(crate) fn run(with_hook: bool, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let top = repository.work_tree().ok_or("`review init` needs a work tree, and this repository is bare")?;
+    let top = repository
+        .work_tree()
+        .ok_or("`review init` needs a work tree, and this repository is bare")?;
     if with_hook {
         let (hook, script) = (repository.hooks_dir()?.join("pre-push"), hook_script(config)?);
         if !create(&hook, &script, 0o755)? && fs::read(&hook)? != script.as_bytes() {
-            return Err(format!("{} exists, and was left alone. Move it away, and run this again", hook.display()).into());
+            return Err(format!(
+                "{} exists, and was left alone. Move it away, and run this again",
+                hook.display()
+            )
+            .into());
         }
         output::print(format!("The hook {} reviews each push.\n", hook.display()))?;
     }
@@ -33,7 +39,9 @@ pub(crate) fn run(with_hook: bool, config: &Config) -> Exit {
 /// The hook names its reviewer, so that a later change of settings sends no code anywhere new.
 fn hook_script(config: &Config) -> Result<String, Failure> {
     let options = &config.options;
-    let kind = options.reviewer.ok_or("the hook names its reviewer: add --reviewer, with `checks` for no model")?;
+    let kind = options
+        .reviewer
+        .ok_or("the hook names its reviewer: add --reviewer, with `checks` for no model")?;
     config.reviewer()?;
     let flags = [
         ("reviewer", Some(kind.to_string())),
@@ -42,9 +50,17 @@ fn hook_script(config: &Config) -> Result<String, Failure> {
         ("model", options.model.clone()),
         ("context-tokens", options.context_tokens.map(|tokens| tokens.to_string())),
     ];
-    let mut words = vec![std::env::current_exe()?.to_str().ok_or("this program's path is not UTF-8")?.to_owned()];
-    words.extend(flags.into_iter().filter_map(|(name, value)| Some([format!("--{name}"), value?])).flatten());
-    Ok(include_str!("pre-push.sh").replacen("    review ", &format!("    {} ", shell_words::join(words)), 1))
+    let mut words = vec![
+        std::env::current_exe()?.to_str().ok_or("this program's path is not UTF-8")?.to_owned(),
+    ];
+    words.extend(
+        flags.into_iter().filter_map(|(name, value)| Some([format!("--{name}"), value?])).flatten(),
+    );
+    Ok(include_str!("pre-push.sh").replacen(
+        "    review ",
+        &format!("    {} ", shell_words::join(words)),
+        1,
+    ))
 }
 
 /// Whether the file was new.
@@ -53,9 +69,11 @@ fn create(file: &Path, content: &str, mode: u32) -> Result<bool, Failure> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
-    let created = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| match options.write(true).create_new(true).open(file) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        opened => opened?.write_all(content.as_bytes()).map(|()| true),
+    let created = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+        match options.write(true).create_new(true).open(file) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            opened => opened?.write_all(content.as_bytes()).map(|()| true),
+        }
     });
     Ok(created.map_err(|error| format!("cannot write {}: {error}", file.display()))?)
 }

@@ -38,7 +38,11 @@ pub(crate) async fn prompt(scope: &Scope, config: &Config) -> Exit {
     let prompts = preview(scope, config).await?.prompts;
     for (number, prompt) in (1..).zip(&prompts) {
         if prompts.len() > 1 {
-            output::print(format!("===== prompt {number} of {}, SHA-256 {} =====\n", prompts.len(), prompt.sha256()))?;
+            output::print(format!(
+                "===== prompt {number} of {}, SHA-256 {} =====\n",
+                prompts.len(),
+                prompt.sha256()
+            ))?;
         }
         output::print(prompt)?;
     }
@@ -52,7 +56,11 @@ pub(crate) async fn guidance(scope: &Scope, config: &Config) -> Exit {
     }
     let mut lines = String::new();
     for (number, layer) in (1..).zip(layers) {
-        let roles = if layer.roles.is_empty() { String::new() } else { format!("; only for {}", layer.roles.join(", ")) };
+        let roles = if layer.roles.is_empty() {
+            String::new()
+        } else {
+            format!("; only for {}", layer.roles.join(", "))
+        };
         writeln!(lines, "{number}. {layer}: {}{roles}", layer.reason)?;
     }
     output::print(text::for_terminal(&lines))
@@ -60,26 +68,37 @@ pub(crate) async fn guidance(scope: &Scope, config: &Config) -> Exit {
 
 pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     if config.reviewer()?.is_none() && config.options.replay.is_none() {
-        return Err("the gate needs a model, and the built-in checks are not one: name a --reviewer".into());
+        return Err(
+            "the gate needs a model, and the built-in checks are not one: name a --reviewer".into(),
+        );
     }
     let repository = config.repository()?;
     let read_report = |file: PathBuf| -> Result<_, Failure> {
-        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| format!("{}: {error}", file.display()))?)
+        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?)
+            .map_err(|error| format!("{}: {error}", file.display()))?)
     };
     let gate = with!(config.gate(), previous: args.previous.map(read_report).transpose()?);
-    let allow_no_pr = args.allow_no_pr || variable("ALLOW_NO_PR")?.is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let allow_no_pr = args.allow_no_pr
+        || variable("ALLOW_NO_PR")?
+            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
     let base = match args.base {
         Some(base) => GateBase::Named(base),
         None if allow_no_pr => GateBase::DefaultBranch,
-        None => return Err("name the base with --base, or pass --allow-no-pr to use the default branch".into()),
+        None => {
+            return Err(
+                "name the base with --base, or pass --allow-no-pr to use the default branch".into(),
+            );
+        }
     };
-    let source = repository.gate(base, None).await?.dismissals(Store::of(&repository).dismissals()?);
+    let source =
+        repository.gate(base, None).await?.dismissals(Store::of(&repository).dismissals()?);
     finish(&repository, config, &config.review(source, config.settings()?)?.gate(&gate).await?)
 }
 
 pub(crate) async fn rounds(args: LoopArgs, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let work_tree = repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
+    let work_tree =
+        repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
     // A judge sees every finding. Without one, the operator's threshold is the only judgement.
     let fail_on = config.options.fail_on.filter(|_| args.judge_command.is_none());
     let repairer = with!(CommandRepairer::new(args.fix_command, work_tree, Environment::inherit()), judge: args.judge_command);
@@ -101,9 +120,12 @@ pub(crate) fn source(repository: &Repository, scope: &Scope) -> Result<GitSource
         Scope { staged: true, .. } => repository.staged(),
         _ => repository.commits(),
     };
-    let paths: Vec<_> = scope.paths.iter().map(|path| repository.path(path)).collect::<Result<_, _>>()?;
+    let paths: Vec<_> =
+        scope.paths.iter().map(|path| repository.path(path)).collect::<Result<_, _>>()?;
     // One path that is the root narrows nothing.
-    Ok(with!(source, base: &scope.base, head: &scope.head, paths: paths.into_iter().collect::<Option<Vec<_>>>()))
+    Ok(
+        with!(source, base: &scope.base, head: &scope.head, paths: paths.into_iter().collect::<Option<Vec<_>>>()),
+    )
 }
 
 async fn preview(scope: &Scope, config: &Config) -> Result<Preview, Failure> {
@@ -127,7 +149,9 @@ fn lock_loop(repository: &Repository) -> Result<File, Failure> {
     let lock = File::create(folder.join("loop.lock"))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => Err("another `review loop` is running in this work tree".into()),
+        Err(TryLockError::WouldBlock) => {
+            Err("another `review loop` is running in this work tree".into())
+        }
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
 }

@@ -14,7 +14,11 @@ use crate::{Exit, args::Format, terminal};
 pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
     let format = format.unwrap_or_default();
     // The text report states degraded coverage itself, right below.
-    let is_shown = |warning: &&String| format == Format::Text && outcome.coverage.degraded.contains(warning) && io::IsTerminal::is_terminal(&io::stdout());
+    let is_shown = |warning: &&String| {
+        format == Format::Text
+            && outcome.coverage.degraded.contains(warning)
+            && io::IsTerminal::is_terminal(&io::stdout())
+    };
     outcome.warnings.iter().filter(|warning| !is_shown(warning)).for_each(warn);
     match format {
         Format::Text => write(anstream::stdout(), terminal::Report(outcome).to_string()),
@@ -44,13 +48,19 @@ pub(crate) fn error(message: impl Display) {
 fn note(label: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     // There is nowhere left to report a failure to write to stderr.
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::for_terminal(&message.to_string()));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}:{style:#} {}",
+        text::for_terminal(&message.to_string())
+    );
 }
 
 /// A reader that stops early, as `head` does, changes no exit code.
 fn write(mut out: impl Write, content: impl Display) -> Exit {
     match write!(out, "{content}").and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}").into()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to stdout: {error}").into())
+        }
         _ => Ok(0),
     }
 }

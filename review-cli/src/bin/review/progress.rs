@@ -11,7 +11,8 @@ impl Progress {
         if !std::io::stderr().is_terminal() {
             return None;
         }
-        let style = ProgressStyle::with_template("{spinner} {prefix}{msg} {pos}/{len} ({elapsed})").ok()?;
+        let style =
+            ProgressStyle::with_template("{spinner} {prefix}{msg} {pos}/{len} ({elapsed})").ok()?;
         Some(Self(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)))
     }
 

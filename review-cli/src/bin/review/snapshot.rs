@@ -19,16 +19,24 @@ pub(crate) async fn run(args: SnapshotArgs, config: &Config) -> Exit {
     let observed = source.manifest().await?.with_context(&config.settings()?.context);
     let Some(file) = args.manifest else { return output::print(observed.to_json()) };
 
-    let expected = Manifest::from_json(&read_text(&file, MAX_MANIFEST_BYTES)?).map_err(|error| format!("{}: {error}", file.display()))?;
+    let expected = Manifest::from_json(&read_text(&file, MAX_MANIFEST_BYTES)?)
+        .map_err(|error| format!("{}: {error}", file.display()))?;
     let mismatches = expected.verify(&observed);
-    let status = if mismatches.is_empty() { "VERIFIED".into() } else { BlockerCode::WorkspaceMismatch.to_string() };
+    let status = if mismatches.is_empty() {
+        "VERIFIED".into()
+    } else {
+        BlockerCode::WorkspaceMismatch.to_string()
+    };
     let result = json!({"status": status, "expected": expected.snapshot_id(), "observed": observed.snapshot_id(), "mismatches": mismatches});
     output::print(text::harden_json(&format!("{result:#}")))?;
     if mismatches.is_empty() {
         return Ok(0);
     }
     if is_in_work_tree(&file, &repository) {
-        output::warn(format!("unless it is ignored, {} is itself part of the work tree; keep it outside", file.display()));
+        output::warn(format!(
+            "unless it is ignored, {} is itself part of the work tree; keep it outside",
+            file.display()
+        ));
     }
     Ok(BLOCKED)
 }

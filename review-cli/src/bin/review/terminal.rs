@@ -34,11 +34,23 @@ impl Display for Report<'_> {
             format!("{number}: {found} found, {accepted} accepted (snapshot {snapshot:.12}, execution {})", round.execution_id)
         });
         write_list(f, "Rounds", rounds)?;
-        let withheld = outcome.withheld.iter().map(|withheld| format!("{}: {} ({})", withheld.finding.location(), withheld.finding.body, withheld.reason));
+        let withheld = outcome.withheld.iter().map(|withheld| {
+            format!(
+                "{}: {} ({})",
+                withheld.finding.location(),
+                withheld.finding.body,
+                withheld.reason
+            )
+        });
         write_list(f, "Withheld", withheld)?;
         for (heading, excluded) in [("Excluded", true), ("Unreviewed", false)] {
-            let omitted = outcome.coverage.omitted.iter().filter(|omitted| omitted.excluded == excluded);
-            write_list(f, heading, omitted.map(|omitted| format!("{}: {}", omitted.path, omitted.reason)))?;
+            let omitted =
+                outcome.coverage.omitted.iter().filter(|omitted| omitted.excluded == excluded);
+            write_list(
+                f,
+                heading,
+                omitted.map(|omitted| format!("{}: {}", omitted.path, omitted.reason)),
+            )?;
         }
         write_list(f, "Degraded coverage", outcome.coverage.degraded.iter().cloned())?;
 
@@ -52,8 +64,16 @@ impl Display for Report<'_> {
             writeln!(f, "  {}", indented(&blocker.message))?;
         }
         let scope = &outcome.scope;
-        let range = scope.merge_base.as_ref().zip(scope.head.as_ref()).map(|(old, new)| format!("{}...{}", old.short(), new.short()));
-        let facts = [range, scope.uncommitted.then(|| "uncommitted edits".into()), Some(format!("reviewer: {}", outcome.reviewer))];
+        let range = scope
+            .merge_base
+            .as_ref()
+            .zip(scope.head.as_ref())
+            .map(|(old, new)| format!("{}...{}", old.short(), new.short()));
+        let facts = [
+            range,
+            scope.uncommitted.then(|| "uncommitted edits".into()),
+            Some(format!("reviewer: {}", outcome.reviewer)),
+        ];
         let facts: Vec<_> = facts.into_iter().flatten().collect();
         writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts.join("; ")), outcome.usage)
     }
@@ -61,11 +81,21 @@ impl Display for Report<'_> {
 
 fn write_gate(f: &mut Formatter<'_>, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
     for class in Class::ALL {
-        let findings: Vec<_> = outcome.findings.iter().filter(|finding| finding.class == Some(class)).collect();
+        let findings: Vec<_> =
+            outcome.findings.iter().filter(|finding| finding.class == Some(class)).collect();
         writeln!(f, "{BOLD}{}{BOLD:#}\n", class.heading(findings.len()))?;
-        findings.into_iter().take(class.shown()).try_for_each(|finding| write_finding(f, finding))?;
+        findings
+            .into_iter()
+            .take(class.shown())
+            .try_for_each(|finding| write_finding(f, finding))?;
     }
-    write_list(f, "Previous Findings", gate.previous.iter().map(|earlier| format!("{}: {}: {}", earlier.status, earlier.location, earlier.body)))?;
+    write_list(
+        f,
+        "Previous Findings",
+        gate.previous
+            .iter()
+            .map(|earlier| format!("{}: {}: {}", earlier.status, earlier.location, earlier.body)),
+    )?;
     write_list(f, "Strengths", gate.strengths.iter().cloned())?;
     write_list(f, "Recommended Action", outcome.recommended_action().into_iter())
 }
@@ -77,22 +107,41 @@ fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
         Severity::Low => AnsiColor::Cyan,
     });
     let outside = if finding.inline { "" } else { ", not on a line of the diff" };
-    let origin = for_terminal(&format!("{}, id {}{outside}", finding.roles().join(", "), finding.id));
-    writeln!(f, "{style}{}{style:#} {BOLD}{}{BOLD:#} {DIM}({origin}){DIM:#}", finding.severity, for_terminal(&finding.location()))?;
+    let origin =
+        for_terminal(&format!("{}, id {}{outside}", finding.roles().join(", "), finding.id));
+    writeln!(
+        f,
+        "{style}{}{style:#} {BOLD}{}{BOLD:#} {DIM}({origin}){DIM:#}",
+        finding.severity,
+        for_terminal(&finding.location())
+    )?;
     if let Some((code, first)) = finding.code.as_ref().zip(finding.line) {
         for (line, number) in code.lines().zip(first..).take(MAX_EXCERPT_LINES) {
             let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_EXCERPT_CHARS));
-            writeln!(f, "{DIM}{number:>5} |{DIM:#} {}{}", for_terminal(shown), if rest.is_empty() { "" } else { "…" })?;
+            writeln!(
+                f,
+                "{DIM}{number:>5} |{DIM:#} {}{}",
+                for_terminal(shown),
+                if rest.is_empty() { "" } else { "…" }
+            )?;
         }
     }
     writeln!(f, "  {}", indented(&finding.body))?;
-    for (label, detail) in finding.details().into_iter().chain(finding.suggestion.clone().map(|code| ("Replace with", format!("\n{code}")))) {
+    for (label, detail) in finding
+        .details()
+        .into_iter()
+        .chain(finding.suggestion.clone().map(|code| ("Replace with", format!("\n{code}"))))
+    {
         writeln!(f, "  {DIM}{label}:{DIM:#} {}", indented(&detail))?;
     }
     writeln!(f)
 }
 
-fn write_list(f: &mut Formatter<'_>, heading: &str, items: impl Iterator<Item = String>) -> fmt::Result {
+fn write_list(
+    f: &mut Formatter<'_>,
+    heading: &str,
+    items: impl Iterator<Item = String>,
+) -> fmt::Result {
     let mut items = items.peekable();
     if items.peek().is_none() {
         return Ok(());

@@ -38,7 +38,11 @@ macro_rules! with {
 pub(crate) use with;
 
 impl Config {
-    pub(crate) fn review(&self, source: impl Source + 'static, settings: Settings) -> Result<Review, Failure> {
+    pub(crate) fn review(
+        &self,
+        source: impl Source + 'static,
+        settings: Settings,
+    ) -> Result<Review, Failure> {
         Ok(with!(Review::new(source, TokioTimer::new()).settings(settings),
             reviewer: self.reviewer()?,
             observer: Progress::on_a_terminal(),
@@ -57,21 +61,34 @@ impl Config {
         macro_rules! take {
             ($($name:ident),*) => { $(settings.$name = options.$name.unwrap_or(settings.$name);)* };
         }
-        take!(guidance_mode, fail_on, max_diff_bytes, max_parts, max_convention_bytes, max_tokens, concurrency, allow_partial, verify);
+        take!(
+            guidance_mode,
+            fail_on,
+            max_diff_bytes,
+            max_parts,
+            max_convention_bytes,
+            max_tokens,
+            concurrency,
+            allow_partial,
+            verify
+        );
         settings.guidance = options.guidance.clone().unwrap_or_default();
         settings.timeout = options.timeout.map_or(settings.timeout, Duration::from_secs);
         settings.request_changes_threshold = options.request_changes_threshold;
         settings.excluded_paths.clone_from(&options.excluded_paths);
         settings.excluded_labels.clone_from(&options.excluded_labels);
         settings.excluded_authors.clone_from(&options.excluded_authors);
-        settings.context = options.context.iter().map(|file| document(file)).collect::<Result<_, _>>()?;
+        settings.context =
+            options.context.iter().map(|file| document(file)).collect::<Result<_, _>>()?;
         Ok(settings)
     }
 
     /// The named reviewer; `None` for the built-in checks. Nothing is detected or guessed.
     pub(crate) fn reviewer(&self) -> Result<Option<Arc<dyn Reviewer>>, Failure> {
         let options = &self.options;
-        if options.reviewer.is_none() && (options.command.is_some() || options.endpoint.is_some() || options.model.is_some()) {
+        if options.reviewer.is_none()
+            && (options.command.is_some() || options.endpoint.is_some() || options.model.is_some())
+        {
             return Err("--command, --endpoint and --model need --reviewer: command, openai, anthropic, claude or codex".into());
         }
         let kind = options.reviewer.unwrap_or_default();
@@ -107,7 +124,9 @@ impl Config {
             ReviewerKind::Checks => return Ok(None),
             ReviewerKind::Command => {
                 let line = options.command.clone().ok_or(needs("--command CMD"))?;
-                Arc::new(with!(Command::new(line, Environment::inherit()), idle_timeout: idle_timeout))
+                Arc::new(
+                    with!(Command::new(line, Environment::inherit()), idle_timeout: idle_timeout),
+                )
             }
             ReviewerKind::Openai => endpoint!(OpenAi, "OPENAI_API_KEY"),
             ReviewerKind::Anthropic => endpoint!(Anthropic, "ANTHROPIC_API_KEY"),
@@ -119,5 +138,8 @@ impl Config {
 
 /// Named without its folder, which must not reach a prompt or a manifest.
 fn document(file: &Path) -> Result<Document, Failure> {
-    Ok(Document::new(file.file_name().unwrap_or_default().to_string_lossy(), read_text(file, MAX_DOCUMENT_BYTES)?))
+    Ok(Document::new(
+        file.file_name().unwrap_or_default().to_string_lossy(),
+        read_text(file, MAX_DOCUMENT_BYTES)?,
+    ))
 }

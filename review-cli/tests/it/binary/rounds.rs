@@ -1,0 +1,107 @@
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{AFTER, BEFORE, Ran, defect, model};
+use crate::support::{
+    repo::Repo,
+    server::{Received, Say},
+};
+
+const FIX: &str = "echo '# guarded' >> calc.py";
+
+fn work_in_progress() -> Repo {
+    let repo = Repo::on_topic(&[("calc.py", BEFORE)]);
+    repo.write("calc.py", AFTER);
+    repo
+}
+
+fn rounds(repo: &Repo, fix: &str, flags: &str) -> Ran {
+    repo.review(&format!("loop --fix-command {} {flags}", repo.script("fix", fix)))
+}
+
+fn until_guarded(request: &Received) -> Say {
+    Say::findings(request, if request.text().contains("# guarded") { json!([]) } else { json!([defect("low")]) })
+}
+
+fn completed(report: &Value) -> usize {
+    report["rounds"].as_array().unwrap().len()
+}
+
+#[test]
+fn a_repair_leads_to_a_pass_and_the_next_reviewer_learns_nothing_of_it() {
+    let repo = work_in_progress();
+    let (server, flags) = model(until_guarded);
+    let fix = format!("cat > ../findings; {FIX}; git commit -qam 'Mend the division'; echo noise");
+    let report = rounds(&repo, &fix, &flags).exits(0).json();
+    assert_eq!((completed(&report), &report["reviewer"]["attested"]), (2, &json!(true)));
+    assert!(fs::read_to_string(repo.outside("findings")).unwrap().contains("An empty list"));
+    let second = server.requests()[1].text();
+    assert!(second.contains("sum(xs) / len(xs)") && !second.contains("An empty list") && !second.contains("Mend the division"));
+}
+
+#[test]
+fn only_an_explicit_threshold_or_a_judge_rejects_findings() {
+    let repo = work_in_progress();
+    let (_server, flags) = model(until_guarded);
+    rounds(&repo, "exit 1", &flags).exits(1).says("the repair failed");
+    rounds(&repo, "true", &flags).exits(1).says("changed nothing");
+    rounds(&repo, "exit 1", &format!("{flags} --fail-on high")).exits(0).says("rejected by the operator").says("not committed");
+
+    let judged = |body| rounds(&repo, "exit 1", &format!("{flags} --judge-command {}", repo.script("judge", body)));
+    judged("echo []").blocked("INVALID_REVIEW_RESULT");
+    let reject = r#"id=$(grep -o '"id": *"[0-9a-f]*"' | head -1); echo "[{$id, \"decision\": \"reject\", \"evidence\": \"Callers check.\"}]""#;
+    judged(reject).exits(0).says("Callers check.");
+}
+
+#[test]
+fn an_unattested_reviewer_is_not_launched() {
+    let repo = work_in_progress();
+    rounds(&repo, FIX, "").refused("needs a model");
+    rounds(&repo, FIX, &format!("--format json {}", repo.reviewer_reporting(json!([])))).blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    assert!(!repo.outside("prompt").exists());
+}
+
+#[test]
+fn asking_to_delegate_is_a_violation_that_is_not_retried() {
+    let (server, flags) = model(|_| Say::call("spawn_agent", json!({})));
+    let report = rounds(&work_in_progress(), FIX, &flags).blocked("REVIEW_ORCHESTRATION_VIOLATION");
+    assert_eq!((completed(&report), server.requests().len()), (0, 1));
+}
+
+#[test]
+fn an_edit_during_the_review_is_a_mismatch_with_no_findings() {
+    let repo = work_in_progress();
+    let file = repo.path().join("late.txt");
+    let (_server, flags) = model(move |request| {
+        fs::write(&file, "late").unwrap();
+        until_guarded(request)
+    });
+    let report = rounds(&repo, FIX, &flags).says("late.txt").blocked("WORKSPACE_MISMATCH");
+    assert_eq!(report["findings"], json!([]));
+}
+
+#[test]
+fn an_answer_without_its_coverage_line_is_invalid() {
+    let (_server, flags) = model(|_| Say::text(json!({"summary": "Fine.", "findings": []}).to_string()));
+    rounds(&work_in_progress(), FIX, &flags).blocked("INVALID_REVIEW_RESULT");
+}
+
+#[test]
+fn there_is_no_tenth_repair_and_no_eleventh_round() {
+    let repo = work_in_progress();
+    let (server, flags) = model(|request| Say::findings(request, json!([defect("high")])));
+    let report = rounds(&repo, FIX, &flags).blocked("REVIEW_SAFETY_LIMIT_REACHED");
+    let repairs = fs::read_to_string(repo.path().join("calc.py")).unwrap().matches("# guarded").count();
+    assert_eq!((completed(&report), server.requests().len(), repairs), (10, 10, 9));
+    rounds(&repo, FIX, &format!("{flags} --max-rounds 11")).refused("max_rounds");
+}
+
+#[test]
+fn one_loop_runs_in_a_work_tree_at_a_time() {
+    let repo = work_in_progress();
+    let (_server, flags) = model(until_guarded);
+    let nested = format!("{} loop --fix-command true {flags} 2> ../nested; {FIX}", env!("CARGO_BIN_EXE_review"));
+    rounds(&repo, &nested, &flags).exits(0);
+    assert!(fs::read_to_string(repo.outside("nested")).unwrap().contains("another `review loop` is running"));
+}
