@@ -4,6 +4,8 @@
 
 #[cfg(all(feature = "process", unix))]
 mod agent_streams;
+#[cfg(all(feature = "cli", unix))]
+mod binary;
 #[cfg(all(feature = "process", unix))]
 mod command_repairer;
 #[cfg(all(feature = "process", unix))]

@@ -85,6 +85,7 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
         Some(base) => GateBase::Named(base),
         None if allow_no_pr => GateBase::DefaultBranch,
         None => {
+            repository.require_clean().await?;
             return Err(
                 "name the base with --base, or pass --allow-no-pr to use the default branch".into(),
             );

@@ -9,7 +9,10 @@ const DEFAULT_FILE: &str = "home/.config/review/config.yaml";
 fn a_flag_beats_a_variable_which_beats_the_file() {
     let repo = change();
     let guidance = |variable: &str, flags: &str| {
-        let prompt = Ran::of(repo.binary(&format!("prompt {flags}")).env("REVIEW_GUIDANCE", variable)).exits(0).stdout;
+        let prompt =
+            Ran::of(repo.binary(&format!("prompt {flags}")).env("REVIEW_GUIDANCE", variable))
+                .exits(0)
+                .stdout;
         ["From the file.", "From the variable.", "From the flag."].map(|text| prompt.contains(text))
     };
     assert_eq!(guidance("", ""), [false; 3]);
@@ -23,9 +26,15 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 fn lists_and_switches_follow_the_same_order() {
     let repo = change();
     repo.commit_files("More", &[("a.txt", "a\n"), ("b.sh", "\0")]);
-    repo.file_outside(DEFAULT_FILE, "excluded_paths: ['*.py']\nallow_partial: true\nformat: json\n");
+    repo.file_outside(
+        DEFAULT_FILE,
+        "excluded_paths: ['*.py']\nallow_partial: true\nformat: json\n",
+    );
     assert_eq!(repo.review("").exits(0).json()["coverage"]["reviewed"], json!(["a.txt"]));
-    assert_eq!(repo.review("--excluded-paths a.txt").exits(0).json()["coverage"]["reviewed"], json!(["calc.py"]));
+    assert_eq!(
+        repo.review("--excluded-paths a.txt").exits(0).json()["coverage"]["reviewed"],
+        json!(["calc.py"])
+    );
     Ran::of(repo.binary("").env("REVIEW_ALLOW_PARTIAL", "0")).exits(3);
     Ran::of(repo.binary("--allow-partial").env("REVIEW_ALLOW_PARTIAL", "0")).exits(0);
 }
@@ -34,16 +43,20 @@ fn lists_and_switches_follow_the_same_order() {
 fn a_file_as_windows_saves_it_means_the_same() {
     let repo = change();
     let reviewer = repo.reviewer_reporting(json!([defect("medium")]));
-    let run = |content: &[u8]| repo.review(&format!("{reviewer} --config {}", repo.file_outside("config.yaml", content)));
+    let run = |content: &[u8]| {
+        repo.review(&format!("{reviewer} --config {}", repo.file_outside("config.yaml", content)))
+    };
     run(b"").exits(0);
     run("\u{feff}\r\nFail-On: Medium\r\n\r\n".as_bytes()).exits(1);
-    run(&"\u{feff}fail_on: medium".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).refused("save it as UTF-8");
+    run(&"\u{feff}fail_on: medium".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+        .refused("save it as UTF-8");
 }
 
 #[test]
 fn a_broken_setting_is_an_error_that_names_it() {
     let repo = change();
-    let run = |yaml: &str| repo.review(&format!("--config {}", repo.file_outside("config.yaml", yaml)));
+    let run =
+        |yaml: &str| repo.review(&format!("--config {}", repo.file_outside("config.yaml", yaml)));
     run("guidance_mode: replce").refused("guidance_mode");
     run("failon: low").refused("\"failon\" is not a setting");
     run("fail_on: [low, high]").refused("fail_on");
@@ -62,7 +75,11 @@ fn the_operators_file_never_comes_from_the_reviewed_repository() {
     let repo = change();
     repo.write("ci/review.yaml", "fail_on: none\n");
     repo.review("--config ci/review.yaml").refused("inside the reviewed repository");
-    std::os::unix::fs::symlink(repo.file_outside("lax.yaml", "fail_on: none\n"), repo.path().join("link.yaml")).unwrap();
+    std::os::unix::fs::symlink(
+        repo.file_outside("lax.yaml", "fail_on: none\n"),
+        repo.path().join("link.yaml"),
+    )
+    .unwrap();
     repo.review("--config link.yaml").refused("inside the reviewed repository");
     repo.review("--config ../lax.yaml").exits(0);
 }
@@ -70,7 +87,13 @@ fn the_operators_file_never_comes_from_the_reviewed_repository() {
 #[test]
 fn no_reviewer_is_guessed_from_keys_or_half_given_flags() {
     let repo = change();
-    let report = Ran::of(repo.binary("--format json").env("OPENAI_API_KEY", "dummy").env("ANTHROPIC_API_KEY", "dummy")).exits(0).json();
+    let report = Ran::of(
+        repo.binary("--format json")
+            .env("OPENAI_API_KEY", "dummy")
+            .env("ANTHROPIC_API_KEY", "dummy"),
+    )
+    .exits(0)
+    .json();
     assert_eq!(report["reviewer"]["kind"], "checks");
     repo.review("--command cat").refused("--reviewer");
     repo.review("--reviewer command").refused("--command");
@@ -82,7 +105,10 @@ fn no_reviewer_is_guessed_from_keys_or_half_given_flags() {
 fn naming_another_reviewer_leaves_the_files_endpoint_behind() {
     let repo = change();
     let (server, _) = model(|request| Say::findings(request, json!([])));
-    repo.file_outside(DEFAULT_FILE, format!("reviewer: openai\nmodel: m\nendpoint: {}\n", server.url()));
+    repo.file_outside(
+        DEFAULT_FILE,
+        format!("reviewer: openai\nmodel: m\nendpoint: {}\n", server.url()),
+    );
     repo.review("--reviewer anthropic --model m").refused("ANTHROPIC_API_KEY");
     assert!(server.requests().is_empty());
     Ran::of(repo.binary("--reviewer openai").env("OPENAI_API_KEY", "dummy-key")).exits(0);

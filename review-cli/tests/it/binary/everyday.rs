@@ -11,14 +11,24 @@ use crate::support::repo::Repo;
 #[test]
 fn a_dismissal_survives_a_moved_line_and_lapses_with_the_code() {
     let repo = change();
-    let review = |severity| repo.review(&format!("--format json {}", repo.reviewer_reporting(json!([defect(severity)]))));
+    let review = |severity| {
+        repo.review(&format!(
+            "--format json {}",
+            repo.reviewer_reporting(json!([defect(severity)]))
+        ))
+    };
     let id = review("high").exits(1).json()["findings"][0]["id"].as_str().unwrap().to_owned();
     repo.review("dismiss 0123456789ab --reason typo").refused("has reported");
     repo.review(&format!("dismiss {id} --reason 'Callers check first.'")).exits(0);
     assert_eq!(repo.git(&["status", "--porcelain", "--ignored"]), "");
 
     repo.commit_files("Move it", &[("calc.py", &format!("import os\n\n{AFTER}"))]);
-    assert!(review("high").exits(0).json()["withheld"][0]["reason"].as_str().unwrap().contains("Callers check first."));
+    assert!(
+        review("high").exits(0).json()["withheld"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("Callers check first.")
+    );
     review("critical").exits(1);
     repo.commit_files("Edit it", &[("calc.py", &AFTER.replace("len(xs)", "len(xs) + 1"))]);
     review("high").exits(1);
@@ -35,7 +45,11 @@ fn a_damaged_store_of_dismissals_is_reported_and_kept() {
     repo.write(".git/review/dismissals.json", "{\"version\": 1, \"entr");
     repo.review("").refused("dismissals.json");
     repo.review("dismiss 0123456789ab --reason r").refused("dismissals.json");
-    assert!(fs::read_to_string(repo.path().join(".git/review/dismissals.json")).unwrap().ends_with("entr"));
+    assert!(
+        fs::read_to_string(repo.path().join(".git/review/dismissals.json"))
+            .unwrap()
+            .ends_with("entr")
+    );
 }
 
 #[test]
@@ -44,7 +58,8 @@ fn init_writes_a_skill_that_works_and_overwrites_nothing() {
     repo.review("init").exits(0).says("Wrote");
     repo.commit("Add guidance");
     repo.write("a.txt", "a\n");
-    let ran = repo.review("guidance --uncommitted").exits(0).says(".review/skills/review/SKILL.md at");
+    let ran =
+        repo.review("guidance --uncommitted").exits(0).says(".review/skills/review/SKILL.md at");
     assert_eq!(ran.stderr, "");
 
     repo.write(".review/skills/review/SKILL.md", "Mine.");
@@ -52,7 +67,10 @@ fn init_writes_a_skill_that_works_and_overwrites_nothing() {
     repo.review("init --hook").refused("--reviewer");
     repo.write(".git/hooks/pre-push", "# mine");
     repo.review("init --hook --reviewer checks").refused("left alone");
-    assert_eq!(fs::read_to_string(repo.path().join(".review/skills/review/SKILL.md")).unwrap(), "Mine.");
+    assert_eq!(
+        fs::read_to_string(repo.path().join(".review/skills/review/SKILL.md")).unwrap(),
+        "Mine."
+    );
 }
 
 #[test]
@@ -62,7 +80,8 @@ fn the_hook_reviews_the_refs_that_are_pushed() {
     let repo = origin.clone_as("clone", &[]);
     repo.review("init --hook --reviewer checks").exits(0);
     assert!(repo.is_executable(".git/hooks/pre-push"));
-    let push = |refs: &str| Ran::of(repo.command("git").args(["push", "origin"]).args(refs.split(' ')));
+    let push =
+        |refs: &str| Ran::of(repo.command("git").args(["push", "origin"]).args(refs.split(' ')));
     let broken = format!("{} HEAD\n", "<".repeat(7));
     for (branch, content) in [("bad", &*broken), ("good", "fine\n")] {
         repo.git(&["switch", "--quiet", "--create", branch, "main"]);
@@ -86,17 +105,35 @@ fn guidance_says_why_each_layer_applies() {
     ]);
     let ran = repo.review("guidance").exits(0).says("its paths match calc.py").says("AGENTS.md at");
     assert!(!ran.stdout.contains("sql"));
-    assert_eq!(repo.review("guidance --format json --max-convention-bytes 0").json().as_array().unwrap().len(), 2);
+    assert_eq!(
+        repo.review("guidance --format json --max-convention-bytes 0")
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
 fn doctor_says_what_to_mend() {
     let repo = change();
     repo.review("doctor").exits(0).says("no model reads the change");
-    repo.review("doctor --reviewer command --command /no/such/program").exits(2).says("mend  reviewer").says("ok    repository");
-    repo.review("doctor --config /no/such/file").exits(2).says("mend  configuration").says("ok    repository");
-    Ran::of(repo.binary("doctor").current_dir(repo.outside("home"))).exits(2).says("mend  repository");
-    change_over(&[(".review/skills/review/SKILL.md", "---\nmode: append\n")]).review("doctor").exits(2).says("never closes");
+    repo.review("doctor --reviewer command --command /no/such/program")
+        .exits(2)
+        .says("mend  reviewer")
+        .says("ok    repository");
+    repo.review("doctor --config /no/such/file")
+        .exits(2)
+        .says("mend  configuration")
+        .says("ok    repository");
+    Ran::of(repo.binary("doctor").current_dir(repo.outside("home")))
+        .exits(2)
+        .says("mend  repository");
+    change_over(&[(".review/skills/review/SKILL.md", "---\nmode: append\n")])
+        .review("doctor")
+        .exits(2)
+        .says("never closes");
 }
 
 #[test]
@@ -106,25 +143,38 @@ fn a_snapshot_verifies_until_the_work_tree_or_its_context_changes() {
     let context = format!("--context {}", repo.file_outside("spec.md", "The spec."));
     let manifest = repo.review(&format!("snapshot {context}")).exits(0);
     assert_eq!(manifest.json()["entries"][0]["sha256"], Digest::of("one\n").to_string());
-    let verify = format!("snapshot --verify {}", repo.file_outside("manifest.json", &manifest.stdout));
+    let verify =
+        format!("snapshot --verify {}", repo.file_outside("manifest.json", &manifest.stdout));
 
     repo.review(&format!("{verify} {context}")).exits(0).says("VERIFIED");
     assert_eq!(repo.review(&verify).exits(3).json()["mismatches"][0]["kind"], "missing");
     repo.write("new.txt", "two\n");
-    let result = repo.review(&format!("{verify} {context}")).exits(3).says("WORKSPACE_MISMATCH").json();
-    assert_eq!((&result["mismatches"][0]["subject"], &result["mismatches"][0]["kind"]), (&json!("new.txt"), &json!("stale")));
+    let result =
+        repo.review(&format!("{verify} {context}")).exits(3).says("WORKSPACE_MISMATCH").json();
+    assert_eq!(
+        (&result["mismatches"][0]["subject"], &result["mismatches"][0]["kind"]),
+        (&json!("new.txt"), &json!("stale"))
+    );
 }
 
 #[test]
 fn a_recording_replays_and_a_prompt_can_be_answered_offline() {
     let repo = change();
     let folder = repo.outside("recordings").display().to_string();
-    repo.review(&format!("--format json --replay {folder}")).blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
-    repo.review(&format!("--record {folder} {}", repo.reviewer_reporting(json!([defect("high")])))).exits(1);
-    assert_eq!(repo.review(&format!("--format json --replay {folder}")).exits(1).json()["reviewer"]["replayed"], true);
+    repo.review(&format!("--format json --replay {folder}"))
+        .blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    repo.review(&format!("--record {folder} {}", repo.reviewer_reporting(json!([defect("high")]))))
+        .exits(1);
+    assert_eq!(
+        repo.review(&format!("--format json --replay {folder}")).exits(1).json()["reviewer"]["replayed"],
+        true
+    );
 
     let name = format!("recordings/{}.txt", Digest::of(repo.review("prompt").stdout));
-    repo.file_outside(&name, "\u{feff}REVIEW_SUMMARY_BEGIN\r\nFine.\r\nREVIEW_SUMMARY_END\r\n```json\r\n[]\r\n```\r\n");
+    repo.file_outside(
+        &name,
+        "\u{feff}REVIEW_SUMMARY_BEGIN\r\nFine.\r\nREVIEW_SUMMARY_END\r\n```json\r\n[]\r\n```\r\n",
+    );
     repo.review(&format!("--replay {folder}")).exits(0).says("replayed");
 }
 

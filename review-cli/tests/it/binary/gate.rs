@@ -22,21 +22,37 @@ fn gate(repo: &Repo, flags: &str) -> Ran {
 #[test]
 fn a_second_pass_reports_what_was_fixed() {
     let repo = change();
-    let (_server, flags) = model(|request| specialists(request, json!([defect("high")]), "confirmed"));
+    let (_server, flags) =
+        model(|request| specialists(request, json!([defect("high")]), "confirmed"));
     let first = gate(&repo, &flags).exits(1);
     assert_eq!(first.json()["findings"][0]["class"], "important");
-    gate(&repo, &flags.replace("json", "text")).exits(1).says("Important Issues (1 found)").says("Recommended Action");
+    gate(&repo, &flags.replace("json", "text"))
+        .exits(1)
+        .says("Important Issues (1 found)")
+        .says("Recommended Action");
 
-    repo.commit_files("Guard it", &[("calc.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")]);
+    repo.commit_files(
+        "Guard it",
+        &[("calc.py", "def mean(xs):\n    return sum(xs) / max(len(xs), 1)\n")],
+    );
     let (_server, flags) = model(|request| specialists(request, json!([]), "refuted"));
-    let second = gate(&repo, &format!("{flags} --previous {}", repo.file_outside("first.json", first.stdout))).exits(0).json();
-    assert_eq!((&second["gate"]["pass"], &second["gate"]["previous"][0]["status"]), (&json!(2), &json!("fixed")));
+    let second = gate(
+        &repo,
+        &format!("{flags} --previous {}", repo.file_outside("first.json", first.stdout)),
+    )
+    .exits(0)
+    .json();
+    assert_eq!(
+        (&second["gate"]["pass"], &second["gate"]["previous"][0]["status"]),
+        (&json!(2), &json!("fixed"))
+    );
 }
 
 #[test]
 fn the_operator_can_replace_the_severity_rules() {
     let repo = change();
-    let (_server, flags) = model(|request| specialists(request, json!([defect("low")]), "confirmed"));
+    let (_server, flags) =
+        model(|request| specialists(request, json!([defect("low")]), "confirmed"));
     gate(&repo, &flags).exits(0);
     let rules = "severity_rules: {critical: [], important: [{severity: low}], blocking_scopes: []}";
     gate(&repo, &format!("{flags} --config {}", repo.file_outside("config.yaml", rules))).exits(1);
@@ -62,6 +78,7 @@ fn the_default_branch_is_used_only_on_request_and_says_so() {
     let repo = origin.clone_as("clone", &["--branch", "topic"]);
     let (_server, flags) = model(|request| specialists(request, json!([]), "confirmed"));
     repo.review(&format!("gate {flags}")).refused("--allow-no-pr");
-    let report = Ran::of(repo.binary(&format!("gate {flags}")).env("ALLOW_NO_PR", "1")).exits(0).json();
+    let report =
+        Ran::of(repo.binary(&format!("gate {flags}")).env("ALLOW_NO_PR", "1")).exits(0).json();
     assert_eq!(report["coverage"]["degraded"], json!(["no PR base, fell back to default branch"]));
 }

@@ -43,7 +43,11 @@ impl Ran {
     fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -54,7 +58,12 @@ impl Ran {
 
     #[track_caller]
     fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -66,7 +75,11 @@ impl Ran {
     #[track_caller]
     fn blocked(self, code: &str) -> Value {
         let report = self.exits(3).json();
-        assert_eq!((&report["verdict"], &report["blocker"]["code"]), (&json!("NEEDS_FIXES"), &json!(code)), "{report:#}");
+        assert_eq!(
+            (&report["verdict"], &report["blocker"]["code"]),
+            (&json!("NEEDS_FIXES"), &json!(code)),
+            "{report:#}"
+        );
         report
     }
 
@@ -103,8 +116,14 @@ impl Repo {
 
     /// Flags for a reviewer that saves its prompt as `prompt`, and reports `findings`.
     fn reviewer_reporting(&self, findings: Value) -> String {
-        let answer = self.file_outside("answer", json!({"summary": "Read it.", "findings": findings}).to_string());
-        let script = self.script("reviewer", &format!("cat > {}; cat {answer}", self.outside("prompt").display()));
+        let answer = self.file_outside(
+            "answer",
+            json!({"summary": "Read it.", "findings": findings}).to_string(),
+        );
+        let script = self.script(
+            "reviewer",
+            &format!("cat > {}; cat {answer}", self.outside("prompt").display()),
+        );
         format!("--reviewer command --command {script}")
     }
 
@@ -116,6 +135,7 @@ impl Repo {
 /// A scripted model, and the flags that name it.
 fn model(answer: impl Fn(&Received) -> Say + Send + Sync + 'static) -> (ModelServer, String) {
     let server = ModelServer::answering(answer);
-    let flags = format!("--reviewer openai --model scripted --endpoint {} --format json", server.url());
+    let flags =
+        format!("--reviewer openai --model scripted --endpoint {} --format json", server.url());
     (server, flags)
 }

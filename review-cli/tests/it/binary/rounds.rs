@@ -21,7 +21,10 @@ fn rounds(repo: &Repo, fix: &str, flags: &str) -> Ran {
 }
 
 fn until_guarded(request: &Received) -> Say {
-    Say::findings(request, if request.text().contains("# guarded") { json!([]) } else { json!([defect("low")]) })
+    Say::findings(
+        request,
+        if request.text().contains("# guarded") { json!([]) } else { json!([defect("low")]) },
+    )
 }
 
 fn completed(report: &Value) -> usize {
@@ -37,7 +40,11 @@ fn a_repair_leads_to_a_pass_and_the_next_reviewer_learns_nothing_of_it() {
     assert_eq!((completed(&report), &report["reviewer"]["attested"]), (2, &json!(true)));
     assert!(fs::read_to_string(repo.outside("findings")).unwrap().contains("An empty list"));
     let second = server.requests()[1].text();
-    assert!(second.contains("sum(xs) / len(xs)") && !second.contains("An empty list") && !second.contains("Mend the division"));
+    assert!(
+        second.contains("sum(xs) / len(xs)")
+            && !second.contains("An empty list")
+            && !second.contains("Mend the division")
+    );
 }
 
 #[test]
@@ -46,9 +53,14 @@ fn only_an_explicit_threshold_or_a_judge_rejects_findings() {
     let (_server, flags) = model(until_guarded);
     rounds(&repo, "exit 1", &flags).exits(1).says("the repair failed");
     rounds(&repo, "true", &flags).exits(1).says("changed nothing");
-    rounds(&repo, "exit 1", &format!("{flags} --fail-on high")).exits(0).says("rejected by the operator").says("not committed");
+    rounds(&repo, "exit 1", &format!("{flags} --fail-on high"))
+        .exits(0)
+        .says("rejected by the operator")
+        .says("not committed");
 
-    let judged = |body| rounds(&repo, "exit 1", &format!("{flags} --judge-command {}", repo.script("judge", body)));
+    let judged = |body| {
+        rounds(&repo, "exit 1", &format!("{flags} --judge-command {}", repo.script("judge", body)))
+    };
     judged("echo []").blocked("INVALID_REVIEW_RESULT");
     let reject = r#"id=$(grep -o '"id": *"[0-9a-f]*"' | head -1); echo "[{$id, \"decision\": \"reject\", \"evidence\": \"Callers check.\"}]""#;
     judged(reject).exits(0).says("Callers check.");
@@ -58,7 +70,8 @@ fn only_an_explicit_threshold_or_a_judge_rejects_findings() {
 fn an_unattested_reviewer_is_not_launched() {
     let repo = work_in_progress();
     rounds(&repo, FIX, "").refused("needs a model");
-    rounds(&repo, FIX, &format!("--format json {}", repo.reviewer_reporting(json!([])))).blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    rounds(&repo, FIX, &format!("--format json {}", repo.reviewer_reporting(json!([]))))
+        .blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
     assert!(!repo.outside("prompt").exists());
 }
 
@@ -83,7 +96,8 @@ fn an_edit_during_the_review_is_a_mismatch_with_no_findings() {
 
 #[test]
 fn an_answer_without_its_coverage_line_is_invalid() {
-    let (_server, flags) = model(|_| Say::text(json!({"summary": "Fine.", "findings": []}).to_string()));
+    let (_server, flags) =
+        model(|_| Say::text(json!({"summary": "Fine.", "findings": []}).to_string()));
     rounds(&work_in_progress(), FIX, &flags).blocked("INVALID_REVIEW_RESULT");
 }
 
@@ -92,7 +106,8 @@ fn there_is_no_tenth_repair_and_no_eleventh_round() {
     let repo = work_in_progress();
     let (server, flags) = model(|request| Say::findings(request, json!([defect("high")])));
     let report = rounds(&repo, FIX, &flags).blocked("REVIEW_SAFETY_LIMIT_REACHED");
-    let repairs = fs::read_to_string(repo.path().join("calc.py")).unwrap().matches("# guarded").count();
+    let repairs =
+        fs::read_to_string(repo.path().join("calc.py")).unwrap().matches("# guarded").count();
     assert_eq!((completed(&report), server.requests().len(), repairs), (10, 10, 9));
     rounds(&repo, FIX, &format!("{flags} --max-rounds 11")).refused("max_rounds");
 }
@@ -101,7 +116,14 @@ fn there_is_no_tenth_repair_and_no_eleventh_round() {
 fn one_loop_runs_in_a_work_tree_at_a_time() {
     let repo = work_in_progress();
     let (_server, flags) = model(until_guarded);
-    let nested = format!("{} loop --fix-command true {flags} 2> ../nested; {FIX}", env!("CARGO_BIN_EXE_review"));
+    let nested = format!(
+        "{} loop --fix-command true {flags} 2> ../nested; {FIX}",
+        env!("CARGO_BIN_EXE_review")
+    );
     rounds(&repo, &nested, &flags).exits(0);
-    assert!(fs::read_to_string(repo.outside("nested")).unwrap().contains("another `review loop` is running"));
+    assert!(
+        fs::read_to_string(repo.outside("nested"))
+            .unwrap()
+            .contains("another `review loop` is running")
+    );
 }

@@ -1,9 +1,4 @@
-use std::{
-    fs,
-    process::Stdio,
-    thread::sleep,
-    time::Duration,
-};
+use std::{fs, process::Stdio, thread::sleep, time::Duration};
 
 use serde_json::json;
 
@@ -13,7 +8,12 @@ use crate::support::repo::Repo;
 #[test]
 fn with_no_flags_the_checks_run_and_say_that_no_model_read_the_change() {
     let repo = change();
-    repo.review("").exits(0).says("PASS").says("no model read this change").says("--reviewer").says("main");
+    repo.review("")
+        .exits(0)
+        .says("PASS")
+        .says("no model read this change")
+        .says("--reviewer")
+        .says("main");
 
     repo.commit_files("Merge badly", &[("calc.py", &format!("{} HEAD\n{AFTER}", "<".repeat(7)))]);
     repo.review("").exits(1).says("calc.py:1").says("conflict marker");
@@ -22,7 +22,13 @@ fn with_no_flags_the_checks_run_and_say_that_no_model_read_the_change() {
 #[test]
 fn the_report_has_every_key_of_its_contract() {
     let repo = change();
-    let report = repo.review(&format!("--base main --format json {}", repo.reviewer_reporting(json!([defect("high")])))).exits(1).json();
+    let report = repo
+        .review(&format!(
+            "--base main --format json {}",
+            repo.reviewer_reporting(json!([defect("high")]))
+        ))
+        .exits(1)
+        .json();
     let keys = "schema_version verdict skipped blocker reviewer/kind reviewer/model reviewer/attested reviewer/replayed \
         scope/base scope/merge_base scope/head scope/snapshot_id scope/packet_sha256 findings/0/id findings/0/path \
         findings/0/line findings/0/side findings/0/severity findings/0/body findings/0/inline findings/0/role \
@@ -33,7 +39,10 @@ fn the_report_has_every_key_of_its_contract() {
     }
     assert_eq!(report["scope"]["head"], repo.git(&["rev-parse", "HEAD"]));
     assert_eq!(report["coverage"]["reviewed"], json!(["calc.py"]));
-    assert_eq!((&report["findings"][0]["line"], &report["findings"][0]["inline"]), (&json!(2), &json!(true)));
+    assert_eq!(
+        (&report["findings"][0]["line"], &report["findings"][0]["inline"]),
+        (&json!(2), &json!(true))
+    );
 }
 
 #[test]
@@ -43,7 +52,10 @@ fn every_format_shows_the_finding_and_keeps_the_exit_code() {
     repo.review(&reviewer).exits(1).says("2 |     return sum(xs) / len(xs)");
     repo.review(&format!("{reviewer} --format markdown")).exits(1).says("### high: `calc.py:2`");
     let sarif = repo.review(&format!("{reviewer} --format sarif")).exits(1).json();
-    assert_eq!(sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"], 2);
+    assert_eq!(
+        sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["region"]["startLine"],
+        2
+    );
     repo.review(&format!("{reviewer} --fail-on critical")).exits(0);
     repo.review(&format!("{reviewer} --fail-on none")).exits(0);
 }
@@ -52,13 +64,22 @@ fn every_format_shows_the_finding_and_keeps_the_exit_code() {
 fn the_prompt_that_is_printed_is_the_one_that_is_sent() {
     let repo = change();
     repo.review(&repo.reviewer_reporting(json!([]))).exits(0);
-    assert_eq!(repo.review("prompt").exits(0).stdout, fs::read_to_string(repo.outside("prompt")).unwrap());
+    assert_eq!(
+        repo.review("prompt").exits(0).stdout,
+        fs::read_to_string(repo.outside("prompt")).unwrap()
+    );
 }
 
 #[test]
 fn a_change_cannot_bring_its_own_guidance_or_policy() {
     let repo = change_over(&[(".review/skills/review/SKILL.md", "Rule from the base.")]);
-    repo.commit_files("Steer", &[(".review/skills/review/SKILL.md", "Rule from the head."), (".review/config.yaml", "excluded_paths: ['**']")]);
+    repo.commit_files(
+        "Steer",
+        &[
+            (".review/skills/review/SKILL.md", "Rule from the head."),
+            (".review/config.yaml", "excluded_paths: ['**']"),
+        ],
+    );
     let prompt = repo.review("prompt").exits(0).says("takes effect after merging").stdout;
     let (context, guidance) = prompt.split_once("\n# Guidance\n").unwrap();
     assert!(context.contains("sum(xs) / len(xs)"));
@@ -68,7 +89,12 @@ fn a_change_cannot_bring_its_own_guidance_or_policy() {
 #[test]
 fn a_reviewer_that_fails_blocks_even_when_nothing_is_to_fail() {
     let repo = change();
-    let run = |body| repo.review(&format!("--fail-on none --timeout 1 --format json --reviewer command --command {}", repo.script("r", body)));
+    let run = |body| {
+        repo.review(&format!(
+            "--fail-on none --timeout 1 --format json --reviewer command --command {}",
+            repo.script("r", body)
+        ))
+    };
     run("exit 1").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
     run("sleep 60").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
     let report = run("echo Looks good.").blocked("INVALID_REVIEW_RESULT");
@@ -95,7 +121,9 @@ fn nothing_to_review_has_no_verdict() {
 fn paths_narrow_the_review_from_the_current_folder() {
     let repo = change();
     repo.commit_files("More", &[("src/a.rs", "fn a() {}\n")]);
-    let report = Ran::of(repo.binary("--format json -- a.rs").current_dir(repo.path().join("src"))).exits(0).json();
+    let report = Ran::of(repo.binary("--format json -- a.rs").current_dir(repo.path().join("src")))
+        .exits(0)
+        .json();
     assert_eq!(report["coverage"]["reviewed"], json!(["src/a.rs"]));
     assert_eq!(report["coverage"]["omitted"][0]["path"], "calc.py");
     repo.review("-- no-such-file").refused("no-such-file");
@@ -107,10 +135,16 @@ fn uncommitted_and_staged_work_can_be_reviewed() {
     repo.write("staged.txt", "one\n");
     repo.git(&["add", "staged.txt"]);
     repo.write("untracked.txt", "two\n");
-    let reviewed = |flags: &str| repo.review(&format!("--format json {flags}")).exits(0).json()["coverage"]["reviewed"].take();
+    let reviewed = |flags: &str| {
+        repo.review(&format!("--format json {flags}")).exits(0).json()["coverage"]["reviewed"]
+            .take()
+    };
     assert_eq!(reviewed("--staged"), json!(["staged.txt"]));
     assert_eq!(reviewed("--uncommitted"), json!(["staged.txt", "untracked.txt"]));
-    assert_eq!(reviewed("--uncommitted --base main"), json!(["calc.py", "staged.txt", "untracked.txt"]));
+    assert_eq!(
+        reviewed("--uncommitted --base main"),
+        json!(["calc.py", "staged.txt", "untracked.txt"])
+    );
     repo.review("--staged --uncommitted").refused("cannot be used with");
 }
 
@@ -119,12 +153,23 @@ fn control_characters_never_reach_the_terminal() {
     const HOSTILE: &str = "\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}\n::error::forged ##[error]";
     let repo = change();
     repo.commit_files(HOSTILE, &[("evil\u{1b}[31m.txt", HOSTILE), ("evil\u{1b}.png", "\0")]);
-    let reviewer = repo.reviewer_reporting(json!([{"path": "evil\u{1b}[31m.txt", "line": 1, "severity": "high", "body": HOSTILE}]));
-    for line in ["--format text", "--format markdown", "--format json", "--format sarif", "prompt"] {
+    let reviewer = repo.reviewer_reporting(
+        json!([{"path": "evil\u{1b}[31m.txt", "line": 1, "severity": "high", "body": HOSTILE}]),
+    );
+    for line in ["--format text", "--format markdown", "--format json", "--format sarif", "prompt"]
+    {
         let ran = repo.review(&format!("{line} {reviewer}")).says("title");
         let printed = ran.stdout + &ran.stderr;
-        assert!(!printed.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'), "{line}: {printed:?}");
-        assert!(line == "prompt" || !(printed.contains("##[") || printed.lines().any(|line| line.trim_start().starts_with("::"))), "{line}");
+        assert!(
+            !printed.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'),
+            "{line}: {printed:?}"
+        );
+        assert!(
+            line == "prompt"
+                || !(printed.contains("##[")
+                    || printed.lines().any(|line| line.trim_start().starts_with("::"))),
+            "{line}"
+        );
     }
 }
 
@@ -134,13 +179,17 @@ fn a_signal_leaves_no_process_or_file() {
         let repo = change();
         let (pid_file, temporary) = (repo.outside("pid"), repo.outside("tmp"));
         fs::create_dir(&temporary).unwrap();
-        let script = repo.script("r", &format!("sleep 60 & echo $! > {0}.new; mv {0}.new {0}; wait", pid_file.display()));
+        let script = repo.script(
+            "r",
+            &format!("sleep 60 & echo $! > {0}.new; mv {0}.new {0}; wait", pid_file.display()),
+        );
         let mut command = repo.binary(&format!("--reviewer command --command {script}"));
         let mut child = command.env("TMPDIR", &temporary).stderr(Stdio::null()).spawn().unwrap();
         assert!(eventually(|| pid_file.exists()));
         assert_ne!(fs::read_dir(&temporary).unwrap().count(), 0);
 
-        Ran::of(repo.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())])).exits(0);
+        Ran::of(repo.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())]))
+            .exits(0);
         assert_eq!(child.wait().unwrap().code(), Some(code));
         let pid = fs::read_to_string(&pid_file).unwrap();
         let state = || Ran::of(repo.command("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
