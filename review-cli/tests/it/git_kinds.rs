@@ -3,7 +3,10 @@
 use std::{fs, io::Write, process::Stdio};
 
 use review_cli::git::Repository;
-use review_core::source::{Source, SourceError, Tree};
+use review_core::{
+    change::Pins,
+    source::{Source, SourceError, Tree},
+};
 
 use crate::support::{capture::*, repo::Repo};
 
@@ -38,6 +41,20 @@ async fn sha256() {
     let repo = with_topic(Repo::init(&["--object-format=sha256"]));
     assert_works(&repo).await;
     assert_eq!(capture(repo.open().commits()).await.pins.head.unwrap().as_str().len(), 64);
+}
+
+#[tokio::test]
+async fn an_id_of_the_other_length_is_only_unknown() {
+    for (format, digits) in [("--object-format=sha1", 64), ("--object-format=sha256", 40)] {
+        let repo = with_topic(Repo::init(&[format]));
+        repo.git(&["gc", "--quiet"]);
+        let id = "a".repeat(digits);
+        assert_says(&refusal(repo.open().commits().base(&id)).await, "does not resolve");
+        let mut pins = Pins::default();
+        pins.head = id.parse().ok();
+        let error = repo.open().snapshot(pins).list(Tree::New, None).await.unwrap_err();
+        assert_says(&error.to_string(), "is missing");
+    }
 }
 
 #[tokio::test]
