@@ -149,6 +149,10 @@ impl Worker {
     }
 
     pub(super) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        // gix panics on an id of another hash function.
+        if id.kind() != self.git.object_hash() {
+            return Err(self.missing(id));
+        }
         if id == ObjectId::empty_blob(id.kind()) && kind == Kind::Blob {
             return Ok(Vec::new());
         }
