@@ -20,6 +20,8 @@ mod git_commits;
 mod git_diff;
 #[cfg(all(feature = "git", unix))]
 mod git_gate;
+#[cfg(all(feature = "cli", unix))]
+mod git_hooks;
 #[cfg(feature = "git")]
 mod git_kinds;
 #[cfg(all(feature = "git", unix))]
