@@ -383,3 +383,14 @@ async fn codex_dropped_in_the_middle_of_a_command_leaves_nothing_running() {
     eventually("the command's end", || !is_sleeping()).await;
     sandbox.assert_no_temporary_files();
 }
+
+#[tokio::test]
+#[ignore = "needs Codex; run .ci/agents"]
+async fn codex_blocks_where_its_sandbox_cannot_start_a_command() {
+    let (sandbox, server) = (Sandbox::new(), model([run("cat $TREE/src/caller.rs")]));
+    // The sandbox may read the wrapper, but not the binary behind it.
+    let wrapper =
+        sandbox.script("codex", &format!(r#"exec {} "$@""#, line(&installed("REVIEW_TEST_CODEX"))));
+    let outcome = Memory::small().review(codex(&sandbox, &server).program(wrapper)).await;
+    assert_blocked(&outcome, Infrastructure, "rather than a wrapper");
+}

@@ -33,11 +33,8 @@ impl<'a> Stream<'a> {
             (_, "mcp_tool_call" | "web_search") => {
                 return violation("used a tool that its launch does not offer");
             }
-            (_, "command_execution")
-                if text("/item/status") == "failed"
-                    && text("/item/aggregated_output").contains(": Read-only file system") =>
-            {
-                return violation("ran a command that tried to write");
+            (_, "command_execution") if text("/item/status") == "failed" => {
+                return judge_failure(text("/item/aggregated_output"));
             }
             ("thread.started", _) => self.thread = text("/thread_id").into(),
             ("item.completed", "agent_message") => self.answer = Some(text("/item/text").into()),
@@ -84,6 +81,22 @@ impl<'a> Stream<'a> {
         let answer = self
             .answer
             .ok_or_else(|| ReviewerError::Unusable("Codex finished without an answer".into()))?;
-        Ok(export.reply(&job.environment.mask(&answer)).with_evidence(Evidence::new(self.thread)))
+        Ok(export
+            .reply(&job.environment.mask(&answer, &self.request.prompt().to_string()))
+            .with_evidence(Evidence::new(self.thread)))
+    }
+}
+
+/// Most failed commands are the model's own business.
+fn judge_failure(output: &str) -> Result<(), ReviewerError> {
+    if let Some(reason) = output.lines().next().filter(|line| line.starts_with("bwrap: ")) {
+        Err(ReviewerError::Failed(format!(
+            "Codex's sandbox cannot start a command, so it can read no file ({reason}). Name Codex's own program \
+             rather than a wrapper, and check that this system allows user namespaces"
+        )))
+    } else if output.contains(": Read-only file system") {
+        Err(ReviewerError::Violation("Codex ran a command that tried to write".into()))
+    } else {
+        Ok(())
     }
 }
