@@ -75,7 +75,7 @@ impl Reviewer for Command {
             let (exit, answer) = job.output(prompt.as_bytes()).await?;
             exit.check().map_err(|error| self.with_advice(error))?;
 
-            let mut reply = export.reply(&job.environment.mask(&answer));
+            let mut reply = export.reply(&job.environment.mask(&answer, &prompt));
             if !exit.took_all_input && prompt.len() > PIPE_BYTES {
                 reply.degraded.push("the command answered without reading the whole prompt".into());
             }

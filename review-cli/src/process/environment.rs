@@ -95,8 +95,11 @@ impl Environment {
     }
 
     /// `text` without the values of variables that are named like secrets.
-    pub(super) fn mask(&self, text: &str) -> String {
+    ///
+    /// What the program was `told` is spared: a `CACHE_KEY` may be the commit id that it has to repeat.
+    pub(super) fn mask(&self, text: &str, told: &str) -> String {
         let mut secrets = self.secrets(|name| has_word(name, &SECRET_WORDS));
+        secrets.retain(|secret| text.contains(secret) && !told.contains(secret));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
     }

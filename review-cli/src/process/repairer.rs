@@ -72,15 +72,15 @@ impl Repairer for CommandRepairer {
         };
         let (mut job, _scratch) = self.job(judge)?;
         job.max_output_bytes = MAX_ANSWER_BYTES;
-        let (exit, output) = job.output(&as_input(findings)?).await.map_err(failed)?;
+        let input = as_input(findings)?;
+        let (exit, output) = job.output(input.as_bytes()).await.map_err(failed)?;
         exit.check().map_err(failed)?;
-        serde_json::from_str(job.environment.mask(&output).trim_start_matches('\u{feff}')).map_err(
-            |error| {
+        serde_json::from_str(job.environment.mask(&output, &input).trim_start_matches('\u{feff}'))
+            .map_err(|error| {
                 RepairError::Invalid(format!(
                     "the judge did not print a JSON array of {{id, decision, evidence}}: {error}"
                 ))
-            },
-        )
+            })
     }
 
     async fn repair(&self, accepted: &[Finding]) -> Result<(), RepairError> {
@@ -92,7 +92,7 @@ impl Repairer for CommandRepairer {
             output.drain(..output.len().saturating_sub(KEPT_OUTPUT_BYTES));
             Ok(())
         };
-        let mut exit = job.run(&as_input(accepted)?, keep_end).await.map_err(failed)?;
+        let mut exit = job.run(as_input(accepted)?.as_bytes(), keep_end).await.map_err(failed)?;
         if exit.last_words.is_empty() {
             exit.last_words = job.last_words(&output);
         }
@@ -100,8 +100,8 @@ impl Repairer for CommandRepairer {
     }
 }
 
-fn as_input(findings: &[Finding]) -> Result<Vec<u8>, RepairError> {
-    Ok((serde_json::to_string(findings).map_err(failed)? + "\n").into_bytes())
+fn as_input(findings: &[Finding]) -> Result<String, RepairError> {
+    Ok(serde_json::to_string(findings).map_err(failed)? + "\n")
 }
 
 fn failed(error: impl ToString) -> RepairError {

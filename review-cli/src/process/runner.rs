@@ -180,7 +180,7 @@ impl Job {
 
     /// Masks first and cuts second, so that the cut leaves no half of a secret.
     pub(super) fn last_words(&self, said: &[u8]) -> String {
-        let said = self.environment.mask(String::from_utf8_lossy(said).trim());
+        let said = self.environment.mask(String::from_utf8_lossy(said).trim(), "");
         let start = said.char_indices().nth_back(SHOWN_CHARS).map_or(0, |(start, _)| start);
         said[start..].into()
     }

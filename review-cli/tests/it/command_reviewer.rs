@@ -88,6 +88,18 @@ async fn a_crash_blocks_even_after_an_answer_and_shows_no_key() {
 }
 
 #[tokio::test]
+async fn an_answer_loses_keys_but_not_what_the_prompt_said() {
+    let sandbox = Sandbox::new();
+    let environment =
+        sandbox.environment().with("MY_API_KEY", DUMMY_KEY).with("CACHE_KEY", "src/half.rs");
+    let answer = json!({"summary": format!("Used {DUMMY_KEY}."), "findings": Memory::defect()});
+    let outcome =
+        Memory::small().review(Command::new(shell(&format!("echo '{answer}'")), environment)).await;
+    assert_found_defect(&outcome);
+    assert_eq!(outcome.summary, "Used [secret].");
+}
+
+#[tokio::test]
 async fn endless_output_is_stopped() {
     let sandbox = Sandbox::new();
     assert_blocked(

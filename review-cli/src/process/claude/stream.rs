@@ -234,7 +234,9 @@ impl<'a> Stream<'a> {
         if answer.trim().is_empty() {
             return Err(ReviewerError::Unusable("Claude Code finished without an answer".into()));
         }
-        let mut reply = export.reply(&job.environment.mask(&answer)).with_evidence(self.evidence);
+        let mut reply = export
+            .reply(&job.environment.mask(&answer, &self.request.prompt().to_string()))
+            .with_evidence(self.evidence);
         reply.model = self.model;
         Ok(reply)
     }
