@@ -67,6 +67,9 @@ pub struct Change {
     /// Receipts of our earlier reviews, oldest first. They must come from a place that the
     /// change's author cannot write to: a matching one stands in for a new review.
     pub receipts: Vec<Receipt>,
+    /// How far the source's own record of reviews had come, in its own numbering. It is handed
+    /// back in the outcome, so that a publisher can tell what is newer than the run.
+    pub cursor: Option<u64>,
     /// Why the source thinks that this needs no review, such as `the pull request is a draft`.
     pub skip: Option<String>,
     /// Files that changed but that the source could not even name. They are unreviewed.
@@ -148,6 +151,7 @@ impl Change {
             open_findings: Vec::new(),
             dismissals: Vec::new(),
             receipts: Vec::new(),
+            cursor: None,
             skip: None,
             unlisted_files: 0,
             warnings: Vec::new(),

@@ -205,6 +205,7 @@ impl Plan {
             base_name: self.change.base_name.clone(),
             head_name: self.change.head_name.clone(),
             uncommitted: manifest.as_ref().is_some_and(has_edits),
+            cursor: self.change.cursor,
         }
     }
 

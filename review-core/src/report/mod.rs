@@ -124,6 +124,9 @@ pub struct Scope {
     pub head_name: Option<String>,
     /// Whether the new side holds edits that are not committed.
     pub uncommitted: bool,
+    /// How far the source's own record of reviews had come when the run began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<u64>,
 }
 
 /// What became of each changed path.

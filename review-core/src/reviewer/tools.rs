@@ -78,7 +78,9 @@ enum Failure {
 impl From<SourceError> for Failure {
     fn from(error: SourceError) -> Self {
         match error {
-            SourceError::TooLarge { .. } => Self::Told(error.to_string()),
+            SourceError::TooLarge { .. } | SourceError::Precondition(_) => {
+                Self::Told(error.to_string())
+            }
             error => Self::Source(error),
         }
     }
