@@ -1,1 +1,53 @@
-//! GitHub pull requests for `review-core`.
+//! GitHub pull requests for [`review_core`]: review one without a clone, and post the result once.
+//!
+//! A [`PullRequest`] is a review's source, and takes its outcome. All state lives in GitHub, so
+//! any runner can take any pull request, and a run that is repeated or killed posts no second
+//! review, provided that runs for one pull request do not overlap.
+//!
+//! ```
+//! use review_core::{Review, Timer};
+//! use review_github::{Auth, GitHub, PublishOptions};
+//!
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/doctest.rs"));
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let server = fake::FakeGitHub::start();
+//! # let (token, api_url, timer) = (fake::TOKEN, server.url(), fake::Clock::default());
+//! let github = GitHub::builder(Auth::token(token)).api_url(api_url).build()?;
+//! let pull_request = github.pull_request("acme/shop#7".parse()?);
+//!
+//! // This runs the built-in checks. Name a model with `.reviewer(…)`.
+//! let outcome = Review::new(pull_request.clone(), timer).run().await?;
+//!
+//! let options = PublishOptions::default();
+//! assert!(pull_request.publish(&outcome, &options).await?.review.is_some());
+//! assert!(pull_request.publish(&outcome, &options).await?.review.is_none());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! This crate speaks only HTTP, on a Tokio runtime. Through the API alone a reviewer can search
+//! at most 200 files at once; `review-cli` adds a cached tree that lifts this limit, and has a
+//! timer and ready-made reviewers. [`webhook`] checks and reads deliveries.
+//!
+//! It is tested against a fake that is checked against GitHub's published API description, not
+//! against github.com.
+
+mod auth;
+mod client;
+mod error;
+mod history;
+mod marker;
+mod name;
+mod publish;
+mod source;
+mod transport;
+pub mod webhook;
+mod wire;
+
+pub use auth::{Auth, TokenProvider};
+pub use client::{Builder, GitHub, OpenPullRequest};
+pub use error::Error;
+pub use name::{PullRequestId, RepositoryName};
+pub use publish::{CheckRun, InlineComment, Plan, PublishOptions, Published, ReviewDraft};
+pub use source::{PullRequest, Remote};

@@ -1,0 +1,322 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use reqwest::Url;
+use review_core::change::CommitId;
+use secrecy::SecretString;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::{
+    Auth, Error, PullRequest, PullRequestId, RepositoryName,
+    transport::{Call, Method, Pacing, Reply, Transport, encode, is_loopback, one_line},
+    wire,
+};
+
+/// A list of more pages than this is an error, never a shorter list.
+pub(crate) const MAX_PAGES: usize = 100;
+
+/// A client for github.com or an Enterprise Server. Clones share connections and tokens.
+#[derive(Clone)]
+pub struct GitHub(Arc<Shared>);
+
+struct Shared {
+    transport: Transport,
+    auth: Auth,
+    login: Option<String>,
+}
+
+/// The choices behind a [`GitHub`] client.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    auth: Auth,
+    api_url: String,
+    login: Option<String>,
+    pacing: Pacing,
+    use_proxy: bool,
+}
+
+/// The open pull request of a branch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OpenPullRequest {
+    /// Its name.
+    pub id: PullRequestId,
+    /// The branch that it would be merged into.
+    pub base: String,
+    /// Where that branch is now.
+    pub base_tip: CommitId,
+}
+
+/// The client, as it speaks to one repository.
+#[derive(Clone)]
+pub(crate) struct Api {
+    github: GitHub,
+    pub(crate) repository: RepositoryName,
+}
+
+impl GitHub {
+    /// A client for github.com.
+    pub fn new(auth: Auth) -> Result<Self, Error> {
+        Self::builder(auth).build()
+    }
+
+    /// A client for github.com, until the builder says otherwise.
+    pub fn builder(auth: Auth) -> Builder {
+        let pacing =
+            Pacing { pause: Duration::from_secs(1), patience: Duration::from_secs(5 * 60) };
+        Builder {
+            auth,
+            api_url: "https://api.github.com".into(),
+            login: None,
+            pacing,
+            use_proxy: false,
+        }
+    }
+
+    /// A pull request, to review and to publish on. Nothing is fetched yet.
+    pub fn pull_request(&self, id: PullRequestId) -> PullRequest {
+        PullRequest::new(self.api(id.repository()), id)
+    }
+
+    /// Whether this client's API belongs to the site at `host`, such as `github.com`. An API on
+    /// loopback is taken to stand in for any site.
+    pub fn serves(&self, host: &str) -> bool {
+        is_loopback(&self.0.transport.api) || self.is_on(host)
+    }
+
+    fn is_on(&self, host: &str) -> bool {
+        let own = self.0.transport.api.host_str().unwrap_or_default();
+        [Some(own), own.strip_prefix("api.")]
+            .into_iter()
+            .flatten()
+            .any(|own| own.eq_ignore_ascii_case(host))
+    }
+
+    /// The open pull request into `repository` from `owner`'s `branch`, if there is one.
+    ///
+    /// No request is repeated, so that the caller can decide what [`Error::Unreachable`] deserves.
+    pub async fn open_pull_request(
+        &self,
+        repository: &RepositoryName,
+        owner: &str,
+        branch: &str,
+    ) -> Result<Option<OpenPullRequest>, Error> {
+        #[derive(Deserialize)]
+        struct Listed {
+            number: u32,
+            base: wire::Branch,
+        }
+        let api = self.api(repository);
+        let head = encode(&format!("{owner}:{branch}"));
+        let call = Call::get(api.url(&format!("pulls?state=open&head={head}&per_page=100"))).once();
+        let mut open: Vec<Listed> = api.send(&call).await?.json()?;
+        let Some(found) = open.pop() else { return Ok(None) };
+        if open.iter().any(|other| other.base.name != found.base.name) {
+            return Err(Error::Invalid(
+                "the branch has open pull requests into several bases; name one".into(),
+            ));
+        }
+        let base_tip =
+            api.send(&api.tip_call(&found.base.name).once()).await?.json::<wire::Ref>()?.object.sha;
+        let id = PullRequestId::new(repository.clone(), found.number);
+        Ok(Some(OpenPullRequest { id, base: found.base.name, base_tip }))
+    }
+
+    /// Whether `login` may push to `repository`.
+    pub async fn can_write(&self, repository: &RepositoryName, login: &str) -> Result<bool, Error> {
+        self.api(repository).can_write(login).await
+    }
+
+    fn api(&self, repository: &RepositoryName) -> Api {
+        Api { github: self.clone(), repository: repository.clone() }
+    }
+}
+
+impl Builder {
+    /// The REST API's base, such as `https://HOST/api/v3`. GraphQL's address follows from it.
+    /// Plain HTTP is accepted for loopback alone.
+    pub fn api_url(self, url: impl Into<String>) -> Self {
+        Self { api_url: url.into(), ..self }
+    }
+
+    /// The login that the credentials post as, such as `github-actions[bot]`. It is used only
+    /// while GraphQL, which otherwise says so, is failing.
+    pub fn login(self, login: impl Into<String>) -> Self {
+        Self { login: Some(login.into()), ..self }
+    }
+
+    /// The longest wait for a rate limit to pass. Default: 5 minutes.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { pacing: Pacing { patience, ..self.pacing }, ..self }
+    }
+
+    /// The gap between writes, and the unit of every wait that GitHub does not dictate. The
+    /// default of one second suits GitHub; shorten it for a test server.
+    pub fn pause(self, pause: Duration) -> Self {
+        Self { pacing: Pacing { pause, ..self.pacing }, ..self }
+    }
+
+    /// Obeys `HTTPS_PROXY` and `NO_PROXY`.
+    pub fn proxy_from_environment(self) -> Self {
+        Self { use_proxy: true, ..self }
+    }
+
+    /// The client. Nothing is sent yet.
+    pub fn build(self) -> Result<GitHub, Error> {
+        let is_safe = |url: &Url| {
+            let is_private =
+                url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+            is_private
+                && url.username().is_empty()
+                && url.password().is_none()
+                && url.query().is_none()
+        };
+        let api = Url::parse(&self.api_url).ok().filter(is_safe).ok_or_else(|| {
+            Error::Invalid("the GitHub API's URL must be like https://HOST/api/v3, with no credentials or query".into())
+        })?;
+        let prefix = api.path().trim_end_matches('/');
+        let mut graphql = api.clone();
+        graphql.set_path(&format!("{}/graphql", prefix.strip_suffix("/v3").unwrap_or(prefix)));
+        let transport = Transport::new(api, graphql, self.pacing, self.use_proxy)?;
+        Ok(GitHub(Arc::new(Shared { transport, auth: self.auth, login: self.login })))
+    }
+}
+
+impl Api {
+    fn transport(&self) -> &Transport {
+        &self.github.0.transport
+    }
+
+    pub(crate) fn pacing(&self) -> Pacing {
+        self.transport().pacing
+    }
+
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.github.0.auth.is_anonymous()
+    }
+
+    /// Whether `url` is on the API's own site, and so may be shown the token.
+    pub(crate) fn is_own_site(&self, url: &Url) -> bool {
+        url.scheme() == self.transport().api.scheme()
+            && url.host_str().is_some_and(|host| self.github.is_on(host))
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        is_loopback(&self.transport().api)
+    }
+
+    pub(crate) fn url(&self, path: &str) -> Url {
+        self.transport().url(&format!("repos/{}/{path}", self.repository))
+    }
+
+    pub(crate) async fn bearer(&self) -> Result<Option<SecretString>, Error> {
+        self.github.0.auth.bearer(self.transport(), &self.repository).await
+    }
+
+    pub(crate) async fn send(&self, call: &Call) -> Result<Reply, Error> {
+        match self.transport().send(call, self.bearer().await?.as_ref()).await {
+            // A 401 did nothing, so even a call that is sent only once may follow it.
+            Err(Error::BadCredentials(_)) if self.github.0.auth.forget(&self.repository).await => {
+                self.transport().send(call, self.bearer().await?.as_ref()).await
+            }
+            result => result,
+        }
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        self.send(&Call::get(self.url(path))).await?.json()
+    }
+
+    /// Every page of the list at `path`.
+    pub(crate) async fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
+        let mut url = self.url(&format!("{path}?per_page=100"));
+        let mut pages = Vec::new();
+        while pages.len() < MAX_PAGES {
+            let reply = self.send(&Call::get(url)).await?;
+            pages.push(reply.json()?);
+            let Some(next) = reply.next else { return Ok(pages) };
+            let next = Url::parse(&next)
+                .ok()
+                .filter(|next| next.origin() == self.transport().api.origin());
+            url =
+                next.ok_or_else(|| Error::Unexpected("a list continues on another server".into()))?;
+        }
+        Err(too_many_pages())
+    }
+
+    pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
+        Ok(self.pages::<Vec<T>>(path).await?.into_iter().flatten().collect())
+    }
+
+    /// Runs a GraphQL operation. Errors come with status 200, and partial data is not used.
+    pub(crate) async fn graphql<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        variables: Value,
+    ) -> Result<T, Error> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            #[serde(default)]
+            data: Value,
+            #[serde(default)]
+            errors: Vec<Value>,
+        }
+        let body = json!({ "query": operation, "variables": variables });
+        let call = Call::with_body(Method::POST, self.transport().graphql.clone(), body);
+        let call = if operation.starts_with("mutation") { call.writing() } else { call };
+        let envelope: Envelope = self.send(&call).await?.json()?;
+        if let Some(error) = envelope.errors.first() {
+            return Err(Error::Unexpected(one_line(
+                error["message"].as_str().unwrap_or("a GraphQL error"),
+            )));
+        }
+        serde_json::from_value(envelope.data)
+            .map_err(|error| Error::Unexpected(one_line(&error.to_string())))
+    }
+
+    fn tip_call(&self, branch: &str) -> Call {
+        Call::get(self.url(&format!("git/ref/heads/{}", encode(branch))))
+    }
+
+    /// Where `branch` is now, which a pull request's `base.sha` does not say.
+    pub(crate) async fn tip(&self, branch: &str) -> Result<CommitId, Error> {
+        Ok(self.send(&self.tip_call(branch)).await?.json::<wire::Ref>()?.object.sha)
+    }
+
+    pub(crate) async fn can_write(&self, login: &str) -> Result<bool, Error> {
+        #[derive(Deserialize)]
+        struct Access {
+            permission: String,
+        }
+        let login = encode(login).replace('/', "%2F");
+        match self.get::<Access>(&format!("collaborators/{login}/permission")).await {
+            Ok(access) => Ok(matches!(&*access.permission, "admin" | "maintain" | "write")),
+            Err(error) if error.has_status(404) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Who we post as, found without GraphQL. `/user` refuses an installation's token.
+    pub(crate) async fn login(&self) -> Result<String, Error> {
+        let shared = &self.github.0;
+        if let Some(login) =
+            shared.auth.app_login(&self.repository).await.or_else(|| shared.login.clone())
+        {
+            return Ok(login);
+        }
+        Ok(self.send(&Call::get(self.transport().url("user"))).await?.json::<wire::User>()?.login)
+    }
+}
+
+pub(crate) fn too_many_pages() -> Error {
+    Error::Unexpected(format!("a list has more than {MAX_PAGES} pages"))
+}
+
+impl fmt::Debug for GitHub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GitHub")
+            .field("api", &self.0.transport.api.as_str())
+            .finish_non_exhaustive()
+    }
+}

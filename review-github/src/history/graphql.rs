@@ -1,0 +1,243 @@
+//! Reads a pull request's reviews, threads and comments, most often in one request.
+
+use review_core::change::CommitId;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::json;
+
+use crate::{
+    Error,
+    client::{Api, MAX_PAGES, too_many_pages},
+    wire::Position,
+};
+
+const HISTORY: &str = concat!(include_str!("history.graphql"), include_str!("words.graphql"));
+const REPLIES: &str = concat!(include_str!("replies.graphql"), include_str!("words.graphql"));
+const REVISIONS: &str = include_str!("revisions.graphql");
+
+/// Each list to its end. What GitHub left out is `None`.
+#[derive(Default)]
+pub(super) struct Fetched {
+    pub(super) viewer: Option<String>,
+    pub(super) position: Option<Position>,
+    pub(super) threads: Option<Vec<Thread>>,
+    pub(super) reviews: Option<Vec<Review>>,
+    pub(super) comments: Option<Vec<Words>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Thread {
+    pub(super) id: String,
+    pub(super) is_resolved: bool,
+    pub(super) is_outdated: bool,
+    pub(super) path: String,
+    pub(super) line: Option<u32>,
+    pub(super) original_line: Option<u32>,
+    pub(super) comments: Page<Words>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Review {
+    pub(super) id: String,
+    /// A `BigInt`, as a string or a number.
+    full_database_id: serde_json::Value,
+    pub(super) submitted_at: Option<String>,
+    #[serde(flatten)]
+    pub(super) words: Words,
+}
+
+/// Anything that somebody wrote.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Words {
+    pub(super) body: String,
+    #[serde(default)]
+    pub(super) state: String,
+    #[serde(default)]
+    pub(super) created_at: String,
+    last_edited_at: Option<String>,
+    pub(super) viewer_did_author: bool,
+    author: Option<Actor>,
+    editor: Option<Actor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Actor {
+    #[serde(rename = "__typename")]
+    kind: String,
+    login: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Page<T> {
+    page_info: PageInfo,
+    pub(super) nodes: Vec<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    has_next_page: bool,
+    end_cursor: Option<String>,
+}
+
+/// One list, part of the way through.
+struct Paging<T> {
+    nodes: Option<Vec<T>>,
+    after: Option<String>,
+    is_open: bool,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    viewer: Option<crate::wire::User>,
+    repository: Repository,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Repository {
+    pull_request: PullRequest,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PullRequest {
+    head_ref_oid: Option<CommitId>,
+    base_ref_name: Option<String>,
+    state: Option<String>,
+    is_draft: Option<bool>,
+    review_threads: Option<Page<Thread>>,
+    reviews: Option<Page<Review>>,
+    comments: Option<Page<Words>>,
+}
+
+pub(super) async fn fetch(api: &Api, number: u32) -> Result<Fetched, Error> {
+    let (mut threads, mut reviews, mut comments) = (Paging::new(), Paging::new(), Paging::new());
+    for _ in 0..MAX_PAGES {
+        let variables = json!({
+            "owner": api.repository.owner(), "name": api.repository.name(), "number": number,
+            "threads": threads.is_open, "after": threads.after,
+            "reviews": reviews.is_open, "afterReviews": reviews.after,
+            "comments": comments.is_open, "afterComments": comments.after,
+        });
+        let data: Data = api.graphql(HISTORY, variables).await?;
+        let pull = data.repository.pull_request;
+        threads.take(pull.review_threads);
+        reviews.take(pull.reviews);
+        comments.take(pull.comments);
+        if threads.is_open || reviews.is_open || comments.is_open {
+            continue;
+        }
+        for thread in threads
+            .nodes
+            .iter_mut()
+            .flatten()
+            .filter(|thread| thread.comments.page_info.has_next_page)
+        {
+            let after = thread.comments.page_info.end_cursor.take();
+            thread
+                .comments
+                .nodes
+                .extend(rest_of(api, REPLIES, &thread.id, "comments", after).await?);
+        }
+        let is_ready = pull.state.as_deref() == Some("OPEN") && pull.is_draft != Some(true);
+        let names = pull.head_ref_oid.zip(pull.base_ref_name);
+        return Ok(Fetched {
+            viewer: data.viewer.map(|viewer| viewer.login),
+            position: names.map(|(head, base_name)| Position { head, base_name, is_ready }),
+            threads: threads.nodes,
+            reviews: reviews.nodes,
+            comments: comments.nodes,
+        });
+    }
+    Err(too_many_pages())
+}
+
+impl Review {
+    pub(super) fn number(&self) -> Result<u64, Error> {
+        let id = &self.full_database_id;
+        id.as_u64()
+            .or_else(|| id.as_str()?.parse().ok())
+            .ok_or_else(|| Error::Unexpected("a review has no id".into()))
+    }
+
+    /// Its body as its author last left it; `None` if that revision has been deleted.
+    pub(super) async fn authentic_body(&self, api: &Api) -> Result<Option<String>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Revision {
+            edited_at: String,
+            deleted_at: Option<String>,
+            /// Despite its name, the whole text.
+            diff: Option<String>,
+            editor: Option<Actor>,
+        }
+        if !self.words.is_altered() {
+            return Ok(Some(self.words.body.clone()));
+        }
+        let revisions: Vec<Revision> =
+            rest_of(api, REVISIONS, &self.id, "userContentEdits", None).await?;
+        let own = revisions.into_iter().filter(|revision| revision.editor == self.words.author);
+        let latest = own.max_by(|a, b| a.edited_at.cmp(&b.edited_at));
+        Ok(latest
+            .filter(|revision| revision.deleted_at.is_none())
+            .and_then(|revision| revision.diff))
+    }
+}
+
+impl Words {
+    /// The author's login as REST spells it; `None` for a deleted account.
+    pub(super) fn login(&self) -> Option<String> {
+        let Actor { kind, login } = self.author.as_ref()?;
+        Some(if kind == "Bot" { format!("{login}[bot]") } else { login.clone() })
+    }
+
+    /// Whether someone else has edited it, as anyone with write access can.
+    pub(super) fn is_altered(&self) -> bool {
+        self.last_edited_at.is_some() && self.editor != self.author
+    }
+}
+
+impl<T> Paging<T> {
+    fn new() -> Self {
+        Self { nodes: Some(Vec::new()), after: None, is_open: true }
+    }
+
+    fn take(&mut self, page: Option<Page<T>>) {
+        match (page, &mut self.nodes) {
+            _ if !self.is_open => {}
+            (Some(page), Some(nodes)) => {
+                nodes.extend(page.nodes);
+                (self.is_open, self.after) =
+                    (page.page_info.has_next_page, page.page_info.end_cursor);
+            }
+            _ => (self.is_open, self.nodes) = (false, None),
+        }
+    }
+}
+
+/// The list `field` of the node `id`, from `after` to its end.
+async fn rest_of<T: DeserializeOwned>(
+    api: &Api,
+    query: &str,
+    id: &str,
+    field: &str,
+    mut after: Option<String>,
+) -> Result<Vec<T>, Error> {
+    let mut nodes = Vec::new();
+    for _ in 0..MAX_PAGES {
+        let data: serde_json::Value =
+            api.graphql(query, json!({ "id": id, "after": after })).await?;
+        let page = Page::<T>::deserialize(&data["node"][field])
+            .map_err(|_| Error::Unexpected(format!("the list of {field} is missing")))?;
+        nodes.extend(page.nodes);
+        if !page.page_info.has_next_page {
+            return Ok(nodes);
+        }
+        after = page.page_info.end_cursor;
+    }
+    Err(too_many_pages())
+}

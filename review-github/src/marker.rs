@@ -1,0 +1,127 @@
+//! What we store in GitHub: a hidden first line in each review and inline comment.
+//!
+//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. Anyone can copy one, so it counts
+//! only in text that our own account wrote. Later releases must go on reading version 1.
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use review_core::{
+    change::{Digest, RepoPath, Side},
+    finding::{Class, Finding, Severity},
+    report::Receipt,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+const OPENING: &str = "<!-- review:v";
+const VERSION: &str = "1";
+const CLOSING: &str = " -->";
+const MAX_BODY_CHARS: usize = 400;
+const MAX_CODE_BYTES: usize = 600;
+
+/// The marker of a review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// The same for any two runs that reached the same result.
+    pub(crate) key: Digest,
+    pub(crate) receipt: Receipt,
+    /// How many files were reviewed, and how many omitted.
+    pub(crate) coverage: (usize, usize),
+    /// The id of our newest review when the run began.
+    pub(crate) after: u64,
+    /// Findings that this review opened, or made graver.
+    pub(crate) opened: Vec<Kept>,
+    /// Open findings that a verifier refuted or a person dismissed.
+    pub(crate) settled: Vec<String>,
+    /// Findings whose threads can be resolved.
+    pub(crate) fixed: Vec<String>,
+}
+
+/// The marker of an inline comment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tag {
+    pub(crate) id: String,
+    pub(crate) severity: Severity,
+}
+
+/// Enough of a finding to keep it counting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Kept {
+    pub(crate) id: String,
+    #[serde(flatten)]
+    path: RepoPath,
+    line: Option<u32>,
+    side: Side,
+    pub(crate) severity: Severity,
+    body: String,
+    role: String,
+    pub(crate) class: Option<Class>,
+    code: Option<String>,
+}
+
+/// A marker that is damaged, or that a later release wrote.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Unreadable;
+
+pub(crate) fn write(marker: &impl Serialize) -> String {
+    format!(
+        "{OPENING}{VERSION} {}{CLOSING}",
+        STANDARD.encode(serde_json::to_vec(marker).unwrap_or_default())
+    )
+}
+
+/// Reads the first line alone, where no model's or author's text is ever put.
+pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, Unreadable>> {
+    let line = body.lines().next()?.strip_prefix(OPENING)?;
+    let payload =
+        line.strip_suffix(CLOSING).and_then(|line| line.strip_prefix(VERSION)?.strip_prefix(' '));
+    let json = payload.and_then(|payload| STANDARD.decode(payload).ok());
+    Some(json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(Unreadable))
+}
+
+pub(crate) fn is_marked(body: &str) -> bool {
+    body.starts_with(OPENING)
+}
+
+/// `body` as people see it.
+pub(crate) fn strip(body: &str) -> &str {
+    if is_marked(body) {
+        body.split_once('\n').map_or("", |(_, rest)| rest.trim_start())
+    } else {
+        body
+    }
+}
+
+impl From<&Finding> for Kept {
+    fn from(finding: &Finding) -> Self {
+        Self {
+            id: finding.id.clone(),
+            path: finding.path.clone(),
+            line: finding.line,
+            side: finding.side,
+            severity: finding.severity,
+            body: crate::publish::shorten(&finding.body, MAX_BODY_CHARS),
+            role: finding.role.clone(),
+            class: finding.class,
+            code: finding.code.as_deref().map(|code| leading_lines(code).into()),
+        }
+    }
+}
+
+impl From<&Kept> for Finding {
+    fn from(kept: &Kept) -> Self {
+        let mut finding = Finding::new(kept.path.clone(), kept.line, kept.severity, &kept.body);
+        finding.id.clone_from(&kept.id);
+        finding.role.clone_from(&kept.role);
+        finding.code.clone_from(&kept.code);
+        (finding.side, finding.class) = (kept.side, kept.class);
+        finding
+    }
+}
+
+/// The start of long code, in whole lines if it can be. That is in the file whenever all of it is.
+fn leading_lines(code: &str) -> &str {
+    if code.len() <= MAX_CODE_BYTES {
+        return code;
+    }
+    let start = &code[..code.floor_char_boundary(MAX_CODE_BYTES)];
+    start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
+}

@@ -1,0 +1,13 @@
+//! The library against a fake GitHub.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod auth;
+mod carried;
+mod exactly_once;
+mod inert_text;
+mod publishing;
+mod reruns;
+mod source;
+mod support;
+mod webhook;

@@ -1,0 +1,508 @@
+//! A GitHub on loopback, with one pull request, `acme/shop#7`, backed by a real git repository.
+//!
+//! It keeps what is posted, enforces GitHub's rules for anchors, and injects faults. Where the
+//! published API description is at hand, dropping it fails the test if any request or reply
+//! broke that description.
+
+#![allow(
+    dead_code,
+    unused_imports,
+    unreachable_pub,
+    clippy::unwrap_used,
+    reason = "several test binaries each use a part"
+)]
+
+mod app_key;
+mod graphql;
+mod openapi;
+mod repo;
+mod rest;
+mod shapes;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+pub use app_key::throwaway_keys;
+use axum::{
+    body::Bytes,
+    extract::{Query, State as Shared},
+    http::{HeaderMap, Method, Uri},
+    response::Response,
+};
+pub use repo::Repo;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+pub const PULL_REQUEST: &str = "acme/shop#7";
+/// It posts as [`BOT`].
+pub const TOKEN: &str = "dummy-token.for_the-fake";
+pub const BOT: &str = "reviewer[bot]";
+/// Opened the pull request, and has no write access.
+pub const AUTHOR: &str = "contributor";
+pub const MAINTAINER: &str = "maintainer";
+/// The pull request changes lines 10 and 30 of this file, which has 40.
+pub const FILE: &str = "src/cart.rs";
+
+pub struct FakeGitHub {
+    state: Arc<Mutex<State>>,
+    _stop: oneshot::Sender<()>,
+}
+
+pub struct State {
+    pub repo: Repo,
+    pub origin: String,
+    /// `/api/v3` for an Enterprise Server.
+    pub prefix: &'static str,
+    pub clone_url: String,
+    pub base: String,
+    /// The base's tip when the pull request was opened.
+    pub stale_base: String,
+    pub author: String,
+    pub labels: Vec<String>,
+    pub draft: bool,
+    pub closed: bool,
+    pub merged: bool,
+    pub fork_deleted: bool,
+    pub writers: Vec<String>,
+    pub tokens: Vec<String>,
+    pub limits: Limits,
+    /// The commit that the endpoints which take none describe, if not the head.
+    pub unpinned_head: Option<String>,
+    pub reviews: Vec<Review>,
+    pub threads: Vec<Thread>,
+    pub comments: Vec<Comment>,
+    pub check_runs: Vec<Value>,
+    /// `METHOD /path` of each request, without the prefix and the query.
+    pub log: Vec<String>,
+    /// Whether a request is being left unanswered.
+    pub is_hanging: bool,
+    pub validated: usize,
+    violations: Vec<String>,
+    faults: Vec<(String, Fault, usize)>,
+    clock: u64,
+}
+
+pub struct Limits {
+    pub page: usize,
+    pub diff_files: usize,
+    pub listed_files: usize,
+    pub patch_bytes: usize,
+    pub tree_entries: usize,
+    pub body_chars: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub id: u64,
+    pub state: String,
+    pub commit: String,
+    pub words: Comment,
+}
+
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub review: u64,
+    pub commit: String,
+    /// The comment as it was posted: `path`, `line`, `side` and so on.
+    pub anchor: Value,
+    pub resolved: bool,
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub author: String,
+    pub body: String,
+    pub time: String,
+    /// Editor and text of each revision, the original first. A deleted one has no text.
+    pub revisions: Vec<(String, Option<String>)>,
+}
+
+#[derive(Clone)]
+pub enum Fault {
+    /// Answers this, and does nothing.
+    Refuse(Answer),
+    /// Does what was asked, then answers 502.
+    LoseReply,
+    /// Answers 502, and does what was asked only after this many further requests.
+    LandLate(usize),
+    /// Keeps a review's body and refuses its comments.
+    KeepBodyOnly,
+    /// Does what was asked, and never answers.
+    Hang,
+    /// Changes the state first.
+    Before(fn(&mut State)),
+}
+
+#[derive(Clone)]
+pub struct Answer {
+    status: u16,
+    headers: Vec<(&'static str, String)>,
+    json: Option<Value>,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone)]
+struct Request {
+    method: String,
+    path: String,
+    query: HashMap<String, String>,
+    headers: HeaderMap,
+    body: Value,
+}
+
+/// Requests that are yet to take effect, each with the length of the log at which it does.
+type Late = Arc<Mutex<Vec<(usize, Request)>>>;
+
+/// A real clock, for a review.
+pub struct Clock(Instant);
+
+/// [`FILE`], with the given lines replaced.
+pub fn cart(replaced: &[(usize, &str)]) -> String {
+    let line = |number| match replaced.iter().find(|(at, _)| *at == number) {
+        Some((_, text)) => format!("{text}\n"),
+        None => format!("let item_{number} = {number};\n"),
+    };
+    (1..=40).map(line).collect()
+}
+
+pub const DIVISION: (usize, &str) = (10, "let mean = total / count;");
+pub const INDEXING: (usize, &str) = (30, "let first = items[0];");
+
+impl FakeGitHub {
+    pub fn start() -> Self {
+        Self::with(
+            &[(FILE, cart(&[]).as_bytes())],
+            &[(FILE, cart(&[DIVISION, INDEXING]).as_bytes())],
+        )
+    }
+
+    /// A base of the files `base`, and a pull request that writes `changed`.
+    pub fn with(base: &[(&str, &[u8])], changed: &[(&str, &[u8])]) -> Self {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let repo = Repo::new(base, changed);
+        let state = Arc::new(Mutex::new(State {
+            origin: format!("http://{}", listener.local_addr().unwrap()),
+            prefix: "",
+            clone_url: repo.url(),
+            base: "main".into(),
+            stale_base: repo.tip("main"),
+            repo,
+            author: AUTHOR.into(),
+            labels: Vec::new(),
+            draft: false,
+            closed: false,
+            merged: false,
+            fork_deleted: false,
+            writers: vec![MAINTAINER.into()],
+            tokens: vec![TOKEN.into()],
+            limits: Limits {
+                page: 100,
+                diff_files: 300,
+                listed_files: 3000,
+                patch_bytes: 500_000,
+                tree_entries: 100_000,
+                body_chars: 65_536,
+            },
+            unpinned_head: None,
+            reviews: Vec::new(),
+            threads: Vec::new(),
+            comments: Vec::new(),
+            check_runs: Vec::new(),
+            log: Vec::new(),
+            is_hanging: false,
+            validated: 0,
+            violations: Vec::new(),
+            faults: Vec::new(),
+            clock: 0,
+        }));
+        let app =
+            axum::Router::new().fallback(serve).with_state((Arc::clone(&state), Late::default()));
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
+                async {
+                    tokio::spawn(
+                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app)
+                            .into_future(),
+                    );
+                    let _ = stopped.await;
+                },
+            );
+        });
+        Self { state, _stop: stop }
+    }
+
+    /// The REST API's base.
+    pub fn url(&self) -> String {
+        self.state().api()
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// Applies `fault` to the next `times` requests that match `pattern`: a method, a space, and
+    /// part of a path.
+    pub fn inject(&self, pattern: &str, fault: Fault, times: usize) {
+        self.state().faults.push((pattern.into(), fault, times));
+    }
+
+    pub fn heal(&self) {
+        let mut state = self.state();
+        state.faults.clear();
+        state.is_hanging = false;
+    }
+
+    /// Pushes a commit to the pull request.
+    pub fn push(&self, files: &[(&str, &[u8])]) {
+        self.state().repo.commit(repo::HEAD, files);
+    }
+
+    pub fn reviews(&self) -> Vec<Review> {
+        self.state().reviews.clone()
+    }
+
+    pub fn threads(&self) -> Vec<Thread> {
+        self.state().threads.clone()
+    }
+
+    pub fn count(&self, pattern: &str) -> usize {
+        self.state().log.iter().filter(|line| matches(pattern, line)).count()
+    }
+
+    /// Requests so far, other than blob reads, auth and check runs.
+    pub fn budgeted_requests(&self) -> usize {
+        let is_free = |line: &str| {
+            ["/git/blobs/", "installation", "/check-runs"].iter().any(|free| line.contains(free))
+        };
+        self.state().log.iter().filter(|line| !is_free(line)).count()
+    }
+
+    /// Comments on the pull request, or replies in one of its threads.
+    pub fn say(&self, thread: Option<usize>, author: &str, body: &str) {
+        let mut state = self.state();
+        let comment = state.words(author, body);
+        match thread {
+            Some(index) => state.threads[index].comments.push(comment),
+            None => state.comments.push(comment),
+        }
+    }
+
+    pub fn is_described() -> bool {
+        openapi::is_at_hand()
+    }
+
+    /// What the API description has against this reply.
+    pub fn objections(method: &str, path: &str, request: &Value, reply: &Value) -> Vec<String> {
+        openapi::check(method, path, &HashMap::new(), request, 200, Some(reply)).unwrap_or_default()
+    }
+}
+
+impl Drop for FakeGitHub {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.state().violations, [""; 0], "the API description was broken");
+        }
+    }
+}
+
+impl State {
+    pub fn head(&self) -> String {
+        self.repo.tip(repo::HEAD)
+    }
+
+    pub fn push(&self, files: &[(&str, &[u8])]) {
+        self.repo.commit(repo::HEAD, files);
+    }
+
+    pub fn add_review(&mut self, author: &str, state: &str, body: &str) -> u64 {
+        let words = self.words(author, body);
+        let id = (1 << 33) + self.clock;
+        self.reviews.push(Review { id, state: state.into(), commit: self.head(), words });
+        id
+    }
+
+    fn api(&self) -> String {
+        format!("{}{}", self.origin, self.prefix)
+    }
+
+    fn words(&mut self, author: &str, body: &str) -> Comment {
+        self.clock += 1;
+        Comment {
+            author: author.into(),
+            body: body.into(),
+            time: time(self.clock),
+            revisions: Vec::new(),
+        }
+    }
+
+    fn take_fault(&mut self, line: &str) -> Option<Fault> {
+        let (_, fault, times) = self
+            .faults
+            .iter_mut()
+            .find(|(pattern, _, times)| *times > 0 && matches(pattern, line))?;
+        *times -= 1;
+        Some(fault.clone())
+    }
+}
+
+impl Comment {
+    pub fn edit(&mut self, editor: &str, body: &str) {
+        if self.revisions.is_empty() {
+            self.revisions.push((self.author.clone(), Some(self.body.clone())));
+        }
+        self.revisions.push((editor.into(), Some(body.into())));
+        self.body = body.into();
+    }
+}
+
+impl Answer {
+    pub fn json(status: u16, json: Value) -> Self {
+        Self { status, headers: Vec::new(), bytes: json.to_string().into(), json: Some(json) }
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::json(
+            status,
+            json!({ "message": message, "documentation_url": "", "status": status.to_string() }),
+        )
+    }
+
+    pub fn unprocessable(reason: &str) -> Self {
+        Self::json(
+            422,
+            json!({ "message": "Unprocessable Entity", "errors": [reason], "documentation_url": "" }),
+        )
+    }
+
+    pub fn bad_gateway() -> Self {
+        Self::raw(502, "<html>Bad gateway</html>".into())
+    }
+
+    pub fn primary_limit(seconds: u64) -> Self {
+        let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds;
+        let answer =
+            Self::error(403, "API rate limit exceeded").header("x-ratelimit-remaining", "0");
+        answer.header("x-ratelimit-reset", reset.to_string())
+    }
+
+    pub fn secondary_limit() -> Self {
+        Self::error(403, "You have exceeded a secondary rate limit.")
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    fn raw(status: u16, bytes: Vec<u8>) -> Self {
+        Self { status, headers: Vec::new(), json: None, bytes }
+    }
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+#[review_core::async_trait]
+impl review_core::Timer for Clock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+}
+
+fn time(second: u64) -> String {
+    format!("2030-01-01T{:02}:{:02}:{:02}Z", second / 3600, second / 60 % 60, second % 60)
+}
+
+fn matches(pattern: &str, line: &str) -> bool {
+    let (method, part) = pattern.split_once(' ').unwrap();
+    line.starts_with(method) && line.contains(part)
+}
+
+async fn serve(
+    Shared((state, late)): Shared<(Arc<Mutex<State>>, Late)>,
+    (method, uri, headers): (Method, Uri, HeaderMap),
+    Query(query): Query<HashMap<String, String>>,
+    body: Bytes,
+) -> Response {
+    let body = serde_json::from_slice(&body).unwrap_or_default();
+    let request =
+        Request { method: method.to_string(), path: uri.path().into(), query, headers, body };
+    let answer = answer(&mut state.lock().unwrap(), &mut late.lock().unwrap(), request);
+    let Some(answer) = answer else { return std::future::pending().await };
+    let response = Response::builder().status(answer.status);
+    let response = answer
+        .headers
+        .into_iter()
+        .fold(response, |response, (name, value)| response.header(name, value));
+    response.body(answer.bytes.into()).unwrap()
+}
+
+fn answer(
+    state: &mut State,
+    late: &mut Vec<(usize, Request)>,
+    mut request: Request,
+) -> Option<Answer> {
+    request.path = match request.path.strip_prefix(state.prefix) {
+        _ if request.path == format!("{}/graphql", state.prefix.trim_end_matches("/v3")) => {
+            "/graphql".into()
+        }
+        // Links to further pages name the repository by its id.
+        Some(path) if path != "/graphql" => path.replace("/repositories/1/", "/repos/acme/shop/"),
+        _ => return Some(Answer::error(404, "Not Found")),
+    };
+    let now = state.log.len();
+    for (_, request) in late.extract_if(.., |(due, _)| *due <= now) {
+        rest::route(state, &request);
+    }
+    let line = format!("{} {}", request.method, request.path);
+    let fault = state.take_fault(&line);
+    state.log.push(line);
+    let answer = match fault {
+        None => rest::route(state, &request),
+        Some(Fault::Refuse(answer)) => answer,
+        Some(Fault::Before(change)) => {
+            change(state);
+            rest::route(state, &request)
+        }
+        Some(Fault::LoseReply) => {
+            rest::route(state, &request);
+            Answer::bad_gateway()
+        }
+        Some(Fault::LandLate(requests)) => {
+            late.push((now + 1 + requests, request.clone()));
+            Answer::bad_gateway()
+        }
+        Some(Fault::KeepBodyOnly) => {
+            let mut kept = request.clone();
+            kept.body["comments"] = json!([]);
+            rest::route(state, &kept);
+            Answer::unprocessable("Line could not be resolved")
+        }
+        Some(Fault::Hang) => {
+            rest::route(state, &request);
+            state.is_hanging = true;
+            return None;
+        }
+    };
+    let Request { method, path, query, body, .. } = &request;
+    if let Some(violations) =
+        openapi::check(method, path, query, body, answer.status, answer.json.as_ref())
+    {
+        state.validated += 1;
+        state.violations.extend(violations);
+    }
+    Some(answer)
+}
