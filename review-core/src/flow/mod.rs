@@ -5,6 +5,7 @@
 
 mod dispatch;
 mod gate;
+pub mod host;
 mod plan;
 mod rounds;
 mod run;
@@ -53,6 +54,12 @@ pub enum Error {
     /// One of the operator's settings is wrong, or does not suit the flow.
     #[error("{0}")]
     Settings(String),
+    /// A [`Host`](host::Host) cannot run the gate, for this reason.
+    #[error(
+        "the host cannot run the gate: {0}. No agent was started, and nothing was reviewed. Start \
+         it afresh with the V1 or the V2 tools, or use a reviewer instead"
+    )]
+    Host(String),
     /// The source has no change to give.
     #[error(transparent)]
     Source(#[from] SourceError),
@@ -163,6 +170,19 @@ impl Review {
     /// Runs the specialist gate.
     pub async fn gate(&self, gate: &Gate) -> Result<Outcome, Error> {
         let mut run = Run::new(self, Flow::Gate)?;
+        let result = gate::run(&mut run, gate).await;
+        run.finish(result)
+    }
+
+    /// Runs the same gate on `host`'s own agents, in place of any reviewer. The host is admitted
+    /// before the source is looked at.
+    pub async fn gate_on(
+        &self,
+        host: impl host::Host + 'static,
+        gate: &Gate,
+    ) -> Result<Outcome, Error> {
+        let mut run = Run::new(self, Flow::Gate)?;
+        run.dispatch_to(host::connect(self, Arc::new(host)).await?);
         let result = gate::run(&mut run, gate).await;
         run.finish(result)
     }

@@ -56,6 +56,7 @@ impl Run<'_> {
         match answers {
             Ok(answers) => self.guard(plan).await.map(|()| answers),
             Err(blocker) if blocker.code == BlockerCode::Violation => Err(blocker),
+            Err(blocker) if blocker.cause == super::host::CLEANUP_FAILED => Err(blocker),
             // A workspace that moved explains more than the failure that it may have caused.
             Err(blocker) => Err(self
                 .guard(plan)

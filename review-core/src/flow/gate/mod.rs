@@ -7,6 +7,7 @@ mod rules;
 
 use std::time::Duration;
 
+pub(super) use roles::SIMPLIFIER;
 pub use roles::{Role, Route};
 pub use rules::{SeverityRule, SeverityRules};
 

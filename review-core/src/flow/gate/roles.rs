@@ -7,7 +7,7 @@ use crate::{
     reviewer::{SINGLE_ROLE, checks},
 };
 
-const SIMPLIFIER: &str = "code-simplifier";
+pub(in crate::flow) const SIMPLIFIER: &str = "code-simplifier";
 
 /// A specialist of the gate.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
