@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet, hash_map::Entry},
 };
 
 use super::{Echo, Finding};
@@ -41,20 +41,57 @@ pub(crate) fn merge_duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
     merged.into_iter().map(|(finding, _)| finding).collect()
 }
 
+/// Makes one finding of those that share an id, whatever they say.
+pub(crate) fn merge_by_id(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|finding| Reverse((finding.class, finding.severity)));
+    let (mut merged, mut places) = (Vec::new(), HashMap::new());
+    for finding in findings {
+        match places.entry(finding.id.clone()) {
+            Entry::Occupied(place) => absorb(&mut merged[*place.get()], finding),
+            Entry::Vacant(place) => {
+                place.insert(merged.len());
+                merged.push(finding);
+            }
+        }
+    }
+    merged
+}
+
 fn absorb(leader: &mut Finding, other: Finding) {
     leader.severity = leader.severity.max(other.severity);
-    if (&leader.role, &leader.body) != (&other.role, &other.body) {
-        leader.also.push(Echo { role: other.role, body: other.body });
+    let Finding { id, role, body, severity, class, assessment, also, .. } = other;
+    for mut echo in
+        [Echo { role, body, id: None, severity, class, assessment }].into_iter().chain(also)
+    {
+        echo.id = echo.id.or(Some(id.clone())).filter(|id| *id != leader.id);
+        let said = (&echo.role, &echo.body, &echo.id);
+        let mut known = leader.also.iter().take(MAX_COMPARISONS);
+        if said != (&leader.role, &leader.body, &None)
+            && !known.any(|known| said == (&known.role, &known.body, &known.id))
+        {
+            leader.also.push(echo);
+        }
     }
 }
 
-/// Numbers the findings that point at the very same code, so that no two share an id.
+/// Tells findings on the very same code apart by their words. None of them keeps the shared id:
+/// it would go to whichever came first, and a dismissal of one could then hit another.
 pub(crate) fn assign_ids(findings: &mut [Finding]) {
-    let mut seen: HashMap<String, usize> = HashMap::new();
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    findings.iter().for_each(|finding| *counts.entry(finding.id.clone()).or_default() += 1);
+    for finding in findings.iter_mut().filter(|finding| counts[&finding.id] > 1) {
+        let words = telling_words(&finding.body);
+        finding.id = Digest::of_fields([&finding.id].into_iter().chain(&words)).short();
+    }
+    make_ids_unique(findings);
+}
+
+/// The first to have an id keeps it.
+pub(crate) fn make_ids_unique(findings: &mut [Finding]) {
+    let mut taken = HashSet::new();
     for finding in findings {
-        let earlier = *seen.entry(finding.id.clone()).and_modify(|count| *count += 1).or_default();
-        if earlier > 0 {
-            finding.id = Digest::of_fields([&finding.id, &earlier.to_string()]).short();
+        while !taken.insert(finding.id.clone()) {
+            finding.id = Digest::of_fields([&finding.id, &finding.body]).short();
         }
     }
 }

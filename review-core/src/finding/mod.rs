@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 pub use answer::{Answer, AnswerError, MAX_ANSWER_BYTES};
 pub(crate) use answer::{Ruling, Shape};
 pub(crate) use ground::{Grounder, Placement};
-pub(crate) use merge::{assign_ids, merge_duplicates, sort_for_reading};
+pub(crate) use merge::{
+    assign_ids, make_ids_unique, merge_by_id, merge_duplicates, sort_for_reading,
+};
 pub use severity::{FailOn, Severity, UnknownSeverity};
 
 use crate::change::{RepoPath, Side};
@@ -64,6 +66,14 @@ pub struct Echo {
     pub role: String,
     /// Its wording.
     pub body: String,
+    /// Its own id, where that is not the finding's.
+    pub id: Option<String>,
+    /// Its own severity.
+    pub severity: Severity,
+    /// Its own class.
+    pub class: Option<Class>,
+    /// Its own case.
+    pub assessment: Option<Assessment>,
 }
 
 /// What a finding means for a merge, in the gate.
@@ -194,6 +204,26 @@ impl Finding {
             }
         }
         roles
+    }
+
+    /// Its id, and those of the reports that were merged into it.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &String> {
+        [&self.id].into_iter().chain(self.also.iter().filter_map(|echo| echo.id.as_ref()))
+    }
+
+    /// The merged reports that say something else, each as a finding again. A merge is a guess,
+    /// so what sets the finding aside may not hold for them.
+    pub(crate) fn reworded(&self) -> impl Iterator<Item = Self> {
+        let place = Self { also: Vec::new(), suggestion: None, ..self.clone() };
+        self.also.iter().filter(|echo| echo.body != self.body).cloned().map(move |echo| Self {
+            id: echo.id.unwrap_or_else(|| place.id.clone()),
+            role: echo.role,
+            body: echo.body,
+            severity: echo.severity,
+            class: echo.class,
+            assessment: echo.assessment,
+            ..place.clone()
+        })
     }
 
     pub(crate) fn withhold(self, reason: impl Into<String>) -> Withheld {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Error, Settings, selection};
 use crate::{
-    change::{Change, CommitId, Diff, Digest, FileDiff, RepoPath},
-    finding::{Grounder, Shape},
+    change::{Change, CommitId, Diff, Digest, FileDiff},
+    finding::{Finding, Grounder, Shape},
     guidance::{Globs, Guidance, Notes, Trusted, is_guidance_file},
     prompt::{self, Assignment, Context, Layout, Part, Prompt},
     report::{Omitted, Scope},
@@ -155,10 +155,12 @@ impl Plan {
         self.parts.iter().map(|part| self.job(part, assignment)).collect()
     }
 
-    /// A job for the part that holds `path`, or else the first.
-    pub(super) fn job_about(&self, path: &RepoPath, assignment: Assignment<'_>) -> Option<Job> {
-        let part =
-            self.parts.iter().find(|part| part.paths.contains(path)).or(self.parts.first())?;
+    /// A job for the part that shows the finding's code, or else its file, or else the first.
+    pub(super) fn job_about(&self, finding: &Finding, assignment: Assignment<'_>) -> Option<Job> {
+        let holding: Vec<_> =
+            self.parts.iter().filter(|part| part.paths.contains(&finding.path)).collect();
+        let showing = holding.iter().find(|part| holding.len() == 1 || part.shows(finding));
+        let part = showing.or(holding.first()).copied().or(self.parts.first())?;
         Some(self.job(part, assignment))
     }
 

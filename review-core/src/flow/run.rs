@@ -1,6 +1,10 @@
 //! One run of any flow: the outcome as it grows, and the steps that every flow takes.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
     Error, Review,
@@ -9,7 +13,9 @@ use super::{
 };
 use crate::{
     change::{Change, RepoPath},
-    finding::{Finding, Placement, assign_ids, merge_duplicates, sort_for_reading},
+    finding::{
+        Finding, Placement, assign_ids, make_ids_unique, merge_duplicates, sort_for_reading,
+    },
     guidance::Globs,
     report::{Blocker, Coverage, Flow, Omitted, Outcome, ReviewerReport, Verdict},
     reviewer::{Attestation, Meter, Profile, checks},
@@ -175,9 +181,20 @@ impl<'a> Run<'a> {
         if mismatches.is_empty() { Ok(()) } else { Err(mismatches.into()) }
     }
 
-    /// Grounds, merges and names `stated`, and sets aside what is invented or dismissed.
-    /// A finding that `fails` the review is never set aside for a wrong path or quote.
+    /// [`Run::ground`], less what is dismissed.
     pub(super) async fn settle(
+        &mut self,
+        plan: &Plan,
+        stated: Vec<Finding>,
+        fails: impl Fn(&Finding) -> bool,
+    ) -> Vec<Finding> {
+        let findings = self.ground(plan, stated, fails).await;
+        self.undismissed(plan, findings)
+    }
+
+    /// Grounds, merges and names `stated`, and sets aside what is invented.
+    /// A finding that `fails` the review is never set aside for a wrong path or quote.
+    pub(super) async fn ground(
         &mut self,
         plan: &Plan,
         stated: Vec<Finding>,
@@ -195,7 +212,7 @@ impl<'a> Run<'a> {
         }
         let mut findings = merge_duplicates(findings);
         assign_ids(&mut findings);
-        self.undismissed(plan, findings)
+        findings
     }
 
     /// The source's open findings whose code is still there, and that no failing one among
@@ -227,21 +244,31 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn undismissed(&mut self, plan: &Plan, findings: Vec<Finding>) -> Vec<Finding> {
-        let mut kept = Vec::new();
+        let mut dismissals: HashMap<_, Vec<_>> = HashMap::new();
+        for dismissal in &plan.change.dismissals {
+            dismissals.entry(&dismissal.id).or_default().push(dismissal);
+        }
+        let covering = |finding: &Finding| {
+            dismissals.get(&finding.id)?.iter().find(|dismissal| dismissal.covers(finding)).copied()
+        };
+        let withheld = &mut self.outcome.withheld;
+        let mut listed: HashSet<_> =
+            withheld.iter().map(|known| known.finding.id.clone()).collect();
+        let (mut kept, mut others) = (Vec::new(), Vec::new());
         for finding in findings {
-            let Some(dismissal) =
-                plan.change.dismissals.iter().find(|dismissal| dismissal.covers(&finding))
-            else {
+            let Some(dismissal) = covering(&finding) else {
                 kept.push(finding);
                 continue;
             };
-            if !self.outcome.withheld.iter().any(|withheld| withheld.finding.id == finding.id) {
+            // What was merged into it under another id has not been dismissed.
+            others.extend(finding.reworded().filter(|other| covering(other).is_none()));
+            if listed.insert(finding.id.clone()) {
                 let by = dismissal.by.as_deref().unwrap_or("a person");
-                self.outcome
-                    .withheld
-                    .push(finding.withhold(format!("dismissed by {by}: {}", dismissal.reason)));
+                withheld.push(finding.withhold(format!("dismissed by {by}: {}", dismissal.reason)));
             }
         }
+        kept.extend(merge_duplicates(others));
+        make_ids_unique(&mut kept);
         kept
     }
 

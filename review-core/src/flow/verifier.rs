@@ -30,7 +30,7 @@ impl Run<'_> {
                 prompt::data(&claim(finding))
             );
             plan.job_about(
-                &finding.path,
+                finding,
                 Assignment {
                     role: ROLE,
                     shape: Shape::Verifier,

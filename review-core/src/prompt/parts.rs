@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Context, data, guidance_section, listing::Listing};
 use crate::{
-    change::{FileDiff, RepoPath},
+    change::{FileDiff, RepoPath, Side},
+    finding::Finding,
     guidance::Guidance,
     report::Omitted,
 };
@@ -33,6 +34,19 @@ pub(crate) struct Layout {
 }
 
 type Piece<'a> = (&'a FileDiff, Listing);
+
+impl Part {
+    /// Whether its diff has the row at which `finding` starts.
+    pub(crate) fn shows(&self, finding: &Finding) -> bool {
+        let Some(line) = finding.line else { return false };
+        let code = finding.code.as_deref().and_then(|code| code.lines().next()).unwrap_or_default();
+        let rows = match finding.side {
+            Side::New => vec![format!("{line} +{code}"), format!("{line}  {code}")],
+            Side::Old => vec![format!(" -{code}")],
+        };
+        rows.iter().any(|row| self.opening.contains(row))
+    }
+}
 
 impl Layout {
     /// Lays `files` out in parts. Those that find no place are added to `omitted`, as unreviewed.

@@ -11,6 +11,8 @@ use crate::{change::Digest, finding::Finding};
 pub struct GateDetails {
     /// 1, or one more than the previous report's.
     pub pass: u32,
+    /// The size of the whole diff, whose hash is the scope's `packet_sha256`.
+    pub packet_bytes: usize,
     /// The specialists that answered.
     pub roles: Vec<String>,
     /// What they thought was done well.

@@ -50,6 +50,10 @@ impl Outcome {
         let fails = has(Class::Critical) || has(Class::Important);
         let steps = [
             (
+                self.blocker.is_some(),
+                "Part of the change was not reviewed, so these counts are not final. Clear the blocker, and run the gate afresh.",
+            ),
+            (
                 gate.churn,
                 "Failing findings are still changing after three or more passes. This is review churn: a person should decide.",
             ),
@@ -57,7 +61,7 @@ impl Outcome {
             (has(Class::Important), "Resolve the Important findings."),
             (has(Class::Suggestion), "Take the Suggestions or leave them."),
             (
-                fails && !gate.churn,
+                fails && !gate.churn && self.blocker.is_none(),
                 "Run the gate again with this report as `--previous`, to check the fixes.",
             ),
             (

@@ -5,4 +5,6 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod gate;
+mod host;
 mod single;

@@ -5,7 +5,7 @@ mod roles;
 mod routing;
 mod rules;
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 pub(super) use roles::SIMPLIFIER;
 pub use roles::{Role, Route};
@@ -14,19 +14,23 @@ pub use rules::{SeverityRule, SeverityRules};
 use super::{
     Error,
     plan::Plan,
-    run::{Halt, Run, join},
+    run::{Halt, Run},
 };
 use crate::{
-    change::Change,
-    finding::{Answer, Class, Finding, assign_ids, merge_duplicates},
+    change::{Change, Digest},
+    finding::{Answer, Class, Finding, make_ids_unique, merge_by_id, merge_duplicates},
     prompt,
     report::{Blocker, GateDetails, Outcome, Verdict},
     text,
+    time::Deadline,
 };
 
 const STAGE_1: Duration = Duration::from_secs(30 * 60);
 const VERIFICATION: Duration = Duration::from_secs(10 * 60);
 const STAGE_2: Duration = Duration::from_secs(10 * 60);
+
+/// The room kept in a model's context for what later stages add: a finding, or a list of them.
+const LATER_BRIEF_BYTES: usize = 4096;
 
 /// How [`Review::gate`](super::Review::gate) runs.
 #[derive(Clone, Debug, Default)]
@@ -65,6 +69,7 @@ impl Gate {
 pub(super) async fn run(run: &mut Run<'_>, gate: &Gate) -> Result<Verdict, Halt> {
     run.require_model("the gate")?;
     let roles = roles::stage_1(&gate.extra_roles)?;
+    gate.rules.check(&roles)?;
     let last_pass = gate.previous.as_ref().map(previous::pass).transpose()?;
     run.attest().await?;
 
@@ -77,7 +82,8 @@ pub(super) async fn run(run: &mut Run<'_>, gate: &Gate) -> Result<Verdict, Halt>
         run.guard(&plan).await?;
         return Err(Halt::Skipped(reason));
     }
-    let identity = serde_json::to_string(&("gate", &gate.extra_roles, &gate.rules, last_pass))
+    let earlier = gate.previous.as_ref().map(|report| (last_pass, &report.findings));
+    let identity = serde_json::to_string(&("gate", &gate.extra_roles, &gate.rules, earlier))
         .map_err(|error| Error::Settings(error.to_string()))?;
     if let Some(verdict) = run.reuse(&plan, &identity).await {
         return Ok(verdict);
@@ -86,10 +92,15 @@ pub(super) async fn run(run: &mut Run<'_>, gate: &Gate) -> Result<Verdict, Halt>
     let routes = routing::routes(plan.files());
     let roles: Vec<_> = roles.iter().filter(|role| routes.contains(&role.route)).collect();
     let assignments: Vec<_> = roles.iter().map(|role| role.assignment()).collect();
-    plan.lay_out(run.profile().as_ref(), &assignments);
+    let packet_bytes = plan.diff.packet_chunks().map(|chunk| chunk.len()).sum();
+    let overview = routing::overview(plan.files(), packet_bytes, plan.packet);
+    plan.settings.context.push(overview);
+    let later = Role::new(SIMPLIFIER, Route::Always, "x".repeat(LATER_BRIEF_BYTES));
+    plan.lay_out(run.profile().as_ref(), &[&assignments[..], &[later.assignment()]].concat());
     run.expect(&plan);
     let mut details = GateDetails {
         pass: last_pass.map_or(1, |pass| pass.saturating_add(1)),
+        packet_bytes,
         roles: roles.iter().map(|role| role.name.clone()).collect(),
         strengths: Vec::new(),
         previous: Vec::new(),
@@ -119,39 +130,32 @@ async fn stages(
 ) -> Result<Vec<Finding>, Blocker> {
     let jobs = assignments.iter().flat_map(|&assignment| plan.jobs(assignment)).collect();
     let answer = run.review_stage("stage 1", plan, jobs, STAGE_1).await?;
-    let fresh = classify(run, gate, plan, answer, details).await;
+    let mut findings = classify(run, gate, plan, answer, details).await;
 
-    // Findings that a single review left open have no class yet.
-    let failed = |finding: &Finding| {
-        finding.class.or(Some(gate.rules.classify(finding))) >= Some(Class::Important)
-    };
-    let mut open = run.still_open(plan, &fresh, failed).await;
-    open.iter_mut()
-        .for_each(|finding| finding.class = finding.class.or(Some(gate.rules.classify(finding))));
-    let mut findings = join(fresh, open);
+    // Earlier findings are merged with fresh ones, never replaced by them: an id says that two
+    // are about the same code, not that they are the same defect.
+    findings.extend(still_open(run, gate, plan).await);
     if let Some(report) = &gate.previous {
-        let earlier = previous::unsettled(report, plan, &findings).await;
-        findings = join(findings, run.undismissed(plan, earlier));
+        findings.extend(run.undismissed(plan, previous::followed(report, plan).await));
     }
-    let doubted = findings.extract_if(.., |finding| fails(finding)).collect();
-    findings.extend(run.verify(plan, doubted, VERIFICATION).await?);
-    if findings.iter().any(|finding| finding.class == Some(Class::Critical)) {
-        return Ok(findings);
-    }
+    let (doubted, mut findings): (Vec<_>, Vec<_>) =
+        merge_duplicates(merge_by_id(findings)).into_iter().partition(fails);
+    findings.splice(..0, verify(run, plan, doubted).await?);
 
-    let simplifier = roles::simplifier(&already_reported(&findings));
-    let answer =
-        run.review_stage("stage 2", plan, plan.jobs(simplifier.assignment()), STAGE_2).await?;
-    details.roles.push(simplifier.name);
-    let late = classify(run, gate, plan, answer, details).await.into_iter().map(|finding| {
-        match fails(&finding) {
+    if findings.iter().all(|finding| finding.class != Some(Class::Critical)) {
+        let simplifier = roles::simplifier(&already_reported(&findings));
+        let answer =
+            run.review_stage("stage 2", plan, plan.jobs(simplifier.assignment()), STAGE_2).await?;
+        details.roles.push(simplifier.name);
+        let late = classify(run, gate, plan, answer, details).await;
+        findings.extend(late.into_iter().map(|finding| match fails(&finding) {
             true => finding.unproven("it was raised after the verification stage".into()),
             false => finding,
-        }
-    });
-    findings.extend(late);
-    let mut findings = merge_duplicates(findings);
-    assign_ids(&mut findings);
+        }));
+        findings = merge_duplicates(findings);
+        findings.sort_by_key(|finding| finding.role == SIMPLIFIER);
+    }
+    make_ids_unique(&mut findings);
     Ok(findings)
 }
 
@@ -162,16 +166,47 @@ async fn classify(
     mut answer: Answer,
     details: &mut GateDetails,
 ) -> Vec<Finding> {
-    for strength in answer.strengths {
-        if !details.strengths.contains(&strength) {
-            details.strengths.push(strength);
+    let mut seen = HashSet::new();
+    details.strengths.append(&mut answer.strengths);
+    details.strengths.retain(|strength| seen.insert(strength.clone()));
+    for finding in &mut answer.findings {
+        finding.class = Some(gate.rules.classify(finding));
+    }
+    let mut findings = run.ground(plan, answer.findings, fails).await;
+    for finding in &mut findings {
+        // From another role this would be advice, and dismissing that advice must not cover it.
+        if fails(finding) && !gate.rules.fails_from_anyone(finding.severity) {
+            finding.id = Digest::of_fields([&finding.id, &finding.role]).short();
         }
     }
-    answer
-        .findings
-        .iter_mut()
-        .for_each(|finding| finding.class = Some(gate.rules.classify(finding)));
-    run.settle(plan, answer.findings, fails).await
+    run.undismissed(plan, findings)
+}
+
+/// The source's open findings that fail the gate. Those of a single review have no class yet.
+async fn still_open(run: &mut Run<'_>, gate: &Gate, plan: &Plan) -> Vec<Finding> {
+    let class = |finding: &Finding| finding.class.or_else(|| Some(gate.rules.classify(finding)));
+    let open = run.still_open(plan, &[], |finding| class(finding) >= Some(Class::Important)).await;
+    open.into_iter().map(|finding| Finding { class: class(&finding), ..finding }).collect()
+}
+
+/// Returns the findings that stand. A refutation does not take the other reports that were
+/// merged into its finding: each that fails, and says something else, gets its own verifier.
+async fn verify(
+    run: &mut Run<'_>,
+    plan: &Plan,
+    doubted: Vec<Finding>,
+) -> Result<Vec<Finding>, Blocker> {
+    let deadline = Deadline::after(&run.review.timer, VERIFICATION.min(plan.settings.timeout));
+    let listed = run.outcome.withheld.len();
+    let mut standing = run.verify(plan, doubted, deadline.limit).await?;
+
+    let refuted = &run.outcome.withheld[listed..];
+    let others = refuted.iter().flat_map(|refuted| refuted.finding.reworded()).filter(fails);
+    let (others, listed) = (others.collect(), run.outcome.withheld.len());
+    standing.extend(merge_by_id(run.verify(plan, others, deadline.remaining()).await?));
+    // Those that fell too are already listed, within their finding.
+    run.outcome.withheld.truncate(listed);
+    Ok(standing)
 }
 
 fn fails(finding: &Finding) -> bool {

@@ -38,17 +38,10 @@ pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(
     }
 }
 
-/// The report's failing findings that no failing one among `fresh` repeats. A verifier gets
-/// each, even where its code is gone: the defect may have moved with it.
-pub(super) async fn unsettled(report: &Outcome, plan: &Plan, fresh: &[Finding]) -> Vec<Finding> {
-    let repeated: HashSet<_> =
-        fresh.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
-    let mut earlier: Vec<_> = report
-        .findings
-        .iter()
-        .filter(|finding| fails(finding) && !repeated.contains(&finding.id))
-        .cloned()
-        .collect();
+/// The report's failing findings, followed to where their code is now. A verifier gets each,
+/// even where its code is gone: the defect may have moved with it.
+pub(super) async fn followed(report: &Outcome, plan: &Plan) -> Vec<Finding> {
+    let mut earlier: Vec<_> = failing(&report.findings).cloned().collect();
     let mut grounder = plan.grounder();
     for finding in &mut earlier {
         grounder.follow(finding).await;
@@ -63,30 +56,33 @@ pub(super) fn compare(
     findings: &mut Vec<Finding>,
     details: &mut GateDetails,
 ) {
-    let known: HashSet<_> = report.findings.iter().map(|finding| &finding.id).collect();
-    findings.retain(|finding| fails(finding) || known.contains(&finding.id));
-    let failing: HashSet<_> =
-        findings.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
+    let known: HashSet<_> = report.findings.iter().flat_map(Finding::ids).collect();
+    findings.retain(|finding| fails(finding) || finding.ids().any(|id| known.contains(id)));
+
+    let standing: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
     let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
-    for earlier in report.findings.iter().filter(|finding| fails(finding)) {
-        let status = if failing.contains(&earlier.id) {
+    let is_dismissed =
+        |earlier| plan.change.dismissals.iter().any(|dismissal| dismissal.covers(earlier));
+    details.previous.extend(failing(&report.findings).map(|earlier| Earlier {
+        id: earlier.id.clone(),
+        location: earlier.location(),
+        body: earlier.body.clone(),
+        status: if earlier.ids().any(|id| standing.contains(id)) {
             EarlierStatus::Remaining
-        } else if is_unedited
-            || plan.change.dismissals.iter().any(|dismissal| dismissal.covers(earlier))
-        {
+        } else if is_unedited || is_dismissed(earlier) {
             EarlierStatus::Dismissed
         } else {
             EarlierStatus::Fixed
-        };
-        details.previous.push(Earlier {
-            id: earlier.id.clone(),
-            location: earlier.location(),
-            body: earlier.body.clone(),
-            status,
-        });
-    }
-    let is_new = |id: &&String| !details.previous.iter().any(|earlier| earlier.id == **id);
-    details.churn = details.pass >= CHURN_FROM_PASS && failing.iter().any(is_new);
+        },
+    }));
+
+    let failed: HashSet<_> = failing(&report.findings).flat_map(Finding::ids).collect();
+    let is_new = |finding: &Finding| !finding.ids().any(|id| failed.contains(id));
+    details.churn = details.pass >= CHURN_FROM_PASS && failing(findings).any(is_new);
+}
+
+fn failing(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+    findings.iter().filter(|finding| fails(finding))
 }
 
 fn refusal(problem: &str) -> Error {

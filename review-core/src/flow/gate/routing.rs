@@ -2,19 +2,31 @@
 //! defect, so every doubt is settled by including.
 
 use super::Route;
-use crate::change::{FileDiff, Hunk, RepoPath, Side, classify::has_extension};
+use crate::change::{
+    Digest, Document, FileDiff, FileMode, Hunk, RepoPath, Side, classify::has_extension,
+};
 
 const DOCUMENTS: &str = "md markdown rst adoc txt";
 const SCHEMAS: &str = "proto graphql gql thrift avsc avdl prisma xsd capnp fbs";
-const TYPE_WORDS: &str = "class interface type typedef typealias struct enum union trait protocol record dataclass \
-    newtype data schema table TypedDict NamedTuple NewType defstruct TABLE TYPE Schema";
+#[rustfmt::skip]
+const TYPE_WORDS: &[&str] = &[
+    "class", "interface", "@interface", "type", "typedef", "typealias", "struct", "enum", "union",
+    "trait", "protocol", "record", "object", "dataclass", "newtype", "data", "schema", "table",
+    "defstruct", "@type", "TABLE", "TYPE", "SCHEMA",
+];
+#[rustfmt::skip]
+const TYPE_MARKS: &[&str] = &[
+    "@dataclass", "#[derive(", "#[repr(", "#[serde(", "TypedDict(", "NamedTuple(", "NewType(",
+    "namedtuple(", "TypeAlias", "Struct.new", "create_table", "z.object(", "Schema(", "struct{",
+    "enum{",
+];
 
 pub(super) fn routes<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<Route> {
     let mut routes = vec![Route::Always];
     for file in files {
         let any = |test: fn(&RepoPath) -> bool| file.entries().any(|entry| test(&entry.path));
         let is_code = any(|path| !is_document(path))
-            || file.entries().any(|entry| entry.mode != crate::change::FileMode::Regular);
+            || file.entries().any(|entry| entry.mode != FileMode::Regular);
         let mut add = |route, applies: &dyn Fn() -> bool| {
             if !routes.contains(&route) && applies() {
                 routes.push(route);
@@ -24,11 +36,37 @@ pub(super) fn routes<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<Route
         add(Route::Tests, &|| any(is_test));
         add(Route::Operational, &|| any(is_operational));
         add(Route::DocsOrComments, &|| {
-            any(is_document) || any(is_in_docs) || file.hunks().iter().any(changes_comment)
+            any(is_document)
+                || any(is_prose)
+                || any(is_in_docs)
+                || file.hunks().iter().any(changes_comment)
         });
         add(Route::Types, &|| is_code && (any(is_schema) || file.hunks().iter().any(changes_type)));
     }
     routes
+}
+
+/// Tells the specialists the size and identity of the packet, and its files by kind.
+pub(super) fn overview<'a>(
+    files: impl Iterator<Item = &'a FileDiff>,
+    packet_bytes: usize,
+    packet: Digest,
+) -> Document {
+    const MAX_NAMES_BYTES: usize = 400;
+    let mut kinds =
+        ["tests", "operational", "documents", "other code"].map(|kind| (kind, 0, String::new()));
+    for path in files.map(FileDiff::path) {
+        let kind = [is_test, is_operational, is_document].iter().position(|is| is(path));
+        let (_, count, names) = &mut kinds[kind.unwrap_or(3)];
+        *count += 1;
+        if !names.ends_with(" …") {
+            let name = format!(" {path}");
+            *names += if names.len() + name.len() > MAX_NAMES_BYTES { " …" } else { &name };
+        }
+    }
+    let mut text = format!("The whole diff has {packet_bytes} bytes, with SHA-256 {packet}.\n");
+    text.extend(kinds.map(|(kind, count, names)| format!("{kind} ({count}):{names}\n")));
+    Document::new("The files under review", text)
 }
 
 fn has_folder(path: &RepoPath, names: &str) -> bool {
@@ -40,6 +78,7 @@ fn is_test(path: &RepoPath) -> bool {
     has_folder(path, "test tests __tests__ spec")
         || name.starts_with("test_")
         || name.ends_with(".bats")
+        || ["Test.", "Tests."].iter().any(|mark| path.to_string_lossy().contains(mark))
         || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark))
 }
 
@@ -48,12 +87,14 @@ fn is_operational(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     has_folder(
         path,
-        "workflows hooks skills agents prompts bin .ci .circleci .claude .codex .cursor .review .pruefer",
+        "workflows hooks skills agents prompts bin .chezmoiscripts .ci .circleci .claude .codex .cursor .review .pruefer",
     ) || matches!(
         &*name,
         "skill.md"
             | "agents.md"
             | "claude.md"
+            | "gemini.md"
+            | "copilot-instructions.md"
             | "review.md"
             | "cmakelists.txt"
             | "dockerfile"
@@ -67,37 +108,68 @@ fn is_in_docs(path: &RepoPath) -> bool {
     has_folder(path, "doc docs")
 }
 
+fn is_prose(path: &RepoPath) -> bool {
+    let name = path.lowercase_name();
+    has_extension(path, DOCUMENTS) || name.ends_with(".mdx") || name.starts_with("readme")
+}
+
 /// Passive prose. A script under `docs/` is still code.
 fn is_document(path: &RepoPath) -> bool {
-    let is_prose = has_extension(path, DOCUMENTS)
+    let is_passive = has_extension(path, DOCUMENTS)
         || matches!(&*path.lowercase_name(), "readme" | "license" | "changelog" | "notice");
-    is_prose && !is_operational(path)
+    is_passive && !is_operational(path)
 }
 
 fn is_schema(path: &RepoPath) -> bool {
+    let name = path.lowercase_name();
     has_extension(path, SCHEMAS)
-        || path.lowercase_name().contains("schema")
-        || path.lowercase_name().ends_with(".d.ts")
+        || ["schema", "openapi", "swagger"].iter().any(|word| name.contains(word))
+        || name.ends_with(".d.ts")
 }
 
 fn changes_comment(hunk: &Hunk) -> bool {
-    const OPENERS: [&str; 10] = ["//", "/*", "* ", "*/", "--", ";", "%", "<!--", "(*", "{-"];
-    const ANYWHERE: [&str; 7] = [" //", ";//", "/*", " # ", " -- ", "\"\"\"", "'''"];
-    const DIRECTIVES: [&str; 8] =
-        ["#!", "#[", "#include", "#define", "#if", "#else", "#endif", "#pragma"];
-    let mut in_block = false;
-    hunk.lines().any(|line| {
-        let code = String::from_utf8_lossy(line.text);
-        let code = code.trim();
-        let is_comment = in_block
-            || OPENERS.iter().any(|opener| code.starts_with(opener))
-            || ANYWHERE.iter().any(|mark| code.contains(mark))
-            || (code.starts_with('#')
-                && !DIRECTIVES.iter().any(|directive| code.starts_with(directive)));
-        in_block ^= code.matches("\"\"\"").count() % 2 == 1;
-        in_block = (in_block || code.starts_with("/*")) && !code.contains("*/");
-        is_comment && line.is_changed()
+    const BLOCKS: [(&str, &str); 5] =
+        [("/*", "*/"), ("<!--", "-->"), ("\"\"\"", "\"\"\""), ("'''", "'''"), ("=begin", "=end")];
+    let lines: Vec<_> =
+        hunk.lines().map(|line| (String::from_utf8_lossy(line.text), line.is_changed())).collect();
+    let changed =
+        || lines.iter().filter(|(_, is_changed)| *is_changed).map(|(line, _)| line.trim());
+    if changed().any(|code| has_comment_mark(code) || reads_as_prose(code)) {
+        return true;
+    }
+    // A hunk may start inside a block, so a mark that could close one counts as doing so.
+    BLOCKS.iter().any(|&(opener, closer)| {
+        let count = |mark| lines.iter().map(|(line, _)| line.matches(mark).count()).sum::<usize>();
+        let mut inside = count(closer) > count(opener);
+        (opener == closer && count(opener) % 2 == 1)
+            || lines.iter().any(|(line, is_changed)| {
+                let is_comment = inside || line.contains(opener) || line.contains(closer);
+                inside = match opener == closer {
+                    true => inside ^ (line.matches(opener).count() % 2 == 1),
+                    false => (inside || line.contains(opener)) && !line.contains(closer),
+                };
+                is_comment && *is_changed
+            })
     })
+}
+
+fn has_comment_mark(code: &str) -> bool {
+    const OPENERS: [&str; 11] =
+        ["* ", "--", ";", "%", "(* ", "{-", "' ", "! ", "REM ", "rem ", "#[doc"];
+    const ANYWHERE: [&str; 6] = [" #", "\t#", "# ", " -- ", "{#", "<%#"];
+    const DIRECTIVES: [&str; 9] =
+        ["#!", "#[", "#include", "#define", "#if ", "#ifdef", "#ifndef", "#endif", "#pragma"];
+    let is_hashed = code.starts_with('#') && !DIRECTIVES.iter().any(|name| code.starts_with(name));
+    is_hashed
+        || code == "*"
+        || code.matches("//").count() > code.matches("://").count()
+        || OPENERS.iter().any(|opener| code.starts_with(opener))
+        || ANYWHERE.iter().any(|mark| code.contains(mark))
+}
+
+/// A line deep inside a long comment has no mark within sight.
+fn reads_as_prose(line: &str) -> bool {
+    line.split_whitespace().count() >= 5 && !line.contains(['=', '(', '{', '[', ';', '"', '|'])
 }
 
 /// Whether a changed line defines a type or lies directly in one, going by indentation.
@@ -127,26 +199,14 @@ fn changes_type(hunk: &Hunk) -> bool {
 }
 
 fn defines_type(code: &str) -> bool {
-    let is_keyword = |word: &str| TYPE_WORDS.split_whitespace().any(|known| known == word);
-    let words: Vec<_> = code.split_whitespace().take(6).collect();
+    let words: Vec<_> = code.split_whitespace().take(12).collect();
     let declares = |pair: &[&str]| {
-        is_keyword(pair[0])
-            && pair[1].starts_with(|c: char| {
-                c.is_alphabetic() || matches!(c, '{' | '(' | '_' | ':' | '[')
-            })
+        TYPE_WORDS.contains(&pair[0])
+            && pair[1].starts_with(|c: char| c.is_alphabetic() || "{([_:\"`".contains(c))
     };
     let is_comment = code.starts_with(['/', '#', '*']);
-    !is_comment
-        && (words.windows(2).any(declares)
-            || [
-                "@dataclass",
-                "TypedDict(",
-                "NamedTuple(",
-                "NewType(",
-                "namedtuple(",
-                "z.object(",
-                "Schema(",
-            ]
-            .iter()
-            .any(|mark| code.contains(mark)))
+    let is_alias = matches!(words[..], ["using", _, "=", ..]);
+    is_alias
+        || (!is_comment && words.windows(2).any(declares))
+        || TYPE_MARKS.iter().any(|mark| code.contains(mark))
 }

@@ -1,10 +1,15 @@
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Class, Finding, ImpactScope, Severity};
+use super::{Role, SIMPLIFIER};
+use crate::{
+    finding::{Class, Finding, ImpactScope, Severity},
+    flow::Error,
+};
 
 /// The table that turns a specialist's finding into Critical, Important or a Suggestion.
+/// A key that its stored form leaves out keeps the built-in value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRules {
     /// A match is Critical if it is blocking, has a blocking scope, and rests on verified
@@ -53,6 +58,27 @@ impl Default for SeverityRules {
 }
 
 impl SeverityRules {
+    /// A misspelt role would match nothing, and quietly let its findings pass.
+    pub(super) fn check(&self, roles: &[Role]) -> Result<(), Error> {
+        let is_known =
+            |name: &&str| *name == SIMPLIFIER || roles.iter().any(|role| role.name == *name);
+        match self.rows().filter_map(|rule| rule.role.as_deref()).find(|name| !is_known(name)) {
+            Some(name) => {
+                Err(Error::Settings(format!("severity_rules: no role is called {name:?}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a finding of this severity fails the gate, whoever reports it.
+    pub(super) fn fails_from_anyone(&self, severity: Severity) -> bool {
+        self.rows().any(|rule| rule.role.is_none() && severity >= rule.severity)
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &SeverityRule> {
+        self.critical.iter().chain(&self.important)
+    }
+
     pub(super) fn classify(&self, finding: &Finding) -> Class {
         let matches = |rules: &[SeverityRule]| {
             rules.iter().any(|rule| {
