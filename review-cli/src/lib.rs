@@ -4,6 +4,8 @@
 pub mod endpoint;
 #[cfg(feature = "git")]
 pub mod git;
+#[cfg(feature = "github")]
+pub mod github;
 #[cfg(feature = "process")]
 pub mod process;
 mod recordings;

@@ -28,6 +28,8 @@ mod git_kinds;
 mod git_status;
 #[cfg(all(feature = "git", unix))]
 mod git_work_tree;
+#[cfg(feature = "github")]
+mod github_cache;
 #[cfg(all(feature = "process", unix))]
 mod real_agents;
 #[cfg(all(feature = "endpoints", feature = "git", feature = "process", unix))]

@@ -39,6 +39,8 @@ pub(crate) enum Command {
     Gate(GateArgs),
     /// Review and repair the work tree in rounds, until a round finds nothing
     Loop(LoopArgs),
+    /// Review a GitHub pull request, and post the result once
+    Pr(PrArgs),
     /// Print the prompt, and run nothing
     Prompt(Scope),
     /// Show each layer of guidance, where it is from and why it applies
@@ -109,6 +111,31 @@ pub(crate) struct LoopArgs {
     /// Review only these files and folders
     #[arg(last = true, value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct PrArgs {
+    /// The pull request [default: that of the GitHub Actions event]
+    #[arg(value_name = "OWNER/REPO#N|URL")]
+    pub(crate) pull_request: Option<String>,
+    /// Publish the review, instead of printing what would be published
+    #[arg(long)]
+    pub(crate) post: bool,
+    /// Run the specialist gate instead of a single review
+    #[arg(long)]
+    pub(crate) gate: bool,
+    /// Have a fresh reviewer try to refute each failing finding
+    #[arg(long = "verify")]
+    pub(crate) verify_findings: bool,
+    /// Review it even if it would be skipped, or has been reviewed already
+    #[arg(long)]
+    pub(crate) force: bool,
+    /// Also report the verdict as a check run of this name
+    #[arg(long, value_name = "NAME")]
+    pub(crate) check_run: Option<String>,
+    /// Resolve our threads whose code has changed and whose finding is gone
+    #[arg(long)]
+    pub(crate) resolve_threads: bool,
 }
 
 #[derive(Args)]
@@ -227,6 +254,21 @@ pub(crate) struct Options {
     /// GitHub's REST base URL [default: GITHUB_API_URL, else that of github.com]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
     pub(crate) github_api: Option<String>,
+    /// Sign in as this GitHub App, instead of with GITHUB_TOKEN or GH_TOKEN
+    #[arg(long, global = true, value_name = "ID", help_heading = "Pull requests")]
+    pub(crate) github_app: Option<String>,
+    /// The App's private key, as PEM
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Pull requests")]
+    pub(crate) github_app_key: Option<PathBuf>,
+    /// Who the token posts as, for when GitHub cannot say
+    #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
+    pub(crate) github_login: Option<String>,
+    /// Where fetched trees are kept [default: ~/.cache/review/trees]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Pull requests")]
+    pub(crate) cache_dir: Option<PathBuf>,
+    /// The size that they are trimmed to [default: 2147483648]
+    #[arg(long, global = true, value_name = "N", help_heading = "Pull requests")]
+    pub(crate) cache_max_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

@@ -86,9 +86,7 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
         None if allow_no_pr => GateBase::DefaultBranch,
         None => {
             repository.require_clean().await?;
-            return Err(
-                "name the base with --base, or pass --allow-no-pr to use the default branch".into(),
-            );
+            crate::pr::base(&repository, config).await?
         }
     };
     let source =

@@ -7,6 +7,7 @@ mod doctor;
 mod init;
 mod local;
 mod output;
+mod pr;
 mod progress;
 mod snapshot;
 mod terminal;
@@ -57,6 +58,7 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         Some(Command::Guidance(scope)) => local::guidance(&scope, &config?).await,
         Some(Command::Gate(args)) => local::gate(args, &config?).await,
         Some(Command::Loop(args)) => local::rounds(args, &config?).await,
+        Some(Command::Pr(args)) => pr::run(args, &config?).await,
         Some(Command::Snapshot(args)) => snapshot::run(args, &config?).await,
         Some(Command::Dismiss(args)) => dismissals::run(args),
         Some(Command::Init { hook }) => init::run(hook, &config?),

@@ -37,6 +37,10 @@ pub(crate) fn print(content: impl Display) -> Exit {
     write(io::stdout().lock(), content)
 }
 
+pub(crate) fn inform(message: impl Display) {
+    note("note", AnsiColor::Cyan, message);
+}
+
 pub(crate) fn warn(message: impl Display) {
     note("warning", AnsiColor::Yellow, message);
 }

@@ -1,5 +1,8 @@
 #[cfg(feature = "git")]
 pub(crate) mod capture;
+#[cfg(feature = "github")]
+#[path = "../../../../review-github/tests/it/support/fake/mod.rs"]
+pub(crate) mod fake_github;
 #[cfg(any(feature = "endpoints", feature = "process"))]
 pub(crate) mod memory;
 #[cfg(feature = "git")]

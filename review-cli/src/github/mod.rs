@@ -1,0 +1,21 @@
+//! Where GitHub and git meet: a local tree for a pull request's reviewers, and the gate's base.
+//!
+//! ```no_run
+//! use review_cli::{TokioTimer, github::TreeCache};
+//! use review_core::Review;
+//! use review_github::{Auth, GitHub};
+//!
+//! # async fn example(token: &str) -> Result<(), Box<dyn std::error::Error>> {
+//! let pull_request = GitHub::new(Auth::token(token))?.pull_request("acme/shop#7".parse()?);
+//! let source = TreeCache::new("/var/cache/review").source(pull_request);
+//! let outcome = Review::new(source, TokioTimer::new()).run().await?;
+//! # Ok(()) }
+//! ```
+
+mod base;
+mod cache;
+mod source;
+
+pub use base::{LookupError, pull_request_base};
+pub use cache::TreeCache;
+pub use source::CachedPullRequest;

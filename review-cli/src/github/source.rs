@@ -1,0 +1,105 @@
+//! A pull request that is read through the API until a reviewer needs all of it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use review_core::{
+    change::{Change, Entry, Pins, RepoPath},
+    source::{Blob, Snapshot, Source, SourceError, Tree, Visitor},
+    workspace::Mismatch,
+};
+use review_github::PullRequest;
+use tokio::sync::OnceCell;
+
+use super::{TreeCache, cache::Held};
+
+/// A [`PullRequest`] with a [`TreeCache`] behind its searches and exports.
+#[derive(Clone, Debug)]
+pub struct CachedPullRequest {
+    pub(super) cache: TreeCache,
+    pub(super) pull_request: PullRequest,
+}
+
+struct Files {
+    source: CachedPullRequest,
+    pins: Pins,
+    through_api: Arc<dyn Snapshot>,
+    trusted: OnceCell<Held>,
+    old: OnceCell<Held>,
+    new: OnceCell<Held>,
+}
+
+#[async_trait]
+impl Source for CachedPullRequest {
+    async fn capture(&self) -> Result<Change, SourceError> {
+        let mut change = self.pull_request.capture().await?;
+        let (source, pins, through_api) = (self.clone(), change.pins.clone(), change.snapshot);
+        let [trusted, old, new] = Default::default();
+        change.snapshot = Arc::new(Files { source, pins, through_api, trusted, old, new });
+        Ok(change)
+    }
+
+    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
+        self.pull_request.drift(captured).await
+    }
+}
+
+impl Files {
+    fn held(&self, tree: Tree) -> &OnceCell<Held> {
+        match tree {
+            Tree::Trusted => &self.trusted,
+            Tree::Old => &self.old,
+            Tree::New => &self.new,
+        }
+    }
+
+    /// What is on disk already costs no request.
+    fn nearest(&self, tree: Tree) -> &dyn Snapshot {
+        &**self.held(tree).get().map_or(&self.through_api, |held| &held.files)
+    }
+
+    async fn fetch(&self, tree: Tree) -> Result<Held, SourceError> {
+        let CachedPullRequest { cache, pull_request } = &self.source;
+        let (commit, name) = match tree {
+            Tree::Trusted => (&self.pins.trusted, None),
+            Tree::Old => (&self.pins.merge_base, None),
+            Tree::New => {
+                (&self.pins.head, Some(format!("refs/pull/{}/head", pull_request.id().number())))
+            }
+        };
+        let commit = commit
+            .as_ref()
+            .ok_or(SourceError::Unavailable("the pull request has no such commit".into()))?;
+        cache.hold(pull_request, name.as_deref().unwrap_or(commit.as_str()), commit).await
+    }
+}
+
+#[async_trait]
+impl Snapshot for Files {
+    async fn read(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        self.nearest(tree).read(tree, path, limit).await
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        self.nearest(tree).list(tree, folder).await
+    }
+
+    async fn scan(
+        &self,
+        tree: Tree,
+        folder: Option<&RepoPath>,
+        visit: Visitor,
+    ) -> Result<(), SourceError> {
+        self.held(tree)
+            .get_or_try_init(|| self.fetch(tree))
+            .await?
+            .files
+            .scan(tree, folder, visit)
+            .await
+    }
+}

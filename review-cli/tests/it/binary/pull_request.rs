@@ -1,0 +1,401 @@
+//! `review pr`, and the gate's base lookup, against a fake GitHub.
+
+use std::{process::Stdio, time::Duration};
+
+use axum::{
+    extract::Query,
+    http::{HeaderMap, StatusCode, Uri},
+};
+
+use super::*;
+use crate::support::fake_github::{
+    AUTHOR, Answer, BOT, DIVISION, FILE, FakeGitHub, Fault, INDEXING, MAINTAINER, TOKEN, cart,
+    throwaway_keys,
+};
+
+const POST_REVIEW: &str = "POST /pulls/7/reviews";
+
+/// A runner, whose own repository has nothing to do with the pull request.
+struct Runner {
+    place: Repo,
+    github: FakeGitHub,
+}
+
+impl Runner {
+    fn new() -> Self {
+        Self { place: Repo::new(), github: FakeGitHub::start() }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = self.place.binary(line);
+        command.env("GITHUB_API_URL", self.github.url()).env("GITHUB_TOKEN", TOKEN);
+        command
+    }
+
+    fn run(&self, line: &str) -> Ran {
+        Ran::of(&mut self.command(line))
+    }
+
+    /// `review pr` with `flags`, and a model that reports `findings`.
+    fn pr(&self, flags: &str, findings: Value) -> Ran {
+        let (_model, reviewer) = reporting(findings);
+        self.run(&format!("pr acme/shop#7 {reviewer} {flags}"))
+    }
+
+    fn states(&self) -> Vec<String> {
+        self.github.reviews().into_iter().map(|review| review.state).collect()
+    }
+}
+
+fn reporting(findings: Value) -> (ModelServer, String) {
+    model(move |request| Say::findings(request, findings.clone()))
+}
+
+fn division() -> Value {
+    json!([{ "path": FILE, "line": 10, "severity": "high", "body": "Divides by zero.\n::error::x", "quote": DIVISION.1 }])
+}
+
+#[test]
+fn without_post_it_prints_the_report_and_what_would_be_posted() {
+    let runner = Runner::new();
+    let ran = runner.pr("--check-run review", division()).exits(1);
+    assert_eq!(ran.json()["findings"][0]["line"], 10);
+    assert!(
+        ran.stderr.contains("as COMMENT") && ran.stderr.contains("src/cart.rs:10"),
+        "{}",
+        ran.stderr
+    );
+    assert!(!ran.stderr.contains("\n::"));
+    assert_eq!(runner.github.count("POST /repos/"), 0);
+}
+
+#[test]
+fn it_posts_once_within_twelve_requests_and_a_rerun_stays_red() {
+    let runner = Runner::new();
+    runner.pr("--post", division()).exits(1).says("posted review");
+    assert!(runner.github.budgeted_requests() <= 12, "{:#?}", runner.github.state().log);
+
+    let (server, lenient) = reporting(json!([]));
+    let line = format!("pr https://git.invalid/acme/shop/pull/7 --post {lenient}");
+    runner.github.push(&[]);
+    runner.run(&line).exits(1);
+    runner.run(&line).exits(1).says("no new review");
+    assert_eq!(
+        (server.requests().len(), runner.states().len(), runner.github.threads().len()),
+        (1, 2, 1)
+    );
+
+    runner.github.say(Some(0), MAINTAINER, "/review dismiss The caller checks.");
+    assert!(
+        runner.run(&line).exits(0).json()["withheld"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains(MAINTAINER)
+    );
+}
+
+#[test]
+fn each_fault_ends_in_one_review() {
+    let faults = [
+        Fault::LoseReply,
+        Fault::Refuse(Answer::unprocessable("Line could not be resolved")),
+        Fault::Refuse(Answer::unprocessable("Body is too long (maximum is 65536 characters)")),
+        Fault::Refuse(Answer::primary_limit(0)),
+        Fault::Refuse(Answer::secondary_limit().header("retry-after", "0")),
+        Fault::Before(|state| state.author = BOT.into()),
+    ];
+    std::thread::scope(|scope| {
+        for fault in faults {
+            scope.spawn(|| {
+                let runner = Runner::new();
+                runner.github.inject(POST_REVIEW, fault, 1);
+                runner.pr("--post --request-changes-threshold high", division()).exits(1);
+                let [review] = &runner.github.reviews()[..] else {
+                    panic!("{:?}", runner.states())
+                };
+                assert!(review.words.body.contains("Divides by zero."));
+            });
+        }
+    });
+}
+
+#[test]
+fn a_review_that_cannot_be_posted_blocks_and_keeps_its_findings() {
+    let runner = Runner::new();
+    runner.github.inject(POST_REVIEW, Fault::Refuse(Answer::primary_limit(3600)), 1);
+    let report = runner.pr("--post", json!([])).blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    assert!(
+        report["blocker"]["retry_after"].as_u64().unwrap() > 3000
+            && report["blocker"]["retryable"] == true
+    );
+
+    runner.github.inject("POST /graphql", Fault::Before(|_| {}), 1);
+    runner.github.inject("POST /graphql", Fault::Before(|state| state.push(&[])), 1);
+    assert_eq!(
+        runner.pr("--post", division()).blocked("WORKSPACE_MISMATCH")["findings"][0]["line"],
+        10
+    );
+
+    runner.github.state().add_review(BOT, "PENDING", "A person's draft.");
+    runner.pr("--post", division()).says("pending review").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    assert_eq!(runner.states(), ["PENDING"]);
+}
+
+#[test]
+fn a_rerun_finishes_what_a_killed_run_began() {
+    let runner = Runner::new();
+    runner.pr("--post --request-changes-threshold high", division()).exits(1);
+    runner.github.push(&[(FILE, cart(&[INDEXING]).as_bytes())]);
+    let (server, reviewer) = reporting(json!([]));
+    let line = format!("pr acme/shop#7 --post --check-run review --resolve-threads {reviewer}");
+    for write in [POST_REVIEW, "POST /check-runs", "PUT /dismissals"] {
+        runner.github.inject(write, Fault::Hang, 1);
+        let mut process = runner.command(&line).stdout(Stdio::null()).spawn().unwrap();
+        while !runner.github.state().is_hanging {
+            assert_eq!(process.try_wait().unwrap(), None, "{write}");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        process.kill().unwrap();
+        process.wait().unwrap();
+        runner.github.heal();
+    }
+    runner.run(&line).exits(0);
+    assert_eq!(
+        (runner.states(), server.requests().len()),
+        (vec!["DISMISSED".into(), "COMMENTED".into()], 1)
+    );
+    assert!(runner.github.threads()[0].resolved);
+    assert_eq!(runner.github.state().check_runs.last().unwrap()["conclusion"], "success");
+}
+
+#[test]
+fn a_draft_is_skipped_unless_forced_and_an_unusable_answer_posts_nothing() {
+    let runner = Runner::new();
+    runner.github.state().draft = true;
+    assert_eq!(
+        runner.pr("--post", division()).exits(0).says("draft").json()["verdict"],
+        Value::Null
+    );
+    let (_server, rambling) = model(|_| Say::text("Looks good."));
+    runner
+        .run(&format!("pr acme/shop#7 --post --force {rambling}"))
+        .blocked("INVALID_REVIEW_RESULT");
+    assert_eq!(runner.states().len(), 0);
+    runner.pr("--post --force", division()).exits(1);
+    assert_eq!(runner.states().len(), 1);
+}
+
+#[test]
+fn the_gate_posts_its_report_and_a_verifier_can_settle_an_open_finding() {
+    let runner = Runner::new();
+    let verifying = |verdict: &'static str, findings: Value| {
+        model(move |request| {
+            let line = request.coverage_line();
+            if !line.starts_with("COVERAGE_OK verifier") {
+                return Say::findings(request, findings.clone());
+            }
+            Say::text(format!(
+                "{line}\n```json\n{}\n```",
+                json!({ "verdict": verdict, "reasoning": "I traced it." })
+            ))
+        })
+    };
+    let (_server, strict) = verifying("confirmed", division());
+    runner.run(&format!("pr acme/shop#7 --gate --post {strict}")).exits(1);
+    assert!(runner.github.reviews()[0].words.body.contains("## Important Issues (1 found)"));
+    assert_eq!(runner.github.threads().len(), 1);
+
+    runner.github.push(&[]);
+    let (_server, forgetful) = verifying("confirmed", json!([]));
+    runner.run(&format!("pr acme/shop#7 --gate {forgetful}")).exits(1);
+    let (_server, refuting) = verifying("refuted", json!([]));
+    runner.run(&format!("pr acme/shop#7 --verify --post {refuting}")).exits(0);
+    runner.github.push(&[]);
+    runner.pr("", json!([])).exits(0);
+}
+
+#[test]
+fn in_actions_the_event_names_the_pull_request_and_the_commit() {
+    let runner = Runner::new();
+    let head = runner.github.state().head();
+    let repository = json!({ "full_name": "acme/shop" });
+    let payload = json!({ "repository": repository, "pull_request": { "number": 7, "head": { "sha": head } } });
+    let in_actions = |name: &str, payload: &Value| {
+        let file = runner.place.file_outside("event.json", payload.to_string());
+        let mut command = runner.command("pr --reviewer checks --format json");
+        command.env("GITHUB_TOKEN", "").env("GH_TOKEN", TOKEN);
+        Ran::of(command.env("GITHUB_EVENT_NAME", name).env("GITHUB_EVENT_PATH", file))
+    };
+    assert_eq!(in_actions("pull_request_target", &payload).exits(0).json()["scope"]["head"], head);
+    assert_ne!(runner.github.count("POST /graphql"), 0);
+    runner.github.push(&[]);
+    in_actions("pull_request_target", &payload).blocked("WORKSPACE_MISMATCH");
+    in_actions("merge_group", &json!({ "repository": repository }))
+        .refused("not about a pull request");
+}
+
+#[test]
+fn an_app_can_post_to_an_enterprise_server() {
+    let runner = Runner::new();
+    runner.github.state().tokens.clear();
+    runner.github.state().prefix = "/api/v3";
+    let key = runner.place.file_outside("app.pem", &throwaway_keys()[0]);
+    let flags =
+        format!("--github-app 42 --github-app-key {key} --github-api {}", runner.github.url());
+    runner.place.review(&format!("pr acme/shop#7 --reviewer checks --post {flags}")).exits(0);
+    assert_eq!(runner.states(), ["COMMENTED"]);
+}
+
+#[test]
+fn what_cannot_work_is_refused_before_any_request() {
+    let runner = Runner::new();
+    runner.place.write("config.yaml", "fail_on: none");
+    for (flags, why) in [
+        ("acme/shop#7", "name a --reviewer"),
+        ("--reviewer checks", "name the pull request"),
+        ("acme/shop --reviewer checks", "OWNER/REPO#N"),
+        ("acme/shop#7 --reviewer checks --gate", "needs a model"),
+        ("acme/shop#7 --replay answers --post", "replayed review cannot be posted"),
+        ("acme/shop#7 --reviewer checks --github-app 42", "go together"),
+        (
+            "acme/shop#7 --reviewer checks --github-app 42 --github-app-key pasted",
+            "must be the path",
+        ),
+        ("acme/shop#7 --reviewer checks --config config.yaml", "inside the reviewed repository"),
+    ] {
+        runner.run(&format!("pr {flags}")).refused(why);
+    }
+    Ran::of(runner.command("pr acme/shop#7 --reviewer checks --post").env_remove("GITHUB_TOKEN"))
+        .refused("GH_TOKEN");
+    assert_eq!(runner.github.state().log, [""; 0]);
+    runner.run("pr acme/shop#8 --reviewer checks").refused("does not exist");
+    Ran::of(runner.command("pr acme/shop#7 --reviewer checks").env("GITHUB_TOKEN", "stale"))
+        .refused("credentials");
+}
+
+/// Serves the fake's repository over git's smart HTTP protocol, to its token alone.
+fn serve_git(runtime: &tokio::runtime::Runtime, github: &FakeGitHub) -> String {
+    use std::{collections::HashMap, io::Write as _};
+    let folder = github.state().repo.path().to_owned();
+    let serve = move |uri: Uri,
+                      Query(query): Query<HashMap<String, String>>,
+                      headers: HeaderMap,
+                      body: axum::body::Bytes| {
+        let mut git = Command::new("git");
+        git.args(["upload-pack", "--stateless-rpc"])
+            .args(query.contains_key("service").then_some("--advertise-refs"));
+        git.arg(&folder)
+            .env("GIT_PROTOCOL", "version=2")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut git = git.spawn().unwrap();
+        git.stdin.take().unwrap().write_all(&body).unwrap();
+        let kind = if uri.path().ends_with("/refs") { "advertisement" } else { "result" };
+        let is_known = headers
+            .get("authorization")
+            .is_some_and(|given| *given == format!("Basic {}", basic()));
+        let status = if is_known { StatusCode::OK } else { StatusCode::FORBIDDEN };
+        let headers = [("content-type", format!("application/x-git-upload-pack-{kind}"))];
+        std::future::ready((status, headers, git.wait_with_output().unwrap().stdout))
+    };
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}/acme/shop.git", listener.local_addr().unwrap());
+    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+    url
+}
+
+fn basic() -> String {
+    use base64::Engine as _;
+    base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{TOKEN}"))
+}
+
+#[test]
+fn a_reviewer_gets_the_tree_and_the_token_is_in_no_argument_or_file() {
+    let (runner, runtime) = (Runner::new(), tokio::runtime::Runtime::new().unwrap());
+    let url = serve_git(&runtime, &runner.github);
+    runner.github.state().clone_url = url;
+    let (server, reviewer) = model(|request| match request.text().contains("src/cart.rs:20:") {
+        true => Say::findings(request, json!([])),
+        false => Say::call("search", json!({ "pattern": "item_20" })),
+    });
+    // Git's trace records the arguments of every process that it runs.
+    let trace = runner.place.outside("home/trace");
+    Ran::of(runner.command(&format!("pr acme/shop#7 {reviewer}")).env("GIT_TRACE2", &trace))
+        .exits(0);
+    assert_eq!(server.requests().len(), 2);
+    assert!(fs::read_to_string(trace).unwrap().contains("refs/pull/7/head"));
+    let mut grep = Command::new("grep");
+    grep.args(["-rlF", "-e", TOKEN, "-e", &basic()]).arg(runner.place.outside("home"));
+    assert_eq!(Ran::of(&mut grep).exits(1).stdout, "");
+    assert!(runner.place.outside("home/.cache/review/trees/v1").exists());
+}
+
+/// A checkout of the pull request's branch, whose `origin` looks as if it were on GitHub.
+fn checkout() -> Runner {
+    let runner = Runner::new();
+    runner.github.state().author = "acme".into();
+    let url = runner.github.state().repo.url();
+    runner.place.git(&["config", &format!("url.{url}.insteadOf"), "git@git.invalid:acme/shop.git"]);
+    runner.place.git(&["remote", "add", "origin", "git@git.invalid:acme/shop.git"]);
+    runner.place.git(&["fetch", "--quiet", "origin", "refs/pull/7/head:feature"]);
+    runner.place.git(&["switch", "--quiet", "feature"]);
+    runner
+}
+
+#[test]
+fn the_gate_takes_its_base_from_the_open_pull_request() {
+    let runner = checkout();
+    runner.github.state().repo.commit("refs/heads/main", &[("later", b"x")]);
+    let tip = runner.github.state().repo.tip("main");
+    let (_server, reviewer) = reporting(json!([]));
+    assert_eq!(runner.run(&format!("gate {reviewer}")).exits(0).json()["scope"]["base"], tip);
+
+    runner.github.state().author = AUTHOR.into();
+    runner.run(&format!("gate {reviewer}")).refused("has no open pull request");
+    runner.place.git(&["remote", "add", "fork", &format!("https://git.invalid/{AUTHOR}/shop")]);
+    runner.place.git(&["config", "remote.pushDefault", "fork"]);
+    runner.run(&format!("gate {reviewer}")).exits(0);
+
+    let stale =
+        Ran::of(runner.command(&format!("gate {reviewer}")).env("GITHUB_TOKEN", "stale-token"));
+    assert!(!stale.stderr.contains("stale-token"));
+    stale.refused("bad credentials");
+}
+
+#[tokio::test]
+async fn only_a_denied_lookup_is_escalated_and_only_once() {
+    use review_cli::{
+        git::{Escalation, Retry},
+        github::{LookupError, pull_request_base},
+    };
+    use review_github::{Auth, GitHub};
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    struct Counting(AtomicUsize);
+    #[review_core::async_trait]
+    impl Escalation for Counting {
+        async fn escalate(&self, _: &str, retry: Retry<'_>) {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            retry.await;
+        }
+    }
+    let (runner, hook) = (checkout(), Counting(AtomicUsize::new(0)));
+    let look_up = async |url: String, token| {
+        let github = GitHub::builder(Auth::token(token)).api_url(url).build().unwrap();
+        let error =
+            pull_request_base(&runner.place.open(), &github, Some(&hook)).await.unwrap_err();
+        (error, hook.0.load(Ordering::SeqCst))
+    };
+    assert!(matches!(
+        look_up(runner.github.url(), "stale").await,
+        (LookupError::BadCredentials(_), 0)
+    ));
+    runner.github.inject("GET /pulls", Fault::Refuse(Answer::bad_gateway()), 1);
+    assert!(matches!(look_up(runner.github.url(), TOKEN).await, (LookupError::Failed(_), 0)));
+
+    // A port that we hold and do not listen on refuses every connection.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", closed.local_addr().unwrap());
+    assert!(matches!(look_up(url, TOKEN).await, (LookupError::Denied(_), 1)));
+}
