@@ -1,4 +1,37 @@
-//! The local side of a review.
+//! The local side of a review: adapters for [`review_core`], and the `review` command.
+//!
+//! As a library, take it with `default-features = false` and the features that you need:
+//!
+//! | Feature | Module | For |
+//! |---|---|---|
+//! | `git` | `git` | Local repositories as a source |
+//! | `endpoints` | `endpoint` | OpenAI-compatible and Anthropic models |
+//! | `process` | `process` | Reviewers and repairers that are programs |
+//! | `github` | `github` | Pull requests with a local tree |
+//!
+//! Everything asynchronous here needs a Tokio runtime.
+//!
+//! ```
+//! # #[cfg(feature = "git")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use review_cli::{TokioTimer, git::Repository};
+//! use review_core::{Review, Verdict};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let folder = scratch.path();
+//! # std::process::Command::new("git").args(["init", "--quiet"]).arg(folder).status()?;
+//! std::fs::write(folder.join("notes.txt"), "<<<<<<< HEAD\n")?;
+//!
+//! // With no `.reviewer(…)`, only the built-in checks run.
+//! let source = Repository::open(folder)?.uncommitted();
+//! let outcome = Review::new(source, TokioTimer::new()).run().await?;
+//! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
+//! assert_eq!(outcome.findings[0].location(), "notes.txt:1");
+//! # Ok(()) }
+//! # #[cfg(not(feature = "git"))]
+//! # fn main() {}
+//! ```
 
 #[cfg(feature = "endpoints")]
 pub mod endpoint;
