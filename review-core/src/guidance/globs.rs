@@ -11,7 +11,8 @@ impl Globs {
     /// A pattern that names a folder matches all that is in it.
     pub(crate) fn new(patterns: &[String]) -> Result<Self, Unreadable> {
         let mut globs = Vec::new();
-        for pattern in patterns {
+        // As in `.gitignore`, a blank pattern matches nothing. An unset variable often leaves one.
+        for pattern in patterns.iter().filter(|pattern| !pattern.trim().is_empty()) {
             if pattern.starts_with('!') {
                 return Err(Unreadable(format!(
                     "the pattern {pattern:?} is negated, which is not supported"

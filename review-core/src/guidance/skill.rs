@@ -26,7 +26,8 @@ impl Skill {
 
     /// Reads a skill. Broken frontmatter drops it whole, as its text could be misread.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let content = decode(bytes, Self::MAX_BYTES)?.trim_start();
+        let content = decode(bytes, Self::MAX_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
+        let content = content.trim_start();
         let is_fence = |line: &str| line.trim_end() == "---";
         let mut lines = content.split_inclusive('\n');
         let Some(opening) = lines.next().filter(|line| is_fence(line)) else {

@@ -114,3 +114,22 @@ fn naming_another_reviewer_leaves_the_files_endpoint_behind() {
     Ran::of(repo.binary("--reviewer openai").env("OPENAI_API_KEY", "dummy-key")).exits(0);
     assert_eq!(server.requests()[0].header("authorization"), Some("Bearer dummy-key"));
 }
+
+#[test]
+fn a_blank_pattern_excludes_nothing() {
+    let repo = super::change_over(&[(".review/config.yaml", "excluded_paths: ['']")]);
+    repo.review("--excluded-paths ''").exits(0).says("PASS");
+}
+
+#[test]
+fn a_skill_means_the_same_with_any_line_ending() {
+    let guidance = |ending| {
+        let skill = "---\nmode: replace\n---\nOne.\nTwo.\n".replace('\n', ending);
+        let prompt = super::change_over(&[(".review/skills/review/SKILL.md", &skill)])
+            .review("prompt")
+            .stdout;
+        prompt.split_once("# Guidance").unwrap().1.to_owned()
+    };
+    assert!(guidance("\n").starts_with("\n\nOne.\nTwo.\n"));
+    assert_eq!([guidance("\r\n"), guidance("\r")], [guidance("\n"), guidance("\n")]);
+}
