@@ -6,6 +6,7 @@ use super::{
     BinaryKind, Content, Digest, FileDiff, Hunk, Side, Sides, classify,
     hunk::{NO_NEWLINE, Surroundings, split_lines},
 };
+use crate::reviewer::secrets;
 
 /// Unchanged lines shown around an edit, as in `git diff`.
 const CONTEXT_LINES: usize = 3;
@@ -44,6 +45,7 @@ impl FileDiff {
             file.content = Content::Binary { kind, identity: Digest::of_fields([old, new]) };
             return file;
         }
+        file.masked_lines.extend([old, new].into_iter().flat_map(secrets::private_key_lines));
         let (old_lines, new_lines): (Vec<_>, Vec<_>) =
             (split_lines(old).collect(), split_lines(new).collect());
         let edits = if old.is_empty() || new.is_empty() {
@@ -62,10 +64,11 @@ impl FileDiff {
     }
 
     /// Gives a parsed patch what [`FileDiff::between`] learns from whole files: the block
-    /// around each hunk, and whether the file may be generated.
+    /// around each hunk, where its private keys are, and whether the file may be generated.
     pub fn study(&mut self, new: &[u8]) {
         // A notice that the change itself added does no harm: the trusted commit decides.
         self.looked_generated = classify::has_generated_notice(new);
+        self.masked_lines.extend(secrets::private_key_lines(new));
         if let Content::Text(hunks) = &mut self.content {
             surround(hunks, &split_lines(new).collect::<Vec<_>>());
         }

@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fmt::{self, Write as _},
     sync::Arc,
 };
@@ -21,6 +22,8 @@ pub struct FileDiff {
     pub(crate) content: Content,
     /// The old side opens with a generator's notice: worth a look at the trusted commit.
     pub(crate) looked_generated: bool,
+    /// Lines of either side that belong to a private key, and what a reviewer sees instead.
+    pub(crate) masked_lines: BTreeMap<Vec<u8>, String>,
 }
 
 /// The names and modes of a changed file.
@@ -171,7 +174,7 @@ impl Diff {
 impl FileDiff {
     /// A file whose content is already known. [`FileDiff::between`] works it out from blobs.
     pub fn new(sides: Sides, content: Content) -> Self {
-        Self { sides, content, looked_generated: false }
+        Self { sides, content, looked_generated: false, masked_lines: BTreeMap::new() }
     }
 
     /// The new name, or the old one of a deleted file.

@@ -28,6 +28,7 @@ impl Listing {
             push_number(out, number, width);
             out.extend([b' ', sign]);
             let line = line.strip_suffix(b"\n").unwrap_or(line);
+            let line = file.masked_lines.get(line).map_or(line, String::as_bytes);
             out.extend_from_slice(line.strip_suffix(b"\r").unwrap_or(line));
             if mixes_endings && line.ends_with(b"\r") {
                 out.extend_from_slice(CR_MARK.encode_utf8(&mut [0; 4]).as_bytes());
@@ -41,8 +42,8 @@ impl Listing {
                 true => (&hunk.surroundings.before[..], &hunk.surroundings.after[..]),
                 false => Default::default(),
             };
-            for (number, line) in
-                (range.start - split_lines(before).count() as u32..).zip(split_lines(before))
+            for (line, number) in
+                split_lines(before).zip(range.start - split_lines(before).count() as u32..)
             {
                 row(&mut out, Some(number), b'=', line);
             }

@@ -9,6 +9,8 @@ pub(super) const PRIVATE_KEY: &str = "private key";
 const KEY_LABELS: [&str; 2] = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
 /// The shortest run of base64 that is taken for a full line of a key.
 const KEY_LINE: usize = 40;
+/// What documentation writes in place of a token's random part.
+const PLACEHOLDERS: [&str; 7] = ["EXAMPLE", "your-", "your_", "YOUR-", "YOUR_", "xxxxxx", "XXXXXX"];
 
 /// A secret's place in a text. None spans a newline, so masking keeps line numbers.
 pub(crate) struct Secret {
@@ -71,12 +73,30 @@ pub(crate) fn mask(text: &str) -> Cow<'_, str> {
     (masked + &text[at..]).into()
 }
 
+/// A quick test that never misses: `false` means that masking would change nothing.
+pub(super) fn may_be_in(bytes: &[u8]) -> bool {
+    PREFIXES.is_match(bytes)
+}
+
+/// The lines of a file's private keys, each with its masked form. A hunk in the middle of a
+/// key shows neither of its labels, so only the whole file can tell.
+pub(crate) fn private_key_lines(file: &[u8]) -> Vec<(Vec<u8>, String)> {
+    if memchr::memmem::find(file, b"PRIVATE KEY").is_none() {
+        return Vec::new();
+    }
+    let content = String::from_utf8_lossy(file);
+    let masked = mask(&content);
+    let lines = file.split(|&byte| byte == b'\n').zip(masked.split('\n'));
+    let hidden = lines.filter(|(_, masked)| masked.contains(MASK_OPENING));
+    hidden.map(|(line, masked)| (line.into(), masked.into())).collect()
+}
+
 /// Whether `text` holds neither a secret nor the mask of one.
 pub(crate) fn is_unmasked(text: &str) -> bool {
     !text.contains(MASK_OPENING) && find(text).is_empty()
 }
 
-/// The secrets in `text`, in order. Each line of a private key is one.
+/// The secrets in `text`, in order. Each run of a private key's base64 is one.
 pub(crate) fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     // Everything before this has been looked at, which keeps the search linear.
@@ -100,7 +120,7 @@ pub(crate) fn find(text: &str) -> Vec<Secret> {
                 Some(label) if label.starts_with(b"END") => {
                     let before = done.max(hit.start().saturating_sub(8192))..hit.start();
                     let lines: Vec<_> = line_ranges(bytes, before).collect();
-                    key_lines(bytes, lines.into_iter().rev().skip(1)).into_iter().rev().collect()
+                    key_lines(bytes, lines.into_iter().rev().skip(1))
                 }
                 _ => Vec::new(),
             };
@@ -133,7 +153,8 @@ fn looks_issued(format: &Format, body: &str) -> bool {
             has(u8::is_ascii_digit) || (has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase))
         }
     };
-    fits && body.len() >= format.min_length && distinct >= 8 && !body.contains("EXAMPLE")
+    let is_placeholder = PLACEHOLDERS.iter().any(|word| body.contains(word));
+    fits && body.len() >= format.min_length && distinct >= 8 && !is_placeholder
 }
 
 /// The lines within `range`, ended by a newline or by `\n` in a string literal.
@@ -154,49 +175,49 @@ fn line_ranges(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = Range<
     })
 }
 
-/// The base64 on each of `lines`, for as long as they look like a key's.
+/// The base64 on `lines`, in order, for as long as they look like a key's.
 fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     // Headers and blank lines may come first; a string's quotes may stand between.
     const MAX_GAP: usize = 5;
-    let (mut found, mut short, mut gap) = (Vec::new(), None, 0);
+    let (mut found, mut short, mut gap) = (Vec::new(), Vec::new(), 0);
     for line in lines {
-        if bytes[line.clone()]
-            .windows(5)
-            .any(|window| window == b"-----" || window == b"----E" || window == b"----B")
-        {
+        let is_armour = |window: &[u8]| matches!(window, b"-----" | b"----E" | b"----B");
+        if bytes[line.clone()].windows(5).any(is_armour) {
             break;
         }
-        let run = longest_base64(bytes, line);
-        let is_mixed = [u8::is_ascii_uppercase, u8::is_ascii_lowercase]
-            .iter()
-            .all(|class| bytes[run.clone()].iter().any(class));
-        if run.len() >= KEY_LINE && is_mixed {
-            found.extend(short.take().filter(|_| found.is_empty() && gap == 1));
-            found.push(run);
-            (short, gap) = (None, 0);
+        let variety = |run: &Range<usize>| {
+            let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+            classes.iter().filter(|class| bytes[run.clone()].iter().any(class)).count()
+        };
+        let runs = base64_runs(bytes, line).filter(|run| run.len() >= 8 && variety(run) > 1);
+        let runs: Vec<_> = runs.collect();
+        // A long name or address has no digit, and must not be taken for the start of a key.
+        if runs.iter().any(|run| run.len() >= KEY_LINE && (variety(run) > 2 || !found.is_empty())) {
+            found.append(&mut short);
+            found.extend(runs);
+            gap = 0;
         } else if gap == MAX_GAP || (gap > 1 && !found.is_empty()) {
-            return found;
+            break;
         } else {
-            short = short.or(Some(run).filter(|run| run.len() >= 8 && is_mixed));
+            short.extend(runs);
             gap += 1;
         }
     }
     // The last line of a key is short.
-    found.extend(short.filter(|_| !found.is_empty()));
+    if !found.is_empty() {
+        found.append(&mut short);
+    }
+    found.sort_by_key(|run| run.start);
     found
 }
 
-fn longest_base64(bytes: &[u8], line: Range<usize>) -> Range<usize> {
-    let (mut longest, mut start) = (line.start..line.start, line.start);
-    for at in line {
-        // A leading `+` is more likely a diff's sign, and has to stay one.
-        if !(bytes[at].is_ascii_alphanumeric()
-            || matches!(bytes[at], b'/' | b'=' | b'+') && at > start)
-        {
-            start = at + 1;
-        } else if at + 1 - start > longest.len() {
-            longest = start..at + 1;
-        }
-    }
-    longest
+fn base64_runs(bytes: &[u8], line: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut at = line.start;
+    std::iter::from_fn(move || {
+        // A leading `+` or `=` is more likely a diff's sign, and has to stay one.
+        let start = (at..line.end).find(|&at| bytes[at].is_ascii_alphanumeric())?;
+        let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"/=+".contains(&byte);
+        at = (start..line.end).find(|&at| !is_base64(bytes[at])).unwrap_or(line.end);
+        Some(start..at)
+    })
 }

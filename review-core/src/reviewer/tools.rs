@@ -184,7 +184,9 @@ async fn search(
     let found = Arc::clone(&hits);
     let visit = move |entry: &Entry, bytes: &[u8]| {
         let lock = || found.lock().unwrap_or_else(PoisonError::into_inner);
-        if entry.mode.is_file() && regex.is_match(bytes) && !is_binary(bytes) {
+        // Whether a file is searched must not depend on what its secrets are.
+        let may_match = || regex.is_match(bytes) || secrets::may_be_in(bytes);
+        if entry.mode.is_file() && may_match() && !is_binary(bytes) {
             let is_past_the_cut = |hits: &BTreeMap<(RepoPath, usize), String>| {
                 hits.len() > MAX_HITS
                     && hits.last_key_value().is_some_and(|((last, _), _)| *last < entry.path)
