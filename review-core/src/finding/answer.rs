@@ -76,6 +76,7 @@ impl Answer {
         let (summary, stated) = if let Some(json) = text.sole_object() {
             let object: Object = from_json(&json)?;
             text.check_coverage(object.coverage.as_deref())?;
+            refuse_fatal(&object.summary)?;
             (object.summary, object.findings)
         } else {
             text.check_coverage(None)?;
@@ -192,6 +193,7 @@ fn refuse_fatal(text: &str) -> Result<(), AnswerError> {
 
 /// The one JSON value in `lines`. A second, fenced or not, would leave us to pick.
 fn only_json_block(lines: &[&str]) -> Result<String, AnswerError> {
+    const KEYS: [&str; 3] = ["\"path\":", "\"severity\"", "\"verdict\""];
     let is_json = |text: &str| text.trim_start().starts_with(['[', '{']);
     let (mut blocks, mut outside) = (Vec::new(), String::new());
     let mut rest = lines;
@@ -219,11 +221,7 @@ fn only_json_block(lines: &[&str]) -> Result<String, AnswerError> {
     match (blocks.pop(), blocks.is_empty()) {
         (None, _) if is_json(&outside) => Ok(outside),
         (None, _) => Err(invalid("it has no JSON block")),
-        (Some(block), true)
-            if !outside.contains("\"severity\"") && !outside.contains("\"verdict\"") =>
-        {
-            Ok(block)
-        }
+        (Some(block), true) if !KEYS.iter().any(|key| outside.contains(key)) => Ok(block),
         _ => Err(invalid("it has more than one JSON block")),
     }
 }
