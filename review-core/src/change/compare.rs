@@ -39,6 +39,8 @@ impl FileDiff {
                 BinaryKind::Script
             } else if file.entry(Side::Old).is_some() && !is_binary(old) {
                 BinaryKind::WasText
+            } else if !new.is_empty() && !is_binary(new) {
+                BinaryKind::NowText
             } else {
                 BinaryKind::Data
             };

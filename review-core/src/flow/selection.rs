@@ -44,6 +44,9 @@ pub(super) async fn select(
                 Content::Binary { kind: BinaryKind::WasText, .. } => {
                     gap("it was text, and is now binary")
                 }
+                Content::Binary { kind: BinaryKind::NowText, .. } => {
+                    gap("it was binary, and is now text")
+                }
                 Content::Binary { kind: BinaryKind::Unexamined, .. } => {
                     gap("its diff has no text, and its bytes could not be examined")
                 }
