@@ -112,7 +112,23 @@ impl<'a> Grounder<'a> {
         let mut now = earlier.clone();
         let code = earlier.code.as_deref().map(text::before_cut);
         now.quote = code.filter(|code| !code.trim().is_empty()).map(Into::into);
+        // The code was whole lines, unless it was cut. Inside longer ones, it has been edited.
+        let whole = now.quote.as_deref().filter(|_| code == earlier.code.as_deref());
+        let whole = whole.map(|code| format!("\n{}\n", squeeze_all(code.lines())));
+        let is_edited = |now: &Finding| {
+            let found = now.code.as_ref().map(|code| format!("\n{}\n", squeeze_all(code.lines())));
+            found.zip(whole.as_ref()).is_some_and(|(found, whole)| !found.contains(whole))
+        };
         let mut placement = self.place(&mut now).await;
+        if is_edited(&now) {
+            let mut elsewhere = Finding { line: None, end_line: None, ..now.clone() };
+            self.place(&mut elsewhere).await;
+            if elsewhere.code.is_none() || is_edited(&elsewhere) {
+                placement = Placement::Nowhere("its code was edited");
+            } else {
+                now = elsewhere;
+            }
+        }
         if earlier.side == Side::New && now.side == Side::Old {
             placement = Placement::Nowhere("its code was removed");
         } else if earlier.side == Side::Old && now.side == Side::New && now.code.is_some() {
