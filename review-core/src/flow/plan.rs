@@ -234,6 +234,7 @@ impl Plan {
         let facts = serde_json::json!([
             [flow, self.guidance.identity()],
             [pins.merge_base, pins.head],
+            self.change.manifest.as_ref().map(crate::workspace::Manifest::snapshot_id),
             profile.map(|profile| (
                 &profile.kind,
                 &profile.model,

@@ -118,7 +118,8 @@ impl<'a> Run<'a> {
     pub(super) async fn attest(&mut self) -> Result<(), Blocker> {
         let only_replays = self.review.replay.is_some() && self.review.record.is_none();
         if let Some(dispatch) = self.dispatch.as_ref().filter(|_| !only_replays) {
-            self.attestation = self.timed("attesting the reviewer", dispatch.attest()).await??;
+            self.attestation =
+                self.timed("attesting the reviewer", dispatch.attest()).await??.checked();
         }
         Ok(())
     }

@@ -32,10 +32,10 @@ pub struct Receipt {
 }
 
 impl Outcome {
-    /// What to store so that a rerun can repeat this verdict. `None` if there is none, or if
-    /// it is not about commits.
+    /// What to store so that a rerun can repeat this verdict. `None` if there is none, if
+    /// it is not about commits, or if it was replayed.
     pub fn receipt(&self) -> Option<Receipt> {
-        if self.reused.is_some() || self.scope.uncommitted {
+        if self.reused.is_some() || self.scope.uncommitted || self.reviewer.replayed {
             return self.reused.clone();
         }
         Some(Receipt {

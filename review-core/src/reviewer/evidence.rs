@@ -46,6 +46,22 @@ pub enum Capability {
     Unknown,
 }
 
+impl Attestation {
+    /// A launch that offers a tool which writes or delegates is not read-only, whatever it says.
+    pub(crate) fn checked(self) -> Self {
+        match &self {
+            Self::ReadOnly { tools } if !tools.iter().all(|tool| may_be_offered(tool)) => {
+                Self::Unattested
+            }
+            _ => self,
+        }
+    }
+}
+
+fn may_be_offered(tool: &str) -> bool {
+    matches!(Capability::of(tool), Capability::Observe | Capability::Unknown)
+}
+
 impl Capability {
     /// Judges a tool by the words in its name, in any naming style.
     pub fn of(tool: &str) -> Self {
@@ -122,10 +138,7 @@ impl Evidence {
         if self.execution_id.trim().is_empty() {
             return violation("has no execution identity".into());
         }
-        let is_allowed = |tool: &&String| {
-            tools.contains(tool)
-                && matches!(Capability::of(tool), Capability::Observe | Capability::Unknown)
-        };
+        let is_allowed = |tool: &&String| tools.contains(tool) && may_be_offered(tool);
         match self.tools_offered.iter().find(|tool| !is_allowed(tool)) {
             Some(tool) => {
                 violation(format!("was offered {tool:?}, which is outside a read-only launch"))
