@@ -10,7 +10,7 @@ use crate::{
 impl Outcome {
     /// The report as SARIF 2.1.0. A review that did not fully happen is an unsuccessful run.
     pub fn to_sarif(&self) -> String {
-        let note = |level, text: String| json!({"level": level, "message": {"text": text}});
+        let note = |level, text: String| json!({"level": level, "message": message(&text)});
         let notes: Vec<_> = (self.blocker.iter().map(|blocker| note("error", blocker.to_string())))
             .chain(self.coverage.degraded.iter().map(|line| note("warning", line.clone())))
             .chain(self.coverage.omitted.iter().map(|omitted| {
@@ -49,21 +49,20 @@ fn result(finding: &Finding) -> Value {
     let line = finding.line.filter(|_| finding.side == Side::New);
     let region = json!({"startLine": line.unwrap_or(1), "endLine": line.and(finding.end_line).or(line).unwrap_or(1)});
     let place = if line.is_some() { String::new() } else { format!("{}: ", finding.location()) };
-    // Brackets would make a link of the text, and braces a placeholder.
-    let message = (place + &finding.body)
-        .replace('\\', "\\\\")
-        .replace('[', "\\[")
-        .replace(']', "\\]")
-        .replace('{', "{{")
-        .replace('}', "}}");
     json!({
         "ruleId": format!("review/{}", finding.severity),
         "level": level(finding.severity),
-        "message": {"text": message},
+        "message": message(&(place + &finding.body)),
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&finding.path)}, "region": region}}],
         "partialFingerprints": {"primaryLocationLineHash": finding.id},
         "properties": {"roles": finding.roles(), "class": finding.class},
     })
+}
+
+/// Brackets would make a link of the text, and braces a placeholder.
+fn message(text: &str) -> Value {
+    let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 fn level(severity: Severity) -> &'static str {
