@@ -85,6 +85,12 @@ pub fn harden_json(json: &str) -> String {
     out + "\n"
 }
 
+/// The JSON Schema of what we write, which has keys that we would not miss when reading.
+pub(crate) fn json_schema<T: schemars::JsonSchema>() -> String {
+    let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
+    format!("{:#}\n", settings.into_generator().into_root_schema_for::<T>().as_value())
+}
+
 /// At most `max_chars` of `text`, saying how much is missing.
 pub(crate) fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {

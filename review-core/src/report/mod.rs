@@ -280,7 +280,7 @@ impl Outcome {
 
     /// The JSON Schema of the stored form.
     pub fn json_schema() -> String {
-        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+        text::json_schema::<Self>()
     }
 }
 

@@ -191,7 +191,7 @@ impl Manifest {
 
     /// The JSON Schema of the stored form.
     pub fn json_schema() -> String {
-        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+        text::json_schema::<Self>()
     }
 
     pub(super) fn computed_id(&self) -> Digest {
