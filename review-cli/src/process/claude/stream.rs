@@ -279,3 +279,15 @@ impl From<Tokens> for Usage {
 fn violation(what: &str) -> Result<(), ReviewerError> {
     Err(ReviewerError::Violation(format!("Claude Code {what}")))
 }
+
+#[cfg(fuzzing)]
+impl super::Claude {
+    /// Whether `events` are the whole record of a run that stayed inside `attestation`.
+    pub fn accepts(request: &Request, attestation: &Attestation, events: &str) -> bool {
+        let mut stream = Stream::new(request, attestation);
+        events.lines().all(|line| stream.observe(line).is_ok())
+            && stream.has_started
+            && !stream.has_gap
+            && stream.end.is_some()
+    }
+}

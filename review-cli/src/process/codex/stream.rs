@@ -100,3 +100,12 @@ fn judge_failure(output: &str) -> Result<(), ReviewerError> {
         Ok(())
     }
 }
+
+#[cfg(fuzzing)]
+impl super::Codex {
+    /// Whether `events` are the record of a finished turn that shows no misconduct.
+    pub fn accepts(request: &Request, events: &str) -> bool {
+        let mut stream = Stream::new(request);
+        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_complete
+    }
+}

@@ -1,0 +1,27 @@
+//! A skill is used or dropped whole, reads the same from Windows, and never stops a review.
+
+#![no_main]
+
+use review_core::guidance::Skill;
+use review_fuzz::{CLEAN, Input, review};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let skill = Skill::parse(bytes);
+    if let (Ok(skill), Ok(text)) = (&skill, str::from_utf8(bytes)) {
+        assert!(text.ends_with(&skill.text));
+        if !text.contains('\r') && text.len() < 4000 {
+            let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+            let windows = Skill::parse(windows.as_bytes()).expect("the same skill");
+            assert_eq!((windows.mode, &windows.paths), (skill.mode, &skill.paths));
+            assert_eq!(windows.text.replace('\r', ""), skill.text);
+        }
+    }
+    let outcome =
+        review(Input::Trusted(".review/skills/review/SKILL.md", bytes.into()), |request| {
+            let [opening, closing] = request.prompt().parts();
+            assert!(opening.starts_with("# Context") && closing.starts_with("# Contract"));
+            CLEAN.into()
+        });
+    assert_eq!(outcome.exit_code(), 0);
+    assert_eq!(outcome.coverage.degraded.is_empty(), skill.is_ok());
+});

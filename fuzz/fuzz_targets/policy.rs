@@ -1,0 +1,26 @@
+//! A policy only narrows, and a broken one degrades a review without stopping it.
+
+#![no_main]
+
+use review_core::{Settings, finding::Severity, guidance::Policy};
+use review_fuzz::{CLEAN, Input, review};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let policy = Policy::parse(bytes);
+    if let Ok(policy) = &policy {
+        let mut operators = Settings::default();
+        operators.request_changes_threshold = Some(Severity::High);
+        let mut narrowed = operators.clone();
+        policy.narrow(&mut narrowed);
+        assert!((1..=operators.max_diff_bytes).contains(&narrowed.max_diff_bytes));
+        assert!(narrowed.request_changes_threshold.is_some_and(|ours| ours <= Severity::High));
+
+        narrowed.max_diff_bytes = operators.max_diff_bytes;
+        narrowed.request_changes_threshold = operators.request_changes_threshold;
+        (narrowed.excluded_paths, narrowed.excluded_labels, narrowed.excluded_authors) =
+            Default::default();
+        assert_eq!(format!("{narrowed:?}"), format!("{operators:?}"));
+    }
+    let outcome = review(Input::Trusted(".review/config.yaml", bytes.into()), |_| CLEAN.into());
+    assert_eq!(outcome.coverage.degraded.is_empty(), policy.is_ok());
+});
