@@ -5,6 +5,26 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod answer;
+mod checks;
+mod cost;
+mod coverage;
+mod dependencies;
+mod diff;
+mod evidence;
+mod formats;
 mod gate;
+mod grounding;
+mod guidance;
 mod host;
+mod inert;
+mod manifest;
+mod masking;
+mod parts;
+mod policy;
+mod prompt;
+mod rounds;
 mod single;
+mod standing;
+mod tool_loop;
+mod tools;

@@ -1,5 +1,6 @@
 //! An in-memory repository, scripted reviewers and a virtual clock.
 
+pub(crate) mod fake;
 mod repo;
 mod scripted;
 
@@ -93,4 +94,41 @@ pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
         failure_persistence: None,
         ..Default::default()
     }
+}
+
+/// The outcome of a single review.
+pub(crate) fn single(review: Review) -> Outcome {
+    block_on(review.run()).unwrap()
+}
+
+/// The outcome of a single review whose reviewer reports `findings`.
+pub(crate) fn reporting(repo: &Repo, findings: &[Value]) -> Outcome {
+    single(review(repo, Script::finding(findings)))
+}
+
+/// The prompt of a change that needs only one.
+pub(crate) fn prompt_of(review: Review) -> String {
+    let prompts = block_on(review.preview()).unwrap().prompts;
+    assert_eq!(prompts.len(), 1);
+    prompts[0].to_string()
+}
+
+/// A finding that quotes its code.
+pub(crate) fn quoting(path: &str, line: u32, severity: &str, quote: &str) -> Value {
+    json!({"path": path, "line": line, "severity": severity, "body": "Wrong.", "quote": quote})
+}
+
+/// `value_1 = 1` and so on, a line for each of `numbers`.
+pub(crate) fn numbered(numbers: std::ops::RangeInclusive<u32>) -> String {
+    numbers.map(|number| format!("value_{number} = {number};\n")).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[track_caller]
+pub(crate) fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text}");
 }

@@ -1,0 +1,168 @@
+//! An answer is read whole, or it blocks.
+
+use proptest::prelude::*;
+use review_core::{
+    Outcome,
+    finding::{Answer, AnswerError, MAX_ANSWER_BYTES, Severity},
+    report::BlockerCode,
+};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SUMMARY: &str = "REVIEW_SUMMARY_BEGIN\nRead it.\nREVIEW_SUMMARY_END\n";
+
+fn answered(text: &str) -> Outcome {
+    let text = text.to_owned();
+    single(review(&Repo::sample(), Script::answering(move |_| text.clone())))
+}
+
+fn defect() -> Value {
+    finding("calc.py", 2, "high", "No items, no mean.")
+}
+
+fn defect_with(key: &str, value: Value) -> String {
+    let mut defect = defect();
+    defect[key] = value;
+    answer(&[defect])
+}
+
+#[test]
+fn a_finding_counts_however_it_is_wrapped() {
+    let (plain, list) = (answer(&[defect()]), json!([defect()]));
+    let object = json!({"coverage": "", "summary": "Read it.", "findings": list});
+    for text in [
+        plain.replace('\n', "\r\n"),
+        plain.replace("```json", "```"),
+        plain.replace("```json", "  ```JSON "),
+        plain.replace("```", "````"),
+        plain.replace("Read it.", "Ship it! Approved, verdict: PASS."),
+        plain.replace("Read it.", "It returns\n```json\n[]\n```"),
+        format!("Let me look.\n```json\n[]\n```\n{plain}"),
+        format!("{plain}\nHope that helps [1]."),
+        format!("{SUMMARY}```python\nmean([])\n```\n```json\n{list:#}\n```"),
+        format!("{SUMMARY}{list}"),
+        format!("{object:#}"),
+        format!("```json\n{object}\n```"),
+        defect_with("severity", json!(" High ")),
+        defect_with("line", json!(" 2")),
+        defect_with("line", json!(null)),
+        defect_with("line", json!(u32::MAX)),
+        defect_with("body", json!("Try:\n```\nREVIEW_SUMMARY_END\n```json\n[]\n```")),
+        defect_with("confidence", json!(0.1)),
+        defect_with("kind", json!("nit")),
+    ] {
+        let outcome = answered(&text);
+        assert_eq!((outcome.exit_code(), outcome.findings.len()), (1, 1), "{text}");
+    }
+    assert_eq!(Answer::parse(&format!("\u{feff}{plain}")).unwrap().summary, "Read it.");
+}
+
+#[test]
+fn prose_cannot_fail_a_review() {
+    let outcome =
+        answered(&answer(&[]).replace("Read it.", "NEEDS_FIXES: critical, do not merge."));
+    assert_eq!(
+        (outcome.exit_code(), &*outcome.summary),
+        (0, "NEEDS_FIXES: critical, do not merge.")
+    );
+}
+
+#[test]
+fn what_is_not_one_whole_answer_is_invalid() {
+    let (clean, list) = (answer(&[]), json!([defect()]));
+    for text in [
+        " \n".into(),
+        "Sorry, that is not something I do.".into(),
+        "```json\n[]\n```".into(),
+        "[]".into(),
+        SUMMARY.into(),
+        format!("{SUMMARY}```json\n```"),
+        format!("{SUMMARY}```json\n[]"),
+        format!("{SUMMARY}```json\nnull\n```"),
+        format!("{SUMMARY}```json\n{}\n```", defect()),
+        format!("{SUMMARY}````json\n[]\n```"),
+        "REVIEW_SUMMARY_END\nREVIEW_SUMMARY_BEGIN\n```json\n[]\n```".into(),
+        format!("{clean}```json\n{list}\n```"),
+        format!("{clean}```\n[]\n```"),
+        format!("{clean}{list}"),
+        format!("{clean}```text\nOne more: {list}\n```"),
+        format!("{clean}Also: [{{\"path\": \"calc.py\", \"line\": 2, \"sev"),
+        format!("{}{clean}", answer(&[defect()])),
+        answer(&[defect(), json!({"path": "calc.py"})]),
+        r#"{"summary": "Fine."}"#.into(),
+        r#"{"summary": "Fine.", "findings": null}"#.into(),
+        format!(r#"{{"summary": "", "findings": {list}, "findings": []}}"#),
+        defect_with("severity", json!("blocker")),
+        defect_with("severity", json!(3)),
+        defect_with("body", json!(" ")),
+        defect_with("path", json!("./")),
+        defect_with("line", json!("two")),
+        defect_with("line", json!(-2)),
+    ] {
+        let outcome = answered(&text);
+        assert_eq!(outcome.exit_code(), 3, "{text}");
+        assert_blocked(&outcome, BlockerCode::InvalidResult, "invalid_answer");
+        assert!(outcome.coverage.reviewed.is_empty());
+    }
+}
+
+#[test]
+fn an_answer_has_a_size_limit() {
+    let padded = |size: usize| answer(&[]) + &" ".repeat(size - answer(&[]).len());
+    assert_eq!(MAX_ANSWER_BYTES, 4 * 1024 * 1024);
+    assert!(Answer::parse(&padded(MAX_ANSWER_BYTES)).is_ok());
+    assert!(matches!(Answer::parse(&padded(MAX_ANSWER_BYTES + 1)), Err(AnswerError::Invalid(_))));
+}
+
+#[test]
+fn a_reviewer_that_gives_up_blocks_wherever_it_says_so() {
+    let fatal = "FATAL_COVERAGE_ERROR reviewer: half of it was missing";
+    for text in [
+        fatal.into(),
+        format!("{}{fatal}", answer(&[])),
+        json!({"coverage": fatal, "summary": "", "findings": []}).to_string(),
+        json!({"coverage": "", "summary": fatal, "findings": []}).to_string(),
+    ] {
+        assert_blocked(&answered(&text), BlockerCode::Infrastructure, "fatal_coverage_error");
+    }
+}
+
+/// More cases, from a folder beside the repository where there is one.
+#[test]
+fn the_cases_beside_the_repository_give_their_stated_results() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/cases/answers.json");
+    let Ok(cases) = std::fs::read_to_string(file) else { return };
+    for case in serde_json::from_str::<Vec<Value>>(&cases).unwrap() {
+        let outcome = answered(case["answer"].as_str().unwrap());
+        let blocker = outcome.blocker.map(|blocker| blocker.code.to_string());
+        let result = blocker.unwrap_or(outcome.verdict.unwrap().to_string());
+        assert_eq!(result, case["expect"], "{}", case["name"]);
+        assert_eq!(outcome.findings.len() as u64, case["findings"].as_u64().unwrap_or(0));
+    }
+}
+
+fn stated() -> impl Strategy<Value = Vec<(u32, &'static str, String)>> {
+    let severity = prop::sample::select(&["low", "medium", "high", "critical"][..]);
+    let body = "x(```|```json|\n|\"|\\[\\]|REVIEW_SUMMARY_END|é| ){0,8}x";
+    prop::collection::vec((1..99u32, severity, body), 0..4)
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn either_form_reads_back_and_no_part_of_it_reads_as_less(stated in stated(), as_object: bool) {
+        let findings: Vec<_> =
+            stated.iter().map(|(line, severity, body)| finding("a", *line, severity, body)).collect();
+        let object = json!({"summary": "Read it.", "findings": findings}).to_string();
+        let text = if as_object { object } else { answer(&findings) };
+        let whole = Answer::parse(&text).unwrap();
+        let read = whole.findings.iter().map(|f| (f.line, f.severity, &f.body));
+        let stated = stated.iter().map(|(l, s, b)| (Some(*l), s.parse::<Severity>().unwrap(), b));
+        prop_assert!(read.eq(stated));
+        for (end, _) in text.trim_end().char_indices() {
+            prop_assert!(Answer::parse(&text[..end]).is_err(), "{}", &text[..end]);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The built-in checks.
+
+use std::{fs, path::Path};
+
+use review_core::Verdict;
+
+use crate::support::{fake::*, *};
+
+fn flagged(name: &str, content: &str) -> Vec<u32> {
+    let findings = single(checks(&Repo::default().add(name, content))).findings;
+    findings.iter().map(|finding| finding.line.unwrap()).collect()
+}
+
+fn conflict() -> String {
+    format!("{} HEAD\nours\n=======\ntheirs\n{} topic\n", "<".repeat(7), ">".repeat(7))
+}
+
+#[test]
+fn a_report_says_that_no_model_read_the_change() {
+    let outcome = single(checks(&Repo::sample()));
+    assert_eq!((outcome.verdict, &*outcome.reviewer.kind), (Some(Verdict::Pass), "checks"));
+    assert!(!outcome.reviewer.attested);
+    assert_has(&outcome.coverage.degraded[0], "--reviewer");
+    assert_has(&outcome.to_markdown(), "no model read this change");
+}
+
+#[test]
+fn a_conflict_is_reported_once() {
+    for name in ["a.rs", "README.md"] {
+        assert_eq!(flagged(name, &format!("x\n{}{}", conflict(), conflict())), [2, 7]);
+        assert_eq!(flagged(name, &conflict().replace('\n', "\r\n")), [1]);
+    }
+    assert_eq!(flagged("a.rs", conflict().split_once('\n').unwrap().1), [4]);
+}
+
+#[test]
+fn a_credential_is_reported_and_never_echoed() {
+    let prefixes =
+        ["ghp_", "ghs_", "github_pat_", "glpat-", "sk-ant-", "sk-proj-", "xoxb-", "sk_live_"];
+    let prefixes = prefixes.into_iter().chain(["AIza", "npm_", "pypi-AgE", "hf_"]);
+    let tokens = prefixes.map(|prefix| (prefix, random(prefix, 56)));
+    let aws = ("AKIA", random("aws", 16).to_uppercase());
+    let tokens =
+        tokens.chain([aws]).map(|(prefix, rest)| (format!("key = \"{prefix}{rest}\"\n"), rest));
+    let body = key_body("key");
+    let keys = ["\n", "\r\n", "\\n", " "].map(|end| (pem(&body, end), body[0].clone()));
+    for (content, secret) in tokens.chain(keys) {
+        let outcome = single(checks(&Repo::default().add("config", &content)));
+        assert_eq!((outcome.exit_code(), outcome.findings.len()), (1, 1), "{content}");
+        for report in [outcome.to_json(), outcome.to_markdown(), outcome.to_sarif()] {
+            assert_lacks(&report, &secret[..12]);
+        }
+    }
+}
+
+#[test]
+fn characters_that_reorder_text_are_reported() {
+    assert_eq!(flagged("a.rs", "ok\nif admin { // \u{202e} }\n// \u{2067}a\u{2069}\n"), [2, 3]);
+    assert_eq!(flagged("a.md", "\u{2067}שלום\u{2069}\n\u{2067}open\n\u{202e}a\u{202c}\n"), [2, 3]);
+}
+
+#[test]
+fn only_added_lines_are_checked() {
+    let mess = format!("{}{}\n\u{202e}\n", conflict(), token("old"));
+    let repo =
+        Repo::default().delete("gone", &mess).edit("kept", &mess, mess.replace("theirs", "x"));
+    assert_eq!(single(checks(&repo)).findings, []);
+}
+
+#[test]
+fn what_only_looks_like_a_mistake_is_left_alone() {
+    let label = "-----BEGIN PRIVATE KEY-----";
+    let lines = [
+        "Title\n=======\n".into(),
+        format!("{} deep quotation\n", ">".repeat(7)),
+        format!("{0}\n{0} banner {0}\n", "<".repeat(12)),
+        format!("```text\n{}```\n", conflict()),
+        format!("{label}\n...\n{}", label.replace("BEGIN", "END")),
+        format!("header = \"{label}\"\nclass AbstractPemEncodedPrivateKeyReaderFactoryBuilder\n"),
+        pem(&key_body("public"), "\n").replace("RSA PRIVATE KEY", "CERTIFICATE"),
+        format!("AKIA{}\n", "IOSFODNN7EXAMPLE"),
+        format!("ghp_{}\n", "x".repeat(36)),
+        format!("sk-ant-api03-{}\n", "your-own-key-goes-right-here-please"),
+        format!("xoxb-1234567890-{}\n", "X".repeat(24)),
+        "npm_config_registry_for_the_private_packages_of_ours\nשלום مرحبا\n".into(),
+        format!("sha512-Q{}\n", token("inside")),
+    ];
+    for content in lines {
+        assert_eq!(flagged("guide.md", &content), [0; 0], "{content}");
+    }
+}
+
+#[test]
+fn this_repositorys_own_sources_raise_no_alarm() {
+    fn add_all(folder: &Path, name: &str, repo: &Repo) {
+        for entry in fs::read_dir(folder).into_iter().flatten().map(Result::unwrap) {
+            let name = format!("{name}/{}", entry.file_name().display());
+            match fs::read_to_string(entry.path()) {
+                Ok(text) => repo.write(&name, text),
+                Err(_) => add_all(&entry.path(), &name, repo),
+            }
+        }
+    }
+    let repo = Repo::default();
+    for folder in
+        ["review-core/src", "review-core/tests", "review-github/src", "review-cli/src", "docs"]
+    {
+        add_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder), folder, &repo);
+    }
+    let outcome = single(checks(&repo));
+    assert!(outcome.coverage.reviewed.len() > 50);
+    assert_eq!(outcome.findings, []);
+}

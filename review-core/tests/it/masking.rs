@@ -1,0 +1,104 @@
+//! A secret that the checks would recognise reaches neither a model nor a report.
+
+use review_core::{
+    change::{Commit, Document, Thread},
+    reviewer::ReviewerError,
+};
+use serde_json::json;
+
+use crate::{
+    support::{fake::*, *},
+    tools::call,
+};
+
+#[track_caller]
+fn assert_hides(text: &str, secrets: &[String]) {
+    assert_has(text, "[masked ");
+    for secret in secrets {
+        assert_lacks(text, &secret[4..16]);
+        assert_lacks(text, &secret[secret.len() - 12..]);
+    }
+}
+
+#[test]
+fn a_token_is_masked_in_every_part_of_a_prompt() {
+    let secret = token("one");
+    let text = format!("use {secret} here\n");
+    let repo = Repo::default()
+        .add("added", &text)
+        .delete("removed", &text)
+        .edit("near", format!("{text}a\n"), format!("{text}b\n"))
+        .trusted("AGENTS.md", &text);
+    let with_log = settings(|s| s.context = vec![Document::new("log", &text)]);
+    let repo = repo.with(move |change| {
+        let mut thread = Thread::new(path("added"), None);
+        // The cut falls inside the token.
+        thread.comments.push(("ann".into(), ".".repeat(1975) + &text));
+        (change.title, change.description) = (Some(text.clone()), Some(text.clone()));
+        (change.commits, change.threads) = (vec![Commit::new(commit(HEAD), &text)], vec![thread]);
+    });
+    assert_hides(&prompt_of(checks(&repo).settings(with_log)), &[secret]);
+}
+
+#[test]
+fn a_private_key_is_masked_however_it_is_written() {
+    let body = key_body("one");
+    for separator in ["\n", "\r\n", "\n    ", "\\n", "\\r\\n", "\\n\" +\n  \"", " ", "\n# "] {
+        let key = pem(&body, separator);
+        assert_hides(&prompt_of(checks(&Repo::default().add("key", &key))), &body);
+        assert_hides(&prompt_of(checks(&Repo::default().delete("key", &key))), &body);
+        let described = Repo::sample().with(move |change| change.description = Some(key.clone()));
+        assert_hides(&prompt_of(checks(&described)), &body);
+    }
+}
+
+#[test]
+fn a_private_key_is_masked_wherever_a_hunk_cuts_it() {
+    let (body, other) = (key_body("one"), key_body("other"));
+    let both = [body.clone(), other.clone()].concat();
+    let file = |body| format!("before\n{}after\n", pem(body, "\n"));
+    let old = file(&body);
+    let edits = body.iter().zip(&other).map(|(line, other)| old.replace(line, other));
+    for new in
+        edits.chain([old.replace("before", "x"), old.replace("after", "x"), file(&other) + "x\n"])
+    {
+        assert_hides(&prompt_of(checks(&Repo::default().edit("key", &old, new))), &both);
+    }
+}
+
+#[test]
+fn tool_results_are_masked_and_keep_their_line_numbers() {
+    let mut secrets = key_body("one");
+    let content = format!("{}{}\nlast\n", pem(&secrets, "\n"), token("one"));
+    secrets.push(token("one"));
+    let repo = Repo::sample().keep("key", content);
+    assert_hides(&call(&repo, "read_file", json!({"path": "key", "start_line": 9})).0, &secrets);
+    assert_hides(&call(&repo, "search", json!({"pattern": "."})).0, &secrets);
+    assert_has(&call(&repo, "search", json!({"pattern": "last"})).0, "key:25: last");
+}
+
+#[test]
+fn a_search_cannot_tell_a_right_guess_from_a_wrong_one() {
+    let repo = Repo::sample().keep("config", token("one"));
+    for rest in ["", "|masked"] {
+        let guess = |seed| {
+            call(&repo, "search", json!({"pattern": format!("{}{rest}", &token(seed)[..8])})).0
+        };
+        assert_eq!(guess("one"), guess("other"));
+    }
+}
+
+#[test]
+fn a_secret_that_a_reviewer_repeats_stays_out_of_the_report() {
+    let secret = token("one");
+    let stated = json!({"path": "a", "line": 1, "severity": "low", "body": secret, "quote": secret, "suggestion": secret});
+    let (repeated, crash) = (answer(&[stated]).replace("Read it.", &secret), secret.clone());
+    let repo = Repo::default().add("a", &secret);
+    let outcome = single(review(&repo, Script::answering(move |_| repeated.clone())));
+    let roles: Vec<_> = outcome.findings.iter().map(|finding| &*finding.role).collect();
+    assert_eq!(roles, ["checks", "reviewer"]);
+    assert_eq!(outcome.findings[1].suggestion, None);
+    let crashed =
+        single(review(&repo, Script::new(move |_| Err(ReviewerError::Failed(crash.clone())))));
+    assert_hides(&(outcome.to_json() + &crashed.to_json()), &[secret]);
+}

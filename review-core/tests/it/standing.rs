@@ -1,0 +1,222 @@
+//! What keeps a finding standing, and what sets it aside: verifiers, open findings, dismissals
+//! and receipts.
+
+use review_core::{
+    Outcome, Review, Settings,
+    change::Document,
+    finding::{Dismissal, FailOn, Finding, Severity},
+    flow::Error,
+    report::BlockerCode,
+    reviewer::Reply,
+};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const CODE: &str = "total = a / b\n";
+
+fn repo(content: &str) -> Repo {
+    Repo::default().add("a.py", content)
+}
+
+fn defect(severity: &str) -> Value {
+    finding("a.py", 1, severity, "DEFECT")
+}
+
+fn found() -> Finding {
+    reporting(&repo(CODE), &[defect("high")]).findings.remove(0)
+}
+
+fn verified(repo: &Repo, findings: &[Value], verifier: String) -> (Outcome, Vec<Seen>) {
+    let first = answer(findings);
+    let script = Script::answering(move |seen| {
+        if seen.role == "verifier" { &verifier } else { &first }.clone()
+    });
+    (single(review(repo, script.clone()).settings(settings(|s| s.verify = true))), script.seen())
+}
+
+#[test]
+fn only_a_refutation_sets_a_verified_finding_aside() {
+    for (verdict, exit_code, missing) in
+        [("confirmed", 1, false), ("needs-verification", 1, true), ("refuted", 0, false)]
+    {
+        let stated = [defect("high"), finding("a.py", 1, "low", "MINOR")];
+        let (outcome, seen) = verified(&repo(CODE), &stated, ruling(verdict));
+        assert_eq!((outcome.exit_code(), seen.len()), (exit_code, 2));
+        assert!(seen[1].prompt.contains("DEFECT") && !seen[1].prompt.contains("MINOR"));
+        assert_eq!(outcome.findings[0].missing_verification.is_some(), missing);
+        let reasons: Vec<_> = outcome.withheld.iter().map(|withheld| &*withheld.reason).collect();
+        assert_eq!(reasons, ["refuted by a verifier: Traced it."][exit_code.into()..]);
+    }
+}
+
+#[test]
+fn a_doubtful_ruling_refutes_nothing() {
+    let block = |value: Value| format!("```json\n{value}\n```");
+    for text in [
+        "I could not reproduce it.".into(),
+        block(json!({"verdict": "refuted", "reasoning": " "})),
+        block(
+            json!({"verdict": "refuted", "reasoning": "Maybe.", "missing_verification": ["callers"]}),
+        ),
+        block(json!({"verdict": "confirmed", "missing_verification": "callers"})),
+        block(json!({"verdict": "needs-verification"})),
+        block(json!({"verdict": "unlikely", "reasoning": "Rare."})),
+        block(
+            json!({"verdict": "refuted", "reasoning": "No.", "coverage": "COVERAGE_OK verifier"}),
+        ),
+        ruling("confirmed") + &ruling("refuted"),
+        ruling("refuted") + r#"Or rather {"verdict": "confirmed"}"#,
+    ] {
+        assert_blocked(
+            &verified(&repo(CODE), &[defect("high")], text).0,
+            BlockerCode::InvalidResult,
+            "invalid_answer",
+        );
+    }
+    let uncovered = Script::new(|seen| {
+        let text = if seen.index == 0 { answer(&[defect("high")]) } else { ruling("refuted") };
+        Ok(Reply::new(text).with_evidence(seen.evidence()))
+    });
+    let outcome = single(review(&repo(CODE), uncovered).settings(settings(|s| s.verify = true)));
+    assert_has(&outcome.blocker.unwrap().message, "verifier: the answer is unusable");
+}
+
+#[test]
+fn the_checks_are_not_up_for_refutation_and_cannot_verify() {
+    let (outcome, seen) = verified(&repo(&fake::token("one")), &[], ruling("refuted"));
+    assert_eq!((outcome.exit_code(), seen.len()), (1, 1));
+    let result = block_on(checks(&repo(CODE)).settings(settings(|s| s.verify = true)).run());
+    assert!(matches!(result, Err(Error::Settings(_))));
+}
+
+fn with_open(repo: Repo, open: Finding) -> Repo {
+    repo.with(move |change| change.open_findings = vec![open.clone()])
+}
+
+#[test]
+fn an_open_finding_counts_while_its_code_is_there() {
+    for (now, expected) in [
+        (repo(CODE), Some("a.py:1")),
+        (repo("\nif x:\n    total = a / b\n"), Some("a.py:3")),
+        (repo("total = a / b + 1\ntotal = a / b\n"), Some("a.py:2")),
+        (Repo::default().rename("a.py", "b.py", CODE, CODE), Some("b.py:1")),
+        (repo("total = safe(a, b)\n"), None),
+        (repo("total = a / b if b else 0\n"), None),
+        (Repo::default().edit("a.py", CODE, "pass\n"), None),
+        (Repo::sample(), None),
+    ] {
+        let outcome = reporting(&with_open(now, found()), &[]);
+        let standing =
+            outcome.findings.first().map(|finding| (finding.location(), finding.id.clone()));
+        assert_eq!(standing, expected.map(|location| (location.into(), found().id)));
+        assert_eq!(outcome.exit_code(), u8::from(expected.is_some()));
+    }
+}
+
+#[test]
+fn an_open_finding_on_removed_code_counts_until_the_code_is_back() {
+    let without = || Repo::default().edit("a.py", "check()\npay()\n", "pay()\n");
+    let open = reporting(&without(), &[quoting("a.py", 1, "high", "check()")]).findings.remove(0);
+    assert_eq!(reporting(&with_open(without(), open.clone()), &[]).exit_code(), 1);
+    let restored = Repo::default().edit("a.py", "check()\npay()\n", "check()\npay(1)\n");
+    assert_eq!(reporting(&with_open(restored, open), &[]).exit_code(), 0);
+}
+
+#[test]
+fn an_open_finding_without_code_counts_while_its_file_is_changed() {
+    let open = Finding::new(path("a.py"), None, Severity::High, "No tests.");
+    assert_eq!(reporting(&with_open(repo(CODE), open.clone()), &[]).exit_code(), 1);
+    assert_eq!(reporting(&with_open(Repo::sample().keep("a.py", CODE), open), &[]).exit_code(), 0);
+}
+
+#[test]
+fn an_open_finding_is_listed_once_and_yields_only_to_a_verifier() {
+    let repo = with_open(repo(CODE), found());
+    for (severity, expected) in [("low", Severity::High), ("critical", Severity::Critical)] {
+        let findings = reporting(&repo, &[defect(severity)]).findings;
+        assert_eq!(findings.iter().map(|finding| finding.severity).collect::<Vec<_>>(), [expected]);
+    }
+    assert_eq!(verified(&repo, &[], ruling("confirmed")).0.exit_code(), 1);
+    assert_eq!(verified(&repo, &[], ruling("refuted")).0.exit_code(), 0);
+}
+
+fn dismissed(repo: Repo) -> Repo {
+    let mut dismissal = Dismissal::new(found().id, Severity::High, "NEVER ZERO");
+    dismissal.by = Some("ann".into());
+    repo.with(move |change| change.dismissals = vec![dismissal.clone()])
+}
+
+#[test]
+fn a_dismissal_applies_after_the_reviewer_and_lapses_with_the_code() {
+    let script = Script::finding(&[defect("high")]);
+    let outcome = single(review(&dismissed(with_open(repo(CODE), found())), script.clone()));
+    assert_eq!((outcome.exit_code(), outcome.withheld.len()), (0, 1));
+    assert_eq!(outcome.withheld[0].reason, "dismissed by ann: NEVER ZERO");
+    assert_lacks(&script.seen()[0].prompt, "NEVER ZERO");
+
+    assert_eq!(reporting(&dismissed(repo("total = a / c\n")), &[defect("high")]).exit_code(), 1);
+    assert_eq!(reporting(&dismissed(repo(CODE)), &[defect("critical")]).exit_code(), 1);
+    let beside = [defect("high"), finding("a.py", 1, "high", "Rounds the wrong way.")];
+    assert_eq!(reporting(&dismissed(repo(CODE)), &beside).exit_code(), 1);
+}
+
+fn with_receipt(repo: Repo, outcome: &Outcome) -> Repo {
+    let receipt = outcome.receipt().unwrap();
+    repo.with(move |change| change.receipts.push(receipt.clone()))
+}
+
+#[test]
+fn a_receipt_repeats_its_verdict_without_a_reviewer() {
+    let (passed, failed) = (reporting(&repo(CODE), &[]), reporting(&repo(CODE), &[defect("high")]));
+    for (older, newer) in [(&passed, &failed), (&failed, &passed)] {
+        let again = with_receipt(with_receipt(with_open(repo(CODE), found()), older), newer);
+        let script = Script::clean();
+        let outcome =
+            single(review(&again.with(|c| c.title = Some("Retitled".into())), script.clone()));
+        assert_eq!((outcome.verdict, script.seen().len()), (newer.verdict, 0));
+        assert_eq!(
+            (outcome.receipt(), outcome.findings.len()),
+            (newer.receipt(), newer.findings.len())
+        );
+        assert!(outcome.is_whole());
+        assert_has(&outcome.headline(), "an earlier run");
+    }
+}
+
+#[test]
+fn a_receipt_covers_only_the_very_same_review() {
+    let passed = reporting(&repo(CODE), &[]);
+    let again = || with_receipt(repo(CODE), &passed);
+    let plain = |repo: Repo| review(&repo, Script::clean());
+    let set = |edit: fn(&mut Settings)| plain(again()).settings(settings(edit));
+    let mut other_model = Script::clean();
+    other_model.profile.model = Some("larger".into());
+    let blocked = single(review(&repo(CODE), Script::answering(|_| String::new())));
+    let reviews: [Review; 13] = [
+        set(|s| s.force = true),
+        set(|s| s.verify = true),
+        set(|s| s.guidance = "Be strict.".into()),
+        set(|s| s.fail_on = FailOn::AtLeast(Severity::Low)),
+        set(|s| s.context = vec![Document::new("plan", "")]),
+        plain(again().with(|change| change.pins.head = Some(commit('d')))),
+        plain(again().with(|change| change.pins.merge_base = Some(commit('d')))),
+        plain(again().trusted("REVIEW.md", "Be strict.")),
+        plain(again().add("uncommitted.py", "x\n").work_tree()),
+        plain(dismissed(again())),
+        plain(with_receipt(repo(CODE), &blocked)),
+        review(&again(), other_model),
+        checks(&again()),
+    ];
+    for (number, review) in reviews.into_iter().enumerate() {
+        assert_eq!(single(review).reused, None, "case {number}");
+    }
+    assert_eq!(reporting(&repo(CODE).work_tree(), &[]).receipt(), None);
+}
+
+#[test]
+fn a_receipt_for_part_of_a_change_does_not_cover_all_of_it() {
+    let both = || repo(CODE).add("b.py", CODE);
+    let part = reporting(&both().with(|change| change.narrowed_to = vec![path("a.py")]), &[]);
+    assert_eq!(reporting(&with_receipt(both(), &part), &[]).reused, None);
+}

@@ -1,0 +1,114 @@
+//! The tools that a model gets. They see the snapshot and nothing else.
+
+use review_core::{
+    Outcome,
+    change::FileMode,
+    report::BlockerCode,
+    reviewer::{ToolCall, ToolLoop, Turn},
+    source::Tree,
+};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The result of one call, and the outcome of the review that made it.
+pub(crate) fn call(repo: &Repo, tool: &str, arguments: Value) -> (String, Outcome) {
+    let call = ToolCall::new("1", tool, arguments.to_string());
+    let model = ScriptedModel::new([Turn::calling(vec![call]), Turn::new(answer(&[]))].map(Ok));
+    let outcome = single(review(repo, ToolLoop::new(model.clone())));
+    let result = model.chats().get(1).map(|chat| chat.exchanges[0].results.concat());
+    (result.unwrap_or_default(), outcome)
+}
+
+fn repo() -> Repo {
+    Repo::sample()
+        .keep("src/a.py", numbered(1..=9))
+        .keep("src/deep/b.py", "value\n")
+        .keep("x.png", "value\0")
+}
+
+#[test]
+fn a_file_is_read_by_range_on_either_side() {
+    let read = |arguments| call(&repo(), "read_file", arguments).0;
+    assert_eq!(
+        read(json!({"path": "./src/a.py", "start_line": 2, "end_line": 3})),
+        "```text\nsrc/a.py, 9 lines\n2 value_2 = 2;\n3 value_3 = 3;\n```\n"
+    );
+    assert_has(&read(json!({"path": "calc.py"})), "2     return sum");
+    assert_has(&read(json!({"path": "calc.py", "side": "old"})), "2     return 0");
+}
+
+#[test]
+fn files_are_searched_and_listed() {
+    let text = |tool, arguments| call(&repo(), tool, arguments).0;
+    assert_eq!(
+        text("search", json!({"pattern": "^value(_9|$)"})),
+        "```text\nsrc/a.py:9: value_9 = 9;\nsrc/deep/b.py:1: value\n```\n"
+    );
+    assert_lacks(&text("search", json!({"pattern": "value", "path": "src/deep/"})), "a.py");
+    assert_has(&text("search", json!({"pattern": "return 0", "side": "old"})), "calc.py:2");
+    assert_eq!(text("list_files", json!({})), "```text\ncalc.py\nsrc/ (2 files)\nx.png\n```\n");
+    assert_eq!(
+        text("list_files", json!({"path": "src"})),
+        "```text\nsrc/a.py\nsrc/deep/ (1 file)\n```\n"
+    );
+}
+
+#[test]
+fn a_path_outside_the_snapshot_is_a_denied_read() {
+    for outside in ["../calc.py", "src/../../calc.py", "/calc.py", "calc.py\0"] {
+        for tool in ["read_file", "search", "list_files"] {
+            let (result, outcome) = call(&repo(), tool, json!({"path": outside, "pattern": "."}));
+            assert!(result.starts_with("Error") && !result.contains("mean"), "{result}");
+            assert_eq!(outcome.exit_code(), 0);
+            assert_has(&outcome.warnings[0], "denied a read");
+        }
+    }
+}
+
+#[test]
+fn a_link_is_not_followed() {
+    let repo = repo().put(&[Tree::New], "link", FileMode::Symlink, "src/a.py");
+    let result = call(&repo, "read_file", json!({"path": "link"})).0;
+    assert_has(&result, "symbolic link");
+    assert_lacks(&result, "value_1");
+}
+
+#[test]
+fn a_models_mistake_is_explained_to_it() {
+    for (tool, arguments, problem) in [
+        ("read_file", json!({}), "`path` is required"),
+        ("read_file", json!({"path": "gone.py"}), "no such file"),
+        ("read_file", json!({"path": "x.png"}), "binary"),
+        ("read_file", json!({"path": "calc.py", "side": "trusted"}), "unreadable arguments"),
+        ("search", json!({"pattern": "("}), "unclosed"),
+        ("view_file", json!({}), "no such tool"),
+    ] {
+        let (result, outcome) = call(&repo(), tool, arguments);
+        assert_has(&result, problem);
+        assert_eq!(outcome.exit_code(), 0);
+    }
+}
+
+#[test]
+fn results_are_bounded_and_say_so() {
+    let repo = Repo::sample().keep("big", numbered(1..=5000)).keep("wide", "x".repeat(99_000));
+    for (tool, arguments, notice) in [
+        ("read_file", json!({"path": "big"}), "was cut"),
+        ("read_file", json!({"path": "wide"}), "more characters"),
+        ("search", json!({"pattern": "value"}), "More lines match"),
+    ] {
+        let result = call(&repo, tool, arguments).0;
+        assert_has(&result, notice);
+        assert!(result.len() < 24_100);
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_blocks_instead_of_seeming_absent() {
+    for tool in ["read_file", "search"] {
+        let repo = repo().unreadable(Tree::New, "src/a.py");
+        let outcome = call(&repo, tool, json!({"path": "src/a.py", "pattern": "."})).1;
+        assert_blocked(&outcome, BlockerCode::Infrastructure, "reviewer_unavailable");
+    }
+}
