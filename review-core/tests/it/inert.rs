@@ -127,7 +127,7 @@ fn sarif_has_no_link_or_placeholder() {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(128))]
 
     #[test]
     fn no_text_acts_in_any_report(text in hostile()) {

@@ -394,9 +394,9 @@ fn ending(act: Act, is_last_round: bool) -> (u8, Option<BlockerCode>, bool) {
     }
 }
 
-fn acts() -> impl Strategy<Value = Vec<Act>> {
+const ENDINGS: [Act; 21] = {
     use Act::*;
-    let others = vec![
+    [
         FindsNothing,
         Crashes,
         Hangs,
@@ -418,10 +418,13 @@ fn acts() -> impl Strategy<Value = Vec<Act>> {
         RepairHangs,
         RepairChangesNothing,
         RepairEmptiesTheChange,
-    ];
-    let act = prop_oneof![4 => Just(Repairs), 1 => prop::sample::select(others)];
+    ]
+};
+
+fn acts() -> impl Strategy<Value = Vec<Act>> {
+    let act = prop_oneof![4 => Just(Act::Repairs), 1 => prop::sample::select(&ENDINGS[..])];
     prop::collection::vec(act, 12)
-        .prop_filter("there is no session yet", |acts| acts[0] != ReusesItsSession)
+        .prop_filter("there is no session yet", |acts| acts[0] != Act::ReusesItsSession)
 }
 
 fn check(acts: Vec<Act>, max_rounds: Option<u32>) {
@@ -451,13 +454,20 @@ fn check(acts: Vec<Act>, max_rounds: Option<u32>) {
 }
 
 #[test]
+fn every_ending_ends_the_second_round() {
+    for act in ENDINGS {
+        check([vec![Act::Repairs], vec![act; 9]].concat(), None);
+    }
+}
+
+#[test]
 fn round_ten_may_pass_but_is_never_repaired() {
     check(vec![Act::Repairs; 12], None);
     check([vec![Act::Repairs; 9], vec![Act::FindsNothing]].concat(), None);
 }
 
 proptest! {
-    #![proptest_config(seeded(256))]
+    #![proptest_config(seeded(48))]
 
     #[test]
     fn any_script_of_reviewer_and_repairer_keeps_the_invariants(
