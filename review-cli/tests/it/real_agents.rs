@@ -2,18 +2,21 @@
 
 use std::{path::PathBuf, sync::Mutex, time::Duration};
 
-use review_cli::process::{Claude, Codex, CommandLine, CommandRepairer, Environment};
+use review_cli::{
+    TokioTimer,
+    process::{Claude, Codex, CommandLine, CommandRepairer, Environment},
+};
 use review_core::{
-    Outcome,
+    Outcome, Review,
     change::FileMode,
     finding::{Finding, Severity},
-    flow::Repairer as _,
+    flow::{Gate, Repairer as _},
     report::BlockerCode::{Infrastructure, InvalidResult, Violation},
 };
 use serde_json::{Value, json};
 
 use crate::support::{
-    memory::{Memory, assert_blocked, assert_found_defect},
+    memory::{Memory, assert_blocked, assert_found_defect, assert_passed},
     sandbox::{DUMMY_KEY, Sandbox, eventually, line},
     server::{ModelServer, Received, Say},
 };
@@ -393,4 +396,26 @@ async fn codex_blocks_where_its_sandbox_cannot_start_a_command() {
         sandbox.script("codex", &format!(r#"exec {} "$@""#, line(&installed("REVIEW_TEST_CODEX"))));
     let outcome = Memory::small().review(codex(&sandbox, &server).program(wrapper)).await;
     assert_blocked(&outcome, Infrastructure, "rather than a wrapper");
+}
+
+#[tokio::test]
+#[ignore = "needs Claude Code and Codex; run .ci/agents"]
+async fn the_gate_passes_with_one_export_for_each_of_its_two_stages() {
+    for is_claude in [true, false] {
+        let sandbox = Sandbox::new();
+        let server = ModelServer::answering(|request| Say::findings(request, json!([])));
+        let review = Review::new(Memory::small(), TokioTimer::new());
+        let review = if is_claude {
+            review.reviewer(claude(&sandbox, &server))
+        } else {
+            review.reviewer(codex(&sandbox, &server))
+        };
+        assert_passed(&review.gate(&Gate::new()).await.unwrap());
+
+        let mut trees: Vec<_> = server.requests().iter().map(tree).collect();
+        let specialists = trees.len();
+        trees.dedup();
+        assert!(specialists > 2 && trees.len() == 2, "{trees:?}");
+        sandbox.assert_no_temporary_files();
+    }
 }
