@@ -280,9 +280,10 @@ fn violation(what: &str) -> Result<(), ReviewerError> {
     Err(ReviewerError::Violation(format!("Claude Code {what}")))
 }
 
-#[cfg(fuzzing)]
+// The fuzz targets' way in, and no part of the API.
 impl super::Claude {
     /// Whether `events` are the whole record of a run that stayed inside `attestation`.
+    #[doc(hidden)]
     pub fn accepts(request: &Request, attestation: &Attestation, events: &str) -> bool {
         let mut stream = Stream::new(request, attestation);
         events.lines().all(|line| stream.observe(line).is_ok())

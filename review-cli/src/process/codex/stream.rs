@@ -101,9 +101,10 @@ fn judge_failure(output: &str) -> Result<(), ReviewerError> {
     }
 }
 
-#[cfg(fuzzing)]
+// The fuzz targets' way in, and no part of the API.
 impl super::Codex {
     /// Whether `events` are the record of a finished turn that shows no misconduct.
+    #[doc(hidden)]
     pub fn accepts(request: &Request, events: &str) -> bool {
         let mut stream = Stream::new(request);
         events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_complete
