@@ -35,12 +35,15 @@ pub(super) async fn assemble(
     compared: &[ListedFile],
     count: usize,
 ) -> Result<Changes, SourceError> {
-    let is_comparison_whole = (1..MAX_COMPARED_FILES).contains(&compared.len());
     let (mut changed, count) = match patch {
-        Patch::Unified(diff) if !is_comparison_whole || agrees(&diff, compared) => {
+        // With nothing between the pinned commits, there is nothing that a patch could hide.
+        Patch::Unified(diff) if compared.is_empty() || agrees(&diff, compared) => {
             (confirmed(diff, compared), count)
         }
-        Patch::Unified(_) => (from_list(files, compared).await?, compared.len()),
+        Patch::Unified(_) if compared.len() < MAX_COMPARED_FILES => {
+            (from_list(files, compared).await?, compared.len())
+        }
+        Patch::Unified(_) => (from_list(files, compared).await?, count),
         Patch::Listed(listed) => (from_list(files, &listed).await?, count),
     };
     let (mut to_rebuild, mut to_study) = (MAX_REBUILT_FILES, MAX_STUDIED_FILES);

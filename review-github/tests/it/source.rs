@@ -316,3 +316,14 @@ async fn the_api_description_is_applied_where_it_is_at_hand() {
     let applied = [has("/event"), has("bdy"), has("node_id"), fake.state().validated >= 8];
     assert_eq!(applied, [FakeGitHub::is_described(); 4]);
 }
+
+#[tokio::test]
+async fn a_swapped_head_is_seen_where_the_comparison_is_cut_short() {
+    let paths: Vec<_> = (0..301).map(|number| format!("many/{number:03}")).collect();
+    let fake = FakeGitHub::with(&[], &[("harmless", b"x\n")]);
+    let harmless = fake.state().head();
+    fake.push(&paths.iter().map(|path| (&**path, path.as_bytes())).collect::<Vec<_>>());
+    fake.state().unpinned_head = Some(harmless);
+    let change = capture(&fake).await;
+    assert_eq!((change.diff.files().len(), change.unlisted_files), (300, 2));
+}
