@@ -30,7 +30,7 @@ runs:
     - id: sources
       shell: bash
       run: |
-        cd "$GITHUB_ACTION_PATH"
+        cd "$GITHUB_ACTION_PATH" || exit
         digest=$(find Cargo.toml Cargo.lock review-core review-github review-cli -type f |
           LC_ALL=C sort | git hash-object --stdin-paths | git hash-object --stdin)
         echo "key=review-$RUNNER_OS-$RUNNER_ARCH-${ImageOS:-host}-$digest" >> "$GITHUB_OUTPUT"
@@ -45,7 +45,7 @@ runs:
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: |
-        cd "$GITHUB_ACTION_PATH"
+        cd "$GITHUB_ACTION_PATH" || exit
         toolchain=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
         rustup toolchain install "$toolchain" --profile minimal --no-self-update
         cargo "+$toolchain" install --locked --path review-cli \
