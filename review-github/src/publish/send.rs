@@ -46,8 +46,17 @@ pub(super) async fn send<'a>(
     let plan = planner.plan(Form::default())?;
     let head = planner.outcome.scope.head.as_ref().unwrap_or(&planner.position.head).clone();
     let mut sender = Sender { pull_request, planner, head, done: Published::default() };
-    if plan.review.is_some() {
-        sender.post_review().await?;
+    if plan.review.is_some()
+        && let Err(error) = sender.post_review().await
+    {
+        // Otherwise an earlier success on this commit would stand. The first error says more.
+        if let Some(check_run) = plan.check_run {
+            let title = "The review could not be posted".into();
+            let _ = sender
+                .create_check_run(&CheckRun { conclusion: "failure", title, ..check_run })
+                .await;
+        }
+        return Err(error);
     }
     if let Some(check_run) = &plan.check_run {
         sender.create_check_run(check_run).await?;

@@ -64,6 +64,7 @@ async fn a_failure_that_lasts_is_an_error_and_publishing_can_be_tried_again() {
         let error = publish(&fake, &outcome).await.unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
         assert_eq!((fake.count(POST_REVIEW), fake.reviews().len()), (posts, 0), "{error}");
+        assert_eq!(conclusions(&fake), ["failure"]);
         fake.heal();
         assert!(publish(&fake, &outcome).await.unwrap().review.is_some());
         assert_eq!(publish(&fake, &outcome).await.unwrap().review, None);
@@ -135,7 +136,7 @@ async fn nothing_is_posted_on_a_head_that_moved() {
     fake.inject("POST /graphql", Fault::Before(|_| {}), 1);
     fake.inject("POST /graphql", Fault::Before(|state| state.push(&[])), 1);
     assert!(matches!(publish(&fake, &outcome).await, Err(Error::Moved(_))));
-    assert_eq!((fake.reviews().len(), conclusions(&fake).len()), (0, 0));
+    assert_eq!((fake.reviews().len(), conclusions(&fake)), (0, vec![json!("failure")]));
 }
 
 #[tokio::test]
