@@ -91,8 +91,9 @@ pub(crate) fn json_schema<T: schemars::JsonSchema>() -> String {
     format!("{:#}\n", settings.into_generator().into_root_schema_for::<T>().as_value())
 }
 
-/// At most `max_chars` of `text`, saying how much is missing.
-pub(crate) fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
+/// At most `max_chars` of `text`, saying how much is missing. A finding's code that is cut this
+/// way can still be followed.
+pub fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => {
             format!("{}… [cut: {} more characters]", &text[..end], text[end..].chars().count())

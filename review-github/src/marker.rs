@@ -8,6 +8,7 @@ use review_core::{
     change::{Digest, RepoPath, Side},
     finding::{Class, Finding, Severity},
     report::Receipt,
+    text,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -15,7 +16,7 @@ const OPENING: &str = "<!-- review:v";
 const VERSION: &str = "1";
 const CLOSING: &str = " -->";
 const MAX_BODY_CHARS: usize = 400;
-const MAX_CODE_BYTES: usize = 600;
+const MAX_CODE_CHARS: usize = 600;
 
 /// The marker of a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,10 +99,10 @@ impl From<&Finding> for Kept {
             line: finding.line,
             side: finding.side,
             severity: finding.severity,
-            body: crate::publish::shorten(&finding.body, MAX_BODY_CHARS),
+            body: text::cut(&finding.body, MAX_BODY_CHARS).into(),
             role: finding.role.clone(),
             class: finding.class,
-            code: finding.code.as_deref().map(|code| leading_lines(code).into()),
+            code: finding.code.as_deref().map(|code| text::cut(code, MAX_CODE_CHARS).into()),
         }
     }
 }
@@ -115,13 +116,4 @@ impl From<&Kept> for Finding {
         (finding.side, finding.class) = (kept.side, kept.class);
         finding
     }
-}
-
-/// The start of long code, in whole lines if it can be. That is in the file whenever all of it is.
-fn leading_lines(code: &str) -> &str {
-    if code.len() <= MAX_CODE_BYTES {
-        return code;
-    }
-    let start = &code[..code.floor_char_boundary(MAX_CODE_BYTES)];
-    start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
 }

@@ -6,7 +6,6 @@ mod send;
 
 use std::fmt;
 
-pub(crate) use render::shorten;
 use review_core::{
     Outcome,
     change::{RepoPath, Side},

@@ -56,7 +56,7 @@ pub(super) fn comment(finding: &Finding, is_exact: bool, room: usize) -> String 
 }
 
 /// At most `max_chars` of `text`, and an ellipsis if there was more.
-pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
+pub(super) fn shorten(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
