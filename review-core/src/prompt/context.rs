@@ -25,7 +25,9 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub(super) fn render(&self, omitted: &[Omitted]) -> String {
+    /// The first `named` of `omitted` are listed, and the rest counted.
+    pub(super) fn render(&self, omitted: &[Omitted], named: usize) -> String {
+        let named = named.min(MAX_LISTED_PATHS);
         let change = self.change;
         let mut out = String::from(include_str!("preamble.md"));
         let mut section = |heading: &str, content: &str, left_out: Option<String>| {
@@ -71,12 +73,12 @@ impl Context<'_> {
 
         let listed = omitted
             .iter()
-            .take(MAX_LISTED_PATHS)
+            .take(named)
             .map(|omitted| format!("{}: {}\n", omitted.path, omitted.reason));
         section(
             "Changed, but left out of the diff",
             &listed.collect::<String>(),
-            more(omitted.len(), MAX_LISTED_PATHS, "file"),
+            more(omitted.len(), named, "file"),
         );
 
         for document in self.documents {

@@ -58,8 +58,11 @@ impl Layout {
         omitted: &mut Vec<Omitted>,
     ) -> Vec<Part> {
         let guidance = guidance_section(guidance);
-        let overhead =
-            context.render(omitted).len() + LEGEND.len() + guidance.len() + self.closing_bytes;
+        let known = omitted.len();
+        let overhead = context.render(omitted, known).len()
+            + LEGEND.len()
+            + guidance.len()
+            + self.closing_bytes;
         let for_model = self.max_prompt_bytes.saturating_sub(overhead);
         let mut room = self.max_diff_bytes.min(for_model);
         let listings: Vec<_> =
@@ -77,7 +80,17 @@ impl Layout {
             self.pack(listings, room, omitted)
         };
 
-        let head = context.render(omitted);
+        // Files that packing left out share the index's room, as no other was kept for them.
+        let (mut named, mut taken) = (known, 0);
+        for left_out in &omitted[known..] {
+            let bytes = left_out.path.to_string().len() + left_out.reason.len() + ": \n".len();
+            if named > known && taken + bytes > index_bytes / 2 {
+                break;
+            }
+            (named, taken) = (named + 1, taken + bytes);
+        }
+        let (head, index_bytes) =
+            (context.render(omitted, named), index_bytes.saturating_sub(taken));
         let paths: Vec<BTreeSet<_>> = packed
             .iter()
             .map(|pieces| pieces.iter().map(|(file, _)| file.path().clone()).collect())

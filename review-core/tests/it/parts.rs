@@ -119,3 +119,13 @@ fn only_the_ceiling_on_parts_leaves_files_out_and_the_largest_go_first() {
     let outcome = single(within(1, &Repo::sample(), &Script::clean()));
     assert_blocked(&outcome, BlockerCode::Infrastructure, "unreviewed_files");
 }
+
+#[test]
+fn the_list_of_files_left_out_stays_inside_the_budget_too() {
+    let script = Script::clean();
+    let limits = settings(|s| (s.max_diff_bytes, s.max_parts) = (12_000, 3));
+    let outcome = single(review(&files(200, 2), script.clone()).settings(limits));
+    assert!(outcome.coverage.unreviewed() > 100);
+    assert_eq!(lines_shown(&script, 12_000), 2 * outcome.coverage.reviewed.len());
+    assert_has(&script.seen()[0].prompt, " more files.");
+}
