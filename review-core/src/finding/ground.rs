@@ -90,7 +90,9 @@ impl<'a> Grounder<'a> {
             && let File::Text(old) = self.open(Side::Old, &finding.path).await
         {
             match Search::run(&old, &quote, Side::Old, None, changed) {
-                Search::Found(span, needle) if is_changed(changed, Side::Old, &span) => {
+                Search::Found(span, needle)
+                    if touches(&changed_lines(changed, Side::Old), &span) =>
+                {
                     (search, listing, finding.side) = (Search::Found(span, needle), old, Side::Old);
                 }
                 Search::Absent => {}
@@ -230,7 +232,10 @@ impl Search {
             match spans.len() {
                 0 => continue,
                 1 => {}
-                _ => spans.retain(|span| is_changed(file, side, span)),
+                _ => {
+                    let changed = changed_lines(file, side);
+                    spans.retain(|span| touches(&changed, span));
+                }
             }
             return match &spans[..] {
                 [span] => Self::Found(span.clone(), needle),
@@ -267,13 +272,13 @@ fn is_inline(file: Option<&FileDiff>, finding: &Finding) -> bool {
     file.zip(finding.line).is_some_and(|(file, line)| file.hunk_at(finding.side, line).is_some())
 }
 
-/// Whether the change added or removed any line of `span`.
-fn is_changed(file: Option<&FileDiff>, side: Side, span: &Span) -> bool {
-    let Some(file) = file else { return false };
-    let hunk = span.clone().find_map(|line| file.hunk_at(side, line));
-    let changed = hunk.into_iter().flat_map(|hunk| hunk.lines()).filter(|line| line.is_changed());
-    changed
-        .filter_map(|line| line.number(side))
-        .take_while(|line| line <= span.end())
-        .any(|line| span.contains(&line))
+/// The numbers of the lines that the change added or removed, in order.
+fn changed_lines(file: Option<&FileDiff>, side: Side) -> Vec<u32> {
+    let lines = file.into_iter().flat_map(FileDiff::hunks).flat_map(|hunk| hunk.lines());
+    lines.filter(|line| line.is_changed()).filter_map(|line| line.number(side)).collect()
+}
+
+fn touches(lines: &[u32], span: &Span) -> bool {
+    let first = lines.partition_point(|line| line < span.start());
+    lines.get(first).is_some_and(|line| span.contains(line))
 }
