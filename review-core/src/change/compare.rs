@@ -71,10 +71,28 @@ impl FileDiff {
         // A notice that the change itself added does no harm: the trusted commit decides.
         self.looked_generated = classify::has_generated_notice(new);
         self.masked_lines.extend(secrets::private_key_lines(new));
+        if !self.masked_lines.is_empty() {
+            self.masked_lines.extend(secrets::private_key_lines(&unpatch(self.hunks(), new)));
+        }
         if let Content::Text(hunks) = &mut self.content {
             surround(hunks, &split_lines(new).collect::<Vec<_>>());
         }
     }
+}
+
+/// The old file, from the `new` one and the hunks between them.
+fn unpatch(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
+    let lines: Vec<_> = split_lines(new).collect();
+    let (mut old, mut at) = (Vec::new(), 0);
+    for hunk in hunks {
+        old.extend(lines.get(at..hunk.new.start as usize - 1).unwrap_or_default().concat());
+        for line in hunk.lines().filter(|line| line.old.is_some()) {
+            old.extend([line.text, b"\n"].concat());
+        }
+        at = hunk.new.end as usize - 1;
+    }
+    old.extend(lines.get(at..).unwrap_or_default().concat());
+    old
 }
 
 /// Git's own test: a NUL byte near the start.

@@ -1,7 +1,7 @@
 //! A secret that the checks would recognise reaches neither a model nor a report.
 
 use review_core::{
-    change::{Commit, Document, Thread},
+    change::{Commit, Diff, Document, Thread},
     reviewer::ReviewerError,
 };
 use serde_json::json;
@@ -62,7 +62,14 @@ fn a_private_key_is_masked_wherever_a_hunk_cuts_it() {
     for new in
         edits.chain([old.replace("before", "x"), old.replace("after", "x"), file(&other) + "x\n"])
     {
-        assert_hides(&prompt_of(checks(&Repo::default().edit("key", &old, new))), &both);
+        let repo = Repo::default().edit("key", &old, &new);
+        assert_hides(&prompt_of(checks(&repo)), &both);
+        let from_a_patch = repo.with(move |change| {
+            let mut files = Diff::parse(&change.diff.to_packet()).unwrap().into_files();
+            files[0].study(new.as_bytes());
+            change.diff = Diff::new(files);
+        });
+        assert_hides(&prompt_of(checks(&from_a_patch)), &both);
     }
 }
 
