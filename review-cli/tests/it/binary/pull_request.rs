@@ -215,6 +215,30 @@ fn the_gate_posts_its_report_and_a_verifier_can_settle_an_open_finding() {
 }
 
 #[test]
+fn what_github_withholds_is_rebuilt_degraded_or_unreviewed() {
+    let runner = Runner::new();
+    runner.github.push(&[("z.rs", b"z\n")]);
+    {
+        let mut state = runner.github.state();
+        state.repo.commit("refs/heads/main", &[(".review/config.yaml", b"excluded_labels: [wip]")]);
+        (state.limits.diff_files, state.limits.patch_bytes, state.limits.page) = (1, 0, 1);
+        state.fork_deleted = true;
+    }
+    let forbidden = json!({ "errors": [{ "type": "FORBIDDEN", "message": "No." }] });
+    runner.github.inject("POST /graphql", Fault::Refuse(Answer::json(200, forbidden)), 1);
+    let coverage = &runner.pr("", json!([])).exits(0).says("threads").json()["coverage"];
+    assert_eq!(coverage["reviewed"], json!([FILE, "z.rs"]));
+    assert_ne!(coverage["degraded"], json!([]));
+
+    runner.github.state().limits.listed_files = 1;
+    let report = runner.pr("--post", division()).blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    assert_eq!((&report["coverage"]["unlisted"], runner.states().len()), (&json!(1), 1));
+
+    runner.github.state().labels.push("wip".into());
+    runner.pr("", division()).exits(0).says("wip");
+}
+
+#[test]
 fn in_actions_the_event_names_the_pull_request_and_the_commit() {
     let runner = Runner::new();
     let head = runner.github.state().head();
