@@ -6,6 +6,8 @@ mod merge;
 mod quote;
 mod severity;
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -263,8 +265,22 @@ impl Dismissal {
     pub fn new(id: impl Into<String>, severity: Severity, reason: impl Into<String>) -> Self {
         Self { id: id.into(), severity, reason: reason.into(), by: None }
     }
+}
 
-    pub(crate) fn covers(&self, finding: &Finding) -> bool {
-        self.id == finding.id && finding.severity <= self.severity
+/// Dismissals by id.
+pub(crate) struct Dismissals<'a>(HashMap<&'a str, Vec<&'a Dismissal>>);
+
+impl<'a> Dismissals<'a> {
+    pub(crate) fn new(dismissals: &'a [Dismissal]) -> Self {
+        let mut by_id: HashMap<_, Vec<_>> = HashMap::new();
+        for dismissal in dismissals {
+            by_id.entry(&*dismissal.id).or_default().push(dismissal);
+        }
+        Self(by_id)
+    }
+
+    pub(crate) fn covering(&self, finding: &Finding) -> Option<&'a Dismissal> {
+        let mut named = self.0.get(&*finding.id)?.iter().copied();
+        named.find(|dismissal| finding.severity <= dismissal.severity)
     }
 }

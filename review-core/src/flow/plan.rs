@@ -1,6 +1,6 @@
 //! From a captured change to everything that its reviewers will be told.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Error, Settings, selection};
 use crate::{
@@ -145,9 +145,8 @@ impl Plan {
         let files: Vec<_> = self.selected.iter().map(|&index| &self.diff.files()[index]).collect();
         let context = Context { change: &self.change, documents: &self.settings.context };
         self.parts = layout.parts(&files, context, &self.guidance, &mut self.omitted);
-        self.selected.retain(|&index| {
-            self.parts.iter().any(|part| part.paths.contains(self.diff.files()[index].path()))
-        });
+        let placed: HashSet<_> = self.parts.iter().flat_map(|part| &part.paths).collect();
+        self.selected.retain(|&index| placed.contains(self.diff.files()[index].path()));
     }
 
     /// A job for each part of the change.

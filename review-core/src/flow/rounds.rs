@@ -277,7 +277,7 @@ fn record(
     outcome.rounds.push(Round {
         number,
         snapshot_id: payload.manifest().snapshot_id(),
-        execution_id: run.executions.last().cloned().unwrap_or_default(),
+        execution_id: run.last_execution.clone(),
         blobs_transferred: payload.transferred,
         findings,
         decisions,

@@ -1,10 +1,6 @@
 //! One run of any flow: the outcome as it grows, and the steps that every flow takes.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use super::{
     Error, Review,
@@ -14,7 +10,8 @@ use super::{
 use crate::{
     change::{Change, RepoPath},
     finding::{
-        Finding, Placement, assign_ids, make_ids_unique, merge_duplicates, sort_for_reading,
+        Dismissals, Finding, Placement, assign_ids, make_ids_unique, merge_duplicates,
+        sort_for_reading,
     },
     guidance::Globs,
     report::{Blocker, Coverage, Flow, Omitted, Outcome, ReviewerReport, Verdict},
@@ -29,8 +26,9 @@ pub(super) struct Run<'a> {
     pub(super) dispatch: Option<Arc<dyn Dispatch>>,
     pub(super) attestation: Attestation,
     pub(super) meter: Arc<Meter>,
-    /// The executions so far, in order. None may come twice.
-    pub(super) executions: Vec<String>,
+    /// The executions so far. None may come twice.
+    pub(super) executions: HashSet<String>,
+    pub(super) last_execution: String,
     pub(super) outcome: Outcome,
     /// Files that are to be reviewed. They count as reviewed only once [`Run::cover`] says so.
     pending: Vec<RepoPath>,
@@ -65,7 +63,8 @@ impl<'a> Run<'a> {
             dispatch: None,
             attestation: Attestation::Unattested,
             meter: Arc::new(Meter::new(settings.max_tokens)),
-            executions: Vec::new(),
+            executions: HashSet::new(),
+            last_execution: String::new(),
             outcome: Outcome::new(
                 flow,
                 ReviewerReport { kind: kind.into(), model: None, attested: false, replayed: false },
@@ -245,24 +244,18 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn undismissed(&mut self, plan: &Plan, findings: Vec<Finding>) -> Vec<Finding> {
-        let mut dismissals: HashMap<_, Vec<_>> = HashMap::new();
-        for dismissal in &plan.change.dismissals {
-            dismissals.entry(&dismissal.id).or_default().push(dismissal);
-        }
-        let covering = |finding: &Finding| {
-            dismissals.get(&finding.id)?.iter().find(|dismissal| dismissal.covers(finding)).copied()
-        };
+        let dismissals = Dismissals::new(&plan.change.dismissals);
         let withheld = &mut self.outcome.withheld;
         let mut listed: HashSet<_> =
             withheld.iter().map(|known| known.finding.id.clone()).collect();
         let (mut kept, mut others) = (Vec::new(), Vec::new());
         for finding in findings {
-            let Some(dismissal) = covering(&finding) else {
+            let Some(dismissal) = dismissals.covering(&finding) else {
                 kept.push(finding);
                 continue;
             };
             // What was merged into it under another id has not been dismissed.
-            others.extend(finding.reworded().filter(|other| covering(other).is_none()));
+            others.extend(finding.reworded().filter(|other| dismissals.covering(other).is_none()));
             if listed.insert(finding.id.clone()) {
                 let by = dismissal.by.as_deref().unwrap_or("a person");
                 withheld.push(finding.withhold(format!("dismissed by {by}: {}", dismissal.reason)));

@@ -140,7 +140,8 @@ impl Run<'_> {
                     "the reviewer reused an earlier execution".into(),
                 ));
             }
-            self.executions.push(evidence.execution_id.clone());
+            self.executions.insert(evidence.execution_id.clone());
+            self.last_execution.clone_from(&evidence.execution_id);
             let denied = evidence.denied_reads.iter().take(10);
             self.outcome.warnings.extend(
                 denied.map(|what| {

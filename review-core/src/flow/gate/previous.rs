@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::fails;
 use crate::{
     change::Change,
-    finding::Finding,
+    finding::{Dismissals, Finding},
     flow::{Error, plan::Plan},
     report::{Earlier, EarlierStatus, GateDetails, Outcome},
 };
@@ -61,15 +61,14 @@ pub(super) fn compare(
 
     let standing: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
     let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
-    let is_dismissed =
-        |earlier| plan.change.dismissals.iter().any(|dismissal| dismissal.covers(earlier));
+    let dismissals = Dismissals::new(&plan.change.dismissals);
     details.previous.extend(failing(&report.findings).map(|earlier| Earlier {
         id: earlier.id.clone(),
         location: earlier.location(),
         body: earlier.body.clone(),
         status: if earlier.ids().any(|id| standing.contains(id)) {
             EarlierStatus::Remaining
-        } else if is_unedited || is_dismissed(earlier) {
+        } else if is_unedited || dismissals.covering(earlier).is_some() {
             EarlierStatus::Dismissed
         } else {
             EarlierStatus::Fixed
