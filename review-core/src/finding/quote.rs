@@ -34,7 +34,8 @@ impl Listing {
         let shown: Vec<String> =
             secrets::mask(content).lines().map(|line| text::visible(line).into_owned()).collect();
         let contents: Vec<_> = content.lines().map(|line| Digest::of(squeeze(line))).collect();
-        let mut seen = HashMap::new();
+        // Growing the map would read every key again, out of order, and miss the cache each time.
+        let mut seen = HashMap::with_capacity(contents.len());
         let twins_above = contents
             .iter()
             .map(|line| *seen.entry(line).and_modify(|count| *count += 1).or_insert(0))
@@ -128,5 +129,11 @@ pub(super) fn squeeze_all<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 }
 
 fn squeeze(line: &str) -> String {
-    line.trim_end().trim_end_matches(CR_MARK).split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut squeezed = String::with_capacity(line.len() + 1);
+    for word in line.trim_end().trim_end_matches(CR_MARK).split_whitespace() {
+        squeezed.push_str(word);
+        squeezed.push(' ');
+    }
+    squeezed.pop();
+    squeezed
 }

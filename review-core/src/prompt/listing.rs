@@ -9,6 +9,8 @@ use crate::{
 /// Ends a CRLF line, in a diff that has LF lines too.
 pub(crate) const CR_MARK: char = '␍';
 
+const PIECE_MARK: &str = ", in part";
+
 /// A heading and the numbered lines under it, safe to put in a fence.
 pub(super) struct Listing {
     pub(super) heading: String,
@@ -75,6 +77,10 @@ impl Listing {
         self.heading.len() + self.lines.len() + 2 * fence + "diff\n\n\n\n".len()
     }
 
+    pub(super) fn is_piece(&self) -> bool {
+        self.heading.ends_with(PIECE_MARK)
+    }
+
     pub(super) fn block(&self) -> String {
         text::fenced("diff", &[&self.heading, "\n", &self.lines].concat()) + "\n"
     }
@@ -86,7 +92,7 @@ impl Listing {
         if self.size() <= room {
             return Some(vec![self]);
         }
-        let heading = format!("{}, in part", self.heading);
+        let heading = format!("{}{PIECE_MARK}", self.heading);
         let overhead = self.size() - self.lines.len() + heading.len() - self.heading.len();
         // Each piece may need a mark at its start and a newline at its end.
         let step = room.checked_sub(overhead + "…\n".len()).filter(|&step| step >= MIN_PIECE)?;

@@ -216,12 +216,9 @@ fn push_blocks(out: &mut String, pieces: Vec<Piece<'_>>, room: usize) {
             .iter()
             .map(|hunk| hunk.surroundings.before.len() + hunk.surroundings.after.len())
             .sum();
-        if (1..=spare).contains(&extra) {
+        if (1..=spare).contains(&extra) && !listing.is_piece() {
             let wider = Listing::new(file, true);
-            if let Some(left) = (spare + listing.size())
-                .checked_sub(wider.size())
-                .filter(|_| wider.heading == listing.heading)
-            {
+            if let Some(left) = (spare + listing.size()).checked_sub(wider.size()) {
                 (spare, listing) = (left, wider);
             }
         }
