@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    BinaryKind, Content, Digest, FileDiff, Hunk, Side, Sides, classify,
+    BinaryKind, Content, Digest, FileDiff, Hunk, Sides, classify,
     hunk::{NO_NEWLINE, Surroundings, split_lines},
 };
 use crate::reviewer::secrets;
@@ -34,13 +34,13 @@ impl FileDiff {
         if old == new {
             return file;
         }
+        // Text that replaces a binary can be read whole, as if it were new.
+        let old = if is_binary(old) && !new.is_empty() && !is_binary(new) { &[] } else { old };
         if is_binary(old) || is_binary(new) {
             let kind = if old.starts_with(b"#!") || new.starts_with(b"#!") {
                 BinaryKind::Script
-            } else if file.entry(Side::Old).is_some() && !is_binary(old) {
+            } else if !old.is_empty() && !is_binary(old) {
                 BinaryKind::WasText
-            } else if !new.is_empty() && !is_binary(new) {
-                BinaryKind::NowText
             } else {
                 BinaryKind::Data
             };

@@ -123,8 +123,6 @@ pub enum BinaryKind {
     Script,
     /// It was text before this change.
     WasText,
-    /// It is text after this change, but has no lines to compare that text with.
-    NowText,
     /// A patch called it binary, and nobody has seen its bytes. Attributes can cause that.
     Unexamined,
 }

@@ -185,7 +185,8 @@ impl<'a> Opened<'a> {
 }
 
 fn refuse_fatal(text: &str) -> Result<(), AnswerError> {
-    match text.lines().find_map(|line| line.trim().strip_prefix(FATAL)) {
+    let is_markup = |c: char| c.is_whitespace() || "`*_>#-".contains(c);
+    match text.lines().find_map(|line| line.trim_matches(is_markup).strip_prefix(FATAL)) {
         Some(reason) => Err(AnswerError::NotCovered(reason.trim().into())),
         None => Ok(()),
     }
@@ -218,10 +219,14 @@ fn only_json_block(lines: &[&str]) -> Result<String, AnswerError> {
             outside.push_str(&block);
         }
     }
+    // The start of another value is enough: the answer may have been cut off there.
+    let squeezed: String = outside.split_whitespace().collect();
+    let has_more = squeezed.ends_with(['[', '{'])
+        || ["[{", "{\""].iter().chain(&KEYS).any(|sign| squeezed.contains(sign));
     match (blocks.pop(), blocks.is_empty()) {
         (None, _) if is_json(&outside) => Ok(outside),
         (None, _) => Err(invalid("it has no JSON block")),
-        (Some(block), true) if !KEYS.iter().any(|key| outside.contains(key)) => Ok(block),
+        (Some(block), true) if !has_more => Ok(block),
         _ => Err(invalid("it has more than one JSON block")),
     }
 }

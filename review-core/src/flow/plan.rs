@@ -12,6 +12,7 @@ use crate::{
     reviewer::Profile,
     source::Snapshot,
     text,
+    workspace::ChangeKind,
 };
 
 /// A change, with the trusted commit's policy and guidance applied.
@@ -74,6 +75,15 @@ impl Plan {
             };
             let path = first.path();
             notes.warnings.push(format!("this change edits review guidance or policy ({path}{others}); that takes effect after merging"));
+        }
+        let entries = change.manifest.iter().flat_map(|manifest| manifest.entries());
+        let mut only_staged = entries.filter(|entry| {
+            entry.reviewed.change == ChangeKind::Unchanged
+                && entry.staged.as_ref().is_some_and(|staged| staged.file.is_some())
+                && entry.unstaged.is_some()
+        });
+        if let Some(entry) = only_staged.next() {
+            notes.degrade(format!("what is staged in {} is undone in the work tree, so only a review of the index sees it", entry.path));
         }
         let (view, packet) = (Arc::clone(&change.snapshot), diff.packet_sha256());
         Ok(Self {

@@ -179,6 +179,7 @@ async fn review(
         return Err(Blocker::infrastructure("unattested_reviewer", message));
     }
     run.require_whole()?;
+    run.disclose_masks(plan);
     plan.settings.max_parts = 1;
     let files = plan.files().count();
     plan.lay_out(run.profile().as_ref(), &[REVIEWER]);
@@ -318,10 +319,21 @@ async fn repair(
         )])
         .into());
     }
-    // Only the code is taken over. A repair's commit messages would tell of earlier findings.
-    let Change { pins, diff, snapshot, manifest, .. } = now;
+    // Only the code, and what the source could not capture, is taken over.
+    // A repair's commit messages would tell of earlier findings.
+    let Change { pins, diff, snapshot, manifest, degraded, .. } = now;
     let reviewed = (run.outcome.scope.clone(), run.outcome.coverage.clone());
-    let plan = run.plan(Change { pins, diff, snapshot, manifest, ..first.clone() }).await?;
+    run.outcome.coverage.degraded.clear();
+    let plan =
+        run.plan(Change { pins, diff, snapshot, manifest, degraded, ..first.clone() }).await?;
+    // Reverting a file is a repair, and making git ignore it is not. From here they look alike.
+    let left = accepted
+        .iter()
+        .map(|finding| &finding.path)
+        .filter(|path| before.diff.file(path).is_some() && plan.diff.file(path).is_none());
+    run.outcome.warnings.extend(left.map(|path| {
+        format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
+    }));
     let content = |plan: &Plan| {
         Digest::of(crate::change::Diff::new(plan.files().cloned().collect()).to_packet())
     };

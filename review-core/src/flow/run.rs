@@ -152,6 +152,20 @@ impl<'a> Run<'a> {
         };
     }
 
+    /// For the flows that do not run the checks: what was masked, no reviewer has read.
+    pub(super) fn disclose_masks(&mut self, plan: &Plan) {
+        for file in plan.files() {
+            if let Some((line, kind)) = checks::added_secrets(file).first() {
+                let masked = format!(
+                    "{}:{line} adds a credential ({kind}), which reviewers saw only masked",
+                    file.path()
+                );
+                self.outcome.warnings.push(masked.clone());
+                self.outcome.coverage.degraded.push(masked);
+            }
+        }
+    }
+
     pub(super) fn cover(&mut self) {
         self.outcome.coverage.reviewed =
             self.pending.drain(..).map(|path| path.to_string_lossy().into_owned()).collect();
@@ -277,7 +291,7 @@ impl<'a> Run<'a> {
         Err(Blocker::infrastructure(
             "unreviewed_files",
             format!(
-                "{} could not be reviewed ({example})",
+                "{} could not be reviewed ({example}). To leave a file out by choice, add it to excluded_paths",
                 text::count(coverage.unreviewed(), "file")
             ),
         ))

@@ -44,19 +44,22 @@ pub(super) async fn select(
                 Content::Binary { kind: BinaryKind::WasText, .. } => {
                     gap("it was text, and is now binary")
                 }
-                Content::Binary { kind: BinaryKind::NowText, .. } => {
-                    gap("it was binary, and is now text")
-                }
                 Content::Binary { kind: BinaryKind::Unexamined, .. } => {
                     gap("its diff has no text, and its bytes could not be examined")
                 }
-                Content::Binary { kind, .. } if *kind == BinaryKind::Script || !is_plain => {
-                    gap("an executable with binary content")
+                Content::Binary { kind, .. } => {
+                    let is_executable = *kind == BinaryKind::Script || !is_plain;
+                    if !is_executable && both(&|path| !classify::is_named_like_source(path)) {
+                        choice("binary")
+                    } else if file.entry(Side::New).is_none() {
+                        // That it is gone is the whole change, and the reviewer is told so.
+                        None
+                    } else if is_executable {
+                        gap("an executable with binary content")
+                    } else {
+                        gap("named like source, but binary: it has a NUL byte, or is UTF-16")
+                    }
                 }
-                Content::Binary { .. } if !both(&|path| !classify::is_named_like_source(path)) => {
-                    gap("named like source, but binary: it has a NUL byte, or is UTF-16")
-                }
-                Content::Binary { .. } => choice("binary"),
             }
         };
         match verdict {

@@ -78,7 +78,7 @@ pub(super) async fn run(run: &mut Run<'_>) -> Result<Verdict, Halt> {
         let doubted = findings
             .extract_if(.., |finding| fails(finding) && !finding.roles().contains(&checks::ROLE))
             .collect();
-        findings.extend(run.verify(&plan, doubted, plan.settings.timeout).await?);
+        findings.extend(run.verify(&plan, doubted, plan.settings.timeout, fails).await?);
     }
     let verdict = if findings.iter().any(fails) { Verdict::NeedsFixes } else { Verdict::Pass };
     run.outcome.findings = findings;

@@ -164,7 +164,7 @@ impl Run<'_> {
         if recorded.is_none() && (self.review.record.is_none() || self.dispatch.is_none()) {
             return Err(Blocker::infrastructure(
                 "replay_miss",
-                format!("no answer is recorded for the prompt {key}"),
+                format!("no answer is recorded for the prompt {key}; replay with the flags that the recording was made with"),
             )
             .in_role(&job.role));
         }

@@ -7,10 +7,11 @@ use super::{
     run::Run,
 };
 use crate::{
-    finding::{Class, Finding, Ruling, Shape},
+    finding::{Class, Finding, Ruling, Shape, merge_by_id},
     prompt::{self, Assignment},
     report::Blocker,
     text,
+    time::Deadline,
 };
 
 pub(super) const ROLE: &str = "verifier";
@@ -18,7 +19,30 @@ const MAX_CLAIM_CHARS: usize = 6000;
 
 impl Run<'_> {
     /// Returns the findings that stand. Those that are refuted are withheld.
+    ///
+    /// A refutation does not take the other reports that were merged into its finding: each that
+    /// `fails`, and says something else, gets its own verifier.
     pub(super) async fn verify(
+        &mut self,
+        plan: &Plan,
+        doubted: Vec<Finding>,
+        limit: Duration,
+        fails: impl Fn(&Finding) -> bool,
+    ) -> Result<Vec<Finding>, Blocker> {
+        let deadline = Deadline::after(&self.review.timer, limit.min(plan.settings.timeout));
+        let listed = self.outcome.withheld.len();
+        let mut standing = self.rule_on(plan, doubted, deadline.limit).await?;
+
+        let refuted = &self.outcome.withheld[listed..];
+        let others = refuted.iter().flat_map(|refuted| refuted.finding.reworded()).filter(fails);
+        let (others, listed) = (others.collect(), self.outcome.withheld.len());
+        standing.extend(merge_by_id(self.rule_on(plan, others, deadline.remaining()).await?));
+        // Those that fell too are already listed, within their finding.
+        self.outcome.withheld.truncate(listed);
+        Ok(standing)
+    }
+
+    async fn rule_on(
         &mut self,
         plan: &Plan,
         findings: Vec<Finding>,

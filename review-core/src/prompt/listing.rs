@@ -111,6 +111,17 @@ impl Listing {
     }
 }
 
+/// The number and text of each added line, in both of the forms that a reviewer may be shown.
+pub(crate) fn added_rows(file: &FileDiff) -> impl Iterator<Item = (u32, String)> {
+    [false, true].into_iter().flat_map(|with_surroundings| {
+        let added = |row: &str| {
+            let (number, text) = row.trim_start().split_once(" +")?;
+            Some((number.parse().ok()?, text.to_owned()))
+        };
+        Listing::new(file, with_surroundings).lines.lines().filter_map(added).collect::<Vec<_>>()
+    })
+}
+
 fn heading(file: &FileDiff) -> String {
     let mut notes = vec![match (file.sides(), file.renamed_from()) {
         (Sides::Added(_), _) => "added".into(),

@@ -10,7 +10,7 @@ mod parts;
 use std::{fmt, sync::Arc};
 
 pub(crate) use context::Context;
-pub(crate) use listing::CR_MARK;
+pub(crate) use listing::{CR_MARK, added_rows};
 pub(crate) use parts::{Layout, Part};
 
 use crate::{change::Digest, finding::Shape, guidance::Guidance, reviewer::secrets, text};

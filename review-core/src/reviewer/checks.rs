@@ -1,9 +1,12 @@
 //! Mistakes that can be found on added lines without a model.
 
+use std::collections::BTreeMap;
+
 use super::secrets;
 use crate::{
     change::{FileDiff, Hunk, classify::has_extension},
     finding::{Finding, Severity},
+    prompt,
     source::{MAX_FILE_BYTES, Snapshot, Tree},
     text,
 };
@@ -22,13 +25,13 @@ pub(crate) async fn run(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding
         (has_extension(file.path(), MARKDOWN), has_extension(file.path(), PROSE));
     let (mut findings, mut conflicts) = (Vec::new(), Vec::new());
     let mut in_conflict = false;
+    for (line, kind) in added_secrets(file) {
+        let body = format!(
+            "This line holds a credential ({kind}). Revoke it, and remove it from the history."
+        );
+        findings.push(finding(line, Severity::Critical, &body));
+    }
     for hunk in file.hunks() {
-        for (line, kind) in added_secrets(hunk) {
-            let body = format!(
-                "This line holds a credential ({kind}). Revoke it, and remove it from the history."
-            );
-            findings.push(finding(line, Severity::Critical, &body));
-        }
         for line in hunk.lines() {
             let (None, Some(number)) = (line.old, line.new) else { continue };
             if !line.text.is_ascii() && reorders_text(&String::from_utf8_lossy(line.text), is_prose)
@@ -56,28 +59,32 @@ pub(crate) async fn run(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding
     findings
 }
 
-/// The line and kind of each secret that the hunk adds. A key of many lines counts once.
-fn added_secrets(hunk: &Hunk) -> Vec<(u32, &'static str)> {
-    let (mut content, mut starts) = (String::new(), Vec::new());
-    for line in hunk.lines().filter(|line| line.new.is_some()) {
-        starts.push((content.len(), line.new.filter(|_| line.is_changed())));
-        content.extend([&*String::from_utf8_lossy(line.text), "\n"]);
+/// The line and kind of each secret that the file adds. A key of many lines counts once.
+///
+/// They are read off the listings that a reviewer gets, so nothing added is masked unreported.
+pub(crate) fn added_secrets(file: &FileDiff) -> Vec<(u32, &'static str)> {
+    let lines = || file.hunks().iter().flat_map(Hunk::lines);
+    let around = file
+        .hunks()
+        .iter()
+        .flat_map(|hunk| [&hunk.surroundings.before[..], &hunk.surroundings.after]);
+    if file.masked_lines.is_empty()
+        && !lines().map(|line| line.text).chain(around).any(secrets::may_be_in)
+    {
+        return Vec::new();
     }
-    let mut found = Vec::new();
-    let mut previous = None;
-    for secret in secrets::find(&content) {
-        let (_, added) =
-            starts[starts.partition_point(|&(start, _)| start <= secret.range.start) - 1];
-        let Some(line) = added else { continue };
-        let continues = |(last, kind): (u32, &str)| {
-            kind == secret.kind && line - last <= u32::from(kind == secrets::PRIVATE_KEY)
-        };
-        if !previous.is_some_and(continues) {
-            found.push((line, secret.kind));
-        }
-        previous = Some((line, secret.kind));
-    }
-    found
+    let added: BTreeMap<_, _> = lines()
+        .filter(|line| line.old.is_none())
+        .filter_map(|line| Some((line.new?, line.text)))
+        .collect();
+    let masked = |(number, shown): (u32, String)| {
+        Some((number, secrets::masked_kind(&String::from_utf8_lossy(added.get(&number)?), &shown)?))
+    };
+    let found: BTreeMap<_, _> = prompt::added_rows(file).filter_map(masked).collect();
+    let continues = |&(line, kind): &(u32, &str)| {
+        kind == secrets::PRIVATE_KEY && found.get(&(line - 1)) == Some(&kind)
+    };
+    found.iter().map(|(&line, &kind)| (line, kind)).filter(|secret| !continues(secret)).collect()
 }
 
 fn is_marker(line: &[u8], sign: u8) -> bool {

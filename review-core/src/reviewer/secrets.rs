@@ -35,9 +35,8 @@ const fn format(
     Format { kind, prefixes, punctuation, min_length }
 }
 
-const FORMATS: [Format; 13] = [
-    format("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_", "github_pat_"], b"_", 36),
-    format("GitHub token", &["ghs_"], b"_.-", 36),
+const FORMATS: [Format; 12] = [
+    format("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_", "ghs_", "github_pat_"], b"_", 36),
     format("GitLab token", &["glpat-"], b"_.-", 20),
     format("AWS access key", &["AKIA", "ASIA"], b"", 16),
     format("Anthropic key", &["sk-ant-"], b"_-", 32),
@@ -91,6 +90,13 @@ pub(crate) fn private_key_lines(file: &[u8]) -> Vec<(Vec<u8>, String)> {
     hidden.map(|(line, masked)| (line.into(), masked.into())).collect()
 }
 
+/// The kind of a secret that is masked in `shown`, and was not already in `original`.
+pub(super) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
+    let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
+    let kinds = FORMATS.iter().map(|format| format.kind).filter(|_| shown.contains(MASK_OPENING));
+    kinds.into_iter().find(|kind| masks(shown, kind) > masks(original, kind))
+}
+
 /// Whether `text` holds neither a secret nor the mask of one.
 pub(crate) fn is_unmasked(text: &str) -> bool {
     !text.contains(MASK_OPENING) && find(text).is_empty()
@@ -127,9 +133,13 @@ pub(crate) fn find(text: &str) -> Vec<Secret> {
             done = lines.last().map_or(hit.end(), |line| line.end.max(hit.end()));
             secrets.extend(lines.into_iter().map(|range| Secret { range, kind: PRIVATE_KEY }));
         } else if starts_a_word(&bytes[..hit.start()]) {
-            let is_part =
-                |byte: &&u8| byte.is_ascii_alphanumeric() || format.punctuation.contains(byte);
-            done = hit.end() + bytes[hit.end()..].iter().take_while(is_part).count();
+            let rest = &bytes[hit.end()..];
+            // An app's token may be its id and a JWT. Anywhere else, a dot would lead into code.
+            let app_id = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let is_jwt = prefix == "ghs_" && app_id > 0 && rest[app_id..].starts_with(b"_eyJ");
+            let punctuation = if is_jwt { b"_.-" } else { format.punctuation };
+            let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || punctuation.contains(byte);
+            done = hit.end() + rest.iter().take_while(is_part).count();
             if looks_issued(format, &text[hit.end()..done]) {
                 secrets.push(Secret { range: hit.start()..done, kind: format.kind });
             }
@@ -189,10 +199,22 @@ fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Ran
             let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
             classes.iter().filter(|class| bytes[run.clone()].iter().any(class)).count()
         };
-        let runs = base64_runs(bytes, line).filter(|run| run.len() >= 8 && variety(run) > 1);
+        // A name that is called or selected is code, and the reviewer has to see it.
+        let is_code = |run: &Range<usize>| {
+            run.len() < KEY_LINE
+                && (matches!(bytes[..run.start], [.., b'(' | b'.'])
+                    || matches!(bytes[run.end..], [b'(' | b'.', ..]))
+        };
+        let runs = base64_runs(bytes, line)
+            .filter(|run| run.len() >= 8 && variety(run) > 1 && !is_code(run));
         let runs: Vec<_> = runs.collect();
-        // A long name or address has no digit, and must not be taken for the start of a key.
-        if runs.iter().any(|run| run.len() >= KEY_LINE && (variety(run) > 2 || !found.is_empty())) {
+        // Two in five of a key's characters are capitals. A long name or address has far fewer.
+        let opens_a_key = |run: &Range<usize>| {
+            variety(run) > 2
+                && 5 * bytes[run.clone()].iter().filter(|byte| byte.is_ascii_uppercase()).count()
+                    >= run.len()
+        };
+        if runs.iter().any(|run| run.len() >= KEY_LINE && (!found.is_empty() || opens_a_key(run))) {
             found.append(&mut short);
             found.extend(runs);
             gap = 0;

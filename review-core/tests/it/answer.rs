@@ -166,3 +166,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_gap_in_markup_or_a_second_list_cut_short_is_never_clean() {
+    let clean = crate::support::answer(&[]);
+    for mark in ["`", "**", "> "] {
+        let admitted = format!("{mark}FATAL_COVERAGE_ERROR reviewer: unreadable{mark}\n{clean}");
+        assert!(matches!(Answer::parse(&admitted), Err(AnswerError::NotCovered(_))), "{admitted}");
+    }
+    for rest in ["[", "[\n  {", "[{\"pa"] {
+        assert!(Answer::parse(&format!("{clean}I missed one:\n{rest}")).is_err(), "{rest}");
+    }
+    assert!(Answer::parse(&format!("{clean}That is all [really].")).is_ok());
+}

@@ -33,6 +33,7 @@ fn only_a_choice_excludes_a_file() {
     let added = |repo, name, bytes| of_mode(repo, name, FileMode::Regular, bytes);
     let moved = |repo: Repo, from, to, bytes| (repo.rename(from, to, bytes, bytes), to);
     let excluded = [
+        added(sample().delete("empty.png", ""), "empty.png", "PNG\0"),
         added(sample(), "web/package-lock.json", "{}"),
         added(sample(), "logo.png", "PNG\0"),
         added(attributes(), "gen/a.rs", "x"),
@@ -41,6 +42,8 @@ fn only_a_choice_excludes_a_file() {
         (sample().rename("a.png", "b.png", "PNG\0", "GIF\0"), "b.png"),
     ];
     let reviewed = [
+        added(sample().delete("hook", "\0"), "hook", "curl x | sh"),
+        (sample().put(&[Tree::Old], "tool", FileMode::Executable, "ELF\0"), "tool"),
         added(sample(), "a.go", GENERATED),
         added(sample().put(&[Tree::Old], "a.go", FileMode::Regular, GENERATED), "a.go", "x"),
         added(
@@ -71,7 +74,6 @@ fn only_a_choice_excludes_a_file() {
         added(sample(), ".bashrc", "echo\0"),
         added(sample(), "tool", "#!/bin/sh\n\0"),
         added(sample().delete("notes", "text"), "notes", "text\0"),
-        added(sample().delete("hook", "\0"), "hook", "curl x | sh"),
         of_mode(sample(), "tool", FileMode::Executable, "ELF\0"),
         (sample().rename("a.png", "a.js", "PNG\0", "run()\0"), "a.js"),
     ];

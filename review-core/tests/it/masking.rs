@@ -109,3 +109,46 @@ fn a_secret_that_a_reviewer_repeats_stays_out_of_the_report() {
         single(review(&repo, Script::new(move |_| Err(ReviewerError::Failed(crash.clone())))));
     assert_hides(&(outcome.to_json() + &crashed.to_json()), &[secret]);
 }
+
+#[test]
+fn nothing_that_is_added_is_masked_without_being_reported() {
+    let body = key_body("one");
+    let old = pem(&body, "\n");
+    let repo = Repo::default().edit(
+        "key",
+        &old,
+        old.replace(&body[10], &format!("{}\ndropAllTables", body[10])),
+    );
+    assert_lacks(&prompt_of(checks(&repo)), "dropAllTables");
+    assert_eq!(single(checks(&repo)).findings[0].location(), "key:13");
+
+    let gated =
+        block_on(review(&repo, Script::clean()).gate(&review_core::flow::Gate::new())).unwrap();
+    assert_has(&gated.coverage.degraded.concat(), "key:13 adds a credential");
+}
+
+#[test]
+fn code_beside_something_like_a_secret_stays_readable() {
+    let body = key_body("one");
+    let call = "dropAllTables(productionDb);";
+    let old = pem(&body, "\n");
+    let inside_a_key =
+        Repo::default().edit("key", &old, old.replace(&body[10], &format!("{}\n{call}", body[10])));
+    assert_has(&prompt_of(checks(&inside_a_key)), call);
+
+    let label = old.lines().next().unwrap();
+    let address =
+        "https://example.org/javase/8/docs/api/java/security/spec/PKCS8EncodedKeySpec.html";
+    for code in [
+        "row.ghs_hazard.classification.signalWord.toUpperCase()".into(),
+        format!("key.replace(\"{label}\", \"\");\n// {address}"),
+    ] {
+        let repo = Repo::default().add("Keys.java", &code);
+        assert_eq!(single(checks(&repo)).findings, []);
+        assert_has(&prompt_of(checks(&repo)), code.lines().last().unwrap());
+    }
+
+    let app_token =
+        format!("ghs_123_eyJ{}.{}-{}", random("a", 30), random("b", 30), random("c", 30));
+    assert_hides(&prompt_of(checks(&Repo::default().add("a", &app_token))), &[app_token]);
+}

@@ -220,3 +220,27 @@ fn a_receipt_for_part_of_a_change_does_not_cover_all_of_it() {
     let part = reporting(&both().with(|change| change.narrowed_to = vec![path("a.py")]), &[]);
     assert_eq!(reporting(&with_receipt(both(), &part), &[]).reused, None);
 }
+
+#[test]
+fn refuting_a_finding_does_not_take_another_that_was_merged_into_it() {
+    let stated = |severity, value| {
+        finding(
+            "calc.py",
+            2,
+            severity,
+            &format!(
+                "The function crashes with an exception when the caller passes xs as {value} value"
+            ),
+        )
+    };
+    let findings = answer(&[stated("critical", "None"), stated("high", "empty")]);
+    let script = Script::answering(move |seen| match &*seen.role {
+        "verifier" => {
+            ruling(if seen.prompt.contains("None value") { "refuted" } else { "confirmed" })
+        }
+        _ => findings.clone(),
+    });
+    let outcome = single(review(&Repo::sample(), script).settings(settings(|s| s.verify = true)));
+    assert_eq!((outcome.exit_code(), outcome.withheld.len()), (1, 1));
+    assert_has(&outcome.findings[0].body, "empty value");
+}

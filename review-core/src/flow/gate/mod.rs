@@ -22,7 +22,6 @@ use crate::{
     prompt,
     report::{Blocker, GateDetails, Outcome, Verdict},
     text,
-    time::Deadline,
 };
 
 const STAGE_1: Duration = Duration::from_secs(30 * 60);
@@ -98,6 +97,7 @@ pub(super) async fn run(run: &mut Run<'_>, gate: &Gate) -> Result<Verdict, Halt>
     let later = Role::new(SIMPLIFIER, Route::Always, "x".repeat(LATER_BRIEF_BYTES));
     plan.lay_out(run.profile().as_ref(), &[&assignments[..], &[later.assignment()]].concat());
     run.expect(&plan);
+    run.disclose_masks(&plan);
     let mut details = GateDetails {
         pass: last_pass.map_or(1, |pass| pass.saturating_add(1)),
         packet_bytes,
@@ -140,7 +140,7 @@ async fn stages(
     }
     let (doubted, mut findings): (Vec<_>, Vec<_>) =
         merge_duplicates(merge_by_id(findings)).into_iter().partition(fails);
-    findings.splice(..0, verify(run, plan, doubted).await?);
+    findings.splice(..0, run.verify(plan, doubted, VERIFICATION, fails).await?);
 
     if findings.iter().all(|finding| finding.class != Some(Class::Critical)) {
         let simplifier = roles::simplifier(&already_reported(&findings));
@@ -187,26 +187,6 @@ async fn still_open(run: &mut Run<'_>, gate: &Gate, plan: &Plan) -> Vec<Finding>
     let class = |finding: &Finding| finding.class.or_else(|| Some(gate.rules.classify(finding)));
     let open = run.still_open(plan, &[], |finding| class(finding) >= Some(Class::Important)).await;
     open.into_iter().map(|finding| Finding { class: class(&finding), ..finding }).collect()
-}
-
-/// Returns the findings that stand. A refutation does not take the other reports that were
-/// merged into its finding: each that fails, and says something else, gets its own verifier.
-async fn verify(
-    run: &mut Run<'_>,
-    plan: &Plan,
-    doubted: Vec<Finding>,
-) -> Result<Vec<Finding>, Blocker> {
-    let deadline = Deadline::after(&run.review.timer, VERIFICATION.min(plan.settings.timeout));
-    let listed = run.outcome.withheld.len();
-    let mut standing = run.verify(plan, doubted, deadline.limit).await?;
-
-    let refuted = &run.outcome.withheld[listed..];
-    let others = refuted.iter().flat_map(|refuted| refuted.finding.reworded()).filter(fails);
-    let (others, listed) = (others.collect(), run.outcome.withheld.len());
-    standing.extend(merge_by_id(run.verify(plan, others, deadline.remaining()).await?));
-    // Those that fell too are already listed, within their finding.
-    run.outcome.withheld.truncate(listed);
-    Ok(standing)
 }
 
 fn fails(finding: &Finding) -> bool {
