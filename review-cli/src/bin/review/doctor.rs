@@ -1,5 +1,7 @@
 //! `review doctor`. It sends no code anywhere.
 
+use std::{net::TcpStream, time::Duration};
+
 use review_cli::TokioTimer;
 use review_core::{Review, reviewer::Attestation, text};
 
@@ -59,6 +61,18 @@ async fn reviewer(config: &Config) -> Result<String, Failure> {
     let Some(reviewer) = config.reviewer()? else {
         return Ok("checks, so no model reads the change. Name one with --reviewer".into());
     };
+    // Plain HTTP means a server of the operator's own, and the usual fault is that it is not running.
+    if let Some(url) = config.options.endpoint.as_deref().filter(|url| url.starts_with("http://")) {
+        let addresses = reqwest::Url::parse(url)?.socket_addrs(|| None).unwrap_or_default();
+        if !addresses
+            .iter()
+            .any(|address| TcpStream::connect_timeout(address, Duration::from_secs(3)).is_ok())
+        {
+            return Err(
+                "nothing answers at the endpoint; start its server, or mend --endpoint".into()
+            );
+        }
+    }
     let profile = reviewer.profile();
     let name =
         [Some(profile.kind), profile.model].into_iter().flatten().collect::<Vec<_>>().join(" ");

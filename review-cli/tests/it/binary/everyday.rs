@@ -92,8 +92,29 @@ fn the_hook_reviews_the_refs_that_are_pushed() {
     push("good bad").exits(1).says("refs/heads/good").says("refs/heads/bad");
     push("good").exits(0).says("PASS");
     repo.commit_files("Add", &[("b.txt", "b\n")]);
-    push("good").exits(0).says("in 1 file");
+    push("good").exits(0).says("in 2 files");
+    repo.commit_files("Steer", &[(".review/config.yaml", "excluded_paths: ['*.txt']")]);
+    push("good").exits(0);
+    repo.commit_files("Break", &[("b.txt", &broken)]);
+    push("good").exits(1).says("conflict marker");
     assert!(!push(":good").exits(0).stderr.contains("review:"));
+}
+
+#[test]
+fn the_hook_never_compares_with_a_local_branch() {
+    let repo = Repo::on_topic(&[("a.txt", "a\n")]);
+    repo.git(&["init", "--quiet", "--bare", "../remote"]);
+    repo.git(&["remote", "add", "origin", "../remote"]);
+    repo.review("init --hook --reviewer checks").exits(0);
+    let push =
+        |refs: &str| Ran::of(repo.command("git").args(["push", "origin"]).args(refs.split(' ')));
+    push("main").exits(1).says("--no-verify");
+    push("--no-verify main").exits(0);
+
+    repo.commit_files("Break", &[("a.txt", &format!("{} HEAD\n", "<".repeat(7)))]);
+    repo.git(&["branch", "--force", "main"]);
+    repo.commit_files("Add", &[("b.txt", "b\n")]);
+    push("topic").exits(1).says("conflict marker");
 }
 
 #[test]
@@ -123,6 +144,12 @@ fn doctor_says_what_to_mend() {
         .exits(2)
         .says("mend  reviewer")
         .says("ok    repository");
+    let (server, flags) = super::model(|_| crate::support::server::Say::text(""));
+    repo.review(&format!("doctor {flags}")).exits(0).says("attested");
+    assert!(server.requests().is_empty());
+    repo.review("doctor --reviewer openai --model m --endpoint http://127.0.0.1:0")
+        .exits(2)
+        .says("nothing answers");
     repo.review("doctor --config /no/such/file")
         .exits(2)
         .says("mend  configuration")

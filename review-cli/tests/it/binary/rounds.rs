@@ -127,3 +127,16 @@ fn one_loop_runs_in_a_work_tree_at_a_time() {
             .contains("another `review loop` is running")
     );
 }
+
+#[test]
+fn a_repair_that_hides_a_file_from_git_is_disclosed() {
+    let repo = work_in_progress();
+    repo.write("other.py", "other\n");
+    let (_server, flags) = model(|request| {
+        let findings = Vec::from_iter(request.text().contains("len(xs)").then(|| defect("high")));
+        Say::findings(request, json!(findings))
+    });
+    let ran = rounds(&repo, "git update-index --assume-unchanged calc.py", &flags);
+    let report = ran.says("calc.py is no longer part of the change").json();
+    assert!(report["coverage"]["degraded"].to_string().contains("calc.py"), "{report:#}");
+}

@@ -204,3 +204,12 @@ fn eventually(holds: impl Fn() -> bool) -> bool {
         holds()
     })
 }
+
+#[test]
+fn staged_content_that_the_work_tree_undoes_is_disclosed() {
+    let repo = change();
+    repo.write("calc.py", "staged\n");
+    repo.git(&["add", "calc.py"]);
+    repo.write("calc.py", AFTER);
+    repo.review("--uncommitted").exits(0).says("what is staged in calc.py");
+}
