@@ -62,7 +62,7 @@ fn a_broken_setting_is_an_error_that_names_it() {
     run("fail_on: [low, high]").refused("fail_on");
     run("max_parts: 0").refused("max_parts");
     run("excluded_paths: ['a[']").refused("excluded_paths");
-    run("severity_rules: {critical: []}").refused("severity_rules");
+    run("severity_rules: {critcal: []}").refused("severity_rules");
     run("a: [").refused("config.yaml");
     repo.review("--config missing.yaml").refused("missing.yaml");
     Ran::of(repo.binary("").env("REVIEW_FAIL_ON", "severe")).refused("REVIEW_FAIL_ON");
