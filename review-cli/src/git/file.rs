@@ -16,6 +16,8 @@ use review_core::{
 
 use super::{Result, unreadable, worker::Worker};
 
+/// The most that gix may allocate to unpack one object.
+pub(super) const MAX_OBJECT_BYTES: usize = 2 * MAX_FILE_BYTES;
 /// As much of a file as git looks at to call it binary.
 const SAMPLE_BYTES: usize = 8000;
 
@@ -93,17 +95,29 @@ impl Captured {
 }
 
 impl Worker {
-    /// The file's bytes, or [`SourceError::TooLarge`] without having loaded them.
+    /// The file's bytes, or [`SourceError::TooLarge`].
     pub(super) fn content<'a>(&self, file: &'a File, limit: usize) -> Result<Cow<'a, [u8]>> {
-        let limit = if file.captured.is_some() { limit.min(MAX_FILE_BYTES) } else { limit };
-        if self.size(file)? > limit as u64 {
-            return Err(SourceError::TooLarge { limit });
-        }
-        Ok(match &file.captured {
-            Some(captured) => Cow::Borrowed(&captured.bytes),
+        let bytes = match &file.captured {
+            Some(captured) if captured.size > MAX_FILE_BYTES as u64 => {
+                return Err(SourceError::TooLarge { limit: limit.min(MAX_FILE_BYTES) });
+            }
+            Some(captured) => Cow::Borrowed(&captured.bytes[..]),
             None if file.mode == FileMode::Submodule => Cow::Owned(submodule_line(file.id).into()),
-            None => Cow::Owned(self.object(file.id, Kind::Blob)?),
-        })
+            // Asking for the size first would cost a second lookup for every file.
+            None => Cow::Owned(match self.try_object(file.id, Kind::Blob)? {
+                Some(bytes) => bytes,
+                None if self.size(file)? > limit as u64 => {
+                    return Err(SourceError::TooLarge { limit });
+                }
+                // It may be a small delta on something huge.
+                None => {
+                    let mut bytes = vec![0; self.size(file)? as usize];
+                    self.stream_blob(file.id, |blob| blob.read_exact(&mut bytes))?;
+                    bytes
+                }
+            }),
+        };
+        if bytes.len() > limit { Err(SourceError::TooLarge { limit }) } else { Ok(bytes) }
     }
 
     pub(super) fn size(&self, file: &File) -> Result<u64> {
@@ -149,17 +163,26 @@ impl Worker {
     }
 
     pub(super) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
+        let limit = MAX_OBJECT_BYTES >> 20;
+        let too_large = || unreadable(format!("the {kind} {id} is past the limit of {limit} MiB"));
+        self.try_object(id, kind)?.ok_or_else(too_large)
+    }
+
+    /// `None` if unpacking it takes more than [`MAX_OBJECT_BYTES`].
+    fn try_object(&self, id: ObjectId, kind: Kind) -> Result<Option<Vec<u8>>> {
         // gix panics on an id of another hash function.
         if id.kind() != self.git.object_hash() {
             return Err(self.missing(id));
         }
-        if id == ObjectId::empty_blob(id.kind()) && kind == Kind::Blob {
-            return Ok(Vec::new());
+        if id.is_empty_blob() && kind == Kind::Blob {
+            return Ok(Some(Vec::new()));
         }
-        match self.git.try_find_object(id).map_err(unreadable)? {
-            Some(object) if object.kind == kind => Ok(object.detach().data),
-            Some(object) => Err(unreadable(format!("{id} is a {}, not a {kind}", object.kind))),
-            None => Err(self.missing(id)),
+        match self.git.try_find_object(id) {
+            Ok(Some(object)) if object.kind == kind => Ok(Some(object.detach().data)),
+            Ok(Some(object)) => Err(unreadable(format!("{id} is a {}, not a {kind}", object.kind))),
+            Ok(None) => Err(self.missing(id)),
+            Err(error) if error.is_resource_exhausted() => Ok(None),
+            Err(error) => Err(unreadable(error)),
         }
     }
 

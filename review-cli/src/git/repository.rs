@@ -12,7 +12,10 @@ use review_core::{
     source::{Snapshot, SourceError::Precondition},
 };
 
-use super::{Result, program::Git, snapshot::GitSnapshot, trees::FolderCache, unreadable};
+use super::{
+    Result, file::MAX_OBJECT_BYTES, program::Git, snapshot::GitSnapshot, trees::FolderCache,
+    unreadable,
+};
 
 /// A git repository on this machine. Clones of it are cheap, and share their caches.
 #[derive(Clone)]
@@ -187,8 +190,11 @@ impl fmt::Debug for Repository {
 }
 
 fn options() -> Options {
-    // A replacement would show a reviewer other content than a push sends.
-    Options::default().bail_if_untrusted(true).config_overrides(["core.useReplaceRefs=false"])
+    Options::default().bail_if_untrusted(true).config_overrides([
+        // A replacement would show a reviewer other content than a push sends.
+        "core.useReplaceRefs=false".into(),
+        format!("gitoxide.objects.allocLimit={MAX_OBJECT_BYTES}"),
+    ])
 }
 
 fn real(folder: &Path) -> Result<PathBuf> {

@@ -30,7 +30,6 @@ use super::{
 /// A few small trees that name each other can stand for billions of files.
 const MAX_PATHS: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 4096;
-const MAX_FOLDER_BYTES: usize = 64 << 20;
 const CACHE_BYTES: usize = 16 << 20;
 
 /// One tree object, with its entries in git's order.
@@ -151,10 +150,7 @@ impl Worker {
         if let Some(folder) = cache().0.get(&id) {
             return Ok(Arc::clone(folder));
         }
-        let data = Some(self.object(id, Kind::Tree)?).filter(|data| data.len() <= MAX_FOLDER_BYTES);
-        let folder = data.and_then(|data| Folder::parse(data, id.as_bytes().len())).map(Arc::new);
-        let folder = folder
-            .ok_or_else(|| unreadable(format!("the tree {id} is malformed; run `git fsck`")))?;
+        let folder = Arc::new(self.parse_folder(id)?);
         let (folders, bytes) = &mut *cache();
         if *bytes > CACHE_BYTES {
             (*folders, *bytes) = Default::default();
@@ -162,6 +158,14 @@ impl Worker {
         *bytes += folder.data.capacity();
         folders.insert(id, Arc::clone(&folder));
         Ok(folder)
+    }
+
+    fn parse_folder(&self, id: ObjectId) -> Result<Folder> {
+        // Unpacking a delta leaves a buffer of more than twice the size.
+        let mut data = self.object(id, Kind::Tree)?;
+        data.shrink_to_fit();
+        let malformed = || unreadable(format!("the tree {id} is malformed; run `git fsck`"));
+        Folder::parse(data, id.as_bytes().len()).ok_or_else(malformed)
     }
 
     pub(super) fn find_file(
@@ -230,20 +234,23 @@ impl Worker {
     }
 
     fn differences(&self, pair: &Pair) -> Result<Vec<Difference>> {
-        let (old, new) = (self.folder(pair.old)?, self.folder(pair.new)?);
+        // Only the old side is worth keeping: the trusted commit shares most of it.
+        let old = self.folder(pair.old)?;
+        let new = pair.new.map(|id| self.parse_folder(id)).transpose()?.unwrap_or_default();
         let (mut olds, mut news) = (old.children().peekable(), new.children().peekable());
         let mut found = Vec::new();
         loop {
             let (order, child) = match (olds.peek(), news.peek()) {
+                (Some(old), Some(new)) if old == new => {
+                    (_, _) = (olds.next(), news.next());
+                    continue;
+                }
                 (Some(old), Some(new)) if old.order(new).is_le() => (old.order(new), *old),
                 (_, Some(new)) => (Ordering::Greater, *new),
                 (Some(old), None) => (Ordering::Less, *old),
                 (None, None) => return Ok(found),
             };
             let (old, new) = (olds.next_if(|_| order.is_le()), news.next_if(|_| order.is_ge()));
-            if old == new {
-                continue;
-            }
             found.push(if child.mode.is_some() {
                 let path = checked([&pair.prefix, child.name].concat())?;
                 Difference::File(Delta::new(

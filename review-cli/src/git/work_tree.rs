@@ -24,7 +24,7 @@ use gix::{
     worktree::stack::state::attributes::Source,
 };
 use review_core::{
-    change::{Digest, FileMode, RepoPath},
+    change::{FileMode, RepoPath},
     source::{MAX_FILE_BYTES, SourceError},
     workspace::ChangeKind,
 };
@@ -39,7 +39,6 @@ use super::{
 };
 
 const MAX_CAPTURED_BYTES: usize = 1 << 30;
-const MAX_LFS_POINTER_BYTES: usize = 1024;
 
 /// One path's step from the index to the work tree.
 pub(super) struct Unstaged {
@@ -282,7 +281,7 @@ impl Disk<'_> {
             read => read.map_err(|error| failed(name, &error))?,
         };
         if let Some(indexed) = indexed
-            && (indexed.id == id || is_lfs_pointer_to(worker, indexed, content.sha256))
+            && (indexed.id == id || is_lfs_pointer_to(worker, indexed, &content))
         {
             return Ok(Some(File::stored(mode, indexed.id)));
         }
@@ -402,11 +401,11 @@ fn blob_id(worker: &Worker, bytes: &[u8]) -> io::Result<ObjectId> {
 }
 
 /// A Git LFS pointer names its content's SHA-256, so no filter is needed to recognise it.
-fn is_lfs_pointer_to(worker: &Worker, indexed: &File, content: Digest) -> bool {
-    worker.content(indexed, MAX_LFS_POINTER_BYTES).is_ok_and(|pointer| {
-        pointer.starts_with(b"version https://git-lfs.")
-            && pointer.contains_str(format!("\noid sha256:{content}\n"))
-    })
+fn is_lfs_pointer_to(worker: &Worker, indexed: &File, content: &Captured) -> bool {
+    let Captured { sha256, size, .. } = content;
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n");
+    blob_id(worker, pointer.as_bytes()).is_ok_and(|id| id == indexed.id)
 }
 
 fn is_absent(error: &io::Error) -> bool {

@@ -218,3 +218,19 @@ async fn files_past_the_limit_keep_their_kind_and_identity() {
         first.diff.packet_sha256()
     );
 }
+
+#[tokio::test]
+async fn a_small_file_that_is_stored_as_a_delta_on_a_huge_one_is_read() {
+    let huge = "a line of a huge file\n".repeat(MAX_FILE_BYTES / 10);
+    let small = &huge[..huge.len() / 16];
+    let repo = Repo::on_topic(&[("file", &huge)]);
+    repo.commit_files("Shrink", &[("file", small)]);
+    repo.git(&["repack", "-ad"]);
+    let stored =
+        repo.git(&["cat-file", "--batch-all-objects", "--batch-check=%(objectsize) %(deltabase)"]);
+    assert_says(&stored, &format!("{} {}", small.len(), repo.git(&["rev-parse", "main:file"])));
+
+    let change = capture(repo.open().commits().quiet()).await;
+    assert!(matches!(change.diff.files()[0].content(), Content::Unavailable(_)));
+    assert!(read(&change, Tree::New, "file").await.unwrap() == small);
+}
