@@ -13,8 +13,9 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use review_core::{
-    change::{BinaryKind, Content, Diff, Side},
+    change::{BinaryKind, Content, Diff, FileMode, Side},
     source::{MAX_FILE_BYTES, SourceError, Tree},
+    workspace::FileState,
 };
 
 use crate::support::{capture::*, repo::Repo};
@@ -186,37 +187,33 @@ async fn attributes_hide_no_lines() {
 
 #[tokio::test]
 async fn files_past_the_limit_keep_their_kind_and_identity() {
-    let repo = Repo::on_topic(&[("was-text", "text\n")]);
-    repo.git(&["config", "core.compression", "1"]);
+    let repo = Repo::on_topic(&[]);
     let large = |start: &str, end: &str| [start, &"x".repeat(MAX_FILE_BYTES), end].concat();
-    repo.write("data", large("\0", ""));
     repo.write("text", large("", "1"));
     let first = capture(repo.open().uncommitted()).await;
-    let content = |name| first.diff.file(&path(name)).unwrap().content();
-    assert!(matches!(content("data"), Content::Binary { kind: BinaryKind::Data, .. }));
+    let content = first.diff.files()[0].content();
     assert!(
-        matches!(content("text"), Content::Unavailable(reason) if reason.contains("larger than 16 MiB"))
+        matches!(content, Content::Unavailable(reason) if reason.contains("larger than 16 MiB"))
     );
-    let limit = MAX_FILE_BYTES;
-    assert_eq!(
-        first.snapshot.read(Tree::New, &path("text"), usize::MAX).await,
-        Err(SourceError::TooLarge { limit })
-    );
+    let read = first.snapshot.read(Tree::New, &path("text"), usize::MAX).await;
+    assert_eq!(read, Err(SourceError::TooLarge { limit: MAX_FILE_BYTES }));
 
     repo.git(&["add", "--all"]);
     let staged = capture(repo.open().staged().quiet()).await;
     assert_eq!(staged.diff, first.diff);
-    let state = |change: &review_core::change::Change| {
-        change.manifest.as_ref().unwrap().entries()[1].reviewed.clone()
-    };
-    assert_eq!(state(&staged), state(&first));
-    assert_eq!(state(&first).file.unwrap().sha256, review_core::change::Digest::of(large("", "1")));
+    let expected = FileState::of(FileMode::Regular, large("", "1").as_bytes());
+    for change in [&first, &staged] {
+        assert_eq!(
+            change.manifest.as_ref().unwrap().entries()[0].reviewed.file.as_ref(),
+            Some(&expected)
+        );
+    }
 
-    repo.write("text", large("", "2"));
-    assert_ne!(
-        capture(repo.open().uncommitted()).await.diff.packet_sha256(),
-        first.diff.packet_sha256()
-    );
+    repo.commit_files("Other text", &[("text", &large("", "2"))]);
+    assert_ne!(packet(&capture(repo.open().commits().quiet()).await), packet(&first));
+    repo.commit_files("Data", &[("text", &large("\0", ""))]);
+    let data = capture(repo.open().commits().quiet()).await.diff;
+    assert!(matches!(data.files()[0].content(), Content::Binary { kind: BinaryKind::Data, .. }));
 }
 
 #[tokio::test]
