@@ -102,7 +102,8 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(work))
 }
 
-/// An attested reviewer. Its first role reports the findings, and its verifiers confirm them.
+/// An attested reviewer. Its first role reports the findings, for the first part alone, so that a
+/// larger diff has no more of them. Its verifiers confirm them.
 pub struct Scripted {
     answer: String,
     on_request: Box<OnRequest>,
@@ -140,10 +141,12 @@ impl Reviewer for Scripted {
         if !time.is_zero() {
             tokio::time::sleep(time).await;
         }
-        let [_, rest] = request.prompt().parts();
+        let [opening, rest] = request.prompt().parts();
+        let head = opening.split_once("## Diff").map_or(opening, |(head, _)| head);
+        let is_first_part = !head.contains("## Part ") || head.contains("## Part 1 of");
         let coverage = rest.lines().next_back().filter(|line| line.starts_with("COVERAGE_OK"));
         let answer = match request.role() {
-            "reviewer" | "code-reviewer" => &self.answer,
+            "reviewer" | "code-reviewer" if is_first_part => &self.answer,
             "verifier" => r#"{"verdict": "confirmed"}"#,
             _ => &answer(&[]),
         };

@@ -78,6 +78,8 @@ pub(super) struct Fake {
     pub(super) breaks_listing: bool,
     /// Every wait returns at once.
     pub(super) is_restless: bool,
+    /// How long a listing takes. It shows the tree as it is at the end of that.
+    pub(super) listing_takes: Duration,
     lives: Vec<Life>,
     epoch: Instant,
     state: Mutex<State>,
@@ -126,6 +128,7 @@ impl Fake {
             strangers: Vec::new(),
             breaks_listing: false,
             is_restless: false,
+            listing_takes: Duration::ZERO,
             lives,
             epoch: Instant::now(),
             state: Mutex::default(),
@@ -297,6 +300,7 @@ impl Host for Fake {
         if self.breaks_listing && self.started() > 1 {
             return Err(HostError::Failed("the list is cut off".into()));
         }
+        sleep(self.listing_takes).await;
         let now = self.now();
         let strangers = self.strangers.iter().filter(|(at, _)| now.as_secs() >= *at);
         let others = strangers.map(|(_, path)| *path).chain(["/root"]);

@@ -68,3 +68,12 @@ async fn waits_that_return_at_once_are_paced() {
         assert!(host.waits().len() as u64 <= outcome.usage.elapsed_ms / 100 + TASKS as u64);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_moved_workspace_does_not_hide_a_failed_cleanup() {
+    let repo = for_everyone();
+    let editor = repo.clone();
+    let repo = repo.with(move |_| editor.write("late.txt", "x\n"));
+    let host = with_second(V1, |life| life.ignores_stop = true);
+    assert_failed(&checks(&repo).gate_on(host, &Gate::new()).await.unwrap(), "cleanup_failed");
+}

@@ -140,3 +140,24 @@ async fn a_cleanup_that_cannot_be_confirmed_is_reported_with_the_first_failure()
     host.breaks_listing = true;
     assert_failed(&gate(&Arc::new(host)).await, "cleanup_failed");
 }
+
+/// Each listing takes two seconds, so events fall between a cycle's steps.
+fn slow_to_list(lives: Vec<Life>) -> Arc<Fake> {
+    let mut host = Fake::new(V2, lives);
+    host.listing_takes = std::time::Duration::from_secs(2);
+    Arc::new(host)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_comes_with_a_listing_backs_its_retirement() {
+    let brief = Life { retires: true, ends: Some(1), answers: Some(1), ..Life::default() };
+    assert_eq!(gate(&slow_to_list(vec![brief])).await.blocker, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_last_cycle_comes_before_the_aggregate() {
+    // The simplifier ends at 20 seconds, and is first seen to be usable at 22.
+    let mut lives = vec![Life::default(); TASKS];
+    lives[TASKS - 1].turns = Some((23, Status::Interrupted));
+    assert_failed(&gate(&slow_to_list(lives)).await, "host_failed");
+}
