@@ -2,6 +2,7 @@
 
 use review_core::{
     change::{Commit, Document, FileMode, Thread},
+    flow::Gate,
     source::Tree,
 };
 
@@ -106,4 +107,13 @@ fn the_rest_of_the_enclosing_block_is_shown_as_unchanged_while_there_is_room() {
     let tight = prompt_of(checks(&repo).settings(settings(|s| s.max_diff_bytes = 400)));
     assert_has(&tight, "15 +    value_15 = 0");
     assert_lacks(&tight, "fn long");
+}
+
+#[test]
+fn the_gate_is_shown_no_threads() {
+    let repo = Repo::sample().with(|change| change.threads = vec![thread("COMMENT".into())]);
+    let script = Script::clean();
+    let outcome = block_on(review(&repo, script.clone()).gate(&Gate::new())).unwrap();
+    assert!(outcome.is_whole());
+    script.seen().iter().for_each(|seen| assert_lacks(&seen.prompt, "COMMENT"));
 }

@@ -461,6 +461,15 @@ fn every_ending_ends_the_second_round() {
 }
 
 #[test]
+fn a_judge_and_a_repair_get_the_time_that_was_set() {
+    for act in [Act::JudgeHangs, Act::RepairHangs] {
+        let play = Play { acts: vec![act], repo: work(), repairs: Arc::default() };
+        let rounds = Rounds::new(play.clone()).repair_timeout(Duration::from_secs(5));
+        assert_eq!(run(review(&play.repo, play.reviewer()), &rounds).usage.elapsed_ms, 6000);
+    }
+}
+
+#[test]
 fn round_ten_may_pass_but_is_never_repaired() {
     check(vec![Act::Repairs; 12], None);
     check([vec![Act::Repairs; 9], vec![Act::FindsNothing]].concat(), None);

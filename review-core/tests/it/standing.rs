@@ -3,9 +3,9 @@
 
 use review_core::{
     Outcome, Review, Settings,
-    change::Document,
+    change::{Commit, Document},
     finding::{Dismissal, FailOn, Finding, Severity},
-    flow::Error,
+    flow::{Error, Gate},
     report::BlockerCode,
     reviewer::Reply,
 };
@@ -243,4 +243,25 @@ fn refuting_a_finding_does_not_take_another_that_was_merged_into_it() {
     let outcome = single(review(&Repo::sample(), script).settings(settings(|s| s.verify = true)));
     assert_eq!((outcome.exit_code(), outcome.withheld.len()), (1, 1));
     assert_has(&outcome.findings[0].body, "empty value");
+}
+
+#[test]
+fn a_confirmation_clears_an_earlier_doubt() {
+    let mut open = found();
+    open.missing_verification = Some("the callers".into());
+    let outcome = verified(&with_open(repo(CODE), open), &[], ruling("confirmed")).0;
+    assert_eq!(outcome.findings[0].missing_verification, None);
+}
+
+#[test]
+fn a_gate_takes_a_previous_report_of_one_of_its_own_commits_only() {
+    let gate = |repo: Repo, gate| block_on(review(&repo, Script::clean()).gate(&gate));
+    let previous = gate(repo(CODE), Gate::new()).unwrap();
+    for (parent, is_accepted) in [(HEAD, true), ('e', false)] {
+        let later = repo(CODE).with(move |change| {
+            change.pins.head = Some(commit('d'));
+            change.commits = vec![Commit::new(commit(parent), "A step")];
+        });
+        assert_eq!(gate(later, Gate::new().previous(previous.clone())).is_ok(), is_accepted);
+    }
 }
