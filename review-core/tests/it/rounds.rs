@@ -16,7 +16,10 @@ use review_core::{
     finding::{Dismissal, FailOn, Finding, Severity},
     flow::{Error, RepairError, Repairer, Rounds},
     report::{BlockerCode, Decision, Ruled},
-    reviewer::{Evidence, ModelError, Reply, ReviewerError, ToolCall, ToolLoop, Turn},
+    reviewer::{
+        Attestation, Evidence, ModelError, Profile, Reply, Request, Reviewer, ReviewerError,
+        ToolCall, ToolLoop, Turn,
+    },
     source::{Blob, Snapshot, SourceError, Tree},
     workspace::MismatchKind,
 };
@@ -231,6 +234,34 @@ fn the_reviewers_tools_are_served_from_the_verified_payload() {
     let results = model.chats().remove(1).exchanges.remove(0).results;
     let expected = ["len(xs)", "len(xs)", "return 0", "return 0", "other.py"];
     results.iter().zip(expected).for_each(|(result, part)| assert_has(result, part));
+}
+
+/// Reads the six bytes of `other.py` under limits around that size.
+struct Measures;
+
+#[async_trait]
+impl Reviewer for Measures {
+    fn profile(&self) -> Profile {
+        Profile::new("measures")
+    }
+
+    async fn attest(&self) -> Result<Attestation, ReviewerError> {
+        Ok(Attestation::ReadOnly { tools: Vec::new() })
+    }
+
+    async fn review(&self, request: &Request) -> Result<Reply, ReviewerError> {
+        let mut fits = Vec::new();
+        for limit in [5, 6, 7] {
+            fits.push(request.snapshot().read(Tree::New, &path("other.py"), limit).await.is_ok());
+        }
+        Err(ReviewerError::Failed(format!("{fits:?}")))
+    }
+}
+
+#[test]
+fn a_payload_keeps_to_a_readers_limit() {
+    let outcome = run(review(&work(), Measures), &never());
+    assert_eq!(outcome.blocker.unwrap().message, "[false, true, true]");
 }
 
 #[test]
