@@ -181,7 +181,7 @@ impl<'a> Run<'a> {
             .find(|receipt| receipt.fingerprint == fingerprint && receipt.whole)?
             .clone();
         if receipt.verdict == Verdict::NeedsFixes {
-            self.outcome.findings = self.still_open(plan, &[], |_| true).await;
+            self.outcome.findings = self.still_open(plan, |_| true).await;
         }
         self.outcome.coverage.omitted.retain(|omitted| omitted.excluded);
         self.cover();
@@ -229,16 +229,13 @@ impl<'a> Run<'a> {
         findings
     }
 
-    /// The source's open findings whose code is still there, and that no failing one among
-    /// `fresh` repeats.
+    /// The source's open findings that would fail the review, and whose code is still there.
     pub(super) async fn still_open(
         &mut self,
         plan: &Plan,
-        fresh: &[Finding],
         fails: impl Fn(&Finding) -> bool,
     ) -> Vec<Finding> {
-        let mut seen: HashSet<_> =
-            fresh.iter().filter(|finding| fails(finding)).map(|finding| &finding.id).collect();
+        let mut seen = HashSet::new();
         let mut grounder = plan.grounder();
         let mut open = Vec::new();
         for earlier in plan
@@ -338,14 +335,6 @@ impl<'a> Run<'a> {
             self.review.timer.now().saturating_sub(self.started).as_millis() as u64;
         Ok(self.outcome)
     }
-}
-
-/// `fresh` and `open` together. Where both have an id, the open finding is the graver.
-pub(super) fn join(mut fresh: Vec<Finding>, open: Vec<Finding>) -> Vec<Finding> {
-    let ids: HashSet<_> = open.iter().map(|finding| finding.id.clone()).collect();
-    fresh.retain(|finding| !ids.contains(&finding.id));
-    fresh.extend(open);
-    fresh
 }
 
 impl From<Blocker> for Halt {

@@ -3,10 +3,10 @@
 use super::{
     Error, Preview, Review,
     plan::Plan,
-    run::{Halt, Run, join},
+    run::{Halt, Run},
 };
 use crate::{
-    finding::{Finding, Shape},
+    finding::{Finding, Shape, merge_by_id},
     prompt::Assignment,
     report::{Flow, Verdict},
     reviewer::{SINGLE_ROLE, checks},
@@ -70,9 +70,11 @@ pub(super) async fn run(run: &mut Run<'_>) -> Result<Verdict, Halt> {
     }
 
     let fails = |finding: &Finding| plan.settings.fail_on.fails(finding.severity);
-    let fresh = run.settle(&plan, stated, fails).await;
-    let open = run.still_open(&plan, &fresh, fails).await;
-    let mut findings = join(fresh, open);
+    let mut findings = run.settle(&plan, stated, fails).await;
+    // Merged, not replaced: an id says that two are about the same code, not the same defect.
+    let open = run.still_open(&plan, fails).await;
+    findings.extend(open.into_iter().map(|finding| Finding { class: None, ..finding }));
+    let mut findings = merge_by_id(findings);
     if plan.settings.verify {
         // The checks state facts, and a verifier sees their secrets only masked.
         let doubted = findings

@@ -265,3 +265,17 @@ fn a_gate_takes_a_previous_report_of_one_of_its_own_commits_only() {
         assert_eq!(gate(later, Gate::new().previous(previous.clone())).is_ok(), is_accepted);
     }
 }
+
+#[test]
+fn refuting_a_fresh_finding_leaves_an_open_one_on_the_same_code() {
+    let fresh = answer(&[finding("a.py", 1, "high", "A false alarm.")]);
+    let script = Script::answering(move |seen| match &*seen.role {
+        "verifier" => {
+            ruling(if seen.prompt.contains("false alarm") { "refuted" } else { "confirmed" })
+        }
+        _ => fresh.clone(),
+    });
+    let review = review(&with_open(repo(CODE), found()), script);
+    let outcome = single(review.settings(settings(|s| s.verify = true)));
+    assert_eq!((outcome.exit_code(), &*outcome.findings[0].body), (1, "DEFECT"));
+}

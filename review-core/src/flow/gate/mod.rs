@@ -185,7 +185,7 @@ async fn classify(
 /// The source's open findings that fail the gate. Those of a single review have no class yet.
 async fn still_open(run: &mut Run<'_>, gate: &Gate, plan: &Plan) -> Vec<Finding> {
     let class = |finding: &Finding| finding.class.or_else(|| Some(gate.rules.classify(finding)));
-    let open = run.still_open(plan, &[], |finding| class(finding) >= Some(Class::Important)).await;
+    let open = run.still_open(plan, |finding| class(finding) >= Some(Class::Important)).await;
     open.into_iter().map(|finding| Finding { class: class(&finding), ..finding }).collect()
 }
 
