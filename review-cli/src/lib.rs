@@ -8,6 +8,7 @@
 //! | `endpoints` | `endpoint` | OpenAI-compatible and Anthropic models |
 //! | `process` | `process` | Reviewers and repairers that are programs |
 //! | `github` | `github` | Pull requests with a local tree |
+//! | `gitlab`, `gitea` | `forge` | Merge requests on GitLab; pull requests on Gitea and Forgejo |
 //! | `syntax` | `syntax` | Definitions and uses in source files, by their grammar |
 //! | `app` | `app` | The command's configuration, wiring and local store |
 //! | `mcp` | `mcp` | A Model Context Protocol server, for coding agents |
@@ -41,10 +42,15 @@ pub mod app;
 mod effort;
 #[cfg(feature = "endpoints")]
 pub mod endpoint;
+#[cfg(any(feature = "gitlab", feature = "gitea"))]
+pub mod forge;
 #[cfg(feature = "git")]
 pub mod git;
 #[cfg(feature = "github")]
 pub mod github;
+#[cfg(any(feature = "endpoints", feature = "gitlab", feature = "gitea"))]
+#[cfg_attr(not(feature = "endpoints"), allow(dead_code, reason = "only models stream"))]
+mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 #[cfg(feature = "process")]
@@ -55,6 +61,8 @@ mod schema;
 #[cfg(feature = "syntax")]
 pub mod syntax;
 mod timer;
+#[cfg(any(feature = "git", feature = "process"))]
+mod tokens;
 
 pub use effort::{Effort, UnknownEffort};
 pub use recordings::RecordingFolder;

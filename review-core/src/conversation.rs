@@ -59,7 +59,8 @@ impl Inbox {
 
     /// Finds the open commands. Past `cap` reviews and answers in all, further ones are refused.
     pub async fn read(forge: &dyn Forge, cap: usize) -> Result<Self, ForgeError> {
-        if !forge.limits().has_replies {
+        let limits = forge.limits();
+        if !limits.has_replies {
             return Ok(Self::default());
         }
         let history = forge.history().await?;
@@ -79,7 +80,9 @@ impl Inbox {
             if handled.comments.contains(&comment.id) {
                 continue;
             }
-            if !access.contains_key(by) && access.len() < MAX_PEOPLE {
+            let needs_access =
+                history.author.as_ref() != Some(by) || matches!(command, Some(Command::Dismiss(_)));
+            if needs_access && !access.contains_key(by) && access.len() < MAX_PEOPLE {
                 let can_write = forge.can_write(by).await.inspect_err(|error| {
                     inbox.warnings.push(format!(
                         "a command by {by} waits, as their access is unknown: {error}"
@@ -87,11 +90,17 @@ impl Inbox {
                 });
                 access.insert(by, can_write.ok());
             }
-            let Some(&Some(can_write)) = access.get(by) else { continue };
+            let can_write = match access.get(by) {
+                _ if !needs_access => false,
+                Some(&Some(can_write)) => can_write,
+                _ => continue,
+            };
             let refused = |why: &str| Wish::Refused(why.into());
             let tag = thread.and_then(|thread| thread.tag.as_ref());
             let wish = match command {
-                _ if comment.is_altered => refused("someone else has edited that comment"),
+                _ if comment.is_altered => {
+                    refused("someone else may have edited that comment; write a new one")
+                }
                 Some(Command::Dismiss(_)) if !can_write => refused("dismissing takes write access"),
                 Some(Command::Dismiss(rest)) if !history.has_target(rest, comment, tag) => refused(
                     "it names no finding of ours. Reply in the finding's thread, or give its id",
@@ -114,7 +123,7 @@ impl Inbox {
                 }
             };
             if handled.admits(&wish, by) {
-                let thread = thread.map(|thread| thread.id.clone());
+                let thread = thread.filter(|_| limits.manages_threads).map(|it| it.id.clone());
                 inbox.open.push(Open { comment: comment.id.clone(), by: by.clone(), thread, wish });
             }
         }

@@ -36,7 +36,7 @@ pub fn for_terminal(text: &str) -> String {
 }
 
 /// Markdown that shows `text` and keeps its code formatting, but cannot mention anyone, link,
-/// load an image, hold HTML or a hidden comment, suggest a commit, or leave a block open.
+/// load an image, hold HTML or a hidden comment, give a command, suggest a commit, or leave a block open.
 pub fn for_markdown(text: &str) -> String {
     let text = defuse(text);
     let mut lines = text.lines();
@@ -49,7 +49,7 @@ pub fn for_markdown(text: &str) -> String {
                 leading_ticks(line.trim()) >= ticks && line.trim().bytes().all(|b| b == b'`')
             };
             let code: Vec<_> = lines.by_ref().take_while(|line| !is_close(line)).collect();
-            out.push_str(&fenced("", &code.join("\n")));
+            out.push_str(&code_block(&code.join("\n")));
         } else {
             push_prose(&mut out, line);
             out.push('\n');
@@ -155,6 +155,21 @@ fn leading_ticks(text: &str) -> usize {
 /// Bots read a comment's source, so these are broken even inside code.
 pub(crate) fn defuse(text: &str) -> String {
     for_terminal(text).replace('@', &format!("@{BREAK}")).replace("<!--", &format!("<{BREAK}!--"))
+}
+
+/// `code`, which is [defused](defuse), as a block of which no line is a command.
+pub(crate) fn code_block(code: &str) -> String {
+    let mut out = String::with_capacity(code.len());
+    for line in code.split_inclusive('\n') {
+        out.extend(is_slash_command(line).then_some(BREAK));
+        out.push_str(line);
+    }
+    fenced("", &out)
+}
+
+/// GitLab runs such a line as its poster, and some versions do so within a long fence too.
+pub(crate) fn is_slash_command(line: &str) -> bool {
+    line.strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
 }
 
 fn push_prose(out: &mut String, line: &str) {

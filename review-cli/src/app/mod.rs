@@ -21,6 +21,7 @@ macro_rules! with {
 mod checkpoints;
 mod config;
 mod files;
+mod forges;
 mod ids;
 mod local;
 mod options;
@@ -34,7 +35,7 @@ pub use checkpoints::Checkpoints;
 pub use config::Config;
 pub use files::{is_in_work_tree, read_text, variable};
 pub use local::run_and_keep;
-pub use options::{Format, Options, ReviewerKind, ReviewerOptions};
+pub use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
 pub use reports::{Kept, Reports};
 pub use reviewers::RoleReviewer;
 pub use store::Store;
@@ -71,6 +72,7 @@ invalid_from!(
     clap::Error,
     serde_yaml::Error,
     crate::endpoint::SetupError,
+    crate::forge::SetupError,
     review_core::finding::SuggestionError,
     review_core::flow::Error,
     review_github::Error

@@ -145,6 +145,12 @@ pub struct Options {
     /// Request changes at this severity or above [default: never]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub request_changes_threshold: Option<Severity>,
+    /// Where pull requests are; Forgejo is gitea [default: by --forge-api, the URL or the CI job, else github]
+    #[arg(long, global = true, ignore_case = true, help_heading = "Pull requests")]
+    pub forge: Option<ForgeKind>,
+    /// The only API that gets GITLAB_TOKEN or GITEA_TOKEN, such as `https://HOST/api/v4` [default: the CI job's]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
+    pub forge_api: Option<String>,
     /// GitHub's REST base URL [default: GITHUB_API_URL, else that of github.com]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
     pub github_api: Option<String>,
@@ -177,6 +183,17 @@ pub enum ReviewerKind {
     Anthropic,
     Claude,
     Codex,
+}
+
+/// The values of `--forge`.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "a doc comment would become the command's help")]
+pub enum ForgeKind {
+    Github,
+    Gitlab,
+    #[value(alias = "forgejo")]
+    Gitea,
 }
 
 /// The values of `--format`.

@@ -3,16 +3,11 @@
 use std::{path::Path, time::Duration};
 
 use review_core::{Review, Settings, change::Document, checks::Lint, flow::Gate, source::Source};
-use review_github::{Auth, GitHub};
 
-use super::{
-    Config, Error,
-    files::{read_text, user_folder, variable},
-};
-use crate::{RecordingFolder, TokioTimer, git::Repository, github::TreeCache, syntax::TreeSitter};
+use super::{Config, Error, files::read_text};
+use crate::{RecordingFolder, TokioTimer, git::Repository, syntax::TreeSitter};
 
 const MAX_LINT_BYTES: u64 = 64 << 20;
-const MAX_KEY_BYTES: u64 = 64 << 10;
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 
 impl Config {
@@ -57,43 +52,6 @@ impl Config {
             lints.extend(tools.into_iter().map(|lint| with!(lint, root: root)));
         }
         Ok(lints)
-    }
-
-    /// An App's, else a token from the environment.
-    pub fn github_credentials(&self) -> Result<Option<Auth>, Error> {
-        match (&self.options.github_app, &self.options.github_app_key) {
-            // The key itself is easily given in place of its file, and an error would then print it.
-            (Some(_), Some(key)) if !key.exists() => {
-                Err("--github-app-key must be the path of the App's PEM file, and no file is there"
-                    .into())
-            }
-            (Some(id), Some(key)) => Ok(Some(Auth::app(id, &read_text(key, MAX_KEY_BYTES)?)?)),
-            (None, None) => {
-                Ok(variable("GITHUB_TOKEN")?.or(variable("GH_TOKEN")?).map(Auth::token))
-            }
-            _ => Err("--github-app and --github-app-key go together".into()),
-        }
-    }
-
-    /// A client for the configured GitHub. It is anonymous without `auth`.
-    pub fn github(&self, auth: Option<Auth>) -> Result<GitHub, Error> {
-        let builder =
-            GitHub::builder(auth.unwrap_or_else(Auth::anonymous)).proxy_from_environment();
-        let api = self.options.github_api.clone().or(variable("GITHUB_API_URL")?);
-        Ok(with!(builder, api_url: api, login: &self.options.github_login).build()?)
-    }
-
-    /// Where pull requests' trees are kept.
-    pub fn tree_cache(&self) -> Result<TreeCache, Error> {
-        let default =
-            user_folder("XDG_CACHE_HOME", ".cache").map(|folder| folder.join("review/trees"));
-        let folder = self
-            .options
-            .cache_dir
-            .clone()
-            .or(default)
-            .ok_or("there is no home folder: name a --cache-dir")?;
-        Ok(with!(TreeCache::new(folder), max_bytes: self.options.cache_max_bytes))
     }
 
     /// The core's settings, with the context files read.

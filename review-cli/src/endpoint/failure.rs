@@ -5,7 +5,7 @@ use std::time::Duration;
 use review_core::reviewer::ModelError;
 use serde_json::Value;
 
-use super::http::Response;
+use crate::http::{self, Response};
 
 const EXCERPT_CHARS: usize = 500;
 /// How servers say that they lack a feature. The last two are vLLM's and llama.cpp's switches.
@@ -148,4 +148,16 @@ pub(super) fn excerpt(text: &str) -> String {
         .take(EXCERPT_CHARS)
         .map(|c| if c.is_whitespace() { ' ' } else { c })
         .collect()
+}
+
+pub(super) fn passing(message: String) -> ModelError {
+    ModelError::Transient { message, retry_after: None }
+}
+
+pub(super) fn unanswered(failure: http::Failure) -> ModelError {
+    match failure {
+        http::Failure::Unreachable(message) => ModelError::Unreachable(message),
+        http::Failure::Lost(message) => passing(message),
+        http::Failure::Unusable(message) => ModelError::Rejected(message),
+    }
 }

@@ -79,7 +79,6 @@ mod anthropic;
 mod credentials;
 mod dialect;
 mod failure;
-mod http;
 mod openai;
 mod reply;
 mod server;

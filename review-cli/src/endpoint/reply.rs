@@ -5,9 +5,10 @@ use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
 use super::{
-    http::{Response, passing},
+    failure::{passing, unanswered},
     wire::{Assembler, Step},
 };
+use crate::http::Response;
 
 /// A whole turn comes again in the last event of some streams.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -62,10 +63,7 @@ impl Reply {
 }
 
 async fn json(response: &mut Response) -> Result<Value, ModelError> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        bytes.extend(chunk);
-    }
+    let bytes = response.bytes().await.map_err(unanswered)?;
     Ok(serde_json::from_slice(&bytes).unwrap_or_else(|_| match bytes.trim_ascii() {
         [] if response.status.is_success() => Value::Null,
         text => String::from_utf8_lossy(text).into(),
@@ -83,7 +81,7 @@ async fn events(
         MAX_EVENT_BYTES.try_into().map_or_else(|_| SseDecoder::new(), SseDecoder::with_limit);
     let mut has_stopped = false;
     loop {
-        let chunk = response.chunk().await.map_err(Fault::Lost)?;
+        let chunk = response.chunk().await.map_err(|failure| Fault::Lost(unanswered(failure)))?;
         // Some servers leave out the blank line after their last event.
         let mut bytes = chunk.as_deref().unwrap_or(b"\n\n");
         while let Some(event) = decoder.next(&mut bytes) {

@@ -3,10 +3,11 @@
 use std::{
     fmt,
     sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use reqwest::{
-    Url,
+    Method, Url,
     header::{HeaderMap, HeaderValue},
 };
 use review_core::reviewer::{Chat, ModelError, Profile, Stop, Turn};
@@ -16,15 +17,19 @@ use super::{
     SetupError,
     credentials::Credentials,
     dialect::Dialect,
-    failure::{Failure, excerpt},
-    http::{self, Http},
+    failure::{Failure, excerpt, unanswered},
     reply::{Fault, Reply},
     warm_up::{Prefixes, Ticket},
     wire::{Ask, Wire},
 };
-use crate::{Effort, schema};
+use crate::{
+    Effort,
+    http::{self, Http},
+    schema,
+};
 
 const DEFAULT_CONCURRENCY: usize = 8;
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub(super) struct Server {
     pub(super) model: String,
@@ -51,7 +56,7 @@ impl Server {
             max_output_tokens: None,
             effort: None,
             credentials: Credentials::default(),
-            http: Http::new(),
+            http: Http::new(DEFAULT_IDLE_TIMEOUT),
             slots: Semaphore::new(DEFAULT_CONCURRENCY),
             url: parse(url)?,
             learnt: Mutex::default(),
@@ -67,7 +72,7 @@ impl Server {
 
     /// Forgets what held for earlier settings.
     pub(super) fn forget(&mut self) {
-        self.http.reset();
+        self.http = self.http.renewed();
         self.learnt = Mutex::default();
     }
 
@@ -141,7 +146,11 @@ impl Server {
     ) -> Result<Result<Turn, Failure>, ModelError> {
         let (wire, chat) = (ask.dialect.wire, ask.chat);
         let json = schema::to_json(&ask.body());
-        let mut response = self.http.post(self.url(wire), self.headers(wire)?, json).await?;
+        let mut response = self
+            .http
+            .send(Method::POST, self.url(wire), self.headers(wire)?, Some(json))
+            .await
+            .map_err(unanswered)?;
         let on_output = |bytes| {
             ticket.iter_mut().for_each(Ticket::release);
             chat.received(bytes);

@@ -14,10 +14,18 @@
 //! drivers or hooks. Only [`Repository::gate`] and [`Repository::push`] use the network. Everything asynchronous here needs a
 //! Tokio runtime.
 
+#[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]
+pub(crate) mod cache;
 mod commit;
 mod conversion;
 mod diff;
 pub(crate) mod escalation;
+#[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]
+#[cfg_attr(
+    not(any(feature = "gitlab", feature = "gitea")),
+    allow(dead_code, reason = "GitHub needs no range")
+)]
+pub(crate) mod fetch;
 mod file;
 mod gate;
 mod history;

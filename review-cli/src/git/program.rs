@@ -1,6 +1,7 @@
 //! Runs the `git` program: with no prompts or hooks, for a limited time, and leaking nothing.
 
 use std::{
+    env,
     ffi::{OsStr, OsString},
     io,
     path::Path,
@@ -10,6 +11,8 @@ use std::{
 
 use gix::bstr::ByteSlice;
 use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::tokens;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
@@ -148,6 +151,13 @@ impl Git {
         let mut command = Command::new("git");
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
+        }
+        // What the operator gave git itself stays, and so does GitHub's token, for `gh` as its helper.
+        let variables = env::vars_os().collect();
+        for name in tokens::holders(&variables, tokens::is_of_other_forges) {
+            if !name.as_encoded_bytes().starts_with(b"GIT_") {
+                command.env_remove(name);
+            }
         }
         command.args(&self.arguments).envs(self.environment.iter().cloned()).stdin(Stdio::null());
         command

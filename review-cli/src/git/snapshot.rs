@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use gix::ObjectId;
 use review_core::{
-    change::{CommitId, Entry, FileDiff, Pins, RepoPath, Side},
+    change::{CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
     source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
 };
 
@@ -113,6 +113,16 @@ impl Snapshot for GitSnapshot {
                 worker.commit_diff(commit, |path| new.find(worker, root, path))
             })
             .await
+    }
+
+    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {
+        let path = path.clone();
+        let find =
+            move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
+        Ok(self
+            .with(tree, find)
+            .await?
+            .map(|file| Digest::of(format!("{:?} {}", file.mode, file.id))))
     }
 
     async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {

@@ -13,9 +13,9 @@
 //! ```
 
 mod base;
-mod cache;
 mod source;
 
 pub use base::{LookupError, origin, pull_request_base};
-pub use cache::TreeCache;
 pub use source::CachedPullRequest;
+
+pub use crate::git::cache::TreeCache;

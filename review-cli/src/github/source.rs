@@ -11,22 +11,39 @@ use review_core::{
 use review_github::PullRequest;
 use tokio::sync::OnceCell;
 
-use super::{TreeCache, cache::Held};
+use crate::git::{
+    cache::{Held, TreeCache},
+    fetch::{Remote, Wanted},
+};
 
 /// A [`PullRequest`] with a [`TreeCache`] behind its searches and exports.
 #[derive(Clone, Debug)]
 pub struct CachedPullRequest {
-    pub(super) cache: TreeCache,
-    pub(super) pull_request: PullRequest,
+    cache: TreeCache,
+    pull_request: PullRequest,
 }
 
 struct Files {
     source: CachedPullRequest,
     pins: Pins,
     through_api: Arc<dyn Snapshot>,
-    trusted: OnceCell<Held>,
-    old: OnceCell<Held>,
-    new: OnceCell<Held>,
+    trusted: OnceCell<Fetched>,
+    old: OnceCell<Fetched>,
+    new: OnceCell<Fetched>,
+}
+
+/// One commit on disk. Each of its trees is that commit's.
+struct Fetched {
+    files: Arc<dyn Snapshot>,
+    _held: Held,
+}
+
+impl TreeCache {
+    /// `pull_request` as a source whose searches and exports use this cache. It is filled only
+    /// when a reviewer asks.
+    pub fn source(&self, pull_request: PullRequest) -> CachedPullRequest {
+        CachedPullRequest { cache: self.clone(), pull_request }
+    }
 }
 
 #[async_trait]
@@ -45,7 +62,7 @@ impl Source for CachedPullRequest {
 }
 
 impl Files {
-    fn held(&self, tree: Tree) -> &OnceCell<Held> {
+    fn held(&self, tree: Tree) -> &OnceCell<Fetched> {
         match tree {
             Tree::Trusted => &self.trusted,
             Tree::Old => &self.old,
@@ -58,7 +75,7 @@ impl Files {
         &**self.held(tree).get().map_or(&self.through_api, |held| &held.files)
     }
 
-    async fn fetch(&self, tree: Tree) -> Result<Held, SourceError> {
+    async fn fetch(&self, tree: Tree) -> Result<Fetched, SourceError> {
         let CachedPullRequest { cache, pull_request } = &self.source;
         let (commit, name) = match tree {
             Tree::Trusted => (&self.pins.trusted, None),
@@ -70,7 +87,15 @@ impl Files {
         let commit = commit
             .as_ref()
             .ok_or(SourceError::Unavailable("the pull request has no such commit".into()))?;
-        cache.hold(pull_request, name.as_deref().unwrap_or(commit.as_str()), commit).await
+        let remote = async {
+            let remote = pull_request.remote().await;
+            let remote = remote.map_err(|error| SourceError::Unavailable(error.to_string()))?;
+            Ok(Remote { url: remote.url, header: remote.header })
+        };
+        let wanted = Wanted::Tree(name.as_deref().unwrap_or(commit.as_str()), commit);
+        let held = cache.hold(wanted, remote).await?;
+        let pins = Pins::new(commit.clone(), commit.clone(), commit.clone());
+        Ok(Fetched { files: held.repository.snapshot(pins), _held: held })
     }
 }
 

@@ -6,15 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// A shorter value is a placeholder, and would match ordinary text.
-const SHORTEST_SECRET: usize = 8;
-const SECRET_WORDS: [&str; 6] = ["TOKEN", "KEY", "APIKEY", "SECRET", "PASSWORD", "PAT"];
+use crate::tokens;
+
 const GITHUB_TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
 
 /// The variables that a program is started with, and the folder that its name is relative to.
 ///
-/// GitHub's credentials, `REVIEW_HEADER` and the relative entries of `PATH` are never passed on. `TMPDIR` says where
-/// exports are written.
+/// A forge's credentials, `REVIEW_HEADER` and the relative entries of `PATH` are never passed on.
+/// `TMPDIR` says where exports are written.
 #[derive(Clone, Default)]
 pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
@@ -78,14 +77,13 @@ impl Environment {
 
     /// What a program may see.
     pub(super) fn passed_on(&self) -> BTreeMap<OsString, OsString> {
-        let tokens = self.secrets(is_github_credential);
+        let holders = tokens::holders(&self.variables, |name| {
+            is_github_credential(name) || tokens::is_of_other_forges(name)
+        });
         let mut variables = self.variables.clone();
         variables.retain(|name, value| {
-            let value = value.to_string_lossy();
-            let is_copy =
-                tokens.iter().any(|token| value.contains(token)) || holds_github_token(&value);
-            !is_copy
-                && !is_github_credential(&name.to_string_lossy())
+            !holders.contains(&name)
+                && !holds_github_token(&value.to_string_lossy())
                 && !name.eq_ignore_ascii_case("REVIEW_HEADER")
                 && !name.eq_ignore_ascii_case("PATH")
         });
@@ -99,20 +97,10 @@ impl Environment {
     ///
     /// What the program was `told` is spared: a `CACHE_KEY` may be the commit id that it has to repeat.
     pub(super) fn mask(&self, text: &str, told: &str) -> String {
-        let mut secrets = self.secrets(|name| has_word(name, &SECRET_WORDS));
+        let mut secrets = tokens::values(&self.variables, tokens::is_secret);
         secrets.retain(|secret| text.contains(secret) && !told.contains(secret));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
-    }
-
-    fn secrets(&self, is_secret: impl Fn(&str) -> bool) -> Vec<&str> {
-        // `GIT_CONFIG_KEY_0` names a setting, and `…_KEY_FILE` a path.
-        let is_secret = |name: &str| is_secret(name) && !name.starts_with("GIT_CONFIG_");
-        let named = self.variables.iter().filter(|(name, _)| is_secret(&name.to_string_lossy()));
-        let values = named.filter_map(|(_, value)| value.to_str()).map(str::trim);
-        values
-            .filter(|value| value.len() >= SHORTEST_SECRET && !Path::new(value).is_absolute())
-            .collect()
     }
 }
 
@@ -123,7 +111,7 @@ impl fmt::Debug for Environment {
 }
 
 fn is_github_credential(name: &str) -> bool {
-    has_word(name, &["GITHUB", "GH", "GHE", "ACTIONS"]) && has_word(name, &SECRET_WORDS)
+    tokens::has_word(name, &["GITHUB", "GH", "GHE", "ACTIONS"]) && tokens::is_secret(name)
 }
 
 fn holds_github_token(value: &str) -> bool {
@@ -131,8 +119,4 @@ fn holds_github_token(value: &str) -> bool {
     words.any(|word| {
         word.len() >= 30 && GITHUB_TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
     })
-}
-
-fn has_word(name: &str, words: &[&str]) -> bool {
-    name.split(['_', '-']).any(|part| words.iter().any(|word| part.eq_ignore_ascii_case(word)))
 }

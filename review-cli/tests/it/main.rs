@@ -14,6 +14,8 @@ mod command_reviewer;
 mod endpoints;
 #[cfg(all(feature = "process", unix))]
 mod export;
+#[cfg(all(feature = "cli", unix))]
+mod forges;
 #[cfg(feature = "git")]
 mod git_commits;
 #[cfg(all(feature = "git", unix))]

@@ -91,7 +91,7 @@ impl History {
                 continue;
             };
             if comment.is_altered {
-                ignore("someone else edited it");
+                ignore("someone else may have edited it");
                 continue;
             }
             match (access.get(login).unwrap_or(&Ok(false)), target) {

@@ -43,6 +43,9 @@ pub(crate) struct Record {
     /// The `/review` comments that it answers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) answers: Vec<String>,
+    /// Dismissals in threads that it saw unaltered, each by the digest of its id and text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) vouched: Vec<Digest>,
     /// It only holds findings for which the review after it has no room.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_overflow: bool,
@@ -80,8 +83,8 @@ pub(crate) struct Tag {
 pub(crate) struct StoredFinding {
     pub(crate) id: String,
     #[serde(flatten)]
-    path: RepoPath,
-    line: Option<u32>,
+    pub(super) path: RepoPath,
+    pub(super) line: Option<u32>,
     side: Side,
     pub(crate) severity: Severity,
     body: String,

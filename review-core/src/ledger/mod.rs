@@ -5,6 +5,7 @@
 
 mod commands;
 pub(crate) mod marker;
+mod vouching;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -33,6 +34,8 @@ pub struct History {
     pub login: Option<String>,
     /// What a link to a line of code starts with, before `/COMMIT/PATH#LINE`.
     pub code_url: Option<String>,
+    /// Why our reviews must not request changes here, if they must not.
+    pub cannot_block: Option<String>,
     /// Oldest first.
     pub(crate) reviews: Vec<OwnReview>,
     pub(crate) threads: Vec<PostedThread>,
@@ -126,7 +129,7 @@ impl History {
         comments: Vec<Comment>,
     ) -> Self {
         reviews.sort_by_key(|review| review.id);
-        Self { reviews, threads, comments, ..Self::default() }
+        Self { reviews, threads, comments, ..Self::default() }.with_what_is_vouched_for()
     }
 
     /// Our submitted reviews, oldest first.
@@ -255,6 +258,22 @@ impl OwnReview {
         }
     }
 
+    /// Our unsubmitted review `id`, of which `texts` are the body and the comments. It is ours to
+    /// discard only if no person has written any of them.
+    pub fn pending<'a>(id: u64, texts: impl IntoIterator<Item = &'a str>) -> Self {
+        let is_ours = texts.into_iter().all(|text| text.is_empty() || marker::is_marked(text));
+        let record = is_ours.then_some(Err(Unreadable));
+        Self { record, ..Self::new(id, ReviewState::Pending, "", None) }
+    }
+
+    /// The review `id` that `comment` is, on a forge where reviews are comments like any other.
+    /// One of ours that somebody has altered may have been a review, and counts as a lost one.
+    pub fn in_comment(id: u64, comment: &Comment) -> Option<Self> {
+        let body = Some(&*comment.body).filter(|_| !comment.is_altered);
+        let review = Self::new(id, ReviewState::Commented, &comment.created_at, body);
+        (comment.is_ours && comment.note().is_none() && review.has_marker()).then_some(review)
+    }
+
     /// Whether a program of ours wrote it. Otherwise a person may have, from the same account.
     pub fn has_marker(&self) -> bool {
         self.record.is_some()
@@ -271,6 +290,27 @@ impl PostedThread {
     /// Whether it has had our closing word.
     pub(crate) fn is_closed(&self) -> bool {
         self.comments.iter().any(|comment| comment.note() == Some(Note::Closed {}))
+    }
+
+    /// The threads in one line's `comments`, oldest first, on a forge that keeps them together.
+    ///
+    /// Each finding of ours opens one. A later comment joins it, unless there are several that it
+    /// could mean: a dismissal must not land on a finding by a guess.
+    pub fn on_one_line(comments: Vec<(Thread, Comment)>) -> Vec<Self> {
+        let (mut ours, mut loose) = (Vec::new(), None);
+        for (place, comment) in comments {
+            match &mut ours[..] {
+                _ if comment.is_ours && marker::is_marked(&comment.body) => {
+                    ours.push((place, vec![comment]))
+                }
+                [(_, only)] => only.push(comment),
+                _ => loose.get_or_insert((place, Vec::new())).1.push(comment),
+            }
+        }
+        let threads = ours.into_iter().chain(loose);
+        threads
+            .map(|(place, comments)| Self::new(comments[0].id.clone(), place, comments))
+            .collect()
     }
 
     /// The thread `id` at `place`, whose comments are filled in from `comments`, oldest first.

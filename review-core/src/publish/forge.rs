@@ -13,7 +13,8 @@ use crate::{
 /// One pull request on a forge. Each method maps to the forge's API, and decides nothing.
 ///
 /// Only [`post_review`](Self::post_review) and [`reply`](Self::reply) are unsafe to repeat, and must not
-/// retry by themselves. A post need not be atomic: if it is cut off, what it left must show in the history as a pending review.
+/// retry by themselves. A post need not be atomic: if it is cut off, what it left must show in the
+/// history, as a pending review or as threads.
 #[async_trait]
 pub trait Forge: Send + Sync {
     /// What it can take.
@@ -71,10 +72,19 @@ pub struct Limits {
     pub max_comments: usize,
     /// Whether a comment can span lines, and offer to replace them.
     pub has_suggestions: bool,
+    /// Whether a suggestion has to say how many lines above its comment it replaces.
+    pub counts_suggested_lines: bool,
     /// Whether posting a review also publishes whatever the account has pending.
     pub publishes_pending: bool,
     /// Whether it can [reply](Forge::reply), and its history has those replies.
     pub has_replies: bool,
+    /// Whether a thread can be replied in and resolved. If not, answers go on the pull request.
+    pub manages_threads: bool,
+    /// Whether a review can be [edited](Forge::edit_review), and so folded away.
+    pub edits_reviews: bool,
+    /// Whether a push can make a thread's comments look [altered](crate::ledger::Comment::is_altered).
+    /// Our reviews then vouch for the dismissals that they saw unaltered.
+    pub pushes_alter_comments: bool,
     /// The unit of every wait that the forge does not dictate.
     pub pause: Duration,
     /// The longest wait for a rate limit to pass.
@@ -123,8 +133,12 @@ impl Default for Limits {
             // Larger batches have met server errors and secondary rate limits.
             max_comments: 40,
             has_suggestions: true,
+            counts_suggested_lines: false,
             publishes_pending: false,
             has_replies: false,
+            manages_threads: true,
+            edits_reviews: true,
+            pushes_alter_comments: false,
             pause: Duration::from_secs(1),
             patience: Duration::from_secs(5 * 60),
         }

@@ -10,7 +10,7 @@ use super::{
     render::{self, Place},
 };
 use crate::{
-    change::Digest,
+    change::{Digest, Side},
     finding::Finding,
     ledger::{
         History, OwnReview, Position, ReviewState,
@@ -131,6 +131,10 @@ impl Planner<'_> {
         triage::requests_changes(receipt.gravest, self.outcome.request_changes_threshold)
     }
 
+    pub(super) fn requests_changes(&self, receipt: &Receipt) -> bool {
+        self.reaches_threshold(receipt) && self.history.cannot_block.is_none()
+    }
+
     fn stale_blocks(&self, receipt: &Receipt) -> Vec<u64> {
         if !receipt.whole || receipt.verdict != Verdict::Pass || self.reaches_threshold(receipt) {
             return Vec::new();
@@ -194,7 +198,7 @@ impl Planner<'_> {
             Place::Inline
         };
         let places: Vec<_> = self.outcome.findings.iter().map(&mut place).collect();
-        let requests_changes = form.may_block && self.reaches_threshold(&receipt);
+        let requests_changes = form.may_block && self.requests_changes(&receipt);
         let (record, _) = self.record(receipt, form.max_bytes / 2);
         let marker = marker::write(&record);
         let room = form.max_bytes.saturating_sub(marker.len() + 2);
@@ -217,7 +221,12 @@ impl Planner<'_> {
             && self.anchors.spans(path, side, first, wanted);
         let last = if is_exact { wanted } else { first };
         let tag = marker::write(&Tag { id: finding.id.clone(), severity: finding.severity });
-        let body = format!("{tag}\n\n{}", render::comment(finding, is_exact, form.max_bytes));
+        let info = match self.limits.counts_suggested_lines {
+            true => format!("suggestion:-{}+0", last - first),
+            false => "suggestion".into(),
+        };
+        let offer = (is_exact && side == Side::New).then_some(&*info);
+        let body = format!("{tag}\n\n{}", render::comment(finding, offer, form.max_bytes));
         Some(InlineComment {
             path: path.clone(),
             side,

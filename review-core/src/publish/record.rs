@@ -42,6 +42,7 @@ impl Planner<'_> {
             fixed: self.fixed_findings().into_iter().take(room / 200).collect(),
             mended: mended.take_while(fits).collect(),
             answers: self.options.answers.clone(),
+            vouched: self.to_vouch_for().take(room / 1000).collect(),
             ..self.blank(self.key(), receipt)
         };
         if marker::write(&record).len() > room {
@@ -81,7 +82,7 @@ impl Planner<'_> {
             && (receipt.verdict, receipt.findings, receipt.gravest)
                 == (last.verdict, last.findings, last.gravest)
             && self.outcome.findings.iter().all(|finding| last.lists(&finding.id))
-            && (is_blocking || !self.reaches_threshold(receipt))
+            && (is_blocking || !self.requests_changes(receipt))
             && self.news().iter().all(|(_, holds)| !holds)
             && self.settled().is_empty()
     }
@@ -100,6 +101,10 @@ impl Planner<'_> {
         .collect()
     }
 
+    fn to_vouch_for(&self) -> impl Iterator<Item = Digest> {
+        self.history.unvouched_dismissals().filter(|_| self.limits.pushes_alter_comments)
+    }
+
     fn blank(&self, key: Digest, receipt: Receipt) -> Record {
         let coverage = &self.outcome.coverage;
         Record {
@@ -112,6 +117,7 @@ impl Planner<'_> {
             fixed: Vec::new(),
             mended: Vec::new(),
             answers: Vec::new(),
+            vouched: Vec::new(),
             is_overflow: false,
         }
     }

@@ -1,7 +1,6 @@
 //! The Markdown of a review. Every word of a model or an author goes through `text`.
 
 use crate::{
-    change::Side,
     finding::Finding,
     report::{Outcome, Style, folded},
     text::{self, code_span, shorten},
@@ -51,14 +50,13 @@ pub(super) fn report(outcome: &Outcome, forge: &str, places: &[Place], room: usi
     out + &findings(outcome, places, room_for_findings) + &notes + &footer
 }
 
-/// An inline comment. `is_exact` says that it lies on just the lines that the finding names.
-pub(super) fn comment(finding: &Finding, is_exact: bool, room: usize) -> String {
-    let can_apply = is_exact && finding.side == Side::New;
+/// An inline comment, whose suggestion can be committed if there is an `offer`.
+pub(super) fn comment(finding: &Finding, offer: Option<&str>, room: usize) -> String {
     format!(
         "{} {}\n\n{}",
         weight(finding),
         code_span(&finding.id),
-        finding.explanation(Style { room, with_code: false, can_apply })
+        finding.explanation(Style { room, with_code: false, offer })
     )
 }
 
@@ -75,7 +73,7 @@ fn findings(outcome: &Outcome, places: &[Place], room: usize) -> String {
                 if place == Place::Body { &mut in_body } else { &mut low },
                 format!(
                     "{name}\n\n{}\n\n",
-                    finding.explanation(Style { room, with_code: false, can_apply: false })
+                    finding.explanation(Style { room, with_code: false, offer: None })
                 ),
             ),
             Place::Inline => (&mut inline, gist()),

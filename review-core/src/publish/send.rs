@@ -46,6 +46,11 @@ pub(super) async fn send<'a>(
         }
         return Err(error);
     }
+    if let (Some(why), Some(receipt)) = (&planner.history.cannot_block, planner.outcome.receipt())
+        && planner.reaches_threshold(&receipt)
+    {
+        done.warnings.push(format!("the review comments instead of requesting changes: {why}"));
+    }
     if let Some(check) = &plan.check_run {
         forge.report_check(&head, check).await?;
     }

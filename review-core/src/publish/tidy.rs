@@ -48,7 +48,10 @@ impl Planner<'_> {
     /// The closing words that are due, and the threads that are then ready to be resolved.
     pub(super) fn closings(&self) -> (Vec<Reply>, Vec<String>) {
         let (mut replies, mut resolve) = (Vec::new(), Vec::new());
-        if !self.outcome.is_whole() || self.history.failure.is_some() {
+        if !self.outcome.is_whole()
+            || self.history.failure.is_some()
+            || !self.limits.manages_threads
+        {
             return (replies, resolve);
         }
         let words = self.closing_words();
@@ -129,7 +132,8 @@ impl Planner<'_> {
     /// Our reviews by this flow that are not its newest, or will not be once the one that `is_due` is posted.
     pub(super) fn to_fold(&self, is_due: bool) -> Vec<u64> {
         // While edits cannot be seen, rewriting a body could make somebody else's text ours.
-        let Some((last, _)) = self.last().filter(|_| self.history.failure.is_none()) else {
+        let can_fold = self.limits.edits_reviews && self.history.failure.is_none();
+        let Some((last, _)) = self.last().filter(|_| can_fold) else {
             return Vec::new();
         };
         let older = self.history.records().rev().filter(|(review, record)| {

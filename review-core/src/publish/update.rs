@@ -37,7 +37,7 @@ impl Planner<'_> {
         let [mut new, mut new_lows, mut open, mut open_lows] = [const { Vec::new() }; 4];
         for (finding, &place) in outcome.findings.iter().zip(places) {
             let whole = || {
-                let style = Style { room, with_code: false, can_apply: false };
+                let style = Style { room, with_code: false, offer: None };
                 format!("\n{}\n\n{}\n\n", self.name(finding), finding.explanation(style))
             };
             match (is_known(finding, place), place) {

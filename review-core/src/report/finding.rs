@@ -7,13 +7,13 @@ use crate::{
 
 /// How a finding's Markdown is to be laid out.
 #[derive(Clone, Copy)]
-pub(crate) struct Style {
+pub(crate) struct Style<'a> {
     /// The size of the page that it is on. Its texts are cut so that it takes about half, at worst.
     pub(crate) room: usize,
     /// Whether to quote the code, which a comment on its lines need not.
     pub(crate) with_code: bool,
-    /// Whether the forge can commit a suggestion from where it stands.
-    pub(crate) can_apply: bool,
+    /// The info string of a suggestion's fence, if the forge can commit one from where it stands.
+    pub(crate) offer: Option<&'a str>,
 }
 
 impl Finding {
@@ -45,16 +45,19 @@ impl Finding {
     }
 
     /// What it says, as inert Markdown: its body, its code, its suggestion and its details.
-    pub(crate) fn explanation(&self, Style { room, with_code, can_apply }: Style) -> String {
+    pub(crate) fn explanation(&self, Style { room, with_code, offer }: Style<'_>) -> String {
         let mut blocks = vec![for_markdown(&shorten(&text::visible(&self.body), room / 16))];
         blocks.extend(
-            self.code.iter().filter(|_| with_code).map(|code| fenced("", &text::defuse(code))),
+            self.code
+                .iter()
+                .filter(|_| with_code)
+                .map(|code| text::code_block(&text::defuse(code))),
         );
-        match self.suggestion.as_deref().filter(|code| code.len() <= room / 32) {
+        match (self.suggestion.as_deref().filter(|code| code.len() <= room / 32), offer) {
             // A forge commits a suggestion as it stands, so it is offered only if it needs no defusing.
-            Some(code) if can_apply && is_harmless(code) => blocks.push(fenced("suggestion", code)),
-            Some(code) if !code.trim().is_empty() => {
-                blocks.push(format!("Replace with:\n\n{}", fenced("", &text::defuse(code))))
+            (Some(code), Some(info)) if is_harmless(code) => blocks.push(fenced(info, code)),
+            (Some(code), _) if !code.trim().is_empty() => {
+                blocks.push(format!("Replace with:\n\n{}", text::code_block(&text::defuse(code))))
             }
             _ => {}
         }
@@ -79,5 +82,8 @@ pub(crate) fn folded(findings: usize, markdown: &str) -> String {
 pub(super) fn is_harmless(code: &str) -> bool {
     let mentions =
         code.split('@').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric()));
-    !mentions && !code.contains("<!--") && text::for_terminal(code) == code
+    !mentions
+        && !code.contains("<!--")
+        && !code.lines().any(text::is_slash_command)
+        && text::for_terminal(code) == code
 }

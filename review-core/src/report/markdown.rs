@@ -219,8 +219,7 @@ fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt:
 
 fn write_finding(f: &mut impl Write, finding: &Finding) -> fmt::Result {
     let (location, roles) = (code_span(&finding.location()), inline(&finding.roles().join(", ")));
-    let explanation =
-        finding.explanation(Style { room: usize::MAX, with_code: true, can_apply: false });
+    let explanation = finding.explanation(Style { room: usize::MAX, with_code: true, offer: None });
     // The last item joins the list of details, if there is one.
     let gap = if finding.details().is_empty() { "\n" } else { "" };
     writeln!(

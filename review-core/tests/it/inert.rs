@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn hostile() -> impl Strategy<Value = String> {
-    const PIECES: [&str; 32] = [
+    const PIECES: [&str; 34] = [
         "`",
         "``",
         "```",
@@ -41,6 +41,8 @@ fn hostile() -> impl Strategy<Value = String> {
         "\u{202e}",
         "\n::error::",
         "##[error]",
+        "\n/merge",
+        "\n```\n/approve\n",
     ];
     prop::collection::vec(prop::sample::select(&PIECES[..]), 1..9)
         .prop_map(|pieces| pieces.concat())
@@ -74,6 +76,7 @@ fn assert_quiet(output: &str) {
 fn assert_inert(markdown: &str) {
     assert_quiet(markdown);
     assert!(!markdown.contains("@team") && !markdown.contains("<!--"), "{markdown}");
+    assert!(!markdown.lines().any(|line| line.starts_with('/')), "{markdown}");
     let (mut in_code, mut in_heading, mut prose) = (false, false, String::new());
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         match event {

@@ -44,7 +44,7 @@ pub(crate) enum Command {
     ///
     /// It needs --reviewer openai, anthropic or claude. Its commands run without a shell.
     Loop(LoopArgs),
-    /// Review a GitHub pull request, and post the result once
+    /// Review a pull request on GitHub, GitLab or Gitea, and post the result once
     Pr(PrArgs),
     /// Print the prompt, and run nothing
     Prompt(PreviewArgs),
@@ -168,7 +168,7 @@ pub(crate) struct LoopArgs {
 
 #[derive(Args)]
 pub(crate) struct PrArgs {
-    /// The pull request; a number is one of origin's [default: that of the GitHub Actions event]
+    /// The pull request; a number is one of origin's [default: that of the CI job]
     #[arg(value_name = "N|OWNER/REPO#N|URL")]
     pub(crate) pull_request: Option<String>,
     /// Publish the review, instead of printing what would be published
@@ -192,7 +192,7 @@ pub(crate) struct PrArgs {
     /// Also append the report to this file, as Markdown
     #[arg(long, value_name = "FILE")]
     pub(crate) summary: Option<PathBuf>,
-    /// Also report the verdict as a check run of this name
+    /// Also report the verdict as a check run or commit status of this name
     #[arg(long, value_name = "NAME")]
     pub(crate) check_run: Option<String>,
     /// Resolve our threads whose finding was fixed, refuted or dismissed
@@ -215,10 +215,13 @@ pub(crate) struct InitArgs {
     #[arg(long)]
     pub(crate) agent: bool,
     /// Also write a GitHub workflow that reviews each pull request
-    #[arg(long)]
+    #[arg(long, group = "job")]
     pub(crate) github: bool,
-    /// Where the workflow finds this project's action [default: the release that this binary is]
-    #[arg(long, value_name = "OWNER/REPO@COMMIT", requires = "github")]
+    /// Also write a GitLab job that reviews each merge request
+    #[arg(long, group = "job")]
+    pub(crate) gitlab: bool,
+    /// Where the workflow or job finds this project [default: the release that this binary is]
+    #[arg(long, value_name = "OWNER/REPO@COMMIT", requires = "job")]
     pub(crate) action: Option<String>,
 }
 

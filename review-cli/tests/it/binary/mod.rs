@@ -6,6 +6,7 @@ mod context;
 mod credentials;
 mod everyday;
 mod files;
+mod forges;
 mod gate;
 mod hooks;
 mod kept;

@@ -1,7 +1,9 @@
 //! `review init`. It overwrites no file but its own hook.
 
 mod github;
+mod gitlab;
 mod hook;
+mod job;
 
 use std::{
     fs::{self, File},
@@ -21,6 +23,9 @@ pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit 
         .ok_or("`review init` needs a work tree, and this repository is bare")?;
     if args.github {
         github::write_workflow(top, args.action.as_deref(), config)?;
+    }
+    if args.gitlab {
+        gitlab::write_job(top, args.action.as_deref(), config)?;
     }
     if args.hook {
         hook::install(&repository, top, &hook::command(args, flags, config)?)?;

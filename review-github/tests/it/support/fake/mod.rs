@@ -12,6 +12,7 @@
     reason = "several test binaries each use a part"
 )]
 
+mod answer;
 mod app_key;
 mod graphql;
 mod openapi;
@@ -25,6 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use answer::Answer;
 pub use app_key::throwaway_keys;
 use axum::{
     body::Bytes,
@@ -32,6 +34,7 @@ use axum::{
     http::{HeaderMap, Method, Uri},
     response::Response,
 };
+pub use openapi::Description;
 pub use repo::Repo;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -139,14 +142,6 @@ pub enum Fault {
 }
 
 #[derive(Clone)]
-pub struct Answer {
-    status: u16,
-    headers: Vec<(&'static str, String)>,
-    json: Option<Value>,
-    bytes: Vec<u8>,
-}
-
-#[derive(Clone)]
 struct Request {
     method: String,
     path: String,
@@ -180,11 +175,9 @@ impl FakeGitHub {
 
     /// A base of the files `base`, and a pull request that writes `changed`.
     pub fn with(base: &[(&str, &[u8])], changed: &[(&str, &[u8])]) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
         let repo = Repo::new(base, changed);
         let state = Arc::new(Mutex::new(State {
-            origin: format!("http://{}", listener.local_addr().unwrap()),
+            origin: String::new(),
             prefix: "",
             clone_url: repo.url(),
             base: "main".into(),
@@ -221,18 +214,8 @@ impl FakeGitHub {
         }));
         let app =
             axum::Router::new().fallback(serve).with_state((Arc::clone(&state), Late::default()));
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
-                async {
-                    tokio::spawn(
-                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app)
-                            .into_future(),
-                    );
-                    let _ = stopped.await;
-                },
-            );
-        });
+        let (origin, stop) = serve_on_loopback(app);
+        state.lock().unwrap().origin = origin;
         Self { state, _stop: stop }
     }
 
@@ -299,12 +282,16 @@ impl FakeGitHub {
     }
 
     pub fn is_described() -> bool {
-        openapi::is_at_hand()
+        openapi::GITHUB.is_some()
     }
 
     /// What the API description has against this reply.
     pub fn objections(method: &str, path: &str, request: &Value, reply: &Value) -> Vec<String> {
-        openapi::check(method, path, &HashMap::new(), request, 200, Some(reply)).unwrap_or_default()
+        let description = openapi::GITHUB.as_ref();
+        let check = |it: &Description| {
+            it.check((method, path), &HashMap::new(), request, (200, Some(reply)))
+        };
+        description.and_then(check).unwrap_or_default()
     }
 }
 
@@ -370,48 +357,20 @@ impl Comment {
     }
 }
 
-impl Answer {
-    pub fn json(status: u16, json: Value) -> Self {
-        Self { status, headers: Vec::new(), bytes: json.to_string().into(), json: Some(json) }
-    }
-
-    pub fn error(status: u16, message: &str) -> Self {
-        Self::json(
-            status,
-            json!({ "message": message, "documentation_url": "", "status": status.to_string() }),
-        )
-    }
-
-    pub fn unprocessable(reason: &str) -> Self {
-        Self::json(
-            422,
-            json!({ "message": "Unprocessable Entity", "errors": [reason], "documentation_url": "" }),
-        )
-    }
-
-    pub fn bad_gateway() -> Self {
-        Self::raw(502, "<html>Bad gateway</html>".into())
-    }
-
-    pub fn primary_limit(seconds: u64) -> Self {
-        let reset = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds;
-        let answer =
-            Self::error(403, "API rate limit exceeded").header("x-ratelimit-remaining", "0");
-        answer.header("x-ratelimit-reset", reset.to_string())
-    }
-
-    pub fn secondary_limit() -> Self {
-        Self::error(403, "You have exceeded a secondary rate limit.")
-    }
-
-    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((name, value.into()));
-        self
-    }
-
-    fn raw(status: u16, bytes: Vec<u8>) -> Self {
-        Self { status, headers: Vec::new(), json: None, bytes }
-    }
+/// Serves `app` at the returned URL, until what comes with it is dropped.
+pub fn serve_on_loopback(app: axum::Router) -> (String, oneshot::Sender<()>) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (stop, stopped) = oneshot::channel();
+    let serve = async {
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+        tokio::spawn(axum::serve(listener, app).into_future());
+        let _ = stopped.await;
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    std::thread::spawn(move || runtime.block_on(serve));
+    (url, stop)
 }
 
 fn time(second: u64) -> String {
@@ -492,8 +451,9 @@ fn answer(
         }
     };
     let Request { method, path, query, body, .. } = &request;
+    let reply = (answer.status, answer.json.as_ref());
     if let Some(violations) =
-        openapi::check(method, path, query, body, answer.status, answer.json.as_ref())
+        openapi::GITHUB.as_ref().and_then(|it| it.check((method, path), query, body, reply))
     {
         state.validated += 1;
         state.violations.extend(violations);

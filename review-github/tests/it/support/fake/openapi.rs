@@ -1,5 +1,4 @@
-//! Checks an exchange against GitHub's published API description, which is not kept in this
-//! repository. `GITHUB_OPENAPI` names a copy, as `.ci/github` has it do.
+//! Checks an exchange against a published API description, which is not kept in this repository.
 
 use std::{
     collections::HashMap,
@@ -9,62 +8,107 @@ use std::{
 use jsonschema::Validator;
 use serde_json::{Value, json};
 
-static DESCRIPTION: LazyLock<Option<Value>> = LazyLock::new(|| {
+/// GitHub's, if `GITHUB_OPENAPI` names a copy, as `.ci/github` has it do.
+pub(super) static GITHUB: LazyLock<Option<Description>> = LazyLock::new(|| {
     let path = std::env::var_os("GITHUB_OPENAPI")?;
-    let mut description = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    allow_nulls(&mut description);
+    let mut root: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     // The description says that this is never null. It is, once a fork has been deleted.
     let pointer = "/components/schemas/pull-request/properties/head/properties/repo";
-    let fork = description.pointer_mut(pointer).unwrap();
-    *fork = json!({ "anyOf": [fork.take(), { "type": "null" }] });
-    Some(description)
+    root.pointer_mut(pointer).unwrap()["nullable"] = true.into();
+    Some(Description::new(root))
 });
 
-pub(super) fn is_at_hand() -> bool {
-    DESCRIPTION.is_some()
+pub struct Description {
+    root: Value,
+    validators: Mutex<HashMap<String, Arc<Validator>>>,
+    /// Whether a reply, like a request, may have only the fields that are described.
+    pub has_closed_replies: bool,
 }
 
-/// What is wrong with the exchange; `None` if its operation is not described.
-pub(super) fn check(
-    method: &str,
-    path: &str,
-    query: &HashMap<String, String>,
-    request: &Value,
-    status: u16,
-    reply: Option<&Value>,
-) -> Option<Vec<String>> {
-    let description = DESCRIPTION.as_ref()?;
-    let (_, item) =
-        description["paths"].as_object()?.iter().find(|(template, _)| fits(template, path))?;
-    let operation = item.get(method.to_lowercase())?;
-    let resolve = |value: &'static Value| match value["$ref"].as_str() {
-        Some(reference) => description.pointer(&reference[1..]).unwrap(),
-        None => value,
-    };
-    let parameters = || operation["parameters"].as_array().into_iter().flatten().map(resolve);
-    let unknown = query.keys().filter(|name| {
-        !parameters().any(|known| known["in"] == "query" && known["name"] == **name)
-    });
-    let mut faults: Vec<_> = unknown.map(|name| format!("unknown parameter {name}")).collect();
+impl Description {
+    pub fn new(mut root: Value) -> Self {
+        allow_nulls(&mut root);
+        Self { root, validators: Mutex::default(), has_closed_replies: false }
+    }
 
-    let schema =
-        |holder: &'static Value| resolve(holder).pointer("/content/application~1json/schema");
-    if let Some(schema) = schema(&operation["requestBody"]) {
-        faults.extend(validate(description, schema, request));
-        faults.extend(unknown_fields(schema, request));
-    }
-    match (operation["responses"].get(status.to_string()), reply) {
-        (Some(response), Some(reply)) => {
-            faults.extend(
-                schema(response)
-                    .into_iter()
-                    .flat_map(|schema| validate(description, schema, reply)),
-            );
+    /// What is wrong with the exchange; `None` if its operation is not described.
+    pub fn check(
+        &self,
+        (method, path): (&str, &str),
+        query: &HashMap<String, String>,
+        request: &Value,
+        (status, reply): (u16, Option<&Value>),
+    ) -> Option<Vec<String>> {
+        let mut items = self.root["paths"].as_object()?.iter();
+        let (_, item) = items.find(|(template, _)| fits(template, path))?;
+        let operation = item.get(method.to_lowercase())?;
+        let parameters = operation["parameters"].as_array().into_iter().flatten();
+        let parameters = Vec::from_iter(parameters.map(|parameter| self.resolve(parameter)));
+        let unknown = query.keys().filter(|name| {
+            !parameters.iter().any(|known| known["in"] == "query" && known["name"] == **name)
+        });
+        let mut faults: Vec<_> = unknown.map(|name| format!("unknown parameter {name}")).collect();
+
+        let schema = |holder| self.resolve(holder).pointer("/content/application~1json/schema");
+        if let Some(schema) = schema(&operation["requestBody"]) {
+            faults.extend(self.validate(schema, request));
+            faults.extend(self.unknown_fields(schema, request));
         }
-        (None, _) if status < 300 => faults.push(format!("status {status} is not described")),
-        _ => {}
+        let response = operation["responses"].get(status.to_string());
+        if let Some((schema, reply)) = response.and_then(schema).zip(reply) {
+            faults.extend(self.validate(schema, reply));
+            if self.has_closed_replies {
+                faults.extend(self.unknown_fields(schema, reply));
+            }
+        } else if response.is_none() && status < 300 {
+            faults.push(format!("status {status} is not described"));
+        }
+        Some(faults.into_iter().map(|fault| format!("{method} {path}: {fault}")).collect())
     }
-    Some(faults.into_iter().map(|fault| format!("{method} {path}: {fault}")).collect())
+
+    fn resolve<'a>(&'a self, value: &'a Value) -> &'a Value {
+        match (value["$ref"].as_str(), &value["anyOf"]) {
+            (Some(reference), _) => self.resolve(self.root.pointer(&reference[1..]).unwrap()),
+            (None, either) if either[1]["type"] == "null" => self.resolve(&either[0]),
+            _ => value,
+        }
+    }
+
+    fn validate(&self, schema: &Value, instance: &Value) -> Vec<String> {
+        let compile = || {
+            let schemas = &self.root["components"]["schemas"];
+            let root = json!({ "allOf": [schema], "components": { "schemas": schemas } });
+            Arc::new(
+                jsonschema::draft4::options().should_validate_formats(false).build(&root).unwrap(),
+            )
+        };
+        let validator = Arc::clone(
+            self.validators.lock().unwrap().entry(schema.to_string()).or_insert_with(compile),
+        );
+        validator
+            .iter_errors(instance)
+            .map(|error| format!("{}: {}", error.instance_path(), error.masked()))
+            .collect()
+    }
+
+    /// A description allows fields that it does not name, which would let a misspelt one through.
+    fn unknown_fields(&self, schema: &Value, instance: &Value) -> Vec<String> {
+        let schema = self.resolve(schema);
+        let check_field = |(name, value): (&String, &Value)| match schema["properties"].get(name) {
+            Some(schema) => self.unknown_fields(schema, value),
+            None => vec![format!("unknown field {name}")],
+        };
+        match instance {
+            Value::Object(_) if schema["type"] == "object" && schema["properties"].is_null() => {
+                Vec::new()
+            }
+            Value::Object(fields) => fields.iter().flat_map(check_field).collect(),
+            Value::Array(items) => {
+                items.iter().flat_map(|item| self.unknown_fields(&schema["items"], item)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 fn fits(template: &str, path: &str) -> bool {
@@ -74,36 +118,6 @@ fn fits(template: &str, path: &str) -> bool {
         (template.split('/').collect(), path.splitn(count, '/').collect());
     wanted.len() == given.len()
         && wanted.iter().zip(given).all(|(name, given)| name.starts_with('{') || *name == given)
-}
-
-fn validate(description: &Value, schema: &Value, instance: &Value) -> Vec<String> {
-    static VALIDATORS: LazyLock<Mutex<HashMap<String, Arc<Validator>>>> =
-        LazyLock::new(Mutex::default);
-    let compile = || {
-        let root = json!({ "allOf": [schema], "components": { "schemas": description["components"]["schemas"] } });
-        Arc::new(jsonschema::draft4::options().should_validate_formats(false).build(&root).unwrap())
-    };
-    let validator =
-        Arc::clone(VALIDATORS.lock().unwrap().entry(schema.to_string()).or_insert_with(compile));
-    validator
-        .iter_errors(instance)
-        .map(|error| format!("{}: {}", error.instance_path(), error.masked()))
-        .collect()
-}
-
-/// The description allows fields that it does not name, which would let a misspelt one through.
-fn unknown_fields(schema: &Value, instance: &Value) -> Vec<String> {
-    let check_field = |(name, value): (&String, &Value)| match schema["properties"].get(name) {
-        Some(schema) => unknown_fields(schema, value),
-        None => vec![format!("unknown field {name}")],
-    };
-    match instance {
-        Value::Object(fields) => fields.iter().flat_map(check_field).collect(),
-        Value::Array(items) => {
-            items.iter().flat_map(|item| unknown_fields(&schema["items"], item)).collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 /// Rewrites OpenAPI's `nullable` as JSON Schema.

@@ -1,63 +1,42 @@
-//! Commits on disk, one bare repository each, shared between processes.
+//! Fetched commits on disk, shared between processes. An entry is one bare repository, named by
+//! its commit or by the hash of its range.
 //!
 //! ```text
 //! v1/lock                 held while an entry is opened or any is removed
-//! v1/COMMIT/in-use        held, shared, by every reader; its time says when it was last wanted
-//! v1/COMMIT/fetching      held by the one process that fetches
-//! v1/COMMIT/tree.git      there only once it is whole and checked
+//! v1/ENTRY/in-use         held, shared, by every reader; its time says when it was last wanted
+//! v1/ENTRY/fetching       held by the one process that fetches
+//! v1/ENTRY/tree.git       there only once it is whole and checked
 //! ```
 
 use std::{
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use review_core::{
-    change::{CommitId, Pins},
-    source::{Snapshot, SourceError},
-};
-use review_github::{PullRequest, Remote};
+use review_core::{change::CommitId, source::SourceError};
 use tokio::{task::spawn_blocking, time::sleep};
 
-use super::CachedPullRequest;
-use crate::git::{Repository, program::Git};
+use super::{
+    Repository,
+    fetch::{Failure, Remote, Wanted},
+};
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
 const SIZE_POLL: Duration = Duration::from_millis(250);
-const HEADER_VARIABLE: &str = "REVIEW_FETCH_HEADER";
 
-/// A folder of fetched commits, for reviewers that search or need the code as files.
-///
-/// It is filled only when a reviewer asks. Any number of processes can share it.
+/// A folder of pull requests' commits. Any number of processes can share it.
 #[derive(Clone, Debug)]
 pub struct TreeCache {
     folder: PathBuf,
     max_bytes: u64,
 }
 
-/// One commit, which is not removed while this lives. Each of its trees is that commit's.
-pub(super) struct Held {
-    pub(super) files: Arc<dyn Snapshot>,
+/// An entry, which is not removed while this lives.
+pub(crate) struct Held {
+    pub(crate) repository: Repository,
     _in_use: File,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Git(#[from] crate::git::program::Failure),
-    #[error(transparent)]
-    GitHub(#[from] review_github::Error),
-    #[error(transparent)]
-    Repository(#[from] SourceError),
-    #[error("{0} is another commit by now; run the review again")]
-    OtherCommit(String),
-    #[error("it is larger than the cache's limit of {0} bytes")]
-    TooLarge(u64),
 }
 
 impl TreeCache {
@@ -73,33 +52,25 @@ impl TreeCache {
         Self { max_bytes, ..self }
     }
 
-    /// `pull_request` as a source whose searches and exports use this cache.
-    pub fn source(&self, pull_request: PullRequest) -> CachedPullRequest {
-        CachedPullRequest { cache: self.clone(), pull_request }
-    }
-
-    /// `commit`, fetched by `name` if it is not here yet.
-    pub(super) async fn hold(
+    /// What is `wanted`, fetched from `remote` if it is not here yet. Only then is `remote` awaited.
+    pub(crate) async fn hold(
         &self,
-        from: &PullRequest,
-        name: &str,
-        commit: &CommitId,
+        wanted: Wanted<'_>,
+        remote: impl Future<Output = Result<Remote, SourceError>>,
     ) -> Result<Held, SourceError> {
-        self.try_hold(from, name, commit).await.map_err(|failure| {
+        self.try_hold(wanted, remote).await.map_err(|failure| {
             SourceError::Unavailable(format!(
-                "cannot fetch {} into the tree cache: {failure}",
-                commit.short()
+                "cannot fetch {wanted} into the tree cache: {failure}"
             ))
         })
     }
 
     async fn try_hold(
         &self,
-        from: &PullRequest,
-        name: &str,
-        commit: &CommitId,
+        wanted: Wanted<'_>,
+        remote: impl Future<Output = Result<Remote, SourceError>>,
     ) -> Result<Held, Failure> {
-        let entry = std::path::absolute(self.folder.join(commit.as_str()))?;
+        let entry = std::path::absolute(self.folder.join(wanted.key()))?;
         let in_use = {
             create_private(&self.folder)?;
             let _whole_cache = lock(&self.folder.join("lock"), File::try_lock).await?;
@@ -112,70 +83,27 @@ impl TreeCache {
         let fetching = lock(&entry.join("fetching"), File::try_lock).await?;
         if !whole.exists() {
             remove(&partial).await;
-            let fetched = self.fetch(&from.remote().await?, name, commit, &partial).await;
+            let fetched = self.fetch(wanted, &remote.await?, &partial).await;
             let kept = fetched.and_then(|()| Ok(fs::rename(&partial, &whole)?));
             remove(&partial).await;
             self.trim().await?;
             kept?;
         }
         drop(fetching);
-        let pins = Pins::new(commit.clone(), commit.clone(), commit.clone());
-        Ok(Held { files: Repository::open(whole)?.snapshot(pins), _in_use: in_use })
+        Ok(Held { repository: Repository::open(whole)?, _in_use: in_use })
     }
 
-    async fn fetch(
-        &self,
-        remote: &Remote,
-        name: &str,
-        commit: &CommitId,
-        into: &Path,
-    ) -> Result<(), Failure> {
-        fs::create_dir(into)?;
-        let git = Git::new(into, into);
-        let format = if commit.as_str().len() == 40 {
-            "--object-format=sha1"
-        } else {
-            "--object-format=sha256"
-        };
-        let init = git.clone().env("GIT_DEFAULT_REF_FORMAT", "files");
-        init.args(["init", "--bare", "--quiet", "--template=", format]).run().await?;
-
-        // The header goes to this URL alone, is stored by no helper, and is named, not given,
-        // in the arguments.
-        let settings = ["credential.helper=", "http.followRedirects=false", "fetch.unpackLimit=1"];
-        let mut fetch = git.clone().args(settings.into_iter().flat_map(|setting| ["-c", setting]));
-        if let Some(header) = &remote.header {
-            let setting = format!("--config-env=http.{}.extraHeader={HEADER_VARIABLE}", remote.url);
-            fetch = fetch.env(HEADER_VARIABLE, header).args([setting]);
-        }
-        let fetch = fetch
-            .args([
-                "fetch",
-                "--quiet",
-                "--depth=1",
-                "--no-tags",
-                "--no-recurse-submodules",
-                "--no-write-fetch-head",
-            ])
-            .args(["--", &remote.url, &format!("{name}:refs/fetched")]);
+    async fn fetch(&self, wanted: Wanted<'_>, remote: &Remote, into: &Path) -> Result<(), Failure> {
         let outgrown = async {
             while self.fits(into).await {
                 sleep(SIZE_POLL).await;
             }
         };
         tokio::select! {
-            fetched = fetch.run() => drop(fetched?),
+            fetched = wanted.fetch(remote, into) => fetched?,
             () = outgrown => return Err(Failure::TooLarge(self.max_bytes)),
         }
-        if !self.fits(into).await {
-            return Err(Failure::TooLarge(self.max_bytes));
-        }
-        let fetched = git.args(["rev-parse", "--verify", "refs/fetched"]).run().await?;
-        if fetched.trim_ascii() == commit.as_str().as_bytes() {
-            Ok(())
-        } else {
-            Err(Failure::OtherCommit(name.into()))
-        }
+        self.fits(into).await.then_some(()).ok_or(Failure::TooLarge(self.max_bytes))
     }
 
     async fn fits(&self, folder: &Path) -> bool {

@@ -1,4 +1,4 @@
-//! One HTTP request, and its body as it arrives.
+//! One HTTP request, and its body as it arrives. Model endpoints and forges share it.
 
 use std::{
     error::Error,
@@ -11,68 +11,85 @@ use std::{
 };
 
 use reqwest::{
-    Client, StatusCode, Url,
+    Client, Method, StatusCode, Url,
     header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
     redirect,
 };
-use review_core::reviewer::ModelError;
 use rustls_platform_verifier::BuilderVerifierExt as _;
 use tokio::sync::OnceCell;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BODY_BYTES: usize = 16 << 20;
-/// Each token comes in an envelope of some hundred bytes.
+/// Each of a model's tokens comes in an envelope of some hundred bytes.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub(super) struct Http {
-    pub(super) allows_proxy: bool,
-    pub(super) idle_timeout: Duration,
+pub(crate) struct Http {
+    pub(crate) allows_proxy: bool,
+    pub(crate) idle_timeout: Duration,
     client: OnceCell<Client>,
     has_connected: AtomicBool,
 }
 
-pub(super) struct Response {
-    pub(super) status: StatusCode,
-    pub(super) retry_after: Option<Duration>,
-    pub(super) is_stream: bool,
-    pub(super) address: String,
+pub(crate) struct Response {
+    pub(crate) status: StatusCode,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) is_stream: bool,
+    pub(crate) address: String,
     inner: reqwest::Response,
     idle_timeout: Duration,
     received: usize,
 }
 
+/// Why there is no reply, or not all of it.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// No connection was ever made, so the address may be wrong.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The server may have acted on the request.
+    #[error("{0}")]
+    Lost(String),
+    /// Sending it again will not help.
+    #[error("{0}")]
+    Unusable(String),
+}
+
 impl Http {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new(idle_timeout: Duration) -> Self {
         Self {
             allows_proxy: false,
-            idle_timeout: Duration::from_secs(10 * 60),
+            idle_timeout,
             client: OnceCell::new(),
             has_connected: AtomicBool::new(false),
         }
     }
 
-    /// Forgets the client, which was built for one endpoint and one choice of proxy.
-    pub(super) fn reset(&mut self) {
-        self.client.take();
+    /// One with the same settings and no client yet. A client is built for one site and one choice of proxy.
+    pub(crate) fn renewed(&self) -> Self {
+        Self { allows_proxy: self.allows_proxy, ..Self::new(self.idle_timeout) }
     }
 
-    pub(super) async fn post(
+    pub(crate) async fn send(
         &self,
+        method: Method,
         url: Url,
         headers: HeaderMap,
-        json: String,
-    ) -> Result<Response, ModelError> {
+        json: Option<String>,
+    ) -> Result<Response, Failure> {
         let address = address(&url);
         let client = self.client.get_or_try_init(async || self.build_client(&url)).await;
         let client = client.map_err(|error| {
-            ModelError::Rejected(format!("{address} cannot be reached: {}", causes(&*error)))
+            Failure::Unusable(format!("{address} cannot be reached: {}", causes(&*error)))
         })?;
-        let request = client.post(url).header(CONTENT_TYPE, "application/json").headers(headers);
-        let sent = tokio::time::timeout(self.idle_timeout, request.body(json).send()).await;
+        let request = match (client.request(method, url), json) {
+            (request, Some(json)) => request.header(CONTENT_TYPE, "application/json").body(json),
+            (request, None) => request,
+        };
+        let sent = tokio::time::timeout(self.idle_timeout, request.headers(headers).send()).await;
         let inner = match sent.map_err(|_| silent(&address, self.idle_timeout))? {
             Err(error) if error.is_connect() && !self.has_connected.load(Ordering::Relaxed) => {
-                return Err(ModelError::Unreachable(lost(&address, error).to_string()));
+                return Err(Failure::Unreachable(lost(&address, error).to_string()));
             }
             sent => sent.map_err(|error| lost(&address, error))?,
         };
@@ -107,7 +124,7 @@ impl Http {
         let builder = Client::builder()
             .tls_backend_preconfigured(tls.with_no_client_auth())
             .user_agent(concat!("review/", env!("CARGO_PKG_VERSION")))
-            // A redirect would take the key and the code to a host that nobody named.
+            // A redirect would take the credentials and the code to a host that nobody named.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         let uses_proxy = self.allows_proxy && !is_this_machine(url.host_str().unwrap_or_default());
@@ -117,7 +134,7 @@ impl Http {
 
 impl Response {
     /// The next bytes of the body, or `None` at its end.
-    pub(super) async fn chunk(&mut self) -> Result<Option<Vec<u8>>, ModelError> {
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let chunk = tokio::time::timeout(self.idle_timeout, self.inner.chunk()).await;
         let chunk = chunk.map_err(|_| silent(&self.address, self.idle_timeout))?;
         let chunk = chunk.map_err(|error| lost(&self.address, error))?;
@@ -125,30 +142,35 @@ impl Response {
         let limit = if self.is_stream { MAX_STREAM_BYTES } else { MAX_BODY_BYTES };
         if self.received > limit {
             let message = format!("{} sent more than {} MiB", self.address, limit >> 20);
-            return Err(ModelError::Rejected(message));
+            return Err(Failure::Unusable(message));
         }
         Ok(chunk.map(Vec::from))
+    }
+
+    /// The rest of the body.
+    pub(crate) async fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend(chunk);
+        }
+        Ok(bytes)
     }
 }
 
 /// The URL without its query, where some gateways want a key.
-pub(super) fn address(url: &Url) -> String {
+pub(crate) fn address(url: &Url) -> String {
     url.origin().ascii_serialization() + url.path()
 }
 
-pub(super) fn passing(message: String) -> ModelError {
-    ModelError::Transient { message, retry_after: None }
+fn lost(address: &str, error: reqwest::Error) -> Failure {
+    Failure::Lost(format!("no answer from {address}: {}", causes(&error.without_url())))
 }
 
-fn lost(address: &str, error: reqwest::Error) -> ModelError {
-    passing(format!("no answer from {address}: {}", causes(&error.without_url())))
+fn silent(address: &str, idle_timeout: Duration) -> Failure {
+    Failure::Lost(format!("{address} was silent for {idle_timeout:?}, which is the idle timeout"))
 }
 
-fn silent(address: &str, idle_timeout: Duration) -> ModelError {
-    passing(format!("{address} was silent for {idle_timeout:?}, which is the idle timeout"))
-}
-
-fn is_this_machine(host: &str) -> bool {
+pub(crate) fn is_this_machine(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost"
         || address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())

@@ -1,0 +1,57 @@
+//! What the CI files of `review init` have in common.
+
+use std::path::Path;
+
+use review_cli::app::{Config, ReviewerKind};
+
+use super::create;
+use crate::{Exit, Failure, output};
+
+pub(super) const UNKNOWN_RELEASE: &str = "OWNER/REPO@COMMIT";
+
+/// The reviewer, and the variable that holds its key.
+pub(super) fn reviewer(config: &Config) -> Result<(ReviewerKind, Option<&'static str>), Failure> {
+    let kind = config.options.reviewer.reviewer.unwrap_or(ReviewerKind::Anthropic);
+    let key = match kind {
+        ReviewerKind::Anthropic => Some("ANTHROPIC_API_KEY"),
+        ReviewerKind::Openai => Some("OPENAI_API_KEY"),
+        ReviewerKind::Checks => None,
+        _ => {
+            return Err(format!(
+                "a runner has no `{kind}` to review with: use --reviewer anthropic, openai or checks"
+            )
+            .into());
+        }
+    };
+    Ok((kind, key))
+}
+
+/// This project's repository and commit: those `named`, else the release that this binary is.
+pub(super) fn release(named: Option<&str>) -> Option<&str> {
+    named.or(option_env!("REVIEW_RELEASE_ACTION"))
+}
+
+/// Writes `file`, and lists the `steps` that are left.
+pub(super) fn write(
+    file: &Path,
+    content: &str,
+    steps: impl IntoIterator<Item = Option<String>>,
+) -> Exit {
+    let name = file.display();
+    if !create(file, content)? && std::fs::read(file).ok().as_deref() != Some(content.as_bytes()) {
+        return Err(
+            format!("{name} exists, and was left alone. Move it away, and run this again").into()
+        );
+    }
+    let steps =
+        steps.into_iter().flatten().zip(1..).map(|(step, number)| format!("  {number}. {step}\n"));
+    output::print(format!("Wrote {name}. An admin has to:\n{}", String::from_iter(steps)))
+}
+
+/// `value`, if it is only text to both YAML and a CI system.
+pub(super) fn plain<'a>(name: &str, value: &'a str) -> Result<&'a str, Failure> {
+    let is_plain = value.starts_with(char::is_alphanumeric)
+        && !value.ends_with(':')
+        && value.chars().all(|c| c.is_alphanumeric() || "-_./:@+=?&%".contains(c));
+    is_plain.then_some(value).ok_or(format!("--{name} {value:?} cannot go into a workflow").into())
+}

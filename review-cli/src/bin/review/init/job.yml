@@ -1,0 +1,24 @@
+# Reviews each merge request. Include it from .gitlab-ci.yml.
+review:
+  image: rust:1
+  needs: []
+  # A default `before_script` would run the change's code beside the token.
+  inherit:
+    default: false
+  rules:
+    # A merge train's commit is not reviewed: a request joins it only after passing.
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_EVENT_TYPE != "merge_train"
+  # One run at a time for each merge request is what makes each review post once.
+  resource_group: review-$CI_MERGE_REQUEST_IID
+  timeout: 1 hour
+  variables:
+    # The change is fetched as data. Never check it out here.
+    GIT_STRATEGY: none
+    SOURCE: OWNER/REPO
+    VERSION: COMMIT
+    REVIEW_REVIEWER: anthropic
+  script:
+    # This builds for minutes; an image that has `review` saves them. No cache is used, as any branch can write to one.
+    - cd "$(mktemp -d)"
+    - command -v review || cargo install --locked --git "https://github.com/$SOURCE" --rev "$VERSION" review-cli
+    - review pr --post --require-guidance --resolve-threads

@@ -1,0 +1,31 @@
+//! Pull requests on GitLab, Gitea and Forgejo. The code comes by `git fetch`, and the rest by the API.
+//!
+//! ```no_run
+//! use review_cli::{TokioTimer, forge::{Kind, Site, TreeCache}};
+//! use review_core::{Review, publish::{self, PublishOptions}};
+//!
+//! # #[cfg(feature = "gitlab")]
+//! # async fn example(token: &str) -> Result<(), Box<dyn std::error::Error>> {
+//! let site = Site::new(Kind::Gitlab, "https://gitlab.com/api/v4")?.token(token);
+//! let merge_request = site.pull_request("acme/web/shop!7", TreeCache::new("/var/cache/review"))?;
+//! let outcome = Review::new(merge_request.clone(), TokioTimer::new()).run().await?;
+//!
+//! let options = PublishOptions::default().check_run("review");
+//! publish::publish(&merge_request, &TokioTimer::new(), &outcome, &options).await?;
+//! # Ok(()) }
+//! ```
+
+mod adapter;
+mod api;
+#[cfg(feature = "gitea")]
+mod gitea;
+#[cfg(feature = "gitlab")]
+mod gitlab;
+mod pull_request;
+mod site;
+mod snapshot;
+
+pub use pull_request::PullRequest;
+pub use site::{Kind, SetupError, Site};
+
+pub use crate::git::cache::TreeCache;

@@ -1,0 +1,148 @@
+//! Fetches as little of a forge's repository as a review needs.
+
+use std::{fmt, fs, io, path::Path};
+
+use gix::ObjectId;
+use review_core::{
+    change::{CommitId, Digest},
+    source::SourceError,
+};
+
+use super::{
+    Repository,
+    history::object_id,
+    program::{self, Git},
+    unreadable,
+    worker::Worker,
+};
+
+const HEADER_VARIABLE: &str = "REVIEW_FETCH_HEADER";
+/// The last is git's own number for all of the history.
+const DEPTHS: [u32; 5] = [8, 64, 512, 4096, i32::MAX as u32];
+
+/// Where to fetch from. It is not `Debug`, as the header holds a token.
+#[derive(Clone)]
+pub(crate) struct Remote {
+    pub(crate) url: String,
+    pub(crate) header: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    /// One commit's files, asked for by this name.
+    Tree(&'a str, &'a CommitId),
+    /// Both commits, and their history back to where they part.
+    Range { base: &'a CommitId, head: &'a CommitId },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Git(#[from] program::Failure),
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    #[error("{0} is another commit by now; run the review again")]
+    OtherCommit(String),
+    #[error("it is larger than the cache's limit of {0} bytes")]
+    TooLarge(u64),
+}
+
+impl Wanted<'_> {
+    /// Its name in the cache.
+    pub(super) fn key(self) -> String {
+        match self {
+            Self::Tree(_, commit) => commit.to_string(),
+            Self::Range { base, head } => Digest::of(format!("{base}...{head}")).to_string(),
+        }
+    }
+
+    /// Makes the folder `into` a bare repository that has it.
+    pub(super) async fn fetch(self, remote: &Remote, into: &Path) -> Result<(), Failure> {
+        let (Self::Tree(_, commit) | Self::Range { head: commit, .. }) = self;
+        fs::create_dir(into)?;
+        let git = Git::new(into, into);
+        let format =
+            format!("--object-format=sha{}", if commit.as_str().len() == 40 { 1 } else { 256 });
+        let init = git.clone().env("GIT_DEFAULT_REF_FORMAT", "files");
+        init.args(["init", "--bare", "--quiet", "--template=", &format]).run().await?;
+        match self {
+            Self::Tree(name, _) => {
+                remote.fetch(&git, 1).args([format!("{name}:refs/fetched")]).run().await?;
+                let fetched = git.args(["rev-parse", "--verify", "refs/fetched"]).run().await?;
+                let is_wanted = fetched.trim_ascii() == commit.as_str().as_bytes();
+                is_wanted.then_some(()).ok_or(Failure::OtherCommit(name.into()))
+            }
+            Self::Range { base, head } => {
+                let specs = [format!("{base}:refs/base"), format!("{head}:refs/head")];
+                let (base, head) = (object_id(base), object_id(head));
+                for depth in DEPTHS {
+                    remote.fetch(&git, depth).args(&specs).run().await?;
+                    let fetched = Repository::open(into)?;
+                    if fetched.work(move |worker| worker.has_range(base, head)).await? {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Wanted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tree(_, commit) => f.write_str(commit.short()),
+            Self::Range { base, head } => write!(f, "{}...{}", base.short(), head.short()),
+        }
+    }
+}
+
+impl Remote {
+    /// The header goes to this URL alone, is stored by no helper, and is named, not given, in the
+    /// arguments.
+    fn fetch(&self, git: &Git, depth: u32) -> Git {
+        let settings = ["credential.helper=", "http.followRedirects=false", "fetch.unpackLimit=1"];
+        let mut git = git.clone().args(settings.into_iter().flat_map(|setting| ["-c", setting]));
+        if let Some(header) = &self.header {
+            let setting = format!("--config-env=http.{}.extraHeader={HEADER_VARIABLE}", self.url);
+            git = git.env(HEADER_VARIABLE, header).args([setting]);
+        }
+        git.args([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+        ])
+        .args([&format!("--depth={depth}"), "--", &self.url])
+    }
+}
+
+impl Worker {
+    /// Whether more history would change nothing about `base...head`.
+    ///
+    /// A shortcut through a merge can show an older common commit than the true one. So the
+    /// change's own commits must all be here, and the base's back to the time of that commit.
+    fn has_range(&self, base: ObjectId, head: ObjectId) -> super::Result<bool> {
+        let Some(cut) = self.git.shallow_commits().map_err(unreadable)? else { return Ok(true) };
+        let Some(common) = self.git.merge_base(base, head).map_err(unreadable)? else {
+            return Ok(false);
+        };
+        let time = |commit: ObjectId| -> super::Result<_> {
+            let commit = self.git.find_commit(commit).map_err(unreadable)?;
+            Ok(commit.time().map_err(unreadable)?.seconds)
+        };
+        let parted = time(common.detach())?;
+        for (tip, other) in [(head, base), (base, head)] {
+            for info in self.git.rev_walk([tip]).with_hidden([other]).all().map_err(unreadable)? {
+                let id = info.map_err(unreadable)?.id;
+                if cut.contains(&id) && (tip == head || time(id)? >= parted) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}

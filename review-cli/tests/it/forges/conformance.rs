@@ -1,0 +1,224 @@
+//! What holds on every forge.
+
+use serde_json::json;
+
+use super::{
+    bot::*,
+    hosts::{proxy::Cut, *},
+};
+
+const MENDED: (usize, &str) = (10, "let mean = total.checked_div(count);");
+
+macro_rules! tests {
+    ($host:ty, $attributes:tt, $($name:ident),*) => { $(tests!(@one $host, $attributes, $name);)* };
+    (@one $host:ty, [$(#[$attribute:meta])*], $name:ident) => {
+        #[tokio::test]
+        $(#[$attribute])*
+        async fn $name() {
+            super::$name::<$host>().await;
+        }
+    };
+}
+
+macro_rules! suite {
+    ($module:ident, $host:ident, $attributes:tt $(, cuts: $ignored:tt)?) => {
+        mod $module {
+            use crate::forges::hosts::$module::$host;
+
+            tests!(
+                $host,
+                $attributes,
+                a_run_posts_one_review_and_a_rerun_nothing,
+                guidance_comes_from_the_base,
+                a_suggestion_is_offered_where_it_can_be_committed,
+                a_later_push_is_read_alone_and_open_findings_count,
+                a_fix_passes_and_lifts_the_block,
+                only_a_writer_dismisses,
+                each_command_is_answered_once,
+                a_copied_marker_counts_for_nothing,
+                a_models_text_gives_no_command,
+                nothing_is_posted_once_the_head_has_moved
+            );
+            $(tests!($host, $ignored, a_killed_run_is_finished_by_the_next, a_lost_connection_doubles_nothing);)?
+        }
+    };
+}
+
+suite!(memory, InMemory, []);
+suite!(github, GitHub, [], cuts: [#[ignore = "slow; `.ci/forges` runs it"]]);
+suite!(gitlab, GitLab, [], cuts: [#[ignore = "slow; `.ci/forges` runs it"]]);
+suite!(
+    gitea,
+    Gitea,
+    [#[ignore = "needs the Gitea that `.ci/forges` starts"]],
+    cuts: [#[ignore = "needs the Gitea that `.ci/forges` starts"]]
+);
+
+async fn a_run_posts_one_review_and_a_rerun_nothing<H: Host>() {
+    let host = H::start();
+    let outside = finding((20, "let item_20 = 20;"), "This line is in no hunk.");
+    run(&host, &[division(), indexing(), outside]).await.exits(1);
+    let page = host.page();
+    assert_eq!((page.reviews.len(), page.lines()), (1, vec![10, 30]));
+    assert!(
+        page.threads[0].1.contains("divides by zero") && page.reviews[0].contains("in no hunk")
+    );
+    assert_eq!((page.blocking, page.status.as_deref()), (H::BLOCKS.into(), Some("failure")));
+
+    assert_eq!(run(&host, &[]).await.exits(1).prompts.len(), 0);
+    assert_eq!(host.page(), page);
+}
+
+async fn guidance_comes_from_the_base<H: Host>() {
+    let prompt = run(&H::start(), &[]).await.exits(0).prompts.remove(0);
+    // Each rule is in the diff, and the base's is in the guidance too.
+    assert_eq!([BASE_RULE, HEAD_RULE].map(|rule| prompt.matches(rule.trim()).count()), [2, 1]);
+}
+
+async fn a_suggestion_is_offered_where_it_can_be_committed<H: Host>() {
+    let host = H::start();
+    let mut finding =
+        finding((10, &format!("{}\nlet item_11 = 11;", DIVISION.1)), "It divides by zero.");
+    (finding["end_line"], finding["suggestion"]) = (json!(11), json!("let mean = 0;"));
+    run(&host, &[finding]).await.exits(1);
+    let (line, body) = host.page().threads.remove(0);
+    assert!(
+        body.contains(&format!("```{}\nlet mean = 0;\n```", H::SUGGESTION.unwrap_or_default())),
+        "{body}"
+    );
+    assert_eq!(line, if H::SUGGESTION.is_some() { 11 } else { 10 });
+}
+
+async fn a_later_push_is_read_alone_and_open_findings_count<H: Host>() {
+    let host = H::start();
+    run(&host, &[division()]).await.exits(1);
+    host.push(OTHER, "let rate = 3;\n");
+    let Run { outcome, prompts } = run(&host, &[]).await.exits(1);
+    assert!(prompts[0].contains("let rate = 3;") && !prompts[0].contains(INDEXING.1));
+    assert_eq!((outcome.coverage.carried.unwrap().files.len(), outcome.findings.len()), (2, 1));
+    let page = host.page();
+    assert_eq!(
+        (page.reviews.len(), page.lines(), page.status.as_deref()),
+        (2, vec![10], Some("failure"))
+    );
+    assert!(page.reviews[1].contains("Still open"), "{page:#?}");
+}
+
+async fn a_fix_passes_and_lifts_the_block<H: Host>() {
+    let host = H::start();
+    run(&host, &[division()]).await.exits(1);
+    host.push(FILE, &cart(&[MENDED, INDEXING]));
+    assert_eq!(run(&host, &[]).await.exits(0).outcome.fixed.len(), 1);
+    let page = host.page();
+    assert_eq!(
+        (page.reviews.len(), page.blocking, page.status.as_deref()),
+        (2, 0, Some("success"))
+    );
+    assert_eq!(
+        page.replies_with("Fixed in"),
+        usize::from(host.connect().1.limits().manages_threads)
+    );
+}
+
+async fn only_a_writer_dismisses<H: Host>() {
+    let host = H::start();
+    let first = run(&host, &[division(), indexing()]).await.exits(1);
+    host.say(AUTHOR, None, &format!("/review dismiss {} It is fine.", first.id()));
+    host.say(MAINTAINER, Some(30), "/review dismiss A cart is never empty here.");
+    let second = run(&host, &[division(), indexing()]).await.exits(1);
+    assert_eq!((second.id(), second.outcome.findings.len()), (first.id(), 1));
+    assert_eq!(host.page().replies_with("dismissing takes write access"), 1);
+
+    host.say(MAINTAINER, None, &format!("/review dismiss {} Nor here.", first.id()));
+    run(&host, &[division(), indexing()]).await.exits(0);
+    assert_eq!((host.page().blocking, host.page().status.as_deref()), (0, Some("success")));
+}
+
+async fn each_command_is_answered_once<H: Host>() {
+    let host = H::start();
+    run(&host, &[division()]).await.exits(1);
+    host.say(AUTHOR, Some(10), &format!("/review ask {QUESTION}"));
+    host.say(AUTHOR, None, "/review");
+    assert_eq!(run(&host, &[division()]).await.exits(1).prompts.len(), 2);
+    let page = host.page();
+    assert_eq!((page.reviews.len(), page.lines(), page.replies_with(ANSWER)), (2, vec![10], 1));
+
+    assert_eq!(run(&host, &[]).await.exits(1).prompts.len(), 0);
+    assert_eq!(host.page(), page);
+}
+
+async fn a_copied_marker_counts_for_nothing<H: Host>() {
+    // Their commits are the same, so the first one's pass would do for the second.
+    let (passed, host) = (H::start(), H::start());
+    run(&passed, &[]).await.exits(0);
+    for line in [None, Some(10)] {
+        host.say(MAINTAINER, line, &passed.page().reviews[0]);
+    }
+    assert_eq!(run(&host, &[division()]).await.exits(1).prompts.len(), 1);
+}
+
+async fn a_models_text_gives_no_command<H: Host>() {
+    let host = H::start();
+    let text = "Wrong.\n/approve\n````\n```\n/merge\n````\n\r/close";
+    let [mut inline, outside] = [DIVISION, (20, "let item_20 = 20;")].map(|at| finding(at, text));
+    inline["suggestion"] = "```\n/lock".into();
+    run(&host, &[inline, outside]).await.exits(1);
+    let page = host.page();
+    for body in [&page.reviews[0], &page.threads[0].1] {
+        assert!(
+            body.contains("merge") && !body.lines().any(|line| line.starts_with('/')),
+            "{body}"
+        );
+    }
+}
+
+async fn nothing_is_posted_once_the_head_has_moved<H: Host>() {
+    let host = H::start();
+    let push = || host.push(OTHER, "let rate = 3;\n");
+    try_run(&host, &[], push).await.exits(3).says("WORKSPACE_MISMATCH");
+    assert_eq!(host.page(), Page::default());
+}
+
+async fn a_killed_run_is_finished_by_the_next<H: Proxied>() {
+    cut_each_write::<H>(true).await;
+}
+
+async fn a_lost_connection_doubles_nothing<H: Proxied>() {
+    cut_each_write::<H>(false).await;
+}
+
+/// A failing review, then a fix with a question, each cut at the same write and then run again.
+async fn cut_each_write<H: Proxied>(is_final: bool) {
+    for write in 0.. {
+        let mut has_cut = false;
+        for is_after in [false, true] {
+            let (host, cut) = (H::start(), Cut { write, is_after, is_final });
+            let mut run_twice = async |findings: &[_], code| {
+                host.proxy().cut(cut);
+                let first = run(&host, findings).await.outcome.exit_code();
+                has_cut |= host.proxy().heal();
+                assert!(first == code || first == 3, "{cut:?}");
+                run(&host, findings).await.exits(code);
+                host.page()
+            };
+            let page = run_twice(&[division(), indexing()], 1).await;
+            let seen = (page.reviews.len(), page.lines(), page.pending, page.status.as_deref());
+            assert_eq!(seen, (1, vec![10, 30], 0, Some("failure")), "{cut:?} {page:#?}");
+
+            host.push(FILE, &cart(&[MENDED]));
+            host.say(AUTHOR, None, &format!("/review ask {QUESTION}"));
+            let page = run_twice(&[], 0).await;
+            let seen = (page.reviews.len(), page.lines(), page.blocking, page.status.as_deref());
+            assert_eq!(seen, (2, vec![10, 30], 0, Some("success")), "{cut:?} {page:#?}");
+            let closings = 2 * usize::from(host.connect().1.limits().manages_threads);
+            let replies = (page.replies_with(ANSWER), page.replies.len());
+            assert_eq!(replies, (1, 1 + closings), "{cut:?} {page:#?}");
+        }
+        if !has_cut {
+            return assert!(
+                write >= 4,
+                "a review, a status, a withdrawal or a closing word, and an answer"
+            );
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What is particular to Gitea, on a real one.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{
+    bot::*,
+    hosts::{gitea::*, proxy::Cut, *},
+};
+
+/// Gitea's times are in whole seconds.
+async fn next_second() {
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+}
+
+fn edit(host: &Gitea, comment: &Value, body: &str) {
+    host.call(BOT, "PATCH", &format!("issues/comments/{}", comment["id"]), json!({ "body": body }));
+}
+
+fn leave_pending(host: &Gitea, body: &str) {
+    let comments = json!([{ "path": FILE, "new_position": 10, "body": body }]);
+    host.call(
+        BOT,
+        "POST",
+        "pulls/1/reviews",
+        json!({ "event": "PENDING", "body": " ", "comments": comments }),
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn what_a_failed_post_left_pending_is_discarded_wherever_that_is_cut() {
+    for (write, is_after) in [(0, false), (0, true), (1, false), (1, true)] {
+        let host = Gitea::start();
+        let comment =
+            |line| json!({ "path": FILE, "new_position": line, "body": "<!-- review:v1 e30= -->" });
+        // Gitea stores the first comment, and then fails on the unknown commit.
+        let mut old = comment(0);
+        old["old_position"] = 10.into();
+        let review = json!({ "event": "COMMENT", "body": "Lost.", "commit_id": "1".repeat(40), "comments": [old, comment(10)] });
+        assert!(host.fails(BOT, "POST", "pulls/1/reviews", review));
+        assert_eq!(host.page().pending, 1);
+
+        host.proxy().cut(Cut { write, is_after, is_final: true });
+        run(&host, &[indexing()]).await.exits(3);
+        assert!(host.proxy().heal());
+        run(&host, &[indexing()]).await.exits(1);
+        let page = host.page();
+        assert_eq!((page.reviews.len(), page.lines(), page.pending), (1, vec![30], 0));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn a_persons_draft_is_neither_published_nor_deleted() {
+    let host = Gitea::start();
+    leave_pending(&host, "Not sure about this yet.");
+    run(&host, &[]).await.exits(3).says("has a pending review");
+    assert_eq!(host.page(), Page { pending: 1, status: Some("failure".into()), ..Page::default() });
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn no_edit_rewrites_the_record_or_makes_a_dismissal() {
+    let host = Gitea::start();
+    let first = run(&host, &[division(), indexing()]).await.exits(1);
+    host.say(MAINTAINER, None, "Thanks.");
+    host.say(MAINTAINER, Some(10), "Indeed.");
+    next_second().await;
+    let dismissal = format!("/review dismiss {}", first.id());
+    let inline = host.inline_comments();
+    edit(&host, &host.list("issues/1/comments")[0], &dismissal);
+    edit(&host, &inline[2], &dismissal);
+    let entry =
+        host.list("issues/1/timeline").into_iter().find(|it| it["type"] == "review").unwrap();
+    edit(&host, &entry, "All is well.");
+    // The thread on line 30 now poses as that of the other finding.
+    edit(&host, &inline[1], inline[0]["body"].as_str().unwrap());
+    host.say(MAINTAINER, Some(30), "/review dismiss");
+
+    let second = run(&host, &[]).await.exits(1).says("may have edited");
+    assert_eq!((second.outcome.findings.len(), second.outcome.withheld.len()), (2, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn a_push_that_outdates_threads_ends_neither_them_nor_a_dismissal() {
+    let host = Gitea::start();
+    run(&host, &[division(), indexing()]).await.exits(1);
+    host.say(MAINTAINER, Some(30), "/review dismiss A cart is never empty here.");
+    run(&host, &[division(), indexing()]).await.exits(1);
+    next_second().await;
+    host.repo.git(&["commit", "--quiet", "--amend", "--message", "Reword"]);
+    host.publish();
+    wait_for(|| host.inline_comments().iter().all(|it| it["updated_at"] != it["created_at"]));
+
+    host.say(MAINTAINER, None, "/review");
+    let after = run(&host, &[division(), indexing()]).await.exits(1);
+    assert_eq!((after.outcome.findings.len(), host.page().lines()), (1, vec![10, 30]));
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn an_account_that_is_no_admin_comments_and_answers_only_the_author() {
+    let host = Gitea::start();
+    host.grant(BOT, "write");
+    let first = run(&host, &[division()]).await.exits(1).says("only an admin");
+    host.say(MAINTAINER, None, &format!("/review dismiss {}", first.id()));
+    host.say(AUTHOR, None, &format!("/review ask {QUESTION}"));
+    run(&host, &[]).await.exits(1).says("only to an admin");
+    let page = host.page();
+    assert_eq!((page.reviews.len(), page.blocking, page.replies_with(ANSWER)), (1, 0, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn guidance_is_the_bases_tip_and_a_draft_or_merged_request_is_skipped() {
+    let host = Gitea::start();
+    host.repo.git(&["switch", "--quiet", "main"]);
+    host.repo.commit_files("Tighten", &[("AGENTS.md", "Mind the rounding.\n")]);
+    host.upload(&host.name, "main");
+    host.repo.git(&["switch", "--quiet", "topic"]);
+    let Run { outcome, prompts } = run(&host, &[]).await.exits(0);
+    assert!(prompts[0].contains("Mind the rounding.") && outcome.coverage.reviewed.len() == 3);
+
+    host.call(AUTHOR, "PATCH", "pulls/1", json!({ "title": "WIP: Add the mean" }));
+    run(&host, &[]).await.exits(0).says("is a draft");
+    host.call(AUTHOR, "PATCH", "pulls/1", json!({ "title": "Add the mean" }));
+    wait_for(|| !host.fails(MAINTAINER, "POST", "pulls/1/merge", json!({ "Do": "merge" })));
+    run(&host, &[]).await.exits(0).says("is closed").says(FILE);
+}

@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use review_github::Auth;
+
+use super::*;
+use crate::support::fake_github::{BOT, FakeGitHub, PULL_REQUEST, TOKEN};
+
+pub(crate) struct GitHub {
+    fake: FakeGitHub,
+    proxy: Proxy,
+}
+
+impl Host for GitHub {
+    fn start() -> Self {
+        let (base, head) = (base(), head());
+        let [base, head] =
+            [&base, &head].map(|it| borrowed(it).map(|(path, text)| (path, text.as_bytes())));
+        let fake = FakeGitHub::with(&base, &head);
+        Self { proxy: Proxy::to(&fake.url(), ""), fake }
+    }
+
+    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
+        let builder = review_github::GitHub::builder(Auth::token(TOKEN)).api_url(self.proxy.url());
+        let client = builder.pause(Duration::from_millis(1)).build().unwrap();
+        let pull_request = client.pull_request(PULL_REQUEST.parse().unwrap());
+        (Arc::new(pull_request.clone()), Box::new(pull_request))
+    }
+
+    fn push(&self, path: &str, content: &str) {
+        self.fake.push(&[(path, content.as_bytes())]);
+    }
+
+    fn say(&self, login: &str, line: Option<usize>, body: &str) {
+        let thread = line.and_then(|line| self.page().threads.iter().position(|it| it.0 == line));
+        self.fake.say(thread, login, body);
+    }
+
+    fn page(&self) -> Page {
+        let state = self.fake.state();
+        let in_state =
+            |wanted| state.reviews.iter().filter(|review| review.state == wanted).count();
+        let replies =
+            state.threads.iter().flat_map(|thread| &thread.comments[1..]).chain(&state.comments);
+        let threads = state.threads.iter();
+        let run = state.check_runs.iter().rfind(|run| run["head_sha"] == state.head());
+        Page {
+            reviews: state.reviews.iter().map(|review| review.words.body.clone()).collect(),
+            blocking: in_state("CHANGES_REQUESTED"),
+            threads: threads
+                .map(|it| {
+                    (it.anchor["line"].as_u64().unwrap() as usize, it.comments[0].body.clone())
+                })
+                .collect(),
+            replies: replies.filter(|it| it.author == BOT).map(|it| it.body.clone()).collect(),
+            status: run.map(|run| run["conclusion"].as_str().unwrap().into()),
+            pending: in_state("PENDING"),
+        }
+    }
+}
+
+impl Proxied for GitHub {
+    fn proxy(&self) -> &Proxy {
+        &self.proxy
+    }
+}

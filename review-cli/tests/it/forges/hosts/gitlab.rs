@@ -1,0 +1,179 @@
+//! A fake GitLab on loopback, with one merge request from a fork, backed by a real git repository.
+
+use std::{
+    sync::{Mutex, MutexGuard},
+    time::Duration,
+};
+
+use review_cli::forge::{Kind, PullRequest, Site, TreeCache};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+
+use super::*;
+use crate::support::repo::Repo;
+
+pub(crate) const PROJECT: &str = "acme/web/shop";
+pub(crate) const TOKEN: &str = "dummy-token-for-gitlab";
+pub(crate) const BOT: &str = "project_1_bot_reviewer";
+
+pub(crate) struct GitLab {
+    state: Arc<Mutex<State>>,
+    proxy: Proxy,
+    caches: TempDir,
+    _stop: oneshot::Sender<()>,
+}
+
+pub(crate) struct State {
+    /// Its `HEAD` is the merge request's head.
+    pub(crate) repo: Repo,
+    /// `opened`, `closed` or `merged`.
+    pub(crate) state: &'static str,
+    pub(crate) is_draft: bool,
+    /// The merge base and the head of GitLab's own diff, if they are not the present ones.
+    pub(crate) stale_diff: Option<[String; 2]>,
+    pub(crate) graphql_fails: bool,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) statuses: Vec<(String, Value)>,
+    /// Every line that any version of GitLab could have run as a quick action.
+    pub(crate) quick_actions: Vec<String>,
+    /// How each exchange broke the published API description.
+    pub(super) violations: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Note {
+    /// The id of its discussion's first note. Its own is one more than its index.
+    pub(crate) first: usize,
+    pub(crate) author: String,
+    pub(crate) body: String,
+    pub(crate) position: Value,
+    pub(crate) editor: Option<String>,
+    pub(crate) is_resolved: bool,
+    pub(crate) is_internal: bool,
+}
+
+impl GitLab {
+    /// A merge request from the `HEAD` of `repo` into its `main`.
+    pub(crate) fn of(repo: Repo) -> Self {
+        let state = Arc::new(Mutex::new(State {
+            repo,
+            state: "opened",
+            is_draft: false,
+            stale_diff: None,
+            graphql_fails: false,
+            notes: Vec::new(),
+            statuses: Vec::new(),
+            quick_actions: Vec::new(),
+            violations: Vec::new(),
+        }));
+        let app =
+            axum::Router::new().fallback(super::gitlab_api::serve).with_state(Arc::clone(&state));
+        let (url, stop) = crate::support::fake_github::serve_on_loopback(app);
+        Self {
+            state,
+            proxy: Proxy::to(&url, "/code"),
+            caches: TempDir::new().unwrap(),
+            _stop: stop,
+        }
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub(crate) fn api(&self) -> String {
+        self.proxy.url() + "/api/v4"
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("{}/{PROJECT}/-/merge_requests/7", self.proxy.url())
+    }
+
+    pub(crate) fn merge_request(&self) -> PullRequest {
+        let site = Site::new(Kind::Gitlab, &self.api()).unwrap().token(TOKEN);
+        let cache = TreeCache::new(TempDir::new_in(&self.caches).unwrap().keep());
+        site.pause(Duration::from_millis(1)).pull_request(&self.url(), cache).unwrap()
+    }
+}
+
+impl State {
+    /// Adds a note, to the discussion that opens with the note `first` if one is given, and returns its id.
+    pub(crate) fn add(&mut self, first: Option<usize>, author: &str, body: &str) -> usize {
+        let id = self.notes.len() + 1;
+        let position =
+            first.map(|first| self.notes[first - 1].position.clone()).unwrap_or_default();
+        let (first, author, body) = (first.unwrap_or(id), author.into(), body.into());
+        self.notes.push(Note { first, author, body, position, ..Note::default() });
+        id
+    }
+
+    pub(crate) fn edit(&mut self, id: usize, editor: &str, body: &str) {
+        let note = &mut self.notes[id - 1];
+        (note.editor, note.body) = (Some(editor.into()), body.into());
+    }
+
+    pub(crate) fn head(&self) -> String {
+        self.repo.git(&["rev-parse", "HEAD"])
+    }
+}
+
+impl Host for GitLab {
+    const BLOCKS: bool = false;
+    const SUGGESTION: Option<&str> = Some("suggestion:-1+0");
+
+    fn start() -> Self {
+        let repo = Repo::on_topic(&borrowed(&base()));
+        repo.commit_files("Edit", &borrowed(&head()));
+        Self::of(repo)
+    }
+
+    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
+        let merge_request = self.merge_request();
+        (Arc::new(merge_request.clone()), Box::new(merge_request))
+    }
+
+    fn push(&self, path: &str, content: &str) {
+        self.state().repo.commit_files("Edit", &[(path, content)]);
+    }
+
+    fn say(&self, login: &str, line: Option<usize>, body: &str) {
+        let mut state = self.state();
+        let thread =
+            line.and_then(|line| state.notes.iter().find(|it| it.position["new_line"] == line));
+        let first = thread.map(|note| note.first);
+        state.add(first, login, body);
+    }
+
+    fn page(&self) -> Page {
+        let (state, mut page) = (self.state(), Page::default());
+        for (id, note) in (1..).zip(&state.notes).filter(|(_, note)| note.author == BOT) {
+            let line = note.position["new_line"].as_u64().or(note.position["old_line"].as_u64());
+            match line.filter(|_| id == note.first) {
+                Some(line) => page.threads.push((line as usize, note.body.clone())),
+                None if note.body.contains("<sub>Reviewer") => page.reviews.push(note.body.clone()),
+                None => page.replies.push(note.body.clone()),
+            }
+        }
+        let status = state.statuses.iter().rfind(|(commit, _)| *commit == state.head());
+        page.status =
+            status.map(|(_, it)| it["state"].as_str().unwrap().replace("failed", "failure"));
+        page
+    }
+}
+
+impl Proxied for GitLab {
+    fn proxy(&self) -> &Proxy {
+        &self.proxy
+    }
+}
+
+impl Drop for GitLab {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let state = self.state();
+            assert_eq!(state.violations, [""; 0], "the API description was broken");
+            assert_eq!(state.quick_actions, [""; 0], "we gave GitLab a command");
+        }
+    }
+}

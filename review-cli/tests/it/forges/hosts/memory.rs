@@ -1,0 +1,58 @@
+use std::sync::{Arc, Mutex};
+
+use review_core::{
+    publish::Forge,
+    source::{Memory, Source},
+    testing::MemoryForge,
+};
+
+use super::*;
+
+pub(crate) struct InMemory {
+    forge: MemoryForge,
+    head: Mutex<Files>,
+}
+
+impl Host for InMemory {
+    fn start() -> Self {
+        let host = Self { forge: MemoryForge::new(), head: head().into() };
+        host.forge.add_writer(MAINTAINER);
+        host.push(SKILL, HEAD_RULE);
+        host
+    }
+
+    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
+        (Arc::new(self.forge.clone()), Box::new(self.forge.clone()))
+    }
+
+    fn push(&self, path: &str, content: &str) {
+        let mut head = self.head.lock().unwrap();
+        head.iter_mut().find(|file| file.0 == path).unwrap().1 = content.into();
+        let mut change = Memory::new().trusted(SKILL.parse().unwrap(), BASE_RULE);
+        for ((path, old), (_, new)) in base().iter().zip(&*head) {
+            change = change.edited(path.parse().unwrap(), old, new);
+        }
+        self.forge.push(change);
+    }
+
+    fn say(&self, login: &str, line: Option<usize>, body: &str) {
+        let login = if login == AUTHOR { "author" } else { login };
+        match line.and_then(|line| self.page().threads.iter().position(|it| it.0 == line)) {
+            Some(index) => self.forge.comment_in(&format!("1-{index}"), login, body),
+            None => self.forge.comment(login, body),
+        }
+    }
+
+    fn page(&self) -> Page {
+        let reviews = self.forge.reviews();
+        let comments = reviews.iter().flat_map(|review| &review.comments);
+        Page {
+            threads: comments.map(|it| (it.line as usize, it.body.clone())).collect(),
+            blocking: reviews.iter().filter(|review| review.requests_changes).count(),
+            reviews: reviews.into_iter().map(|review| review.body).collect(),
+            replies: self.forge.replies().into_iter().map(|reply| reply.body).collect(),
+            status: self.forge.checks().last().map(|check| check.conclusion.into()),
+            pending: 0,
+        }
+    }
+}
