@@ -43,7 +43,8 @@ impl Repository {
     }
 
     /// The repository that `git` would use in the current folder. It honours `GIT_DIR`,
-    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks.
+    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks. Unlike git, it takes the
+    /// current folder for the work tree only where `GIT_DIR` implies no other.
     pub fn from_env() -> Result<Self> {
         let folder = real(Path::new("."))?;
         let mut git = options()

@@ -69,7 +69,7 @@ fn a_blocked_review_is_never_an_empty_list() {
     assert_eq!([passed.to_lines(), passed.to_code_quality()], ["", "[]\n"]);
 }
 
-/// The schemas belong to their publishers, so they are not in this repository. docs/formats.md names them.
+/// The schemas belong to their publishers, so they are not in this repository. docs/testing.md names them.
 #[test]
 #[ignore = "needs REVIEW_TEST_SCHEMAS, a folder of the published schemas"]
 fn every_format_fits_its_published_schema() {

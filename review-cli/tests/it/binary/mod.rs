@@ -10,6 +10,7 @@ mod forges;
 mod gate;
 mod hooks;
 mod kept;
+mod manual;
 mod mcp;
 mod models;
 mod pull_request;

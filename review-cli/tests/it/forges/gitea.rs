@@ -24,7 +24,7 @@ fn leave_pending(host: &Gitea, body: &str) {
         BOT,
         "POST",
         "pulls/1/reviews",
-        json!({ "event": "PENDING", "body": " ", "comments": comments }),
+        json!({ "event": "PENDING", "body": body, "comments": comments }),
     );
 }
 

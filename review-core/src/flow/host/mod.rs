@@ -2,6 +2,7 @@
 //!
 //! Implement [`Host`] as a plain forwarder to those tools, and call
 //! [`Review::gate_on`](super::Review::gate_on). The core does all scheduling and checking.
+#![doc = include_str!("families.md")]
 
 mod admission;
 mod tree;
