@@ -114,6 +114,31 @@ impl Gitea {
         self.account.get_or_try_init(ask).await
     }
 
+    /// A person's permission leaves out what a team gives them on the code alone.
+    async fn is_in_a_writing_team(&self, login: &str) -> Result<bool> {
+        let teams: Vec<Value> = match self.api.get(&self.path("/teams")).await {
+            // It is no organisation's.
+            Err(error) => return error.unless(405).map(|()| false),
+            Ok(teams) => teams,
+        };
+        let writes = |team: &&Value| team["units_map"]["repo.code"] == "write";
+        let mut answer = Ok(false);
+        for id in teams.iter().filter(writes).filter_map(|team| team["id"].as_u64()) {
+            match self.api.list::<User>(&format!("teams/{id}/members?limit=50")).await {
+                Ok(members) if members.iter().any(|member| member.login == login) => {
+                    return Ok(true);
+                }
+                Err(error) if matches!(error.status(), Some(403 | 404)) => {
+                    answer = Err(Error::refused(
+                        "seeing a team's members takes the scope `read:organization`, and a place in that team",
+                    ))
+                }
+                members => drop(members?),
+            }
+        }
+        answer
+    }
+
     async fn remarks(&self, review: &Review) -> Result<Vec<Remark>> {
         match review.comments_count {
             0 => Ok(Vec::new()),
@@ -196,13 +221,15 @@ impl Adapter for Gitea {
 
     async fn can_write(&self, login: &str) -> Result<bool> {
         let path = self.path(&format!("/collaborators/{}/permission", encode(login)));
-        match self.api.find::<Value>(&path).await {
-            Ok(access) => Ok(access.is_some_and(|access| {
-                matches!(access["permission"].as_str(), Some("write" | "admin" | "owner"))
-            })),
-            Err(error) => error.unless(403).and(Err(Error::refused(
-                "Gitea tells that only to an admin of the repository, which this token's account is not",
-            ))),
+        let access = self.api.find::<Value>(&path).await.or_else(|error| {
+            error.unless(403)?;
+            Err(Error::refused(
+                "Gitea tells that only to an admin of the repository, which we are not",
+            ))
+        })?;
+        match access.as_ref().and_then(|access| access["permission"].as_str()) {
+            Some("read") => self.is_in_a_writing_team(login).await,
+            permission => Ok(matches!(permission, Some("write" | "admin" | "owner"))),
         }
     }
 

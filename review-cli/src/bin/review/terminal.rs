@@ -119,7 +119,7 @@ pub(crate) fn facts(outcome: &Outcome) -> String {
 pub(crate) fn meaning(blocker: &Blocker) -> &'static str {
     match blocker.cause() {
         Some(Cause::RoundLimit) => "The loop did not finish: its last round still had findings.",
-        Some(Cause::PublishFailed) => "The review was not posted.",
+        Some(Cause::PublishFailed) => "The review, or its check, was not posted.",
         Some(Cause::UnreviewedFiles) => {
             "The review did not happen for some files, so this is no verdict on them."
         }

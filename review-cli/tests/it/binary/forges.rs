@@ -133,11 +133,9 @@ fn the_job_that_init_writes_reviews_a_merge_request() {
         serde_yaml::from_slice(&fs::read(place.path().join(file)).unwrap()).unwrap()
     };
     assert_eq!(read(".gitlab-ci.yml"), json!({ "include": [{ "local": ".gitlab/review.yml" }] }));
-    let job = read(".gitlab/review.yml")["review"].take();
-    assert_eq!(
-        (&job["variables"]["VERSION"], &job["variables"]["GIT_STRATEGY"]),
-        (&json!("1234"), &json!("none"))
-    );
+    let job = read(".gitlab/review.yml")["code-review"].take();
+    assert_eq!(job["variables"]["GIT_STRATEGY"], "none");
+    assert!(job["script"].to_string().contains("github.com/a/b' --rev '1234'"));
 
     let script =
         Vec::from_iter(job["script"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
@@ -155,15 +153,20 @@ fn the_job_that_init_writes_reviews_a_merge_request() {
 }
 
 #[test]
-fn init_leaves_an_existing_pipeline_alone() {
+fn init_leaves_an_existing_pipeline_alone_and_takes_a_stage_that_it_has() {
     let place = Repo::new();
-    place.write(".gitlab-ci.yml", "test:\n  script: make\n");
+    place.write(".gitlab-ci.yml", "stages: [.pre, build, ship]\n");
     place
         .review("init --gitlab")
         .exits(0)
         .says("Add `- local: .gitlab/review.yml`")
         .says("Replace OWNER/REPO");
-    assert_eq!(fs::read(place.path().join(".gitlab-ci.yml")).unwrap(), b"test:\n  script: make\n");
+    assert_eq!(
+        fs::read(place.path().join(".gitlab-ci.yml")).unwrap(),
+        b"stages: [.pre, build, ship]\n"
+    );
+    let job = fs::read_to_string(place.path().join(".gitlab/review.yml")).unwrap();
+    assert!(job.contains("stage: \"build\""));
 }
 
 #[test]

@@ -130,3 +130,32 @@ async fn guidance_is_the_bases_tip_and_a_draft_or_merged_request_is_skipped() {
     wait_for(|| !host.fails(MAINTAINER, "POST", "pulls/1/merge", json!({ "Do": "merge" })));
     run(&host, &[]).await.exits(0).says("is closed").says(FILE);
 }
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn a_team_makes_a_writer_only_if_it_may_write_code() {
+    let mut host = Gitea::start();
+    let owner = host.name.replace('/', "-");
+    call(MAINTAINER, "POST", "orgs", json!({ "username": owner }));
+    let moved = host.call(MAINTAINER, "POST", "transfer", json!({ "new_owner": owner }));
+    host.name = moved["full_name"].as_str().unwrap().into();
+    let team = |name: &str, code: &str| {
+        let units = json!({ "repo.code": code, "repo.pulls": "write" });
+        let team = json!({ "name": name, "includes_all_repositories": true, "units_map": units });
+        call(MAINTAINER, "POST", &format!("orgs/{owner}/teams"), team)["id"].clone()
+    };
+    let join = |team: &Value, login: &str| {
+        call(MAINTAINER, "PUT", &format!("teams/{team}/members/{login}"), Value::Null)
+    };
+    let (triagers, coders, forge) =
+        (team("triagers", "read"), team("coders", "write"), host.connect().1);
+
+    join(&triagers, AUTHOR);
+    assert!(
+        forge.can_write(AUTHOR).await.unwrap_err().to_string().contains("a place in that team")
+    );
+    join(&coders, BOT);
+    assert!(!forge.can_write(AUTHOR).await.unwrap());
+    join(&coders, AUTHOR);
+    assert!(forge.can_write(AUTHOR).await.unwrap());
+}

@@ -30,7 +30,7 @@ pub(super) fn write_workflow(top: &Path, action: Option<&str>, config: &Config) 
         .replace("reviewer: anthropic\n          model: ${{ vars.REVIEW_MODEL }}", &with)
         .replace(UNKNOWN_RELEASE, plain("action", action.unwrap_or(UNKNOWN_RELEASE))?);
     let steps = [
-        action.is_none().then(|| format!("Replace {UNKNOWN_RELEASE} in it with this project's repository and a release's commit.")),
+        action.is_none().then(|| format!("Replace {UNKNOWN_RELEASE} in it with where `review` itself is, and a release's commit.")),
         key.map(|key| format!("Add the secret {key}.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
         Some("On a public repository, allow `pull_request_target` for this workflow in the Actions policies. GitHub blocks it by default.".into()),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use review_cli::app::Config;
+use review_cli::app::{Config, read_text};
 
 use super::{
     create,
@@ -12,6 +12,7 @@ use crate::Exit;
 
 const FILE: &str = ".gitlab/review.yml";
 const PIPELINE: &str = ".gitlab-ci.yml";
+const MAX_PIPELINE_BYTES: u64 = 4 << 20;
 
 pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> Exit {
     let options = &config.options.reviewer;
@@ -26,22 +27,34 @@ pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> E
                 &format!("\n    REVIEW_{}: \"{}\"", name.to_uppercase(), plain(name, value)?);
         }
     }
-    let job = include_str!("job.yml")
-        .replace("SOURCE: OWNER/REPO", &format!("SOURCE: \"{repository}\""))
-        .replace("VERSION: COMMIT", &format!("VERSION: \"{commit}\""))
-        .replace("REVIEW_REVIEWER: anthropic", &variables);
-
     let pipeline = top.join(PIPELINE);
     create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
-    let is_included = std::fs::read_to_string(pipeline).is_ok_and(|text| text.contains(FILE));
+    let pipeline = read_text(&pipeline, MAX_PIPELINE_BYTES)?;
+    let job = include_str!("job.yml")
+        .replace("OWNER/REPO' --rev 'COMMIT", &format!("{repository}' --rev '{commit}"))
+        .replace("REVIEW_REVIEWER: anthropic", &variables)
+        .replace("stage: test", &format!("stage: {}", stage(&pipeline).unwrap_or("test".into())));
+
+    let is_included = pipeline.contains(FILE);
     let steps = [
-        release.is_none().then(|| "Replace OWNER/REPO and COMMIT in it with this project's repository and a release's commit.".into()),
+        release.is_none().then(|| "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.".into()),
         (!is_included).then(|| format!("Add `- local: {FILE}` under `include:` in {PIPELINE}. Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.")),
-        Some("Add the masked variable GITLAB_TOKEN: a project access token with the Developer role and the scope `api`. CI_JOB_TOKEN cannot post.".into()),
-        key.map(|key| format!("Add the masked variable {key}.")),
-        key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
+        Some("Add the variable GITLAB_TOKEN, masked and not protected: a project access token with the Developer role and the scope `api`. CI_JOB_TOKEN cannot post.".into()),
+        key.map(|key| format!("Add the variable {key}, masked and not protected.")),
+        key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL, not protected.".into())),
         Some("Turn on \"Pipelines must succeed\" in the merge request settings.".into()),
         Some("A merge request runs its own copy of this file. Where authors must not edit their own review, keep the CI configuration in another project.".into()),
     ];
     job::write(&top.join(FILE), &job, steps)
+}
+
+/// The first of the pipeline's own stages, as YAML, if `test` is not among them. A job in an
+/// unknown stage makes the whole pipeline invalid.
+fn stage(pipeline: &str) -> Option<String> {
+    let pipeline: serde_yaml::Value = serde_yaml::from_str(pipeline).ok()?;
+    let stages =
+        Vec::from_iter(pipeline["stages"].as_sequence()?.iter().filter_map(|it| it.as_str()));
+    let first =
+        stages.iter().find(|stage| !stage.starts_with('.')).filter(|_| !stages.contains(&"test"));
+    serde_json::to_string(first?).ok()
 }

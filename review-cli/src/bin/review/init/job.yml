@@ -1,6 +1,7 @@
 # Reviews each merge request. Include it from .gitlab-ci.yml.
-review:
+code-review:
   image: rust:1
+  stage: test
   needs: []
   # A default `before_script` would run the change's code beside the token.
   inherit:
@@ -14,11 +15,9 @@ review:
   variables:
     # The change is fetched as data. Never check it out here.
     GIT_STRATEGY: none
-    SOURCE: OWNER/REPO
-    VERSION: COMMIT
     REVIEW_REVIEWER: anthropic
   script:
     # This builds for minutes; an image that has `review` saves them. No cache is used, as any branch can write to one.
     - cd "$(mktemp -d)"
-    - command -v review || cargo install --locked --git "https://github.com/$SOURCE" --rev "$VERSION" review-cli
+    - command -v review || cargo install --locked --git 'https://github.com/OWNER/REPO' --rev 'COMMIT' review-cli
     - review pr --post --require-guidance --resolve-threads

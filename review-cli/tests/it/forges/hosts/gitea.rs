@@ -37,7 +37,7 @@ pub(crate) fn token() -> String {
 
 /// A call by `login`, which must succeed.
 #[track_caller]
-fn call(login: &str, method: &str, path: &str, body: Value) -> Value {
+pub(crate) fn call(login: &str, method: &str, path: &str, body: Value) -> Value {
     try_call(login, method, path, body).unwrap_or_else(|reply| panic!("{method} {path}: {reply}"))
 }
 
