@@ -96,7 +96,7 @@ impl Reply {
 
 impl Pacing {
     /// How long to wait after the `attempt`th failure; `None` where waiting does not help.
-    pub(crate) fn wait(self, error: &Error, attempt: u32) -> Option<Duration> {
+    fn wait(self, error: &Error, attempt: u32) -> Option<Duration> {
         match error {
             Error::RateLimited { retry_after } => {
                 Some(retry_after.saturating_mul(attempt).min(self.patience))

@@ -2,7 +2,7 @@
 
 mod changes;
 mod commits;
-pub(crate) mod patch;
+mod patch;
 mod snapshot;
 
 use std::{

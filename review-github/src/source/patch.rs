@@ -7,14 +7,14 @@ use review_core::{
 
 use crate::{Error, client::Api, transport::Call, wire::ListedFile};
 
-pub(crate) enum Patch {
+pub(super) enum Patch {
     Unified(Diff),
     /// What is left when the diff is too large for GitHub to send.
     Listed(Vec<ListedFile>),
 }
 
 impl Patch {
-    pub(crate) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
+    pub(super) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
         let call =
             Call::get(api.url(&format!("pulls/{number}"))).accepting("application/vnd.github.diff");
         // Too large is a 406, but also a 422, or a 5xx when it takes too long to make.
@@ -28,7 +28,7 @@ impl Patch {
         }
     }
 
-    pub(crate) fn anchors(&self) -> Anchors {
+    pub(super) fn anchors(&self) -> Anchors {
         let mut anchors = Anchors::default();
         match self {
             Self::Unified(diff) => diff

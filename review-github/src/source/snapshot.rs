@@ -27,7 +27,7 @@ const MAX_SCANNED_FILES: usize = 200;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 const FOLDER_MODE: &str = "040000";
 
-pub(crate) struct Files {
+pub(super) struct Files {
     api: Api,
     trusted: CommitId,
     merge_base: CommitId,
