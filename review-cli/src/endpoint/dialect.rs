@@ -7,6 +7,10 @@ use super::{failure::Failure, wire::Wire};
 pub(super) const DEFAULT_OUTPUT_TOKENS: u64 = 64_000;
 const LEAST_OUTPUT_TOKENS: u64 = 4000;
 
+/// The fields of a chat message that hold thinking, as named by Ollama, DeepSeek, OpenRouter and LiteLLM.
+pub(super) const REASONING: [&str; 4] =
+    ["reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"];
+
 #[derive(Clone, Debug)]
 pub(super) struct Dialect {
     pub(super) wire: Wire,
@@ -51,7 +55,6 @@ impl Dialect {
             return true;
         }
         let is_chat = self.wire == Wire::Chat;
-        let reasoning = ["reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"];
         let objections = [
             (
                 Extra::StreamUsage,
@@ -68,7 +71,7 @@ impl Dialect {
                 Extra::EncryptedReasoning,
                 failure.objects_to(&["encrypted content", "encrypted_content"]),
             ),
-            (Extra::ReplayedReasoning, is_chat && failure.lacks(&reasoning)),
+            (Extra::ReplayedReasoning, is_chat && failure.lacks(&REASONING)),
         ];
         let mut objections = objections.into_iter();
         if let Some((extra, _)) =

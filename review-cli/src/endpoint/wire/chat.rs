@@ -5,11 +5,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Ask, Assembler, OUT_OF_ROOM, Step, append, count, said, text};
-use crate::endpoint::{dialect::Extra, failure::excerpt};
-
-/// Where servers put thinking that they want back: Ollama, DeepSeek, OpenRouter and LiteLLM.
-const REASONING: [&str; 4] =
-    ["reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"];
+use crate::endpoint::{
+    dialect::{Extra, REASONING},
+    failure::excerpt,
+};
 
 pub(super) fn body(ask: Ask<'_>) -> Value {
     let Ask { server, chat, dialect } = ask;
@@ -231,8 +230,8 @@ impl Stream {
             "" => call.index == index && (name.is_empty() || index.is_some()),
             id => call.id == id && call.index == index,
         };
-        let recent = self.calls.iter().enumerate().rev().take(64);
-        let place = recent.into_iter().find(|(_, call)| continues(call)).map(|(place, _)| place);
+        let mut recent = self.calls.iter().enumerate().rev().take(64);
+        let place = recent.find(|(_, call)| continues(call)).map(|(place, _)| place);
         let place = place.unwrap_or_else(|| {
             self.calls.push(Call { index, id: id.into(), ..Call::default() });
             self.calls.len() - 1
