@@ -1,6 +1,6 @@
 #[cfg(feature = "git")]
 pub(crate) mod capture;
-#[cfg(feature = "github")]
+#[cfg(any(feature = "endpoints", feature = "github", feature = "process"))]
 #[path = "../../../../review-github/tests/it/support/fake/mod.rs"]
 pub(crate) mod fake_github;
 #[cfg(any(feature = "endpoints", feature = "process"))]

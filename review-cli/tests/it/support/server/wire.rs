@@ -1,186 +1,19 @@
-//! A scripted model on loopback. The request's path picks the protocol: OpenAI Chat Completions,
-//! Anthropic Messages or OpenAI Responses. It streams where it is asked to, in small pieces.
-//!
-//! It runs on a thread of its own, so it serves blocking tests too.
-
-use std::{
-    net::TcpListener,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+//! Writes what the model says in each protocol, whole or as a stream.
 
 use axum::{
-    Json, Router,
-    body::{Body, Bytes},
-    extract::DefaultBodyLimit,
-    http::{HeaderMap, StatusCode, Uri},
+    Json,
+    body::Body,
+    http::StatusCode,
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt as _, stream};
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
-pub(crate) const OUTPUT_TOKENS: u64 = 20;
+use super::{Delivery, Ending, Received, Say};
 
-/// Stops when dropped.
-pub(crate) struct ModelServer {
-    origin: String,
-    received: Arc<Mutex<Vec<Received>>>,
-    _stop: oneshot::Sender<()>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Received {
-    pub(crate) path: String,
-    pub(crate) headers: HeaderMap,
-    pub(crate) body: Value,
-    pub(crate) raw: String,
-}
-
-/// What the model does with one request.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Say {
-    text: String,
-    calls: Vec<(String, Value)>,
-    ending: Ending,
-    input_tokens: Option<u64>,
-    raw: Option<(u16, String)>,
-    headers: Vec<(&'static str, String)>,
-    delay: Duration,
-    delivery: Delivery,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Ending {
-    #[default]
-    Finished,
-    CutOff,
-    Refused,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Delivery {
-    #[default]
-    AsAsked,
-    Json,
-    /// A stream that ends where the text does, before any event says that the turn is over.
-    Dropped,
-    /// The same, but the connection stays open.
-    Stalled,
-}
-
-impl ModelServer {
-    /// Follows `script`, and repeats its last step from then on.
-    pub(crate) fn start(script: impl IntoIterator<Item = Say>) -> Self {
-        let script: Vec<_> = script.into_iter().collect();
-        let position = Mutex::new(0..);
-        Self::answering(move |_| {
-            script[position.lock().unwrap().next().unwrap().min(script.len() - 1)].clone()
-        })
-    }
-
-    /// Asks `model` about each request.
-    pub(crate) fn answering(model: impl Fn(&Received) -> Say + Send + Sync + 'static) -> Self {
-        let received = Arc::new(Mutex::new(Vec::new()));
-        let (log, model) = (Arc::clone(&received), Arc::new(model));
-        let handle = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
-            let raw = String::from_utf8_lossy(&body).into();
-            let Ok(body) = serde_json::from_slice(&body) else {
-                return StatusCode::NOT_FOUND.into_response();
-            };
-            let request = Received { path: uri.path().into(), headers, body, raw };
-            let serial = {
-                let mut log = log.lock().unwrap();
-                log.push(request.clone());
-                log.len()
-            };
-            let say = model(&request);
-            tokio::time::sleep(say.delay).await;
-            say.respond(&request, serial)
-        };
-        let app = Router::new().fallback(handle).layer(DefaultBodyLimit::disable());
-
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let origin = format!("http://{}", listener.local_addr().unwrap());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
-                async {
-                    tokio::spawn(
-                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app)
-                            .into_future(),
-                    );
-                    let _ = stopped.await;
-                },
-            );
-        });
-        Self { origin, received, _stop: stop }
-    }
-
-    /// The endpoint, ending in `/v1`.
-    pub(crate) fn url(&self) -> String {
-        format!("{}/v1", self.origin)
-    }
-
-    pub(crate) fn requests(&self) -> Vec<Received> {
-        self.received.lock().unwrap().clone()
-    }
-}
+const OUTPUT_TOKENS: u64 = 20;
 
 impl Received {
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(|value| value.to_str().unwrap())
-    }
-
-    /// Every string in the conversation, one after another.
-    pub(crate) fn text(&self) -> String {
-        fn collect(value: &Value, text: &mut String) {
-            match value {
-                Value::String(string) => text.extend([string, "\n"]),
-                Value::Array(items) => items.iter().for_each(|item| collect(item, text)),
-                Value::Object(fields) => fields.values().for_each(|field| collect(field, text)),
-                _ => {}
-            }
-        }
-        let mut text = String::new();
-        for field in ["system", "instructions", "messages", "input"] {
-            collect(&self.body[field], &mut text);
-        }
-        text
-    }
-
-    /// The coverage line that the prompt demands, or nothing in a single review.
-    pub(crate) fn coverage_line(&self) -> String {
-        let text = self.text();
-        text.lines().rfind(|line| line.starts_with("COVERAGE_OK ")).unwrap_or_default().into()
-    }
-
-    /// The names of the tools on offer, sorted.
-    pub(crate) fn tools(&self) -> Vec<String> {
-        fn collect(tools: &Value, names: &mut Vec<String>) {
-            for tool in tools.as_array().into_iter().flatten() {
-                if tool["tools"].is_array() {
-                    collect(&tool["tools"], names);
-                } else {
-                    let name = [&tool["function"]["name"], &tool["name"], &tool["type"]]
-                        .into_iter()
-                        .find_map(Value::as_str);
-                    names.extend(name.map(String::from));
-                }
-            }
-        }
-        let mut names = Vec::new();
-        collect(&self.body["tools"], &mut names);
-        self.body["input"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .for_each(|item| collect(&item["tools"], &mut names));
-        names.sort();
-        names
-    }
-
     /// A count that the core does not take for a shortened prompt.
     fn plausible_tokens(&self) -> u64 {
         let text = self.text();
@@ -191,74 +24,7 @@ impl Received {
 }
 
 impl Say {
-    pub(crate) fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-
-    /// A valid answer to `request`, in the form that it asks for.
-    pub(crate) fn findings(request: &Received, findings: Value) -> Self {
-        let answer = json!({"coverage": request.coverage_line(), "summary": "Read it.", "findings": findings});
-        if request.tools().iter().any(|tool| tool == "StructuredOutput") {
-            Self::call("StructuredOutput", answer)
-        } else {
-            Self::text(answer.to_string())
-        }
-    }
-
-    pub(crate) fn call(tool: &str, arguments: Value) -> Self {
-        Self::default().and_call(tool, arguments)
-    }
-
-    pub(crate) fn and_call(mut self, tool: &str, arguments: Value) -> Self {
-        self.calls.push((tool.into(), arguments));
-        self
-    }
-
-    /// An error in the shape that all three protocols share.
-    pub(crate) fn error(status: u16, message: &str) -> Self {
-        Self::raw(
-            status,
-            json!({"type": "error", "error": {"type": "api_error", "message": message}}),
-        )
-    }
-
-    /// Exactly this status and body.
-    pub(crate) fn raw(status: u16, body: impl ToString) -> Self {
-        Self { raw: Some((status, body.to_string())), ..Self::default() }
-    }
-
-    /// Exactly these events.
-    pub(crate) fn events(events: &[Value]) -> Self {
-        Self::raw(200, frames(events)).header("content-type", "text/event-stream; charset=utf-8")
-    }
-
-    pub(crate) fn delivered(self, delivery: Delivery) -> Self {
-        Self { delivery, ..self }
-    }
-
-    pub(crate) fn cut_off(self) -> Self {
-        Self { ending: Ending::CutOff, ..self }
-    }
-
-    pub(crate) fn refused(self) -> Self {
-        Self { ending: Ending::Refused, ..self }
-    }
-
-    /// Claims to have read this many tokens.
-    pub(crate) fn counting(self, input_tokens: u64) -> Self {
-        Self { input_tokens: Some(input_tokens), ..self }
-    }
-
-    pub(crate) fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
-        self.headers.push((name, value.into()));
-        self
-    }
-
-    pub(crate) fn after(self, delay: Duration) -> Self {
-        Self { delay, ..self }
-    }
-
-    fn respond(&self, request: &Received, serial: usize) -> Response {
+    pub(super) fn respond(&self, request: &Received, serial: usize) -> Response {
         let input = self.input_tokens.unwrap_or_else(|| request.plausible_tokens());
         let streams = request.body["stream"] == true && self.delivery != Delivery::Json;
         let mut response = match (&self.raw, request.path.rsplit('/').next().unwrap()) {
@@ -434,7 +200,7 @@ fn pieces(text: &Value) -> Vec<String> {
     chars.chunks(7).map(String::from_iter).collect()
 }
 
-fn frames(events: &[Value]) -> String {
+pub(super) fn frames(events: &[Value]) -> String {
     let frame = |event: &Value| match event["type"].as_str() {
         Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),

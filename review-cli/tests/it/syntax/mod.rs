@@ -1,0 +1,38 @@
+//! Source files, as tree-sitter reads them.
+
+mod languages;
+mod limits;
+
+use review_cli::syntax::TreeSitter;
+use review_core::{
+    change::RepoPath,
+    prompt::{Outline, Symbols},
+};
+
+const EXTENSIONS: [&str; 12] =
+    ["rs", "py", "go", "js", "ts", "tsx", "java", "c", "cc", "cs", "rb", "php"];
+
+async fn read(path: &str, text: impl AsRef<[u8]>) -> Option<Symbols> {
+    TreeSitter::new().symbols(&RepoPath::new(path).unwrap(), text.as_ref()).await
+}
+
+/// A definition is written `Kind name first/signature_end/last`, and a use `line:name`.
+async fn check(path: &str, text: impl AsRef<[u8]>, definitions: &str, uses: &str) {
+    let symbols = read(path, text).await.unwrap();
+    let defined: Vec<_> = symbols
+        .definitions
+        .iter()
+        .map(|it| {
+            format!(
+                "{:?} {} {}/{}/{}",
+                it.kind,
+                it.name,
+                it.lines.start(),
+                it.signature_end,
+                it.lines.end()
+            )
+        })
+        .collect();
+    let used: Vec<_> = symbols.uses.iter().map(|(line, name)| format!("{line}:{name}")).collect();
+    assert_eq!((&*defined.join(", "), &*used.join(" ")), (definitions, uses), "{path}");
+}
