@@ -9,7 +9,7 @@ use axum::{Router, extract::State};
 use ring::hmac;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::{net::TcpListener, runtime::Runtime, sync::Semaphore};
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::fake_github::*;
 
@@ -17,7 +17,7 @@ use crate::fake_github::*;
 struct Model {
     url: String,
     permits: Arc<Semaphore>,
-    _runtime: Runtime,
+    _stop: oneshot::Sender<()>,
 }
 
 struct WebhookBot {
@@ -33,12 +33,10 @@ impl Model {
             let message = json!({ "role": "assistant", "content": answer() });
             json!({ "choices": [{ "message": message, "finish_reason": "stop" }] }).to_string()
         };
-        let (runtime, permits) = (Runtime::new().unwrap(), Arc::new(Semaphore::new(0)));
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let permits = Arc::new(Semaphore::new(0));
         let app = Router::new().fallback(chat).with_state(Arc::clone(&permits));
-        runtime.spawn(axum::serve(listener, app).into_future());
-        Self { url, permits, _runtime: runtime }
+        let (url, stop) = serve_on_loopback(app);
+        Self { url, permits, _stop: stop }
     }
 }
 

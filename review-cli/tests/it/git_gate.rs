@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    os::unix::fs::PermissionsExt,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -11,7 +10,7 @@ use axum::http::StatusCode;
 use review_cli::git::{Escalation, GateBase, Retry};
 use review_core::source::Source;
 
-use crate::support::{capture::*, repo::Repo};
+use crate::support::{capture::*, repo::Repo, script::write_script};
 
 /// A clone with a commit of its own, and its origin, whose `main` has since moved to the given commit.
 fn behind_origin() -> (Repo, Repo, String) {
@@ -32,12 +31,6 @@ async fn trusted(repo: &Repo, base: GateBase) -> String {
     capture(repo.open().gate(base, None).await.unwrap()).await.pins.trusted.unwrap().to_string()
 }
 
-fn script(path: &PathBuf, body: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, format!("#!/bin/sh\n{body}\n")).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
 /// A transport that logs each call, and fails with `complaint` unless the sandbox is open.
 struct Sandbox {
     open: PathBuf,
@@ -53,7 +46,7 @@ impl Sandbox {
         let body = format!(
             "echo \"$@\" >>{log:?}\n[ -e {open:?} ] && exec git upload-pack \"$@\"\necho \"{complaint}\" >&2\nexit 1"
         );
-        script(&transport, &body);
+        write_script(&transport, &body);
         repo.git(&["config", "remote.origin.uploadpack", &format!("sh {transport:?}")]);
         Arc::new(Self { open, log, agrees, asked: Mutex::default() })
     }
@@ -192,7 +185,7 @@ async fn a_local_branch_never_stands_in() {
 #[tokio::test]
 async fn a_fetch_runs_no_hook_from_the_change() {
     let (repo, _origin, tip) = behind_origin();
-    script(
+    write_script(
         &repo.path().join("hooks/reference-transaction"),
         &format!("touch {:?}", repo.outside("ran")),
     );

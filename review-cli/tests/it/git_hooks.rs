@@ -1,8 +1,8 @@
 //! The binary inside real hooks, where git's variables say which repository and index are meant.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
-use crate::support::{capture::assert_says, repo::Repo};
+use crate::support::{capture::assert_says, repo::Repo, script::write_script};
 
 const REVIEW: &str = env!("CARGO_BIN_EXE_review");
 
@@ -16,11 +16,8 @@ fn edited(repo: Repo) -> Repo {
 /// What `review prompt --staged` prints in the pre-commit hook of `git commit <arguments>`.
 fn prompt_in_hook(repo: &Repo, first: &str, arguments: &[&str]) -> String {
     let (hooks, output) = (repo.outside("hooks"), repo.outside("prompt"));
-    repo.write(
-        hooks.join("pre-commit"),
-        format!("#!/bin/sh\n{first}\n{REVIEW:?} prompt --staged >{output:?}\n"),
-    );
-    fs::set_permissions(hooks.join("pre-commit"), fs::Permissions::from_mode(0o755)).unwrap();
+    let body = format!("{first}\n{REVIEW:?} prompt --staged >{output:?}");
+    write_script(&hooks.join("pre-commit"), &body);
     repo.git(&["config", "core.hooksPath", hooks.to_str().unwrap()]);
     repo.git(&[&["commit", "--message=Edit"], arguments].concat());
     fs::read_to_string(output).unwrap()

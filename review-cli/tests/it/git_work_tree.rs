@@ -15,7 +15,7 @@ use review_core::{
     workspace::ChangeKind,
 };
 
-use crate::support::{capture::*, repo::Repo};
+use crate::support::{capture::*, repo::Repo, script::write_script};
 
 async fn snapshot_id(repo: &Repo) -> Digest {
     repo.open().uncommitted().manifest().await.unwrap().snapshot_id()
@@ -324,8 +324,7 @@ async fn capturing_runs_nothing_and_writes_nothing() {
     let inner = repo.clone_as("repo/inner", &[]);
     repo.git(&["add", "inner"]);
     let (program, marker) = (repo.outside("program"), repo.outside("ran"));
-    repo.write(&program, format!("#!/bin/sh\ntouch '{}'\nexit 1\n", marker.display()));
-    make_executable(&program);
+    write_script(&program, &format!("touch '{}'\nexit 1", marker.display()));
     for repo in [&repo, &inner] {
         repo.write(".git/info/attributes", "* filter=x diff=x\n");
         repo.write("c", "d\n");

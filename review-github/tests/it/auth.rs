@@ -29,7 +29,7 @@ async fn an_app_signs_in_with_either_form_of_key() {
             &fake,
             Auth::app("42", &format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap(),
         );
-        let outcome = review_with(&app, &Scripted::finding(&[division()]), blocking()).await;
+        let outcome = review_with(&app, &reporting(&[division()]), blocking()).await;
         app.publish(&outcome, &every_step()).await.unwrap();
         assert_eq!((fake.reviews().len(), fake.count(ISSUE_TOKEN)), (1, 1));
     }

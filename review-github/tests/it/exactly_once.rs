@@ -181,10 +181,10 @@ async fn a_rerun_after_a_kill_at_any_write_finishes_the_rest() {
             () = is_hanging => {}
         }
 
-        let reviewer = Scripted::finding(&[indexing()]);
+        let reviewer = reporting(&[indexing()]);
         let rerun = review_with(&pull_request(&fake), &reviewer, blocking()).await;
         assert_eq!(publish(&fake, &rerun).await.unwrap().warnings, [""; 0], "{write}");
-        assert_eq!((rerun.exit_code(), reviewer.calls()), (0, 0), "{write}");
+        assert_eq!((rerun.exit_code(), reviewer.chats().len()), (0, 0), "{write}");
         assert_eq!(states(&fake), ["DISMISSED", "COMMENTED"], "{write}");
         assert!(
             fake.threads()[0].resolved && conclusions(&fake).last().unwrap() == "success",

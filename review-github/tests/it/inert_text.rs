@@ -21,7 +21,8 @@ async fn no_field_can_mention_load_forge_or_command() {
         json!({ "path": path, "line": 1, "severity": "medium", "body": "Odd.", "quote": "odd" });
     let answer = json!({ "summary": HOSTILE, "findings": [findings[0], findings[1], named] });
     let mut outcome =
-        review_with(&pull_request(&fake), &Scripted::saying(answer.to_string()), blocking()).await;
+        review_with(&pull_request(&fake), &ScriptedModel::saying([answer.to_string()]), blocking())
+            .await;
     assert_eq!(outcome.findings.len(), 3, "{:?}", outcome.blocker);
     outcome.warnings.push(HOSTILE.into());
     outcome.reviewer.model = Some(HOSTILE.into());

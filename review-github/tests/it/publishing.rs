@@ -24,7 +24,7 @@ async fn one_review_holds_inline_comments_and_the_rest_in_its_body() {
         finding((20, "let item_20 = 20;"), "low", "Between the hunks."),
     ];
     let outcome =
-        review_with(&pull_request(&fake), &Scripted::finding(&findings), Settings::default()).await;
+        review_with(&pull_request(&fake), &reporting(&findings), Settings::default()).await;
     let stored = Outcome::from_json(&outcome.to_json()).unwrap();
     let published = pull_request(&fake).publish(&stored, &PublishOptions::default()).await.unwrap();
 
@@ -104,8 +104,12 @@ async fn a_plan_writes_nothing_and_says_what_would_be_written() {
 #[tokio::test]
 async fn an_unusable_answer_posts_no_review_and_fails_the_check() {
     let fake = FakeGitHub::start();
-    let outcome =
-        review_with(&pull_request(&fake), &Scripted::saying("Looks good to me!"), blocking()).await;
+    let outcome = review_with(
+        &pull_request(&fake),
+        &ScriptedModel::saying(["Looks good to me!"]),
+        blocking(),
+    )
+    .await;
     publish(&fake, &outcome).await.unwrap();
     assert_eq!(
         (outcome.exit_code(), fake.reviews().len(), conclusions(&fake)),
@@ -155,10 +159,9 @@ async fn a_partial_pass_or_one_at_the_threshold_leaves_our_block() {
 
     fake.state().limits.diff_files = 1;
     fake.state().limits.listed_files = 1;
-    let partial = review_with(&pull_request(&fake), &Scripted::finding(&[]), partial).await;
+    let partial = review_with(&pull_request(&fake), &reporting(&[]), partial).await;
     fake.state().limits.listed_files = 2;
-    let lenient =
-        review_with(&pull_request(&fake), &Scripted::finding(&[indexing()]), lenient).await;
+    let lenient = review_with(&pull_request(&fake), &reporting(&[indexing()]), lenient).await;
     for outcome in [partial, lenient] {
         assert_eq!(
             (outcome.exit_code(), publish(&fake, &outcome).await.unwrap().dismissed),

@@ -11,10 +11,13 @@ async fn a_rerun_repeats_the_verdict_and_calls_no_model() {
         let fake = FakeGitHub::start();
         run(&fake, &first).await;
         fake.say(None, AUTHOR, "Please look again.");
-        let reviewer = Scripted::finding(&second);
+        let reviewer = reporting(&second);
         let rerun = review_with(&pull_request(&fake), &reviewer, blocking()).await;
         publish(&fake, &rerun).await.unwrap();
-        assert_eq!((rerun.exit_code(), reviewer.calls(), fake.reviews().len()), (exit_code, 0, 1));
+        assert_eq!(
+            (rerun.exit_code(), reviewer.chats().len(), fake.reviews().len()),
+            (exit_code, 0, 1)
+        );
         assert_eq!(conclusions(&fake)[0], conclusions(&fake)[1]);
     }
 }
@@ -27,7 +30,7 @@ async fn new_guidance_or_force_gets_a_new_review() {
         .repo
         .commit("refs/heads/main", &[(".review/skills/review/SKILL.md", b"New rules.")]);
     assert!(run(&fake, &[]).await.reused.is_none());
-    let forced = review_with(&pull_request(&fake), &Scripted::finding(&[]), forced()).await;
+    let forced = review_with(&pull_request(&fake), &reporting(&[]), forced()).await;
     for _ in 0..2 {
         publish(&fake, &forced).await.unwrap();
         assert_eq!(fake.reviews().len(), 3);
@@ -59,8 +62,7 @@ async fn a_marker_counts_only_from_our_own_account() {
         );
         let github = builder(&fake, review_github::Auth::token(TOKEN)).login(BOT).build().unwrap();
         let pull_request = github.pull_request(PULL_REQUEST.parse().unwrap());
-        let outcome =
-            review_with(&pull_request, &Scripted::finding(&[division()]), blocking()).await;
+        let outcome = review_with(&pull_request, &reporting(&[division()]), blocking()).await;
         assert_eq!(outcome.exit_code(), 1);
         assert!(pull_request.publish(&outcome, &every_step()).await.unwrap().review.is_some());
     }

@@ -240,13 +240,13 @@ async fn drafts_closed_ones_and_exclusions_are_skipped_unless_forced() {
     for (reason, arrange) in cases {
         let fake = FakeGitHub::start();
         arrange(&mut fake.state());
-        let (reviewer, mut settings) = (Scripted::finding(&[]), Settings::default());
+        let (reviewer, mut settings) = (reporting(&[]), Settings::default());
         settings.excluded_labels = vec!["skip-review".into()];
         settings.excluded_authors = vec!["updater[bot]".into()];
         let outcome = review_with(&pull_request(&fake), &reviewer, settings.clone()).await;
         assert!(outcome.skipped.as_ref().unwrap().contains(reason), "{:?}", outcome.skipped);
         publish(&fake, &outcome).await.unwrap();
-        assert_eq!((outcome.verdict, reviewer.calls(), fake.reviews().len()), (None, 0, 0));
+        assert_eq!((outcome.verdict, reviewer.chats().len(), fake.reviews().len()), (None, 0, 0));
         let can_merge = !matches!(reason, "draft" | "closed");
         assert_eq!(conclusions(&fake), Vec::from_iter(can_merge.then(|| json!("skipped"))));
 
@@ -300,8 +300,7 @@ async fn an_ordinary_pull_request_takes_at_most_twelve_requests() {
         .commit("refs/heads/main", &[(SKILL, b"Rules."), ("AGENTS.md", b"More rules.")]);
     let removed = json!({ "path": "gone.rs", "line": 1, "severity": "high", "body": "Needed.", "quote": "gone" });
     let pull_request = pull_request(&fake);
-    let outcome =
-        review_with(&pull_request, &Scripted::finding(&[division(), removed]), blocking()).await;
+    let outcome = review_with(&pull_request, &reporting(&[division(), removed]), blocking()).await;
     pull_request.publish(&outcome, &every_step()).await.unwrap();
     assert_eq!(fake.threads().len(), 2);
     assert!(fake.budgeted_requests() <= 12, "{:#?}", fake.state().log);
@@ -353,7 +352,6 @@ async fn an_edit_inside_a_private_key_is_masked_in_any_number_of_files() {
     assert_eq!(review(&fake, &[]).await.findings[0].location(), "z.pem:12");
 
     fake.inject("GET /git/blobs", Fault::Refuse(Answer::bad_gateway()), usize::MAX);
-    fake.inject("GET /contents", Fault::Refuse(Answer::bad_gateway()), usize::MAX);
     let unread = review(&fake, &[]).await;
     assert_eq!((unread.exit_code(), unread.coverage.unreviewed()), (3, 1));
 }

@@ -47,6 +47,7 @@ impl Reviewer for Model {
     }
 }
 
+/// The pause after a lost reply has to end, and the virtual clock never moves on Tokio.
 struct RealTime(Instant);
 
 #[async_trait]

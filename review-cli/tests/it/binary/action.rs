@@ -7,7 +7,9 @@ use std::{collections::HashMap, path::PathBuf};
 use axum::http::{StatusCode, Uri};
 
 use super::*;
-use crate::support::fake_github::{AUTHOR, DIVISION, FILE, FakeGitHub, MAINTAINER, TOKEN};
+use crate::support::fake_github::{
+    AUTHOR, DIVISION, FILE, FakeGitHub, MAINTAINER, TOKEN, serve_on_loopback,
+};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const ASSET: &str = "review-Linux-X64";
@@ -17,7 +19,7 @@ struct Actions {
     github: FakeGitHub,
     /// Serves the folder `release`.
     site: String,
-    _runtime: tokio::runtime::Runtime,
+    _stop: tokio::sync::oneshot::Sender<()>,
 }
 
 /// What an expression can name, such as `inputs.model`.
@@ -49,7 +51,7 @@ impl Context {
 impl Actions {
     /// With a release that is made as the release workflow makes it.
     fn new() -> Self {
-        let (place, runtime) = (Repo::new(), tokio::runtime::Runtime::new().unwrap());
+        let place = Repo::new();
         let binary = format!("#!/bin/sh\nexec {} \"$@\"\n", env!("CARGO_BIN_EXE_review"));
         let binary = place.file_outside("binary", binary);
         let cargo = format!(
@@ -64,10 +66,8 @@ impl Actions {
                 uri.path().strip_prefix(prefix).and_then(|name| fs::read(folder.join(name)).ok());
             std::future::ready(file.ok_or(StatusCode::NOT_FOUND))
         };
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let site = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
-        let actions = Self { place, github: FakeGitHub::start(), site, _runtime: runtime };
+        let (site, stop) = serve_on_loopback(axum::Router::new().fallback(serve));
+        let actions = Self { place, github: FakeGitHub::start(), site, _stop: stop };
         actions.shell(&format!(
             "mkdir release cache; install -D cargo bin/cargo; ln -s /bin/true bin/rustup; cd release
             cp ../binary {ASSET}; bash {ROOT}/action/sources.sh > SOURCES; sha256sum SOURCES review-* > SHA256SUMS"

@@ -1,10 +1,13 @@
 //! `review pr` on GitLab and Gitea, and `review init --gitlab`.
 
 use super::*;
-use crate::forges::hosts::{
-    DIVISION, FILE, Host as _, Proxied as _,
-    gitea::{self, Gitea},
-    gitlab::{GitLab, PROJECT, TOKEN},
+use crate::{
+    forges::hosts::{
+        DIVISION, FILE, Host as _, Proxied as _,
+        gitea::{self, Gitea},
+        gitlab::{GitLab, PROJECT, TOKEN},
+    },
+    support::script::write_script,
 };
 
 const JOB_TOKEN: &str = "dummy-job-token";
@@ -87,22 +90,8 @@ fn no_child_program_is_given_a_forges_token() {
     let (place, gitlab) = (Repo::new(), GitLab::start());
     let (seen, path) = (place.outside("seen"), std::env::var("PATH").unwrap());
     let spy = format!("env >> {}", seen.display());
-    let git = place.file_outside(
-        "git.source",
-        format!(
-            "#!/bin/sh\n{spy}\necho \"$@\" >> {}\nPATH='{path}' exec git \"$@\"\n",
-            seen.display()
-        ),
-    );
-    assert!(
-        Command::new("install")
-            .arg("-D")
-            .arg(git)
-            .arg(place.outside("bin/git"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    let git = format!("{spy}\necho \"$@\" >> {}\nPATH='{path}' exec git \"$@\"", seen.display());
+    write_script(&place.outside("bin/git"), &git);
     let reviewer =
         place.script("spy", &format!("{spy}; echo reviewed >> {}; echo '[]'", seen.display()));
 

@@ -1,9 +1,9 @@
-use std::{fs, process::Stdio, thread::sleep, time::Duration};
+use std::{fs, process::Stdio};
 
 use serde_json::json;
 
 use super::{AFTER, Ran, change, change_over, defect};
-use crate::support::repo::Repo;
+use crate::support::{repo::Repo, sandbox::eventually};
 
 #[test]
 fn with_no_flags_the_checks_run_and_say_that_no_model_read_the_change() {
@@ -187,8 +187,8 @@ fn control_characters_never_reach_the_terminal() {
     }
 }
 
-#[test]
-fn a_signal_leaves_no_process_or_file() {
+#[tokio::test]
+async fn a_signal_leaves_no_process_or_file() {
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let repo = change();
         let (pid_file, temporary) = (repo.outside("pid"), repo.outside("tmp"));
@@ -199,7 +199,7 @@ fn a_signal_leaves_no_process_or_file() {
         );
         let mut command = repo.binary(&format!("--reviewer command --command {script}"));
         let mut child = command.env("TMPDIR", &temporary).stderr(Stdio::null()).spawn().unwrap();
-        assert!(eventually(|| pid_file.exists()));
+        eventually("the reviewer", || pid_file.exists()).await;
         assert_ne!(fs::read_dir(&temporary).unwrap().count(), 0);
 
         Ran::of(repo.command("sh").args(["-c", &format!("kill -{signal} {}", child.id())]))
@@ -207,16 +207,9 @@ fn a_signal_leaves_no_process_or_file() {
         assert_eq!(child.wait().unwrap().code(), Some(code));
         let pid = fs::read_to_string(&pid_file).unwrap();
         let state = || Ran::of(repo.command("ps").args(["-o", "stat=", "-p", pid.trim()])).stdout;
-        assert!(eventually(|| state().trim().is_empty() || state().starts_with('Z')));
+        eventually("its end", || state().trim().is_empty() || state().starts_with('Z')).await;
         assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
     }
-}
-
-fn eventually(holds: impl Fn() -> bool) -> bool {
-    (0..1500).any(|_| {
-        sleep(Duration::from_millis(20));
-        holds()
-    })
 }
 
 #[test]

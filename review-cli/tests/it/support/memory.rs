@@ -13,7 +13,8 @@ use review_core::{
 };
 use serde_json::{Value, json};
 
-/// Files in the order given, even where no real tree could hold them together.
+/// Files in the order given. Unlike in the core's `Memory`, they have any mode, and may be such
+/// that no real tree could hold them together.
 #[derive(Clone, Default)]
 pub(crate) struct Memory {
     files: Vec<File>,

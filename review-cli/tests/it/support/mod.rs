@@ -9,5 +9,7 @@ pub(crate) mod memory;
 pub(crate) mod repo;
 #[cfg(all(feature = "process", unix))]
 pub(crate) mod sandbox;
+#[cfg(all(any(feature = "git", feature = "process"), unix))]
+pub(crate) mod script;
 #[cfg(any(feature = "endpoints", feature = "process"))]
 pub(crate) mod server;

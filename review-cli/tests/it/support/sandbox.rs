@@ -10,6 +10,8 @@ use std::{
 use review_cli::process::{CommandLine, Environment};
 use tempfile::TempDir;
 
+use super::script::write_script;
+
 pub(crate) const DUMMY_KEY: &str = "dummy-key-0123456789";
 /// A shell command that prints a valid answer with no findings.
 pub(crate) const PASS: &str = r#"echo '{"summary": "Fine.", "findings": []}'"#;
@@ -50,12 +52,7 @@ impl Sandbox {
 
     /// Writes an executable shell script.
     pub(crate) fn script(&self, name: &str, body: &str) -> CommandLine {
-        let source = self.write(&format!("{name}.source"), &format!("#!/bin/sh\n{body}\n"));
-        // Copied by a child: a file that this process has open for writing while another test
-        // forks cannot be executed.
-        assert!(
-            Command::new("install").arg(source).arg(self.path(name)).status().unwrap().success()
-        );
+        write_script(&self.path(name), body);
         line(&self.path(name))
     }
 

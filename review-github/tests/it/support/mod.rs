@@ -1,55 +1,18 @@
 pub(crate) mod fake;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
 use fake::{DIVISION, FILE, FakeGitHub, INDEXING, PULL_REQUEST, TOKEN};
-pub(crate) use review_core::testing::Clock;
-use review_core::{
-    Outcome, Review, Settings, async_trait,
-    finding::Severity,
-    reviewer::{Profile, Reply, Request, Reviewer, ReviewerError},
-};
+pub(crate) use review_core::testing::{Clock, ScriptedModel};
+use review_core::{Outcome, Review, Settings, finding::Severity, reviewer::ToolLoop};
 use review_github::{Auth, Builder, GitHub, PublishOptions, Published, PullRequest};
 use serde_json::{Value, json};
 
 pub(crate) const POST_REVIEW: &str = "POST /pulls/7/reviews";
 
-/// Gives every request the same answer.
-pub(crate) struct Scripted {
-    answer: String,
-    calls: AtomicUsize,
-}
-
-impl Scripted {
-    pub(crate) fn saying(answer: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { answer: answer.into(), calls: AtomicUsize::new(0) })
-    }
-
-    pub(crate) fn finding(findings: &[Value]) -> Arc<Self> {
-        Self::saying(json!({ "summary": "I read it.", "findings": findings }).to_string())
-    }
-
-    pub(crate) fn calls(&self) -> usize {
-        self.calls.load(Ordering::SeqCst)
-    }
-}
-
-#[async_trait]
-impl Reviewer for Scripted {
-    fn profile(&self) -> Profile {
-        Profile::new("scripted")
-    }
-
-    async fn review(&self, _: &Request) -> Result<Reply, ReviewerError> {
-        self.calls.fetch_add(1, Ordering::SeqCst);
-        Ok(Reply::new(&self.answer))
-    }
+/// A model that answers every request with `findings`.
+pub(crate) fn reporting(findings: &[Value]) -> ScriptedModel {
+    ScriptedModel::saying([json!({ "summary": "I read it.", "findings": findings }).to_string()])
 }
 
 pub(crate) fn finding((line, quote): (usize, &str), severity: &str, body: &str) -> Value {
@@ -88,15 +51,15 @@ pub(crate) fn forced() -> Settings {
 
 pub(crate) async fn review_with(
     pull_request: &PullRequest,
-    reviewer: &Arc<Scripted>,
+    model: &ScriptedModel,
     settings: Settings,
 ) -> Outcome {
     let review = Review::new(pull_request.clone(), Clock::default());
-    review.reviewer(Arc::clone(reviewer)).settings(settings).run().await.unwrap()
+    review.reviewer(ToolLoop::new(model.clone())).settings(settings).run().await.unwrap()
 }
 
 pub(crate) async fn review(fake: &FakeGitHub, findings: &[Value]) -> Outcome {
-    review_with(&pull_request(fake), &Scripted::finding(findings), blocking()).await
+    review_with(&pull_request(fake), &reporting(findings), blocking()).await
 }
 
 pub(crate) fn every_step() -> PublishOptions {

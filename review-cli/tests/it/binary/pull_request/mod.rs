@@ -12,7 +12,7 @@ use axum::{
 use super::*;
 use crate::support::fake_github::{
     AUTHOR, Answer, BOT, DIVISION, FILE, FakeGitHub, Fault, INDEXING, MAINTAINER, TOKEN, cart,
-    throwaway_keys,
+    serve_on_loopback, throwaway_keys,
 };
 
 const POST_REVIEW: &str = "POST /pulls/7/reviews";
@@ -300,7 +300,7 @@ fn what_cannot_work_is_refused_before_any_request() {
 }
 
 /// Serves the fake's repository over git's smart HTTP protocol, to its token alone.
-fn serve_git(runtime: &tokio::runtime::Runtime, github: &FakeGitHub) -> String {
+fn git_server(github: &FakeGitHub) -> axum::Router {
     use std::{collections::HashMap, io::Write as _};
     let folder = github.state().repo.path().to_owned();
     let serve = move |uri: Uri,
@@ -324,10 +324,7 @@ fn serve_git(runtime: &tokio::runtime::Runtime, github: &FakeGitHub) -> String {
         let headers = [("content-type", format!("application/x-git-upload-pack-{kind}"))];
         std::future::ready((status, headers, git.wait_with_output().unwrap().stdout))
     };
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}/acme/shop.git", listener.local_addr().unwrap());
-    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
-    url
+    axum::Router::new().fallback(serve)
 }
 
 fn basic() -> String {
@@ -337,9 +334,9 @@ fn basic() -> String {
 
 #[test]
 fn a_reviewer_gets_the_tree_and_the_token_is_in_no_argument_or_file() {
-    let (runner, runtime) = (Runner::new(), tokio::runtime::Runtime::new().unwrap());
-    let url = serve_git(&runtime, &runner.github);
-    runner.github.state().clone_url = url;
+    let runner = Runner::new();
+    let (site, _stop) = serve_on_loopback(git_server(&runner.github));
+    runner.github.state().clone_url = format!("{site}/acme/shop.git");
     let (server, reviewer) = model(|request| match request.text().contains("src/cart.rs:20:") {
         true => Say::findings(request, json!([])),
         false => Say::call("search", json!({ "pattern": "item_20" })),
