@@ -197,6 +197,8 @@ impl<'a> Stream<'a> {
             total.output_tokens.saturating_sub(self.spent.output_tokens),
         );
         rest.cached_tokens = total.cached_tokens.saturating_sub(self.spent.cached_tokens);
+        rest.cache_write_tokens =
+            total.cache_write_tokens.saturating_sub(self.spent.cache_write_tokens);
         rest.cost_usd = end.total_cost_usd;
         let spent = self.spend(rest);
         if self.end.replace(end).is_some() { violation("gave a second result") } else { spent }
@@ -205,6 +207,8 @@ impl<'a> Stream<'a> {
     fn spend(&mut self, usage: Usage) -> Result<(), ReviewerError> {
         self.spent.input_tokens = self.spent.input_tokens.saturating_add(usage.input_tokens);
         self.spent.cached_tokens = self.spent.cached_tokens.saturating_add(usage.cached_tokens);
+        self.spent.cache_write_tokens =
+            self.spent.cache_write_tokens.saturating_add(usage.cache_write_tokens);
         self.spent.output_tokens = self.spent.output_tokens.saturating_add(usage.output_tokens);
         self.request.spend(usage)
     }
@@ -272,6 +276,7 @@ impl From<Tokens> for Usage {
         let input = input.into_iter().flatten().fold(0, u64::saturating_add);
         let mut usage = Self::new(input, tokens.output_tokens.unwrap_or(0));
         usage.cached_tokens = tokens.cache_read_input_tokens.unwrap_or(0);
+        usage.cache_write_tokens = tokens.cache_creation_input_tokens.unwrap_or(0);
         usage
     }
 }

@@ -151,6 +151,29 @@ fn an_estimate_sends_nothing_and_a_cost_limit_blocks() {
 }
 
 #[test]
+fn what_claude_code_writes_to_its_cache_is_counted_once_and_at_its_own_price() {
+    let repo = change();
+    let usage = |written: u64| json!({"input_tokens": 0, "cache_creation_input_tokens": written});
+    let events = [
+        json!({"type": "system", "subtype": "init", "session_id": "s", "tools": [], "mcp_servers": [], "permissionMode": "dontAsk"}),
+        json!({"type": "assistant", "message": {"id": "a", "usage": usage(400_000)}}),
+        json!({"type": "result", "subtype": "success", "is_error": false, "result": "[]", "usage": usage(1_000_000)}),
+    ];
+    let help = "--print --output-format --verbose --tools --restricted --safe-mode --setting-sources \
+        --strict-mcp-config --disable-slash-commands --permission-mode --no-session-persistence \
+        --system-prompt --json-schema";
+    let lines = events.map(|event| event.to_string()).join("\n");
+    let stand_in = repo.script("agent", &format!("echo '{help}\n{lines}'"));
+    let config = configured(&repo, "prices: {m: {input: 1, cache_write: 2, output: 0}}");
+    let flags = format!("--reviewer claude --command {stand_in} --model m --format json {config}");
+    let usage = &repo.review(&flags).exits(0).json()["usage"];
+    assert_eq!(
+        [&usage["cache_write_tokens"], &usage["cost_usd"]],
+        [&json!(1_000_000), &json!(2.0)]
+    );
+}
+
+#[test]
 fn a_probe_is_one_tiny_request_with_a_tool_and_no_code() {
     let repo = change();
     for (say, code, words) in [
