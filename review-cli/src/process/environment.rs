@@ -102,6 +102,13 @@ impl Environment {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
     }
+
+    /// How many bytes at the start of `text` may be the end of a secret whose start was cut off.
+    pub(super) fn split_secret(&self, text: &[u8]) -> usize {
+        let secrets = tokens::values(&self.variables, tokens::is_secret);
+        let ends = secrets.iter().flat_map(|it| (0..it.len()).map(|at| &it.as_bytes()[at..]));
+        ends.filter(|end| text.starts_with(end)).map(<[u8]>::len).max().unwrap_or(0)
+    }
 }
 
 impl fmt::Debug for Environment {

@@ -10,12 +10,9 @@ use review_core::{
 
 use super::{
     CommandLine, Environment,
-    runner::{Exit, Job},
+    runner::{Exit, Job, KEPT_BYTES, keep_end},
     scratch::{self, Scratch},
 };
-
-/// How much of the end of a fixer's or the tests' stdout is kept.
-const KEPT_OUTPUT_BYTES: usize = 16 << 10;
 
 /// Judges and repairs findings with programs that run in the work tree.
 ///
@@ -105,7 +102,7 @@ impl Repairer for CommandRepairer {
         let Some(tests) = &self.tests else { return Ok(None) };
         let (job, _scratch) = self.job(tests)?;
         let (exit, output) = run_keeping_the_end(&job, "").await?;
-        let stdout = job.last_chars(&output, KEPT_OUTPUT_BYTES / 2);
+        let stdout = job.last_chars(&output, KEPT_BYTES / 2);
         let output = format!("{stdout}\n{}\n({})", exit.last_words, exit.status);
         Ok(Some(TestRun::new(exit.status.success(), output.trim())))
     }
@@ -113,12 +110,12 @@ impl Repairer for CommandRepairer {
 
 async fn run_keeping_the_end(job: &Job, input: &str) -> Result<(Exit, Vec<u8>), RepairError> {
     let mut output = Vec::new();
-    let keep_end = |chunk: &[u8]| -> Result<(), ReviewerError> {
+    let keep = |chunk: &[u8]| -> Result<(), ReviewerError> {
         output.extend_from_slice(chunk);
-        output.drain(..output.len().saturating_sub(KEPT_OUTPUT_BYTES));
+        keep_end(&mut output);
         Ok(())
     };
-    Ok((job.run(input.as_bytes(), keep_end).await.map_err(failed)?, output))
+    Ok((job.run(input.as_bytes(), keep).await.map_err(failed)?, output))
 }
 
 fn as_input(findings: &[Finding]) -> Result<String, RepairError> {

@@ -18,7 +18,8 @@ use tokio::{
 use super::{CommandLine, Environment, group::Group};
 
 const CHUNK_BYTES: usize = 64 << 10;
-const KEPT_STDERR_BYTES: usize = 16 << 10;
+/// How much of the end of an output is kept, where the whole is not needed.
+pub(super) const KEPT_BYTES: usize = 16 << 10;
 const SHOWN_CHARS: usize = 1500;
 /// How long pipes may stay open and silent after the exit, held by a daemon that left the group.
 const LINGER: Duration = Duration::from_secs(1);
@@ -154,7 +155,7 @@ impl Job {
                 }
                 read = stderr.read_buf(&mut said), if stderr_is_open => {
                     stderr_is_open = read.map_err(failed)? > 0;
-                    said.drain(..said.len().saturating_sub(KEPT_STDERR_BYTES));
+                    keep_end(&mut said);
                 }
                 () = &mut silence => match status {
                     Some(status) => break status,
@@ -182,9 +183,11 @@ impl Job {
         self.last_chars(said, SHOWN_CHARS)
     }
 
-    /// Masks first and cuts second, so that the cut leaves no half of a secret.
+    /// The end of `said`, with no part of a secret. It masks before it cuts, and allows for the cut
+    /// that [`keep_end`] may have made.
     pub(super) fn last_chars(&self, said: &[u8], chars: usize) -> String {
-        let said = self.environment.mask(String::from_utf8_lossy(said).trim(), "");
+        let split = if said.len() == KEPT_BYTES { self.environment.split_secret(said) } else { 0 };
+        let said = self.environment.mask(String::from_utf8_lossy(&said[split..]).trim(), "");
         let start = said.char_indices().nth_back(chars).map_or(0, |(start, _)| start);
         said[start..].into()
     }
@@ -202,6 +205,10 @@ impl Exit {
             &self.last_words,
         ))
     }
+}
+
+pub(super) fn keep_end(output: &mut Vec<u8>) {
+    output.drain(..output.len().saturating_sub(KEPT_BYTES));
 }
 
 fn with_last_words(message: String, last_words: &str) -> String {

@@ -89,3 +89,22 @@ fn a_missing_program_is_found_out_before_any_round() {
     let error = repairer(&sandbox, "").judge(CommandLine::new("./absent")).check().unwrap_err();
     assert!(error.to_string().contains("`./absent` was not found"), "{error}");
 }
+
+#[tokio::test]
+async fn a_key_that_is_split_where_long_output_is_cut_leaves_no_part() {
+    let (sandbox, key) = (Sandbox::new(), "hush".repeat(100));
+    let environment = sandbox.environment().with("MY_API_KEY", &key);
+    for stream in ["1", "2"] {
+        let noisy = || shell(&format!(r#"yes "$MY_API_KEY" | head -n 100 >&{stream}; exit 1"#));
+        let repairer = CommandRepairer::new(noisy(), &sandbox.path("home"), environment.clone())
+            .tests(noisy());
+        let shown = [
+            format!("{:?}", repairer.test().await.unwrap()),
+            repairer.repair(&findings()).await.unwrap_err().to_string(),
+        ];
+        assert!(
+            shown.iter().all(|it| it.contains("[secret]") && !it.contains("hush")),
+            "{shown:?}"
+        );
+    }
+}
