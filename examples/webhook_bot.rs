@@ -70,7 +70,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .await?)
 }
 
-/// GitHub waits ten seconds for an answer, so the work goes on after it.
+/// Answers at once and works afterwards, as GitHub waits only ten seconds.
 async fn receive(State(bot): State<Arc<Bot>>, headers: HeaderMap, body: Bytes) -> StatusCode {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     if !webhook::is_signed(bot.secret.as_bytes(), header("x-hub-signature-256"), &body) {
@@ -128,7 +128,8 @@ impl Bot {
         if job.has_changed || inbox.calls_for_a_review() {
             let steps = PublishOptions::default().check_run("review").explain_blockers();
             let outcome = outcome.insert(review.run().await?);
-            // A comment must not turn the failure of a forced review into a skip.
+            // A comment's run publishes only a verdict, or a skip could replace the failure of a
+            // forced review.
             if job.has_changed || outcome.verdict.is_some() {
                 pull_request.publish(outcome, &steps.answering(&inbox)).await?;
             }

@@ -100,7 +100,8 @@ impl Config {
     }
 
     fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Error> {
-        // Roles build on the reviewer beside them, and must not land on another's server.
+        // Roles go with the reviewer that they were written for, or they would land on another's
+        // server.
         if self.options.reviewer.make_way_for(layer) {
             self.roles.clear();
         }
@@ -191,7 +192,8 @@ fn setting(name: String, value: Value, parser: &clap::Command) -> Result<Setting
     Ok((name.clone(), as_flags(&name, values)))
 }
 
-/// Without quotes, YAML reads a header's `NAME: VALUE` as a pair.
+/// A setting's values, as text. With `may_be_pairs`, a pair becomes `NAME: VALUE`, because YAML
+/// reads such a line as a pair unless it is quoted.
 fn values(value: Value, may_be_pairs: bool) -> Option<Vec<String>> {
     match value {
         Value::Null => Some(Vec::new()),

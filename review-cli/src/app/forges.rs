@@ -50,10 +50,10 @@ impl Config {
         })
     }
 
-    /// An App's, else a token from the environment.
+    /// The configured App's credentials, else a token from the environment.
     pub fn github_credentials(&self) -> Result<Option<Auth>, Error> {
         match (&self.options.github_app, &self.options.github_app_key) {
-            // The key itself is easily given in place of its file, and an error would then print it.
+            // This error repeats no path, because the key itself is easily given in its place.
             (Some(_), Some(key)) if !key.exists() => {
                 Err("--github-app-key must be the path of the App's PEM file, and no file is there"
                     .into())

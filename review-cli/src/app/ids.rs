@@ -15,7 +15,7 @@ pub(super) fn complete<'a>(
         return Err("the id is empty; copy one from a report".into());
     }
     let matching: BTreeSet<_> = ids.into_iter().filter(|id| id.starts_with(&prefix)).collect();
-    // An id that others extend sorts before them.
+    // A whole id wins over the ids that extend it. It sorts before them.
     match matching.first() {
         Some(&first) if first != prefix && matching.len() > 1 => {
             let some = Vec::from_iter(matching.into_iter().take(SHOWN)).join(", ");

@@ -66,7 +66,8 @@ impl Config {
             }
             ReviewerKind::Anthropic => {
                 let key = variable("ANTHROPIC_API_KEY")?;
-                // Beside a key, a token is for some proxy, and Anthropic itself would refuse it.
+                // Beside a key, a token goes only to a named endpoint: it is meant for some proxy,
+                // and Anthropic itself would refuse it.
                 let is_for_us = key.is_none() || options.endpoint.is_some();
                 let token = variable("ANTHROPIC_AUTH_TOKEN")?.filter(|_| is_for_us);
                 endpoint!(Anthropic, "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN": key, key.is_some() || token.is_some(), auth_token: token)

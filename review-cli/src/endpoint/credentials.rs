@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::SetupError;
 
-/// A shorter secret is a placeholder such as `ollama`. Masking it would garble an answer.
+/// A shorter secret is not masked in an answer: it is a placeholder such as `ollama`, and masking
+/// it would garble the text.
 const SHORTEST_IN_ANSWERS: usize = 8;
-/// A header's shorter value, such as `1`, would garble an error too.
+/// A header's shorter value, such as `1`, is not masked even in an error, which it would garble.
 const SHORTEST_HEADER: usize = 4;
 
 #[derive(Default)]

@@ -42,7 +42,8 @@ impl Dialect {
         !self.refused.contains(&extra)
     }
 
-    /// Gives way to `failure`, if it can. It can only do so a few times.
+    /// Gives up what `failure` objects to, and says whether the request is worth sending again.
+    /// Only so much can be given up, so the retries end.
     pub(super) fn adapt(&mut self, failure: &Failure) -> bool {
         let other = match self.wire {
             Wire::Chat if failure.names_responses() => Some(Wire::Responses),

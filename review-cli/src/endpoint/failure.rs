@@ -64,7 +64,7 @@ impl Failure {
             _ if is_labelled(&["invalid", "policy", "permission", "authentication", "context"]) => {
                 400
             }
-            // A request that got as far as a stream was in order.
+            // An unlabelled error in a stream is the server's fault, as the request was accepted.
             _ if response.is_stream => 502,
             _ => 400,
         };
@@ -109,12 +109,14 @@ impl Failure {
             "grammar",
             "structured output",
         ];
-        // A complaint about one message's tool call is a fault, not a missing feature.
+        // The words `tool call` are left out: a complaint about one is a fault, not a missing
+        // feature.
         let tool_words = ["tools", "tool use", "tool choice", "tool calling", "function calling"];
-        // A model that takes tools on another API, or at another effort, must not review blind.
+        // A model is never left without tools that it would take on another API, or at another
+        // effort.
         let is_conditional = self.names_responses()
             || self.mentions(&["effort", "chat/completions", "chat completions"]);
-        // A request that is past a whole minute's rate limit gets a 429, and will never pass.
+        // This 429 is not retried: the request is larger than a whole minute's rate limit.
         let never_fits = self.status == 413 || self.mentions(&["request too large"]);
         if never_fits || self.objects_to(&TOO_LONG) {
             ModelError::WindowFull(self.message)
@@ -127,7 +129,7 @@ impl Failure {
         {
             ModelError::ToolsUnsupported
         } else if matches!(self.status, 408 | 409 | 429 | 500 | 502..)
-            // An empty account gets a 429 too, and waiting does not fill it.
+            // The 429 for an empty account is not retried, as waiting does not fill it.
             && !self.mentions(&["insufficient_quota"])
         {
             ModelError::Transient { message: self.message, retry_after: self.retry_after }

@@ -184,7 +184,8 @@ impl Server {
                 return Ok(Ok(turn));
             }
         };
-        // What came before the fault was paid for, and may hold a finding or a forbidden call.
+        // A partial turn is handed on as interrupted: it was paid for, and may hold a finding or a
+        // forbidden call.
         match (turn, error) {
             (Ok(Some(mut turn)), ModelError::Transient { message, .. }) => {
                 (turn.stop, turn.stop_detail) = (Stop::Interrupted, Some(message));

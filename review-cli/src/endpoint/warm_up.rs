@@ -21,7 +21,8 @@ type IsCached = tokio::sync::Mutex<bool>;
 #[derive(Debug, Default)]
 pub(super) struct Prefixes(Mutex<HashMap<Digest, Weak<IsCached>>>);
 
-/// Leave to send. If the first request drops it early, the next takes its place.
+/// Permission to send. If the first request drops its own before its response has begun, the next
+/// takes its place.
 pub(super) struct Ticket {
     first: Option<OwnedMutexGuard<bool>>,
     _under_way: Arc<IsCached>,

@@ -66,8 +66,9 @@ impl Conversions {
         }
     }
 
-    /// Whether a clean filter stands between the file and what git stores. An attribute alone makes
-    /// none, or a change could hide a file by it. An edit that takes the attribute away frees none.
+    /// Whether a clean filter stands between the file and what git stores. The attribute counts
+    /// only if its filter is set up or the stored file is scrambled, or a change could hide a file
+    /// by it. The index's attributes count too, so that an edit which removes one exposes no file.
     pub(super) fn is_filtered(
         &mut self,
         worker: &Worker,

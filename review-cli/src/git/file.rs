@@ -83,7 +83,7 @@ impl Captured {
     fn read(&self) -> Result<Cow<'_, [u8]>> {
         let Some(place) = &self.left_at else { return Ok(Cow::Borrowed(&self.bytes)) };
         let mut bytes = Vec::with_capacity(self.size as usize);
-        // Opening a pipe would wait for ever.
+        // Only a plain file is opened, as a pipe would wait for ever.
         let read = place.is_file()
             && fs::File::open(place)
                 .and_then(|file| file.take(self.size).read_to_end(&mut bytes))
@@ -136,10 +136,11 @@ impl Worker {
             }
             Some(captured) => captured.read()?,
             None if file.mode == FileMode::Submodule => Cow::Owned(submodule_line(file.id).into()),
-            // Asking for the size first would cost a second lookup for every file.
+            // The size is checked after loading: asking first would cost a second lookup a file.
             None => Cow::Owned(match self.try_object(file.id, Kind::Blob)? {
                 Some(bytes) => bytes,
-                // It may be a small delta on something huge.
+                // What gix will not unpack goes through `git`: it may be a small delta on something
+                // huge.
                 None => self.streamed(file, limit)?,
             }),
         };

@@ -36,7 +36,8 @@ impl Worker {
 
     /// The commit that the user calls `revision`, in the `role` of base or head.
     pub(super) fn resolve(&self, role: &str, revision: &str) -> Result<ObjectId> {
-        // Git prefers the tag, and tags arrive with any fetch: one could pose as the base.
+        // A name that is both a tag and a branch is refused. Git would take the tag, and tags
+        // arrive with any fetch, so one could pose as the base.
         let tip = |kind: &str| self.tip(&format!("refs/{kind}/{revision}"));
         if let Some(tag) = tip("tags")
             && let Some(kind) = ["heads", "remotes"]
@@ -133,7 +134,7 @@ impl Worker {
         Some(Base { name, tip, warnings: self.lag(&full_name, tip).into_iter().collect() })
     }
 
-    /// A shallow clone's oldest commits would pass for first ones.
+    /// Fails for a shallow clone's oldest commits, which would seem to have no parent.
     pub(super) fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>> {
         let shallow = self.git.shallow_commits().map_err(unreadable)?;
         if shallow.is_some_and(|cut| cut.contains(&commit)) {
@@ -229,7 +230,7 @@ impl Worker {
 
     pub(super) fn tip(&self, full_name: &str) -> Option<ObjectId> {
         let mut reference = self.git.try_find_reference(full_name).ok()??;
-        // gix searches onward for a name that is not there, such as under `refs/tags/`.
+        // The name must match whole: gix searches onward, such as under `refs/tags/`.
         (reference.name().as_bstr() == full_name)
             .then(|| reference.peel_to_id().ok())?
             .map(gix::Id::detach)

@@ -30,7 +30,8 @@ impl Worker {
         merge(ours?, last)
     }
 
-    /// The change's attributes choose among merge drivers and filters, which are programs.
+    /// A `git` that runs no merge driver or filter. Those are programs, and the change's attributes
+    /// would choose among them.
     fn without_drivers(&self) -> Git {
         let mut git = self.repository.program().env("REVIEW_NO_DRIVER", "false");
         for section in self.git.config_snapshot().sections_by_name("merge").into_iter().flatten() {

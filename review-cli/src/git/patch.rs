@@ -45,7 +45,7 @@ pub(super) async fn capture(
             vec![format!("{misfit}, so the diff was reviewed alone, without the files around it")];
         change
     };
-    // A mistyped path would otherwise read as "nothing to review".
+    // Each named path must be in the patch, or a mistyped one would read as "nothing to review".
     let has = |path| change.diff.files().iter().any(|file| file.path().is_within(path));
     if let Some(path) = request.paths.iter().find(|path| !has(path)) {
         return Err(SourceError::Precondition(format!("the patch does not change {path}")));

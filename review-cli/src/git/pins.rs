@@ -43,7 +43,8 @@ impl Push {
         });
         let ([mut known, others], replaced) = tips.await?;
         let mut warnings = Vec::new();
-        // A new fork has the project's history, which is too much to review. An empty remote has not.
+        // A remote that was never fetched is taken to have what the others have, unless it is
+        // empty. A new fork has the project's history, which is too much to review.
         let listing = repository.program().args(["ls-remote", "--heads", "--", remote]);
         if known.is_empty()
             && !others.is_empty()
@@ -143,7 +144,8 @@ impl Worker {
             added.insert(info.id);
         }
         let edge = self.newest(Vec::from_iter(parents.difference(&added).copied()))?;
-        // The pushed branch's own last state may hold guidance that was never merged.
+        // Guidance comes from a default branch. The pushed branch's own last state may hold some
+        // that was never merged.
         let base =
             base.or_else(|| self.remote_default(&push.remote)).or_else(|| self.shared_default());
         warnings.extend((base.is_none() && !edge.is_empty()).then(|| {

@@ -17,7 +17,7 @@ use crate::tokens;
 const TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-/// A hook that runs us has these set, perhaps for another repository.
+/// These are removed: a hook that runs us has them set, perhaps for another repository.
 const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -29,7 +29,7 @@ const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_WORK_TREE",
 ];
 
-/// `core.hooksPath` and `core.fsmonitor` often name scripts that the change itself can edit.
+/// No hook, monitor or upkeep runs. The first two often name scripts that the change can edit.
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
@@ -174,7 +174,7 @@ impl Failure {
         let find = |phrases: &[&'static str], text: &[u8]| {
             phrases.iter().copied().find(|phrase| text.contains_str(phrase))
         };
-        // A server must not be able to ask for wider rights.
+        // Only git's own lines can show a denial, so that a server cannot ask for wider rights.
         let mut own = complaint
             .lines()
             .filter(|line| !line.starts_with(b"remote:") && !line.contains_str("remote error:"));

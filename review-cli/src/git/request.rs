@@ -40,7 +40,7 @@ pub(super) struct Request {
     /// The gate's base, already fetched, and what its review has to do without.
     pub(super) gate: Option<(Base, Vec<String>)>,
     pub(super) pinned: Arc<Mutex<Option<Pinned>>>,
-    /// Once they were found, a repair is free to delete `paths`.
+    /// `paths` are looked for only until they are found, so that a repair is free to delete them.
     pub(super) paths_found: Arc<AtomicBool>,
 }
 
@@ -193,7 +193,8 @@ impl Request {
         })
     }
 
-    /// A mistyped path would otherwise read as "nothing to review".
+    /// Fails on a path that is on neither side, or a mistyped one would read as "nothing to
+    /// review".
     fn find_paths(&self, worker: &Worker, snapshot: &GitSnapshot) -> Result<()> {
         for path in self.paths.iter().filter(|_| !self.paths_found.load(Relaxed)) {
             if !snapshot.has(worker, path)? {

@@ -138,7 +138,8 @@ impl GitSource {
         self
     }
 
-    /// Hands on earlier reviews, of which one that is of the very same thing stands in for a new one.
+    /// Hands on the receipts of earlier reviews. One of the very same change stands in for a new
+    /// review.
     #[must_use]
     pub fn receipts(mut self, receipts: Vec<Receipt>) -> Self {
         self.request.receipts = receipts;

@@ -125,7 +125,8 @@ impl Worker {
         self.repository.work_tree().ok_or_else(bare)
     }
 
-    /// This walk is our own so that `status.showUntrackedFiles` cannot turn it off.
+    /// The untracked files that are not ignored. The walk is our own, so that
+    /// `status.showUntrackedFiles` cannot turn it off.
     fn untracked_paths(&self, index: &Index) -> Result<Vec<RepoPath>> {
         let mut found = Collect::default();
         let options = self.git.dirwalk_options().map_err(unreadable)?;

@@ -136,7 +136,7 @@ impl Worker {
                 entry.unstaged = Some(Step::new(special.unwrap_or(kind(delta)), state(&delta.new)))
             });
         }
-        // A rename speaks for its old name, unless that has a story of its own.
+        // A rename's old name gets no entry, unless it has a staged or unstaged step of its own.
         for from in reviewed.iter().filter_map(|delta| delta.renamed_from.as_ref()) {
             if entries
                 .get(from)

@@ -6,7 +6,7 @@ use review_core::flow::{Event, Observer};
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use tokio::{sync::watch, time::timeout};
 
-/// A client may give up on a call that stays silent.
+/// The last message is repeated this often, as a client may give up on a silent call.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub(super) struct Progress(watch::Sender<String>);

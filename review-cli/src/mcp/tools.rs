@@ -122,7 +122,7 @@ impl Server {
         let paths = paths.collect::<Result<Vec<_>, _>>()?;
         let branch = self.review(with!(self.repository.commits().quiet(), base: &self.base))?;
         let briefing = match branch.briefing(&paths).await {
-            // Without a base, only uncommitted work can be reviewed.
+            // With no base to be found, the guidance is that for uncommitted work.
             Err(_) if self.base.is_none() => {
                 self.review(self.repository.uncommitted())?.briefing(&paths).await?
             }

@@ -11,7 +11,7 @@ use super::{
     launcher::{Launch, Launcher},
 };
 
-/// A pipe takes this much whether or not anyone reads it.
+/// A prompt up to this size never counts as unread: a pipe takes it whether or not anyone reads.
 const PIPE_BYTES: usize = 64 << 10;
 
 /// Any program as a reviewer: the prompt on stdin, the answer on stdout. It is unattested.

@@ -62,7 +62,7 @@ impl Environment {
         self
     }
 
-    /// A relative or empty entry would mean whatever folder a program runs in.
+    /// The absolute entries of `PATH`. Any other would mean whatever folder a program runs in.
     pub(super) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         self.get("PATH")
             .into_iter()

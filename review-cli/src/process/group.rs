@@ -32,7 +32,7 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         let Some(id) = self.id else { return };
-        // Agents and `timeout` put their children in groups of their own.
+        // Each descendant's group is killed too, as agents and `timeout` start groups of their own.
         family(id).into_iter().for_each(kill_group);
         let _ = self.leader.start_kill();
         for _ in 0..DEATH_POLLS {

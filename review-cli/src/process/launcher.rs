@@ -39,7 +39,7 @@ pub(super) struct Launch<'a> {
 
 impl Launcher {
     pub(super) fn new(line: CommandLine, environment: Environment) -> Self {
-        // In a hook, git's variables lead to the real repository.
+        // Git's variables are not passed on: in a hook, they lead to the real repository.
         let environment = environment.without(|name| name.starts_with("GIT_") || name == "OLDPWD");
         Self { line, environment, idle_timeout: DEFAULT_IDLE_TIMEOUT, exports: Exports::default() }
     }
@@ -66,7 +66,7 @@ impl Launcher {
     /// Asks the program about itself, and returns its stdout.
     pub(super) async fn probe(&self, arguments: &[&str]) -> Result<String, ReviewerError> {
         let (name, program) = (self.line.name(), self.locate()?);
-        // The change is not known yet, so any file of the work tree could be part of it.
+        // No program of the work tree is asked, as it is not known yet which files the change has.
         if !Path::new(name).is_absolute() && is_in_own_work_tree(&program, &self.environment) {
             return Err(ReviewerError::Failed(format!(
                 "`{name}` is {}, inside the work tree, where a change could replace it; install it elsewhere",
@@ -147,7 +147,8 @@ impl Launcher {
         let mut job = Job::new(&self.line, program, &empty, self.environment.clone());
         job.max_output_bytes = MAX_STREAM_BYTES;
         job.set("TMPDIR", &temp_folder);
-        // A change can lay out its files as a bare repository, whose configuration git would obey.
+        // Git must find no repository by itself: a change can lay out its files as a bare one,
+        // whose configuration git would obey.
         job.set("GIT_CONFIG_PARAMETERS", "'safe.bareRepository=explicit'");
         job.set("GIT_CEILING_DIRECTORIES", scratch.path().parent().unwrap_or(&parent));
         Ok((job, temp_folder, scratch))

@@ -1,6 +1,6 @@
 //! Reviewers and repairers that are programs.
 //!
-//! None gets a shell or a GitHub token. Each runs in a process group of its own, which ends when
+//! None gets a shell or a forge's token. Each runs in a process group of its own, which ends when
 //! the program does, on a timeout, and when its future is dropped.
 //!
 //! ```

@@ -94,7 +94,7 @@ fn remove(folder: &Path) {
     }
 }
 
-/// Build tools leave read-only folders.
+/// Lets the folders under `root` be emptied, as build tools leave read-only ones.
 #[cfg(unix)]
 fn make_writable(root: &Path) {
     let mut folders = vec![root.to_owned()];

@@ -56,8 +56,8 @@ fn may_overflow_heredocs(text: &[u8]) -> bool {
     })
 }
 
-/// An open bracket can have two readings. Giving up on them at the end of the text is quadratic,
-/// and reports no progress.
+/// Whether thousands of brackets are never closed. Each can have two readings, and giving up on
+/// them at the end of the text is quadratic and reports no progress.
 fn is_left_open(text: &[u8], opening: &[u8], closing: &[u8]) -> bool {
     let count = |brackets: &[u8]| text.iter().filter(|byte| brackets.contains(byte)).count();
     count(opening) > count(closing) + 2000

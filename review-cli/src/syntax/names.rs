@@ -30,7 +30,7 @@ pub(super) enum Role {
     Constant(Field),
     /// A function if it holds one, and otherwise nothing.
     Property(Field, Field),
-    /// No definition, but its `name` is no use either.
+    /// Declares a `name` that counts neither as a definition nor as a use.
     Member,
     /// The first definition inside it starts where it does.
     Wrapper,

@@ -73,7 +73,8 @@ enum Scope {
 impl Walk<'_> {
     /// Records `node`. `None` if its children are of no interest.
     fn visit(&mut self, node: Node, parent: &mut Parent) -> Option<Parent> {
-        // The parser makes extras of comments, but also of what it skipped and of heredocs.
+        // Only an extra without children is passed over, such as a comment. The parser also makes
+        // extras of heredocs, and of what it skipped.
         if !node.is_named() || (node.is_extra() && node.named_child_count() == 0) {
             return None;
         }

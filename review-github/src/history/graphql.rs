@@ -192,7 +192,8 @@ impl Review {
         let own = revisions.into_iter().filter(|revision| revision.editor == self.comment.author);
         let latest = own.max_by(|a, b| a.edited_at.cmp(&b.edited_at));
         let text = latest.filter(|it| it.deleted_at.is_none()).and_then(|it| it.diff);
-        // GitHub does not promise the whole text, and a part must not read as a review with no record.
+        // A revision that has lost its marker counts as not whole, or it would read as a review
+        // with no record. GitHub does not promise the whole text.
         let had_marker = |text: &str| text.contains(MARKER) || self.comment.body.contains(MARKER);
         Ok(text.filter(|text| text.starts_with(MARKER) || !had_marker(text)))
     }

@@ -9,7 +9,7 @@ use review_core::{
 
 use crate::{Error, client::Api, wire};
 
-/// Threads may fail and leave a `failure`. Our reviews may not.
+/// Fails if our reviews cannot be read. Threads that cannot be read only leave a `failure`.
 pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
     if api.is_anonymous() {
         let mut history = History::default();

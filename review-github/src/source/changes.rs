@@ -66,7 +66,8 @@ pub(super) async fn assemble(
                 }
             } else if to_study > 0 {
                 to_study -= 1;
-                // Without this the reviewer sees less around each hunk, and nothing is left out.
+                // This read may fail or be skipped: the reviewer then only sees less around each
+                // hunk.
                 if let Ok(Some(blob)) = files.read(Tree::New, file.path(), MAX_STUDIED_BYTES).await
                 {
                     file.study(&blob.bytes);

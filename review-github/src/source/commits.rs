@@ -50,7 +50,7 @@ impl Commits {
         for parent in parents {
             lists.push(self.compare(parent, commit).await?);
         }
-        // A merge may bring in any number of files. All that it adds itself is in each whole list.
+        // One whole list is enough, as all that a merge adds itself is in each parent's list.
         let is_whole = |list: &Vec<_>| list.len() < MAX_COMPARED_FILES;
         if lists.iter().any(is_whole) {
             lists.retain(is_whole);

@@ -120,7 +120,7 @@ impl PullRequest {
             }
             tip => tip.map_err(|error| error.reading("the base branch"))?,
         };
-        // Once merged, the head is part of the base branch, and would be its own merge base.
+        // A merged one is compared with its old base, or its head would be its own merge base.
         let base = if pull.merged { &pull.base.sha } else { &trusted };
         let pages = api.pages::<wire::Comparison>(&format!("compare/{base}...{head}")).await;
         let pages = pages.map_err(|error| error.reading("the merge base"))?;

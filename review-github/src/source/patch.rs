@@ -17,7 +17,8 @@ impl Patch {
     pub(super) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
         let call =
             Call::get(api.url(&format!("pulls/{number}"))).accepting("application/vnd.github.diff");
-        // Too large is a 406, but also a 422, or a 5xx when it takes too long to make.
+        // Most failures fall back to the list of files: a diff that is too large gets a 406 or a
+        // 422, or a 5xx when it takes too long to make.
         match api.send(&call).await.map(|reply| Diff::parse(&reply.bytes)) {
             Ok(Ok(diff)) => Ok(Self::Unified(diff)),
             Ok(Err(_))

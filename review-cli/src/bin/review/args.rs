@@ -272,7 +272,8 @@ pub(crate) struct DismissArgs {
     pub(crate) list: bool,
 }
 
-/// What follows an operator would be arguments of the first program, and its failure never seen.
+/// Refuses a shell's operators. What follows one would be arguments of the first program, and its
+/// failure would never be seen.
 fn one_command(text: &str) -> Result<CommandLine, Box<dyn std::error::Error + Send + Sync>> {
     let is_operator = |word: &String| ["&&", "||", "|"].contains(&&**word) || word.ends_with(';');
     if shell_words::split(text)?.iter().filter(|word| !word.contains(' ')).any(is_operator) {

@@ -66,7 +66,7 @@ pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::
 async fn repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
     let repository = config.repository()?;
     let source = Store::of(&repository).apply(scope.source(&repository)?)?;
-    // With no reviewer, a run reads all that a real one would, and nothing leaves the machine.
+    // A preview stands in for a review: it reads all that one would, and sends nothing.
     let preview =
         Review::new(source, TokioTimer::new()).settings(config.settings()?).preview().await?;
     if !preview.degraded.is_empty() {
@@ -82,7 +82,8 @@ async fn reviewer(
     options: &ReviewerOptions,
     probe: bool,
 ) -> Result<String, Failure> {
-    // Plain HTTP means a server of the operator's own, and the usual fault is that it is not running.
+    // Only a plain HTTP endpoint is checked for a listener. That is a server of the operator's own,
+    // whose usual fault is that it is not running.
     if let Some(url) = options.endpoint.as_deref().filter(|url| url.starts_with("http://")) {
         let addresses = reqwest::Url::parse(url)?.socket_addrs(|| None).unwrap_or_default();
         if !addresses

@@ -35,7 +35,7 @@ impl Scope {
             _ => repository.commits(),
         };
         let paths = self.paths.iter().map(|path| repository.path(path));
-        // One path that is the root narrows nothing.
+        // If any path is the root, this is `None` and nothing is narrowed.
         let paths: Option<Vec<_>> = paths.collect::<Result<_, _>>()?;
         Ok(with!(source, base: &self.base, head: &self.head, paths: paths))
     }

@@ -41,7 +41,8 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
         charge(&mut settings, &outcome);
         outcomes.push(outcome);
     }
-    // `review show` prints the newest report, which must not be a pass if the stack is none.
+    // The worst report is kept again as the newest, so that `review show` prints no pass for a
+    // stack that failed.
     let worst = outcomes.iter().max_by_key(|outcome| outcome.exit_code());
     if let Some(worst) =
         worst.filter(|it| outcomes.last().is_some_and(|last| last.exit_code() < it.exit_code()))
@@ -57,7 +58,8 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
     Ok(worst.map_or(0, Outcome::exit_code))
 }
 
-/// The budgets are for the whole stack. None may reach zero, which is not a valid one.
+/// Takes what `outcome` spent off the budgets, which are for the whole stack. Each stays above
+/// zero, which is no valid budget.
 fn charge(settings: &mut Settings, outcome: &Outcome) {
     let spent = outcome.usage.usage;
     settings.max_tokens = settings.max_tokens.saturating_sub(spent.tokens()).max(1);

@@ -127,7 +127,7 @@ pub(crate) fn meaning(blocker: &Blocker) -> &'static str {
     }
 }
 
-/// Those that are folded get a line each, without their code.
+/// A low finding that the report folds gets one line, without its code.
 fn write_findings(f: &mut Formatter<'_>, outcome: &Outcome) -> fmt::Result {
     let (low, others): (Vec<_>, Vec<_>) =
         outcome.findings.iter().partition(|finding| outcome.folds(finding));

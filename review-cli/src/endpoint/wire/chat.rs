@@ -55,7 +55,8 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
         body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
     if let Some(tokens) = ask.output_tokens() {
-        // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
+        // OpenAI gets the new name and other servers the old, until one objects: OpenAI's reasoning
+        // models refuse the old name, and Ollama ignores the new one.
         let is_new = server.is_openai() == dialect.takes(Extra::UsualLimitName);
         body[if is_new { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
     }
@@ -72,7 +73,7 @@ fn assistant(turn: &Turn, with_reasoning: bool) -> Value {
     let replay = turn.replay.as_ref().unwrap_or(&Value::Null);
     let mut message = json!({"role": "assistant", "content": said(turn)});
     let calls = turn.calls.iter().enumerate().map(|(index, call)| {
-        // Servers parse the arguments of earlier calls, and fail on what the model got wrong.
+        // Malformed arguments go back as `{}`, because servers parse earlier calls and would fail.
         let is_object = serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok();
         let function =
             json!({"name": call.name, "arguments": if is_object { &call.arguments } else { "{}" }});
@@ -113,7 +114,8 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
     }
     let message = Value::from(choice.message.unwrap_or_default());
     let mut turn = Turn::new(content(&message["content"]));
-    // The call of the API's first version. We declare no such function, but must see the attempt.
+    // An old-style `function_call` counts as a call too. We declare no such function, but must see
+    // the attempt.
     let legacy =
         message["function_call"].is_object().then(|| json!({"function": message["function_call"]}));
     for (place, call) in
@@ -198,7 +200,7 @@ impl Assembler for Stream {
             }
         }
         let mut step = if choice.is_object() { Step::Output } else { Step::Waiting };
-        // Some gateways add a `stop` of their own, before or after the real reason.
+        // Any other reason wins over `stop`, which some gateways add before or after the real one.
         for name in ["finish_reason", "native_finish_reason"] {
             if !text(choice, name).is_empty() {
                 if self.choice.get(name).is_none_or(|known| known == "stop") {
@@ -221,7 +223,8 @@ impl Assembler for Stream {
 }
 
 impl Stream {
-    /// Gemini gives every call the same index, or none, so a new id starts a new call too.
+    /// Adds a piece to its call. A new id starts a new call even under the same index, as Gemini
+    /// gives every call the same index, or none.
     fn add_call(&mut self, piece: &Value) {
         let (index, id, function) =
             (piece["index"].as_u64(), text(piece, "id"), &piece["function"]);
@@ -262,7 +265,7 @@ impl Stream {
             return blocks.push(piece.clone());
         };
         for (field, value) in piece.as_object().into_iter().flatten() {
-            // LiteLLM repeats the whole text beside the signature.
+            // Text that is repeated whole beside the signature, as by LiteLLM, is not appended.
             let is_repeat = !text(piece, "signature").is_empty() && block.get(field) == Some(value);
             match &**field {
                 "text" | "thinking" | "summary" if !is_repeat => append(block, field, value),

@@ -41,7 +41,8 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     body
 }
 
-/// Signed thinking has to come back untouched, but blank text is refused, and so is thinking alone.
+/// A turn's blocks as they came, so that signed thinking is untouched. Blank text is dropped, and
+/// thinking never stands alone, because the API refuses both.
 fn assistant(turn: &Turn) -> Vec<Value> {
     let blocks = turn.replay.iter().filter_map(Value::as_array).flatten();
     let is_blank =
@@ -96,7 +97,7 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
         other => (Stop::CutOff, other.map(excerpt)),
     };
 
-    // `input_tokens` is only what was neither read from the cache nor written to it.
+    // The input is the sum of three counts: `input_tokens` leaves out what passed the cache.
     let input @ [_, written, read] =
         ["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"]
             .map(|name| count(&usage, name));
@@ -117,7 +118,7 @@ pub(super) struct Stream {
 impl Assembler for Stream {
     fn add(&mut self, event: Value) -> Step {
         let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
-        // Counts only grow, and some gateways repeat those of the start as zero.
+        // A zero is ignored, because some gateways repeat the first counts as zero.
         let counts =
             |usage: &Value| fields(usage).into_iter().filter(|(_, count)| count.as_u64() > Some(0));
         let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);

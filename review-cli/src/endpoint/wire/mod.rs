@@ -97,8 +97,8 @@ impl<'a> Ask<'a> {
         body
     }
 
-    /// Other servers than the makers' enforce a schema with a grammar, which leaves no way to call
-    /// a tool.
+    /// The schema to send. Only Anthropic and OpenAI get it while a tool may be called: other
+    /// servers enforce it with a grammar, which leaves no way to call one.
     pub(super) fn schema(self) -> Option<&'a Value> {
         let is_makers = self.dialect.wire == Wire::Messages || self.server.is_openai();
         self.chat
@@ -107,7 +107,8 @@ impl<'a> Ask<'a> {
             .filter(|_| is_makers || self.chat.tools.is_empty() || self.forbids_calls())
     }
 
-    /// Claude's cache misses when the choice of tool changes, so at first it is only told to answer.
+    /// Whether `tool_choice` is `none`. Claude gets that only after a correction, because its cache
+    /// misses when the choice of tool changes.
     fn forbids_calls(self) -> bool {
         let is_claude = self.dialect.wire == Wire::Messages || self.server.is_claude();
         self.chat.must_answer
@@ -142,7 +143,8 @@ impl<'a> Ask<'a> {
             .map(|(index, exchange)| (exchange, index + 2 >= exchanges.len()))
     }
 
-    /// OpenAI matches a prefix only at a breakpoint, and routes by the key.
+    /// Ends the shared prefix with a breakpoint, and keys the request by it. OpenAI matches a
+    /// prefix only at a breakpoint, and routes by the key.
     fn mark_for_openai(self, prompt: &mut [Value], body: &mut Value) {
         if let ([shared, _], true) = (prompt, self.dialect.takes(Extra::CacheMarks)) {
             shared["prompt_cache_breakpoint"] = json!({"mode": "explicit"});

@@ -21,7 +21,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     body["input"] = input.into();
 
     if !ask.chat.tools.is_empty() {
-        // Strict is the default here, and would make every argument required.
+        // Tools are not strict, which is the default here and would make every argument required.
         let tools = ask.chat.tools.iter().map(|tool| {
             json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
         });
@@ -73,7 +73,8 @@ fn assistant(turn: &Turn) -> Vec<Value> {
             _ => {}
         }
     }
-    // A turn from the other API has no items, and an empty one needs something after its reasoning.
+    // What was said is added if no item holds it: a turn from the other API has no items, and
+    // reasoning must be followed by something.
     if !said(turn).trim().is_empty() && !items.iter().any(|item| item["role"] == "assistant") {
         items.push(message(said(turn)));
     }
@@ -165,7 +166,8 @@ impl Assembler for Stream {
         Step::Output
     }
 
-    /// Some servers put the output only in its own events, and some only in the last.
+    /// The output is that of the last event, else that of the events before it. Some servers send
+    /// it in only one of these places.
     fn finish(mut self: Box<Self>) -> Value {
         self.response.entry("status").or_insert("in_progress".into());
         if self.response.get("output").is_none_or(|output| output[0].is_null()) {

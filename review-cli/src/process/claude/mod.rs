@@ -177,8 +177,8 @@ impl Reviewer for Claude {
     }
 }
 
-/// A script, `npx` or a version manager's shim chooses what to run by the files in its folder, so
-/// only Claude Code's own binary may start in the export.
+/// Only Claude Code's own binary may start in the export. A script, `npx` or a version manager's
+/// shim chooses what to run by the files in its folder.
 fn is_claude_itself(program: &Path) -> bool {
     let Ok(real) = program.canonicalize() else { return false };
     let is_named = |path: &Path| path.file_stem().is_some_and(|name| name == "claude");

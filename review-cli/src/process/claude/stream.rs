@@ -173,7 +173,7 @@ impl<'a> Stream<'a> {
         let calls = message.content.into_iter().filter(|block| block.kind.ends_with("tool_use"));
         self.evidence.tools_used.extend(calls.map(|call| call.name.unwrap_or(call.kind)));
         self.last_error = error;
-        // Each block of a message is an event, and each repeats the message's usage.
+        // A message's usage counts once, though each of its blocks is an event that repeats it.
         if std::mem::replace(&mut self.last_message, message.id) == self.last_message {
             return Ok(());
         }

@@ -26,7 +26,8 @@ pub(super) fn from_bytes(bytes: &[u8]) -> Option<PathBuf> {
     str::from_utf8(bytes).ok().filter(|path| !path.contains(['\\', ':'])).map(PathBuf::from)
 }
 
-/// HFS+ ignores some invisible characters. NTFS ignores final dots and streams, and has short names.
+/// Whether some file system reads `name` as `.git`. HFS+ ignores some invisible characters. NTFS
+/// ignores final dots and streams, and has short names.
 fn is_git(name: &str) -> bool {
     let is_ignored = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let name: String = name.chars().take_while(|&c| c != ':').filter(|&c| !is_ignored(c)).collect();

@@ -43,7 +43,7 @@ pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit 
         );
     }
     let skill = top.join(".review/skills/review/SKILL.md");
-    // The new file would take precedence, and silently switch this one off.
+    // No starter is written beside this older skill, which it would silently switch off.
     let older = top.join(".pruefer/skills/review/SKILL.md");
     output::print(if older.exists() && !skill.exists() {
         format!("Kept {}.\n", older.display())

@@ -36,7 +36,8 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     }
     let here = Repository::from_env().ok();
     if config.file.is_some() && here.is_some() {
-        // The current folder may be a checkout of the pull request.
+        // The settings must not come from the current folder, which may be a checkout of the pull
+        // request.
         config.repository()?;
     }
     let Target { name, source, forge, trigger: Trigger { head: event_head, is_comment } } =
@@ -70,7 +71,8 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let mut outcome =
         if args.gate { review.gate(&config.gate()).await } else { review.run().await }?;
 
-    // A comment must not turn the failure of a forced review into a skip.
+    // A comment's run reports a check only with a verdict, or a skip could replace the failure of a
+    // forced review.
     let check_run = args.check_run.filter(|_| !is_comment || outcome.verdict.is_some());
     let steps =
         with!(PublishOptions::default().explain_blockers().answering(&inbox), check_run: check_run);
@@ -94,7 +96,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     output::report(&outcome, options.format)
 }
 
-/// The review reads the same history, and is blocked if it cannot. So a failure here only warns.
+/// A failure here only warns: the review reads the same history, and is blocked if it cannot.
 async fn read_commands(forge: &dyn Forge, cap: usize) -> Inbox {
     Inbox::read(forge, cap).await.unwrap_or_else(|error| {
         output::warn(format!("commands in comments could not be read: {error}"));

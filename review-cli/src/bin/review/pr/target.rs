@@ -101,7 +101,7 @@ impl Target {
                 }
                 _ => error.to_string(),
             })?;
-        // GitLab starts no pipeline when a draft is marked as ready.
+        // A pipeline reviews a draft too, as GitLab starts none when a draft is marked as ready.
         if kind == Kind::Gitlab && variable("CI_MERGE_REQUEST_IID")?.is_some() {
             pull_request = pull_request.even_as_a_draft();
         }
@@ -125,7 +125,7 @@ fn in_full(
     Ok(format!("{repository}#{number}"))
 }
 
-/// Gitea's and Forgejo's events have the form of GitHub's.
+/// The pull request of a workflow's event. Gitea's and Forgejo's have the form of GitHub's.
 fn actions_event() -> Result<(String, Trigger), Failure> {
     let (Some(name), Some(file)) = (variable("GITHUB_EVENT_NAME")?, variable("GITHUB_EVENT_PATH")?)
     else {
