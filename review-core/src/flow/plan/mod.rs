@@ -1,5 +1,8 @@
 //! From a captured change to everything that its reviewers will be told.
 
+mod identity;
+mod subject;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -7,20 +10,16 @@ use std::{
 
 use super::{
     Error, Review,
-    ending::Subject,
     exemptions::Exemptions,
     selection::{self, Selection},
-    since,
 };
 use crate::{
-    change::{CommitId, Digest, FileDiff, RepoPath},
+    change::{Diff, Digest, FileDiff, RepoPath},
     finding::{Finding, Severity},
     guidance::{Audience, Globs, Guidance, Missing, Rules, Sources, Trusted, is_guidance_file},
     notes::Notes,
     prompt::{Outline, Reader, Revisit, Study},
-    report::{Blocker, Carried, Cause, Omitted, Reading, Scope},
-    reviewer::Profile,
-    role::RoleName,
+    report::{Blocker, Cause, Omitted},
     settings::Settings,
     source::{Change, Snapshot},
     text,
@@ -107,26 +106,13 @@ impl Plan {
             .collect();
         let (guidance, sources) = rules.guidance(&settings, &paths, audience, &mut notes).await;
 
-        let is_guidance = |path| is_guidance_file(path) || sources.has(path);
-        let mut edited =
-            diff.files().iter().filter(|file| file.entries().any(|entry| is_guidance(&entry.path)));
-        if let Some(first) = edited.next() {
-            let others = match edited.count() {
-                0 => String::new(),
-                others => format!(" and {}", text::count(others, "other file")),
-            };
-            let path = first.path();
-            notes.warnings.push(format!("this change edits review guidance or policy ({path}{others}); that takes effect after merging"));
+        notes.warnings.extend(edits_guidance(&diff, &sources));
+        if let Some(path) = change.manifest.as_ref().and_then(only_staged) {
+            notes.degrade(format!(
+                "what is staged in {path} is undone in the work tree, so only a review of the index sees it"
+            ));
         }
-        let entries = change.manifest.iter().flat_map(|manifest| manifest.entries());
-        let mut only_staged = entries.filter(|entry| {
-            entry.reviewed.change == ChangeKind::Unchanged
-                && entry.staged.as_ref().is_some_and(|staged| staged.file.is_some())
-                && entry.unstaged.is_some()
-        });
-        if let Some(entry) = only_staged.next() {
-            notes.degrade(format!("what is staged in {} is undone in the work tree, so only a review of the index sees it", entry.path));
-        }
+
         let (view, packet) = (Arc::clone(&change.snapshot), diff.packet_sha256());
         let exemptions = Exemptions::new(&settings, review, &mut notes)?;
         let mut criteria = Criteria {
@@ -300,128 +286,29 @@ impl Plan {
             None => triage.await,
         }
     }
+}
 
-    pub(super) fn subject(&self) -> Subject {
-        let mut carried = Vec::from_iter(self.revisit.iter().flat_map(|it| &it.carried).cloned());
-        carried.sort();
-        let mut files = Vec::from_iter(self.files().map(|file| file.path().clone()));
-        if !carried.is_empty() {
-            files.extend_from_slice(&carried);
-            files.sort();
-        }
-        let carried =
-            self.revisit.as_ref().filter(|_| !carried.is_empty()).map(|revisit| Carried {
-                from: revisit.from.clone(),
-                files: carried.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-            });
-        Subject {
-            scope: self.scope(),
-            guidance: self.guidance.provenance(),
-            missing_guidance: self.sources.missing(),
-            request_changes_threshold: self.settings.request_changes_threshold,
-            fail_on: self.criteria.bar.threshold(),
-            fingerprint: self.fingerprint,
-            reading: self.reading(),
-            files,
-            carried,
-            omitted: self.omitted.clone(),
-            unlisted: self.change.unlisted_files,
-            degraded: self.notes.degraded.clone(),
-        }
-    }
+/// The warning for a change that edits what later reviews will obey.
+fn edits_guidance(diff: &Diff, sources: &Sources) -> Option<String> {
+    let is_guidance = |path| is_guidance_file(path) || sources.has(path);
+    let mut edited =
+        diff.files().iter().filter(|file| file.entries().any(|entry| is_guidance(&entry.path)));
+    let path = edited.next()?.path();
+    let others = match edited.count() {
+        0 => String::new(),
+        others => format!(" and {}", text::count(others, "other file")),
+    };
+    Some(format!(
+        "this change edits review guidance or policy ({path}{others}); that takes effect after merging"
+    ))
+}
 
-    fn reading(&self) -> Option<Reading> {
-        let basis = self.basis?;
-        let mut unread = Vec::from_iter(self.omitted.iter().map(|omitted| &omitted.path));
-        unread.retain(|path| !self.excluded.matches(path));
-        Reading::new(basis, since::paths(&self.change).len(), &unread, self.settings.full)
-    }
-
-    fn scope(&self) -> Scope {
-        let Change { pins, manifest, .. } = &self.change;
-        // Stored snapshot ids are made of these very words.
-        let spelt = |id: &Option<CommitId>| {
-            id.as_ref().map_or("None".into(), |id| format!("Some(CommitId(\"{id}\"))"))
-        };
-        let committed = || {
-            Digest::of(format!("{} {} {}", spelt(&pins.merge_base), spelt(&pins.head), self.packet))
-        };
-        let has_edits = |manifest: &Manifest| {
-            manifest
-                .entries()
-                .iter()
-                .any(|entry| entry.staged.is_some() || entry.unstaged.is_some())
-        };
-        Scope {
-            base: pins.trusted.clone(),
-            merge_base: pins.merge_base.clone(),
-            head: pins.head.clone(),
-            snapshot_id: Some(manifest.clone().map_or_else(committed, |manifest| {
-                manifest.with_context(&self.settings.context).snapshot_id()
-            })),
-            packet_sha256: Some(self.packet),
-            repository: self.change.repository.clone(),
-            base_name: self.change.base_name.clone(),
-            head_name: self.change.head_name.clone(),
-            uncommitted: manifest.as_ref().is_some_and(has_edits),
-            cursor: self.change.cursor,
-        }
-    }
-
-    /// Sets and returns the identity of all that decides a verdict and that the change's author cannot edit
-    /// without a push. The title and threads are left out, so that editing them buys no second try.
-    pub(super) fn identify(&mut self, flow: &str, profiles: &[(&RoleName, Profile)]) -> Digest {
-        let (settings, pins) = (&self.settings, &self.change.pins);
-        let mut dismissed: Vec<_> = self
-            .change
-            .dismissals
-            .iter()
-            .map(|dismissal| (&dismissal.id, dismissal.severity))
-            .collect();
-        dismissed.sort();
-        dismissed.dedup();
-        let excluded: Vec<_> = self
-            .omitted
-            .iter()
-            .filter(|omitted| omitted.excluded)
-            .map(|omitted| &omitted.path)
-            .collect();
-        let documents: Vec<_> =
-            settings.context.iter().map(|document| (&document.name, &document.text)).collect();
-        let identity = |(role, profile): &(&RoleName, Profile)| {
-            let Profile { kind, model, configuration, context_tokens, .. } = profile;
-            serde_json::json!([role.as_str(), kind, model, configuration, context_tokens])
-        };
-        // The checks and dismissals are applied afresh in any run, so the basis does without them.
-        let basis = Digest::of(
-            serde_json::json!([
-                flow,
-                self.guidance.identity(),
-                Vec::from_iter(profiles.iter().map(identity)),
-                Vec::from_iter(self.criteria.filters.iter().map(|filter| filter.name())),
-                [
-                    settings.fail_on.threshold(),
-                    settings.request_changes_threshold,
-                    self.team_fail_on
-                ],
-                [settings.max_diff_bytes, settings.max_parts, settings.passes],
-                [settings.verify, settings.allow_partial],
-                settings.excluded_paths,
-                settings.exempt_paths,
-                documents,
-            ])
-            .to_string(),
-        );
-        let facts = serde_json::json!([
-            [basis, self.packet],
-            [pins.merge_base, pins.head],
-            self.change.manifest.as_ref().map(Manifest::snapshot_id),
-            self.checks,
-            excluded,
-            dismissed,
-            settings.full,
-        ]);
-        self.basis = self.change.cursor.and(Some(basis));
-        *self.fingerprint.insert(Digest::of(facts.to_string()))
-    }
+/// The first path whose staged edit the work tree takes back, so that the diff does not show it.
+fn only_staged(manifest: &Manifest) -> Option<&RepoPath> {
+    let entry = manifest.entries().iter().find(|entry| {
+        entry.reviewed.change == ChangeKind::Unchanged
+            && entry.staged.as_ref().is_some_and(|staged| staged.file.is_some())
+            && entry.unstaged.is_some()
+    });
+    entry.map(|entry| &entry.path)
 }
