@@ -64,6 +64,24 @@ impl Blocker {
         Cause::ALL.iter().copied().find(|cause| cause.as_str() == self.cause)
     }
 
+    /// Whether a request got no usable answer, and nothing worse happened.
+    pub(crate) fn is_only_unanswered(&self) -> bool {
+        use Cause::{
+            InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable, Timeout,
+        };
+        matches!(
+            self.cause(),
+            Some(
+                Timeout
+                    | ReviewerFailed
+                    | ReviewerUnavailable
+                    | NotCovered
+                    | InvalidAnswer
+                    | ReplayMiss
+            )
+        )
+    }
+
     pub(crate) fn timeout(what: &str, limit: std::time::Duration) -> Self {
         Self::new(Cause::Timeout, format!("{what} did not finish within {limit:?}")).retryable()
     }
@@ -112,25 +130,5 @@ impl From<SourceError> for Blocker {
 impl fmt::Display for BlockerCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-impl Blocker {
-    /// Whether a request got no usable answer, and nothing worse happened.
-    pub(crate) fn is_only_unanswered(&self) -> bool {
-        use Cause::{
-            InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable, Timeout,
-        };
-        matches!(
-            self.cause(),
-            Some(
-                Timeout
-                    | ReviewerFailed
-                    | ReviewerUnavailable
-                    | NotCovered
-                    | InvalidAnswer
-                    | ReplayMiss
-            )
-        )
     }
 }

@@ -1,10 +1,11 @@
+//! The report as Markdown.
+
 use std::fmt::{self, Write};
 
-use super::{Carried, EarlierStatus, Fixed, GateDetails, Outcome, Ruled, Style, folded};
+use super::{Carried, Fixed, GateDetails, Outcome, Ruled, Style, folded};
 use crate::{
     finding::{Class, Finding},
     text::{code_span, count, for_markdown, markdown_line},
-    usage::Usage,
 };
 
 const MAX_LISTED: usize = 50;
@@ -13,73 +14,6 @@ impl Outcome {
     /// The report as Markdown. Text from a model or a diff is inert in it.
     pub fn to_markdown(&self) -> String {
         Markdown(self).to_string()
-    }
-}
-
-impl Class {
-    /// In the order of a report's sections.
-    pub const ALL: [Self; 3] = [Self::Critical, Self::Important, Self::Suggestion];
-
-    /// The title of a report's section that has `found` findings of this class.
-    pub fn heading(self, found: usize) -> String {
-        let name = match self {
-            Self::Critical => "Critical Issues",
-            Self::Important => "Important Issues",
-            Self::Suggestion => "Suggestions",
-        };
-        match found.saturating_sub(self.shown()) {
-            0 => format!("{name} ({found} found)"),
-            left_out => format!("{name} ({} shown, {left_out} left out)", self.shown()),
-        }
-    }
-
-    /// How many findings of this class a report for people shows. JSON keeps all.
-    pub fn shown(self) -> usize {
-        match self {
-            Self::Critical => usize::MAX,
-            Self::Important => 5,
-            Self::Suggestion => 3,
-        }
-    }
-}
-
-impl Outcome {
-    /// What to do next, after a gate that ran to its end.
-    pub fn recommended_action(&self) -> Vec<String> {
-        let Some(gate) = &self.gate else { return Vec::new() };
-        let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));
-        let fails = self.findings.iter().any(|finding| finding.class.is_some_and(Class::fails));
-        let found =
-            |class| self.findings.iter().filter(|finding| finding.class == Some(class)).count();
-        let hidden: usize =
-            Class::ALL.map(|class| found(class).saturating_sub(class.shown())).iter().sum();
-        let see_all = format!(
-            "This report leaves out {}. The JSON report has all of them.",
-            count(hidden, "finding")
-        );
-        let steps = [
-            (
-                self.blocker.is_some(),
-                "Part of the change was not reviewed, so these counts are not final. Clear the blocker, and run the gate afresh.",
-            ),
-            (
-                gate.churn,
-                "Failing findings are still changing after three or more passes. This is review churn: a person should decide.",
-            ),
-            (has(Class::Critical), "Fix the Critical findings first."),
-            (has(Class::Important), "Resolve the Important findings."),
-            (has(Class::Suggestion), "Take the Suggestions or leave them."),
-            (hidden > 0, &see_all),
-            (
-                fails && !gate.churn && self.blocker.is_none(),
-                "Run the gate again with this report as its previous one, to check the fixes.",
-            ),
-            (
-                true,
-                "Stop at Critical 0 and Important 0. Suggestions alone are no reason for another pass.",
-            ),
-        ];
-        steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.into()).collect()
     }
 }
 
@@ -248,42 +182,4 @@ fn write_list(
 
 fn inline(text: &str) -> String {
     markdown_line(text, usize::MAX)
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Critical => "Critical",
-            Self::Important => "Important",
-            Self::Suggestion => "Suggestion",
-        })
-    }
-}
-
-impl fmt::Display for EarlierStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        serde::Serialize::serialize(self, f)
-    }
-}
-
-impl fmt::Display for super::Spent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.1} s", self.elapsed_ms as f64 / 1000.0)?;
-        write_usage(f, &self.usage)
-    }
-}
-
-impl fmt::Display for super::RoleReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", self.role, self.reviewer, count(self.answers, "answer"))?;
-        write_usage(f, &self.usage)
-    }
-}
-
-fn write_usage(f: &mut fmt::Formatter<'_>, usage: &Usage) -> fmt::Result {
-    if usage.tokens() > 0 {
-        let Usage { input_tokens, cached_tokens, output_tokens, .. } = usage;
-        write!(f, ", {input_tokens} tokens in ({cached_tokens} cached), {output_tokens} out")?;
-    }
-    usage.cost_usd.map_or(Ok(()), |cost| write!(f, ", USD {cost:.4}"))
 }

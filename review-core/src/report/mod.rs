@@ -5,10 +5,12 @@ mod cause;
 mod details;
 mod diagnostics;
 mod finding;
+mod json;
 mod markdown;
 mod receipt;
 mod sarif;
 mod since;
+mod wording;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,7 @@ pub use blocker::{Blocker, BlockerCode};
 pub use cause::Cause;
 pub use details::{Decision, Earlier, EarlierStatus, GateDetails, Round, Ruled};
 pub(crate) use finding::{Style, folded};
+pub use json::ReportError;
 pub use receipt::Receipt;
 pub(crate) use since::Past;
 pub use since::{Carried, Fix, Fixed, Reading};
@@ -24,9 +27,8 @@ pub use since::{Carried, Fix, Fixed, Reading};
 use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::{Finding, Severity, Withheld},
-    guidance::{Missing, Origin, Provenance},
+    guidance::{Missing, Provenance},
     role::RoleName,
-    text,
     usage::Usage,
     workspace::{Mismatch, MismatchKind},
 };
@@ -212,18 +214,6 @@ pub struct Spent {
     pub elapsed_ms: u64,
 }
 
-/// A stored report that cannot be read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReportError {
-    /// It is not a report, or it contradicts itself.
-    #[error("not a report: {0}")]
-    Malformed(String),
-    /// A later release wrote it.
-    #[error("the report has schema version {0}, which needs a later release")]
-    UnknownVersion(u32),
-}
-
 impl Outcome {
     const VERSION: u32 = 1;
 
@@ -296,116 +286,11 @@ impl Outcome {
             && self.coverage.missing_guidance != Some(Missing::Unavailable)
     }
 
-    /// The verdict and its grounds, in one line.
-    pub fn headline(&self) -> String {
-        let findings = text::count(
-            self.reused.as_ref().map_or(self.findings.len(), |earlier| earlier.findings),
-            "finding",
-        );
-        let mut line = match (&self.blocker, self.verdict) {
-            (Some(blocker), _) => return format!("NEEDS_FIXES: {}", blocker.code),
-            (None, None) => {
-                return format!(
-                    "Nothing to review: {}",
-                    self.skipped.as_deref().unwrap_or_default()
-                );
-            }
-            (None, Some(verdict)) => format!(
-                "{verdict}: {findings} in {}",
-                text::count(self.coverage.reviewed.len(), "file")
-            ),
-        };
-        if let Some(Carried { from, files }) = &self.coverage.carried {
-            line += &match files.len() == self.coverage.reviewed.len() {
-                true => format!(", unchanged since {}", from.short()),
-                false => format!(
-                    " ({} unchanged since {})",
-                    text::count(files.len(), "file"),
-                    from.short()
-                ),
-            };
-        }
-        match self.coverage.unreviewed() {
-            0 => {}
-            left => line += &format!(", with {} unreviewed", text::count(left, "file")),
-        }
-        line += match self.coverage.missing_guidance {
-            Some(Missing::Unavailable) => ", without guidance or policy that could not be fetched",
-            Some(Missing::Unusable) => ", without guidance or policy that could not be used",
-            None => "",
-        };
-        if self.reused.is_some() {
-            line += ", as recorded by an earlier run";
-        } else if self.reviewer.replayed {
-            line += ", replayed from a recording";
-        }
-        line
-    }
-
-    /// The [roles](Self::roles) that a report for people lists: none, if all had the same reviewer.
-    pub fn roles_to_show(&self) -> &[RoleReport] {
-        let differs = |role: &RoleReport| {
-            (&role.reviewer.kind, &role.reviewer.model)
-                != (&self.reviewer.kind, &self.reviewer.model)
-        };
-        if self.roles.iter().any(differs) { &self.roles } else { &[] }
-    }
-
-    /// The layers of [guidance](Self::guidance) that a report for people names: those that a model was
-    /// told, beside the built-in one.
-    pub fn guidance_to_show(&self) -> impl Iterator<Item = &Provenance> {
-        let reaches = |layer: &Provenance, role: &str| {
-            layer.roles.is_empty() || layer.roles.iter().any(|it| it.eq_ignore_ascii_case(role))
-        };
-        self.guidance.iter().filter(move |layer| {
-            let was_told = self.roles.iter().any(|asked| reaches(layer, &asked.role));
-            was_told && layer.active && layer.origin != Origin::Default
-        })
-    }
-
     /// Whether `finding` fails the review, or reaches the threshold for requesting changes.
     pub(crate) fn holds(&self, finding: &Finding) -> bool {
         let thresholds = [self.fail_on, self.request_changes_threshold];
         finding.class.is_some_and(|class| class.fails())
             || thresholds.into_iter().flatten().any(|least| finding.severity >= least)
-    }
-
-    /// Whether a report for people folds `finding` away, and a forge gets no inline comment for it:
-    /// it is `low`, and holds nothing up.
-    pub fn folds(&self, finding: &Finding) -> bool {
-        let counts = [self.fail_on, self.request_changes_threshold].contains(&Some(Severity::Low));
-        finding.severity == Severity::Low && finding.class.is_none() && !counts
-    }
-
-    /// The stored form.
-    pub fn to_json(&self) -> String {
-        text::harden_json(&serde_json::to_string_pretty(self).unwrap_or_default())
-    }
-
-    /// Reads the stored form.
-    pub fn from_json(json: &str) -> Result<Self, ReportError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            schema_version: u32,
-        }
-        let json = json.trim_start_matches('\u{feff}');
-        let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
-        let outcome: Self =
-            match serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version {
-                Self::VERSION => serde_json::from_str(json).map_err(malformed)?,
-                version => return Err(ReportError::UnknownVersion(version)),
-            };
-        if outcome.blocker.is_some() && outcome.verdict != Some(Verdict::NeedsFixes) {
-            return Err(ReportError::Malformed(
-                "it has a blocker, and a verdict other than NEEDS_FIXES".into(),
-            ));
-        }
-        Ok(outcome)
-    }
-
-    /// The JSON Schema of the stored form.
-    pub fn json_schema() -> String {
-        text::json_schema::<Self>()
     }
 }
 
@@ -420,29 +305,5 @@ impl Coverage {
     pub fn unreviewed(&self) -> usize {
         self.unlisted
             .saturating_add(self.omitted.iter().filter(|omitted| !omitted.excluded).count())
-    }
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Pass => "PASS",
-            Self::NeedsFixes => "NEEDS_FIXES",
-        })
-    }
-}
-
-impl std::fmt::Display for ReviewerReport {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.kind)?;
-        if let Some(model) = &self.model {
-            write!(f, " {model}")?;
-        }
-        f.write_str(match (self.replayed, self.attested) {
-            (true, _) => ", replayed and unattested",
-            (false, true) => ", attested read-only",
-            (false, false) if self.kind == RoleName::Checks.as_str() => "",
-            (false, false) => ", unattested",
-        })
     }
 }

@@ -1,0 +1,212 @@
+//! What every report for people shows, and in which words: on a terminal, in Markdown or on a forge.
+
+use std::fmt;
+
+use super::{Carried, EarlierStatus, Outcome, ReviewerReport, RoleReport, Spent, Verdict};
+use crate::{
+    finding::{Class, Finding, Severity},
+    guidance::{Missing, Origin, Provenance},
+    role::RoleName,
+    text::count,
+    usage::Usage,
+};
+
+impl Outcome {
+    /// The verdict and its grounds, in one line.
+    pub fn headline(&self) -> String {
+        let findings = count(
+            self.reused.as_ref().map_or(self.findings.len(), |earlier| earlier.findings),
+            "finding",
+        );
+        let mut line = match (&self.blocker, self.verdict) {
+            (Some(blocker), _) => return format!("NEEDS_FIXES: {}", blocker.code),
+            (None, None) => {
+                return format!(
+                    "Nothing to review: {}",
+                    self.skipped.as_deref().unwrap_or_default()
+                );
+            }
+            (None, Some(verdict)) => {
+                format!("{verdict}: {findings} in {}", count(self.coverage.reviewed.len(), "file"))
+            }
+        };
+        if let Some(Carried { from, files }) = &self.coverage.carried {
+            line += &match files.len() == self.coverage.reviewed.len() {
+                true => format!(", unchanged since {}", from.short()),
+                false => {
+                    format!(" ({} unchanged since {})", count(files.len(), "file"), from.short())
+                }
+            };
+        }
+        match self.coverage.unreviewed() {
+            0 => {}
+            left => line += &format!(", with {} unreviewed", count(left, "file")),
+        }
+        line += match self.coverage.missing_guidance {
+            Some(Missing::Unavailable) => ", without guidance or policy that could not be fetched",
+            Some(Missing::Unusable) => ", without guidance or policy that could not be used",
+            None => "",
+        };
+        if self.reused.is_some() {
+            line += ", as recorded by an earlier run";
+        } else if self.reviewer.replayed {
+            line += ", replayed from a recording";
+        }
+        line
+    }
+
+    /// The [roles](Self::roles) that a report for people lists: none, if all had the same reviewer.
+    pub fn roles_to_show(&self) -> &[RoleReport] {
+        let differs = |role: &RoleReport| {
+            (&role.reviewer.kind, &role.reviewer.model)
+                != (&self.reviewer.kind, &self.reviewer.model)
+        };
+        if self.roles.iter().any(differs) { &self.roles } else { &[] }
+    }
+
+    /// The layers of [guidance](Self::guidance) that a report for people names: those that a model was
+    /// told, beside the built-in one.
+    pub fn guidance_to_show(&self) -> impl Iterator<Item = &Provenance> {
+        let reaches = |layer: &Provenance, role: &str| {
+            layer.roles.is_empty() || layer.roles.iter().any(|it| it.eq_ignore_ascii_case(role))
+        };
+        self.guidance.iter().filter(move |layer| {
+            let was_told = self.roles.iter().any(|asked| reaches(layer, &asked.role));
+            was_told && layer.active && layer.origin != Origin::Default
+        })
+    }
+
+    /// Whether a report for people folds `finding` away, and a forge gets no inline comment for it:
+    /// it is `low`, and holds nothing up.
+    pub fn folds(&self, finding: &Finding) -> bool {
+        let counts = [self.fail_on, self.request_changes_threshold].contains(&Some(Severity::Low));
+        finding.severity == Severity::Low && finding.class.is_none() && !counts
+    }
+
+    /// What to do next, after a gate that ran to its end.
+    pub fn recommended_action(&self) -> Vec<String> {
+        let Some(gate) = &self.gate else { return Vec::new() };
+        let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));
+        let fails = self.findings.iter().any(|finding| finding.class.is_some_and(Class::fails));
+        let found =
+            |class| self.findings.iter().filter(|finding| finding.class == Some(class)).count();
+        let hidden: usize =
+            Class::ALL.map(|class| found(class).saturating_sub(class.shown())).iter().sum();
+        let see_all = format!(
+            "This report leaves out {}. The JSON report has all of them.",
+            count(hidden, "finding")
+        );
+        let steps = [
+            (
+                self.blocker.is_some(),
+                "Part of the change was not reviewed, so these counts are not final. Clear the blocker, and run the gate afresh.",
+            ),
+            (
+                gate.churn,
+                "Failing findings are still changing after three or more passes. This is review churn: a person should decide.",
+            ),
+            (has(Class::Critical), "Fix the Critical findings first."),
+            (has(Class::Important), "Resolve the Important findings."),
+            (has(Class::Suggestion), "Take the Suggestions or leave them."),
+            (hidden > 0, &see_all),
+            (
+                fails && !gate.churn && self.blocker.is_none(),
+                "Run the gate again with this report as its previous one, to check the fixes.",
+            ),
+            (
+                true,
+                "Stop at Critical 0 and Important 0. Suggestions alone are no reason for another pass.",
+            ),
+        ];
+        steps.into_iter().filter(|(applies, _)| *applies).map(|(_, step)| step.into()).collect()
+    }
+}
+
+impl Class {
+    /// In the order of a report's sections.
+    pub const ALL: [Self; 3] = [Self::Critical, Self::Important, Self::Suggestion];
+
+    /// The title of a report's section that has `found` findings of this class.
+    pub fn heading(self, found: usize) -> String {
+        let name = match self {
+            Self::Critical => "Critical Issues",
+            Self::Important => "Important Issues",
+            Self::Suggestion => "Suggestions",
+        };
+        match found.saturating_sub(self.shown()) {
+            0 => format!("{name} ({found} found)"),
+            left_out => format!("{name} ({} shown, {left_out} left out)", self.shown()),
+        }
+    }
+
+    /// How many findings of this class a report for people shows. JSON keeps all.
+    pub fn shown(self) -> usize {
+        match self {
+            Self::Critical => usize::MAX,
+            Self::Important => 5,
+            Self::Suggestion => 3,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pass => "PASS",
+            Self::NeedsFixes => "NEEDS_FIXES",
+        })
+    }
+}
+
+impl fmt::Display for ReviewerReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.kind)?;
+        if let Some(model) = &self.model {
+            write!(f, " {model}")?;
+        }
+        f.write_str(match (self.replayed, self.attested) {
+            (true, _) => ", replayed and unattested",
+            (false, true) => ", attested read-only",
+            (false, false) if self.kind == RoleName::Checks.as_str() => "",
+            (false, false) => ", unattested",
+        })
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Critical => "Critical",
+            Self::Important => "Important",
+            Self::Suggestion => "Suggestion",
+        })
+    }
+}
+
+impl fmt::Display for EarlierStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+impl fmt::Display for Spent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1} s", self.elapsed_ms as f64 / 1000.0)?;
+        write_usage(f, &self.usage)
+    }
+}
+
+impl fmt::Display for RoleReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.role, self.reviewer, count(self.answers, "answer"))?;
+        write_usage(f, &self.usage)
+    }
+}
+
+fn write_usage(f: &mut fmt::Formatter<'_>, usage: &Usage) -> fmt::Result {
+    if usage.tokens() > 0 {
+        let Usage { input_tokens, cached_tokens, output_tokens, .. } = usage;
+        write!(f, ", {input_tokens} tokens in ({cached_tokens} cached), {output_tokens} out")?;
+    }
+    usage.cost_usd.map_or(Ok(()), |cost| write!(f, ", USD {cost:.4}"))
+}
