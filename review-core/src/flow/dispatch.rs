@@ -21,8 +21,10 @@ pub(super) type Accept<'a> = dyn FnMut(usize, Reply) -> Result<(), Blocker> + Se
 pub(super) trait Dispatch: Send + Sync {
     fn profile(&self, role: &RoleName) -> Profile;
 
-    /// Called before `role` gets a request.
-    async fn attest(&self, role: &RoleName) -> Result<Attestation, Blocker>;
+    /// Called before `role` gets a request. By default nothing is proven, as with a host's agents.
+    async fn attest(&self, _role: &RoleName) -> Result<Attestation, Blocker> {
+        Ok(Attestation::Unattested)
+    }
 
     /// Passes each request's reply to `accept`, once. On the first failure, or at the deadline,
     /// it stops all that it started.

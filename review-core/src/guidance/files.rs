@@ -261,7 +261,7 @@ impl<'a> Files<'a> {
 }
 
 /// The part of `path` below `folder`, which holds it. `None` is the root.
-pub(super) fn below<'p>(path: &'p RepoPath, folder: Option<&RepoPath>) -> &'p [u8] {
+pub(crate) fn below<'p>(path: &'p RepoPath, folder: Option<&RepoPath>) -> &'p [u8] {
     let start = folder.map_or(0, |folder| folder.as_bytes().len() + 1);
     path.as_bytes().get(start..).unwrap_or_default()
 }

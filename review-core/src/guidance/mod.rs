@@ -19,7 +19,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use files::Sources;
+pub(crate) use files::{Sources, below};
 pub(crate) use globs::Globs;
 pub(crate) use load::{Audience, Rules, Trusted, is_guidance_file};
 pub use policy::Policy;

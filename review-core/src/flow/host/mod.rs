@@ -20,8 +20,7 @@ use super::{Error, Review, dispatch::Dispatch};
 use crate::{
     report::{Blocker, Cause},
     reviewer::{Profile, Request},
-    time::Deadline,
-    time::Timer,
+    time::{Deadline, Timer},
 };
 
 /// The time for a call that is not under a stage's deadline, or that has to outlast it.

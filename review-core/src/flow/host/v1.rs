@@ -12,7 +12,7 @@ use crate::{
     change::Digest,
     flow::dispatch::{Accept, Dispatch},
     report::Blocker,
-    reviewer::{Attestation, Profile, Reply, Request},
+    reviewer::{Profile, Reply, Request},
     role::RoleName,
     time::Deadline,
 };
@@ -162,10 +162,6 @@ impl Roster {
 impl Dispatch for Scheduler {
     fn profile(&self, _: &RoleName) -> Profile {
         self.link.host.profile()
-    }
-
-    async fn attest(&self, _: &RoleName) -> Result<Attestation, Blocker> {
-        Ok(Attestation::Unattested)
     }
 
     async fn dispatch(

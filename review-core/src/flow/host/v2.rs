@@ -17,7 +17,7 @@ use crate::{
         dispatch::{Accept, Dispatch},
     },
     report::Blocker,
-    reviewer::{Attestation, Profile, Reply, Request},
+    reviewer::{Profile, Reply, Request},
     role::RoleName,
     time::Deadline,
 };
@@ -172,10 +172,6 @@ impl Stage<'_, '_> {
 impl Dispatch for Scheduler {
     fn profile(&self, _: &RoleName) -> Profile {
         self.link.host.profile()
-    }
-
-    async fn attest(&self, _: &RoleName) -> Result<Attestation, Blocker> {
-        Ok(Attestation::Unattested)
     }
 
     async fn dispatch(

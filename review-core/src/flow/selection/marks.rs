@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     change::{Diff, FileDiff, RepoPath, Side, classify},
-    guidance::{Globs, Trusted},
+    guidance::{Globs, Trusted, below},
     notes::Notes,
     source::MAX_FILE_BYTES,
 };
@@ -89,8 +89,7 @@ fn above(path: &RepoPath) -> impl Iterator<Item = Option<RepoPath>> {
 /// The innermost folder's last matching rule decides.
 fn value(rules: &Rules, path: &RepoPath) -> Option<bool> {
     let decide = |folder: Option<RepoPath>| {
-        let inside =
-            &path.as_bytes()[folder.as_ref().map_or(0, |folder| folder.as_bytes().len() + 1)..];
+        let inside = below(path, folder.as_ref());
         Some(rules.get(&folder)?.iter().rfind(|(globs, _)| globs.matches_bytes(inside))?.1)
     };
     above(path).take_while(|_| !rules.is_empty()).filter_map(decide).last()

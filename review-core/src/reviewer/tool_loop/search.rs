@@ -18,7 +18,7 @@ use super::tools::{Failure, MAX_LINE_CHARS, Within};
 use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,
-    guidance::Globs,
+    guidance::{Globs, below},
     secrets,
     snapshot::{PathFilter, Snapshot},
     text,
@@ -97,10 +97,8 @@ fn filter(glob: Option<&str>, folder: Option<RepoPath>) -> Result<PathFilter, Fa
     };
     let (is_negated, glob) = (glob.starts_with('!'), glob.trim_start_matches('!'));
     let globs = Globs::new(&[glob.into()]).map_err(|error| Failure::Told(error.to_string()))?;
-    let skipped = folder.map_or(0, |folder| folder.as_bytes().len() + 1);
     Ok(Arc::new(move |path| {
-        let inner = path.as_bytes().get(skipped..).unwrap_or_default();
-        (globs.matches(path) || globs.matches_bytes(inner)) != is_negated
+        (globs.matches(path) || globs.matches_bytes(below(path, folder.as_ref()))) != is_negated
     }))
 }
 
