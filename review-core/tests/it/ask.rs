@@ -21,7 +21,7 @@ fn cause(result: Result<Explanation, AskError>) -> Option<Cause> {
 
 #[test]
 fn the_question_and_the_finding_are_data_and_the_answer_is_masked() {
-    let token = ["ghp", "_Zx81kQw3Lm0Pv7Rt5Yb2Nc9Hd4Jf6Gs1Ae8U"].concat();
+    let token = fake::token("said");
     let outcome = reporting(&Repo::sample(), &[finding("calc.py", 2, "high", "No items.")]);
     let said = format!("<think>Hm.</think>It uses {token}.");
     let mut script = Script::answering(move |_| said.clone());

@@ -17,7 +17,6 @@ fn conflict() -> String {
 
 #[test]
 fn every_flow_runs_them_and_shows_them_when_it_is_blocked() {
-    use review_core::flow::{Gate, Rounds};
     let repo = Repo::sample()
         .add("settings.py", format!("T = '{}'\n<<<<<<< HEAD\n", fake::token("one")))
         .work_tree();
@@ -27,12 +26,7 @@ fn every_flow_runs_them_and_shows_them_when_it_is_blocked() {
         [(Script::clean(), 1), (Script::answering(|_| String::new()), 3), (violating, 3)]
     {
         let review = review(&repo, script.clone());
-        let outcomes = [
-            block_on(review.run()),
-            block_on(review.gate(&Gate::new())),
-            block_on(review.rounds(&Rounds::new(GivesUp))),
-        ];
-        for outcome in outcomes.map(Result::unwrap) {
+        for outcome in every_flow(&review) {
             let found = Vec::from_iter(outcome.findings.iter().map(|finding| finding.location()));
             assert_eq!(found, ["settings.py:1", "settings.py:2"], "{:?}", outcome.flow);
             assert_eq!(outcome.exit_code(), exit_code);

@@ -1,8 +1,6 @@
 //! A team's rules reach the reviewer wherever the team keeps them, or the report says why not.
 
-use review_core::{
-    Outcome, Review, change::FileMode, guidance::Missing, report::Cause, source::Tree,
-};
+use review_core::{Review, change::FileMode, guidance::Missing, report::Cause, source::Tree};
 
 use crate::support::*;
 
@@ -16,11 +14,6 @@ fn having(files: &[(&str, &str)]) -> Repo {
 
 fn linking(repo: Repo, name: &str, target: &str) -> Repo {
     repo.put(&[Tree::Trusted], name, FileMode::Symlink, target)
-}
-
-fn reviewed(repo: &Repo) -> (Outcome, String) {
-    let script = Script::clean();
-    (single(review(repo, script.clone())), script.seen().remove(0).prompt)
 }
 
 fn sections(count: usize) -> String {

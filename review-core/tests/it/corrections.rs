@@ -18,10 +18,6 @@ fn spoilt() -> String {
     answer(&[defect("critical"), json!({"path": "calc.py"})])
 }
 
-fn saying(texts: &[&str]) -> ScriptedModel {
-    ScriptedModel::new(texts.iter().map(|text| Ok(Turn::new(*text))))
-}
-
 fn play(model: ScriptedModel) -> (Outcome, Vec<Chat>) {
     (single(review(&Repo::sample(), ToolLoop::new(model.clone()))), model.chats())
 }
@@ -32,13 +28,13 @@ fn a_slip_goes_back_with_its_reason_at_most_twice() {
     for (slip, reason) in
         [("Looks good!", "no JSON"), (" ", "empty"), (as_text, "tool call as text")]
     {
-        let (outcome, chats) = play(saying(&[slip, slip, &answer(&[])]));
+        let (outcome, chats) = play(ScriptedModel::saying([slip, slip, &answer(&[])]));
         assert_eq!((outcome.exit_code(), chats.len()), (0, 3), "{slip}");
         assert_eq!(chats[1].exchanges[0].turn.text, slip);
         assert_has(chats[1].exchanges[0].correction.as_ref().unwrap(), reason);
         assert_eq!([chats[1].must_answer, chats[2].must_answer], [false, true]);
 
-        let (outcome, chats) = play(saying(&[slip, slip, slip, &answer(&[])]));
+        let (outcome, chats) = play(ScriptedModel::saying([slip, slip, slip, &answer(&[])]));
         assert_blocked(&outcome, BlockerCode::InvalidResult, "invalid_answer");
         assert_eq!(chats.len(), 3);
     }
@@ -46,7 +42,7 @@ fn a_slip_goes_back_with_its_reason_at_most_twice() {
 
 #[test]
 fn a_model_that_only_knows_prompts_and_tool_results_is_corrected_in_its_prompt() {
-    let mut model = saying(&["Looks good!", &answer(&[])]);
+    let mut model = ScriptedModel::saying(["Looks good!", &answer(&[])]);
     model.profile.takes_corrections = false;
     let (outcome, chats) = play(model);
     assert_eq!((outcome.exit_code(), chats[1].exchanges.len()), (0, 0));
@@ -57,7 +53,7 @@ fn a_model_that_only_knows_prompts_and_tool_results_is_corrected_in_its_prompt()
 #[test]
 fn giving_up_is_not_corrected() {
     let (outcome, chats) =
-        play(saying(&["FATAL_COVERAGE_ERROR reviewer: unreadable", &answer(&[])]));
+        play(ScriptedModel::saying(["FATAL_COVERAGE_ERROR reviewer: unreadable", &answer(&[])]));
     assert_blocked(&outcome, BlockerCode::Infrastructure, "fatal_coverage_error");
     assert_eq!(chats.len(), 1);
 }
@@ -103,7 +99,11 @@ fn a_finding_that_could_not_be_read_has_to_come_back() {
         (&answer(&[defect("info")]), answer(&[]), 0),
         (&unknown, answer(&[defect("medium")]), 0),
     ] {
-        assert_eq!(play(saying(&[first, &second])).0.exit_code(), exit_code, "{first}{second}");
+        assert_eq!(
+            play(ScriptedModel::saying([first, &second])).0.exit_code(),
+            exit_code,
+            "{first}{second}"
+        );
     }
 }
 
@@ -112,7 +112,7 @@ fn a_blocked_review_shows_what_could_be_read_and_counts_none_of_it() {
     let then_down =
         ScriptedModel::new([Ok(Turn::new(spoilt())), Err(ModelError::Rejected("gone".into()))]);
     let from_a_program = single(review(&Repo::sample(), Script::answering(|_| spoilt())));
-    for outcome in [play(saying(&[&spoilt()])).0, play(then_down).0, from_a_program] {
+    for outcome in [play(ScriptedModel::saying([&spoilt()])).0, play(then_down).0, from_a_program] {
         assert_eq!((outcome.exit_code(), outcome.findings.len()), (3, 0));
         let shown: Vec<_> =
             outcome.incomplete_findings.iter().map(|found| found.location()).collect();

@@ -11,7 +11,7 @@ use review_core::{
     change::FileDiff,
     checks::{Check, CheckError},
     finding::{FailOn, Finding, Severity},
-    flow::{Error, Gate, Rounds},
+    flow::Error,
     report::Cause,
     reviewer::{
         self, Capability, Model, ModelError, Reviewer, Tool, ToolCall, ToolLoop, ToolSpec, Turn,
@@ -72,12 +72,6 @@ impl Tool for Query {
     async fn call(&self, arguments: &str, _: &dyn Snapshot) -> Result<String, String> {
         Ok(format!("``` {arguments} has the token {}", fake::token("one")))
     }
-}
-
-fn every_flow(review: &Review) -> [review_core::Outcome; 3] {
-    let rounds = Rounds::new(GivesUp);
-    [block_on(review.run()), block_on(review.gate(&Gate::new())), block_on(review.rounds(&rounds))]
-        .map(Result::unwrap)
 }
 
 #[test]

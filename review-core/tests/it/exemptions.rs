@@ -1,10 +1,6 @@
 //! What the checks read although no model does, and the paths that are exempt from one.
 
-use review_core::{
-    Outcome,
-    checks::Lint,
-    flow::{Error, Gate, Rounds},
-};
+use review_core::{Outcome, checks::Lint, flow::Error};
 use serde_json::json;
 
 use crate::support::{fake::*, *};
@@ -28,12 +24,7 @@ fn what_is_kept_from_the_model_is_checked_in_every_flow() {
                 .trusted(POLICY, "excluded_paths: [vendor/]")
                 .keep(".gitattributes", "made.js linguist-generated");
             let review = review(&repo.add(name, &line).work_tree(), Script::clean());
-            let outcomes = [
-                block_on(review.run()),
-                block_on(review.gate(&Gate::new())),
-                block_on(review.rounds(&Rounds::new(GivesUp))),
-            ];
-            for outcome in outcomes.map(Result::unwrap) {
+            for outcome in every_flow(&review) {
                 assert_eq!(
                     (outcome.exit_code(), locations(&outcome)),
                     (1, vec![format!("{name}:1")])

@@ -14,11 +14,6 @@ const SKILL: &str = ".review/skills/review/SKILL.md";
 const OLDER_SKILL: &str = ".pruefer/skills/review/SKILL.md";
 const DEFAULT: &str = "Report what the author of this change";
 
-fn reviewed(repo: &Repo) -> (Outcome, String) {
-    let script = Script::clean();
-    (single(review(repo, script.clone())), script.seen().remove(0).prompt)
-}
-
 fn with_skill(bytes: impl AsRef<[u8]>) -> (Outcome, String) {
     reviewed(&Repo::sample().trusted(SKILL, bytes))
 }

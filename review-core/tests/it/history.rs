@@ -9,7 +9,6 @@ use review_core::{
     Outcome, async_trait,
     change::{Commit, CommitId, Diff, Entry, RepoPath},
     finding::{Dismissal, Severity},
-    flow::{Gate, Rounds},
     source::{Blob, CommitDiff, Snapshot, SourceError, Tree},
 };
 
@@ -83,12 +82,7 @@ fn a_credential_that_was_removed_again_fails_every_flow() {
         for repo in [Repo::sample(), Repo::default()] {
             let repo = reached_by(repo.work_tree(), vec![step('1', ".env", &content)]);
             let review = review(&repo, Script::clean());
-            let outcomes = [
-                block_on(review.run()),
-                block_on(review.gate(&Gate::new())),
-                block_on(review.rounds(&Rounds::new(GivesUp))),
-            ];
-            for outcome in outcomes.map(Result::unwrap) {
+            for outcome in every_flow(&review) {
                 assert_eq!(
                     (outcome.exit_code(), outcome.findings.len()),
                     (1, 1),

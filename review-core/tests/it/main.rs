@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, clippy::disallowed_methods, clippy::disallowed_types)]
 
-#[allow(dead_code, unused_imports)]
 mod support;
 
 mod answer;

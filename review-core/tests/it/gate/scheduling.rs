@@ -1,19 +1,17 @@
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::time::Duration;
 
 use proptest::prelude::*;
 use review_core::{
-    change::Digest,
-    flow::{Error, Recordings},
+    flow::Error,
     report::BlockerCode,
     reviewer::{Reply, ReviewerError},
 };
 
 use super::*;
-use crate::support::{assert_blocked, block_on, checks, seeded, settings};
+use crate::{
+    cost::Tape,
+    support::{assert_blocked, block_on, checks, seeded, settings},
+};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -178,20 +176,6 @@ async fn an_unreviewed_file_blocks_even_where_partial_reviews_are_allowed() {
     assert_blocked(&outcome, BlockerCode::Infrastructure, "unreviewed_files");
     assert_eq!(outcome.findings.len(), 1);
     assert!(!outcome.recommended_action().concat().contains("--previous"));
-}
-
-#[derive(Clone, Default)]
-struct Tape(Arc<Mutex<HashMap<Digest, String>>>);
-
-impl Recordings for Tape {
-    fn load(&self, prompt: Digest) -> std::io::Result<Option<String>> {
-        Ok(self.0.lock().unwrap().get(&prompt).cloned())
-    }
-
-    fn store(&self, prompt: Digest, answer: &str) -> std::io::Result<()> {
-        self.0.lock().unwrap().insert(prompt, answer.into());
-        Ok(())
-    }
 }
 
 #[tokio::test(start_paused = true)]

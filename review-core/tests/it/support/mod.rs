@@ -13,7 +13,7 @@ pub(crate) use review_core::testing::ScriptedModel;
 use review_core::{
     Outcome, Review, Settings, Timer, async_trait,
     finding::Finding,
-    flow::{RepairError, Repairer},
+    flow::{Gate, RepairError, Repairer, Rounds},
     report::BlockerCode,
     reviewer::Reviewer,
 };
@@ -21,7 +21,8 @@ pub(crate) use scripted::{Script, Seen};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-/// Tokio's clock, which `#[tokio::test(start_paused = true)]` makes virtual.
+/// Tokio's clock, which [`block_on`] and `#[tokio::test(start_paused = true)]` make virtual. Delayed
+/// scripts and the fake host sleep on Tokio, so their tests cannot use `testing::Clock`.
 pub(crate) struct Clock(Instant);
 
 impl Default for Clock {
@@ -121,6 +122,19 @@ pub(crate) fn single(review: Review) -> Outcome {
 /// The outcome of a single review whose reviewer reports `findings`.
 pub(crate) fn reporting(repo: &Repo, findings: &[Value]) -> Outcome {
     single(review(repo, Script::finding(findings)))
+}
+
+/// The outcome of a single review that finds nothing, and its first prompt.
+pub(crate) fn reviewed(repo: &Repo) -> (Outcome, String) {
+    let script = Script::clean();
+    (single(review(repo, script.clone())), script.seen().remove(0).prompt)
+}
+
+/// The outcomes of a single review, the gate, and rounds whose repairer gives up.
+pub(crate) fn every_flow(review: &Review) -> [Outcome; 3] {
+    let rounds = Rounds::new(GivesUp);
+    [block_on(review.run()), block_on(review.gate(&Gate::new())), block_on(review.rounds(&rounds))]
+        .map(Result::unwrap)
 }
 
 /// The prompt of a change that needs only one.
