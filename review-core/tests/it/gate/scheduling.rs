@@ -175,7 +175,10 @@ async fn an_unreviewed_file_blocks_even_where_partial_reviews_are_allowed() {
         review(&repo, one_important()).settings(lenient).gate(&Gate::new()).await.unwrap();
     assert_blocked(&outcome, BlockerCode::Infrastructure, "unreviewed_files");
     assert_eq!(outcome.findings.len(), 1);
-    assert!(!outcome.recommended_action().concat().contains("--previous"));
+    let asks_for_a_pass =
+        |outcome: &Outcome| outcome.recommended_action().concat().contains("previous");
+    assert!(!asks_for_a_pass(&outcome));
+    assert!(asks_for_a_pass(&gate(&Repo::sample(), &one_important()).await));
 }
 
 #[tokio::test(start_paused = true)]
