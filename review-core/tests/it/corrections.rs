@@ -108,6 +108,47 @@ fn a_finding_that_could_not_be_read_has_to_come_back() {
 }
 
 #[test]
+fn a_defect_that_is_only_in_prose_is_asked_about_once() {
+    for line in [
+        "CRITICAL: an empty list divides by zero.",
+        "1. **High**: no check that there is an empty list.",
+        "- [medium] An empty list raises.",
+        "Critical: none\r\nHigh severity — an empty list divides by zero.",
+        "### Critical issues:\n\n- An empty list divides by zero.",
+    ] {
+        for first in [
+            answer(&[]).replace("Read it.", line),
+            format!("{line}\n{}", answer(&[])),
+            format!("{}{line}", answer(&[defect("low")])),
+            json!({"summary": line, "findings": []}).to_string(),
+        ] {
+            for (second, exit_code) in [(&answer(&[defect("high")]), 1), (&first, 0)] {
+                let (outcome, chats) = play(ScriptedModel::saying([&first, second]));
+                assert_eq!((outcome.exit_code(), chats.len()), (exit_code, 2), "{first}");
+                assert_has(chats[1].exchanges[0].correction.as_ref().unwrap(), "empty list");
+            }
+        }
+    }
+}
+
+#[test]
+fn honest_prose_is_not_asked_about() {
+    for (prose, findings) in [
+        ("REQUEST_CHANGES. This is critical.", vec![]),
+        ("Critical: none found.\n**High**: 0, Medium: 0\nMedium: N/A", vec![]),
+        ("High-level: it adds a mean.\nCritical path: unchanged.", vec![]),
+        ("It logs\n```\nCRITICAL:root:disk full\n```\n`high: 9` is the limit.", vec![]),
+        ("Low: the name could be better.", vec![]),
+        ("CRITICAL: an empty list divides by zero.", vec![defect("high")]),
+        ("Medium: an empty list raises.", vec![defect("medium")]),
+    ] {
+        let (_, chats) =
+            play(ScriptedModel::saying([answer(&findings).replace("Read it.", prose)]));
+        assert_eq!(chats.len(), 1, "{prose}");
+    }
+}
+
+#[test]
 fn a_blocked_review_shows_what_could_be_read_and_counts_none_of_it() {
     let then_down =
         ScriptedModel::new([Ok(Turn::new(spoilt())), Err(ModelError::Rejected("gone".into()))]);

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{
-    AnswerError, Form, Groups, Said, Shape, Written, add_new, gravest, invalid, scan,
+    AnswerError, Form, Groups, Said, Shape, Written, add_new, gravest, invalid, prose, scan,
     stated::Stated,
     traces::{Traces, Unreadable},
 };
@@ -19,6 +19,8 @@ pub(crate) struct Attempts<'a> {
     owed: Option<Unreadable>,
     /// The strongest verdict by which a verifier let its finding stand.
     upheld: Option<Upheld>,
+    /// Whether an answer has been sent back.
+    was_refused: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +31,7 @@ enum Upheld {
 
 impl<'a> Attempts<'a> {
     pub(crate) fn new(form: &'a Form) -> Self {
-        Self { form, standing: Vec::new(), owed: None, upheld: None }
+        Self { form, standing: Vec::new(), owed: None, upheld: None, was_refused: false }
     }
 
     /// Keeps what can be read in `text`, which is not the answer. Returns whether that is news.
@@ -52,6 +54,7 @@ impl<'a> Attempts<'a> {
             Shape::Review | Shape::Specialist => self.review(text),
         };
         if answer.is_err() {
+            self.was_refused = true;
             self.note(text, true);
         }
         answer
@@ -65,6 +68,15 @@ impl<'a> Attempts<'a> {
             return Err(invalid(format!(
                 "it leaves out, or lowers, an earlier finding that could not be read: {}",
                 owed.excerpt
+            )));
+        }
+        // Only a first answer is questioned about its prose, so a model that stands by it is not blocked.
+        let said = [&scan::said(text)?, "\n", &summary].concat();
+        if !self.was_refused
+            && let Some(line) = prose::unlisted_defect(&said, gravest(&findings))
+        {
+            return Err(invalid(format!(
+                "it says {line:?} outside its list, where nothing counts. If that is a defect, list it"
             )));
         }
         if add_new(&mut findings, self.standing.iter().cloned()) == 0 {

@@ -4,6 +4,7 @@
 mod attempts;
 mod groups;
 mod layout;
+mod prose;
 mod said;
 mod scan;
 mod schema;
