@@ -22,7 +22,7 @@ const USAGE: &str =
 /// Past these, a refusal is silent, so that nobody can make us flood the page.
 const MAX_REFUSALS_EACH: usize = 3;
 const MAX_REFUSALS: usize = 50;
-/// Each costs a request. The others wait for the next run.
+/// How many people's access is looked up in a run, at a request each. The others wait for the next.
 const MAX_PEOPLE: usize = 20;
 const MAX_ANSWER_CHARS: usize = 10_000;
 

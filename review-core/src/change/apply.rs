@@ -44,7 +44,8 @@ impl Hunk {
         let all = Vec::from_iter(self.lines());
         let old = Vec::from_iter(all.iter().filter(|line| line.old.is_some()));
         let last = lines.len().checked_sub(old.len())?;
-        // Context is missing on one side only at an end of the file.
+        // A hunk with no context above or below is tried only at that end of the file, as git
+        // leaves context out nowhere else.
         let (around, reach) = match (all.first()?.is_changed(), all.last()?.is_changed()) {
             (false, false) => (expected, MAX_OFFSET),
             (true, false) => (0, 0),
@@ -70,7 +71,7 @@ fn end_of(line: &Line<'_>) -> &'static [u8] {
     if line.lacks_newline { b"" } else { b"\n" }
 }
 
-/// Mail keeps no line ends.
+/// Compares two lines without their ends, which mail does not keep.
 fn is_same(found: &[u8], wanted: &[u8]) -> bool {
     fn bare(line: &[u8]) -> &[u8] {
         let line = line.strip_suffix(b"\n").unwrap_or(line);

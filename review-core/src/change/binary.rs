@@ -69,7 +69,8 @@ pub(super) fn legible_lines(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     hunks
 }
 
-/// A shell passes over NUL bytes, so they end nothing.
+/// The printable start of `line`, if it is long enough and has several words. NUL bytes are dropped
+/// first, as a shell drops them.
 fn words_at_start(line: &[u8]) -> Option<Vec<u8>> {
     let is_printable = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t');
     let start = line.iter().copied().filter(|byte| *byte != 0).take_while(is_printable);

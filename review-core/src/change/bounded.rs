@@ -89,7 +89,8 @@ fn by_windows(old: Lines<'_>, new: Lines<'_>, (mut removed, mut added): Edit) ->
             .hunks()
             .map(|hunk| (shifted(hunk.before, was.start), shifted(hunk.after, is.start)))
             .collect();
-        // An edit at the window's end may only be the cut, so the next window starts with it.
+        // The next window starts with any edit at this one's end, as the cut alone may have caused
+        // it.
         let is_the_cut = |(a, b): &mut Edit| {
             (a.end, b.end) == (was.end, is.end)
                 && (a.start - was.start) + (b.start - is.start) >= WINDOW

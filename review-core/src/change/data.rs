@@ -34,7 +34,8 @@ pub(crate) fn is_row(line: &[u8]) -> bool {
     if line.iter().all(|byte| b"0123456789.,;:+-/eE\"[]{} \t".contains(byte)) {
         return true;
     }
-    // A comma joins the first word to the next field, and so names no command.
+    // It is a row if a comma ends its first word, or a tab ends one that opens with a digit or a
+    // capital. Neither looks like a command's name.
     let is_shaped = match split_at_first(line, b", \t=") {
         (_, [b',', rest @ ..]) => !rest.is_empty(),
         ([first, ..], [b'\t', ..]) => first.is_ascii_digit() || first.is_ascii_uppercase(),

@@ -42,7 +42,7 @@ pub(super) fn shared_name(names: &[u8]) -> Option<Vec<u8>> {
 ///
 /// They label two copies of one file, such as `x.orig` and `x`, so they are never a rename.
 pub(super) fn plain_names([old, new]: [&[u8]; 2]) -> Option<Names> {
-    // `diff -N` dates an absent file at the epoch, in the local time zone.
+    // A file that is dated at the epoch, in any time zone, is absent: `diff -N` marks one so.
     let read = |label: &[u8]| {
         let mut fields = label.trim_ascii_end().splitn(2, |&byte| byte == b'\t');
         let (name, date) = (whole_name(fields.next()?)?, fields.next().unwrap_or_default());

@@ -76,7 +76,8 @@ async fn check(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding> {
                 findings.push(finding(number, Severity::High, body));
             }
             let (opens, closes) = (is_marker(line.text, b'<'), is_marker(line.text, b'>'));
-            // In Markdown, a lone run of `>` is a deep quotation.
+            // A closing marker counts by itself too, except in Markdown, where it is a deep
+            // quotation.
             if opens || (closes && !in_conflict && !is_markdown) {
                 conflicts.push(number);
             }

@@ -64,7 +64,7 @@ fn is_public(text: &str, Secret { range, kind }: &Secret) -> bool {
     let after = &text[range.end..text.floor_char_boundary(range.end + NEARBY_BYTES)];
     let is_nearby = |word: &str| [before, after].iter().any(|text| squeezed(text).contains(word));
     match *kind {
-        // A signed request names its key, and does not hold the key's secret.
+        // A key's id is public in a signed request, which does not hold the key's secret.
         AWS_KEY => {
             starts_a_scope(after)
                 || (["AWSAccessKeyId=", "AWSAccessKeyId%3D"]

@@ -45,7 +45,8 @@ pub(crate) async fn leaks(
             path: None,
             credential,
         }));
-        // All that the last commit leaves is in the diff, or was in the base.
+        // The last commit is not read, unless there are edits on top of it: all that it leaves is
+        // in the diff, or was in the base.
         if change.manifest.is_none() && change.pins.head.as_ref() == Some(&commit.id) {
             continue;
         }
@@ -164,7 +165,7 @@ async fn known(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     let is_open = |leak: &Leak<'_>, known: &HashSet<_>| {
         !leak.credential.parts.iter().all(|part| known.contains(part))
     };
-    // A source that cannot be searched can still read the likeliest files.
+    // The files that the leaks are in are read first, as some sources cannot be searched whole.
     let paths: HashSet<_> = leaks
         .iter()
         .filter(|leak| is_open(leak, &known))
@@ -181,7 +182,8 @@ async fn known(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     known
 }
 
-/// If the search fails, a credential of the base may be reported, and none is missed.
+/// The secrets anywhere in the base. A failed search is ignored, as that can only report one too
+/// many.
 async fn in_base(snapshot: &dyn Snapshot) -> Vec<String> {
     let found = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&found);

@@ -98,7 +98,8 @@ impl<'a> Grounder<'a> {
 
         let stated_here = stated.as_ref().filter(|_| !means_removed);
         let mut search = Search::run(&listing, &quote, finding.side, stated_here, changed);
-        // Removed code that is added elsewhere has only moved. A twin that was always there is other code.
+        // A match on the new side settles it, unless the reviewer meant removed code. Then only
+        // added lines do: that code has moved, while a twin that was always there is other code.
         let is_settled = matches!(&search, Search::Found(span, _)
             if !means_removed || touches(&changed_lines(changed, Side::New), span));
         let mut listing = listing;
@@ -136,7 +137,8 @@ impl<'a> Grounder<'a> {
         let mut now = earlier.clone();
         let code = earlier.code.as_deref().map(text::before_cut);
         now.quote = code.filter(|code| !code.trim().is_empty()).map(Into::into);
-        // The code was whole lines, unless it was cut. Inside longer ones, it has been edited.
+        // Code that was not cut has to be found as whole lines. Inside longer ones, it has been
+        // edited.
         let whole = now.quote.as_deref().filter(|_| code == earlier.code.as_deref());
         let as_lines =
             |code: &str| format!("\n{}\n", encoding::unescaped(&squeeze_all(code.lines())));
@@ -323,7 +325,8 @@ fn anchor(
     finding.neighbours =
         finding.suggestion.as_ref().and_then(|_| listing.neighbours_of_a_twin(&span));
     let code = listing.code(&span);
-    // Quoting a part of the code is what tells two defects on one line apart.
+    // A quote of only a part of the code goes into the id, which tells two defects on one line
+    // apart.
     let whole = squeeze_all(code.lines());
     let fragment =
         if whole == needle || encoding::unescaped(&whole) == needle { "" } else { needle };

@@ -11,14 +11,15 @@ use crate::change::Digest;
 /// How many distinct findings on one line a new one is compared with.
 const MAX_COMPARISONS: usize = 32;
 
-/// The gravest report leads, and the others' wording is kept, so a wrong merge loses nothing.
+/// Merges the reports on one line that say much the same. The gravest leads, and the others'
+/// wording is kept, so a wrong merge loses nothing.
 pub(crate) fn merge_duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse((finding.class, finding.severity)));
     let mut merged: Vec<(Finding, BTreeSet<String>)> = Vec::new();
     let mut on_line: HashMap<_, Vec<usize>> = HashMap::new();
     for finding in findings {
         let words = words::telling(&finding.body);
-        // Two credentials in the history read alike, and only their ids tell them apart.
+        // Findings in the history merge only under one id, as any two credentials there read alike.
         let own_id = finding.is_historical().then(|| finding.id.clone());
         let neighbours =
             on_line.entry((finding.path.clone(), finding.side, finding.line, own_id)).or_default();

@@ -42,12 +42,14 @@ impl Listing {
         let as_shown = |content: &str| -> Vec<String> {
             secrets::mask(content).lines().map(|line| text::visible(line).into_owned()).collect()
         };
-        // Stored ids are made of the text with replacement characters, so quotes are found in that.
+        // Quotes are searched for in the text with replacement characters, as stored ids are made
+        // of that.
         let (content, shown) =
             (String::from_utf8_lossy(bytes), as_shown(&encoding::escaped(bytes)));
         let replaced = matches!(content, Cow::Owned(_)).then(|| as_shown(&content));
         let contents: Vec<_> = content.lines().map(|line| Digest::of(squeeze(line))).collect();
-        // Growing the map would read every key again, out of order, and miss the cache each time.
+        // The map gets its full size at once: growing would read every key again, and miss the
+        // cache.
         let mut seen = HashMap::with_capacity(contents.len());
         let twins_above = contents
             .iter()

@@ -60,7 +60,8 @@ pub fn apply_suggestions(content: &[u8], findings: &[Finding]) -> Result<Vec<u8>
     let (mut out, mut next) = (mark.to_vec(), 0);
     for (Edit { old, new }, _) in edits {
         lines[next..old.start].iter().for_each(|line| line.write(&mut out));
-        // A last line may have no end to copy.
+        // New lines take the nearest line end at or above them, as a file's last line may have
+        // none.
         let mut ends = lines[..=old.start].iter().rev().map(|line| line.end);
         let usual = ends.find(|end| !end.is_empty()).unwrap_or(b"\n");
         for (count, text) in (1..).zip(&new) {
@@ -110,7 +111,8 @@ impl<'a> Edit<'a> {
             return Err(SuggestionError::Missing(id()));
         };
         let (found, applied) = (runs(lines, &Vec::from_iter(code.split('\n'))), runs(lines, &new));
-        // When lines move or one twin is mended, the other would pass for it.
+        // Code that stands in the file twice must also have its old neighbours, or one twin would
+        // pass for the other after lines move.
         let stated = found.iter().find(|run| run.start + 1 == line as usize).filter(|run| {
             finding.neighbours.is_none_or(|around| around == neighbours(lines, Range::clone(run)))
         });
@@ -126,7 +128,8 @@ impl<'a> Edit<'a> {
             (None, []) => return Err(SuggestionError::Changed(id())),
             _ => return Err(SuggestionError::Ambiguous(id())),
         };
-        // A suggestion that adds lines still holds the code.
+        // Code that lies inside its own suggestion is mended already: one that only adds lines
+        // keeps it.
         match applied.iter().any(|run| run.start <= old.start && old.end <= run.end) {
             true => Err(SuggestionError::Applied(id())),
             false => Ok(Self { old: old.clone(), new }),

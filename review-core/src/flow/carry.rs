@@ -35,8 +35,9 @@ impl Run<'_> {
         self.notes.warnings.push(format!("nothing is carried from the review of {from}: {doubt}"));
     }
 
-    /// The gate and a full review take over only their own, of this very commit. That is how a
-    /// dismissal takes effect without a model.
+    /// The review that this one may take files over from. For the gate and a full review, that is
+    /// only one of their own kind and of this very commit, which lets a dismissal take effect
+    /// without a model.
     fn earlier<'p>(&self, plan: &'p Plan) -> Option<&'p Receipt> {
         let (change, settings) = (&plan.change, &plan.settings);
         let earlier = plan.last_on_its_basis()?;
@@ -67,7 +68,8 @@ impl Plan {
         self.revisit.is_some() && self.selected.is_empty()
     }
 
-    /// A lockfile is never selected, and yet a reviewer answers for its summary.
+    /// Whether a summarised lockfile has changed. It is never selected, and yet a reviewer answers
+    /// for its summary.
     fn has_new_lockfile(&self, since: &Since) -> bool {
         let touched = self.omitted.iter().filter(|omitted| since.touches(&omitted.path));
         touched.map(|omitted| omitted.path.to_string()).any(|path| self.lockfiles.contains(&path))

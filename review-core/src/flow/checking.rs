@@ -17,7 +17,7 @@ impl Run<'_> {
     /// also where missing guidance blocks.
     pub(super) async fn check(&mut self, plan: &mut Plan) -> Result<Vec<Finding>, Blocker> {
         let change = &plan.change;
-        // What is kept from the model is pushed and merged all the same.
+        // The built-in checks read excluded files too, as those are pushed and merged all the same.
         let covered = Vec::from_iter(change.diff.files().iter().filter(|file| change.covers(file)));
         let (selected, is_skipped) = (Vec::from_iter(plan.files()), plan.skip_reason().is_some());
         let (mut stated, mut failure) = (Vec::new(), None);

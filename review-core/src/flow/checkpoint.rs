@@ -59,7 +59,8 @@ impl Checkpoint {
         self.unusable.iter().map(|(role, text)| (&**role, &**text))
     }
 
-    /// One model's answer never stands in for another's.
+    /// An answer is kept by its prompt and its model, so that one model's never stands in for
+    /// another's.
     pub(super) fn key(prompt: Digest, profile: &Profile) -> Digest {
         let model = profile.model.as_ref().unwrap_or(&profile.configuration);
         Digest::of_fields([&prompt.to_string(), &profile.kind, model])

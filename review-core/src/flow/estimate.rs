@@ -44,7 +44,7 @@ impl Run<'_> {
         let mut estimate = Estimate { cost_usd: Some(0.0), ..Estimate::default() };
         let (mut openings, mut cached) = (HashSet::new(), HashSet::new());
         for job in jobs {
-            // Prompts for one part share the very same opening.
+            // An opening is known by its address, as all prompts for one part share one string.
             let [opening, _] = job.prompt.parts();
             let model = self.staff.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);

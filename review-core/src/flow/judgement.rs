@@ -35,7 +35,8 @@ pub(super) async fn judge(
             }
             None => return Err(Blocker::timeout("the judge", rounds.repair_timeout)),
         };
-        // A judge that edits would otherwise get a pass for code that nobody reviewed.
+        // The workspace is checked again, or a judge that edits would get a pass for code that
+        // nobody reviewed.
         run.guard(plan).await.inspect_err(|_| run.so_far.incomplete.clear())?;
     }
     if given.len() != judged.len() {

@@ -22,7 +22,8 @@ const BRIEF: &str = "This finding is from an earlier commit, and the code has ch
     change since then has fixed it. In that case, copy the new code that fixes it into `evidence`, as whole lines \
     between backticks, and name its file. For code that was removed, copy the two lines that now meet. The quote \
     is checked, and a comment is not code. ";
-/// Anything shorter could turn up in prose by chance, and counts only as a quoted, whole line.
+/// A quote shorter than this counts only as a whole line in backticks, as it could turn up in prose
+/// by chance.
 const FEWEST_CHARS: usize = 8;
 const MAX_QUOTE_CHARS: usize = 600;
 const MAX_FILES: usize = 8;
@@ -47,7 +48,7 @@ impl Run<'_> {
         triage: &mut Triage<'_>,
         missed: Vec<Finding>,
     ) -> Result<Vec<Finding>, Blocker> {
-        // A merge is a guess, so each wording is a claim of its own.
+        // Each wording is a claim of its own, as a merge is only a guess.
         let claims = |finding: &Finding| Vec::from_iter(triage.claims(finding));
         let claims = Vec::from_iter(missed.iter().map(claims));
         let jobs = claims.iter().flatten().map(|claim| verifier::job(prompts, claim, BRIEF));

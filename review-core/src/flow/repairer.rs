@@ -132,7 +132,7 @@ async fn within<T>(
     }
 }
 
-/// A finding needs a file, so this one borrows that of the `gravest`.
+/// The failing tests, as a finding. It has to name a file, so it borrows that of the `gravest`.
 fn broken(gravest: &Finding, output: &str) -> Finding {
     let body = format!(
         "The tests fail after the last repair of the findings below. Mend the code, and do not \

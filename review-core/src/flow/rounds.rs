@@ -132,7 +132,7 @@ pub(super) async fn run(run: &mut Run<'_>, rounds: &Rounds) -> Result<Conclusion
         }
         match repair(run, &prompts.plan, &first, rounds, accepted).await {
             Ok(repaired) => plan = repaired,
-            // Work has been done by now, so the last round's findings stay in the report.
+            // The last round's findings stay in the report, as a repair has been made for them.
             Err(Halt::Blocked(blocker)) => {
                 return Ok(Conclusion { blocker: Some(blocker), ..conclusion });
             }
@@ -266,14 +266,16 @@ async fn repair(
         Change { pins, diff, snapshot, manifest, degraded, commits_after_repair, ..first.clone() };
     let mut plan = run.plan(change, rounds.bar()).await?;
     plan.settings.context.extend(evidence);
-    // Reverting a file is a repair, and making git ignore it is not. From here they look alike.
+    // A file that leaves the change gets a warning. Reverting it is a repair and making git ignore
+    // it is not, but from here they look alike.
     let has = |plan: &Plan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
     let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
     run.notes.warnings.extend(left.map(|Finding { path, .. }| {
         format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
     }));
     let content = |plan: &Plan| Diff::new(plan.files().cloned().collect()).packet_sha256();
-    // The built-in checks also read excluded files and commits, so a repair there is one too.
+    // For a built-in check's finding, any new diff or commit is a repair: the checks also read
+    // excluded files and the history.
     let whole = |plan: &Plan| (plan.packet, plan.change.pins.head.clone());
     let may_mend_a_check = accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
         && whole(&plan) != whole(before);

@@ -9,7 +9,8 @@ use crate::{
     triage::bare,
 };
 
-/// Each is read twice, which on a forge takes two requests.
+/// The most files whose contents are compared. Each is read twice, which on a forge takes two
+/// requests.
 const MAX_READ_FILES: usize = 25;
 const MAX_READ_BYTES: usize = 1 << 20;
 

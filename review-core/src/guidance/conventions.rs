@@ -25,7 +25,7 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 200;
 /// As in Claude Code.
 const MAX_IMPORT_DEPTH: usize = 5;
-/// Mentions of people and packages look like imports, and each costs a look.
+/// The most `@name`s that are looked up. Mentions of people and packages look like imports too.
 const MAX_IMPORTS_TRIED: usize = 1000;
 
 /// One text, however many files hold it.
@@ -213,7 +213,7 @@ impl<'a, 'f> Conventions<'a, 'f> {
 
     /// The file that `@name` means: one beside the importer, else in the folder that it covers.
     async fn locate(&mut self, importer: &Convention, name: &str) -> Option<RepoPath> {
-        // The home folder's are one person's, not the team's.
+        // Nothing is imported from a home folder, which is one person's and not the team's.
         if name.starts_with('~') {
             return None;
         }
@@ -238,7 +238,8 @@ impl<'a, 'f> Conventions<'a, 'f> {
                 Ok(Some(_)) | Err(_) => return Some(path),
             }
         }
-        // It may be a file that each person keeps out of git, so it is no gap.
+        // A missing import degrades the review, but never blocks it: it may be a file that each
+        // person keeps out of git.
         if is_markdown(name) || name.starts_with("./") || name.starts_with("../") {
             let message =
                 format!("{} imports {name}, which is not in the repository", importer.path);

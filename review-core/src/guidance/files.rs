@@ -15,7 +15,7 @@ use crate::{
 const MAX_HOPS: usize = 8;
 const MAX_LINK_BYTES: usize = 4096;
 const MAX_LINKS_IN_A_FOLDER: usize = 200;
-/// In an outage every read fails, and a few of them say enough.
+/// The most failed reads that the report names. In an outage, every read fails.
 const MAX_FAILURES_NAMED: usize = 5;
 
 /// One tree, and the record of what was made of it.
@@ -224,7 +224,7 @@ impl<'a> Files<'a> {
         name: &RepoPath,
     ) -> Result<Vec<(RepoPath, Entry)>, SourceError> {
         let blob = self.snapshot.read(self.tree, link, usize::MAX).await?;
-        // A link to a folder that holds it would have no end.
+        // A link to a folder that holds it is not followed, as that would have no end.
         let next = blob.and_then(|blob| target(link, &blob)).filter(|to| !link.is_within(to));
         let Some(mut to) = next else { return Ok(Vec::new()) };
         for _ in 0..MAX_HOPS {

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::{Unreadable, decode};
 use crate::text;
 
-/// Deeply nested YAML takes quadratic time, so the frontmatter has a limit of its own.
+/// The frontmatter has a limit of its own, as deeply nested YAML takes quadratic time.
 const MAX_FRONTMATTER_BYTES: usize = 8 << 10;
 const MAX_TITLES_NAMED: usize = 4;
 
@@ -56,7 +56,7 @@ pub(super) fn imports(text: &str) -> Vec<String> {
     });
     let literals = Parser::new(text).into_offset_iter().filter(|(event, range)| match event {
         Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::CodeBlock(_)) => true,
-        // Rules are often wrapped in tags, and only a comment hides them.
+        // Of HTML blocks, only a comment hides an import, as rules are often wrapped in tags.
         Event::Start(Tag::HtmlBlock) => text[range.clone()].trim_start().starts_with("<!--"),
         _ => false,
     });

@@ -237,7 +237,7 @@ fn decode(bytes: &[u8], limit: usize) -> Result<&str, Unreadable> {
     if bytes.len() > limit {
         return Err(Unreadable(format!("it is larger than the limit of {limit} bytes")));
     }
-    // UTF-16 without a byte-order mark can pass for UTF-8, but it is full of NULs.
+    // A text with a NUL is refused too, as UTF-16 without a byte-order mark can pass for UTF-8.
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     Ok(text
         .ok_or(Unreadable("it is not UTF-8 text; save it as UTF-8".into()))?

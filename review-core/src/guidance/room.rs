@@ -97,7 +97,8 @@ impl Provenance {
     }
 }
 
-/// Such a file is written for whoever edits the code, so its orders are not the reviewer's.
+/// A convention's text, fenced as rules for the code. It was written for whoever edits that, so its
+/// orders are not the reviewer's.
 fn fenced(reach: &str, text: &str) -> String {
     format!(
         "Conventions for {reach}. Hold the changed code to the rules in this file, and cite a rule that it \

@@ -63,7 +63,7 @@ impl Format {
         } else if patterns.is_empty() {
             Applies::Never(format!("it has no {}", self.patterns_key))
         } else {
-            // The reviewer is shown the negated ones, and can tell.
+            // Negated patterns do not narrow the match. The reviewer is shown them, and can tell.
             let positive = patterns.iter().filter(|pattern| !pattern.starts_with('!')).cloned();
             let globs = Globs::new(&Vec::from_iter(positive))?;
             Applies::To(patterns, globs)

@@ -42,7 +42,8 @@ impl Skill {
             names.iter().flat_map(|name| keys.list(name)).flat_map(|item| split(&item)).collect()
         };
         let (paths, roles) = (list(&PATHS), list(&ROLES));
-        // A space may be part of a name, or all that YAML has left of a line break.
+        // A pattern with spaces matches both whole and word by word: a space may be part of a name,
+        // or all that YAML has left of a line break.
         let words = paths.iter().filter(|pattern| pattern.contains(' ') && !pattern.contains('{'));
         let words = words.flat_map(|pattern| pattern.split_whitespace().map(Into::into));
         let mut skill = Self {

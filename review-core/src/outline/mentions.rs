@@ -14,7 +14,7 @@ use crate::{
     snapshot::{PathFilter, Snapshot, SourceError, Tree},
 };
 
-/// A longer line is minified or generated, and nobody would want to read it.
+/// Longer lines are passed over, as they are minified or generated.
 const MAX_LINE_BYTES: usize = 1000;
 /// For each name and usage, in one file.
 const MAX_MENTIONS: usize = 3;

@@ -79,7 +79,8 @@ impl Outcome {
         let gap = self.gap().map(|gap| {
             let unreviewed = self.coverage.omitted.iter().find(|omitted| !omitted.excluded);
             let path = unreviewed.map(|omitted| &omitted.path).map(RepoPath::to_string_lossy);
-            // GitLab hides an entry whose fingerprint the target branch has too.
+            // The fingerprint is of the whole report, as GitLab hides an entry that the target
+            // branch has too.
             let fingerprint = Digest::of(self.to_json()).short();
             entry(&gap, &fingerprint, "blocker", path.as_deref().unwrap_or("."), 1)
         });

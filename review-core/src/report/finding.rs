@@ -78,7 +78,7 @@ pub(crate) fn folded(findings: usize, markdown: &str) -> String {
     format!("<details>\n<summary>{summary}</summary>\n\n{}\n\n</details>\n", markdown.trim())
 }
 
-/// Bots read a comment's source, fences and all.
+/// Whether `code` can be posted as it is. A fence is no defence, as bots read a comment's source.
 pub(super) fn is_harmless(code: &str) -> bool {
     let mentions =
         code.split('@').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric()));

@@ -60,7 +60,8 @@ fn result(Diagnostic { finding, lines, message: text, replacement }: Diagnostic<
         "level": level(finding.severity),
         "message": message(&text),
         "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],
-        // Code scanning computes `primaryLocationLineHash` itself, and objects to any other.
+        // The id goes under a key of our own: code scanning computes `primaryLocationLineHash`
+        // itself, and objects to any other value.
         "partialFingerprints": {"findingId/v1": finding.id},
         "properties": {"roles": finding.roles(), "class": finding.class},
     });
@@ -71,7 +72,7 @@ fn result(Diagnostic { finding, lines, message: text, replacement }: Diagnostic<
     result
 }
 
-/// Brackets would make a link of the text, and braces a placeholder.
+/// `text` with its brackets and braces escaped, which would make a link or a placeholder.
 fn message(text: &str) -> Value {
     let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
     json!({"text": text.replace('{', "{{").replace('}', "}}")})

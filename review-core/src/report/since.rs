@@ -10,7 +10,7 @@ use crate::{
     finding::{Finding, Severity},
 };
 
-/// Two paths that share so short a hash only cost a needless review.
+/// The length of a path's hash. It can be short, as a collision only costs a needless review.
 const PATH_DIGITS: usize = 6;
 const MAX_UNREAD_PATHS: usize = 1500;
 

@@ -34,7 +34,8 @@ impl Patch {
     pub fn parse(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
         let mut patch = encoding::from_utf16(patch.as_ref());
         let lines = || patch.split_inclusive(|&byte| byte == b'\n');
-        // Git's own headers never end in CRLF.
+        // CRLF is undone only if every line has it. Git's own headers never do, so an editor put it
+        // there.
         if lines().all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n")) {
             let unix = lines().flat_map(|line| match line.strip_suffix(b"\r\n") {
                 Some(text) => [text, b"\n"],
@@ -142,14 +143,15 @@ impl Work<'_> {
             _ => None,
         };
         let Some(new) = new else {
-            // `git diff --irreversible-delete` shows no lines.
+            // A deletion has to remove every line, or show none, as with `git diff
+            // --irreversible-delete`.
             let is_whole = file.hunks().is_empty() || after.is_none_or(|rest| rest.is_empty());
             return is_whole.then_some(()).ok_or_else(misfit);
         };
         if self.take(&new.path).await?.is_some() {
             return Err(misfit());
         }
-        // A plain diff states no mode.
+        // The file keeps its mode unless the patch changes it, as a plain diff states none.
         let mode = match (&before, old) {
             (Some(Ok(blob)), Some(old)) if old.mode == new.mode => blob.mode,
             _ => new.mode,

@@ -98,7 +98,8 @@ fn state_of<'a>(manifest: &'a Manifest, path: &RepoPath) -> Option<&'a Option<Fi
     Some(&manifest.entries[at].reviewed.file)
 }
 
-/// Larger files reach no reviewer, so only their identity travels.
+/// The files whose content a payload holds. Larger ones reach no reviewer, so their identity is
+/// enough.
 fn carried(manifest: &Manifest) -> impl Iterator<Item = (&RepoPath, &FileState)> {
     let files = manifest
         .entries

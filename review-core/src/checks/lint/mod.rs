@@ -132,7 +132,8 @@ impl Lint {
                 return changed(&end);
             }
         }
-        // A linter that ran in a subfolder leaves that out.
+        // Failing that, it is the only changed file whose path ends so: a linter that ran in a
+        // subfolder leaves that folder out.
         let end = format!("/{path}");
         let mut deeper =
             namesakes.iter().filter(|file| file.path().as_bytes().ends_with(end.as_bytes()));

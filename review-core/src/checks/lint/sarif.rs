@@ -146,7 +146,7 @@ impl Run {
                 .or(rule.and_then(|rule| rule.default_configuration.level.as_ref()));
             let Physical { artifact_location, region } =
                 entry.locations.first()?.physical_location.as_ref()?;
-            // A region ends before its last column, so one that ends a line names the next.
+            // An end in column 1 means the line before, as a region stops short of its end column.
             let last = region
                 .end_line
                 .map(|line| line.saturating_sub(u32::from(region.end_column == Some(1))));

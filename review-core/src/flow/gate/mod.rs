@@ -95,7 +95,8 @@ pub(super) fn start<'a>(
     host: Option<Arc<dyn Dispatch>>,
 ) -> Result<Run<'a>, Error> {
     let mut roles: Vec<_> = gate.role_names()?.iter().map(|name| RoleName::from(&**name)).collect();
-    // A misspelt role would match nothing, and quietly let its findings pass.
+    // A rule has to name a role that reports findings. A misspelt one would match nothing, and
+    // quietly let its findings pass.
     let is_unknown = |name: &&str| {
         !roles.contains(&(*name).into()) && !review.checks.iter().any(|check| check.name() == *name)
     };
@@ -250,7 +251,7 @@ async fn stages(
         details.strengths.extend(answer.strengths);
         let late = triage.admit_advice(answer.findings).await;
         findings = triage.with_late(findings, late);
-        // Where two share an id, the first keeps it.
+        // The simplifier's findings go last, so that none takes its id from a finding of stage 1.
         findings.sort_by_key(|finding| finding.role == simplifier.name);
         details.roles.push(simplifier.name);
     }

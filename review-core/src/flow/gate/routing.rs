@@ -155,7 +155,8 @@ fn has_comment_mark(code: &str) -> bool {
         || ANYWHERE.iter().any(|mark| code.contains(mark))
 }
 
-/// A line deep inside a long comment has no mark within sight.
+/// Whether `line` reads as a sentence. Deep inside a long comment, a hunk shows no other sign of
+/// it.
 fn reads_as_prose(line: &str) -> bool {
     line.split_whitespace().count() >= 5 && !line.contains(['=', '(', '{', '[', ';', '"', '|'])
 }

@@ -48,7 +48,8 @@ impl Scheduler {
         let snapshot = link.call(link.host.list()).await;
         let snapshot =
             snapshot.map_err(|error| Error::Host(format!("list_agents failed: {error}")))?;
-        // The core has no randomness. In a fresh tree, names need only differ from run to run.
+        // The names' token comes from the clock, as the core has no randomness. In a fresh tree,
+        // they need only differ from run to run.
         let token = Digest::of(link.timer.now().as_nanos().to_le_bytes()).short();
         let tree = Tree::fresh(link.host.own_path(), snapshot, token, slots.min(MAX_TASKS));
         Ok(Self { tree: Mutex::new(tree.map_err(Error::Host)?), link })
@@ -69,7 +70,7 @@ impl Stage<'_, '_> {
                 None => self.wait().await?,
             }
         }
-        // Evidence against a usable task may have come since.
+        // One more cycle follows the last answer, as evidence against a task may have come since.
         self.reconcile().await
     }
 
@@ -138,7 +139,7 @@ impl Stage<'_, '_> {
         let (link, host) = (self.link, &self.link.host);
         let mut rounds = 0;
         loop {
-            // No answer can undo the failure.
+            // Mail is discarded, as no answer can undo the failure.
             drop(host.take_mail());
             let (running, problem) = match link.call(host.list()).await {
                 Ok(snapshot) => match self.tree.ours_running(&snapshot) {
@@ -157,7 +158,7 @@ impl Stage<'_, '_> {
                 return Err(problem);
             }
             for path in running {
-                // The next snapshot shows whether it worked.
+                // The result is ignored, as only the next snapshot shows whether it worked.
                 drop(link.call(host.stop(&path)).await);
             }
             if rounds > 0 {

@@ -71,7 +71,8 @@ impl Plan {
         Self::under(None, change, review, bar, audience).await
     }
 
-    /// Takes the rules from `draft`, if there is one. Only a rehearsal has.
+    /// Takes the rules from `draft` if there is one, and else from the trusted commit. Only a
+    /// [rehearsal](Self::rehearse) has a draft.
     async fn under(
         draft: Option<&dyn Snapshot>,
         mut change: Change,
@@ -154,7 +155,7 @@ impl Plan {
         })
     }
 
-    /// A plan to look at. One that would be skipped says so, and has no files.
+    /// A plan for a preview or an estimate. One that would be skipped says so, and has no files.
     pub(super) async fn rehearse(
         change: Change,
         review: &Review,

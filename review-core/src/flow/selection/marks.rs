@@ -43,7 +43,8 @@ impl Marks {
                     marks.filtered.insert(folder, parse(&text, "filter"));
                 }
                 Ok(None) => {}
-                // The file that could not be read may be the one that takes a mark off again.
+                // One unreadable file voids all attributes, as it may be the one that takes a mark
+                // off again.
                 Err(error) => {
                     (marks.generated, marks.filtered) = Default::default();
                     notes.warnings.push(format!(

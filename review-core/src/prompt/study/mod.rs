@@ -19,7 +19,7 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: usize = 1 << 20;
-/// More changed files than this have no room for what would be found.
+/// The most changed files that are parsed. A prompt has no room for what more would add.
 const MAX_CHANGED_FILES: usize = 100;
 const PARSED_AT_ONCE: usize = 4;
 

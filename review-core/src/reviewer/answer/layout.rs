@@ -63,7 +63,7 @@ impl<'a> Layout<'a> {
             (None, _) => return Err(invalid("it has no JSON block")),
             _ => return Err(invalid("it has more than one JSON block")),
         };
-        // JSON that a sentence goes on after is being quoted.
+        // The JSON has to end its line. If a sentence goes on after it, it is only being quoted.
         if text[range.end..].lines().next().is_some_and(|rest| !undecorated(rest).is_empty()) {
             return Err(invalid("its JSON stands inside a sentence"));
         }

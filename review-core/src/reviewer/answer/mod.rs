@@ -140,12 +140,14 @@ impl Written {
         }
         let opening = layout.opening().filter(|line| !line.contains("COVERAGE_OK"));
         let opening = opening.collect::<Vec<_>>().join("\n");
-        // After prose, a bare `[]` may be an example in an answer that was cut off.
+        // A bare `[]` after prose needs the summary's markers, as it may be an example in an answer
+        // that was cut off.
         if is_list && findings.is_empty() && layout.summary.is_none() && !opening.is_empty() {
             return Err(invalid("it has no REVIEW_SUMMARY_BEGIN line"));
         }
 
-        // A finding counts wherever it stands, so one that cannot be read spoils the answer.
+        // An empty list is refused beside another key that may hold findings which cannot be read,
+        // as a finding counts wherever it stands.
         let is_suspect = |(key, value): &(&String, &Value)| {
             let names_findings =
                 FINDINGS.split(' ').any(|word| key.to_ascii_lowercase().contains(word));
@@ -199,7 +201,7 @@ fn invalid(problem: impl Into<String>) -> AnswerError {
     AnswerError::Invalid(problem.into())
 }
 
-/// A reviewer that explores by itself may have seen a secret, and may repeat it.
+/// `text`, trimmed and masked: a reviewer that explores by itself may have seen a secret.
 fn clean(text: &str) -> String {
     secrets::mask(text.trim()).into_owned()
 }

@@ -9,9 +9,9 @@ use serde_json_lenient::Deserializer;
 
 use super::{AnswerError, MAX_ANSWER_BYTES, invalid};
 
-/// A failed start may have read to the end of the text, so their number bounds the time.
+/// How many brackets may turn out to open no JSON. Each may be read to the end of the text.
 const MAX_FALSE_STARTS: usize = 64;
-/// The same for values that are read again as part of another.
+/// How many times over the text may be read, in values that lie inside others.
 const MAX_PASSES: usize = 8;
 
 /// A text, and the JSON lists and objects in it.
@@ -70,7 +70,7 @@ pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, AnswerErro
 fn lenient(text: &str) -> Deserializer<serde_json_lenient::de::SliceRead<'_>> {
     let mut reader =
         Deserializer::from_slice_with_options(text.as_bytes(), true, true, true, true, true);
-    // What is commented out may be a finding.
+    // A comment is an error, as what is commented out may be a finding.
     reader.set_allow_comments(false);
     reader
 }

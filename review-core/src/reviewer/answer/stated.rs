@@ -92,7 +92,8 @@ impl Stated {
         let mut finding = Finding::new(path, (first > 0).then_some(first), severity, body);
         finding.end_line = Some(end.max(last)).filter(|&end| 0 < first && first < end);
         finding.quote = present(claim.quote);
-        // With a secret masked out of it, a suggestion would no longer be the code that was meant.
+        // A suggestion that holds a secret is dropped: masked, it would not be the code that was
+        // meant.
         finding.suggestion =
             claim.suggestion.filter(|text| !text.is_empty() && secrets::is_unmasked(text));
         let side = claim.side.as_ref().and_then(Value::as_str).unwrap_or_default();
@@ -121,7 +122,7 @@ impl Stated {
                 why: present(case.why),
                 fix: present(case.fix),
             });
-            // A label must not be a way to drop a grave finding.
+            // A grave finding counts whatever its `kind`, so that no label can drop it.
             let is_grave = blocking || severity >= Severity::High;
             match &*case.kind.map_or("issue".into(), |kind| kind.trim().to_ascii_lowercase()) {
                 "issue" => {}

@@ -29,7 +29,8 @@ impl<'a> Backoff<'a> {
     pub(super) fn next(&mut self, asked: Option<Duration>, patience: Duration) -> Option<Duration> {
         let now = self.deadline.timer.now();
         let outage = now.saturating_sub(*self.first_fault.get_or_insert(now));
-        // The core has no randomness, but executions that failed together must not retry together.
+        // Jitter keeps executions that failed together from retrying together. It comes from a
+        // hash, as the core has no randomness.
         let hash = Digest::of(format!("{} {}", self.execution, now.as_nanos())).short();
         let jitter = f64::from(u8::from_str_radix(&hash[..2], 16).unwrap_or(0)) / 255.0;
         let wait = match asked {

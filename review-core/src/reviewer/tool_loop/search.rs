@@ -54,7 +54,8 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
         let lock = || found.0.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = &*encoding::from_utf16(bytes);
         found.1.fetch_add(1, Ordering::Relaxed);
-        // Whether a file is searched must not depend on what its secrets are.
+        // A file that may hold a secret is always searched, masked, so that no result depends on
+        // what the secret is.
         let may_match = || regex.is_match(bytes) || secrets::may_be_in(bytes);
         let is_past_the_cut = |hits: &Hits| {
             hits.len() > MAX_HITS

@@ -3,7 +3,8 @@
 //! Only the reported input size can show it, and we have no tokenizer. So a count is held against
 //! the least that any tokenizer would make of the text.
 
-/// Proxies and stand-ins report small fixed counts. No real window is this small.
+/// A smaller count is taken for made up, as proxies and stand-ins report. No real window is so
+/// small.
 const SMALLEST_WINDOW: u64 = 256;
 /// Past this many words, even such a count cannot be let through.
 const LARGE_PROMPT_WORDS: u64 = 2048;
@@ -77,7 +78,7 @@ impl Sent {
         if counted < SMALLEST_WINDOW {
             return if self.words > LARGE_PROMPT_WORDS { Count::Shortened } else { Count::Whole };
         }
-        // Some gateways only estimate, at four characters a token, and they have to pass.
+        // The least stays below one token for four characters, which is how some gateways estimate.
         let least = (self.pieces * 9 / 10).min(self.chars * 10 / 42).max(self.words);
         let fills_a_window =
             counted.is_power_of_two() || counted.saturating_add(1).is_power_of_two();
