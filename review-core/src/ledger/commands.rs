@@ -35,7 +35,7 @@ enum Target {
 }
 
 impl<'a> Command<'a> {
-    /// A command opens its comment, so a quoted one is none.
+    /// The command that opens `comment`. A quoted one is none.
     pub fn parse(comment: &'a str) -> Option<Self> {
         let (word, rest) = first_word(Self::arguments(comment)?);
         match &*word.trim_end_matches(':').to_ascii_lowercase() {

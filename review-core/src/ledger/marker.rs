@@ -1,7 +1,7 @@
 //! What we store on a forge: a hidden first line in each review and comment.
 //!
-//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. Anyone can copy one, so it counts
-//! only in text that our own account wrote. Later releases must go on reading version 1.
+//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. It counts only in text that our own
+//! account wrote, because anyone can copy one. Later releases must go on reading version 1.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,7 +17,7 @@ const OPENING: &str = "<!-- review:v";
 const VERSION: &str = "1";
 const CLOSING: &str = " -->";
 const MAX_BODY_CHARS: usize = 400;
-/// Each costs a verifier once the others have been refuted.
+/// The most wordings that are kept of a finding. Each can cost a verifier.
 const MAX_WORDINGS: usize = 8;
 const MAX_CODE_CHARS: usize = 600;
 

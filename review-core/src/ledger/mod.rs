@@ -10,7 +10,7 @@ mod vouching;
 use std::collections::{BTreeMap, HashMap};
 
 pub use commands::Command;
-use marker::{Note, Record, StoredFinding, Tag, Unreadable};
+use marker::{Note, Record, Tag, Unreadable};
 
 use crate::{
     change::{CommitId, Digest, Thread},
@@ -111,7 +111,7 @@ pub struct Comment {
 
 /// The newest of `receipts`, which are oldest first, that can stand in for a review.
 ///
-/// A repeat posts nothing, so none can once a milder pass may have withdrawn its request for changes.
+/// None can once a milder pass may have withdrawn its request for changes: a repeat posts nothing.
 pub(crate) fn repeatable(receipts: &[Receipt], fingerprint: Digest) -> Option<&Receipt> {
     let at = receipts.iter().rposition(|it| it.whole && it.fingerprint == fingerprint)?;
     let (receipt, later) = receipts[at..].split_first()?;
@@ -143,9 +143,9 @@ impl History {
         self.records().next_back().map_or(0, |(review, _)| review.id)
     }
 
-    /// Everything that a review of ours opened, by id, and whether no later one has settled it.
+    /// Those that `are_open`, or the others: a review of ours opens a finding, and a later one settles it.
     /// Threads play no part, so resolving, editing or deleting one clears nothing.
-    fn findings(&self) -> BTreeMap<&str, (&StoredFinding, bool)> {
+    fn findings(&self, are_open: bool) -> Vec<Finding> {
         let mut findings = BTreeMap::<_, (_, bool)>::new();
         for (_, record) in self.records() {
             for id in &record.settled {
@@ -154,7 +154,8 @@ impl History {
             findings
                 .extend(record.opened.iter().map(|stored| (stored.id.as_str(), (stored, true))));
         }
-        findings
+        let wanted = findings.into_values().filter(|(_, is_open)| *is_open == are_open);
+        wanted.map(|(stored, _)| stored.into()).collect()
     }
 
     /// For each finding, where it was last recorded and what has happened to it since.
@@ -165,7 +166,7 @@ impl History {
             let past = Past { raised_at, fix: None, resolved: None };
             for stored in opened {
                 let known: &mut Past = pasts.entry(stored.id.clone()).or_insert(past.clone());
-                // A fix that was lost sight of must still count as new when it is seen again.
+                // One that is reopened for a lost fix keeps its commits, so that the fix counts as new again.
                 if known.fix.take().is_none() {
                     *known = past.clone();
                 }
@@ -198,19 +199,11 @@ impl History {
     }
 
     pub(crate) fn open(&self) -> Vec<Finding> {
-        self.findings()
-            .into_values()
-            .filter(|(_, is_open)| *is_open)
-            .map(|(stored, _)| stored.into())
-            .collect()
+        self.findings(true)
     }
 
     pub(crate) fn closed(&self) -> Vec<Finding> {
-        self.findings()
-            .into_values()
-            .filter(|(_, is_open)| !is_open)
-            .map(|(stored, _)| stored.into())
-            .collect()
+        self.findings(false)
     }
 }
 

@@ -130,7 +130,7 @@ impl Default for Limits {
         Self {
             name: "the forge",
             max_body_bytes: 65_000,
-            // Larger batches have met server errors and secondary rate limits.
+            // No more, because larger batches have met server errors and secondary rate limits.
             max_comments: 40,
             has_suggestions: true,
             counts_suggested_lines: false,

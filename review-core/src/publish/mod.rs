@@ -95,8 +95,8 @@ pub async fn plan(
 /// Posts `outcome`, which may have been stored or made elsewhere, as one review. Findings that its
 /// marker has no room for go ahead of it, in reviews that hold nothing else.
 ///
-/// It is safe to call again after any failure, and then does only what is left. Forges have no
-/// idempotency key, so calls for the same pull request must not overlap.
+/// It is safe to call again after any failure, and then does only what is left. Calls for the same
+/// pull request must not overlap, because forges have no idempotency key.
 pub async fn publish(
     forge: &dyn Forge,
     timer: &dyn Timer,
@@ -122,7 +122,7 @@ async fn planner<'a>(
     let history = forge.history().await?;
     let position = position(forge, &history).await?;
     let moved = position.drift(outcome.scope.head.as_ref(), outcome.scope.base_name.as_deref());
-    // A blocked run has no pass to misplace, and its failing check belongs on the old head.
+    // Only a blocked run with no review goes on after a move: its failing check belongs on the old head.
     if !moved.is_empty() && (outcome.blocker.is_none() || planner::deserves_review(outcome)) {
         return Err(PublishError::Moved(moved));
     }

@@ -10,7 +10,7 @@ use super::{
     render::{self, Place},
 };
 use crate::{
-    change::{Digest, Side},
+    change::{CommitId, Digest, Side},
     finding::Finding,
     ledger::{
         History, OwnReview, Position, ReviewState,
@@ -78,6 +78,11 @@ impl Planner<'_> {
         self.outcome.scope.cursor.unwrap_or(0)
     }
 
+    /// The commit that was reviewed, or else the one that could not be.
+    pub(super) fn head(&self) -> &CommitId {
+        self.outcome.scope.head.as_ref().unwrap_or(&self.position.head)
+    }
+
     pub(super) fn key(&self) -> Digest {
         let mut findings: Vec<_> =
             self.outcome.findings.iter().map(|found| (&found.id, found.severity)).collect();
@@ -89,8 +94,8 @@ impl Planner<'_> {
 
     /// The review that already says what this outcome says.
     ///
-    /// A whole review is run again only on demand, and then gets a review of its own. A partial
-    /// one is run again every time, and must not pile up.
+    /// A review from before the run counts only if it is the newest, and partial: those are run
+    /// again every time, and must not pile up. A whole one is run again only on demand.
     pub(super) fn posted(&self) -> Option<&OwnReview> {
         let (key, newest) = (self.key(), self.history.newest());
         let is_this_run = |review: &OwnReview| review.id > self.cursor();
@@ -154,7 +159,7 @@ impl Planner<'_> {
     fn check_run(&self, name: &str) -> Option<CheckRun> {
         let conclusion = match (self.outcome.exit_code(), self.outcome.verdict) {
             (0, Some(_)) => "success",
-            // A check belongs to a commit, so a draft's would cover up an earlier failure.
+            // A draft gets no check, which would cover up an earlier failure of its commit.
             (0, None) if !self.position.is_ready => return None,
             (0, None) => "skipped",
             _ => "failure",

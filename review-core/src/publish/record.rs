@@ -92,7 +92,7 @@ impl Planner<'_> {
         let open = self.history.open();
         let open: HashMap<_, _> = open.iter().map(|it| (&it.id, it.severity)).collect();
         let counting: HashSet<_> = self.outcome.findings.iter().flat_map(Finding::ids).collect();
-        let withheld = self.outcome.withheld.iter().filter(|it| it.reason != triage::RESOLVED);
+        let withheld = triage::set_aside(&self.outcome.withheld);
         let ids = withheld.flat_map(|it| it.finding.ids().map(|id| (id, it.finding.severity)));
         ids.filter(|(id, severity)| {
             !counting.contains(id) && open.get(id).is_some_and(|was| was <= severity)

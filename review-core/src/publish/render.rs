@@ -137,7 +137,7 @@ fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -
     };
     let unlisted = (coverage.unlisted > 0)
         .then(|| format!("Files that {forge} did not list: {}", coverage.unlisted));
-    let withheld = outcome.withheld.iter().filter(|it| it.reason != triage::RESOLVED);
+    let withheld = triage::set_aside(&outcome.withheld);
     let warnings = outcome.warnings.iter().filter(|warning| !coverage.degraded.contains(warning));
     let incomplete = outcome.incomplete_findings.iter();
     let incomplete =

@@ -32,12 +32,12 @@ pub(super) async fn send<'a>(
     planner: Planner<'a>,
 ) -> Result<Published, PublishError> {
     let plan = planner.plan()?;
-    let head = planner.outcome.scope.head.as_ref().unwrap_or(&planner.position.head).clone();
+    let head = planner.head().clone();
     let mut sender = Sender { forge, timer, planner, head, done: Published::default() };
     let posted = if plan.review.is_some() { sender.post_review().await } else { Ok(()) };
     let Sender { head, mut done, planner, .. } = sender;
     if let Err(error) = posted {
-        // Otherwise an earlier success on this commit would stand. The first error says more.
+        // The check fails, or an earlier success on this commit would stand. The first error says more.
         if let Some(check) = plan.check_run {
             let title = "The review could not be posted".into();
             let _ = forge
@@ -66,7 +66,7 @@ pub(super) async fn send<'a>(
     for (index, reply) in plan.replies.iter().enumerate() {
         if let Err(error) = reply_once(forge, timer, reply).await {
             done.warnings.push(format!("a comment was not posted: {error}"));
-            // A resolved thread would never get its word.
+            // A thread that lacks its word stays unresolved, or it would never get it.
             resolve.retain(|id| {
                 !plan.replies[index..].iter().any(|it| it.thread.as_ref() == Some(id))
             });
@@ -131,7 +131,7 @@ impl Sender<'_> {
             let overflow = self.planner.overflow(form);
             let is_overflow = overflow.is_some();
             let Some(draft) = overflow.or_else(|| self.planner.review(form)) else { break };
-            // What a post that was cut off left behind would go out again with this one.
+            // What a cut-off post left pending is discarded, or it would go out with this one.
             if limits.publishes_pending {
                 self.discard_pending().await?;
             }
@@ -165,7 +165,7 @@ impl Sender<'_> {
                 self.look_for_review(if kind == Unanswered { &LOOKS } else { &[1] }).await?
             {
                 self.done.review = Some(id);
-                // GitHub has been seen to keep the body of a review whose comments it refused.
+                // Refused comments move into the body: GitHub has been seen to keep that without them.
                 return if is_objection {
                     self.move_comments_into_body(id, form).await
                 } else {
@@ -174,7 +174,7 @@ impl Sender<'_> {
             }
             match kind {
                 Unanswered if failures == MAX_FAILURES => return Err(error.into()),
-                // Many comments at once can be what the forge chokes on.
+                // The last try has no comments, which can be what the forge chokes on.
                 Unanswered => form.inline &= failures + 1 < MAX_FAILURES,
                 _ if !is_objection => {}
                 PendingReview

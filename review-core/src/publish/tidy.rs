@@ -20,6 +20,7 @@ use crate::{
 };
 
 const FOLD: &str = "<details><summary>Superseded by a later review</summary>";
+const CHANGED: &str = "Closed: the code has changed.";
 const MAX_FOLDS: usize = 10;
 
 impl Planner<'_> {
@@ -66,7 +67,7 @@ impl Planner<'_> {
                 let body = marker::noted(&Note::Closed {}, word);
                 replies.push(Reply { thread: Some(thread.id.clone()), body });
             }
-            // People who go on talking in a closed thread want it open.
+            // A closed thread stays unresolved if people go on talking in it.
             let has_gone_on =
                 thread.is_closed() && thread.comments.last().is_some_and(|it| !it.is_ours);
             resolve.extend((!has_gone_on).then(|| thread.id.clone()));
@@ -82,11 +83,11 @@ impl Planner<'_> {
         };
         for (_, record) in self.history.records() {
             say(&mut record.settled.iter(), "Closed: this was dismissed or refuted.");
-            say(&mut record.fixed.iter(), "Closed: the code has changed.");
+            say(&mut record.fixed.iter(), CHANGED);
             record.opened.iter().for_each(|stored| say(&mut [&stored.id].into_iter(), ""));
         }
-        say(&mut self.fixed_findings().iter(), "Closed: the code has changed.");
-        let head = outcome.scope.head.as_ref().unwrap_or(&self.position.head).short();
+        say(&mut self.fixed_findings().iter(), CHANGED);
+        let head = self.head().short();
         for fixed in &outcome.fixed {
             let by = fixed.fix.as_ref().map(|fix| {
                 format!(
@@ -98,12 +99,12 @@ impl Planner<'_> {
             say(&mut fixed.finding.ids(), &format!("Fixed in {head}{}.", by.unwrap_or_default()));
         }
         let settled: HashSet<_> = self.settled().into_iter().collect();
-        for withheld in outcome.withheld.iter().filter(|it| it.reason != triage::RESOLVED) {
+        for withheld in triage::set_aside(&outcome.withheld) {
             let mut ids = withheld.finding.ids().filter(|id| settled.contains(*id));
             say(&mut ids, &format!("Closed: {}", render::line(&withheld.reason)));
         }
         say(&mut outcome.findings.iter().flat_map(Finding::ids), "");
-        // A repeated verdict has only some of its findings with it.
+        // What a repeated verdict lists stays open, though only some of its findings come with it.
         say(&mut outcome.reused.iter().flat_map(|it| it.listed.iter().flatten()), "");
         words.retain(|_, word| !word.is_empty());
         words
@@ -117,8 +118,8 @@ impl Planner<'_> {
         let is_due = (self.options.explain_blockers && self.limits.has_replies)
             && self.history.failure.is_none()
             && !planner::deserves_review(outcome)
-            // A push has ended this run, and has started another.
-            && outcome.scope.head.as_ref().is_none_or(|reviewed| reviewed == head)
+            // A run that a push ended says nothing: that push has started another.
+            && self.head() == head
             && blocker.cause() != Some(Cause::WorkspaceChanged)
             && !self.history.notes().any(|said| said == note);
         let text = format!(
@@ -131,7 +132,7 @@ impl Planner<'_> {
 
     /// Our reviews by this flow that are not its newest, or will not be once the one that `is_due` is posted.
     pub(super) fn to_fold(&self, is_due: bool) -> Vec<u64> {
-        // While edits cannot be seen, rewriting a body could make somebody else's text ours.
+        // Nothing is folded while edits cannot be seen: that could make somebody else's text ours.
         let can_fold = self.limits.edits_reviews && self.history.failure.is_none();
         let Some((last, _)) = self.last().filter(|_| can_fold) else {
             return Vec::new();

@@ -99,7 +99,7 @@ impl Planner<'_> {
         format!("- {} {}\n", self.name(finding), render::line(&finding.body))
     }
 
-    /// Its line may hold other code by now, so only its thread is linked.
+    /// Only its thread is linked, because its line may hold other code by now.
     fn past_item(&self, finding: &Finding, remark: &str) -> String {
         let place = linked(finding, self.thread_url(finding));
         format!("- {place} {}{remark}\n", render::line(&finding.body))

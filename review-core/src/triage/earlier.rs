@@ -118,8 +118,8 @@ impl Earlier {
         gone.map(|entry| &entry.finding)
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.entries.len()
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub(super) fn has(&self, id: &str) -> bool {

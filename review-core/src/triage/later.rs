@@ -28,7 +28,7 @@ impl<'a> Triage<'a> {
                 && !(self.is_fact(finding) || is_reread(&finding.path))
                 && self.dismissal(finding).is_none()
         };
-        let is_recorded = earlier.verdict == Verdict::Pass || self.earlier.len() > 0;
+        let is_recorded = earlier.verdict == Verdict::Pass || !self.earlier.is_empty();
         is_recorded && !self.earlier.gone().any(is_lost)
     }
 
@@ -63,7 +63,7 @@ impl<'a> Triage<'a> {
         })
     }
 
-    /// Anyone can resolve a thread, so that hides only what holds nothing up.
+    /// A resolved thread hides only what holds nothing up, because anyone can resolve one.
     pub(super) fn is_resolved(&self, finding: &Finding) -> bool {
         let resolved = self.change.pasts.get(&finding.id).and_then(|past| past.resolved);
         resolved >= Some(finding.severity) && !self.criteria.bar.holds(finding)

@@ -92,8 +92,12 @@ pub fn ground(stated: Vec<Finding>, source: &Memory, bar: &Bar) -> Grounded {
     ground.now_or_never().expect("memory is read without waiting")
 }
 
-/// Why a finding is not listed, which settles nothing: another bar may hold it.
-pub(crate) const RESOLVED: &str = "it is below the bar, and its thread was resolved";
+const RESOLVED: &str = "it is below the bar, and its thread was resolved";
+
+/// Those of `withheld` that are settled. A resolved thread settles none: another bar may hold it.
+pub(crate) fn set_aside(withheld: &[Withheld]) -> impl Iterator<Item = &Withheld> {
+    withheld.iter().filter(|it| it.reason != RESOLVED)
+}
 
 /// What one run's triage goes by.
 pub(crate) struct Criteria {
@@ -171,7 +175,7 @@ impl<'a> Triage<'a> {
             .into_iter()
             .partition(|finding| self.earlier.has(&finding.id));
         assign_ids(&mut new);
-        // From another role this would be advice, and dismissing that advice must not cover it.
+        // What fails only by its role gets an id of that role, so that dismissed advice cannot cover it.
         for finding in new.iter_mut().filter(|finding| bar.fails_by_role(finding)) {
             finding.id = Digest::of_fields([&finding.id, &finding.role]).short();
         }
@@ -205,7 +209,8 @@ impl<'a> Triage<'a> {
     ///
     /// They are merged, never replaced, so that each wording keeps its own claim to a verifier.
     pub(crate) fn with_carried(&mut self, fresh: Vec<Finding>) -> Vec<Finding> {
-        // A linter misses nothing on a second look, and its finding can be mended on another line.
+        // A linter's finding ends when the linter no longer reports it: it misses nothing on a second
+        // look, and the mend can be on another line.
         let (checks, found) =
             (&self.criteria.checks, HashSet::<_>::from_iter(fresh.iter().flat_map(Finding::ids)));
         let is_rerun =
@@ -248,15 +253,15 @@ impl<'a> Triage<'a> {
         (!is_graver && !now_fails).then_some(carried)
     }
 
-    /// Takes out those that a verifier is to look at. It would see a fact's secret only masked.
+    /// Takes out those that a verifier is to look at. No fact is one: its secret would show only masked.
     pub(crate) fn doubted(&self, findings: &mut Vec<Finding>) -> Vec<Finding> {
         findings
             .extract_if(.., |finding| self.criteria.bar.holds(finding) && !self.is_fact(finding))
             .collect()
     }
 
-    /// Returns the findings that stand, and the other wordings of those that fell. A merge is a
-    /// guess, so each of these is owed a verifier of its own.
+    /// Returns the findings that stand, and the other wordings of those that fell. Each of these is
+    /// owed a verifier of its own, because a merge is a guess.
     pub(crate) fn apply(
         &mut self,
         verified: Vec<(Finding, (Verification, Option<String>))>,
