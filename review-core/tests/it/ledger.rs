@@ -1,5 +1,8 @@
 //! A finding's life on a pull request, over the in-memory forge.
 
+mod comments;
+mod dismissals;
+
 use std::{cell::Cell, collections::BTreeSet};
 
 use proptest::prelude::*;

@@ -37,6 +37,7 @@ mod passes;
 mod patches;
 mod policy;
 mod prompt;
+mod publishing;
 mod pushes;
 mod resume;
 mod roles;

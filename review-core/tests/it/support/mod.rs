@@ -4,10 +4,11 @@ pub(crate) mod fake;
 mod pull;
 mod repo;
 mod scripted;
+mod wire;
 
 use std::time::Duration;
 
-pub(crate) use pull::Pull;
+pub(crate) use pull::{Pull, said};
 pub(crate) use repo::{HEAD, MERGE_BASE, Repo, TRUSTED, commit, diff_of, path};
 pub(crate) use review_core::testing::ScriptedModel;
 use review_core::{
@@ -20,6 +21,7 @@ use review_core::{
 pub(crate) use scripted::{Script, Seen};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+pub(crate) use wire::{Page, Wire};
 
 /// Tokio's clock, which [`block_on`] and `#[tokio::test(start_paused = true)]` make virtual. Delayed
 /// scripts and the fake host sleep on Tokio, so their tests cannot use `testing::Clock`.

@@ -1,0 +1,128 @@
+//! What a review's marker keeps for later runs, and when no review is needed.
+
+use review_core::{
+    finding::{Assessment, Class, Finding},
+    source::Source as _,
+    testing::Clock,
+};
+
+use super::*;
+
+fn open(pull: &Pull) -> Vec<Finding> {
+    Clock::new().run(pull.wire.capture()).unwrap().open_findings
+}
+
+fn echo(body: &str) -> Value {
+    let case = Assessment::default();
+    json!({"role": "reviewer", "body": body, "severity": "high", "assessment": case})
+}
+
+#[test]
+fn a_run_without_a_reviewer_is_posted_if_it_differs_from_the_last_review_in_anything() {
+    let pull = pull_of(3);
+    pull.run(&finds(&[on(1, "high"), on(2, "medium")]));
+    push(&pull, 1, 3);
+    let amended = pull.review(&finds(&[]));
+    assert_eq!(pull.plan(&amended).unwrap().review, None);
+    let mut set_aside = json!(pull.review(&finds(&[])).findings[1]);
+    set_aside["reason"] = "no".into();
+    for fields in [
+        json!({"/coverage/carried/files": []}),
+        json!({"/coverage/unlisted": 1}),
+        json!({"/verdict": "PASS"}),
+        json!({"/findings/1/id": "another"}),
+        json!({"/findings/0/body": "In other words."}),
+    ] {
+        assert!(pull.plan(&with(&amended, fields.clone())).unwrap().review.is_some(), "{fields}");
+    }
+    pull.publish(&with(&amended, json!({"/coverage/unlisted": 1}))).unwrap();
+    assert!(pull.plan(&amended).unwrap().review.is_some());
+}
+
+#[test]
+fn an_amend_asks_for_changes_again_once_our_request_was_withdrawn() {
+    use review_core::publish::Forge as _;
+    let pull = failed();
+    Clock::new().run(pull.forge.withdraw_review(1, "")).unwrap();
+    push(&pull, 1, 3);
+    assert!(draft(&pull, &pull.review(&finds(&[]))).requests_changes);
+}
+
+#[test]
+fn a_finding_is_recorded_again_only_for_what_the_ledger_lacks() {
+    // A moved line alone is no news, so the recorded line tells whether it was recorded again.
+    for (field, value, is_news) in [
+        ("inline", json!(false), false),
+        ("severity", json!("medium"), false),
+        ("class", json!("suggestion"), false),
+        ("severity", json!("critical"), true),
+        ("class", json!(Class::Critical), true),
+        ("body", json!("In other words."), true),
+        ("also", json!([echo("In other words.")]), true),
+        ("also", json!([echo("Defect1.")]), false),
+    ] {
+        let mut pull = pull_of(3);
+        pull.publish(&pull.gate(&finds(&[on(1, "high")]))).unwrap();
+        pull.settings.force = true;
+        let fields = json!({"/findings/0/line": 2, format!("/findings/0/{field}"): value});
+        pull.publish(&with(&pull.gate(&finds(&[])), fields)).unwrap();
+        assert_eq!(open(&pull)[0].line, Some(1 + u32::from(is_news)), "{field}: {value}");
+    }
+}
+
+#[test]
+fn a_marker_keeps_the_start_of_each_wording_and_no_case() {
+    let pull = pull_of(3);
+    let also = json!({"/findings/0/also": [echo(&"x".repeat(500))]});
+    pull.publish(&with(&pull.review(&finds(&[on(1, "high")])), also)).unwrap();
+    let kept = open(&pull).remove(0).also.remove(0);
+    assert_eq!(
+        (kept.body, kept.assessment),
+        ("x".repeat(400) + "… [cut: 100 more characters]", None)
+    );
+}
+
+#[test]
+fn setting_a_finding_aside_settles_it_unless_it_is_milder_or_still_counts() {
+    for (severity, counts, is_open) in [
+        ("high", false, false),
+        ("critical", false, false),
+        ("medium", false, true),
+        ("high", true, true),
+    ] {
+        let pull = failed();
+        push(&pull, 1, 4);
+        let outcome = pull.review(&finds(&[on(1, "high")]));
+        let mut withheld = json!(outcome.findings[0]);
+        (withheld["severity"], withheld["reason"]) = (severity.into(), "refuted".into());
+        let findings = &outcome.findings[..usize::from(counts)];
+        pull.publish(&with(&outcome, json!({"/withheld": [withheld], "/findings": findings})))
+            .unwrap();
+        assert_eq!(open(&pull).len(), usize::from(is_open));
+        assert_eq!(pull.replies(), ["Closed: refuted"][usize::from(is_open)..]);
+    }
+}
+
+#[test]
+fn only_findings_that_hold_up_the_merge_go_ahead_of_a_full_review_and_only_once() {
+    for (severity, is_kept) in [("high", true), ("medium", false)] {
+        let mut pull = pull_of(30);
+        pull.wire.limits.max_body_bytes = 5000;
+        let outcome = pull.review(&finds(&Vec::from_iter((1..=30).map(|it| on(it, severity)))));
+        pull.publish(&outcome).unwrap();
+        let mut ahead = pull.forge.reviews();
+        let review = ahead.pop().unwrap();
+        assert_has(&review.body, "### Commented inline");
+        assert_eq!((ahead.len(), open(&pull).len() == 30), (2 * usize::from(is_kept), is_kept));
+        assert!(ahead.iter().all(|it| !it.requests_changes && it.body.len() <= 5000));
+        assert!(review.body.lines().next().unwrap().len() <= 2500);
+
+        let receipts = Clock::new().run(pull.wire.capture()).unwrap().receipts;
+        let is_partial = |it: &review_core::ledger::Receipt| {
+            !it.whole && ["listed", "reading"].iter().all(|key| json!(it).get(key).is_none())
+        };
+        assert_eq!(receipts.iter().filter(|it| is_partial(it)).count(), ahead.len());
+        push(&pull, 1, 31);
+        assert_eq!(pull.plan(&pull.review(&finds(&[]))).unwrap().fold, [receipts.len() as u64]);
+    }
+}
