@@ -59,6 +59,7 @@ struct Progress {
     error: Option<io::Error>,
 }
 
+#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix gets symlinks"))]
 struct Link {
     path: RepoPath,
     local: PathBuf,
