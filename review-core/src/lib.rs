@@ -12,20 +12,40 @@
 //! ```
 //! use review_core::{Review, Verdict, reviewer, source::Memory};
 //!
-//! # use review_core::testing::Clock;
-//! # async fn my_model(_prompt: String) -> Result<String, std::io::Error> {
-//! #     Ok(r#"[{"path": "calc.py", "quote": "1 / 0", "severity": "high", "body": "Divides by zero."}]"#.into())
+//! // Call your model here. The prompt tells it what form to answer in.
+//! async fn my_model(prompt: String) -> std::io::Result<String> {
+//!     assert!(prompt.contains("1 / 0") && prompt.contains("Arithmetic must not crash."));
+//!     Ok(r#"[{"path": "calc.py", "quote": "1 / 0", "severity": "high", "body": "Divides by zero."}]"#.into())
+//! }
+//!
+//! # use std::time::Duration;
+//! # struct MyTimer(std::time::Instant);
+//! # #[review_core::async_trait]
+//! # impl review_core::Timer for MyTimer {
+//! #     fn now(&self) -> Duration { self.0.elapsed() }
+//! #     async fn sleep(&self, duration: Duration) { tokio::time::sleep(duration).await }
 //! # }
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let timer = Clock::new();
+//! # let timer = MyTimer(std::time::Instant::now());
+//! // The change, and the rules of its base, which its author cannot edit.
 //! let diff = "--- calc.py\n+++ calc.py\n@@ -1 +1 @@\n-x = 1\n+x = 1 / 0\n";
-//! let model = reviewer::from_fn("my-model", |prompt| my_model(prompt));
-//! let outcome = Review::new(Memory::from_patch(diff)?, timer).reviewer(model).run().await?;
-//! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
+//! let change = Memory::from_patch(diff)?.trusted("REVIEW.md".parse()?, "Arithmetic must not crash.");
+//!
+//! // `timer` is any `Timer`, such as `review_cli::TokioTimer`.
+//! let model = reviewer::from_fn("my-model", my_model);
+//! let outcome = Review::new(change, timer).reviewer(model).run().await?;
+//!
+//! // The quote gave the finding its line, and the findings gave the verdict.
 //! assert_eq!(outcome.findings[0].location(), "calc.py:1");
+//! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
+//! println!("{}", outcome.to_markdown());
 //! # Ok(()) }
 //! ```
+//!
+//! An `Err` means that no review began. A model that fails, or an answer that cannot be read, gives
+//! an outcome with a [`blocker`](Outcome::blocker), which is never a pass.
+//! [`Outcome::exit_code`] tells these apart for CI.
 //!
 //! Each step also works alone, with no flow, timer or executor:
 //!

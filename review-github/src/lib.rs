@@ -5,20 +5,28 @@
 //! review, provided that runs for one pull request do not overlap.
 //!
 //! ```
-//! use review_core::Review;
+//! use review_core::{Review, Verdict, reviewer};
 //! use review_github::{Auth, GitHub, PublishOptions};
 //!
 //! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/doctest.rs"));
+//! # async fn my_model(_prompt: String) -> std::io::Result<String> {
+//! #     Ok(r#"[{"path": "src/cart.rs", "quote": "total / count", "severity": "high", "body": "Divides by zero."}]"#.into())
+//! # }
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let server = fake::FakeGitHub::start();
 //! # let (token, api_url, timer) = (fake::TOKEN, server.url(), review_core::testing::Clock::new());
+//! // Leave out `api_url` for github.com.
 //! let github = GitHub::builder(Auth::token(token)).api_url(api_url).build()?;
 //! let pull_request = github.pull_request("acme/shop#7".parse()?);
 //!
-//! // This runs the built-in checks. Name a model with `.reviewer(…)`.
-//! let outcome = Review::new(pull_request.clone(), timer).run().await?;
+//! // Reviewing only reads. `timer` is any `Timer`, such as `review_cli::TokioTimer`.
+//! let model = reviewer::from_fn("my-model", my_model);
+//! let outcome = Review::new(pull_request.clone(), timer).reviewer(model).run().await?;
+//! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
+//! assert_eq!(outcome.findings[0].location(), "src/cart.rs:10");
 //!
+//! // This posts one review, with a comment on that line. A second call finds it there.
 //! let options = PublishOptions::default();
 //! assert!(pull_request.publish(&outcome, &options).await?.review.is_some());
 //! assert!(pull_request.publish(&outcome, &options).await?.review.is_none());
