@@ -1,9 +1,11 @@
 use std::{
-    fs,
+    fmt::Display,
     io::{self, Read as _},
     path::PathBuf,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
+use fs_err as fs;
 use review_core::{change::Digest, finding::MAX_ANSWER_BYTES, flow::Recordings};
 
 /// Answers kept as files named `<SHA-256 of the prompt>.txt`, which hold the answer and nothing
@@ -14,9 +16,14 @@ pub struct RecordingFolder {
 }
 
 impl RecordingFolder {
-    /// The recordings in `folder`, which is created when the first is stored.
+    /// The recordings in `folder`, which is created when a run is about to record.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into() }
+    }
+
+    /// Where a file is written before it gets its name.
+    fn unfinished(&self, name: impl Display) -> PathBuf {
+        self.folder.join(format!("{name}.{}.partial", std::process::id()))
     }
 
     fn file(&self, prompt: Digest) -> PathBuf {
@@ -26,17 +33,33 @@ impl RecordingFolder {
 
 impl Recordings for RecordingFolder {
     fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
-        match fs::File::open(self.file(prompt)) {
-            // One byte too many is enough for the answer to be refused as too long.
-            Ok(file) => io::read_to_string(file.take(MAX_ANSWER_BYTES as u64 + 1)).map(Some),
+        let file = self.file(prompt);
+        // One byte too many is enough for the answer to be refused as too long.
+        let read =
+            |opened: std::fs::File| io::read_to_string(opened.take(MAX_ANSWER_BYTES as u64 + 1));
+        match std::fs::File::open(&file).and_then(read) {
+            Ok(answer) => Ok(Some(answer)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => Err(io::Error::new(
+                error.kind(),
+                format!("cannot read {}: {error}", file.display()),
+            )),
         }
+    }
+
+    fn prepare(&self) -> io::Result<()> {
+        // Reviews that run at once each need a file of their own.
+        static TRIALS: AtomicU64 = AtomicU64::new(0);
+        let trial = self.unfinished(TRIALS.fetch_add(1, Relaxed));
+        fs::create_dir_all(&self.folder)?;
+        // A full disk still takes an empty file.
+        let written = fs::write(&trial, "\n");
+        written.and(fs::remove_file(trial))
     }
 
     fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
         // An interrupted write must not leave half an answer for the next run to resume from.
-        let unfinished = self.folder.join(format!("{prompt}.{}.partial", std::process::id()));
+        let unfinished = self.unfinished(prompt);
         fs::create_dir_all(&self.folder)?;
         fs::write(&unfinished, answer)?;
         fs::rename(unfinished, self.file(prompt))

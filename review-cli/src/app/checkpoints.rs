@@ -1,11 +1,12 @@
 //! What the last blocked run left behind: its answers for `--resume`, and raw texts for a person.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
+use fs_err as fs;
 use review_core::{
     Outcome,
     flow::{Checkpoint, CheckpointStore},
@@ -82,7 +83,7 @@ impl CheckpointStore for Checkpoints {
             return Ok(Checkpoint::default());
         }
         let problem = |problem: String| io::Error::other(format!("{}: {problem}", file.display()));
-        let text = read_text(&file, MAX_FILE_BYTES).map_err(|error| problem(error.to_string()))?;
+        let text = read_text(&file, MAX_FILE_BYTES).map_err(io::Error::other)?;
         match serde_json::from_str(&text).map_err(|error| problem(error.to_string()))? {
             Stored { version: VERSION, checkpoint } => Ok(checkpoint),
             _ => Err(problem("it was written by a later release".into())),

@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use tempfile::{NamedTempFile, PersistError};
+
 use super::Error;
 use crate::git::Repository;
 
@@ -53,14 +55,21 @@ pub(super) fn user_folder(name: &str, fallback: &str) -> Option<PathBuf> {
 
 /// Renames the new content into place, so that an interrupted run leaves no half of a file.
 pub(super) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
-    let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))?;
+    let mut new = NamedTempFile::new_in(file.parent().unwrap_or(Path::new(".")))?;
     new.write_all(content)?;
-    new.persist(file).map(drop).map_err(Into::into)
+    persist(new, file)
+}
+
+/// Puts `new` in the place of `file`.
+pub(super) fn persist(new: NamedTempFile, file: &Path) -> io::Result<()> {
+    new.persist(file).map(drop).map_err(|PersistError { error, .. }| {
+        io::Error::new(error.kind(), format!("cannot write {}: {error}", file.display()))
+    })
 }
 
 /// Waits for the lock on `file`, which lasts until the result is dropped.
-pub(super) fn lock(file: &Path) -> io::Result<fs::File> {
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let lock = fs::File::create(file)?;
+pub(super) fn lock(file: &Path) -> io::Result<fs_err::File> {
+    file.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+    let lock = fs_err::File::create(file)?;
     lock.lock().map(|()| lock)
 }

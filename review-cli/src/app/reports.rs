@@ -1,7 +1,8 @@
 //! The last reports. They live in git's own folder, where no change can write.
 
-use std::{fs, io, path::PathBuf, time::SystemTime};
+use std::{io, path::PathBuf, time::SystemTime};
 
+use fs_err as fs;
 use review_core::{Outcome, change::Digest, finding::Finding};
 
 use super::{

@@ -2,8 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File},
-    io,
+    fs, io,
     path::PathBuf,
 };
 
@@ -124,7 +123,7 @@ impl Store {
         Ok(stored)
     }
 
-    fn lock(&self) -> io::Result<File> {
+    fn lock(&self) -> io::Result<fs_err::File> {
         super::files::lock(&self.folder.join("store.lock"))
     }
 

@@ -15,7 +15,7 @@ use review_core::{
 };
 use tempfile::NamedTempFile;
 
-use super::Error;
+use super::{Error, files::persist};
 use crate::git::Repository;
 
 /// Applies the suggestions of all `findings` to the work tree, or of none.
@@ -39,11 +39,9 @@ pub fn apply_suggestions(repository: &Repository, findings: &[Finding]) -> Resul
     }
     let mut done = Vec::<(NamedTempFile, PathBuf)>::new();
     for (new, old, file) in edits {
-        if let Err(failure) = new.persist(&file) {
-            done.into_iter()
-                .try_for_each(|(old, file)| old.persist(file).map(drop))
-                .map_err(io::Error::from)?;
-            return Err(format!("cannot write {}: {}", file.display(), failure.error).into());
+        if let Err(failure) = persist(new, &file) {
+            done.into_iter().try_for_each(|(old, file)| persist(old, &file))?;
+            return Err(failure.into());
         }
         done.push((old, file));
     }
@@ -68,6 +66,6 @@ fn read(top: &Path, path: &RepoPath) -> io::Result<(PathBuf, Vec<u8>)> {
 fn beside(file: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
     let mut new = NamedTempFile::new_in(file.parent().unwrap_or(file))?;
     new.write_all(content)?;
-    new.as_file().set_permissions(fs::metadata(file)?.permissions())?;
+    fs_err::set_permissions(&new, fs_err::metadata(file)?.permissions())?;
     Ok(new)
 }

@@ -9,12 +9,13 @@
 //! ```
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{DirBuilder, TryLockError},
     io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
+use fs_err::{self as fs, File};
 use review_core::{change::CommitId, source::SourceError};
 use tokio::{task::spawn_blocking, time::sleep};
 
@@ -70,7 +71,7 @@ impl TreeCache {
         wanted: Wanted<'_>,
         remote: impl Future<Output = Result<Remote, SourceError>>,
     ) -> Result<Held, Failure> {
-        let entry = std::path::absolute(self.folder.join(wanted.key()))?;
+        let entry = fs::path::absolute(self.folder.join(wanted.key()))?;
         let in_use = {
             create_private(&self.folder)?;
             let _whole_cache = lock(&self.folder.join("lock"), File::try_lock).await?;
@@ -148,7 +149,7 @@ async fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> i
         match try_lock(&file) {
             Ok(()) => return Ok(file),
             Err(TryLockError::WouldBlock) => sleep(LOCK_POLL).await,
-            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::Error(error)) => return Err(failed("lock", path, &error)),
         }
     }
 }
@@ -159,10 +160,14 @@ fn open(path: &Path) -> io::Result<File> {
 
 /// The code may be private.
 fn create_private(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
+    let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
+    builder.recursive(true).create(folder).map_err(|error| failed("create", folder, &error))
+}
+
+fn failed(action: &str, path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot {action} {}: {error}", path.display()))
 }
 
 async fn remove(folder: &Path) {

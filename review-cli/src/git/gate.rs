@@ -127,7 +127,7 @@ impl Origin<'_> {
         self.repository
             .work(move |worker| {
                 // An editor that fetches in the background writes this file too.
-                let fetched = std::fs::read(worker.repository.git_dir().join("FETCH_HEAD"))
+                let fetched = fs_err::read(worker.repository.git_dir().join("FETCH_HEAD"))
                     .map_err(unreadable)?;
                 let ours = format!("\tbranch '{branch}' of ");
                 let id = fetched

@@ -38,8 +38,9 @@ impl Worker {
     pub(super) fn index(&self) -> Result<Index> {
         // Like git, this leaves the checksum to `git fsck`.
         let (path, hash) = (self.repository.index_file(), self.git.object_hash());
-        let file = gix::index::File::at_or_default(path, hash, true, Default::default())
-            .map_err(unreadable)?;
+        let file = gix::index::File::at_or_default(path, hash, true, Default::default()).map_err(
+            |error| unreadable(format!("{}: {}", path.display(), super::with_causes(&error))),
+        )?;
         let mut state = State::from(file);
         self.expand(&mut state)?;
         let flags = state.entries().iter().map(|entry| entry.flags).collect();

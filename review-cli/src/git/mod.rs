@@ -44,7 +44,7 @@ mod work_tree;
 mod worker;
 mod workspace;
 
-use std::fmt::Display;
+use std::error::Error;
 
 pub use escalation::{Escalation, Retry};
 pub use gate::GateBase;
@@ -54,8 +54,16 @@ pub use source::GitSource;
 
 type Result<T, E = SourceError> = std::result::Result<T, E>;
 
-fn unreadable(error: impl Display) -> SourceError {
-    SourceError::Unavailable(format!("cannot read the repository: {error:#}"))
+fn unreadable(error: impl Into<Box<dyn Error + Send + Sync>>) -> SourceError {
+    SourceError::Unavailable(format!("cannot read the repository: {}", with_causes(&*error.into())))
+}
+
+/// gix names the file, and what the system said of it, only in an error's causes.
+fn with_causes(error: &dyn Error) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    let mut lines = Vec::from_iter(chain.map(ToString::to_string));
+    lines.dedup();
+    lines.join(": ")
 }
 
 /// Names the first few of `paths` and counts the rest.

@@ -219,6 +219,6 @@ fn refusal(folder: &Path, error: &gix::Error) -> review_core::source::SourceErro
     } else if error.is_not_found() {
         format!("{folder:?} is not in a git repository; run this inside one")
     } else {
-        format!("cannot open the git repository at {folder:?}: {error:#}")
+        format!("cannot open the git repository at {folder:?}: {}", super::with_causes(error))
     })
 }

@@ -350,3 +350,10 @@ async fn no_failure_of_codex_reads_as_an_answer() {
     );
     assert_blocked(&by_codex(&[completed()], "").await, InvalidResult, "without an answer");
 }
+
+#[tokio::test]
+async fn an_endless_event_is_stopped() {
+    for outcome in [by_claude(&[], "cat /dev/zero").await, by_codex(&[], "cat /dev/zero").await] {
+        assert_blocked(&outcome, Infrastructure, "more than the limit of 67108864 bytes");
+    }
+}

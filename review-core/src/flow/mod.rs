@@ -120,9 +120,18 @@ pub trait Recordings: Send + Sync {
 
     /// Keeps an answer.
     fn store(&self, prompt: Digest, answer: &str) -> std::io::Result<()>;
+
+    /// Fails if no answer could be kept. A run that records calls it before it asks a reviewer.
+    fn prepare(&self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 forward!(Recordings {
+    fn prepare(&self) -> std::io::Result<()> {
+        (**self).prepare()
+    }
+
     fn load(&self, prompt: Digest) -> std::io::Result<Option<String>> {
         (**self).load(prompt)
     }

@@ -134,6 +134,9 @@ impl Run<'_> {
         let Some(dispatch) = self.staff.dispatch.clone().filter(|_| !live.is_empty()) else {
             return Ok(());
         };
+        if let Some(recordings) = &self.review.record {
+            recordings.prepare().map_err(recording_failed)?;
+        }
         self.reserve(plan, live.iter().map(|(job, _)| *job))?;
         let deadline = Deadline::after(&self.review.timer, limit);
         let requests: Vec<_> =

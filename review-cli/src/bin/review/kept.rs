@@ -78,6 +78,7 @@ pub(crate) fn apply(ids: &[String]) -> Exit {
         apply_suggestions(&repository, &findings).map(|()| findings)
     });
     let findings = applied.map_err(|error| format!("{error}. Nothing was changed"))?;
+    output::begin_result();
     let lines = findings.iter().map(|it| format!("Applied {} to {}.\n", it.id, it.path));
     output::print(text::for_terminal(&String::from_iter(lines)))
 }
@@ -99,6 +100,7 @@ pub(crate) async fn ask(args: AskArgs, config: &Config) -> Exit {
         }
         answer => answer?,
     };
+    output::begin_result();
     answer.warnings.iter().for_each(output::warn);
     match config.options.format {
         Some(Format::Json) => output::json(

@@ -24,9 +24,9 @@ use args::{Cli, Command};
 use clap::{CommandFactory as _, FromArgMatches as _};
 use review_cli::{app::Config, mcp::Server, with};
 
-/// Anything that ends the command before it has an outcome.
+/// Anything that ends the command early.
 type Failure = Box<dyn std::error::Error>;
-/// An exit code, or why nothing ran.
+/// An exit code, or why the command ended early.
 type Exit = Result<u8, Failure>;
 
 const NOTHING_RAN: u8 = 2;
@@ -50,7 +50,7 @@ fn main() -> ExitCode {
     });
     ExitCode::from(exit.unwrap_or_else(|failure| {
         output::error(failure);
-        NOTHING_RAN
+        if output::has_result() { BLOCKED } else { NOTHING_RAN }
     }))
 }
 

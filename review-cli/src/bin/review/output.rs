@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use anstyle::{AnsiColor, Style};
@@ -10,6 +11,17 @@ use review_cli::app::Format;
 use review_core::{Outcome, text};
 
 use crate::{Exit, hints, terminal};
+
+static HAS_RESULT: AtomicBool = AtomicBool::new(false);
+
+/// From here on a failure exits as blocked: something ran, and its result may not have arrived.
+pub(crate) fn begin_result() {
+    HAS_RESULT.store(true, Relaxed);
+}
+
+pub(crate) fn has_result() -> bool {
+    HAS_RESULT.load(Relaxed)
+}
 
 /// Prints `outcome`, and returns its exit code.
 pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
@@ -29,6 +41,7 @@ pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
 
 /// What goes to stderr beside a report in `format`.
 pub(crate) fn notes(outcome: &Outcome, format: Format) {
+    begin_result();
     // The text report states degraded coverage itself, right below.
     let is_shown = |warning: &&String| {
         format == Format::Text

@@ -1,6 +1,9 @@
 //! `review pre-push`.
 
-use std::{collections::HashSet, io};
+use std::{
+    collections::HashSet,
+    io::{self, Read as _},
+};
 
 use review_cli::{
     app::{Config, Kept, Reports, Store},
@@ -10,8 +13,10 @@ use review_core::Outcome;
 
 use crate::{Exit, local::follow, output};
 
+const MAX_INPUT_BYTES: u64 = 64 << 20;
+
 pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> Exit {
-    let (repository, lines) = (config.repository()?, io::read_to_string(io::stdin())?);
+    let (repository, lines) = (config.repository()?, read_refs()?);
     if lines.trim().is_empty() {
         output::inform("git named no ref on stdin, so there is nothing to review");
     }
@@ -38,6 +43,14 @@ pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> 
         exit = exit.max(output::report(repeated(&outcome, &kept), config.options.format)?);
     }
     Ok(exit)
+}
+
+fn read_refs() -> Result<String, String> {
+    match io::read_to_string(io::stdin().take(MAX_INPUT_BYTES + 1)) {
+        Ok(lines) if lines.len() as u64 <= MAX_INPUT_BYTES => Ok(lines),
+        Ok(_) => Err(format!("stdin is larger than {} MiB", MAX_INPUT_BYTES >> 20)),
+        Err(error) => Err(format!("cannot read stdin: {error}")),
+    }
 }
 
 /// The kept report whose verdict `outcome` repeats, as only that has the findings. Else `outcome`.

@@ -1,10 +1,8 @@
 //! `review loop`.
 
-use std::{
-    fs::{self, File, TryLockError},
-    time::Duration,
-};
+use std::{fs::TryLockError, time::Duration};
 
+use fs_err::{self as fs, File};
 use review_cli::{
     app::{Config, Store},
     git::Repository,
@@ -81,10 +79,10 @@ impl Lock {
                  started; end whatever has {} open",
                 path.display()
             ),
-            TryLockError::Error(error) => error.to_string(),
+            TryLockError::Error(error) => format!("cannot lock {}: {error}", path.display()),
         })?;
         #[cfg(unix)]
-        rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?;
+        rustix::io::fcntl_setfd(file.file(), rustix::io::FdFlags::empty())?;
         Ok(Self(file))
     }
 }

@@ -3,12 +3,12 @@
 mod stream;
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use async_trait::async_trait;
+use fs_err as fs;
 use review_core::reviewer::{Attestation, Profile, Reply, Request, Reviewer, ReviewerError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -220,7 +220,7 @@ impl Reviewer for Codex {
 
 /// What the sandbox has to read of Codex itself, which it starts again inside.
 fn installation(program: &Path) -> std::io::Result<PathBuf> {
-    let real = program.canonicalize()?;
+    let real = fs::canonicalize(program)?;
     // npm's launcher and the package that holds the binary share the scope's folder.
     let is_package =
         |folder: &&Path| folder.ends_with("@openai") || folder.join("codex-package.json").is_file();

@@ -9,7 +9,11 @@ mod files;
 mod forges;
 mod gate;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod io_errors;
 mod kept;
+#[cfg(target_os = "linux")]
+mod limits;
 mod manual;
 mod mcp;
 mod models;

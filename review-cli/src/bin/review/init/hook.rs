@@ -49,7 +49,7 @@ pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -
     let script = format!("{OPENING} `git push --no-verify` skips it.\n{line}\n");
     replace(&hook, &script).map_err(|error| format!("cannot write {}: {error}", hook.display()))?;
     if let Some(config) = lefthook.filter(|_| husky.is_none())
-        && !fs::read_to_string(top.join(&config))?.contains("review.sh")
+        && !fs_err::read_to_string(top.join(&config))?.contains("review.sh")
     {
         return Err(format!(
             "{} is written, but no push is reviewed until you add this to {config}, and run \
@@ -118,7 +118,7 @@ pub(super) fn command(
 
 /// A file that the team shares has no path of this machine, if the name alone finds this program.
 fn program(is_shared: bool) -> Result<String, Failure> {
-    let own = env::current_exe()?.canonicalize()?;
+    let own = fs_err::canonicalize(env::current_exe()?)?;
     let folders = env::var_os("PATH").unwrap_or_default();
     let found =
         env::split_paths(&folders).find_map(|folder| folder.join("review").canonicalize().ok());
@@ -158,6 +158,7 @@ fn is_ours(hook: &Path) -> bool {
 fn replace(hook: &Path, script: &str) -> io::Result<()> {
     let folder = hook.parent().unwrap_or(hook);
     fs::create_dir_all(folder)?;
+    #[cfg_attr(not(unix), expect(unused_mut, reason = "only Unix has a mode to set"))]
     let mut new = tempfile::Builder::new();
     #[cfg(unix)]
     new.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755));
