@@ -173,6 +173,10 @@ pub(crate) fn is_slash_command(line: &str) -> bool {
 }
 
 fn push_prose(out: &mut String, line: &str) {
+    // A line can underline a heading inside a quotation too.
+    let (quotation, line) =
+        line.split_at(line.len() - line.trim_start_matches(['>', ' ', '\t']).len());
+    out.push_str(quotation);
     let is_rule = line.starts_with('-') && line.chars().all(|c| matches!(c, '-' | ' ' | '\t'));
     if is_rule || line.starts_with(['=', '/']) {
         out.push('\\');

@@ -114,6 +114,13 @@ fn a_blockers_message_may_open_with_a_fence() {
 }
 
 #[test]
+fn a_quotation_holds_no_heading() {
+    for text in ["> HEADING\n>-", "> - HEADING\n>   ==="] {
+        assert_inert(&carrying(text)[0].to_markdown());
+    }
+}
+
+#[test]
 fn code_in_a_finding_keeps_its_formatting() {
     let body = "Use `a[0] < b`:\n```\nif a < b {}\n```";
     assert_eq!(text::for_markdown(body), body);
