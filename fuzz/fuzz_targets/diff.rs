@@ -2,10 +2,11 @@
 
 #![no_main]
 
-use review_core::change::{Diff, Side};
-use review_fuzz::{CLEAN, Input, review};
+use review_core::change::{Diff, Hunk, Side};
+use review_fuzz::{CLEAN, Fixed, review, sample};
 
 libfuzzer_sys::fuzz_target!(|patch: &[u8]| {
+    _ = Hunk::parse_all(patch);
     let Ok(diff) = Diff::parse(patch) else { return };
     let again = Diff::parse(&diff.to_packet()).expect("its own packet");
     assert_eq!(again.files().len(), diff.files().len());
@@ -16,6 +17,9 @@ libfuzzer_sys::fuzz_target!(|patch: &[u8]| {
             assert!(hunk.range(side).all(|line| file.hunk_at(side, line) == Some(hunk)));
         }
     }
-    let coverage = review(Input::Diff(diff.clone()), |_| CLEAN.into()).coverage;
-    assert_eq!(coverage.reviewed.len() + coverage.omitted.len(), diff.files().len());
+    let files = diff.files().len();
+    let mut change = sample().change();
+    change.diff = diff;
+    let coverage = review(Fixed(change), |_| CLEAN.into()).coverage;
+    assert_eq!(coverage.reviewed.len() + coverage.omitted.len(), files);
 });

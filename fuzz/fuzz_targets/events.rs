@@ -2,22 +2,17 @@
 
 #![no_main]
 
-use std::sync::{LazyLock, mpsc};
+use std::sync::LazyLock;
 
 use review_cli::process::{Claude, Codex};
-use review_core::reviewer::{Attestation, Request};
-use review_fuzz::{CLEAN, Input, review};
+use review_core::{
+    reviewer::{Attestation, Request},
+    testing::{Clock, request},
+};
+use review_fuzz::sample;
 use serde_json::Value;
 
-/// Only a review makes requests.
-static REQUEST: LazyLock<Request> = LazyLock::new(|| {
-    let (send, receive) = mpsc::channel();
-    review(Input::Nothing, move |request| {
-        send.send(request.clone()).expect("the receiver is waiting");
-        CLEAN.into()
-    });
-    receive.recv().expect("one request")
-});
+static REQUEST: LazyLock<Request> = LazyLock::new(|| request(&sample().change(), Clock::new()));
 
 libfuzzer_sys::fuzz_target!(|stream: &str| {
     let events = || stream.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());

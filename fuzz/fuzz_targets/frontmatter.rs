@@ -3,7 +3,7 @@
 #![no_main]
 
 use review_core::guidance::Skill;
-use review_fuzz::{CLEAN, Input, review};
+use review_fuzz::{is_sampled, path, review, sample, under_the_contract};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let skill = Skill::parse(bytes);
@@ -16,12 +16,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert_eq!(windows.text.replace('\r', ""), skill.text);
         }
     }
+    if !is_sampled(bytes) {
+        return;
+    }
     let outcome =
-        review(Input::Trusted(".review/skills/review/SKILL.md", bytes.into()), |request| {
-            let [opening, closing] = request.prompt().parts();
-            assert!(opening.starts_with("# Context") && closing.starts_with("# Contract"));
-            CLEAN.into()
-        });
+        review(sample().trusted(path(".review/skills/review/SKILL.md"), bytes), under_the_contract);
     assert_eq!(outcome.exit_code(), 0);
     assert_eq!(outcome.coverage.missing_guidance.is_some(), skill.is_err());
 });

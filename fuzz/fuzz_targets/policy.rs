@@ -3,7 +3,7 @@
 #![no_main]
 
 use review_core::{Settings, finding::Severity, guidance::Policy};
-use review_fuzz::{CLEAN, Input, review};
+use review_fuzz::{CLEAN, is_sampled, path, review, sample};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let policy = Policy::parse(bytes);
@@ -23,6 +23,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             Default::default();
         assert_eq!(format!("{narrowed:?}"), format!("{operators:?}"));
     }
-    let outcome = review(Input::Trusted(".review/config.yaml", bytes.into()), |_| CLEAN.into());
+    if !is_sampled(bytes) {
+        return;
+    }
+    let outcome = review(sample().trusted(path(".review/config.yaml"), bytes), |_| CLEAN.into());
     assert_eq!(outcome.coverage.degraded.is_empty(), policy.is_ok());
 });

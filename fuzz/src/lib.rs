@@ -1,50 +1,119 @@
 //! Runs whole reviews in memory, so that a target reaches what follows its parser too.
 
-#[allow(dead_code)]
-#[path = "../../review-core/tests/it/support/repo.rs"]
-mod repo;
-
-use std::time::Duration;
-
-use futures_util::FutureExt as _;
-use review_core::{
-    Outcome, Review, Timer, Verdict, async_trait,
-    reviewer::{Profile, Reply, Request, Reviewer, ReviewerError},
+use std::{
+    hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher, Hash},
+    pin::pin,
+    sync::LazyLock,
+    task::{Context, Poll, Waker},
 };
 
+use review_core::{
+    Outcome, Review, Verdict, async_trait,
+    change::{Change, RepoPath},
+    reviewer::{Profile, Reply, Request, Reviewer, ReviewerError},
+    source::{Memory, Source, SourceError},
+    testing::Clock,
+    workspace::Mismatch,
+};
+
+/// `calc.py`, before the change.
+pub const BEFORE: &str = "def mean(xs):\n    return 0\n";
+/// The same, after it.
+pub const AFTER: &str = "def mean(xs):\n    return sum(xs) / len(xs)\n";
 /// An answer with no findings.
 pub const CLEAN: &str = r#"{"summary": "", "findings": []}"#;
+/// An answer that fails the change.
+pub const DEFECT: &str =
+    r#"[{"path": "calc.py", "line": 2, "severity": "high", "body": "Divides by zero."}]"#;
 
-/// What to lay over a change to line 2 of `calc.py`.
-pub enum Input {
-    Nothing,
-    /// A file at the trusted commit.
-    Trusted(&'static str, Vec<u8>),
-    /// Another diff.
-    Diff(review_core::change::Diff),
+/// The change from [`BEFORE`] to [`AFTER`].
+pub fn sample() -> Memory {
+    Memory::new().edited(path("calc.py"), BEFORE, AFTER)
 }
 
-/// Reviews `input`, and checks what holds for every outcome.
+/// `name`, which is a valid path.
+pub fn path(name: &str) -> RepoPath {
+    name.parse().expect("a path")
+}
+
+/// A change that was captured already, and then altered.
+pub struct Fixed(pub Change);
+
+#[async_trait]
+impl Source for Fixed {
+    async fn capture(&self) -> Result<Change, SourceError> {
+        Ok(self.0.clone())
+    }
+
+    async fn drift(&self, _: &Change) -> Result<Vec<Mismatch>, SourceError> {
+        Ok(Vec::new())
+    }
+}
+
+/// Picks one input in 32. A review and its reports cost far more than a parse, so a target that
+/// can call its parser alone reviews only these.
+pub fn is_sampled(input: impl Hash) -> bool {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(input).is_multiple_of(32)
+}
+
+/// Reviews `source` with a reviewer that gives `answer`.
 pub fn review(
-    input: Input,
+    source: impl Source + 'static,
     answer: impl Fn(&Request) -> String + Send + Sync + 'static,
 ) -> Outcome {
-    let repo = match input {
-        Input::Nothing => repo::Repo::sample(),
-        Input::Trusted(path, bytes) => repo::Repo::sample().trusted(path, bytes),
-        Input::Diff(diff) => repo::Repo::sample().with(move |change| change.diff = diff.clone()),
-    };
-    let mut settings = review_core::Settings::default();
-    settings.max_tokens = u64::MAX;
-    let review = Review::new(repo, Stopped).reviewer(Answering(answer)).settings(settings);
-    let outcome = review.run().now_or_never().expect("nothing waits").expect("it starts");
+    run(answering(source, answer))
+}
 
+/// The same, not yet run.
+pub fn answering(
+    source: impl Source + 'static,
+    answer: impl Fn(&Request) -> String + Send + Sync + 'static,
+) -> Review {
+    Review::new(source, Clock::new()).reviewer(Answering(answer))
+}
+
+/// Answers [`CLEAN`] to a prompt that ends as it would without any guidance.
+pub fn under_the_contract(request: &Request) -> String {
+    static CONTRACT: LazyLock<String> = LazyLock::new(|| {
+        let preview = finish(answering(sample(), |_| CLEAN.into()).preview()).expect("a preview");
+        let prompt = preview.prompts[0].to_string();
+        prompt[prompt.find("\n# Contract").expect("a contract")..].into()
+    });
+    let [opening, rest] = request.prompt().parts();
+    assert!(opening.starts_with("# Context") && rest.ends_with(&*CONTRACT));
+    CLEAN.into()
+}
+
+/// Runs `review`, and checks what holds for every outcome.
+pub fn run(review: Review) -> Outcome {
+    try_run(review).expect("it starts")
+}
+
+/// The same, for a review that may refuse to start.
+pub fn try_run(review: Review) -> Option<Outcome> {
+    let outcome = finish(review.run()).ok()?;
     assert!(outcome.verdict != Some(Verdict::Pass) || outcome.is_whole());
-    assert_eq!(Outcome::from_json(&outcome.to_json()).expect("its own report"), outcome);
-    for report in [outcome.to_json(), outcome.to_markdown(), outcome.to_sarif()] {
-        assert!(!report.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')));
+    let json = outcome.to_json();
+    assert_eq!(Outcome::from_json(&json).expect("its own report"), outcome);
+    [json, outcome.to_markdown(), outcome.to_sarif()]
+        .iter()
+        .for_each(|report| assert_quiet(report));
+    Some(outcome)
+}
+
+/// The result of `work`, which waits for nothing.
+pub fn finish<T>(work: impl Future<Output = T>) -> T {
+    match pin!(work).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => result,
+        Poll::Pending => panic!("it waits"),
     }
-    outcome
+}
+
+/// Neither a terminal nor a CI log acts on `output`.
+pub fn assert_quiet(output: &str) {
+    let acts = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || c == '\u{202e}';
+    assert!(!output.contains(acts) && !output.contains("##["), "{output:?}");
+    assert!(!output.lines().any(|line| line.trim_start().starts_with("::")), "{output:?}");
 }
 
 struct Answering<F>(F);
@@ -57,18 +126,5 @@ impl<F: Fn(&Request) -> String + Send + Sync> Reviewer for Answering<F> {
 
     async fn review(&self, request: &Request) -> Result<Reply, ReviewerError> {
         Ok(Reply::new(self.0(request)))
-    }
-}
-
-struct Stopped;
-
-#[async_trait]
-impl Timer for Stopped {
-    fn now(&self) -> Duration {
-        Duration::ZERO
-    }
-
-    async fn sleep(&self, _: Duration) {
-        std::future::pending().await
     }
 }
