@@ -8,12 +8,12 @@ use review_fuzz::{is_sampled, path, review, sample, under_the_contract};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let skill = Skill::parse(bytes);
     if let (Ok(skill), Ok(text)) = (&skill, str::from_utf8(bytes)) {
-        assert!(text.ends_with(&skill.text));
+        assert!(text.replace("\r\n", "\n").replace('\r', "\n").ends_with(&skill.text));
         if !text.contains('\r') && text.len() < 4000 {
             let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
             let windows = Skill::parse(windows.as_bytes()).expect("the same skill");
             assert_eq!((windows.mode, &windows.paths), (skill.mode, &skill.paths));
-            assert_eq!(windows.text.replace('\r', ""), skill.text);
+            assert_eq!(windows.text, skill.text);
         }
     }
     if !is_sampled(bytes) {

@@ -1,4 +1,4 @@
-//! A linter's results count only on the lines that the change adds.
+//! A linter's results count only where they touch a line that the change adds.
 
 #![no_main]
 
@@ -14,6 +14,7 @@ libfuzzer_sys::fuzz_target!(|report: &str| {
     let Some(outcome) = try_run(review) else { return };
     for finding in outcome.findings {
         assert_eq!(finding.path.to_string(), "calc.py");
-        assert!(finding.line.is_none_or(|line| line == 2), "{finding:?}");
+        let holds_it = |first| (first..=finding.end_line.unwrap_or(first)).contains(&2);
+        assert!(finding.line.is_none_or(holds_it), "{finding:?}");
     }
 });
