@@ -1,6 +1,6 @@
 //! Fetches as little of a forge's repository as a review needs.
 
-use std::{fmt, fs, io, path::Path};
+use std::{fmt, io, path::Path};
 
 use gix::ObjectId;
 use review_core::{
@@ -61,7 +61,7 @@ impl Wanted<'_> {
     /// Makes the folder `into` a bare repository that has it.
     pub(super) async fn fetch(self, remote: &Remote, into: &Path) -> Result<(), Failure> {
         let (Self::Tree(_, commit) | Self::Range { head: commit, .. }) = self;
-        fs::create_dir(into)?;
+        fs_err::create_dir(into)?;
         let git = Git::new(into, into);
         let format =
             format!("--object-format=sha{}", if commit.as_str().len() == 40 { 1 } else { 256 });
