@@ -1,4 +1,4 @@
-//! Measures how time and memory grow with ten times the input, and what 1,000 reviews at once
+//! Measures how time and memory grow with ten times the input, and what 10,000 reviews at once
 //! take. Every run is a process of its own.
 //!
 //! ```sh
@@ -51,7 +51,7 @@ const JOBS: [(&str, usize, Job); 12] = [
     }),
     ("findings, gate's second pass", 800, second_pass),
     ("threads", 10_000, threads),
-    (AT_ONCE, 100, at_once),
+    (AT_ONCE, 1000, at_once),
     ("nothing", 0, |_| run(Workload { files: 1, lines: 1 }.change()?, &[], None, 0)),
 ];
 
@@ -103,7 +103,7 @@ fn main() -> Result {
         );
         if name == AT_ONCE {
             println!(
-                "\n{} {AT_ONCE}: none lost, {:.1} MiB in all (target: under 256)",
+                "\n{} {AT_ONCE}: none lost, {:.1} MiB in all (target: under 1024)",
                 10 * size,
                 large.peak_mib
             );

@@ -20,23 +20,18 @@ pub(crate) fn print(review: &Path, scratch: &Path) -> Result {
     let (folder, output) = (scratch.join("large"), scratch.join("output"));
     fs::create_dir_all(folder.join("vendor"))?;
     let repo = Repository::at(&folder, scratch);
-    let commit = |message| {
-        repo.git(&["add", "--all"])?;
-        let identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"];
-        repo.git(&[&identity[..], &["commit", "--quiet", "--message", message]].concat())
-    };
     repo.git(&["init", "--quiet"])?;
     fs::write(folder.join("table.csv"), table(1))?;
-    commit("Start")?;
+    repo.commit_all("Start")?;
     fs::write(folder.join("table.csv"), table(7919))?;
-    commit("Shuffle")?;
+    repo.commit_all("Shuffle")?;
     let filler = table(1).repeat(2);
     for file in 0..EXCLUDED_FILES {
         let text = format!("{file}\n{}", &filler[..EXCLUDED_BYTES]);
         fs::write(folder.join(format!("vendor/{file}.txt")), text)?;
     }
     fs::write(folder.join("main.txt"), "the one reviewed line\n")?;
-    commit("Vendor")?;
+    repo.commit_all("Vendor")?;
     drop(filler);
 
     let run = |arguments: &[&str], proof| {

@@ -7,6 +7,7 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "printing is this program's job")]
 
+mod growth;
 mod large;
 mod library;
 mod measure;
@@ -48,6 +49,9 @@ struct Options {
     /// Measures large files instead: excluded ones, a hard diff and a cancel.
     #[arg(long)]
     large: bool,
+    /// Measures instead how rewrites and renames grow with ten times the size.
+    #[arg(long)]
+    growth: bool,
     #[command(subcommand)]
     job: Option<Job>,
 }
@@ -91,6 +95,8 @@ fn compare(options: &Options) -> Result {
         .map_err(|error| format!("{}: {error}; build review-cli", review.display()))?;
     if options.large {
         return large::print(&review, scratch.path());
+    } else if options.growth {
+        return growth::print(&review, scratch.path(), options.pairs);
     }
     let repo = match options.real.first() {
         Some(folder) => Repository::at(folder.as_ref(), scratch.path()),
@@ -166,8 +172,8 @@ fn cases<'a>(
     };
     let dirty = repository::changed_paths(1000);
     vec![
-        prompt(5, 1.0),
-        prompt(1000, 0.7),
+        prompt(5, 0.7),
+        prompt(1000, 0.5),
         Case {
             name: "snapshot, 1000 dirty files".into(),
             target: 1.25,

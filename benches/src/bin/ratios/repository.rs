@@ -93,6 +93,14 @@ impl Repository {
         }
     }
 
+    pub(crate) fn commit_all(&self, message: &str) -> Result {
+        self.git(&["add", "--all"])?;
+        let identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.invalid"];
+        // Packing in the background would run beside what is measured.
+        self.git(&["config", "gc.auto", "0"])?;
+        self.git(&[&identity[..], &["commit", "--quiet", "--message", message]].concat()).map(drop)
+    }
+
     fn generate(&self) -> Result {
         self.git(&["init", "--quiet", "--initial-branch=main"])?;
         let mut import = self
@@ -168,7 +176,7 @@ fn commit(
     Ok(())
 }
 
-fn content(file: usize, edited: bool) -> String {
+pub(crate) fn content(file: usize, edited: bool) -> String {
     let mut state = file as u64;
     let mut random = |below: usize| {
         state =
