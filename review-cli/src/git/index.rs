@@ -15,7 +15,8 @@ use review_core::change::{FileMode, RepoPath};
 use super::{
     Result,
     file::{Delta, File},
-    trees::{PathBudget, checked, file_mode},
+    folder::file_mode,
+    trees::{PathBudget, checked},
     unreadable,
     worker::Worker,
 };

@@ -27,6 +27,7 @@ pub(crate) mod escalation;
 )]
 pub(crate) mod fetch;
 mod file;
+mod folder;
 mod gate;
 mod history;
 mod index;

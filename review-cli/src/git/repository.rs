@@ -13,7 +13,7 @@ use review_core::{
 };
 
 use super::{
-    Result, file::MAX_OBJECT_BYTES, program::Git, snapshot::GitSnapshot, trees::FolderCache,
+    Result, file::MAX_OBJECT_BYTES, folder::FolderCache, program::Git, snapshot::GitSnapshot,
     unreadable,
 };
 

@@ -1,6 +1,6 @@
 //! The files of a captured change.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, slice, sync::Arc};
 
 use async_trait::async_trait;
 use gix::ObjectId;
@@ -58,16 +58,27 @@ impl GitSnapshot {
         Ok(false)
     }
 
+    /// Whether the folders at hand show that none of `paths` is there. Most guidance is not,
+    /// and handing each question to a thread would cost more than its answer.
+    fn lacks(&self, tree: Tree, paths: &[RepoPath]) -> bool {
+        let View { commit, edits } = self.view(tree);
+        edits.is_empty() && commit.is_some_and(|it| self.repository.folders().lacks(it, paths))
+    }
+
+    fn view(&self, tree: Tree) -> &View {
+        match tree {
+            Tree::Trusted => &self.trusted,
+            Tree::Old => &self.old,
+            Tree::New => &self.new,
+        }
+    }
+
     async fn with<T: Send + 'static>(
         &self,
         tree: Tree,
         job: impl FnOnce(&Worker, &View) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let view = match tree {
-            Tree::Trusted => self.trusted.clone(),
-            Tree::Old => self.old.clone(),
-            Tree::New => self.new.clone(),
-        };
+        let view = self.view(tree).clone();
         self.repository.work(move |worker| job(worker, &view)).await.map_err(mid_review)
     }
 }
@@ -83,6 +94,9 @@ impl Snapshot for GitSnapshot {
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>> {
+        if folder.is_some_and(|folder| self.lacks(tree, slice::from_ref(folder))) {
+            return Ok(Vec::new());
+        }
         let folder = folder.cloned();
         let files =
             self.with(tree, move |worker, view| view.files(worker, folder.as_ref())).await?;
@@ -126,6 +140,9 @@ impl Snapshot for GitSnapshot {
     }
 
     async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
+        if self.lacks(tree, &folders) {
+            return Vec::new();
+        }
         let asked = folders.clone();
         let sift = self.with(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
@@ -142,6 +159,9 @@ impl Snapshot for GitSnapshot {
         paths: &[RepoPath],
         limit: usize,
     ) -> Vec<Result<Option<Blob>>> {
+        if self.lacks(tree, paths) {
+            return vec![Ok(None); paths.len()];
+        }
         let wanted = paths.to_vec();
         let read = self.with(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
