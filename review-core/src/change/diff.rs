@@ -159,6 +159,11 @@ impl Diff {
         Arc::unwrap_or_clone(self.files)
     }
 
+    /// Copies the files if a clone shares them. No path may be changed.
+    pub(crate) fn files_mut(&mut self) -> &mut [FileDiff] {
+        Arc::<Vec<_>>::make_mut(&mut self.files)
+    }
+
     /// The file whose [`FileDiff::path`] is `path`. Where a path was deleted and then
     /// reused, the one that has a new side.
     pub fn file(&self, path: &RepoPath) -> Option<&FileDiff> {
@@ -180,6 +185,7 @@ impl Diff {
     pub(crate) fn packet_chunks(&self) -> impl Iterator<Item = Vec<u8>> {
         self.files.iter().map(|file| {
             let mut chunk = PacketHeader(file).to_string().into_bytes();
+            chunk.reserve(file.size() + 32 * file.hunks().len());
             file.hunks().iter().for_each(|hunk| hunk.write_unified(&mut chunk));
             chunk
         })

@@ -245,6 +245,7 @@ impl<'a> Parser<'a> {
             hunks.push(Hunk { old, new, body, surroundings: Surroundings::default() });
         }
         self.is_in_message = false;
+        hunks.shrink_to_fit();
         Ok(hunks)
     }
 
@@ -272,6 +273,7 @@ impl<'a> Parser<'a> {
                 body.extend_from_slice(NO_NEWLINE);
             }
         }
+        body.shrink_to_fit();
         Ok(body)
     }
 }

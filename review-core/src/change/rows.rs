@@ -72,19 +72,25 @@ impl FileDiff {
         self
     }
 
-    /// Makes a binary file's lines of text its content. Returns whether it has any.
-    pub(crate) fn show_legible_lines(&mut self) -> bool {
-        let has_any = !self.legible.is_empty();
-        if has_any {
+    pub(crate) fn has_legible_lines(&self) -> bool {
+        !self.legible.is_empty()
+    }
+
+    /// Makes a binary file's lines of text its content, if it has any.
+    pub(crate) fn show_legible_lines(&mut self) {
+        if self.has_legible_lines() {
             self.content = Content::Text(std::mem::take(&mut self.legible));
             self.notes.push("it has NUL bytes, and only its text is shown".into());
         }
-        has_any
     }
 
     /// The bytes of its hunks.
     pub(crate) fn size(&self) -> usize {
         self.hunks().iter().map(|hunk| hunk.body.len()).sum()
+    }
+
+    pub(crate) fn has_byte(&self, byte: u8) -> bool {
+        self.hunks().iter().any(|hunk| memchr::memchr(byte, &hunk.body).is_some())
     }
 
     pub(crate) fn is_utf8(&self) -> bool {

@@ -81,7 +81,8 @@ impl<'a> Run<'a> {
     /// Applies the trusted commit's policy and guidance to `change`.
     pub(super) async fn plan(&mut self, change: Change, bar: Bar) -> Result<Plan, Halt> {
         let audience = self.staff.audience();
-        let planning = Plan::new(change, self.review, bar, &audience);
+        // Boxed, or a run would keep room for it at each level below, for as long as it lasts.
+        let planning = Box::pin(Plan::new(change, self.review, bar, &audience));
         let plan = self.timed("reading the trusted commit", planning).await??;
         self.notes.warnings.extend_from_slice(&plan.notes.warnings);
         self.so_far.subject = plan.subject();
@@ -129,8 +130,8 @@ impl<'a> Run<'a> {
         roles: &[Assignment<'_>],
     ) -> Result<Prompts, Blocker> {
         let deadline = Deadline::after(&self.review.timer, STUDY.min(plan.settings.timeout));
-        let warning =
-            deadline.limit("reading the syntax", plan.study(self.review.outline.as_ref())).await;
+        let studying = Box::pin(plan.study(self.review.outline.as_ref()));
+        let warning = deadline.limit("reading the syntax", studying).await;
         self.notes.warnings.extend(warning.unwrap_or_else(|late| Some(late.message)));
         let prompts = Prompts::new(plan, self.staff.window(), roles);
         self.so_far.subject = prompts.plan.subject();

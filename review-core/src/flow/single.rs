@@ -84,7 +84,7 @@ pub(super) async fn run(run: &mut Run<'_>) -> Result<Conclusion, Halt> {
         run.notes.degraded.push(NO_MODEL.into());
     }
     if let Some(reason) = plan.skip_reason() {
-        return run.check_only(plan, reason).await;
+        return Box::pin(run.check_only(plan, reason)).await;
     }
     if let Some(conclusion) = run.reuse(&mut plan, "single").await {
         return Ok(conclusion);
@@ -97,7 +97,7 @@ pub(super) async fn run(run: &mut Run<'_>) -> Result<Conclusion, Halt> {
         return Ok(allowing_gaps(&plan, run.without_a_model(&plan, facts).await?));
     }
 
-    let prompts = run.prepare(plan, &[briefed(&longest_brief(run))]).await?;
+    let prompts = Box::pin(run.prepare(plan, &[briefed(&longest_brief(run))])).await?;
     let (plan, mut triage) = (&prompts.plan, prompts.plan.triage(&[]).await);
     let (summary, reported) = passes(run, &prompts, &mut triage, facts).await?;
     let findings = second_look(run, &prompts, &mut triage, reported).await?;

@@ -30,7 +30,7 @@ const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a f
 #[derive(Clone, PartialEq, Eq)]
 pub struct Prompt {
     shared: Arc<str>,
-    rest: String,
+    rest: Arc<str>,
 }
 
 /// Who a prompt is for.
@@ -111,7 +111,7 @@ impl Prompt {
     ) -> Self {
         Self {
             shared: Arc::clone(&part.opening),
-            rest: closing(guidance, assignment, coverage_line),
+            rest: closing(guidance, assignment, coverage_line).into(),
         }
     }
 
@@ -133,7 +133,7 @@ impl Prompt {
     }
 
     pub(crate) fn followed_by(&self, text: &str) -> Self {
-        Self { shared: Arc::clone(&self.shared), rest: [&self.rest, text].concat() }
+        Self { shared: Arc::clone(&self.shared), rest: [&self.rest, text].concat().into() }
     }
 
     pub(crate) fn len(&self) -> usize {

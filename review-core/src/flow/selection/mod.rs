@@ -36,6 +36,8 @@ pub(super) struct Selection {
 
 enum Fate {
     Reviewed,
+    /// It is binary, and its lines of text are.
+    AsText,
     /// Only this much of it is.
     InPart(Box<FileDiff>),
     Excluded(&'static str),
@@ -51,21 +53,25 @@ struct Selector<'a> {
 
 /// Also returns the change's diff, with the lines of all that is to be reviewed or checked.
 pub(super) async fn select(
-    diff: Diff,
+    mut diff: Diff,
     change: &Change,
     excluded: &Globs,
     trusted: &Trusted<'_>,
     notes: &mut Notes,
 ) -> (Diff, Selection) {
     let marks = Marks::load(&diff, trusted, notes).await;
-    let mut files = diff.into_files();
     let mut selector =
         Selector { narrowed_to: &change.narrowed_to, excluded, marks, snapshot: &*change.snapshot };
-    selector.compare_deferred(&mut files, trusted, notes).await;
+    if diff.files().iter().any(|file| matches!(file.content(), Content::Deferred { .. })) {
+        let mut files = diff.into_files();
+        selector.compare_deferred(&mut files, trusted, notes).await;
+        diff = Diff::new(files);
+    }
 
     let (mut selection, mut shortened, mut escaped) =
         (Selection::default(), Vec::new(), Vec::new());
-    for (index, file) in files.iter_mut().enumerate() {
+    for index in 0..diff.files().len() {
+        let file = &diff.files()[index];
         let choice = selector.choice(file);
         if choice.is_none_or(|reason| reason == LOCKFILE)
             && is_lockfile(file)
@@ -77,9 +83,13 @@ pub(super) async fn select(
             Some(reason) => Fate::Excluded(reason),
             None => selector.by_content(file).await,
         };
+        if matches!(fate, Fate::AsText) {
+            diff.files_mut()[index].show_legible_lines();
+        }
+        let file = &diff.files()[index];
         let path = file.path().clone();
         let abridged = match fate {
-            Fate::Reviewed => abridge::abridged(file, selector.snapshot).await,
+            Fate::Reviewed | Fate::AsText => abridge::abridged(file, selector.snapshot).await,
             Fate::InPart(part) => Some(*part),
             Fate::Excluded(reason) => {
                 selection.omitted.push(Omitted { path, reason: reason.into(), excluded: true });
@@ -98,7 +108,7 @@ pub(super) async fn select(
     }
     degrade(notes, "not all of a diff was shown", &shortened);
     degrade(notes, "bytes that are not UTF-8 were shown escaped", &escaped);
-    (Diff::new(files), selection)
+    (diff, selection)
 }
 
 impl Selector<'_> {
@@ -121,7 +131,7 @@ impl Selector<'_> {
             && both(file, |path| !self.narrowed_to.iter().any(|named| path.is_within(named)))
     }
 
-    async fn by_content(&self, file: &mut FileDiff) -> Fate {
+    async fn by_content(&self, file: &FileDiff) -> Fate {
         let gap = |reason: &str| Fate::Unreviewed(reason.into());
         match file.content() {
             Content::Text(_) if is_lockfile(file) => match abridge::beyond_lock_entries(file) {
@@ -148,7 +158,7 @@ impl Selector<'_> {
                 let may_run = *kind == BinaryKind::Script || (!is_plain(file) && !file.is_media);
                 let is_data = !may_run && both(file, |path| !classify::is_named_like_source(path));
                 match (is_data, file.entry(Side::New).is_some()) {
-                    (true, _) if file.show_legible_lines() => Fate::Reviewed,
+                    (true, _) if file.has_legible_lines() => Fate::AsText,
                     (true, _) => Fate::Excluded("binary"),
                     // That it is gone is the whole change, and the reviewer is told so.
                     (false, false) => Fate::Reviewed,

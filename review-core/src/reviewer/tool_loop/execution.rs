@@ -50,7 +50,7 @@ impl<'a> Execution<'a> {
         max_turns: usize,
     ) -> Result<Self, ReviewerError> {
         let serial = EXECUTIONS.fetch_add(1, Ordering::Relaxed);
-        let mut conversation = Conversation::new(request, &model.profile(), toolbox.specs.clone());
+        let mut conversation = Conversation::new(request, &model.profile(), toolbox.specs.to_vec());
         conversation.chat.must_answer = max_turns == 1;
         Ok(Self {
             model,

@@ -77,7 +77,7 @@ impl<M: Model> Reviewer for ToolLoop<M> {
 
     async fn probe(&self) -> Result<Option<Probe>, ReviewerError> {
         let mut chat = Chat::new(Prompt::plain("Call `list_files` once, with no arguments."));
-        chat.tools = self.toolbox.specs.clone();
+        chat.tools = self.toolbox.specs.to_vec();
         match self.model.turn(&chat).await {
             Ok(turn) if turn.stop == Stop::Interrupted => Err(ReviewerError::Unavailable {
                 message: turn.stop_detail.unwrap_or_default(),

@@ -1,9 +1,10 @@
 //! The tools of one [`ToolLoop`](super::ToolLoop): ours, and the embedder's.
 
 use std::{
+    borrow::Cow,
     fmt,
     panic::{RefUnwindSafe, UnwindSafe},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use async_trait::async_trait;
@@ -51,7 +52,7 @@ forward!(Tool {
 });
 
 pub(super) struct Toolbox {
-    pub(super) specs: Vec<ToolSpec>,
+    pub(super) specs: Cow<'static, [ToolSpec]>,
     own: Vec<(&'static str, Arc<dyn Tool>)>,
 }
 
@@ -61,13 +62,14 @@ impl RefUnwindSafe for Toolbox {}
 
 impl Toolbox {
     pub(super) fn new() -> Self {
-        Self { specs: tools::specs(), own: Vec::new() }
+        static BUILT_IN: LazyLock<Vec<ToolSpec>> = LazyLock::new(tools::specs);
+        Self { specs: Cow::Borrowed(&BUILT_IN), own: Vec::new() }
     }
 
     pub(super) fn add(&mut self, tool: Arc<dyn Tool>) {
         let spec = tool.spec();
         self.own.push((spec.name, tool));
-        self.specs.push(spec);
+        self.specs.to_mut().push(spec);
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
