@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 const MASK_OPENING: &str = "[masked ";
 pub(crate) const PRIVATE_KEY: &str = "private key";
@@ -56,7 +56,9 @@ const FORMATS: [Format; 13] = [
 
 static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let prefixes = FORMATS.iter().flat_map(|format| format.prefixes);
+    // A vector search does the work. The default automaton would only take longer to build.
     AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
         .match_kind(MatchKind::LeftmostFirst)
         .build(prefixes)
         .expect("a few short literals always build")

@@ -35,8 +35,10 @@ impl Grammar {
             b"Rakefile" | b"Gemfile" => b"rb",
             _ => &name[name.iter().rposition(|&byte| byte == b'.')? + 1..],
         };
-        let matches = |known: &str| known.as_bytes().eq_ignore_ascii_case(extension);
-        GRAMMARS.iter().find(|grammar| grammar.extensions.split(' ').any(matches))
+        let matches = |known: &[u8]| known.eq_ignore_ascii_case(extension);
+        GRAMMARS
+            .iter()
+            .find(|grammar| grammar.extensions.as_bytes().split(|&byte| byte == b' ').any(matches))
     }
 
     pub(super) fn role(&self, node: Node) -> Role {

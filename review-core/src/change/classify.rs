@@ -62,7 +62,11 @@ pub(crate) fn has_extension(path: &RepoPath, extensions: &str) -> bool {
 
 /// Whether a comment in the first lines says that a tool wrote the file.
 pub(crate) fn has_generated_notice(content: &[u8]) -> bool {
-    let head = String::from_utf8_lossy(&content[..content.len().min(1024)]);
+    let head = &content[..content.len().min(1024)];
+    if memchr::memmem::find(head, b"enerated").is_none() {
+        return false;
+    }
+    let head = String::from_utf8_lossy(head);
     head.trim_start_matches('\u{feff}').lines().take(5).any(|line| {
         let words = line.trim_start_matches(['/', '#', '*', '-', ';', '<', '!', ' ', '\t']);
         let is_comment = !line[..line.len() - words.len()].trim().is_empty();

@@ -86,8 +86,7 @@ impl FileDiff {
         find_edits: impl FnOnce(&[u8], &[u8]) -> Vec<Edit>,
     ) -> Content {
         self.masked_lines.extend([old, new].into_iter().flat_map(secrets::private_key_lines));
-        let (old_lines, new_lines): (Vec<_>, Vec<_>) =
-            (split_lines(old).collect(), split_lines(new).collect());
+        let (old_lines, new_lines) = (lines_of(old), lines_of(new));
         let edits = if old == new {
             Vec::new()
         } else if old.is_empty() || new.is_empty() {
@@ -138,7 +137,7 @@ impl FileDiff {
         // A notice that the change itself added does no harm: the trusted commit decides.
         self.looked_generated = classify::has_generated_notice(new);
         if let Content::Text(hunks) = &mut self.content {
-            surround(hunks, &split_lines(new).collect::<Vec<_>>());
+            surround(hunks, &lines_of(new));
         }
     }
 
@@ -152,9 +151,15 @@ impl FileDiff {
     }
 }
 
+fn lines_of(text: &[u8]) -> Vec<&[u8]> {
+    let mut lines = Vec::with_capacity(memchr::memchr_iter(b'\n', text).count() + 1);
+    lines.extend(split_lines(text));
+    lines
+}
+
 /// The old file, from the `new` one and the hunks between them.
 fn unpatch(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
-    let lines: Vec<_> = split_lines(new).collect();
+    let lines = lines_of(new);
     let (mut old, mut at) = (Vec::new(), 0);
     for hunk in hunks {
         old.extend(lines.get(at..hunk.new.start as usize - 1).unwrap_or_default().concat());
@@ -187,8 +192,10 @@ fn group(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
         let (first, last) = (&run[0], &run[run.len() - 1]);
         let lead = CONTEXT_LINES.min(first.0.start);
         let trail = CONTEXT_LINES.min(old.len() - last.0.end);
-        let mut body = Vec::new();
         let mut at = first.0.start - lead;
+        let added = run.iter().flat_map(|(_, added)| &new[added.clone()]);
+        let lines = old[at..last.0.end + trail].iter().chain(added);
+        let mut body = Vec::with_capacity(lines.map(|line| line.len() + 1).sum());
         for (removed, added) in run {
             push_lines(&mut body, b' ', &old[at..removed.start]);
             push_lines(&mut body, b'-', &old[removed.clone()]);

@@ -81,22 +81,22 @@ impl Hunk {
         })
     }
 
-    /// The line that opens a hunk of these lines.
-    pub(crate) fn header(old: &Range<u32>, new: &Range<u32>) -> String {
-        // An empty side is named by the line before it.
-        let span = |range: &Range<u32>| {
-            let (start, count) = (range.start, range.len());
-            std::fmt::from_fn(move |f| match count {
-                0 => write!(f, "{},0", start - 1),
-                1 => write!(f, "{start}"),
-                count => write!(f, "{start},{count}"),
-            })
-        };
-        format!("@@ -{} +{} @@\n", span(old), span(new))
+    /// Adds the line that opens a hunk of these lines.
+    pub(crate) fn push_header(out: &mut Vec<u8>, old: &Range<u32>, new: &Range<u32>) {
+        for (lead, range) in [(&b"@@ -"[..], old), (b" +", new)] {
+            out.extend_from_slice(lead);
+            // An empty side is named by the line before it.
+            push_number(out, range.start - u32::from(range.is_empty()), 0);
+            if range.len() != 1 {
+                out.push(b',');
+                push_number(out, range.len() as u32, 0);
+            }
+        }
+        out.extend_from_slice(b" @@\n");
     }
 
     pub(super) fn write_unified(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(Self::header(&self.old, &self.new).as_bytes());
+        Self::push_header(out, &self.old, &self.new);
         out.extend_from_slice(&self.body);
     }
 }
@@ -122,6 +122,17 @@ impl Line<'_> {
             Side::New => self.new,
         }
     }
+}
+
+/// Right-aligned to `width`, and without `write!`, as it runs for every line of a diff.
+pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u32, width: usize) {
+    let (mut digits, mut start) = ([b' '; 10], 10);
+    while number > 0 || start == 10 {
+        start -= 1;
+        digits[start] = b'0' + (number % 10) as u8;
+        number /= 10;
+    }
+    out.extend_from_slice(&digits[start.min(10 - width)..]);
 }
 
 /// The lines of `bytes`, each with its newline.

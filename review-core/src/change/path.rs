@@ -65,7 +65,9 @@ impl RepoPath {
     /// The last component, in lower case.
     pub(crate) fn lowercase_name(&self) -> String {
         let start = memchr::memrchr(b'/', &self.0).map_or(0, |slash| slash + 1);
-        String::from_utf8_lossy(&self.0[start..]).to_ascii_lowercase()
+        let name = self.0[start..].to_ascii_lowercase();
+        String::from_utf8(name)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }
 
     pub(crate) fn parent(&self) -> Option<Self> {
@@ -102,8 +104,9 @@ fn is_name(name: &[u8]) -> bool {
 /// Writes `prefix` and `path`, quoted with C escapes if they could be misread.
 pub(crate) fn write_quoted(out: &mut impl fmt::Write, prefix: &str, path: &[u8]) -> fmt::Result {
     let needs_escape = |c: char| matches!(c, '"' | '\\' | '\n' | '\t') || text::is_hidden(c);
+    let is_usual = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
     if let Ok(plain) = str::from_utf8(path)
-        && !plain.contains(needs_escape)
+        && (path.iter().all(is_usual) || !plain.contains(needs_escape))
     {
         out.write_str(prefix)?;
         return out.write_str(plain);

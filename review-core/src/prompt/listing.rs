@@ -1,13 +1,13 @@
 //! One file's diff, with line numbers, as a reviewer sees it.
 
-use std::{io::Write as _, ops::Range};
+use std::{borrow::Cow, io::Write as _, ops::Range};
 
 use super::{
     around::Around,
     reindent::{self, Row},
 };
 use crate::{
-    change::{FileDiff, FileMode, Hunk, Side, Sides},
+    change::{FileDiff, FileMode, Hunk, Side, Sides, push_number},
     encoding,
     text::{self, CR_MARK},
 };
@@ -26,7 +26,8 @@ impl Listing {
     pub(super) fn new(file: &FileDiff, around: &Around) -> Self {
         let all_lines =
             || file.hunks().iter().flat_map(|hunk| hunk.lines()).filter(|line| !line.lacks_newline);
-        let mixes_endings = all_lines().any(|line| line.text.ends_with(b"\r"))
+        let mixes_endings = file.has_byte(b'\r')
+            && all_lines().any(|line| line.text.ends_with(b"\r"))
             && all_lines().any(|line| !line.text.ends_with(b"\r"));
         let ends = file
             .hunks()
@@ -34,6 +35,7 @@ impl Listing {
             .map(|hunk| hunk.range(Side::Old).end.max(hunk.range(Side::New).end));
         let last = ends.max(around.lines.keys().next_back().copied()).unwrap_or(1);
         let mut page = Page::new(around, last.max(1).ilog10() as usize + 1);
+        page.out.reserve(file.size() + file.size() / 4);
         let (masks, mut unchanged) = (file.masks(), around.lines.iter().peekable());
         // How far the old numbers are ahead of the new ones, below the last hunk so far.
         let mut offset = 0;
@@ -59,25 +61,31 @@ impl Listing {
         }
         unchanged.for_each(|(&number, text)| page.push_unchanged(number, offset, text));
         page.begin(u32::MAX, u32::MAX);
-        let lines = String::from_utf8(page.out)
+        let mut lines = String::from_utf8(page.out)
             .unwrap_or_else(|error| encoding::escaped(error.as_bytes()).into_owned());
-        Self { heading: heading(file), lines: text::visible(&lines).into_owned(), piece: None }
+        if let Cow::Owned(visible) = text::visible(&lines) {
+            lines = visible;
+        }
+        Self { heading: heading(file), lines, piece: None }
     }
 
-    /// The size of [`Listing::block`].
+    /// The size of what [`Listing::push_block`] adds.
     pub(super) fn size(&self) -> usize {
-        let fence =
-            text::longest_tick_run(&self.heading).max(text::longest_tick_run(&self.lines)).max(2)
-                + 1;
-        self.heading.len() + self.lines.len() + 2 * fence + "diff\n\n\n\n".len()
+        self.heading.len() + self.lines.len() + 2 * self.fence_bytes() + "diff\n\n\n\n".len()
+    }
+
+    fn fence_bytes(&self) -> usize {
+        text::longest_tick_run(&self.heading).max(text::longest_tick_run(&self.lines)).max(2) + 1
     }
 
     pub(super) fn is_piece(&self) -> bool {
         self.piece.is_some()
     }
 
-    pub(super) fn block(&self) -> String {
-        text::fenced("diff", &[&self.heading, "\n", &self.lines].concat()) + "\n"
+    /// Adds it to `out`, in a fence that it cannot close.
+    pub(super) fn push_block(&self, out: &mut String) {
+        let fence = "`".repeat(self.fence_bytes());
+        out.extend([&fence, "diff\n", &self.heading, "\n", &self.lines, &fence, "\n\n"]);
     }
 
     /// Pieces of at most `room` bytes, cut between hunks where possible, else between lines.
@@ -129,7 +137,7 @@ impl<'a> Page<'a> {
     /// Ends the run, and begins one at these lines.
     fn begin(&mut self, old: u32, new: u32) {
         if !self.run.is_empty() {
-            self.out.extend_from_slice(Hunk::header(&self.old, &self.new).as_bytes());
+            Hunk::push_header(&mut self.out, &self.old, &self.new);
             self.out.append(&mut self.run);
             let first = self.new.end;
             let cut = self.around.blocks.iter().filter(|block| first > *block.start());
@@ -145,7 +153,7 @@ impl<'a> Page<'a> {
         if self.new.end != number {
             self.begin(number.wrapping_add(offset).max(1), number);
         }
-        push_number(&mut self.run, Some(number), self.width);
+        push_number(&mut self.run, number, self.width);
         self.run.extend([b"  ", text.as_bytes(), b"\n"].concat());
         (self.old.end, self.new.end) = (self.old.end.saturating_add(1), number + 1);
     }
@@ -155,7 +163,7 @@ impl<'a> Page<'a> {
             let _ = writeln!(self.run, "\\ {note}");
         }
         let sign = if was.is_some() { b'~' } else { line.sign() };
-        push_number(&mut self.run, line.new.or(line.old), self.width);
+        push_number(&mut self.run, line.new.or(line.old).unwrap_or(0), self.width);
         self.run.extend([b' ', sign]);
         self.run.extend_from_slice(text.strip_suffix(b"\r").unwrap_or(text));
         if marks_endings && text.ends_with(b"\r") {
@@ -205,16 +213,4 @@ pub(super) fn status(file: &FileDiff) -> String {
     }
     notes.extend_from_slice(&file.notes);
     notes.join(", ")
-}
-
-/// Right-aligned, and without `write!`, as it runs for every line of the diff.
-fn push_number(out: &mut Vec<u8>, number: Option<u32>, width: usize) {
-    let (mut digits, mut start) = ([b' '; 10], 10);
-    let mut left = number.unwrap_or(0);
-    while left > 0 {
-        start -= 1;
-        digits[start] = b'0' + (left % 10) as u8;
-        left /= 10;
-    }
-    out.extend_from_slice(&digits[start.min(10 - width)..]);
 }

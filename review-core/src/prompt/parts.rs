@@ -201,14 +201,13 @@ fn size(pieces: &[Piece<'_>]) -> usize {
 }
 
 /// A path without the words that only say whether it is source or test.
-fn kinship(path: &RepoPath) -> Vec<String> {
+fn kinship(path: &RepoPath) -> String {
     const NEUTRAL: [&str; 9] =
         ["src", "lib", "main", "test", "tests", "spec", "specs", "include", ""];
     let path = path.to_string_lossy().to_ascii_lowercase();
-    path.split(['/', '.', '_', '-'])
-        .filter(|word| !NEUTRAL.contains(word))
-        .map(Into::into)
-        .collect()
+    let words = path.split(['/', '.', '_', '-']).filter(|word| !NEUTRAL.contains(word));
+    // No path has a NUL, and it sorts first, so these compare word by word.
+    Vec::from_iter(words).join("\0")
 }
 
 /// Adds the diff, with as much of the code around it as `room` leaves space for.
@@ -230,7 +229,7 @@ fn push_diff(out: &mut String, pieces: Vec<Piece<'_>>, study: &Study, room: usiz
                 (spare, listing) = (left, wider);
             }
         }
-        out.push_str(&listing.block());
+        listing.push_block(out);
     }
     out.push_str(&related);
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
 
-use crate::change::{Hunk, Line};
+use crate::change::{Hunk, Line, Side};
 
 /// A larger run of changed lines is shown as it is, as comparing it again could take long.
 const MAX_LINES: usize = 4000;
@@ -19,7 +19,8 @@ pub(super) struct Row<'a> {
 }
 
 pub(super) fn rows(hunk: &Hunk) -> Vec<Row<'_>> {
-    let lines: Vec<_> = hunk.lines().collect();
+    let mut lines = Vec::with_capacity(hunk.range(Side::Old).len() + hunk.range(Side::New).len());
+    lines.extend(hunk.lines());
     let mut rows = Vec::with_capacity(lines.len());
     for run in lines.chunk_by(|a, b| a.is_changed() == b.is_changed()) {
         let (removed, added) =
@@ -49,6 +50,10 @@ impl<'a> Row<'a> {
 
 fn has_reindented(removed: &[Line<'_>], added: &[Line<'_>]) -> bool {
     if removed.is_empty() || added.is_empty() || added.iter().any(|line| line.old.is_some()) {
+        return false;
+    }
+    let depth = indentation(added[0].text);
+    if removed.iter().chain(added).all(|line| indentation(line.text) == depth) {
         return false;
     }
     let old: HashMap<_, _> = removed.iter().map(|line| (code(line), line.text)).collect();

@@ -23,7 +23,8 @@ impl Revisit {
         let mut out = String::from(include_str!("revisit.md"));
         let mut left_out = String::new();
         for file in &self.edits {
-            let block = Listing::new(file, &Around::default()).block();
+            let mut block = String::new();
+            Listing::new(file, &Around::default()).push_block(&mut block);
             match room.checked_sub(block.len()) {
                 Some(rest) => (room, out) = (rest, out + &secrets::mask(&block)),
                 None => left_out += &format!("{}\n", file.path()),
