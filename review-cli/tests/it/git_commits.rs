@@ -47,6 +47,30 @@ async fn the_tip_is_trusted_and_the_diff_starts_at_the_merge_base() {
 }
 
 #[tokio::test]
+async fn a_file_is_found_whichever_folders_were_read_before() {
+    let (repo, _) = diverged();
+    repo.write("src/deep/new.rs", "uncommitted\n");
+    let files = ["rules.md", "other.rs", "src/a.rs", "src/deep/b.rs", "src/deep/new.rs"];
+    for name in files {
+        let change = capture(repo.open().uncommitted().base("main")).await;
+        let tree = if name == "src/deep/new.rs" { Tree::New } else { Tree::Trusted };
+        let asked = ["none/at/all", "src/a.rs/below", "src/none", name].map(path);
+        // The first round reads folders that the second has at hand.
+        for _ in 0..2 {
+            for start in [3, 0] {
+                let reads = change.snapshot.read_many(tree, &asked[start..], 100).await;
+                let found = reads.iter().position(|read| read.as_ref().unwrap().is_some());
+                assert_eq!(found, Some(3 - start), "{name}");
+            }
+            assert_eq!(change.snapshot.occupied(tree, asked.to_vec()).await, [path(name)]);
+            assert_eq!(listed(&change, tree, Some(name)).await, [name]);
+            assert!(listed(&change, tree, Some("src/deep")).await.contains(&files[3].into()));
+            assert!(listed(&change, tree, Some("src/none")).await.is_empty());
+        }
+    }
+}
+
+#[tokio::test]
 async fn pins_stay_when_the_base_moves() {
     let (repo, _) = diverged();
     let source = repo.open().commits().base("main");
