@@ -33,7 +33,7 @@ const NOTHING_RAN: u8 = 2;
 const BLOCKED: u8 = 3;
 
 fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let matches = arguments();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let exit = runtime.map_err(Failure::from).and_then(|runtime| {
         let exit = runtime.block_on(async {
@@ -52,6 +52,18 @@ fn main() -> ExitCode {
         output::error(failure);
         if output::has_result() { BLOCKED } else { NOTHING_RAN }
     }))
+}
+
+/// clap copies each global option into each subcommand, which is a tenth of a small review's time.
+/// So the one that is named first is tried alone. Help and errors come from the whole.
+fn arguments() -> clap::ArgMatches {
+    let whole = Cli::command();
+    let named = std::env::args_os().nth(1).and_then(|name| whole.find_subcommand(name));
+    let matches = named.and_then(|subcommand| {
+        let root = clap::Command::new("review").args(whole.get_arguments());
+        root.groups(whole.get_groups()).subcommand(subcommand).try_get_matches().ok()
+    });
+    matches.unwrap_or_else(|| whole.get_matches())
 }
 
 async fn run(matches: &clap::ArgMatches) -> Exit {
