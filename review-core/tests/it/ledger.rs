@@ -2,6 +2,7 @@
 
 mod comments;
 mod dismissals;
+mod kinship;
 
 use std::{cell::Cell, collections::BTreeSet};
 

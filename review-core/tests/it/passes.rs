@@ -37,6 +37,12 @@ fn a_further_pass_is_told_what_was_found_and_the_first_that_adds_nothing_is_the_
 }
 
 #[test]
+fn like_reports_of_one_pass_stay_apart() {
+    let twin = finding("a.py", 3, "medium", "After a long uptime this counter overflows to zero.");
+    assert_eq!(in_passes(2, &[&[overflow(), twin], &[]]).0.findings.len(), 2);
+}
+
+#[test]
 fn a_clean_first_pass_gets_a_second_and_the_limit_holds() {
     let (outcome, seen) = in_passes(2, &[&[], &[overflow()]]);
     assert_eq!((seen.len(), outcome.findings.len(), outcome.is_whole()), (2, 1, true));

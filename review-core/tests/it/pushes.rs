@@ -52,6 +52,28 @@ fn only_the_edited_file_is_read_again_and_the_findings_of_the_others_stand() {
 }
 
 #[test]
+fn what_ends_in_a_file_that_is_read_again_leaves_the_others_carried() {
+    for (severity, code) in [("high", "mean = safe(total)\n"), ("medium", &format!("{}\n", A.1))] {
+        let pull = reviewed(&[division(severity)]);
+        pull.push(&[("a.py", code), B]);
+        let outcome = pull.run(&Script::clean());
+        assert_eq!((outcome.findings.len(), carried(&outcome)), (0, vec!["b.py"]));
+    }
+}
+
+#[test]
+fn a_failure_whose_findings_are_not_on_record_is_read_again() {
+    let (pull, script) = (Pull::new(), Script::clean());
+    pull.push(&[A, B]);
+    let mut failed = pull.review(&Script::finding(&[division("high")]));
+    failed.findings.clear();
+    pull.publish(&failed).unwrap();
+    pull.push(&[A, B]);
+    pull.run(&script);
+    assert_eq!(script.seen().len(), 1);
+}
+
+#[test]
 fn an_amend_calls_no_model_and_posts_only_its_check() {
     for findings in [&[][..], &[division("high")]] {
         let (pull, script) = (reviewed(findings), Script::clean());
@@ -156,6 +178,13 @@ fn a_fix_on_another_line_closes_a_finding_while_it_is_there() {
     assert_eq!((pull.run(&Script::clean()).exit_code(), pull.replies().len()), (0, 1));
     pull.push(&[A, B2]);
     assert_eq!(pull.run(&Script::clean()).exit_code(), 1);
+}
+
+#[test]
+fn a_fix_counts_beside_a_comment() {
+    let pull = reviewed(&[division("high")]);
+    pull.push(&[("a.py", &format!("{GUARD} # Empty.\n{}", A.1)), B]);
+    assert_eq!(pull.run(&refuting(&format!("`{GUARD}`"))).exit_code(), 0);
 }
 
 #[test]

@@ -45,6 +45,10 @@ fn only_a_refutation_sets_a_verified_finding_aside() {
         assert_eq!((outcome.exit_code(), seen.len()), (exit_code, 2));
         assert!(seen[1].prompt.contains("DEFECT") && !seen[1].prompt.contains("MINOR"));
         assert_eq!(outcome.findings[0].missing_verification.is_some(), missing);
+        assert_eq!(
+            outcome.findings[0].verified.as_deref(),
+            (exit_code == 1).then_some("Traced it.")
+        );
         let reasons: Vec<_> = outcome.withheld.iter().map(|withheld| &*withheld.reason).collect();
         assert_eq!(reasons, ["refuted by a verifier: Traced it."][exit_code.into()..]);
     }
@@ -233,6 +237,17 @@ fn a_receipt_covers_only_the_very_same_review() {
         assert_eq!(single(review).reused, None, "case {number}");
     }
     assert_eq!(reporting(&repo(CODE).work_tree(), &[]).receipt(), None);
+}
+
+#[test]
+fn a_failure_is_not_repeated_once_its_code_has_a_graver_finding() {
+    let failed = reporting(&repo(CODE), &[defect("high")]);
+    for (severity, is_repeated) in [(Severity::High, true), (Severity::Critical, false)] {
+        let mut open = found();
+        open.severity = severity;
+        let again = with_receipt(with_open(repo(CODE), open), &failed);
+        assert_eq!(reporting(&again, &[]).reused.is_some(), is_repeated);
+    }
 }
 
 #[test]
