@@ -112,7 +112,7 @@ fn every_file_of_ours_that_is_in_the_way_is_named() {
     let (_server, blocked) = model(|_| Say::text("No answer."));
     let (_other, failing) = model(|request| Say::findings(request, json!([defect("high")])));
     let rounds = format!("loop --fix-command true {failing}");
-    let (file, folder): (fn(&Path), fn(&Path)) = (put_file, put_folder);
+    let [file, folder]: [fn(&Path); 2] = [put_file, put_folder];
     for (put, path, line, code) in [
         (file, ".git/review", "dismiss abc --reason no", 2),
         (file, ".git/review/reports", "show", 2),
