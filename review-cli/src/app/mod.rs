@@ -36,7 +36,7 @@ pub use config::Config;
 pub use files::{is_in_work_tree, read_text, variable};
 pub use local::run_and_keep;
 pub use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
-pub use reports::{Kept, Reports};
+pub use reports::{Reports, StoredReport};
 pub use reviewers::RoleReviewer;
 pub use store::Store;
 pub use suggestions::apply_suggestions;

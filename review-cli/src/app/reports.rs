@@ -26,7 +26,7 @@ pub struct Reports {
 /// One of the [`Reports`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Kept {
+pub struct StoredReport {
     /// What people call it.
     pub id: String,
     /// When it was kept.
@@ -75,13 +75,13 @@ impl Reports {
     }
 
     /// All of them, newest first. Each is read when its turn comes, and may turn out to be damaged.
-    pub fn all(&self) -> Result<impl Iterator<Item = Result<Kept, Error>> + use<>, Error> {
+    pub fn all(&self) -> Result<impl Iterator<Item = Result<StoredReport, Error>> + use<>, Error> {
         Ok(self.entries()?.into_iter().map(Entry::read))
     }
 
     /// What `id`, or a unique prefix of it, names: a report, or a finding with the newest report
     /// that has it. A damaged report hides no other.
-    pub fn find(&self, id: &str) -> Result<(Kept, Option<Finding>), Error> {
+    pub fn find(&self, id: &str) -> Result<(StoredReport, Option<Finding>), Error> {
         let (mut readable, mut damage) = (Vec::new(), String::new());
         for kept in self.all()? {
             match kept {
@@ -103,7 +103,7 @@ impl Reports {
     }
 
     /// The same, where only a finding will do.
-    pub fn finding(&self, id: &str) -> Result<(Kept, Finding), Error> {
+    pub fn finding(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
         match self.find(id)? {
             (kept, Some(finding)) => Ok((kept, finding)),
             (kept, None) => {
@@ -123,7 +123,7 @@ impl Reports {
     }
 }
 
-impl Kept {
+impl StoredReport {
     /// Why the finding `id` did not count, if it was set aside.
     pub fn withheld(&self, id: &str) -> Option<&str> {
         self.outcome.withheld.iter().find(|it| it.finding.id == id).map(|it| &*it.reason)
@@ -144,9 +144,9 @@ impl Entry {
         Some(Self { number: number.parse().ok()?, id: id.into(), file })
     }
 
-    fn read(self) -> Result<Kept, Error> {
+    fn read(self) -> Result<StoredReport, Error> {
         let outcome = Outcome::from_json(&read_text(&self.file, MAX_REPORT_BYTES)?)
             .map_err(|error| format!("{}: {error}", self.file.display()))?;
-        Ok(Kept { id: self.id, time: fs::metadata(&self.file)?.modified()?, outcome })
+        Ok(StoredReport { id: self.id, time: fs::metadata(&self.file)?.modified()?, outcome })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indicatif::HumanDuration;
 use review_cli::{
-    app::{Config, Format, Kept, Reports, Store, apply_suggestions},
+    app::{Config, Format, Reports, Store, StoredReport, apply_suggestions},
     git::Repository,
 };
 use review_core::{finding::Finding, flow::AskError, text};
@@ -35,7 +35,7 @@ pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
     }
 }
 
-fn show_finding(kept: Kept, finding: Finding, format: Format) -> Exit {
+fn show_finding(kept: StoredReport, finding: Finding, format: Format) -> Exit {
     kept.withheld(&finding.id).inspect(|why| output::inform(format!("it did not count: {why}")));
     match format {
         Format::Text => output::styled(terminal::OneFinding(&finding)),
@@ -54,17 +54,17 @@ fn show_finding(kept: Kept, finding: Finding, format: Format) -> Exit {
 fn list(reports: &Reports, format: Option<Format>) -> Exit {
     let all = reports.all()?.filter_map(|kept| kept.inspect_err(|error| output::warn(error)).ok());
     if format == Some(Format::Json) {
-        let row = |Kept { id, outcome, .. }| json!({"id": id, "verdict": outcome.verdict, "exit_code": outcome.exit_code(), "scope": outcome.scope});
+        let row = |StoredReport { id, outcome, .. }| json!({"id": id, "verdict": outcome.verdict, "exit_code": outcome.exit_code(), "scope": outcome.scope});
         return output::json(&Value::from_iter(all.map(row)));
     }
-    let row = |kept: Kept| {
+    let row = |kept: StoredReport| {
         let (headline, facts) = (kept.outcome.headline(), terminal::facts(&kept.outcome));
         format!("{}  {} ago  {headline} ({facts})\n", kept.id, age(&kept))
     };
     output::print(text::for_terminal(&String::from_iter(all.map(row))))
 }
 
-fn age(kept: &Kept) -> HumanDuration {
+fn age(kept: &StoredReport) -> HumanDuration {
     HumanDuration(kept.time.elapsed().unwrap_or_default())
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use review_cli::{
-    app::{Config, Kept, Reports, Store},
+    app::{Config, Reports, Store, StoredReport},
     with,
 };
 use review_core::Outcome;
@@ -32,7 +32,7 @@ pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> 
             continue;
         };
         output::inform(format!("reviewing {name}"));
-        let is_of_head = |kept: &Kept| kept.outcome.scope.head.as_ref() == Some(&head);
+        let is_of_head = |kept: &StoredReport| kept.outcome.scope.head.as_ref() == Some(&head);
         let kept = Vec::from_iter(Reports::of(&repository).all()?.flatten().filter(is_of_head));
         let receipts = kept.iter().rev().filter_map(|kept| kept.outcome.receipt()).collect();
 
@@ -54,8 +54,9 @@ fn read_refs() -> Result<String, String> {
 }
 
 /// The kept report whose verdict `outcome` repeats, as only that has the findings. Else `outcome`.
-fn repeated<'a>(outcome: &'a Outcome, kept: &'a [Kept]) -> &'a Outcome {
-    let is_it = |kept: &&Kept| outcome.reused.is_some() && kept.outcome.receipt() == outcome.reused;
+fn repeated<'a>(outcome: &'a Outcome, kept: &'a [StoredReport]) -> &'a Outcome {
+    let is_it =
+        |kept: &&StoredReport| outcome.reused.is_some() && kept.outcome.receipt() == outcome.reused;
     let Some(kept) = kept.iter().find(is_it) else { return outcome };
     output::inform(format!(
         "this very review was made already, so its report {} is reused",
