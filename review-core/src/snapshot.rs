@@ -45,7 +45,7 @@ pub trait Snapshot: Send + Sync {
     /// [revisits](Self::revisit). `None` only if it is certain that no file is there.
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
         let blob = self.read(tree, path, MAX_FILE_BYTES).await?;
-        Ok(blob.map(|blob| Digest::of_fields([format!("{:?}", blob.mode).as_bytes(), &blob.bytes])))
+        Ok(blob.map(|blob| Digest::of_fields([blob.mode.to_string().as_bytes(), &blob.bytes])))
     }
 
     /// Those of `folders` for which [`Snapshot::list`] may give anything. Most are usually absent.

@@ -136,7 +136,7 @@ impl Snapshot for GitSnapshot {
         Ok(self
             .with(tree, find)
             .await?
-            .map(|file| Digest::of(format!("{:?} {}", file.mode, file.id))))
+            .map(|file| Digest::of(format!("{} {}", file.mode, file.id))))
     }
 
     async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {

@@ -75,8 +75,8 @@ impl Run<'_> {
         }
         self.guard(&plan).await?;
         self.notes.warnings.push(format!("only the built-in checks ran: {reason}"));
-        if let Some(conclusion) = self.reuse(&mut plan, &format!("checks of {:?}", self.flow)).await
-        {
+        let identity = format!("checks of {}", serde_json::json!(self.flow));
+        if let Some(conclusion) = self.reuse(&mut plan, &identity).await {
             return Ok(conclusion);
         }
         plan.basis = None;

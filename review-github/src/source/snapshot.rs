@@ -225,7 +225,7 @@ impl Snapshot for Files {
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
         let stored = self.find(tree, path).await?;
-        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode:?} {id}"))))
+        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
     }
 
     async fn scan(
