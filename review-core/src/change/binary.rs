@@ -8,7 +8,7 @@ use super::{Hunk, split_lines};
 
 /// The shortest start of a line that is taken for text. Random bytes have none in megabytes.
 const MIN_TEXT_BYTES: usize = 12;
-const MAX_LEGIBLE_BYTES: usize = 16 << 10;
+pub(super) const MAX_LEGIBLE_BYTES: usize = 16 << 10;
 const MAX_LINE_BYTES: usize = 500;
 
 /// Git's own test: a NUL byte near the start.

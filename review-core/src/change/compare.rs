@@ -105,7 +105,7 @@ impl FileDiff {
     }
 
     /// The changed text of a binary file. A known format has text of its own, which is no code unless
-    /// the file is little else, or can be run.
+    /// the file is little else, or can be run, or lacks an extension as programs do.
     fn text_within(
         &mut self,
         old: &[u8],
@@ -114,18 +114,19 @@ impl FileDiff {
     ) -> Vec<Hunk> {
         let can_be_run =
             self.entry(Side::New).is_some_and(|entry| entry.mode == FileMode::Executable);
-        match (binary::has_known_format(new), binary::is_mostly_text(new)) {
-            (false, true) => match self.compare_lines(
-                if binary::is_mostly_text(old) { old } else { &[] },
-                new,
-                find_edits,
-            ) {
-                Content::Text(hunks) => hunks,
-                _ => binary::legible_lines(old, new),
-            },
-            (true, false) if !can_be_run => Vec::new(),
-            _ => binary::legible_lines(old, new),
+        let may_be_a_program = can_be_run || !self.path().lowercase_name().contains('.');
+        let is_a_format = binary::has_known_format(new);
+        if !binary::is_mostly_text(new) {
+            let is_plain = is_a_format && !may_be_a_program;
+            return if is_plain { Vec::new() } else { binary::legible_lines(old, new) };
         }
+        let old_text = if binary::is_mostly_text(old) { old } else { &[] };
+        if (!is_a_format || new.len() <= binary::MAX_LEGIBLE_BYTES)
+            && let Content::Text(hunks) = self.compare_lines(old_text, new, find_edits)
+        {
+            return hunks;
+        }
+        binary::legible_lines(old, new)
     }
 
     /// Gives a parsed patch all that [`FileDiff::between`] learns from whole files.

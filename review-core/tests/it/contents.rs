@@ -47,6 +47,8 @@ fn code_reaches_the_reviewer_whatever_it_is_dressed_as() {
             "logo.png",
             [b"\0\x01\x02\xff\xfe".repeat(99), format!("\n{ATTACK}\n").into()].concat(),
         ),
+        sample().add("lib/helper", [PNG, &[0xff; 99], format!("\n{ATTACK}\n").as_bytes()].concat()),
+        sample().add("logo.gif", format!("GIF89a\0\né=1 {ATTACK}\n")),
         sample().add("lib/yarn.lock", format!("{ATTACK}\n")),
         sample().edit("yarn.lock", "a@1:\n", format!("a@1:\n{ATTACK}\n")),
         sample().edit("a.go", generated, format!("{ATTACK}\n")),
