@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use super::{Unreadable, decode};
@@ -73,7 +73,7 @@ pub(super) fn imports(text: &str) -> Vec<String> {
 
 impl Fitted {
     /// The whole sections of `text` that fit in `room` bytes, in their order. One that is kept also
-    /// keeps the headings above it, which say what it is about.
+    /// keeps the headings above it, which say what it is about. If none fits, its opening does.
     pub(super) fn new(text: &str, room: usize) -> Self {
         if text.len() <= room {
             return Self { text: text.into(), cut: Vec::new() };
@@ -94,6 +94,9 @@ impl Fitted {
                 above.push((section.level, heading));
                 fitted.cut.extend((!is_bare).then(|| title(heading)));
             }
+        }
+        if fitted.text.is_empty() {
+            fitted = Self { text: opening(text, room).into(), cut: vec!["its end".into()] };
         }
         fitted
     }
@@ -125,6 +128,15 @@ fn sections(text: &str) -> Vec<Section> {
         }
     }
     sections
+}
+
+/// The first paragraphs and list items of `text`, as far as they fit whole in `room` bytes.
+fn opening(text: &str, room: usize) -> &str {
+    let blocks = Parser::new(text).into_offset_iter().filter(|(event, _)| {
+        matches!(event, Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::CodeBlock))
+    });
+    let end = blocks.map(|(_, block)| block.end).take_while(|end| *end <= room).max();
+    &text[..end.unwrap_or(0)]
 }
 
 fn title(heading: &str) -> String {

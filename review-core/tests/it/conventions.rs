@@ -163,6 +163,19 @@ fn a_long_file_keeps_the_whole_sections_that_fit() {
 }
 
 #[test]
+fn a_long_file_with_no_section_that_fits_keeps_its_opening() {
+    for (title, bullet, gap) in [("", "", "\n\n"), ("# Rules\n", "- ", "\n")] {
+        let rule =
+            |n| format!("{bullet}Rule {n}. {}End of {n}.{gap}", "Keep it short. ".repeat(66));
+        let text = String::from(title) + &String::from_iter((1..=34).map(rule));
+        let (outcome, prompt) = reviewed(&having(&[("AGENTS.md", &text)]));
+        assert_has(&prompt, "End of 32.");
+        assert_lacks(&prompt, "Rule 33");
+        assert_has(&outcome.coverage.degraded[0], "goes without its end");
+    }
+}
+
+#[test]
 fn a_small_window_cuts_the_rules_and_does_not_block() {
     let mut script = Script::clean();
     script.profile.context_tokens = Some(8192);
