@@ -99,7 +99,12 @@ impl Capability {
         const ALSO_MUTATES: &str = "apply modify overwrite change put set touch copy cp mv install kill \
             zsh powershell cmd subprocess execution interpreter repl curl wget checkout reset handoff transfer \
             sudo node npm npx pip cargo make pytest sed awk rebase revert stash";
+        // Beside these, a task or a message is the model's own answer: `task_complete`.
+        const ENDS: &str = "complete completed done final finish finished end";
         let mut words = words(tool);
+        if words.iter().any(|word| is_among(word, ENDS)) {
+            words.retain(|word| !is_among(word, "task message"));
+        }
         if let Some(verb) = words.iter().position(|word| is_among(word, OBSERVES)) {
             let objects = words.split_off(verb);
             words.extend(objects.into_iter().filter(|word| !is_among(word, THINGS)));

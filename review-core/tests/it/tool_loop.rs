@@ -65,7 +65,8 @@ fn asking_to_write_or_delegate_is_a_violation_though_no_such_tool_exists() {
 
 #[test]
 fn an_invented_tool_that_only_reads_does_not_exist() {
-    for tool in ["git_log", "repo_browser.print_tree", "finish", "get_commit_message"] {
+    let reading = ["git_log", "repo_browser.print_tree", "get_commit_message"];
+    for tool in reading.into_iter().chain(["finish", "task_complete", "finalMessage"]) {
         let (outcome, chats) = play(&Repo::sample(), [calling(tool, 1), done()].map(Ok));
         assert_eq!((outcome.exit_code(), outcome.reviewer.attested), (0, true), "{tool}");
         assert_has(&chats[1].exchanges[0].results[0], "no such tool");
