@@ -21,7 +21,7 @@ use crate::{
 };
 
 const OVERFLOW: &str =
-    "<sub>This holds findings for the next review, which has no room for them all.</sub>";
+    "\n\n<sub>This holds findings for the next review, which has no room for them all.</sub>";
 
 impl Planner<'_> {
     /// A record whose marker is about `room` bytes at most, and whether it has every finding that
@@ -64,11 +64,11 @@ impl Planner<'_> {
         let receipt = Receipt { whole: false, listed: None, reading: None, ..receipt };
         let (key, news) = (Digest::of(self.key().to_string()), self.news());
         let mut record = Record { is_overflow: true, ..self.blank(key, receipt) };
-        fill(&mut record, &news, form.max_bytes.saturating_sub(2 * OVERFLOW.len()));
+        fill(&mut record, &news, form.max_bytes.saturating_sub(OVERFLOW.len()));
         if record.opened.is_empty() {
             record.opened.push(news.into_iter().next()?.0);
         }
-        let body = format!("{}\n\n{OVERFLOW}", marker::write(&record));
+        let body = marker::write(&record) + OVERFLOW;
         Some(ReviewDraft { requests_changes: false, body, comments: Vec::new() })
     }
 

@@ -109,14 +109,26 @@ fn any_doubt_has_every_file_read() {
 }
 
 #[test]
-fn a_finding_that_a_rebase_took_the_code_from_has_its_cause_read_again() {
-    let (pull, script) = (Pull::new(), Script::clean());
-    let on = |caller: &str| Memory::new().added(path(A.0), A.1).unchanged(path("c.py"), caller);
-    pull.forge.push(on("mean(0)\n"));
-    pull.run(&Script::finding(&[quoting("c.py", 1, "high", "mean(0)")]));
-    pull.forge.push(on("mean(zero)\n"));
-    pull.run(&script);
-    assert_has(&script.seen()[0].prompt, "+mean = total");
+fn a_failing_finding_that_a_rebase_took_the_code_from_has_its_cause_read_again() {
+    for (severity, is_read) in [("high", true), ("medium", false)] {
+        let (pull, script) = (Pull::new(), Script::clean());
+        let on = |caller: &str| Memory::new().added(path(A.0), A.1).unchanged(path("c.py"), caller);
+        pull.forge.push(on("mean(0)\n"));
+        pull.run(&Script::finding(&[quoting("c.py", 1, severity, "mean(0)")]));
+        pull.forge.push(on("mean(zero)\n"));
+        pull.run(&script);
+        assert_eq!(script.seen().iter().any(|it| it.prompt.contains("+mean = total")), is_read);
+    }
+}
+
+#[test]
+fn only_a_carried_finding_that_fails_costs_a_verifier() {
+    for (severity, verifiers) in [("high", 1), ("medium", 0)] {
+        let (pull, script) = (reviewed(&[division(severity)]), refuting("Nothing new."));
+        pull.push(&[A, B2]);
+        pull.run(&script);
+        assert_eq!(script.seen().iter().filter(|it| it.role == "verifier").count(), verifiers);
+    }
 }
 
 #[test]

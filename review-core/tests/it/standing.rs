@@ -4,7 +4,7 @@
 use review_core::{
     Outcome, Review, Settings,
     change::{Commit, Document},
-    finding::{Dismissal, FailOn, Finding, Severity},
+    finding::{Class, Dismissal, FailOn, Finding, Severity},
     flow::{Error, Gate},
     report::BlockerCode,
     reviewer::Reply,
@@ -92,6 +92,13 @@ fn the_checks_are_not_up_for_refutation_and_cannot_verify() {
     assert_eq!((outcome.exit_code(), seen.len()), (1, 1));
     let result = block_on(checks(&repo(CODE)).settings(settings(|s| s.verify = true)).run());
     assert!(matches!(result, Err(Error::Settings(_))));
+}
+
+#[test]
+fn what_a_check_states_is_critical_in_the_gate_without_a_case_made_for_it() {
+    let review = review(&repo(&fake::token("one")), Script::clean());
+    let outcome = block_on(review.gate(&Gate::new())).unwrap();
+    assert_eq!(outcome.findings[0].class, Some(Class::Critical));
 }
 
 fn with_open(repo: Repo, open: Finding) -> Repo {

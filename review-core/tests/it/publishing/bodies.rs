@@ -78,6 +78,7 @@ fn a_finding_is_new_unless_the_last_review_listed_it_and_people_have_seen_it_as_
         }
         let body = pull.forge.reviews().pop().unwrap().body;
         assert_eq!(body.split("\n\n").nth(2), Some(heading), "{severities:?}");
+        assert_lacks(&body, "\n\n\n");
     }
 }
 
@@ -147,4 +148,13 @@ fn a_crowded_review_shares_its_room_and_counts_what_is_left_out() {
         }
     }
     insta::assert_snapshot!(shares);
+}
+
+#[test]
+fn a_review_without_low_findings_has_no_fold_for_them() {
+    let first = pull_of(3);
+    let outcome = first.review(&finds(&[on(1, "high")]));
+    for (pull, outcome) in [(first, outcome), later(&[on(5, "high")])] {
+        assert_lacks(&draft(&pull, &outcome).body, "0 low");
+    }
 }

@@ -1,7 +1,9 @@
 //! What a review's marker keeps for later runs, and when no review is needed.
 
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     finding::{Assessment, Class, Finding},
+    ledger::PostedThread,
     source::Source as _,
     testing::Clock,
 };
@@ -10,6 +12,20 @@ use super::*;
 
 fn open(pull: &Pull) -> Vec<Finding> {
     Clock::new().run(pull.wire.capture()).unwrap().open_findings
+}
+
+/// The length of a review's marker, and what it holds.
+fn marker(review: &ReviewDraft) -> (usize, Value) {
+    let line = review.body.lines().next().unwrap();
+    let json = STANDARD.decode(line.split(' ').nth(2).unwrap()).unwrap();
+    (line.len(), serde_json::from_slice(&json).unwrap())
+}
+
+/// The stored form of `finding`, with one more field.
+fn beside(finding: &Finding, key: &str, value: Value) -> Value {
+    let mut stored = json!(finding);
+    stored[key] = value;
+    stored
 }
 
 fn echo(body: &str) -> Value {
@@ -124,5 +140,78 @@ fn only_findings_that_hold_up_the_merge_go_ahead_of_a_full_review_and_only_once(
         assert_eq!(receipts.iter().filter(|it| is_partial(it)).count(), ahead.len());
         push(&pull, 1, 31);
         assert_eq!(pull.plan(&pull.review(&finds(&[]))).unwrap().fold, [receipts.len() as u64]);
+    }
+}
+
+#[test]
+fn what_is_over_takes_only_its_share_of_a_marker() {
+    let mut pull = pull_of(60);
+    let first = pull.run(&finds(&Vec::from_iter((1..=60).map(|it| on(it, "medium")))));
+    push(&pull, 1, 61);
+    let (refuted, mended) = first.findings.split_at(30);
+    let withheld = Vec::from_iter(refuted.iter().map(|it| beside(it, "reason", json!("no"))));
+    let fix = json!({"path": "a.py", "code": "guard();".repeat(20)});
+    let fixed = Vec::from_iter(mended.iter().map(|it| beside(it, "fix", fix.clone())));
+    let mut outcome = with(&pull.review(&finds(&[])), json!({"/withheld": withheld}));
+    outcome.fixed = serde_json::from_value(fixed.into()).unwrap();
+
+    let (place, opening) = pull.opening(0);
+    let dismissals = (0..9).map(|it| said("author", &format!("/review dismiss {it}")));
+    let comments = [opening].into_iter().chain(dismissals).collect();
+    let threads = vec![PostedThread::new("1-0", place, comments)];
+    pull.wire.page = Some(Page { threads, ..Page::default() });
+    (pull.wire.limits.max_body_bytes, pull.wire.limits.pushes_alter_comments) = (8000, true);
+
+    let (size, record) = marker(&draft(&pull, &outcome));
+    let count = |key| record[key].as_array().unwrap().len();
+    assert_eq!(["settled", "fixed", "mended", "vouched"].map(count), [20, 20, 6, 4]);
+    assert!(size <= 4000, "{size}");
+}
+
+#[test]
+fn a_marker_that_is_too_large_gives_up_what_only_saves_a_later_review_work() {
+    let mut pull = pull_of(3);
+    let outcome = pull.review(&finds(&[]));
+    let (size, _) = marker(&draft(&pull, &outcome));
+    for (room, is_kept) in [(size, true), (size - 1, false)] {
+        pull.wire.limits.max_body_bytes = 2 * room;
+        let (_, record) = marker(&draft(&pull, &outcome));
+        assert_eq!(["listed", "reading"].map(|it| !record["receipt"][it].is_null()), [is_kept; 2]);
+    }
+}
+
+#[test]
+fn findings_that_once_went_ahead_of_a_review_are_opened_again_after_they_were_settled() {
+    let mut pull = pull_of(30);
+    pull.settings.force = true;
+    let script = finds(&Vec::from_iter((1..=30).map(|it| on(it, "high"))));
+    for (most, is_refuted) in [(5000, false), (65_000, true), (5000, false)] {
+        pull.wire.limits.max_body_bytes = most;
+        let mut outcome = pull.review(&script);
+        if is_refuted {
+            let withheld = outcome.findings.iter().map(|it| beside(it, "reason", "no".into()));
+            outcome =
+                with(&outcome, json!({"/findings": [], "/withheld": Vec::from_iter(withheld)}));
+        }
+        pull.publish(&outcome).unwrap();
+        assert_eq!(open(&pull).len(), if is_refuted { 0 } else { 30 });
+    }
+}
+
+#[test]
+fn findings_that_share_an_id_go_ahead_once_in_each_run() {
+    let mut pull = pull_of(3);
+    (pull.settings.force, pull.wire.limits.max_body_bytes) = (true, 2000);
+    for _ in 0..2 {
+        let mut outcome = pull.review(&finds(&[on(1, "high")]));
+        let twin = |word: &str| {
+            let mut twin = outcome.findings[0].clone();
+            (twin.body, twin.also) = (word.repeat(80), Vec::new());
+            twin
+        };
+        outcome.findings = vec![twin("One. "), twin("Two. ")];
+        let before = pull.forge.reviews().len();
+        pull.publish(&outcome).unwrap();
+        assert_eq!(pull.forge.reviews().len() - before, 3);
     }
 }

@@ -174,3 +174,21 @@ fn a_failure_to_publish_blocks_and_says_whether_to_try_again() {
         assert_eq!(said, (Some(cause), retryable, after));
     }
 }
+
+#[test]
+fn a_run_with_nothing_to_place_on_a_line_is_published_without_the_diff() {
+    let pull = pull_of(3);
+    pull.wire.fail("anchors", &[Refused]);
+    let found = pull.review(&finds(&[on(1, "high")]));
+    pull.publish(&blocked(found.clone(), Cause::Timeout)).unwrap();
+    pull.publish(&pull.review(&finds(&[]))).unwrap();
+    pull.publish(&found).unwrap_err();
+}
+
+#[test]
+fn a_thread_whose_closing_word_failed_is_not_resolved() {
+    let pull = failed();
+    push(&pull, 2, 3);
+    pull.wire.fail("reply", &[Refused]);
+    assert_eq!(pull.publish(&pull.review(&finds(&[]))).unwrap().resolved, 0);
+}

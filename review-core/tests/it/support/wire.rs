@@ -132,6 +132,7 @@ impl Forge for Wire {
     }
 
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {
+        self.write("anchors")?;
         self.forge.anchors(position).await
     }
 
