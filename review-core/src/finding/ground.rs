@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{
     Finding,
     quote::{Listing, Span, readings, squeeze_all},
+    suggestion::indented_like,
 };
 use crate::{
     change::{Diff, Digest, FileDiff, RepoPath, Side},
@@ -322,9 +323,10 @@ fn anchor(
     }
     (finding.line, finding.end_line) = lines;
     finding.inline = is_inline(file, finding);
+    let code = listing.code(&span);
+    finding.suggestion = finding.suggestion.take().and_then(|it| indented_like(&code, it));
     finding.neighbours =
         finding.suggestion.as_ref().and_then(|_| listing.neighbours_of_a_twin(&span));
-    let code = listing.code(&span);
     // A quote of only a part of the code goes into the id, which tells two defects on one line
     // apart.
     let whole = squeeze_all(code.lines());

@@ -146,6 +146,27 @@ fn runs(lines: &[Line<'_>], wanted: &[&str]) -> Vec<Range<usize>> {
     runs.map(|(start, run)| start..start + run.len()).collect()
 }
 
+/// `suggestion` at the depth of the `code` that it replaces, since models often write from the
+/// margin. `None` if there is no telling how deep its lines are meant to be.
+pub(super) fn indented_like(code: &str, suggestion: String) -> Option<String> {
+    let filled = |line: &&str| !line.trim().is_empty();
+    let first = code.lines().find(filled).unwrap_or_default();
+    let indent = first.strip_suffix(first.trim_start_matches([' ', '\t'])).unwrap_or_default();
+    let mut lines = suggestion.lines().filter(filled).peekable();
+    if indent.is_empty() || lines.next().is_none_or(|line| line.starts_with([' ', '\t'])) {
+        return Some(suggestion);
+    }
+    let is_deep = |line: &str| line.starts_with(indent);
+    // Only the first line may have lost its indentation, or all of them.
+    if lines.peek().is_some() && lines.all(is_deep) || !code.lines().filter(filled).all(is_deep) {
+        return None;
+    }
+    let parts = suggestion.split_inclusive('\n');
+    let deep = String::from_iter(parts.flat_map(|it| [if filled(&it) { indent } else { "" }, it]));
+    // If that is the code itself, moving it to the margin is the fix.
+    Some(if deep.lines().eq(code.lines()) { suggestion } else { deep })
+}
+
 impl Finding {
     /// The lines of its suggestion, without their ends.
     pub(crate) fn replacement(&self) -> Option<Vec<&str>> {

@@ -18,6 +18,25 @@ fn applied(content: &str, findings: &[Finding]) -> Result<String, SuggestionErro
 }
 
 #[test]
+fn a_suggestion_that_is_written_from_the_margin_gets_the_depth_of_its_code() {
+    for (code, stated, kept) in [
+        ("    a()", "b()", Some("    b()")),
+        ("\t\ta()", "b()\n", Some("\t\tb()\n")),
+        ("    a()", "if x:\n    b()\n\na()", Some("    if x:\n        b()\n\n    a()")),
+        ("    a()\n\n    b()", "b()\na()", Some("    b()\n    a()")),
+        ("    a()", "  b()", Some("  b()")),
+        ("    a()", "a()", Some("a()")),
+        ("a()", "if x:\n    a()", Some("if x:\n    a()")),
+        ("    a()", "b()\n    a()", None),
+        ("    a()\n}", "b()\n}", None),
+    ] {
+        let last = 1 + code.lines().count() as u32;
+        let findings = suggested(&format!("start\n{code}\nend\n"), &[(2, last, stated)]);
+        assert_eq!(findings[0].suggestion.as_deref(), kept, "{code:?} to {stated:?}");
+    }
+}
+
+#[test]
 fn only_the_flagged_lines_change_however_the_file_was_saved() {
     let findings = suggested("a\nb\nc\nd\n", &[(1, 1, "A\r\nAA\n"), (3, 4, "C\nCC")]);
     for (before, after) in [
