@@ -34,6 +34,11 @@ fn a_file_is_read_by_range_on_either_side() {
         read(json!({"path": "./src/a.py", "start_line": 2, "end_line": 3})),
         "```text\nsrc/a.py, 9 lines\n2 value_2 = 2;\n3 value_3 = 3;\n```\n"
     );
+    assert_eq!(
+        read(json!({"path": "src/a.py", "start_line": "2", "end_line": "3"})),
+        read(json!({"path": "src/a.py", "start_line": 2, "end_line": 3}))
+    );
+    assert_has(&read(json!({"path": "src/a.py", "start_line": "two"})), "a whole number");
     assert_has(&read(json!({"path": "calc.py"})), "2     return sum");
     assert_has(&read(json!({"path": "calc.py", "side": "old"})), "2     return 0");
 }

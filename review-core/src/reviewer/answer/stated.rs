@@ -46,13 +46,23 @@ struct Case {
     verified_assumptions: Option<Texts>,
     why: Option<String>,
     fix: Option<String>,
-    #[schemars(with = "String", extend("enum" = ["issue", "nit", "strength"]))]
+    #[schemars(with = "String", extend("enum" = KINDS.map(|(name, _)| name)))]
     kind: Option<String>,
     #[schemars(with = "String", extend("enum" = ImpactScope::ALL.map(ImpactScope::as_str)))]
     impact_scope: Option<String>,
     #[schemars(with = "bool")]
     blocking: Option<bool>,
 }
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Issue,
+    Nit,
+    Strength,
+}
+
+const KINDS: [(&str, Kind); 3] =
+    [("issue", Kind::Issue), ("nit", Kind::Nit), ("strength", Kind::Strength)];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a line must be a whole number")]
@@ -105,14 +115,12 @@ impl Stated {
             let unverified = Texts::list(unverified.unwrap_or_default());
             finding.missing_verification = (!unverified.is_empty()).then(|| unverified.join("; "));
         } else {
-            let scope = |word: String| {
-                ImpactScope::ALL.into_iter().find(|scope| word.eq_ignore_ascii_case(scope.as_str()))
-            };
+            let scopes = ImpactScope::ALL.map(|scope| (scope.as_str(), scope));
             let blocking = case.blocking.unwrap_or(false);
             finding.assessment = Some(Assessment {
                 blocking,
                 impact_scope: present(case.impact_scope)
-                    .map(|word| scope(word).ok_or("has an unknown impact_scope"))
+                    .map(|word| choose("impact_scope", &word, &scopes))
                     .transpose()?,
                 verified_assumptions: Texts::list(case.verified_assumptions),
                 unverified_assumptions: Texts::list(
@@ -124,20 +132,30 @@ impl Stated {
             });
             // A grave finding counts whatever its `kind`, so that no label can drop it.
             let is_grave = blocking || severity >= Severity::High;
-            match &*case.kind.map_or("issue".into(), |kind| kind.trim().to_ascii_lowercase()) {
-                "issue" => {}
-                "nit" | "strength" if is_grave => {}
-                "nit" => return Ok(()),
-                "strength" => {
+            match case.kind.map_or(Ok(Kind::Issue), |word| choose("kind", &word, &KINDS))? {
+                Kind::Nit if !is_grave => return Ok(()),
+                Kind::Strength if !is_grave => {
                     answer.strengths.push(finding.body);
                     return Ok(());
                 }
-                _ => return Err("has an unknown kind".into()),
+                _ => {}
             }
         }
         answer.findings.push(finding);
         Ok(())
     }
+}
+
+/// What `word` names among `choices`, whatever its case, separators and number.
+fn choose<T: Copy>(field: &str, word: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let stem = |word: &str| {
+        word.to_lowercase().replace([' ', '-', '_'], "").trim().trim_end_matches('s').to_owned()
+    };
+    let wanted = stem(word);
+    choices.iter().find(|(name, _)| stem(name) == wanted).map(|&(_, it)| it).ok_or_else(|| {
+        let names = Vec::from_iter(choices.iter().map(|&(name, _)| name));
+        format!("has an unknown {field}, which must be one of: {}", names.join(", "))
+    })
 }
 
 impl Lines {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt::Write as _};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::{
     search::{self, Search},
@@ -49,10 +50,26 @@ pub(super) fn specs() -> Vec<ToolSpec> {
 struct Read {
     /// Relative to the repository's root.
     path: String,
-    start_line: Option<usize>,
-    end_line: Option<usize>,
+    #[schemars(with = "Option<usize>")]
+    start_line: Option<Number>,
+    #[schemars(with = "Option<usize>")]
+    end_line: Option<Number>,
     #[serde(flatten)]
     version: Version,
+}
+
+/// Small models put numbers in quotes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Number(usize);
+
+impl TryFrom<Value> for Number {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let number = value.to_string().trim_matches('"').parse();
+        number.map(Self).map_err(|_| "a line must be a whole number")
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -154,8 +171,8 @@ async fn read(
         return Ok(format!("A symbolic link, which is not followed, to: {content}"));
     }
     let mut out = format!("{path}, {}\n", text::count(content.lines().count(), "line"));
-    let lines = (1..).zip(content.lines()).take(range.end_line.unwrap_or(usize::MAX));
-    for (number, line) in lines.skip(range.start_line.unwrap_or(1).saturating_sub(1)) {
+    let lines = (1..).zip(content.lines()).take(range.end_line.map_or(usize::MAX, |it| it.0));
+    for (number, line) in lines.skip(range.start_line.map_or(0, |it| it.0.saturating_sub(1))) {
         let _ = writeln!(out, "{number} {}", text::cut(line, 4 * MAX_LINE_CHARS));
         if out.len() > room {
             break;

@@ -7,7 +7,7 @@ use review_core::{
 };
 
 use super::*;
-use crate::support::assert_blocked;
+use crate::support::{assert_blocked, assert_has};
 
 const EMPTY: &str = "An empty list makes the mean divide by zero.";
 const OVERFLOW: &str = "Huge floats overflow while summing.";
@@ -39,7 +39,8 @@ async fn severity_follows_the_table() {
     ];
     for (scopes, class) in [
         ("users security data deployment merge-gate", Critical),
-        ("local developer-workflow observability", Important),
+        ("User deployments merge_gate MergeGate", Critical),
+        ("local developer-workflow observability Developer_Workflows", Important),
     ] {
         let scoped =
             |scope| (CODE, stated("critical", json!({"impact_scope": scope})), Some(class));
@@ -53,6 +54,16 @@ async fn severity_follows_the_table() {
         assert_eq!(outcome.exit_code(), u8::from(fails));
         assert_eq!(verifiers(&script).len(), usize::from(fails));
         assert_eq!(roles(&script).contains(&SIMPLIFIER.into()), class != Some(Critical));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_word_blocks_and_is_told_with_the_known_ones() {
+    for (field, known) in [("impact_scope", "users, security, data"), ("kind", "issue, nit")] {
+        let script =
+            confirming(&[(CODE, with(on_sample("high", EMPTY), json!({field: "everyone"})))]);
+        let blocker = gate(&Repo::sample(), &script).await.blocker.unwrap();
+        assert_has(&blocker.message, &format!("{field}, which must be one of: {known}"));
     }
 }
 
