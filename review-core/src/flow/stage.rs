@@ -250,7 +250,7 @@ impl Run<'_> {
             if recorded.is_none() && (self.review.record.is_none() || self.staff.dispatch.is_none())
             {
                 return Err(Blocker::new(Cause::ReplayMiss,
-                    format!("no answer is recorded for the prompt {key}; replay with the settings that the recording was made with"),
+                    format!("no answer is recorded for the prompt {key}; a replay needs the change, guidance, dismissals and settings of its recording"),
                 )
                 .in_role(job.role.as_str()));
             }

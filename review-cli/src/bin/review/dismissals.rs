@@ -24,6 +24,7 @@ pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
             store.dismiss(&id, &reason)? + " is dismissed until its code changes"
         }
     };
+    output::begin_result();
     output::print(format!("{done}.\n"))
 }
 

@@ -1,13 +1,13 @@
 //! The libraries say what to do, and name no flag. This adds the flag that does it.
 
 const FLAGS: [(&str, &str); 9] = [
-    ("name a reviewer", "--reviewer names one"),
+    ("name a reviewer", "--reviewer"),
     ("the patch was not kept", "--patch"),
     ("name a base", "--base"),
     ("review the work tree", "`review --uncommitted`"),
     ("no model read this change", "--reviewer names one"),
     ("The JSON report has", "--format json"),
-    ("as its previous one", "--previous"),
+    ("as its previous one", "save it with --format json, and name it with --previous"),
     ("takes effect after merging", "`review prompt --work-tree-guidance` tries it"),
     ("compare with the upstream", "--base"),
 ];

@@ -7,7 +7,11 @@ use review_cli::{
     app::{Config, Format, Reports, Store, StoredReport, apply_suggestions},
     git::Repository,
 };
-use review_core::{finding::Finding, flow::AskError, text};
+use review_core::{
+    finding::{Dismissal, Finding},
+    flow::AskError,
+    text,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,7 +24,8 @@ use crate::{
 };
 
 pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
-    let (reports, format) = (Reports::of(&Repository::from_env()?), config.options.format);
+    let repository = Repository::from_env()?;
+    let (reports, format) = (Reports::of(&repository), config.options.format);
     if args.list {
         return list(&reports, format);
     }
@@ -29,6 +34,14 @@ pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
         None => (reports.all()?.next().ok_or("no report is kept yet; run `review` first")??, None),
     };
     output::inform(format!("from the report {}, of {} ago", kept.id, age(&kept)));
+    let shown = finding.as_ref().map_or(&kept.outcome.findings[..], std::slice::from_ref);
+    // A report can be read even if the dismissals cannot.
+    let dismissals = Store::of(&repository).dismissals().inspect_err(|error| output::warn(error));
+    for (Dismissal { id, reason, .. }, _) in dismissals.unwrap_or_default() {
+        if kept.withheld(&id).is_none() && shown.iter().any(|finding| finding.id == id) {
+            output::inform(format!("{id} has been dismissed since: {reason}"));
+        }
+    }
     match finding {
         Some(finding) => show_finding(kept, finding, format.unwrap_or_default()),
         None => output::report(&kept.outcome, format),

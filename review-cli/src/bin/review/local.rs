@@ -103,8 +103,9 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     warn_of_passes(config, "the gate");
     let repository = config.repository()?;
     let read_report = |file: PathBuf| -> Result<_, Failure> {
-        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?)
-            .map_err(|error| format!("{}: {error}", file.display()))?)
+        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| {
+            format!("--previous takes a report in JSON. {}: {error}", file.display())
+        })?)
     };
     let gate = with!(config.gate(), previous: args.previous.map(read_report).transpose()?);
     let allow_no_pr = args.allow_no_pr

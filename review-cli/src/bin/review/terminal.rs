@@ -80,7 +80,7 @@ impl Display for Report<'_> {
         });
         writeln!(f, "{style}{}{style:#}", for_terminal(&outcome.headline()))?;
         if let Some(blocker) = &outcome.blocker {
-            writeln!(f, "  {}", indented(&blocker.message))?;
+            writeln!(f, "  {}", indented(&format!("{}: {}", blocker.cause, blocker.message)))?;
         }
         writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts(outcome)), outcome.usage)?;
         outcome

@@ -64,7 +64,9 @@ fn a_lost_answer_exits_as_blocked_and_a_lost_preview_as_nothing_ran() {
     let flags = repo.reviewer_reporting(json!([defect("high")]));
     let report = repo.review(&format!("--format json {flags}")).exits(1).json();
     let ask = format!("ask {} Why? {flags}", report["findings"][0]["id"]);
-    for (line, code) in [(&*ask, 3), ("prompt", 2), (&format!("--estimate {flags}"), 2)] {
+    let dismiss = format!("dismiss {} --reason Wrong.", report["findings"][0]["id"]);
+    let estimate = format!("--estimate {flags}");
+    for (line, code) in [(&*ask, 3), (&dismiss, 3), ("prompt", 2), (&estimate, 2)] {
         Ran::of(repo.binary(line).stdout(full_disk())).exits(code).says("stdout");
     }
 }

@@ -105,6 +105,9 @@ fn dismissals_are_listed_and_withheld_findings_show_their_ids() {
     repo.review(&format!("dismiss {} --reason 'Never empty.'", id[..4].to_uppercase()))
         .exits(0)
         .says(id);
+    for line in ["show".into(), format!("show {id}")] {
+        repo.review(&line).says("has been dismissed since: Never empty.");
+    }
     repo.review("dismiss --list")
         .exits(0)
         .says(id)
@@ -128,6 +131,7 @@ fn a_file_saved_meanwhile_is_named_and_the_answer_is_not_lost() {
     let ran = repo
         .review(&flags)
         .exits(3)
+        .says("workspace_changed: ")
         .says("notes.txt was changed while the review ran")
         .says("--resume");
     assert!(ran.stdout.lines().last().unwrap().starts_with("The review did not happen"));
