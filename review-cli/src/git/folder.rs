@@ -93,6 +93,8 @@ impl Folder {
         self.slots.iter().map(|slot| self.child(slot))
     }
 
+    // This and `order` run for each entry of each tree, in a crate that is optimised for size.
+    #[inline(always)]
     fn child(&self, slot: &Slot) -> Child<'_> {
         let (start, end) = (slot.name.start as usize, slot.name.end as usize);
         Child {
@@ -120,6 +122,7 @@ impl Child<'_> {
     }
 
     /// Git sorts a folder as if its name ended in a slash.
+    #[inline(always)]
     pub(super) fn order(&self, other: &Self) -> Ordering {
         // The first byte settles most searches, without a call of `memcmp`.
         if self.name.first() != other.name.first() {

@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    hint::black_box,
     num::NonZero,
     panic::resume_unwind,
     sync::{
@@ -110,9 +109,6 @@ impl Worker {
         let batches: Vec<_> = items.chunks((items.len() / threads / 16).clamp(1, 512)).collect();
         let next = AtomicUsize::new(0);
         let drain = |worker: &Self| {
-            if threads > 1 {
-                grow_heap(items.len() / threads);
-            }
             let mut state = start(worker)?;
             let mut done = Vec::new();
             while let (number, Some(batch)) = take(&next, &batches) {
@@ -144,17 +140,6 @@ impl Worker {
         })?;
         done.sort_unstable_by_key(|(number, _)| *number);
         Ok(done.into_iter().flat_map(|(_, results)| results).collect())
-    }
-}
-
-/// glibc grows a thread's heap a page at a time, by a system call that stalls the other threads.
-/// Room that was taken in large steps and given back stays ready, and is not resident.
-fn grow_heap(pages: usize) {
-    // A larger block would get a mapping of its own.
-    const STEP: usize = 30;
-    if cfg!(target_env = "gnu") {
-        let steps = 0..pages.min(1024) / STEP;
-        black_box(Vec::from_iter(steps.map(|_| Vec::<u8>::with_capacity(STEP << 12))));
     }
 }
 
