@@ -195,7 +195,7 @@ impl Snapshot for Files {
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Read<Vec<Entry>> {
-        let paths = self.0.keys().filter(|_| tree == Tree::New);
+        let paths = (tree == Tree::New).then(|| self.0.keys()).into_iter().flatten();
         let within = paths.filter(|path| folder.is_none_or(|folder| path.is_within(folder)));
         Ok(within.map(|path| Entry::new(path.clone(), FileMode::Regular)).collect())
     }

@@ -1,6 +1,6 @@
 //! A change that is held in memory.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use async_trait::async_trait;
 use imara_diff::{Algorithm, InternedInput};
@@ -213,9 +213,13 @@ impl Snapshot for Memory {
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
         self.require_whole(tree)?;
+        // Guidance asks about each changed folder, so only the paths that start alike are read.
+        let start = folder.map_or(Bound::Unbounded, Bound::Included);
         let paths = self
             .files(tree)
-            .keys()
+            .range::<RepoPath, _>((start, Bound::Unbounded))
+            .map(|(path, _)| path)
+            .take_while(|path| folder.is_none_or(|it| path.as_bytes().starts_with(it.as_bytes())))
             .filter(|path| folder.is_none_or(|folder| path.is_within(folder)));
         Ok(paths.map(|path| Entry::new(path.clone(), FileMode::Regular)).collect())
     }

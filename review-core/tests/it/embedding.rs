@@ -16,7 +16,7 @@ use review_core::{
     reviewer::{
         self, Capability, Model, ModelError, Reviewer, Tool, ToolCall, ToolLoop, ToolSpec, Turn,
     },
-    source::{Memory, PatchError, Snapshot, Source},
+    source::{Memory, PatchError, Snapshot, Source, Tree},
     testing,
     triage::Filter,
 };
@@ -164,6 +164,19 @@ fn files_in_memory_are_diffed_and_take_guidance_only_from_the_trusted_ones() {
     let prompt = prompt_of(Review::new(source, testing::Clock::new()));
     assert_has(&prompt, "TRUSTED RULE");
     assert_lacks(&prompt, "UNTRUSTED");
+}
+
+#[test]
+fn a_folder_in_memory_lists_its_own_files_and_none_that_only_start_alike() {
+    let names = ["A/a", "a-b/c", "a.txt", "a/b", "a/c/d", "ab/c", "b"];
+    let memory = names.into_iter().fold(Memory::new(), |all, name| all.trusted(path(name), ""));
+    let list = |folder: Option<&str>| {
+        let entries = block_on(memory.list(Tree::Trusted, folder.map(path).as_ref())).unwrap();
+        Vec::from_iter(entries.iter().map(|entry| entry.path.to_string()))
+    };
+    assert_eq!(list(Some("a")), ["a/b", "a/c/d"]);
+    assert_eq!(list(Some("b")), ["b"]);
+    assert_eq!(list(None), names);
 }
 
 #[test]
