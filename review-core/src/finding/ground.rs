@@ -60,6 +60,10 @@ impl<'a> Grounder<'a> {
 
     /// Corrects the finding's path, side and lines, and gives it its `code`, `inline` and `id`.
     pub(crate) async fn place(&mut self, finding: &mut Finding) -> Placement {
+        // Lines count from one, whatever a stored report or an embedder's check says.
+        if finding.line == Some(0) {
+            (finding.line, finding.end_line) = (None, None);
+        }
         let stated = finding.line.map(|line| {
             line..=finding.end_line.unwrap_or(line).clamp(line, line.saturating_add(MAX_SPAN_LINES))
         });

@@ -187,3 +187,21 @@ fn a_finding_says_what_it_could_not_verify_and_still_counts() {
     assert_eq!(outcome.exit_code(), 1);
     assert_has(&outcome.to_markdown(), "Missing verification: A caller passes no items.");
 }
+
+#[test]
+fn an_earlier_finding_is_followed_whatever_lines_it_claims() {
+    let first = reporting(&Repo::sample(), &[finding("calc.py", 2, "high", "Empty.")]).findings;
+    let numbers = [None, Some(0), Some(1), Some(9), Some(u32::MAX)];
+    for (line, end) in numbers.into_iter().flat_map(|line| numbers.map(|end| (line, end))) {
+        for code in [first[0].code.clone(), None] {
+            let mut open = first[0].clone();
+            (open.line, open.end_line, open.code) = (line, end, code.clone());
+            let repo = Repo::sample().with(move |it| it.open_findings = vec![open.clone()]);
+            let carried = reporting(&repo, &[]).findings;
+            assert!(carried.iter().all(|it| it.line != Some(0)), "{line:?}-{end:?}");
+            if code.is_some() {
+                assert_eq!(carried[0].location(), "calc.py:2", "{line:?}-{end:?}");
+            }
+        }
+    }
+}
