@@ -48,6 +48,10 @@ fn follow_the_guide(place: &Repo, programs: &Path) {
     for shown in blocks("text") {
         ran = ran.says(shown.trim_end());
     }
+    let is_layer = |line: &str| {
+        line.starts_with(|c: char| c.is_ascii_digit()) && line.contains("review/SKILL.md")
+    };
+    assert!(ran.stdout.lines().any(is_layer), "{}", ran.stdout);
     ran.says("Yes, before the first item.");
     assert!(server.requests().last().unwrap().text().contains("Money is whole cents."));
 }
