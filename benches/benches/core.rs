@@ -10,7 +10,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use review_benches::{Scripted, Workload, answer, block_on, review};
-use review_core::{Outcome, change::Diff, finding::Answer};
+use review_core::{Outcome, change::Diff, reviewer::Answer};
 
 const MEGABYTE: Workload = Workload { files: 200, lines: 100 };
 const SMALL: Workload = Workload { files: 10, lines: 100 };

@@ -12,9 +12,10 @@ use std::{
 
 use review_core::{
     Review, Settings, Timer, async_trait,
-    change::{Change, Diff, Entry, FileMode, Pins, RepoPath},
+    change::{Diff, Entry, FileMode, Pins, RepoPath},
     prompt::Prompt,
     reviewer::{Attestation, Evidence, Profile, Reply, Request, Reviewer, ReviewerError},
+    source::Change,
     source::{Blob, Snapshot, Source, SourceError, Tree},
     workspace::Mismatch,
 };

@@ -3,7 +3,7 @@
 #![no_main]
 
 use review_core::{
-    change::Change,
+    source::Change,
     source::{MAX_FILE_BYTES, Patch, Source as _, Tree},
 };
 use review_fuzz::{CLEAN, finish, path, review, sample};

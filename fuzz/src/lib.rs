@@ -9,7 +9,8 @@ use std::{
 
 use review_core::{
     Outcome, Review, Verdict, async_trait,
-    change::{Change, RepoPath},
+    change::{RepoPath},
+    source::Change,
     reviewer::{Profile, Reply, Request, Reviewer, ReviewerError},
     source::{Memory, Source, SourceError},
     testing::Clock,

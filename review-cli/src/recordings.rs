@@ -6,7 +6,7 @@ use std::{
 };
 
 use fs_err as fs;
-use review_core::{change::Digest, finding::MAX_ANSWER_BYTES, flow::Recordings};
+use review_core::{change::Digest, flow::Recordings, reviewer::MAX_ANSWER_BYTES};
 
 /// Answers kept as files named `<SHA-256 of the prompt>.txt`, which hold the answer and nothing
 /// else. A person can write one.

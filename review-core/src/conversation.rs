@@ -60,9 +60,6 @@ impl Inbox {
     /// Finds the open commands. Past `cap` reviews and answers in all, further ones are refused.
     pub async fn read(forge: &dyn Forge, cap: usize) -> Result<Self, ForgeError> {
         let limits = forge.limits();
-        if !limits.has_replies {
-            return Ok(Self::default());
-        }
         let history = forge.history().await?;
         let mut inbox = Self { is_stalled: is_stalled(&history), ..Self::default() };
         if let Some(failure) = &history.failure {

@@ -58,9 +58,6 @@
 //! | Classify by the gate's rules | [`SeverityRules::classify`](triage::SeverityRules::classify) |
 //! | Decide a verdict | [`Bar`](triage::Bar) |
 
-#[macro_use]
-mod forward;
-
 pub mod change;
 pub mod checks;
 pub mod conversation;

@@ -1,21 +1,11 @@
-use std::{
-    fmt,
-    panic::{RefUnwindSafe, UnwindSafe},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 /// Follows a run's progress.
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Observer: Send + Sync {
     /// Called as things happen. It should return quickly.
     fn observe(&self, event: Event<'_>);
 }
-
-forward!(Observer {
-    fn observe(&self, event: Event<'_>) {
-        (**self).observe(event);
-    }
-});
 
 /// Something that happened in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,10 +55,6 @@ pub(crate) struct Listener {
     pub(crate) role: Arc<str>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
 }
-
-// `Chat` was released as unwind safe, which a trait object in it would take away.
-impl UnwindSafe for Listener {}
-impl RefUnwindSafe for Listener {}
 
 impl Listener {
     /// Reports the event that `event` makes of the role. A trace gets none of a model's or a

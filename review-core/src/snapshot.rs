@@ -11,6 +11,7 @@ pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// The files of a captured change. It never changes, and it never follows a symlink.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Snapshot: Send + Sync {
     /// The file at `path`; `None` only if it is certain that no file is there.
     /// One of more than `limit` bytes is [`SourceError::TooLarge`].
@@ -67,16 +68,17 @@ pub trait Snapshot: Send + Sync {
         blobs
     }
 
-    /// Shows `visit` everything that [`Snapshot::list`] would name, with its content, in any
+    /// Shows `visit` each `wanted` file that [`Snapshot::list`] would name, with its content, in any
     /// order and from any thread, until it breaks. Files past [`MAX_FILE_BYTES`] are passed
     /// over. Searches and exports are built on this.
     async fn scan(
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
+        wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
-        for entry in self.list(tree, folder).await? {
+        for entry in self.list(tree, folder).await?.into_iter().filter(|it| wanted(&it.path)) {
             match self.read(tree, &entry.path, MAX_FILE_BYTES).await {
                 Ok(Some(blob)) if visit(&entry, &blob.bytes).is_break() => break,
                 Ok(_) | Err(SourceError::TooLarge { .. }) => {}
@@ -85,24 +87,9 @@ pub trait Snapshot: Send + Sync {
         }
         Ok(())
     }
-
-    /// [`Snapshot::scan`], of the files that are `wanted`. Override it to leave the others unread.
-    async fn scan_only(
-        &self,
-        tree: Tree,
-        folder: Option<&RepoPath>,
-        wanted: PathFilter,
-        visit: Visitor,
-    ) -> Result<(), SourceError> {
-        let visit = move |entry: &Entry, bytes: &[u8]| match wanted(&entry.path) {
-            true => visit(entry, bytes),
-            false => ControlFlow::Continue(()),
-        };
-        self.scan(tree, folder, Arc::new(visit)).await
-    }
 }
 
-/// Which files [`Snapshot::scan_only`] is to visit.
+/// Which files [`Snapshot::scan`] is to visit.
 pub type PathFilter = Arc<dyn Fn(&RepoPath) -> bool + Send + Sync>;
 
 /// What [`Snapshot::scan`] calls for each file.
@@ -173,45 +160,3 @@ impl From<Side> for Tree {
         }
     }
 }
-
-forward!(Snapshot {
-    async fn read(&self, tree: Tree, path: &RepoPath, limit: usize) -> Result<Option<Blob>, SourceError> {
-        (**self).read(tree, path, limit).await
-    }
-
-    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        (**self).list(tree, folder).await
-    }
-
-    async fn compare(&self, file: &FileDiff) -> Result<FileDiff, SourceError> {
-        (**self).compare(file).await
-    }
-
-    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        (**self).commit_diff(commit).await
-    }
-
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        (**self).revisit(merge_base, head)
-    }
-
-    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
-        (**self).content_id(tree, path).await
-    }
-
-    async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
-        (**self).occupied(tree, folders).await
-    }
-
-    async fn read_many(&self, tree: Tree, paths: &[RepoPath], limit: usize) -> Vec<Result<Option<Blob>, SourceError>> {
-        (**self).read_many(tree, paths, limit).await
-    }
-
-    async fn scan(&self, tree: Tree, folder: Option<&RepoPath>, visit: Visitor) -> Result<(), SourceError> {
-        (**self).scan(tree, folder, visit).await
-    }
-
-    async fn scan_only(&self, tree: Tree, folder: Option<&RepoPath>, wanted: PathFilter, visit: Visitor) -> Result<(), SourceError> {
-        (**self).scan_only(tree, folder, wanted, visit).await
-    }
-});

@@ -5,6 +5,7 @@ use futures_util::future::{Either, select};
 
 /// A monotonic clock. The core has no other, so a test can run on a virtual one.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Timer: Send + Sync {
     /// The time since some fixed moment.
     fn now(&self) -> Duration;
@@ -12,16 +13,6 @@ pub trait Timer: Send + Sync {
     /// Waits for `duration`.
     async fn sleep(&self, duration: Duration);
 }
-
-forward!(Timer {
-    fn now(&self) -> Duration {
-        (**self).now()
-    }
-
-    async fn sleep(&self, duration: Duration) {
-        (**self).sleep(duration).await;
-    }
-});
 
 /// A moment that is fixed once, so that no progress or retry can put it off.
 #[derive(Clone)]

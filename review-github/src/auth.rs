@@ -30,6 +30,7 @@ pub struct Auth(Kind);
 
 /// An embedder's own source of tokens, such as a vault.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait TokenProvider: Send + Sync {
     /// A token that is valid now for `repository`. It is asked before every request, so it
     /// should keep what it fetches.
@@ -38,20 +39,6 @@ pub trait TokenProvider: Send + Sync {
         repository: &RepositoryName,
     ) -> Result<String, Box<dyn std::error::Error + Send + Sync>>;
 }
-
-macro_rules! forward {
-    ($($pointer:ty $(where $inner:ident)?),*) => {$(
-        #[async_trait]
-        impl$(<$inner: TokenProvider + ?Sized>)? TokenProvider for $pointer {
-            async fn token(&self, repository: &RepositoryName) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
-                (**self).token(repository).await
-            }
-        }
-    )*};
-}
-
-// Not for every `Box`: that would conflict with a program's impl for a box of its own type.
-forward!(Box<dyn TokenProvider + '_>, Arc<T> where T);
 
 #[derive(Clone)]
 enum Kind {

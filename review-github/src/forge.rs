@@ -57,7 +57,7 @@ impl Forge for PullRequest {
     fn limits(&self) -> Limits {
         let (mut limits, pacing) = (Limits::default(), self.api.pacing());
         (limits.pause, limits.patience) = (pacing.pause, pacing.patience);
-        (limits.name, limits.has_replies) = ("GitHub", true);
+        limits.name = "GitHub";
         limits
     }
 

@@ -56,7 +56,5 @@ pub use auth::{Auth, TokenProvider};
 pub use client::{Builder, GitHub, OpenPullRequest};
 pub use error::Error;
 pub use name::{PullRequestId, RepositoryName};
-pub use review_core::publish::{
-    CheckRun, InlineComment, Plan, PublishOptions, Published, ReviewDraft,
-};
+pub use review_core::publish::PublishOptions;
 pub use source::{PullRequest, Remote};

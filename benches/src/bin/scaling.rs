@@ -21,10 +21,11 @@ use futures_util::future::join_all;
 use review_benches::{Result, Scripted, Workload, answer, block_on, review};
 use review_core::{
     Outcome, async_trait,
-    change::{Change, Diff, Thread},
+    change::{Diff, Thread},
     finding::{Dismissal, Severity},
     flow::Gate,
     reviewer::{Chat, Model, ModelError, Profile, ToolCall, ToolLoop, Turn},
+    source::Change,
 };
 use serde_json::{Value, json};
 use tokio::sync::Barrier;

@@ -6,10 +6,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use clap::{ArgAction, ArgMatches, Args, FromArgMatches as _};
-use review_core::{
-    flow::{Gate, SeverityRules},
-    reviewer::Price,
-};
+use review_core::{flow::Gate, reviewer::Price, triage::SeverityRules};
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 

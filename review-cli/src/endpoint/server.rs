@@ -114,7 +114,6 @@ impl Server {
         profile.context_tokens = self.context_tokens.or(context_tokens);
         profile.configuration = http::address(&self.url(wire));
         profile.configuration.extend(self.effort.map(|effort| format!("\n{effort}")));
-        profile.takes_corrections = true;
         profile.states_cost = self.is_at("openrouter.ai");
         profile
     }

@@ -7,9 +7,10 @@ use std::{
 
 use async_trait::async_trait;
 use review_core::{
-    change::{Change, CommitId, Content, Diff},
+    change::{CommitId, Content, Diff},
     ledger::{History, Position},
     publish::{self, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, ReviewDraft},
+    source::Change,
     source::{Source, SourceError},
     workspace::Mismatch,
 };
@@ -63,7 +64,7 @@ impl PullRequest {
         Ok(pull)
     }
 
-    async fn take(&self, defers: bool) -> Result<Change, SourceError> {
+    async fn take(&self) -> Result<Change, SourceError> {
         let pull = self.pull().await.map_err(|error| match error.status() {
             Some(404) => SourceError::Precondition(format!(
                 "{self} does not exist, or these credentials cannot see it"
@@ -71,7 +72,7 @@ impl PullRequest {
             Some(300..=403) => SourceError::Precondition(format!("cannot read {self}: {error}")),
             _ => reading("the pull request", &error),
         })?;
-        let mut change = self.code(&pull, defers).await?;
+        let mut change = self.code(&pull).await?;
         publish::recall(self, &mut change).await?;
         change.skip = match pull.state {
             State::Open => None,
@@ -85,7 +86,7 @@ impl PullRequest {
     }
 
     /// The commits and the diff.
-    async fn code(&self, pull: &Pull, defers: bool) -> Result<Change, SourceError> {
+    async fn code(&self, pull: &Pull) -> Result<Change, SourceError> {
         let tip =
             self.adapter.tip(pull).await.map_err(|error| reading("the base branch", &error))?;
         // Once merged, the head is part of the base branch, and would be its own merge base.
@@ -105,7 +106,7 @@ impl PullRequest {
         }
         let held = held?;
         let source = held.repository.commits().base(base.as_str()).head(pull.head.as_str()).quiet();
-        let mut change = if defers { source.survey().await } else { source.capture().await }?;
+        let mut change = source.capture().await?;
 
         let fetched = Fetched { held, cache: self.cache.clone(), remote };
         change.snapshot = Arc::new(Files::new(fetched, change.snapshot));
@@ -125,7 +126,7 @@ impl PullRequest {
         let last = self.last.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let change = match last.filter(is_at_head) {
             Some(change) => change,
-            None => self.code(&self.pull().await?, true).await.map_err(failed)?,
+            None => self.code(&self.pull().await?).await.map_err(failed)?,
         };
         let mut files = Vec::new();
         for file in change.diff.files().iter().filter(|_| is_at_head(&change)) {
@@ -143,11 +144,7 @@ impl PullRequest {
 #[async_trait]
 impl Source for PullRequest {
     async fn capture(&self) -> Result<Change, SourceError> {
-        self.take(false).await
-    }
-
-    async fn survey(&self) -> Result<Change, SourceError> {
-        self.take(true).await
+        self.take().await
     }
 
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
@@ -160,8 +157,7 @@ impl Source for PullRequest {
 impl Forge for PullRequest {
     fn limits(&self) -> Limits {
         let (mut limits, site) = (self.adapter.limits(), &self.api.site);
-        (limits.name, limits.pause, limits.has_replies) =
-            (site.kind.dialect().name, site.pause, true);
+        (limits.name, limits.pause) = (site.kind.dialect().name, site.pause);
         limits
     }
 

@@ -82,18 +82,14 @@ impl Snapshot for Files {
         self.files.read_many(tree, paths, limit).await
     }
 
-    async fn scan(&self, tree: Tree, folder: Option<&RepoPath>, visit: Visitor) -> Result<()> {
-        self.files.scan(tree, folder, visit).await
-    }
-
-    async fn scan_only(
+    async fn scan(
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
         wanted: PathFilter,
         visit: Visitor,
     ) -> Result<()> {
-        self.files.scan_only(tree, folder, wanted, visit).await
+        self.files.scan(tree, folder, wanted, visit).await
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use gix_imara_diff::{Algorithm, InternedInput};
 use review_core::{
-    change::{Content, Diff, Digest, Edit, Entry, FileDiff, RepoPath, Sides},
+    change::{Content, Diff, Digest, Entry, FileDiff, RepoPath, Sides},
     source::{MAX_FILE_BYTES, SourceError},
 };
 
@@ -25,16 +24,15 @@ const MAX_MAPPED_BYTES: u64 = 1 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pace {
     AtOnce,
-    /// Not yet, if they are many and large.
+    /// Not yet, because the change is very large.
     Deferred,
     /// Now, for one that was deferred.
     Late,
 }
 
 impl Worker {
-    pub(super) fn diff(&self, deltas: &[Delta], pace: Pace) -> Result<Diff> {
-        let defers = pace == Pace::Deferred && self.is_very_large(deltas)?;
-        let pace = if defers { pace } else { Pace::AtOnce };
+    pub(super) fn diff(&self, deltas: &[Delta]) -> Result<Diff> {
+        let pace = if self.is_very_large(deltas)? { Pace::Deferred } else { Pace::AtOnce };
         let files = self.flat_map(deltas, |worker, delta| {
             let old = delta
                 .old
@@ -82,7 +80,7 @@ impl Worker {
         }
         let ((before, whole_before), (after, whole_after)) =
             (self.comparable(old, pace)?, self.comparable(new, pace)?);
-        let file = FileDiff::between(sides, &before, &after, edits);
+        let file = FileDiff::between(sides, &before, &after);
         if (whole_before && whole_after) || file.hunks().is_empty() {
             return Ok(Some(file));
         }
@@ -113,13 +111,4 @@ impl Worker {
             content => Ok((content?, true)),
         }
     }
-}
-
-/// Git's default: Myers, with hunks slid by indentation.
-fn edits(old: &[u8], new: &[u8]) -> Vec<Edit> {
-    let input = InternedInput::new(old, new);
-    let mut diff = gix_imara_diff::Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
-    let lines = |range: std::ops::Range<u32>| range.start as usize..range.end as usize;
-    diff.hunks().map(|hunk| (lines(hunk.before), lines(hunk.after))).collect()
 }

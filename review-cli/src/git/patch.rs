@@ -2,7 +2,8 @@
 
 use gix::ObjectId;
 use review_core::{
-    change::{Change, Pins},
+    change::Pins,
+    source::Change,
     source::{Patch, PatchError, SourceError},
 };
 

@@ -7,16 +7,16 @@ use std::sync::{
 
 use gix::ObjectId;
 use review_core::{
-    change::{Change, CommitId, Pins, RepoPath},
+    change::{CommitId, Pins, RepoPath},
     finding::{Dismissal, Finding},
     report::Receipt,
+    source::Change,
     source::{Patch, SourceError::Precondition},
     workspace::{Manifest, ManifestEntry, Mismatch, MismatchKind},
 };
 
 use super::{
     Result,
-    diff::Pace,
     file::Delta,
     history::{Base, commit_id},
     pins::{Pinned, Push},
@@ -70,19 +70,19 @@ struct Work {
 }
 
 impl Request {
-    pub(super) fn capture_and_warn(&self, worker: &Worker, pace: Pace) -> Result<Change> {
+    pub(super) fn capture_and_warn(&self, worker: &Worker) -> Result<Change> {
         // The work tree is beside the point for any other commit than the one checked out.
         let is_checked_out = self.head.is_none() || self.head(worker)? == worker.head()?;
         if self.quiet || self.scope == Scope::Uncommitted || !is_checked_out {
-            return self.capture(worker, pace);
+            return self.capture(worker);
         }
         let (mut change, left_out) =
-            worker.join(|worker| self.capture(worker, pace), |worker| Ok(self.left_out(worker)))?;
+            worker.join(|worker| self.capture(worker), |worker| Ok(self.left_out(worker)))?;
         change.warnings.extend(left_out);
         Ok(change)
     }
 
-    fn capture(&self, worker: &Worker, pace: Pace) -> Result<Change> {
+    fn capture(&self, worker: &Worker) -> Result<Change> {
         let head = self.head(worker)?;
         let pinned = self.pin(worker, head)?;
         let mut pins = Pins::default();
@@ -94,10 +94,10 @@ impl Request {
         let (diff, snapshot, manifest, degraded) = if self.scope == Scope::Commits {
             let deltas = worker.find_renames(worker.compare(pinned.old, head)?)?;
             let degraded = self.gate.as_ref().map(|(_, degraded)| degraded.clone());
-            (worker.diff(&deltas, pace)?, snapshot, None, degraded.unwrap_or_default())
+            (worker.diff(&deltas)?, snapshot, None, degraded.unwrap_or_default())
         } else {
             let Work { manifest, deltas, gaps } = self.work(worker, &pinned, head)?;
-            (worker.diff(&deltas, pace)?, snapshot.with_work(deltas), Some(manifest), gaps)
+            (worker.diff(&deltas)?, snapshot.with_work(deltas), Some(manifest), gaps)
         };
         self.find_paths(worker, &snapshot)?;
 

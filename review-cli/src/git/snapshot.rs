@@ -172,11 +172,7 @@ impl Snapshot for GitSnapshot {
         read.await.unwrap_or_else(|error| vec![Err(error); paths.len()])
     }
 
-    async fn scan(&self, tree: Tree, folder: Option<&RepoPath>, visit: Visitor) -> Result<()> {
-        self.scan_only(tree, folder, Arc::new(|_| true), visit).await
-    }
-
-    async fn scan_only(
+    async fn scan(
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,

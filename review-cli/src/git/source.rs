@@ -7,16 +7,16 @@ use std::{
 
 use async_trait::async_trait;
 use review_core::{
-    change::{Change, Commit, CommitId, RepoPath},
+    change::{Commit, CommitId, RepoPath},
     finding::{Dismissal, Finding},
     report::{self, Receipt},
+    source::Change,
     source::{Patch, Source, SourceError::Precondition},
     workspace::{Manifest, Mismatch},
 };
 
 use super::{
     Repository, Result,
-    diff::Pace,
     history::{Base, object_id},
     pins::{Pinned, Push},
     request::{Request, Scope, Start, no_commit},
@@ -170,7 +170,7 @@ impl GitSource {
             worker.merge_base(&base, head)?;
             // Paths are looked for in the whole, as not every commit needs to have them.
             if !request.paths.is_empty() {
-                request.capture_and_warn(worker, Pace::Deferred)?;
+                request.capture_and_warn(worker)?;
             }
             let (mut steps, mut warnings) = (Vec::new(), base.warnings.clone());
             for id in worker.stack(base.tip, head)? {
@@ -199,15 +199,6 @@ impl GitSource {
         self
     }
 
-    async fn take(&self, pace: Pace) -> Result<Change> {
-        match &self.request.start {
-            Start::Patch(patch) => {
-                super::patch::capture(&self.repository, &self.request, patch).await
-            }
-            _ => self.with(move |request, worker| request.capture_and_warn(worker, pace)).await,
-        }
-    }
-
     async fn with<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Request, &Worker) -> Result<T> + Send + 'static,
@@ -220,11 +211,12 @@ impl GitSource {
 #[async_trait]
 impl Source for GitSource {
     async fn capture(&self) -> Result<Change> {
-        self.take(Pace::AtOnce).await
-    }
-
-    async fn survey(&self) -> Result<Change> {
-        self.take(Pace::Deferred).await
+        match &self.request.start {
+            Start::Patch(patch) => {
+                super::patch::capture(&self.repository, &self.request, patch).await
+            }
+            _ => self.with(Request::capture_and_warn).await,
+        }
     }
 
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>> {

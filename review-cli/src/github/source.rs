@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use review_core::{
-    change::{Change, CommitId, Digest, Entry, Pins, RepoPath},
+    change::{CommitId, Digest, Entry, Pins, RepoPath},
+    source::Change,
     source::{Blob, CommitDiff, PathFilter, Snapshot, Source, SourceError, Tree, Visitor},
     workspace::Mismatch,
 };
@@ -130,19 +131,10 @@ impl Snapshot for Files {
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
-        visit: Visitor,
-    ) -> Result<(), SourceError> {
-        self.scan_only(tree, folder, Arc::new(|_| true), visit).await
-    }
-
-    async fn scan_only(
-        &self,
-        tree: Tree,
-        folder: Option<&RepoPath>,
         wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
         let held = self.held(tree).get_or_try_init(|| self.fetch(tree)).await?;
-        held.files.scan_only(tree, folder, wanted, visit).await
+        held.files.scan(tree, folder, wanted, visit).await
     }
 }

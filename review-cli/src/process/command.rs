@@ -1,9 +1,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use review_core::{
-    finding::MAX_ANSWER_BYTES,
-    reviewer::{Attestation, Profile, Reply, Request, Reviewer, ReviewerError},
+use review_core::reviewer::{
+    Attestation, MAX_ANSWER_BYTES, Profile, Reply, Request, Reviewer, ReviewerError,
 };
 
 use super::{

@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use review_core::{
-    finding::{Finding, MAX_ANSWER_BYTES},
+    finding::Finding,
     flow::{RepairError, Repairer, TestRun},
     report::Decision,
-    reviewer::ReviewerError,
+    reviewer::{MAX_ANSWER_BYTES, ReviewerError},
 };
 
 use super::{

@@ -262,7 +262,10 @@ async fn a_snapshot_reads_lists_and_scans() {
                 flow
             }
         };
-        snapshot.scan(Tree::New, Some(&path("a")), Arc::new(visit)).await.unwrap();
+        snapshot
+            .scan(Tree::New, Some(&path("a")), Arc::new(|_| true), Arc::new(visit))
+            .await
+            .unwrap();
         let all = [("a/x", "22"), ("a/y/z", "333")]
             .map(|(name, text)| (Entry::new(path(name), FileMode::Regular), text.into()));
         assert_eq!(*seen.lock().unwrap(), all[..expected]);
@@ -284,7 +287,7 @@ async fn dropping_a_scan_stops_its_threads() {
         ControlFlow::Continue(())
     };
     tokio::select! {
-        _ = snapshot.scan(Tree::New, None, Arc::new(visit)) => panic!("the scan cannot have ended"),
+        _ = snapshot.scan(Tree::New, None, Arc::new(|_| true), Arc::new(visit)) => panic!("the scan cannot have ended"),
         _ = visits.recv() => {}
     }
     dropped.set(()).unwrap();

@@ -9,7 +9,8 @@ use std::{
 
 use proptest::prelude::*;
 use review_core::{
-    change::{Change, FileMode, RepoPath, Side},
+    change::{FileMode, RepoPath, Side},
+    source::Change,
     source::{MAX_FILE_BYTES, Tree},
     workspace::{ChangeKind, FileState, Manifest, Step},
 };

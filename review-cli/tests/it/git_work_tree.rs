@@ -5,6 +5,7 @@ use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
+    sync::Arc,
     time::SystemTime,
 };
 
@@ -343,7 +344,12 @@ async fn capturing_runs_nothing_and_writes_nothing() {
         assert!(!changed(&change).is_empty() && drift(&source, &change).await.is_empty());
         change
             .snapshot
-            .scan(Tree::New, None, std::sync::Arc::new(|_, _| std::ops::ControlFlow::Continue(())))
+            .scan(
+                Tree::New,
+                None,
+                Arc::new(|_| true),
+                std::sync::Arc::new(|_, _| std::ops::ControlFlow::Continue(())),
+            )
             .await
             .unwrap();
     }

@@ -9,7 +9,8 @@ use std::{
 
 use review_cli::github::TreeCache;
 use review_core::{
-    change::{Change, Digest},
+    change::Digest,
+    source::Change,
     source::{Source, SourceError, Tree},
 };
 use review_github::{Auth, GitHub};
@@ -29,7 +30,7 @@ async fn scan(change: &Change, tree: Tree) -> Result<String, SourceError> {
         sink.lock().unwrap().push_str(&String::from_utf8_lossy(bytes));
         ControlFlow::Continue(())
     };
-    change.snapshot.scan(tree, None, Arc::new(visit)).await?;
+    change.snapshot.scan(tree, None, Arc::new(|_| true), Arc::new(visit)).await?;
     Ok(seen.lock().unwrap().clone())
 }
 

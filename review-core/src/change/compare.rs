@@ -5,8 +5,9 @@ use std::{borrow::Cow, ops::Range};
 use super::{
     BinaryKind, Content, Digest, FileDiff, FileMode, Hunk, Side, Sides,
     binary::{self, is_binary},
-    bounded, classify,
+    classify,
     hunk::{NO_NEWLINE, Surroundings, split_lines},
+    line_diff::{self, Edit},
 };
 use crate::{encoding, secrets};
 
@@ -16,22 +17,9 @@ const CONTEXT_LINES: usize = 3;
 const MAX_BLOCK_LINES: usize = 60;
 const MAX_BLOCK_BYTES: usize = 4096;
 
-/// Old lines that were replaced by new lines, as indexes from 0. Either range may be empty.
-pub type Edit = (Range<usize>, Range<usize>);
-
 impl FileDiff {
     /// Compares two blobs; an absent side is empty. UTF-16 with a byte-order mark is decoded.
-    ///
-    /// `find_edits` is the line diff, called only when both sides hold different text. It
-    /// splits lines after each `\n` and returns its edits in order. It is a parameter so that
-    /// an adapter can use the algorithm whose hunks its users see. Where thousands of lines
-    /// differ, one whose cost is bounded is used instead.
-    pub fn between(
-        sides: Sides,
-        old: &[u8],
-        new: &[u8],
-        find_edits: impl FnOnce(&[u8], &[u8]) -> Vec<Edit>,
-    ) -> Self {
+    pub fn between(sides: Sides, old: &[u8], new: &[u8]) -> Self {
         let mut file = Self::new(sides, Content::Text(Vec::new()));
         let (identity, is_same) = (|| Digest::of_fields([old, new]), old == new);
         let (old, new) = (encoding::from_utf16(old), encoding::from_utf16(new));
@@ -61,7 +49,7 @@ impl FileDiff {
         };
         let old = if was_no_text { &[] } else { old };
         if !is_binary(old) && !is_binary(new) {
-            file.content = file.compare_lines(old, new, find_edits);
+            file.content = Content::Text(file.compare_lines(old, new));
             return file;
         }
         let kind = if old.starts_with(b"#!") || new.starts_with(b"#!") {
@@ -72,46 +60,25 @@ impl FileDiff {
             BinaryKind::Data
         };
         if kind == BinaryKind::Data && !new.is_empty() {
-            file.legible = file.text_within(old, new, find_edits);
+            file.legible = file.text_within(old, new);
         }
         file.is_media = [old, new].iter().all(|side| side.is_empty() || binary::is_media(side));
         file.content = Content::Binary { kind, identity: identity() };
         file
     }
 
-    fn compare_lines(
-        &mut self,
-        old: &[u8],
-        new: &[u8],
-        find_edits: impl FnOnce(&[u8], &[u8]) -> Vec<Edit>,
-    ) -> Content {
+    fn compare_lines(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
         self.masked_lines.extend([old, new].into_iter().flat_map(secrets::private_key_lines));
         let (old_lines, new_lines) = (lines_of(old), lines_of(new));
-        let edits = if old == new {
-            Vec::new()
-        } else if old.is_empty() || new.is_empty() {
-            vec![(0..old_lines.len(), 0..new_lines.len())]
-        } else {
-            bounded::edits_if_costly(&old_lines, &new_lines).unwrap_or_else(|| find_edits(old, new))
-        };
-        if !explain(&edits, &old_lines, &new_lines) {
-            return Content::Unavailable(
-                "the line diff does not account for the whole change".into(),
-            );
-        }
+        let edits = line_diff::edits(&old_lines, &new_lines);
         let mut hunks = group(&edits, &old_lines, &new_lines);
         surround(&mut hunks, &new_lines);
-        Content::Text(hunks)
+        hunks
     }
 
     /// The changed text of a binary file. A known format has text of its own, which is no code unless
     /// the file is little else, or can be run, or lacks an extension as programs do.
-    fn text_within(
-        &mut self,
-        old: &[u8],
-        new: &[u8],
-        find_edits: impl FnOnce(&[u8], &[u8]) -> Vec<Edit>,
-    ) -> Vec<Hunk> {
+    fn text_within(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
         let can_be_run =
             self.entry(Side::New).is_some_and(|entry| entry.mode == FileMode::Executable);
         let may_be_a_program = can_be_run || !self.path().lowercase_name().contains('.');
@@ -121,10 +88,8 @@ impl FileDiff {
             return if is_plain { Vec::new() } else { binary::legible_lines(old, new) };
         }
         let old_text = if binary::is_mostly_text(old) { old } else { &[] };
-        if (!is_a_format || new.len() <= binary::MAX_LEGIBLE_BYTES)
-            && let Content::Text(hunks) = self.compare_lines(old_text, new, find_edits)
-        {
-            return hunks;
+        if !is_a_format || new.len() <= binary::MAX_LEGIBLE_BYTES {
+            return self.compare_lines(old_text, new);
         }
         binary::legible_lines(old, new)
     }
@@ -171,19 +136,6 @@ fn unpatch(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
     }
     old.extend(lines.get(at..).unwrap_or_default().concat());
     old
-}
-
-/// Whether everything outside the edits really is unchanged.
-fn explain(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> bool {
-    let (mut old_at, mut new_at) = (0, 0);
-    let end = (old.len()..old.len(), new.len()..new.len());
-    edits.iter().chain([&end]).all(|(removed, added)| {
-        let kept = (old.get(old_at..removed.start), new.get(new_at..added.start));
-        (old_at, new_at) = (removed.end, added.end);
-        removed.start <= removed.end
-            && added.start <= added.end
-            && matches!(kept, (Some(a), Some(b)) if a == b)
-    })
 }
 
 fn group(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {

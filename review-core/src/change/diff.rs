@@ -119,7 +119,7 @@ pub enum Content {
     Unavailable(String),
     /// It is on disk as a clean filter, such as git-crypt's, has yet to make it. That may be a secret.
     Filtered,
-    /// It has not been compared yet. See [`Source::survey`](crate::source::Source::survey).
+    /// It has not been compared yet. See [`Snapshot::compare`](crate::source::Snapshot::compare).
     Deferred {
         /// The size of both sides together.
         bytes: u64,

@@ -2,7 +2,6 @@
 
 mod apply;
 mod binary;
-mod bounded;
 pub(crate) mod classify;
 mod compare;
 pub(crate) mod data;
@@ -10,6 +9,7 @@ mod diff;
 mod header;
 mod hunk;
 mod id;
+pub(crate) mod line_diff;
 pub(crate) mod lockfile;
 mod parse;
 mod path;
@@ -18,7 +18,6 @@ mod rows;
 use serde::Deserialize;
 
 pub(crate) use binary::is_binary;
-pub use compare::Edit;
 pub use diff::{BinaryKind, Content, Diff, Entry, FileDiff, FileMode, Side, Sides};
 pub use hunk::{Hunk, Line};
 pub(crate) use hunk::{push_number, split_lines};
@@ -27,9 +26,6 @@ pub(crate) use parse::Mail;
 pub use parse::ParseError;
 pub(crate) use path::unquote;
 pub use path::{InvalidPath, RepoPath};
-
-#[doc(no_inline)]
-pub use crate::source::Change;
 
 /// The commits of a review. One is `None` where there is none, as before a first commit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

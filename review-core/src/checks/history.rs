@@ -192,7 +192,7 @@ async fn in_base(snapshot: &dyn Snapshot) -> Vec<String> {
         shared.lock().unwrap_or_else(PoisonError::into_inner).extend(secrets);
         ControlFlow::Continue(())
     };
-    _ = snapshot.scan(Tree::Old, None, Arc::new(visit)).await;
+    _ = snapshot.scan(Tree::Old, None, Arc::new(|_| true), Arc::new(visit)).await;
     std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner))
 }
 

@@ -44,6 +44,7 @@ pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
 /// }
 /// ```
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Check: Send + Sync {
     /// What its findings are reported under: lower-case letters, digits and hyphens.
     fn name(&self) -> &str;
@@ -62,17 +63,3 @@ pub trait Check: Send + Sync {
         snapshot: &dyn Snapshot,
     ) -> Result<Vec<Finding>, CheckError>;
 }
-
-forward!(Check {
-    fn name(&self) -> &str {
-        (**self).name()
-    }
-
-    fn configuration(&self) -> String {
-        (**self).configuration()
-    }
-
-    async fn run(&self, files: &[&FileDiff], snapshot: &dyn Snapshot) -> Result<Vec<Finding>, CheckError> {
-        (**self).run(files, snapshot).await
-    }
-});

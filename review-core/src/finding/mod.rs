@@ -22,8 +22,6 @@ pub use suggestion::{SuggestionError, apply_suggestions};
 
 pub(crate) use words::{agreement, is_same_text};
 
-#[doc(no_inline)]
-pub use crate::reviewer::{Answer, AnswerError, MAX_ANSWER_BYTES};
 use crate::{
     change::{CommitId, Digest, RepoPath, Side},
     role::RoleName,

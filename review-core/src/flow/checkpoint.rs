@@ -8,6 +8,7 @@ use crate::{change::Digest, reviewer::Profile};
 
 /// Keeps the [`Checkpoint`] of the last blocked run. Whoever can write there decides the verdict
 /// of a run that [resumes](super::Review::resume).
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait CheckpointStore: Send + Sync {
     /// What was saved last, or the default.
     fn load(&self) -> io::Result<Checkpoint>;
@@ -15,16 +16,6 @@ pub trait CheckpointStore: Send + Sync {
     /// Replaces it.
     fn save(&self, checkpoint: &Checkpoint) -> io::Result<()>;
 }
-
-forward!(CheckpointStore {
-    fn load(&self) -> io::Result<Checkpoint> {
-        (**self).load()
-    }
-
-    fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
-        (**self).save(checkpoint)
-    }
-});
 
 /// The validated output of a blocked run: at most 32 MiB of answers, and 8 texts that were none.
 ///

@@ -39,6 +39,7 @@ pub use repairer::{RepairError, Repairer, TestRun};
 pub use rounds::Rounds;
 use tracing::Instrument as _;
 
+pub use crate::progress::{Event, Observer};
 use crate::{
     change::Digest,
     checks::{BuiltIn, Check},
@@ -47,14 +48,10 @@ use crate::{
     report::Outcome,
     reviewer::Reviewer,
     role::RoleName,
+    settings::Settings,
     source::{Snapshot, Source, SourceError},
     time::Timer,
     triage::Filter,
-};
-pub use crate::{
-    progress::{Event, Observer},
-    settings::Settings,
-    triage::{SeverityRule, SeverityRules},
 };
 
 /// A source, a reviewer and the operator's settings, ready for any flow.
@@ -114,6 +111,7 @@ pub struct Preview {
 }
 
 /// Answers kept by the SHA-256 of their prompt.
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Recordings: Send + Sync {
     /// The answer to the prompt with this hash, if there is one.
     fn load(&self, prompt: Digest) -> std::io::Result<Option<String>>;
@@ -126,20 +124,6 @@ pub trait Recordings: Send + Sync {
         Ok(())
     }
 }
-
-forward!(Recordings {
-    fn prepare(&self) -> std::io::Result<()> {
-        (**self).prepare()
-    }
-
-    fn load(&self, prompt: Digest) -> std::io::Result<Option<String>> {
-        (**self).load(prompt)
-    }
-
-    fn store(&self, prompt: Digest, answer: &str) -> std::io::Result<()> {
-        (**self).store(prompt, answer)
-    }
-});
 
 impl Review {
     /// A review of `source` by the built-in checks alone, until a [`reviewer`](Self::reviewer)

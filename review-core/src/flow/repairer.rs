@@ -18,6 +18,7 @@ const ATTEMPTS: usize = 3;
 
 /// Judges findings and repairs the work tree. Dropping a future must stop its work.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Repairer: Send + Sync {
     /// One decision for each finding. By default, all are accepted.
     async fn judge(&self, findings: &[Finding]) -> Result<Vec<Decision>, RepairError> {
@@ -35,20 +36,6 @@ pub trait Repairer: Send + Sync {
         Ok(None)
     }
 }
-
-forward!(Repairer {
-    async fn judge(&self, findings: &[Finding]) -> Result<Vec<Decision>, RepairError> {
-        (**self).judge(findings).await
-    }
-
-    async fn repair(&self, accepted: &[Finding]) -> Result<(), RepairError> {
-        (**self).repair(accepted).await
-    }
-
-    async fn test(&self) -> Result<Option<TestRun>, RepairError> {
-        (**self).test().await
-    }
-});
 
 /// Why a [`Repairer`] did not do its job.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

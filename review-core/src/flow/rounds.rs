@@ -246,7 +246,7 @@ async fn repair(
     let repairing = repair_and_test(run.review, &*rounds.repairer, rounds.repair_timeout, accepted);
     let evidence = repairing.await.map_err(Halt::Skipped)?;
     let now = run
-        .timed("capturing the change", run.review.source.survey())
+        .timed("capturing the change", run.review.source.capture())
         .await?
         .map_err(Blocker::from)?;
     let pinned = |Change { pins, .. }: &Change| {

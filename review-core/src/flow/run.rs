@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
     }
 
     pub(super) async fn capture(&self) -> Result<Change, Halt> {
-        Ok(self.timed("capturing the change", self.review.source.survey()).await??)
+        Ok(self.timed("capturing the change", self.review.source.capture()).await??)
     }
 
     /// Applies the trusted commit's policy and guidance to `change`.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use crate::{
     change::{CommitId, Digest, Entry, FileDiff, FileMode, RepoPath, Sides},
     report::Receipt,
-    source::{self, Change, Snapshot, SourceError, Tree},
+    source::{Change, Snapshot, SourceError, Tree},
     triage::bare,
 };
 
@@ -55,7 +55,7 @@ impl Since {
                 self.read(change, path).await.filter(|it| it[0] != it[1])
             {
                 let entry = Some(Entry::new(path.clone(), FileMode::Regular));
-                let between = |sides| FileDiff::between(sides, &was, &is, source::find_edits);
+                let between = |sides| FileDiff::between(sides, &was, &is);
                 edits.extend(Sides::new(entry.clone(), entry).map(between));
             }
         }

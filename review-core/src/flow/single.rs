@@ -57,7 +57,7 @@ pub(super) async fn estimate(review: &Review) -> Result<Estimate, Error> {
 
 /// The prompts that a run would send.
 async fn rehearse(run: &Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Prompts, Error> {
-    let change = run.review.source.survey().await?;
+    let change = run.review.source.capture().await?;
     let plan = Plan::rehearse(change, run.review, &run.staff.audience(), draft).await?;
     Ok(Prompts::new(plan, run.staff.window(), &[briefed(&longest_brief(run))]))
 }

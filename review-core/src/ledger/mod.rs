@@ -15,10 +15,9 @@ use marker::{Note, Record, Tag, Unreadable};
 use crate::{
     change::{CommitId, Digest, Thread},
     finding::Finding,
-    report::{Past, Verdict},
+    report::{Past, Receipt, Verdict},
     workspace::{Mismatch, MismatchKind},
 };
-pub use crate::{finding::Dismissal, report::Receipt};
 
 /// What has been said on a pull request.
 #[derive(Clone, Debug, Default)]

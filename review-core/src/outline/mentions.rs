@@ -67,7 +67,7 @@ pub(crate) async fn find(
         }
         ControlFlow::Continue(())
     };
-    snapshot.scan_only(tree, folder, wanted, Arc::new(visit)).await?;
+    snapshot.scan(tree, folder, wanted, Arc::new(visit)).await?;
     Ok(std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner)))
 }
 

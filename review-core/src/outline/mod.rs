@@ -14,6 +14,7 @@ use crate::change::RepoPath;
 /// Reads source files by their grammar, so that a prompt can show whole functions, the definitions
 /// that they use and their callers. `review-cli` has one, in its `syntax` feature.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Outline: Send + Sync {
     /// The language of the file at `path`, if it has a grammar for it. Languages that use each
     /// other's names, such as C and C++, count as one.
@@ -24,16 +25,6 @@ pub trait Outline: Send + Sync {
     /// The same input must give the same result. Dropping the future stops the work.
     async fn symbols(&self, path: &RepoPath, text: &[u8]) -> Option<Symbols>;
 }
-
-forward!(Outline {
-    fn language(&self, path: &RepoPath) -> Option<&'static str> {
-        (**self).language(path)
-    }
-
-    async fn symbols(&self, path: &RepoPath, text: &[u8]) -> Option<Symbols> {
-        (**self).symbols(path, text).await
-    }
-});
 
 /// The names in one file. Lines are counted from 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

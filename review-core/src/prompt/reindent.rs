@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use imara_diff::{Algorithm, Diff, InternedInput};
-
-use crate::change::{Hunk, Line, Side};
+use crate::change::{Hunk, Line, Side, line_diff};
 
 /// A larger run of changed lines is shown as it is, as comparing it again could take long.
 const MAX_LINES: usize = 4000;
@@ -63,22 +61,18 @@ fn has_reindented(removed: &[Line<'_>], added: &[Line<'_>]) -> bool {
 }
 
 fn pair<'a>(removed: &[Line<'a>], added: &[Line<'a>], rows: &mut Vec<Row<'a>>) {
-    let mut input = InternedInput::default();
-    input.update_before(removed.iter().map(code));
-    input.update_after(added.iter().map(code));
-    let diff = Diff::compute(Algorithm::Myers, &input);
+    let with_end = |(text, lacks_newline): (&[u8], _)| {
+        if lacks_newline { text.to_vec() } else { [text, b"\n"].concat() }
+    };
+    let sides = [removed, added].map(|lines| Vec::from_iter(lines.iter().map(code).map(with_end)));
+    let [before, after] = sides.each_ref().map(|it| Vec::from_iter(it.iter().map(Vec::as_slice)));
+    let end = (removed.len()..removed.len(), added.len()..added.len());
     let (mut old, mut new) = (0, 0);
-    while old < removed.len() || new < added.len() {
-        if old < removed.len() && diff.is_removed(old as u32) {
-            rows.push(Row::plain(&removed[old]));
-            old += 1;
-        } else if new < added.len() && diff.is_added(new as u32) {
-            rows.push(Row::plain(&added[new]));
-            new += 1;
-        } else {
-            rows.push(Row { line: added[new], was: Some(removed[old]), note: None });
-            (old, new) = (old + 1, new + 1);
-        }
+    for (gone, come) in line_diff::edits(&before, &after).into_iter().chain([end]) {
+        let kept = removed[old..gone.start].iter().zip(&added[new..come.start]);
+        rows.extend(kept.map(|(was, line)| Row { line: *line, was: Some(*was), note: None }));
+        (old, new) = (gone.end, come.end);
+        rows.extend(removed[gone].iter().chain(&added[come]).map(Row::plain));
     }
 }
 

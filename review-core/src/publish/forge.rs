@@ -16,6 +16,7 @@ use crate::{
 /// retry by themselves. A post need not be atomic: if it is cut off, what it left must show in the
 /// history, as a pending review or as threads.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Forge: Send + Sync {
     /// What it can take.
     fn limits(&self) -> Limits {
@@ -53,11 +54,8 @@ pub trait Forge: Send + Sync {
     /// Resolves our thread `id`.
     async fn resolve_thread(&self, id: &str) -> Result<(), ForgeError>;
 
-    /// Comments in `thread`, or else on the pull request itself. It is called only if the limits
-    /// say that the forge [has replies](Limits::has_replies).
-    async fn reply(&self, _thread: Option<&str>, _body: &str) -> Result<(), ForgeError> {
-        Err(ForgeError::new(ForgeErrorKind::Refused, "this forge takes no replies"))
-    }
+    /// Comments in `thread`, or else on the pull request itself.
+    async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError>;
 }
 
 /// What a [`Forge`] can take. The default sizes are GitHub's.
@@ -76,8 +74,6 @@ pub struct Limits {
     pub counts_suggested_lines: bool,
     /// Whether posting a review also publishes whatever the account has pending.
     pub publishes_pending: bool,
-    /// Whether it can [reply](Forge::reply), and its history has those replies.
-    pub has_replies: bool,
     /// Whether a thread can be replied in and resolved. If not, answers go on the pull request.
     pub manages_threads: bool,
     /// Whether a review can be [edited](Forge::edit_review), and so folded away.
@@ -135,7 +131,6 @@ impl Default for Limits {
             has_suggestions: true,
             counts_suggested_lines: false,
             publishes_pending: false,
-            has_replies: false,
             manages_threads: true,
             edits_reviews: true,
             pushes_alter_comments: false,
@@ -181,53 +176,3 @@ impl ForgeError {
         self.inner
     }
 }
-
-forward!(Forge {
-    fn limits(&self) -> Limits {
-        (**self).limits()
-    }
-
-    async fn history(&self) -> Result<History, ForgeError> {
-        (**self).history().await
-    }
-
-    async fn position(&self) -> Result<Position, ForgeError> {
-        (**self).position().await
-    }
-
-    async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
-        (**self).can_write(login).await
-    }
-
-    async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {
-        (**self).anchors(position).await
-    }
-
-    async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError> {
-        (**self).post_review(head, review).await
-    }
-
-    async fn edit_review(&self, id: u64, body: &str) -> Result<(), ForgeError> {
-        (**self).edit_review(id, body).await
-    }
-
-    async fn discard_review(&self, id: u64) -> Result<(), ForgeError> {
-        (**self).discard_review(id).await
-    }
-
-    async fn withdraw_review(&self, id: u64, reason: &str) -> Result<(), ForgeError> {
-        (**self).withdraw_review(id, reason).await
-    }
-
-    async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<(), ForgeError> {
-        (**self).report_check(head, check).await
-    }
-
-    async fn resolve_thread(&self, id: &str) -> Result<(), ForgeError> {
-        (**self).resolve_thread(id).await
-    }
-
-    async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError> {
-        (**self).reply(thread, body).await
-    }
-});

@@ -60,7 +60,7 @@ impl Planner<'_> {
             let Some(word) = thread.tag.as_ref().and_then(|tag| words.get(&tag.id)) else {
                 continue;
             };
-            if !thread.is_closed() && self.limits.has_replies {
+            if !thread.is_closed() {
                 if replies.len() == self.limits.max_comments {
                     continue;
                 }
@@ -115,7 +115,7 @@ impl Planner<'_> {
         let (outcome, head) = (self.outcome, &self.position.head);
         let blocker = outcome.blocker.as_ref()?;
         let note = Note::Blocked { head: head.clone(), cause: blocker.cause.clone() };
-        let is_due = (self.options.explain_blockers && self.limits.has_replies)
+        let is_due = self.options.explain_blockers
             && self.history.failure.is_none()
             && !planner::deserves_review(outcome)
             // A run that a push ended says nothing: that push has started another.

@@ -42,6 +42,7 @@ use crate::{
 ///
 /// Dropping the future must stop whatever it started.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Reviewer: Send + Sync {
     /// What it is, for the report.
     fn profile(&self) -> Profile;
@@ -85,9 +86,6 @@ pub struct Profile {
     pub context_tokens: Option<u64>,
     /// Whatever else decides its answers, such as a command line. It is only ever hashed.
     pub configuration: String,
-    /// Whether a model sends each [`Exchange::correction`]. If not, a correction is added to its
-    /// prompt.
-    pub takes_corrections: bool,
     /// Whether it reports its cost, so that a limit on money needs no price for it.
     pub states_cost: bool,
 }
@@ -168,7 +166,6 @@ impl Profile {
             model: None,
             context_tokens: None,
             configuration: String::new(),
-            takes_corrections: false,
             states_cost: false,
         }
     }
@@ -310,21 +307,3 @@ impl fmt::Debug for Reply {
         f.debug_struct("Reply").field("evidence", &self.evidence).finish_non_exhaustive()
     }
 }
-
-forward!(Reviewer {
-    fn profile(&self) -> Profile {
-        (**self).profile()
-    }
-
-    async fn attest(&self) -> Result<Attestation, ReviewerError> {
-        (**self).attest().await
-    }
-
-    async fn review(&self, request: &Request) -> Result<Reply, ReviewerError> {
-        (**self).review(request).await
-    }
-
-    async fn probe(&self) -> Result<Option<Probe>, ReviewerError> {
-        (**self).probe().await
-    }
-});

@@ -12,6 +12,7 @@ use crate::{
 /// One turn of a chat model. [`ToolLoop`](super::ToolLoop) makes a reviewer of it, and does
 /// the retrying.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Model: Send + Sync {
     /// What it is, for the report.
     fn profile(&self) -> Profile;
@@ -47,8 +48,7 @@ pub struct Exchange {
     pub turn: Turn,
     /// One result for each of its calls, in their order.
     pub results: Vec<String>,
-    /// The user's message after a turn that neither called a tool nor answered. Only a model whose
-    /// profile [`takes_corrections`](Profile::takes_corrections) gets one.
+    /// The user's message after a turn that neither called a tool nor answered.
     pub correction: Option<String>,
 }
 
@@ -191,13 +191,3 @@ impl ToolCall {
         Self { id: id.into(), name: name.into(), arguments: arguments.into(), ran_on_server: false }
     }
 }
-
-forward!(Model {
-    fn profile(&self) -> Profile {
-        (**self).profile()
-    }
-
-    async fn turn(&self, chat: &Chat) -> Result<Turn, ModelError> {
-        (**self).turn(chat).await
-    }
-});

@@ -3,13 +3,10 @@
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use async_trait::async_trait;
-use imara_diff::{Algorithm, InternedInput};
 
 use super::{Blob, Change, Snapshot, Source, SourceError, Tree};
 use crate::{
-    change::{
-        Content, Diff, Edit, Entry, FileDiff, FileMode, ParseError, Pins, RepoPath, Side, Sides,
-    },
+    change::{Content, Diff, Entry, FileDiff, FileMode, ParseError, Pins, RepoPath, Side, Sides},
     workspace::Mismatch,
 };
 
@@ -114,12 +111,7 @@ impl Memory {
         let entry =
             |content: Option<_>| content.map(|_| Entry::new(path.clone(), FileMode::Regular));
         if let Some(sides) = Sides::new(entry(old), entry(new)).filter(|_| old != new) {
-            let file = FileDiff::between(
-                sides,
-                old.unwrap_or_default(),
-                new.unwrap_or_default(),
-                find_edits,
-            );
+            let file = FileDiff::between(sides, old.unwrap_or_default(), new.unwrap_or_default());
             self.changed.insert(path.clone(), file);
         }
         for (files, content) in [(&mut self.old, old), (&mut self.new, new)] {
@@ -223,12 +215,4 @@ impl Snapshot for Memory {
             .filter(|path| folder.is_none_or(|folder| path.is_within(folder)));
         Ok(paths.map(|path| Entry::new(path.clone(), FileMode::Regular)).collect())
     }
-}
-
-pub(crate) fn find_edits(old: &[u8], new: &[u8]) -> Vec<Edit> {
-    let input = InternedInput::new(old, new);
-    let mut diff = imara_diff::Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
-    let indexes = |lines: std::ops::Range<u32>| lines.start as usize..lines.end as usize;
-    diff.hunks().map(|hunk| (indexes(hunk.before), indexes(hunk.after))).collect()
 }

@@ -7,7 +7,6 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 use async_trait::async_trait;
 
-pub(crate) use memory::find_edits;
 pub use memory::{Memory, PatchError};
 pub use patch::Patch;
 
@@ -23,37 +22,18 @@ use crate::{
 
 /// Something that has a change to review: a repository, a pull request.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Source: Send + Sync {
-    /// Captures the change as it is now.
+    /// Captures the change as it is now. A very large change may leave its files
+    /// [deferred](crate::change::Content::Deferred), so that excluded files are never diffed.
     ///
     /// The rounds call this once a round. The trusted commit and the merge base must stay
     /// those of the first call.
     async fn capture(&self) -> Result<Change, SourceError>;
 
-    /// [`capture`](Self::capture), but a very large change may leave its files
-    /// [deferred](crate::change::Content::Deferred). A review calls this, so that it can leave files
-    /// out before they are diffed.
-    async fn survey(&self) -> Result<Change, SourceError> {
-        self.capture().await
-    }
-
     /// How the source differs from `captured` by now. Empty if it does not.
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError>;
 }
-
-forward!(Source {
-    async fn capture(&self) -> Result<Change, SourceError> {
-        (**self).capture().await
-    }
-
-    async fn survey(&self) -> Result<Change, SourceError> {
-        (**self).survey().await
-    }
-
-    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
-        (**self).drift(captured).await
-    }
-});
 
 /// A change as a [`Source`] captured it. Nothing in it can move.
 #[derive(Clone)]

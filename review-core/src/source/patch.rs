@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 use super::{
     Blob, Change, CommitDiff, MAX_FILE_BYTES, Memory, PatchError, PathFilter, Snapshot, Source,
-    SourceError, Tree, Visitor, find_edits,
+    SourceError, Tree, Visitor,
 };
 use crate::{
     change::{
@@ -185,7 +185,7 @@ impl Work<'_> {
         for path in self.edits.keys().filter(|path| !kept.contains(path)) {
             if let Some(Blob { mode, bytes }) = read(path).await? {
                 let sides = Sides::Deleted(Entry::new(path.clone(), mode));
-                files.push(FileDiff::between(sides, &bytes, b"", find_edits));
+                files.push(FileDiff::between(sides, &bytes, b""));
             }
         }
         for (path, Edited { origin, content }) in edited {
@@ -201,9 +201,7 @@ impl Work<'_> {
             };
             files.push(match content {
                 Ok(after) if is_in_place && before.as_ref() == Some(&after.bytes) => continue,
-                Ok(after) => {
-                    FileDiff::between(sides, &before.unwrap_or_default(), &after.bytes, find_edits)
-                }
+                Ok(after) => FileDiff::between(sides, &before.unwrap_or_default(), &after.bytes),
                 Err(binary) => FileDiff::new(sides, binary.content().clone()),
             });
         }
@@ -290,15 +288,6 @@ impl Snapshot for Overlay {
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
-        visit: Visitor,
-    ) -> Result<(), SourceError> {
-        self.scan_only(tree, folder, Arc::new(|_| true), visit).await
-    }
-
-    async fn scan_only(
-        &self,
-        tree: Tree,
-        folder: Option<&RepoPath>,
         wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
@@ -313,6 +302,6 @@ impl Snapshot for Overlay {
         let edited = BTreeSet::from_iter(self.edits.keys().filter(|_| tree == Tree::New).cloned());
         let untouched = move |path: &RepoPath| !edited.contains(path) && wanted(path);
         let (base, under) = self.under(tree);
-        base.scan_only(under, folder, Arc::new(untouched), visit).await
+        base.scan(under, folder, Arc::new(untouched), visit).await
     }
 }

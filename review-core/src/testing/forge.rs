@@ -182,7 +182,7 @@ impl Source for MemoryForge {
 #[async_trait]
 impl Forge for MemoryForge {
     fn limits(&self) -> Limits {
-        Limits { publishes_pending: true, has_replies: true, ..Limits::default() }
+        Limits { publishes_pending: true, ..Limits::default() }
     }
 
     async fn history(&self) -> Result<History, ForgeError> {

@@ -18,7 +18,7 @@ pub struct ScriptedModel {
 impl ScriptedModel {
     /// One that plays `turns`.
     pub fn new(turns: impl IntoIterator<Item = Result<Turn, ModelError>>) -> Self {
-        let profile = Profile { takes_corrections: true, ..Profile::new("scripted") };
+        let profile = Profile::new("scripted");
         Self { profile, turns: turns.into_iter().collect(), chats: Arc::default() }
     }
 

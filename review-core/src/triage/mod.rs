@@ -34,6 +34,7 @@ use crate::{
 };
 
 /// Sets findings aside by the embedder's own rule, before the verdict. They stay in the report.
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Filter: Send + Sync {
     /// What the report calls it. A review is repeated under another name, so change the name with
     /// the rule.
@@ -42,16 +43,6 @@ pub trait Filter: Send + Sync {
     /// Why `finding` does not count, or `None` if it does.
     fn set_aside(&self, finding: &Finding) -> Option<String>;
 }
-
-forward!(Filter {
-    fn name(&self) -> &str {
-        (**self).name()
-    }
-
-    fn set_aside(&self, finding: &Finding) -> Option<String> {
-        (**self).set_aside(finding)
-    }
-});
 
 /// Findings that have been tied to their code.
 #[derive(Clone, Debug, Default)]

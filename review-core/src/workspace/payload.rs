@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::{ChangeKind, FileState, Manifest, Mismatch, MismatchKind, verify::NOTHING};
 use crate::{
     change::{Diff, Digest, Entry, RepoPath},
-    snapshot::{Blob, MAX_FILE_BYTES, Snapshot, SourceError, Tree, Visitor},
+    snapshot::{Blob, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
 };
 
 /// The changed content that one round's reviewer is served, held by content identity.
@@ -131,15 +131,16 @@ impl Snapshot for Payload {
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
+        wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
         if tree != Tree::New {
-            return self.unchanged.scan(tree, folder, visit).await;
+            return self.unchanged.scan(tree, folder, wanted, visit).await;
         }
         let payload = self.clone();
         let verified = move |entry: &Entry, bytes: &[u8]| {
             visit(entry, payload.held(&entry.path).map_or(bytes, |(_, held)| held))
         };
-        self.unchanged.scan(tree, folder, Arc::new(verified)).await
+        self.unchanged.scan(tree, folder, wanted, Arc::new(verified)).await
     }
 }

@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use review_core::{
     Outcome,
-    finding::{Answer, AnswerError, MAX_ANSWER_BYTES, Severity},
+    finding::Severity,
     report::BlockerCode,
+    reviewer::{Answer, AnswerError, MAX_ANSWER_BYTES},
 };
 use serde_json::{Value, json};
 

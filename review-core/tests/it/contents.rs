@@ -191,9 +191,7 @@ fn a_costly_diff_is_bounded_and_still_right() {
         let (old, new) = (text(1), text(7919));
         let entry = Entry::new(path("a.csv"), FileMode::Regular);
         let sides = Sides::new(Some(entry.clone()), Some(entry)).unwrap();
-        let file = FileDiff::between(sides, old.as_bytes(), new.as_bytes(), |_, _| {
-            panic!("the usual algorithm was asked")
-        });
+        let file = FileDiff::between(sides, old.as_bytes(), new.as_bytes());
         // Without its removed lines the old text is the new one without its added lines.
         let kept = |text: &str, side| {
             let changed = file

@@ -41,13 +41,13 @@ fn a_slip_goes_back_with_its_reason_at_most_twice() {
 }
 
 #[test]
-fn a_model_that_only_knows_prompts_and_tool_results_is_corrected_in_its_prompt() {
-    let mut model = ScriptedModel::saying(["Looks good!", &answer(&[])]);
-    model.profile.takes_corrections = false;
-    let (outcome, chats) = play(model);
-    assert_eq!((outcome.exit_code(), chats[1].exchanges.len()), (0, 0));
-    assert_has(chats[1].prompt.parts()[1], "Looks good!");
-    assert_has(chats[1].prompt.parts()[1], "no JSON");
+fn a_model_without_tools_is_corrected_in_its_prompt() {
+    let said = ["Looks good!", &answer(&[])].map(|text| Ok(Turn::new(text)));
+    let turns = [Err(ModelError::ToolsUnsupported)].into_iter().chain(said);
+    let (outcome, chats) = play(ScriptedModel::new(turns));
+    assert_eq!((outcome.exit_code(), chats[2].exchanges.len()), (0, 0));
+    assert_has(chats[2].prompt.parts()[1], "Looks good!");
+    assert_has(chats[2].prompt.parts()[1], "no JSON");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn named_paths_narrow_the_review_and_the_rest_is_listed() {
 
 #[test]
 fn a_gap_blocks_with_the_findings_kept_unless_a_partial_review_is_allowed() {
-    let unexamined = |change: &mut review_core::change::Change| {
+    let unexamined = |change: &mut review_core::source::Change| {
         let binary = Diff::parse(b"diff --git a/x.png b/x.png\nBinary files differ\n").unwrap();
         change.diff = Diff::new([change.diff.files(), binary.files()].concat());
     };

@@ -12,7 +12,9 @@ fn the_core_depends_on_no_runtime_http_or_git_crate() {
         .output()
         .unwrap();
     let listing = String::from_utf8(tree.stdout).unwrap();
-    let crates: Vec<_> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
+    let mut crates: Vec<_> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
+    // This is only the line diff, and knows nothing of git.
+    crates.retain(|name| *name != "gix-imara-diff");
     assert!(crates.contains(&"serde"), "{}", String::from_utf8_lossy(&tree.stderr));
     for family in FAMILIES.split(' ') {
         let member =

@@ -125,14 +125,6 @@ fn the_highest_line_number_can_be_shown() {
     assert_has(&prompt_of(checks(&repo)), " -a\n");
 }
 
-#[test]
-fn a_line_diff_that_hides_an_edit_is_not_believed() {
-    let entry = Entry::new(path("x"), FileMode::Regular);
-    let sides = Sides::Changed { old: entry.clone(), new: entry };
-    let file = FileDiff::between(sides, b"a\nb\n", b"A\nB\n", |_, _| vec![(0..1, 0..1)]);
-    assert!(matches!(file.content(), Content::Unavailable(_)));
-}
-
 fn entry() -> impl Strategy<Value = Entry> {
     let name = prop::collection::vec(prop::sample::select(&b"ab/ \"\\\n\r\xc3\xa9"[..]), 1..7);
     let modes = [FileMode::Regular, FileMode::Executable, FileMode::Symlink, FileMode::Submodule];
@@ -149,7 +141,7 @@ proptest! {
         [old, new] in prop::array::uniform2("((a|a|a|a|a|b|@@ |-|\\\\|\r|)\n){0,24}b?"),
     ) {
         let sides = Sides::Changed { old: old_entry, new: new_entry };
-        let diff = Diff::new(vec![diff_of(sides.clone(), old.as_bytes(), new.as_bytes())]);
+        let diff = Diff::new(vec![FileDiff::between(sides.clone(), old.as_bytes(), new.as_bytes())]);
         prop_assert_eq!(diff.packet_sha256(), Digest::of(diff.to_packet()));
         let file = only(diff.to_packet());
         prop_assert_eq!(file.sides(), &sides);

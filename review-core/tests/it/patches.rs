@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use review_core::{
-    change::{Change, Content, Pins},
+    change::{Content, Pins},
+    source::Change,
     source::{Memory, Patch, PatchError, Tree},
 };
 

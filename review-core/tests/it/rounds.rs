@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use review_core::{
     Outcome, Review, Verdict, async_trait,
-    change::{Change, Commit, Document, Thread},
+    change::{Commit, Document, Thread},
     finding::{Dismissal, FailOn, Finding, Severity},
     flow::{Error, RepairError, Repairer, Rounds},
     report::{BlockerCode, Decision, Ruled},
     reviewer::{ModelError, ToolLoop},
+    source::Change,
 };
 
 use crate::support::*;

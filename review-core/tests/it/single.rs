@@ -6,10 +6,10 @@ use mockall::{Sequence, mock};
 use proptest::prelude::*;
 use review_core::{
     Review, Verdict, async_trait,
-    change::Change,
     flow::{Error, Event, Observer},
     report::BlockerCode,
     reviewer::{Attestation, Profile, Reply, Request, Reviewer, ReviewerError},
+    source::Change,
     source::{Source, SourceError},
     workspace::Mismatch,
 };

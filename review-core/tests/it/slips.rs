@@ -52,9 +52,7 @@ struct Clumsy {
 #[async_trait]
 impl Model for Clumsy {
     fn profile(&self) -> Profile {
-        let mut profile = Profile::new("clumsy");
-        profile.takes_corrections = true;
-        profile
+        Profile::new("clumsy")
     }
 
     async fn turn(&self, chat: &Chat) -> Result<Turn, ModelError> {

@@ -4,9 +4,8 @@
 //! something harmless while they are read and then push the head back, so both are checked
 //! against what is pinned.
 
-use gix_imara_diff::{Algorithm, InternedInput};
 use review_core::{
-    change::{Content, Diff, Edit, Entry, FileDiff, FileMode, Side, Sides},
+    change::{Content, Diff, Entry, FileDiff, FileMode, Side, Sides},
     source::{MAX_FILE_BYTES, Snapshot as _, SourceError, Tree},
 };
 
@@ -170,15 +169,7 @@ async fn rebuild(
             *content = files.content(stored, MAX_FILE_BYTES).await?;
         }
     }
-    Ok(FileDiff::between(sides, &contents[0], &contents[1], find_edits))
-}
-
-fn find_edits(old: &[u8], new: &[u8]) -> Vec<Edit> {
-    let input = InternedInput::new(old, new);
-    let mut diff = gix_imara_diff::Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_lines(&input);
-    let indexes = |lines: std::ops::Range<u32>| lines.start as usize..lines.end as usize;
-    diff.hunks().map(|hunk| (indexes(hunk.before), indexes(hunk.after))).collect()
+    Ok(FileDiff::between(sides, &contents[0], &contents[1]))
 }
 
 impl ListedFile {

@@ -117,7 +117,7 @@ impl Commits {
             return unavailable(path, spent.to_string());
         }
         match files.content(&Stored::blob(id), MAX_FILE_BYTES).await {
-            Ok(bytes) => Ok(FileDiff::between(added(path), &[], &bytes, |_, _| Vec::new())),
+            Ok(bytes) => Ok(FileDiff::between(added(path), &[], &bytes)),
             Err(error) => unavailable(path, error.to_string()),
         }
     }

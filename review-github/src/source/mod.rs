@@ -15,9 +15,10 @@ use commits::Commits;
 use patch::Patch;
 use reqwest::Url;
 use review_core::{
-    change::{Change, Commit, CommitId, Pins},
+    change::{Commit, CommitId, Pins},
     ledger::Position,
     publish::{self, Anchors},
+    source::Change,
     source::{Source, SourceError},
     workspace::Mismatch,
 };

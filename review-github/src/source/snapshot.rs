@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     change::{CommitId, Digest, Entry, FileMode, RepoPath},
-    source::{Blob, CommitDiff, MAX_FILE_BYTES, Snapshot, SourceError, Tree, Visitor},
+    source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
 };
 use tokio::sync::Mutex;
 
@@ -232,9 +232,11 @@ impl Snapshot for Files {
         &self,
         tree: Tree,
         folder: Option<&RepoPath>,
+        wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
-        let entries = self.list(tree, folder).await?;
+        let mut entries = self.list(tree, folder).await?;
+        entries.retain(|entry| wanted(&entry.path));
         if entries.len() > MAX_SCANNED_FILES {
             return Err(SourceError::Precondition(format!(
                 "{} files are more than the {MAX_SCANNED_FILES} that can be read through GitHub's API at once; \

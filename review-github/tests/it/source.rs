@@ -7,8 +7,9 @@ use std::{
 
 use review_core::{
     Review, Settings, Verdict,
-    change::{BinaryKind, Change, Content, Diff, FileMode},
+    change::{BinaryKind, Content, Diff, FileMode},
     report::BlockerCode,
+    source::Change,
     source::{Source, SourceError, Tree},
 };
 use serde_json::json;
@@ -200,13 +201,13 @@ async fn a_scan_through_the_api_is_bounded() {
     });
     assert!(
         files
-            .scan(Tree::New, None, visit.clone())
+            .scan(Tree::New, None, Arc::new(|_| true), visit.clone())
             .await
             .unwrap_err()
             .to_string()
             .contains("smaller folder")
     );
-    files.scan(Tree::New, Some(&"src".parse().unwrap()), visit).await.unwrap();
+    files.scan(Tree::New, Some(&"src".parse().unwrap()), Arc::new(|_| true), visit).await.unwrap();
     assert_eq!(*seen.lock().unwrap(), b"y");
 }
 

@@ -59,7 +59,7 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
 
 /// The default base, if the branch has changed anything since.
 async fn base_with_work(repository: &Repository) -> Option<String> {
-    let change = repository.commits().quiet().survey().await.ok()?;
+    let change = repository.commits().quiet().capture().await.ok()?;
     change.base_name.filter(|_| !change.diff.files().is_empty())
 }
 

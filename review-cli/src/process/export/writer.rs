@@ -27,7 +27,7 @@ pub(super) async fn write(
     });
     let closer = Closer(Arc::clone(&writer));
     let visit = Arc::new(move |entry: &Entry, bytes: &[u8]| writer.visit(entry, bytes));
-    if let Err(error) = snapshot.scan(Tree::New, None, visit).await {
+    if let Err(error) = snapshot.scan(Tree::New, None, Arc::new(|_| true), visit).await {
         // A patch alone has no tree, and its report says so.
         let has_none =
             matches!(snapshot.list(Tree::New, None).await, Err(SourceError::Precondition(_)));

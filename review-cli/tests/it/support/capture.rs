@@ -1,7 +1,8 @@
 //! Shorthand for looking at what a source captured.
 
 use review_core::{
-    change::{Change, RepoPath},
+    change::RepoPath,
+    source::Change,
     source::{MAX_FILE_BYTES, Source, SourceError, Tree},
 };
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use review_cli::TokioTimer;
 use review_core::{
     Outcome, Review, Settings, Verdict, async_trait,
-    change::{Change, CommitId, Diff, Entry, FileDiff, FileMode, Pins, RepoPath, Sides},
+    change::{CommitId, Diff, Entry, FileDiff, FileMode, Pins, RepoPath, Sides},
     report::BlockerCode,
     reviewer::Reviewer,
+    source::Change,
     source::{Blob, Snapshot, Source, SourceError, Tree},
     workspace::Mismatch,
 };
@@ -63,12 +64,7 @@ impl Memory {
 
     pub(crate) fn diff(&self) -> Diff {
         let added = self.files.iter().filter(|file| file.is_added).map(|file| {
-            FileDiff::between(
-                Sides::new(None, Some(file.entry.clone())).unwrap(),
-                b"",
-                &file.bytes,
-                |_, _| Vec::new(),
-            )
+            FileDiff::between(Sides::new(None, Some(file.entry.clone())).unwrap(), b"", &file.bytes)
         });
         Diff::new(added.collect())
     }

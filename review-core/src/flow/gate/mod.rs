@@ -126,7 +126,7 @@ pub(super) fn start<'a>(
 
 pub(super) async fn estimate(review: &Review, gate: &Gate) -> Result<Estimate, Error> {
     let run = start(review, gate, None)?;
-    let change = Change { threads: Vec::new(), ..review.source.survey().await? };
+    let change = Change { threads: Vec::new(), ..review.source.capture().await? };
     let mut plan = Plan::rehearse(change, review, &run.staff.audience(), None).await?;
     let (mut roles, _) = route(&mut plan, gate)?;
     let prompts = Prompts::new(plan, run.staff.window(), &assignments(&roles, &room_for_later()));

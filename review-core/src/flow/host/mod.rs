@@ -33,6 +33,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// The gate stops its tasks before it returns. If its future is dropped instead, it cannot, and
 /// stopping them is the host's duty.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Host: Send + Sync {
     /// What it is, for the report, and the context window of its agents.
     fn profile(&self) -> Profile {
@@ -239,37 +240,3 @@ fn after_cleanup(blocker: Blocker, cleanup: Result<(), String>) -> Blocker {
     let message = format!("{first}; and then the cleanup could not be confirmed: {problem}");
     Blocker { code: blocker.code, ..Blocker::new(Cause::CleanupFailed, message) }
 }
-
-forward!(Host {
-    fn profile(&self) -> Profile {
-        (**self).profile()
-    }
-
-    async fn tools(&self) -> Result<Vec<Value>, HostError> {
-        (**self).tools().await
-    }
-
-    async fn spawn(&self, spawn: Spawn<'_>) -> Result<String, HostError> {
-        (**self).spawn(spawn).await
-    }
-
-    async fn wait(&self, targets: &[String], timeout: Duration) -> Result<Vec<Agent>, HostError> {
-        (**self).wait(targets, timeout).await
-    }
-
-    async fn stop(&self, agent: &str) -> Result<(), HostError> {
-        (**self).stop(agent).await
-    }
-
-    async fn list(&self) -> Result<Vec<Agent>, HostError> {
-        (**self).list().await
-    }
-
-    fn take_mail(&self) -> Vec<Envelope> {
-        (**self).take_mail()
-    }
-
-    fn own_path(&self) -> &str {
-        (**self).own_path()
-    }
-});

@@ -18,7 +18,6 @@ pub(super) struct Conversation<'a> {
     /// How many tool results were dropped to make room.
     pub(super) dropped: usize,
     request: &'a Request,
-    takes_corrections: bool,
     sent: Sent,
     /// The most bytes that may be sent.
     limit: u64,
@@ -43,7 +42,6 @@ impl<'a> Conversation<'a> {
             chat,
             dropped: 0,
             request,
-            takes_corrections: profile.takes_corrections,
             limit: (window / 8 * 7).min(sent.bytes() + MAX_RESULT_BYTES),
             sent,
             first_count: None,
@@ -81,7 +79,8 @@ impl<'a> Conversation<'a> {
         self.chat.exchanges.push(Exchange { turn, results, correction: None });
     }
 
-    /// Tells the model why `turn` is no answer.
+    /// Tells the model why `turn` is no answer. A model without tools may read nothing but its
+    /// prompt, so the correction is added to the prompt.
     pub(super) fn correct(&mut self, turn: Turn, problem: &str) {
         let correction = format!(
             "Your last message cannot be used: {problem}. Send your whole answer again, in the \
@@ -93,7 +92,7 @@ impl<'a> Conversation<'a> {
         if !turn.calls.is_empty() {
             let results = vec![correction; turn.calls.len()];
             self.chat.exchanges.push(Exchange { turn, results, correction: None });
-        } else if self.takes_corrections {
+        } else if !self.chat.tools.is_empty() {
             self.sent.fall_back_to(self.first_count.unwrap_or(0));
             let correction = Some(correction);
             self.chat.exchanges.push(Exchange { turn, results: Vec::new(), correction });

@@ -72,7 +72,7 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
         ControlFlow::Continue(())
     };
     let wanted = filter(search.glob.as_deref(), folder.clone())?;
-    snapshot.scan_only(tree, folder.as_ref(), wanted, Arc::new(visit)).await?;
+    snapshot.scan(tree, folder.as_ref(), wanted, Arc::new(visit)).await?;
 
     let hits = std::mem::take(&mut *shared.0.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(match (shared.1.load(Ordering::Relaxed), folder) {

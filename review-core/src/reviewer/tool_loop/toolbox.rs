@@ -3,7 +3,6 @@
 use std::{
     borrow::Cow,
     fmt,
-    panic::{RefUnwindSafe, UnwindSafe},
     sync::{Arc, LazyLock},
 };
 
@@ -24,6 +23,7 @@ const MAX_ERROR_CHARS: usize = 500;
 ///
 /// Its result is masked, cut to size and fenced as data, like that of the built-in tools.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Tool: Send + Sync {
     /// What the model is told of it.
     fn spec(&self) -> ToolSpec;
@@ -37,28 +37,10 @@ pub trait Tool: Send + Sync {
     async fn call(&self, arguments: &str, snapshot: &dyn Snapshot) -> Result<String, String>;
 }
 
-forward!(Tool {
-    fn spec(&self) -> ToolSpec {
-        (**self).spec()
-    }
-
-    fn capability(&self) -> Capability {
-        (**self).capability()
-    }
-
-    async fn call(&self, arguments: &str, snapshot: &dyn Snapshot) -> Result<String, String> {
-        (**self).call(arguments, snapshot).await
-    }
-});
-
 pub(super) struct Toolbox {
     pub(super) specs: Cow<'static, [ToolSpec]>,
     own: Vec<(&'static str, Arc<dyn Tool>)>,
 }
-
-// `ToolLoop` was released as unwind safe, which a trait object in it would take away.
-impl UnwindSafe for Toolbox {}
-impl RefUnwindSafe for Toolbox {}
 
 impl Toolbox {
     pub(super) fn new() -> Self {

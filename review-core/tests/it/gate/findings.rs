@@ -2,8 +2,9 @@ use Class::{Critical, Important, Suggestion};
 use review_core::{
     Verdict,
     finding::{Dismissal, Severity},
-    flow::{Error, SeverityRule, SeverityRules},
+    flow::Error,
     report::BlockerCode,
+    triage::{SeverityRule, SeverityRules},
 };
 
 use super::*;

@@ -134,7 +134,7 @@ fn only_findings_that_hold_up_the_merge_go_ahead_of_a_full_review_and_only_once(
         assert!(review.body.lines().next().unwrap().len() <= 2500);
 
         let receipts = Clock::new().run(pull.wire.capture()).unwrap().receipts;
-        let is_partial = |it: &review_core::ledger::Receipt| {
+        let is_partial = |it: &review_core::report::Receipt| {
             !it.whole && ["listed", "reading"].iter().all(|key| json!(it).get(key).is_none())
         };
         assert_eq!(receipts.iter().filter(|it| is_partial(it)).count(), ahead.len());

@@ -17,12 +17,11 @@ fn words(plan: &Plan) -> Vec<&str> {
 fn a_fix_is_tidied_up_as_far_as_the_forge_and_the_review_allow() {
     type Edit = fn(&mut Wire, &mut Outcome);
     // How many threads get a word, how many are resolved, and how many reviews are folded.
-    let cases: [(Edit, _); 8] = [
+    let cases: [(Edit, _); 7] = [
         (|_, _| {}, (2, 2, 1)),
         (|_, outcome| outcome.coverage.unlisted = 1, (0, 0, 1)),
         (|wire, _| wire.amend = |it| it.failure = Some("no luck".into()), (0, 0, 0)),
         (|wire, _| wire.limits.manages_threads = false, (0, 0, 1)),
-        (|wire, _| wire.limits.has_replies = false, (0, 2, 1)),
         (|wire, _| wire.limits.max_comments = 1, (1, 1, 1)),
         (|wire, _| wire.limits.edits_reviews = false, (2, 2, 0)),
         (|wire, _| wire.limits.max_body_bytes = 1000, (2, 2, 0)),
@@ -136,10 +135,9 @@ fn each_older_review_of_the_same_flow_is_folded_once_and_keeps_its_marker() {
 #[test]
 fn a_blocked_run_is_explained_only_on_request_and_where_that_can_be_done_once() {
     type Edit = fn(&mut Wire);
-    let cases: [(Edit, _, _); 4] = [
+    let cases: [(Edit, _, _); 3] = [
         (|_| {}, Cause::Timeout, 1),
         (|_| {}, Cause::WorkspaceChanged, 0),
-        (|wire| wire.limits.has_replies = false, Cause::Timeout, 0),
         (|wire| wire.amend = |it| it.failure = Some("no luck".into()), Cause::Timeout, 0),
     ];
     for (edit, cause, notices) in cases {

@@ -7,11 +7,12 @@ use std::sync::{
 
 use review_core::{
     async_trait,
-    change::{Change, Diff, Entry, RepoPath},
+    change::{Diff, Entry, RepoPath},
     report::BlockerCode,
     reviewer::{
         Attestation, Profile, Reply, Request, Reviewer, ReviewerError, ToolCall, ToolLoop, Turn,
     },
+    source::Change,
     source::{Blob, Snapshot, SourceError, Tree},
     workspace::MismatchKind,
 };

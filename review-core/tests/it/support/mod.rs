@@ -9,7 +9,7 @@ mod wire;
 use std::time::Duration;
 
 pub(crate) use pull::{Pull, said};
-pub(crate) use repo::{HEAD, MERGE_BASE, Repo, TRUSTED, commit, diff_of, path};
+pub(crate) use repo::{HEAD, MERGE_BASE, Repo, TRUSTED, commit, path};
 pub(crate) use review_core::testing::ScriptedModel;
 use review_core::{
     Outcome, Review, Settings, Timer, async_trait,

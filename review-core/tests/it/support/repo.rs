@@ -5,9 +5,8 @@ use std::{
 
 use review_core::{
     async_trait,
-    change::{
-        Change, CommitId, Diff, Edit, Entry, FileDiff, FileMode, Pins, RepoPath, Side, Sides,
-    },
+    change::{CommitId, Diff, Entry, FileDiff, FileMode, Pins, RepoPath, Side, Sides},
+    source::Change,
     source::{Blob, Snapshot, Source, SourceError, Tree},
     workspace::{ChangeKind, FileState, Manifest, ManifestEntry, Mismatch, MismatchKind, Step},
 };
@@ -181,7 +180,7 @@ impl State {
                 new.map(|blob| entry(name, blob)),
             )?;
             let [old_bytes, new_bytes] = [old, new].map(|blob| blob.map_or(&[][..], |b| &b.bytes));
-            (old != new || old_name != name).then(|| diff_of(sides, old_bytes, new_bytes))
+            (old != new || old_name != name).then(|| FileDiff::between(sides, old_bytes, new_bytes))
         });
         Diff::new(changed.collect())
     }
@@ -202,22 +201,6 @@ impl State {
         let entries = diff.files().iter().map(entry).collect();
         Manifest::new(Some(commit('0')), Some(commit(MERGE_BASE)), entries)
     }
-}
-
-/// Compares line by line where both sides are equally long, and else finds one edit.
-pub(crate) fn diff_of(sides: Sides, old: &[u8], new: &[u8]) -> FileDiff {
-    FileDiff::between(sides, old, new, |old, new| -> Vec<Edit> {
-        let [old, new] =
-            [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        if old.len() == new.len() {
-            let differing = (0..old.len()).filter(|&at| old[at] != new[at]);
-            return differing.map(|at| (at..at + 1, at..at + 1)).collect();
-        }
-        let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let tails = old[start..].iter().rev().zip(new[start..].iter().rev());
-        let tail = tails.take_while(|(a, b)| a == b).count();
-        vec![(start..old.len() - tail, start..new.len() - tail)]
-    })
 }
 
 impl Files {

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use fake::{DIVISION, FILE, FakeGitHub, INDEXING, PULL_REQUEST, TOKEN};
 pub(crate) use review_core::testing::{Clock, ScriptedModel};
-use review_core::{Outcome, Review, Settings, finding::Severity, reviewer::ToolLoop};
-use review_github::{Auth, Builder, GitHub, PublishOptions, Published, PullRequest};
+use review_core::{
+    Outcome, Review, Settings, finding::Severity, publish::Published, reviewer::ToolLoop,
+};
+use review_github::{Auth, Builder, GitHub, PublishOptions, PullRequest};
 use serde_json::{Value, json};
 
 pub(crate) const POST_REVIEW: &str = "POST /pulls/7/reviews";

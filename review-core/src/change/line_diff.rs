@@ -1,10 +1,8 @@
-//! A line diff whose cost is bounded. The usual algorithms take minutes on a large, shuffled file.
+//! The line diff. Its edits are those of `git diff`, unless finding those could take minutes.
 
 use std::{collections::HashMap, ops::Range};
 
-use imara_diff::{Algorithm, Diff, InternedInput};
-
-use super::Edit;
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
 /// Up to this many lines, or this many that differ, any algorithm is quick.
 const FEW_LINES: usize = 10_000;
@@ -12,11 +10,37 @@ const FEW_DIFFERENCES: usize = 4000;
 /// The most lines of each side that are compared at once.
 const WINDOW: usize = 500;
 
+/// Old lines that were replaced by new lines, as indexes from 0. Either range may be empty.
+pub(crate) type Edit = (Range<usize>, Range<usize>);
+
 type Lines<'a> = &'a [&'a [u8]];
+
+/// The edits that turn `old` into `new`, in order.
+pub(crate) fn edits(old: Lines<'_>, new: Lines<'_>) -> Vec<Edit> {
+    if old == new {
+        Vec::new()
+    } else if old.is_empty() || new.is_empty() {
+        vec![(0..old.len(), 0..new.len())]
+    } else {
+        edits_if_costly(old, new).unwrap_or_else(|| myers(old, new))
+    }
+}
+
+/// Git's default: Myers's algorithm, with each edit slid to where the indentation suggests.
+fn myers(old: Lines<'_>, new: Lines<'_>) -> Vec<Edit> {
+    let mut input = InternedInput::default();
+    input.reserve(old.len() as u32, new.len() as u32);
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+    let indexes = |lines: Range<u32>| lines.start as usize..lines.end as usize;
+    diff.hunks().map(|hunk| (indexes(hunk.before), indexes(hunk.after))).collect()
+}
 
 /// The edits from `old` to `new`, where the usual algorithm could be slow. They are right, but may
 /// not be the fewest.
-pub(super) fn edits_if_costly(old: Lines<'_>, new: Lines<'_>) -> Option<Vec<Edit>> {
+fn edits_if_costly(old: Lines<'_>, new: Lines<'_>) -> Option<Vec<Edit>> {
     let size = |(removed, added): &Edit| removed.len() + added.len();
     let whole = Some(trimmed(old, new, (0..old.len(), 0..new.len())))
         .filter(|whole| size(whole) > FEW_LINES)?;
@@ -79,15 +103,10 @@ fn by_windows(old: Lines<'_>, new: Lines<'_>, (mut removed, mut added): Edit) ->
     while !removed.is_empty() && !added.is_empty() && removed.len() + added.len() > 2 {
         let window = |lines: &Range<usize>| lines.start..lines.end.min(lines.start + WINDOW);
         let (was, is) = (window(&removed), window(&added));
-        let mut input = InternedInput::default();
-        input.update_before(old[was.clone()].iter().copied());
-        input.update_after(new[is.clone()].iter().copied());
-        let shifted =
-            |lines: Range<u32>, by: usize| lines.start as usize + by..lines.end as usize + by;
-        let diff = Diff::compute(Algorithm::Myers, &input);
-        let mut found: Vec<_> = diff
-            .hunks()
-            .map(|hunk| (shifted(hunk.before, was.start), shifted(hunk.after, is.start)))
+        let shifted = |lines: Range<usize>, by: usize| lines.start + by..lines.end + by;
+        let mut found: Vec<_> = myers(&old[was.clone()], &new[is.clone()])
+            .into_iter()
+            .map(|(before, after)| (shifted(before, was.start), shifted(after, is.start)))
             .collect();
         // The next window starts with any edit at this one's end, as the cut alone may have caused
         // it.
