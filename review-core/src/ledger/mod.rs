@@ -49,8 +49,21 @@ pub struct Position {
     pub head: CommitId,
     /// The branch that it is to be merged into.
     pub base_name: String,
-    /// Whether it is open, and not a draft.
-    pub is_ready: bool,
+    /// Whether it is open.
+    pub state: PullState,
+}
+
+/// Whether a pull request is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PullState {
+    /// It is open, and ready for review.
+    Open,
+    /// It is open, and marked as a draft.
+    Draft,
+    /// It was closed without being merged.
+    Closed,
+    /// It was merged.
+    Merged,
 }
 
 /// A review that our own account wrote.
@@ -209,7 +222,7 @@ impl History {
 impl Position {
     /// An open pull request from `head` into `base_name`.
     pub fn new(head: CommitId, base_name: impl Into<String>) -> Self {
-        Self { head, base_name: base_name.into(), is_ready: true }
+        Self { head, base_name: base_name.into(), state: PullState::Open }
     }
 
     /// How it differs from what was reviewed. Another base is another diff, under other rules.

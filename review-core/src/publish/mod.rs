@@ -13,7 +13,7 @@ mod update;
 
 use std::collections::HashMap;
 
-pub use forge::{Anchors, Forge, ForgeError, ForgeErrorKind, Limits};
+pub use forge::*;
 pub use plan::{CheckRun, InlineComment, Plan, PublishOptions, Published, Reply, ReviewDraft};
 use planner::Planner;
 pub(crate) use send::reply_once;

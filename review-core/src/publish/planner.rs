@@ -160,7 +160,7 @@ impl Planner<'_> {
         let conclusion = match (self.outcome.exit_code(), self.outcome.verdict) {
             (0, Some(_)) => "success",
             // A draft gets no check, which would cover up an earlier failure of its commit.
-            (0, None) if !self.position.is_ready => return None,
+            (0, None) if self.position.state != crate::ledger::PullState::Open => return None,
             (0, None) => "skipped",
             _ => "failure",
         };
