@@ -48,9 +48,6 @@ pub mod forge;
 pub mod git;
 #[cfg(feature = "github")]
 pub mod github;
-#[cfg(any(feature = "endpoints", feature = "gitlab", feature = "gitea"))]
-#[cfg_attr(not(feature = "endpoints"), allow(dead_code, reason = "only models stream"))]
-mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 #[cfg(feature = "process")]

@@ -9,6 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use reqwest::Method;
 use ring::{rand::SystemRandom, rsa::KeyPair, signature::RSA_PKCS1_SHA256};
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject as _};
 use secrecy::{ExposeSecret as _, SecretString};
@@ -18,7 +19,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
     Error, RepositoryName,
-    transport::{Call, Method, Transport},
+    http::{Call, Rest},
 };
 
 /// An installation token lasts an hour. The rest is room for waiting out a rate limit.
@@ -99,13 +100,13 @@ impl Auth {
 
     pub(crate) async fn bearer(
         &self,
-        transport: &Transport,
+        rest: &Rest,
         repository: &RepositoryName,
     ) -> Result<Option<SecretString>, Error> {
         Ok(Some(match &self.0 {
             Kind::Anonymous => return Ok(None),
             Kind::Token(token) => token.clone(),
-            Kind::App(app) => app.grant(transport, repository).await?.token,
+            Kind::App(app) => app.grant(rest, repository).await?.token,
             Kind::Provider(provider) => provider
                 .token(repository)
                 .await
@@ -130,11 +131,7 @@ impl Auth {
 }
 
 impl App {
-    async fn grant(
-        &self,
-        transport: &Transport,
-        repository: &RepositoryName,
-    ) -> Result<Grant, Error> {
+    async fn grant(&self, rest: &Rest, repository: &RepositoryName) -> Result<Grant, Error> {
         #[derive(Deserialize)]
         struct Installation {
             id: u64,
@@ -151,19 +148,19 @@ impl App {
             return Ok(grant.clone());
         }
         let (jwt, issued) = (self.jwt()?, Instant::now());
-        let find = Call::get(transport.url(&format!("repos/{repository}/installation")));
-        let installation: Installation = match transport.send(&find, Some(&jwt)).await {
-            Err(error) if error.has_status(404) => {
+        let find = Call::get(rest.url(&format!("repos/{repository}/installation")));
+        let installation: Installation = match rest.send(&find, Some(&jwt)).await {
+            Err(Error::Refused { status: 404, .. }) => {
                 return Err(Error::BadCredentials(format!(
                     "the App is not installed on {repository}"
                 )));
             }
             reply => reply?.json()?,
         };
-        let url = transport.url(&format!("app/installations/{}/access_tokens", installation.id));
+        let url = rest.url(&format!("app/installations/{}/access_tokens", installation.id));
         let issue =
             Call::with_body(Method::POST, url, json!({ "repositories": [repository.name()] }));
-        let Issued { token } = transport.send(&issue, Some(&jwt)).await?.json()?;
+        let Issued { token } = rest.send(&issue, Some(&jwt)).await?.json()?;
         let grant =
             Grant { token: token.into(), login: format!("{}[bot]", installation.app_slug), issued };
         grants.insert(repository.clone(), grant.clone());

@@ -41,20 +41,20 @@
 //! It is tested against a fake that is checked against GitHub's published API description, not
 //! against github.com.
 
+mod api;
 mod auth;
 mod client;
-mod error;
-mod forge;
+mod code;
 mod history;
+pub mod http;
 mod name;
-mod source;
-mod transport;
+mod pull_request;
 pub mod webhook;
 mod wire;
 
 pub use auth::{Auth, TokenProvider};
 pub use client::{Builder, GitHub, OpenPullRequest};
-pub use error::Error;
+pub use http::Error;
 pub use name::{PullRequestId, RepositoryName};
+pub use pull_request::{PullRequest, Remote};
 pub use review_core::publish::PublishOptions;
-pub use source::{PullRequest, Remote};

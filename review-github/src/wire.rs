@@ -1,20 +1,33 @@
 //! The parts of GitHub's REST replies that we read.
 
-use review_core::{change::CommitId, ledger::Position};
+use review_core::{
+    change::CommitId,
+    ledger::{Position, PullState},
+    publish,
+};
 use serde::Deserialize;
+
+use crate::RepositoryName;
 
 #[derive(Deserialize)]
 pub(crate) struct Pull {
-    pub(crate) title: String,
-    pub(crate) body: Option<String>,
+    title: String,
+    body: Option<String>,
     state: String,
     #[serde(default)]
     draft: bool,
     #[serde(default)]
-    pub(crate) merged: bool,
-    pub(crate) user: Option<User>,
-    pub(crate) labels: Vec<Label>,
-    pub(crate) changed_files: usize,
+    merged: bool,
+    user: Option<User>,
+    labels: Vec<Label>,
+    changed_files: usize,
+    head: Branch,
+    pub(crate) base: Branch,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ListedPull {
+    pub(crate) number: u32,
     pub(crate) head: Branch,
     pub(crate) base: Branch,
 }
@@ -30,6 +43,7 @@ pub(crate) struct Branch {
 
 #[derive(Deserialize)]
 pub(crate) struct Repository {
+    full_name: Option<String>,
     pub(crate) clone_url: Option<String>,
 }
 
@@ -114,23 +128,34 @@ pub(crate) struct Review {
     pub(crate) submitted_at: Option<String>,
 }
 
-impl Pull {
-    /// Why it needs no review, if it does not.
-    pub(crate) fn skip(&self) -> Option<&'static str> {
-        if self.state != "open" {
-            Some("the pull request is closed")
-        } else {
-            self.draft.then_some("the pull request is a draft")
-        }
-    }
-
-    pub(crate) fn position(&self) -> Position {
-        position(self.head.sha.clone(), self.base.name.clone(), self.skip().is_none())
+impl Branch {
+    pub(crate) fn is_in(&self, repository: &RepositoryName) -> bool {
+        let name = self.repo.as_ref().and_then(|own| own.full_name.as_ref());
+        name.is_some_and(|name| name.eq_ignore_ascii_case(&repository.to_string()))
     }
 }
 
-pub(crate) fn position(head: CommitId, base_name: String, is_ready: bool) -> Position {
+impl From<Pull> for publish::Pull {
+    fn from(wire: Pull) -> Self {
+        let state = if wire.merged { "merged" } else { &wire.state };
+        let mut pull = Self::new(position(wire.head.sha, wire.base.name, state, wire.draft));
+        (pull.old_base, pull.head_name) = (Some(wire.base.sha), Some(wire.head.name));
+        (pull.title, pull.description) = (Some(wire.title), wire.body);
+        pull.author = wire.user.map(|user| user.login);
+        pull.labels = wire.labels.into_iter().map(|label| label.name).collect();
+        pull.changed_files = Some(wire.changed_files);
+        pull
+    }
+}
+
+/// `state` is in lower case from REST, and in upper case from GraphQL.
+pub(crate) fn position(head: CommitId, base_name: String, state: &str, is_draft: bool) -> Position {
     let mut position = Position::new(head, base_name);
-    position.is_ready = is_ready;
+    position.state = match &*state.to_ascii_lowercase() {
+        "open" if is_draft => PullState::Draft,
+        "open" => PullState::Open,
+        "merged" => PullState::Merged,
+        _ => PullState::Closed,
+    };
     position
 }

@@ -3,9 +3,8 @@ use review_core::reviewer::{Chat, Model, ModelError, Profile, Turn};
 
 use super::{
     SetupError, credentials,
-    dialect::{DEFAULT_OUTPUT_TOKENS, Dialect},
+    dialect::{DEFAULT_OUTPUT_TOKENS, Dialect, Wire},
     server::Server,
-    wire::Wire,
 };
 
 /// A model behind Anthropic's Messages API, with prompt caching.

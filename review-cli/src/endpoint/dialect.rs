@@ -1,7 +1,7 @@
 //! What one server takes. It starts as the most that we would like, and each refusal takes
 //! something away that the review can do without.
 
-use super::{failure::Failure, wire::Wire};
+use super::failure::Failure;
 
 /// Room for thinking, which counts as output. Every current Claude takes this much.
 pub(super) const DEFAULT_OUTPUT_TOKENS: u64 = 64_000;
@@ -19,6 +19,16 @@ pub(super) struct Dialect {
     /// The output limit to send if the operator has set none.
     pub(super) default_output: Option<u64>,
     refused: Vec<Extra>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wire {
+    /// OpenAI's Chat Completions.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Messages,
 }
 
 /// A part of a request that only some servers take.

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use review_core::reviewer::ModelError;
+use review_github::http::{self, Response};
 use serde_json::Value;
-
-use crate::http::{self, Response};
 
 const EXCERPT_CHARS: usize = 500;
 /// How servers say that they lack a feature. The last two are vLLM's and llama.cpp's switches.

@@ -5,9 +5,8 @@ use review_core::reviewer::{Chat, Model, ModelError, Profile, Turn};
 
 use super::{
     SetupError,
-    dialect::{DEFAULT_OUTPUT_TOKENS, Dialect},
+    dialect::{DEFAULT_OUTPUT_TOKENS, Dialect, Wire},
     server::Server,
-    wire::Wire,
 };
 
 /// The smallest window among OpenAI's current models.

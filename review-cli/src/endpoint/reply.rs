@@ -1,6 +1,7 @@
 //! Reads a response by its content type, as one JSON value or as a stream of events.
 
 use review_core::reviewer::ModelError;
+use review_github::http::Response;
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 
@@ -8,7 +9,6 @@ use super::{
     failure::{passing, unanswered},
     wire::{Assembler, Step},
 };
-use crate::http::Response;
 
 /// A whole turn comes again in the last event of some streams.
 const MAX_EVENT_BYTES: usize = 16 << 20;

@@ -11,25 +11,23 @@ use reqwest::{
     header::{HeaderMap, HeaderValue},
 };
 use review_core::reviewer::{Chat, ModelError, Profile, Stop, Turn};
+use review_github::http::{self, Http};
 use tokio::sync::Semaphore;
 
 use super::{
     SetupError,
     credentials::Credentials,
-    dialect::Dialect,
+    dialect::{Dialect, Wire},
     failure::{Failure, excerpt, unanswered},
     reply::{Fault, Reply},
     warm_up::{Prefixes, Ticket},
-    wire::{Ask, Wire},
+    wire::Ask,
 };
-use crate::{
-    Effort,
-    http::{self, Http},
-    schema,
-};
+use crate::{Effort, schema};
 
 const DEFAULT_CONCURRENCY: usize = 8;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const MAX_REPLY_BYTES: usize = 16 << 20;
 
 pub(super) struct Server {
     pub(super) model: String,
@@ -56,7 +54,7 @@ impl Server {
             max_output_tokens: None,
             effort: None,
             credentials: Credentials::default(),
-            http: Http::new(DEFAULT_IDLE_TIMEOUT),
+            http: Http::new(DEFAULT_IDLE_TIMEOUT, MAX_REPLY_BYTES),
             slots: Semaphore::new(DEFAULT_CONCURRENCY),
             url: parse(url)?,
             learnt: Mutex::default(),
@@ -128,7 +126,15 @@ impl Server {
         first.default_output = first.default_output.filter(|_| self.max_output_tokens.is_none());
         let mut dialect = self.learnt().clone().unwrap_or(first);
         loop {
-            let ask = Ask { server: self, chat, dialect: &dialect };
+            let ask = Ask {
+                chat,
+                dialect: &dialect,
+                model: &self.model,
+                effort: self.effort,
+                max_output_tokens: self.max_output_tokens,
+                is_openai: self.is_openai(),
+                is_claude: self.is_claude(),
+            };
             let has_schema = ask.schema().is_some();
             match self.send(ask, &mut ticket).await? {
                 Ok(turn) => return Ok(turn),

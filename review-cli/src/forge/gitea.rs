@@ -1,25 +1,34 @@
 //! Gitea's API, which Forgejo shares.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use reqwest::Method;
 use review_core::{
-    change::{CommitId, Diff, RepoPath, Side, Thread},
-    ledger::{Comment, History, OwnReview, PostedThread, ReviewState},
-    publish::{CheckRun, InlineComment, Limits, ReviewDraft},
+    change::{CommitId, RepoPath, Side, Thread},
+    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState},
+    publish::{
+        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, InlineComment, Limits, Pull,
+        ReviewDraft, other_numbers,
+    },
+    source::{Change, SourceError},
 };
+use review_github::http::{Call, Error, encode_path, encode_segment};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{
-    adapter::{Adapter, Pull, State},
-    api::{Api, Error, Result, encode},
+    api::{Api, Result},
+    checkout::Checkout,
 };
 
+/// How many of the newest pull requests are asked whether they contain our head, at one request each.
+const MAX_ANCESTRY_CHECKS: usize = 3;
+
 pub(super) struct Gitea {
-    api: Arc<Api>,
+    api: Api,
+    checkout: Checkout,
     /// Who we are, and whether that is an admin of the repository.
     account: OnceCell<(User, bool)>,
 }
@@ -55,7 +64,6 @@ struct Branch {
     label: String,
     #[serde(rename = "ref")]
     name: String,
-    /// Empty once the branch is gone.
     sha: String,
 }
 
@@ -90,8 +98,13 @@ struct Remark {
 }
 
 impl Gitea {
-    pub(super) fn new(api: Arc<Api>) -> Self {
-        Self { api, account: OnceCell::new() }
+    pub(super) fn new(api: Api, checkout: Checkout) -> Self {
+        Self { api, checkout, account: OnceCell::new() }
+    }
+
+    fn with_number(&self, number: u32) -> Box<dyn Forge> {
+        let checkout = Checkout::new(self.checkout.cache.clone());
+        Box::new(Self::new(Api { number, ..self.api.clone() }, checkout))
     }
 
     fn path(&self, rest: &str) -> String {
@@ -118,7 +131,7 @@ impl Gitea {
     async fn is_in_a_writing_team(&self, login: &str) -> Result<bool> {
         let teams: Vec<Value> = match self.api.get(&self.path("/teams")).await {
             // It is no organisation's.
-            Err(error) => return error.unless(405).map(|()| false),
+            Err(error) => return Ok(error.unless(&[405])?),
             Ok(teams) => teams,
         };
         let writes = |team: &&Value| team["units_map"]["repo.code"] == "write";
@@ -128,8 +141,9 @@ impl Gitea {
                 Ok(members) if members.iter().any(|member| member.login == login) => {
                     return Ok(true);
                 }
-                Err(error) if matches!(error.status(), Some(403 | 404)) => {
-                    answer = Err(Error::refused(
+                Err(Error::Refused { status: 403 | 404, .. }) => {
+                    answer = Err(ForgeError::new(
+                        ForgeErrorKind::Refused,
                         "seeing a team's members takes the scope `read:organization`, and a place in that team",
                     ))
                 }
@@ -139,51 +153,40 @@ impl Gitea {
         answer
     }
 
+    /// The number and the head of each other pull request, newest first.
+    async fn other_heads(&self) -> Result<Vec<(u32, CommitId)>> {
+        let refs = self.api.get::<Vec<Value>>(&self.path("/git/refs/pull")).await;
+        let head = |found: &Value| {
+            let number =
+                found["ref"].as_str()?.strip_prefix("refs/pull/")?.strip_suffix("/head")?;
+            Some((number.parse().ok()?, found["object"]["sha"].as_str()?.parse().ok()?))
+        };
+        let mut heads = Vec::from_iter(refs.map_err(Error::listing)?.iter().filter_map(head));
+        heads.retain(|(number, _)| *number != self.api.number);
+        heads.sort_by_key(|(number, _)| Reverse(*number));
+        Ok(heads)
+    }
+
+    /// Whether `commit` is `head` or one of its ancestors.
+    async fn contains(&self, head: &CommitId, commit: &CommitId) -> Result<bool> {
+        let query =
+            format!("sha={commit}&not={head}&limit=1&stat=false&verification=false&files=false");
+        let lacking = self
+            .api
+            .find::<Option<Vec<IgnoredAny>>>(&self.path(&format!("/commits?{query}")))
+            .await?;
+        Ok(lacking.is_some_and(|commits| commits.is_empty()))
+    }
+
     async fn remarks(&self, review: &Review) -> Result<Vec<Remark>> {
         match review.comments_count {
             0 => Ok(Vec::new()),
-            _ => self.api.get(&self.reviews_path(&format!("/{}/comments", review.id))).await,
+            _ => Ok(self.api.get(&self.reviews_path(&format!("/{}/comments", review.id))).await?),
         }
     }
-}
 
-#[async_trait]
-impl Adapter for Gitea {
-    fn limits(&self) -> Limits {
-        let mut limits = Limits::default();
-        (limits.publishes_pending, limits.pushes_alter_comments) = (true, true);
-        (limits.has_suggestions, limits.manages_threads, limits.edits_reviews) =
-            (false, false, false);
-        limits
-    }
-
-    async fn pull(&self) -> Result<Pull> {
-        let pull: PullRequest =
-            self.api.get(&self.path(&format!("/pulls/{}", self.api.number))).await?;
-        Ok(Pull {
-            state: match &*pull.state {
-                "open" if pull.draft => State::Draft,
-                "open" => State::Open,
-                _ if pull.merged => State::Merged,
-                _ => State::Closed,
-            },
-            head: pull
-                .head
-                .sha
-                .parse()
-                .map_err(|_| Error::Unexpected("it names no head".into()))?,
-            head_name: pull.head.label,
-            base_name: pull.base.name,
-            tip: pull.base.sha.parse().ok(),
-            parted_at: pull.merge_base.parse().ok(),
-            title: pull.title,
-            description: pull.body,
-            author: pull.user.map(|user| user.login),
-            labels: pull.labels.into_iter().flatten().map(|label| label.name).collect(),
-        })
-    }
-
-    async fn history(&self) -> Result<History> {
+    /// Our reviews, the threads and the comments.
+    async fn discussion(&self) -> Result<History> {
         let (us, is_admin) = self.account().await?;
         let (mut own, mut inline) = (Vec::new(), Vec::new());
         for review in self.api.list::<Review>(&self.reviews_path("?limit=50")).await? {
@@ -213,27 +216,96 @@ impl Adapter for Gitea {
         let comments = comments.into_iter().map(|remark| remark.into_comment(us));
         let mut history = History::new(own, threads(inline, us)?, comments.collect::<Result<_>>()?);
         history.login = Some(us.login.clone());
-        history.code_url = Some(self.api.home() + "/src/commit");
+        history.code_url = Some(format!("{}/src/commit", self.api.home));
         history.cannot_block = (!is_admin)
             .then(|| "on Gitea, only an admin of the repository could withdraw that again".into());
         Ok(history)
     }
+}
 
-    async fn can_write(&self, login: &str) -> Result<bool> {
-        let path = self.path(&format!("/collaborators/{}/permission", encode(login)));
-        let access = self.api.find::<Value>(&path).await.or_else(|error| {
-            error.unless(403)?;
-            Err(Error::refused(
-                "Gitea tells that only to an admin of the repository, which we are not",
-            ))
-        })?;
-        match access.as_ref().and_then(|access| access["permission"].as_str()) {
-            Some("read") => self.is_in_a_writing_team(login).await,
-            permission => Ok(matches!(permission, Some("write" | "admin" | "owner"))),
-        }
+#[async_trait]
+impl Forge for Gitea {
+    fn name(&self) -> String {
+        format!("{}#{}", self.api.repository, self.api.number)
     }
 
-    async fn post_review(&self, head: &CommitId, review: &ReviewDraft, _: &Diff) -> Result<u64> {
+    fn limits(&self) -> Limits {
+        let mut limits = self.api.rest.limits;
+        (limits.publishes_pending, limits.pushes_alter_comments) = (true, true);
+        (limits.has_suggestions, limits.manages_threads, limits.edits_reviews) =
+            (false, false, false);
+        limits
+    }
+
+    async fn pull(&self) -> Result<Pull> {
+        let wire: PullRequest =
+            self.api.get(&self.path(&format!("/pulls/{}", self.api.number))).await?;
+        let head =
+            wire.head.sha.parse().map_err(|_| Error::Unexpected("it names no head".into()))?;
+        let mut pull = Pull::new(Position::new(head, wire.base.name));
+        pull.position.state = match &*wire.state {
+            "open" => self.api.open_state(wire.draft),
+            _ if wire.merged => PullState::Merged,
+            _ => PullState::Closed,
+        };
+        (pull.old_base, pull.head_name) = (wire.merge_base.parse().ok(), Some(wire.head.label));
+        (pull.title, pull.description) = (Some(wire.title), wire.body);
+        pull.repository = Some(self.api.repository.clone());
+        pull.author = wire.user.map(|user| user.login);
+        pull.labels = wire.labels.into_iter().flatten().map(|label| label.name).collect();
+        Ok(pull)
+    }
+
+    async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        let branch: Value =
+            self.api.find(&self.path(&format!("/branches/{}", encode_path(branch)))).await?;
+        Ok(branch["commit"]["id"].as_str().and_then(|id| id.parse().ok()))
+    }
+
+    async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
+        self.checkout.code(&self.api, base, &pull.position.head).await
+    }
+
+    async fn history(&self) -> Result<History> {
+        self.api.history(self, self.discussion()).await
+    }
+
+    async fn access(&self, login: &str) -> Result<Access> {
+        let path = self.path(&format!("/collaborators/{}/permission", encode_segment(login)));
+        let reply = match self.api.find::<Value>(&path).await {
+            Err(Error::Refused { status: 403, .. }) => {
+                let why = "Gitea tells that only to an admin of the repository, which we are not";
+                return Err(ForgeError::new(ForgeErrorKind::Refused, why));
+            }
+            reply => reply?,
+        };
+        Ok(match reply["permission"].as_str() {
+            Some("admin" | "owner") => Access::Admin,
+            Some("write") => Access::Write,
+            Some("read") if self.is_in_a_writing_team(login).await? => Access::Write,
+            _ => Access::None,
+        })
+    }
+
+    async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>> {
+        let Some(ours) = commits.first() else { return Ok(Vec::new()) };
+        let heads = self.other_heads().await?.into_iter();
+        let (mut found, rest): (Vec<_>, Vec<_>) =
+            heads.partition(|(_, head)| commits.contains(head));
+        for (number, head) in rest.into_iter().take(MAX_ANCESTRY_CHECKS) {
+            if self.contains(&head, ours).await? {
+                found.push((number, head));
+            }
+        }
+        let numbers = other_numbers(self.api.number, found.into_iter().map(|(number, _)| number));
+        Ok(numbers.into_iter().map(|number| self.with_number(number)).collect())
+    }
+
+    async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>> {
+        Ok(Anchors::from(&self.checkout.diff(self, &position.head).await?).into())
+    }
+
+    async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64> {
         let comment = |InlineComment { path, side, line, body, .. }: &InlineComment| {
             let position = if *side == Side::Old { "old_position" } else { "new_position" };
             json!({ "path": path.to_string_lossy(), position: line, "body": body })
@@ -244,27 +316,28 @@ impl Adapter for Gitea {
             "body": review.body,
             "comments": Vec::from_iter(review.comments.iter().map(comment)),
         });
-        Ok(self.api.once::<Review>(Method::POST, &self.reviews_path(""), &body).await?.id)
+        Ok(self.api.post_once(&self.reviews_path(""), body).await?.json::<Review>()?.id)
     }
 
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {
         let body =
             json!({ "context": check.name, "state": check.conclusion, "description": check.title });
-        self.api.write(Method::POST, &self.path(&format!("/statuses/{head}")), body).await
+        Ok(self.api.write(Method::POST, &self.path(&format!("/statuses/{head}")), body).await?)
     }
 
     async fn reply(&self, _: Option<&str>, body: &str) -> Result<()> {
-        self.api.post_once(&self.comments_path(), json!({ "body": body })).await
+        self.api.post_once(&self.comments_path(), json!({ "body": body })).await.map(drop)
     }
 
     async fn discard_review(&self, id: u64) -> Result<()> {
-        let path = self.reviews_path(&format!("/{id}"));
-        self.api.write(Method::DELETE, &path, Value::Null).await.or_else(|error| error.unless(404))
+        let url = self.api.rest.url(&self.reviews_path(&format!("/{id}")));
+        let deleted = self.api.send(Call::new(Method::DELETE, url)).await;
+        Ok(deleted.map(drop).or_else(|error| error.unless(&[404]))?)
     }
 
     async fn withdraw_review(&self, id: u64, reason: &str) -> Result<()> {
         let path = self.reviews_path(&format!("/{id}/dismissals"));
-        self.api.post_once(&path, json!({ "message": reason })).await
+        self.api.post_once(&path, json!({ "message": reason })).await.map(drop)
     }
 }
 
@@ -297,7 +370,7 @@ fn threads(mut remarks: Vec<Remark>, us: &User) -> Result<Vec<PostedThread>> {
 }
 
 /// Gitea gives its local time, which does not sort across a change of the clocks.
-fn utc(time: &str) -> Result<String> {
+fn utc(time: &str) -> Result<String, Error> {
     let time = time.parse::<jiff::Timestamp>();
     time.map(|time| time.to_string())
         .map_err(|_| Error::Unexpected("a time is not RFC 3339".into()))

@@ -9,19 +9,25 @@ use async_trait::async_trait;
 use reqwest::Method;
 use review_core::{
     change::{CommitId, Diff, RepoPath, Side, Thread},
-    ledger::{Comment, History, OwnReview, PostedThread},
-    publish::{CheckRun, ForgeErrorKind, InlineComment, Limits, ReviewDraft},
+    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState},
+    publish::{
+        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, InlineComment, Limits, Pull,
+        ReviewDraft, other_numbers,
+    },
+    source::{Change, SourceError},
 };
+use review_github::http::{Call, Error, encode_segment};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{
-    adapter::{Adapter, Pull, State},
-    api::{Api, Error, MAX_PAGES, Result, encode},
+    api::{Api, MAX_PAGES, Result, too_many_pages},
+    checkout::Checkout,
 };
 
-const DEVELOPER: u32 = 30;
+const DEVELOPER: u64 = 30;
+const OWNER: u64 = 50;
 /// REST does not say who edited a note.
 const EDITORS: &str = "query($project: ID!, $iid: String!, $after: String) {
   project(fullPath: $project) { mergeRequest(iid: $iid) { notes(first: 100, after: $after) {
@@ -31,7 +37,8 @@ const EDITORS: &str = "query($project: ID!, $iid: String!, $after: String) {
 }";
 
 pub(super) struct Gitlab {
-    api: Arc<Api>,
+    api: Api,
+    checkout: Checkout,
     account: OnceCell<User>,
 }
 
@@ -62,6 +69,12 @@ struct MergeRequest {
 }
 
 #[derive(Deserialize)]
+struct Listed {
+    iid: u32,
+    sha: Option<CommitId>,
+}
+
+#[derive(Deserialize)]
 struct DiffRefs {
     base_sha: Option<CommitId>,
     start_sha: Option<CommitId>,
@@ -84,23 +97,28 @@ struct Note {
     system: bool,
     internal: Option<bool>,
     resolved: Option<bool>,
-    position: Option<Position>,
+    position: Option<NotePosition>,
 }
 
 #[derive(Deserialize)]
-struct Position {
+struct NotePosition {
     new_path: Option<String>,
     new_line: Option<u32>,
     old_line: Option<u32>,
 }
 
 impl Gitlab {
-    pub(super) fn new(api: Arc<Api>) -> Self {
-        Self { api, account: OnceCell::new() }
+    pub(super) fn new(api: Api, checkout: Checkout) -> Self {
+        Self { api, checkout, account: OnceCell::new() }
+    }
+
+    fn with_number(&self, number: u32) -> Box<dyn Forge> {
+        let checkout = Checkout::new(self.checkout.cache.clone());
+        Box::new(Self::new(Api { number, ..self.api.clone() }, checkout))
     }
 
     fn project(&self, rest: &str) -> String {
-        format!("projects/{}/{rest}", encode(&self.api.repository))
+        format!("projects/{}/{rest}", encode_segment(&self.api.repository))
     }
 
     fn path(&self, rest: &str) -> String {
@@ -111,17 +129,15 @@ impl Gitlab {
     async fn editors(&self) -> Result<HashMap<u64, Option<String>>> {
         let (mut editors, mut after) = (HashMap::new(), Value::Null);
         for _ in 0..MAX_PAGES {
-            let Api { repository, number, .. } = &*self.api;
+            let Api { repository, number, .. } = &self.api;
             let variables =
                 json!({ "project": repository, "iid": number.to_string(), "after": after });
             let query = json!({ "query": EDITORS, "variables": variables });
-            let reply: Value = self.api.repeatable(Method::POST, "/api/graphql", query).await?;
-            let page = &reply["data"]["project"]["mergeRequest"]["notes"];
-            // An error leaves a null, which would read as a note that nobody has edited.
-            let Some(notes) = page["nodes"].as_array().filter(|_| reply["errors"].is_null()) else {
-                let why = reply["errors"][0]["message"].as_str().unwrap_or("it has no notes");
-                return Err(Error::Unexpected(self.api.quote(why)));
-            };
+            let call = Call::with_body(Method::POST, self.api.rest.graphql_url(), query);
+            let data: Value = self.api.send(call).await?.graphql_data()?;
+            let page = &data["project"]["mergeRequest"]["notes"];
+            let notes =
+                page["nodes"].as_array().ok_or(Error::Unexpected("it has no notes".into()))?;
             editors.extend(notes.iter().filter_map(|note| {
                 let id = note["id"].as_str()?.rsplit('/').next()?.parse().ok()?;
                 Some((id, note["lastEditedBy"]["username"].as_str().map(Into::into)))
@@ -131,7 +147,7 @@ impl Gitlab {
             }
             after = page["pageInfo"]["endCursor"].clone();
         }
-        Err(Error::too_many_pages())
+        Err(too_many_pages().into())
     }
 
     fn comment(&self, note: Note, us: &User, editors: &HashMap<u64, Option<String>>) -> Comment {
@@ -144,49 +160,14 @@ impl Gitlab {
             && !editors.get(&note.id).is_some_and(by_nobody_else);
         // Ids rise with time, and an owner can backdate a note.
         (comment.id, comment.created_at) = (note.id.to_string(), format!("{:020}", note.id));
-        let (home, number) = (self.api.home(), self.api.number);
+        let (home, number) = (&self.api.home, self.api.number);
         comment.url = Some(format!("{home}/-/merge_requests/{number}#note_{}", note.id));
         comment.body = note.body;
         comment
     }
-}
 
-#[async_trait]
-impl Adapter for Gitlab {
-    fn limits(&self) -> Limits {
-        let mut limits = Limits::default();
-        limits.counts_suggested_lines = true;
-        limits
-    }
-
-    async fn pull(&self) -> Result<Pull> {
-        let request: MergeRequest = self.api.get(&self.path("")).await?;
-        Ok(Pull {
-            state: match &*request.state {
-                "merged" => State::Merged,
-                "closed" => State::Closed,
-                _ if request.draft => State::Draft,
-                _ => State::Open,
-            },
-            head: request.sha.ok_or(Error::Unexpected("it has no commit yet".into()))?,
-            head_name: request.source_branch,
-            base_name: request.target_branch,
-            tip: None,
-            parted_at: request.diff_refs.and_then(|refs| refs.base_sha),
-            title: request.title,
-            description: request.description,
-            author: request.author.map(|author| author.username),
-            labels: request.labels,
-        })
-    }
-
-    async fn tip(&self, pull: &Pull) -> Result<Option<CommitId>> {
-        let path = self.project(&format!("repository/branches/{}", encode(&pull.base_name)));
-        let branch = self.api.find::<Value>(&path).await?;
-        Ok(branch.and_then(|branch| branch["commit"]["id"].as_str()?.parse().ok()))
-    }
-
-    async fn history(&self) -> Result<History> {
+    /// Our reviews, the threads and the comments.
+    async fn discussion(&self) -> Result<History> {
         let us = self.account.get_or_try_init(|| self.api.get::<User>("user")).await?;
         let mut discussions: Vec<Discussion> =
             self.api.list(&self.path("/discussions?per_page=100")).await?;
@@ -216,32 +197,95 @@ impl Adapter for Gitlab {
         }
         let mut history = History::new(reviews, threads, comments);
         history.login = Some(us.username.clone());
-        history.code_url = Some(self.api.home() + "/-/blob");
+        history.code_url = Some(format!("{}/-/blob", self.api.home));
         history.cannot_block = Some("on GitLab, require the job or the commit status".into());
         Ok(history)
     }
+}
 
-    async fn can_write(&self, login: &str) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Member {
-            access_level: u32,
-        }
-        let users: Vec<User> = self.api.get(&format!("users?username={}", encode(login))).await?;
-        let Some(user) = users.iter().find(|user| user.username == login) else { return Ok(false) };
-        let member =
-            self.api.find::<Member>(&self.project(&format!("members/all/{}", user.id))).await?;
-        Ok(member.is_some_and(|member| member.access_level >= DEVELOPER))
+#[async_trait]
+impl Forge for Gitlab {
+    fn name(&self) -> String {
+        format!("{}!{}", self.api.repository, self.api.number)
     }
 
-    async fn post_review(&self, head: &CommitId, review: &ReviewDraft, diff: &Diff) -> Result<u64> {
-        let mut refs = None;
+    fn limits(&self) -> Limits {
+        let mut limits = self.api.rest.limits;
+        limits.counts_suggested_lines = true;
+        limits
+    }
+
+    async fn pull(&self) -> Result<Pull> {
+        let wire: MergeRequest = self.api.get(&self.path("")).await?;
+        let head = wire.sha.ok_or(Error::Unexpected("it has no commit yet".into()))?;
+        let mut pull = Pull::new(Position::new(head, wire.target_branch));
+        pull.position.state = match &*wire.state {
+            "merged" => PullState::Merged,
+            "closed" => PullState::Closed,
+            _ => self.api.open_state(wire.draft),
+        };
+        pull.old_base = wire.diff_refs.and_then(|refs| refs.base_sha);
+        (pull.repository, pull.head_name) =
+            (Some(self.api.repository.clone()), Some(wire.source_branch));
+        (pull.title, pull.description) = (Some(wire.title), wire.description);
+        (pull.author, pull.labels) = (wire.author.map(|author| author.username), wire.labels);
+        Ok(pull)
+    }
+
+    async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        let path = self.project(&format!("repository/branches/{}", encode_segment(branch)));
+        let branch: Value = self.api.find(&path).await?;
+        Ok(branch["commit"]["id"].as_str().and_then(|id| id.parse().ok()))
+    }
+
+    async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
+        self.checkout.code(&self.api, base, &pull.position.head).await
+    }
+
+    async fn history(&self) -> Result<History> {
+        self.api.history(self, self.discussion()).await
+    }
+
+    async fn access(&self, login: &str) -> Result<Access> {
+        let users: Vec<User> =
+            self.api.get(&format!("users?username={}", encode_segment(login))).await?;
+        let Some(user) = users.iter().find(|user| user.username == login) else {
+            return Ok(Access::None);
+        };
+        let member: Value =
+            self.api.find(&self.project(&format!("members/all/{}", user.id))).await?;
+        Ok(match member["access_level"].as_u64() {
+            Some(OWNER..) => Access::Admin,
+            Some(DEVELOPER..) => Access::Write,
+            _ => Access::None,
+        })
+    }
+
+    async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>> {
+        let Some(head) = commits.first() else { return Ok(Vec::new()) };
+        let recent = self.project("merge_requests?state=all&order_by=updated_at&per_page=100");
+        let mut found: Vec<Listed> = self.api.get(&recent).await.map_err(Error::listing)?;
+        found.retain(|request| request.sha.as_ref().is_some_and(|sha| commits.contains(sha)));
+        let containing = self.project(&format!("repository/commits/{head}/merge_requests"));
+        found.extend(self.api.find::<Vec<Listed>>(&containing).await?);
+        let numbers = other_numbers(self.api.number, found.iter().map(|request| request.iid));
+        Ok(numbers.into_iter().map(|number| self.with_number(number)).collect())
+    }
+
+    async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>> {
+        Ok(Anchors::from(&self.checkout.diff(self, &position.head).await?).into())
+    }
+
+    async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64> {
+        let (mut refs, mut diff) = (None, Diff::default());
         if !review.comments.is_empty() {
+            diff = self.checkout.diff(self, head).await?;
             refs = self.api.get::<MergeRequest>(&self.path("")).await?.diff_refs;
             refs = refs.filter(|refs| refs.head_sha.as_ref() == Some(head));
         }
         for comment in &review.comments {
-            let position = refs.as_ref().and_then(|refs| position(comment, refs, diff));
-            let position = position.ok_or(Error::Unfit(
+            let position = refs.as_ref().and_then(|refs| position(comment, refs, &diff));
+            let position = position.ok_or(ForgeError::new(
                 ForgeErrorKind::Invalid,
                 "GitLab has no diff of this commit yet",
             ))?;
@@ -249,7 +293,7 @@ impl Adapter for Gitlab {
             self.api.post_once(&self.path("/discussions"), body).await?;
         }
         let body = json!({ "body": review.body });
-        Ok(self.api.once::<Created>(Method::POST, &self.path("/notes"), &body).await?.id)
+        Ok(self.api.post_once(&self.path("/notes"), body).await?.json::<Created>()?.id)
     }
 
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {
@@ -261,31 +305,34 @@ impl Adapter for Gitlab {
             return Ok(());
         };
         // A fork's commit is on no branch here.
-        error.unless(404)?;
+        error.unless::<()>(&[404])?;
         body["ref"] = format!("refs/merge-requests/{}/head", self.api.number).into();
-        self.api.write(Method::POST, &path, body).await
+        Ok(self.api.write(Method::POST, &path, body).await?)
     }
 
     async fn reply(&self, thread: Option<&str>, body: &str) -> Result<()> {
-        let within = thread.map(|id| format!("/discussions/{}", encode(id))).unwrap_or_default();
-        self.api.post_once(&self.path(&format!("{within}/notes")), json!({ "body": body })).await
+        let within =
+            thread.map(|id| format!("/discussions/{}", encode_segment(id))).unwrap_or_default();
+        self.api
+            .post_once(&self.path(&format!("{within}/notes")), json!({ "body": body }))
+            .await
+            .map(drop)
     }
 
     async fn edit_review(&self, id: u64, body: &str) -> Result<()> {
-        self.api
-            .write(Method::PUT, &self.path(&format!("/notes/{id}")), json!({ "body": body }))
-            .await
+        let path = self.path(&format!("/notes/{id}"));
+        Ok(self.api.write(Method::PUT, &path, json!({ "body": body })).await?)
     }
 
     async fn resolve_thread(&self, id: &str) -> Result<()> {
-        let path = self.path(&format!("/discussions/{}", encode(id)));
-        self.api.write(Method::PUT, &path, json!({ "resolved": true })).await
+        let path = self.path(&format!("/discussions/{}", encode_segment(id)));
+        Ok(self.api.write(Method::PUT, &path, json!({ "resolved": true })).await?)
     }
 }
 
 impl Note {
     fn place(&self) -> Option<Thread> {
-        let Position { new_path, new_line, old_line } = self.position.as_ref()?;
+        let NotePosition { new_path, new_line, old_line } = self.position.as_ref()?;
         let mut place =
             Thread::new(RepoPath::new(new_path.as_deref()?).ok()?, new_line.or(*old_line));
         place.resolved = self.resolved == Some(true);

@@ -15,17 +15,16 @@
 //! # Ok(()) }
 //! ```
 
-mod adapter;
 mod api;
+mod checkout;
 #[cfg(feature = "gitea")]
 mod gitea;
 #[cfg(feature = "gitlab")]
 mod gitlab;
-mod pull_request;
+mod kind;
 mod site;
-mod snapshot;
 
-pub use pull_request::PullRequest;
-pub use site::{Kind, SetupError, Site};
+pub use kind::Kind;
+pub use site::{SetupError, Site};
 
 pub use crate::git::cache::TreeCache;

@@ -1,36 +1,25 @@
 //! A forge's server, and the names of its pull requests.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use reqwest::Url;
-use review_core::publish::Limits;
+use review_core::publish::{Forge, Limits};
+use review_github::http::{self, Rest};
 use secrecy::SecretString;
 
-use super::{PullRequest, TreeCache, api::Api};
-use crate::http;
-
-/// The software that a [`Site`] runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Kind {
-    /// GitLab.
-    #[cfg(feature = "gitlab")]
-    Gitlab,
-    /// Gitea or Forgejo.
-    #[cfg(feature = "gitea")]
-    Gitea,
-}
+use super::{Kind, TreeCache, api::Api, checkout::Checkout, kind::number};
 
 /// One server, and the token for it. Nothing else is ever sent that token.
 #[derive(Clone)]
 #[must_use]
 pub struct Site {
-    pub(super) kind: Kind,
-    /// Where its pages and repositories are, without a final slash.
-    pub(super) root: String,
-    pub(super) token: Option<SecretString>,
-    pub(super) pause: Duration,
-    pub(super) allows_proxy: bool,
+    kind: Kind,
+    /// Where its pages and repositories are.
+    root: Url,
+    token: Option<SecretString>,
+    pause: Duration,
+    allows_proxy: bool,
+    reviews_drafts: bool,
 }
 
 /// Why a site or a pull request cannot be named that way.
@@ -48,76 +37,6 @@ pub enum SetupError {
     OtherSite(String),
 }
 
-/// How a forge spells things.
-pub(super) struct Dialect {
-    pub(super) name: &'static str,
-    pub(super) api: &'static str,
-    /// What stands between a repository and a number, in a name and in a URL.
-    pub(super) sign: char,
-    page: &'static str,
-    has_subgroups: bool,
-}
-
-impl Kind {
-    const ALL: &[Self] = &[
-        #[cfg(feature = "gitlab")]
-        Self::Gitlab,
-        #[cfg(feature = "gitea")]
-        Self::Gitea,
-    ];
-
-    /// The kind whose API `url` is, by the end of its path.
-    pub fn of_api(url: &str) -> Option<Self> {
-        let url = url.trim().trim_end_matches('/');
-        Self::ALL.iter().copied().find(|kind| url.ends_with(kind.dialect().api))
-    }
-
-    /// The kind that has pull requests at a `url` like this.
-    pub fn of_pull_request(url: &str) -> Option<Self> {
-        let url = Url::parse(url.trim()).ok()?;
-        Self::ALL.iter().copied().find(|kind| kind.split_page(url.path()).is_some())
-    }
-
-    pub(super) fn dialect(self) -> Dialect {
-        match self {
-            #[cfg(feature = "gitlab")]
-            Self::Gitlab => Dialect {
-                name: "GitLab",
-                api: "/api/v4",
-                sign: '!',
-                page: "/-/merge_requests/",
-                has_subgroups: true,
-            },
-            #[cfg(feature = "gitea")]
-            Self::Gitea => Dialect {
-                name: "Gitea",
-                api: "/api/v1",
-                sign: '#',
-                page: "/pulls/",
-                has_subgroups: false,
-            },
-        }
-    }
-
-    /// What stands before the number in a pull request's `path`, and the number. A tab may follow it.
-    fn split_page(self, path: &str) -> Option<(&str, u32)> {
-        let page = self.dialect().page;
-        let mut starts =
-            (0..path.len()).rev().filter(|&at| path.as_bytes()[at..].starts_with(page.as_bytes()));
-        starts
-            .find_map(|at| Some((&path[..at], number(path[at + page.len()..].split('/').next()?)?)))
-    }
-
-    fn is_repository(self, path: &str) -> bool {
-        let is_name = |name: &str| {
-            !matches!(name, "" | "." | "..")
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-        };
-        let depth = path.split('/').count();
-        path.split('/').all(is_name) && (depth == 2 || depth > 2 && self.dialect().has_subgroups)
-    }
-}
-
 impl Site {
     /// The server whose API is at `url`, which may be under a sub-path. The site's own URL will do too.
     pub fn new(kind: Kind, url: &str) -> Result<Self, SetupError> {
@@ -125,11 +44,12 @@ impl Site {
             matches!(url.scheme(), "http" | "https")
                 && (url.username(), url.password(), url.query()) == ("", None, None)
         };
-        let url = Url::parse(url.trim()).ok().filter(is_plain).ok_or(SetupError::BadApi(kind))?;
-        let address = http::address(&url);
-        let address = address.trim_end_matches('/');
-        let root = address.strip_suffix(kind.dialect().api).unwrap_or(address).into();
-        Ok(Self { kind, root, token: None, pause: Limits::default().pause, allows_proxy: false })
+        let mut root =
+            Url::parse(url.trim()).ok().filter(is_plain).ok_or(SetupError::BadApi(kind))?;
+        let path = root.path().trim_end_matches('/').to_owned();
+        root.set_path(path.strip_suffix(kind.dialect().api).unwrap_or(&path));
+        let pause = Limits::default().pause;
+        Ok(Self { kind, root, token: None, pause, allows_proxy: false, reviews_drafts: false })
     }
 
     /// Signs in with `token`. Without one, it can read a public pull request's code, and no more.
@@ -147,6 +67,12 @@ impl Site {
         Self { allows_proxy: true, ..self }
     }
 
+    /// Treats a draft as open. Use it where nothing runs again when a draft is marked as ready, so
+    /// that its skip would stand as a pass.
+    pub fn review_drafts(self) -> Self {
+        Self { reviews_drafts: true, ..self }
+    }
+
     /// The software that it runs.
     pub fn kind(&self) -> Kind {
         self.kind
@@ -159,19 +85,19 @@ impl Site {
 
     /// Whether the token would cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
-        self.token.is_some() && self.root.starts_with("http:") && !self.is_local()
+        self.token.is_some() && self.root.scheme() == "http" && !http::is_loopback(&self.root)
     }
 
     /// The pull request called `name`: `OWNER/REPO#N`, `GROUP/PROJECT!N`, or its URL on this site.
     /// Nothing is fetched yet.
-    pub fn pull_request(&self, name: &str, cache: TreeCache) -> Result<PullRequest, SetupError> {
+    pub fn pull_request(&self, name: &str, cache: TreeCache) -> Result<Arc<dyn Forge>, SetupError> {
         let (name, bad_name) = (name.trim(), SetupError::BadName(self.kind));
         let url = Url::parse(name).ok();
         let (repository, number) = match &url {
             Some(url) => {
                 let (path, number) = self.kind.split_page(url.path()).ok_or(bad_name.clone())?;
                 let repository = self.repository_at(url.host_str().unwrap_or_default(), path);
-                (repository.ok_or(SetupError::OtherSite(self.root.clone()))?, number)
+                (repository.ok_or(SetupError::OtherSite(self.address()))?, number)
             }
             None => {
                 let (repository, digits) = name.split_once(['#', '!']).ok_or(bad_name.clone())?;
@@ -181,7 +107,13 @@ impl Site {
         if !self.kind.is_repository(repository) {
             return Err(bad_name);
         }
-        Ok(PullRequest::new(Api::new(self.clone(), repository.into(), number), cache))
+        let (api, checkout) = (self.api(repository, number), Checkout::new(cache));
+        Ok(match self.kind {
+            #[cfg(feature = "gitlab")]
+            Kind::Gitlab => Arc::new(super::gitlab::Gitlab::new(api, checkout)),
+            #[cfg(feature = "gitea")]
+            Kind::Gitea => Arc::new(super::gitea::Gitea::new(api, checkout)),
+        })
     }
 
     /// What the repository that git knows as `remote` is called, if it is on this site.
@@ -197,40 +129,39 @@ impl Site {
         repository.filter(|path| self.kind.is_repository(path)).map(Into::into)
     }
 
+    fn api(&self, repository: &str, number: u32) -> Api {
+        let (dialect, mut limits, mut base) =
+            (self.kind.dialect(), Limits::default(), self.root.clone());
+        (limits.name, limits.pause) = (dialect.name, self.pause);
+        base.set_path(&format!("{}{}", self.root.path().trim_end_matches('/'), dialect.api));
+        Api {
+            rest: Arc::new(Rest::new(base, limits, self.allows_proxy)),
+            token: self.token.clone(),
+            home: format!("{}/{repository}", self.address()),
+            repository: repository.into(),
+            number,
+            reviews_drafts: self.reviews_drafts,
+        }
+    }
+
     fn repository_at<'a>(&self, host: &str, path: &'a str) -> Option<&'a str> {
-        let root = Url::parse(&self.root).ok().filter(|_| self.is_on(host))?;
-        path.strip_prefix(root.path().trim_end_matches('/'))?.strip_prefix('/')
+        let below_root = path.strip_prefix(self.root.path().trim_end_matches('/'))?;
+        below_root.strip_prefix('/').filter(|_| self.is_on(host))
     }
 
     /// A server on this machine is taken to stand in for any, as a tunnel does.
     fn is_on(&self, host: &str) -> bool {
-        self.is_local() || self.host().eq_ignore_ascii_case(host)
+        http::is_loopback(&self.root)
+            || self.root.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host))
     }
 
-    fn is_local(&self) -> bool {
-        http::is_this_machine(&self.host())
-    }
-
-    fn host(&self) -> String {
-        Url::parse(&self.root)
-            .ok()
-            .and_then(|url| url.host_str().map(Into::into))
-            .unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.dialect().name)
+    fn address(&self) -> String {
+        http::address(&self.root).trim_end_matches('/').into()
     }
 }
 
 impl fmt::Debug for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Site({} at {})", self.kind, self.root)
+        write!(f, "Site({} at {})", self.kind, self.address())
     }
-}
-
-fn number(digits: &str) -> Option<u32> {
-    digits.parse().ok().filter(|&number| number > 0)
 }

@@ -12,9 +12,11 @@ use std::{
     fs::{DirBuilder, TryLockError},
     io,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use async_trait::async_trait;
 use fs_err::{self as fs, File};
 use review_core::{change::CommitId, source::SourceError};
 use tokio::{task::spawn_blocking, time::sleep};
@@ -22,6 +24,7 @@ use tokio::{task::spawn_blocking, time::sleep};
 use super::{
     Repository,
     fetch::{Failure, Remote, Wanted},
+    repository::Upstream,
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
@@ -34,10 +37,18 @@ pub struct TreeCache {
     max_bytes: u64,
 }
 
-/// An entry, which is not removed while this lives.
-pub(crate) struct Held {
-    pub(crate) repository: Repository,
+/// Keeps an entry from being removed, and fetches the commits that it lacks into other entries.
+struct Lease {
+    cache: TreeCache,
+    remote: Remote,
     _in_use: File,
+}
+
+#[async_trait]
+impl Upstream for Lease {
+    async fn fetch(&self, commit: &CommitId) -> Result<Repository, SourceError> {
+        self.cache.hold(Wanted::Tree(commit.as_str(), commit), &self.remote).await
+    }
 }
 
 impl TreeCache {
@@ -53,12 +64,13 @@ impl TreeCache {
         Self { max_bytes, ..self }
     }
 
-    /// What is `wanted`, fetched from `remote` if it is not here yet. Only then is `remote` awaited.
+    /// What is `wanted`, fetched from `remote` if it is not here yet. Its entry stays while the
+    /// repository or any snapshot of it lives.
     pub(crate) async fn hold(
         &self,
         wanted: Wanted<'_>,
-        remote: impl Future<Output = Result<Remote, SourceError>>,
-    ) -> Result<Held, SourceError> {
+        remote: &Remote,
+    ) -> Result<Repository, SourceError> {
         self.try_hold(wanted, remote).await.map_err(|failure| {
             SourceError::Unavailable(format!(
                 "cannot fetch {wanted} into the tree cache: {failure}"
@@ -66,11 +78,7 @@ impl TreeCache {
         })
     }
 
-    async fn try_hold(
-        &self,
-        wanted: Wanted<'_>,
-        remote: impl Future<Output = Result<Remote, SourceError>>,
-    ) -> Result<Held, Failure> {
+    async fn try_hold(&self, wanted: Wanted<'_>, remote: &Remote) -> Result<Repository, Failure> {
         let entry = fs::path::absolute(self.folder.join(wanted.key()))?;
         let in_use = {
             create_private(&self.folder)?;
@@ -84,14 +92,17 @@ impl TreeCache {
         let fetching = lock(&entry.join("fetching"), File::try_lock).await?;
         if !whole.exists() {
             remove(&partial).await;
-            let fetched = self.fetch(wanted, &remote.await?, &partial).await;
+            let fetched = self.fetch(wanted, remote, &partial).await;
             let kept = fetched.and_then(|()| Ok(fs::rename(&partial, &whole)?));
             remove(&partial).await;
             self.trim().await?;
             kept?;
         }
         drop(fetching);
-        Ok(Held { repository: Repository::open(whole)?, _in_use: in_use })
+        let mut repository = Repository::open(whole)?;
+        let lease = Lease { cache: self.clone(), remote: remote.clone(), _in_use: in_use };
+        repository.upstream = Some(Arc::new(lease));
+        Ok(repository)
     }
 
     async fn fetch(&self, wanted: Wanted<'_>, remote: &Remote, into: &Path) -> Result<(), Failure> {

@@ -10,7 +10,7 @@ use review_core::{
 
 use super::{
     Repository,
-    history::object_id,
+    ids::object_id,
     program::{self, Git},
     unreadable,
     worker::Worker,

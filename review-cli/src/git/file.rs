@@ -1,27 +1,17 @@
 //! One version of a file, in the object store or captured from the work tree.
 
-use std::{
-    borrow::Cow,
-    fs,
-    io::{self, Read},
-    path::PathBuf,
-    process::Stdio,
-    sync::Arc,
-};
+use std::{borrow::Cow, fs, io::Read as _, path::PathBuf, sync::Arc};
 
-use gix::{ObjectId, objs::Kind};
+use gix::ObjectId;
 use review_core::{
     change::{Digest, FileMode, RepoPath},
     source::{MAX_FILE_BYTES, SourceError},
-    workspace::FileState,
 };
 
-use super::{Result, unreadable, worker::Worker};
+use super::Result;
 
 /// The most that gix may allocate to unpack one object.
 pub(super) const MAX_OBJECT_BYTES: usize = 2 * MAX_FILE_BYTES;
-/// As much of a file as git looks at to call it binary.
-const SAMPLE_BYTES: usize = 8000;
 
 #[derive(Clone)]
 pub(super) struct File {
@@ -80,7 +70,7 @@ impl Delta {
 
 impl Captured {
     /// What is left on disk counts only while it is what was hashed.
-    fn read(&self) -> Result<Cow<'_, [u8]>> {
+    pub(super) fn read(&self) -> Result<Cow<'_, [u8]>> {
         let Some(place) = &self.left_at else { return Ok(Cow::Borrowed(&self.bytes)) };
         let mut bytes = Vec::with_capacity(self.size as usize);
         // Only a plain file is opened, as a pipe would wait for ever.
@@ -104,149 +94,6 @@ impl Captured {
             bytes,
             left_at: None,
             is_filtered: false,
-        }
-    }
-
-    /// Hashes all of `input`, shows it to `observe`, and keeps only a sample.
-    pub(super) fn stream(
-        worker: &Worker,
-        mut input: impl Read,
-        mut observe: impl FnMut(&[u8]),
-    ) -> io::Result<Self> {
-        let (mut bytes, mut size, mut result) = (Vec::new(), 0, Ok(()));
-        let sha256 = Digest::of_chunks(std::iter::from_fn(|| {
-            let mut chunk = Vec::with_capacity(1 << 16);
-            let read = input.by_ref().take(1 << 16).read_to_end(&mut chunk);
-            result = read.and_then(|_| worker.proceed().map_err(io::Error::other));
-            bytes.extend(chunk.iter().take(SAMPLE_BYTES - bytes.len()));
-            size += chunk.len() as u64;
-            observe(&chunk);
-            (result.is_ok() && !chunk.is_empty()).then_some(chunk)
-        }));
-        result.map(|()| Self { bytes, size, sha256, left_at: None, is_filtered: false })
-    }
-}
-
-impl Worker {
-    /// The file's bytes, or [`SourceError::TooLarge`].
-    pub(super) fn content<'a>(&self, file: &'a File, limit: usize) -> Result<Cow<'a, [u8]>> {
-        let bytes = match &file.captured {
-            Some(captured) if captured.size > MAX_FILE_BYTES as u64 => {
-                return Err(SourceError::TooLarge { limit: limit.min(MAX_FILE_BYTES) });
-            }
-            Some(captured) => captured.read()?,
-            None if file.mode == FileMode::Submodule => Cow::Owned(submodule_line(file.id).into()),
-            // The size is checked after loading: asking first would cost a second lookup a file.
-            None => Cow::Owned(match self.try_object(file.id, Kind::Blob)? {
-                Some(bytes) => bytes,
-                // What gix will not unpack goes through `git`: it may be a small delta on something
-                // huge.
-                None => self.streamed(file, limit)?,
-            }),
-        };
-        if bytes.len() > limit { Err(SourceError::TooLarge { limit }) } else { Ok(bytes) }
-    }
-
-    /// A stored file's bytes, by way of `git`.
-    pub(super) fn streamed(&self, file: &File, limit: usize) -> Result<Vec<u8>> {
-        let size = Some(self.size(file)?).filter(|size| *size <= limit as u64);
-        let mut bytes = vec![0; size.ok_or(SourceError::TooLarge { limit })? as usize];
-        self.stream_blob(file.id, |blob| blob.read_exact(&mut bytes))?;
-        Ok(bytes)
-    }
-
-    pub(super) fn size(&self, file: &File) -> Result<u64> {
-        Ok(match &file.captured {
-            Some(captured) => captured.size,
-            None if file.mode == FileMode::Submodule => submodule_line(file.id).len() as u64,
-            None if file.id.is_empty_blob() => 0,
-            None => self
-                .git
-                .try_find_header(file.id)
-                .map_err(unreadable)?
-                .ok_or_else(|| self.missing(file.id))?
-                .size(),
-        })
-    }
-
-    /// The start of a file that is too large to load.
-    pub(super) fn sample(&self, file: &File) -> Result<Vec<u8>> {
-        if let Some(captured) = &file.captured {
-            return Ok(captured.bytes.clone());
-        }
-        let mut sample = vec![0; SAMPLE_BYTES];
-        self.stream_blob(file.id, |blob| blob.read_exact(&mut sample))?;
-        Ok(sample)
-    }
-
-    pub(super) fn state(&self, file: &File) -> Result<FileState> {
-        let state = |content: &Captured| FileState::new(file.mode, content.sha256, content.size);
-        if let Some(captured) = &file.captured {
-            return Ok(state(captured));
-        }
-        match self.content(file, MAX_FILE_BYTES) {
-            Err(SourceError::TooLarge { .. }) => {
-                let streamed =
-                    self.stream_blob(file.id, |blob| Captured::stream(self, blob, |_| {}))?;
-                let complete = streamed.size == self.size(file)?;
-                complete
-                    .then(|| state(&streamed))
-                    .ok_or_else(|| unreadable(format!("blob {} is cut short", file.id)))
-            }
-            content => Ok(FileState::of(file.mode, &content?)),
-        }
-    }
-
-    pub(super) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
-        let limit = MAX_OBJECT_BYTES >> 20;
-        let too_large = || unreadable(format!("the {kind} {id} is past the limit of {limit} MiB"));
-        self.try_object(id, kind)?.ok_or_else(too_large)
-    }
-
-    /// `None` if unpacking it takes more than [`MAX_OBJECT_BYTES`].
-    fn try_object(&self, id: ObjectId, kind: Kind) -> Result<Option<Vec<u8>>> {
-        // gix panics on an id of another hash function.
-        if id.kind() != self.git.object_hash() {
-            return Err(self.missing(id));
-        }
-        if id.is_empty_blob() && kind == Kind::Blob {
-            return Ok(Some(Vec::new()));
-        }
-        match self.git.try_find_object(id) {
-            Ok(Some(object)) if object.kind == kind => Ok(Some(object.detach().data)),
-            Ok(Some(object)) => Err(unreadable(format!("{id} is a {}, not a {kind}", object.kind))),
-            Ok(None) => Err(self.missing(id)),
-            Err(error) if error.is_resource_exhausted() => Ok(None),
-            Err(error) => Err(unreadable(error)),
-        }
-    }
-
-    /// gix can only load a blob whole; `git` hands it over piece by piece.
-    fn stream_blob<T>(
-        &self,
-        id: ObjectId,
-        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
-    ) -> Result<T> {
-        let failed = |error| unreadable(format!("`git cat-file` gave no blob {id}: {error}"));
-        let mut command =
-            self.repository.program().args(["cat-file", "blob", &id.to_string()]).command();
-        let mut child =
-            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(failed)?;
-        let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe.into());
-        let result = output.and_then(|mut output| read(&mut output));
-        // Its output is closed by now, which ends it.
-        child.wait().and(result).map_err(failed)
-    }
-
-    fn missing(&self, id: ObjectId) -> SourceError {
-        let config = self.git.config_snapshot();
-        let is_promisor =
-            |name: &_| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
-        match self.git.remote_names().into_iter().find(is_promisor) {
-            Some(remote) => SourceError::Precondition(format!(
-                "this partial clone has not fetched the object {id}; run `git fetch --refetch --no-filter {remote}`"
-            )),
-            None => unreadable(format!("the object {id} is missing; run `git fsck`")),
         }
     }
 }

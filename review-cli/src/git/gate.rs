@@ -9,12 +9,8 @@ use review_core::{
 };
 
 use super::{
-    Escalation, GitSource, Repository, Result,
-    escalation::retry_denial,
-    history::{Base, object_id},
-    program::Failure,
-    some_of, unreadable,
-    worker::Worker,
+    Escalation, GitSource, Repository, Result, escalation::retry_denial, history::Base,
+    ids::object_id, program::Failure, some_of, unreadable, worker::Worker,
 };
 
 const OFFLINE: &str = "a commit id as the base needs no network";

@@ -13,7 +13,7 @@ use review_core::{
     source::SourceError::Precondition,
 };
 
-use super::{Result, unreadable, worker::Worker};
+use super::{Result, ids::commit_id, unreadable, worker::Worker};
 
 const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
 const MAX_COMMITS: usize = 1000;
@@ -256,13 +256,4 @@ impl Worker {
             )
         })
     }
-}
-
-pub(super) fn commit_id(id: ObjectId) -> Result<CommitId> {
-    id.to_string().parse().map_err(unreadable)
-}
-
-pub(super) fn object_id(commit: &CommitId) -> ObjectId {
-    ObjectId::from_hex(commit.as_str().as_bytes())
-        .expect("a commit id has 40 or 64 hexadecimal digits")
 }

@@ -17,6 +17,7 @@
 #[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]
 pub(crate) mod cache;
 mod commit;
+mod content;
 mod conversion;
 mod diff;
 pub(crate) mod escalation;
@@ -30,6 +31,7 @@ mod file;
 mod folder;
 mod gate;
 mod history;
+mod ids;
 mod index;
 mod merge;
 mod patch;

@@ -7,7 +7,7 @@ use review_core::{
     source::{Patch, PatchError, SourceError},
 };
 
-use super::{Repository, Result, history::commit_id, request::Request, worker::Worker};
+use super::{Repository, Result, ids::commit_id, request::Request, worker::Worker};
 
 pub(super) async fn capture(
     repository: &Repository,

@@ -6,20 +6,28 @@ use std::{
     sync::Arc,
 };
 
+use async_trait::async_trait;
 use gix::{open::Options, remote::Direction};
 use review_core::{
-    change::{CommitId, Pins, RepoPath},
-    source::{Snapshot, SourceError::Precondition},
+    change::{CommitId, RepoPath},
+    source::SourceError::Precondition,
 };
 
-use super::{
-    Result, file::MAX_OBJECT_BYTES, folder::FolderCache, program::Git, snapshot::GitSnapshot,
-    unreadable,
-};
+use super::{Result, file::MAX_OBJECT_BYTES, folder::FolderCache, program::Git, unreadable};
 
 /// A git repository on this machine. Clones of it are cheap, and share their caches.
 #[derive(Clone)]
-pub struct Repository(Arc<Shared>);
+pub struct Repository {
+    shared: Arc<Shared>,
+    pub(super) upstream: Option<Arc<dyn Upstream>>,
+}
+
+/// Where a repository in the tree cache can get a commit that it lacks.
+#[async_trait]
+pub(super) trait Upstream: Send + Sync {
+    /// Another repository, which has the files of `commit`.
+    async fn fetch(&self, commit: &CommitId) -> Result<Repository>;
+}
 
 struct Shared {
     git: gix::ThreadSafeRepository,
@@ -90,22 +98,23 @@ impl Repository {
         let mut git = git.into_sync();
         git.work_tree = work_tree;
         git.common_dir = git.common_dir.as_deref().map(real).transpose()?;
-        Ok(Self(Arc::new(Shared { git, folder, index, folders: FolderCache::default() })))
+        let shared = Arc::new(Shared { git, folder, index, folders: FolderCache::default() });
+        Ok(Self { shared, upstream: None })
     }
 
     /// The top of the work tree; `None` in a bare repository.
     pub fn work_tree(&self) -> Option<&Path> {
-        self.0.git.work_tree.as_deref()
+        self.shared.git.work_tree.as_deref()
     }
 
     /// Git's folder for this work tree alone.
     pub fn git_dir(&self) -> &Path {
-        self.0.git.git_dir()
+        self.shared.git.git_dir()
     }
 
     /// Git's folder that all linked work trees share.
     pub fn common_dir(&self) -> &Path {
-        self.0.git.common_dir.as_deref().unwrap_or(self.git_dir())
+        self.shared.git.common_dir.as_deref().unwrap_or(self.git_dir())
     }
 
     /// Where git looks for hooks, by `core.hooksPath` or by default. It may not exist yet.
@@ -132,7 +141,7 @@ impl Repository {
     pub fn commit_id(&self, revision: &str) -> Option<CommitId> {
         let git = self.local();
         let commit = git.rev_parse_single(revision).ok()?.object().ok()?.peel_to_commit().ok()?;
-        super::history::commit_id(commit.id).ok()
+        super::ids::commit_id(commit.id).ok()
     }
 
     /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
@@ -148,7 +157,7 @@ impl Repository {
     pub fn path(&self, path: impl AsRef<Path>) -> Result<Option<RepoPath>> {
         let (path, top) = (path.as_ref(), self.top());
         let outside = || Precondition(format!("{path:?} is outside the repository at {top:?}"));
-        let from = if self.0.folder.starts_with(top) { &self.0.folder } else { top };
+        let from = if self.shared.folder.starts_with(top) { &self.shared.folder } else { top };
         let whole = gix::path::normalize(from.join(path).into(), from).ok_or_else(outside)?;
         // A symlink may lead to the work tree, but none is followed inside it.
         let start = whole
@@ -163,27 +172,21 @@ impl Repository {
             .transpose()
     }
 
-    /// The files of the commits in `pins`, which must be in this repository by the time that
-    /// they are read.
-    pub fn snapshot(&self, pins: Pins) -> Arc<dyn Snapshot> {
-        Arc::new(GitSnapshot::of_commits(self, &pins))
-    }
-
     /// The `git` program, aimed at this repository.
     pub(crate) fn program(&self) -> Git {
         Git::new(self.top(), self.git_dir())
     }
 
     pub(super) fn local(&self) -> gix::Repository {
-        self.0.git.to_thread_local()
+        self.shared.git.to_thread_local()
     }
 
     pub(super) fn index_file(&self) -> &Path {
-        &self.0.index
+        &self.shared.index
     }
 
     pub(super) fn folders(&self) -> &FolderCache {
-        &self.0.folders
+        &self.shared.folders
     }
 
     fn top(&self) -> &Path {

@@ -18,7 +18,8 @@ use review_core::{
 use super::{
     Result,
     file::Delta,
-    history::{Base, commit_id},
+    history::Base,
+    ids::commit_id,
     pins::{Pinned, Push},
     snapshot::GitSnapshot,
     some_of,

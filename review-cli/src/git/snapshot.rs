@@ -8,12 +8,13 @@ use review_core::{
     change::{CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
     source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
 };
+use tokio::sync::OnceCell;
 
 use super::{
     Repository, Result,
     diff::Pace,
     file::{Delta, File},
-    history::object_id,
+    ids::object_id,
     worker::Worker,
 };
 
@@ -29,12 +30,23 @@ pub(super) struct GitSnapshot {
 struct View {
     commit: Option<ObjectId>,
     edits: Arc<BTreeMap<RepoPath, Option<File>>>,
+    /// Set if the repository lacks the commit. It is fetched when it is first read.
+    missing: Option<(CommitId, Arc<OnceCell<Repository>>)>,
+}
+
+impl Repository {
+    /// The files of the commits in `pins`, which must be in this repository by the time that
+    /// they are read.
+    pub fn snapshot(&self, pins: Pins) -> Arc<dyn Snapshot> {
+        Arc::new(GitSnapshot::of_commits(self, &pins))
+    }
 }
 
 impl GitSnapshot {
     pub(super) fn of_commits(repository: &Repository, pins: &Pins) -> Self {
-        let [trusted, old, new] = [&pins.trusted, &pins.merge_base, &pins.head]
-            .map(|commit| View { commit: commit.as_ref().map(object_id), edits: Arc::default() });
+        let [trusted, old, new] = [&pins.trusted, &pins.merge_base, &pins.head].map(|commit| {
+            View { commit: commit.as_ref().map(object_id), edits: Arc::default(), missing: None }
+        });
         Self { repository: repository.clone(), trusted, old, new }
     }
 
@@ -45,7 +57,7 @@ impl GitSnapshot {
             edits.extend(delta.renamed_from.map(|from| (from, None)));
             edits.insert(delta.path, delta.new);
         }
-        Self { new: View { commit: self.old.commit, edits: Arc::new(edits) }, ..self }
+        Self { new: View { edits: Arc::new(edits), ..self.old.clone() }, ..self }
     }
 
     /// Whether `path` is a file or a folder on either side.
@@ -61,7 +73,7 @@ impl GitSnapshot {
     /// Whether the folders at hand show that none of `paths` is there. Most guidance is not,
     /// and handing each question to a thread would cost more than its answer.
     fn lacks(&self, tree: Tree, paths: &[RepoPath]) -> bool {
-        let View { commit, edits } = self.view(tree);
+        let View { commit, edits, .. } = self.view(tree);
         edits.is_empty() && commit.is_some_and(|it| self.repository.folders().lacks(it, paths))
     }
 
@@ -79,7 +91,18 @@ impl GitSnapshot {
         job: impl FnOnce(&Worker, &View) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let view = self.view(tree).clone();
-        self.repository.work(move |worker| job(worker, &view)).await.map_err(mid_review)
+        let repository = match (&self.view(tree).missing, &self.repository.upstream) {
+            (None, _) => &self.repository,
+            (Some((commit, fetched)), Some(upstream)) => {
+                fetched.get_or_try_init(|| upstream.fetch(commit)).await?
+            }
+            (Some((commit, _)), None) => {
+                return Err(SourceError::Unavailable(format!(
+                    "the repository does not have {commit}"
+                )));
+            }
+        };
+        repository.work(move |worker| job(worker, &view)).await.map_err(mid_review)
     }
 }
 
@@ -127,6 +150,16 @@ impl Snapshot for GitSnapshot {
                 worker.commit_diff(commit, |path| new.find(worker, root, path))
             })
             .await
+    }
+
+    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        let [old, new] = [merge_base, head].map(|commit| {
+            let is_missing = self.repository.commit_id(commit.as_str()).is_none();
+            let missing = is_missing.then(|| (commit.clone(), Arc::default()));
+            View { commit: Some(object_id(commit)), edits: Arc::default(), missing }
+        });
+        let (repository, trusted) = (self.repository.clone(), self.trusted.clone());
+        Some(Arc::new(Self { repository, trusted, old, new }))
     }
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {

@@ -17,7 +17,8 @@ use review_core::{
 
 use super::{
     Repository, Result,
-    history::{Base, object_id},
+    history::Base,
+    ids::object_id,
     pins::{Pinned, Push},
     request::{Request, Scope, Start, no_commit},
     snapshot::mid_review,

@@ -10,20 +10,12 @@ use super::{
     file::{Delta, File},
     folder::{Folder, split_name},
     unreadable,
-    worker::Worker,
+    worker::{Home, Worker},
 };
 
 /// A few small trees that name each other can stand for billions of files.
 const MAX_PATHS: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 4096;
-
-/// Where a worker last looked for a file. The next one is usually beside it.
-#[derive(Default)]
-pub(super) struct Home {
-    root: Option<ObjectId>,
-    path: Vec<u8>,
-    folder: Arc<Folder>,
-}
 
 /// A folder that differs between two trees. Its `prefix` is empty or ends in a slash.
 struct Pair {

@@ -11,9 +11,10 @@ use std::{
     thread,
 };
 
+use gix::ObjectId;
 use review_core::source::SourceError;
 
-use super::{Repository, Result, trees::Home, unreadable};
+use super::{Repository, Result, folder::Folder, unreadable};
 
 const MAX_THREADS: usize = 8;
 /// Fewer items than this are done before another thread would have started.
@@ -25,6 +26,14 @@ pub(super) struct Worker {
     pub(super) git: gix::Repository,
     pub(super) cancelled: Arc<AtomicBool>,
     pub(super) last_home: RefCell<Home>,
+}
+
+/// Where a worker last looked for a file. The next one is usually beside it.
+#[derive(Default)]
+pub(super) struct Home {
+    pub(super) root: Option<ObjectId>,
+    pub(super) path: Vec<u8>,
+    pub(super) folder: Arc<Folder>,
 }
 
 struct CancelOnDrop(Arc<AtomicBool>);

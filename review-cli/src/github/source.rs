@@ -13,7 +13,7 @@ use review_github::PullRequest;
 use tokio::sync::OnceCell;
 
 use crate::git::{
-    cache::{Held, TreeCache},
+    cache::TreeCache,
     fetch::{Remote, Wanted},
 };
 
@@ -28,15 +28,9 @@ struct Files {
     source: CachedPullRequest,
     pins: Pins,
     through_api: Arc<dyn Snapshot>,
-    trusted: OnceCell<Fetched>,
-    old: OnceCell<Fetched>,
-    new: OnceCell<Fetched>,
-}
-
-/// One commit on disk. Each of its trees is that commit's.
-struct Fetched {
-    files: Arc<dyn Snapshot>,
-    _held: Held,
+    trusted: OnceCell<Arc<dyn Snapshot>>,
+    old: OnceCell<Arc<dyn Snapshot>>,
+    new: OnceCell<Arc<dyn Snapshot>>,
 }
 
 impl TreeCache {
@@ -63,7 +57,7 @@ impl Source for CachedPullRequest {
 }
 
 impl Files {
-    fn held(&self, tree: Tree) -> &OnceCell<Fetched> {
+    fn held(&self, tree: Tree) -> &OnceCell<Arc<dyn Snapshot>> {
         match tree {
             Tree::Trusted => &self.trusted,
             Tree::Old => &self.old,
@@ -73,10 +67,10 @@ impl Files {
 
     /// What is on disk already costs no request.
     fn nearest(&self, tree: Tree) -> &dyn Snapshot {
-        &**self.held(tree).get().map_or(&self.through_api, |held| &held.files)
+        &**self.held(tree).get().unwrap_or(&self.through_api)
     }
 
-    async fn fetch(&self, tree: Tree) -> Result<Fetched, SourceError> {
+    async fn fetch(&self, tree: Tree) -> Result<Arc<dyn Snapshot>, SourceError> {
         let CachedPullRequest { cache, pull_request } = &self.source;
         let (commit, name) = match tree {
             Tree::Trusted => (&self.pins.trusted, None),
@@ -88,15 +82,12 @@ impl Files {
         let commit = commit
             .as_ref()
             .ok_or(SourceError::Unavailable("the pull request has no such commit".into()))?;
-        let remote = async {
-            let remote = pull_request.remote().await;
-            let remote = remote.map_err(|error| SourceError::Unavailable(error.to_string()))?;
-            Ok(Remote { url: remote.url, header: remote.header })
-        };
+        let remote = pull_request.remote().await;
+        let remote = remote.map_err(|error| SourceError::Unavailable(error.to_string()))?;
+        let remote = Remote { url: remote.url, header: remote.header };
         let wanted = Wanted::Tree(name.as_deref().unwrap_or(commit.as_str()), commit);
-        let held = cache.hold(wanted, remote).await?;
         let pins = Pins::new(commit.clone(), commit.clone(), commit.clone());
-        Ok(Fetched { files: held.repository.snapshot(pins), _held: held })
+        Ok(cache.hold(wanted, &remote).await?.snapshot(pins))
     }
 }
 
@@ -135,6 +126,6 @@ impl Snapshot for Files {
         visit: Visitor,
     ) -> Result<(), SourceError> {
         let held = self.held(tree).get_or_try_init(|| self.fetch(tree)).await?;
-        held.files.scan(tree, folder, wanted, visit).await
+        held.scan(tree, folder, wanted, visit).await
     }
 }

@@ -200,7 +200,7 @@ async fn paths_narrow_the_review_but_not_the_diff_and_must_exist() {
         assert_eq!((changed(&change).len(), change.narrowed_to), (3, vec![path(name)]));
     }
     for name in ["scr", "src/a", "other.rs"] {
-        let source = Arc::new(narrowed(name));
+        let source: Arc<dyn Source> = Arc::new(narrowed(name));
         assert_says(&refusal(Arc::clone(&source)).await, "on neither side");
         assert_says(&refusal(source).await, "on neither side");
     }

@@ -22,7 +22,6 @@ use crate::{
 
 /// Something that has a change to review: a repository, a pull request.
 #[async_trait]
-#[auto_impl::auto_impl(Box, Arc)]
 pub trait Source: Send + Sync {
     /// Captures the change as it is now. A very large change may leave its files
     /// [deferred](crate::change::Content::Deferred), so that excluded files are never diffed.
@@ -34,6 +33,24 @@ pub trait Source: Send + Sync {
     /// How the source differs from `captured` by now. Empty if it does not.
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError>;
 }
+
+// These cannot be generic over the source, as that would overlap with the impl for every forge.
+macro_rules! forward_source {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl Source for $pointer {
+            async fn capture(&self) -> Result<Change, SourceError> {
+                (**self).capture().await
+            }
+
+            async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
+                (**self).drift(captured).await
+            }
+        }
+    )*};
+}
+
+forward_source!(Box<dyn Source>, Arc<dyn Source>);
 
 /// A change as a [`Source`] captured it. Nothing in it can move.
 #[derive(Clone)]

@@ -1,38 +1,59 @@
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use async_trait::async_trait;
 
 use super::lock;
 use crate::{
     change::{CommitId, Digest, Entry, Pins, RepoPath, Thread},
-    ledger::{Comment, History, OwnReview, Position, PostedThread, ReviewState},
+    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState},
     publish::{
-        self, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Reply, ReviewDraft,
+        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, Reply,
+        ReviewDraft, other_numbers,
     },
-    source::{Blob, Change, Memory, Snapshot, Source, SourceError, Tree},
-    workspace::Mismatch,
+    source::{Blob, Change, Memory, Snapshot, SourceError, Tree},
 };
 
-const BASE: &str = "main";
 const LOGIN: &str = "reviewer[bot]";
 
-/// A pull request in memory: a [`Source`] and a [`Forge`]. Clones share it.
+/// A pull request in memory: a [`Forge`], and so a [`Source`](crate::source::Source). Clones share it.
 ///
 /// Its writes are not atomic. A post that is cut off leaves a pending review, which the next post
-/// publishes too. Its author is `author`, and we are `reviewer[bot]`.
-#[derive(Clone, Debug, Default)]
-pub struct MemoryForge(Arc<Mutex<State>>);
+/// publishes too. Its author is `author`, its base is `main`, and we are `reviewer[bot]`.
+#[derive(Clone, Debug)]
+pub struct MemoryForge {
+    state: Arc<Mutex<State>>,
+    repository: Arc<Mutex<Repository>>,
+    number: u32,
+}
 
+/// What all pull requests of a repository share.
 #[derive(Debug, Default)]
+struct Repository {
+    /// The pull request with the number `N` is at the index `N - 1`.
+    pulls: Vec<Arc<Mutex<State>>>,
+    /// Each pushed commit, with its parent.
+    parents: HashMap<CommitId, Option<CommitId>>,
+    /// The files of each pair of a merge base and a head.
+    files: HashMap<(CommitId, CommitId), Memory>,
+    forgotten: Vec<CommitId>,
+    access: HashMap<String, Access>,
+    checks: Vec<CheckRun>,
+}
+
+#[derive(Debug)]
 struct State {
-    commits: Vec<(CommitId, Memory)>,
-    head: usize,
+    /// `None` before the first push.
+    head: Option<CommitId>,
+    base: String,
+    state: PullState,
+    labels: Vec<String>,
     reviews: Vec<Stored>,
     /// Each with the id of its thread.
     comments: Vec<(Option<String>, Comment)>,
-    writers: Vec<String>,
     resolved: Vec<String>,
-    checks: Vec<CheckRun>,
     fault: Option<Fault>,
     /// Counts writes, for their ids and times.
     serial: u64,
@@ -54,37 +75,75 @@ enum Fault {
 impl MemoryForge {
     /// One with no commit yet.
     pub fn new() -> Self {
-        Self::default()
+        Self::open(&Arc::default(), None, "main".into())
+    }
+
+    /// Opens a second pull request in the same repository, from the same head into the same base.
+    /// It has its own reviews and comments. Commits, access and checks are the repository's.
+    pub fn open_another(&self) -> Self {
+        let State { head, base, .. } = &*lock(&self.state);
+        Self::open(&self.repository, head.clone(), base.clone())
     }
 
     /// Makes a new commit the head, whose whole difference from the base is `change`.
     pub fn push(&self, change: Memory) -> CommitId {
-        let mut state = lock(&self.0);
-        let id = commit(&state.commits.len().to_string());
-        state.head = state.commits.len();
-        state.commits.push((id.clone(), change));
+        let (mut state, mut repository) = (lock(&self.state), lock(&self.repository));
+        let id = commit(&repository.parents.len().to_string());
+        repository.parents.insert(id.clone(), state.head.replace(id.clone()));
+        repository.files.insert((commit(&state.base), id.clone()), change);
         id
     }
 
-    /// Makes an earlier commit the head again. Any other id does nothing.
+    /// Makes an earlier commit the head again, if it was pushed or retargeted to the present base.
+    /// Any other id does nothing.
     pub fn reset(&self, head: &CommitId) {
-        let mut state = lock(&self.0);
-        state.head = state.commits.iter().position(|(id, _)| id == head).unwrap_or(state.head);
+        let mut state = lock(&self.state);
+        if lock(&self.repository).files.contains_key(&(commit(&state.base), head.clone())) {
+            state.head = Some(head.clone());
+        }
+    }
+
+    /// Changes the base branch and keeps the head, whose whole difference from `base` is `change`.
+    pub fn retarget(&self, base: &str, change: Memory) {
+        let mut state = lock(&self.state);
+        state.base = base.into();
+        let range = state.head.clone().map(|head| (commit(base), head));
+        lock(&self.repository).files.extend(range.map(|range| (range, change)));
+    }
+
+    /// Makes the files of an earlier `commit` unavailable, as a force push can.
+    pub fn forget(&self, commit: &CommitId) {
+        lock(&self.repository).forgotten.push(commit.clone());
+    }
+
+    /// Opens, closes or merges the pull request, or makes it a draft.
+    pub fn set_state(&self, state: PullState) {
+        lock(&self.state).state = state;
+    }
+
+    /// Gives the pull request a label.
+    pub fn add_label(&self, label: &str) {
+        lock(&self.state).labels.push(label.into());
     }
 
     /// Gives `login` write access.
     pub fn add_writer(&self, login: &str) {
-        lock(&self.0).writers.push(login.into());
+        lock(&self.repository).access.insert(login.into(), Access::Write);
+    }
+
+    /// Makes `login` an admin.
+    pub fn add_admin(&self, login: &str) {
+        lock(&self.repository).access.insert(login.into(), Access::Admin);
     }
 
     /// Has `login` comment, outside any thread.
     pub fn comment(&self, login: &str, body: &str) {
-        lock(&self.0).say(None, login, body);
+        lock(&self.state).say(None, login, body);
     }
 
     /// Has `login` reply in `thread`. The threads of the review `N` are `N-0`, `N-1` and so on.
     pub fn comment_in(&self, thread: &str, login: &str, body: &str) {
-        lock(&self.0).say(Some(thread), login, body);
+        lock(&self.state).say(Some(thread), login, body);
     }
 
     /// Our comments that belong to no review, oldest first.
@@ -92,22 +151,22 @@ impl MemoryForge {
         let ours = |(thread, comment): &(Option<String>, Comment)| {
             comment.is_ours.then(|| Reply { thread: thread.clone(), body: comment.body.clone() })
         };
-        lock(&self.0).comments.iter().filter_map(ours).collect()
+        lock(&self.state).comments.iter().filter_map(ours).collect()
     }
 
     /// Has the next post or reply succeed, and its reply get lost.
     pub fn lose_next_reply(&self) {
-        lock(&self.0).fault = Some(Fault::LostReply);
+        lock(&self.state).fault = Some(Fault::LostReply);
     }
 
     /// Has the next post end after its comments, before it is submitted.
     pub fn cut_off_next_post(&self) {
-        lock(&self.0).fault = Some(Fault::CutOff);
+        lock(&self.state).fault = Some(Fault::CutOff);
     }
 
     /// Our submitted reviews, oldest first. One that was withdrawn no longer `requests_changes`.
     pub fn reviews(&self) -> Vec<ReviewDraft> {
-        let state = lock(&self.0);
+        let state = lock(&self.state);
         let submitted = state.reviews.iter().filter(|review| review.state != ReviewState::Pending);
         submitted
             .map(|review| ReviewDraft {
@@ -117,24 +176,55 @@ impl MemoryForge {
             .collect()
     }
 
-    /// The checks that were reported, oldest first.
+    /// The checks that were reported in the repository, oldest first.
     pub fn checks(&self) -> Vec<CheckRun> {
-        lock(&self.0).checks.clone()
+        lock(&self.repository).checks.clone()
     }
 
-    fn head(&self) -> Result<(CommitId, Change), ForgeError> {
-        let state = lock(&self.0);
-        let head = state.commits.get(state.head).map(|(id, files)| (id.clone(), files.change()));
-        head.ok_or_else(|| ForgeError::new(ForgeErrorKind::Refused, "nothing has been pushed"))
+    fn open(repository: &Arc<Mutex<Repository>>, head: Option<CommitId>, base: String) -> Self {
+        let state = Arc::new(Mutex::new(State {
+            head,
+            base,
+            state: PullState::Open,
+            labels: Vec::new(),
+            reviews: Vec::new(),
+            comments: Vec::new(),
+            resolved: Vec::new(),
+            fault: None,
+            serial: 0,
+        }));
+        let pulls = &mut lock(repository).pulls;
+        pulls.push(Arc::clone(&state));
+        Self { state, repository: Arc::clone(repository), number: pulls.len() as u32 }
+    }
+
+    /// `head` and its ancestors, newest first.
+    fn log(&self, head: Option<CommitId>) -> Vec<CommitId> {
+        let parents = &lock(&self.repository).parents;
+        std::iter::successors(head, |commit| parents.get(commit)?.clone()).collect()
+    }
+
+    fn files(&self, merge_base: &CommitId, head: &CommitId) -> Option<Memory> {
+        lock(&self.repository).files.get(&(merge_base.clone(), head.clone())).cloned()
     }
 
     fn edit(&self, id: u64, edit: impl FnOnce(&mut Stored)) -> Result<(), ForgeError> {
-        let found = lock(&self.0).reviews.iter_mut().find(|review| review.id == id).map(edit);
+        let found = lock(&self.state).reviews.iter_mut().find(|review| review.id == id).map(edit);
         found.ok_or_else(|| ForgeError::new(ForgeErrorKind::Refused, "no such review"))
     }
 }
 
+impl Default for MemoryForge {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl State {
+    fn position(&self) -> Option<Position> {
+        Some(Position { head: self.head.clone()?, base_name: self.base.clone(), state: self.state })
+    }
+
     fn next(&mut self) -> u64 {
         self.serial += 1;
         self.serial
@@ -161,32 +251,40 @@ impl State {
 }
 
 #[async_trait]
-impl Source for MemoryForge {
-    async fn capture(&self) -> Result<Change, SourceError> {
-        let (head, mut change) =
-            self.head().map_err(|error| SourceError::Precondition(error.to_string()))?;
-        (change.pins, change.base_name) =
-            (Pins::new(commit(BASE), commit(BASE), head), Some(BASE.into()));
-        change.snapshot = Arc::new(Commits { forge: self.clone(), now: change.snapshot });
-        publish::recall(self, &mut change).await?;
-        Ok(change)
-    }
-
-    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
-        let position =
-            self.position().await.map_err(|error| SourceError::Unavailable(error.to_string()))?;
-        Ok(position.drift(captured.pins.head.as_ref(), captured.base_name.as_deref()))
-    }
-}
-
-#[async_trait]
 impl Forge for MemoryForge {
+    fn name(&self) -> String {
+        format!("#{}", self.number)
+    }
+
     fn limits(&self) -> Limits {
         Limits { publishes_pending: true, ..Limits::default() }
     }
 
+    async fn pull(&self) -> Result<Pull, ForgeError> {
+        let state = lock(&self.state);
+        let unpushed = || ForgeError::new(ForgeErrorKind::Refused, "nothing has been pushed");
+        Ok(Pull {
+            old_base: Some(commit(&state.base)),
+            author: Some("author".into()),
+            labels: state.labels.clone(),
+            ..Pull::new(state.position().ok_or_else(unpushed)?)
+        })
+    }
+
+    async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError> {
+        Ok(Some(commit(branch)))
+    }
+
+    async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
+        let head = &pull.position.head;
+        let mut change = self.files(base, head).ok_or_else(commit_is_gone)?.change();
+        change.pins = Pins::new(base.clone(), base.clone(), head.clone());
+        change.snapshot = Arc::new(Files { forge: self.clone(), files: Some(change.snapshot) });
+        Ok(change)
+    }
+
     async fn history(&self) -> Result<History, ForgeError> {
-        let state = lock(&self.0);
+        let state = lock(&self.state);
         let (mut reviews, mut threads) = (Vec::new(), Vec::new());
         for Stored { id, state: review_state, draft } in &state.reviews {
             reviews.push(OwnReview::new(*id, *review_state, time(*id), Some(&draft.body)));
@@ -208,32 +306,38 @@ impl Forge for MemoryForge {
         }
         let mut history = History::new(reviews, threads, state.said_in(None).collect());
         (history.author, history.login) = (Some("author".into()), Some(LOGIN.into()));
-        history.position =
-            state.commits.get(state.head).map(|(id, _)| Position::new(id.clone(), BASE));
+        history.position = state.position();
         Ok(history)
     }
 
-    async fn position(&self) -> Result<Position, ForgeError> {
-        Ok(Position::new(self.head()?.0, BASE))
+    async fn access(&self, login: &str) -> Result<Access, ForgeError> {
+        Ok(lock(&self.repository).access.get(login).copied().unwrap_or(Access::None))
     }
 
-    async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
-        Ok(lock(&self.0).writers.iter().any(|writer| writer == login))
+    async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>, ForgeError> {
+        let pulls = lock(&self.repository).pulls.clone();
+        let shares_code = |number: &u32| {
+            let head = lock(&pulls[*number as usize - 1]).head.clone();
+            head.as_ref().is_some_and(|head| commits.contains(head))
+                || commits.first().is_some_and(|ours| self.log(head).contains(ours))
+        };
+        let numbers =
+            other_numbers(self.number, (1..=pulls.len() as u32).rev().filter(shares_code));
+        let other = |number: u32| Self {
+            state: Arc::clone(&pulls[number as usize - 1]),
+            number,
+            ..self.clone()
+        };
+        Ok(numbers.into_iter().map(|number| Box::new(other(number)) as _).collect())
     }
 
-    async fn anchors(&self, _: &Position) -> Result<Arc<Anchors>, ForgeError> {
-        let mut anchors = Anchors::default();
-        self.head()?
-            .1
-            .diff
-            .files()
-            .iter()
-            .for_each(|file| anchors.insert(file.path().clone(), file.hunks()));
-        Ok(anchors.into())
+    async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {
+        let files = self.files(&commit(&position.base_name), &position.head).unwrap_or_default();
+        Ok(Arc::new(Anchors::from(&files.change().diff)))
     }
 
     async fn post_review(&self, _: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         let (id, fault, mut draft) = (state.next(), state.fault.take(), review.clone());
         let pending = state.reviews.extract_if(.., |review| review.state == ReviewState::Pending);
         draft.comments.extend(pending.flat_map(|review| review.draft.comments));
@@ -251,7 +355,7 @@ impl Forge for MemoryForge {
     }
 
     async fn discard_review(&self, id: u64) -> Result<(), ForgeError> {
-        lock(&self.0).reviews.retain(|review| review.id != id);
+        lock(&self.state).reviews.retain(|review| review.id != id);
         Ok(())
     }
 
@@ -260,48 +364,55 @@ impl Forge for MemoryForge {
     }
 
     async fn report_check(&self, _: &CommitId, check: &CheckRun) -> Result<(), ForgeError> {
-        lock(&self.0).checks.push(check.clone());
+        lock(&self.repository).checks.push(check.clone());
         Ok(())
     }
 
     async fn resolve_thread(&self, id: &str) -> Result<(), ForgeError> {
-        lock(&self.0).resolved.push(id.into());
+        lock(&self.state).resolved.push(id.into());
         Ok(())
     }
 
     async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         state.say(thread, LOGIN, body);
         state.fault.take_if(|fault| *fault == Fault::LostReply).map_or(Ok(()), |_| Err(lost()))
     }
 }
 
-/// The head's files, and a way to those of earlier heads.
-struct Commits {
+/// The files of one pair of commits, and a way to those of other pairs.
+struct Files {
     forge: MemoryForge,
-    now: Arc<dyn Snapshot>,
+    /// `None` if one of the commits is forgotten.
+    files: Option<Arc<dyn Snapshot>>,
 }
 
 #[async_trait]
-impl Snapshot for Commits {
+impl Snapshot for Files {
     async fn read(
         &self,
         tree: Tree,
         path: &RepoPath,
         limit: usize,
     ) -> Result<Option<Blob>, SourceError> {
-        self.now.read(tree, path, limit).await
+        self.files.as_ref().ok_or_else(commit_is_gone)?.read(tree, path, limit).await
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        self.now.list(tree, folder).await
+        self.files.as_ref().ok_or_else(commit_is_gone)?.list(tree, folder).await
     }
 
-    fn revisit(&self, _: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        let state = lock(&self.forge.0);
-        let (_, files) = state.commits.iter().find(|(id, _)| id == head)?;
-        Some(Arc::new(files.clone()))
+    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        let files = self.forge.files(merge_base, head)?;
+        let is_forgotten =
+            lock(&self.forge.repository).forgotten.iter().any(|id| id == merge_base || id == head);
+        let files = (!is_forgotten).then(|| Arc::new(files) as _);
+        Some(Arc::new(Self { forge: self.forge.clone(), files }))
     }
+}
+
+fn commit_is_gone() -> SourceError {
+    SourceError::Unavailable("the repository no longer has that commit".into())
 }
 
 fn lost() -> ForgeError {

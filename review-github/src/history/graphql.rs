@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     Error,
-    client::{Api, MAX_PAGES, too_many_pages},
+    api::{Api, MAX_PAGES, too_many_pages},
 };
 
 const HISTORY: &str = concat!(include_str!("history.graphql"), include_str!("comment.graphql"));
@@ -149,14 +149,14 @@ pub(super) async fn fetch(api: &Api, number: u32) -> Result<Fetched, Error> {
                 .nodes
                 .extend(rest_of(api, REPLIES, &thread.id, "comments", after).await?);
         }
-        let is_ready = pull.state.as_deref() == Some("OPEN") && pull.is_draft != Some(true);
+        let (state, is_draft) = (pull.state.unwrap_or_default(), pull.is_draft == Some(true));
         let names = pull.head_ref_oid.zip(pull.base_ref_name);
         return Ok(Fetched {
             viewer: data.viewer.map(|viewer| viewer.login),
             author: pull.author.as_ref().map(Actor::login),
             repository_url: data.repository.url,
             position: names
-                .map(|(head, base_name)| crate::wire::position(head, base_name, is_ready)),
+                .map(|(head, base_name)| crate::wire::position(head, base_name, &state, is_draft)),
             threads: threads.nodes,
             reviews: reviews.nodes,
             comments: comments.nodes,

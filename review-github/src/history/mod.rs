@@ -7,11 +7,11 @@ use review_core::{
     ledger::{Comment, History, OwnReview, PostedThread, ReviewState},
 };
 
-use crate::{Error, client::Api, wire};
+use crate::{Error, api::Api, wire};
 
 /// Fails if our reviews cannot be read. Threads that cannot be read only leave a `failure`.
 pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
-    if api.is_anonymous() {
+    if api.server.auth.is_anonymous() {
         let mut history = History::default();
         history.failure = Some("GitHub shows them only with a token".into());
         return Ok(history);

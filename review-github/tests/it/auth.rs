@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     async_trait,
+    publish::{Access, Forge as _},
     source::{Source, SourceError},
 };
 use review_github::{
@@ -65,12 +66,10 @@ async fn an_embedder_can_provide_tokens() {
     }
     let fake = FakeGitHub::start();
     let github = builder(&fake, Auth::provider(Vault)).build().unwrap();
-    let can_write = async |name: &str, login| github.can_write(&name.parse().unwrap(), login).await;
-    assert_eq!(
-        (can_write("acme/shop", MAINTAINER).await, can_write("acme/shop", AUTHOR).await),
-        (Ok(true), Ok(false))
-    );
-    assert_eq!(can_write("other/shop", AUTHOR).await, Err(Error::BadCredentials("sealed".into())));
+    let access =
+        async |name: &str| github.pull_request(name.parse().unwrap()).access(MAINTAINER).await;
+    assert_eq!(access(PULL_REQUEST).await.unwrap(), Access::Write);
+    assert!(access("other/shop#7").await.unwrap_err().to_string().ends_with("not valid: sealed"));
 }
 
 #[tokio::test]

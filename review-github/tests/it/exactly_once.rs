@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use review_github::Error;
+use review_core::{publish::PublishError, report::Blocker};
 use serde_json::json;
 
 use crate::support::{fake::*, *};
@@ -91,7 +91,7 @@ async fn nothing_is_sent_again_while_it_is_unknown_whether_the_review_exists() {
     let outcome = review(&fake, &[division()]).await;
     fake.inject(POST_REVIEW, Fault::LoseReply, 1);
     fake.inject("POST /graphql", Fault::Refuse(Answer::bad_gateway()), usize::MAX);
-    assert!(publish(&fake, &outcome).await.unwrap_err().is_retryable());
+    assert!(Blocker::from(publish(&fake, &outcome).await.unwrap_err()).retryable);
     assert_eq!(fake.count(POST_REVIEW), 1);
 }
 
@@ -115,10 +115,10 @@ async fn our_pending_review_is_replaced_and_a_persons_draft_is_kept() {
 
     let fake = FakeGitHub::start();
     fake.state().add_review(BOT, "PENDING", "Half a thought.");
-    assert_eq!(
+    assert!(matches!(
         publish(&fake, &review(&fake, &[division()]).await).await,
-        Err(Error::PendingReview)
-    );
+        Err(PublishError::PendingReview)
+    ));
     assert_eq!(the_review(&fake), "Half a thought.");
 }
 
@@ -128,14 +128,14 @@ async fn nothing_is_posted_on_a_head_that_moved() {
     let outcome = review(&fake, &[]).await;
     fake.push(&[("late.rs", b"x\n")]);
     assert!(
-        matches!(publish(&fake, &outcome).await, Err(Error::Moved(moved)) if moved[0].subject == "head")
+        matches!(publish(&fake, &outcome).await, Err(PublishError::Moved(moved)) if moved[0].subject == "head")
     );
 
     let outcome = review(&fake, &[]).await;
     fake.inject(POST_REVIEW, Fault::Refuse(Answer::secondary_limit()), 1);
     fake.inject("POST /graphql", Fault::Before(|_| {}), 1);
     fake.inject("POST /graphql", Fault::Before(|state| state.push(&[])), 1);
-    assert!(matches!(publish(&fake, &outcome).await, Err(Error::Moved(_))));
+    assert!(matches!(publish(&fake, &outcome).await, Err(PublishError::Moved(_))));
     assert_eq!((fake.reviews().len(), conclusions(&fake)), (0, vec![json!("failure")]));
 }
 

@@ -6,6 +6,7 @@ mod auth;
 mod carried;
 mod commits;
 mod exactly_once;
+mod http;
 mod inert_text;
 mod publishing;
 mod reruns;

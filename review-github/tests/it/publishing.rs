@@ -1,7 +1,8 @@
 //! What a published review holds.
 
+use review_core::publish::PublishError;
 use review_core::{Outcome, Settings};
-use review_github::{Error, PublishOptions};
+use review_github::PublishOptions;
 use serde_json::{Value, json};
 
 use crate::support::{fake::*, *};
@@ -132,7 +133,7 @@ async fn replayed_and_uncommitted_reviews_cannot_be_posted() {
     let (mut replayed, mut uncommitted) = (outcome.clone(), outcome);
     (replayed.reviewer.replayed, uncommitted.scope.uncommitted) = (true, true);
     for outcome in [replayed, uncommitted] {
-        assert!(matches!(publish(&fake, &outcome).await, Err(Error::Invalid(_))));
+        assert!(matches!(publish(&fake, &outcome).await, Err(PublishError::Unfit(_))));
     }
     assert_eq!((fake.reviews().len(), conclusions(&fake).len()), (0, 0));
 }
@@ -188,7 +189,7 @@ async fn a_stored_pass_cannot_cover_a_later_failure() {
     let fake = FakeGitHub::start();
     let pass = review(&fake, &[]).await;
     run(&fake, &[division()]).await;
-    assert_eq!(publish(&fake, &pass).await, Err(Error::Superseded));
+    assert!(matches!(publish(&fake, &pass).await, Err(PublishError::Superseded)));
     assert_eq!(
         (states(&fake), conclusions(&fake)),
         (vec!["CHANGES_REQUESTED".to_owned()], vec![json!("failure")])

@@ -8,6 +8,7 @@ use std::{
 use review_core::{
     Review, Settings, Verdict,
     change::{BinaryKind, Content, Diff, FileMode},
+    publish::{Forge as _, ForgeErrorKind},
     report::BlockerCode,
     source::Change,
     source::{Source, SourceError, Tree},
@@ -273,8 +274,39 @@ async fn a_merged_one_from_a_deleted_fork_into_a_deleted_branch_can_be_read() {
         (merged.diff.to_packet(), merged.pins.merge_base),
         (open.diff.to_packet(), open.pins.merge_base)
     );
+    assert_eq!(merged.pins.trusted.unwrap().as_str(), fake.state().stale_base);
+    assert!(merged.degraded[0].contains("is merged"));
+
     fake.state().base = "gone".into();
+    assert_eq!(capture(&fake).await.diff.to_packet(), open.diff.to_packet());
+    fake.state().merged = false;
     assert!(capture(&fake).await.degraded[0].contains("base branch is gone"));
+    fake.state().closed = false;
+    assert!(matches!(pull_request(&fake).capture().await, Err(SourceError::Unavailable(_))));
+}
+
+#[tokio::test]
+async fn other_pull_requests_take_two_requests_and_are_ten_at_most() {
+    let fake = FakeGitHub::start();
+    let head = fake.state().head();
+    fake.state().others = vec![head.clone(); 12];
+    let (pull_request, commits) = (pull_request(&fake), [head.parse().unwrap()]);
+    let others = async || {
+        pull_request.others(&commits).await.map(|all| all.len()).map_err(|error| error.kind())
+    };
+    assert_eq!((others().await, fake.state().log.len()), (Ok(10), 2));
+
+    fake.inject("GET /commits/", Fault::Refuse(Answer::unprocessable("No commit found")), 1);
+    assert_eq!(others().await, Ok(10));
+    for (answer, kind) in [
+        (Answer::error(403, "Resource not accessible"), ForgeErrorKind::Refused),
+        (Answer::error(404, "Not Found"), ForgeErrorKind::Refused),
+        (Answer::bad_gateway(), ForgeErrorKind::Unanswered),
+    ] {
+        fake.inject("GET /shop/pulls", Fault::Refuse(answer), usize::MAX);
+        assert_eq!(others().await, Err(kind));
+        fake.heal();
+    }
 }
 
 #[tokio::test]

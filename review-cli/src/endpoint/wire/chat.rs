@@ -4,20 +4,23 @@ use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ask, Assembler, OUT_OF_ROOM, Step, append, count, said, text};
+use super::{
+    Ask,
+    turn::{Assembler, OUT_OF_ROOM, Step, append, count, said, text},
+};
 use crate::endpoint::{
     dialect::{Extra, REASONING},
     failure::excerpt,
 };
 
 pub(super) fn body(ask: Ask<'_>) -> Value {
-    let Ask { server, chat, dialect } = ask;
+    let Ask { chat, dialect, .. } = ask;
     let is_marked = dialect.takes(Extra::CacheMarks);
     let (mut body, mut blocks) = (json!({}), ask.prompt_blocks("text"));
-    let prompt: Value = if is_marked && server.is_claude() {
+    let prompt: Value = if is_marked && ask.is_claude {
         ask.mark_for_claude(&mut blocks);
         blocks.into()
-    } else if is_marked && server.is_openai() {
+    } else if is_marked && ask.is_openai {
         ask.mark_for_openai(&mut blocks, &mut body);
         blocks.into()
     } else {
@@ -30,8 +33,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
             |(call, result)| json!({"role": "tool", "tool_call_id": call.id, "content": result}),
         ));
         messages.extend(correction.iter().map(|text| json!({"role": "user", "content": text})));
-        if let Some(last) =
-            messages.last_mut().filter(|_| is_recent && is_marked && server.is_claude())
+        if let Some(last) = messages.last_mut().filter(|_| is_recent && is_marked && ask.is_claude)
         {
             let mut block = json!({"type": "text", "text": last["content"].take()});
             ask.mark_for_claude([&mut block]);
@@ -57,10 +59,10 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     if let Some(tokens) = ask.output_tokens() {
         // OpenAI gets the new name and other servers the old, until one objects: OpenAI's reasoning
         // models refuse the old name, and Ollama ignores the new one.
-        let is_new = server.is_openai() == dialect.takes(Extra::UsualLimitName);
+        let is_new = ask.is_openai == dialect.takes(Extra::UsualLimitName);
         body[if is_new { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
     }
-    if let Some(effort) = server.effort {
+    if let Some(effort) = ask.effort {
         body["reasoning_effort"] = effort.as_str().into();
     }
     if dialect.takes(Extra::Stream) && dialect.takes(Extra::StreamUsage) {

@@ -4,7 +4,10 @@ use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ask, Assembler, OUT_OF_ROOM, Step, append, count, said, text};
+use super::{
+    Ask,
+    turn::{Assembler, OUT_OF_ROOM, Step, append, count, said, text},
+};
 use crate::endpoint::failure::excerpt;
 
 pub(super) fn body(ask: Ask<'_>) -> Value {
@@ -35,7 +38,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     if let Some(schema) = ask.schema() {
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
     }
-    if let Some(effort) = ask.server.effort {
+    if let Some(effort) = ask.effort {
         body["output_config"]["effort"] = effort.for_claude().as_str().into();
     }
     body

@@ -4,7 +4,10 @@ use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Ask, Assembler, OUT_OF_ROOM, Step, count, said, text};
+use super::{
+    Ask,
+    turn::{Assembler, OUT_OF_ROOM, Step, count, said, text},
+};
 use crate::endpoint::{dialect::Extra, failure::excerpt};
 
 pub(super) fn body(ask: Ask<'_>) -> Value {
@@ -37,7 +40,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     if let Some(tokens) = ask.output_tokens() {
         body["max_output_tokens"] = tokens.into();
     }
-    if let Some(effort) = ask.server.effort {
+    if let Some(effort) = ask.effort {
         body["reasoning"]["effort"] = effort.as_str().into();
     }
     if ask.dialect.takes(Extra::EncryptedReasoning) {

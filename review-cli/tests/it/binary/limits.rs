@@ -178,7 +178,7 @@ fn an_endless_reply_from_an_endpoint_is_cut_off() {
 fn an_endless_reply_from_github_is_cut_off() {
     let api = endless_server("application/json", &" ".repeat(1 << 16));
     let line = format!("pr acme/shop#7 --reviewer checks --github-api {api}");
-    Repo::new().review_within(LARGE, &line).exits(3).says("larger than 64 MiB");
+    Repo::new().review_within(LARGE, &line).exits(3).says("more than 64 MiB");
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(super) fn indexing() -> Value {
 
 /// Reviews, publishes and replies. `meanwhile` comes between the first two.
 pub(super) async fn try_run(host: &impl Host, findings: &[Value], meanwhile: impl FnOnce()) -> Run {
-    let (source, forge) = host.connect();
+    let forge = host.connect();
     let inbox = Inbox::read(&forge, Inbox::CAP).await.unwrap_or_default();
     let mut settings = Settings::default();
     (settings.request_changes_threshold, settings.force) = (Some(Severity::High), inbox.forces());
@@ -52,7 +52,8 @@ pub(super) async fn try_run(host: &impl Host, findings: &[Value], meanwhile: imp
         seen.lock().unwrap().push(prompt);
         async { Ok::<_, String>(answer) }
     });
-    let review = Review::new(source, TokioTimer::new()).reviewer(model).settings(settings);
+    let review =
+        Review::new(Arc::clone(&forge), TokioTimer::new()).reviewer(model).settings(settings);
     let mut outcome = review.run().await.unwrap();
     meanwhile();
     let options = PublishOptions::default().check_run("review").resolve_threads().answering(&inbox);

@@ -1,5 +1,10 @@
 //! What holds on every forge.
 
+use review_core::{
+    change::CommitId,
+    ledger::PullState,
+    publish::{Access, Forge},
+};
 use serde_json::json;
 
 use super::{
@@ -34,6 +39,8 @@ macro_rules! suite {
                 a_later_push_is_read_alone_and_open_findings_count,
                 a_fix_passes_and_lifts_the_block,
                 only_a_writer_dismisses,
+                access_has_three_levels,
+                pull_requests_that_share_commits_find_each_other,
                 each_command_is_answered_once,
                 a_copied_marker_counts_for_nothing,
                 a_models_text_gives_no_command,
@@ -114,10 +121,7 @@ async fn a_fix_passes_and_lifts_the_block<H: Host>() {
         (page.reviews.len(), page.blocking, page.status.as_deref()),
         (2, 0, Some("success"))
     );
-    assert_eq!(
-        page.replies_with("Fixed in"),
-        usize::from(host.connect().1.limits().manages_threads)
-    );
+    assert_eq!(page.replies_with("Fixed in"), usize::from(host.connect().limits().manages_threads));
 }
 
 async fn only_a_writer_dismisses<H: Host>() {
@@ -132,6 +136,41 @@ async fn only_a_writer_dismisses<H: Host>() {
     host.say(MAINTAINER, None, &format!("/review dismiss {} Nor here.", first.id()));
     run(&host, &[division(), indexing()]).await.exits(0);
     assert_eq!((host.page().blocking, host.page().status.as_deref()), (0, Some("success")));
+}
+
+async fn access_has_three_levels<H: Host>() {
+    let host = H::start();
+    let access = async |login| host.connect().access(login).await.unwrap();
+    assert_eq!([access(AUTHOR).await, access("nobody-at-all").await], [Access::None; 2]);
+    assert_eq!([access(host.writer()).await, access(ADMIN).await], [Access::Write, Access::Admin]);
+}
+
+async fn pull_requests_that_share_commits_find_each_other<H: Host>() {
+    let names = async |forge: &dyn Forge, commits: &[&CommitId]| {
+        let commits = Vec::from_iter(commits.iter().copied().cloned());
+        Vec::from_iter(forge.others(&commits).await.unwrap().iter().map(|other| other.name()))
+    };
+    let host = H::start();
+    let first = host.connect();
+    let shared = first.position().await.unwrap().head;
+    assert_eq!(names(&first, &[&shared]).await, [""; 0]);
+
+    host.open_and_close_another();
+    let second = first.others(std::slice::from_ref(&shared)).await.unwrap().remove(0);
+    assert_ne!(second.name(), first.name());
+    let seen =
+        [second.position().await.unwrap(), second.history().await.unwrap().position.unwrap()];
+    for position in seen {
+        assert_eq!((&position.head, position.state), (&shared, PullState::Closed));
+    }
+    assert_eq!(names(&second, &[&shared]).await, [first.name()]);
+
+    // The first now contains the second's head, and the second's head is one of the first's commits.
+    host.push(OTHER, "let rate = 3;\n");
+    let later = first.position().await.unwrap().head;
+    assert_eq!(names(&second, &[&shared]).await, [first.name()]);
+    assert_eq!(names(&first, &[&later, &shared]).await, [second.name()]);
+    assert_eq!(names(&first, &[&later]).await, [""; 0]);
 }
 
 async fn each_command_is_answered_once<H: Host>() {
@@ -210,7 +249,7 @@ async fn cut_each_write<H: Proxied>(is_final: bool) {
             let page = run_twice(&[], 0).await;
             let seen = (page.reviews.len(), page.lines(), page.blocking, page.status.as_deref());
             assert_eq!(seen, (2, vec![10, 30], 0, Some("success")), "{cut:?} {page:#?}");
-            let closings = 2 * usize::from(host.connect().1.limits().manages_threads);
+            let closings = 2 * usize::from(host.connect().limits().manages_threads);
             let replies = (page.replies_with(ANSWER), page.replies.len());
             assert_eq!(replies, (1, 1 + closings), "{cut:?} {page:#?}");
         }

@@ -1,6 +1,6 @@
 //! How much of a repository is fetched, and that the diff is git's own.
 
-use review_core::source::Source as _;
+use review_core::source::{Source as _, SourceError, Tree};
 
 use super::{
     bot::*,
@@ -41,7 +41,7 @@ async fn a_shortcut_through_an_old_branch_does_not_pass_for_the_merge_base() {
     repo.git(&["switch", "--quiet", "--detach", &parted]);
     commits(&repo, 30, 1);
 
-    let change = GitLab::of(repo).merge_request().capture().await.unwrap();
+    let change = GitLab::of(repo).connect().capture().await.unwrap();
     assert_eq!((change.pins.merge_base.unwrap().as_str(), change.commits.len()), (&*parted, 1));
 }
 
@@ -52,7 +52,7 @@ async fn history_is_fetched_only_as_deep_as_the_change_and_only_once() {
     repo.git(&["switch", "--quiet", "--create", "topic"]);
     commits(&repo, 12, 1);
     let host = GitLab::of(repo);
-    let merge_request = host.merge_request();
+    let merge_request = host.connect();
     for _ in 0..2 {
         assert_eq!(merge_request.capture().await.unwrap().commits.len(), 1);
     }
@@ -81,4 +81,24 @@ async fn an_amended_commit_is_compared_with_the_one_that_it_replaced() {
     host.state().repo.git(&["commit", "--quiet", "--amend", "--message", "Reword"]);
     assert_eq!(run(&host, &[]).await.exits(1).prompts.len(), 0);
     assert_eq!((host.page().reviews.len(), host.page().status.as_deref()), (1, Some("failure")));
+}
+
+#[tokio::test]
+async fn a_local_repository_revisits_the_commits_that_it_has() {
+    let repo = Repo::on_topic(&[(FILE, "base\n")]);
+    let earlier = repo.commit_files("First", &[(FILE, "first\n")]).parse().unwrap();
+    repo.commit_files("Second", &[(FILE, "second\n")]);
+    repo.write(FILE, "uncommitted\n");
+    let change = repo.open().uncommitted().base("main").capture().await.unwrap();
+    let read = async |head, tree| {
+        let files =
+            change.snapshot.revisit(change.pins.merge_base.as_ref().unwrap(), &head).unwrap();
+        files.read(tree, &FILE.parse().unwrap(), 99).await.map(|blob| blob.unwrap().bytes)
+    };
+    assert_eq!(read(earlier, Tree::New).await.unwrap(), b"first\n");
+    for missing in [40, 64].map(|digits| "1".repeat(digits)) {
+        assert_eq!(read(missing.parse().unwrap(), Tree::Old).await.unwrap(), b"base\n");
+        let lost = read(missing.parse().unwrap(), Tree::New).await;
+        assert!(matches!(lost, Err(SourceError::Unavailable(_))));
+    }
 }

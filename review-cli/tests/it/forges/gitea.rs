@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use review_core::publish::Access;
 use serde_json::{Value, json};
 
 use super::{
@@ -148,14 +149,22 @@ async fn a_team_makes_a_writer_only_if_it_may_write_code() {
         call(MAINTAINER, "PUT", &format!("teams/{team}/members/{login}"), Value::Null)
     };
     let (triagers, coders, forge) =
-        (team("triagers", "read"), team("coders", "write"), host.connect().1);
+        (team("triagers", "read"), team("coders", "write"), host.connect());
 
     join(&triagers, AUTHOR);
-    assert!(
-        forge.can_write(AUTHOR).await.unwrap_err().to_string().contains("a place in that team")
-    );
+    assert!(forge.access(AUTHOR).await.unwrap_err().to_string().contains("a place in that team"));
     join(&coders, BOT);
-    assert!(!forge.can_write(AUTHOR).await.unwrap());
+    assert_eq!(forge.access(AUTHOR).await.unwrap(), Access::None);
     join(&coders, AUTHOR);
-    assert!(forge.can_write(AUTHOR).await.unwrap());
+    assert_eq!(forge.access(AUTHOR).await.unwrap(), Access::Write);
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn a_branch_is_found_by_any_name_and_a_missing_one_is_no_error() {
+    let host = Gitea::start();
+    host.open_and_close_another();
+    let (forge, main) = (host.connect(), host.repo.git(&["rev-parse", "main"]));
+    assert_eq!(forge.branch_tip("release/1#2").await.unwrap().unwrap().as_str(), main);
+    assert_eq!(forge.branch_tip("release/gone").await.unwrap(), None);
 }

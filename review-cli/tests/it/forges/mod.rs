@@ -6,4 +6,5 @@ mod fetching;
 mod gitea;
 mod gitlab;
 pub(crate) mod hosts;
+mod memory;
 mod names;

@@ -3,7 +3,7 @@
 use review_cli::forge::{Kind, SetupError, Site, TreeCache};
 
 fn named(kind: Kind, api: &str, name: &str) -> Result<String, SetupError> {
-    Ok(Site::new(kind, api)?.pull_request(name, TreeCache::new("unused"))?.to_string())
+    Ok(Site::new(kind, api)?.pull_request(name, TreeCache::new("unused"))?.name())
 }
 
 #[test]

@@ -5,7 +5,10 @@ use std::time::Duration;
 use fake::{DIVISION, FILE, FakeGitHub, INDEXING, PULL_REQUEST, TOKEN};
 pub(crate) use review_core::testing::{Clock, ScriptedModel};
 use review_core::{
-    Outcome, Review, Settings, finding::Severity, publish::Published, reviewer::ToolLoop,
+    Outcome, Review, Settings,
+    finding::Severity,
+    publish::{PublishError, Published},
+    reviewer::ToolLoop,
 };
 use review_github::{Auth, Builder, GitHub, PublishOptions, PullRequest};
 use serde_json::{Value, json};
@@ -71,7 +74,7 @@ pub(crate) fn every_step() -> PublishOptions {
 pub(crate) async fn publish(
     fake: &FakeGitHub,
     outcome: &Outcome,
-) -> Result<Published, review_github::Error> {
+) -> Result<Published, PublishError> {
     pull_request(fake).publish(outcome, &every_step()).await
 }
 

@@ -40,7 +40,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
         // request.
         config.repository()?;
     }
-    let Target { name, source, forge, trigger: Trigger { head: event_head, is_comment } } =
+    let Target { source, forge, trigger: Trigger { head: event_head, is_comment } } =
         Target::find(&args, here.as_ref(), config)?;
     let forge = &*forge;
 
@@ -78,7 +78,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
         with!(PublishOptions::default().explain_blockers().answering(&inbox), check_run: check_run);
     let steps = if args.resolve_threads { steps.resolve_threads() } else { steps };
     if args.post {
-        post(forge, &name, &mut outcome, &steps).await;
+        post(forge, &mut outcome, &steps).await;
         let warnings = inbox.reply(forge, &review, Some(&outcome)).await;
         outcome.warnings.extend(warnings);
     } else {
@@ -129,7 +129,8 @@ pub(crate) async fn base(repository: &Repository, config: &Config) -> Result<Gat
     })
 }
 
-async fn post(forge: &dyn Forge, name: &str, outcome: &mut Outcome, steps: &PublishOptions) {
+async fn post(forge: &dyn Forge, outcome: &mut Outcome, steps: &PublishOptions) {
+    let name = forge.name();
     match publish::publish(forge, &review_cli::TokioTimer::new(), outcome, steps).await {
         Ok(published) => {
             outcome.warnings.extend(published.warnings);

@@ -18,9 +18,8 @@ const MAX_EVENT_BYTES: u64 = 25 << 20;
 const UNNAMED: &str = "name the pull request, by its number, as OWNER/REPO#N or by its URL";
 
 pub(super) struct Target {
-    pub(super) name: String,
     pub(super) source: Arc<dyn Source>,
-    pub(super) forge: Box<dyn Forge>,
+    pub(super) forge: Arc<dyn Forge>,
     pub(super) trigger: Trigger,
 }
 
@@ -39,7 +38,7 @@ impl Target {
         config: &Config,
     ) -> Result<Self, Failure> {
         match config.site(args.pull_request.as_deref())? {
-            Some(site) => Self::on_site(&site, args, here, config),
+            Some(site) => Self::on_site(site, args, here, config),
             None => Self::on_github(args, here, config),
         }
     }
@@ -69,13 +68,13 @@ impl Target {
             )
             .into());
         }
-        let (name, pull_request) = (id.to_string(), github.pull_request(id));
+        let pull_request = github.pull_request(id);
         let source = Arc::new(config.tree_cache()?.source(pull_request.clone()));
-        Ok(Self { name, source, forge: Box::new(pull_request), trigger })
+        Ok(Self { source, forge: Arc::new(pull_request), trigger })
     }
 
     fn on_site(
-        site: &Site,
+        mut site: Site,
         args: &PrArgs,
         here: Option<&Repository>,
         config: &Config,
@@ -94,19 +93,18 @@ impl Target {
             None if kind == Kind::Gitlab => pipeline()?,
             None => actions_event()?,
         };
-        let mut pull_request =
+        // A pipeline reviews a draft too, as GitLab starts none when a draft is marked as ready.
+        if kind == Kind::Gitlab && variable("CI_MERGE_REQUEST_IID")?.is_some() {
+            site = site.review_drafts();
+        }
+        let forge =
             site.pull_request(&name, config.tree_cache()?).map_err(|error| match error {
                 SetupError::OtherSite(_) => {
                     format!("{error}: name its site's API with --forge-api")
                 }
                 _ => error.to_string(),
             })?;
-        // A pipeline reviews a draft too, as GitLab starts none when a draft is marked as ready.
-        if kind == Kind::Gitlab && variable("CI_MERGE_REQUEST_IID")?.is_some() {
-            pull_request = pull_request.even_as_a_draft();
-        }
-        let (name, source) = (pull_request.to_string(), Arc::new(pull_request.clone()));
-        Ok(Self { name, source, forge: Box::new(pull_request), trigger })
+        Ok(Self { source: Arc::new(Arc::clone(&forge)), forge, trigger })
     }
 }
 

@@ -154,17 +154,29 @@ impl Host for Gitea {
         gitea
     }
 
-    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
+    fn connect(&self) -> Arc<dyn Forge> {
         let site = Site::new(Kind::Gitea, &self.api()).unwrap().token(&token());
         let cache = TreeCache::new(TempDir::new_in(&self.caches).unwrap().keep());
-        let pull_request =
-            site.pause(Duration::from_millis(5)).pull_request(&self.url(), cache).unwrap();
-        (Arc::new(pull_request.clone()), Box::new(pull_request))
+        site.pause(Duration::from_millis(5)).pull_request(&self.url(), cache).unwrap()
     }
 
     fn push(&self, path: &str, content: &str) {
         self.repo.commit_files("Edit", &[(path, content)]);
         self.publish();
+    }
+
+    fn writer(&self) -> &str {
+        self.grant(AUTHOR, "write");
+        AUTHOR
+    }
+
+    fn open_and_close_another(&self) {
+        self.upload(&self.name, "main:refs/heads/release/1#2");
+        self.upload(&self.fork, "HEAD:refs/heads/again");
+        let request =
+            json!({ "title": "Again", "base": "release/1#2", "head": format!("{AUTHOR}:again") });
+        wait_for(|| !self.fails(AUTHOR, "POST", "pulls", request.clone()));
+        self.call(AUTHOR, "PATCH", "pulls/2", json!({ "state": "closed" }));
     }
 
     fn say(&self, login: &str, line: Option<usize>, body: &str) {

@@ -19,15 +19,20 @@ impl Host for GitHub {
         Self { proxy: Proxy::to(&fake.url(), ""), fake }
     }
 
-    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
+    fn connect(&self) -> Arc<dyn Forge> {
         let builder = review_github::GitHub::builder(Auth::token(TOKEN)).api_url(self.proxy.url());
         let client = builder.pause(Duration::from_millis(1)).build().unwrap();
-        let pull_request = client.pull_request(PULL_REQUEST.parse().unwrap());
-        (Arc::new(pull_request.clone()), Box::new(pull_request))
+        Arc::new(client.pull_request(PULL_REQUEST.parse().unwrap()))
     }
 
     fn push(&self, path: &str, content: &str) {
         self.fake.push(&[(path, content.as_bytes())]);
+    }
+
+    fn open_and_close_another(&self) {
+        let mut state = self.fake.state();
+        let head = state.head();
+        state.others.push(head);
     }
 
     fn say(&self, login: &str, line: Option<usize>, body: &str) {

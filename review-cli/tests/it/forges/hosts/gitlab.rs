@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use review_cli::forge::{Kind, PullRequest, Site, TreeCache};
+use review_cli::forge::{Kind, Site, TreeCache};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
@@ -33,6 +33,8 @@ pub(crate) struct State {
     /// The merge base and the head of GitLab's own diff, if they are not the present ones.
     pub(crate) stale_diff: Option<[String; 2]>,
     pub(crate) graphql_fails: bool,
+    /// The head of the closed merge request 8, which has no notes.
+    pub(super) other_head: Option<String>,
     pub(crate) notes: Vec<Note>,
     pub(crate) statuses: Vec<(String, Value)>,
     /// Every line that any version of GitLab could have run as a quick action.
@@ -62,6 +64,7 @@ impl GitLab {
             is_draft: false,
             stale_diff: None,
             graphql_fails: false,
+            other_head: None,
             notes: Vec::new(),
             statuses: Vec::new(),
             quick_actions: Vec::new(),
@@ -88,12 +91,6 @@ impl GitLab {
 
     pub(crate) fn url(&self) -> String {
         format!("{}/{PROJECT}/-/merge_requests/7", self.proxy.url())
-    }
-
-    pub(crate) fn merge_request(&self) -> PullRequest {
-        let site = Site::new(Kind::Gitlab, &self.api()).unwrap().token(TOKEN);
-        let cache = TreeCache::new(TempDir::new_in(&self.caches).unwrap().keep());
-        site.pause(Duration::from_millis(1)).pull_request(&self.url(), cache).unwrap()
     }
 }
 
@@ -128,13 +125,19 @@ impl Host for GitLab {
         Self::of(repo)
     }
 
-    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
-        let merge_request = self.merge_request();
-        (Arc::new(merge_request.clone()), Box::new(merge_request))
+    fn connect(&self) -> Arc<dyn Forge> {
+        let site = Site::new(Kind::Gitlab, &self.api()).unwrap().token(TOKEN);
+        let cache = TreeCache::new(TempDir::new_in(&self.caches).unwrap().keep());
+        site.pause(Duration::from_millis(1)).pull_request(&self.url(), cache).unwrap()
     }
 
     fn push(&self, path: &str, content: &str) {
         self.state().repo.commit_files("Edit", &[(path, content)]);
+    }
+
+    fn open_and_close_another(&self) {
+        let mut state = self.state();
+        state.other_head = Some(state.head());
     }
 
     fn say(&self, login: &str, line: Option<usize>, body: &str) {

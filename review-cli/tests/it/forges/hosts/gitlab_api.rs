@@ -18,7 +18,7 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    AUTHOR, MAINTAINER,
+    ADMIN, AUTHOR, MAINTAINER,
     gitlab::{BOT, Note, PROJECT, State, TOKEN},
 };
 use crate::support::fake_github::Description;
@@ -26,8 +26,14 @@ use crate::support::fake_github::Description;
 /// Small, so that every list has several pages.
 const PAGE: usize = 3;
 /// Each one's id is its index, and its access level stands beside it.
-const USERS: [(&str, u32); 5] =
-    [(BOT, 30), (MAINTAINER, 40), (AUTHOR, 0), ("reporter", 20), ("project_1_bot_other", 30)];
+const USERS: [(&str, u32); 6] = [
+    (BOT, 30),
+    (MAINTAINER, 40),
+    (AUTHOR, 0),
+    ("reporter", 20),
+    ("project_1_bot_other", 30),
+    (ADMIN, 50),
+];
 
 static DESCRIPTION: LazyLock<Option<Description>> = LazyLock::new(|| {
     let text = std::fs::read_to_string(std::env::var_os("GITLAB_OPENAPI")?).unwrap();
@@ -91,6 +97,18 @@ fn rest_api(
             (_, ["merge_requests", "7", rest @ ..]) => {
                 return merge_request(state, method, rest, query, body);
             }
+            ("GET", ["merge_requests"]) => (200, merge_requests(state).into()),
+            ("GET", ["merge_requests", "8"]) if state.other_head.is_some() => {
+                (200, merge_requests(state).remove(1))
+            }
+            ("GET", ["merge_requests", "8", "discussions"]) => (200, json!([])),
+            ("GET", ["repository", "commits", commit, "merge_requests"]) => {
+                let contains = |request: &Value| {
+                    state.repo.git(&["merge-base", commit, request["sha"].as_str().unwrap()])
+                        == *commit
+                };
+                (200, merge_requests(state).into_iter().filter(contains).collect())
+            }
             ("GET", ["repository", "branches", "main"]) => (
                 200,
                 json!({ "name": "main", "commit": { "id": state.repo.git(&["rev-parse", "main"]) } }),
@@ -127,14 +145,7 @@ fn merge_request(
     state.quick_actions.extend(text.replace('\r', "").lines().filter(is_command).map(String::from));
     let first = |id: &str| id.parse::<usize>().unwrap();
     Ok(match (method, path) {
-        ("GET", []) => (
-            200,
-            json!({
-                "iid": 7, "title": "Add the mean", "description": "", "state": state.state, "draft": state.is_draft,
-                "author": user(AUTHOR), "labels": ["shop"], "source_branch": "topic", "target_branch": "main",
-                "project_id": 1, "source_project_id": 2, "sha": state.head(), "diff_refs": diff_refs(state),
-            }),
-        ),
+        ("GET", []) => (200, merge_requests(state).remove(0)),
         ("GET", ["discussions"]) => {
             let firsts = (1..).zip(&state.notes).filter(|(id, note)| note.first == *id);
             let page = firsts.skip(PAGE * (first(&query["page"]) - 1)).take(PAGE);
@@ -166,6 +177,18 @@ fn merge_request(
         }
         _ => return Err((404, "404 Not found")),
     })
+}
+
+fn merge_requests(state: &State) -> Vec<Value> {
+    let describe = |number: u32, status: &str, head: &str| {
+        json!({
+            "iid": number, "title": "Add the mean", "description": "", "state": status, "draft": state.is_draft,
+            "author": user(AUTHOR), "labels": ["shop"], "source_branch": "topic", "target_branch": "main",
+            "project_id": 1, "source_project_id": 2, "sha": head, "diff_refs": diff_refs(state),
+        })
+    };
+    let other = state.other_head.iter().map(|head| describe(8, "closed", head));
+    [describe(7, state.state, &state.head())].into_iter().chain(other).collect()
 }
 
 fn user(name: &str) -> Value {

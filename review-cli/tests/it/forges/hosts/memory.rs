@@ -1,10 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use review_core::{
-    publish::Forge,
-    source::{Memory, Source},
-    testing::MemoryForge,
-};
+use review_core::{ledger::PullState, source::Memory, testing::MemoryForge};
 
 use super::*;
 
@@ -17,12 +13,13 @@ impl Host for InMemory {
     fn start() -> Self {
         let host = Self { forge: MemoryForge::new(), head: head().into() };
         host.forge.add_writer(MAINTAINER);
+        host.forge.add_admin(ADMIN);
         host.push(SKILL, HEAD_RULE);
         host
     }
 
-    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>) {
-        (Arc::new(self.forge.clone()), Box::new(self.forge.clone()))
+    fn connect(&self) -> Arc<dyn Forge> {
+        Arc::new(self.forge.clone())
     }
 
     fn push(&self, path: &str, content: &str) {
@@ -33,6 +30,10 @@ impl Host for InMemory {
             change = change.edited(path.parse().unwrap(), old, new);
         }
         self.forge.push(change);
+    }
+
+    fn open_and_close_another(&self) {
+        self.forge.open_another().set_state(PullState::Closed);
     }
 
     fn say(&self, login: &str, line: Option<usize>, body: &str) {

@@ -10,9 +10,11 @@ pub(crate) mod proxy;
 use std::sync::Arc;
 
 use proxy::Proxy;
-use review_core::{publish::Forge, source::Source};
+use review_core::publish::Forge;
 
-pub(crate) use crate::support::fake_github::{AUTHOR, DIVISION, FILE, INDEXING, MAINTAINER, cart};
+pub(crate) use crate::support::fake_github::{
+    ADMIN, AUTHOR, DIVISION, FILE, INDEXING, MAINTAINER, cart,
+};
 
 /// The pull request changes this file too.
 pub(crate) const OTHER: &str = "src/tax.rs";
@@ -33,9 +35,17 @@ pub(crate) trait Host: Sized {
     fn start() -> Self;
 
     /// A new client, as on a runner that has seen no earlier run.
-    fn connect(&self) -> (Arc<dyn Source>, Box<dyn Forge>);
+    fn connect(&self) -> Arc<dyn Forge>;
 
     fn push(&self, path: &str, content: &str);
+
+    /// Someone who can write from now on, and is no admin.
+    fn writer(&self) -> &str {
+        MAINTAINER
+    }
+
+    /// Opens a second pull request from the present head, and closes it.
+    fn open_and_close_another(&self);
 
     /// Comments, in our thread on `line` if one is given.
     fn say(&self, login: &str, line: Option<usize>, body: &str);

@@ -68,6 +68,12 @@ fn history(state: &State, variables: &Value) -> Value {
             &variables["afterComments"],
         );
     }
+    if let Some(head) = state.other_head(variables["number"].as_u64().unwrap()) {
+        (pull["headRefOid"], pull["state"]) = (head.as_str().into(), "CLOSED".into());
+        for list in ["reviewThreads", "reviews", "comments"] {
+            pull[list] = page(state, Vec::new(), &Value::Null);
+        }
+    }
     json!({ "viewer": { "login": BOT }, "repository": { "url": SITE, "pullRequest": pull } })
 }
 

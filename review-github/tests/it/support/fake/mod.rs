@@ -42,6 +42,7 @@ pub const BOT: &str = "reviewer[bot]";
 /// Opened the pull request, and has no write access.
 pub const AUTHOR: &str = "contributor";
 pub const MAINTAINER: &str = "maintainer";
+pub const ADMIN: &str = "root";
 /// The pull request changes lines 10 and 30 of this file, which has 40.
 pub const FILE: &str = "src/cart.rs";
 
@@ -67,6 +68,8 @@ pub struct State {
     pub fork_deleted: bool,
     pub says_viewer_did_author: bool,
     pub writers: Vec<String>,
+    /// The heads of closed pull requests with nothing on them, numbered from 8.
+    pub others: Vec<String>,
     pub tokens: Vec<String>,
     pub limits: Limits,
     /// The commit that the endpoints which take none describe, if not the head.
@@ -159,6 +162,7 @@ impl FakeGitHub {
             fork_deleted: false,
             says_viewer_did_author: true,
             writers: vec![MAINTAINER.into()],
+            others: Vec::new(),
             tokens: vec![TOKEN.into()],
             limits: Limits {
                 page: 100,
@@ -272,6 +276,11 @@ impl Drop for FakeGitHub {
 impl State {
     pub fn head(&self) -> String {
         self.repo.tip(repo::HEAD)
+    }
+
+    /// The head of the pull request `number`, if it is one of the `others`.
+    fn other_head(&self, number: u64) -> Option<&String> {
+        self.others.get(number.checked_sub(8)? as usize)
     }
 
     pub fn push(&self, files: &[(&str, &[u8])]) {

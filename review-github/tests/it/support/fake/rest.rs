@@ -7,7 +7,7 @@ use base64::{
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-use super::{Answer, BOT, Request, State, Thread, app_key, graphql, shapes};
+use super::{ADMIN, Answer, BOT, Request, State, Thread, app_key, graphql, shapes};
 
 pub(super) fn route(state: &mut State, request: &Request) -> Answer {
     let header = |name| request.headers.get(name).and_then(|value| value.to_str().ok());
@@ -37,6 +37,18 @@ pub(super) fn route(state: &mut State, request: &Request) -> Answer {
                 json!({ "token": state.tokens.last(), "expires_at": "2030-01-01T01:00:00Z" }),
             ))
         }
+        ("GET", ["pulls"]) if request.query["state"] == "all" => ok(all_pulls(state).into()),
+        ("GET", ["commits", commit, "pulls"]) => {
+            let contains = |pull: &Value| {
+                let head = pull["head"]["sha"].as_str().unwrap();
+                state.repo.try_git(&["merge-base", "--is-ancestor", commit, head]).is_some()
+            };
+            ok(all_pulls(state)
+                .into_iter()
+                .filter(|pull| pull["state"] == "open")
+                .filter(contains)
+                .collect())
+        }
         ("GET", ["pulls"]) => open_pulls(state, request),
         ("GET", ["pulls", "7"]) if header("accept") == Some("application/vnd.github.diff") => {
             Some(diff(state))
@@ -44,6 +56,7 @@ pub(super) fn route(state: &mut State, request: &Request) -> Answer {
         ("GET", ["pulls", "7"]) => {
             ok(shapes::pull(state, changed(state, &range(state, &state.head())).len()))
         }
+        ("GET", ["pulls", number]) => other_pull(state, number.parse().unwrap()).and_then(ok),
         ("GET", ["pulls", "7", "files"]) => {
             let files = files(state, &unpinned_range(state), state.limits.listed_files);
             Some(page(state, request, files, Value::Array))
@@ -63,7 +76,11 @@ pub(super) fn route(state: &mut State, request: &Request) -> Answer {
         ("GET", ["git", "trees", id]) => tree(state, id, request.query.contains_key("recursive")),
         ("GET", ["git", "blobs", id]) => blob(state, id),
         ("GET", ["collaborators", login, "permission"]) => {
-            let role = if state.writers.iter().any(|it| it == login) { "write" } else { "read" };
+            let role = match *login {
+                ADMIN => "admin",
+                _ if state.writers.iter().any(|it| it == login) => "write",
+                _ => "read",
+            };
             ok(json!({ "permission": role, "role_name": role, "user": null }))
         }
         ("POST", ["issues", "7", "comments"]) => {
@@ -120,6 +137,18 @@ fn open_pulls(state: &State, request: &Request) -> Option<Answer> {
     let is_match =
         !state.closed && *request.query.get("head")? == format!("{}:feature", state.author);
     ok(is_match.then(|| shapes::pull(state, 0)).into_iter().collect())
+}
+
+fn all_pulls(state: &State) -> Vec<Value> {
+    let others = (8..).map_while(|number| other_pull(state, number));
+    [shapes::pull(state, 0)].into_iter().chain(others).collect()
+}
+
+fn other_pull(state: &State, number: u64) -> Option<Value> {
+    let mut pull = shapes::pull(state, 0);
+    pull["head"]["sha"] = state.other_head(number)?.as_str().into();
+    (pull["number"], pull["state"]) = (number.into(), "closed".into());
+    Some(pull)
 }
 
 fn range(state: &State, head: &str) -> String {

@@ -1,4 +1,4 @@
-//! Files at pinned commits, from trees and blobs. Unlike the contents API, these make absence
+//! Trees at pinned commits, from trees and blobs. Unlike the contents API, these make absence
 //! certain and never follow a symlink.
 
 use std::{
@@ -6,33 +6,28 @@ use std::{
     sync::Arc,
 };
 
-use async_trait::async_trait;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
-    change::{CommitId, Digest, Entry, FileMode, RepoPath},
-    source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
+    change::{CommitId, Entry, FileMode, RepoPath},
+    source::{Blob, SourceError, Tree},
 };
 use tokio::sync::Mutex;
 
-use super::commits::Commits;
 use crate::{
     Error,
-    client::Api,
-    transport::encode,
+    api::Api,
+    http::encode_segment,
     wire::{self, TreeEntry},
 };
 
-/// A search or an export costs a request for each file, and a workflow has 1,000 an hour.
-const MAX_SCANNED_FILES: usize = 200;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 const FOLDER_MODE: &str = "040000";
 
-pub(super) struct Files {
-    api: Api,
-    trusted: CommitId,
+pub(super) struct Trees {
+    pub(super) api: Api,
+    pub(super) trusted: CommitId,
     merge_base: CommitId,
     head: CommitId,
-    commits: Commits,
     /// A failure is kept too, so that many paths do not each wait out the same outage.
     listings: Mutex<HashMap<(String, Depth), Result<Listing, Error>>>,
     blobs: Mutex<Blobs>,
@@ -61,23 +56,9 @@ pub(super) struct Stored {
     size: Option<usize>,
 }
 
-impl Files {
-    pub(super) fn new(
-        api: Api,
-        trusted: CommitId,
-        merge_base: CommitId,
-        head: CommitId,
-        commits: Commits,
-    ) -> Self {
-        Self {
-            api,
-            trusted,
-            merge_base,
-            head,
-            commits,
-            listings: Mutex::default(),
-            blobs: Mutex::default(),
-        }
+impl Trees {
+    pub(super) fn new(api: Api, trusted: CommitId, merge_base: CommitId, head: CommitId) -> Self {
+        Self { api, trusted, merge_base, head, listings: Mutex::default(), blobs: Mutex::default() }
     }
 
     fn root(&self, tree: Tree) -> String {
@@ -93,8 +74,10 @@ impl Files {
         let key = (id.to_owned(), depth);
         if !listings.contains_key(&key) {
             let query = if depth == Depth::Recursive { "?recursive=1" } else { "" };
-            let tree =
-                self.api.get::<wire::Tree>(&format!("git/trees/{}{query}", encode(id))).await;
+            let tree = self
+                .api
+                .get::<wire::Tree>(&format!("git/trees/{}{query}", encode_segment(id)))
+                .await;
             let by_path = |entries: Vec<TreeEntry>| {
                 entries.into_iter().map(|e| (e.path.clone(), e)).collect()
             };
@@ -154,7 +137,8 @@ impl Files {
         if let Some(bytes) = blobs.by_id.get(&stored.id) {
             return Ok(bytes.clone());
         }
-        let blob: wire::Blob = self.api.get(&format!("git/blobs/{}", encode(&stored.id))).await?;
+        let blob: wire::Blob =
+            self.api.get(&format!("git/blobs/{}", encode_segment(&stored.id))).await?;
         let bytes = STANDARD
             .decode(blob.content.replace('\n', ""))
             .ok()
@@ -167,11 +151,8 @@ impl Files {
         }
         Ok(bytes)
     }
-}
 
-#[async_trait]
-impl Snapshot for Files {
-    async fn read(
+    pub(super) async fn read(
         &self,
         tree: Tree,
         path: &RepoPath,
@@ -181,7 +162,11 @@ impl Snapshot for Files {
         Ok(Some(Blob::new(stored.mode, self.content(&stored, limit).await?)))
     }
 
-    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+    pub(super) async fn list(
+        &self,
+        tree: Tree,
+        folder: Option<&RepoPath>,
+    ) -> Result<Vec<Entry>, SourceError> {
         let mut entries = Vec::new();
         let mut unlisted = vec![(String::new(), self.root(tree))];
         while let Some((prefix, id)) = unlisted.pop() {
@@ -206,52 +191,6 @@ impl Snapshot for Files {
             }
         }
         Ok(entries)
-    }
-
-    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        self.commits.diff(commit, self).await
-    }
-
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        let (api, commits) = (self.api.clone(), Commits::new(self.api.clone(), &[]));
-        Some(Arc::new(Self::new(
-            api,
-            self.trusted.clone(),
-            merge_base.clone(),
-            head.clone(),
-            commits,
-        )))
-    }
-
-    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
-        let stored = self.find(tree, path).await?;
-        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
-    }
-
-    async fn scan(
-        &self,
-        tree: Tree,
-        folder: Option<&RepoPath>,
-        wanted: PathFilter,
-        visit: Visitor,
-    ) -> Result<(), SourceError> {
-        let mut entries = self.list(tree, folder).await?;
-        entries.retain(|entry| wanted(&entry.path));
-        if entries.len() > MAX_SCANNED_FILES {
-            return Err(SourceError::Precondition(format!(
-                "{} files are more than the {MAX_SCANNED_FILES} that can be read through GitHub's API at once; \
-                 name a smaller folder",
-                entries.len()
-            )));
-        }
-        for entry in entries {
-            match self.read(tree, &entry.path, MAX_FILE_BYTES).await {
-                Ok(Some(blob)) if visit(&entry, &blob.bytes).is_break() => break,
-                Ok(_) | Err(SourceError::TooLarge { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
     }
 }
 

@@ -12,10 +12,10 @@ use review_core::{
 
 use super::{
     changes::MAX_COMPARED_FILES,
-    snapshot::{Files, Stored},
+    trees::{Stored, Trees},
 };
 use crate::{
-    client::Api,
+    Error,
     wire::{self, ListedFile},
 };
 
@@ -23,24 +23,23 @@ use crate::{
 const MAX_REQUESTS: usize = 100;
 
 pub(super) struct Commits {
-    api: Api,
     parents: HashMap<CommitId, Vec<CommitId>>,
     requests: AtomicUsize,
 }
 
 impl Commits {
-    pub(super) fn new(api: Api, pages: &[wire::Comparison]) -> Self {
+    pub(super) fn new(pages: &[wire::Comparison]) -> Self {
         let parents = |commit: &wire::Commit| {
             (commit.sha.clone(), commit.parents.iter().map(|parent| parent.sha.clone()).collect())
         };
         let parents = pages.iter().flat_map(|page| &page.commits).map(parents).collect();
-        Self { api, parents, requests: AtomicUsize::new(0) }
+        Self { parents, requests: AtomicUsize::new(0) }
     }
 
     pub(super) async fn diff(
         &self,
         commit: &CommitId,
-        files: &Files,
+        trees: &Trees,
     ) -> Result<CommitDiff, SourceError> {
         let parents = self.parents.get(commit).filter(|parents| !parents.is_empty());
         let parents = parents.ok_or(SourceError::Precondition(
@@ -48,7 +47,7 @@ impl Commits {
         ))?;
         let (mut read, mut lists) = (CommitDiff::default(), Vec::new());
         for parent in parents {
-            lists.push(self.compare(parent, commit).await?);
+            lists.push(self.compare(parent, commit, trees).await?);
         }
         // One whole list is enough, as all that a merge adds itself is in each parent's list.
         let is_whole = |list: &Vec<_>| list.len() < MAX_COMPARED_FILES;
@@ -70,7 +69,7 @@ impl Commits {
                 let Some(path) = file.path() else { continue };
                 diffs.push(match file.hunks() {
                     Some(hunks) => FileDiff::new(added(path), Content::Text(hunks)),
-                    None => self.whole(file, path, files).await?,
+                    None => self.whole(file, path, trees).await?,
                 });
             }
             read.against_parents.push(Diff::new(diffs));
@@ -82,16 +81,17 @@ impl Commits {
         &self,
         parent: &CommitId,
         commit: &CommitId,
+        trees: &Trees,
     ) -> Result<Vec<ListedFile>, SourceError> {
         self.spend()?;
-        match self
+        match trees
             .api
             .get::<wire::Comparison>(&format!("compare/{parent}...{commit}?per_page=1"))
             .await
         {
             Ok(comparison) => Ok(comparison.files),
             // This is how GitHub says that a diff is too large.
-            Err(error) if error.has_status(406) || error.has_status(422) => {
+            Err(error @ Error::Refused { status: 406 | 422, .. }) => {
                 Err(SourceError::Precondition(error.to_string()))
             }
             Err(error) => Err(error.reading("a commit")),
@@ -103,20 +103,20 @@ impl Commits {
         &self,
         file: &ListedFile,
         path: RepoPath,
-        files: &Files,
+        trees: &Trees,
     ) -> Result<FileDiff, SourceError> {
         let unavailable =
             |path, why: String| Ok(FileDiff::new(added(path), Content::Unavailable(why)));
         let Some(id) = &file.sha else { return unavailable(path, "GitHub sent no patch".into()) };
         for tree in [Tree::New, Tree::Old] {
-            if files.find(tree, &path).await?.is_some_and(|stored| stored.id == *id) {
+            if trees.find(tree, &path).await?.is_some_and(|stored| stored.id == *id) {
                 return Ok(FileDiff::new(added(path), Content::Text(Vec::new())));
             }
         }
         if let Err(spent) = self.spend() {
             return unavailable(path, spent.to_string());
         }
-        match files.content(&Stored::blob(id), MAX_FILE_BYTES).await {
+        match trees.content(&Stored::blob(id), MAX_FILE_BYTES).await {
             Ok(bytes) => Ok(FileDiff::between(added(path), &[], &bytes)),
             Err(error) => unavailable(path, error.to_string()),
         }

@@ -6,10 +6,10 @@
 
 use review_core::{
     change::{Content, Diff, Entry, FileDiff, FileMode, Side, Sides},
-    source::{MAX_FILE_BYTES, Snapshot as _, SourceError, Tree},
+    source::{MAX_FILE_BYTES, SourceError, Tree},
 };
 
-use super::{patch::Patch, snapshot::Files};
+use super::{patch::Patch, trees::Trees};
 use crate::wire::ListedFile;
 
 /// Each costs up to two requests.
@@ -29,7 +29,7 @@ pub(super) struct Changes {
 /// `compared` are the files of the comparison of the pinned commits, and `count` is how many
 /// files the pull request had at its pinned head.
 pub(super) async fn assemble(
-    files: &Files,
+    trees: &Trees,
     patch: Patch,
     compared: &[ListedFile],
     count: usize,
@@ -40,10 +40,10 @@ pub(super) async fn assemble(
             (confirmed(diff, compared), count)
         }
         Patch::Unified(_) if compared.len() < MAX_COMPARED_FILES => {
-            (from_list(files, compared).await?, compared.len())
+            (from_list(trees, compared).await?, compared.len())
         }
-        Patch::Unified(_) => (from_list(files, compared).await?, count),
-        Patch::Listed(listed) => (from_list(files, &listed).await?, count),
+        Patch::Unified(_) => (from_list(trees, compared).await?, count),
+        Patch::Listed(listed) => (from_list(trees, &listed).await?, count),
     };
     let (mut to_rebuild, mut to_study) = (MAX_REBUILT_FILES, MAX_STUDIED_FILES);
     for file in &mut changed {
@@ -51,11 +51,11 @@ pub(super) async fn assemble(
             let sides = file.sides().clone();
             let unavailable =
                 |error: SourceError| FileDiff::new(sides, Content::Unavailable(error.to_string()));
-            *file = rebuild(files, file, &mut to_rebuild).await.unwrap_or_else(unavailable);
+            *file = rebuild(trees, file, &mut to_rebuild).await.unwrap_or_else(unavailable);
         } else if matches!(file.sides(), Sides::Changed { .. }) && !file.hunks().is_empty() {
             // Masking is never rationed: a file that may show a key is read, or not reviewed.
             if file.may_show_a_key() {
-                match files.read(Tree::New, file.path(), MAX_FILE_BYTES).await {
+                match trees.read(Tree::New, file.path(), MAX_FILE_BYTES).await {
                     Ok(Some(blob)) => file.study(&blob.bytes),
                     _ => {
                         let why = "it may show part of a private key, and could not be read whole to mask that";
@@ -67,7 +67,7 @@ pub(super) async fn assemble(
                 to_study -= 1;
                 // This read may fail or be skipped: the reviewer then only sees less around each
                 // hunk.
-                if let Ok(Some(blob)) = files.read(Tree::New, file.path(), MAX_STUDIED_BYTES).await
+                if let Ok(Some(blob)) = trees.read(Tree::New, file.path(), MAX_STUDIED_BYTES).await
                 {
                     file.study(&blob.bytes);
                 }
@@ -109,7 +109,7 @@ fn missing(sides: Sides) -> FileDiff {
 
 /// A list has no modes, so they come from the trees. A file that these do not bear out is left
 /// unavailable, and one with an impossible name is left out, to be counted as unlisted.
-async fn from_list(files: &Files, listed: &[ListedFile]) -> Result<Vec<FileDiff>, SourceError> {
+async fn from_list(trees: &Trees, listed: &[ListedFile]) -> Result<Vec<FileDiff>, SourceError> {
     let mut changed = Vec::with_capacity(listed.len());
     for file in listed {
         let (mut entries, mut is_pinned) = ([None, None], true);
@@ -117,7 +117,7 @@ async fn from_list(files: &Files, listed: &[ListedFile]) -> Result<Vec<FileDiff>
             file.names().into_iter().zip([Tree::Old, Tree::New]).zip(&mut entries)
         {
             let Some(Ok(path)) = name.map(str::parse) else { continue };
-            let stored = files.find(tree, &path).await?;
+            let stored = trees.find(tree, &path).await?;
             is_pinned &= stored
                 .as_ref()
                 .is_some_and(|at| tree == Tree::Old || file.sha.as_ref() == Some(&at.id));
@@ -125,7 +125,7 @@ async fn from_list(files: &Files, listed: &[ListedFile]) -> Result<Vec<FileDiff>
         }
         let [old, new] = entries;
         if let (Some(old), None) = (&old, &new) {
-            is_pinned &= files.find(Tree::New, &old.path).await?.is_none();
+            is_pinned &= trees.find(Tree::New, &old.path).await?.is_none();
         }
         changed.extend(Sides::new(old, new).map(|sides| match file.hunks() {
             Some(hunks) if is_pinned => FileDiff::new(sides, Content::Text(hunks)),
@@ -136,7 +136,7 @@ async fn from_list(files: &Files, listed: &[ListedFile]) -> Result<Vec<FileDiff>
 }
 
 async fn rebuild(
-    files: &Files,
+    trees: &Trees,
     file: &FileDiff,
     budget: &mut usize,
 ) -> Result<FileDiff, SourceError> {
@@ -145,7 +145,7 @@ async fn rebuild(
     let (mut stored, mut entries) = ([None, None], [None, None]);
     for (index, side) in [Side::Old, Side::New].into_iter().enumerate() {
         if let Some(entry) = file.entry(side) {
-            let found = files.find(side.into(), &entry.path).await?.ok_or_else(moved)?;
+            let found = trees.find(side.into(), &entry.path).await?.ok_or_else(moved)?;
             entries[index] = Some(Entry::new(entry.path.clone(), found.mode));
             stored[index] = Some(found);
         }
@@ -166,7 +166,7 @@ async fn rebuild(
     let mut contents = [Vec::new(), Vec::new()];
     for (stored, content) in stored.iter().zip(&mut contents) {
         if let Some(stored) = stored {
-            *content = files.content(stored, MAX_FILE_BYTES).await?;
+            *content = trees.content(stored, MAX_FILE_BYTES).await?;
         }
     }
     Ok(FileDiff::between(sides, &contents[0], &contents[1]))

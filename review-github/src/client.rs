@@ -1,29 +1,22 @@
 //! The public client, and how it is set up.
 
-mod api;
-
 use std::{fmt, sync::Arc, time::Duration};
 
-pub(crate) use api::{Api, MAX_PAGES, too_many_pages};
-use reqwest::Url;
-use review_core::change::CommitId;
-use serde::Deserialize;
+use reqwest::{Url, header::HeaderValue};
+use review_core::{change::CommitId, publish::Limits};
 
 use crate::{
     Auth, Error, PullRequest, PullRequestId, RepositoryName,
-    transport::{Call, Pacing, Transport, encode, is_loopback},
+    api::{Api, Server},
+    http::{Call, Rest, encode_path, is_loopback},
     wire,
 };
 
+const API_VERSION: &str = "2022-11-28";
+
 /// A client for github.com or an Enterprise Server. Clones share connections and tokens.
 #[derive(Clone)]
-pub struct GitHub(Arc<Shared>);
-
-struct Shared {
-    transport: Transport,
-    auth: Auth,
-    login: Option<String>,
-}
+pub struct GitHub(Arc<Server>);
 
 /// The choices behind a [`GitHub`] client.
 #[derive(Clone, Debug)]
@@ -32,7 +25,7 @@ pub struct Builder {
     auth: Auth,
     api_url: String,
     login: Option<String>,
-    pacing: Pacing,
+    limits: Limits,
     use_proxy: bool,
 }
 
@@ -56,13 +49,13 @@ impl GitHub {
 
     /// A client for github.com, until the builder says otherwise.
     pub fn builder(auth: Auth) -> Builder {
-        let pacing =
-            Pacing { pause: Duration::from_secs(1), patience: Duration::from_secs(5 * 60) };
+        let mut limits = Limits::default();
+        limits.name = "GitHub";
         Builder {
             auth,
             api_url: "https://api.github.com".into(),
             login: None,
-            pacing,
+            limits,
             use_proxy: false,
         }
     }
@@ -75,15 +68,7 @@ impl GitHub {
     /// Whether this client's API belongs to the site at `host`, such as `github.com`. An API on
     /// loopback is taken to stand in for any site.
     pub fn serves(&self, host: &str) -> bool {
-        is_loopback(&self.0.transport.api) || self.is_on(host)
-    }
-
-    fn is_on(&self, host: &str) -> bool {
-        let own = self.0.transport.api.host_str().unwrap_or_default();
-        [Some(own), own.strip_prefix("api.")]
-            .into_iter()
-            .flatten()
-            .any(|own| own.eq_ignore_ascii_case(host))
+        is_loopback(&self.0.rest.base) || self.0.is_on(host)
     }
 
     /// The open pull request into `repository` from `owner`'s `branch`, if there is one.
@@ -95,34 +80,23 @@ impl GitHub {
         owner: &str,
         branch: &str,
     ) -> Result<Option<OpenPullRequest>, Error> {
-        #[derive(Deserialize)]
-        struct Listed {
-            number: u32,
-            base: wire::Branch,
-        }
         let api = self.api(repository);
-        let head = encode(&format!("{owner}:{branch}"));
+        let head = encode_path(&format!("{owner}:{branch}"));
         let call = Call::get(api.url(&format!("pulls?state=open&head={head}&per_page=100"))).once();
-        let mut open: Vec<Listed> = api.send(&call).await?.json()?;
+        let mut open: Vec<wire::ListedPull> = api.send(&call).await?.json()?;
         let Some(found) = open.pop() else { return Ok(None) };
         if open.iter().any(|other| other.base.name != found.base.name) {
             return Err(Error::Invalid(
                 "the branch has open pull requests into several bases; name one".into(),
             ));
         }
-        let base_tip =
-            api.send(&api.tip_call(&found.base.name).once()).await?.json::<wire::Ref>()?.object.sha;
+        let base_tip = api.tip(&found.base.name, Call::once).await?;
         let id = PullRequestId::new(repository.clone(), found.number);
         Ok(Some(OpenPullRequest { id, base: found.base.name, base_tip }))
     }
 
-    /// Whether `login` may push to `repository`.
-    pub async fn can_write(&self, repository: &RepositoryName, login: &str) -> Result<bool, Error> {
-        self.api(repository).can_write(login).await
-    }
-
     fn api(&self, repository: &RepositoryName) -> Api {
-        Api { github: self.clone(), repository: repository.clone() }
+        Api { server: Arc::clone(&self.0), repository: repository.clone() }
     }
 }
 
@@ -140,14 +114,16 @@ impl Builder {
     }
 
     /// The longest wait for a rate limit to pass. Default: 5 minutes.
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { pacing: Pacing { patience, ..self.pacing }, ..self }
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.limits.patience = patience;
+        self
     }
 
     /// The gap between writes, and the unit of every wait that GitHub does not dictate. The
     /// default of one second suits GitHub; shorten it for a test server.
-    pub fn pause(self, pause: Duration) -> Self {
-        Self { pacing: Pacing { pause, ..self.pacing }, ..self }
+    pub fn pause(mut self, pause: Duration) -> Self {
+        self.limits.pause = pause;
+        self
     }
 
     /// Obeys `HTTPS_PROXY` and `NO_PROXY`.
@@ -168,18 +144,15 @@ impl Builder {
         let api = Url::parse(&self.api_url).ok().filter(is_safe).ok_or_else(|| {
             Error::Invalid("the GitHub API's URL must be like https://HOST/api/v3, with no credentials or query".into())
         })?;
-        let prefix = api.path().trim_end_matches('/');
-        let mut graphql = api.clone();
-        graphql.set_path(&format!("{}/graphql", prefix.strip_suffix("/v3").unwrap_or(prefix)));
-        let transport = Transport::new(api, graphql, self.pacing, self.use_proxy)?;
-        Ok(GitHub(Arc::new(Shared { transport, auth: self.auth, login: self.login })))
+        let mut rest = Rest::new(api, self.limits, self.use_proxy);
+        rest.headers.insert("accept", HeaderValue::from_static("application/vnd.github+json"));
+        rest.headers.insert("x-github-api-version", HeaderValue::from_static(API_VERSION));
+        Ok(GitHub(Arc::new(Server { rest, auth: self.auth, login: self.login })))
     }
 }
 
 impl fmt::Debug for GitHub {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GitHub")
-            .field("api", &self.0.transport.api.as_str())
-            .finish_non_exhaustive()
+        f.debug_struct("GitHub").field("api", &self.0.rest.base.as_str()).finish_non_exhaustive()
     }
 }

@@ -5,16 +5,16 @@ use review_core::{
     publish::Anchors,
 };
 
-use crate::{Error, client::Api, transport::Call, wire::ListedFile};
+use crate::{Error, api::Api, http::Call, wire::ListedFile};
 
-pub(super) enum Patch {
+pub(crate) enum Patch {
     Unified(Diff),
     /// What is left when the diff is too large for GitHub to send.
     Listed(Vec<ListedFile>),
 }
 
 impl Patch {
-    pub(super) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
+    pub(crate) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
         let call =
             Call::get(api.url(&format!("pulls/{number}"))).accepting("application/vnd.github.diff");
         // Most failures fall back to the list of files: a diff that is too large gets a 406 or a
@@ -29,13 +29,10 @@ impl Patch {
         }
     }
 
-    pub(super) fn anchors(&self) -> Anchors {
+    pub(crate) fn anchors(&self) -> Anchors {
         let mut anchors = Anchors::default();
         match self {
-            Self::Unified(diff) => diff
-                .files()
-                .iter()
-                .for_each(|file| anchors.insert(file.path().clone(), file.hunks())),
+            Self::Unified(diff) => return diff.into(),
             Self::Listed(files) => {
                 let patched = files.iter().filter_map(|file| file.path().zip(file.hunks()));
                 patched.for_each(|(path, hunks)| anchors.insert(path, &hunks));

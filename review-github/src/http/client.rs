@@ -1,8 +1,7 @@
-//! One HTTP request, and its body as it arrives. Model endpoints and forges share it.
+//! One HTTP request, and its body as it arrives.
 
 use std::{
     error::Error,
-    net::IpAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -18,32 +17,43 @@ use reqwest::{
 use rustls_platform_verifier::BuilderVerifierExt as _;
 use tokio::sync::OnceCell;
 
+use super::{address, is_loopback};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_BODY_BYTES: usize = 16 << 20;
 /// Each of a model's tokens comes in an envelope of some hundred bytes.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 
+/// A client for one server. It follows no redirect and repeats no request.
 #[derive(Debug)]
-pub(crate) struct Http {
-    pub(crate) allows_proxy: bool,
-    pub(crate) idle_timeout: Duration,
+pub struct Http {
+    /// Whether it obeys `HTTPS_PROXY` and the like. Loopback never goes through a proxy.
+    pub allows_proxy: bool,
+    /// How long the server may be silent.
+    pub idle_timeout: Duration,
+    max_body_bytes: usize,
     client: OnceCell<Client>,
     has_connected: AtomicBool,
 }
 
-pub(crate) struct Response {
-    pub(crate) status: StatusCode,
-    pub(crate) retry_after: Option<Duration>,
-    pub(crate) is_stream: bool,
-    pub(crate) address: String,
+/// A response whose body has yet to be read.
+pub struct Response {
+    /// Its status.
+    pub status: StatusCode,
+    /// What `Retry-After` asks for, whether it gives seconds or a date.
+    pub retry_after: Option<Duration>,
+    /// Whether the body is a stream of server-sent events.
+    pub is_stream: bool,
+    /// The [`address`] that was called.
+    pub address: String,
     inner: reqwest::Response,
     idle_timeout: Duration,
+    max_bytes: usize,
     received: usize,
 }
 
 /// Why there is no reply, or not all of it.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// No connection was ever made, so the address may be wrong.
     #[error("{0}")]
     Unreachable(String),
@@ -56,21 +66,27 @@ pub(crate) enum Failure {
 }
 
 impl Http {
-    pub(crate) fn new(idle_timeout: Duration) -> Self {
+    /// A client that reads at most `max_body_bytes` of a body, or 64 MiB of a stream.
+    pub fn new(idle_timeout: Duration, max_body_bytes: usize) -> Self {
         Self {
             allows_proxy: false,
             idle_timeout,
+            max_body_bytes,
             client: OnceCell::new(),
             has_connected: AtomicBool::new(false),
         }
     }
 
-    /// One with the same settings and no client yet. A client is built for one site and one choice of proxy.
-    pub(crate) fn renewed(&self) -> Self {
-        Self { allows_proxy: self.allows_proxy, ..Self::new(self.idle_timeout) }
+    /// A client with the same settings, to use after the server or `allows_proxy` has changed.
+    pub fn renewed(&self) -> Self {
+        Self {
+            allows_proxy: self.allows_proxy,
+            ..Self::new(self.idle_timeout, self.max_body_bytes)
+        }
     }
 
-    pub(crate) async fn send(
+    /// Sends a request, and waits for the head of its response.
+    pub async fn send(
         &self,
         method: Method,
         url: Url,
@@ -96,13 +112,15 @@ impl Http {
         self.has_connected.store(true, Ordering::Relaxed);
         let kind =
             inner.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
+        let is_stream = kind.is_some_and(|kind| kind.starts_with(b"text/event-stream"));
         Ok(Response {
             status: inner.status(),
             retry_after: retry_after(inner.headers(), SystemTime::now()),
-            is_stream: kind.is_some_and(|kind| kind.starts_with(b"text/event-stream")),
+            is_stream,
             address,
             inner,
             idle_timeout: self.idle_timeout,
+            max_bytes: if is_stream { MAX_STREAM_BYTES } else { self.max_body_bytes },
             received: 0,
         })
     }
@@ -127,28 +145,32 @@ impl Http {
             // A redirect would take the credentials and the code to a host that nobody named.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
-        let uses_proxy = self.allows_proxy && !is_this_machine(url.host_str().unwrap_or_default());
+        let uses_proxy = self.allows_proxy && !is_loopback(url);
         Ok(if uses_proxy { builder } else { builder.no_proxy() }.build()?)
     }
 }
 
 impl Response {
+    /// The value of the header `name`, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.inner.headers().get(name)?.to_str().ok()
+    }
+
     /// The next bytes of the body, or `None` at its end.
-    pub(crate) async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let chunk = tokio::time::timeout(self.idle_timeout, self.inner.chunk()).await;
         let chunk = chunk.map_err(|_| silent(&self.address, self.idle_timeout))?;
         let chunk = chunk.map_err(|error| lost(&self.address, error))?;
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len());
-        let limit = if self.is_stream { MAX_STREAM_BYTES } else { MAX_BODY_BYTES };
-        if self.received > limit {
-            let message = format!("{} sent more than {} MiB", self.address, limit >> 20);
+        if self.received > self.max_bytes {
+            let message = format!("{} sent more than {} MiB", self.address, self.max_bytes >> 20);
             return Err(Failure::Unusable(message));
         }
         Ok(chunk.map(Vec::from))
     }
 
     /// The rest of the body.
-    pub(crate) async fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
+    pub async fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.chunk().await? {
             bytes.extend(chunk);
@@ -157,23 +179,12 @@ impl Response {
     }
 }
 
-/// The URL without its query, where some gateways want a key.
-pub(crate) fn address(url: &Url) -> String {
-    url.origin().ascii_serialization() + url.path()
-}
-
 fn lost(address: &str, error: reqwest::Error) -> Failure {
     Failure::Lost(format!("no answer from {address}: {}", causes(&error.without_url())))
 }
 
 fn silent(address: &str, idle_timeout: Duration) -> Failure {
     Failure::Lost(format!("{address} was silent for {idle_timeout:?}, which is the idle timeout"))
-}
-
-pub(crate) fn is_this_machine(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost"
-        || address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
 }
 
 fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
@@ -210,11 +221,5 @@ mod tests {
         assert_eq!(read("Sun, 01 Mar 2026 10:01:30 GMT"), Some(Duration::from_secs(90)));
         assert_eq!(read("Sun, 01 Mar 2026 09:00:00 GMT"), Some(Duration::ZERO));
         assert_eq!(["-1", "NaN", "1e99", "soon"].map(read), [None; 4]);
-    }
-
-    #[test]
-    fn only_local_hosts_bypass_a_proxy() {
-        assert!(["localhost", "127.0.0.1", "[::1]", "0.0.0.0"].into_iter().all(is_this_machine));
-        assert!(!["localhost.example", "192.0.2.1"].into_iter().any(is_this_machine));
     }
 }

@@ -1,0 +1,48 @@
+//! A pull request's code, read through the API with no clone.
+
+mod changes;
+mod commits;
+mod patch;
+mod snapshot;
+mod trees;
+
+use std::sync::Arc;
+
+use commits::Commits;
+pub(crate) use patch::Patch;
+use review_core::{
+    change::{Commit, CommitId, Pins},
+    publish::{Anchors, Pull},
+    source::{Change, SourceError},
+};
+use snapshot::ApiSnapshot;
+use trees::Trees;
+
+use crate::{api::Api, wire};
+
+/// The code of `base...head` for the pull request `number`, and where it can take comments.
+pub(crate) async fn read(
+    api: &Api,
+    number: u32,
+    pull: &Pull,
+    base: &CommitId,
+) -> Result<(Change, Anchors), SourceError> {
+    let head = &pull.position.head;
+    let pages = api.pages::<wire::Comparison>(&format!("compare/{base}...{head}")).await;
+    let pages = pages.map_err(|error| error.reading("the merge base"))?;
+    let merge_base = pages[0].merge_base_commit.sha.clone();
+
+    let patch = Patch::fetch(api, number).await.map_err(|error| error.reading("the diff"))?;
+    let anchors = patch.anchors();
+    let trees = Trees::new(api.clone(), base.clone(), merge_base.clone(), head.clone());
+    let count = pull.changed_files.unwrap_or_default();
+    let changes = changes::assemble(&trees, patch, &pages[0].files, count).await?;
+
+    let snapshot = Arc::new(ApiSnapshot { trees, commits: Commits::new(&pages) });
+    let pins = Pins::new(base.clone(), merge_base, head.clone());
+    let mut change = Change::new(pins, changes.diff, snapshot);
+    let commits = pages.into_iter().flat_map(|page| page.commits).rev();
+    change.commits = commits.map(|commit| Commit::new(commit.sha, commit.commit.message)).collect();
+    change.unlisted_files = changes.unlisted;
+    Ok((change, anchors))
+}

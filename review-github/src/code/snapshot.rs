@@ -1,0 +1,79 @@
+//! A pull request's trees and commits as a [`Snapshot`].
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use review_core::{
+    change::{CommitId, Digest, Entry, RepoPath},
+    source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
+};
+
+use super::{
+    commits::Commits,
+    trees::{Stored, Trees},
+};
+
+/// A search or an export costs a request for each file, and a workflow has 1,000 an hour.
+const MAX_SCANNED_FILES: usize = 200;
+
+pub(super) struct ApiSnapshot {
+    pub(super) trees: Trees,
+    pub(super) commits: Commits,
+}
+
+#[async_trait]
+impl Snapshot for ApiSnapshot {
+    async fn read(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        self.trees.read(tree, path, limit).await
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        self.trees.list(tree, folder).await
+    }
+
+    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
+        self.commits.diff(commit, &self.trees).await
+    }
+
+    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        let Trees { api, trusted, .. } = &self.trees;
+        let trees = Trees::new(api.clone(), trusted.clone(), merge_base.clone(), head.clone());
+        Some(Arc::new(Self { trees, commits: Commits::new(&[]) }))
+    }
+
+    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
+        let stored = self.trees.find(tree, path).await?;
+        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
+    }
+
+    async fn scan(
+        &self,
+        tree: Tree,
+        folder: Option<&RepoPath>,
+        wanted: PathFilter,
+        visit: Visitor,
+    ) -> Result<(), SourceError> {
+        let mut entries = self.list(tree, folder).await?;
+        entries.retain(|entry| wanted(&entry.path));
+        if entries.len() > MAX_SCANNED_FILES {
+            return Err(SourceError::Precondition(format!(
+                "{} files are more than the {MAX_SCANNED_FILES} that can be read through GitHub's API at once; \
+                 name a smaller folder",
+                entries.len()
+            )));
+        }
+        for entry in entries {
+            match self.read(tree, &entry.path, MAX_FILE_BYTES).await {
+                Ok(Some(blob)) if visit(&entry, &blob.bytes).is_break() => break,
+                Ok(_) | Err(SourceError::TooLarge { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

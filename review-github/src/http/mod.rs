@@ -1,0 +1,13 @@
+//! The HTTP client that GitHub, the other forges and the model endpoints share.
+//!
+//! [`Http`] makes one exchange. [`Rest`] builds on it to call a forge's JSON API.
+
+mod client;
+mod error;
+mod rest;
+mod url;
+
+pub use client::{Failure, Http, Response};
+pub use error::Error;
+pub use rest::{Call, Reply, Rest};
+pub use url::{address, encode_path, encode_segment, is_loopback};

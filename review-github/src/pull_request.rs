@@ -1,0 +1,310 @@
+//! A pull request as a [`Forge`].
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use reqwest::{Method, Url};
+use review_core::{
+    Outcome, Timer,
+    change::{CommitId, Side},
+    ledger::{History, Position},
+    publish::{
+        self, Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, InlineComment, Limits,
+        Plan, PublishError, PublishOptions, Published, Pull, ReviewDraft,
+    },
+    source::{Change, SourceError},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::{
+    Error, PullRequestId,
+    api::Api,
+    auth,
+    code::{self, Patch},
+    history,
+    http::{Call, encode_segment, is_loopback},
+    wire,
+};
+
+const REPLY: &str = include_str!("reply.graphql");
+const RESOLVE: &str = include_str!("resolve.graphql");
+
+/// A pull request: the [`Source`](review_core::source::Source) of a review, and where its outcome
+/// is [published](Self::publish). It needs no clone.
+///
+/// Review one clone of it and publish on another; they share what has been fetched.
+#[derive(Clone)]
+pub struct PullRequest {
+    api: Api,
+    id: PullRequestId,
+    fetched: Arc<Mutex<Fetched>>,
+}
+
+/// How git can fetch from a pull request's base repository.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Remote {
+    /// The base repository's `clone_url`.
+    pub url: String,
+    /// The value for `http.extraHeader`. It holds the token, so keep it out of arguments and files.
+    pub header: Option<String>,
+}
+
+/// What later calls would otherwise fetch again.
+#[derive(Default)]
+struct Fetched {
+    clone_url: Option<String>,
+    anchors: Option<(Position, Arc<Anchors>)>,
+}
+
+impl PullRequest {
+    pub(crate) fn new(api: Api, id: PullRequestId) -> Self {
+        Self { api, id, fetched: Arc::default() }
+    }
+
+    /// Its name.
+    pub fn id(&self) -> &PullRequestId {
+        &self.id
+    }
+
+    /// Where git finds `refs/pull/N/head`, even after a fork is deleted.
+    pub async fn remote(&self) -> Result<Remote, Error> {
+        if self.fetched().clone_url.is_none() {
+            self.fetch_pull().await?;
+        }
+        let url = self.fetched().clone_url.clone();
+        let url =
+            url.ok_or_else(|| Error::Unexpected("the repository has no `clone_url`".into()))?;
+        let (server, api_url) = (&self.api.server, &self.api.server.rest.base);
+        let is_own_site = |url: &Url| {
+            url.scheme() == api_url.scheme()
+                && url.host_str().is_some_and(|host| server.is_on(host))
+        };
+        let header = match Url::parse(&url) {
+            Ok(parsed) if is_own_site(&parsed) => {
+                self.api.bearer().await?.as_ref().map(auth::git_header)
+            }
+            // A server on this machine may keep its repositories in a folder.
+            Ok(parsed) if is_loopback(api_url) && parsed.scheme() == "file" => None,
+            Err(_) if is_loopback(api_url) && url.starts_with('/') => None,
+            _ => {
+                return Err(Error::Unexpected(
+                    "the repository's `clone_url` is on another site".into(),
+                ));
+            }
+        };
+        Ok(Remote { url, header })
+    }
+
+    /// What [`publish`](Self::publish) would write. This only reads.
+    pub async fn plan(
+        &self,
+        outcome: &Outcome,
+        options: &PublishOptions,
+    ) -> Result<Plan, PublishError> {
+        publish::plan(self, outcome, options).await
+    }
+
+    /// Posts `outcome`, which may have been stored or made elsewhere, as at most one review.
+    ///
+    /// It is safe to call again after any failure, and then does only what is left. GitHub has
+    /// no idempotency key, so calls for the same pull request must not overlap.
+    pub async fn publish(
+        &self,
+        outcome: &Outcome,
+        options: &PublishOptions,
+    ) -> Result<Published, PublishError> {
+        publish::publish(self, &TokioClock(Instant::now()), outcome, options).await
+    }
+
+    fn fetched(&self) -> MutexGuard<'_, Fetched> {
+        self.fetched.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn fetch_pull(&self) -> Result<wire::Pull, Error> {
+        let mut pull: wire::Pull = self.api.get(&format!("pulls/{}", self.id.number())).await?;
+        self.fetched().clone_url = pull.base.repo.take().and_then(|base| base.clone_url);
+        Ok(pull)
+    }
+
+    fn write(&self, method: Method, below_reviews: &str, body: Value) -> Call {
+        let url = self.api.url(&format!("pulls/{}/reviews{below_reviews}", self.id.number()));
+        Call::with_body(method, url, body).paced()
+    }
+
+    async fn mutate(&self, call: Call) -> Result<(), Error> {
+        self.api.send(&call.paced()).await?.graphql_data::<Value>().map(drop)
+    }
+
+    async fn send(&self, call: Call) -> Result<(), ForgeError> {
+        Ok(self.api.send(&call).await.map(drop)?)
+    }
+}
+
+#[async_trait]
+impl Forge for PullRequest {
+    fn name(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn limits(&self) -> Limits {
+        self.api.server.rest.limits
+    }
+
+    async fn pull(&self) -> Result<Pull, ForgeError> {
+        let mut pull = Pull::from(self.fetch_pull().await?);
+        pull.repository = Some(self.id.repository().to_string());
+        Ok(pull)
+    }
+
+    async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError> {
+        let tip = self.api.tip(branch, |call| call).await;
+        Ok(tip.map(Some).or_else(|error| error.unless(&[404]))?)
+    }
+
+    async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
+        let (change, anchors) = code::read(&self.api, self.id.number(), pull, base).await?;
+        self.fetched().anchors = Some((pull.position.clone(), anchors.into()));
+        Ok(change)
+    }
+
+    async fn history(&self) -> Result<History, ForgeError> {
+        Ok(history::fetch(&self.api, self.id.number()).await?)
+    }
+
+    async fn access(&self, login: &str) -> Result<Access, ForgeError> {
+        let path = format!("collaborators/{}/permission", encode_segment(login));
+        let reply: Value = self.api.get(&path).await.or_else(|error| error.unless(&[404]))?;
+        Ok(match reply["permission"].as_str() {
+            Some("admin") => Access::Admin,
+            Some("maintain" | "write") => Access::Write,
+            _ => Access::None,
+        })
+    }
+
+    async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>, ForgeError> {
+        let Some(head) = commits.first() else { return Ok(Vec::new()) };
+        let list = async |path: &str| self.api.get::<Vec<wire::ListedPull>>(path).await;
+        let recent = list("pulls?state=all&sort=updated&direction=desc&per_page=100").await;
+        let mut found = recent.map_err(Error::listing)?;
+        found.retain(|pull| commits.contains(&pull.head.sha));
+        // GitHub refuses a commit that it does not count as this repository's, such as a fork's.
+        let containing = list(&format!("commits/{head}/pulls?per_page=100")).await;
+        let containing = containing.or_else(|error| error.unless(&[404, 422]))?;
+        // A commit is shared with forks, so the reply can name another repository's pull request.
+        found.extend(containing.into_iter().filter(|pull| pull.base.is_in(self.id.repository())));
+
+        let numbers = publish::other_numbers(self.id.number(), found.iter().map(|it| it.number));
+        let ids =
+            numbers.into_iter().map(|it| PullRequestId::new(self.id.repository().clone(), it));
+        Ok(ids.map(|id| Box::new(Self::new(self.api.clone(), id)) as _).collect())
+    }
+
+    async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {
+        let known = self.fetched().anchors.clone();
+        match known.filter(|(at, _)| at.head == position.head && at.base_name == position.base_name)
+        {
+            Some((_, anchors)) => Ok(anchors),
+            None => Ok(Patch::fetch(&self.api, self.id.number()).await?.anchors().into()),
+        }
+    }
+
+    async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError> {
+        #[derive(Deserialize)]
+        struct Created {
+            id: u64,
+        }
+        let comments: Vec<_> = review.comments.iter().map(comment_json).collect();
+        let event = if review.requests_changes { "REQUEST_CHANGES" } else { "COMMENT" };
+        let body =
+            json!({ "commit_id": head, "event": event, "body": review.body, "comments": comments });
+        Ok(self.api.send(&self.write(Method::POST, "", body).once()).await?.json::<Created>()?.id)
+    }
+
+    async fn edit_review(&self, id: u64, body: &str) -> Result<(), ForgeError> {
+        self.send(self.write(Method::PUT, &format!("/{id}"), json!({ "body": body }))).await
+    }
+
+    async fn discard_review(&self, id: u64) -> Result<(), ForgeError> {
+        let url = self.api.url(&format!("pulls/{}/reviews/{id}", self.id.number()));
+        let deleted = self.api.send(&Call::new(Method::DELETE, url).paced()).await;
+        Ok(deleted.map(drop).or_else(|error| error.unless(&[404]))?)
+    }
+
+    async fn withdraw_review(&self, id: u64, reason: &str) -> Result<(), ForgeError> {
+        self.send(self.write(
+            Method::PUT,
+            &format!("/{id}/dismissals"),
+            json!({ "message": reason }),
+        ))
+        .await
+    }
+
+    async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<(), ForgeError> {
+        let body = json!({
+            "name": check.name, "head_sha": head, "status": "completed", "conclusion": check.conclusion,
+            "output": { "title": check.title, "summary": check.summary },
+        });
+        self.send(Call::with_body(Method::POST, self.api.url("check-runs"), body).paced()).await
+    }
+
+    async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError> {
+        let Some(id) = thread else {
+            let url = self.api.url(&format!("issues/{}/comments", self.id.number()));
+            let call = Call::with_body(Method::POST, url, json!({ "body": body }));
+            return self.send(call.paced().once()).await;
+        };
+        let call = self.api.operation(REPLY, json!({ "id": id, "body": body }));
+        Ok(self.mutate(call.once()).await?)
+    }
+
+    async fn resolve_thread(&self, id: &str) -> Result<(), ForgeError> {
+        let call = self.api.operation(RESOLVE, json!({ "id": id }));
+        self.mutate(call).await.map_err(|error| {
+            ForgeError::new(
+                ForgeErrorKind::Refused,
+                format!("that takes `contents: write`: {error}"),
+            )
+        })
+    }
+}
+
+impl fmt::Debug for PullRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PullRequest({})", self.id)
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote").field("url", &self.url).finish_non_exhaustive()
+    }
+}
+
+fn comment_json(comment: &InlineComment) -> Value {
+    let side = if comment.side == Side::Old { "LEFT" } else { "RIGHT" };
+    let mut json = json!({ "path": comment.path.to_string_lossy(), "side": side, "line": comment.line, "body": comment.body });
+    if let Some(start) = comment.start_line {
+        (json["start_line"], json["start_side"]) = (start.into(), side.into());
+    }
+    json
+}
+
+struct TokioClock(Instant);
+
+#[async_trait]
+impl Timer for TokioClock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+}
