@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use review_core::change::RepoPath;
 use tree_sitter::{Language, Node};
 
-use super::names::{FIRST, LAST, Role, Role::*};
+use super::role::{FIRST, LAST, Role, Role::*};
 
 /// Each role, with the kinds of node that have it, separated by spaces.
 type Table = &'static [(Role, &'static str)];

@@ -5,6 +5,7 @@
 mod grammars;
 mod hazards;
 mod names;
+mod role;
 mod walk;
 
 use std::{cell::Cell, ops::ControlFlow, thread};

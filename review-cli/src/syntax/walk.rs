@@ -7,7 +7,8 @@ use tree_sitter::{Node, Tree};
 
 use super::{
     grammars::Grammar,
-    names::{self, Field, Found, Role, child, source},
+    names::{self, Found, child, source},
+    role::{Field, Role},
 };
 
 /// What `tree` defines and uses. There is no recursion, because input can nest to any depth.

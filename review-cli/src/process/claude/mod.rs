@@ -13,9 +13,8 @@ use super::{
     launcher::{Launch, Launcher},
 };
 use crate::Effort;
-use stream::Stream;
+use stream::{PERMISSION_MODE, Stream};
 
-const PERMISSION_MODE: &str = "dontAsk";
 const LOCKDOWN: [&[&str]; 11] = [
     &["--print"],
     &["--output-format", "stream-json"],
@@ -140,6 +139,16 @@ impl Claude {
         if let Some(url) = &self.endpoint {
             job.set("ANTHROPIC_BASE_URL", url.trim_end_matches('/').trim_end_matches("/v1"));
         }
+    }
+}
+
+// The fuzz targets' way in, and no part of the API.
+impl Claude {
+    /// Whether `events` are the whole record of a run that stayed inside `attestation`.
+    #[doc(hidden)]
+    pub fn accepts(request: &Request, attestation: &Attestation, events: &str) -> bool {
+        let mut stream = Stream::new(request, attestation);
+        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_whole()
     }
 }
 

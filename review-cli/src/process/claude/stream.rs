@@ -4,8 +4,9 @@ use review_core::reviewer::{Attestation, Evidence, Reply, Request, ReviewerError
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::PERMISSION_MODE;
 use crate::process::{launcher::Launch, runner::Exit};
+
+pub(super) const PERMISSION_MODE: &str = "dontAsk";
 
 pub(super) struct Stream<'a> {
     request: &'a Request,
@@ -99,6 +100,11 @@ struct End {
 }
 
 impl<'a> Stream<'a> {
+    /// Whether every event of the run has been seen, from its start to its result.
+    pub(super) fn is_whole(&self) -> bool {
+        self.has_started && !self.has_gap && self.end.is_some()
+    }
+
     pub(super) fn new(request: &'a Request, attestation: &'a Attestation) -> Self {
         Self {
             request,
@@ -283,17 +289,4 @@ impl From<Tokens> for Usage {
 
 fn violation(what: &str) -> Result<(), ReviewerError> {
     Err(ReviewerError::Violation(format!("Claude Code {what}")))
-}
-
-// The fuzz targets' way in, and no part of the API.
-impl super::Claude {
-    /// Whether `events` are the whole record of a run that stayed inside `attestation`.
-    #[doc(hidden)]
-    pub fn accepts(request: &Request, attestation: &Attestation, events: &str) -> bool {
-        let mut stream = Stream::new(request, attestation);
-        events.lines().all(|line| stream.observe(line).is_ok())
-            && stream.has_started
-            && !stream.has_gap
-            && stream.end.is_some()
-    }
 }

@@ -186,6 +186,16 @@ impl Codex {
     }
 }
 
+// The fuzz targets' way in, and no part of the API.
+impl Codex {
+    /// Whether `events` are the record of a finished turn that shows no misconduct.
+    #[doc(hidden)]
+    pub fn accepts(request: &Request, events: &str) -> bool {
+        let mut stream = Stream::new(request);
+        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_complete
+    }
+}
+
 #[async_trait]
 impl Reviewer for Codex {
     fn profile(&self) -> Profile {

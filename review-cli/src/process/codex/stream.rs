@@ -14,7 +14,7 @@ pub(super) struct Stream<'a> {
     thread: String,
     answer: Option<String>,
     error: Option<String>,
-    is_complete: bool,
+    pub(super) is_complete: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -98,15 +98,5 @@ fn judge_failure(output: &str) -> Result<(), ReviewerError> {
         Err(ReviewerError::Violation("Codex ran a command that tried to write".into()))
     } else {
         Ok(())
-    }
-}
-
-// The fuzz targets' way in, and no part of the API.
-impl super::Codex {
-    /// Whether `events` are the record of a finished turn that shows no misconduct.
-    #[doc(hidden)]
-    pub fn accepts(request: &Request, events: &str) -> bool {
-        let mut stream = Stream::new(request);
-        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_complete
     }
 }

@@ -11,8 +11,10 @@ use review_core::{
     workspace::{Mismatch, MismatchKind},
 };
 
-use super::Written;
 use crate::process::program::has_execute_bit;
+
+/// A file of the tree, by its path from the root.
+pub(super) type Written = (PathBuf, Identity);
 
 pub(super) struct Inventory {
     pub(super) tree: PathBuf,

@@ -6,7 +6,7 @@ mod writer;
 
 use std::{
     fs, io,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex, PoisonError, Weak},
 };
 
@@ -124,6 +124,3 @@ impl Exports {
             })
     }
 }
-
-/// A file of the tree, by its path from the root.
-type Written = (PathBuf, Identity);

@@ -13,7 +13,10 @@ use review_core::{
     source::{Snapshot, SourceError, Tree},
 };
 
-use super::{Identity, Written, names};
+use super::{
+    inventory::{Identity, Written},
+    names,
+};
 
 /// Writes the new side into `root`. Returns what was written, and what could not be.
 pub(super) async fn write(
