@@ -12,7 +12,7 @@ use review_fuzz::{CLEAN, DEFECT, Fixed, assert_quiet, review, sample};
 libfuzzer_sys::fuzz_target!(|json: &str| {
     if let Ok(dismissals) = serde_json::from_str::<Vec<Dismissal>>(json) {
         let mut change = sample().change();
-        change.dismissals = dismissals;
+        change.ledger.dismissals = dismissals;
         review(Fixed(change), |_| DEFECT.into());
     }
     let Ok(outcome) = Outcome::from_json(json) else { return };
@@ -29,6 +29,6 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
 
     _ = apply_suggestions(b"def mean(xs):\r\n    return sum(xs) / len(xs)", &outcome.findings);
     let mut change = sample().change();
-    (change.receipts, change.open_findings) = (Vec::from_iter(outcome.receipt()), outcome.findings);
+    (change.ledger.receipts, change.open_findings) = (Vec::from_iter(outcome.receipt()), outcome.findings);
     review(Fixed(change), |_| CLEAN.into());
 });

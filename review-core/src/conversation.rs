@@ -6,19 +6,19 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
-    finding::Finding,
+    finding::{Finding, Severity},
     flow::Review,
     ledger::{
-        Command, Comment, History, Position, PostedThread,
+        Command, Comment, History, LastResult, PostedThread, Target,
         marker::{self, Note},
     },
-    publish::{self, Forge, ForgeError, PublishOptions, Reply},
+    publish::{self, Access, Forge, ForgeError, PublishOptions, Reply},
     report::Outcome,
     text,
 };
 
-const USAGE: &str =
-    "the commands are `/review`, `/review ask QUESTION` and `/review dismiss [ID] REASON`";
+const USAGE: &str = "the commands are `/review`, `/review ask QUESTION`, \
+    `/review dismiss [ID] [wrong|accepted] REASON` and `/review restore ID`";
 /// Past these, a refusal is silent, so that nobody can make us flood the page.
 const MAX_REFUSALS_EACH: usize = 3;
 const MAX_REFUSALS: usize = 50;
@@ -51,6 +51,8 @@ enum Wish {
     Review,
     Question(String, Option<Box<Finding>>),
     Refused(String),
+    /// The author has dismissed the finding with this id. Whether they may depends on the policy.
+    OwnDismissal(String, Severity),
 }
 
 impl Inbox {
@@ -77,33 +79,56 @@ impl Inbox {
             if handled.comments.contains(&comment.id) {
                 continue;
             }
-            let needs_access =
-                history.author.as_ref() != Some(by) || matches!(command, Some(Command::Dismiss(_)));
+            let needs_access = history.author.as_ref() != Some(by)
+                || matches!(command, Some(Command::Dismiss(_) | Command::Restore(_)));
             if needs_access && !access.contains_key(by) && access.len() < MAX_PEOPLE {
-                let can_write = forge.can_write(by).await.inspect_err(|error| {
+                let found = forge.access(by).await.inspect_err(|error| {
                     inbox.warnings.push(format!(
                         "a command by {by} waits, as their access is unknown: {error}"
                     ))
                 });
-                access.insert(by, can_write.ok());
+                access.insert(by, found.ok());
             }
-            let can_write = match access.get(by) {
-                _ if !needs_access => false,
-                Some(&Some(can_write)) => can_write,
+            let access = match access.get(by) {
+                _ if !needs_access => Access::None,
+                Some(&Some(access)) => access,
                 _ => continue,
             };
+            let can_write = access >= Access::Write;
             let refused = |why: &str| Wish::Refused(why.into());
             let tag = thread.and_then(|thread| thread.tag.as_ref());
             let wish = match command {
-                _ if comment.is_altered => {
+                // A refusal would undo a command that has already taken effect.
+                Some(Command::Dismiss(_) | Command::Restore(_))
+                    if history.has_recorded(comment) =>
+                {
+                    continue;
+                }
+                _ if comment.is_altered && !matches!(command, Some(Command::Restore(_))) => {
                     refused("someone else may have edited that comment; write a new one")
                 }
                 Some(Command::Dismiss(_)) if !can_write => refused("dismissing takes write access"),
-                Some(Command::Dismiss(rest)) if !history.has_target(rest, comment, tag) => refused(
-                    "it names no finding of ours. Reply in the finding's thread, or give its id",
-                ),
-                // Every run applies it, so there is nothing to mark as handled.
-                Some(Command::Dismiss(_)) => continue,
+                Some(Command::Restore(_)) if !can_write => refused("restoring takes write access"),
+                Some(command @ (Command::Dismiss(rest) | Command::Restore(rest))) => {
+                    let is_own = matches!(command, Command::Dismiss(_))
+                        && history.is_author(by)
+                        && access < Access::Admin;
+                    match history.target(rest, comment, tag).0 {
+                        None => refused(
+                            "it names no finding of ours. Reply in the finding's thread, or give its id",
+                        ),
+                        Some(Target::Finding(id, severity))
+                            if is_own
+                                && !history
+                                    .ordered(false)
+                                    .any(|(it, at)| it == id && at >= comment.created_at) =>
+                        {
+                            Wish::OwnDismissal(id, severity)
+                        }
+                        // Every run applies it, so there is nothing to mark as handled.
+                        Some(_) => continue,
+                    }
+                }
                 _ if !can_write && history.author.as_ref() != Some(by) => {
                     refused("only the author and people with write access can ask")
                 }
@@ -114,7 +139,8 @@ impl Inbox {
                 )),
                 Some(Command::Review) => Wish::Review,
                 Some(Command::Ask(question)) => {
-                    let mut findings = history.open().into_iter().chain(history.closed());
+                    let mut findings =
+                        history.entries(|_, _| true).into_iter().map(|entry| entry.finding);
                     let about = findings.find(|it| tag.is_some_and(|tag| tag.id == it.id));
                     Wish::Question(question.into(), about.map(Box::new))
                 }
@@ -168,7 +194,19 @@ impl Inbox {
         for Open { comment, by, thread, wish } in open {
             let mut note = Note::Answered { comment: comment.clone() };
             let said = match (wish, outcome) {
-                (Wish::Review, None) => continue,
+                (Wish::OwnDismissal(id, severity), Some(outcome))
+                    if outcome
+                        .findings
+                        .iter()
+                        .any(|it| it.id == *id && it.severity <= *severity)
+                        && outcome.blocker.is_none() =>
+                {
+                    note = Note::Refused { comment: comment.clone(), by: by.clone() };
+                    format!(
+                        "That was not done: the author cannot dismiss a {severity} finding. Another person with write access can, and so can an admin."
+                    )
+                }
+                (Wish::Review, None) | (Wish::OwnDismissal(..), _) => continue,
                 (Wish::Review, Some(outcome)) => text::markdown_line(&outcome.headline(), 300),
                 (Wish::Question(question, about), _) => {
                     answer(review, question, about.as_deref()).await
@@ -231,13 +269,13 @@ impl Handled {
 
     /// Counts `wish`, unless it is one refusal too many.
     fn admits(&mut self, wish: &Wish, by: &str) -> bool {
-        if !matches!(wish, Wish::Refused(_)) {
+        if matches!(wish, Wish::Review | Wish::Question(..)) {
             self.served += 1;
             return true;
         }
         let theirs = self.refused.iter().filter(|refused| *refused == by).count();
         let has_room = theirs < MAX_REFUSALS_EACH && self.refused.len() < MAX_REFUSALS;
-        self.refused.extend(has_room.then(|| by.into()));
+        self.refused.extend((has_room && matches!(wish, Wish::Refused(_))).then(|| by.into()));
         has_room
     }
 }
@@ -270,14 +308,8 @@ fn mentions(body: &str, login: &str) -> bool {
 
 /// Whether the head's last review was blocked.
 fn is_stalled(history: &History) -> bool {
-    let Some(Position { head, .. }) = &history.position else { return false };
-    let records = history.records().filter(|(_, it)| !it.is_overflow && it.receipt.head == *head);
-    let reviews = records.map(|(review, record)| (&review.submitted_at, record.receipt.whole));
-    let notices = history.conversation().filter(|(comment, _)| {
-        matches!(comment.note(), Some(Note::Blocked { head: blocked, .. }) if blocked == *head)
-    });
-    let last = reviews.chain(notices.map(|(it, _)| (&it.created_at, false))).max();
-    last.is_some_and(|(_, is_whole)| !is_whole)
+    history.position.as_ref().and_then(|it| history.last_result(&it.head))
+        == Some(LastResult::Blocked)
 }
 
 async fn answer(review: &Review, question: &str, about: Option<&Finding>) -> String {

@@ -56,7 +56,7 @@
 //! | Read an answer | [`Answer::parse`](reviewer::Answer::parse) |
 //! | Ground findings | [`triage::ground`] |
 //! | Classify by the gate's rules | [`SeverityRules::classify`](triage::SeverityRules::classify) |
-//! | Decide a verdict | [`Bar`](triage::Bar) |
+//! | Decide a verdict | [`Threshold`](triage::Threshold) |
 
 pub mod change;
 pub mod checks;
@@ -84,10 +84,12 @@ pub mod text;
 mod time;
 pub mod triage;
 mod usage;
+mod verdict;
 pub mod workspace;
 
 pub use async_trait::async_trait;
 pub use flow::Review;
-pub use report::{Outcome, Verdict};
+pub use report::Outcome;
 pub use settings::Settings;
 pub use time::Timer;
+pub use verdict::Verdict;

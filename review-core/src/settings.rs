@@ -28,6 +28,9 @@ pub struct Settings {
     pub fail_on: FailOn,
     /// The severity at which a pull request review asks for changes. Default: never.
     pub request_changes_threshold: Option<Severity>,
+    /// The findings that a pull request's author cannot dismiss, unless they are an admin. Default:
+    /// `critical`.
+    pub author_cannot_dismiss: FailOn,
     /// The most diff in one request. A larger change is split. Default: 500,000.
     pub max_diff_bytes: usize,
     /// The most parts that a change is split into. Past it, the largest files are unreviewed.
@@ -122,6 +125,7 @@ impl Default for Settings {
             require_guidance: false,
             fail_on: FailOn::AtLeast(Severity::High),
             request_changes_threshold: None,
+            author_cannot_dismiss: FailOn::AtLeast(Severity::Critical),
             max_diff_bytes: 500_000,
             max_parts: 32,
             max_convention_bytes: 32 << 10,

@@ -209,3 +209,10 @@ fn push_prose(out: &mut String, line: &str) {
         }
     }
 }
+
+/// Returns whether two texts are the same, given that either may have been [cut](cut) short.
+pub(crate) fn is_same_text(a: &str, b: &str) -> bool {
+    let starts =
+        |whole: &str, cut: &str| before_cut(cut) != cut && whole.starts_with(before_cut(cut));
+    a == b || starts(a, b) || starts(b, a)
+}

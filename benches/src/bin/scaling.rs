@@ -175,7 +175,7 @@ fn on_one_line(count: usize) -> Result<Duration> {
 fn dismissed(count: usize) -> Result<Duration> {
     let (mut change, stated) = (BASE.change()?, BASE.findings(count));
     let found = outcome(change.clone(), &stated, None)?.0.findings.into_iter();
-    change.dismissals =
+    change.ledger.dismissals =
         found.map(|found| Dismissal::new(found.id, Severity::High, "No.")).collect();
     run(change, &stated, None, 0)
 }
@@ -185,7 +185,7 @@ fn second_pass(count: usize) -> Result<Duration> {
     let (mut change, stated) = (BASE.change()?, BASE.findings(count));
     let (first, _) = outcome(change.clone(), &stated, Some(&Gate::new()))?;
     let dismissed = first.findings.iter().step_by(2);
-    change.dismissals =
+    change.ledger.dismissals =
         dismissed.map(|found| Dismissal::new(&found.id, Severity::High, "No.")).collect();
     change.diff = Workload { files: BASE.files + 1, ..BASE }.change()?.diff;
     run(change, &stated, Some(&Gate::new().previous(first)), count / 2)

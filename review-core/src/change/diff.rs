@@ -7,7 +7,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Hunk, RepoPath, path::write_quoted};
+use super::{Digest, Hunk, RepoPath, Side, path::write_quoted};
 
 /// Every changed file, ordered by path. Clones share their content.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -75,30 +75,6 @@ pub enum FileMode {
     /// A submodule, whose content is the line `Subproject commit <id>`.
     #[serde(rename = "160000")]
     Submodule,
-}
-
-/// One side of a diff.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    /// The merge base.
-    Old,
-    /// The code under review.
-    #[default]
-    New,
 }
 
 /// What is known of a changed file's content.

@@ -14,11 +14,13 @@ pub(crate) mod lockfile;
 mod parse;
 mod path;
 mod rows;
+mod side;
 
 use serde::Deserialize;
+pub use side::Side;
 
 pub(crate) use binary::is_binary;
-pub use diff::{BinaryKind, Content, Diff, Entry, FileDiff, FileMode, Side, Sides};
+pub use diff::{BinaryKind, Content, Diff, Entry, FileDiff, FileMode, Sides};
 pub use hunk::{Hunk, Line};
 pub(crate) use hunk::{push_number, split_lines};
 pub use id::{CommitId, Digest, InvalidId};

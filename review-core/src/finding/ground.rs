@@ -137,69 +137,37 @@ impl<'a> Grounder<'a> {
         Placement::Plausible
     }
 
-    /// Follows an earlier run's finding to where its code is now. It keeps its id.
-    pub(crate) async fn follow(&mut self, earlier: &mut Finding) -> Placement {
-        let mut now = earlier.clone();
-        let code = earlier.code.as_deref().map(text::before_cut);
-        now.quote = code.filter(|code| !code.trim().is_empty()).map(Into::into);
-        // Code that was not cut has to be found as whole lines. Inside longer ones, it has been
-        // edited.
-        let whole = now.quote.as_deref().filter(|_| code == earlier.code.as_deref());
-        let as_lines =
-            |code: &str| format!("\n{}\n", encoding::unescaped(&squeeze_all(code.lines())));
-        let whole = whole.map(as_lines);
-        let is_edited = |now: &Finding| {
-            let found = now.code.as_deref().map(as_lines);
-            found.zip(whole.as_ref()).is_some_and(|(found, whole)| !found.contains(whole))
-        };
-        let mut placement = self.place(&mut now).await;
-        if is_edited(&now) {
-            let mut elsewhere = Finding { line: None, end_line: None, ..now.clone() };
-            self.place(&mut elsewhere).await;
-            if elsewhere.code.is_none() || is_edited(&elsewhere) {
-                placement = Placement::Nowhere("its code was edited");
-            } else {
-                now = elsewhere;
-            }
-        }
-        let is_lost = placement != Placement::Plausible || now.side != earlier.side;
-        if is_lost && let Some(respaced) = self.respaced(earlier, &now.path).await {
-            (now, placement) = (respaced, Placement::Plausible);
-        }
-        if earlier.side == Side::New && now.side == Side::Old {
-            placement = Placement::Nowhere("its code was removed");
-        } else if earlier.side == Side::Old && now.side == Side::New && now.code.is_some() {
-            placement = Placement::Nowhere("its code was restored");
-        }
-        now.code = now.code.or(earlier.code.take());
-        *earlier = Finding {
-            id: if earlier.id.is_empty() {
-                now.id.clone()
-            } else {
-                std::mem::take(&mut earlier.id)
-            },
-            quote: earlier.quote.take(),
-            suggestion: None,
-            ..now
-        };
-        placement
+    /// Gives an earlier finding the `code` that is on its lines now. Returns those lines with
+    /// `margin` lines on each side, numbered.
+    pub(crate) async fn refresh(&mut self, finding: &mut Finding, margin: u32) -> Option<String> {
+        finding.inline = is_inline(self.diff.file(&finding.path), finding);
+        let listing = self.listing(finding.side, &finding.path).await?;
+        let first = finding.line.filter(|line| (1..=listing.len()).contains(line))?;
+        let last = finding.end_line.unwrap_or(first).clamp(first, listing.len());
+        finding.code = Some(text::cut(&listing.code(&(first..=last)), MAX_CODE_CHARS).into());
+        let around = first.saturating_sub(margin).max(1)..=listing.len().min(last + margin);
+        Some(around.map(|line| format!("{line} {}\n", listing.code(&(line..=line)))).collect())
     }
 
-    /// `earlier`, on the nearest lines of `path` that differ from its code only in white space.
-    async fn respaced(&mut self, earlier: &Finding, path: &RepoPath) -> Option<Finding> {
-        let code = earlier
-            .code
-            .as_deref()
-            .filter(|code| earlier.side == Side::New && !code.trim().is_empty())?;
-        let (File::Text(listing) | File::Hunks(listing)) = self.open(Side::New, path).await else {
-            return None;
-        };
-        let kept = text::before_cut(code);
-        let spans = listing.find_respaced(kept, kept != code).into_iter();
-        let span = spans.min_by_key(|span| span.start().abs_diff(earlier.line.unwrap_or(0)))?;
-        let mut now = Finding { path: path.clone(), ..earlier.clone() };
-        anchor(&mut now, &listing, span, "", self.diff.file(path));
-        Some(now)
+    /// Searches `path` for the code of an earlier finding, ignoring indentation. Returns the match
+    /// that is nearest to the finding's line.
+    pub(crate) async fn search(&mut self, finding: &Finding, path: &RepoPath) -> Option<Span> {
+        let code = finding.code.as_deref()?;
+        let (listing, kept) = (self.listing(finding.side, path).await?, text::before_cut(code));
+        let needle = squeeze_all(kept.lines());
+        // A match inside a longer line is edited code, unless the stored code was cut short.
+        let is_whole =
+            |span: &Span| kept != code || squeeze_all(listing.code(span).lines()) == needle;
+        let needles = [encoding::unescaped(&needle), needle.clone()];
+        let spans = needles.iter().filter(|it| !it.is_empty()).flat_map(|it| listing.find_all(it));
+        spans.filter(is_whole).min_by_key(|span| span.start().abs_diff(finding.line.unwrap_or(0)))
+    }
+
+    async fn listing(&mut self, side: Side, path: &RepoPath) -> Option<Arc<Listing>> {
+        match self.open(side, path).await {
+            File::Text(listing) | File::Hunks(listing) => Some(listing),
+            File::Absent | File::Unreadable => None,
+        }
     }
 
     /// The stated path, or what is left of it without `a/`, `b/` or an export's folder.

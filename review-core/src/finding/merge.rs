@@ -1,107 +1,116 @@
-//! Makes one finding of several reports of the same defect.
+//! Makes one finding of several reports of the same defect. The most severe report leads, and the
+//! others are kept under [`Finding::also`].
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashMap, HashSet, hash_map::Entry},
+    collections::{HashMap, HashSet},
+    hash::Hash,
 };
 
-use super::{Echo, Finding, is_same_text, words};
-use crate::change::Digest;
+use super::{Duplicate, Finding, Tracking};
+use crate::text::is_same_text;
 
-/// How many distinct findings on one line a new one is compared with.
+/// How many of a finding's wordings a further one is compared with.
 const MAX_COMPARISONS: usize = 32;
 
-/// Merges the reports on one line that say much the same. The gravest leads, and the others'
-/// wording is kept, so a wrong merge loses nothing.
-pub(crate) fn merge_duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by_key(|finding| Reverse((finding.class, finding.severity)));
-    let mut merged: Vec<(Finding, BTreeSet<String>)> = Vec::new();
-    let mut on_line: HashMap<_, Vec<usize>> = HashMap::new();
-    for finding in findings {
-        let words = words::telling(&finding.body);
-        // Findings in the history merge only under one id, as any two credentials there read alike.
-        let own_id = finding.is_historical().then(|| finding.id.clone());
-        let neighbours =
-            on_line.entry((finding.path.clone(), finding.side, finding.line, own_id)).or_default();
-        let is_same = |&&index: &&usize| {
-            let (other, other_words) = &merged[index];
-            // Two specialists who point at the very same code need less in common than one
-            // reviewer who chose to report twice.
-            let needed = if other.role != finding.role && other.id == finding.id { 30 } else { 70 };
-            let shared = words.intersection(other_words).count();
-            is_same_text(&other.body, &finding.body)
-                || (shared > 1
-                    && 100 * shared >= needed * (words.len() + other_words.len() - shared))
-        };
-        match neighbours.iter().take(MAX_COMPARISONS).find(is_same) {
-            Some(&index) => absorb(&mut merged[index].0, finding),
-            None => {
-                neighbours.push(merged.len());
-                merged.push((finding, words));
+/// Merges the reports that have the same text and start on the same line.
+pub(crate) fn merge_identical(findings: Vec<Finding>) -> Vec<Finding> {
+    let key = |it: &Finding| {
+        // All credentials in the history are described in the same words, so their ids must match too.
+        let id = it.is_historical().then(|| it.id.clone());
+        (it.path.clone(), it.side, it.line, it.body.clone(), id)
+    };
+    sets_by(findings, key).filter_map(merge).collect()
+}
+
+/// Merges the reports that have the same id, whatever they say.
+pub(crate) fn merge_by_id(findings: Vec<Finding>) -> Vec<Finding> {
+    sets_by(findings, |it| it.id.clone()).filter_map(merge).collect()
+}
+
+/// Joins the findings that an earlier review showed as one group.
+pub(crate) fn regroup(findings: Vec<Finding>) -> Vec<Finding> {
+    let leaders = HashSet::<_>::from_iter(findings.iter().map(|it| it.id.clone()));
+    let key = |it: &Finding| {
+        it.group.clone().filter(|leader| leaders.contains(leader)).unwrap_or(it.id.clone())
+    };
+    sets_by(findings, key).filter_map(join).collect()
+}
+
+/// Makes one group of `members`. Each member keeps its own id and place, so that it can be followed
+/// and verified alone.
+pub(crate) fn join(mut members: Vec<Finding>) -> Option<Finding> {
+    members.sort_by_key(|it| (Reverse((it.class, it.severity)), it.group.is_some()));
+    members.into_iter().reduce(|mut leader, member| {
+        // The report has one such mark for a group, so it must not hide an edit to a member's code.
+        leader.tracking = leader.tracking.max(member.tracking);
+        let place = member.place();
+        leader.severity = leader.severity.max(member.severity);
+        leader.also.extend(member.into_duplicates().map(|duplicate| Duplicate {
+            place: duplicate.place.or_else(|| Some(place.clone())),
+            ..duplicate
+        }));
+        leader
+    })
+}
+
+fn merge(reports: Vec<Finding>) -> Option<Finding> {
+    reports.into_iter().reduce(|mut leader, other| {
+        leader.severity = leader.severity.max(other.severity);
+        // A report from this run says where the defect is, which an edit may have left in doubt.
+        if leader.tracking == Tracking::Unverified && other.tracking == Tracking::Exact {
+            leader.tracking = Tracking::Approximate;
+        }
+        leader.group = leader.group.or(other.group.clone());
+        for mut duplicate in other.into_duplicates() {
+            duplicate.id.take_if(|id| *id == leader.id);
+            let repeats = |role: &str, body: &str, id: &Option<String>| {
+                (&*duplicate.role, &duplicate.id) == (role, id)
+                    && is_same_text(&duplicate.body, body)
+            };
+            let mut known = leader.also.iter().take(MAX_COMPARISONS);
+            if !repeats(&leader.role, &leader.body, &None)
+                && !known.any(|known| repeats(&known.role, &known.body, &known.id))
+            {
+                leader.also.push(duplicate);
             }
         }
-    }
-    merged.into_iter().map(|(finding, _)| finding).collect()
+        leader
+    })
 }
 
-/// Makes one finding of those that share an id, whatever they say.
-pub(crate) fn merge_by_id(mut findings: Vec<Finding>) -> Vec<Finding> {
+/// Collects the findings that have the same `key`, with the most severe first.
+fn sets_by<K: Hash + Eq>(
+    mut findings: Vec<Finding>,
+    key: impl Fn(&Finding) -> K,
+) -> impl Iterator<Item = Vec<Finding>> {
     findings.sort_by_key(|finding| Reverse((finding.class, finding.severity)));
-    let (mut merged, mut places) = (Vec::new(), HashMap::new());
+    let (mut sets, mut indexes) = (Vec::<Vec<_>>::new(), HashMap::new());
     for finding in findings {
-        match places.entry(finding.id.clone()) {
-            Entry::Occupied(place) => absorb(&mut merged[*place.get()], finding),
-            Entry::Vacant(place) => {
-                place.insert(merged.len());
-                merged.push(finding);
-            }
-        }
+        let index = *indexes.entry(key(&finding)).or_insert(sets.len());
+        sets.resize_with(sets.len().max(index + 1), Vec::new);
+        sets[index].push(finding);
     }
-    merged
+    sets.into_iter()
 }
 
-fn absorb(leader: &mut Finding, other: Finding) {
-    leader.severity = leader.severity.max(other.severity);
-    let Finding { id, role, body, severity, class, assessment, also, .. } = other;
-    for mut echo in [Echo { role, body, id: None, severity, class, assessment, place: None }]
-        .into_iter()
-        .chain(also)
-    {
-        echo.id = echo.id.or(Some(id.clone())).filter(|id| *id != leader.id);
-        let repeats = |role: &str, body: &str, id: &Option<String>| {
-            (&*echo.role, &echo.id) == (role, id) && is_same_text(&echo.body, body)
-        };
-        let mut known = leader.also.iter().take(MAX_COMPARISONS);
-        if !repeats(&leader.role, &leader.body, &None)
-            && !known.any(|known| repeats(&known.role, &known.body, &known.id))
-        {
-            leader.also.push(echo);
-        }
+impl Finding {
+    /// Returns this finding without the reports that were grouped with it, followed by each of those
+    /// reports as a finding of its own.
+    pub fn ungrouped(&self) -> Vec<Self> {
+        let (grouped, also): (Vec<_>, _) =
+            self.also.iter().cloned().partition(|duplicate| duplicate.place.is_some());
+        let member = |duplicate| Self { group: Some(self.id.clone()), ..self.restated(duplicate) };
+        let members = merge_by_id(grouped.into_iter().map(member).collect());
+        [Self { also, ..self.clone() }].into_iter().chain(members).collect()
     }
-}
 
-/// Tells findings on the very same code apart by their words. None of them keeps the shared id:
-/// it would go to whichever came first, and a dismissal of one could then hit another.
-pub(crate) fn assign_ids(findings: &mut [Finding]) {
-    let mut counts: HashMap<String, usize> = HashMap::new();
-    findings.iter().for_each(|finding| *counts.entry(finding.id.clone()).or_default() += 1);
-    findings.iter_mut().filter(|finding| counts[&finding.id] > 1).for_each(name_by_words);
-    make_ids_unique(findings);
-}
-
-/// Adds what a finding says to the id that its code gave it.
-pub(crate) fn name_by_words(finding: &mut Finding) {
-    let words = words::telling(&finding.body);
-    finding.id = Digest::of_fields([&finding.id].into_iter().chain(&words)).short();
-}
-
-/// The first to have an id keeps it.
-pub(crate) fn make_ids_unique(findings: &mut [Finding]) {
-    let mut taken = HashSet::new();
-    for finding in findings {
-        while !taken.insert(finding.id.clone()) {
-            finding.id = Digest::of_fields([&finding.id, &finding.body]).short();
-        }
+    /// Returns this finding's own report, followed by those that were merged into it.
+    fn into_duplicates(self) -> impl Iterator<Item = Duplicate> {
+        let Self { id, role, body, severity, class, assessment, also, .. } = self;
+        let own = Duplicate { role, body, id: None, severity, class, assessment, place: None };
+        let all = [own].into_iter().chain(also);
+        all.map(move |it| Duplicate { id: it.id.or_else(|| Some(id.clone())), ..it })
     }
 }
 

@@ -4,7 +4,6 @@ use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
     ops::RangeInclusive,
-    sync::OnceLock,
 };
 
 use memchr::memmem;
@@ -15,7 +14,7 @@ use crate::{
     text::{self, CR_MARK},
 };
 
-pub(super) type Span = RangeInclusive<u32>;
+pub(crate) type Span = RangeInclusive<u32>;
 
 /// A file as a reviewer was shown it, indexed for searching.
 pub(super) struct Listing {
@@ -29,8 +28,6 @@ pub(super) struct Listing {
     joined: String,
     /// Where each of those starts in `joined`, and its number.
     starts: Starts,
-    /// The same two, with no white space at all.
-    unspaced: OnceLock<(String, Starts)>,
 }
 
 type Starts = Vec<(usize, u32)>;
@@ -63,7 +60,7 @@ impl Listing {
             starts.push((joined.len(), number));
             joined.extend([&line, "\n"]);
         }
-        Self { shown, contents, twins_above, joined, starts, unspaced: OnceLock::new() }
+        Self { shown, contents, twins_above, joined, starts }
     }
 
     pub(super) fn len(&self) -> u32 {
@@ -115,31 +112,6 @@ impl Listing {
             .collect();
         spans.dedup();
         spans
-    }
-
-    /// Every run of whole lines that is `code`, but for its white space. Code that `is_cut` may end
-    /// within a line.
-    pub(super) fn find_respaced(&self, code: &str, is_cut: bool) -> Vec<Span> {
-        let (text, starts) = self.unspaced.get_or_init(|| {
-            let (mut text, mut starts) = (String::new(), Vec::new());
-            for (line, &(_, number)) in self.joined.lines().zip(&self.starts) {
-                starts.push((text.len(), number));
-                text.extend(line.split(' '));
-            }
-            (text, starts)
-        });
-        let mut needle: String = squeeze_all(code.lines()).split_whitespace().collect();
-        if !text.contains(&needle) {
-            needle = encoding::unescaped(&needle);
-        }
-        let line_at = |offset| starts.binary_search_by_key(&offset, |&(start, _)| start);
-        let whole_lines = |at: usize| {
-            let (first, end) = (line_at(at).ok()?, at + needle.len());
-            let next = line_at(end)
-                .or_else(|next| if is_cut || end == text.len() { Ok(next) } else { Err(()) });
-            Some(starts[first].1..=starts[next.ok()?.checked_sub(1)?].1)
-        };
-        memmem::find_iter(text.as_bytes(), &needle).filter_map(whole_lines).collect()
     }
 
     fn span(&self, at: usize, needle: &str) -> Span {

@@ -1,13 +1,20 @@
 //! Puts a person's question to the reviewer. No verdict comes of it.
 
-use super::{Error, Event, Review, ending::Halt, run::Run, verifier};
+use super::{
+    Error, Event, Review,
+    error::Halt,
+    prompts::{Extras, Prompts},
+    run::Run,
+    stage::Stage,
+    verifier,
+};
 use crate::{
     finding::Finding,
     prompt::{self, Assignment, Shape},
     report::{Blocker, Flow, ReviewerReport},
     reviewer::{Said, Usage},
     role::RoleName,
-    triage::Bar,
+    verdict::Threshold,
 };
 
 const MAX_QUESTION_CHARS: usize = 10_000;
@@ -71,24 +78,31 @@ impl Review {
     }
 }
 
-async fn answer(run: &mut Run<'_>, brief: &str, about: Option<&Finding>) -> Result<String, Halt> {
+async fn answer(
+    run: &mut Run<'_>,
+    brief: &str,
+    about: Option<&Finding>,
+) -> Result<String, AskError> {
     let change = run.capture().await?;
-    let plan = run.plan(change, Bar::new(run.review.settings.fail_on)).await?;
-    if let Some(reason) = plan.skip_reason() {
-        return Err(Halt::Skipped(reason));
+    let plan = run.plan(change, Threshold::new(run.review.settings.fail_on)).await?;
+    if let Some(skip) = &plan.skip {
+        return Err(AskError::NoChange(skip.reason.clone()));
     }
     let assignment = Assignment { shape: Shape::Question, brief, ..Assignment::REVIEWER };
-    let prompts = run.prepare(plan, std::slice::from_ref(&assignment)).await?;
+    let prompts =
+        Prompts::new(run, &plan, Extras::default(), std::slice::from_ref(&assignment)).await;
     let job = match about {
         Some(finding) => prompts.job_about(finding, &assignment),
         None => prompts.first_job(&assignment),
     };
-    let job = job.ok_or(Halt::Skipped("no changed file fits in a prompt".into()))?;
+    let job = job.ok_or(AskError::NoChange("no changed file fits in a prompt".into()))?;
     if prompts.is_split() {
         run.notes.degrade("the change is split, and the reviewer was shown one part of it".into());
     }
-    let limit = prompts.plan.settings.timeout;
-    Ok(run.stage("asking", &prompts, vec![job], limit, |_, text| Said::parse(text)).await?.concat())
+    let stage =
+        Stage { name: "asking", plan: &plan, jobs: vec![job], limit: plan.settings.timeout };
+    let said = stage.answers(run, |_, text| Said::parse(text)).await;
+    Ok(said.map_err(|failure| AskError::Blocked(*failure.blocker))?.concat())
 }
 
 fn brief(question: &str, about: Option<&Finding>) -> String {
@@ -105,7 +119,6 @@ impl From<Halt> for AskError {
         match halt {
             Halt::Refused(error) => Self::Refused(error),
             Halt::Blocked(blocker) => Self::Blocked(blocker),
-            Halt::Skipped(reason) => Self::NoChange(reason),
         }
     }
 }

@@ -90,3 +90,14 @@ impl Dispatch for Pool {
         }
     }
 }
+
+impl Deadline {
+    /// Runs `work`, which a blocker calls `what`.
+    pub(super) async fn limit<T>(
+        &self,
+        what: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Blocker> {
+        self.race(work).await.ok_or_else(|| Blocker::timeout(what, self.limit))
+    }
+}

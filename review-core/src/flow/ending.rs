@@ -1,195 +1,188 @@
-//! How a flow ends. Flows return that as data, and only [`Run::finish`] makes an outcome of it.
+//! How a flow ends. Flows return that as data, and only [`Ending::outcome`] makes an outcome of it.
 
 use std::collections::HashSet;
 
-use super::{Error, Event, run::Run};
+use super::{Error, Event, error::Halt, identity::Identity, plan::Plan, run::Run};
 use crate::{
-    change::{Digest, RepoPath},
-    finding::{Severity, sort_for_reading},
-    guidance::{Missing, Provenance},
-    notes::Notes,
-    report::{
-        Blocker, Carried, Cause, Coverage, GateDetails, Omitted, Outcome, Reading, Receipt, Scope,
-        Verdict,
-    },
-    source::SourceError,
+    change::FileDiff,
+    finding::FailOn,
+    finding::{Finding, Findings, make_ids_unique, regroup, sort_for_reading},
+    ledger::{Reading, Receipt},
+    report::Flow,
+    report::{Blocker, Cause, Coverage, GateDetails, Omitted, Outcome, Round, Spent},
     text,
-    triage::Grounded,
+    verdict::Extent,
+    verdict::Threshold,
 };
 
-/// What a run is of, and which files it is to cover.
-#[derive(Clone, Default)]
-pub(super) struct Subject {
-    pub(super) scope: Scope,
-    pub(super) guidance: Vec<Provenance>,
-    pub(super) missing_guidance: Option<Missing>,
-    pub(super) request_changes_threshold: Option<Severity>,
-    pub(super) fail_on: Option<Severity>,
-    pub(super) fingerprint: Option<Digest>,
-    pub(super) reading: Option<Reading>,
-    pub(super) carried: Option<Carried>,
-    /// They count as reviewed only in a [`Conclusion`].
-    pub(super) files: Vec<RepoPath>,
-    pub(super) omitted: Vec<Omitted>,
-    pub(super) unlisted: usize,
-    pub(super) degraded: Vec<String>,
-}
-
-/// The end of a flow whose reviewers have all answered.
-pub(super) struct Conclusion {
-    pub(super) subject: Subject,
-    pub(super) verdict: Verdict,
-    pub(super) grounded: Grounded,
-    pub(super) notes: Notes,
+pub(super) struct Ending {
+    pub(super) reach: Reach,
+    pub(super) sorted: Findings,
+    pub(super) identity: Option<Identity>,
     pub(super) summary: String,
-    /// Why it is no verdict on the whole change all the same.
-    pub(super) blocker: Option<Blocker>,
     pub(super) gate: Option<GateDetails>,
-    pub(super) reused: Option<Receipt>,
+    pub(super) rounds: Vec<Round>,
 }
 
-/// Why a flow ended without a conclusion.
-pub(super) enum Halt {
-    Refused(Error),
-    Blocked(Blocker),
+/// How far a review came.
+pub(super) enum Reach {
+    /// Its reviewers have all answered. It is blocked all the same if that leaves a file unreviewed.
+    Reviewed(Coverage),
+    /// A round was reviewed, but the loop could not go on. A failed repair or test run has no blocker.
+    Stopped(Coverage, Option<Blocker>),
+    Reused(Receipt),
     Skipped(String),
+    /// It has the findings that could be read before it was blocked.
+    Blocked(Blocker, Vec<Finding>),
 }
 
-impl Subject {
-    /// Fails if any changed file is neither to be reviewed nor excluded.
-    pub(super) fn require_whole(&self) -> Result<(), Blocker> {
-        let mut gaps = self.omitted.iter().filter(|omitted| !omitted.excluded);
-        let files = text::count(gaps.clone().count().saturating_add(self.unlisted), "file");
-        let example = match gaps.next() {
-            Some(omitted) => format!("{}: {}", omitted.path, omitted.reason),
-            None if self.unlisted > 0 => "the source could not list them all".into(),
-            None => return Ok(()),
-        };
-        Err(Blocker::new(
-            Cause::UnreviewedFiles,
-            format!(
-                "{files} could not be reviewed ({example}). To leave a file out by choice, add it to excluded_paths"
-            ),
-        ))
+impl Ending {
+    pub(super) fn new(reach: Reach, sorted: Findings, identity: Option<Identity>) -> Self {
+        Self { reach, sorted, identity, summary: String::new(), gate: None, rounds: Vec::new() }
     }
-}
 
-impl Conclusion {
-    /// It is blocked if `subject` leaves a file unreviewed.
-    pub(super) fn new(
-        subject: Subject,
-        verdict: Verdict,
-        (grounded, notes): (Grounded, Notes),
-    ) -> Self {
-        let blocker = subject.require_whole().err();
-        Self {
-            subject,
-            verdict,
-            grounded,
-            notes,
-            summary: String::new(),
-            blocker,
-            gate: None,
-            reused: None,
-        }
+    pub(super) fn blocked(blocker: Blocker) -> Self {
+        Self::new(Reach::Blocked(blocker, Vec::new()), Findings::default(), None)
     }
-}
 
-impl Run<'_> {
-    pub(super) fn finish(self, ending: Result<Conclusion, Halt>) -> Result<Outcome, Error> {
-        let Self { review, flow, staff, mut notes, so_far, started } = self;
+    /// `plan` is `None` if the run was blocked before it had one.
+    pub(super) fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
+        let Run { review, flow, staff, mut notes, started } = run;
+        let Self { reach, sorted, identity, summary, gate, rounds } = self;
         review.notify(Event::Finished);
-        let mut outcome = Outcome::new(flow);
-        let omit = |subject: &mut Subject, reason: &str, excluded| {
-            (subject.reading, subject.carried) = (None, None);
-            let files = subject.files.drain(..);
-            subject.omitted.extend(files.map(|path| Omitted {
-                path,
-                reason: reason.into(),
-                excluded,
-            }));
+        let unread =
+            |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
+        let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());
+        let (extent, mut coverage) = match reach {
+            Reach::Reviewed(mut coverage) => {
+                blocker = require_whole(&coverage).err();
+                let may_be_partial = flow == Flow::Single
+                    && review.settings.allow_partial
+                    && !coverage.reviewed.is_empty();
+                coverage
+                    .degraded
+                    .extend(blocker.take_if(|_| may_be_partial).map(|gap| gap.message));
+                (if blocker.is_some() { Extent::Failed } else { Extent::Complete }, coverage)
+            }
+            Reach::Stopped(coverage, why) => {
+                blocker = why;
+                (Extent::Failed, coverage)
+            }
+            Reach::Reused(receipt) => {
+                let chosen = |plan: &Plan| {
+                    plan.selection.omitted.iter().filter(|it| it.excluded).cloned().collect()
+                };
+                let coverage = plan.map(|plan| plan.coverage(chosen(plan), None));
+                (Extent::Reused(reused.insert(receipt).verdict), coverage.unwrap_or_default())
+            }
+            Reach::Skipped(reason) => {
+                skipped = Some(reason);
+                (Extent::Skipped, unread("the review was skipped", true))
+            }
+            Reach::Blocked(why, findings) => {
+                (blocker, incomplete) = (Some(why), findings);
+                (Extent::Failed, unread("the review was blocked", false))
+            }
         };
-        let mut subject = so_far.subject;
-        match ending {
-            Ok(conclusion) => {
-                (outcome.verdict, outcome.summary) = (Some(conclusion.verdict), conclusion.summary);
-                Grounded {
-                    findings: outcome.findings,
-                    withheld: outcome.withheld,
-                    fixed: outcome.fixed,
-                } = conclusion.grounded;
-                (outcome.gate, outcome.reused) = (conclusion.gate, conclusion.reused);
-                conclusion.blocker.into_iter().for_each(|blocker| outcome.block(blocker));
-                notes.extend(conclusion.notes);
-                subject = conclusion.subject;
-            }
-            Err(Halt::Refused(error)) => return Err(error),
-            Err(Halt::Blocked(blocker)) => {
-                outcome.block(blocker);
-                let facts: HashSet<_> = so_far.facts.iter().map(|fact| fact.id.clone()).collect();
-                (outcome.findings, outcome.incomplete_findings) = (so_far.facts, so_far.incomplete);
-                outcome.withheld = so_far.withheld;
-                outcome.incomplete_findings.retain(|finding| !facts.contains(&finding.id));
-                omit(&mut subject, "the review was blocked", false);
-            }
-            Err(Halt::Skipped(reason)) => {
-                (outcome.verdict, outcome.skipped) = (None, Some(reason));
-                (outcome.findings, outcome.withheld) = (so_far.facts, so_far.withheld);
-                omit(&mut subject, "the review was skipped", true);
+
+        let Findings { mut findings, withheld, fixed } = sorted.distinct();
+        findings = regroup(findings);
+        make_ids_unique(&mut findings, |_| false);
+        sort_for_reading(&mut findings);
+        sort_for_reading(&mut incomplete);
+        let threshold =
+            plan.map_or(Threshold::new(FailOn::Nothing), |it| it.triage.threshold.clone());
+        let was_read = !coverage.reviewed.is_empty();
+        let reading = plan.zip(identity.and_then(|it| it.basis)).filter(|_| was_read).and_then(
+            |(plan, basis)| {
+                let unread = coverage
+                    .omitted
+                    .iter()
+                    .map(|it| &it.path)
+                    .filter(|it| !plan.excluded.matches(it));
+                Reading::new(
+                    basis,
+                    plan.head().paths().len(),
+                    &Vec::from_iter(unread),
+                    plan.settings.full,
+                )
+            },
+        );
+        let (reviewer, roles, usage) = staff.finish(blocker.as_ref(), &mut notes);
+        coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
+        Outcome {
+            verdict: threshold.decide(&findings, extent),
+            skipped,
+            blocker,
+            reviewer,
+            scope: plan.map(Plan::scope).unwrap_or_default(),
+            summary,
+            findings,
+            withheld,
+            coverage,
+            guidance: plan.map(|plan| plan.guidance.provenance()).unwrap_or_default(),
+            warnings: distinct(notes.warnings),
+            usage: Spent {
+                usage,
+                elapsed_ms: review.timer.now().saturating_sub(started).as_millis() as u64,
+            },
+            request_changes_threshold: plan
+                .and_then(|plan| plan.settings.request_changes_threshold),
+            fingerprint: identity.map(|identity| identity.fingerprint),
+            reused,
+            gate,
+            rounds,
+            incomplete_findings: incomplete,
+            roles,
+            fail_on: threshold.lowest_failing(),
+            fixed,
+            reading,
+            ..Outcome::new(flow)
+        }
+    }
+}
+
+impl Halt {
+    /// Ends a run that has no plan.
+    pub(super) fn outcome(self, run: Run<'_>) -> Result<Outcome, Error> {
+        match self {
+            Self::Blocked(blocker) => Ok(Ending::blocked(blocker).outcome(run, None)),
+            Self::Refused(error) => {
+                run.review.notify(Event::Finished);
+                Err(error)
             }
         }
-        sort_for_reading(&mut outcome.findings);
-        sort_for_reading(&mut outcome.incomplete_findings);
-
-        let report = staff.finish(outcome.blocker.as_ref(), &mut notes);
-        (outcome.reviewer, outcome.roles, outcome.usage.usage) = report;
-        subject.omitted.sort_by(|a, b| a.path.cmp(&b.path));
-        outcome.coverage = Coverage {
-            reviewed: subject
-                .files
-                .iter()
-                .map(|path| path.to_string_lossy().into_owned())
-                .collect(),
-            omitted: subject.omitted,
-            unlisted: subject.unlisted,
-            degraded: distinct([subject.degraded, notes.degraded].concat()),
-            missing_guidance: subject.missing_guidance,
-            carried: subject.carried,
-        };
-        outcome.reading = subject.reading;
-        (outcome.scope, outcome.guidance) = (subject.scope, subject.guidance);
-        outcome.request_changes_threshold = subject.request_changes_threshold;
-        outcome.fail_on = subject.fail_on;
-        (outcome.fingerprint, outcome.rounds) = (subject.fingerprint, so_far.rounds);
-        outcome.warnings = distinct(notes.warnings);
-        outcome.usage.elapsed_ms = review.timer.now().saturating_sub(started).as_millis() as u64;
-        Ok(outcome)
     }
+}
+
+/// Fails if any changed file is neither reviewed nor excluded.
+pub(super) fn require_whole(coverage: &Coverage) -> Result<(), Blocker> {
+    let example = match coverage.omitted.iter().find(|omitted| !omitted.excluded) {
+        Some(omitted) => format!("{}: {}", omitted.path, omitted.reason),
+        None if coverage.unlisted > 0 => "the source could not list them all".into(),
+        None => return Ok(()),
+    };
+    let files = text::count(coverage.unreviewed(), "file");
+    Err(Blocker::new(
+        Cause::UnreviewedFiles,
+        format!(
+            "{files} could not be reviewed ({example}). To leave a file out by choice, add it to excluded_paths"
+        ),
+    ))
+}
+
+/// Returns the coverage of a review in which no reviewer answered for any file.
+fn unread(plan: &Plan, reason: &str, excluded: bool) -> Coverage {
+    let omit =
+        |file: &FileDiff| Omitted { path: file.path().clone(), reason: reason.into(), excluded };
+    plan.coverage(
+        plan.selection.omitted.iter().cloned().chain(plan.files().map(omit)).collect(),
+        None,
+    )
 }
 
 fn distinct(mut lines: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     lines.retain(|line| seen.insert(line.clone()));
     lines
-}
-
-impl From<Blocker> for Halt {
-    fn from(blocker: Blocker) -> Self {
-        Self::Blocked(blocker)
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Refused(error)
-    }
-}
-
-impl From<SourceError> for Halt {
-    fn from(error: SourceError) -> Self {
-        match error {
-            SourceError::Precondition(_) => Self::Refused(error.into()),
-            error => Self::Blocked(error.into()),
-        }
-    }
 }

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{plan::Plan, prompts::Job, run::Run};
+use super::{
+    prompts::{Job, Prompts},
+    run::Run,
+};
 use crate::reviewer::Usage;
 
 /// The first turn of each call that a review is sure to make, at four bytes a token.
@@ -27,26 +30,32 @@ pub struct Estimate {
     pub warnings: Vec<String>,
 }
 
-impl Run<'_> {
+impl Estimate {
     /// The estimate for a person, of those of `jobs` that would be sent.
-    pub(super) fn forecast(&self, plan: &Plan, jobs: &[Job]) -> Estimate {
+    pub(super) fn forecast(run: &Run<'_>, prompts: &Prompts<'_>, jobs: &[Job]) -> Self {
         let is_kept = |job: &Job| {
-            self.checkpoint_key(job).and_then(|key| self.staff.resumed.get(key)).is_some()
+            run.staff
+                .checkpoint_key(&job.role, &job.prompt)
+                .and_then(|key| run.staff.resumed.get(key))
+                .is_some()
         };
-        let mut estimate = self.estimate(jobs.iter().filter(|job| !is_kept(job)));
-        let too_dear = self.staff.meter.afford(estimate.cost_usd.unwrap_or(0.0)).err();
-        estimate.warnings =
-            plan.forecast().into_iter().chain(too_dear.map(|error| error.to_string())).collect();
+        let mut estimate = Self::of(run, jobs.iter().filter(|job| !is_kept(job)));
+        let too_dear = run.staff.meter.afford(estimate.cost_usd.unwrap_or(0.0)).err();
+        estimate.warnings = prompts
+            .warnings(run)
+            .into_iter()
+            .chain(too_dear.map(|error| error.to_string()))
+            .collect();
         estimate
     }
 
-    pub(super) fn estimate<'j>(&self, jobs: impl IntoIterator<Item = &'j Job>) -> Estimate {
-        let mut estimate = Estimate { cost_usd: Some(0.0), ..Estimate::default() };
+    pub(super) fn of<'j>(run: &Run<'_>, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
+        let mut estimate = Self { cost_usd: Some(0.0), ..Self::default() };
         let (mut openings, mut cached) = (HashSet::new(), HashSet::new());
         for job in jobs {
             // An opening is known by its address, as all prompts for one part share one string.
             let [opening, _] = job.prompt.parts();
-            let model = self.staff.profile(&job.role).and_then(|profile| profile.model);
+            let model = run.staff.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);
             openings.insert(opening.as_ptr());
             if !cached.insert((opening.as_ptr(), model)) {
@@ -55,9 +64,9 @@ impl Run<'_> {
             estimate.calls += 1;
             estimate.input_tokens += usage.input_tokens;
             estimate.cacheable_tokens += usage.cached_tokens;
-            let cost = estimate.cost_usd.zip(self.staff.price(&job.role));
+            let cost = estimate.cost_usd.zip(run.staff.price(&job.role));
             estimate.cost_usd = cost.map(|(sum, price)| sum + price.of(usage));
         }
-        Estimate { parts: openings.len(), ..estimate }
+        Self { parts: openings.len(), ..estimate }
     }
 }

@@ -1,10 +1,14 @@
 //! Paths in which a named check's findings do not count. They stay in the report.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Error, Review};
+use super::Error;
 use crate::{
-    checks::BuiltIn, finding::Finding, guidance::Globs, notes::Notes, settings::Settings,
+    checks::{BuiltIn, Check},
+    finding::Finding,
+    guidance::Globs,
+    notes::Notes,
+    settings::Settings,
     triage::Filter,
 };
 
@@ -16,11 +20,11 @@ impl Exemptions {
     /// warning and no error, as a linter may run in one place and not in another.
     pub(super) fn new(
         settings: &Settings,
-        review: &Review,
+        checks: &[Arc<dyn Check>],
         notes: &mut Notes,
     ) -> Result<Self, Error> {
         const MAX_WARNINGS: usize = 5;
-        let others = review.checks[1..].iter().map(|check| check.name());
+        let others = checks[1..].iter().map(|check| check.name());
         let known = Vec::from_iter(BuiltIn::NAMES.into_iter().chain(others));
         let mut patterns = BTreeMap::<_, Vec<_>>::new();
         for (check, paths) in &settings.exempt_paths {

@@ -1,43 +1,45 @@
 //! Has a round's findings accepted or rejected.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
-use super::{RepairError, Rounds, plan::Plan, run::Run};
+use super::{RepairError, Repairer, error::Failure, plan::Plan, run::Run};
 use crate::{
     finding::Finding,
     report::{Blocker, Cause, Decision, Ruled},
     time::Deadline,
 };
 
-/// A decision for each finding, in their order.
+/// Returns a decision for each finding, in their order. The judge is asked about those that `counts`.
 pub(super) async fn judge(
     run: &mut Run<'_>,
     plan: &Plan,
-    rounds: &Rounds,
+    repairer: &dyn Repairer,
+    limit: Duration,
     findings: &[Finding],
-) -> Result<Vec<Decision>, Blocker> {
-    let invalid =
-        |problem: String| Blocker::new(Cause::InvalidDecisions, format!("the judge {problem}"));
-    let counts = |finding: &Finding| plan.criteria.bar.fails(finding);
+    counts: impl Fn(&Finding) -> bool,
+) -> Result<Vec<Decision>, Failure> {
+    let invalid = |problem: String| {
+        Failure::from(Blocker::new(Cause::InvalidDecisions, format!("the judge {problem}")))
+    };
     let judged: Vec<_> = findings.iter().filter(|finding| counts(finding)).cloned().collect();
     let mut given = Vec::new();
     if !judged.is_empty() {
-        given = match Deadline::after(&run.review.timer, rounds.repair_timeout)
-            .race(rounds.repairer.judge(&judged))
-            .await
+        given = match Deadline::after(&run.review.timer, limit).race(repairer.judge(&judged)).await
         {
             Some(Ok(decisions)) => decisions,
             Some(Err(RepairError::Invalid(problem))) => {
                 return Err(invalid(format!("is unreadable: {problem}")));
             }
             Some(Err(error)) => {
-                return Err(Blocker::new(Cause::JudgeFailed, format!("the judge failed: {error}")));
+                return Err(
+                    Blocker::new(Cause::JudgeFailed, format!("the judge failed: {error}")).into()
+                );
             }
-            None => return Err(Blocker::timeout("the judge", rounds.repair_timeout)),
+            None => return Err(Blocker::timeout("the judge", limit).into()),
         };
         // The workspace is checked again, or a judge that edits would get a pass for code that
         // nobody reviewed.
-        run.guard(plan).await.inspect_err(|_| run.so_far.incomplete.clear())?;
+        run.guard(plan).await.map_err(Failure::void)?;
     }
     if given.len() != judged.len() {
         return Err(invalid(format!(

@@ -1,21 +1,42 @@
 //! A plan, laid out in parts that fit its reviewers.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use super::plan::Plan;
+use super::{plan::Plan, run::Run};
 use crate::{
-    change::CommitId,
+    change::{CommitId, Document, FileDiff, RepoPath},
     finding::Finding,
-    prompt::{self, Assignment, Context, Layout, Part, Prompt, Study},
+    ledger::Revisit,
+    prompt::{self, Assignment, Context, Layout, Part, Prompt, Reader, Study},
+    report::Coverage,
     reviewer::Form,
     role::RoleName,
+    source::Snapshot,
     text,
+    time::Deadline,
 };
 
-pub(super) struct Prompts {
-    /// Without the files that found no place.
-    pub(super) plan: Plan,
+/// Past this, the prompt does without what syntax would add.
+const STUDY: Duration = Duration::from_secs(5 * 60);
+
+pub(super) struct Prompts<'a> {
+    pub(super) plan: &'a Plan,
+    /// What a review by these prompts covers. A file that found no place in them is unreviewed.
+    pub(super) coverage: Coverage,
+    view: Arc<dyn Snapshot>,
     parts: Vec<Part>,
+}
+
+/// What a flow adds to its plan for the prompts.
+#[derive(Default)]
+pub(super) struct Extras<'a> {
+    /// The findings of the operator's checks.
+    pub(super) checked: &'a [Finding],
+    pub(super) document: Option<Document>,
+    /// The files that an earlier review still answers for are left out.
+    pub(super) revisit: Option<&'a Revisit>,
+    /// A round's verified payload. Its reviewer reads that, and gets the change in one part.
+    pub(super) payload: Option<Arc<dyn Snapshot>>,
 }
 
 /// The room kept in a model's context for what a later stage adds: a finding, or a list of them.
@@ -26,39 +47,60 @@ pub(super) struct Job {
     pub(super) role: RoleName,
     pub(super) prompt: Prompt,
     pub(super) form: Form,
+    /// The files that its reviewer may read.
+    pub(super) view: Arc<dyn Snapshot>,
 }
 
-impl Prompts {
+impl<'a> Prompts<'a> {
     /// Renders the prompts' openings. Room is left for the longest of `roles`' contracts.
-    pub(super) fn new(
-        mut plan: Plan,
-        context_tokens: Option<u64>,
+    pub(super) async fn new(
+        run: &mut Run<'_>,
+        plan: &'a Plan,
+        extras: Extras<'_>,
         roles: &[Assignment<'_>],
     ) -> Self {
-        let longest_line = coverage_line(&plan, &"x".repeat(64));
+        let Extras { checked, document, revisit, payload } = extras;
+        let is_due = |file: &&FileDiff| {
+            plan.skip.is_none() && !revisit.is_some_and(|it| it.carried.contains(file.path()))
+        };
+        let longest_line = coverage_line(plan, &"x".repeat(64));
         let closings =
             roles.iter().map(|role| prompt::closing(&plan.guidance, role, Some(&longest_line)));
         let layout = Layout {
             max_diff_bytes: plan.settings.max_diff_bytes,
-            max_parts: plan.settings.max_parts,
-            max_prompt_bytes: prompt_bytes(context_tokens),
+            max_parts: if payload.is_some() { 1 } else { plan.settings.max_parts },
+            max_prompt_bytes: run.staff.prompt_bytes(),
             closing_bytes: closings.map(|closing| closing.len()).max().unwrap_or(0),
         };
-        let mut omitted = std::mem::take(&mut plan.omitted);
+        let view = payload.unwrap_or_else(|| Arc::clone(&plan.change.snapshot));
         let context = Context {
             change: &plan.change,
-            documents: &plan.settings.context,
-            lockfiles: &plan.lockfiles,
-            facts: &plan.facts,
-            study: &plan.study,
-            revisit: plan.revisit.as_ref(),
+            documents: &Vec::from_iter(plan.settings.context.iter().cloned().chain(document)),
+            lockfiles: &plan.selection.lockfiles,
+            facts: checked,
+            study: &Box::pin(study(
+                run,
+                plan,
+                &Vec::from_iter(plan.files().filter(is_due)),
+                &*view,
+            ))
+            .await,
+            revisit,
         };
-        let parts = layout.parts(&Vec::from_iter(plan.shown()), context, &mut omitted);
-        let placed: HashSet<_> = parts.iter().flat_map(|part| &part.paths).collect();
-        let files = plan.change.diff.files();
-        plan.selected.retain(|&index| placed.contains(files[index].path()));
-        (plan.omitted, plan.study) = (omitted, Study::default());
-        Self { plan, parts }
+        let (shown, mut omitted) =
+            (plan.shown().map(|(file, _)| file), plan.selection.omitted.clone());
+        let parts = layout.parts(&Vec::from_iter(shown.filter(is_due)), context, &mut omitted);
+        Self { plan, coverage: plan.coverage(omitted, revisit), view, parts }
+    }
+
+    /// Returns what a run with these prompts would warn of, and the files that it would leave unreviewed.
+    pub(super) fn warnings(&self, run: &Run<'_>) -> Vec<String> {
+        let skip = self.plan.skip.iter().map(|skip| format!("nothing to review: {}", skip.reason));
+        let unreviewed = self.coverage.omitted.iter().filter(|omitted| !omitted.excluded);
+        let unreviewed =
+            unreviewed.map(|it| format!("{} would be unreviewed: {}", it.path, it.reason));
+        let warnings = self.plan.notes.warnings.iter().chain(&run.notes.warnings);
+        warnings.cloned().chain(skip).chain(unreviewed).collect()
     }
 
     /// A job for each part of the change.
@@ -81,6 +123,7 @@ impl Prompts {
         let file = self
             .plan
             .shown()
+            .map(|(file, _)| file)
             .take_while(|_| holding.len() > 1)
             .filter(|file| *file.path() == finding.path)
             .last();
@@ -91,17 +134,44 @@ impl Prompts {
 
     fn job(&self, part: &Part, assignment: &Assignment<'_>) -> Job {
         let Assignment { role, shape, proves_coverage, .. } = assignment.clone();
-        let coverage_line = proves_coverage.then(|| coverage_line(&self.plan, role.as_str()));
+        let coverage_line = proves_coverage.then(|| coverage_line(self.plan, role.as_str()));
         let prompt = Prompt::new(part, &self.plan.guidance, assignment, coverage_line.as_deref());
-        Job { role, prompt, form: Form { shape, coverage_line } }
+        Job { role, prompt, form: Form { shape, coverage_line }, view: Arc::clone(&self.view) }
     }
 }
 
-/// The most that a prompt can hold in a window of `context_tokens`.
-pub(super) fn prompt_bytes(context_tokens: Option<u64>) -> usize {
-    // Three bytes a token is cautious for code, and a quarter is left for tools and the answer.
-    let window = context_tokens.map(|tokens| tokens.saturating_mul(3) / 4 * 3);
-    window.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
+/// Reads `files` by their syntax, and warns of what that had to do without.
+async fn study(
+    run: &mut Run<'_>,
+    plan: &Plan,
+    files: &[&FileDiff],
+    snapshot: &dyn Snapshot,
+) -> Study {
+    let Some(outline) = &run.review.outline else { return Study::default() };
+    let languages =
+        HashSet::<_>::from_iter(files.iter().filter_map(|it| outline.language(it.path())));
+    let omitted = HashSet::<_>::from_iter(plan.selection.omitted.iter().map(|it| it.path.clone()));
+    let (excluded, grammars) = (plan.excluded.clone(), Arc::clone(outline));
+    // What is kept out of the diff does not come in beside it.
+    let wanted = Arc::new(move |path: &RepoPath| {
+        grammars.language(path).is_some_and(|language| languages.contains(language))
+            && !excluded.matches(path)
+            && !omitted.contains(path)
+    });
+    let reader = Reader { outline: &**outline, snapshot, wanted };
+    let deadline = Deadline::after(&run.review.timer, STUDY.min(plan.settings.timeout));
+    let (study, warning) =
+        match deadline.limit("reading the syntax", Study::new(files, &reader)).await {
+            Ok((study, error)) => (
+                study,
+                error.map(|error| {
+                    format!("the prompt has no definitions or callers from other files: {error}")
+                }),
+            ),
+            Err(late) => (Study::default(), Some(late.message)),
+        };
+    run.notes.warnings.extend(warning);
+    study
 }
 
 /// Tells a later reviewer what was found, in about `room` bytes. The gravest come first.
@@ -128,7 +198,7 @@ pub(super) fn already_reported<'a>(
     format!("These have been reported, so do not repeat them:\n\n{}", prompt::data(&list))
 }
 
-fn coverage_line(plan: &Plan, role: &str) -> String {
+pub(super) fn coverage_line(plan: &Plan, role: &str) -> String {
     let name = |id: &Option<CommitId>| id.as_ref().map_or("0".repeat(40), CommitId::to_string);
     let pins = &plan.change.pins;
     format!("COVERAGE_OK {role} {}...{} {}", name(&pins.merge_base), name(&pins.head), plan.packet)

@@ -1,40 +1,60 @@
 //! Review and repair, in rounds.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
+
+use tracing::Instrument as _;
 
 use super::{
     Error, Event, Review,
-    ending::{Conclusion, Halt},
+    case::Case,
+    ending::{Ending, Reach, require_whole},
+    error::{Failure, Halt},
     judgement,
     plan::Plan,
-    prompts::Prompts,
+    prompts::{Extras, Prompts},
     repairer::{Repairer, failing_tests, repair_and_test},
     run::Run,
+    stage::Stage,
 };
 use crate::{
-    change::{CommitId, Diff},
-    finding::{FailOn, Finding, Severity},
+    change::{CommitId, Diff, Document},
+    finding::{FailOn, Finding, Severity, Withheld, WithheldCause},
     prompt::{Assignment, Shape},
-    report::{Blocker, Cause, Decision, Flow, Round, Ruled, Verdict},
+    report::{Blocker, Cause, Flow, Outcome, Round, Ruled, Verdict},
     role::RoleName,
     source::Change,
-    triage::Bar,
+    verdict::Threshold,
     workspace::{Mismatch, MismatchKind, Payload},
 };
 
 const REVIEWER: Assignment<'static> =
     Assignment { role: RoleName::Reviewer, shape: Shape::Review, brief: "", proves_coverage: true };
 
-const NO_REPAIR: &str = "the repair changed nothing";
-
 /// How [`Review::rounds`](super::Review::rounds) runs.
 #[derive(Clone)]
 pub struct Rounds {
-    pub(super) repairer: Arc<dyn Repairer>,
+    repairer: Arc<dyn Repairer>,
     max_rounds: u32,
     /// `None` until the operator sets it.
     fail_on: Option<FailOn>,
-    pub(super) repair_timeout: Duration,
+    repair_timeout: Duration,
+}
+
+/// What a round reviews.
+struct Attempt {
+    plan: Plan,
+    /// The output of the tests that passed after the last repair.
+    tests: Option<Document>,
+}
+
+/// Why no round follows the one that has just been judged.
+enum Stop {
+    /// Nothing is left that calls for another.
+    Done,
+    /// The repair or the tests failed. Any lines after the first are a program's output.
+    Failed(String),
+    Blocked(Blocker),
+    Refused(Error),
 }
 
 impl Rounds {
@@ -72,99 +92,97 @@ impl Rounds {
         Self { repair_timeout, ..self }
     }
 
-    fn bar(&self) -> Bar {
-        Bar::new(self.fail_on.unwrap_or(FailOn::AtLeast(Severity::Low)))
-    }
-
-    /// Whether the change may pass with these `accepted` findings unrepaired.
-    fn can_leave<'a>(&self, plan: &Plan, accepted: impl IntoIterator<Item = &'a Finding>) -> bool {
-        self.fail_on.is_none()
-            && plan.team_fail_on != Some(Severity::Low)
-            && accepted.into_iter().all(|finding| finding.severity == Severity::Low)
+    fn threshold(&self) -> Threshold {
+        Threshold::new(self.fail_on.unwrap_or(FailOn::AtLeast(Severity::Medium)))
     }
 }
 
-pub(super) fn start<'a>(review: &'a Review, rounds: &Rounds) -> Result<Run<'a>, Error> {
-    let run = Run::new(review, Flow::Rounds, vec![RoleName::Reviewer], None)?;
-    run.staff.require_model("a review-and-fix loop")?;
-    if !(1..=Rounds::LIMIT).contains(&rounds.max_rounds) {
-        return Err(Error::Settings(format!("max_rounds must be from 1 to {}", Rounds::LIMIT)));
+impl Review {
+    /// Reviews and repairs in rounds, until one has no accepted finding.
+    pub async fn rounds(&self, rounds: &Rounds) -> Result<Outcome, Error> {
+        let run = Run::new(self, Flow::Rounds, vec![RoleName::Reviewer], None)?;
+        run.staff.require_model("a review-and-fix loop")?;
+        if !(1..=Rounds::LIMIT).contains(&rounds.max_rounds) {
+            return Err(Error::Settings(format!("max_rounds must be from 1 to {}", Rounds::LIMIT)));
+        }
+        Box::pin(review(run, rounds))
+            .instrument(tracing::info_span!("review", flow = "rounds"))
+            .await
     }
-    Ok(run)
 }
 
-pub(super) async fn run(run: &mut Run<'_>, rounds: &Rounds) -> Result<Conclusion, Halt> {
-    let first = Change { threads: Vec::new(), ..run.capture().await? };
-    let mut plan = run.plan(first.clone(), rounds.bar()).await?;
-    if let Some(reason) = plan.skip_reason() {
-        return run.check_only(plan, reason).await;
-    }
-    let (mut number, mut payload) = (0, None);
-    loop {
-        number += 1;
-        run.review.notify(Event::Round(number));
-        let facts = run.check(&mut plan).await?;
-        let verified = payload.insert(transport(run, &plan, payload.as_ref()).await?);
-        plan.view = Arc::new(verified.clone());
-        let (prompts, mut conclusion) = round(run, plan, facts, rounds, number, verified).await?;
-        let accepted = &conclusion.grounded.findings;
-        if accepted.is_empty() {
-            if number == 1
-                && let Some(why) =
-                    failing_tests(run.review, &*rounds.repairer, rounds.repair_timeout).await
-            {
-                return Ok(ended(conclusion, number, &why));
-            }
-            let is_uncommitted = conclusion.subject.scope.uncommitted;
-            conclusion.notes.warnings.extend(
-                is_uncommitted.then(|| "this pass covers edits that are not committed yet".into()),
-            );
-            return Ok(conclusion);
+async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
+    let planning = async {
+        let first = Change { threads: Vec::new(), ..run.capture().await? };
+        if !first.ledger.entries.is_empty() {
+            run.staff.try_to_seat(RoleName::Grouper);
         }
-        if number == rounds.max_rounds {
-            let message = format!(
-                "round {number} still has accepted findings, and no further repair was made"
-            );
-            return Ok(Conclusion {
-                blocker: Some(Blocker::new(Cause::RoundLimit, message)),
-                ..conclusion
-            });
+        Ok::<_, Halt>((run.plan(first.clone(), rounds.threshold()).await?, first))
+    };
+    let (mut attempt, first) = match planning.await {
+        Ok((plan, first)) => (Attempt { plan, tests: None }, first),
+        Err(halt) => return halt.outcome(run),
+    };
+    let (mut done, mut payload) = (Vec::new(), None);
+    let ending = loop {
+        let (number, plan) = (done.len() as u32 + 1, &attempt.plan);
+        if plan.skip.is_none() {
+            run.review.notify(Event::Round(number));
         }
-        match repair(run, &prompts.plan, &first, rounds, accepted).await {
-            Ok(repaired) => plan = repaired,
-            // The last round's findings stay in the report, as a repair has been made for them.
-            Err(Halt::Blocked(blocker)) => {
-                return Ok(Conclusion { blocker: Some(blocker), ..conclusion });
+        let case = match Case::begin(&mut run, plan, None).await {
+            ControlFlow::Continue(case) => case,
+            ControlFlow::Break(ending) => break *ending,
+        };
+        let payload = match transport(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
+            Ok(verified) => payload.insert(verified),
+            Err(Halt::Blocked(blocker)) => break case.blocked(&mut run, blocker.into()).await,
+            Err(refusal) => return refusal.outcome(run),
+        };
+        let (ending, judged) =
+            match round(&mut run, &case, rounds, number, attempt.tests.clone(), payload).await {
+                Ok(reviewed) => reviewed,
+                Err(failure) => break case.blocked(&mut run, failure).await,
+            };
+        done.push(judged);
+        let coverage = plan.coverage(plan.selection.omitted.clone(), None);
+        match next(&mut run, plan, &first, rounds, number, &ending.sorted.findings).await {
+            Ok(repaired) => attempt = repaired,
+            Err(Stop::Done) => {
+                let warning = "this pass covers edits that are not committed yet";
+                run.notes.warnings.extend(plan.scope().uncommitted.then(|| warning.into()));
+                break ending;
             }
-            Err(Halt::Skipped(ending))
-                if ending == NO_REPAIR && rounds.can_leave(&prompts.plan, accepted) =>
-            {
-                conclusion.subject.fail_on = Some(Severity::Medium);
-                return Ok(Conclusion { verdict: Verdict::Pass, ..conclusion });
+            Err(Stop::Failed(why)) => {
+                let brief = why.lines().next().unwrap_or_default().trim_end_matches(':');
+                run.notes.warnings.push(format!("the loop ended after round {number}: {brief}"));
+                let stop = if why.contains('\n') { "" } else { "." };
+                let summary = format!("The loop ended after round {number}: {why}{stop}");
+                break Ending { reach: Reach::Stopped(coverage, None), summary, ..ending };
             }
-            Err(Halt::Skipped(ending)) => return Ok(ended(conclusion, number, &ending)),
-            Err(refusal) => return Err(refusal),
+            // The last round's findings stay in the report, as a repair may have been made for them.
+            Err(Stop::Blocked(blocker)) => {
+                break Ending { reach: Reach::Stopped(coverage, Some(blocker)), ..ending };
+            }
+            Err(Stop::Refused(error)) => return Halt::Refused(error).outcome(run),
         }
         run.notes.degraded.clear();
-    }
-}
-
-/// A failure, after round `number`. Any lines of `why` after the first are a program's output.
-fn ended(mut conclusion: Conclusion, number: u32, why: &str) -> Conclusion {
-    let brief = why.lines().next().unwrap_or_default().trim_end_matches(':');
-    conclusion.notes.warnings.push(format!("the loop ended after round {number}: {brief}"));
-    let stop = if why.contains('\n') { "" } else { "." };
-    let summary = format!("The loop ended after round {number}: {why}{stop}");
-    Conclusion { summary, verdict: Verdict::NeedsFixes, ..conclusion }
+    };
+    Ok(Ending { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)))
 }
 
 /// Builds and verifies a round's payload: from what earlier rounds hold, or failing that, once more
 /// from nothing. Both happen before any reviewer starts.
-async fn transport(run: &Run<'_>, plan: &Plan, earlier: Option<&Payload>) -> Result<Payload, Halt> {
+async fn transport(
+    run: &Run<'_>,
+    plan: &Plan,
+    tests: Option<&Document>,
+    earlier: Option<&Payload>,
+) -> Result<Payload, Halt> {
     let manifest = plan.change.manifest.clone().ok_or(Error::Settings(
         "a review-and-fix loop needs a work tree, not commits, as its source".into(),
     ))?;
-    let manifest = manifest.with_context(&plan.settings.context);
+    let manifest =
+        manifest.with_context(&Vec::from_iter(plan.settings.context.iter().chain(tests).cloned()));
     let mut mismatches = Vec::new();
     for earlier in [earlier, None] {
         let transfer =
@@ -178,73 +196,120 @@ async fn transport(run: &Run<'_>, plan: &Plan, earlier: Option<&Payload>) -> Res
     Err(Blocker::from(mismatches).into())
 }
 
-/// Reviews and judges. The conclusion's findings are the accepted ones.
+/// Reviews and judges. The ending's findings are the accepted ones.
 async fn round(
     run: &mut Run<'_>,
-    mut plan: Plan,
-    facts: Vec<Finding>,
+    case: &Case<'_>,
     rounds: &Rounds,
     number: u32,
+    tests: Option<Document>,
     payload: &Payload,
-) -> Result<(Prompts, Conclusion), Blocker> {
-    let whole = plan.subject();
-    plan.settings.max_parts = 1;
-    let prompts = run.prepare(plan, &[REVIEWER]).await?;
-    let plan = &prompts.plan;
+) -> Result<(Ending, Round), Failure> {
+    let plan = case.plan;
+    let extras = Extras {
+        checked: &case.told,
+        document: tests,
+        revisit: None,
+        payload: Some(Arc::new(payload.clone())),
+    };
+    let prompts = Prompts::new(run, plan, extras, &[REVIEWER]).await;
+    run.staff.attest().await?;
     if !run.staff.is_attested() || run.review.replay.is_some() {
         let message = "the rounds need a live reviewer that is attested read-only, so this one was not launched; use a model's endpoint, or Claude Code";
-        return Err(Blocker::new(Cause::UnattestedReviewer, message));
+        return Err(Blocker::new(Cause::UnattestedReviewer, message).into());
     }
-    whole.require_whole()?;
-    if plan.files().count() < whole.files.len() {
+    require_whole(&plan.coverage(plan.selection.omitted.clone(), None))?;
+    if prompts.coverage.unreviewed() > 0 {
         let message = "the change does not fit one reviewer, and the rounds do not split it: raise max_diff_bytes or name fewer paths";
-        return Err(Blocker::new(Cause::ChangeTooLarge, message));
+        return Err(Blocker::new(Cause::ChangeTooLarge, message).into());
     }
-    let answer = run
-        .review_stage("reviewing", &prompts, prompts.jobs(&REVIEWER), plan.settings.timeout)
-        .await?;
-    let mut triage = plan.triage(&[]).await;
-    let findings = triage.admit([facts, answer.findings].concat()).await;
-    run.so_far.incomplete.clone_from(&findings);
+    let stage = Stage {
+        name: "reviewing",
+        plan,
+        jobs: prompts.jobs(&REVIEWER),
+        limit: plan.settings.timeout,
+    };
+    let answer = stage.reviews(run).await?;
+    let execution_id = run.staff.last_execution.clone();
+    let mut sorted = case.admit(run, case.checked.clone(), answer.findings).await?.sorted;
 
-    let mut decisions = judgement::judge(run, plan, rounds, &findings).await?;
-    let accepted =
-        findings.iter().zip(&mut decisions).filter(|(_, it)| it.decision == Ruled::Accept);
-    let accepted = Vec::from_iter(accepted);
-    if (number > 1 || rounds.max_rounds == 1)
-        && rounds.can_leave(plan, accepted.iter().map(|(finding, _)| *finding))
-    {
-        for (finding, decision) in accepted {
-            *decision = Decision::reject(
-                finding,
-                "only low findings are left, which start no further round",
-            );
+    let findings = std::mem::take(&mut sorted.findings);
+    let counts =
+        |finding: &Finding| rounds.fail_on.is_none() || plan.triage.threshold.fails(finding);
+    let judging =
+        judgement::judge(run, plan, &*rounds.repairer, rounds.repair_timeout, &findings, counts);
+    let decisions = judging.await.map_err(|failure| failure.after(&findings))?;
+    for (finding, decision) in findings.iter().cloned().zip(&decisions) {
+        match (decision.decision, &decision.evidence) {
+            (Ruled::Reject, Some(why)) => {
+                sorted.withheld.push(Withheld::new(finding, WithheldCause::Rejected, why))
+            }
+            _ => sorted.findings.push(finding),
         }
     }
-    let accepted = triage.with_decisions(findings.clone(), &decisions);
-    run.so_far.rounds.push(Round {
-        number,
-        snapshot_id: payload.manifest().snapshot_id(),
-        execution_id: run.staff.last_execution.clone(),
-        blobs_transferred: payload.transferred,
-        findings,
-        decisions,
-    });
-    let conclusion =
-        Conclusion::new(whole, plan.criteria.bar.verdict(&accepted), triage.finish(accepted));
-    Ok((prompts, Conclusion { summary: answer.summary, ..conclusion }))
+    let (snapshot_id, blobs_transferred) = (payload.manifest().snapshot_id(), payload.transferred);
+    let ending = Ending {
+        summary: answer.summary,
+        ..case.ending(Reach::Reviewed(prompts.coverage), sorted)
+    };
+    Ok((
+        ending,
+        Round { number, snapshot_id, execution_id, blobs_transferred, findings, decisions },
+    ))
 }
 
-/// The plan for the next round. It is skipped, with the reason, if there is to be none.
-async fn repair(
+/// Has the findings that round `number` has `accepted` repaired, if they call for that.
+async fn next(
     run: &mut Run<'_>,
     before: &Plan,
     first: &Change,
     rounds: &Rounds,
+    number: u32,
     accepted: &[Finding],
-) -> Result<Plan, Halt> {
-    let repairing = repair_and_test(run.review, &*rounds.repairer, rounds.repair_timeout, accepted);
-    let evidence = repairing.await.map_err(Halt::Skipped)?;
+) -> Result<Attempt, Stop> {
+    let (review, repairer, limit) = (run.review, &*rounds.repairer, rounds.repair_timeout);
+    let passes = before.triage.threshold.verdict(accepted) == Verdict::Pass;
+    // Findings that fail nothing are repaired only after the first round.
+    if accepted.is_empty() || (passes && (number > 1 || rounds.max_rounds == 1)) {
+        let failure = if number == 1 { failing_tests(review, repairer, limit).await } else { None };
+        return Err(failure.map_or(Stop::Done, Stop::Failed));
+    }
+    if number == rounds.max_rounds {
+        let message =
+            format!("round {number} still has accepted findings, and no further repair was made");
+        return Err(Stop::Blocked(Blocker::new(Cause::RoundLimit, message)));
+    }
+    let tests = repair_and_test(review, repairer, limit, accepted).await.map_err(Stop::Failed)?;
+    let plan = recapture(run, first, rounds).await.map_err(|halt| match halt {
+        Halt::Blocked(blocker) => Stop::Blocked(blocker),
+        Halt::Refused(error) => Stop::Refused(error),
+    })?;
+    // A file that leaves the change gets a warning. Reverting it is a repair and making git ignore
+    // it is not, but from here they look alike.
+    let has = |plan: &Plan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
+    let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
+    run.notes.warnings.extend(left.map(|Finding { path, .. }| {
+        format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
+    }));
+    let content = |plan: &Plan| Diff::new(plan.files().cloned().collect()).packet_sha256();
+    // For a built-in check's finding, any new diff or commit is a repair: the checks also read
+    // excluded files and the history.
+    let whole = |plan: &Plan| (plan.packet, plan.change.pins.head.clone());
+    let may_mend_a_check = accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
+        && whole(&plan) != whole(before);
+    if plan.skip.is_some() {
+        Err(Stop::Failed("the repair emptied the change".into()))
+    } else if content(&plan) != content(before) || may_mend_a_check {
+        Ok(Attempt { plan, tests })
+    } else if passes {
+        Err(Stop::Done)
+    } else {
+        Err(Stop::Failed("the repair changed nothing".into()))
+    }
+}
+
+/// Plans the change as a repair has left it.
+async fn recapture(run: &mut Run<'_>, first: &Change, rounds: &Rounds) -> Result<Plan, Halt> {
     let now = run
         .timed("capturing the change", run.review.source.capture())
         .await?
@@ -264,28 +329,7 @@ async fn repair(
     let Change { pins, diff, snapshot, manifest, degraded, .. } = now;
     let change =
         Change { pins, diff, snapshot, manifest, degraded, commits_after_repair, ..first.clone() };
-    let mut plan = run.plan(change, rounds.bar()).await?;
-    plan.settings.context.extend(evidence);
-    // A file that leaves the change gets a warning. Reverting it is a repair and making git ignore
-    // it is not, but from here they look alike.
-    let has = |plan: &Plan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
-    let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
-    run.notes.warnings.extend(left.map(|Finding { path, .. }| {
-        format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
-    }));
-    let content = |plan: &Plan| Diff::new(plan.files().cloned().collect()).packet_sha256();
-    // For a built-in check's finding, any new diff or commit is a repair: the checks also read
-    // excluded files and the history.
-    let whole = |plan: &Plan| (plan.packet, plan.change.pins.head.clone());
-    let may_mend_a_check = accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
-        && whole(&plan) != whole(before);
-    if plan.skip_reason().is_some() {
-        Err(Halt::Skipped("the repair emptied the change".into()))
-    } else if content(&plan) == content(before) && !may_mend_a_check {
-        Err(Halt::Skipped(NO_REPAIR.into()))
-    } else {
-        Ok(plan)
-    }
+    run.plan(change, rounds.threshold()).await
 }
 
 impl fmt::Debug for Rounds {

@@ -1,21 +1,29 @@
 //! The single review.
 
-use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use tracing::Instrument as _;
 
 use super::{
-    Error, Estimate, Preview, Review,
-    ending::{Conclusion, Halt},
+    Error, Estimate, Review,
+    case::Case,
+    checking,
+    ending::{Ending, Reach},
+    error::{Failure, Halt},
     plan::Plan,
-    prompts::{self, LATER_BRIEF_BYTES, Prompts},
+    prompts::{self, Extras, LATER_BRIEF_BYTES, Prompts},
     run::Run,
+    stage::Stage,
+    verifier,
 };
 use crate::{
-    finding::Finding,
-    prompt::Assignment,
-    report::{Blocker, Flow},
+    guidance::Provenance,
+    ledger::matching::Tally,
+    prompt::{Assignment, Prompt},
+    report::{Flow, Outcome},
     role::RoleName,
     source::Snapshot,
-    triage::{Bar, Triage},
+    verdict::Threshold,
 };
 
 const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
@@ -25,6 +33,66 @@ const FURTHER_PASS: &str = "This change has been read before, and you look for w
     functions and kinds of defect that the findings so far leave out. The bar is no lower than it was: if \
     nothing more is wrong, the list is empty. ";
 
+/// What a single review would send, for looking at.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preview {
+    /// One prompt for each part of the change. None if there is nothing to review.
+    pub prompts: Vec<Prompt>,
+    /// The layers of guidance, lowest first.
+    pub guidance: Vec<Provenance>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// What the review would have to do without.
+    pub degraded: Vec<String>,
+    /// The skills and rules that do not apply to this change, each with the reason.
+    pub unused: Vec<String>,
+}
+
+impl Review {
+    /// Runs a single review: the built-in checks, and the reviewer if one was named.
+    pub async fn run(&self) -> Result<Outcome, Error> {
+        let work = async {
+            let mut run = start(self)?;
+            let plan = match plan(&mut run).await {
+                Ok(plan) => plan,
+                Err(halt) => return halt.outcome(run),
+            };
+            let ending = match Box::pin(Case::begin(&mut run, &plan, Some("single"))).await {
+                ControlFlow::Break(ending) => *ending,
+                ControlFlow::Continue(case) => match Box::pin(review(&mut run, &case)).await {
+                    Ok(ending) => ending,
+                    Err(failure) => case.blocked(&mut run, failure).await,
+                },
+            };
+            Ok(ending.outcome(run, Some(&plan)))
+        };
+        work.instrument(tracing::info_span!("review", flow = "single")).await
+    }
+
+    /// Sizes a single review, or one round, and runs nothing.
+    pub async fn estimate(&self) -> Result<Estimate, Error> {
+        let mut run = start(self)?;
+        let plan = plan_without_running(&run, None).await?;
+        let prompts = prompts_without_running(&mut run, &plan).await;
+        // A second pass always runs, and a third only if that one adds something.
+        let passes = 0..self.settings.passes.min(2);
+        let jobs = Vec::from_iter(passes.flat_map(|_| prompts.jobs(&Assignment::REVIEWER)));
+        Ok(Estimate::forecast(&run, &prompts, &jobs))
+    }
+
+    /// Renders a single review's prompts, and runs nothing.
+    pub async fn preview(&self) -> Result<Preview, Error> {
+        preview(self, None).await
+    }
+
+    /// [`Review::preview`], under the guidance and policy on the new side of `draft`, to try them
+    /// before they are merged. No flow can run under those.
+    pub async fn preview_with(&self, draft: &dyn Snapshot) -> Result<Preview, Error> {
+        preview(self, Some(draft)).await
+    }
+}
+
 pub(super) fn start(review: &Review) -> Result<Run<'_>, Error> {
     let roles = [RoleName::Reviewer]
         .into_iter()
@@ -32,34 +100,29 @@ pub(super) fn start(review: &Review) -> Result<Run<'_>, Error> {
     Run::new(review, Flow::Single, roles.collect(), None)
 }
 
-pub(super) async fn preview(
-    review: &Review,
-    draft: Option<&dyn Snapshot>,
-) -> Result<Preview, Error> {
-    let prompts = rehearse(&start(review)?, draft).await?;
+async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Preview, Error> {
+    let mut run = start(review)?;
+    let plan = plan_without_running(&run, draft).await?;
+    let prompts = prompts_without_running(&mut run, &plan).await;
     Ok(Preview {
         prompts: prompts.jobs(&Assignment::REVIEWER).into_iter().map(|job| job.prompt).collect(),
-        guidance: prompts.plan.guidance.provenance(),
-        warnings: prompts.plan.forecast(),
-        degraded: prompts.plan.notes.degraded,
-        unused: prompts.plan.sources.unused,
+        guidance: plan.guidance.provenance(),
+        warnings: prompts.warnings(&run),
+        degraded: plan.notes.degraded,
+        unused: plan.sources.unused,
     })
 }
 
-pub(super) async fn estimate(review: &Review) -> Result<Estimate, Error> {
-    let run = start(review)?;
-    let prompts = rehearse(&run, None).await?;
-    // A second pass always runs, and a third only if that one adds something.
-    let passes = 0..review.settings.passes.min(2);
-    let jobs: Vec<_> = passes.flat_map(|_| prompts.jobs(&Assignment::REVIEWER)).collect();
-    Ok(run.forecast(&prompts.plan, &jobs))
+async fn plan_without_running(run: &Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Plan, Error> {
+    let (review, audience) = (run.review, run.staff.audience());
+    let threshold = Threshold::new(review.settings.fail_on);
+    Plan::new(draft, review.source.capture().await?, review, threshold, &audience).await
 }
 
-/// The prompts that a run would send.
-async fn rehearse(run: &Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Prompts, Error> {
-    let change = run.review.source.capture().await?;
-    let plan = Plan::rehearse(change, run.review, &run.staff.audience(), draft).await?;
-    Ok(Prompts::new(plan, run.staff.window(), &[briefed(&longest_brief(run))]))
+async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a Plan) -> Prompts<'a> {
+    let checked = &checking::for_a_preview(run.review, plan).await;
+    let brief = longest_brief(run);
+    Prompts::new(run, plan, Extras { checked, ..Extras::default() }, &[briefed(&brief)]).await
 }
 
 fn longest_brief(run: &Run<'_>) -> String {
@@ -71,101 +134,78 @@ fn briefed(brief: &str) -> Assignment<'_> {
     Assignment { brief, ..Assignment::REVIEWER }
 }
 
-pub(super) async fn run(run: &mut Run<'_>) -> Result<Conclusion, Halt> {
-    if run.review.settings.verify {
+async fn plan(run: &mut Run<'_>) -> Result<Plan, Halt> {
+    let settings = &run.review.settings;
+    if settings.verify {
         run.staff.require_model("verification")?;
     }
     let change = run.capture().await?;
-    if change.cursor.is_some() {
+    let ledger = &change.ledger;
+    if ledger.cursor.is_some() || ledger.open_findings().next().is_some() {
         run.staff.try_to_seat(RoleName::Verifier);
     }
-    let mut plan = run.plan(change, Bar::new(run.review.settings.fail_on)).await?;
+    if ledger.cursor.is_some() || !ledger.entries.is_empty() || settings.passes > 1 {
+        run.staff.try_to_seat(RoleName::Grouper);
+    }
+    let plan = run.plan(change, Threshold::new(settings.fail_on)).await?;
+    run.notes.degraded.extend((!run.staff.has_model()).then(|| NO_MODEL.into()));
+    Ok(plan)
+}
+
+async fn review(run: &mut Run<'_>, case: &Case<'_>) -> Result<Ending, Failure> {
+    let (plan, settings) = (case.plan, &case.plan.settings);
     if !run.staff.has_model() {
-        run.notes.degraded.push(NO_MODEL.into());
+        return case.without_a_reviewer(run, None).await;
     }
-    if let Some(reason) = plan.skip_reason() {
-        return Box::pin(run.check_only(plan, reason)).await;
-    }
-    if let Some(conclusion) = run.reuse(&mut plan, "single").await {
-        return Ok(conclusion);
-    }
-    let facts = run.check(&mut plan).await?;
-    if run.staff.has_model() {
-        run.carry(&mut plan).await;
-    }
-    if !run.staff.has_model() || plan.is_all_carried() {
-        return Ok(allowing_gaps(&plan, run.without_a_model(&plan, facts).await?));
+    let revisit = case.carry(run).await;
+    if revisit.as_ref().is_some_and(|it| it.carried.len() == plan.files().count()) {
+        return case.without_a_reviewer(run, revisit.as_ref()).await;
     }
 
-    let prompts = Box::pin(run.prepare(plan, &[briefed(&longest_brief(run))])).await?;
-    let (plan, mut triage) = (&prompts.plan, prompts.plan.triage(&[]).await);
-    let (summary, reported) = passes(run, &prompts, &mut triage, facts).await?;
-    let findings = second_look(run, &prompts, &mut triage, reported).await?;
-    let verdict = plan.criteria.bar.verdict(&findings);
-    let conclusion = Conclusion::new(plan.subject(), verdict, triage.finish(findings));
-    Ok(Conclusion { summary, ..allowing_gaps(plan, conclusion) })
-}
-
-/// Adds the earlier findings to those `reported`, and has verifiers look at those that are owed one.
-async fn second_look(
-    run: &mut Run<'_>,
-    prompts: &Prompts,
-    triage: &mut Triage<'_>,
-    reported: Vec<Finding>,
-) -> Result<Vec<Finding>, Blocker> {
-    let (plan, settings) = (&prompts.plan, &prompts.plan.settings);
-    let ids: HashSet<_> = reported.iter().flat_map(Finding::ids).cloned().collect();
-    let mut findings = triage.with_carried(reported);
-    run.so_far.incomplete.clone_from(&findings);
-    let mut missed = triage.missed(&mut findings, &ids);
-    let has_new_code = !missed.is_empty() && run.has_new_code(plan).await;
-    // A verifier gets no second try at the same code, unless a person asks for one.
-    if settings.verify && (has_new_code || settings.force || plan.last_on_its_basis().is_none()) {
-        findings.append(&mut missed);
-    } else if has_new_code || settings.force {
-        missed = run.close_fixed(prompts, triage, missed).await?;
-    }
+    let extras = Extras { checked: &case.told, revisit: revisit.as_ref(), ..Extras::default() };
+    let brief = longest_brief(run);
+    let prompts = Prompts::new(run, plan, extras, &[briefed(&brief)]).await;
+    let (summary, mut tally) = passes(run, case, &prompts).await?;
     if settings.verify {
-        findings = run.verify(prompts, triage, findings, settings.timeout).await?;
+        tally = verifier::verify(run, &prompts, tally, |_| true, settings.timeout).await?;
     }
-    Ok([findings, missed].concat())
+    // Findings from a review under other settings may never have had a verifier.
+    let checks_all = settings.verify && case.last_review().is_none();
+    let tally = verifier::recheck(run, plan, &case.earlier, tally, checks_all).await?;
+    Ok(Ending { summary, ..case.ending(Reach::Reviewed(prompts.coverage), tally.sorted) })
 }
 
-/// The first pass's summary, and the findings of all.
+/// Returns the first pass's summary, and the findings of all.
 async fn passes(
     run: &mut Run<'_>,
-    prompts: &Prompts,
-    triage: &mut Triage<'_>,
-    facts: Vec<Finding>,
-) -> Result<(String, Vec<Finding>), Blocker> {
-    let (settings, jobs) = (&prompts.plan.settings, prompts.jobs(&Assignment::REVIEWER));
-    let answer = run.review_stage("reviewing", prompts, jobs, settings.timeout).await?;
+    case: &Case<'_>,
+    prompts: &Prompts<'_>,
+) -> Result<(String, Tally), Failure> {
+    let (plan, limit) = (case.plan, case.plan.settings.timeout);
+    let answer =
+        Stage { name: "reviewing", plan, jobs: prompts.jobs(&Assignment::REVIEWER), limit }
+            .reviews(run)
+            .await?;
     let mut stated = answer.findings.clone();
-    let mut findings = triage.admit([facts, answer.findings].concat()).await;
-    for pass in 2..=settings.passes {
-        run.so_far.incomplete.clone_from(&findings);
+    let mut tally = case.admit(run, case.checked.clone(), answer.findings).await?;
+    for pass in 2..=plan.settings.passes {
         // What was set aside is listed too, or each pass would find it again.
         let brief =
             FURTHER_PASS.to_owned() + &prompts::already_reported(&stated, LATER_BRIEF_BYTES);
-        let jobs = prompts.jobs(&briefed(&brief));
-        let further = run
-            .review_stage(&format!("pass {pass}"), prompts, jobs, settings.timeout)
-            .await?
-            .findings;
+        let stage = Stage {
+            name: &format!("pass {pass}"),
+            plan,
+            jobs: prompts.jobs(&briefed(&brief)),
+            limit,
+        };
+        let further =
+            stage.reviews(run).await.map_err(|it| it.after(&tally.sorted.findings))?.findings;
         stated.extend_from_slice(&further);
-        let (known, further) = (findings.len(), triage.admit(further).await);
-        findings = triage.with_further(findings, further);
-        if findings.len() <= known {
+        let known = tally.sorted.findings.len();
+        tally = case.admit(run, tally, further).await?;
+        if tally.sorted.findings.len() <= known {
             break;
         }
     }
-    Ok((answer.summary, findings))
-}
-
-fn allowing_gaps(plan: &Plan, mut conclusion: Conclusion) -> Conclusion {
-    let may_be_partial = plan.settings.allow_partial && !conclusion.subject.files.is_empty();
-    if let Some(gap) = conclusion.blocker.take_if(|_| may_be_partial) {
-        conclusion.notes.degraded.push(gap.message);
-    }
-    conclusion
+    Ok((answer.summary, tally))
 }

@@ -3,13 +3,15 @@
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
-    Checkpoint, Error, Gate, Review,
+    Checkpoint, Error, Review,
     dispatch::{Dispatch, Pool},
-    prompts::prompt_bytes,
+    roles,
 };
 use crate::{
+    change::Digest,
     guidance::Audience,
     notes::Notes,
+    prompt::Prompt,
     report::{Blocker, Cause, Flow, ReviewerReport, RoleReport},
     reviewer::{Attestation, Bill, Meter, Price, Profile, Reply, ReviewerError, Usage},
     role::RoleName,
@@ -25,10 +27,14 @@ pub(super) struct Staff<'a> {
     pub(super) checkpoint: Checkpoint,
     /// What the run that it resumes left behind.
     pub(super) resumed: Checkpoint,
+    /// The rounds save none, because every round needs a live reviewer.
+    saves_answers: bool,
     /// The first speaks for the run in its report.
     seats: Vec<Seat>,
     /// The executions so far. None may come twice.
     executions: HashSet<String>,
+    /// Whether the reviewers have been asked for their attestations.
+    pub(super) has_attested: bool,
     pub(super) last_execution: String,
 }
 
@@ -78,8 +84,10 @@ impl<'a> Staff<'a> {
             meter: Arc::new(Meter::new(settings.max_tokens, settings.max_cost)),
             checkpoint: Checkpoint::default(),
             resumed: resumed.map_err(Error::Settings)?,
+            saves_answers: flow != Flow::Rounds,
             seats: roles.into_iter().map(Seat::new).collect(),
             executions: HashSet::new(),
+            has_attested: false,
             last_execution: String::new(),
         };
         for Seat { role, .. } in staff.seats.iter().filter(|_| settings.max_cost.is_some()) {
@@ -121,7 +129,11 @@ impl<'a> Staff<'a> {
         self.seats.iter_mut().find(|seat| seat.role == *role)
     }
 
-    pub(super) fn has_seat(&self, role: &RoleName) -> bool {
+    pub(super) fn can_ask(&self, role: &RoleName) -> bool {
+        self.has_model() && self.has_seat(role)
+    }
+
+    fn has_seat(&self, role: &RoleName) -> bool {
         self.seats.iter().any(|seat| seat.role == *role)
     }
 
@@ -146,20 +158,30 @@ impl<'a> Staff<'a> {
         profiles
     }
 
-    /// The smallest context window of any role, since all read the same parts.
-    pub(super) fn window(&self) -> Option<u64> {
-        self.profiles().into_iter().filter_map(|(_, profile)| profile.context_tokens).min()
+    /// The most that a prompt can hold. It has to fit every role that reads the change.
+    pub(super) fn prompt_bytes(&self) -> usize {
+        let readers = self.profiles().into_iter().filter(|(role, _)| **role != RoleName::Grouper);
+        let tokens = readers.filter_map(|(_, profile)| profile.context_tokens).min();
+        // Three bytes a token is cautious for code, and a quarter is left for tools and the answer.
+        let bytes = tokens.map(|tokens| tokens.saturating_mul(3) / 4 * 3);
+        bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
     }
 
     /// One repository's skills serve every flow, so they can name the gate's roles in any.
     pub(super) fn audience(&self) -> Audience {
         let seated = self.seats.iter().map(|seat| &seat.role);
-        let mut roles = Gate::new().role_names().unwrap_or_default();
+        let mut roles = roles::names(&[]).unwrap_or_default();
         roles.extend(seated.chain([&RoleName::Reviewer]).map(RoleName::to_string));
         roles.retain(|role| role != RoleName::Grouper.as_str());
         roles.sort();
         roles.dedup();
-        Audience { prompt_bytes: prompt_bytes(self.window()), roles }
+        Audience { prompt_bytes: self.prompt_bytes(), roles }
+    }
+
+    /// Returns the key under which the answer to `prompt` is saved, or `None` if no answers are saved.
+    pub(super) fn checkpoint_key(&self, role: &RoleName, prompt: &Prompt) -> Option<Digest> {
+        self.review.checkpoints.as_ref().filter(|_| self.saves_answers)?;
+        Some(Checkpoint::key(prompt.sha256(), &self.profile(role)?))
     }
 
     /// Attests each reviewer once.
@@ -184,6 +206,7 @@ impl<'a> Staff<'a> {
                 common = Some(seat.attestation.clone());
             }
         }
+        self.has_attested = true;
         Ok(())
     }
 

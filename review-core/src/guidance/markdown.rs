@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use super::{Unreadable, decode};
+use super::{Unreadable, unreadable::decode};
 use crate::text;
 
 /// The frontmatter has a limit of its own, as deeply nested YAML takes quadratic time.

@@ -1,10 +1,10 @@
-use super::{Globs, Unreadable, decode, yaml::Mapping};
+use super::{Globs, Unreadable, unreadable::decode, yaml::Mapping};
 use crate::{
     finding::{FailOn, Severity},
     settings::Settings,
 };
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     super::yaml::TABLE,
     "excluded_paths",
     "excluded_labels",
@@ -12,6 +12,7 @@ const KEYS: [&str; 7] = [
     "max_diff_bytes",
     "request_changes_threshold",
     "fail_on",
+    "author_cannot_dismiss",
 ];
 
 /// A repository's `config.yaml`. It has no way to name a reviewer or to loosen a limit.
@@ -24,6 +25,7 @@ pub struct Policy {
     max_diff_bytes: Option<usize>,
     request_changes_threshold: Option<FailOn>,
     fail_on: Option<FailOn>,
+    author_cannot_dismiss: Option<FailOn>,
     unknown_keys: Vec<String>,
 }
 
@@ -48,6 +50,7 @@ impl Policy {
             max_diff_bytes: keys.scalar("max_diff_bytes").map(bytes).transpose()?,
             request_changes_threshold: threshold(&mut keys, "request_changes_threshold")?,
             fail_on: threshold(&mut keys, "fail_on")?,
+            author_cannot_dismiss: threshold(&mut keys, "author_cannot_dismiss")?,
             unknown_keys: keys.warnings("a repository setting"),
         };
         Globs::new(&policy.excluded_paths)?;
@@ -84,6 +87,11 @@ impl Policy {
             tighten("request_changes_threshold", self.request_changes_threshold, operators)
                 .threshold();
         settings.fail_on = tighten("fail_on", self.fail_on, settings.fail_on);
+        settings.author_cannot_dismiss = tighten(
+            "author_cannot_dismiss",
+            self.author_cannot_dismiss,
+            settings.author_cannot_dismiss,
+        );
         ignored
     }
 

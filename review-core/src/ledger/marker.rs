@@ -6,11 +6,11 @@
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::receipt::Receipt;
 use crate::{
     change::{CommitId, Digest, RepoPath, Side},
-    finding::{Class, Echo, Finding, Severity, is_same_text},
-    report::{Fix, Receipt},
-    text,
+    finding::{Class, Dismissal, Duplicate, Finding, Fix, Place, Severity, Tracking},
+    text::{self, is_same_text},
 };
 
 const OPENING: &str = "<!-- review:v";
@@ -24,31 +24,87 @@ const MAX_CODE_CHARS: usize = 600;
 /// The marker of a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
-    /// The same for any two runs that reached the same result.
+    /// It is the same for any two runs that reached the same result.
     pub(crate) key: Digest,
     pub(crate) receipt: Receipt,
-    /// How many files were reviewed, and how many omitted.
-    pub(crate) coverage: (usize, usize),
     /// The id of our newest review when the run began.
     pub(crate) after: u64,
-    /// Findings that this review opened, or made graver.
+    /// The findings that are new, or whose severity, wording or code has changed.
     pub(crate) opened: Vec<StoredFinding>,
-    /// Open findings that a verifier refuted or a person dismissed.
-    pub(crate) settled: Vec<String>,
-    /// Findings whose threads can be resolved.
-    pub(crate) fixed: Vec<String>,
-    /// Open findings that rest while their fix is there.
+    /// The other open findings, which were followed to this review's head.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) mended: Vec<(String, Fix)>,
+    pub(super) seen: Vec<Seen>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ended: Vec<(String, Ending)>,
+    /// The dismissals that took effect in this review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dismissed: Vec<Dismissal>,
+    /// The id of each finding that was restored, and the time of that comment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) restored: Vec<(String, String)>,
     /// The `/review` comments that it answers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) answers: Vec<String>,
-    /// Dismissals in threads that it saw unaltered, each by the digest of its id and text.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) vouched: Vec<Digest>,
-    /// It only holds findings for which the review after it has no room.
+    /// Whether it only holds findings for which the review after it has no room.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_overflow: bool,
+    /// Written by earlier releases: the findings that were refuted or dismissed.
+    #[serde(default, skip_serializing)]
+    pub(super) settled: Vec<String>,
+    /// Written by earlier releases: the findings that a verifier found fixed, each with its fix.
+    #[serde(default, skip_serializing)]
+    pub(super) mended: Vec<(String, Fix)>,
+    /// Written by earlier releases: a digest of the id and the text of each dismissal that was seen unaltered.
+    #[serde(default, skip_serializing)]
+    pub(super) vouched: Vec<Digest>,
+}
+
+/// A finding's id, its first line and its last line.
+pub(super) type Seen = (String, Option<u32>, Option<u32>);
+
+/// What ended a finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    /// A verifier or a check found it fixed. The fix depends on these lines.
+    Fixed(Vec<Place>),
+    /// Its code left the change.
+    Left,
+    /// A verifier showed that it is wrong.
+    Refuted,
+}
+
+impl Record {
+    /// Creates a record that says nothing about findings yet.
+    pub(crate) fn new(key: Digest, receipt: Receipt, after: u64) -> Self {
+        let (
+            opened,
+            seen,
+            ended,
+            dismissed,
+            restored,
+            answers,
+            is_overflow,
+            settled,
+            mended,
+            vouched,
+        ) = Default::default();
+        Self {
+            key,
+            receipt,
+            after,
+            opened,
+            seen,
+            ended,
+            dismissed,
+            restored,
+            answers,
+            is_overflow,
+            settled,
+            mended,
+            vouched,
+        }
+    }
 }
 
 /// The marker of any other comment of ours. It is how each is written once.
@@ -85,6 +141,10 @@ pub(crate) struct StoredFinding {
     #[serde(flatten)]
     pub(super) path: RepoPath,
     pub(super) line: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end_line: Option<u32>,
+    #[serde(default, skip_serializing_if = "Tracking::is_exact")]
+    tracking: Tracking,
     side: Side,
     pub(crate) severity: Severity,
     body: String,
@@ -93,7 +153,7 @@ pub(crate) struct StoredFinding {
     code: Option<String>,
     /// Its other wordings. Each is a claim of its own, which a verifier has to refute.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    also: Vec<Echo>,
+    also: Vec<Duplicate>,
     /// The id of the finding that it was shown as part of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) group: Option<String>,
@@ -110,6 +170,11 @@ pub(crate) fn write(marker: &impl Serialize) -> String {
         "{OPENING}{VERSION} {}{CLOSING}",
         STANDARD.encode(serde_json::to_vec(marker).unwrap_or_default())
     )
+}
+
+/// Returns how many bytes `item` adds to a marker, at most.
+pub(super) fn size(item: &impl Serialize) -> usize {
+    (serde_json::to_vec(item).unwrap_or_default().len() + 1).div_ceil(3) * 4
 }
 
 /// Reads the first line alone, where no model's or author's text is ever put.
@@ -145,6 +210,8 @@ impl StoredFinding {
             id: finding.id.clone(),
             path: finding.path.clone(),
             line: finding.line,
+            end_line: finding.end_line,
+            tracking: finding.tracking,
             side: finding.side,
             severity: finding.severity,
             body: text::cut(&finding.body, MAX_BODY_CHARS).into(),
@@ -158,27 +225,34 @@ impl StoredFinding {
     }
 }
 
+/// Returns whether `finding` is on the code that the `stored` one was on, whatever its line number.
+pub(super) fn is_on_same_code(stored: &Finding, finding: &Finding) -> bool {
+    let code = finding.code.as_deref().map(|code| text::cut(code, MAX_CODE_CHARS));
+    (&stored.path, stored.side, stored.tracking, stored.code.as_deref())
+        == (&finding.path, finding.side, finding.tracking, code.as_deref())
+}
+
 /// Whether `open` has every wording that a marker would keep of `finding`.
-pub(crate) fn says(open: &Finding, finding: &Finding) -> bool {
-    let known = || [&open.body].into_iter().chain(open.also.iter().map(|echo| &echo.body));
+pub(super) fn has_wordings(open: &Finding, finding: &Finding) -> bool {
+    let known =
+        || [&open.body].into_iter().chain(open.also.iter().map(|duplicate| &duplicate.body));
     let mut bodies = [finding.body.clone()]
         .into_iter()
-        .chain(wordings(finding).into_iter().map(|echo| echo.body));
+        .chain(wordings(finding).into_iter().map(|duplicate| duplicate.body));
     bodies.all(|body| known().any(|known| is_same_text(known, &body)))
 }
 
 /// The gravest of `finding`'s reports in other words or under other ids.
-fn wordings(finding: &Finding) -> Vec<Echo> {
-    let others = finding
-        .also
-        .iter()
-        .filter(|echo| echo.id.is_some() || !is_same_text(&echo.body, &finding.body));
+fn wordings(finding: &Finding) -> Vec<Duplicate> {
+    let others = finding.also.iter().filter(|duplicate| {
+        duplicate.id.is_some() || !is_same_text(&duplicate.body, &finding.body)
+    });
     let mut others = Vec::from_iter(others);
-    others.sort_by_key(|echo| std::cmp::Reverse((echo.class, echo.severity)));
-    let stored = |echo: &Echo| Echo {
-        body: text::cut(&echo.body, MAX_BODY_CHARS).into(),
+    others.sort_by_key(|duplicate| std::cmp::Reverse((duplicate.class, duplicate.severity)));
+    let stored = |duplicate: &Duplicate| Duplicate {
+        body: text::cut(&duplicate.body, MAX_BODY_CHARS).into(),
         assessment: None,
-        ..echo.clone()
+        ..duplicate.clone()
     };
     others.into_iter().take(MAX_WORDINGS).map(stored).collect()
 }
@@ -192,7 +266,14 @@ impl From<&StoredFinding> for Finding {
         finding.code.clone_from(&stored.code);
         finding.also.clone_from(&stored.also);
         finding.commit.clone_from(&stored.commit);
+        finding.group.clone_from(&stored.group);
         (finding.side, finding.class) = (stored.side, stored.class);
+        // Earlier releases did not store the last line, but the code shows it.
+        let more_lines = stored.code.as_ref().map_or(0, |code| code.matches('\n').count() as u32);
+        let by_code =
+            stored.line.filter(|_| more_lines > 0).map(|line| line.saturating_add(more_lines));
+        finding.end_line = stored.end_line.or(by_code);
+        finding.tracking = stored.tracking;
         finding
     }
 }

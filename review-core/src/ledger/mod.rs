@@ -1,331 +1,53 @@
-//! What was reported before: receipts, open findings and dismissals.
+//! Everything that happens to a finding between two pushes.
 //!
-//! On a forge, all of it is kept in the pull request itself, as markers in our reviews and as
-//! people's comments. An adapter reads those into a [`History`], and says whose they are.
+//! A finding that counts keeps counting until evidence ends it. A reviewer's silence, an edit to its
+//! lines and a likeness of words are not evidence. On the next push, it goes through these steps:
+//!
+//! 1. **Recall** (`recall`). Each review that we post has a hidden `marker`. The markers and the
+//!    `/review dismiss` and `/review restore` comments (`dismissals`) give the [`Ledger`]. It also
+//!    takes in the open findings of other pull requests from the same commits.
+//! 2. **Follow** (`follow`). The diff from the commit where the finding was last seen to the head
+//!    (`push`) shows that its code is unchanged, edited or moved, or has left the change. Code that
+//!    has plainly left ends the finding, without a model. The finding's quote is searched for only if
+//!    that commit cannot be read.
+//! 3. **Match** (`matching`). A new report on the same lines is the same finding only if it has the
+//!    same text, or the `finding-grouper` says so. Otherwise it is a new finding, and both count.
+//! 4. **Recheck** (`recheck`). If nobody has reported the finding again and its code was edited, it
+//!    goes to a verifier. So do the findings that are nearest to the push's other edits. It is fixed
+//!    only if the verifier says so. A check's finding is fixed when the check no longer reports it.
+//! 5. **Set aside** (`earlier`). A dismissal or a filter keeps it from counting. It stays in the
+//!    ledger, so it counts again when the dismissal is restored.
+//! 6. **Record** (`record`). The next marker says where it is now, or how it ended. An edit that no
+//!    verifier has looked at is not recorded, so the next run asks again. A finding that has ended
+//!    is reopened if its fix is edited or its code comes back.
+//!
+//! A `receipt` lets a rerun repeat a verdict, and `carry` lets a review leave out the files that an
+//! earlier one has read. Neither can end a finding.
 
+mod carry;
 mod commands;
+mod dismissals;
+mod earlier;
+mod entry;
+mod follow;
+mod head;
+mod history;
 pub(crate) mod marker;
-mod vouching;
+pub(crate) mod matching;
+mod push;
+mod recall;
+mod receipt;
+pub(crate) mod recheck;
+mod record;
 
-use std::collections::{BTreeMap, HashMap};
-
+pub(crate) use carry::{Doubt, Revisit, carry};
 pub use commands::Command;
-use marker::{Note, Record, Tag, Unreadable};
-
-use crate::{
-    change::{CommitId, Digest, Thread},
-    finding::Finding,
-    report::{Past, Receipt, Verdict},
-    workspace::{Mismatch, MismatchKind},
-};
-
-/// What has been said on a pull request.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct History {
-    /// Where the pull request stood when this was read, if the same request said.
-    pub position: Option<Position>,
-    /// Why there are no threads or comments here.
-    pub failure: Option<String>,
-    /// The login of the pull request's author, who may ask questions.
-    pub author: Option<String>,
-    /// The login that people address us by.
-    pub login: Option<String>,
-    /// What a link to a line of code starts with, before `/COMMIT/PATH#LINE`.
-    pub code_url: Option<String>,
-    /// Why our reviews must not request changes here, if they must not.
-    pub cannot_block: Option<String>,
-    /// Oldest first.
-    pub(crate) reviews: Vec<OwnReview>,
-    pub(crate) threads: Vec<PostedThread>,
-    comments: Vec<Comment>,
-}
-
-/// Where a pull request stands.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Position {
-    /// Its head.
-    pub head: CommitId,
-    /// The branch that it is to be merged into.
-    pub base_name: String,
-    /// Whether it is open.
-    pub state: PullState,
-}
-
-/// Whether a pull request is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PullState {
-    /// It is open, and ready for review.
-    Open,
-    /// It is open, and marked as a draft.
-    Draft,
-    /// It was closed without being merged.
-    Closed,
-    /// It was merged.
-    Merged,
-}
-
-/// A review that our own account wrote.
-#[derive(Clone, Debug)]
-pub struct OwnReview {
-    pub(crate) id: u64,
-    pub(crate) state: ReviewState,
-    pub(crate) submitted_at: String,
-    /// `None` if it has no marker.
-    record: Option<Result<Record, Unreadable>>,
-    pub(crate) body: String,
-}
-
-/// What a review does to its pull request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ReviewState {
-    /// It has not been submitted.
-    Pending,
-    /// It asks for changes.
-    Blocking,
-    /// It only comments, or has been withdrawn.
-    Commented,
-}
-
-/// A discussion on a line.
-#[derive(Clone, Debug)]
-pub struct PostedThread {
-    pub(crate) id: String,
-    /// The finding that we opened it for.
-    pub(crate) tag: Option<Tag>,
-    pub(crate) shown: Thread,
-    pub(crate) comments: Vec<Comment>,
-}
-
-/// Anything that somebody wrote.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Comment {
-    /// The author's login. `None` for a deleted account.
-    pub author: Option<String>,
-    /// Its text.
-    pub body: String,
-    /// When it was written, in a form that sorts by time.
-    pub created_at: String,
-    /// Whether our own account wrote it.
-    pub is_ours: bool,
-    /// Whether anyone but its author has edited it, or may have.
-    pub is_altered: bool,
-    /// Tells it from every other. A command in a comment with none is not answered.
-    pub id: String,
-    /// Whether a program wrote it.
-    pub is_bot: bool,
-    /// Where people can read it.
-    pub url: Option<String>,
-}
-
-/// The newest of `receipts`, which are oldest first, that can stand in for a review.
-///
-/// None can once a milder pass may have withdrawn its request for changes: a repeat posts nothing.
-pub(crate) fn repeatable(receipts: &[Receipt], fingerprint: Digest) -> Option<&Receipt> {
-    let at = receipts.iter().rposition(|it| it.whole && it.fingerprint == fingerprint)?;
-    let (receipt, later) = receipts[at..].split_first()?;
-    let withdraws = |later: &Receipt| {
-        later.whole && later.verdict == Verdict::Pass && later.gravest < receipt.gravest
-    };
-    (!later.iter().any(withdraws)).then_some(receipt)
-}
-
-impl History {
-    /// `comments` are those outside any thread.
-    pub fn new(
-        mut reviews: Vec<OwnReview>,
-        threads: Vec<PostedThread>,
-        comments: Vec<Comment>,
-    ) -> Self {
-        reviews.sort_by_key(|review| review.id);
-        Self { reviews, threads, comments, ..Self::default() }.with_what_is_vouched_for()
-    }
-
-    /// Our submitted reviews, oldest first.
-    pub(crate) fn records(&self) -> impl DoubleEndedIterator<Item = (&OwnReview, &Record)> {
-        let submitted = self.reviews.iter().filter(|review| review.state != ReviewState::Pending);
-        submitted.filter_map(|review| Some((review, review.record.as_ref()?.as_ref().ok()?)))
-    }
-
-    /// The id of our newest submitted review, or 0.
-    pub(crate) fn newest(&self) -> u64 {
-        self.records().next_back().map_or(0, |(review, _)| review.id)
-    }
-
-    /// Those that `are_open`, or the others: a review of ours opens a finding, and a later one settles it.
-    /// Threads play no part, so resolving, editing or deleting one clears nothing.
-    fn findings(&self, are_open: bool) -> Vec<Finding> {
-        let mut findings = BTreeMap::<_, (_, bool)>::new();
-        for (_, record) in self.records() {
-            for id in &record.settled {
-                findings.entry(id.as_str()).and_modify(|(_, is_open)| *is_open = false);
-            }
-            findings
-                .extend(record.opened.iter().map(|stored| (stored.id.as_str(), (stored, true))));
-        }
-        let wanted = findings.into_values().filter(|(_, is_open)| *is_open == are_open);
-        wanted.map(|(stored, _)| stored.into()).collect()
-    }
-
-    /// For each finding, where it was last recorded and what has happened to it since.
-    pub(crate) fn pasts(&self) -> HashMap<String, Past> {
-        let mut pasts = HashMap::new();
-        for (_, Record { receipt, opened, mended, .. }) in self.records() {
-            let raised_at = [receipt.merge_base.clone(), receipt.head.clone()];
-            let past = Past { raised_at, fix: None, resolved: None };
-            for stored in opened {
-                let known: &mut Past = pasts.entry(stored.id.clone()).or_insert(past.clone());
-                // One that is reopened for a lost fix keeps its commits, so that the fix counts as new again.
-                if known.fix.take().is_none() {
-                    *known = past.clone();
-                }
-            }
-            for (id, fix) in mended {
-                pasts.get_mut(id).into_iter().for_each(|past| past.fix = Some(fix.clone()));
-            }
-        }
-        let by_people = self.threads.iter().filter(|it| it.shown.resolved && !it.is_closed());
-        for Tag { id, severity } in by_people.filter_map(|thread| thread.tag.as_ref()) {
-            if let Some(past) = pasts.get_mut(id) {
-                past.resolved = past.resolved.max(Some(*severity));
-            }
-        }
-        pasts
-    }
-
-    /// The markers of our comments.
-    pub(crate) fn notes(&self) -> impl Iterator<Item = Note> {
-        self.conversation().filter_map(|(comment, _)| comment.note())
-    }
-
-    /// Every comment, with its thread.
-    pub(crate) fn conversation(&self) -> impl Iterator<Item = (&Comment, Option<&PostedThread>)> {
-        let in_threads = self
-            .threads
-            .iter()
-            .flat_map(|thread| thread.comments.iter().map(move |comment| (comment, Some(thread))));
-        self.comments.iter().map(|comment| (comment, None)).chain(in_threads)
-    }
-
-    pub(crate) fn open(&self) -> Vec<Finding> {
-        self.findings(true)
-    }
-
-    pub(crate) fn closed(&self) -> Vec<Finding> {
-        self.findings(false)
-    }
-}
-
-impl Position {
-    /// An open pull request from `head` into `base_name`.
-    pub fn new(head: CommitId, base_name: impl Into<String>) -> Self {
-        Self { head, base_name: base_name.into(), state: PullState::Open }
-    }
-
-    /// How it differs from what was reviewed. Another base is another diff, under other rules.
-    pub fn drift(&self, head: Option<&CommitId>, base_name: Option<&str>) -> Vec<Mismatch> {
-        let pairs = [
-            ("head", head.map(CommitId::as_str), self.head.as_str()),
-            ("base", base_name, &self.base_name),
-        ];
-        let moved = pairs.into_iter().filter_map(|(subject, was, is)| {
-            was.filter(|was| *was != is)
-                .map(|was| Mismatch::new(MismatchKind::Stale, subject, was, is))
-        });
-        moved.collect()
-    }
-}
-
-impl OwnReview {
-    /// The review `id`, where a later one has a higher id. `submitted_at` sorts like a comment's time.
-    ///
-    /// `body` must be as our account last wrote it, or `None` if that cannot be had. For a pending
-    /// review that has none yet, give that of one of its comments.
-    pub fn new(
-        id: u64,
-        state: ReviewState,
-        submitted_at: impl Into<String>,
-        body: Option<&str>,
-    ) -> Self {
-        let record = match body {
-            Some(body) => marker::read(body),
-            None => Some(Err(Unreadable)).filter(|_| state != ReviewState::Pending),
-        };
-        Self {
-            id,
-            state,
-            submitted_at: submitted_at.into(),
-            record,
-            body: body.unwrap_or_default().into(),
-        }
-    }
-
-    /// Our unsubmitted review `id`, of which `texts` are the body and the comments. It is ours to
-    /// discard only if no person has written any of them.
-    pub fn pending<'a>(id: u64, texts: impl IntoIterator<Item = &'a str>) -> Self {
-        let is_ours = texts.into_iter().all(|text| text.is_empty() || marker::is_marked(text));
-        let record = is_ours.then_some(Err(Unreadable));
-        Self { record, ..Self::new(id, ReviewState::Pending, "", None) }
-    }
-
-    /// The review `id` that `comment` is, on a forge where reviews are comments like any other.
-    /// One of ours that somebody has altered may have been a review, and counts as a lost one.
-    pub fn in_comment(id: u64, comment: &Comment) -> Option<Self> {
-        let body = Some(&*comment.body).filter(|_| !comment.is_altered);
-        let review = Self::new(id, ReviewState::Commented, &comment.created_at, body);
-        (comment.is_ours && comment.note().is_none() && review.has_marker()).then_some(review)
-    }
-
-    /// Whether a program of ours wrote it. Otherwise a person may have, from the same account.
-    pub fn has_marker(&self) -> bool {
-        self.record.is_some()
-    }
-}
-
-impl Comment {
-    pub(crate) fn note(&self) -> Option<Note> {
-        marker::read(&self.body).filter(|_| self.is_ours)?.ok()
-    }
-}
-
-impl PostedThread {
-    /// Whether it has had our closing word.
-    pub(crate) fn is_closed(&self) -> bool {
-        self.comments.iter().any(|comment| comment.note() == Some(Note::Closed {}))
-    }
-
-    /// The threads in one line's `comments`, oldest first, on a forge that keeps them together.
-    ///
-    /// Each finding of ours opens one. A later comment joins it, unless there are several that it
-    /// could mean: a dismissal must not land on a finding by a guess.
-    pub fn on_one_line(comments: Vec<(Thread, Comment)>) -> Vec<Self> {
-        let (mut ours, mut loose) = (Vec::new(), None);
-        for (place, comment) in comments {
-            match &mut ours[..] {
-                _ if comment.is_ours && marker::is_marked(&comment.body) => {
-                    ours.push((place, vec![comment]))
-                }
-                [(_, only)] => only.push(comment),
-                _ => loose.get_or_insert((place, Vec::new())).1.push(comment),
-            }
-        }
-        let threads = ours.into_iter().chain(loose);
-        threads
-            .map(|(place, comments)| Self::new(comments[0].id.clone(), place, comments))
-            .collect()
-    }
-
-    /// The thread `id` at `place`, whose comments are filled in from `comments`, oldest first.
-    pub fn new(id: impl Into<String>, mut place: Thread, comments: Vec<Comment>) -> Self {
-        let opening = comments.first().filter(|first| first.is_ours && !first.is_altered);
-        let tag = opening.and_then(|first| marker::read(&first.body)?.ok());
-        let said = |comment: &Comment| {
-            (comment.author.clone().unwrap_or("ghost".into()), marker::strip(&comment.body).into())
-        };
-        place.comments = comments.iter().map(said).collect();
-        Self { id: id.into(), tag, shown: place, comments }
-    }
-}
+pub(crate) use dismissals::{Dismissals, Rights, Target};
+pub(crate) use earlier::Earlier;
+pub use entry::Ledger;
+pub(crate) use entry::Status;
+pub(crate) use head::{Head, Revision};
+pub(crate) use history::LastResult;
+pub use history::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState};
+pub use receipt::{Flow, Reading, Receipt};
+pub(crate) use record::News;

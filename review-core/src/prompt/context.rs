@@ -2,10 +2,11 @@
 
 use std::{collections::HashMap, fmt::Write as _};
 
-use super::{Revisit, Study, data, listing};
+use super::{Study, data, listing, revisit};
 use crate::{
     change::{Document, Thread},
     finding::{Dismissal, Finding},
+    ledger::Revisit,
     report::Omitted,
     source::Change,
     text::{count, cut},
@@ -149,14 +150,14 @@ impl Context<'_> {
             &dismissed[..dismissed.len().min(MAX_THREADS)].concat(),
             more(dismissed.len(), MAX_THREADS, "dismissal"),
         );
-        out.extend(self.revisit.map(|revisit| revisit.render(4 * lockfile_chars)));
+        out.extend(self.revisit.map(|revisit| revisit::render(revisit, 4 * lockfile_chars)));
         out
     }
 
     /// Those on a pull request, newest first.
     fn dismissed(&self) -> Vec<String> {
         let change = self.change;
-        let earlier = change.open_findings.iter().chain(&change.closed_findings);
+        let earlier = change.ledger.entries.iter().map(|entry| &entry.finding);
         let mut earlier: HashMap<_, _> = earlier.map(|finding| (&finding.id, finding)).collect();
         let entry = |dismissal: &Dismissal| {
             let finding = earlier.remove(&dismissal.id)?;
@@ -164,7 +165,7 @@ impl Context<'_> {
                 .map(|text| masked_cut(text, MAX_MESSAGE_CHARS).replace('\n', " "));
             Some(format!("{}: {body}\n  Dismissed: {reason}\n", finding.location()))
         };
-        change.dismissals.iter().rev().filter_map(entry).collect()
+        change.ledger.dismissals.iter().rev().filter_map(entry).collect()
     }
 }
 

@@ -15,7 +15,8 @@ pub(super) fn render(
     let form = match shape {
         Shape::Review => findings.replace("{case}", ""),
         Shape::Specialist => findings.replace("{case}", CASE) + specialist,
-        Shape::Verifier => include_str!("verifier.md").into(),
+        Shape::Verifier => [include_str!("verifier.md"), include_str!("verdicts.md")].concat(),
+        Shape::Verifiers => [include_str!("verifiers.md"), include_str!("verdicts.md")].concat(),
         Shape::Grouping => return include_str!("grouping.md").into(),
         Shape::Question => return [BOUNDARY, include_str!("question.md"), "\n", brief].concat(),
     };

@@ -4,24 +4,34 @@
 //! function of its inputs.
 
 mod around;
+mod assignment;
 mod context;
 mod contract;
+mod fence;
 mod listing;
 mod parts;
 mod reindent;
 mod revisit;
 mod study;
 
+pub(crate) use assignment::{Assignment, Shape};
+pub(crate) use fence::data;
+use fence::safe;
 use std::{fmt, sync::Arc};
 
 pub(crate) use context::Context;
 pub(crate) use parts::{Layout, Part};
-pub(crate) use revisit::Revisit;
 pub(crate) use study::{Reader, Study};
 
 pub use crate::outline::{Definition, DefinitionKind, Outline, Symbols};
-use crate::{change::Digest, guidance::Guidance, role::RoleName, secrets, source::Change, text};
+use crate::{
+    change::{Digest, FileDiff},
+    guidance::Guidance,
+    source::Change,
+};
 
+/// Opens the brief of a verifier that looks at earlier findings.
+pub(crate) const RECHECK: &str = include_str!("recheck.md");
 const NO_RULES: &str = "The team has no rules of its own that a finding could rest on.\n\n";
 const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a finding may rest. What they ask \
     a reviewer to look for is not your task.\n\n";
@@ -31,33 +41,6 @@ const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a f
 pub struct Prompt {
     shared: Arc<str>,
     rest: Arc<str>,
-}
-
-/// Who a prompt is for.
-#[derive(Clone, Debug)]
-pub(crate) struct Assignment<'a> {
-    pub(crate) role: RoleName,
-    pub(crate) shape: Shape,
-    pub(crate) brief: &'a str,
-    pub(crate) proves_coverage: bool,
-}
-
-/// The kinds of answer that a contract can ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    Review,
-    Specialist,
-    Verifier,
-    /// Which findings are one.
-    Grouping,
-    /// Prose, for a person who asked.
-    Question,
-}
-
-impl Assignment<'_> {
-    /// That of a single review.
-    pub(crate) const REVIEWER: Self =
-        Self { role: RoleName::Reviewer, shape: Shape::Review, brief: "", proves_coverage: false };
 }
 
 impl Prompt {
@@ -127,6 +110,26 @@ impl Prompt {
         ))
     }
 
+    /// Asks about earlier findings. In place of the whole diff, it shows at most `room` bytes of the `edits`
+    /// since they were last seen.
+    pub(crate) fn recheck(
+        edits: &[&FileDiff],
+        room: usize,
+        guidance: &Guidance,
+        assignment: &Assignment<'_>,
+        coverage_line: &str,
+    ) -> Self {
+        let edits = match edits {
+            [] => "No edits can be shown. Read the files that you need.\n\n".into(),
+            _ => {
+                include_str!("legend.md").to_owned() + &revisit::edits(edits.iter().copied(), room)
+            }
+        };
+        let opening = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were last seen.";
+        let rest = closing(guidance, assignment, Some(coverage_line));
+        Self::plain(&format!("{}{opening}\n\n{edits}{rest}", include_str!("preamble.md")))
+    }
+
     /// A prompt that is about no change.
     pub(crate) fn plain(text: &str) -> Self {
         Self { shared: "".into(), rest: text.into() }
@@ -148,19 +151,10 @@ pub(crate) fn closing(
     coverage_line: Option<&str>,
 ) -> String {
     let mut guidance = safe(&guidance.text_for(assignment.role.as_str()));
-    if assignment.shape == Shape::Verifier {
+    if matches!(assignment.shape, Shape::Verifier | Shape::Verifiers) {
         guidance.insert_str(0, if guidance.is_empty() { NO_RULES } else { RULES_FOR_A_VERIFIER });
     }
     format!("# Guidance\n\n{guidance}{}", contract::render(assignment, coverage_line))
-}
-
-/// Text from a change, a person or a model, as data that cannot close its own fence.
-pub(crate) fn data(content: &str) -> String {
-    text::fenced("text", &safe(content))
-}
-
-fn safe(content: &str) -> String {
-    text::visible(&secrets::mask(content)).into_owned()
 }
 
 impl fmt::Display for Prompt {

@@ -13,11 +13,11 @@ use crate::{
     change::{CommitId, Digest, Side},
     finding::Finding,
     ledger::{
-        History, OwnReview, Position, ReviewState,
+        History, LastResult, OwnReview, Position, PullState, Receipt, ReviewState,
         marker::{self, Record, Tag},
     },
-    report::{Cause, Outcome, Receipt, Verdict},
-    text, triage,
+    report::{Cause, Outcome, Verdict},
+    text,
 };
 
 pub(super) struct Planner<'a> {
@@ -27,6 +27,8 @@ pub(super) struct Planner<'a> {
     pub(super) position: Position,
     pub(super) history: History,
     pub(super) anchors: Arc<Anchors>,
+    /// The name of another pull request in which the same commit has failed or was blocked.
+    pub(super) failing_elsewhere: Option<String>,
 }
 
 /// How much a review may ask of the forge. Each refusal takes something away.
@@ -48,16 +50,17 @@ pub(super) fn deserves_review(outcome: &Outcome) -> bool {
     let is_usable = outcome.blocker.as_ref().is_none_or(|blocker| {
         blocker.cause() == Some(Cause::UnreviewedFiles) && !outcome.coverage.reviewed.is_empty()
     });
-    is_usable && outcome.reused.is_none() && outcome.receipt().is_some()
+    is_usable && outcome.reused.is_none() && outcome.receipt_even_of_a_skip().is_some()
 }
 
 impl Planner<'_> {
     pub(super) fn plan(&self) -> Result<Plan, PublishError> {
-        let receipt = self.outcome.receipt();
+        let receipt = self.outcome.receipt_even_of_a_skip();
         if receipt.as_ref().is_some_and(|receipt| self.is_superseded(receipt)) {
             return Err(PublishError::Superseded);
         }
         let is_due = deserves_review(self.outcome)
+            && !self.is_closed_and_skipped()
             && self.posted().is_none()
             && !receipt.as_ref().is_some_and(|receipt| self.is_on_record(receipt));
         let (mut replies, resolve) = self.closings();
@@ -70,6 +73,12 @@ impl Planner<'_> {
             replies,
             fold: self.to_fold(is_due),
         })
+    }
+
+    /// Nobody reads a closed pull request, so a skip there only reports its check and withdraws a stale block.
+    pub(super) fn is_closed_and_skipped(&self) -> bool {
+        self.outcome.skipped.is_some()
+            && matches!(self.position.state, PullState::Closed | PullState::Merged)
     }
 
     /// The id of our newest review when the run began. Where that is unknown, every review may
@@ -133,7 +142,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn reaches_threshold(&self, receipt: &Receipt) -> bool {
-        triage::requests_changes(receipt.gravest, self.outcome.request_changes_threshold)
+        self.outcome.threshold().requests_changes(receipt.gravest)
     }
 
     pub(super) fn requests_changes(&self, receipt: &Receipt) -> bool {
@@ -141,7 +150,10 @@ impl Planner<'_> {
     }
 
     fn stale_blocks(&self, receipt: &Receipt) -> Vec<u64> {
-        if !receipt.whole || receipt.verdict != Verdict::Pass || self.reaches_threshold(receipt) {
+        if !receipt.can_withdraw()
+            || receipt.verdict != Verdict::Pass
+            || self.reaches_threshold(receipt)
+        {
             return Vec::new();
         }
         // A repeated pass cannot answer what was found in the same commit after it was made.
@@ -159,19 +171,32 @@ impl Planner<'_> {
     fn check_run(&self, name: &str) -> Option<CheckRun> {
         let conclusion = match (self.outcome.exit_code(), self.outcome.verdict) {
             (0, Some(_)) => "success",
-            // A draft gets no check, which would cover up an earlier failure of its commit.
-            (0, None) if self.position.state != crate::ledger::PullState::Open => return None,
+            // These skips get no check, because it would cover up an earlier failure of the commit.
+            (0, None) if self.position.state != PullState::Open => return None,
+            (0, None)
+                if self.outcome.fingerprint.is_some()
+                    && self.history.last_result(self.head()) == Some(LastResult::Blocked) =>
+            {
+                return None;
+            }
             (0, None) => "skipped",
             _ => "failure",
         };
-        let title = text::shorten(&self.outcome.headline(), 200).into();
+        // A status belongs to a commit, so every pull request from that commit shows it.
+        let (conclusion, title) = match &self.failing_elsewhere {
+            Some(other) if conclusion != "failure" => {
+                ("failure", format!("This commit has not passed its review in {other}"))
+            }
+            _ => (conclusion, self.outcome.headline()),
+        };
+        let title = text::shorten(&title, 200).into();
         let summary =
             render::report(self.outcome, self.limits.name, &[], self.limits.max_body_bytes);
         Some(CheckRun { name: name.into(), conclusion, title, summary })
     }
 
     pub(super) fn review(&self, form: Form) -> Option<ReviewDraft> {
-        let receipt = self.outcome.receipt()?;
+        let receipt = self.outcome.receipt_even_of_a_skip()?;
         // A finding that comes back after its thread was closed gets a new one.
         let threads = self.history.threads.iter().filter(|thread| !thread.is_closed());
         let mut threaded = HashMap::new();
@@ -182,11 +207,12 @@ impl Planner<'_> {
                 .or_insert(severity);
         }
         let mut comments = Vec::new();
-        let mut seen = BTreeMap::new();
+        let (mut seen, threshold) = (BTreeMap::new(), self.outcome.threshold());
         let mut place = |finding: &Finding| {
             // The gate comments on what fails it, as far as its report shows that.
             let rank = *seen.entry(finding.class).and_modify(|rank| *rank += 1).or_insert(1);
-            let is_shown = finding.class.is_none_or(|class| class.fails() && rank <= class.shown());
+            let is_shown =
+                finding.class.is_none_or(|class| threshold.fails(finding) && rank <= class.shown());
             // A thread that was opened for less does not tell of this.
             if finding.ids().any(|id| threaded.get(id) >= Some(&&finding.severity)) {
                 return Place::Thread;
@@ -208,7 +234,7 @@ impl Planner<'_> {
         let marker = marker::write(&record);
         let room = form.max_bytes.saturating_sub(marker.len() + 2);
         let report = match self.last().filter(|_| self.outcome.gate.is_none()) {
-            Some(last) => self.update(last, &record, &places, room),
+            Some((last, _)) => self.update(last, &record, &places, room),
             None => render::report(self.outcome, self.limits.name, &places, room),
         };
         Some(ReviewDraft { requests_changes, body: format!("{marker}\n\n{report}"), comments })

@@ -1,9 +1,6 @@
-//! What a review adds to the ledger, and how that is kept within a marker's room.
+//! Decides whether a review has to be posted for the ledger's sake, and what its marker holds.
 
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-};
+use std::collections::HashSet;
 
 use super::{
     ReviewDraft,
@@ -11,154 +8,84 @@ use super::{
 };
 use crate::{
     change::Digest,
-    finding::Finding,
     ledger::{
-        ReviewState,
-        marker::{self, Record, StoredFinding},
+        News, Receipt, ReviewState,
+        marker::{self, Record},
     },
-    report::{Fixed, Receipt},
-    triage,
+    verdict::Verdict,
 };
 
 const OVERFLOW: &str =
     "\n\n<sub>This holds findings for the next review, which has no room for them all.</sub>";
 
 impl Planner<'_> {
-    /// A record whose marker is about `room` bytes at most, and whether it has every finding that
-    /// holds up the merge. The gravest go in first.
+    /// Returns a record whose marker is about `room` bytes at most, and whether it has every finding
+    /// that blocks a merge.
     pub(super) fn record(&self, receipt: Receipt, room: usize) -> (Record, bool) {
-        let outcome = self.outcome;
-        let mended = outcome.fixed.iter().flat_map(|Fixed { finding, fix }| {
-            finding.ids().filter_map(|id| Some((id.clone(), fix.clone()?)))
-        });
-        let mut size = 0;
-        let fits = |mend: &_| {
-            size += marker::write(mend).len();
-            size <= room / 2
-        };
-        let mut record = Record {
-            // Whatever is cut here only leaves a finding or a thread open.
-            settled: self.settled().into_iter().take(room / 200).collect(),
-            fixed: self.fixed_findings().into_iter().take(room / 200).collect(),
-            mended: mended.take_while(fits).collect(),
-            answers: self.options.answers.clone(),
-            vouched: self.to_vouch_for().take(room / 1000).collect(),
-            ..self.blank(self.key(), receipt)
-        };
+        let (news, mut record) =
+            (self.news(&receipt), Record::new(self.key(), receipt, self.cursor()));
+        record.answers.clone_from(&self.options.answers);
         if marker::write(&record).len() > room {
-            (record.receipt.listed, record.receipt.reading) = (None, None);
+            record.receipt.reading = None;
         }
-        let news = self.news();
-        fill(&mut record, &news, room);
-        let is_complete = news[record.opened.len()..].iter().all(|(_, holds)| !holds);
+        let is_complete = news.fill(&mut record, room);
         (record, is_complete)
     }
 
-    /// The review that has to go ahead of this outcome's own, if one has.
+    /// Returns the review that has to go ahead of this outcome's own, if one has.
     pub(super) fn overflow(&self, form: Form) -> Option<ReviewDraft> {
-        let receipt = self.outcome.receipt()?;
+        let receipt = self.outcome.receipt_even_of_a_skip()?;
         if self.record(receipt.clone(), form.max_bytes / 2).1 {
             return None;
         }
         // It must never stand in for the review, which may yet fail to post.
-        let receipt = Receipt { whole: false, listed: None, reading: None, ..receipt };
-        let (key, news) = (Digest::of(self.key().to_string()), self.news());
-        let mut record = Record { is_overflow: true, ..self.blank(key, receipt) };
-        fill(&mut record, &news, form.max_bytes.saturating_sub(OVERFLOW.len()));
+        let receipt = Receipt { whole: false, skipped: false, reading: None, ..receipt };
+        let news = self.news(&receipt);
+        let mut record = Record::new(Digest::of(self.key().to_string()), receipt, self.cursor());
+        record.is_overflow = true;
+        let room = form.max_bytes.saturating_sub(OVERFLOW.len() + marker::write(&record).len());
+        news.fill_with_findings(&mut record, room);
         if record.opened.is_empty() {
-            record.opened.push(news.into_iter().next()?.0);
+            record.opened.push(news.opened.into_iter().next()?.0);
         }
         let body = marker::write(&record) + OVERFLOW;
         Some(ReviewDraft { requests_changes: false, body, comments: Vec::new() })
     }
 
-    /// Whether no reviewer ran, and the last review says all that this one would.
+    /// Returns whether no model was asked, and the reviews on the page say all that this one would.
     pub(super) fn is_on_record(&self, receipt: &Receipt) -> bool {
-        let Some((_, Record { receipt: last, .. })) = self.last() else { return false };
         let coverage = &self.outcome.coverage;
         let is_blocking = self.history.reviews.iter().any(|it| it.state == ReviewState::Blocking);
-        coverage.carried.as_ref().is_some_and(|it| it.files.len() == coverage.reviewed.len())
-            && (receipt.whole && last.whole)
-            && (receipt.verdict, receipt.findings, receipt.gravest)
-                == (last.verdict, last.findings, last.gravest)
-            && self.outcome.findings.iter().all(|finding| last.lists(&finding.id))
-            && (is_blocking || !self.requests_changes(receipt))
-            && self.news().iter().all(|(_, holds)| !holds)
-            && self.settled().is_empty()
-    }
-
-    /// The open findings that were set aside in this run.
-    pub(super) fn settled(&self) -> Vec<String> {
-        let open = self.history.open();
-        let open: HashMap<_, _> = open.iter().map(|it| (&it.id, it.severity)).collect();
-        let counting: HashSet<_> = self.outcome.findings.iter().flat_map(Finding::ids).collect();
-        let withheld = triage::set_aside(&self.outcome.withheld);
-        let ids = withheld.flat_map(|it| it.finding.ids().map(|id| (id, it.finding.severity)));
-        ids.filter(|(id, severity)| {
-            !counting.contains(id) && open.get(id).is_some_and(|was| was <= severity)
-        })
-        .map(|(id, _)| id.clone())
-        .collect()
-    }
-
-    fn to_vouch_for(&self) -> impl Iterator<Item = Digest> {
-        self.history.unvouched_dismissals().filter(|_| self.limits.pushes_alter_comments)
-    }
-
-    fn blank(&self, key: Digest, receipt: Receipt) -> Record {
-        let coverage = &self.outcome.coverage;
-        Record {
-            key,
-            receipt,
-            coverage: (coverage.reviewed.len(), coverage.omitted.len() + coverage.unlisted),
-            after: self.cursor(),
-            opened: Vec::new(),
-            settled: Vec::new(),
-            fixed: Vec::new(),
-            mended: Vec::new(),
-            answers: Vec::new(),
-            vouched: Vec::new(),
-            is_overflow: false,
-        }
-    }
-
-    /// What the ledger lacks, each with whether it holds up the merge. Those come first.
-    fn news(&self) -> Vec<(StoredFinding, bool)> {
-        let (open, pasts) = (self.history.open(), self.history.pasts());
-        let open: HashMap<_, _> = open.iter().map(|finding| (&finding.id, finding)).collect();
-        let is_news = |finding: &Finding| {
-            open.get(&finding.id).is_none_or(|was| {
-                was.severity < finding.severity
-                    || was.class < finding.class
-                    || was.commit != finding.commit
-                    || !marker::says(was, finding)
-                    || pasts.get(&finding.id).is_some_and(|past| past.fix.is_some())
-            })
+        let result = |it: &Receipt| (it.verdict, it.findings, it.gravest);
+        let last = self.last().map(|(_, record)| &record.receipt);
+        let repeats_the_last = match coverage.carried.as_ref() {
+            _ if receipt.skipped => {
+                receipt.verdict == Verdict::Pass
+                    || last.is_some_and(|it| result(it) == result(receipt))
+            }
+            Some(carried) if carried.files.len() == coverage.reviewed.len() => {
+                receipt.whole && last.is_some_and(|it| it.whole && result(it) == result(receipt))
+            }
+            _ => false,
         };
-        // Each report of a group is followed by its own code, and is dismissed with the group.
-        let groups = self.outcome.findings.iter();
-        let members =
-            groups.flat_map(|group| group.ungrouped().into_iter().map(|it| (it, &group.id)));
-        let mut news: Vec<_> = members.filter(|(member, _)| is_news(member)).collect();
-        news.sort_by_key(|(it, _)| Reverse((self.outcome.holds(it), it.class, it.severity)));
+        repeats_the_last
+            && self.outcome.roles.iter().all(|role| role.answers == 0)
+            && (is_blocking || !self.requests_changes(receipt))
+            && !self.news(receipt).matters()
+    }
+
+    pub(super) fn news(&self, receipt: &Receipt) -> News {
+        let outcome = self.outcome;
+        let sorted = (&outcome.findings[..], &outcome.withheld[..], &outcome.fixed[..]);
+        let mut news = News::new(&self.history, &receipt.revision(), sorted, &outcome.threshold());
+        // What has gone ahead of this review is not recorded again, or overflow could go on for ever.
         let ahead = self
             .history
             .records()
             .filter(|(review, it)| it.is_overflow && review.id > self.cursor());
-        let ahead: HashSet<_> = ahead.flat_map(|(_, it)| &it.opened).map(marker::write).collect();
-        news.iter()
-            .map(|(it, group)| (StoredFinding::new(it, group), self.outcome.holds(it)))
-            .filter(|(stored, _)| !ahead.contains(&marker::write(stored)))
-            .collect()
+        let ahead =
+            HashSet::<_>::from_iter(ahead.flat_map(|(_, it)| &it.opened).map(marker::write));
+        news.opened.retain(|(stored, _)| !ahead.contains(&marker::write(stored)));
+        news
     }
-}
-
-/// Gives `record` as many of the first `news` as fit in `room` bytes.
-fn fill(record: &mut Record, news: &[(StoredFinding, bool)], room: usize) {
-    let mut size = marker::write(record).len();
-    let fits = |stored: &&StoredFinding| {
-        size += marker::write(stored).len();
-        size <= room
-    };
-    record.opened = news.iter().map(|(stored, _)| stored).take_while(fits).cloned().collect();
 }

@@ -1,10 +1,9 @@
 //! The Markdown of a review. Every word of a model or an author goes through `text`.
 
 use crate::{
-    finding::Finding,
+    finding::{Finding, WithheldCause},
     report::{Outcome, Style, folded},
     text::{self, code_span, shorten},
-    triage,
 };
 
 const MAX_LISTED: usize = 30;
@@ -109,6 +108,12 @@ pub(super) fn left_out(count: usize) -> String {
     }
 }
 
+/// Lists what counts in a blocked review, and what could be read of its reviewers' answers.
+pub(super) fn findings_of_a_blocked_review(outcome: &Outcome, room: usize) -> String {
+    findings(outcome, &[], room / 2)
+        + &notes(outcome, "", room / 2, |heading| heading == INCOMPLETE)
+}
+
 /// What limits the verdict is always in sight. The rest is folded, and goes only with new findings.
 pub(super) fn notes_of_an_update(
     outcome: &Outcome,
@@ -137,7 +142,7 @@ fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -
     };
     let unlisted = (coverage.unlisted > 0)
         .then(|| format!("Files that {forge} did not list: {}", coverage.unlisted));
-    let withheld = triage::set_aside(&outcome.withheld);
+    let withheld = outcome.withheld.iter().filter(|it| it.cause != Some(WithheldCause::Resolved));
     let warnings = outcome.warnings.iter().filter(|warning| !coverage.degraded.contains(warning));
     let incomplete = outcome.incomplete_findings.iter();
     let incomplete =
@@ -149,7 +154,14 @@ fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -
         (
             "Set aside",
             withheld
-                .map(|w| format!("{}: {}", span(&w.finding.location()), line(&w.reason)))
+                .map(|w| {
+                    format!(
+                        "{} {}: {}",
+                        span(&w.finding.location()),
+                        code_span(&w.finding.id),
+                        line(&w.reason)
+                    )
+                })
                 .collect(),
         ),
         (WARNINGS, warnings.map(|text| line(text)).collect()),
@@ -179,7 +191,7 @@ fn footer(outcome: &Outcome) -> String {
         ""
     } else {
         " With write access, reply `/review dismiss REASON` in a finding's thread, or comment \
-         `/review dismiss ID REASON`, to overrule it."
+         `/review dismiss ID REASON`, to overrule it. `/review restore ID` undoes that."
     };
     signature(outcome, advice)
 }

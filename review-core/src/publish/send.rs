@@ -46,7 +46,8 @@ pub(super) async fn send<'a>(
         }
         return Err(error);
     }
-    if let (Some(why), Some(receipt)) = (&planner.history.cannot_block, planner.outcome.receipt())
+    if let (Some(why), Some(receipt)) =
+        (&planner.history.cannot_block, planner.outcome.receipt_even_of_a_skip())
         && planner.reaches_threshold(&receipt)
     {
         done.warnings.push(format!("the review comments instead of requesting changes: {why}"));
@@ -55,7 +56,10 @@ pub(super) async fn send<'a>(
         forge.report_check(&head, check).await?;
     }
     for id in plan.dismiss {
-        match forge.withdraw_review(id, &format!("A later review passed {}.", head.short())).await {
+        match forge
+            .withdraw_review(id, &format!("No finding blocks {} any more.", head.short()))
+            .await
+        {
             Ok(()) => done.dismissed += 1,
             Err(error) => done.warnings.push(format!(
                 "our earlier request for changes, review {id}, was not dismissed: {error}"
@@ -207,7 +211,7 @@ impl Sender<'_> {
                 return Ok(Some(review.id));
             }
         }
-        let position = super::position(self.forge, &self.planner.history).await?;
+        let position = super::recall::position(self.forge, &self.planner.history).await?;
         match position.drift(Some(&self.head), Some(&self.planner.position.base_name)) {
             moved if moved.is_empty() => Ok(None),
             moved => Err(PublishError::Moved(moved)),

@@ -2,7 +2,7 @@
 //!
 //! Each step follows from what is on the page, so any later run finishes what one has missed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::{
     Reply,
@@ -10,46 +10,25 @@ use super::{
     render,
 };
 use crate::{
-    finding::Finding,
+    finding::{Finding, Withheld, WithheldCause},
     ledger::{
         OwnReview,
-        marker::{self, Note},
+        marker::{self, Ending, Note},
     },
     report::Cause,
-    triage,
 };
 
 const FOLD: &str = "<details><summary>Superseded by a later review</summary>";
-const CHANGED: &str = "Closed: the code has changed.";
 const MAX_FOLDS: usize = 10;
 
 impl Planner<'_> {
-    /// The findings that were fixed, and those that are gone from a thread whose code has changed.
-    pub(super) fn fixed_findings(&self) -> Vec<String> {
-        let outcome = self.outcome;
-        if outcome.reused.is_some() || !outcome.is_whole() {
-            return Vec::new();
-        }
-        let withheld = outcome.withheld.iter().map(|withheld| &withheld.finding);
-        let found = outcome.findings.iter().chain(withheld);
-        let mut known: HashSet<_> = found.flat_map(Finding::ids).collect();
-        let unseen: HashSet<_> = outcome.coverage.omitted.iter().map(|it| &it.path).collect();
-        let changed = self.history.threads.iter().filter(|thread| {
-            let place = &thread.shown;
-            place.outdated
-                && !place.resolved
-                && !thread.is_closed()
-                && !unseen.contains(&place.path)
-        });
-        let changed = changed.filter_map(|thread| Some(&thread.tag.as_ref()?.id));
-        let fixed = outcome.fixed.iter().flat_map(|fixed| fixed.finding.ids());
-        fixed.chain(changed).filter(|id| known.insert(id)).cloned().collect()
-    }
-
     /// The closing words that are due, and the threads that are then ready to be resolved.
     pub(super) fn closings(&self) -> (Vec<Reply>, Vec<String>) {
         let (mut replies, mut resolve) = (Vec::new(), Vec::new());
-        if !self.outcome.is_whole()
+        let knows_all = self.outcome.receipt_even_of_a_skip().is_some_and(|it| it.can_withdraw());
+        if !(self.outcome.is_whole() || knows_all)
+            || self.outcome.blocker.is_some()
+            || self.is_closed_and_skipped()
             || self.history.failure.is_some()
             || !self.limits.manages_threads
         {
@@ -82,11 +61,16 @@ impl Planner<'_> {
             words.extend(ids.map(|id| (id.clone(), word.to_owned())));
         };
         for (_, record) in self.history.records() {
-            say(&mut record.settled.iter(), "Closed: this was dismissed or refuted.");
-            say(&mut record.fixed.iter(), CHANGED);
             record.opened.iter().for_each(|stored| say(&mut [&stored.id].into_iter(), ""));
+            for (id, ending) in &record.ended {
+                let word = match ending {
+                    Ending::Fixed(_) => &format!("Fixed in {}.", record.receipt.head.short()),
+                    Ending::Left => "Closed: its code has left the change",
+                    Ending::Refuted => "Closed: refuted by a verifier",
+                };
+                say(&mut [id].into_iter(), word);
+            }
         }
-        say(&mut self.fixed_findings().iter(), CHANGED);
         let head = self.head().short();
         for fixed in &outcome.fixed {
             let by = fixed.fix.as_ref().map(|fix| {
@@ -98,14 +82,16 @@ impl Planner<'_> {
             });
             say(&mut fixed.finding.ids(), &format!("Fixed in {head}{}.", by.unwrap_or_default()));
         }
-        let settled: HashSet<_> = self.settled().into_iter().collect();
-        for withheld in triage::set_aside(&outcome.withheld) {
-            let mut ids = withheld.finding.ids().filter(|id| settled.contains(*id));
-            say(&mut ids, &format!("Closed: {}", render::line(&withheld.reason)));
+        let is_over = |it: &&Withheld| {
+            !matches!(it.cause, None | Some(WithheldCause::Resolved | WithheldCause::Ungrounded))
+        };
+        for withheld in outcome.withheld.iter().filter(is_over) {
+            say(
+                &mut withheld.finding.ids(),
+                &format!("Closed: {}", render::line(&withheld.reason)),
+            );
         }
         say(&mut outcome.findings.iter().flat_map(Finding::ids), "");
-        // What a repeated verdict lists stays open, though only some of its findings come with it.
-        say(&mut outcome.reused.iter().flat_map(|it| it.listed.iter().flatten()), "");
         words.retain(|_, word| !word.is_empty());
         words
     }
@@ -123,9 +109,10 @@ impl Planner<'_> {
             && blocker.cause() != Some(Cause::WorkspaceChanged)
             && !self.history.notes().any(|said| said == note);
         let text = format!(
-            "**The review of {} was blocked, so it has not passed.**\n\n{}\n\nComment `/review` to try again.",
+            "**The review of {} was blocked, so it has not passed.**\n\n{}\n\n{}Comment `/review` to try again.",
             head.short(),
-            render::block(&blocker.message, 1000)
+            render::block(&blocker.message, 1000),
+            render::findings_of_a_blocked_review(outcome, self.limits.max_body_bytes / 2)
         );
         is_due.then(|| Reply { thread: None, body: marker::noted(&note, &text) })
     }

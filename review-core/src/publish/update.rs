@@ -9,30 +9,31 @@ use super::{
 use crate::{
     change::Side,
     finding::Finding,
-    ledger::{OwnReview, marker::Record},
+    ledger::{OwnReview, Status, marker::Record},
     report::{Style, folded},
     text::code_span,
 };
 
 const TO_CLEAR: &str = "To clear a finding, push a fix. With write access, you can also reply \
-    `/review dismiss REASON` in its thread, or comment `/review dismiss ID REASON`.";
+    `/review dismiss wrong REASON` or `/review dismiss accepted REASON` in its thread, or comment \
+    `/review dismiss ID REASON`. `/review restore ID` undoes that.";
 
 impl Planner<'_> {
     /// What has changed from the `last` review to the one of `record`, in at most `room` bytes.
     pub(super) fn update(
         &self,
-        (last, on_record): (&OwnReview, &Record),
+        last: &OwnReview,
         record: &Record,
         places: &[Place],
         room: usize,
     ) -> String {
         let outcome = self.outcome;
-        let before = self.history.records().filter(|(review, _)| review.id <= last.id);
-        let before = before.flat_map(|(_, record)| &record.opened);
-        let before: HashMap<_, _> = before.map(|stored| (&stored.id, stored.severity)).collect();
+        let before = self.history.entries(|review, _| review <= last.id);
+        let before =
+            before.iter().filter(|entry| entry.status == Status::Open).map(|it| &it.finding);
+        let before: HashMap<_, _> = before.map(|finding| (&finding.id, finding.severity)).collect();
         let is_known = |finding: &Finding, place| {
-            let was_as_grave = before.get(&finding.id) >= Some(&finding.severity);
-            (was_as_grave || place == Place::Thread) && on_record.receipt.lists(&finding.id)
+            before.get(&finding.id) >= Some(&finding.severity) || place == Place::Thread
         };
         let [mut new, mut new_lows, mut open, mut open_lows] = [const { Vec::new() }; 4];
         for (finding, &place) in outcome.findings.iter().zip(places) {
@@ -50,7 +51,8 @@ impl Planner<'_> {
         }
         let fixed =
             Vec::from_iter(outcome.fixed.iter().map(|fixed| self.past_item(&fixed.finding, "")));
-        let settled: HashSet<_> = record.settled.iter().collect();
+        let ended = record.ended.iter().map(|(id, _)| id);
+        let settled: HashSet<_> = ended.chain(record.dismissed.iter().map(|it| &it.id)).collect();
         let closed = outcome.withheld.iter().filter(|it| settled.contains(&it.finding.id));
         let closed = closed
             .map(|it| self.past_item(&it.finding, &format!(" ({})", render::line(&it.reason))));
@@ -61,7 +63,7 @@ impl Planner<'_> {
         }
         let has_news = !new.is_empty() || !new_lows.is_empty();
         let mut end = render::notes_of_an_update(outcome, self.limits.name, has_news, room / 5);
-        if outcome.findings.iter().any(|finding| outcome.holds(finding)) {
+        if outcome.findings.iter().any(|finding| outcome.threshold().blocks(finding)) {
             end += &format!("{TO_CLEAR}\n\n");
         }
         end += &render::signature(outcome, "");

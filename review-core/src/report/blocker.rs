@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Cause;
+use super::{BlockerCode, Cause};
 use crate::{role::RoleName, secrets, snapshot::SourceError, text, workspace::Mismatch};
 
 /// Why a review did not fully happen.
@@ -23,27 +23,6 @@ pub struct Blocker {
     pub retry_after: Option<u64>,
     /// Each difference behind a `WORKSPACE_MISMATCH`.
     pub mismatches: Vec<Mismatch>,
-}
-
-/// The kinds of [`Blocker`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub enum BlockerCode {
-    /// A timeout, crash, transport failure, spent budget, shortened prompt or unreviewed file.
-    #[serde(rename = "REVIEW_INFRASTRUCTURE_BLOCKED")]
-    Infrastructure,
-    /// A reviewer tried to write or delegate, or could not show that it did not.
-    #[serde(rename = "REVIEW_ORCHESTRATION_VIOLATION")]
-    Violation,
-    /// The code changed while it was reviewed.
-    #[serde(rename = "WORKSPACE_MISMATCH")]
-    WorkspaceMismatch,
-    /// The last round still had accepted findings.
-    #[serde(rename = "REVIEW_SAFETY_LIMIT_REACHED")]
-    SafetyLimit,
-    /// An answer was not in the required form.
-    #[serde(rename = "INVALID_REVIEW_RESULT")]
-    InvalidResult,
 }
 
 impl Blocker {
@@ -124,11 +103,5 @@ impl From<SourceError> for Blocker {
             retryable: matches!(error, SourceError::Unavailable(_)),
             ..Self::new(Cause::SourceFailed, error)
         }
-    }
-}
-
-impl fmt::Display for BlockerCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -1,4 +1,34 @@
-use super::BlockerCode;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The kinds of [`Blocker`](super::Blocker).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum BlockerCode {
+    /// A timeout, crash, transport failure, spent budget, shortened prompt or unreviewed file.
+    #[serde(rename = "REVIEW_INFRASTRUCTURE_BLOCKED")]
+    Infrastructure,
+    /// A reviewer tried to write or delegate, or could not show that it did not.
+    #[serde(rename = "REVIEW_ORCHESTRATION_VIOLATION")]
+    Violation,
+    /// The code changed while it was reviewed.
+    #[serde(rename = "WORKSPACE_MISMATCH")]
+    WorkspaceMismatch,
+    /// The last round still had accepted findings.
+    #[serde(rename = "REVIEW_SAFETY_LIMIT_REACHED")]
+    SafetyLimit,
+    /// An answer was not in the required form.
+    #[serde(rename = "INVALID_REVIEW_RESULT")]
+    InvalidResult,
+}
+
+impl fmt::Display for BlockerCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 macro_rules! causes {
     ($($(#[$doc:meta])* $name:ident = $word:literal in $code:ident,)*) => {

@@ -91,6 +91,13 @@ pub enum Ruled {
     Reject,
 }
 
+impl GateDetails {
+    pub(crate) fn new(pass: u32) -> Self {
+        let (packet_bytes, roles, strengths, previous, churn) = Default::default();
+        Self { pass, packet_bytes, roles, strengths, previous, churn }
+    }
+}
+
 impl Decision {
     /// `finding` is to be repaired.
     pub fn accept(finding: &Finding) -> Self {

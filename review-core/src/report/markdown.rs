@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use super::{Carried, Fixed, GateDetails, Outcome, Ruled, Style, folded};
+use super::{Carried, GateDetails, Outcome, Ruled, Style, folded};
 use crate::{
-    finding::{Class, Finding},
+    finding::{Class, Finding, Fixed},
     text::{code_span, count, for_markdown, markdown_line},
 };
 

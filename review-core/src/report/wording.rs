@@ -21,10 +21,13 @@ impl Outcome {
         let mut line = match (&self.blocker, self.verdict) {
             (Some(blocker), _) => return format!("NEEDS_FIXES: {}", blocker.code),
             (None, None) => {
-                return format!(
-                    "Nothing to review: {}",
+                format!("Nothing to review: {}", self.skipped.as_deref().unwrap_or_default())
+            }
+            (None, Some(verdict)) if self.skipped.is_some() => {
+                format!(
+                    "{verdict}: {findings}, though no reviewer ran ({})",
                     self.skipped.as_deref().unwrap_or_default()
-                );
+                )
             }
             (None, Some(verdict)) => {
                 format!("{verdict}: {findings} in {}", count(self.coverage.reviewed.len(), "file"))
@@ -37,6 +40,10 @@ impl Outcome {
                     format!(" ({} unchanged since {})", count(files.len(), "file"), from.short())
                 }
             };
+        }
+        match self.dismissed().count() {
+            0 => {}
+            dismissed => line += &format!(", {dismissed} dismissed"),
         }
         match self.coverage.unreviewed() {
             0 => {}
@@ -79,15 +86,16 @@ impl Outcome {
     /// Whether a report for people folds `finding` away, and a forge gets no inline comment for it:
     /// it is `low`, and holds nothing up.
     pub fn folds(&self, finding: &Finding) -> bool {
-        let counts = [self.fail_on, self.request_changes_threshold].contains(&Some(Severity::Low));
-        finding.severity == Severity::Low && finding.class.is_none() && !counts
+        finding.severity == Severity::Low
+            && finding.class.is_none()
+            && !self.threshold().blocks(finding)
     }
 
     /// What to do next, after a gate that ran to its end.
     pub fn recommended_action(&self) -> Vec<String> {
         let Some(gate) = &self.gate else { return Vec::new() };
         let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));
-        let fails = self.findings.iter().any(|finding| finding.class.is_some_and(Class::fails));
+        let fails = self.threshold().verdict(&self.findings) != Verdict::Pass;
         let found =
             |class| self.findings.iter().filter(|finding| finding.class == Some(class)).count();
         let hidden: usize =
@@ -146,15 +154,6 @@ impl Class {
             Self::Important => 5,
             Self::Suggestion => 3,
         }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pass => "PASS",
-            Self::NeedsFixes => "NEEDS_FIXES",
-        })
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Reviewer`] for something that explores by itself.
 
 mod answer;
+mod error;
 mod evidence;
 mod function;
 mod meter;
@@ -11,6 +12,7 @@ mod model;
 mod schema;
 mod tool_loop;
 
+pub use error::ReviewerError;
 use std::{
     fmt,
     sync::{Arc, Mutex, PoisonError},
@@ -20,7 +22,7 @@ use std::{
 use async_trait::async_trait;
 
 pub use answer::{Answer, AnswerError, MAX_ANSWER_BYTES};
-pub(crate) use answer::{Attempts, Form, Groups, Said};
+pub(crate) use answer::{Attempts, Form, Groups, Said, Verdicts};
 pub use evidence::{Attestation, Capability, Evidence};
 pub use function::from_fn;
 pub(crate) use meter::{Account, Bill, Meter};
@@ -32,10 +34,8 @@ use crate::{
     change::Diff,
     progress::{Event, Listener},
     prompt::{Outline, Prompt, Shape},
-    report::{Blocker, Cause},
     snapshot::Snapshot,
     time::Deadline,
-    workspace::Mismatch,
 };
 
 /// Answers a prompt. Every call is a fresh execution that remembers no other.
@@ -124,38 +124,6 @@ pub struct Reply {
     pub warnings: Vec<String>,
     /// What the review had to do without.
     pub degraded: Vec<String>,
-}
-
-/// Why a [`Reviewer`] has no answer. Every one of these blocks the review.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReviewerError {
-    /// It crashed, was refused or is set up wrongly. Running it again will not help.
-    #[error("{0}")]
-    Failed(String),
-    /// It is overloaded, unreachable or too slow for now.
-    #[error("{message}")]
-    Unavailable {
-        /// What happened.
-        message: String,
-        /// How long it asked to be left alone.
-        retry_after: Option<Duration>,
-    },
-    /// It ran, but its answer is cut off, refused or absent.
-    #[error("{0}")]
-    Unusable(String),
-    /// It tried to write or delegate, or its boundary cannot be verified.
-    #[error("{0}")]
-    Violation(String),
-    /// The files that it was given changed.
-    #[error("the reviewer's copy of the change was altered")]
-    Mismatch(Vec<Mismatch>),
-    /// The run has used more tokens than it may.
-    #[error("the run used more than its limit of {0} tokens")]
-    BudgetSpent(u64),
-    /// The run costs more than it may.
-    #[error("{0}")]
-    OverCost(String),
 }
 
 impl Profile {
@@ -265,34 +233,6 @@ impl Reply {
             }
         }
         Ok(&self.answer)
-    }
-}
-
-impl From<ReviewerError> for Blocker {
-    fn from(error: ReviewerError) -> Self {
-        let cause = match error {
-            ReviewerError::Failed(_) => Cause::ReviewerFailed,
-            ReviewerError::Unusable(_) => Cause::InvalidAnswer,
-            ReviewerError::Violation(_) => Cause::Violation,
-            ReviewerError::BudgetSpent(_) => Cause::TokenBudget,
-            ReviewerError::OverCost(_) => Cause::CostBudget,
-            ReviewerError::Mismatch(mismatches) => return mismatches.into(),
-            ReviewerError::Unavailable { retry_after, .. } => {
-                let retry_after = retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);
-                return Self {
-                    retry_after,
-                    ..Self::new(Cause::ReviewerUnavailable, error).retryable()
-                };
-            }
-        };
-        Self::new(cause, error)
-    }
-}
-
-impl From<AnswerError> for Blocker {
-    fn from(error: AnswerError) -> Self {
-        let is_invalid = matches!(error, AnswerError::Invalid(_));
-        Self::new(if is_invalid { Cause::InvalidAnswer } else { Cause::NotCovered }, error)
     }
 }
 

@@ -3,7 +3,7 @@
 mod memory;
 mod patch;
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 
@@ -15,8 +15,7 @@ pub use crate::snapshot::{
 };
 use crate::{
     change::{Commit, Diff, FileDiff, Pins, RepoPath, Thread},
-    finding::{Dismissal, Finding},
-    report::{Past, Receipt},
+    ledger::Ledger,
     workspace::{Manifest, Mismatch},
 };
 
@@ -86,21 +85,10 @@ pub struct Change {
     pub commits_after_repair: Option<Vec<Commit>>,
     /// Earlier discussion, shown to a single review as context.
     pub threads: Vec<Thread>,
-    /// Our earlier findings that nobody has settled. Each keeps counting while its
-    /// [`code`](Finding::code) is still there.
-    pub open_findings: Vec<Finding>,
-    /// Our earlier findings that were dismissed or refuted. The same defect keeps its id by them,
-    /// however it is quoted, so that its dismissal and its thread stay its own.
-    pub closed_findings: Vec<Finding>,
-    /// Findings that a person with the right to do so has dismissed.
-    pub dismissals: Vec<Dismissal>,
-    /// Receipts of our earlier reviews, oldest first. They must come from a place that the
-    /// change's author cannot write to: a matching one stands in for a new review.
-    pub receipts: Vec<Receipt>,
-    /// How far the source's own record of reviews had come, in its own numbering. It is handed
-    /// back in the outcome, so that a publisher can tell what is newer than the run.
-    pub cursor: Option<u64>,
-    /// Why the source thinks that this needs no review, such as `the pull request is a draft`.
+    /// What earlier reviews have left behind: findings, dismissals and receipts.
+    pub ledger: Ledger,
+    /// Why the source thinks that this needs no review, such as `the pull request is a draft`. An open
+    /// finding still fails it.
     pub skip: Option<String>,
     /// Files that changed but that the source could not even name. They are unreviewed.
     pub unlisted_files: usize,
@@ -108,8 +96,6 @@ pub struct Change {
     pub warnings: Vec<String>,
     /// What the review has to do without.
     pub degraded: Vec<String>,
-    /// What else the ledger knows of the earlier findings, by their ids.
-    pub(crate) pasts: HashMap<String, Past>,
 }
 
 impl Change {
@@ -131,16 +117,11 @@ impl Change {
             commits: Vec::new(),
             commits_after_repair: None,
             threads: Vec::new(),
-            open_findings: Vec::new(),
-            closed_findings: Vec::new(),
-            dismissals: Vec::new(),
-            receipts: Vec::new(),
-            cursor: None,
+            ledger: Ledger::default(),
             skip: None,
             unlisted_files: 0,
             warnings: Vec::new(),
             degraded: Vec::new(),
-            pasts: HashMap::new(),
         }
     }
 

@@ -36,7 +36,7 @@ use crate::{
     settings::Settings,
     source::Change,
     time::{Deadline, Timer},
-    triage::Bar,
+    verdict::Threshold,
 };
 
 /// A chat that opens with `prompt`, for trying a [`Model`](crate::reviewer::Model) alone.
@@ -64,8 +64,9 @@ pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
 
 /// The outcome of a single review that found `findings`, under the default settings.
 pub fn outcome(findings: Vec<Finding>) -> Outcome {
-    let verdict = Bar::new(Settings::default().fail_on).verdict(&findings);
-    Outcome { verdict: Some(verdict), findings, ..Outcome::new(Flow::Single) }
+    let threshold = Threshold::new(Settings::default().fail_on);
+    let (verdict, fail_on) = (Some(threshold.verdict(&findings)), threshold.lowest_failing());
+    Outcome { verdict, fail_on, findings, ..Outcome::new(Flow::Single) }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

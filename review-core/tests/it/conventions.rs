@@ -194,7 +194,7 @@ fn guidance_that_cannot_be_fetched_is_said_beside_the_verdict() {
     assert_has(&outcome.headline(), "could not be fetched");
 
     let before_the_rule = reviewed(&having(&[])).0.receipt();
-    let repo = repo.with(move |change| change.receipts.extend(before_the_rule.clone()));
+    let repo = repo.with(move |change| change.ledger.receipts.extend(before_the_rule.clone()));
     assert_eq!(reporting(&repo, &[]).reused, None);
 }
 

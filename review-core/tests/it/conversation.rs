@@ -101,7 +101,10 @@ fn a_dismissal_needs_no_model_closes_its_thread_and_reaches_later_prompts() {
         pull.run(&talker());
         pull.forge.comment_in("1-0", "maintainer", "/review dismiss The caller checks.");
         assert_eq!(run_twice(&pull), (0, 0));
-        assert_eq!(pull.replies(), ["Closed: dismissed by maintainer: The caller checks."]);
+        assert_eq!(
+            pull.replies(),
+            ["Closed: dismissed by maintainer as wrong: The caller checks."]
+        );
         assert_eq!(pull.forge.checks().pop().unwrap().conclusion, "success");
 
         let script = talker();

@@ -184,8 +184,8 @@ fn nothing_is_shown_after_a_violation_or_a_mismatch() {
 }
 
 #[test]
-fn the_gate_shows_a_finished_stage_and_nothing_of_a_failed_one() {
-    for (failing, shown) in [("security-reviewer", 0), ("verifier", 1), ("code-simplifier", 1)] {
+fn a_blocked_gate_shows_every_readable_finding_in_every_format() {
+    for (failing, shown) in [("security-reviewer", 2), ("verifier", 1), ("code-simplifier", 2)] {
         let script = Script::answering(move |seen| match &*seen.role {
             role if role == failing => spoilt().replace("No items", "Spoilt"),
             "verifier" => ruling("confirmed"),
@@ -194,6 +194,16 @@ fn the_gate_shows_a_finished_stage_and_nothing_of_a_failed_one() {
         let outcome = block_on(review(&Repo::sample(), script).gate(&Default::default())).unwrap();
         assert_blocked(&outcome, BlockerCode::InvalidResult, "invalid_answer");
         assert_eq!((outcome.findings.len(), outcome.incomplete_findings.len()), (0, shown));
-        assert_lacks(&outcome.to_json(), "Spoilt");
+        let forms = [
+            Outcome::to_json,
+            Outcome::to_markdown,
+            Outcome::to_sarif,
+            Outcome::to_lines,
+            Outcome::to_rdjson,
+            Outcome::to_code_quality,
+        ];
+        for form in forms {
+            assert_eq!(form(&outcome).contains("Spoilt"), shown == 2, "{failing}");
+        }
     }
 }

@@ -99,7 +99,7 @@ fn the_trusted_policy_exempts_and_the_change_does_not() {
 fn an_exemption_ends_a_finding_that_is_open() {
     let repo = Repo::default().add("tests/key", token("test"));
     let open = single(checks(&repo)).findings;
-    let repo = repo.with(move |change| change.open_findings.clone_from(&open));
+    let repo = repo.with(move |change| change.ledger.add_open(&open, None));
     assert_eq!(single(checks(&repo).settings(exempting("credentials", "tests/"))).exit_code(), 0);
 }
 

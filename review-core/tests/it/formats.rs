@@ -177,7 +177,7 @@ fn sarif_closes_no_alert_unless_it_has_every_finding() {
         reporting(&Repo::sample().with(|change| change.skip = Some("a draft".into())), &[]);
     let receipt = reporting(&Repo::sample(), &[finding("calc.py", 2, "low", "Slow.")]).receipt();
     let repeated =
-        reporting(&Repo::sample().with(move |it| it.receipts.extend(receipt.clone())), &[]);
+        reporting(&Repo::sample().with(move |it| it.ledger.receipts.extend(receipt.clone())), &[]);
     assert!(repeated.reused.is_some());
     for outcome in [blocked, skipped, repeated] {
         let sarif = parse(&outcome.to_sarif());

@@ -47,12 +47,21 @@ fn panel(
     findings: &[(&'static str, Value)],
     judge: impl Fn(&Seen) -> &'static str + Send + Sync + 'static,
 ) -> Script {
+    grouped(json!([]), findings, judge)
+}
+
+/// The same, with a grouper that answers `groups`.
+fn grouped(
+    groups: Value,
+    findings: &[(&'static str, Value)],
+    judge: impl Fn(&Seen) -> &'static str + Send + Sync + 'static,
+) -> Script {
     let findings = findings.to_vec();
     Script::answering(move |seen| {
         let own = findings.iter().filter(|(role, _)| *role == seen.role);
         match &*seen.role {
             VERIFIER => ruling(judge(seen)),
-            GROUPER => r#"{"groups": []}"#.into(),
+            GROUPER => json!({"groups": groups}).to_string(),
             _ => answer(&own.map(|(_, finding)| finding.clone()).collect::<Vec<_>>()),
         }
     })

@@ -109,17 +109,17 @@ fn a_suggestion_survives_only_on_the_lines_that_it_was_written_for() {
 }
 
 #[test]
-fn duplicates_merge_keeping_the_higher_severity() {
+fn identical_reports_merge_keeping_the_higher_severity() {
     let stated = [
         finding("calc.py", 2, "low", "An empty list divides by zero."),
-        finding("./calc.py", 2, "high", "Divides by zero when the list is empty."),
+        finding("./calc.py", 2, "high", "An empty list divides by zero."),
         finding("calc.py", 2, "low", "Large floats lose precision in the sum."),
         finding("calc.py", 1, "low", "An empty list divides by zero."),
     ];
     let findings = reporting(&Repo::sample(), &stated).findings;
     let merged: Vec<_> =
         findings.iter().map(|f| (f.severity, f.line.unwrap(), f.also.len())).collect();
-    assert_eq!(merged, [(Severity::High, 2, 1), (Severity::Low, 1, 0), (Severity::Low, 2, 0)]);
+    assert_eq!(merged, [(Severity::High, 2, 0), (Severity::Low, 1, 0), (Severity::Low, 2, 0)]);
     assert_ne!(findings[0].id, findings[2].id);
 }
 
@@ -174,7 +174,7 @@ fn removed_code_is_cited_by_its_old_number_even_where_a_twin_remains() {
         let stated = json!({"path": "a.py", "line": 21, "side": "old", "quote": quote, "severity": "high", "body": "Races."});
         let found = reporting(&repo, &[stated]).findings;
         assert_eq!((found[0].location(), found[0].inline), ("a.py:21 (old side)".into(), true));
-        let later = repo.clone().with(move |change| change.open_findings = found.clone());
+        let later = repo.clone().with(move |change| change.ledger.add_open(&found, None));
         assert_eq!(reporting(&later, &[]).exit_code(), 1);
     }
 }
@@ -196,7 +196,8 @@ fn an_earlier_finding_is_followed_whatever_lines_it_claims() {
         for code in [first[0].code.clone(), None] {
             let mut open = first[0].clone();
             (open.line, open.end_line, open.code) = (line, end, code.clone());
-            let repo = Repo::sample().with(move |it| it.open_findings = vec![open.clone()]);
+            let repo = Repo::sample()
+                .with(move |it| it.ledger.add_open(std::slice::from_ref(&open), None));
             let carried = reporting(&repo, &[]).findings;
             assert!(carried.iter().all(|it| it.line != Some(0)), "{line:?}-{end:?}");
             if code.is_some() {

@@ -153,8 +153,9 @@ fn a_dismissal_covers_one_credential_and_outlasts_a_rebase() {
     let dismissed = dismissed.clone();
     let rebased = reached_by(Repo::sample(), vec![step('2', "a", &format!("\n{both}"))]).with(
         move |change| {
-            change.dismissals = vec![Dismissal::new(&dismissed.id, Severity::Critical, "Revoked.")];
-            change.closed_findings = vec![dismissed.clone()];
+            change.ledger.dismissals =
+                vec![Dismissal::new(&dismissed.id, Severity::Critical, "Revoked.")];
+            change.ledger.add_closed(std::slice::from_ref(&dismissed));
         },
     );
     let second = single(checks(&rebased));
@@ -169,7 +170,7 @@ fn an_open_finding_lasts_as_long_as_its_commit() {
         let (open, unread) =
             (first.findings.clone(), Err(SourceError::Precondition("too many".into())));
         let repo = reached_by(Repo::sample(), vec![(digit, unread)]);
-        single(checks(&repo.with(move |change| change.open_findings.clone_from(&open))))
+        single(checks(&repo.with(move |change| change.ledger.add_open(&open, None))))
     };
     assert_eq!(ids(&later('1')), ids(&first));
     assert_eq!(later('2').exit_code(), 0);

@@ -2,7 +2,11 @@
 
 mod comments;
 mod dismissals;
-mod kinship;
+mod following;
+mod matching;
+mod requests;
+mod stored;
+mod truth;
 
 use std::{cell::Cell, collections::BTreeSet};
 
@@ -16,7 +20,7 @@ use review_core::{
 };
 use serde_json::{Value, json};
 
-use crate::support::{Script, answer, assert_has, path, ruling, seeded, settings};
+use crate::support::{Script, answer, assert_has, oracle, path, seeded, settings};
 
 /// Each defect's line, a part of that, and two ways to say it.
 const DEFECTS: [(&str, &str, [&str; 2]); 3] = [
@@ -61,6 +65,8 @@ struct PullRequest {
     forge: MemoryForge,
     settings: Settings,
     pushes: Cell<usize>,
+    /// The code at the head.
+    code: Cell<[Code; 3]>,
 }
 
 impl PullRequest {
@@ -69,11 +75,12 @@ impl PullRequest {
         edit(&mut settings);
         let forge = MemoryForge::new();
         forge.add_writer("maintainer");
-        Self { forge, settings, pushes: Cell::new(0) }
+        Self { forge, settings, pushes: Cell::new(0), code: Cell::new(FAULTY) }
     }
 
     /// Each defect is on line `2 * defect + 1`. Each push ends in one more blank line, so it is read again.
     fn push(&self, code: [Code; 3]) -> review_core::change::CommitId {
+        self.code.set(code);
         let lines = code
             .iter()
             .enumerate()
@@ -83,7 +90,13 @@ impl PullRequest {
     }
 
     fn run(&self, findings: &[Value]) -> Outcome {
-        self.run_with(Script::finding(findings))
+        let code = self.code.get();
+        let defect = |body: &str| {
+            DEFECTS.iter().position(|(.., bodies)| bodies.iter().any(|it| body.contains(it)))
+        };
+        self.run_with(oracle(findings, defect, move |at| {
+            (code[at] == Code::Mended).then(|| format!("`mended({at})`"))
+        }))
     }
 
     fn run_with(&self, script: Script) -> Outcome {
@@ -159,6 +172,7 @@ fn a_reset_to_failed_code_asks_for_changes_again() {
     pull.push([Code::Mended; 3]);
     assert_eq!((pull.run(&[]).exit_code(), pull.is_blocked()), (0, false));
     pull.forge.reset(&failed);
+    pull.code.set(FAULTY);
     assert_eq!((pull.run(&[]).exit_code(), pull.is_blocked()), (1, true));
     assert!(pull.run(&[]).reused.is_some());
 }
@@ -200,11 +214,19 @@ fn a_low_finding_is_folded_into_the_body_unless_it_counts() {
 #[test]
 fn a_group_is_carried_by_each_of_its_places_and_dismissed_as_one() {
     let grouped = || {
-        let pull = PullRequest::new(|s| s.passes = 2);
+        let (pull, clock) = (PullRequest::new(|_| {}), Clock::new());
         pull.push(FAULTY);
-        let again = stated(1, "high", DEFECTS[1].0, DEFECTS[0].2[1]);
-        let passes = [answer(&[first_wording(0, "high")]), answer(&[again])];
-        let outcome = pull.run_with(Script::answering(move |seen| passes[seen.index].clone()));
+        let again = stated(1, "high", DEFECTS[1].0, DEFECTS[1].2[1]);
+        let script = Script::answering(move |seen| match &*seen.role {
+            "code-reviewer" => answer(&[first_wording(0, "high")]),
+            "security-reviewer" => answer(std::slice::from_ref(&again)),
+            "finding-grouper" => r#"{"groups": [[1, 2]]}"#.into(),
+            "verifier" => r#"{"verdict": "confirmed"}"#.into(),
+            _ => answer(&[]),
+        });
+        let review = Review::new(pull.forge.clone(), clock.clone()).reviewer(script);
+        let outcome = clock.run(review.gate(&Default::default())).unwrap();
+        clock.run(publish::publish(&pull.forge, &clock, &outcome, &Default::default())).unwrap();
         assert_eq!((outcome.findings.len(), pull.comments().len()), (1, 1));
         (pull, outcome.findings[0].id.clone())
     };
@@ -218,37 +240,16 @@ fn a_group_is_carried_by_each_of_its_places_and_dismissed_as_one() {
 }
 
 #[test]
-fn a_marker_keeps_every_wording_for_the_verifiers() {
-    let pull = PullRequest::new(|s| (s.verify, s.force) = (true, true));
-    let wording = |value| {
-        stated(
-            0,
-            "high",
-            DEFECTS[0].0,
-            &format!("It crashes with an exception when the caller passes the {value} cart"),
-        )
-    };
-    let verifying = |findings: String, refutes: &'static str| {
-        Script::answering(move |seen| match &*seen.role {
-            "verifier" => {
-                let (_, claim) = seen.prompt.split_once("(high)\n").unwrap();
-                let is_refuted = claim.lines().next().unwrap().contains(refutes);
-                ruling(if is_refuted { "refuted" } else { "confirmed" })
-            }
-            _ => findings.clone(),
-        })
-    };
-    pull.push(FAULTY);
-    assert_eq!(
-        pull.run_with(verifying(answer(&[wording("null"), wording("empty")]), "nothing at all"))
-            .findings
-            .len(),
-        1
-    );
-    pull.push(FAULTY);
-    let outcome = pull.run_with(verifying(answer(&[]), "null cart"));
-    assert_eq!(outcome.exit_code(), 1);
-    assert_has(&outcome.findings[0].body, "empty cart");
+fn a_verifier_is_shown_every_wording_of_an_earlier_finding() {
+    let pull = PullRequest::new(|_| {});
+    for body in DEFECTS[0].2 {
+        pull.push(FAULTY);
+        pull.run(&[stated(0, "high", DEFECTS[0].0, body)]);
+    }
+    pull.push([Code::Mended; 3]);
+    let script = Script::clean();
+    pull.run_with(script.clone());
+    DEFECTS[0].2.iter().for_each(|body| assert_has(&script.seen()[1].prompt, body));
 }
 
 #[test]
@@ -310,7 +311,7 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn a_finding_counts_until_its_code_changes_or_it_is_dismissed_and_a_run_posts_once(runs in runs()) {
+    fn a_finding_counts_until_it_is_fixed_or_it_is_dismissed_and_a_run_posts_once(runs in runs()) {
         let pull = PullRequest::new(|_| {});
         let (mut code, mut commits) = (FAULTY, vec![(pull.push(FAULTY), FAULTY)]);
         let (mut ids, mut dismissed) = ([const { None::<String> }; 3], [false; 3]);
@@ -321,6 +322,7 @@ proptest! {
                 Step::Reset(index) => {
                     pull.forge.reset(&index.get(&commits).0);
                     code = index.get(&commits).1;
+                    pull.code.set(code);
                 }
                 Step::Dismiss(defect) => if let Some(id) = &ids[defect] {
                     pull.forge.comment("maintainer", &format!("/review dismiss {id} It is guarded."));

@@ -152,12 +152,13 @@ fn other_results_are_another_review_and_close_what_they_lack() {
     assert_eq!(first.exit_code(), 1);
     let (open, receipt) = (first.findings.clone(), first.receipt().unwrap());
     let later = cart().with(move |change| {
-        (change.open_findings, change.receipts) = (open.clone(), vec![receipt.clone()]);
+        change.ledger.add_open(&open, Some(&receipt));
+        change.ledger.receipts = vec![receipt.clone()];
     });
     assert_eq!(run(&later, json!([result("src/lib.rs", 2)])).exit_code(), 1);
     let mended = run(&later, json!([]));
     assert_eq!(
-        (mended.exit_code(), &*mended.withheld[0].reason),
+        (mended.exit_code(), mended.fixed[0].evidence.as_deref().unwrap()),
         (0, "my-tool no longer reports it")
     );
 }

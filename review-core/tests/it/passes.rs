@@ -13,6 +13,7 @@ fn repo() -> Repo {
 fn in_passes(passes: usize, answers: &[&[Value]]) -> (Outcome, Vec<Seen>) {
     let answers: Vec<_> = answers.iter().map(|findings| answer(findings)).collect();
     let script = Script::new(move |seen| match answers.get(seen.index) {
+        _ if seen.role == "finding-grouper" => Ok(seen.reply(r#"{"groups": [[1, 2]]}"#)),
         Some(answer) => Ok(seen.reply(answer)),
         None => Err(ReviewerError::Failed("crashed".into())),
     });
@@ -27,9 +28,9 @@ fn overflow() -> Value {
 #[test]
 fn a_further_pass_is_told_what_was_found_and_the_first_that_adds_nothing_is_the_last() {
     let leak = finding("a.py", 30, "high", "The socket is never closed.");
-    let again = finding("a.py", 3, "medium", "After a long uptime this counter overflows to zero.");
+    let again = finding("a.py", 2, "medium", "After a long uptime this counter overflows to zero.");
     let (outcome, seen) = in_passes(5, &[&[overflow()], &[leak], &[again]]);
-    assert_eq!((seen.len(), outcome.findings.len(), outcome.exit_code()), (3, 2, 1));
+    assert_eq!((seen.len(), outcome.findings.len(), outcome.exit_code()), (4, 2, 1));
     assert_has(&outcome.findings[1].also[0].body, "to zero");
     assert_lacks(&seen[0].prompt, "reported, so");
     assert_has(&seen[1].prompt, "a.py:2: The counter overflows");

@@ -53,12 +53,10 @@ fn only_the_edited_file_is_read_again_and_the_findings_of_the_others_stand() {
 
 #[test]
 fn what_ends_in_a_file_that_is_read_again_leaves_the_others_carried() {
-    for (severity, code) in [("high", "mean = safe(total)\n"), ("medium", &format!("{}\n", A.1))] {
-        let pull = reviewed(&[division(severity)]);
-        pull.push(&[("a.py", code), B]);
-        let outcome = pull.run(&Script::clean());
-        assert_eq!((outcome.findings.len(), carried(&outcome)), (0, vec!["b.py"]));
-    }
+    let pull = reviewed(&[division("high")]);
+    pull.push(&[("a.py", "mean = safe(total)\n"), B]);
+    let outcome = pull.run(&refuting("It is safe now."));
+    assert_eq!((outcome.findings.len(), carried(&outcome)), (0, vec!["b.py"]));
 }
 
 #[test]
@@ -109,15 +107,14 @@ fn any_doubt_has_every_file_read() {
 }
 
 #[test]
-fn a_failing_finding_that_a_rebase_took_the_code_from_has_its_cause_read_again() {
-    for (severity, is_read) in [("high", true), ("medium", false)] {
-        let (pull, script) = (Pull::new(), Script::clean());
+fn a_finding_whose_code_a_rebase_has_edited_goes_to_a_verifier() {
+    for (script, exit_code) in [(Script::clean(), 1), (refuting("It is not zero now."), 0)] {
+        let pull = Pull::new();
         let on = |caller: &str| Memory::new().added(path(A.0), A.1).unchanged(path("c.py"), caller);
         pull.forge.push(on("mean(0)\n"));
-        pull.run(&Script::finding(&[quoting("c.py", 1, severity, "mean(0)")]));
-        pull.forge.push(on("mean(zero)\n"));
-        pull.run(&script);
-        assert_eq!(script.seen().iter().any(|it| it.prompt.contains("+mean = total")), is_read);
+        pull.run(&Script::finding(&[quoting("c.py", 1, "high", "mean(0)")]));
+        pull.forge.push(on("mean(one)\n"));
+        assert_eq!((pull.run(&script).exit_code(), script.calls("verifier")), (exit_code, 1));
     }
 }
 
@@ -214,7 +211,7 @@ fn only_a_quote_of_new_code_closes_a_finding() {
         (format!("#{GUARD}\n{}", A.1), format!("{}x = 1 // {GUARD}\n", A.1));
     for (a, b, evidence, verifiers) in [
         (A.1, B, "`mean = total / count`", 0),
-        ("mean = total  /  count\n\n", B, "`mean = total  /  count`", 0),
+        ("mean = total / count\n\n", B, "`mean = total / count`", 0),
         (A.1, B2, "It is fixed.", 1),
         (A.1, B2, "`mean = total / count`", 1),
         (A.1, B2, &*format!("`{GUARD}`"), 1),

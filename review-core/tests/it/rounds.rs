@@ -75,11 +75,13 @@ fn low_findings_alone_get_one_repair_and_no_more_unless_they_fail() {
         });
         let nagging = Script::finding(&[finding("other.py", 1, "low", "One more thing.")]);
         let outcome = run(review(&repo, nagging), &edit(Rounds::new(fix)));
-        (outcome.exit_code(), outcome.rounds.len(), outcome.withheld.len())
+        let mut decisions = outcome.rounds.iter().flat_map(|round| &round.decisions);
+        assert!(decisions.all(|it| it.decision == review_core::report::Ruled::Accept));
+        (outcome.exit_code(), outcome.rounds.len(), outcome.findings.len())
     };
     assert_eq!(rounds(|rounds| rounds), (0, 2, 1));
     assert_eq!(rounds(|rounds| rounds.max_rounds(1)), (0, 1, 1));
-    assert_eq!(rounds(|rounds| rounds.fail_on(FailOn::AtLeast(Severity::Low))), (3, 10, 0));
+    assert_eq!(rounds(|rounds| rounds.fail_on(FailOn::AtLeast(Severity::Low))), (3, 10, 1));
     let declined = run(review(&work(), once_failing()), &Rounds::new(Fix(|| {})));
     assert_eq!(declined.exit_code(), 1);
 }
@@ -196,7 +198,7 @@ fn a_dismissed_finding_is_not_repaired() {
     let stated = [finding("calc.py", 2, "high", "Divides by zero.")];
     let dismissal =
         Dismissal::new(&reporting(&work(), &stated).findings[0].id, Severity::High, "Never empty.");
-    let repo = work().with(move |change| change.dismissals = vec![dismissal.clone()]);
+    let repo = work().with(move |change| change.ledger.dismissals = vec![dismissal.clone()]);
     let outcome = run(review(&repo, Script::finding(&stated)), &never());
     assert_eq!((outcome.exit_code(), outcome.withheld.len()), (0, 1));
 }

@@ -102,47 +102,25 @@ fn what_a_check_states_is_critical_in_the_gate_without_a_case_made_for_it() {
 }
 
 fn with_open(repo: Repo, open: Finding) -> Repo {
-    repo.with(move |change| change.open_findings = vec![open.clone()])
+    repo.with(move |change| change.ledger.add_open(std::slice::from_ref(&open), None))
 }
 
 #[test]
-fn an_open_finding_counts_while_its_code_is_there() {
-    for (now, expected) in [
-        (repo(CODE), Some("a.py:1")),
-        (repo("\nif x:\n    total = a / b\n"), Some("a.py:3")),
-        (repo("total = a / b + 1\ntotal = a / b\n"), Some("a.py:2")),
-        (Repo::default().rename("a.py", "b.py", CODE, CODE), Some("b.py:1")),
-        (repo("total=a/b\n"), Some("a.py:1")),
-        (repo("x\ntotal = a /\n    b\n"), Some("a.py:2-3")),
-        (Repo::default().edit("a.py", CODE, "total = a/b\n"), Some("a.py:1")),
-        (repo("subtotal=a/b\n"), None),
-        (repo("total = safe(a, b)\n"), None),
-        (repo("total = a / b if b else 0\n"), None),
-        (Repo::default().edit("a.py", CODE, "pass\n"), None),
-        (Repo::sample(), None),
+fn an_open_finding_without_a_commit_is_searched_for_and_never_ended_by_that() {
+    for (now, location) in [
+        (repo(CODE), "a.py:1"),
+        (repo("\nif x:\n    total = a / b\n"), "a.py:3"),
+        (repo("total = a / b + 1\ntotal = a / b\n"), "a.py:2"),
+        (Repo::default().rename("a.py", "b.py", CODE, CODE), "b.py:1"),
+        (repo("total = safe(a, b)\n"), "a.py"),
+        (Repo::default().edit("a.py", CODE, "pass\n"), "a.py"),
+        (Repo::sample(), "a.py"),
     ] {
         let outcome = reporting(&with_open(now, found()), &[]);
-        let standing =
-            outcome.findings.first().map(|finding| (finding.location(), finding.id.clone()));
-        assert_eq!(standing, expected.map(|location| (location.into(), found().id)));
-        assert_eq!(outcome.exit_code(), u8::from(expected.is_some()));
+        let [standing] = &outcome.findings[..] else { panic!("{location}") };
+        assert_eq!((&*standing.location(), &standing.id), (location, &found().id));
+        assert_eq!(outcome.exit_code(), 1);
     }
-}
-
-#[test]
-fn an_open_finding_on_removed_code_counts_until_the_code_is_back() {
-    let without = || Repo::default().edit("a.py", "check()\npay()\n", "pay()\n");
-    let open = reporting(&without(), &[quoting("a.py", 1, "high", "check()")]).findings.remove(0);
-    assert_eq!(reporting(&with_open(without(), open.clone()), &[]).exit_code(), 1);
-    let restored = Repo::default().edit("a.py", "check()\npay()\n", "check()\npay(1)\n");
-    assert_eq!(reporting(&with_open(restored, open), &[]).exit_code(), 0);
-}
-
-#[test]
-fn an_open_finding_without_code_counts_while_its_file_is_changed() {
-    let open = Finding::new(path("a.py"), None, Severity::High, "No tests.");
-    assert_eq!(reporting(&with_open(repo(CODE), open.clone()), &[]).exit_code(), 1);
-    assert_eq!(reporting(&with_open(Repo::sample().keep("a.py", CODE), open), &[]).exit_code(), 0);
 }
 
 #[test]
@@ -151,7 +129,7 @@ fn open_findings_that_have_no_id_yet_stay_apart() {
         [(None, "No tests."), (None, "It has no licence header."), (Some(1), "Divides by zero.")];
     let open = open.map(|(line, body)| Finding::new(path("a.py"), line, Severity::High, body));
     let findings =
-        reporting(&repo(CODE).with(move |change| change.open_findings = open.to_vec()), &[])
+        reporting(&repo(CODE).with(move |change| change.ledger.add_open(&open, None)), &[])
             .findings;
     let ids =
         std::collections::HashSet::<_>::from_iter(findings.iter().map(|finding| &*finding.id));
@@ -172,7 +150,7 @@ fn an_open_finding_is_listed_once_and_yields_only_to_a_verifier() {
 fn dismissed(repo: Repo) -> Repo {
     let mut dismissal = Dismissal::new(found().id, Severity::High, "NEVER ZERO");
     dismissal.by = Some("ann".into());
-    repo.with(move |change| change.dismissals = vec![dismissal.clone()])
+    repo.with(move |change| change.ledger.dismissals = vec![dismissal.clone()])
 }
 
 #[test]
@@ -180,7 +158,7 @@ fn a_dismissal_applies_after_the_reviewer_and_lapses_with_the_code() {
     let script = Script::finding(&[defect("high")]);
     let outcome = single(review(&dismissed(with_open(repo(CODE), found())), script.clone()));
     assert_eq!((outcome.exit_code(), outcome.withheld.len()), (0, 1));
-    assert_eq!(outcome.withheld[0].reason, "dismissed by ann: NEVER ZERO");
+    assert_eq!(outcome.withheld[0].reason, "dismissed by ann as wrong: NEVER ZERO");
     assert_has(&script.seen()[0].prompt, "Dismissed: NEVER ZERO");
 
     assert_eq!(reporting(&dismissed(repo("total = a / c\n")), &[defect("high")]).exit_code(), 1);
@@ -191,7 +169,7 @@ fn a_dismissal_applies_after_the_reviewer_and_lapses_with_the_code() {
 
 fn with_receipt(repo: Repo, outcome: &Outcome) -> Repo {
     let receipt = outcome.receipt().unwrap();
-    repo.with(move |change| change.receipts.push(receipt.clone()))
+    repo.with(move |change| change.ledger.receipts.push(receipt.clone()))
 }
 
 #[test]
@@ -199,7 +177,7 @@ fn a_receipt_repeats_its_verdict_without_a_reviewer() {
     let (passed, failed) = (reporting(&repo(CODE), &[]), reporting(&repo(CODE), &[defect("high")]));
     for (older, newer) in [(&passed, &failed), (&failed, &passed)] {
         let open = newer.findings.clone();
-        let again = repo(CODE).with(move |change| change.open_findings.clone_from(&open));
+        let again = repo(CODE).with(move |change| change.ledger.add_open(&open, None));
         let again = with_receipt(with_receipt(again, older), newer);
         let script = Script::clean();
         let outcome =

@@ -1,25 +1,23 @@
 //! A linter's report, as a check.
 
+mod diagnostic;
 mod rdjson;
 mod sarif;
 
+pub use diagnostic::LintError;
+use diagnostic::{Diagnostic, slug, unreadable};
 use std::collections::{BTreeMap, HashMap};
 
 use async_trait::async_trait;
-use serde::{Deserialize as _, Serialize};
+use serde::Deserialize as _;
 use serde_json::Value;
 
 use super::{Check, CheckError};
 use crate::{
     change::{Digest, FileDiff, RepoPath, Side},
-    finding::{Finding, Severity},
-    role::RoleName,
+    finding::Finding,
     snapshot::{Snapshot, SourceError, Tree},
-    text,
 };
-
-const MAX_MESSAGE_CHARS: usize = 2000;
-const MAX_NAME_CHARS: usize = 48;
 
 /// What one linter found in the code under review. Its results on added lines become findings
 /// under its name: an error is `high`, a warning `medium` and the rest `low`.
@@ -38,32 +36,6 @@ pub struct Lint {
     results: Vec<Diagnostic>,
     root: Option<String>,
 }
-
-/// Why a linter's report cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum LintError {
-    /// It is in no known format, or is damaged.
-    #[error("it is not SARIF or rdjson: {0}")]
-    Unreadable(String),
-    /// It says that this linter did not run to its end.
-    #[error("it says that {0} failed, so its results are incomplete")]
-    Incomplete(String),
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Diagnostic {
-    /// As the linter names it: absolute, or from the folder that it ran in.
-    path: String,
-    /// The first and the last. `None` for the whole file.
-    lines: Option<(u32, u32)>,
-    severity: Severity,
-    rule: Option<String>,
-    message: String,
-}
-
-/// Each tool's name and its results.
-type Tools = Vec<(String, Vec<Diagnostic>)>;
 
 impl Lint {
     /// Reads SARIF 2.1, rdjson or rdjsonl, and gives one check for each tool in it.
@@ -183,46 +155,10 @@ impl Check for Lint {
     }
 }
 
-impl Diagnostic {
-    fn finding(&self, path: &RepoPath) -> Finding {
-        let rule = self.rule.iter().map(|rule| format!("{rule}: ")).collect::<String>();
-        let body = rule + self.message.trim();
-        let (line, last) = self.lines.unzip();
-        let finding =
-            Finding::new(path.clone(), line, self.severity, text::cut(&body, MAX_MESSAGE_CHARS));
-        Finding { end_line: last.filter(|_| last > line), ..finding }
-    }
-}
-
-impl From<serde_json::Error> for LintError {
-    fn from(error: serde_json::Error) -> Self {
-        unreadable(&text::cut(&error.to_string(), 200))
-    }
-}
-
 async fn exists(snapshot: &dyn Snapshot, path: &str) -> bool {
     let Ok(path) = RepoPath::new(path) else { return false };
     matches!(
         snapshot.read(Tree::New, &path, 0).await,
         Ok(Some(_)) | Err(SourceError::TooLarge { .. })
     )
-}
-
-fn unreadable(problem: &str) -> LintError {
-    LintError::Unreadable(problem.into())
-}
-
-fn lines(first: Option<u32>, last: Option<u32>) -> Option<(u32, u32)> {
-    first.filter(|first| *first > 0).map(|first| (first, last.unwrap_or(first).max(first)))
-}
-
-/// A tool's name as a check's, which no role has.
-fn slug(name: &str) -> String {
-    let name: String = name.chars().take(MAX_NAME_CHARS).map(|c| c.to_ascii_lowercase()).collect();
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut words = Vec::from_iter(words);
-    if !RoleName::from(&*words.join("-")).is_free() {
-        words.push("lint");
-    }
-    words.join("-")
 }

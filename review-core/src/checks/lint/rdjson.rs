@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Diagnostic, Tools, lines};
+use super::diagnostic::{Diagnostic, Tools, lines};
 use crate::finding::Severity;
 
 #[derive(Default, Deserialize)]

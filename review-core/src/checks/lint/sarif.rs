@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::{Diagnostic, LintError, Tools, lines};
+use super::diagnostic::{Diagnostic, LintError, Tools, lines};
 use crate::finding::Severity;
 
 /// How many base folders a path may be built of.
@@ -132,7 +132,8 @@ impl Run {
         let Tool { driver, extensions } = &self.tool;
         let has_failed = self.invocations.iter().any(|run| run.execution_successful == Some(false));
         let results = self.results.as_ref().filter(|_| !has_failed);
-        let results = results.ok_or_else(|| LintError::Incomplete(super::slug(&driver.name)))?;
+        let results =
+            results.ok_or_else(|| LintError::Incomplete(super::diagnostic::slug(&driver.name)))?;
         let rules = extensions.iter().chain([driver]).flat_map(|component| &component.rules);
         let rules: HashMap<_, _> =
             rules.filter_map(|rule| Some((rule.id.as_ref()?, rule))).collect();
@@ -216,7 +217,7 @@ impl Message {
             let filled = part.split_once('}').and_then(|(index, rest)| {
                 Some((self.arguments.get(index.parse::<usize>().ok()?)?, rest))
             });
-            match filled.filter(|_| text.len() < super::MAX_MESSAGE_CHARS) {
+            match filled.filter(|_| text.len() < super::diagnostic::MAX_MESSAGE_CHARS) {
                 Some((argument, rest)) => text.extend([argument, rest]),
                 None => text.extend(["{", part]),
             }

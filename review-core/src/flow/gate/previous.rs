@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use crate::{
     finding::Finding,
-    flow::{Error, plan::Plan},
+    flow::{Error, case::Case},
+    ledger::{Ledger, Revision, Status},
     report::{Earlier, EarlierStatus, GateDetails, Outcome},
     source::Change,
-    triage::Triage,
 };
 
 const CHURN_FROM_PASS: u32 = 3;
@@ -38,18 +38,29 @@ pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(
     }
 }
 
+/// Adds the findings of `report` to `ledger`. Those that blocked a merge count until evidence ends them.
+pub(super) fn recall(report: &Outcome, ledger: &mut Ledger) {
+    let (scope, threshold) = (&report.scope, report.threshold());
+    let commits = scope.merge_base.clone().zip(scope.head.clone()).filter(|_| !scope.uncommitted);
+    let revision = commits.map(|(merge_base, head)| Revision { merge_base, head });
+    let (open, advice): (Vec<_>, Vec<_>) =
+        report.findings.iter().cloned().partition(|it| threshold.blocks(it));
+    ledger.add(&open, &Status::Open, revision.clone());
+    ledger.add(&advice, &Status::Closed, revision);
+}
+
 /// Says what became of each earlier finding, and drops the Suggestions that are new.
 pub(super) fn compare(
     report: &Outcome,
-    plan: &Plan,
-    triage: &Triage<'_>,
+    case: &Case<'_>,
     findings: &mut Vec<Finding>,
     details: &mut GateDetails,
 ) {
-    let bar = &plan.criteria.bar;
-    let failing = |findings| bar.failing(findings);
+    let (plan, threshold) = (case.plan, &case.plan.triage.threshold);
+    let failing = |findings| <[Finding]>::iter(findings).filter(|it| threshold.fails(it));
     let known: HashSet<_> = report.findings.iter().flat_map(Finding::ids).collect();
-    findings.retain(|finding| bar.holds(finding) || finding.ids().any(|id| known.contains(id)));
+    findings
+        .retain(|finding| threshold.blocks(finding) || finding.ids().any(|id| known.contains(id)));
 
     let standing: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
     let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
@@ -59,7 +70,7 @@ pub(super) fn compare(
         body: earlier.body.clone(),
         status: if earlier.ids().any(|id| standing.contains(id)) {
             EarlierStatus::Remaining
-        } else if is_unedited || triage.dismissal(earlier).is_some() {
+        } else if is_unedited || case.earlier.dismissal(earlier).is_some() {
             EarlierStatus::Dismissed
         } else {
             EarlierStatus::Fixed

@@ -1,10 +1,12 @@
 //! Which specialists a change calls for. A needless one costs tokens and a missing one costs a
 //! defect, so every doubt is settled by including.
 
-use super::Route;
-use crate::change::{
-    Digest, Document, FileDiff, FileMode, Hunk, RepoPath, Side,
-    classify::{has_extension, has_folder, is_test},
+use crate::{
+    change::{
+        Digest, Document, FileDiff, FileMode, Hunk, RepoPath, Side,
+        classify::{has_extension, has_folder, is_test},
+    },
+    flow::Route,
 };
 
 const DOCUMENTS: &str = "md markdown rst adoc txt";

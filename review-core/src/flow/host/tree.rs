@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use super::{Agent, Envelope, HostError, Status, conflicting_answers, failed};
+use super::{
+    Agent, Envelope, HostError, Status,
+    link::{conflicting_answers, failed},
+};
 use crate::{
     change::Digest,
     report::{Blocker, Cause},

@@ -5,8 +5,11 @@ use std::{collections::HashMap, time::Duration};
 use async_trait::async_trait;
 
 use super::{
-    Agent, CLEANUP_ROUNDS, HostError, Link, PAUSE, Spawn, Status, after_cleanup,
-    conflicting_answers, failed, in_time, late, within,
+    Agent, HostError, Spawn, Status,
+    link::{
+        CLEANUP_ROUNDS, Link, PAUSE, after_cleanup, conflicting_answers, failed, in_time, late,
+        within,
+    },
 };
 use crate::{
     change::Digest,

@@ -8,7 +8,9 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    Agent, CLEANUP_ROUNDS, Link, PAUSE, Spawn, after_cleanup, in_time, late, tree::Tree, within,
+    Agent, Spawn,
+    link::{CLEANUP_ROUNDS, Link, PAUSE, after_cleanup, in_time, late, within},
+    tree::Tree,
 };
 use crate::{
     change::Digest,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Parsed;
+use super::reader::Parsed;
 use crate::{
     change::{FileDiff, RepoPath, Side},
     outline::{Definition, DefinitionKind, mentions},

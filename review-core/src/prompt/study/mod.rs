@@ -3,25 +3,25 @@
 
 mod changed;
 mod reach;
+mod reader;
 mod related;
 
-use std::collections::{BTreeMap, HashMap};
+use reader::Parsed;
+pub(crate) use reader::Reader;
+use std::collections::HashMap;
 
-use futures_util::{StreamExt as _, stream};
+use futures_util::StreamExt as _;
 
 pub(super) use related::{Related, Relation};
 
 use crate::{
     change::{FileDiff, RepoPath, Side, classify},
-    encoding,
-    outline::{Definition, Outline, SourceFile, Symbols},
-    snapshot::{Blob, PathFilter, Snapshot, SourceError, Tree},
+    outline::{Definition, Outline, SourceFile},
+    snapshot::SourceError,
 };
 
-const MAX_FILE_BYTES: usize = 1 << 20;
 /// The most changed files that are parsed. A prompt has no room for what more would add.
 const MAX_CHANGED_FILES: usize = 100;
-const PARSED_AT_ONCE: usize = 4;
 
 /// It is empty without an [`Outline`].
 #[derive(Default)]
@@ -36,19 +36,6 @@ pub(super) struct Studied {
     pub(super) source: SourceFile,
     /// Those that hold its changed lines, in order.
     pub(super) blocks: Vec<Definition>,
-}
-
-struct Parsed {
-    source: SourceFile,
-    symbols: Symbols,
-}
-
-/// The new side of a change, read by its syntax.
-pub(crate) struct Reader<'a> {
-    pub(crate) outline: &'a dyn Outline,
-    pub(crate) snapshot: &'a dyn Snapshot,
-    /// The unchanged files that may be shown.
-    pub(crate) wanted: PathFilter,
 }
 
 impl Study {
@@ -80,32 +67,5 @@ impl Study {
 
     pub(super) fn file(&self, file: &FileDiff) -> Option<&Studied> {
         self.files.get(file.path()).filter(|_| file.entry(Side::New).is_some())
-    }
-}
-
-impl Reader<'_> {
-    /// Those of `paths` that can be read.
-    async fn read(&self, paths: Vec<RepoPath>) -> Vec<(RepoPath, Vec<u8>)> {
-        let blobs = self.snapshot.read_many(Tree::New, &paths, MAX_FILE_BYTES).await;
-        let file = |(path, blob): (_, Result<Option<Blob>, _>)| {
-            Some((
-                path,
-                encoding::from_utf16(&blob.ok()?.filter(|blob| blob.mode.is_file())?.bytes)
-                    .into_owned(),
-            ))
-        };
-        paths.into_iter().zip(blobs).filter_map(file).collect()
-    }
-
-    /// Those of `paths` that can be read and parsed.
-    async fn parse(&self, paths: Vec<RepoPath>) -> BTreeMap<RepoPath, Parsed> {
-        let parses: Vec<_> = (self.read(paths).await.into_iter())
-            .map(|(path, bytes)| async move {
-                let symbols = self.outline.symbols(&path, &bytes).await?;
-                Some((path, Parsed { source: SourceFile::new(&bytes), symbols }))
-            })
-            .collect();
-        let parsed: Vec<_> = stream::iter(parses).buffer_unordered(PARSED_AT_ONCE).collect().await;
-        parsed.into_iter().flatten().collect()
     }
 }

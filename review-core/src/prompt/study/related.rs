@@ -9,9 +9,9 @@ use std::{
 };
 
 use super::{
-    Parsed, Reader,
     changed::{Changed, Edit},
     reach::Use,
+    reader::{Parsed, Reader},
 };
 use crate::{
     change::{RepoPath, classify},

@@ -6,7 +6,9 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{
-    AnswerError, Form, Groups, Said, Shape, Written, add_new, gravest, invalid, prose, scan,
+    AnswerError, Form, Groups, Said, Shape, Verdicts, Written, add_new,
+    form::invalid,
+    gravest, prose, scan,
     stated::Stated,
     traces::{Traces, Unreadable},
 };
@@ -49,6 +51,7 @@ impl<'a> Attempts<'a> {
     pub(crate) fn accept(&mut self, text: &str) -> Result<String, AnswerError> {
         let answer = match self.form.shape {
             Shape::Verifier => self.verification(text),
+            Shape::Verifiers => self.verifications(text),
             Shape::Grouping => return Groups::parse(text).map(|_| text.into()),
             Shape::Question => return Said::parse(text).map(|_| text.into()),
             Shape::Review | Shape::Specialist => self.review(text),
@@ -102,12 +105,19 @@ impl<'a> Attempts<'a> {
             .to_string())
     }
 
+    /// An unreadable attempt does not show which findings it upheld. If it upheld any, the answer ends none.
+    fn verifications(&self, text: &str) -> Result<String, AnswerError> {
+        Verdicts::parse(self.form, text)?;
+        let nothing = json!({"coverage": self.form.coverage_line, "verdicts": []});
+        Ok(if self.upheld.is_some() { nothing.to_string() } else { text.into() })
+    }
+
     /// Returns the gravest finding in `text` that cannot be read.
     fn read(&mut self, text: &str) -> Option<Unreadable> {
         static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"(?i)verdict["'*]*\s*:[\s"'*]*(?:(confirmed)|needs.verification)"#)
         });
-        if self.form.shape == Shape::Verifier {
+        if matches!(self.form.shape, Shape::Verifier | Shape::Verifiers) {
             let said = scan::said(text).ok()?;
             let verdicts = VERDICT.captures_iter(&said);
             let verdicts =

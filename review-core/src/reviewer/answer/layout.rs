@@ -6,7 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{
-    AnswerError, invalid,
+    AnswerError,
+    form::invalid,
     scan::{self, Scan, undecorated},
 };
 

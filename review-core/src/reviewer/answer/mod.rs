@@ -2,6 +2,7 @@
 //! error, never "no findings".
 
 mod attempts;
+mod form;
 mod groups;
 mod layout;
 mod prose;
@@ -12,6 +13,9 @@ mod stated;
 mod traces;
 mod verification;
 
+pub(crate) use form::Form;
+pub use form::{AnswerError, MAX_ANSWER_BYTES};
+use form::{clean, invalid};
 use std::collections::HashSet;
 
 use serde::Deserialize;
@@ -23,15 +27,12 @@ use layout::Layout;
 pub(crate) use said::Said;
 use stated::Stated;
 use traces::{Traces, Unreadable};
+pub(crate) use verification::Verdicts;
 
 use crate::{
     finding::{Finding, Severity},
     prompt::Shape,
-    secrets,
 };
-
-/// The largest answer that is read: 4 MiB.
-pub const MAX_ANSWER_BYTES: usize = 4 << 20;
 
 /// What the other keys are called that a model puts findings under.
 const FINDINGS: &str = "finding issue bug defect problem error vulnerabilit";
@@ -44,26 +45,6 @@ pub struct Answer {
     pub summary: String,
     /// Its findings, as stated.
     pub findings: Vec<Finding>,
-    pub(crate) strengths: Vec<String>,
-}
-
-/// Why an answer cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum AnswerError {
-    /// It is cut off, ambiguous or malformed.
-    #[error("the answer is unusable: {0}")]
-    Invalid(String),
-    /// The reviewer said that it could not cover the change.
-    #[error("the reviewer could not cover the change: {0}")]
-    NotCovered(String),
-}
-
-/// What a request's answer must be.
-#[derive(Clone, Debug)]
-pub(crate) struct Form {
-    pub(crate) shape: Shape,
-    pub(crate) coverage_line: Option<String>,
 }
 
 impl Answer {
@@ -102,9 +83,8 @@ impl Answer {
     }
 
     fn new(shape: Shape, summary: &str, readable: Vec<Stated>) -> Self {
-        let mut answer = Self { summary: clean(summary), ..Self::default() };
-        readable.into_iter().for_each(|stated| drop(stated.add_to(&mut answer, shape)));
-        answer
+        let findings = readable.into_iter().filter_map(|stated| stated.into_finding(shape).ok());
+        Self { summary: clean(summary), findings: findings.collect() }
     }
 }
 
@@ -135,8 +115,8 @@ impl Written {
         layout::refuse_fatal(&summary)?;
         layout.check_coverage(coverage.as_deref(), expected)?;
         for (number, stated) in (1..).zip(&findings) {
-            let added = stated.clone().add_to(&mut Answer::default(), form.shape);
-            added.map_err(|problem| invalid(format!("finding {number} {problem}")))?;
+            let read = stated.clone().into_finding(form.shape);
+            read.map_err(|problem| invalid(format!("finding {number} {problem}")))?;
         }
         let opening = layout.opening().filter(|line| !line.contains("COVERAGE_OK"));
         let opening = opening.collect::<Vec<_>>().join("\n");
@@ -195,17 +175,4 @@ fn add_new(findings: &mut Vec<Stated>, more: impl IntoIterator<Item = Stated>) -
 
 fn gravest(findings: &[Stated]) -> Option<Severity> {
     findings.iter().filter_map(Stated::severity).max()
-}
-
-fn invalid(problem: impl Into<String>) -> AnswerError {
-    AnswerError::Invalid(problem.into())
-}
-
-/// `text`, trimmed and masked: a reviewer that explores by itself may have seen a secret.
-fn clean(text: &str) -> String {
-    secrets::mask(text.trim()).into_owned()
-}
-
-fn present(text: Option<String>) -> Option<String> {
-    text.map(|text| clean(&text)).filter(|text| !text.is_empty())
 }

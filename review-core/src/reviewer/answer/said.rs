@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AnswerError, invalid, present, scan};
+use super::{AnswerError, form::invalid, form::present, scan};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Said {

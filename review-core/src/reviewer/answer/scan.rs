@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json_lenient::Deserializer;
 
-use super::{AnswerError, MAX_ANSWER_BYTES, invalid};
+use super::{AnswerError, MAX_ANSWER_BYTES, form::invalid};
 
 /// How many brackets may turn out to open no JSON. Each may be read to the end of the text.
 const MAX_FALSE_STARTS: usize = 64;

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{
     Groups, Said, Shape,
     stated::{Claim, Stated},
-    verification::Verdict,
+    verification::{Verdict, VerdictList},
 };
 use crate::reviewer::schema::strict;
 
@@ -32,6 +32,7 @@ impl Shape {
             Self::Review => strict::<Object<Findings<Claim>>>(),
             Self::Specialist => strict::<Object<Findings<Stated>>>(),
             Self::Verifier => strict::<Object<Verdict>>(),
+            Self::Verifiers => strict::<Object<VerdictList>>(),
             Self::Grouping => strict::<Groups>(),
             Self::Question => strict::<Said>(),
         }

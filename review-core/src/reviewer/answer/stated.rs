@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Answer, Shape, present};
+use super::{Shape, form::present};
 use crate::{
     change::{RepoPath, Side, unquote},
-    finding::{Assessment, Finding, ImpactScope, Severity},
+    finding::{Assessment, Finding, ImpactScope, Kind, Severity},
     secrets,
 };
 
@@ -54,13 +54,6 @@ struct Case {
     blocking: Option<bool>,
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Issue,
-    Nit,
-    Strength,
-}
-
 const KINDS: [(&str, Kind); 3] =
     [("issue", Kind::Issue), ("nit", Kind::Nit), ("strength", Kind::Strength)];
 
@@ -85,10 +78,10 @@ impl Stated {
     }
 
     pub(super) fn is_readable(&self, shape: Shape) -> bool {
-        self.clone().add_to(&mut Answer::default(), shape).is_ok()
+        self.clone().into_finding(shape).is_ok()
     }
 
-    pub(super) fn add_to(self, answer: &mut Answer, shape: Shape) -> Result<(), String> {
+    pub(super) fn into_finding(self, shape: Shape) -> Result<Finding, String> {
         let Self { claim, case } = self;
         let severity: Severity =
             claim.severity.parse().map_err(|error| format!("is malformed: {error}"))?;
@@ -116,9 +109,8 @@ impl Stated {
             finding.missing_verification = (!unverified.is_empty()).then(|| unverified.join("; "));
         } else {
             let scopes = ImpactScope::ALL.map(|scope| (scope.as_str(), scope));
-            let blocking = case.blocking.unwrap_or(false);
             finding.assessment = Some(Assessment {
-                blocking,
+                blocking: case.blocking.unwrap_or(false),
                 impact_scope: present(case.impact_scope)
                     .map(|word| choose("impact_scope", &word, &scopes))
                     .transpose()?,
@@ -129,20 +121,10 @@ impl Stated {
                 ),
                 why: present(case.why),
                 fix: present(case.fix),
+                kind: case.kind.map_or(Ok(Kind::Issue), |word| choose("kind", &word, &KINDS))?,
             });
-            // A grave finding counts whatever its `kind`, so that no label can drop it.
-            let is_grave = blocking || severity >= Severity::High;
-            match case.kind.map_or(Ok(Kind::Issue), |word| choose("kind", &word, &KINDS))? {
-                Kind::Nit if !is_grave => return Ok(()),
-                Kind::Strength if !is_grave => {
-                    answer.strengths.push(finding.body);
-                    return Ok(());
-                }
-                _ => {}
-            }
         }
-        answer.findings.push(finding);
-        Ok(())
+        Ok(finding)
     }
 }
 

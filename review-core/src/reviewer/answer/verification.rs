@@ -2,8 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{AnswerError, invalid, layout::Layout, present, scan, stated::Texts};
+use super::{AnswerError, Form, form::invalid, form::present, layout::Layout, scan, stated::Texts};
 use crate::finding::Verification;
 
 #[derive(Deserialize, JsonSchema)]
@@ -15,6 +16,28 @@ pub(super) struct Verdict {
     verdict: Option<String>,
     #[schemars(with = "Option<String>")]
     missing_verification: Option<Texts>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Numbered {
+    finding: usize,
+    #[serde(flatten)]
+    verdict: Verdict,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "answers are read leniently, by their parts")]
+pub(super) struct VerdictList {
+    verdicts: Vec<Numbered>,
+}
+
+/// The answer of a verifier that may have been given several findings. Each verdict comes with what the
+/// verifier says that it checked.
+pub(crate) enum Verdicts {
+    /// Verdicts by the findings' numbers, from 1.
+    Numbered(Vec<(usize, (Verification, Option<String>))>),
+    /// A verdict that names no finding.
+    One((Verification, Option<String>)),
 }
 
 impl Verification {
@@ -42,20 +65,53 @@ impl Verification {
         }
         let Object { coverage, reasoning, verdict } = scan::from_json(layout.json)?;
         layout.check_coverage(coverage.as_deref(), coverage_line)?;
-        let mut missing = Texts::list(verdict.missing_verification);
+        verdict.read(reasoning)
+    }
+}
+
+impl Verdicts {
+    /// Reads the answer to `form`. If it has two verdicts on one finding, a refutation comes first.
+    pub(crate) fn parse(form: &Form, text: &str) -> Result<Self, AnswerError> {
+        let (said, expected) = (scan::said(text)?, form.coverage_line.as_deref());
+        let layout = Layout::of(&said)?;
+        let json: Value = scan::from_json(layout.json)?;
+        let list = if json.is_array() { &json } else { &json["verdicts"] };
+        if !list.is_array() {
+            return Verification::with_evidence(text, expected).map(Self::One);
+        }
+        if layout.before.contains("\"verdict\"") {
+            return Err(invalid("it has verdicts outside its list"));
+        }
+        layout.check_coverage(json["coverage"].as_str(), expected)?;
+        let list =
+            Vec::<Numbered>::deserialize(list).map_err(|error| invalid(error.to_string()))?;
+        let read = list.into_iter().map(|it| Ok((it.finding, it.verdict.read(None)?)));
+        let mut all = read.collect::<Result<Vec<_>, AnswerError>>()?;
+        all.sort_by_key(|(_, (verdict, _))| !matches!(verdict, Verification::Refuted { .. }));
+        Ok(Self::Numbered(all))
+    }
+}
+
+impl Verdict {
+    fn read(
+        self,
+        reasoning: Option<String>,
+    ) -> Result<(Verification, Option<String>), AnswerError> {
+        let mut missing = Texts::list(self.missing_verification);
         missing.retain(|text| {
             !["none", "null", "n/a"].iter().any(|word| text.eq_ignore_ascii_case(word))
         });
-        let word = verdict.verdict.unwrap_or_default().trim().to_ascii_lowercase();
-        let evidence =
-            present(Some(Texts::list(verdict.evidence).join(" "))).or(present(reasoning));
+        let word = self.verdict.unwrap_or_default().trim().to_ascii_lowercase();
+        let evidence = present(Some(Texts::list(self.evidence).join(" "))).or(present(reasoning));
         let verification = match (&*word.replace(['_', ' '], "-"), missing.is_empty()) {
-            ("confirmed", true) => Ok(Self::Confirmed),
+            ("confirmed", true) => Ok(Verification::Confirmed),
             ("refuted", true) => evidence
                 .clone()
-                .map(|evidence| Self::Refuted { evidence })
+                .map(|evidence| Verification::Refuted { evidence })
                 .ok_or(invalid("it refutes without evidence")),
-            ("needs-verification", false) => Ok(Self::Unproven { missing: missing.join("; ") }),
+            ("needs-verification", false) => {
+                Ok(Verification::Unproven { missing: missing.join("; ") })
+            }
             ("needs-verification", true) => {
                 Err(invalid("it does not say which verification is missing"))
             }

@@ -1,5 +1,6 @@
 //! Drives a [`Model`] through a review.
 
+mod arguments;
 mod backoff;
 mod conversation;
 mod execution;

@@ -14,7 +14,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tools::{Failure, MAX_LINE_CHARS, Within};
+use super::arguments::{Failure, MAX_LINE_CHARS, Within};
 use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tools::{Failure, Within};
+use super::arguments::{Failure, Within};
 use crate::{
     change::classify,
     encoding,

@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 
-use super::tools::{self, Failure};
+use super::{arguments::Failure, tools};
 use crate::{
     reviewer::{Attestation, Capability, Evidence, Request, ReviewerError, ToolCall, ToolSpec},
     secrets,

@@ -7,6 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
+    arguments::{Failure, MAX_LINE_CHARS, Version, Within, inside},
     search::{self, Search},
     symbol::{self, Symbol},
 };
@@ -15,11 +16,9 @@ use crate::{
     encoding,
     reviewer::{Request, ToolCall, ToolSpec, schema},
     secrets,
-    snapshot::{MAX_FILE_BYTES, Snapshot, SourceError, Tree},
+    snapshot::{MAX_FILE_BYTES, Snapshot},
     text,
 };
-
-pub(super) const MAX_LINE_CHARS: usize = 500;
 
 pub(super) fn specs() -> Vec<ToolSpec> {
     vec![
@@ -72,39 +71,6 @@ impl TryFrom<Value> for Number {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Within {
-    /// A folder or file to stay within. Default: everything.
-    path: Option<String>,
-    #[serde(flatten)]
-    version: Version,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Version {
-    /// After the change (default) or before it.
-    #[schemars(with = "Option<String>", extend("enum" = ["new", "old"]))]
-    side: Option<Side>,
-}
-
-pub(super) enum Failure {
-    /// The model's mistake. It is told, and may try again.
-    Told(String),
-    Outside(String),
-    Source(SourceError),
-}
-
-impl From<SourceError> for Failure {
-    fn from(error: SourceError) -> Self {
-        match error {
-            SourceError::TooLarge { .. } | SourceError::Precondition(_) => {
-                Self::Told(error.to_string())
-            }
-            error => Self::Source(error),
-        }
-    }
-}
-
 /// The result of one of [`specs`]' tools. A read stops soon after `room` bytes.
 pub(super) async fn answer(
     call: &ToolCall,
@@ -128,22 +94,6 @@ pub(super) async fn answer(
             let (tree, folder) = parse::<Within>(&call.arguments)?.place()?;
             Ok(list(snapshot.list(tree, folder.as_ref()).await?, folder.as_ref()))
         }
-    }
-}
-
-impl Within {
-    pub(super) fn place(&self) -> Result<(Tree, Option<RepoPath>), Failure> {
-        Ok((self.version.side.unwrap_or_default().into(), inside(self.path.as_deref())?))
-    }
-}
-
-/// `None` for the root.
-fn inside(path: Option<&str>) -> Result<Option<RepoPath>, Failure> {
-    match path.map(|path| path.trim_start_matches("./")) {
-        None | Some("" | ".") => Ok(None),
-        Some(path) => RepoPath::new(path.trim_end_matches('/'))
-            .map(Some)
-            .map_err(|_| Failure::Outside(path.into())),
     }
 }
 

@@ -16,7 +16,7 @@ const OVERFLOW: &str = "Huge floats overflow while summing.";
 fn dismissing(outcome: &Outcome, body: &str) -> Repo {
     let finding = outcome.findings.iter().find(|finding| finding.body == body).unwrap();
     let dismissal = Dismissal::new(&finding.id, finding.severity, "It cannot happen.");
-    Repo::sample().with(move |change| change.dismissals = vec![dismissal.clone()])
+    Repo::sample().with(move |change| change.ledger.dismissals = vec![dismissal.clone()])
 }
 
 #[tokio::test(start_paused = true)]
@@ -36,7 +36,8 @@ async fn severity_follows_the_table() {
         (CODE, stated("medium", json!({"kind": "nit", "blocking": false})), None),
         (CODE, stated("high", json!({"kind": "nit", "blocking": false})), Some(Important)),
         (CODE, stated("critical", json!({"kind": "strength"})), Some(Critical)),
-        (CODE, stated("low", json!({"kind": "nit"})), Some(Suggestion)),
+        (CODE, stated("low", json!({"kind": "nit"})), None),
+        (SECURITY, stated("medium", json!({"kind": "nit", "blocking": false})), Some(Important)),
     ];
     for (scopes, class) in [
         ("users security data deployment merge-gate", Critical),
@@ -84,11 +85,18 @@ async fn the_operator_can_replace_the_table() {
 
 #[tokio::test(start_paused = true)]
 async fn one_defect_from_several_roles_is_one_finding_of_the_gravest_class() {
-    let script = confirming(&[
-        (CODE, on_sample("medium", EMPTY)),
-        (SECURITY, on_sample("low", EMPTY)),
-        (ADVERSARY, proven(on_sample("critical", "The mean divides by zero on an empty list."))),
-    ]);
+    let script = grouped(
+        json!([[1, 2]]),
+        &[
+            (CODE, on_sample("medium", EMPTY)),
+            (SECURITY, on_sample("low", EMPTY)),
+            (
+                ADVERSARY,
+                proven(on_sample("critical", "The mean divides by zero on an empty list.")),
+            ),
+        ],
+        |_| "confirmed",
+    );
     let outcome = gate(&Repo::sample(), &script).await;
     assert_eq!(classes(&outcome), [Critical]);
     assert_eq!(outcome.findings[0].roles(), [ADVERSARY, CODE, SECURITY]);
@@ -166,17 +174,29 @@ async fn the_report_is_capped_and_its_json_is_not() {
 async fn a_refutation_does_not_take_what_was_merged_into_its_finding() {
     const STRING: &str = "A list of strings makes the mean raise.";
     let findings = [(CODE, on_sample("high", EMPTY)), (ADVERSARY, on_sample("high", STRING))];
-    assert_eq!(gate(&Repo::sample(), &confirming(&findings)).await.findings.len(), 1);
+    assert_eq!(
+        gate(&Repo::sample(), &grouped(json!([[1, 2]]), &findings, |_| "confirmed"))
+            .await
+            .findings
+            .len(),
+        1
+    );
 
-    let outcome = gate(&Repo::sample(), &panel(&findings, refuting(EMPTY))).await;
+    let outcome =
+        gate(&Repo::sample(), &grouped(json!([[1, 2]]), &findings, refuting(EMPTY))).await;
     assert_eq!((bodies(&outcome), outcome.exit_code()), (vec![STRING], 1));
     assert_eq!(outcome.findings[0].roles(), [ADVERSARY]);
 
-    let both = gate(&Repo::sample(), &panel(&findings, |_| "refuted")).await;
-    assert_eq!((both.exit_code(), both.withheld.len()), (0, 1));
+    let both = gate(&Repo::sample(), &grouped(json!([[1, 2]]), &findings, |_| "refuted")).await;
+    assert_eq!((both.exit_code(), both.withheld.len()), (0, 2));
 
     let advice = [findings[0].clone(), (ADVERSARY, on_sample("low", STRING))];
-    assert_eq!(gate(&Repo::sample(), &panel(&advice, refuting(EMPTY))).await.exit_code(), 0);
+    assert_eq!(
+        gate(&Repo::sample(), &grouped(json!([[1, 2]]), &advice, refuting(EMPTY)))
+            .await
+            .exit_code(),
+        0
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -203,7 +223,7 @@ async fn a_dismissal_does_not_pass_to_another_defect_on_the_line() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_dismissal_does_not_take_what_was_merged_into_its_finding() {
+async fn a_dismissal_does_not_take_a_finding_in_like_words() {
     let about = |code: &str| {
         let body =
             format!("The argument of {code} can be a generator, which this call mishandles.");
@@ -211,7 +231,7 @@ async fn a_dismissal_does_not_take_what_was_merged_into_its_finding() {
     };
     let first = gate(&Repo::sample(), &confirming(&[about("sum(xs)")])).await;
     let both = confirming(&[about("sum(xs)"), about("len(xs)")]);
-    assert_eq!(gate(&Repo::sample(), &both).await.findings.len(), 1);
+    assert_eq!(gate(&Repo::sample(), &both).await.findings.len(), 2);
     let outcome = gate(&dismissing(&first, &first.findings[0].body), &both).await;
     assert_eq!(bodies(&outcome), [about("len(xs)").1["body"].as_str().unwrap()]);
 }
@@ -226,19 +246,32 @@ async fn dismissed_advice_does_not_cover_a_failing_finding_of_its_severity() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn stage_2_only_advises_unless_the_rules_name_it_and_takes_no_id() {
+async fn the_simplifier_only_advises_unless_its_finding_is_severe_or_the_rules_name_it() {
+    let mut named = SeverityRules::default();
+    named.important.push(SeverityRule::new(Severity::Medium, Some(SIMPLIFIER)));
+    for (severity, rules, verdict, expected) in [
+        ("medium", SeverityRules::default(), "confirmed", Some(Suggestion)),
+        ("medium", named, "confirmed", Some(Important)),
+        ("high", SeverityRules::default(), "confirmed", Some(Important)),
+        ("high", SeverityRules::default(), "refuted", None),
+        ("critical", SeverityRules::default(), "confirmed", Some(Critical)),
+    ] {
+        let script =
+            panel(&[(SIMPLIFIER, proven(on_sample(severity, OVERFLOW)))], move |_| verdict);
+        let outcome =
+            review(&Repo::sample(), script.clone()).gate(&Gate::new().rules(rules)).await.unwrap();
+        assert_eq!(classes(&outcome), Vec::from_iter(expected), "{severity}");
+        assert_eq!(verifiers(&script).len(), usize::from(expected != Some(Suggestion)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_simplifier_takes_no_id_from_a_finding_of_stage_1() {
     let early = (CODE, on_sample("high", EMPTY));
     let alone = gate(&Repo::sample(), &confirming(std::slice::from_ref(&early))).await;
     let late = (SIMPLIFIER, proven(on_sample("critical", OVERFLOW)));
-    let advised = gate(&Repo::sample(), &confirming(std::slice::from_ref(&late))).await;
-    assert_eq!((advised.exit_code(), classes(&advised)), (0, vec![Suggestion]));
-
-    let mut rules = SeverityRules::default();
-    rules.important.push(SeverityRule::new(Severity::High, Some(SIMPLIFIER)));
-    let review = review(&Repo::sample(), confirming(&[early, late]));
-    let outcome = review.gate(&Gate::new().rules(rules)).await.unwrap();
-    assert_eq!((bodies(&outcome), classes(&outcome)), (vec![OVERFLOW, EMPTY], vec![Important; 2]));
-    assert!(outcome.findings[0].missing_verification.is_some());
+    let outcome = gate(&Repo::sample(), &confirming(&[early, late])).await;
+    assert_eq!(bodies(&outcome), [OVERFLOW, EMPTY]);
     assert_eq!(outcome.findings[1].id, alone.findings[0].id);
     assert_ne!(outcome.findings[0].id, alone.findings[0].id);
 }
@@ -246,7 +279,7 @@ async fn stage_2_only_advises_unless_the_rules_name_it_and_takes_no_id() {
 #[tokio::test(start_paused = true)]
 async fn an_open_finding_outlives_the_refutation_of_another_on_its_line() {
     let first = gate(&Repo::sample(), &confirming(&[(CODE, on_sample("high", EMPTY))])).await;
-    let repo = Repo::sample().with(move |change| change.open_findings = first.findings.clone());
+    let repo = Repo::sample().with(move |change| change.ledger.add_open(&first.findings, None));
     let script = panel(&[(CODE, on_sample("high", OVERFLOW))], refuting(OVERFLOW));
     assert_eq!(bodies(&gate(&repo, &script).await), [EMPTY]);
 }

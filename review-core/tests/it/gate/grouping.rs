@@ -7,7 +7,7 @@ use review_core::{
 };
 
 use super::*;
-use crate::support::{assert_blocked, assert_has, assert_lacks, numbered};
+use crate::support::{assert_blocked, assert_has, assert_lacks, numbered, oracle};
 
 const LEAK: &str = "The socket stays open when the handshake fails.";
 const EXHAUSTS: &str = "A peer can exhaust descriptors by hanging up early.";
@@ -40,22 +40,17 @@ fn grouping(
 }
 
 #[tokio::test]
-async fn reports_close_together_in_like_words_need_no_model_to_be_one() {
-    let script = confirming(&[
+async fn reports_in_like_words_are_one_only_if_the_grouper_says_so() {
+    let again = "If the handshake fails, the socket stays open.";
+    let reports = [
         (CODE, finding("a.py", 10, "high", LEAK)),
-        (
-            ADVERSARY,
-            finding(
-                "a.py",
-                12,
-                "high",
-                "If the handshake fails early, nothing closes the open socket.",
-            ),
-        ),
-    ]);
+        (ADVERSARY, finding("a.py", 12, "high", again)),
+    ];
+    assert_eq!(gate(&repo(), &confirming(&reports)).await.findings.len(), 2);
+
+    let script = grouped(json!([[1, 2]]), &reports, |_| "confirmed");
     let outcome = gate(&repo(), &script).await;
     assert_eq!((outcome.findings.len(), verifiers(&script).len()), (1, 1));
-    assert!(!roles(&script).contains(&GROUPER.into()));
     assert_has(&outcome.to_markdown(), "Also reported as: a.py:12: If the handshake");
     assert_has(&outcome.to_markdown(), "Confirmed by a verifier: Traced it.");
 }
@@ -101,8 +96,9 @@ async fn the_rest_of_a_refuted_group_stands_at_its_own_place() {
 async fn a_groups_member_outlasts_the_mending_of_its_leader() {
     let first = gate(&repo(), &grouping(json!([[1, 2]]), |_| "confirmed")).await;
     let mended = Repo::default().add("a.py", numbered(1..=60).replace("value_10 ", "mended "));
-    let mended = mended.with(move |change| change.open_findings = first.findings.clone());
-    assert_eq!(bodies(&gate(&mended, &confirming(&[])).await), [EXHAUSTS]);
+    let mended = mended.with(move |change| change.ledger.add_open(&first.findings, None));
+    let script = oracle(&[], |body| (body == LEAK).then_some(0), |_| Some("It is closed.".into()));
+    assert_eq!(bodies(&gate(&mended, &script).await), [EXHAUSTS, TYPO]);
 }
 
 #[tokio::test]

@@ -47,14 +47,15 @@ async fn a_person_can_dismiss_an_earlier_finding() {
     let first = first_pass().await;
     let dismissal = Dismissal::new(&first.findings[0].id, first.findings[0].severity, "No.");
     let repo = Repo::sample().add("more.py", "x\n");
-    let repo = repo.with(move |change| change.dismissals = vec![dismissal.clone()]);
+    let repo = repo.with(move |change| change.ledger.dismissals = vec![dismissal.clone()]);
     let outcome = after(&first, &repo, &confirming(&[])).await.unwrap();
     assert_eq!((statuses(&outcome), outcome.exit_code()), (vec![Dismissed], 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_repeated_finding_is_one_finding() {
-    let script = confirming(&[(ADVERSARY, on_sample("high", "With an empty list, it crashes."))]);
+    let again = [(ADVERSARY, on_sample("high", "With an empty list, it crashes."))];
+    let script = grouped(json!([[1, 2]]), &again, |_| "confirmed");
     let outcome = after(&first_pass().await, &Repo::sample(), &script).await.unwrap();
     assert_eq!((statuses(&outcome), outcome.findings.len()), (vec![Remaining], 1));
     assert!(matches!(&verifiers(&script)[..], [only] if only.prompt.contains(EMPTY)));

@@ -220,17 +220,18 @@ proptest! {
                 1 => Just(Fate::IsLost),
                 1 => Just(Fate::RepeatsAnExecution),
             ]),
-            10,
+            11,
         ),
     ) {
-        // Seven specialists, the grouper, a verifier and the simplifier. The first has no one to repeat.
+        // Seven specialists, the grouper, a verifier, the simplifier and the grouper again.
+        // The first has no one to repeat.
         let mut fates = fates;
         fates[0].0 = 0;
         if fates[0].1 == Fate::RepeatsAnExecution {
             fates[0].1 = Fate::Answers;
         }
         // The gate can do without the grouper, but not with one that breaks the rules.
-        let is_harmless = |index, fate| fate == Fate::Answers || index == 7 && fate != Fate::RepeatsAnExecution;
+        let is_harmless = |index, fate| fate == Fate::Answers || matches!(index, 7 | 10) && fate != Fate::RepeatsAnExecution;
         let is_sound = fates.iter().enumerate().all(|(index, (_, fate))| is_harmless(index, *fate));
         let delays = fates.clone();
         let script = Script::new(move |seen| {

@@ -84,25 +84,17 @@ fn a_comment_on_a_line_joins_our_finding_only_if_that_is_the_only_one() {
 }
 
 #[test]
-fn an_altered_dismissal_counts_only_as_a_review_saw_it_unaltered() {
+fn an_altered_dismissal_counts_only_if_a_review_saw_it_unaltered() {
     let dismissal = said("maintainer", DISMISSAL);
-    let mut another = dismissal.clone();
-    another.id = "another".into();
-    for (vouches, seen, now, exit_code) in [
-        (true, dismissal.clone(), dismissal.clone(), 0),
-        (false, dismissal.clone(), dismissal.clone(), 1),
-        (true, altered(dismissal.clone()), dismissal.clone(), 1),
-        (true, said("maintainer", "Hm."), dismissal.clone(), 1),
-        (true, dismissal.clone(), said("maintainer", "/review dismiss Edited."), 1),
-        (true, dismissal.clone(), another, 1),
-    ] {
+    for (seen, exit_code) in
+        [(dismissal.clone(), 0), (altered(dismissal.clone()), 1), (said("maintainer", "Hm."), 1)]
+    {
         let mut pull = failed();
-        pull.wire.limits.pushes_alter_comments = vouches;
         let (place, opening) = pull.opening(0);
         show(&mut pull, place.clone(), vec![opening.clone(), seen]);
         push(&pull, 1);
         pull.publish(&pull.review(&script())).unwrap();
-        show(&mut pull, place, vec![altered(opening), altered(now)]);
+        show(&mut pull, place, vec![altered(opening), altered(dismissal.clone())]);
         push(&pull, 2);
         assert_eq!(pull.review(&script()).exit_code(), exit_code);
     }

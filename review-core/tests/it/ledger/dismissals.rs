@@ -1,6 +1,10 @@
 //! What a `/review dismiss` covers, and what is said of one that does not count.
 
-use review_core::ledger::{OwnReview, PostedThread, ReviewState};
+use review_core::{
+    finding::DismissalKind,
+    ledger::{OwnReview, PostedThread, ReviewState},
+    source::Memory,
+};
 
 use crate::support::*;
 
@@ -46,5 +50,103 @@ fn a_thread_that_no_record_has_is_dismissed_only_by_a_later_comment() {
         pull.wire.page = Some(Page { threads, comments: vec![dismissal], ..Page::default() });
         pull.push(&[FILE]);
         assert_eq!(pull.review(&script()).exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn a_dismissal_has_a_kind_and_is_counted_wherever_the_verdict_shows() {
+    for (command, kind) in [
+        ("ID It is guarded.", DismissalKind::Wrong),
+        ("ID accepted It is guarded.", DismissalKind::Accepted),
+        ("Accepted: `ID` It is guarded.", DismissalKind::Accepted),
+        ("wrong It is guarded.", DismissalKind::Wrong),
+    ] {
+        let pull = Pull::new();
+        pull.push(&[FILE]);
+        let id = pull.run(&script()).findings.remove(0).id;
+        pull.forge.comment_in(
+            "1-0",
+            "maintainer",
+            &format!("/review dismiss {}", command.replace("ID", &id)),
+        );
+        for _ in 0..2 {
+            let outcome = pull.run(&Script::clean());
+            let dismissal = outcome.withheld[0].dismissal.as_ref().unwrap();
+            assert_eq!((dismissal.kind, &*dismissal.reason), (kind, "It is guarded."));
+            let (check, review) =
+                (pull.forge.checks().pop().unwrap(), pull.forge.reviews().pop().unwrap());
+            [outcome.headline(), check.title, review.body]
+                .iter()
+                .for_each(|text| assert_has(text, ", 1 dismissed"));
+        }
+    }
+}
+
+#[test]
+fn the_last_of_dismiss_and_restore_by_a_writer_wins() {
+    let pull = Pull::new();
+    pull.push(&[FILE]);
+    let id = pull.run(&script()).findings.remove(0).id;
+    for (by, command, exit_code) in [
+        ("maintainer", "dismiss", 0),
+        ("stranger", "restore", 0),
+        ("maintainer", "restore", 1),
+        ("maintainer", "dismiss", 0),
+    ] {
+        pull.forge.comment(by, &format!("/review {command} {id}"));
+        assert_eq!(pull.run(&Script::clean()).exit_code(), exit_code, "{by} {command}");
+        assert_eq!(pull.forge.checks().pop().unwrap().conclusion == "failure", exit_code == 1);
+    }
+}
+
+#[test]
+fn an_author_dismisses_a_protected_severity_only_as_an_admin() {
+    for (severity, policy, is_admin, exit_code) in [
+        ("critical", "", false, 1),
+        ("critical", "", true, 0),
+        ("high", "", false, 0),
+        ("high", "author_cannot_dismiss: low", false, 1),
+        ("critical", "author_cannot_dismiss: never", false, 1),
+    ] {
+        let pull = Pull::new();
+        pull.forge.push(
+            Memory::new().added(path(FILE.0), FILE.1).trusted(path(".review/config.yaml"), policy),
+        );
+        if is_admin {
+            pull.forge.add_admin("author")
+        } else {
+            pull.forge.add_writer("author")
+        }
+        pull.run(&Script::finding(&[quoting("a.py", 1, severity, "total / count")]));
+        pull.forge.comment_in("1-0", "author", "/review dismiss Fine.");
+        (0..2).for_each(|_| {
+            assert_eq!(pull.run(&Script::clean()).exit_code(), exit_code, "{severity} {policy}")
+        });
+        assert_eq!(
+            pull.replies().concat().matches("the author cannot dismiss").count(),
+            usize::from(exit_code)
+        );
+    }
+}
+
+#[test]
+fn a_dismissal_covers_new_words_for_its_defect_but_not_another_defect_or_edited_code() {
+    let empty = "An empty cart divides by zero and checkout crashes";
+    let refund = "A refund has no price, so the sum raises TypeError and checkout crashes";
+    let edited = "mean = total / count - 1\n";
+    for (code, body, exit_code) in
+        [(FILE.1, refund, 1), (FILE.1, "No items: ZeroDivisionError", 0), (edited, empty, 1)]
+    {
+        let pull = Pull::new();
+        pull.push(&[FILE]);
+        pull.run(&Script::finding(&[finding("a.py", 1, "high", empty)]));
+        pull.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+        pull.push(&[("a.py", &format!("{code}done()\n"))]);
+        let script = oracle(
+            &[finding("a.py", 1, "high", body)],
+            |it| Some(it.contains("refund").into()),
+            |_| None,
+        );
+        assert_eq!(pull.run(&script).exit_code(), exit_code, "{body}");
     }
 }

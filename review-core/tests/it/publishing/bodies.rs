@@ -22,7 +22,11 @@ fn later(found: &[Value]) -> (Pull, Outcome) {
     pull.run(&finds(&first));
     pull.forge.comment_in("1-1", "maintainer", "/review dismiss It is guarded.");
     push(&pull, 2, 40);
-    let outcome = pull.review(&finds(&[&first[2..], found].concat()));
+    let outcome = pull.review(&oracle(
+        &[&first[2..], found].concat(),
+        |body| (body == "Defect1.").then_some(1),
+        |_| Some("It is gone.".into()),
+    ));
     (pull, outcome)
 }
 
@@ -64,12 +68,12 @@ fn a_later_review_always_shows_gaps_and_warnings_and_other_notes_only_with_news(
 }
 
 #[test]
-fn a_finding_is_new_unless_the_last_review_listed_it_and_people_have_seen_it_as_grave() {
+fn a_finding_is_new_unless_it_is_open_and_people_have_seen_it_as_grave() {
     for (severities, heading) in [
         (&[Some("low"), Some("low")][..], "**Still open**"),
         (&[Some("medium"), Some("low")], "**Still open**"),
         (&[Some("low"), Some("medium")], "**New**"),
-        (&[Some("medium"), None, Some("medium")], "**New**"),
+        (&[Some("medium"), None, Some("medium")], "**Still open**"),
     ] {
         let pull = pull_of(3);
         for (severity, last) in severities.iter().zip(4..) {

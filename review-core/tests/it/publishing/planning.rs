@@ -101,25 +101,25 @@ fn a_repeated_pass_dismisses_a_later_request_only_if_that_is_of_another_commit()
         [(true, true, false), (true, false, true), (false, true, true)]
     {
         let pull = pull_of(3);
-        let passed = pull.review(&finds(&[]));
+        let passed = pull.review(&finds(&[on(1, "medium")]));
         let head = passed.scope.head.clone().unwrap();
-        // It has no line, and its file is not changed, so no later review carries it.
-        let mut stricter = pull.review(&finds(&[finding("gone.py", 1, "high", "It is gone.")]));
+        let mut stricter = passed.clone();
+        (stricter.request_changes_threshold, stricter.reading) = (Some(Severity::Medium), None);
         stricter.fingerprint = Some(review_core::change::Digest::of("other rules"));
         if is_later {
             pull.publish(&passed).unwrap();
         }
         if !is_same_commit {
-            stricter.scope.head = Some(push(&pull, 1, 4));
+            stricter.scope.head = Some(push(&pull, 1, 3));
         }
         let request = pull.publish(&stricter).unwrap().review.unwrap();
         pull.forge.reset(&head);
         if !is_later {
             pull.wire.fail("withdraw", &[review_core::publish::ForgeErrorKind::Refused]);
-            pull.run(&finds(&[]));
+            pull.run(&finds(&[on(1, "medium")]));
         }
-        let repeated = pull.review(&finds(&[]));
-        assert!(repeated.reused.is_some());
+        let repeated = pull.review(&finds(&[on(1, "medium")]));
+        assert!(repeated.reused.is_some(), "{is_later} {is_same_commit}");
         assert_eq!(pull.plan(&repeated).unwrap().dismiss, [request][..usize::from(is_dismissed)]);
     }
 }
@@ -144,7 +144,8 @@ fn nothing_to_review_is_a_skipped_check_and_a_draft_gets_none() {
     let mut pull = pull_of(3);
     let skipped = with(&pull.review(&finds(&[])), json!({"/verdict": null}));
     assert_eq!(pull.plan(&skipped).unwrap().check_run.unwrap().conclusion, "skipped");
-    pull.wire.amend = |history| history.position.as_mut().unwrap().is_ready = false;
+    pull.wire.amend =
+        |history| history.position.as_mut().unwrap().state = review_core::ledger::PullState::Draft;
     assert_eq!(pull.plan(&skipped).unwrap().check_run, None);
 }
 
@@ -203,21 +204,12 @@ fn a_comment_takes_the_lines_and_the_suggestion_that_its_forge_can() {
 
 #[test]
 fn a_pass_that_may_have_withdrawn_a_request_ends_the_repeats_of_that_review() {
-    for (later, is_whole, fail_on, is_repeated) in [
-        ("medium", true, FailOn::AtLeast(Severity::High), false),
-        ("medium", false, FailOn::AtLeast(Severity::High), true),
-        ("medium", true, FailOn::AtLeast(Severity::Medium), true),
-        ("high", true, FailOn::Nothing, true),
-    ] {
-        let mut pull = pull_of(3);
-        let first = pull.run(&finds(&[on(1, "high")]));
-        let settings = pull.settings.clone();
-        pull.settings.fail_on = fail_on;
-        push(&pull, 4, 5);
-        let outcome = pull.review(&finds(&[on(4, later)]));
+    for is_whole in [true, false] {
+        let mut pull = failed();
+        pull.settings.verify = true;
+        let outcome = pull.review(&oracle(&[], |_| Some(0), |_| Some("It is guarded.".into())));
         pull.publish(&if is_whole { outcome } else { partial(outcome) }).unwrap();
-        pull.forge.reset(&first.scope.head.unwrap());
-        pull.settings = settings;
-        assert_eq!(pull.review(&finds(&[])).reused.is_some(), is_repeated);
+        pull.settings.verify = false;
+        assert_eq!(pull.review(&finds(&[])).reused.is_some(), !is_whole);
     }
 }

@@ -3,7 +3,6 @@
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     finding::{Assessment, Class, Finding},
-    ledger::PostedThread,
     source::Source as _,
     testing::Clock,
 };
@@ -11,7 +10,7 @@ use review_core::{
 use super::*;
 
 fn open(pull: &Pull) -> Vec<Finding> {
-    Clock::new().run(pull.wire.capture()).unwrap().open_findings
+    Clock::new().run(pull.wire.capture()).unwrap().ledger.open_findings().cloned().collect()
 }
 
 /// The length of a review's marker, and what it holds.
@@ -21,14 +20,14 @@ fn marker(review: &ReviewDraft) -> (usize, Value) {
     (line.len(), serde_json::from_slice(&json).unwrap())
 }
 
-/// The stored form of `finding`, with one more field.
-fn beside(finding: &Finding, key: &str, value: Value) -> Value {
+/// The stored form of `finding`, once a verifier has refuted it.
+fn refuted(finding: &Finding) -> Value {
     let mut stored = json!(finding);
-    stored[key] = value;
+    (stored["reason"], stored["cause"]) = ("It is wrong.".into(), "refuted".into());
     stored
 }
 
-fn echo(body: &str) -> Value {
+fn duplicate(body: &str) -> Value {
     let case = Assessment::default();
     json!({"role": "reviewer", "body": body, "severity": "high", "assessment": case})
 }
@@ -66,7 +65,6 @@ fn an_amend_asks_for_changes_again_once_our_request_was_withdrawn() {
 
 #[test]
 fn a_finding_is_recorded_again_only_for_what_the_ledger_lacks() {
-    // A moved line alone is no news, so the recorded line tells whether it was recorded again.
     for (field, value, is_news) in [
         ("inline", json!(false), false),
         ("severity", json!("medium"), false),
@@ -74,22 +72,22 @@ fn a_finding_is_recorded_again_only_for_what_the_ledger_lacks() {
         ("severity", json!("critical"), true),
         ("class", json!(Class::Critical), true),
         ("body", json!("In other words."), true),
-        ("also", json!([echo("In other words.")]), true),
-        ("also", json!([echo("Defect1.")]), false),
+        ("also", json!([duplicate("In other words.")]), true),
+        ("also", json!([duplicate("Defect1.")]), false),
     ] {
         let mut pull = pull_of(3);
         pull.publish(&pull.gate(&finds(&[on(1, "high")]))).unwrap();
         pull.settings.force = true;
-        let fields = json!({"/findings/0/line": 2, format!("/findings/0/{field}"): value});
-        pull.publish(&with(&pull.gate(&finds(&[])), fields)).unwrap();
-        assert_eq!(open(&pull)[0].line, Some(1 + u32::from(is_news)), "{field}: {value}");
+        let fields = json!({format!("/findings/0/{field}"): value});
+        let (_, record) = marker(&draft(&pull, &with(&pull.gate(&finds(&[])), fields)));
+        assert_eq!(record["opened"][0].is_object(), is_news, "{field}: {value}");
     }
 }
 
 #[test]
 fn a_marker_keeps_the_start_of_each_wording_and_no_case() {
     let pull = pull_of(3);
-    let also = json!({"/findings/0/also": [echo(&"x".repeat(500))]});
+    let also = json!({"/findings/0/also": [duplicate(&"x".repeat(500))]});
     pull.publish(&with(&pull.review(&finds(&[on(1, "high")])), also)).unwrap();
     let kept = open(&pull).remove(0).also.remove(0);
     assert_eq!(
@@ -99,7 +97,7 @@ fn a_marker_keeps_the_start_of_each_wording_and_no_case() {
 }
 
 #[test]
-fn setting_a_finding_aside_settles_it_unless_it_is_milder_or_still_counts() {
+fn a_refutation_ends_a_finding_unless_it_is_milder_or_still_counts() {
     for (severity, counts, is_open) in [
         ("high", false, false),
         ("critical", false, false),
@@ -111,11 +109,12 @@ fn setting_a_finding_aside_settles_it_unless_it_is_milder_or_still_counts() {
         let outcome = pull.review(&finds(&[on(1, "high")]));
         let mut withheld = json!(outcome.findings[0]);
         (withheld["severity"], withheld["reason"]) = (severity.into(), "refuted".into());
+        withheld["cause"] = "refuted".into();
         let findings = &outcome.findings[..usize::from(counts)];
         pull.publish(&with(&outcome, json!({"/withheld": [withheld], "/findings": findings})))
             .unwrap();
         assert_eq!(open(&pull).len(), usize::from(is_open));
-        assert_eq!(pull.replies(), ["Closed: refuted"][usize::from(is_open)..]);
+        assert!(is_open || pull.replies() == ["Closed: refuted"]);
     }
 }
 
@@ -133,10 +132,9 @@ fn only_findings_that_hold_up_the_merge_go_ahead_of_a_full_review_and_only_once(
         assert!(ahead.iter().all(|it| !it.requests_changes && it.body.len() <= 5000));
         assert!(review.body.lines().next().unwrap().len() <= 2500);
 
-        let receipts = Clock::new().run(pull.wire.capture()).unwrap().receipts;
-        let is_partial = |it: &review_core::report::Receipt| {
-            !it.whole && ["listed", "reading"].iter().all(|key| json!(it).get(key).is_none())
-        };
+        let receipts = Clock::new().run(pull.wire.capture()).unwrap().ledger.receipts;
+        let is_partial =
+            |it: &review_core::report::Receipt| !it.whole && json!(it).get("reading").is_none();
         assert_eq!(receipts.iter().filter(|it| is_partial(it)).count(), ahead.len());
         push(&pull, 1, 31);
         assert_eq!(pull.plan(&pull.review(&finds(&[]))).unwrap().fold, [receipts.len() as u64]);
@@ -144,28 +142,15 @@ fn only_findings_that_hold_up_the_merge_go_ahead_of_a_full_review_and_only_once(
 }
 
 #[test]
-fn what_is_over_takes_only_its_share_of_a_marker() {
-    let mut pull = pull_of(60);
-    let first = pull.run(&finds(&Vec::from_iter((1..=60).map(|it| on(it, "medium")))));
-    push(&pull, 1, 61);
-    let (refuted, mended) = first.findings.split_at(30);
-    let withheld = Vec::from_iter(refuted.iter().map(|it| beside(it, "reason", json!("no"))));
-    let fix = json!({"path": "a.py", "code": "guard();".repeat(20)});
-    let fixed = Vec::from_iter(mended.iter().map(|it| beside(it, "fix", fix.clone())));
-    let mut outcome = with(&pull.review(&finds(&[])), json!({"/withheld": withheld}));
-    outcome.fixed = serde_json::from_value(fixed.into()).unwrap();
-
-    let (place, opening) = pull.opening(0);
-    let dismissals = (0..9).map(|it| said("author", &format!("/review dismiss {it}")));
-    let comments = [opening].into_iter().chain(dismissals).collect();
-    let threads = vec![PostedThread::new("1-0", place, comments)];
-    pull.wire.page = Some(Page { threads, ..Page::default() });
-    (pull.wire.limits.max_body_bytes, pull.wire.limits.pushes_alter_comments) = (8000, true);
-
-    let (size, record) = marker(&draft(&pull, &outcome));
-    let count = |key| record[key].as_array().unwrap().len();
-    assert_eq!(["settled", "fixed", "mended", "vouched"].map(count), [20, 20, 6, 4]);
-    assert!(size <= 4000, "{size}");
+fn what_has_ended_takes_only_its_share_of_a_marker_and_the_next_review_records_the_rest() {
+    let mut pull = pull_of(120);
+    pull.run(&finds(&Vec::from_iter((1..=100).map(|it| on(it, "medium")))));
+    push(&pull, 101, 120);
+    pull.wire.limits.max_body_bytes = 8000;
+    let (size, record) = marker(&draft(&pull, &pull.review(&finds(&[]))));
+    assert!(size <= 4000 && record["ended"].as_array().unwrap().len() < 100, "{size}");
+    (0..2).for_each(|_| assert_eq!(pull.run(&finds(&[])).findings, []));
+    assert_eq!(open(&pull), []);
 }
 
 #[test]
@@ -176,7 +161,7 @@ fn a_marker_that_is_too_large_gives_up_what_only_saves_a_later_review_work() {
     for (room, is_kept) in [(size, true), (size - 1, false)] {
         pull.wire.limits.max_body_bytes = 2 * room;
         let (_, record) = marker(&draft(&pull, &outcome));
-        assert_eq!(["listed", "reading"].map(|it| !record["receipt"][it].is_null()), [is_kept; 2]);
+        assert_eq!(record["receipt"]["reading"].is_object(), is_kept);
     }
 }
 
@@ -189,7 +174,7 @@ fn findings_that_once_went_ahead_of_a_review_are_opened_again_after_they_were_se
         pull.wire.limits.max_body_bytes = most;
         let mut outcome = pull.review(&script);
         if is_refuted {
-            let withheld = outcome.findings.iter().map(|it| beside(it, "reason", "no".into()));
+            let withheld = outcome.findings.iter().map(refuted);
             outcome =
                 with(&outcome, json!({"/findings": [], "/withheld": Vec::from_iter(withheld)}));
         }

@@ -1,7 +1,6 @@
 //! Closing words, resolved threads, folded reviews and the notice of a blocked run.
 
 use review_core::{
-    change::Thread,
     ledger::PostedThread,
     publish::{self, Forge as _, Plan, PublishOptions},
     testing::Clock,
@@ -28,7 +27,7 @@ fn a_fix_is_tidied_up_as_far_as_the_forge_and_the_review_allow() {
     ];
     let pull = pull_of(3);
     pull.run(&finds(&[on(1, "high"), on(2, "high"), on(3, "high")]));
-    let head = push(&pull, 3, 3);
+    push(&pull, 3, 3);
     let (outcome, wire, mut pull) = (pull.review(&finds(&[])), pull.wire.clone(), pull);
     for (index, (edit, expected)) in cases.into_iter().enumerate() {
         let mut outcome = outcome.clone();
@@ -36,40 +35,31 @@ fn a_fix_is_tidied_up_as_far_as_the_forge_and_the_review_allow() {
         edit(&mut pull.wire, &mut outcome);
         let plan = pull.plan(&outcome).unwrap();
         assert_eq!((plan.replies.len(), plan.resolve.len(), plan.fold.len()), expected, "{index}");
-        assert!(words(&plan).iter().all(|word| *word == format!("Fixed in {}.", head.short())));
+        assert!(words(&plan).iter().all(|word| *word == "Closed: its code has left the change"));
     }
 }
 
 #[test]
-fn an_outdated_thread_is_closed_if_a_whole_review_of_its_file_no_longer_has_its_finding() {
-    type Edit = fn(&mut Thread, &mut Outcome);
-    let cases: [(Edit, _); 5] = [
-        (|_, _| {}, true),
-        (|thread, _| thread.outdated = false, false),
-        (|thread, _| thread.resolved = true, false),
-        (|_, it| *it = with(it, json!({"/coverage/omitted": [omitted("a.py", true)]})), false),
-        (|_, it| it.reused = it.receipt(), false),
-    ];
-    for (index, (edit, is_closed)) in cases.into_iter().enumerate() {
-        let mut pull = pull_of(3);
-        pull.run(&finds(&[on(1, "medium")]));
-        push(&pull, 1, 4);
-        let (mut outcome, (mut place, comment)) = (pull.review(&finds(&[])), pull.opening(0));
-        place.outdated = true;
-        edit(&mut place, &mut outcome);
-        let threads = vec![PostedThread::new("1-0", place, vec![comment])];
-        pull.wire.page = Some(Page { threads, ..Page::default() });
-        let expected = &["Closed: the code has changed."][..usize::from(is_closed)];
-        assert_eq!(words(&pull.plan(&outcome).unwrap()), expected, "{index}");
-    }
+fn an_outdated_thread_is_not_closed_while_its_finding_is_open() {
+    let mut pull = pull_of(3);
+    pull.run(&finds(&[on(1, "medium")]));
+    push(&pull, 1, 4);
+    let (outcome, (mut place, comment)) = (pull.review(&finds(&[])), pull.opening(0));
+    place.outdated = true;
+    let threads = vec![PostedThread::new("1-0", place, vec![comment])];
+    pull.wire.page = Some(Page { threads, ..Page::default() });
+    assert_eq!(words(&pull.plan(&outcome).unwrap()), [""; 0]);
 }
 
 #[test]
-fn a_partial_review_records_no_fix_for_a_later_one_to_announce() {
+fn what_ends_in_a_partial_review_is_announced_by_the_next_whole_one() {
     let pull = failed();
     push(&pull, 2, 3);
     pull.publish(&partial(pull.review(&finds(&[])))).unwrap();
-    assert_eq!(words(&pull.plan(&pull.review(&finds(&[]))).unwrap()), [""; 0]);
+    assert_eq!(
+        words(&pull.plan(&pull.review(&finds(&[]))).unwrap()),
+        ["Closed: its code has left the change"]
+    );
 }
 
 #[test]

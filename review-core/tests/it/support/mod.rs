@@ -1,6 +1,7 @@
 //! An in-memory repository, scripted reviewers and a virtual clock.
 
 pub(crate) mod fake;
+mod oracle;
 mod pull;
 mod repo;
 mod scripted;
@@ -8,6 +9,7 @@ mod wire;
 
 use std::time::Duration;
 
+pub(crate) use oracle::oracle;
 pub(crate) use pull::{Pull, said};
 pub(crate) use repo::{HEAD, MERGE_BASE, Repo, TRUSTED, commit, path};
 pub(crate) use review_core::testing::ScriptedModel;

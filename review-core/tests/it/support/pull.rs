@@ -27,6 +27,12 @@ impl Pull {
         Self { wire: Wire::new(&forge), forge, settings: Settings::default(), cap: Inbox::CAP }
     }
 
+    /// A second pull request from the same head.
+    pub(crate) fn another(&self) -> Self {
+        let forge = self.forge.open_another();
+        Self { wire: Wire::new(&forge), forge, settings: self.settings.clone(), cap: self.cap }
+    }
+
     /// Makes the head a commit that adds these files to the base.
     pub(crate) fn push(&self, files: &[(&str, &str)]) -> CommitId {
         let add = |change: Memory, (name, text): &(&str, &str)| change.added(path(name), text);

@@ -102,6 +102,11 @@ impl Script {
         self.log.lock().unwrap().seen.clone()
     }
 
+    /// How many requests `role` has had.
+    pub(crate) fn calls(&self, role: &str) -> usize {
+        self.seen().iter().filter(|seen| seen.role == role).count()
+    }
+
     /// How many requests have neither finished nor been dropped.
     pub(crate) fn running(&self) -> usize {
         self.log.lock().unwrap().running

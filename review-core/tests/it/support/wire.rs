@@ -4,10 +4,11 @@ use review_core::{
     async_trait,
     change::CommitId,
     ledger::{Comment, History, OwnReview, Position, PostedThread, ReviewState},
-    publish::{self, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, ReviewDraft},
-    source::{Change, Source, SourceError},
+    publish::{
+        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, ReviewDraft,
+    },
+    source::{Change, SourceError},
     testing::MemoryForge,
-    workspace::Mismatch,
 };
 
 /// A [`MemoryForge`] with other limits, another history, and calls that fail.
@@ -86,21 +87,11 @@ impl Wire {
 }
 
 #[async_trait]
-impl Source for Wire {
-    async fn capture(&self) -> Result<Change, SourceError> {
-        let mut change = self.forge.capture().await?;
-        change.warnings.clear();
-        publish::recall(self, &mut change).await?;
-        Ok(change)
-    }
-
-    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
-        self.forge.drift(captured).await
-    }
-}
-
-#[async_trait]
 impl Forge for Wire {
+    fn name(&self) -> String {
+        self.forge.name()
+    }
+
     fn limits(&self) -> Limits {
         self.limits
     }
@@ -123,12 +114,24 @@ impl Forge for Wire {
         Ok(history)
     }
 
-    async fn position(&self) -> Result<Position, ForgeError> {
-        self.forge.position().await
+    async fn pull(&self) -> Result<Pull, ForgeError> {
+        self.forge.pull().await
     }
 
-    async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
-        self.forge.can_write(login).await
+    async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError> {
+        self.forge.branch_tip(branch).await
+    }
+
+    async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
+        self.forge.code(pull, base).await
+    }
+
+    async fn access(&self, login: &str) -> Result<Access, ForgeError> {
+        self.forge.access(login).await
+    }
+
+    async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>, ForgeError> {
+        self.forge.others(commits).await
     }
 
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {

@@ -1,0 +1,75 @@
+//! What the readers of every linter format return.
+
+use serde::Serialize;
+
+use crate::{
+    change::RepoPath,
+    finding::{Finding, Severity},
+    role::RoleName,
+    text,
+};
+
+pub(super) const MAX_MESSAGE_CHARS: usize = 2000;
+const MAX_NAME_CHARS: usize = 48;
+
+/// Why a linter's report cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LintError {
+    /// It is in no known format, or is damaged.
+    #[error("it is not SARIF or rdjson: {0}")]
+    Unreadable(String),
+    /// It says that this linter did not run to its end.
+    #[error("it says that {0} failed, so its results are incomplete")]
+    Incomplete(String),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Diagnostic {
+    /// As the linter names it: absolute, or from the folder that it ran in.
+    pub(super) path: String,
+    /// The first and the last. `None` for the whole file.
+    pub(super) lines: Option<(u32, u32)>,
+    pub(super) severity: Severity,
+    pub(super) rule: Option<String>,
+    pub(super) message: String,
+}
+
+/// Each tool's name and its results.
+pub(super) type Tools = Vec<(String, Vec<Diagnostic>)>;
+
+impl Diagnostic {
+    pub(super) fn finding(&self, path: &RepoPath) -> Finding {
+        let rule = self.rule.iter().map(|rule| format!("{rule}: ")).collect::<String>();
+        let body = rule + self.message.trim();
+        let (line, last) = self.lines.unzip();
+        let finding =
+            Finding::new(path.clone(), line, self.severity, text::cut(&body, MAX_MESSAGE_CHARS));
+        Finding { end_line: last.filter(|_| last > line), ..finding }
+    }
+}
+
+impl From<serde_json::Error> for LintError {
+    fn from(error: serde_json::Error) -> Self {
+        unreadable(&text::cut(&error.to_string(), 200))
+    }
+}
+
+pub(super) fn unreadable(problem: &str) -> LintError {
+    LintError::Unreadable(problem.into())
+}
+
+pub(super) fn lines(first: Option<u32>, last: Option<u32>) -> Option<(u32, u32)> {
+    first.filter(|first| *first > 0).map(|first| (first, last.unwrap_or(first).max(first)))
+}
+
+/// A tool's name as a check's, which no role has.
+pub(super) fn slug(name: &str) -> String {
+    let name: String = name.chars().take(MAX_NAME_CHARS).map(|c| c.to_ascii_lowercase()).collect();
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut words = Vec::from_iter(words);
+    if !RoleName::from(&*words.join("-")).is_free() {
+        words.push("lint");
+    }
+    words.join("-")
+}

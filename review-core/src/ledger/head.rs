@@ -1,0 +1,56 @@
+//! The code that earlier findings are compared with.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    change::{Commit, CommitId, Diff, Digest, FileDiff, RepoPath},
+    guidance::Globs,
+    snapshot::Snapshot,
+};
+
+/// The two commits that a review lay between.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Revision {
+    pub(crate) merge_base: CommitId,
+    pub(crate) head: CommitId,
+}
+
+/// The change as it is now.
+pub(crate) struct Head<'a> {
+    /// It is `None` if the new side is not a commit.
+    pub(crate) revision: Option<Revision>,
+    pub(crate) diff: &'a Diff,
+    pub(crate) packet: Digest,
+    pub(crate) snapshot: &'a Arc<dyn Snapshot>,
+    pub(crate) commits: &'a [Commit],
+    /// The changed files that no reviewer is meant to read, such as lockfiles.
+    pub(crate) omitted: HashSet<&'a RepoPath>,
+    /// The paths whose code must not be sent to a model.
+    pub(crate) excluded: &'a Globs,
+    /// Whether `diff` names every changed file.
+    pub(crate) is_listed: bool,
+}
+
+impl Head<'_> {
+    /// Returns the files as they were at `revision`, if the source can read earlier commits.
+    pub(super) fn revisit(&self, revision: &Revision) -> Option<Arc<dyn Snapshot>> {
+        match self.revision.as_ref() == Some(revision) {
+            true => Some(Arc::clone(self.snapshot)),
+            false => self.snapshot.revisit(&revision.merge_base, &revision.head),
+        }
+    }
+
+    /// Returns each changed path once, in order. A renamed file has two.
+    pub(crate) fn paths(&self) -> Vec<&RepoPath> {
+        let entries = self.diff.files().iter().flat_map(FileDiff::entries);
+        let mut paths = Vec::from_iter(entries.map(|entry| &entry.path));
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Returns whether the change has no file left that a reviewer is meant to read.
+    pub(super) fn is_empty(&self) -> bool {
+        self.is_listed && self.diff.files().iter().all(|file| self.omitted.contains(file.path()))
+    }
+}

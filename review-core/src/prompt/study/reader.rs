@@ -1,0 +1,56 @@
+//! Reads and parses the files of the new side.
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt as _, stream};
+
+use crate::{
+    change::RepoPath,
+    encoding,
+    outline::{Outline, SourceFile, Symbols},
+    snapshot::{Blob, PathFilter, Snapshot, Tree},
+};
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+
+const PARSED_AT_ONCE: usize = 4;
+
+pub(super) struct Parsed {
+    pub(super) source: SourceFile,
+    pub(super) symbols: Symbols,
+}
+
+/// The new side of a change, read by its syntax.
+pub(crate) struct Reader<'a> {
+    pub(crate) outline: &'a dyn Outline,
+    pub(crate) snapshot: &'a dyn Snapshot,
+    /// The unchanged files that may be shown.
+    pub(crate) wanted: PathFilter,
+}
+
+impl Reader<'_> {
+    /// Those of `paths` that can be read.
+    pub(super) async fn read(&self, paths: Vec<RepoPath>) -> Vec<(RepoPath, Vec<u8>)> {
+        let blobs = self.snapshot.read_many(Tree::New, &paths, MAX_FILE_BYTES).await;
+        let file = |(path, blob): (_, Result<Option<Blob>, _>)| {
+            Some((
+                path,
+                encoding::from_utf16(&blob.ok()?.filter(|blob| blob.mode.is_file())?.bytes)
+                    .into_owned(),
+            ))
+        };
+        paths.into_iter().zip(blobs).filter_map(file).collect()
+    }
+
+    /// Those of `paths` that can be read and parsed.
+    pub(super) async fn parse(&self, paths: Vec<RepoPath>) -> BTreeMap<RepoPath, Parsed> {
+        let parses: Vec<_> = (self.read(paths).await.into_iter())
+            .map(|(path, bytes)| async move {
+                let symbols = self.outline.symbols(&path, &bytes).await?;
+                Some((path, Parsed { source: SourceFile::new(&bytes), symbols }))
+            })
+            .collect();
+        let parsed: Vec<_> = stream::iter(parses).buffer_unordered(PARSED_AT_ONCE).collect().await;
+        parsed.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads the ledger from a forge.
+
+use std::collections::HashMap;
+
+use super::{Access, Forge, ForgeError, ForgeErrorKind};
+use crate::{
+    change::CommitId,
+    ledger::{Dismissals, History, LastResult, Position, PullState, Rights},
+    report::Outcome,
+    source::{Change, SourceError},
+};
+
+/// Gives `change` its pull request's threads and its ledger. That takes in the open findings of other
+/// pull requests from the same commits, because findings belong to the code.
+pub async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
+    let unavailable =
+        |what: &str, error| SourceError::Unavailable(format!("cannot read {what}: {error}"));
+    let history =
+        forge.history().await.map_err(|error| unavailable("our earlier reviews", error))?;
+    let dismissals = dismissals(forge, &history).await;
+    if let Some(id) = dismissals.lost_reviews.first() {
+        return Err(SourceError::Unavailable(format!(
+            "the record in our review {id} was edited away or needs a later release, so its findings are \
+             unknown; someone with write access can go on without it by commenting `/review dismiss review-{id}`"
+        )));
+    }
+    change.warnings.extend_from_slice(&dismissals.warnings);
+    change.degraded.extend(history.failure.iter().map(|failure| {
+        format!("earlier threads, dismissals and edits to our reviews could not be read: {failure}")
+    }));
+    change.ledger = history.ledger(&dismissals);
+
+    let commits = Vec::from_iter(
+        change.pins.head.iter().chain(change.commits.iter().map(|it| &it.id)).cloned(),
+    );
+    match others(forge, &commits).await {
+        Ok(others) => {
+            for (_, theirs, other) in others.iter().filter(|(.., it)| it.records().next().is_some())
+            {
+                // All of its past leads to its head. If it is ahead of us, only our commits count.
+                let is_ours =
+                    |commit: &CommitId| commits.contains(&theirs.head) || commits.contains(commit);
+                change.ledger.import(
+                    other,
+                    &self::dismissals(forge, other).await,
+                    &dismissals,
+                    is_ours,
+                );
+            }
+        }
+        Err(error) if is_refusal(&error) => {
+            change.degraded.push(format!(
+                "the findings of other pull requests from these commits could not be read: {error}"
+            ));
+        }
+        Err(error) => return Err(unavailable("the other pull requests from these commits", error)),
+    }
+    change.threads = history.threads.into_iter().map(|thread| thread.shown).collect();
+    Ok(())
+}
+
+/// Returns the name of another pull request in which the commit that `outcome` passes or skips has
+/// failed or was blocked. A verdict against the same base has taken that one's findings into account.
+pub(super) async fn failing_elsewhere(
+    forge: &dyn Forge,
+    outcome: &Outcome,
+    ours: &Position,
+) -> Result<Option<String>, ForgeError> {
+    let others = match others(forge, std::slice::from_ref(&ours.head)).await {
+        Err(error) if is_refusal(&error) => return Ok(None),
+        others => others?,
+    };
+    let failing = others.into_iter().find(|(_, theirs, history)| {
+        theirs.head == ours.head
+            && !(theirs.base_name == ours.base_name && outcome.verdict.is_some())
+            && history.last_result(&ours.head).is_some_and(|result| result != LastResult::Passed)
+    });
+    Ok(failing.map(|(name, ..)| name))
+}
+
+/// Returns where the pull request stands, and asks only if `history` did not say.
+pub(super) async fn position(forge: &dyn Forge, history: &History) -> Result<Position, ForgeError> {
+    match &history.position {
+        Some(position) => Ok(position.clone()),
+        None => forge.position().await,
+    }
+}
+
+/// Returns the other pull requests from `commits`. A merged one is left out, because people have let
+/// its code in.
+async fn others(
+    forge: &dyn Forge,
+    commits: &[CommitId],
+) -> Result<Vec<(String, Position, History)>, ForgeError> {
+    let mut others = Vec::new();
+    for other in forge.others(commits).await? {
+        let history = other.history().await?;
+        let position = position(&*other, &history).await?;
+        others.extend(
+            (position.state != PullState::Merged).then(|| (other.name(), position, history)),
+        );
+    }
+    Ok(others)
+}
+
+async fn dismissals(forge: &dyn Forge, history: &History) -> Dismissals {
+    let mut rights = HashMap::new();
+    for login in history.dismissers() {
+        let access = forge.access(login).await.map_err(|error| error.to_string());
+        rights.insert(
+            login,
+            access
+                .map(|it| Rights { can_write: it >= Access::Write, is_admin: it == Access::Admin }),
+        );
+    }
+    history.dismissals(&rights)
+}
+
+fn is_refusal(error: &ForgeError) -> bool {
+    !matches!(
+        error.kind(),
+        ForgeErrorKind::Unreachable | ForgeErrorKind::Unanswered | ForgeErrorKind::RateLimited(_)
+    )
+}

@@ -1,0 +1,11 @@
+//! Decides which findings fail a review, and computes its verdict. No other module does either.
+
+mod rules;
+mod threshold;
+mod triage;
+
+pub use rules::{SeverityRule, SeverityRules};
+pub(crate) use threshold::Extent;
+pub use threshold::{Threshold, Verdict};
+pub use triage::Filter;
+pub(crate) use triage::Triage;

@@ -1,0 +1,254 @@
+//! What a push does to an open finding that the reviewer does not report again.
+
+use review_core::{Outcome, finding::WithheldCause, source::Memory};
+use serde_json::json;
+
+use crate::support::*;
+
+pub(super) const MEAN: &str = "def mean(xs):\n    return sum(xs) / len(xs)\n";
+pub(super) const OTHER: (&str, &str) = ("other.py", "answer = 42\n");
+const LOCKFILE: (&str, &str) = ("Cargo.lock", "version = 3\n");
+
+/// A pull request that adds `code` as `calc.py`, and has a request for changes about `line` of it.
+pub(super) fn failed_on(code: &str, line: u32) -> Pull {
+    let mut pull = Pull::new();
+    pull.settings.request_changes_threshold = Some("high".parse().unwrap());
+    pull.push(&[("calc.py", code), OTHER]);
+    let quote = code.lines().nth(line as usize - 1).unwrap().trim();
+    assert_eq!(
+        pull.run(&Script::finding(&[quoting("calc.py", line, "high", quote)])).exit_code(),
+        1
+    );
+    pull
+}
+
+pub(super) fn confirming() -> Script {
+    oracle(&[], |_| None, |_| None)
+}
+
+pub(super) fn refuting() -> Script {
+    oracle(&[], |_| Some(0), |_| Some("It cannot fail any more.".into()))
+}
+
+pub(super) fn is_blocked(pull: &Pull) -> bool {
+    pull.forge.reviews().iter().any(|review| review.requests_changes)
+}
+
+fn places(outcome: &Outcome) -> Vec<String> {
+    outcome.findings.iter().map(|finding| finding.location()).collect()
+}
+
+fn has_left(outcome: &Outcome) -> bool {
+    outcome.findings.is_empty()
+        && outcome.withheld.iter().any(|it| it.cause == Some(WithheldCause::Left))
+}
+
+#[test]
+fn an_edit_or_a_move_leaves_a_finding_open_unless_a_verifier_says_that_it_is_fixed() {
+    let (renamed, commented) =
+        (MEAN.replace("xs", "values"), MEAN.replace(")\n", ")  # The mean.\n"));
+    let below = format!("import math\n\n{MEAN}");
+    for (files, place) in [
+        (&[("calc.py", &*renamed)][..], "calc.py:2"),
+        (&[("calc.py", &commented)], "calc.py:2"),
+        (&[("calc.py", &MEAN.replace('\n', "\r\n"))], "calc.py:2"),
+        (&[("calc.py", "from stats import mean\n"), ("stats.py", &below)], "stats.py:4"),
+        (&[("stats.py", &below)], "stats.py:4"),
+        (&[("stats.py", &renamed)], "calc.py"),
+    ] {
+        for (script, is_fixed) in
+            [(confirming(), false), (Script::clean(), false), (refuting(), true)]
+        {
+            let pull = failed_on(MEAN, 2);
+            pull.push(&[files, &[OTHER]].concat());
+            let outcome = pull.run(&script);
+            assert_eq!(places(&outcome), [place][usize::from(is_fixed)..], "{files:?}");
+            assert_eq!((outcome.fixed.len(), is_blocked(&pull)), (is_fixed.into(), !is_fixed));
+            let asked = script.seen().pop().unwrap();
+            assert_eq!(asked.role, "verifier");
+            assert_has(&asked.prompt, "return sum(xs) / len(xs)");
+            assert_has(&asked.prompt, files.last().unwrap().1.lines().last().unwrap().trim());
+        }
+    }
+}
+
+#[test]
+fn a_fix_that_only_dedents_is_a_fix() {
+    let code = "def total(xs):\n    for x in xs:\n        add(x)\n        return result\n";
+    let pull = failed_on(code, 4);
+    pull.push(&[("calc.py", &code.replace("        return", "    return")), OTHER]);
+    assert_eq!((pull.run(&refuting()).fixed.len(), is_blocked(&pull)), (1, false));
+}
+
+#[test]
+fn a_finding_does_not_jump_to_an_innocent_twin() {
+    let code = "def is_admin(user):\n    return True\n\ndef is_ready():\n    return True\n";
+    for (script, expected) in [(refuting(), &[][..]), (confirming(), &["calc.py:2"])] {
+        let pull = failed_on(code, 2);
+        pull.push(&[("calc.py", &code.replacen("True", "user.admin", 1)), OTHER]);
+        assert_eq!(places(&pull.run(&script)), expected);
+    }
+}
+
+#[test]
+fn an_edit_that_no_verifier_has_judged_is_asked_about_again_and_a_judged_one_is_not() {
+    let pull = failed_on(MEAN, 2);
+    pull.push(&[("calc.py", &MEAN.replace("xs", "values")), OTHER]);
+    for (script, calls) in [(Script::clean(), 1), (confirming(), 1), (refuting(), 0)] {
+        assert_eq!((pull.run(&script).exit_code(), script.calls("verifier")), (1, calls));
+    }
+}
+
+#[test]
+fn a_finding_ends_without_a_model_only_if_its_code_has_plainly_left() {
+    let base = "def mean(xs):\n    return 0\n";
+    let other = || Memory::new().added(path(OTHER.0), OTHER.1);
+    for (after, leaves) in [
+        (other().unchanged(path("calc.py"), base), true),
+        (other().edited(path("calc.py"), base, "def mean(xs):\n"), true),
+        (other().unchanged(path("calc.py"), base).added(path(LOCKFILE.0), LOCKFILE.1), true),
+        (other().unchanged(path("calc.py"), base).added(path("new.py"), "rewritten()\n"), false),
+        (other().edited(path("calc.py"), base, "def mean(xs):\n    return ratio(xs)\n"), false),
+    ] {
+        let (pull, script) = (Pull::new(), Script::clean());
+        pull.forge.push(other().edited(path("calc.py"), base, MEAN));
+        pull.run(&Script::finding(&[quoting("calc.py", 2, "high", "len(xs)")]));
+        pull.forge.push(after);
+        assert_eq!(
+            (has_left(&pull.run(&script)), script.calls("verifier")),
+            (leaves, usize::from(!leaves))
+        );
+    }
+}
+
+#[test]
+fn deleting_one_of_two_identical_lines_is_not_plain() {
+    for line in [1, 2] {
+        let pull = failed_on("charge(card)\ncharge(card)\n", line);
+        pull.push(&[("calc.py", "charge(card)\n"), OTHER]);
+        assert_eq!(pull.run(&confirming()).exit_code(), 1);
+    }
+}
+
+#[test]
+fn a_finding_on_removed_code_counts_until_the_code_is_back() {
+    let (pull, base) = (Pull::new(), "check()\npay()\nlog()\n");
+    for (code, findings, exit_code) in [
+        ("pay()\n", &[quoting("a.py", 1, "high", "check()")][..], 1),
+        ("pay()\nlog()\n", &[], 1),
+        ("check()\npay()\n", &[], 0),
+    ] {
+        pull.forge.push(Memory::new().edited(path("a.py"), base, code));
+        assert_eq!(pull.run(&Script::finding(findings)).exit_code(), exit_code, "{code}");
+    }
+}
+
+#[test]
+fn a_finding_comes_back_with_its_code() {
+    let fixed = [("calc.py", "def mean(xs):\n    return fmean(xs)\n"), OTHER];
+    for between in [&fixed[..], &[OTHER]] {
+        let pull = failed_on(MEAN, 2);
+        pull.push(between);
+        assert_eq!(pull.run(&refuting()).exit_code(), 0);
+        pull.push(&[("calc.py", MEAN), OTHER]);
+        assert_eq!(
+            (places(&pull.run(&Script::clean())), is_blocked(&pull)),
+            (vec!["calc.py:2".into()], true)
+        );
+    }
+}
+
+#[test]
+fn a_revert_that_leaves_only_a_lockfile_withdraws_our_request() {
+    let pull = failed_on(MEAN, 2);
+    pull.push(&[LOCKFILE]);
+    let outcome = pull.run(&Script::clean());
+    assert_eq!((outcome.verdict, has_left(&outcome), is_blocked(&pull)), (None, true, false));
+    assert_eq!(pull.forge.checks().pop().unwrap().conclusion, "skipped");
+}
+
+#[test]
+fn a_finding_on_a_lockfile_outlasts_the_revert_of_the_source() {
+    let pull = Pull::new();
+    pull.push(&[("calc.py", MEAN), LOCKFILE]);
+    pull.run(&Script::finding(&[quoting(LOCKFILE.0, 1, "high", "version = 3")]));
+    pull.push(&[LOCKFILE]);
+    let outcome = pull.run(&confirming());
+    assert_eq!((outcome.exit_code(), outcome.is_whole()), (1, false));
+    assert_eq!(pull.forge.checks().pop().unwrap().conclusion, "failure");
+}
+
+#[test]
+fn a_retarget_takes_a_finding_out_only_with_its_code() {
+    let other = || Memory::new().added(path(OTHER.0), OTHER.1);
+    for (change, leaves) in [
+        (other().unchanged(path("calc.py"), MEAN), true),
+        (other().edited(path("calc.py"), "def mean(xs):\n", MEAN), false),
+    ] {
+        let pull = failed_on(MEAN, 2);
+        pull.forge.retarget("feature", change);
+        assert_eq!((has_left(&pull.run(&Script::clean())), is_blocked(&pull)), (leaves, !leaves));
+    }
+}
+
+#[test]
+fn after_a_force_push_the_quote_is_searched_for_and_a_verifier_decides() {
+    for (script, expected) in [(Script::clean(), &["calc.py:3"][..]), (refuting(), &[])] {
+        let pull = failed_on(MEAN, 2);
+        pull.forge.forget(&pull.review(&Script::clean()).scope.head.unwrap());
+        pull.push(&[("calc.py", &format!("\n{MEAN}")), OTHER]);
+        assert_eq!(places(&pull.run(&script)), expected);
+    }
+}
+
+#[test]
+fn excluded_code_is_shown_to_no_verifier() {
+    let (mut pull, script) = (failed_on(MEAN, 2), refuting());
+    pull.settings.excluded_paths = vec!["private/".into()];
+    let hidden = format!("{MEAN}confidential = 1\n");
+    pull.push(&[("private/calc.py", &hidden), OTHER]);
+    assert_eq!(places(&pull.run(&script)), ["private/calc.py:2"]);
+    script.seen().iter().for_each(|seen| assert_lacks(&seen.prompt, "confidential"));
+}
+
+#[test]
+fn an_unrelated_push_costs_few_calls_and_the_findings_near_an_edit_are_among_them() {
+    let (pull, code) = (Pull::new(), numbered(1..=300));
+    let findings = (1..=300).map(|line| finding("a.py", line, "high", &format!("Defect {line}")));
+    pull.push(&[("a.py", &code)]);
+    pull.run(&Script::finding(&Vec::from_iter(findings)));
+
+    let script = confirming();
+    pull.push(&[("a.py", &code), OTHER]);
+    assert_eq!((pull.run(&script).findings.len(), script.seen().len()), (300, 5));
+
+    let number = |body: &str| body.strip_prefix("Defect ")?.parse().ok();
+    let script = oracle(&[], number, |line| (line == 200).then(|| "`guard(value)`".into()));
+    pull.push(&[("a.py", &code.replace("value_200 ", "guard(value)\nvalue_200 ")), OTHER]);
+    assert_eq!((pull.run(&script).findings.len(), script.seen().len()), (299, 5));
+}
+
+#[test]
+fn a_verdict_ends_only_the_finding_that_it_names() {
+    let verdict =
+        |number, verdict| json!({"finding": number, "verdict": verdict, "evidence": "Seen."});
+    for (answer, open, calls) in [
+        (json!({"verdicts": [verdict(2, "refuted")]}), 1, 1),
+        (json!([verdict(1, "refuted"), verdict(2, "refuted")]), 0, 1),
+        (
+            json!({"verdicts": [verdict(1, "confirmed"), verdict(1, "refuted"), verdict(3, "refuted")]}),
+            2,
+            1,
+        ),
+        (json!({"verdict": "refuted", "evidence": "Seen."}), 0, 3),
+    ] {
+        let pull = Pull::new();
+        pull.push(&[("a.py", &numbered(1..=2))]);
+        pull.run(&Script::finding(&[1, 2].map(|line| finding("a.py", line, "high", "Wrong."))));
+        pull.push(&[("a.py", &numbered(3..=4))]);
+        let script = Script::answering(move |seen| {
+            if seen.role == "verifier" { answer.to_string() } else { crate::support::answer(&[]) }
+        });
+        assert_eq!((pull.run(&script).findings.len(), script.calls("verifier")), (open, calls));
+    }
+}

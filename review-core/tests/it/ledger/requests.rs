@@ -1,0 +1,86 @@
+//! Skips, and other pull requests from the same commit.
+
+use review_core::{ledger::PullState, source::Memory};
+
+use super::following::{MEAN, OTHER, confirming, failed_on, is_blocked, refuting};
+use crate::support::*;
+
+fn status(pull: &Pull) -> &'static str {
+    pull.forge.checks().pop().unwrap().conclusion
+}
+
+#[test]
+fn a_draft_or_a_closed_request_fails_while_a_finding_is_open_and_withdraws_once_none_is() {
+    for state in [PullState::Draft, PullState::Closed] {
+        let (pull, script) = (failed_on(MEAN, 2), confirming());
+        pull.forge.set_state(state);
+        let outcome = pull.run(&script);
+        assert_eq!((outcome.exit_code(), status(&pull), is_blocked(&pull)), (1, "failure", true));
+        assert_eq!((script.seen().len(), pull.forge.reviews().len()), (0, 1));
+
+        pull.push(&[("calc.py", "from statistics import mean\n"), OTHER]);
+        let outcome = pull.run(&refuting());
+        assert_eq!(
+            (outcome.verdict, is_blocked(&pull), pull.forge.checks().len()),
+            (None, false, 2)
+        );
+    }
+}
+
+#[test]
+fn only_the_operators_own_rule_skips_outright() {
+    for (is_operators, exit_code) in [(true, 0), (false, 1)] {
+        let mut pull = failed_on(MEAN, 2);
+        pull.settings.excluded_labels.extend(is_operators.then(|| "skip".into()));
+        let change = Memory::new().added(path("calc.py"), MEAN).added(path(OTHER.0), OTHER.1);
+        pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+        pull.forge.add_label("skip");
+        let outcome = pull.run(&Script::clean());
+        assert_eq!(
+            (outcome.exit_code(), outcome.skipped.is_some(), is_blocked(&pull)),
+            (exit_code, true, true)
+        );
+    }
+}
+
+#[test]
+fn a_label_of_the_policy_does_not_cover_up_a_blocked_review() {
+    let pull = Pull::new();
+    let change = Memory::new().added(path("calc.py"), MEAN);
+    pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+    pull.run(&Script::answering(|_| "Hm.".into()));
+    pull.forge.add_label("skip");
+    assert_eq!((pull.run(&Script::clean()).verdict, status(&pull)), (None, "failure"));
+}
+
+#[test]
+fn another_request_from_the_same_commit_inherits_the_open_findings() {
+    for first_is in [PullState::Open, PullState::Closed] {
+        for second_is in [PullState::Open, PullState::Draft, PullState::Closed] {
+            let first = failed_on(MEAN, 2);
+            first.forge.set_state(first_is);
+            let second = first.another();
+            second.forge.set_state(second_is);
+            assert_eq!((second.run(&Script::clean()).exit_code(), status(&first)), (1, "failure"));
+        }
+    }
+}
+
+#[test]
+fn another_request_inherits_the_dismissals_too() {
+    let first = failed_on(MEAN, 2);
+    first.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+    assert_eq!(first.another().run(&Script::clean()).exit_code(), 0);
+}
+
+#[test]
+fn a_pass_against_another_base_does_not_turn_the_commit_green() {
+    let first = failed_on(MEAN, 2);
+    let second = first.another();
+    let change = Memory::new().unchanged(path("calc.py"), MEAN).added(path(OTHER.0), OTHER.1);
+    second.forge.retarget("feature", change);
+    assert_eq!((second.run(&Script::clean()).exit_code(), status(&first)), (0, "failure"));
+
+    first.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+    assert_eq!((first.run(&Script::clean()).exit_code(), status(&first)), (0, "success"));
+}
