@@ -29,6 +29,7 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
 
     _ = apply_suggestions(b"def mean(xs):\r\n    return sum(xs) / len(xs)", &outcome.findings);
     let mut change = sample().change();
-    (change.ledger.receipts, change.open_findings) = (Vec::from_iter(outcome.receipt()), outcome.findings);
+    change.ledger.receipts.extend(outcome.receipt());
+    change.ledger.add_open(&outcome.findings, outcome.receipt().as_ref());
     review(Fixed(change), |_| CLEAN.into());
 });

@@ -30,7 +30,7 @@ pub enum EventKind {
         /// Their login.
         by: String,
     },
-    /// Someone commented `/review dismiss`. The next review decides whether that counts.
+    /// Someone commented `/review dismiss` or `/review restore`. The next review decides whether that counts.
     Dismissed {
         /// Their login.
         by: String,
@@ -96,7 +96,7 @@ impl EventKind {
         let is_mention = comment["in_reply_to_id"].is_number() && body.contains('@');
         match Command::parse(body) {
             Some(Command::Review) => Self::Requested { by },
-            Some(Command::Dismiss(_)) => Self::Dismissed { by },
+            Some(Command::Dismiss(_) | Command::Restore(_)) => Self::Dismissed { by },
             _ if is_mention || Command::arguments(body).is_some() => Self::Asked { by },
             _ => Self::Other,
         }

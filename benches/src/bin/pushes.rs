@@ -58,7 +58,7 @@ fn main() -> Result {
         costs.push(cost as f64);
     }
     println!(
-        "all five cost {:.2} times the first (target 2 or less)",
+        "all five cost {:.2} times the first (target 1.5 or less)",
         costs.iter().sum::<f64>() / costs[0]
     );
     Ok(())

@@ -145,6 +145,9 @@ pub struct Options {
     /// Request changes at this severity or above [default: never]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub request_changes_threshold: Option<Severity>,
+    /// Authors cannot dismiss their own findings of this severity or above, unless they are admins [default: critical]
+    #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
+    pub author_cannot_dismiss: Option<FailOn>,
     /// Where pull requests are; Forgejo is gitea [default: by --forge-api, the URL or the CI job, else github]
     #[arg(long, global = true, ignore_case = true, help_heading = "Pull requests")]
     pub forge: Option<ForgeKind>,

@@ -8,7 +8,7 @@ use std::{
 
 use review_core::{
     Outcome,
-    finding::{Dismissal, Finding, Severity},
+    finding::{Dismissal, DismissalKind, Finding, Severity},
     text,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -71,7 +71,7 @@ impl Store {
 
     /// Sets the finding `id` aside, with the reports that were grouped with it, up to the severity at
     /// which it was last reported. A unique prefix of `id` will do, and the whole is returned.
-    pub fn dismiss(&self, id: &str, reason: &str) -> Result<String, Error> {
+    pub fn dismiss(&self, id: &str, kind: DismissalKind, reason: &str) -> Result<String, Error> {
         let _lock = self.lock()?;
         let reported = self.read::<(String, Severity)>(REPORTED)?;
         let id =
@@ -81,12 +81,15 @@ impl Store {
             reported.entries.into_iter().find(|(reported, _)| reported == id).ok_or(format!(
                 "no review in this repository has reported {id}; copy the id from a report"
             ))?;
-        dismissals.entries.push(Dismissal::new(id, severity, reason));
+        let dismiss = |id: &str, severity| {
+            let mut dismissal = Dismissal::new(id, severity, reason);
+            dismissal.kind = kind;
+            dismissal
+        };
+        dismissals.entries.push(dismiss(id, severity));
         let finding = reported.findings.into_iter().find(|finding| finding.id == *id);
         let grouped = finding.iter().flat_map(|finding| finding.ungrouped().into_iter().skip(1));
-        dismissals
-            .entries
-            .extend(grouped.map(|other| Dismissal::new(other.id, other.severity, reason)));
+        dismissals.entries.extend(grouped.map(|other| dismiss(&other.id, other.severity)));
         dismissals.findings.extend(finding);
         self.write(DISMISSALS, &dismissals).map(|()| id.clone())
     }
@@ -160,8 +163,8 @@ fn abridged(finding: &Finding) -> Finding {
     (short.id, short.role, short.side) = (finding.id.clone(), finding.role.clone(), finding.side);
     (short.end_line, short.code) = (finding.end_line, finding.code.clone());
     short.commit.clone_from(&finding.commit);
-    short.also = finding.also.iter().filter(|echo| echo.place.is_some()).cloned().collect();
-    short.also.iter_mut().for_each(|echo| (echo.body, echo.assessment) = (cut(&echo.body), None));
+    short.also = finding.also.iter().filter(|it| it.place.is_some()).cloned().collect();
+    short.also.iter_mut().for_each(|it| (it.body, it.assessment) = (cut(&it.body), None));
     short
 }
 

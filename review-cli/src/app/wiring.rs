@@ -65,6 +65,7 @@ impl Config {
             guidance_mode,
             require_guidance,
             fail_on,
+            author_cannot_dismiss,
             max_diff_bytes,
             max_parts,
             max_convention_bytes,

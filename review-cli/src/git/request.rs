@@ -121,9 +121,9 @@ impl Request {
     /// Gives `change` what the caller said of it.
     pub(super) fn hand_on(&self, change: &mut Change) {
         change.narrowed_to.clone_from(&self.paths);
-        change.dismissals.clone_from(&self.dismissals);
-        change.closed_findings.clone_from(&self.closed_findings);
-        change.receipts.clone_from(&self.receipts);
+        change.ledger.dismissals.clone_from(&self.dismissals);
+        change.ledger.add_closed(&self.closed_findings);
+        change.ledger.receipts.clone_from(&self.receipts);
     }
 
     pub(super) fn manifest(&self, worker: &Worker) -> Result<Manifest> {

@@ -143,7 +143,7 @@ async fn every_list_is_read_to_its_end() {
 
     let change = capture(&fake).await;
     assert_eq!((change.commits.len(), change.threads.len()), (4, 3));
-    assert_eq!((change.receipts.len(), change.dismissals.len()), (1, 1));
+    assert_eq!((change.ledger.receipts.len(), change.ledger.dismissals.len()), (1, 1));
     assert_eq!(change.commits[0].id.as_str(), fake.state().head());
     assert_eq!(change.threads[2].comments[4], (AUTHOR.into(), "Reply 3.".into()));
     assert!(change.threads[2].comments[0].1.starts_with("**medium**"));
@@ -151,7 +151,14 @@ async fn every_list_is_read_to_its_end() {
     fake.inject("POST /graphql", Fault::Refuse(Answer::bad_gateway()), usize::MAX);
     let github = builder(&fake, review_github::Auth::token(TOKEN)).login(BOT).build().unwrap();
     assert_eq!(
-        github.pull_request(PULL_REQUEST.parse().unwrap()).capture().await.unwrap().receipts.len(),
+        github
+            .pull_request(PULL_REQUEST.parse().unwrap())
+            .capture()
+            .await
+            .unwrap()
+            .ledger
+            .receipts
+            .len(),
         1
     );
 }

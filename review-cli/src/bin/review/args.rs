@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use review_cli::{app::Options, process::CommandLine};
 use review_core::conversation::Inbox;
+use review_core::finding::DismissalKind;
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -261,7 +262,10 @@ pub(crate) struct DismissArgs {
     /// The finding's id, or the start of it
     #[arg(required_unless_present = "list")]
     pub(crate) id: Option<String>,
-    /// Why the finding is wrong
+    /// Whether the finding is a false alarm, or is right and accepted
+    #[arg(long, value_name = "wrong|accepted", default_value = "wrong", conflicts_with_all = ["undo", "list"])]
+    pub(crate) kind: DismissalKind,
+    /// Why the finding should not count
     #[arg(long, value_name = "TEXT", required_unless_present_any = ["undo", "list"])]
     pub(crate) reason: Option<String>,
     /// Take the dismissal back

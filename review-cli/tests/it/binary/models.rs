@@ -11,7 +11,7 @@ use crate::support::{
 };
 
 /// Reports a defect, and confirms it as a verifier.
-fn competent(request: &Received) -> Say {
+pub(super) fn competent(request: &Received) -> Say {
     match request.coverage_line() {
         line if line.contains("verifier") => Say::text(
             json!({"coverage": line, "evidence": "Line 2.", "verdict": "confirmed"}).to_string(),

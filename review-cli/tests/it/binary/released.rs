@@ -1,12 +1,15 @@
-//! What scripts and repositories still have from the first release.
+//! What scripts and repositories still have from earlier releases.
 
 use serde_json::json;
 
-use super::{change, defect};
+use super::{change, defect, model, models::competent};
 
-/// Written by the first release. Never regenerate these: add files for a new version instead.
+/// Written by earlier releases. Never regenerate these: add files for a new version instead.
 const DISMISSALS_V1: &str = include_str!("../stored/dismissals.v1.json");
 const REPORTED_V1: &str = include_str!("../stored/reported.v1.json");
+const DISMISSALS_WITH_FINDINGS_V1: &str =
+    include_str!("../stored/dismissals-with-findings.v1.json");
+const ANSWERS_V1: &str = include_str!("../stored/answers.v1.json");
 const ID: &str = "1002ea542dbb";
 
 const GLOBAL_FLAGS: &str = "--reviewer command --command cat --endpoint http://127.0.0.1:0 \
@@ -59,13 +62,15 @@ fn every_released_flag_is_accepted() {
 /// People have stored such files, so neither their form nor how an id is made may change.
 #[test]
 fn a_stored_dismissal_of_version_1_still_applies() {
-    let repo = change();
-    repo.write(".git/review/dismissals.json", DISMISSALS_V1);
-    let review = |severity| repo.review(&repo.reviewer_reporting(json!([defect(severity)])));
-    review("high").exits(0).says("Callers check first.");
-    review("critical").exits(1);
-    repo.review(&format!("dismiss {ID} --undo")).exits(0);
-    review("high").exits(1);
+    for stored in [DISMISSALS_V1, DISMISSALS_WITH_FINDINGS_V1] {
+        let repo = change();
+        repo.write(".git/review/dismissals.json", stored);
+        let review = |severity| repo.review(&repo.reviewer_reporting(json!([defect(severity)])));
+        review("high").exits(0).says("Callers check first.");
+        review("critical").exits(1);
+        repo.review(&format!("dismiss {ID} --undo")).exits(0);
+        review("high").exits(1);
+    }
 }
 
 #[test]
@@ -74,4 +79,30 @@ fn an_id_that_version_1_reported_can_still_be_dismissed() {
     repo.write(".git/review/reported.json", REPORTED_V1);
     repo.review(&format!("dismiss {ID} --reason 'Never empty.'")).exits(0);
     repo.review(&repo.reviewer_reporting(json!([defect("high")]))).exits(0).says("Never empty.");
+}
+
+#[test]
+fn the_saved_answers_of_version_1_can_be_resumed() {
+    let (repo, (server, flags)) = (change(), model(competent));
+    repo.write(".git/review/blocked/answers.json", ANSWERS_V1);
+    repo.review(&format!("gate --base {} {flags} --resume", repo.git(&["rev-parse", "main"])))
+        .exits(1);
+    let is_saved =
+        |role: &str| server.requests().iter().all(|it| !it.coverage_line().contains(role));
+    assert!(is_saved("code-reviewer") && !is_saved("verifier"));
+}
+
+#[test]
+fn a_dismissal_keeps_its_kind() {
+    let repo = change();
+    repo.write(".git/review/reported.json", REPORTED_V1);
+    repo.review(&format!("dismiss {ID} --kind fine --reason Rare."))
+        .exits(2)
+        .says("`wrong` or `accepted`");
+    repo.review(&format!("dismiss {ID} --kind accepted --reason Rare.")).exits(0);
+    repo.review("dismiss --list").exits(0).says("accepted, because: Rare.");
+    repo.review(&repo.reviewer_reporting(json!([defect("high")])))
+        .exits(0)
+        .says(", 1 dismissed")
+        .says("as accepted");
 }

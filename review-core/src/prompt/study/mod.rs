@@ -10,20 +10,18 @@ use reader::Parsed;
 pub(crate) use reader::Reader;
 use std::collections::HashMap;
 
-use futures_util::StreamExt as _;
-
 pub(super) use related::{Related, Relation};
 
 use crate::{
     change::{FileDiff, RepoPath, Side, classify},
-    outline::{Definition, Outline, SourceFile},
+    outline::{Definition, SourceFile},
     snapshot::SourceError,
 };
 
 /// The most changed files that are parsed. A prompt has no room for what more would add.
 const MAX_CHANGED_FILES: usize = 100;
 
-/// It is empty without an [`Outline`].
+/// It is empty without an [`Outline`](crate::outline::Outline).
 #[derive(Default)]
 pub(crate) struct Study {
     files: HashMap<RepoPath, Studied>,

@@ -2,7 +2,7 @@
 
 use review_core::{
     change::Side,
-    finding::{FailOn, Finding},
+    finding::Finding,
     publish::{Limits, PublishError},
     source::Memory,
 };
