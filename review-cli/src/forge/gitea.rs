@@ -231,7 +231,7 @@ impl Forge for Gitea {
 
     fn limits(&self) -> Limits {
         let mut limits = self.api.rest.limits;
-        (limits.publishes_pending, limits.pushes_alter_comments) = (true, true);
+        limits.publishes_pending = true;
         (limits.has_suggestions, limits.manages_threads, limits.edits_reviews) =
             (false, false, false);
         limits

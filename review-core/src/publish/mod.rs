@@ -11,12 +11,14 @@ mod recall;
 mod record;
 mod render;
 mod send;
+mod source;
 mod tidy;
 mod update;
 
 pub use error::PublishError;
-pub use forge::*;
+pub use forge::{
+    Access, Anchors, Forge, ForgeError, ForgeErrorKind, Limits, MAX_OTHERS, Pull, other_numbers,
+};
 pub use outcome::{plan, publish};
 pub use plan::{CheckRun, InlineComment, Plan, PublishOptions, Published, Reply, ReviewDraft};
-pub use recall::recall;
 pub(crate) use send::reply_once;

@@ -12,7 +12,7 @@ use crate::{
 
 /// Gives `change` its pull request's threads and its ledger. That takes in the open findings of other
 /// pull requests from the same commits, because findings belong to the code.
-pub async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
+pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
     let unavailable =
         |what: &str, error| SourceError::Unavailable(format!("cannot read {what}: {error}"));
     let history =

@@ -103,11 +103,10 @@ pub(crate) async fn reply_once(
     let (limits, thread) = (forge.limits(), thread.as_deref());
     let Err(error) = forge.reply(thread, body).await else { return Ok(()) };
     let wait = match error.kind() {
-        ForgeErrorKind::RateLimited(wait) if wait <= limits.patience => wait,
-        ForgeErrorKind::Unreachable => limits.pause,
-        ForgeErrorKind::Unanswered => limits.pause.saturating_mul(LOOKS.iter().sum()),
-        _ => return Err(error),
+        ForgeErrorKind::Unanswered => Some(limits.pause.saturating_mul(LOOKS.iter().sum())),
+        kind => limits.retry_delay(kind, 1),
     };
+    let Some(wait) = wait else { return Err(error) };
     timer.sleep(wait).await;
     let is_there = |history: &History| {
         history.conversation().any(|(comment, within)| {
@@ -125,10 +124,7 @@ pub(crate) async fn reply_once(
 
 impl Sender<'_> {
     async fn post_review(&mut self) -> Result<(), PublishError> {
-        use ForgeErrorKind::{
-            Invalid, OwnPullRequest, PendingReview, RateLimited, Refused, TooLong, Unanswered,
-            Unreachable,
-        };
+        use ForgeErrorKind::{Invalid, OwnPullRequest, PendingReview, TooLong, Unanswered};
         let limits = self.planner.limits;
         let (mut form, mut failures, mut may_discard) = (Form::fullest(limits), 0, true);
         loop {
@@ -154,14 +150,9 @@ impl Sender<'_> {
             let kind = error.kind();
             let is_objection = matches!(kind, OwnPullRequest | PendingReview | TooLong | Invalid);
             failures += u32::from(!is_objection);
-            let wait = match kind {
-                RateLimited(asked) => Some(asked.saturating_mul(failures).min(limits.patience))
-                    .filter(|wait| *wait >= asked),
-                Unreachable => Some(limits.pause.saturating_mul(failures)),
-                Refused => None,
-                _ => Some(Duration::ZERO),
-            };
-            match wait.filter(|_| failures < MAX_FAILURES || is_objection || kind == Unanswered) {
+            let goes_on = is_objection || kind == Unanswered;
+            let wait = limits.retry_delay(kind, failures).filter(|_| failures < MAX_FAILURES);
+            match if goes_on { Some(Duration::ZERO) } else { wait } {
                 Some(wait) => self.timer.sleep(wait).await,
                 None => return Err(error.into()),
             }

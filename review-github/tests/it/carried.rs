@@ -63,7 +63,7 @@ async fn a_finding_that_a_verifier_refuted_stays_settled() {
     fake.push_blank_line();
     let mut refuted = serde_json::to_value(review(&fake, &[]).await).unwrap();
     let mut finding = refuted["findings"][0].take();
-    finding["reason"] = "refuted".into();
+    (finding["reason"], finding["cause"]) = ("It is wrong.".into(), "refuted".into());
     (refuted["findings"], refuted["withheld"], refuted["verdict"]) =
         (json!([]), json!([finding]), json!("PASS"));
     publish(&fake, &serde_json::from_value(refuted).unwrap()).await.unwrap();

@@ -154,7 +154,8 @@ async fn a_whole_pass_dismisses_our_block_and_nobody_elses() {
 async fn a_partial_pass_or_one_at_the_threshold_leaves_our_block() {
     let fake = FakeGitHub::start();
     run(&fake, &[division()]).await;
-    fake.push(&[(FILE, cart(&[INDEXING]).as_bytes()), ("z.rs", b"z\n")]);
+    fake.push(&[("z.rs", b"z\n")]);
+    fake.say(Some(0), MAINTAINER, "/review dismiss The caller checks.");
     let (mut lenient, mut partial) = (blocking(), blocking());
     (lenient.fail_on, partial.allow_partial) = (review_core::finding::FailOn::Nothing, true);
 
@@ -202,7 +203,7 @@ async fn a_finding_with_a_thread_counts_and_is_not_repeated() {
     run(&fake, &[division()]).await;
     fake.push(&[(FILE, format!("// One.\n// Two.\n{}", cart(&[DIVISION, INDEXING])).as_bytes())]);
     let outcome =
-        run(&fake, &[finding((12, DIVISION.1), "high", "The count may be nought.")]).await;
+        run(&fake, &[finding((12, DIVISION.1), "high", "An empty cart divides by zero.")]).await;
     assert_eq!((outcome.exit_code(), outcome.findings.len(), fake.threads().len()), (1, 1, 1));
     let body = &fake.reviews()[1].words.body;
     assert!(body.contains("**Still open**") && body.contains("src/cart.rs:12"), "{body}");

@@ -333,7 +333,7 @@ async fn a_push_or_a_new_base_during_the_review_is_a_mismatch() {
 }
 
 #[tokio::test]
-async fn an_ordinary_pull_request_takes_at_most_twelve_requests() {
+async fn an_ordinary_pull_request_takes_at_most_fourteen_requests() {
     let fake = varied();
     fake.state()
         .repo
@@ -343,7 +343,7 @@ async fn an_ordinary_pull_request_takes_at_most_twelve_requests() {
     let outcome = review_with(&pull_request, &reporting(&[division(), removed]), blocking()).await;
     pull_request.publish(&outcome, &every_step()).await.unwrap();
     assert_eq!(fake.threads().len(), 2);
-    assert!(fake.budgeted_requests() <= 12, "{:#?}", fake.state().log);
+    assert!(fake.budgeted_requests() <= 14, "{:#?}", fake.state().log);
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use review_core::{
 };
 use serde_json::{Value, json};
 
-use crate::{Exit, args::DismissArgs, output};
+use crate::{args::DismissArgs, exit::Exit, output};
 
 pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
     let store = Store::of(&Repository::from_env()?);

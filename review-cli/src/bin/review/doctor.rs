@@ -12,7 +12,11 @@ use review_core::{
     text,
 };
 
-use crate::{Exit, Failure, NOTHING_RAN, args::Scope, hints, output};
+use crate::{
+    args::Scope,
+    exit::{Exit, Failure, NOTHING_RAN},
+    hints, output,
+};
 
 pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::Error>) -> Exit {
     let (config, configuration) = match config.and_then(|config| config.settings().map(|_| config))

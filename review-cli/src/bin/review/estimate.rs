@@ -6,7 +6,7 @@ use review_core::{
     flow::{Estimate, Gate},
 };
 
-use crate::{Exit, output};
+use crate::{exit::Exit, output};
 
 const VERIFIERS: &str = ", and a verifier for each failing finding";
 

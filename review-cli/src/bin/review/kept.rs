@@ -15,8 +15,8 @@ use review_core::{
 use serde_json::{Value, json};
 
 use crate::{
-    BLOCKED, Exit,
     args::{AskArgs, ShowArgs},
+    exit::{BLOCKED, Exit},
     output,
     progress::Progress,
     scope::read_patch,

@@ -15,9 +15,10 @@ use review_core::{
 };
 
 use crate::{
-    Exit, Failure,
     args::{GateArgs, PreviewArgs, Scope},
-    estimate, output,
+    estimate,
+    exit::{Exit, Failure},
+    output,
     progress::Progress,
     scope::read_patch,
 };
@@ -100,7 +101,7 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     if config.options.fail_on.is_some() {
         output::warn("fail_on does not apply to the gate, which follows its severity_rules");
     }
-    warn_of_passes(config, "the gate");
+    output::warn_of_passes(config, "the gate");
     let repository = config.repository()?;
     let read_report = |file: PathBuf| -> Result<_, Failure> {
         Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| {
@@ -126,12 +127,6 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     }
     let outcome = follow(&repository, review, async |review| review.gate(&gate).await).await?;
     output::report(&outcome, config.options.format)
-}
-
-pub(crate) fn warn_of_passes(config: &Config, flow: &str) {
-    if config.options.passes.is_some_and(|passes| passes > 1) {
-        output::warn(format!("passes does not apply to {flow}"));
-    }
 }
 
 async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure> {

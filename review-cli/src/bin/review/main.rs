@@ -4,6 +4,7 @@ mod args;
 mod dismissals;
 mod doctor;
 mod estimate;
+mod exit;
 mod hints;
 mod init;
 mod kept;
@@ -24,13 +25,7 @@ use args::{Cli, Command};
 use clap::{CommandFactory as _, FromArgMatches as _};
 use review_cli::{app::Config, mcp::Server, with};
 
-/// Anything that ends the command early.
-type Failure = Box<dyn std::error::Error>;
-/// An exit code, or why the command ended early.
-type Exit = Result<u8, Failure>;
-
-const NOTHING_RAN: u8 = 2;
-const BLOCKED: u8 = 3;
+use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
 fn main() -> ExitCode {
     let matches = arguments();

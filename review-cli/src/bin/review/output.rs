@@ -10,7 +10,7 @@ use anstyle::{AnsiColor, Style};
 use review_cli::app::Format;
 use review_core::{Outcome, text};
 
-use crate::{Exit, hints, terminal};
+use crate::{exit::Exit, hints, terminal};
 
 static HAS_RESULT: AtomicBool = AtomicBool::new(false);
 
@@ -97,5 +97,11 @@ fn write(mut out: impl Write, content: impl Display) -> Exit {
             Err(format!("cannot write to stdout: {error}").into())
         }
         _ => Ok(0),
+    }
+}
+
+pub(crate) fn warn_of_passes(config: &review_cli::app::Config, flow: &str) {
+    if config.options.passes.is_some_and(|passes| passes > 1) {
+        warn(format!("passes does not apply to {flow}"));
     }
 }

@@ -11,7 +11,7 @@ use review_cli::{
 };
 use review_core::Outcome;
 
-use crate::{Exit, local::follow, output};
+use crate::{exit::Exit, local::follow, output};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 

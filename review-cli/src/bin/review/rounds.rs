@@ -12,10 +12,10 @@ use review_cli::{
 use review_core::{flow::Rounds, source::Source as _};
 
 use crate::{
-    Exit, Failure,
     args::{LoopArgs, Scope},
     estimate,
-    local::{follow, warn_of_passes},
+    exit::{Exit, Failure},
+    local::follow,
     output,
 };
 
@@ -25,7 +25,7 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
             "the loop cannot take --lint, as the first repair would outdate its results".into()
         );
     }
-    warn_of_passes(config, "the loop");
+    output::warn_of_passes(config, "the loop");
     let repository = config.repository()?;
     let work_tree =
         repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;

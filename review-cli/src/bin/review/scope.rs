@@ -12,7 +12,7 @@ use review_cli::{
 };
 use review_core::source::Patch;
 
-use crate::{Failure, args::Scope};
+use crate::{args::Scope, exit::Failure};
 
 const MAX_PATCH_BYTES: u64 = 64 << 20;
 

@@ -7,7 +7,11 @@ use review_cli::{
 use review_core::{report::BlockerCode, workspace::Manifest};
 use serde_json::json;
 
-use crate::{BLOCKED, Exit, args::SnapshotArgs, output};
+use crate::{
+    args::SnapshotArgs,
+    exit::{BLOCKED, Exit},
+    output,
+};
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
 

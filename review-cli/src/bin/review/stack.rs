@@ -3,7 +3,7 @@
 use review_cli::app::{Config, Format, Reports, Store};
 use review_core::{Outcome, Settings, Verdict, text};
 
-use crate::{Exit, args::Scope, estimate, local::follow, output};
+use crate::{args::Scope, estimate, exit::Exit, local::follow, output};
 
 pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
     let format = config.options.format.unwrap_or_default();

@@ -180,7 +180,7 @@ fn a_dismissal_holds_under_another_quote_and_covers_no_other_defect() {
         first["findings"][0]["id"].as_str().unwrap()
     ))
     .exits(0);
-    quoting("len(xs)", "Division by zero when the list is empty.").exits(0);
+    quoting("len(xs)", "An empty list divides by zero.").exits(0);
     quoting("sum(xs) / len(xs)", "Huge floats overflow while they are added up.").exits(1);
 }
 

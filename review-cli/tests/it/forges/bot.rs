@@ -17,6 +17,13 @@ use super::hosts::*;
 pub(super) const QUESTION: &str = "Why is that wrong?";
 pub(super) const ANSWER: &str = "Because a cart can be empty.";
 
+/// What the verifier and the grouper answer, whatever they are asked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Opinions {
+    pub(super) is_fixed: bool,
+    pub(super) is_same: bool,
+}
+
 pub(super) struct Run {
     pub(super) outcome: Outcome,
     pub(super) prompts: Vec<String>,
@@ -35,7 +42,12 @@ pub(super) fn indexing() -> Value {
 }
 
 /// Reviews, publishes and replies. `meanwhile` comes between the first two.
-pub(super) async fn try_run(host: &impl Host, findings: &[Value], meanwhile: impl FnOnce()) -> Run {
+pub(super) async fn try_run(
+    host: &impl Host,
+    findings: &[Value],
+    opinions: Opinions,
+    meanwhile: impl FnOnce(),
+) -> Run {
     let forge = host.connect();
     let inbox = Inbox::read(&forge, Inbox::CAP).await.unwrap_or_default();
     let mut settings = Settings::default();
@@ -46,6 +58,13 @@ pub(super) async fn try_run(host: &impl Host, findings: &[Value], meanwhile: imp
     let model = reviewer::from_fn("scripted", move |prompt| {
         let answer = if prompt.contains("no review is wanted") {
             ANSWER.into()
+        } else if let Some(line) =
+            prompt.lines().last().filter(|it| it.starts_with("COVERAGE_OK verifier"))
+        {
+            let verdict = if opinions.is_fixed { "refuted" } else { "confirmed" };
+            json!({"coverage": line, "verdict": verdict, "evidence": "I traced it."}).to_string()
+        } else if prompt.contains("report the same defect") {
+            json!({"groups": Vec::from_iter(opinions.is_same.then_some([1, 2]))}).to_string()
         } else {
             findings.to_string()
         };
@@ -67,7 +86,7 @@ pub(super) async fn try_run(host: &impl Host, findings: &[Value], meanwhile: imp
 }
 
 pub(super) async fn run(host: &impl Host, findings: &[Value]) -> Run {
-    try_run(host, findings, || ()).await
+    try_run(host, findings, Opinions { is_fixed: true, is_same: false }, || ()).await
 }
 
 impl Run {

@@ -1,9 +1,13 @@
 //! What holds on every forge.
 
+use std::sync::Arc;
+
+use review_cli::TokioTimer;
 use review_core::{
+    Review,
     change::CommitId,
     ledger::PullState,
-    publish::{Access, Forge},
+    publish::{self, Access, Forge, PublishOptions},
 };
 use serde_json::json;
 
@@ -41,6 +45,7 @@ macro_rules! suite {
                 only_a_writer_dismisses,
                 access_has_three_levels,
                 pull_requests_that_share_commits_find_each_other,
+                another_request_from_the_same_commit_keeps_it_red,
                 each_command_is_answered_once,
                 a_copied_marker_counts_for_nothing,
                 a_models_text_gives_no_command,
@@ -173,6 +178,23 @@ async fn pull_requests_that_share_commits_find_each_other<H: Host>() {
     assert_eq!(names(&first, &[&later]).await, [""; 0]);
 }
 
+async fn another_request_from_the_same_commit_keeps_it_red<H: Host>() {
+    let host = H::start();
+    run(&host, &[division()]).await.exits(1);
+    host.open_and_close_another();
+    let head = host.connect().position().await.unwrap().head;
+    let second = Arc::<dyn Forge>::from(host.connect().others(&[head]).await.unwrap().remove(0));
+    let outcome = Review::new(Arc::clone(&second), TokioTimer::new()).run().await.unwrap();
+    let options = PublishOptions::default().check_run("review");
+    publish::publish(&second, &TokioTimer::new(), &outcome, &options).await.unwrap();
+    assert_eq!(
+        (outcome.exit_code(), host.page().status.as_deref()),
+        (1, Some("failure")),
+        "{}",
+        outcome.to_json()
+    );
+}
+
 async fn each_command_is_answered_once<H: Host>() {
     let host = H::start();
     run(&host, &[division()]).await.exits(1);
@@ -214,7 +236,7 @@ async fn a_models_text_gives_no_command<H: Host>() {
 async fn nothing_is_posted_once_the_head_has_moved<H: Host>() {
     let host = H::start();
     let push = || host.push(OTHER, "let rate = 3;\n");
-    try_run(&host, &[], push).await.exits(3).says("WORKSPACE_MISMATCH");
+    try_run(&host, &[], Opinions::default(), push).await.exits(3).says("WORKSPACE_MISMATCH");
     assert_eq!(host.page(), Page::default());
 }
 

@@ -82,7 +82,7 @@ async fn a_dismissal_takes_a_developer_who_is_a_person_and_wrote_it_in_the_open(
     host.state().notes[internal - 1].is_internal = true;
     run(&host, &[division()]).await.exits(1);
 
-    host.state().edit(edited, MAINTAINER, &dismissal);
+    host.say(MAINTAINER, None, &dismissal);
     run(&host, &[division()]).await.exits(0);
 }
 

@@ -8,3 +8,4 @@ mod gitlab;
 pub(crate) mod hosts;
 mod memory;
 mod names;
+mod pushes;

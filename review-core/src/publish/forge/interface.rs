@@ -53,11 +53,6 @@ pub trait Forge: Send + Sync {
     /// What `login` may do in the repository.
     async fn access(&self, login: &str) -> Result<Access, ForgeError>;
 
-    /// Whether `login` may push to the repository, and so dismiss a finding.
-    async fn can_write(&self, login: &str) -> Result<bool, ForgeError> {
-        Ok(self.access(login).await? >= Access::Write)
-    }
-
     /// The repository's other pull requests, open or closed, that share code with this one: their
     /// head is one of `commits`, or they contain the first of `commits`, which is this one's head.
     ///

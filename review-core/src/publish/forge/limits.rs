@@ -24,9 +24,6 @@ pub struct Limits {
     pub manages_threads: bool,
     /// Whether a review can be [edited](super::Forge::edit_review), and so folded away.
     pub edits_reviews: bool,
-    /// Whether a push can make a thread's comments look [altered](crate::ledger::Comment::is_altered).
-    /// Our reviews then vouch for the dismissals that they saw unaltered.
-    pub pushes_alter_comments: bool,
     /// The unit of every wait that the forge does not dictate.
     pub pause: Duration,
     /// The longest wait for a rate limit to pass.
@@ -61,7 +58,6 @@ impl Default for Limits {
             publishes_pending: false,
             manages_threads: true,
             edits_reviews: true,
-            pushes_alter_comments: false,
             pause: Duration::from_secs(1),
             patience: Duration::from_secs(5 * 60),
         }

@@ -1,11 +1,10 @@
-//! A pull request on a forge: the trait that an adapter implements, and the source built on it.
+//! A pull request on a forge: the trait that an adapter implements.
 
 mod anchors;
 mod error;
 mod interface;
 mod limits;
 mod pull;
-mod source;
 
 pub use anchors::Anchors;
 pub use error::{ForgeError, ForgeErrorKind};

@@ -5,7 +5,7 @@ use std::path::Path;
 use review_cli::app::Config;
 
 use super::job::{self, UNKNOWN_RELEASE, plain};
-use crate::Exit;
+use crate::exit::Exit;
 
 const FILE: &str = ".github/workflows/review.yml";
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use review_cli::app::{Config, read_text};
 
 use super::{
-    create,
+    create::create,
     job::{self, UNKNOWN_RELEASE, plain},
 };
-use crate::Exit;
+use crate::exit::Exit;
 
 const FILE: &str = ".gitlab/review.yml";
 const PIPELINE: &str = ".gitlab-ci.yml";

@@ -12,8 +12,8 @@ use clap::{ArgMatches, CommandFactory as _, parser::ValueSource};
 use review_cli::{app::Config, git::Repository};
 
 use crate::{
-    Exit, Failure,
     args::{Cli, InitArgs},
+    exit::{Exit, Failure},
     output,
 };
 

@@ -4,8 +4,11 @@ use std::path::Path;
 
 use review_cli::app::{Config, ReviewerKind};
 
-use super::create;
-use crate::{Exit, Failure, output};
+use super::create::create;
+use crate::{
+    exit::{Exit, Failure},
+    output,
+};
 
 pub(super) const UNKNOWN_RELEASE: &str = "OWNER/REPO@COMMIT";
 

@@ -1,20 +1,16 @@
 //! `review init`. It overwrites no file but its own hook.
 
+mod create;
 mod github;
 mod gitlab;
 mod hook;
 mod job;
 
-use std::{
-    fs::{self, File},
-    io::{self, Write as _},
-    path::Path,
-};
-
 use clap::{ArgMatches, parser::ValueSource};
+use create::create;
 use review_cli::app::Config;
 
-use crate::{Exit, Failure, args::InitArgs, output};
+use crate::{args::InitArgs, exit::Exit, output};
 
 pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit {
     let repository = config.repository()?;
@@ -52,15 +48,4 @@ pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit 
     } else {
         format!("Kept {}.\n", skill.display())
     })
-}
-
-/// Whether the file was new.
-fn create(file: &Path, content: &str) -> Result<bool, Failure> {
-    let created = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
-        match File::create_new(file) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            opened => opened?.write_all(content.as_bytes()).map(|()| true),
-        }
-    });
-    Ok(created.map_err(|error| format!("cannot write {}: {error}", file.display()))?)
 }

@@ -18,7 +18,13 @@ use review_core::{
 };
 use target::{Target, Trigger};
 
-use crate::{Exit, Failure, args::PrArgs, estimate, output, progress::Progress};
+use crate::{
+    args::PrArgs,
+    estimate,
+    exit::{Exit, Failure},
+    output,
+    progress::Progress,
+};
 
 /// GitHub drops a job summary of more than 1 MiB.
 const MAX_SUMMARY_CHARS: usize = 250_000;
@@ -45,7 +51,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let forge = &*forge;
 
     if args.gate {
-        crate::local::warn_of_passes(config, "the gate");
+        output::warn_of_passes(config, "the gate");
     }
     let mut settings = config.settings()?;
     let inbox = match args.post && !config.estimates {

@@ -11,7 +11,7 @@ use review_cli::{
 use review_core::{change::CommitId, publish::Forge, source::Source};
 use review_github::{PullRequestId, webhook::Event};
 
-use crate::{Failure, args::PrArgs, output};
+use crate::{args::PrArgs, exit::Failure, output};
 
 /// GitHub's own limit for a payload.
 const MAX_EVENT_BYTES: u64 = 25 << 20;

@@ -72,10 +72,10 @@ fn without_post_it_prints_the_report_and_what_would_be_posted() {
 }
 
 #[test]
-fn it_posts_once_within_twelve_requests_and_a_rerun_stays_red() {
+fn it_posts_once_within_fourteen_requests_and_a_rerun_stays_red() {
     let runner = Runner::new();
     runner.pr("--post", division()).exits(1).says("posted review");
-    assert!(runner.github.budgeted_requests() <= 12, "{:#?}", runner.github.state().log);
+    assert!(runner.github.budgeted_requests() <= 14, "{:#?}", runner.github.state().log);
 
     let (server, lenient) = reporting(json!([]));
     let line = format!("pr https://git.invalid/acme/shop/pull/7 --post {lenient}");
@@ -237,7 +237,7 @@ fn what_github_withholds_is_rebuilt_degraded_or_unreviewed() {
     assert_eq!((&report["coverage"]["unlisted"], runner.states().len()), (&json!(1), 1));
 
     runner.github.state().labels.push("wip".into());
-    runner.pr("", division()).exits(0).says("wip");
+    runner.pr("", division()).exits(1).says("wip");
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub(super) fn route(state: &mut State, request: &Request) -> Answer {
                 .collect())
         }
         ("GET", ["pulls"]) => open_pulls(state, request),
-        ("GET", ["pulls", "7"]) if header("accept") == Some("application/vnd.github.diff") => {
+        ("GET", ["pulls", _]) if header("accept") == Some("application/vnd.github.diff") => {
             Some(diff(state))
         }
         ("GET", ["pulls", "7"]) => {

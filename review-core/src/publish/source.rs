@@ -2,11 +2,10 @@
 
 use async_trait::async_trait;
 
-use super::{Forge, ForgeError, ForgeErrorKind, Pull};
+use super::{Forge, ForgeError, ForgeErrorKind, Pull, recall::recall};
 use crate::{
     change::CommitId,
     ledger::PullState,
-    publish::recall,
     source::{Change, Source, SourceError},
     workspace::Mismatch,
 };
