@@ -2,7 +2,10 @@
 
 #![no_main]
 
-use review_core::finding::{Answer, Severity, Verification};
+use review_core::{
+    finding::{Severity, Verification},
+    reviewer::Answer,
+};
 use review_fuzz::{is_sampled, review, sample};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,4 +1,4 @@
-//! A policy only narrows, and a broken one degrades a review without stopping it.
+//! A policy only narrows, and a broken one blocks the review.
 
 #![no_main]
 
@@ -16,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(narrowed.request_changes_threshold.is_some_and(|ours| ours <= Severity::High));
         assert!(narrowed.fail_on.fails(Severity::High));
 
+        narrowed.exempt_paths.clear();
+        narrowed.author_cannot_dismiss = operators.author_cannot_dismiss;
         narrowed.fail_on = operators.fail_on;
         narrowed.max_diff_bytes = operators.max_diff_bytes;
         narrowed.request_changes_threshold = operators.request_changes_threshold;
@@ -27,5 +29,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return;
     }
     let outcome = review(sample().trusted(path(".review/config.yaml"), bytes), |_| CLEAN.into());
-    assert_eq!(outcome.coverage.degraded.is_empty(), policy.is_ok());
+    assert_eq!(outcome.blocker.is_some_and(|it| it.cause == "policy_unreadable"), policy.is_err());
 });

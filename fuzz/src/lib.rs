@@ -9,9 +9,9 @@ use std::{
 
 use review_core::{
     Outcome, Review, Verdict, async_trait,
-    change::{RepoPath},
-    source::Change,
+    change::RepoPath,
     reviewer::{Profile, Reply, Request, Reviewer, ReviewerError},
+    source::Change,
     source::{Memory, Source, SourceError},
     testing::Clock,
     workspace::Mismatch,

@@ -62,6 +62,7 @@ pub mod change;
 pub mod checks;
 pub mod conversation;
 mod encoding;
+mod escapes;
 pub mod finding;
 pub mod flow;
 pub mod guidance;
@@ -85,6 +86,7 @@ mod time;
 pub mod triage;
 mod usage;
 mod verdict;
+mod view;
 pub mod workspace;
 
 pub use async_trait::async_trait;

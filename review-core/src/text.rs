@@ -2,11 +2,29 @@
 
 use std::{borrow::Cow, fmt::Write as _};
 
+use crate::escapes::Unescaped;
+
 /// Ends a CRLF line, in a diff that has LF lines too.
 pub(crate) const CR_MARK: char = '␍';
 
 /// Breaks a token without changing how it looks.
 const BREAK: char = '\u{200b}';
+
+/// Replaces each `secret` in `text` with `mask`, also where JSON, Markdown, HTML or a URL has
+/// escaped some of its characters.
+pub fn without_secret(text: &str, secret: &str, mask: &str) -> String {
+    if secret.is_empty() {
+        return text.into();
+    }
+    let text = text.replace(secret, mask);
+    let (plain, mut out, mut at) = (Unescaped::new(&text), String::new(), 0);
+    for start in memchr::memmem::find_iter(plain.as_bytes(), secret) {
+        let source = plain.source_of(start..start + secret.len());
+        out.extend([&text[at..source.start], mask]);
+        at = source.end;
+    }
+    out + &text[at..]
+}
 
 /// Spells out control and direction-changing characters as `\u{…}`. Tabs and newlines stay.
 pub fn visible(text: &str) -> Cow<'_, str> {

@@ -102,7 +102,7 @@ impl Credentials {
 /// Works on decoded, whole strings, so that no JSON escape or split between events hides a secret.
 fn mask(value: &mut Value, secret: &str, label: &str) {
     match value {
-        Value::String(text) if text.contains(secret) => *text = text.replace(secret, label),
+        Value::String(text) => *text = review_core::text::without_secret(text, secret, label),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secret, label)),
         Value::Object(fields) => {
             fields.retain(|name, _| secret.len() < SHORTEST_IN_ANSWERS || !name.contains(secret));

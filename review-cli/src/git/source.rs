@@ -229,4 +229,13 @@ impl Source for GitSource {
             .await
             .map_err(mid_review)
     }
+
+    async fn is_on_disk(&self, path: &RepoPath) -> Result<bool> {
+        let path = gix::bstr::ByteSlice::to_path(path.as_bytes()).map(ToOwned::to_owned);
+        self.with(|_, worker| {
+            let on_disk = worker.git.workdir().zip(path.ok()).map(|(root, path)| root.join(path));
+            Ok(on_disk.is_some_and(|it| it.symlink_metadata().is_ok_and(|it| !it.is_dir())))
+        })
+        .await
+    }
 }

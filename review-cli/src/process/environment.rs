@@ -98,9 +98,11 @@ impl Environment {
     /// What the program was `told` is spared: a `CACHE_KEY` may be the commit id that it has to repeat.
     pub(super) fn mask(&self, text: &str, told: &str) -> String {
         let mut secrets = tokens::values(&self.variables, tokens::is_secret);
-        secrets.retain(|secret| text.contains(secret) && !told.contains(secret));
+        secrets.retain(|secret| !told.contains(secret));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, "[secret]"))
+        secrets.into_iter().fold(text.into(), |text, secret| {
+            review_core::text::without_secret(&text, secret, "[secret]")
+        })
     }
 
     /// How many bytes at the start of `text` may be the end of a secret whose start was cut off.

@@ -56,21 +56,49 @@ impl Outline for TreeSitter {
     }
 
     async fn symbols(&self, path: &RepoPath, text: &[u8]) -> Option<Symbols> {
-        let grammar = Grammar::of(path).filter(|_| text.len() <= MAX_BYTES)?;
-        let text = text.to_vec();
-        let (sender, receiver) = oneshot::channel();
-        tokio::task::spawn_blocking(move || {
-            let cancelled = || sender.is_closed();
-            let read =
-                || walk::symbols(grammar, &parse(grammar, &text, &cancelled)?, &text, &cancelled);
-            // The pool's own stacks are too small.
-            let thread =
-                thread::Builder::new().stack_size(BASE_STACK + text.len() * STACK_PER_BYTE);
-            let symbols =
-                thread::scope(|scope| thread.spawn_scoped(scope, read).ok()?.join().ok()?)?;
-            sender.send(symbols).ok()
-        });
-        receiver.await.ok()
+        with_tree(path, text, walk::symbols).await
+    }
+
+    async fn syntax_errors(&self, path: &RepoPath, text: &[u8]) -> Option<usize> {
+        with_tree(path, text, |_, tree, _, _| Some(count_errors(tree))).await
+    }
+}
+
+/// Parses `text` on another thread, and has `read` look at the tree there.
+async fn with_tree<T: Send + 'static>(
+    path: &RepoPath,
+    text: &[u8],
+    read: fn(&'static Grammar, &Tree, &[u8], &dyn Fn() -> bool) -> Option<T>,
+) -> Option<T> {
+    let grammar = Grammar::of(path).filter(|_| text.len() <= MAX_BYTES)?;
+    let text = text.to_vec();
+    let (sender, receiver) = oneshot::channel();
+    tokio::task::spawn_blocking(move || {
+        let cancelled = || sender.is_closed();
+        let work = || read(grammar, &parse(grammar, &text, &cancelled)?, &text, &cancelled);
+        // The pool's own stacks are too small.
+        let thread = thread::Builder::new().stack_size(BASE_STACK + text.len() * STACK_PER_BYTE);
+        let result = thread::scope(|scope| thread.spawn_scoped(scope, work).ok()?.join().ok()?)?;
+        sender.send(result).ok()
+    });
+    receiver.await.ok()
+}
+
+/// Counts the places where the parser skipped text or made some up. Python's grammar also accepts a
+/// block with nothing in it, which Python does not.
+fn count_errors(tree: &Tree) -> usize {
+    let (mut cursor, mut errors) = (tree.walk(), 0);
+    loop {
+        let node = cursor.node();
+        let is_an_empty_block = node.kind() == "block" && node.byte_range().is_empty();
+        errors += usize::from(node.is_error() || node.is_missing() || is_an_empty_block);
+        if !cursor.goto_first_child() {
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return errors;
+                }
+            }
+        }
     }
 }
 

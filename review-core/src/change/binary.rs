@@ -24,6 +24,14 @@ pub(super) fn is_media(bytes: &[u8]) -> bool {
     })
 }
 
+/// Whether it is machine code or bytecode, or a zip archive of Java classes, whatever its name.
+pub(super) fn is_compiled(bytes: &[u8]) -> bool {
+    const FORMATS: [&str; 9] = ["elf", "exe", "dll", "mach", "wasm", "class", "dex", "dey", "bc"];
+    let has = |text: &[u8]| memchr::memmem::find(bytes, text).is_some();
+    infer::get(bytes).is_some_and(|kind| FORMATS.contains(&kind.extension()))
+        || (bytes.starts_with(b"PK\x03\x04") && has(b".classPK"))
+}
+
 pub(super) fn has_known_format(bytes: &[u8]) -> bool {
     infer::get(bytes).is_some_and(|kind| kind.matcher_type() != MatcherType::Text)
 }

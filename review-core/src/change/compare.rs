@@ -9,7 +9,7 @@ use super::{
     hunk::{NO_NEWLINE, Surroundings, split_lines},
     line_diff::{self, Edit},
 };
-use crate::{encoding, secrets};
+use crate::encoding;
 
 /// Unchanged lines shown around an edit, as in `git diff`.
 const CONTEXT_LINES: usize = 3;
@@ -41,6 +41,11 @@ impl FileDiff {
         if is_same {
             return file;
         }
+        let is_named_so =
+            classify::is_named_like_compiled_code(file.path()) && !binary::is_media(new);
+        if is_binary(new) && (is_named_so || binary::is_compiled(new)) {
+            file.compiled = Some(Digest::of(new));
+        }
         // Text that replaces a binary can be read whole, as if it were new.
         let was_no_text = if is_binary(new) {
             binary::is_lfs_pointer(old)
@@ -67,8 +72,20 @@ impl FileDiff {
         file
     }
 
+    /// Returns what stands for the compiled code that it adds or swaps, if it does.
+    pub(crate) fn compiled_code(&self) -> Option<Digest> {
+        // Git LFS stores the code elsewhere, and leaves its hash in the file.
+        let added = self.hunks().iter().flat_map(Hunk::lines).filter(|line| line.old.is_none());
+        let mut lines = added.take_while(|_| classify::is_named_like_compiled_code(self.path()));
+        self.compiled.or_else(|| {
+            lines
+                .find_map(|line| line.text.strip_prefix(b"oid sha256:"))
+                .and_then(|hash| str::from_utf8(hash).ok()?.trim().parse().ok())
+        })
+    }
+
     fn compare_lines(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
-        self.masked_lines.extend([old, new].into_iter().flat_map(secrets::private_key_lines));
+        self.learn_secrets([old, new]);
         let (old_lines, new_lines) = (lines_of(old), lines_of(new));
         let edits = line_diff::edits(&old_lines, &new_lines);
         let mut hunks = group(&edits, &old_lines, &new_lines);
@@ -111,9 +128,13 @@ impl FileDiff {
     pub fn mask_keys(&mut self, new: &[u8]) {
         if self.may_show_a_key() {
             let old = unpatch(self.hunks(), new);
-            self.masked_lines
-                .extend([&old[..], new].into_iter().flat_map(secrets::private_key_lines));
+            self.learn_secrets([&old, new]);
         }
+    }
+
+    fn learn_secrets(&mut self, sides: [&[u8]; 2]) {
+        let masking = self.masking();
+        self.masked_lines.extend(sides.into_iter().flat_map(|side| masking.lines_of(side)));
     }
 }
 

@@ -22,12 +22,14 @@ pub struct FileDiff {
     pub(crate) content: Content,
     /// Each side opens with a generator's notice: worth a look at the trusted commit.
     pub(crate) looked_generated: bool,
-    /// Lines of either side that belong to a private key, and what a reviewer sees instead.
+    /// Lines of either side that hold a secret which only the whole file reveals, and what a reviewer sees instead.
     pub(crate) masked_lines: BTreeMap<Vec<u8>, String>,
     /// What a reviewer should know that its lines do not show.
     pub(crate) notes: Vec<String>,
     /// It is binary, and each side opens as a picture or the like does.
     pub(crate) is_media: bool,
+    /// Its new side is compiled code, whose content this stands for.
+    pub(super) compiled: Option<Digest>,
     /// It is binary, and yet has these changed lines of text.
     pub(super) legible: Vec<Hunk>,
 }
@@ -179,6 +181,7 @@ impl FileDiff {
             masked_lines,
             notes,
             is_media: false,
+            compiled: None,
             legible,
         }
     }

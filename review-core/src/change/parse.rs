@@ -6,6 +6,7 @@ use super::{
     BinaryKind, Commit, Content, Diff, Digest, Entry, FileDiff, FileMode, Hunk, RepoPath, Sides,
     header::{self, Names},
     hunk::{NO_NEWLINE, Surroundings, split_lines},
+    mime,
 };
 
 /// A patch that is not in the unified format, or is cut short.
@@ -39,7 +40,12 @@ pub(crate) struct Mail {
 
 impl Mail {
     pub(crate) fn parse_all(patch: &[u8]) -> Result<Vec<Self>, ParseError> {
-        let mut parser = Parser::new(patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch));
+        let patch = mime::decoded(patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch))
+            .map_err(|line| ParseError {
+                line,
+                problem: "a part of this mail cannot be decoded as text",
+            })?;
+        let mut parser = Parser::new(&patch);
         let (mut mails, mut mail) = (Vec::new(), Self::default());
         while let Some(line) = parser.peek(0) {
             if line.starts_with(b"diff --git ") {
@@ -129,6 +135,10 @@ impl<'a> Parser<'a> {
             Err(self.error("it has colour codes; make it with `--color=never`"))
         } else if starts(&["@@ -"]) {
             Err(self.error("a hunk has no file"))
+        } else if mime::announces_encoding(line) {
+            Err(self.error(
+                "an encoded mail does not start with a `From` line; save the series as an mbox",
+            ))
         } else if self.is_in_message {
             Ok(())
         } else if starts(&["Binary files ", "Only in ", "Files "]) {

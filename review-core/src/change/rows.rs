@@ -2,8 +2,11 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{Content, FileDiff, Hunk, Line, split_lines};
-use crate::{encoding, secrets};
+use super::{Content, FileDiff, Hunk, Line, RepoPath, Side, hunk::NO_NEWLINE, split_lines};
+use crate::{
+    encoding,
+    secrets::{self, Masking},
+};
 
 /// A line of a hunk, or of the block around it.
 #[derive(Clone, Copy)]
@@ -21,6 +24,12 @@ pub(crate) struct Masked {
 
 /// The masked lines of a file, by their old and new number.
 pub(crate) type Masks = BTreeMap<(Option<u32>, Option<u32>), Masked>;
+
+impl RepoPath {
+    pub(crate) fn masking(&self) -> Masking {
+        Masking::for_name(&self.lowercase_name())
+    }
+}
 
 impl Hunk {
     pub(crate) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
@@ -97,13 +106,47 @@ impl FileDiff {
         self.hunks().iter().all(|hunk| str::from_utf8(&hunk.body).is_ok())
     }
 
+    /// A file that is renamed from or to a name such as `.env` is masked as one on both sides.
+    pub(crate) fn masking(&self) -> Masking {
+        let mut maskings = self.entries().map(|entry| entry.path.masking());
+        maskings.find(|it| *it == Masking::AllValues).unwrap_or(Masking::Secrets)
+    }
+
+    /// Returns the same without the lines that only the other side has.
+    pub(crate) fn only_side(&self, side: Side) -> Self {
+        self.rewritten(|line| line.number(side).map(|_| line.text.into()))
+    }
+
+    /// Returns the same with its secrets masked, and nothing else kept of the whole files.
+    pub(crate) fn masked(&self) -> Self {
+        let masks = self.masks();
+        let masked = |hunk: &Hunk| {
+            let mut masked = Hunk::empty(hunk.old.start, hunk.new.start);
+            for line in hunk.lines() {
+                let mask = masks.get(&(line.old, line.new));
+                masked.push(line.sign(), mask.map_or(line.text, |it| it.text.as_bytes()));
+                masked.body.extend(if line.lacks_newline { NO_NEWLINE } else { &[] });
+            }
+            masked
+        };
+        let content = match &self.content {
+            Content::Text(hunks) => Content::Text(hunks.iter().map(masked).collect()),
+            other => other.clone(),
+        };
+        Self::new(self.sides().clone(), content)
+    }
+
     /// Prompts are rendered with these, and the checks report them, so the two cannot disagree.
     pub(crate) fn masks(&self) -> Masks {
         let mut texts = self
             .hunks()
             .iter()
             .flat_map(|hunk| [&hunk.surroundings.before, &hunk.body, &hunk.surroundings.after]);
-        if self.masked_lines.is_empty() && !texts.any(|text| secrets::may_be_in(text)) {
+        let masking = self.masking();
+        if masking == Masking::Secrets
+            && self.masked_lines.is_empty()
+            && !texts.any(|text| secrets::may_mask(text))
+        {
             return Masks::new();
         }
         let lines: Vec<_> = self.hunks().iter().flat_map(Hunk::rows).map(|row| row.line).collect();
@@ -112,9 +155,9 @@ impl FileDiff {
             None => format!("{}\n", encoding::escaped(line.text)),
         };
         let text: String = lines.iter().map(known).collect();
-        let masked = secrets::mask(&text);
+        let masked = masking.text(&text);
         let masks = lines.iter().zip(masked.split('\n')).filter_map(|(line, shown)| {
-            let kind = secrets::masked_kind(&String::from_utf8_lossy(line.text), shown)?;
+            let kind = secrets::masked_kind(&encoding::escaped(line.text), shown)?;
             Some(((line.old, line.new), Masked { text: shown.into(), kind }))
         });
         masks.collect()
@@ -135,9 +178,12 @@ impl FileDiff {
         below_the_top.filter_map(|hunk| hunk.lines().next()).any(|first| is_key_line(&first))
     }
 
-    /// Whether a hunk could lie inside a private key, which only the whole file can tell. If so,
+    /// Whether a hunk could lie inside a private key or a value of a `.env` file, which only the
+    /// whole file can tell. If so,
     /// call [`mask_keys`](Self::mask_keys) before a parsed patch is reviewed.
     pub fn may_show_a_key(&self) -> bool {
-        self.hunks().iter().flat_map(Hunk::lines).any(|line| secrets::may_be_key_line(line.text))
+        let mut lines = self.hunks().iter().flat_map(Hunk::lines);
+        let is_env_file = self.masking() == Masking::AllValues;
+        lines.any(|line| is_env_file || secrets::may_be_key_line(line.text))
     }
 }

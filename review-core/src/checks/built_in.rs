@@ -7,10 +7,13 @@ use async_trait::async_trait;
 use super::{
     Check, CheckError,
     bidi::{self, Medium},
-    credentials,
+    credentials, lockfile,
 };
 use crate::{
-    change::{FileDiff, Side, classify::has_extension},
+    change::{
+        Digest, FileDiff, RepoPath, Side,
+        classify::{has_extension, is_lockfile},
+    },
     finding::{Finding, Severity},
     role::RoleName,
     secrets,
@@ -19,16 +22,32 @@ use crate::{
 
 const MARKDOWN: &str = "md markdown mdx";
 
-/// Conflict markers, credentials and bidirectional characters.
+/// Conflict markers, credentials, bidirectional characters, lockfiles and compiled code.
 pub(crate) struct BuiltIn;
 
 impl BuiltIn {
     /// What `exempt_paths` calls them.
-    pub(crate) const NAMES: [&str; 3] = ["credentials", "conflict-markers", "bidi-controls"];
+    pub(crate) const NAMES: [&str; 5] =
+        ["lockfiles", "credentials", "conflict-markers", "bidi-controls", "compiled-code"];
+
+    /// The finding for compiled code. It names the `content`, so a dismissal covers no other.
+    pub(crate) fn compiled_code(path: &RepoPath, content: Digest) -> Finding {
+        let body = format!(
+            "This file is compiled code, which no reviewer can read (SHA-256 {content}). Build it from source instead, or \
+             check where it came from and dismiss this finding."
+        );
+        Finding::new(path.clone(), None, Severity::High, body).stated_by(RoleName::Checks.as_str())
+    }
 
     /// Which of them reported `finding`. They share one role, so a stored finding tells only by its words.
     pub(crate) fn name_of(finding: &Finding) -> Option<&'static str> {
-        let words = ["holds a credential", "conflict marker", "bidirectional control"];
+        let words = [
+            lockfile::OPENING,
+            "holds a credential",
+            "conflict marker",
+            "bidirectional control",
+            "is compiled code",
+        ];
         let index = words.iter().position(|words| finding.body.contains(words))?;
         (finding.role == RoleName::Checks.as_str()).then_some(Self::NAMES[index])
     }
@@ -49,6 +68,9 @@ impl Check for BuiltIn {
         let mut findings = Vec::new();
         for file in files {
             findings.extend(check(file, snapshot).await);
+            if file.entry(Side::New).is_some() && is_lockfile(file.path()) {
+                findings.extend(lockfile::check(file, files, snapshot).await);
+            }
         }
         Ok(findings)
     }

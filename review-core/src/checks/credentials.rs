@@ -24,7 +24,9 @@ pub(super) struct Credential {
 
 pub(super) fn in_text(text: &str) -> Vec<Credential> {
     let (mut found, mut line, mut at) = (Vec::<Credential>::new(), 1, 0);
-    for secret in secrets::find(text).into_iter().filter(|secret| !is_public(text, secret)) {
+    for secret in
+        secrets::find(text.as_bytes()).into_iter().filter(|secret| !is_public(text, secret))
+    {
         let Secret { range, kind } = secret;
         let between = &text[at..range.start];
         line += between.matches('\n').count() as u32;

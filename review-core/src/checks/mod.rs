@@ -6,6 +6,7 @@ mod built_in;
 mod credentials;
 pub(crate) mod history;
 mod lint;
+mod lockfile;
 
 use async_trait::async_trait;
 

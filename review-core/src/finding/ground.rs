@@ -4,13 +4,16 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Finding,
+    mending::{Flaw, Site},
     quote::{Listing, Span, readings, squeeze_all},
-    suggestion::indented_like,
 };
 use crate::{
+    change::classify,
     change::{Diff, Digest, FileDiff, RepoPath, Side},
     encoding,
     notes::Notes,
+    outline::Outline,
+    role::RoleName,
     snapshot::{MAX_FILE_BYTES, Snapshot, SourceError},
     text,
 };
@@ -43,6 +46,7 @@ pub(crate) struct Grounder<'a> {
     diff: &'a Diff,
     snapshot: &'a dyn Snapshot,
     packet: Digest,
+    outline: Option<&'a dyn Outline>,
     renames: HashMap<&'a RepoPath, &'a RepoPath>,
     files: HashMap<(Side, RepoPath), File>,
     pub(crate) notes: Notes,
@@ -55,11 +59,72 @@ impl<'a> Grounder<'a> {
             .iter()
             .filter_map(|file| Some((file.renamed_from()?, file.path())))
             .collect();
-        Self { diff, snapshot, packet, renames, files: HashMap::new(), notes: Notes::default() }
+        Self {
+            diff,
+            snapshot,
+            packet,
+            outline: None,
+            renames,
+            files: HashMap::new(),
+            notes: Notes::default(),
+        }
     }
 
-    /// Corrects the finding's path, side and lines, and gives it its `code`, `inline` and `id`.
+    /// Has suggestions checked against the grammars of `outline`.
+    pub(crate) fn with_grammars(self, outline: Option<&'a dyn Outline>) -> Self {
+        Self { outline, ..self }
+    }
+
+    /// Corrects the finding's path, side and lines, and gives it its `code`, `inline` and `id`. Its
+    /// suggestion is mended, or dropped with a warning.
     pub(crate) async fn place(&mut self, finding: &mut Finding) -> Placement {
+        let (stated, suggestion) = ((finding.line, finding.end_line), finding.suggestion.take());
+        let placement = self.locate(finding).await;
+        finding.neighbours = None;
+        if let Some(suggestion) = suggestion.filter(|_| placement == Placement::Plausible) {
+            let is_in_place =
+                stated == (finding.line, finding.end_line) && finding.side == Side::New;
+            let offered = if is_in_place {
+                self.offer(finding, &suggestion).await
+            } else {
+                Err(Flaw::Misplaced)
+            };
+            if let Err(flaw) = offered {
+                self.notes
+                    .warnings
+                    .push(format!("the suggestion for {} was dropped: {flaw}", finding.location()));
+            }
+        }
+        placement
+    }
+
+    /// Gives a finding that has been located the mended `suggestion`.
+    async fn offer(&mut self, finding: &mut Finding, suggestion: &str) -> Result<(), Flaw> {
+        let file = self.open(Side::New, &finding.path).await;
+        let (File::Text(listing) | File::Hunks(listing), Some(line), Some(_)) =
+            (&file, finding.line, &finding.code)
+        else {
+            return Err(Flaw::Misplaced);
+        };
+        let span = line..=finding.end_line.unwrap_or(line);
+        let (code, (above, below)) = (&listing.code(&span), listing.around(&span));
+        let (quote, is_prose) = (finding.quote.as_deref(), classify::is_prose(&finding.path));
+        let mended = Site { above, below, code, quote, is_prose }.mend(suggestion)?;
+        if let (Some(outline), File::Text(_)) = (self.outline, &file) {
+            let with = |code: &str| [&above.join("\n"), code, &below.join("\n"), ""].join("\n");
+            let errors = outline.syntax_errors(&finding.path, with(&mended).as_bytes()).await;
+            if errors > Some(0)
+                && errors > outline.syntax_errors(&finding.path, with(code).as_bytes()).await
+            {
+                return Err(Flaw::Syntax);
+            }
+        }
+        (finding.suggestion, finding.neighbours) =
+            (Some(mended), listing.neighbours_of_a_twin(&span));
+        Ok(())
+    }
+
+    async fn locate(&mut self, finding: &mut Finding) -> Placement {
         // Lines count from one, whatever a stored report or an embedder's check says.
         if finding.line == Some(0) {
             (finding.line, finding.end_line) = (None, None);
@@ -71,6 +136,12 @@ impl<'a> Grounder<'a> {
             return self.lose(finding, "its file does not exist");
         };
         finding.path = path;
+        // A built-in check's finding on a whole file names the file's content in its text.
+        if stated.is_none() && finding.role == RoleName::Checks.as_str() {
+            finding.id =
+                Digest::of_fields([finding.path.as_bytes(), finding.body.as_bytes()]).short();
+            return Placement::Plausible;
+        }
         let changed = self.diff.file(&finding.path);
         let is_deleted = changed.is_some_and(|file| file.entry(Side::New).is_none());
         let has_both_sides = changed.is_some_and(|file| file.entries().count() == 2);
@@ -154,7 +225,7 @@ impl<'a> Grounder<'a> {
     pub(crate) async fn search(&mut self, finding: &Finding, path: &RepoPath) -> Option<Span> {
         let code = finding.code.as_deref()?;
         let (listing, kept) = (self.listing(finding.side, path).await?, text::before_cut(code));
-        let needle = squeeze_all(kept.lines());
+        let needle = squeeze_all(listing.masking.text(kept).lines());
         // A match inside a longer line is edited code, unless the stored code was cut short.
         let is_whole =
             |span: &Span| kept != code || squeeze_all(listing.code(span).lines()) == needle;
@@ -198,8 +269,9 @@ impl<'a> Grounder<'a> {
         if let Some(file) = self.files.get(&key) {
             return file.clone();
         }
+        let masking = changed.map_or_else(|| path.masking(), FileDiff::masking);
         let file = match (self.snapshot.read(side.into(), path, MAX_FILE_BYTES).await, changed) {
-            (Ok(Some(blob)), _) => File::Text(Arc::new(Listing::new(&blob.bytes))),
+            (Ok(Some(blob)), _) => File::Text(Arc::new(Listing::new(&blob.bytes, masking))),
             (Ok(None), None) => File::Absent,
             (Err(_), None) => File::Unreadable,
             (read, Some(changed)) => {
@@ -212,8 +284,9 @@ impl<'a> Grounder<'a> {
                         "findings in {path} were checked against its hunks alone: {why}"
                     ));
                 }
-                shown_lines(changed, side)
-                    .map_or(File::Unreadable, |lines| File::Hunks(Arc::new(Listing::new(&lines))))
+                shown_lines(changed, side).map_or(File::Unreadable, |lines| {
+                    File::Hunks(Arc::new(Listing::new(&lines, masking)))
+                })
             }
         };
         self.files.insert(key, file.clone());
@@ -255,7 +328,11 @@ impl Search {
         stated: Option<&Span>,
         file: Option<&FileDiff>,
     ) -> Self {
-        for needle in readings(quote, side) {
+        // A stored quote may hold what is masked by now.
+        let masked = readings(&listing.masking.text(quote), side);
+        let literal = readings(quote, side);
+        let masked = if masked == literal { Vec::new() } else { masked };
+        for needle in literal.into_iter().chain(masked) {
             if let Some((stated, found)) =
                 stated.and_then(|stated| Some((stated, listing.find_at(&needle, stated)?)))
             {
@@ -290,15 +367,9 @@ fn anchor(
     file: Option<&FileDiff>,
 ) {
     let lines = (Some(*span.start()), Some(*span.end()).filter(|end| end > span.start()));
-    if lines != (finding.line, finding.end_line) || finding.side == Side::Old {
-        finding.suggestion = None;
-    }
     (finding.line, finding.end_line) = lines;
     finding.inline = is_inline(file, finding);
     let code = listing.code(&span);
-    finding.suggestion = finding.suggestion.take().and_then(|it| indented_like(&code, it));
-    finding.neighbours =
-        finding.suggestion.as_ref().and_then(|_| listing.neighbours_of_a_twin(&span));
     // A quote of only a part of the code goes into the id, which tells two defects on one line
     // apart.
     let whole = squeeze_all(code.lines());

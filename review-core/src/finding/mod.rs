@@ -3,6 +3,7 @@
 mod disposition;
 mod ground;
 mod id;
+mod mending;
 mod merge;
 mod quote;
 mod severity;

@@ -10,7 +10,8 @@ use memchr::memmem;
 
 use crate::{
     change::{Digest, Side},
-    encoding, secrets,
+    encoding,
+    secrets::Masking,
     text::{self, CR_MARK},
 };
 
@@ -18,6 +19,7 @@ pub(crate) type Span = RangeInclusive<u32>;
 
 /// A file as a reviewer was shown it, indexed for searching.
 pub(super) struct Listing {
+    pub(super) masking: Masking,
     /// Each line, masked and with hidden characters spelled out.
     shown: Vec<String>,
     /// Each line's true content, so that replacing a masked secret changes an id.
@@ -33,11 +35,11 @@ pub(super) struct Listing {
 type Starts = Vec<(usize, u32)>;
 
 impl Listing {
-    pub(super) fn new(bytes: &[u8]) -> Self {
+    pub(super) fn new(bytes: &[u8], masking: Masking) -> Self {
         let bytes = encoding::from_utf16(bytes);
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let as_shown = |content: &str| -> Vec<String> {
-            secrets::mask(content).lines().map(|line| text::visible(line).into_owned()).collect()
+            masking.text(content).lines().map(|line| text::visible(line).into_owned()).collect()
         };
         // Quotes are searched for in the text with replacement characters, as stored ids are made
         // of that.
@@ -60,7 +62,7 @@ impl Listing {
             starts.push((joined.len(), number));
             joined.extend([&line, "\n"]);
         }
-        Self { shown, contents, twins_above, joined, starts }
+        Self { masking, shown, contents, twins_above, joined, starts }
     }
 
     pub(super) fn len(&self) -> u32 {
@@ -69,6 +71,11 @@ impl Listing {
 
     pub(super) fn code(&self, span: &Span) -> String {
         self.shown[indexes(span)].join("\n")
+    }
+
+    /// Returns the lines before `span`, and those after it.
+    pub(super) fn around(&self, span: &Span) -> (&[String], &[String]) {
+        (&self.shown[..indexes(span).start], &self.shown[indexes(span).end..])
     }
 
     /// What tells the lines of `span` from others that are the same, if there are any.

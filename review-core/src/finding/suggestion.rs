@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Finding, quote::neighbours};
+use super::{Finding, mending::Site, quote::neighbours};
 use crate::{
-    change::split_lines,
+    change::{classify, split_lines},
     encoding, secrets,
     text::{self, CR_MARK},
 };
@@ -33,6 +33,9 @@ pub enum SuggestionError {
     /// The finding has too little of its code to know it again.
     #[error("the code of {0} is very long, or holds a masked secret; edit it by hand")]
     Abridged(String),
+    /// It would break the code, for the reason that follows the id.
+    #[error("the suggestion of {0} cannot be applied: {1}; edit it by hand")]
+    Unusable(String, String),
     /// The file is UTF-16.
     #[error("the file of {0} is UTF-16; edit it by hand")]
     Encoding(String),
@@ -80,9 +83,9 @@ struct Line<'a> {
 }
 
 /// The lines that replace those at the indexes `old`.
-struct Edit<'a> {
+struct Edit {
     old: Range<usize>,
-    new: Vec<&'a str>,
+    new: Vec<String>,
 }
 
 impl<'a> Line<'a> {
@@ -102,8 +105,8 @@ impl AsRef<[u8]> for Line<'_> {
     }
 }
 
-impl<'a> Edit<'a> {
-    fn locate(finding: &'a Finding, lines: &[Line<'_>]) -> Result<Self, SuggestionError> {
+impl Edit {
+    fn locate(finding: &Finding, lines: &[Line<'_>]) -> Result<Self, SuggestionError> {
         let id = || finding.id.clone();
         let (Some(new), Some(code), Some(line)) =
             (finding.replacement(), &finding.code, finding.line)
@@ -130,9 +133,26 @@ impl<'a> Edit<'a> {
         };
         // Code that lies inside its own suggestion is mended already: one that only adds lines
         // keeps it.
-        match applied.iter().any(|run| run.start <= old.start && old.end <= run.end) {
-            true => Err(SuggestionError::Applied(id())),
-            false => Ok(Self { old: old.clone(), new }),
+        if applied.iter().any(|run| run.start <= old.start && old.end <= run.end) {
+            return Err(SuggestionError::Applied(id()));
+        }
+        // A stored report may come from a release that did not mend suggestions.
+        let (above, below) = (&lines[..old.start], &lines[old.end..]);
+        let site = Site {
+            above,
+            below,
+            code,
+            quote: finding.quote.as_deref(),
+            is_prose: classify::is_prose(&finding.path),
+        };
+        match site.mend(&new.join("\n")) {
+            Ok(mended) if mended == new.join("\n") => {
+                Ok(Self { old: old.clone(), new: new.into_iter().map(Into::into).collect() })
+            }
+            Ok(mended) => {
+                Ok(Self { old: old.clone(), new: mended.lines().map(Into::into).collect() })
+            }
+            Err(flaw) => Err(SuggestionError::Unusable(id(), flaw.to_string())),
         }
     }
 }
@@ -144,27 +164,6 @@ fn runs(lines: &[Line<'_>], wanted: &[&str]) -> Vec<Range<usize>> {
     };
     let runs = lines.windows(wanted.len().max(1)).enumerate().filter(|(_, run)| is_wanted(run));
     runs.map(|(start, run)| start..start + run.len()).collect()
-}
-
-/// `suggestion` at the depth of the `code` that it replaces, since models often write from the
-/// margin. `None` if there is no telling how deep its lines are meant to be.
-pub(super) fn indented_like(code: &str, suggestion: String) -> Option<String> {
-    let filled = |line: &&str| !line.trim().is_empty();
-    let first = code.lines().find(filled).unwrap_or_default();
-    let indent = first.strip_suffix(first.trim_start_matches([' ', '\t'])).unwrap_or_default();
-    let mut lines = suggestion.lines().filter(filled).peekable();
-    if indent.is_empty() || lines.next().is_none_or(|line| line.starts_with([' ', '\t'])) {
-        return Some(suggestion);
-    }
-    let is_deep = |line: &str| line.starts_with(indent);
-    // Only the first line may have lost its indentation, or all of them.
-    if lines.peek().is_some() && lines.all(is_deep) || !code.lines().filter(filled).all(is_deep) {
-        return None;
-    }
-    let parts = suggestion.split_inclusive('\n');
-    let deep = String::from_iter(parts.flat_map(|it| [if filled(&it) { indent } else { "" }, it]));
-    // If that is the code itself, moving it to the margin is the fix.
-    Some(if deep.lines().eq(code.lines()) { suggestion } else { deep })
 }
 
 impl Finding {

@@ -15,6 +15,7 @@ use crate::{
     reviewer::{Said, Usage},
     role::RoleName,
     verdict::Threshold,
+    view::View,
 };
 
 const MAX_QUESTION_CHARS: usize = 10_000;
@@ -67,7 +68,7 @@ impl Review {
         let review = Self { checkpoints: None, resumes: false, ..self.clone() };
         let mut run = Run::new(&review, Flow::Single, vec![RoleName::Reviewer], None)?;
         run.staff.require_model("a question")?;
-        let text = answer(&mut run, &brief(question, about), about).await;
+        let text = answer(&mut run, question, about).await;
         review.notify(Event::Finished);
 
         let Run { staff, mut notes, .. } = run;
@@ -80,7 +81,7 @@ impl Review {
 
 async fn answer(
     run: &mut Run<'_>,
-    brief: &str,
+    question: &str,
     about: Option<&Finding>,
 ) -> Result<String, AskError> {
     let change = run.capture().await?;
@@ -88,6 +89,8 @@ async fn answer(
     if let Some(skip) = &plan.skip {
         return Err(AskError::NoChange(skip.reason.clone()));
     }
+    plan.require_policy().map_err(AskError::Blocked)?;
+    let brief = &brief(question, about, &plan.view);
     let assignment = Assignment { shape: Shape::Question, brief, ..Assignment::REVIEWER };
     let prompts =
         Prompts::new(run, &plan, Extras::default(), std::slice::from_ref(&assignment)).await;
@@ -105,10 +108,16 @@ async fn answer(
     Ok(said.map_err(|failure| AskError::Blocked(*failure.blocker))?.concat())
 }
 
-fn brief(question: &str, about: Option<&Finding>) -> String {
+fn brief(question: &str, about: Option<&Finding>, view: &View) -> String {
     let finding = about.map(|finding| {
-        let mut claim = verifier::claim(finding);
-        claim.extend(finding.suggestion.iter().map(|code| format!("Its suggestion:\n{code}\n")));
+        let mut claim = verifier::claim(finding, view);
+        claim.extend(
+            finding
+                .suggestion
+                .iter()
+                .filter_map(|code| view.excerpt(&finding.path, code))
+                .map(|code| format!("Its suggestion:\n{code}\n")),
+        );
         format!("The finding that it is about:\n\n{}", prompt::data(&claim))
     });
     format!("The question:\n\n{}\n{}", prompt::data(question.trim()), finding.unwrap_or_default())

@@ -27,7 +27,10 @@ impl Review {
         let change = self.source.capture().await?;
         let (mut settings, mut notes) = (self.settings.clone(), Notes::default());
         let mut rules = Trusted::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
-        rules.apply_policy(&mut settings).await;
+        rules
+            .apply_policy(&mut settings)
+            .await
+            .map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
         let (guidance, _) =
             rules.guidance(&settings, &Vec::from_iter(paths), &audience, &mut notes).await;
         Ok(Briefing {

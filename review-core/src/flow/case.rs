@@ -76,7 +76,7 @@ impl<'a> Case<'a> {
         let plan = self.plan;
         // Unread rules may have changed since, which no fingerprint would show.
         let knows_the_rules =
-            plan.sources.missing() != Some(Missing::Unavailable) && plan.require_guidance().is_ok();
+            plan.sources.missing() != Some(Missing::Unavailable) && plan.require_rules().is_ok();
         let receipt = plan.change.ledger.repeatable(self.identity?.fingerprint)?;
         (plan.skip.is_none()
             && !plan.settings.force
@@ -100,7 +100,7 @@ impl<'a> Case<'a> {
             self.matching(run, self.checked.clone(), stated).await.finish(&[]);
         let has_run = |finding: &Finding| failure.is_none() && checking::covers(plan, finding);
         let sorted = self.earlier.after_checks(sorted, &reported, has_run);
-        let failure = plan.require_guidance().err().filter(|_| !is_chosen_skip).or(failure);
+        let failure = plan.require_rules().err().filter(|_| !is_chosen_skip).or(failure);
         (Self { checked: Tally { sorted, reported }, told, ..self }, failure.map(Failure::from))
     }
 
@@ -190,7 +190,8 @@ impl<'a> Case<'a> {
         stated: Vec<Finding>,
     ) -> Matching<'_> {
         let Plan { change, packet, triage, .. } = self.plan;
-        let mut grounder = Grounder::new(&change.diff, &*change.snapshot, *packet);
+        let mut grounder = Grounder::new(&change.diff, &*change.snapshot, *packet)
+            .with_grammars(run.review.outline.as_deref());
         let grounded = triage.ground(stated, &mut grounder).await;
         run.notes.extend(grounder.notes);
         tally.sorted.withheld.extend(grounded.withheld);

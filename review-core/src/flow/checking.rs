@@ -3,7 +3,7 @@
 use super::{Review, plan::Plan, run::Run};
 use crate::{
     change::Content,
-    checks::history,
+    checks::{BuiltIn, history},
     finding::Finding,
     notes::Notes,
     report::{Blocker, Cause},
@@ -34,6 +34,13 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &Plan) -> (Vec<Finding>, Opti
         }
     }
 
+    stated.extend(
+        plan.selection
+            .compiled
+            .iter()
+            .map(|(path, content)| BuiltIn::compiled_code(path, *content)),
+    );
+
     let mut notes = Notes::default();
     let leaks = history::leaks(change, |leak| plan.exemptions.cover(leak), &mut notes);
     match run.timed("the check of the history", leaks).await.and_then(|leaks| Ok(leaks?)) {
@@ -50,7 +57,10 @@ pub(super) fn covers(plan: &Plan, finding: &Finding) -> bool {
         return plan.change.unlisted_files == 0;
     };
     match RoleName::from(&*finding.role) {
-        RoleName::Checks => plan.change.covers(file) && matches!(file.content(), Content::Text(_)),
+        RoleName::Checks => {
+            plan.change.covers(file)
+                && matches!(file.content(), Content::Text(_) | Content::Binary { .. })
+        }
         _ => {
             plan.skip.is_none() && !plan.selection.omitted.iter().any(|it| it.path == finding.path)
         }

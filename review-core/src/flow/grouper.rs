@@ -10,6 +10,7 @@ use crate::{
     reviewer::{Form, Groups},
     role::RoleName,
     text,
+    view::View,
 };
 
 const LIMIT: Duration = Duration::from_secs(5 * 60);
@@ -28,7 +29,7 @@ pub(super) async fn match_reports(
 ) -> Result<Vec<Vec<Subject>>, Failure> {
     let questions = matching.questions(room(run) / ENTRY_BYTES);
     let list = |question: &Vec<(_, &Finding)>| {
-        (1..).zip(question).map(|(number, it)| entry(number, it.1)).collect()
+        (1..).zip(question).map(|(number, it)| entry(number, it.1, &plan.view)).collect()
     };
     let answers = ask(run, plan, questions.iter().map(list).collect()).await?;
     let groups = questions.iter().zip(answers).flat_map(|(question, groups)| {
@@ -47,7 +48,7 @@ pub(super) async fn join_specialists(
     let (findings, room) = (&mut tally.sorted.findings, room(run));
     let (mut listed, mut number) = (String::new(), 0);
     let fits = |finding: &mut Finding| {
-        let entry = entry(number + 1, finding);
+        let entry = entry(number + 1, finding, &plan.view);
         let is_new = tally.reported.contains(&finding.id) && !plan.triage.is_from_a_check(finding);
         let fits = is_new && listed.len() + entry.len() <= room;
         if fits {
@@ -85,7 +86,7 @@ async fn ask(
             role: RoleName::Grouper,
             prompt: Prompt::grouping(list),
             form,
-            view: plan.change.snapshot.clone(),
+            view: plan.view.clone(),
         }
     };
     let stage = Stage {
@@ -104,7 +105,8 @@ fn room(run: &Run<'_>) -> usize {
     tokens.map_or(MAX_BYTES, |tokens| tokens.min(MAX_BYTES as u64) as usize)
 }
 
-fn entry(number: usize, finding: &Finding) -> String {
+fn entry(number: usize, finding: &Finding, view: &View) -> String {
+    let code = finding.code.as_ref().and_then(|code| view.excerpt(&finding.path, code));
     let one_line = |text: &str, max_chars| {
         Vec::from_iter(text::cut(text, max_chars).split_whitespace()).join(" ")
     };
@@ -112,7 +114,7 @@ fn entry(number: usize, finding: &Finding) -> String {
         "{number}. {} ({})\n   code: {}\n   {}\n",
         finding.location(),
         finding.role,
-        one_line(finding.code.as_deref().unwrap_or_default(), MAX_CODE_CHARS),
+        one_line(&code.unwrap_or_default(), MAX_CODE_CHARS),
         one_line(&finding.body, MAX_BODY_CHARS)
     )
 }

@@ -10,7 +10,9 @@ use super::{
 use crate::{
     change::{CommitId, Diff, Digest, FileDiff, RepoPath},
     finding::Severity,
-    guidance::{Audience, Globs, Guidance, Missing, Rules, Sources, Trusted, is_guidance_file},
+    guidance::{
+        Applied, Audience, Globs, Guidance, Missing, Rules, Sources, Trusted, is_guidance_file,
+    },
     ledger::{Head, Revision, Revisit},
     notes::Notes,
     report::{Blocker, Carried, Cause, Coverage, Omitted, Scope},
@@ -19,12 +21,15 @@ use crate::{
     text,
     verdict::Threshold,
     verdict::Triage,
+    view::View,
     workspace::{ChangeKind, Manifest},
 };
 
 /// A change, with the trusted commit's policy and guidance applied. No later step alters it.
 pub(super) struct Plan {
     pub(super) change: Change,
+    /// All that reviewers may see of the change.
+    pub(super) view: View,
     pub(super) packet: Digest,
     /// The operator's, narrowed by the policy.
     pub(super) settings: Settings,
@@ -77,14 +82,16 @@ impl Plan {
             Some(draft) => Rules::of_draft(draft).await,
             None => trusted.rules().await,
         };
-        let team_fail_on = rules.apply_policy(&mut settings).await.and_then(|it| it.fail_on());
-        let excluded = Globs::new(&settings.excluded_paths)
+        let Applied { fail_on: team_fail_on, excluded, filter } = rules
+            .apply_policy(&mut settings)
+            .await
             .map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
 
         let captured = std::mem::take(&mut change.diff);
         let (diff, selection) =
             selection::select(captured, &change, &excluded, &trusted, &mut notes).await;
         change.diff = diff.clone();
+        let view = View::new(Arc::clone(&change.snapshot), &diff, filter);
         let paths: Vec<_> = selection
             .selected
             .iter()
@@ -115,6 +122,7 @@ impl Plan {
             (diff.packet_sha256(), skip(&change, &review.settings, &settings, &selection));
         Ok(Self {
             change,
+            view,
             packet,
             settings,
             guidance,
@@ -134,10 +142,11 @@ impl Plan {
         self.selection.selected.iter().map(|&index| &self.change.diff.files()[index])
     }
 
-    /// Returns those files as a reviewer is shown them, each with whether it is shown whole.
+    /// Returns those files as a reviewer is shown them, each with whether that is its own diff.
     pub(super) fn shown(&self) -> impl Iterator<Item = (&FileDiff, bool)> {
-        let Selection { selected, abridged, .. } = &self.selection;
-        let shown = |(index, file)| abridged.get(index).map_or((file, true), |part| (part, false));
+        let Selection { selected, shown_instead, .. } = &self.selection;
+        let shown =
+            |(index, file)| shown_instead.get(index).map_or((file, true), |part| (part, false));
         selected.iter().zip(self.files()).map(shown)
     }
 
@@ -220,9 +229,33 @@ impl Plan {
         }
     }
 
-    /// Fails if the operator requires guidance that is missing. A change of nothing but the broken
+    /// Fails if a part of the policy that excludes or tightens could not be read. A change of nothing
+    /// but the broken file is let through, or it could never be mended.
+    pub(super) fn require_policy(&self) -> Result<(), Blocker> {
+        let Some((faults, missing)) = self.sources.policy_faults() else { return Ok(()) };
+        let broken = self.sources.broken_policy_files().unwrap_or_default();
+        let mends = |file: &FileDiff| file.entries().any(|entry| broken.contains(&entry.path));
+        let retryable = missing == Missing::Unavailable;
+        if !retryable
+            && self.change.unlisted_files == 0
+            && self.change.diff.files().iter().all(mends)
+        {
+            return Ok(());
+        }
+        let advice = if retryable {
+            ""
+        } else {
+            "\nMend it on the base branch. A change to that file alone is still reviewed."
+        };
+        let message =
+            format!("nothing was sent, because the policy decides what may be:\n{faults}{advice}");
+        Err(Blocker { retryable, ..Blocker::new(Cause::PolicyUnreadable, message) })
+    }
+
+    /// Fails as [`Self::require_policy`] does, or if the operator requires guidance that is missing. A change of nothing but the broken
     /// files is let through, or they could never be mended.
-    pub(super) fn require_guidance(&self) -> Result<(), Blocker> {
+    pub(super) fn require_rules(&self) -> Result<(), Blocker> {
+        self.require_policy()?;
         let Some(missing) = self.sources.missing().filter(|_| self.settings.require_guidance)
         else {
             return Ok(());

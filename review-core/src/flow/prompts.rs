@@ -14,6 +14,7 @@ use crate::{
     source::Snapshot,
     text,
     time::Deadline,
+    view::View,
 };
 
 /// Past this, the prompt does without what syntax would add.
@@ -23,7 +24,7 @@ pub(super) struct Prompts<'a> {
     pub(super) plan: &'a Plan,
     /// What a review by these prompts covers. A file that found no place in them is unreviewed.
     pub(super) coverage: Coverage,
-    view: Arc<dyn Snapshot>,
+    view: View,
     parts: Vec<Part>,
 }
 
@@ -48,7 +49,7 @@ pub(super) struct Job {
     pub(super) prompt: Prompt,
     pub(super) form: Form,
     /// The files that its reviewer may read.
-    pub(super) view: Arc<dyn Snapshot>,
+    pub(super) view: View,
 }
 
 impl<'a> Prompts<'a> {
@@ -60,8 +61,9 @@ impl<'a> Prompts<'a> {
         roles: &[Assignment<'_>],
     ) -> Self {
         let Extras { checked, document, revisit, payload } = extras;
+        let may_be_sent = plan.skip.is_none() && plan.require_policy().is_ok();
         let is_due = |file: &&FileDiff| {
-            plan.skip.is_none() && !revisit.is_some_and(|it| it.carried.contains(file.path()))
+            may_be_sent && !revisit.is_some_and(|it| it.carried.contains(file.path()))
         };
         let longest_line = coverage_line(plan, &"x".repeat(64));
         let closings =
@@ -72,19 +74,15 @@ impl<'a> Prompts<'a> {
             max_prompt_bytes: run.staff.prompt_bytes(),
             closing_bytes: closings.map(|closing| closing.len()).max().unwrap_or(0),
         };
-        let view = payload.unwrap_or_else(|| Arc::clone(&plan.change.snapshot));
+        let view = payload.map_or_else(|| plan.view.clone(), |payload| plan.view.of_copy(payload));
         let context = Context {
             change: &plan.change,
+            view: &view,
             documents: &Vec::from_iter(plan.settings.context.iter().cloned().chain(document)),
             lockfiles: &plan.selection.lockfiles,
             facts: checked,
-            study: &Box::pin(study(
-                run,
-                plan,
-                &Vec::from_iter(plan.files().filter(is_due)),
-                &*view,
-            ))
-            .await,
+            study: &Box::pin(study(run, plan, &Vec::from_iter(plan.files().filter(is_due)), &view))
+                .await,
             revisit,
         };
         let (shown, mut omitted) =
@@ -100,7 +98,8 @@ impl<'a> Prompts<'a> {
         let unreviewed =
             unreviewed.map(|it| format!("{} would be unreviewed: {}", it.path, it.reason));
         let warnings = self.plan.notes.warnings.iter().chain(&run.notes.warnings);
-        warnings.cloned().chain(skip).chain(unreviewed).collect()
+        let blocked = self.plan.require_policy().err().map(|blocker| blocker.message);
+        warnings.cloned().chain(blocked).chain(skip).chain(unreviewed).collect()
     }
 
     /// A job for each part of the change.
@@ -136,29 +135,23 @@ impl<'a> Prompts<'a> {
         let Assignment { role, shape, proves_coverage, .. } = assignment.clone();
         let coverage_line = proves_coverage.then(|| coverage_line(self.plan, role.as_str()));
         let prompt = Prompt::new(part, &self.plan.guidance, assignment, coverage_line.as_deref());
-        Job { role, prompt, form: Form { shape, coverage_line }, view: Arc::clone(&self.view) }
+        Job { role, prompt, form: Form { shape, coverage_line }, view: self.view.clone() }
     }
 }
 
 /// Reads `files` by their syntax, and warns of what that had to do without.
-async fn study(
-    run: &mut Run<'_>,
-    plan: &Plan,
-    files: &[&FileDiff],
-    snapshot: &dyn Snapshot,
-) -> Study {
+async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View) -> Study {
     let Some(outline) = &run.review.outline else { return Study::default() };
     let languages =
         HashSet::<_>::from_iter(files.iter().filter_map(|it| outline.language(it.path())));
     let omitted = HashSet::<_>::from_iter(plan.selection.omitted.iter().map(|it| it.path.clone()));
-    let (excluded, grammars) = (plan.excluded.clone(), Arc::clone(outline));
+    let grammars = Arc::clone(outline);
     // What is kept out of the diff does not come in beside it.
     let wanted = Arc::new(move |path: &RepoPath| {
         grammars.language(path).is_some_and(|language| languages.contains(language))
-            && !excluded.matches(path)
             && !omitted.contains(path)
     });
-    let reader = Reader { outline: &**outline, snapshot, wanted };
+    let reader = Reader { outline: &**outline, view, wanted };
     let deadline = Deadline::after(&run.review.timer, STUDY.min(plan.settings.timeout));
     let (study, warning) =
         match deadline.limit("reading the syntax", Study::new(files, &reader)).await {

@@ -17,12 +17,12 @@ use super::{
     stage::Stage,
 };
 use crate::{
-    change::{CommitId, Diff, Document},
+    change::{CommitId, Diff, Document, RepoPath, Side},
     finding::{FailOn, Finding, Severity, Withheld, WithheldCause},
     prompt::{Assignment, Shape},
     report::{Blocker, Cause, Flow, Outcome, Round, Ruled, Verdict},
     role::RoleName,
-    source::Change,
+    source::{Change, SourceError, Tree},
     verdict::Threshold,
     workspace::{Mismatch, MismatchKind, Payload},
 };
@@ -284,8 +284,11 @@ async fn next(
         Halt::Blocked(blocker) => Stop::Blocked(blocker),
         Halt::Refused(error) => Stop::Refused(error),
     })?;
-    // A file that leaves the change gets a warning. Reverting it is a repair and making git ignore
-    // it is not, but from here they look alike.
+    if let Some(path) = hidden_by_the_repair(run, &plan, accepted).await.map_err(Stop::Blocked)? {
+        return Err(Stop::Failed(format!(
+            "{path} is still there and git now ignores it, which is no repair"
+        )));
+    }
     let has = |plan: &Plan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
     let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
     run.notes.warnings.extend(left.map(|Finding { path, .. }| {
@@ -306,6 +309,27 @@ async fn next(
     } else {
         Err(Stop::Failed("the repair changed nothing".into()))
     }
+}
+
+/// Returns a file of the `accepted` findings that is no longer under review, although it is not gone.
+async fn hidden_by_the_repair<'f>(
+    run: &Run<'_>,
+    plan: &Plan,
+    accepted: &'f [Finding],
+) -> Result<Option<&'f RepoPath>, Blocker> {
+    for Finding { path, .. } in
+        accepted.iter().filter(|it| it.side == Side::New && !it.is_historical())
+    {
+        let is_hidden = async {
+            let is_captured =
+                !matches!(plan.change.snapshot.read(Tree::New, path, 0).await, Ok(None));
+            Ok::<_, SourceError>(!is_captured && run.review.source.is_on_disk(path).await?)
+        };
+        if run.timed("checking the workspace", is_hidden).await?? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 /// Plans the change as a repair has left it.

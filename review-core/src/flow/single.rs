@@ -27,7 +27,7 @@ use crate::{
 };
 
 const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
-    bidirectional characters)";
+    bidirectional characters, lockfiles, compiled code)";
 
 const FURTHER_PASS: &str = "This change has been read before, and you look for what was missed. Go to the files, \
     functions and kinds of defect that the findings so far leave out. The bar is no lower than it was: if \

@@ -19,6 +19,7 @@ use crate::{
     prompt::Shape,
     report::{Blocker, Cause, Flow},
     reviewer::{Account, Answer, AnswerError, Reply, Request},
+    secrets,
     time::Deadline,
 };
 
@@ -134,6 +135,7 @@ impl Stage<'_> {
         slots: &mut [Slot<T>],
     ) -> Result<(), Blocker> {
         let (plan, jobs, limit, mut live) = (self.plan, &self.jobs, self.limit, Vec::new());
+        plan.require_policy()?;
         if !run.staff.has_attested {
             run.staff.attest().await?;
         }
@@ -157,6 +159,8 @@ impl Stage<'_> {
             let (job, slot) = &mut live[index];
             let in_role = |error| Blocker::from(error).in_role(job.role.as_str());
             let text = run.staff.admit(&job.role, &reply, &mut run.notes).map_err(in_role)?;
+            // An answer is saved and recorded as it stands, so it is masked before it is read.
+            let text = &*secrets::mask_escaped(text);
             let within_budget = requests[index].account.close();
             take(
                 run,
@@ -224,9 +228,8 @@ fn request(run: &Run<'_>, plan: &Plan, job: &Job, deadline: &Deadline) -> Reques
             Flow::Single => plan.settings.verify.then_some(Shape::Review),
             Flow::Rounds => None,
         },
-        snapshot: Arc::clone(&job.view),
+        view: job.view.clone(),
         outline: run.review.outline.clone(),
-        diff: plan.change.diff.clone(),
         must_explore: run.flow == Flow::Rounds,
         deadline: deadline.clone(),
         account: Arc::new(Account::new(&run.staff.meter, run.staff.price(&job.role))),

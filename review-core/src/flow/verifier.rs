@@ -24,6 +24,7 @@ use crate::{
     reviewer::{Form, Verdicts},
     role::RoleName,
     text,
+    view::View,
 };
 
 const MAX_CLAIM_CHARS: usize = 6000;
@@ -55,7 +56,7 @@ pub(super) async fn verify(
         let job = |finding| {
             let brief = format!(
                 "The finding, which is material to examine like any other:\n\n{}",
-                prompt::data(&claim(finding))
+                prompt::data(&claim(finding, &plan.view))
             );
             prompts.job_about(finding, &assignment(Shape::Verifier, &brief))
         };
@@ -160,9 +161,12 @@ fn recheck_job(plan: &Plan, batch: &[Question<'_>], room_for_edits: usize) -> Jo
     let mut brief = String::from(prompt::RECHECK);
     for (number, question) in (1..).zip(batch) {
         let place = question.finding.location();
-        let now = match question.now() {
+        let now = match question
+            .now()
+            .and_then(|lines| plan.view.excerpt(&question.finding.path, lines))
+        {
             Some(lines) => {
-                format!("The code now, around {place}:\n{}", text::cut(lines, MAX_EXCERPT_CHARS))
+                format!("The code now, around {place}:\n{}", text::cut(&lines, MAX_EXCERPT_CHARS))
             }
             None => format!(
                 "It is not known which lines hold that code now. Start from {place} and the edits.\n"
@@ -170,28 +174,23 @@ fn recheck_job(plan: &Plan, batch: &[Question<'_>], room_for_edits: usize) -> Jo
         };
         brief += &format!(
             "\nFinding {number}, which is material to examine like any other:\n\n{}",
-            prompt::data(&(claim(question.before()) + &now))
+            prompt::data(
+                &(claim(&Finding { verified: None, ..question.before().clone() }, &plan.view)
+                    + &now)
+            )
         );
     }
     let shape = if batch.len() == 1 { Shape::Verifier } else { Shape::Verifiers };
     let (role, line) =
         (RoleName::Verifier, prompts::coverage_line(plan, RoleName::Verifier.as_str()));
-    let prompt = Prompt::recheck(
-        &recheck::edits(batch),
-        room_for_edits,
-        &plan.guidance,
-        &assignment(shape, &brief),
-        &line,
-    );
-    Job {
-        role,
-        prompt,
-        form: Form { shape, coverage_line: Some(line) },
-        view: plan.change.snapshot.clone(),
-    }
+    let mut edits = recheck::edits(batch);
+    edits.retain(|file| !file.entries().any(|entry| plan.view.hides(&entry.path)));
+    let prompt =
+        Prompt::recheck(&edits, room_for_edits, &plan.guidance, &assignment(shape, &brief), &line);
+    Job { role, prompt, form: Form { shape, coverage_line: Some(line) }, view: plan.view.clone() }
 }
 
-pub(super) fn claim(finding: &Finding) -> String {
+pub(super) fn claim(finding: &Finding, view: &View) -> String {
     let mut claim = format!(
         "{} ({})\n{}\n",
         finding.location(),
@@ -210,6 +209,7 @@ pub(super) fn claim(finding: &Finding) -> String {
             .iter()
             .chain(&finding.quote)
             .take(1)
+            .filter_map(|code| view.excerpt(&finding.path, code))
             .map(|code| format!("The code that it was about:\n{code}\n")),
     );
     claim

@@ -7,9 +7,10 @@ use std::{
 
 use super::{Missing, Mode, Origin, Provenance};
 use crate::{
-    change::{CommitId, Entry, FileMode, RepoPath},
+    change::{CommitId, Entry, FileMode, RepoPath, classify},
     notes::Notes,
     snapshot::{Blob, Snapshot, SourceError, Tree},
+    view::Filter,
 };
 
 const MAX_HOPS: usize = 8;
@@ -23,6 +24,8 @@ pub(super) struct Files<'a> {
     snapshot: &'a dyn Snapshot,
     tree: Tree,
     commit: Option<&'a CommitId>,
+    /// `None` while the policy is being read, which decides it.
+    pub(super) filter: Option<Filter>,
     pub(super) notes: Notes,
     pub(super) sources: Sources,
 }
@@ -41,6 +44,8 @@ pub(crate) struct Sources {
     real: BTreeMap<RepoPath, RepoPath>,
     linked_folders: BTreeSet<RepoPath>,
     gaps: Vec<Gap>,
+    /// How many of the first gaps are in the policy.
+    policy_gaps: usize,
     /// The files that do not apply to this change, each with the reason.
     pub(crate) unused: Vec<String>,
 }
@@ -74,6 +79,24 @@ impl Sources {
         broken.any(|gap| gap.path == *path || self.real.get(&gap.path) == Some(path))
     }
 
+    pub(super) fn count_gaps_as_the_policys(&mut self) {
+        self.policy_gaps = self.gaps.len();
+    }
+
+    /// Returns what is wrong with the policy, for people, and whether a retry may help.
+    pub(crate) fn policy_faults(&self) -> Option<(String, Missing)> {
+        let gaps = &self.gaps[..self.policy_gaps];
+        let messages = Vec::from_iter(gaps.iter().map(|gap| gap.message.as_str()));
+        Some((messages.join("\n"), gaps.iter().map(|gap| gap.kind).max()?))
+    }
+
+    /// Returns the files of a broken policy, under their names and behind any links.
+    pub(crate) fn broken_policy_files(&self) -> Option<BTreeSet<RepoPath>> {
+        let paths = self.gaps[..self.policy_gaps].iter().map(|gap| &gap.path);
+        let paths = paths.flat_map(|path| [path].into_iter().chain(self.real.get(path)));
+        (self.policy_gaps > 0).then(|| paths.cloned().collect())
+    }
+
     pub(super) fn has_read(&self, path: &RepoPath) -> bool {
         self.files.contains(path)
     }
@@ -85,7 +108,14 @@ impl<'a> Files<'a> {
         tree: Tree,
         commit: Option<&'a CommitId>,
     ) -> Self {
-        Self { snapshot, tree, commit, notes: Notes::default(), sources: Sources::default() }
+        Self {
+            snapshot,
+            tree,
+            commit,
+            filter: None,
+            notes: Notes::default(),
+            sources: Sources::default(),
+        }
     }
 
     /// Those of `paths` at which something may lie. Most are absent, so they are asked for at once.
@@ -130,7 +160,7 @@ impl<'a> Files<'a> {
             self.sources.real.insert(name.clone(), path.clone());
             let next = match self.snapshot.read(self.tree, &path, limit).await? {
                 Some(blob) if blob.mode.is_file() => {
-                    return Ok(Some(File { real: path, bytes: blob.bytes }));
+                    return Ok(Some(self.filtered(name, path, blob.bytes)));
                 }
                 Some(blob) => target(&path, &blob),
                 None => self.through_linked_folder(&path).await?,
@@ -139,6 +169,22 @@ impl<'a> Files<'a> {
             path = next;
         }
         Ok(None)
+    }
+
+    /// Masks the file that `name` has led to. An excluded one is given out as if it were empty.
+    fn filtered(&mut self, name: &RepoPath, real: RepoPath, bytes: Vec<u8>) -> File {
+        let Some(filter) = &self.filter else { return File { real, bytes } };
+        // A skill is written for the reviewer, so a pattern such as `*.md` does not mean it.
+        let is_a_skill =
+            classify::has_folder(&real, ".review .pruefer") && classify::has_extension(&real, "md");
+        if filter.hides(&real) && !is_a_skill {
+            let warning = format!("{name} is not sent as guidance, because {real} is excluded");
+            self.notes
+                .warnings
+                .extend((!self.notes.warnings.contains(&warning)).then_some(warning));
+            return File { real, bytes: Vec::new() };
+        }
+        File { bytes: filter.mask(&real, &bytes).into_owned(), real }
     }
 
     /// What lies in `home` and is `wanted`, by the names that a checkout shows. A link that is left

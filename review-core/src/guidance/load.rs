@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Guidance, Policy,
+    Globs, Guidance, Missing, Policy, Unreadable,
     conventions::{Conventions, IN_ANY_FOLDER, IN_THE_ROOT},
     files::{Files, Sources},
     room::Room,
@@ -12,14 +12,16 @@ use super::{
 };
 use crate::{
     change::{CommitId, RepoPath},
+    finding::Severity,
     notes::Notes,
     settings::Settings,
     snapshot::{Blob, Snapshot, SourceError, Tree},
+    view::Filter,
 };
 
 const HOME: &str = ".review";
 const OLDER_HOME: &str = ".pruefer";
-const POLICIES: [&str; 2] = [".review/config.yaml", ".pruefer/config.yaml"];
+const POLICY_NAMES: [&str; 2] = ["config.yaml", "config.yml"];
 
 type Read = Result<Option<Blob>, SourceError>;
 
@@ -33,6 +35,14 @@ pub(crate) struct Trusted<'a> {
 pub(crate) struct Rules<'a> {
     files: Files<'a>,
     root: Home,
+}
+
+/// What a policy decides beside the settings that it narrows.
+pub(crate) struct Applied {
+    /// The severity from which the team wants a finding to fail any flow.
+    pub(crate) fail_on: Option<Severity>,
+    pub(crate) excluded: Globs,
+    pub(crate) filter: Filter,
 }
 
 /// Those whom guidance is for.
@@ -83,22 +93,43 @@ impl<'a> Rules<'a> {
         Self::open(Files::new(draft, Tree::New, None)).await
     }
 
-    /// Narrows `settings` by the repository's policy, and returns that. A broken one has no fallback.
-    pub(crate) async fn apply_policy(&mut self, settings: &mut Settings) -> Option<Policy> {
-        let files = &mut self.files;
-        let Some(path) = self.root.first_of(&POLICIES) else {
+    /// Narrows `settings` by the repository's policy, as far as that can be read. It fails if the
+    /// operator's own `excluded_paths` are bad.
+    pub(crate) async fn apply_policy(
+        &mut self,
+        settings: &mut Settings,
+    ) -> Result<Applied, Unreadable> {
+        let (files, mut fail_on) = (&mut self.files, None);
+        let in_home = |home: &'static str| {
+            let home = Some(RepoPath::in_folder(None, home));
             let paths = self.root.entries.iter().map(|entry| &entry.path);
-            for path in paths.filter(|path| path.folders().count() == 1) {
-                if path.lowercase_name() == "config.yml" {
-                    files.reject(path, "the policy's name is config.yaml");
-                }
-            }
-            return None;
+            paths.filter(move |it| {
+                it.parent() == home && POLICY_NAMES.contains(&&*it.lowercase_name())
+            })
         };
-        let file = files.require(path, Policy::MAX_BYTES).await?;
-        let policy = Policy::parse(&file.bytes).map_err(|error| files.reject(path, error)).ok()?;
-        policy.narrow(settings).iter().for_each(|warning| files.warn(path, warning));
-        Some(policy)
+        let home = if in_home(HOME).next().is_some() { HOME } else { OLDER_HOME };
+        for path in Vec::from_iter(in_home(home)) {
+            let Some(file) = files.require(path, Policy::MAX_BYTES).await else { continue };
+            let mut policy = Policy::salvage(&file.bytes);
+            policy.slips.drain(..).for_each(|slip| files.notes.degrade(format!("{path}: {slip}")));
+            for fault in &policy.faults {
+                files.gap(Missing::Unusable, path, format!("{path} has a fault: {fault}"));
+            }
+            policy.narrow(settings).iter().for_each(|warning| files.warn(path, warning));
+            fail_on = fail_on.into_iter().chain(policy.fail_on()).min();
+        }
+        // Nothing else has been read yet, and a folder that could not be listed may hold a policy.
+        files.sources.count_gaps_as_the_policys();
+
+        let excluded = Globs::new(&settings.excluded_paths)?;
+        let (globs, broken) = (excluded.clone(), files.sources.broken_policy_files());
+        // A broken policy may have meant to exclude anything, so then only the policy itself is shown.
+        let filter = Filter::new(move |path| match &broken {
+            Some(policy_files) => !policy_files.contains(path),
+            None => globs.matches(path),
+        });
+        files.filter = Some(filter.clone());
+        Ok(Applied { fail_on, excluded, filter })
     }
 
     /// Every layer that applies to a change of `changed`.

@@ -20,7 +20,7 @@ mod yaml;
 pub(crate) use files::{Sources, below};
 pub(crate) use globs::Globs;
 pub use layers::Guidance;
-pub(crate) use load::{Audience, Rules, Trusted, is_guidance_file};
+pub(crate) use load::{Applied, Audience, Rules, Trusted, is_guidance_file};
 pub use policy::Policy;
 pub use provenance::{Missing, Origin, Provenance};
 pub use skill::Skill;

@@ -1,18 +1,36 @@
-use super::{Globs, Unreadable, unreadable::decode, yaml::Mapping};
+//! A repository's policy, which decides what is sent and what fails.
+
+use super::{
+    Globs, Unreadable,
+    unreadable::decode,
+    yaml::{self, Mapping},
+};
 use crate::{
+    encoding,
     finding::{FailOn, Severity},
     settings::Settings,
 };
 
-const KEYS: [&str; 8] = [
-    super::yaml::TABLE,
+/// Without one of these, code would be sent or a finding would pass against the team's wish.
+const STRICT_KEYS: [&str; 6] = [
     "excluded_paths",
     "excluded_labels",
     "excluded_authors",
-    "max_diff_bytes",
     "request_changes_threshold",
     "fail_on",
     "author_cannot_dismiss",
+];
+/// A review can do without these.
+const LENIENT_KEYS: [&str; 2] = [yaml::TABLE, "max_diff_bytes"];
+/// What people write when they mean `excluded_paths`, beside near misses.
+const MEANT_AS_EXCLUDED_PATHS: [&str; 7] = [
+    "exclude",
+    "excludes",
+    "excluded",
+    "ignore",
+    "ignore_paths",
+    "ignored_paths",
+    "excluded_files",
 ];
 
 /// A repository's `config.yaml`. It has no way to name a reviewer or to loosen a limit.
@@ -27,40 +45,115 @@ pub struct Policy {
     fail_on: Option<FailOn>,
     author_cannot_dismiss: Option<FailOn>,
     unknown_keys: Vec<String>,
+    /// The parts that could not be read, and that a review can do without.
+    pub(super) slips: Vec<String>,
+    /// The parts that could not be read, and that no review may do without.
+    pub(super) faults: Vec<String>,
 }
 
 impl Policy {
     /// The largest policy file: 32 KiB.
     pub const MAX_BYTES: usize = 32 << 10;
 
-    /// Reads a policy. One bad value drops it whole.
+    /// Reads a policy. It fails if the file is not YAML, or a value that excludes or tightens is bad.
+    /// Any other bad value is left out, and [`narrow`](Self::narrow) warns of it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let mut keys = Mapping::parse(decode(bytes, Self::MAX_BYTES)?, &KEYS)?;
-        let bytes = |value: String| {
-            let bytes = value.parse().ok().filter(|&bytes| bytes > 0);
-            bytes.ok_or(Unreadable(format!(
-                "max_diff_bytes is {value:?}, not a positive whole number"
-            )))
+        let policy = Self::salvage(bytes);
+        if policy.faults.is_empty() {
+            Ok(policy)
+        } else {
+            Err(Unreadable(policy.faults.join("; ")))
+        }
+    }
+
+    /// Keeps every key that can be read, and records the faults of the others.
+    pub(super) fn salvage(bytes: &[u8]) -> Self {
+        let (mut policy, bytes) = (Self::default(), encoding::from_utf16(bytes));
+        match decode(&bytes, Self::MAX_BYTES) {
+            Ok(text) => policy.read(text),
+            Err(error) => policy.faults.push(error.0),
+        }
+        policy
+    }
+
+    fn read(&mut self, text: &str) {
+        let keys = [&STRICT_KEYS[..], &LENIENT_KEYS].concat();
+        let whole = match Mapping::parse(text, &keys) {
+            Ok(mapping) => return self.take(mapping, text),
+            Err(error) => error,
         };
-        let policy = Self {
-            excluded_paths: keys.list("excluded_paths"),
-            exempt_paths: std::mem::take(&mut keys.table),
-            excluded_labels: keys.list("excluded_labels"),
-            excluded_authors: keys.list("excluded_authors"),
-            max_diff_bytes: keys.scalar("max_diff_bytes").map(bytes).transpose()?,
-            request_changes_threshold: threshold(&mut keys, "request_changes_threshold")?,
-            fail_on: threshold(&mut keys, "fail_on")?,
-            author_cannot_dismiss: threshold(&mut keys, "author_cannot_dismiss")?,
-            unknown_keys: keys.warnings("a repository setting"),
+        let (is_yaml, mut is_explained) = (yaml::is_well_formed(text), false);
+        for (key, entry) in yaml::entries(text) {
+            match Mapping::parse(&entry, &keys) {
+                Ok(mapping) => self.take(mapping, text),
+                Err(error) if is_yaml && LENIENT_KEYS.contains(&&*key) => {
+                    self.slips.push(format!("{key} is ignored: {error}"));
+                    is_explained = true;
+                }
+                // An entry may fail only for lack of an anchor in another, so the whole file's error
+                // is the one to show.
+                Err(_) if self.faults.is_empty() && !is_explained => {
+                    self.faults.push(whole.0.clone())
+                }
+                Err(error) if self.faults.is_empty() => self.faults.push(error.0),
+                Err(_) => {}
+            }
+        }
+        if self.faults.is_empty() && !is_explained {
+            self.faults.push(whole.0);
+        }
+    }
+
+    /// Takes over the values in `mapping`, which was read from `text`.
+    fn take(&mut self, mut mapping: Mapping, text: &str) {
+        let at = |key: &str, value: &str, problem: &dyn std::fmt::Display| {
+            format!("line {}: {key}: {problem}", yaml::line_of(text, key, value))
         };
-        Globs::new(&policy.excluded_paths)?;
-        policy.exempt_paths.iter().try_for_each(|(_, paths)| Globs::new(paths).map(drop))?;
-        Ok(policy)
+        let is_a_glob = |key, pattern: &String, problems: &mut Vec<String>| {
+            let error = Globs::new(std::slice::from_ref(pattern)).err();
+            problems.extend(error.as_ref().map(|error| at(key, pattern, error)));
+            error.is_none()
+        };
+        let mut paths = mapping.list("excluded_paths");
+        paths.retain(|pattern| is_a_glob("excluded_paths", pattern, &mut self.faults));
+        self.excluded_paths.extend(paths);
+        for (check, mut paths) in std::mem::take(&mut mapping.table) {
+            paths.retain(|pattern| is_a_glob(yaml::TABLE, pattern, &mut self.slips));
+            self.exempt_paths.push((check, paths));
+        }
+        self.excluded_labels.extend(mapping.list("excluded_labels"));
+        self.excluded_authors.extend(mapping.list("excluded_authors"));
+
+        if let Some(value) = mapping.scalar("max_diff_bytes") {
+            self.max_diff_bytes = value.parse().ok().filter(|&bytes| bytes > 0);
+            let problem = format!("{value:?} is not a positive whole number, and is ignored");
+            let warning = at("max_diff_bytes", &value, &problem);
+            self.slips.extend(self.max_diff_bytes.is_none().then_some(warning));
+        }
+        for (key, threshold) in [
+            ("request_changes_threshold", &mut self.request_changes_threshold),
+            ("fail_on", &mut self.fail_on),
+            ("author_cannot_dismiss", &mut self.author_cannot_dismiss),
+        ] {
+            let Some(word) = mapping.scalar(key) else { continue };
+            let is_never = word.eq_ignore_ascii_case("never");
+            match if is_never { Ok(FailOn::Nothing) } else { word.parse() } {
+                Ok(value) => *threshold = Some(value),
+                Err(error) => self.faults.push(at(key, &word, &error)),
+            }
+        }
+        mapping.unknown.retain(|key| {
+            let meant = strict_key_like(key);
+            let problem = |meant| at(key, "", &format!("there is no such setting; write {meant}"));
+            self.faults.extend(meant.map(problem));
+            meant.is_none()
+        });
+        self.unknown_keys.extend(mapping.warnings("a repository setting"));
     }
 
     /// Narrows `settings`, and returns a warning for each part of the policy that was ignored.
     pub fn narrow(&self, settings: &mut Settings) -> Vec<String> {
-        let mut ignored = self.unknown_keys.clone();
+        let mut ignored = [&self.slips[..], &self.unknown_keys].concat();
         settings.excluded_paths.extend_from_slice(&self.excluded_paths);
         for (check, paths) in &self.exempt_paths {
             settings.exempt_paths.entry(check.clone()).or_default().extend_from_slice(paths);
@@ -101,11 +194,9 @@ impl Policy {
     }
 }
 
-/// A severity, or `never` or `none` for no threshold at all.
-fn threshold(keys: &mut Mapping, key: &str) -> Result<Option<FailOn>, Unreadable> {
-    let parse = |word: String| match word.eq_ignore_ascii_case("never") {
-        true => Ok(FailOn::Nothing),
-        false => word.parse().map_err(|error| Unreadable(format!("{key}: {error}"))),
-    };
-    keys.scalar(key).map(parse).transpose()
+/// Returns the key that excludes or tightens, and that the unknown `key` was probably meant to be.
+fn strict_key_like(key: &str) -> Option<&'static str> {
+    let is_near = |known: &&str| strsim::damerau_levenshtein(key, known) <= known.len() / 7;
+    let synonym = MEANT_AS_EXCLUDED_PATHS.contains(&key).then_some("excluded_paths");
+    STRICT_KEYS.into_iter().find(is_near).or(synonym)
 }

@@ -26,7 +26,7 @@ pub(super) struct Mapping {
 }
 
 impl Mapping {
-    /// Keys are matched in any letter case.
+    /// Keys are matched in any letter case, and with hyphens or nothing for their underscores.
     pub(super) fn parse(yaml: &str, keys: &[&str]) -> Result<Self, Unreadable> {
         let parsed = Keys(keys).deserialize(serde_yaml::Deserializer::from_str(yaml));
         parsed.map_err(|error| {
@@ -57,6 +57,40 @@ impl Mapping {
     pub(super) fn scalar(&mut self, key: &str) -> Option<String> {
         Some(self.list(key).join(", ")).filter(|value| !value.is_empty())
     }
+}
+
+pub(super) fn is_well_formed(yaml: &str) -> bool {
+    serde_yaml::from_str::<IgnoredAny>(yaml).is_ok()
+}
+
+/// Splits a mapping into its keys and their entries, so that one slip does not spoil the others.
+/// Blank lines stand in for what comes before an entry, so an error names the right line.
+pub(super) fn entries(yaml: &str) -> Vec<(String, String)> {
+    const MAX_ENTRIES: usize = 100;
+    let mut entries = Vec::<(String, String)>::new();
+    for (index, line) in yaml.lines().enumerate() {
+        let opens = line.starts_with(|c: char| c.is_alphabetic() || "\"'".contains(c));
+        if entries.is_empty() || (opens && entries.len() < MAX_ENTRIES) {
+            entries.push((key_on(line).to_ascii_lowercase().replace('-', "_"), "\n".repeat(index)));
+        }
+        entries.last_mut().into_iter().for_each(|(_, entry)| entry.extend([line, "\n"]));
+    }
+    entries
+}
+
+/// Returns the number of the line on which `value` stands under `key`, or else that of the key.
+pub(super) fn line_of(yaml: &str, key: &str, value: &str) -> usize {
+    let first = yaml.lines().position(|line| is_same_key(key_on(line), key)).unwrap_or(0);
+    1 + first + yaml.lines().skip(first).position(|line| line.contains(value)).unwrap_or(0)
+}
+
+fn key_on(line: &str) -> &str {
+    line.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\''])
+}
+
+fn is_same_key(a: &str, b: &str) -> bool {
+    let letters = |key: &str| key.replace(['_', '-', ' '], "").to_ascii_lowercase();
+    letters(a) == letters(b)
 }
 
 /// The items of a block of text, in which people still write bullets, quotes and comments.
@@ -96,7 +130,8 @@ impl<'de> Visitor<'de> for Keys<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Mapping, A::Error> {
         let mut mapping = Mapping::default();
         while let Some(Scalar(key)) = map.next_key()? {
-            let key = key.to_ascii_lowercase();
+            let known = self.0.iter().find(|known| is_same_key(known, &key));
+            let key = known.map_or(key.to_ascii_lowercase(), |known| (*known).into());
             if !self.0.contains(&&*key) {
                 map.next_value::<IgnoredAny>()?;
                 mapping.unknown.push(key);

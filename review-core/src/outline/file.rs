@@ -3,12 +3,12 @@
 use std::{fmt::Write as _, ops::RangeInclusive};
 
 use super::{Definition, mentions};
-use crate::{encoding, secrets, text};
+use crate::{encoding, text};
 
 const MAX_LINE_CHARS: usize = 500;
 const MAX_COMMENT_LINES: u32 = 10;
 
-/// Its lines, masked as a whole, since only the whole file can tell what lies inside a key.
+/// The lines of a file that was read through the view.
 pub(crate) struct SourceFile {
     text: String,
     /// Where each line starts, and where the last ends.
@@ -17,7 +17,7 @@ pub(crate) struct SourceFile {
 
 impl SourceFile {
     pub(crate) fn new(bytes: &[u8]) -> Self {
-        let text = secrets::mask(&encoding::escaped(bytes)).into_owned();
+        let text = encoding::escaped(bytes).into_owned();
         let ends = text.split_inclusive('\n').scan(0, |end, line| {
             *end += line.len();
             Some(*end)

@@ -24,6 +24,12 @@ pub trait Outline: Send + Sync {
     ///
     /// The same input must give the same result. Dropping the future stops the work.
     async fn symbols(&self, path: &RepoPath, text: &[u8]) -> Option<Symbols>;
+
+    /// How many syntax errors `text` has, so that no suggestion is offered that adds one. `None` if
+    /// there is no telling.
+    async fn syntax_errors(&self, _path: &RepoPath, _text: &[u8]) -> Option<usize> {
+        None
+    }
 }
 
 /// The names in one file. Lines are counted from 1.

@@ -4,12 +4,13 @@ use std::{collections::HashMap, fmt::Write as _};
 
 use super::{Study, data, listing, revisit};
 use crate::{
-    change::{Document, Thread},
+    change::{Document, Hunk, Line, Thread},
     finding::{Dismissal, Finding},
     ledger::Revisit,
     report::Omitted,
     source::Change,
     text::{count, cut},
+    view::View,
 };
 
 const MAX_THREADS: usize = 20;
@@ -26,6 +27,8 @@ const MAX_FACT_CHARS: usize = 200;
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) change: &'a Change,
+    /// A comment on a file that it hides may quote that file, and is left out.
+    pub(crate) view: &'a View,
     pub(crate) documents: &'a [Document],
     /// What changed in the lockfiles, briefly.
     pub(crate) lockfiles: &'a str,
@@ -126,17 +129,25 @@ impl Context<'_> {
             );
         }
 
-        let facts = self.facts.iter().take(MAX_FACTS).map(|fact| {
-            let body = masked_cut(&fact.body, MAX_FACT_CHARS).replace('\n', " ");
-            format!("{} ({}): {body}\n", fact.location(), fact.role)
-        });
-        section(
-            "Found by linters and other checks, and in the report already",
-            &facts.collect::<String>(),
-            more(self.facts.len(), MAX_FACTS, "result"),
-        );
+        let facts = self.facts.iter().filter(|fact| !self.view.hides(&fact.path));
+        let (on_changed, on_unchanged): (Vec<_>, Vec<_>) =
+            facts.partition(|fact| self.is_on_changed_lines(fact));
+        for (heading, facts) in [
+            ("Found by linters and other checks, and in the report already", on_changed),
+            (
+                "Found by linters on lines that did not change. Report one as a defect if the change caused it",
+                on_unchanged,
+            ),
+        ] {
+            let shown = facts.iter().take(MAX_FACTS).map(|fact| {
+                let body = masked_cut(&fact.body, MAX_FACT_CHARS).replace('\n', " ");
+                format!("{} ({}): {body}\n", fact.location(), fact.role)
+            });
+            section(heading, &shown.collect::<String>(), more(facts.len(), MAX_FACTS, "result"));
+        }
 
-        let mut threads: Vec<_> = change.threads.iter().collect();
+        let mut threads: Vec<_> =
+            change.threads.iter().filter(|it| !self.view.hides(&it.path)).collect();
         threads.sort_by_key(|thread| (thread.resolved, thread.outdated));
         let shown = threads.iter().take(MAX_THREADS).map(|thread| render_thread(thread));
         section(
@@ -154,13 +165,28 @@ impl Context<'_> {
         out
     }
 
+    fn is_on_changed_lines(&self, fact: &Finding) -> bool {
+        let Some(file) = self.change.diff.file(&fact.path) else { return false };
+        let Some(first) = fact.line else { return true };
+        let last = fact.end_line.unwrap_or(first);
+        let is_its_own = |line: Line<'_>| {
+            line.is_changed()
+                && line.number(fact.side).is_some_and(|it| (first..=last).contains(&it))
+        };
+        let hunks = file
+            .hunks()
+            .iter()
+            .filter(|it| it.range(fact.side).start <= last && first < it.range(fact.side).end);
+        hunks.flat_map(Hunk::lines).any(is_its_own)
+    }
+
     /// Those on a pull request, newest first.
     fn dismissed(&self) -> Vec<String> {
         let change = self.change;
         let earlier = change.ledger.entries.iter().map(|entry| &entry.finding);
         let mut earlier: HashMap<_, _> = earlier.map(|finding| (&finding.id, finding)).collect();
         let entry = |dismissal: &Dismissal| {
-            let finding = earlier.remove(&dismissal.id)?;
+            let finding = earlier.remove(&dismissal.id).filter(|it| !self.view.hides(&it.path))?;
             let [body, reason] = [&finding.body, &dismissal.reason]
                 .map(|text| masked_cut(text, MAX_MESSAGE_CHARS).replace('\n', " "));
             Some(format!("{}: {body}\n  Dismissed: {reason}\n", finding.location()))

@@ -28,6 +28,7 @@ use crate::{
     change::{Digest, FileDiff},
     guidance::Guidance,
     source::Change,
+    view::{Filter, View},
 };
 
 /// Opens the brief of a verifier that looks at earlier findings.
@@ -64,6 +65,7 @@ impl Prompt {
         };
         let context = Context {
             change,
+            view: &View::new(Arc::clone(&change.snapshot), &change.diff, Filter::new(|_| false)),
             documents: &[],
             lockfiles: "",
             facts: &[],

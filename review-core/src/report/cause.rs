@@ -63,7 +63,9 @@ causes! {
     Timeout = "timeout" in Infrastructure,
     /// The change could not be read.
     SourceFailed = "source_failed" in Infrastructure,
-    /// Guidance or policy is missing, and the operator requires it.
+    /// The policy could not be fetched or read, so nothing was sent.
+    PolicyUnreadable = "policy_unreadable" in Infrastructure,
+    /// Guidance is missing, and the operator requires it.
     GuidanceMissing = "guidance_missing" in Infrastructure,
     /// A check did not run to its end.
     CheckFailed = "check_failed" in Infrastructure,

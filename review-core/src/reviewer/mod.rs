@@ -34,8 +34,10 @@ use crate::{
     change::Diff,
     progress::{Event, Listener},
     prompt::{Outline, Prompt, Shape},
+    secrets,
     snapshot::Snapshot,
     time::Deadline,
+    view::View,
 };
 
 /// Answers a prompt. Every call is a fresh execution that remembers no other.
@@ -100,9 +102,8 @@ pub struct Request {
     pub(crate) form: Form,
     /// The shape of the run's finders, if verifiers follow them.
     pub(crate) verified_shape: Option<Shape>,
-    pub(crate) snapshot: Arc<dyn Snapshot>,
+    pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,
-    pub(crate) diff: Diff,
     pub(crate) must_explore: bool,
     pub(crate) deadline: Deadline,
     pub(crate) account: Arc<Account>,
@@ -163,14 +164,14 @@ impl Request {
         self.form.shape.schema()
     }
 
-    /// The files, for a reviewer that explores.
+    /// The files, for a reviewer that explores. Those in `excluded_paths` are hidden, and secrets are masked.
     pub fn snapshot(&self) -> &Arc<dyn Snapshot> {
-        &self.snapshot
+        self.view.files()
     }
 
-    /// The whole diff, with nothing excluded or masked.
+    /// The whole diff, with secrets masked. A file in `excluded_paths` is named, and has no lines.
     pub fn diff(&self) -> &Diff {
-        &self.diff
+        self.view.diff()
     }
 
     /// How long it has until its future is dropped.
@@ -197,7 +198,7 @@ impl Request {
 
     pub(crate) fn keep_unusable(&self, text: &str) {
         let mut kept = self.unusable.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = &text[..text.floor_char_boundary(MAX_ANSWER_BYTES)];
+        let text = &*secrets::mask_escaped(&text[..text.floor_char_boundary(MAX_ANSWER_BYTES)]);
         if !text.trim().is_empty() && kept.last().is_none_or(|last| last != text) {
             kept.push(text.into());
         }

@@ -31,6 +31,12 @@ pub trait Source: Send + Sync {
 
     /// How the source differs from `captured` by now. Empty if it does not.
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError>;
+
+    /// Whether a work tree has a file at `path`, even one that git ignores. The rounds ask this, so
+    /// that ignoring a file does not pass for repairing it.
+    async fn is_on_disk(&self, _path: &RepoPath) -> Result<bool, SourceError> {
+        Ok(false)
+    }
 }
 
 // These cannot be generic over the source, as that would overlap with the impl for every forge.
@@ -44,6 +50,10 @@ macro_rules! forward_source {
 
             async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
                 (**self).drift(captured).await
+            }
+
+            async fn is_on_disk(&self, path: &RepoPath) -> Result<bool, SourceError> {
+                (**self).is_on_disk(path).await
             }
         }
     )*};

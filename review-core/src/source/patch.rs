@@ -14,6 +14,7 @@ use super::{
 use crate::{
     change::{
         CommitId, Content, Diff, Entry, FileDiff, FileMode, Mail, Pins, RepoPath, Side, Sides,
+        with_unix_line_ends,
     },
     encoding,
     workspace::Mismatch,
@@ -32,18 +33,7 @@ impl Patch {
     /// Reads any form that [`Diff::parse`] does, also if it was saved with CRLF or as UTF-16.
     /// One that changes no file is refused, as it is more often a failed download than a change.
     pub fn parse(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
-        let mut patch = encoding::from_utf16(patch.as_ref());
-        let lines = || patch.split_inclusive(|&byte| byte == b'\n');
-        // CRLF is undone only if every line has it. Git's own headers never do, so an editor put it
-        // there.
-        if lines().all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n")) {
-            let unix = lines().flat_map(|line| match line.strip_suffix(b"\r\n") {
-                Some(text) => [text, b"\n"],
-                None => [line, b""],
-            });
-            patch = unix.flatten().copied().collect();
-        }
-        match Mail::parse_all(&patch)? {
+        match Mail::parse_all(&with_unix_line_ends(&encoding::from_utf16(patch.as_ref())))? {
             mails if mails.is_empty() => Err(PatchError::Empty),
             mails => Ok(Self(mails.into())),
         }

@@ -37,6 +37,7 @@ use crate::{
     source::Change,
     time::{Deadline, Timer},
     verdict::Threshold,
+    view::{Filter, View},
 };
 
 /// A chat that opens with `prompt`, for trying a [`Model`](crate::reviewer::Model) alone.
@@ -52,9 +53,8 @@ pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
         prompt: Prompt::render(change, &Guidance::default()).unwrap_or_else(|| Prompt::plain("")),
         form: Form { shape: Shape::Review, coverage_line: None },
         verified_shape: None,
-        snapshot: Arc::clone(&change.snapshot),
+        view: View::new(Arc::clone(&change.snapshot), &change.diff, Filter::new(|_| false)),
         outline: None,
-        diff: change.diff.clone(),
         must_explore: false,
         deadline: Deadline::after(&timer, Settings::default().timeout),
         account: Arc::new(Account::new(&Arc::new(Meter::new(u64::MAX, None)), None)),

@@ -17,7 +17,8 @@ fn exempting(check: &str, pattern: &str) -> review_core::Settings {
 
 #[test]
 fn what_is_kept_from_the_model_is_checked_in_every_flow() {
-    let line = format!("  \"resolved\": \"https://x:{}@example.com/a.tgz\",\n", token("lock"));
+    let line =
+        format!("  \"resolved\": \"https://x:{}@registry.npmjs.org/a.tgz\",\n", token("lock"));
     for name in ["package-lock.json", "vendor/a.js", "made.js"] {
         for repo in [Repo::sample(), Repo::default()] {
             let repo = repo

@@ -162,3 +162,50 @@ fn other_results_are_another_review_and_close_what_they_lack() {
         (0, "my-tool no longer reports it")
     );
 }
+
+/// A report of errors, each with its path, line and message.
+fn errors(results: &[(&str, u32, &str)]) -> String {
+    let entry = |(path, line, message): &(&str, u32, &str)| json!({"message": message, "severity": "ERROR", "location": {"path": path, "range": {"start": {"line": line}}}});
+    json!({"source": {"name": "ruff"}, "diagnostics": Vec::from_iter(results.iter().map(entry))})
+        .to_string()
+}
+
+#[test]
+fn a_path_that_two_files_have_is_placed_or_fails_the_check() {
+    let run = |repo: Repo, results: &[_]| single(linted(checks(&repo), &[&errors(results)]));
+    let (bad, other) = (("main.py", 1, "Bad."), ("db.py", 1, "Old."));
+    let api = || Repo::default().add("api/main.py", "a\n").keep("api/db.py", "a\n");
+
+    let outcome = run(api().keep("main.py", "a\n"), &[bad]);
+    assert_eq!(
+        rows(&outcome),
+        ["high ruff api/main.py:1 Bad. (The linter's report may also mean main.py.)"]
+    );
+    assert_eq!(
+        rows(&run(api().add("main.py", "a\n"), &[bad, other])),
+        ["high ruff api/main.py:1 Bad."]
+    );
+    let outcome = run(api().add("web/main.py", "a\n"), &[bad]);
+    assert_eq!(outcome.exit_code(), 3);
+    assert_has(&outcome.blocker.unwrap().message, "may be api/main.py or web/main.py");
+}
+
+#[test]
+fn an_error_that_a_deletion_may_have_caused_is_shown_and_given_to_the_reviewer() {
+    let repo = Repo::default()
+        .edit("a.py", "import os\nos.sep\ndef gone(): pass\n", "os.sep\n")
+        .keep("b.py", "from a import gone\nold\n");
+    let report = errors(&[
+        ("a.py", 1, "Undefined name `os`"),
+        ("b.py", 1, "No member 'gone'"),
+        ("b.py", 2, "Undefined name `old`"),
+    ]);
+    let script = Script::clean();
+    let outcome = single(linted(review(&repo, script.clone()), &[&report]));
+    let places = Vec::from_iter(outcome.findings.iter().map(|it| (it.location(), it.severity)));
+    assert_eq!(places, [("a.py:1".into(), Severity::Medium), ("b.py:1".into(), Severity::Medium)]);
+    assert_has(
+        &script.seen()[0].prompt,
+        "if the change caused it\n\n```text\na.py:1 (ruff): Undefined name `os`",
+    );
+}

@@ -121,3 +121,41 @@ fn looking_for_a_hunk_takes_a_bounded_effort() {
     assert!(apply(patch(1990), &[("a", &old)]).is_ok());
     assert!(matches!(apply(patch(1), &[("a", &old)]), Err(PatchError::Misfit(_))));
 }
+
+fn mail(number: u8, headers: &str, body: &str) -> String {
+    let id = number.to_string().repeat(40);
+    format!(
+        "From {id} Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Step {number}\n{headers}\n{body}\n"
+    )
+}
+
+#[test]
+fn an_encoded_mail_is_decoded_and_one_that_cannot_be_is_refused() {
+    use base64::{Engine as _, engine::general_purpose::STANDARD};
+    let (first, second) = (between("x = 1\n", "x = 2\n"), between("x = 2\n", "x = 3\n"));
+    let series = |headers: &str, body: &str| {
+        apply(mail(1, "", &first) + &mail(2, headers, body), &[("a", "x = 1\n")])
+    };
+    let (base64, parts) =
+        ("Content-Transfer-Encoding: base64\n", "Content-Type: multipart/mixed; boundary=cut\n");
+    let attached = |bytes: &[u8]| {
+        format!("--cut\n\nSee below.\n--cut\n{base64}\n{}\n--cut--", STANDARD.encode(bytes))
+    };
+    for (headers, body) in [
+        (base64, STANDARD.encode(&second)),
+        ("content-transfer-encoding: BASE64\n", STANDARD.encode(second.replace('\n', "\r\n"))),
+        ("Content-Transfer-Encoding: quoted-printable\n", second.replace('=', "=3D")),
+        (parts, attached(second.as_bytes())),
+    ] {
+        let change = series(headers, &body).unwrap();
+        assert_eq!((new_side(&change, "a").unwrap(), change.commits.len()), ("x = 3\n".into(), 2));
+    }
+    for (headers, body) in [
+        (base64, "%%%".into()),
+        ("Content-Transfer-Encoding: x-uuencode\n", "begin".into()),
+        (parts, attached(b"\x1f\x8b\0\0")),
+        ("", format!("Subject: Pasted\n{base64}\n{}", STANDARD.encode(&second))),
+    ] {
+        assert!(matches!(series(headers, &body), Err(PatchError::Unreadable(_))), "{body}");
+    }
+}

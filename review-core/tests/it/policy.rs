@@ -5,6 +5,8 @@ use review_core::{
     finding::Severity,
     flow::Error,
     guidance::{Policy, Skill},
+    report::BlockerCode,
+    source::Tree,
 };
 
 use crate::support::*;
@@ -110,28 +112,6 @@ fn a_policy_from_windows_reads_like_any_other() {
 }
 
 #[test]
-fn a_broken_policy_degrades_and_excludes_nothing() {
-    let oversized = format!("#{}", " ".repeat(Policy::MAX_BYTES));
-    for (rest, cause) in [
-        ("max_diff_bytes: lots", "max_diff_bytes"),
-        ("max_diff_bytes: 0", "max_diff_bytes"),
-        ("request_changes_threshold: always", "not a severity"),
-        ("\tx: y: z", "YAML"),
-        ("  - '!keep.py'", "negated"),
-        ("  - '[a'", "[a"),
-        ("\0", "UTF-8"),
-        (&oversized, "32768"),
-    ] {
-        let repo = Repo::sample().trusted(POLICY, format!("excluded_paths:\n  - calc.py\n{rest}"));
-        let outcome = reporting(&repo, &[]);
-        assert_eq!(outcome.coverage.reviewed, ["calc.py"], "{cause}");
-        assert_has(&outcome.coverage.degraded[0], cause);
-    }
-    let misnamed = reporting(&Repo::sample().trusted(".review/config.yml", "a: b"), &[]);
-    assert_has(&misnamed.warnings[0], "config.yaml");
-}
-
-#[test]
 fn a_broken_operator_setting_is_an_error_and_runs_nothing() {
     let edits: [fn(&mut Settings); 6] = [
         |s| s.excluded_paths = vec!["[a".into()],
@@ -185,5 +165,88 @@ fn an_excluded_author_or_label_is_skipped_unless_forced() {
         assert_has(&outcome.skipped.unwrap(), "is excluded");
         let forced = single(review(&repo, script).settings(settings(|s| s.force = true)));
         assert_eq!(forced.verdict, Some(Verdict::Pass));
+    }
+}
+
+#[test]
+fn a_policy_that_may_leak_or_pass_blocks_every_flow_before_anything_is_sent() {
+    let oversized = format!("#{}", " ".repeat(Policy::MAX_BYTES));
+    for (rest, cause) in [
+        ("  - *.snap", "line 3"),
+        ("  - '!keep.py'", "line 3: excluded_paths: the pattern \"!keep.py\" is negated"),
+        ("  - '[a'", "line 3"),
+        ("\nfail_on: always", "line 4: fail_on"),
+        ("request_changes_threshold: always", "line 3"),
+        ("author_cannot_dismiss: {a: b}", "line 3"),
+        ("excluded_labels: {a: b}", "line 3"),
+        ("excluded_paths: [b]", "given twice"),
+        ("exclude_paths: [b]", "line 3: exclude_paths: there is no such setting"),
+        ("\tx: y: z", "line 3"),
+        ("\0", "UTF-8"),
+        (&oversized, "32768"),
+    ] {
+        let policy = format!("excluded_paths:\n  - secrets/\n{rest}");
+        let repo = Repo::sample().add("key", fake::token("a")).trusted(POLICY, policy).work_tree();
+        let script = Script::clean();
+        let review = review(&repo, script.clone());
+        for outcome in every_flow(&review) {
+            assert_blocked(&outcome, BlockerCode::Infrastructure, "policy_unreadable");
+            assert_has(&outcome.blocker.unwrap().message, cause);
+            assert_eq!(outcome.findings.len(), 1, "the checks still report");
+        }
+        assert!(block_on(review.ask("Why?", None)).is_err());
+        assert!(block_on(review.preview()).unwrap().prompts.is_empty());
+        assert!(script.seen().is_empty(), "{cause}");
+    }
+}
+
+#[test]
+fn a_policy_that_cannot_be_fetched_blocks_and_may_be_retried() {
+    let repo = Repo::sample().trusted(POLICY, "fail_on: low").unreadable(Tree::Trusted, POLICY);
+    let outcome = reporting(&repo, &[]);
+    assert_blocked(&outcome, BlockerCode::Infrastructure, "policy_unreadable");
+    assert!(outcome.blocker.unwrap().retryable);
+}
+
+#[test]
+fn a_change_of_only_the_broken_policy_is_reviewed_by_its_readable_keys_and_sees_no_other_file() {
+    let broken = "excluded_paths:\n  - secrets/\n  - *.snap\nfail_on: low\n";
+    let repo = Repo::default()
+        .edit(POLICY, broken, broken.replace("*.snap", "'*.snap'"))
+        .keep("secrets/a", "hidden");
+    assert_eq!(reporting(&repo, &[]).exit_code(), 0);
+    assert_eq!(reporting(&repo, &[finding(POLICY, 3, "low", "Odd.")]).exit_code(), 1);
+    let (result, _) =
+        crate::tools::call(&repo, "read_file", serde_json::json!({"path": "secrets/a"}));
+    assert_has(&result, "is excluded");
+}
+
+#[test]
+fn a_bad_value_that_neither_excludes_nor_tightens_costs_only_itself() {
+    for rest in
+        ["max_diff_bytes: lots", "max_diff_bytes: 0", "max_diff_bytes: {a: b}", "exempt_paths: [a]"]
+    {
+        let policy = format!("excluded_paths: [b.py]\n{rest}\nfail_on: low\n");
+        let repo = Repo::sample().add("b.py", "b\n").trusted(POLICY, policy);
+        let outcome = reporting(&repo, &[finding("calc.py", 2, "low", "Odd.")]);
+        assert_eq!(
+            (outcome.exit_code(), &outcome.coverage.reviewed[..]),
+            (1, &["calc.py".into()][..])
+        );
+        assert_has(&outcome.coverage.degraded[0], "line 2");
+    }
+}
+
+#[test]
+fn the_policy_is_read_under_the_names_and_keys_that_people_give_it() {
+    let utf16 = "\u{feff}excluded_paths: [b.py]".encode_utf16().flat_map(u16::to_le_bytes);
+    for (name, policy) in [
+        (".review/config.yml", Vec::from("excluded_paths: [b.py]")),
+        (".review/Config.YAML", "excluded-paths: [b.py]".into()),
+        (".pruefer/config.yml", "excludedPaths: [b.py]".into()),
+        (POLICY, utf16.collect()),
+    ] {
+        let repo = Repo::sample().add("b.py", "b\n").trusted(name, policy);
+        assert_eq!(reporting(&repo, &[]).coverage.reviewed, ["calc.py"], "{name}");
     }
 }

@@ -74,3 +74,80 @@ fn code_that_is_not_what_was_reviewed_is_left_alone() {
     let bare = reporting(&Repo::sample(), &[finding("calc.py", 2, "high", "Wrong.")]).findings;
     assert!(matches!(applied("a\n", &bare), Err(SuggestionError::Missing(_))));
 }
+
+const MEAN: &str = "def mean(xs):\n    log(xs)\n    return sum(xs) / len(xs)\n\nprint(mean([1]))\n";
+
+/// The outcome of a suggestion for one line of `content`.
+fn offered(
+    name: &str,
+    content: &str,
+    line: u32,
+    quote: &str,
+    suggestion: &str,
+) -> review_core::Outcome {
+    let mut stated = quoting(name, line, "high", quote);
+    stated["suggestion"] = json!(suggestion);
+    reporting(&Repo::default().add(name, content), &[stated])
+}
+
+#[test]
+fn a_suggestion_whose_meaning_is_plain_is_mended() {
+    let (line, mended) = ("return sum(xs) / len(xs)", "    return sum(xs) / max(len(xs), 1)");
+    for (quote, suggestion) in [
+        ("len(xs)", "max(len(xs), 1)"),
+        ("sum(xs) / len(xs)", "sum(xs) / max(len(xs), 1)"),
+        ("len(xs)", mended),
+        ("len(xs)", mended.trim()),
+        (line, &format!("```python\n{mended}\n```\n")),
+        (line, &format!("`{}`", mended.trim())),
+        (line, &format!("-    {line}\n+{mended}")),
+        (line, &format!("    log(xs)\n{mended}")),
+        (line, &format!("log(xs)\n{}", mended.trim())),
+        (line, &format!("def mean(xs):\n    log(xs)\n{mended}\n\nprint(mean([1]))")),
+    ] {
+        let findings = offered("a.py", MEAN, 3, quote, suggestion).findings;
+        assert_eq!(findings[0].suggestion.as_deref(), Some(mended), "{suggestion:?}");
+        assert_eq!(applied(MEAN, &findings).unwrap(), MEAN.replace("len(xs)", "max(len(xs), 1)"));
+    }
+}
+
+#[test]
+fn any_other_is_dropped_with_the_reason() {
+    let line = "return sum(xs) / len(xs)";
+    for (quote, suggestion, reason) in [
+        (line, "Check that the list is not empty.", "a sentence"),
+        (line, "Use `statistics.mean(xs)`", "a sentence"),
+        (line, "return zero for the empty list", "a sentence"),
+        (line, "Try:\n```\nreturn 0\n```", "code blocks"),
+        ("len(xs)", "n", "the quoted part or the whole line"),
+        ("len(xs)", "len(xs)", "changes nothing"),
+        (line, "    log(xs)", "only repeats"),
+    ] {
+        let outcome = offered("a.py", MEAN, 3, quote, suggestion);
+        assert_eq!(outcome.findings[0].suggestion, None, "{suggestion:?}");
+        assert_has(&outcome.warnings.concat(), "the suggestion for a.py:3 was dropped");
+        assert_has(&outcome.warnings.concat(), reason);
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_slip_is_kept() {
+    for (name, content, suggestion) in [
+        ("a.md", "# A\nIt is fast.\n", "Use the cache instead."),
+        ("a.py", "x = 1\n# Old note.\n", "# Use the cache instead."),
+        ("a.py", "x = 1\nfail()\n", "raise Error('the list should be full')"),
+        ("a.c", "{\nrun();\n}\n", "if (ready) {\nrun();\n}"),
+    ] {
+        let outcome = offered(name, content, 2, content.lines().nth(1).unwrap(), suggestion);
+        assert_eq!(outcome.findings[0].suggestion.as_deref(), Some(suggestion));
+    }
+}
+
+#[test]
+fn a_stored_suggestion_that_was_never_mended_is_not_written_as_it_is() {
+    let mut findings = offered("a.py", MEAN, 3, "len(xs)", "max(len(xs), 1)").findings;
+    findings[0].suggestion = Some("    max(len(xs), 1)".into());
+    assert_eq!(applied(MEAN, &findings).unwrap(), MEAN.replace("len(xs)", "max(len(xs), 1)"));
+    findings[0].suggestion = Some("    Guard the division.".into());
+    assert!(matches!(applied(MEAN, &findings), Err(SuggestionError::Unusable(..))));
+}

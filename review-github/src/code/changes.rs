@@ -58,7 +58,7 @@ pub(super) async fn assemble(
                 match trees.read(Tree::New, file.path(), MAX_FILE_BYTES).await {
                     Ok(Some(blob)) => file.study(&blob.bytes),
                     _ => {
-                        let why = "it may show part of a private key, and could not be read whole to mask that";
+                        let why = "it may show part of a secret, and could not be read whole to mask that";
                         *file =
                             FileDiff::new(file.sides().clone(), Content::Unavailable(why.into()));
                     }

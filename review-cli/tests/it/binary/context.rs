@@ -127,3 +127,44 @@ fn a_low_finding_takes_one_line_unless_it_fails() {
     );
     repo.review(&format!("{flags} --fail-on low")).exits(1).says("2 |");
 }
+
+#[test]
+fn a_programs_export_and_diff_are_filtered_and_masked() {
+    let policy = (".review/config.yaml", "excluded_paths: [secrets/]\n");
+    let repo =
+        Repo::on_topic(&[policy, ("secrets/a", "private-1\n"), ("old.env", "OLD=private-2\n")]);
+    std::fs::remove_file(repo.path().join("old.env")).unwrap();
+    repo.write("secrets/a", "private-3\n");
+    repo.write(".env.local", "NAME=private-4\n");
+    let taken = repo.outside("taken");
+    let script = format!(
+        "{{ cat - \"$REVIEW_DIFF\"; grep -r '' \"$REVIEW_TREE\"; }} > {}; echo '{{\"summary\": \"Read.\", \"findings\": []}}'",
+        taken.display()
+    );
+    repo.review(&format!(
+        "--uncommitted --reviewer command --command {}",
+        repo.script("copy", &script)
+    ))
+    .exits(0);
+    let taken = std::fs::read_to_string(taken).unwrap();
+    assert!(
+        taken.contains(".env.local:NAME=[masked value]") && taken.contains("\n-OLD=[masked value]")
+    );
+    assert!(!taken.contains("private-"), "{taken}");
+}
+
+#[test]
+fn a_suggestion_that_adds_a_syntax_error_is_not_offered() {
+    for (suggestion, is_offered) in [
+        ("    return sum(xs) / max(len(xs), 1)", true),
+        ("    return sum(xs) / max(len(xs), 1", false),
+        ("    if xs:\n    return sum(xs)", false),
+    ] {
+        let (repo, mut finding) = (change(), defect("high"));
+        finding["suggestion"] = json!(suggestion);
+        let flags = repo.reviewer_reporting(json!([finding]));
+        let report = repo.review(&format!("{flags} --format json")).exits(1).json();
+        assert_eq!(report["findings"][0]["suggestion"].is_string(), is_offered, "{suggestion}");
+        assert_eq!(report["warnings"].to_string().contains("syntax error"), !is_offered);
+    }
+}

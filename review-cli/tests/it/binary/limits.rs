@@ -99,7 +99,7 @@ fn an_endless_recording_is_an_invalid_answer() {
 }
 
 #[test]
-fn huge_guidance_and_policy_are_dropped_unread() {
+fn huge_guidance_and_policy_are_never_read() {
     let names = [SKILL, ".review/config.yaml", "AGENTS.md", ".gitattributes"];
     let repo = Repo::new();
     File::create(repo.outside("huge")).unwrap().set_len(HUGE_BYTES).unwrap();
@@ -109,7 +109,8 @@ fn huge_guidance_and_policy_are_dropped_unread() {
     }
     repo.shell("git commit -qm Start; git switch -qc topic; echo a >a.py; git add a.py; git commit -qm Add");
     let flags = repo.reviewer_reporting(json!([]));
-    let report = repo.review_within(SMALL, &format!("--format json {flags}")).exits(0).json();
+    let report = repo.review_within(SMALL, &format!("--format json {flags}")).exits(3).json();
+    assert_eq!(report["blocker"]["cause"], "policy_unreadable");
     let degraded = report["coverage"]["degraded"].to_string();
     assert!(names[..3].iter().all(|name| degraded.contains(name)), "{report:#}");
     assert!(report["warnings"].to_string().contains(".gitattributes"), "{report:#}");
@@ -143,7 +144,8 @@ fn an_alias_bomb_is_never_expanded() {
     let repo =
         change_over(&[(SKILL, &skill), (".review/config.yaml", &alias_bomb("excluded_paths"))]);
     let flags = repo.reviewer_reporting(json!([]));
-    let report = repo.review_within(SMALL, &format!("--format json {flags}")).exits(0).json();
+    let report = repo.review_within(SMALL, &format!("--format json {flags}")).exits(3).json();
+    assert_eq!(report["blocker"]["cause"], "policy_unreadable");
     assert_eq!(report["coverage"]["degraded"].as_array().unwrap().len(), 2, "{report:#}");
 
     let config = repo.file_outside("config.yaml", alias_bomb("excluded_paths"));

@@ -188,3 +188,23 @@ fn on_a_clean_branch_the_loop_names_the_base_to_use() {
     let (_server, flags) = model(until_guarded);
     rounds(&super::change(), FIX, &flags).exits(0).says("`--base main`");
 }
+
+#[test]
+fn ignoring_the_flagged_file_is_no_repair_and_deleting_it_is_one() {
+    for (fix, code) in [
+        ("echo calc.py > .gitignore", 1),
+        ("echo calc.py >> .git/info/exclude", 1),
+        ("rm calc.py", 0),
+    ] {
+        let repo = Repo::on_topic(&[("other.py", "a\n")]);
+        repo.write("other.py", "b\n");
+        repo.write("calc.py", AFTER);
+        let (_server, flags) = model(|request| {
+            let is_there = request.text().contains("sum(xs) / len(xs)");
+            Say::findings(request, if is_there { json!([defect("high")]) } else { json!([]) })
+        });
+        let report =
+            rounds(&repo, &format!("mkdir -p .git/info; {fix}"), &flags).exits(code).json();
+        assert_eq!(report["summary"].as_str().unwrap().contains("no repair"), code == 1);
+    }
+}

@@ -1,12 +1,16 @@
 //! A linter's report, as a check.
 
 mod diagnostic;
+mod edits;
+mod paths;
 mod rdjson;
 mod sarif;
 
 pub use diagnostic::LintError;
 use diagnostic::{Diagnostic, slug, unreadable};
-use std::collections::{BTreeMap, HashMap};
+use edits::Edits;
+use paths::Paths;
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use serde::Deserialize as _;
@@ -14,13 +18,18 @@ use serde_json::Value;
 
 use super::{Check, CheckError};
 use crate::{
-    change::{Digest, FileDiff, RepoPath, Side},
-    finding::Finding,
-    snapshot::{Snapshot, SourceError, Tree},
+    change::{Digest, FileDiff},
+    finding::{Finding, Severity},
+    snapshot::Snapshot,
+    text,
 };
 
+/// The most results on unchanged lines that are shown. Old code may have any number.
+const MAX_ON_UNCHANGED_LINES: usize = 20;
+
 /// What one linter found in the code under review. Its results on added lines become findings
-/// under its name: an error is `high`, a warning `medium` and the rest `low`.
+/// under its name: an error is `high`, a warning `medium` and the rest `low`. An error on an
+/// unchanged line that a deletion may have caused is shown too, below `high`, for the reviewer to judge.
 ///
 /// ```
 /// use review_core::checks::{Check, Lint};
@@ -69,48 +78,6 @@ impl Lint {
     pub fn root(self, folder: &str) -> Self {
         Self { root: Some(format!("{}/", folder.replace('\\', "/").trim_end_matches('/'))), ..self }
     }
-
-    /// Which of the changed `files` the linter means by `stated`.
-    async fn locate<'f>(
-        &self,
-        stated: &str,
-        files: &HashMap<String, Vec<&'f FileDiff>>,
-        snapshot: &dyn Snapshot,
-    ) -> Option<&'f FileDiff> {
-        let stated = stated.replace('\\', "/");
-        let namesakes = files.get(&stated.rsplit('/').next()?.to_ascii_lowercase())?;
-        let changed = |path: &str| {
-            namesakes.iter().copied().find(|file| file.path().as_bytes() == path.as_bytes())
-        };
-        let parts = stated.split('/').fold(Vec::new(), |mut parts, part| {
-            match part {
-                "" | "." => {}
-                ".." => drop(parts.pop()),
-                part => parts.push(part),
-            }
-            parts
-        });
-        let path = parts.join("/");
-        if let Some(inside) =
-            self.root.as_ref().and_then(|root| path.strip_prefix(root.trim_start_matches('/')))
-        {
-            return changed(inside);
-        }
-        // From another checkout, the longest end of the path that is a file here is the one meant.
-        let is_absolute = stated.starts_with('/') || parts.first()?.ends_with(':');
-        for skipped in 0..if is_absolute { parts.len() } else { 1 } {
-            let end = parts[skipped..].join("/");
-            if changed(&end).is_some() || exists(snapshot, &end).await {
-                return changed(&end);
-            }
-        }
-        // Failing that, it is the only changed file whose path ends so: a linter that ran in a
-        // subfolder leaves that folder out.
-        let end = format!("/{path}");
-        let mut deeper =
-            namesakes.iter().filter(|file| file.path().as_bytes().ends_with(end.as_bytes()));
-        deeper.next().copied().filter(|_| deeper.next().is_none())
-    }
 }
 
 #[async_trait]
@@ -128,37 +95,35 @@ impl Check for Lint {
         files: &[&FileDiff],
         snapshot: &dyn Snapshot,
     ) -> Result<Vec<Finding>, CheckError> {
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for file in files.iter().filter(|file| file.entry(Side::New).is_some()) {
-            by_name.entry(file.path().lowercase_name()).or_default().push(*file);
+        let tree = Paths::new(&self.results, self.root.as_deref(), files, snapshot).await;
+        let edits = Edits::new(files);
+        let (mut findings, mut beside) = (Vec::new(), Vec::new());
+        for result in &self.results {
+            let places = tree.places(&result.path);
+            let added = Vec::from_iter(places.iter().filter(|path| edits.has_added(path, result)));
+            match (&added[..], places.first()) {
+                ([], Some(first)) => {
+                    let changed = places.iter().find(|path| edits.has_changed(path));
+                    beside.extend(edits.after_a_deletion(changed.unwrap_or(first), result));
+                }
+                ([], None) => {}
+                ([first, second, ..], _) if result.severity >= Severity::High => {
+                    return Err(format!(
+                        "its report names {}, which may be {first} or {second}; run the linter from the repository's root, or have it write absolute paths",
+                        text::cut(&result.path, 200)
+                    ).into());
+                }
+                ([path, ..], _) => {
+                    let mut finding = result.finding(path);
+                    if let Some(other) = places.iter().find(|it| it != path) {
+                        finding.body += &format!(" (The linter's report may also mean {other}.)");
+                    }
+                    findings.push(finding);
+                }
+            }
         }
-        let mut by_path = BTreeMap::<_, Vec<_>>::new();
-        self.results
-            .iter()
-            .for_each(|result| by_path.entry(&result.path).or_default().push(result));
-
-        let mut findings = Vec::new();
-        for (stated, results) in by_path {
-            let Some(file) = self.locate(stated, &by_name, snapshot).await else { continue };
-            let added = file.changed_lines(Side::New);
-            let is_new = |result: &&Diagnostic| match result.lines {
-                Some((first, last)) => added
-                    .get(added.partition_point(|line| *line < first))
-                    .is_some_and(|line| *line <= last),
-                None => file.entry(Side::Old).is_none(),
-            };
-            findings.extend(
-                results.into_iter().filter(is_new).map(|result| result.finding(file.path())),
-            );
-        }
+        beside.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        findings.extend(beside.into_iter().take(MAX_ON_UNCHANGED_LINES));
         Ok(findings)
     }
-}
-
-async fn exists(snapshot: &dyn Snapshot, path: &str) -> bool {
-    let Ok(path) = RepoPath::new(path) else { return false };
-    matches!(
-        snapshot.read(Tree::New, &path, 0).await,
-        Ok(Some(_)) | Err(SourceError::TooLarge { .. })
-    )
 }

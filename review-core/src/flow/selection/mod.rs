@@ -2,17 +2,20 @@
 
 mod abridge;
 mod marks;
+mod moves;
 
 use std::{collections::HashMap, slice};
 
 use marks::Marks;
 
 use crate::{
-    change::{BinaryKind, Content, Diff, FileDiff, FileMode, RepoPath, Side, classify, lockfile},
+    change::{
+        BinaryKind, Content, Diff, Digest, FileDiff, FileMode, RepoPath, Side, classify, lockfile,
+    },
     guidance::{Globs, Trusted},
     notes::Notes,
     report::Omitted,
-    snapshot::{Snapshot, Tree},
+    snapshot::{MAX_FILE_BYTES, Snapshot, Tree},
     source::Change,
     text,
 };
@@ -27,8 +30,10 @@ const MAX_NAMED: usize = 5;
 #[derive(Default)]
 pub(super) struct Selection {
     pub(super) selected: Vec<usize>,
-    /// What reviewers see of the selected files that they do not see whole.
-    pub(super) abridged: HashMap<usize, FileDiff>,
+    /// What reviewers see of the selected files in place of their diffs: a part, or the whole file.
+    pub(super) shown_instead: HashMap<usize, FileDiff>,
+    /// The files that bring in compiled code, each with what stands for its content.
+    pub(super) compiled: Vec<(RepoPath, Digest)>,
     pub(super) omitted: Vec<Omitted>,
     /// What changed in the lockfiles, briefly.
     pub(super) lockfiles: String,
@@ -75,19 +80,28 @@ pub(super) async fn select(
         let choice = selector.choice(file);
         if choice.is_none_or(|reason| reason == LOCKFILE)
             && is_lockfile(file)
+            && !file.entries().any(|entry| excluded.matches(&entry.path))
             && !file.hunks().is_empty()
         {
             selection.lockfiles += &lockfile::summary(file);
         }
+        let path = file.path().clone();
+        let mut instead = match choice {
+            None => selector.in_place_of_its_diff(file).await,
+            Some(_) => None,
+        };
         let fate = match choice {
             Some(reason) => Fate::Excluded(reason),
-            None => selector.by_content(file).await,
+            None => selector.by_content(instead.as_ref().unwrap_or(file)).await,
         };
-        if matches!(fate, Fate::AsText) {
-            diff.files_mut()[index].show_legible_lines();
+        if choice.is_none() {
+            let compiled = instead.as_ref().unwrap_or(file).compiled_code();
+            selection.compiled.extend(compiled.map(|content| (path.clone(), content)));
         }
-        let file = &diff.files()[index];
-        let path = file.path().clone();
+        if matches!(fate, Fate::AsText) {
+            instead.as_mut().unwrap_or_else(|| &mut diff.files_mut()[index]).show_legible_lines();
+        }
+        let file = instead.as_ref().unwrap_or(&diff.files()[index]);
         let abridged = match fate {
             Fate::Reviewed | Fate::AsText => abridge::abridged(file, selector.snapshot).await,
             Fate::InPart(part) => Some(*part),
@@ -103,7 +117,7 @@ pub(super) async fn select(
         let shown = abridged.as_ref().unwrap_or(file);
         escaped.extend((!shown.is_utf8()).then(|| path.to_string()));
         shortened.extend(abridged.iter().map(|part| format!("{path} ({})", part.notes.join("; "))));
-        selection.abridged.extend(abridged.map(|part| (index, part)));
+        selection.shown_instead.extend(abridged.or(instead).map(|shown| (index, shown)));
         selection.selected.push(index);
     }
     degrade(notes, "not all of a diff was shown", &shortened);
@@ -131,6 +145,35 @@ impl Selector<'_> {
             && both(file, |path| !self.narrowed_to.iter().any(|named| path.is_within(named)))
     }
 
+    /// Returns what to show of a file whose diff would show an excluded path, or would not show
+    /// content that now takes effect.
+    async fn in_place_of_its_diff(&self, file: &FileDiff) -> Option<FileDiff> {
+        let (old, new) = (file.entry(Side::Old)?, file.entry(Side::New)?);
+        if !matches!(file.content(), Content::Text(_)) {
+            return None;
+        }
+        if self.excluded.matches(&new.path) {
+            return Some(
+                file.only_side(Side::Old).noting("the lines that it gains are excluded".into()),
+            );
+        }
+        let was_left_out = self.excluded.matches(&old.path)
+            || (self.marks.is_generated(&old.path) && old.path != new.path);
+        let why = was_left_out
+            .then_some("it was not reviewed under its old name")
+            .or(moves::takes_effect(file))?;
+        let unavailable = |cause: &dyn std::fmt::Display| {
+            let reason = format!("{why}, and its content could not be read: {cause}");
+            FileDiff::new(file.sides().clone(), Content::Unavailable(reason))
+        };
+        Some(match self.snapshot.read(Tree::New, &new.path, MAX_FILE_BYTES).await {
+            Ok(Some(blob)) => FileDiff::between(file.sides().clone(), b"", &blob.bytes)
+                .noting(format!("shown whole, because {why}")),
+            Ok(None) => unavailable(&"the snapshot lacks it"),
+            Err(error) => unavailable(&error),
+        })
+    }
+
     async fn by_content(&self, file: &FileDiff) -> Fate {
         let gap = |reason: &str| Fate::Unreviewed(reason.into());
         match file.content() {
@@ -153,6 +196,13 @@ impl Selector<'_> {
             }
             Content::Binary { kind: BinaryKind::Unexamined, .. } => {
                 gap("its diff has no text, and its bytes could not be examined")
+            }
+            // A built-in check reports it, and a person can dismiss that.
+            Content::Binary { .. } if file.compiled_code().is_some() => {
+                match file.has_legible_lines() {
+                    true => Fate::AsText,
+                    false => Fate::Excluded("compiled code"),
+                }
             }
             Content::Binary { kind, .. } => {
                 let may_run = *kind == BinaryKind::Script || (!is_plain(file) && !file.is_media);

@@ -8,7 +8,8 @@ use crate::{
     change::RepoPath,
     encoding,
     outline::{Outline, SourceFile, Symbols},
-    snapshot::{Blob, PathFilter, Snapshot, Tree},
+    snapshot::{Blob, PathFilter, Tree},
+    view::View,
 };
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -23,7 +24,7 @@ pub(super) struct Parsed {
 /// The new side of a change, read by its syntax.
 pub(crate) struct Reader<'a> {
     pub(crate) outline: &'a dyn Outline,
-    pub(crate) snapshot: &'a dyn Snapshot,
+    pub(crate) view: &'a View,
     /// The unchanged files that may be shown.
     pub(crate) wanted: PathFilter,
 }
@@ -31,7 +32,7 @@ pub(crate) struct Reader<'a> {
 impl Reader<'_> {
     /// Those of `paths` that can be read.
     pub(super) async fn read(&self, paths: Vec<RepoPath>) -> Vec<(RepoPath, Vec<u8>)> {
-        let blobs = self.snapshot.read_many(Tree::New, &paths, MAX_FILE_BYTES).await;
+        let blobs = self.view.files().read_many(Tree::New, &paths, MAX_FILE_BYTES).await;
         let file = |(path, blob): (_, Result<Option<Blob>, _>)| {
             Some((
                 path,

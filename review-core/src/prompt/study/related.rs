@@ -84,7 +84,8 @@ pub(super) async fn find(
     let found = match names.is_empty() {
         true => Ok(BTreeMap::new()),
         false => {
-            mentions::find(reader.snapshot, Tree::New, None, &names, reader.wanted.clone()).await
+            mentions::find(&**reader.view.files(), Tree::New, None, &names, reader.wanted.clone())
+                .await
         }
     };
     let mut places = Places::new();

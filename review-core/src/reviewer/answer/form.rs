@@ -30,7 +30,7 @@ pub(super) fn invalid(problem: impl Into<String>) -> AnswerError {
 
 /// `text`, trimmed and masked: a reviewer that explores by itself may have seen a secret.
 pub(super) fn clean(text: &str) -> String {
-    secrets::mask(text.trim()).into_owned()
+    secrets::mask(&secrets::mask_escaped(text.trim())).into_owned()
 }
 
 pub(super) fn present(text: Option<String>) -> Option<String> {

@@ -19,7 +19,6 @@ use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,
     guidance::{Globs, below},
-    secrets,
     snapshot::{PathFilter, Snapshot},
     text,
 };
@@ -54,14 +53,15 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
         let lock = || found.0.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = &*encoding::from_utf16(bytes);
         found.1.fetch_add(1, Ordering::Relaxed);
-        // A file that may hold a secret is always searched, masked, so that no result depends on
-        // what the secret is.
-        let may_match = || regex.is_match(bytes) || secrets::may_be_in(bytes);
         let is_past_the_cut = |hits: &Hits| {
             hits.len() > MAX_HITS
                 && hits.last_key_value().is_some_and(|((last, _), _)| *last < entry.path)
         };
-        if entry.mode.is_file() && may_match() && !is_binary(bytes) && !is_past_the_cut(&lock()) {
+        if entry.mode.is_file()
+            && regex.is_match(bytes)
+            && !is_binary(bytes)
+            && !is_past_the_cut(&lock())
+        {
             let more = in_file(&regex, &entry.path, bytes, context);
             let mut hits = lock();
             hits.extend(more);
@@ -103,10 +103,9 @@ fn filter(glob: Option<&str>, folder: Option<RepoPath>) -> Result<PathFilter, Fa
     }))
 }
 
-/// Matches after masking, so that a pattern cannot be used to guess a secret.
+/// The view has masked `bytes`, so a pattern cannot be used to guess a secret.
 fn in_file(regex: &Regex, path: &RepoPath, bytes: &[u8], context: usize) -> Hits {
     let content = encoding::escaped(bytes);
-    let content = secrets::mask(&content);
     let lines: Vec<_> = content.lines().collect();
     let matching = (0..lines.len()).filter(|&index| regex.is_match(lines[index].as_bytes()));
     let hit = |index: usize| {

@@ -92,7 +92,7 @@ impl Toolbox {
         let result = match self.own.iter().find(|(name, _)| *name == call.name) {
             Some((_, tool)) => {
                 let masked = |text: String| secrets::mask(&text).into_owned();
-                tool.call(&call.arguments, &*request.snapshot)
+                tool.call(&call.arguments, &**request.view.files())
                     .await
                     .map(masked)
                     .map_err(|error| Failure::Told(masked(error)))

@@ -15,7 +15,6 @@ use crate::{
     change::{Entry, FileMode, RepoPath, Side, is_binary},
     encoding,
     reviewer::{Request, ToolCall, ToolSpec, schema},
-    secrets,
     snapshot::{MAX_FILE_BYTES, Snapshot},
     text,
 };
@@ -77,7 +76,7 @@ pub(super) async fn answer(
     request: &Request,
     room: usize,
 ) -> Result<String, Failure> {
-    let snapshot = &*request.snapshot;
+    let snapshot = &**request.view.files();
     match &*call.name {
         "read_file" => {
             let arguments: Read = parse(&call.arguments)?;
@@ -116,7 +115,6 @@ async fn read(
         return Err(Failure::Told("that is a binary file".into()));
     }
     let content = encoding::escaped(&bytes);
-    let content = secrets::mask(&content);
     if blob.mode == FileMode::Symlink {
         return Ok(format!("A symbolic link, which is not followed, to: {content}"));
     }

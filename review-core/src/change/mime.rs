@@ -1,0 +1,98 @@
+//! Decodes the mails of a series that are in base64, quoted-printable or several parts.
+
+use std::borrow::Cow;
+
+use mailparse::{MailHeaderMap as _, ParsedMail};
+
+use super::{binary::is_binary, hunk::split_lines};
+
+const ENCODING: &str = "Content-Transfer-Encoding";
+const PLAIN_ENCODINGS: [&str; 3] = ["7bit", "8bit", "binary"];
+
+/// Returns `series` with each mail as plain text, or the line at which an unreadable one starts.
+pub(super) fn decoded(series: &[u8]) -> Result<Cow<'_, [u8]>, usize> {
+    let (mut starts, mut offset) = (vec![(1_usize, 0)], 0);
+    for (number, line) in (1..).zip(split_lines(series)) {
+        let next = split_lines(&series[offset + line.len()..]).next().unwrap_or_default();
+        if offset > 0 && line.starts_with(b"From ") && is_a_header(next) {
+            starts.push((number, offset));
+        }
+        offset += line.len();
+    }
+    let ends = starts.iter().skip(1).map(|(_, start)| *start).chain([series.len()]);
+    let mails = starts
+        .iter()
+        .zip(ends)
+        .map(|(&(line, start), end)| decode(&series[start..end]).ok_or(line));
+    let mails = mails.collect::<Result<Vec<_>, _>>()?;
+    let is_plain = mails.iter().all(|mail| matches!(mail, Cow::Borrowed(_)));
+    Ok(if is_plain { series.into() } else { mails.concat().into() })
+}
+
+/// Whether `line` announces encoded text. After [`decoded`], that is text which could not be found.
+pub(super) fn announces_encoding(line: &[u8]) -> bool {
+    let Some((name, value)) = line.split_at_checked(ENCODING.len()) else { return false };
+    let value = value.strip_prefix(b":").unwrap_or_default().trim_ascii();
+    name.eq_ignore_ascii_case(ENCODING.as_bytes())
+        && [&b"base64"[..], b"quoted-printable"].iter().any(|it| value.eq_ignore_ascii_case(it))
+}
+
+/// Git's own `From` line is followed by a header, and a line in a message that starts so is not.
+fn is_a_header(line: &[u8]) -> bool {
+    let name =
+        line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();
+    name > 0 && line[name..].starts_with(b":")
+}
+
+fn decode(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let separator =
+        split_lines(text).next().filter(|line| line.starts_with(b"From ")).unwrap_or_default();
+    let rest = &text[separator.len()..];
+    let Some(mail) = is_a_header(rest).then(|| mailparse::parse_mail(rest).ok()).flatten() else {
+        return Some(text.into());
+    };
+    if mail.subparts.is_empty() && is_plain(&mail) {
+        return Some(text.into());
+    }
+    let subject = mail.headers.get_first_value("Subject").unwrap_or_default().replace('\n', " ");
+    // The parser takes what follows a `From` line for a message, in which any line is just text.
+    let separator = if separator.is_empty() { b"From mail\n" } else { separator };
+    let mut out = [separator, format!("Subject: {subject}\n\n").as_bytes()].concat();
+    for part in mail.parts().filter(|part| part.subparts.is_empty()) {
+        if !part.ctype.mimetype.ends_with("-signature") {
+            out.extend(body(part)?);
+        }
+    }
+    Some(out.into())
+}
+
+fn encoding(part: &ParsedMail<'_>) -> Option<String> {
+    Some(part.headers.get_first_value(ENCODING)?.trim().to_ascii_lowercase())
+}
+
+fn is_plain(part: &ParsedMail<'_>) -> bool {
+    encoding(part).is_none_or(|it| PLAIN_ENCODINGS.contains(&&*it))
+}
+
+/// `None` for a part that is damaged, is not text, or is in an unknown encoding.
+fn body(part: &ParsedMail<'_>) -> Option<Vec<u8>> {
+    let is_known =
+        is_plain(part) || matches!(encoding(part).as_deref(), Some("base64" | "quoted-printable"));
+    let body = part.get_body_raw().ok().filter(|body| is_known && !is_binary(body))?;
+    let mut text = with_unix_line_ends(&body).into_owned();
+    text.extend((!text.ends_with(b"\n")).then_some(b'\n'));
+    Some(text)
+}
+
+/// Undoes CRLF only if every line has it. Git's own headers never do, so an editor or a mailer put
+/// it there.
+pub(crate) fn with_unix_line_ends(patch: &[u8]) -> Cow<'_, [u8]> {
+    if !split_lines(patch).all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n")) {
+        return patch.into();
+    }
+    let unix = split_lines(patch).flat_map(|line| match line.strip_suffix(b"\r\n") {
+        Some(text) => [text, b"\n"],
+        None => [line, b""],
+    });
+    unix.flatten().copied().collect()
+}

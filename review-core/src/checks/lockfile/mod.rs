@@ -1,0 +1,268 @@
+//! Finds the edits to a lockfile that change what is installed in a way that no manifest shows.
+//!
+//! No model reads a lockfile's entries, so this check does. A plain change of version passes.
+
+mod origin;
+mod packages;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use origin::Origin;
+use packages::Package;
+
+use crate::{
+    change::{FileDiff, Hunk, RepoPath, Side, split_lines},
+    finding::{Finding, Severity},
+    snapshot::{MAX_FILE_BYTES, Snapshot, Tree},
+    text,
+};
+
+/// Every finding of this check starts with these words.
+pub(super) const OPENING: &str = "This lockfile ";
+/// The files in which a project says where its packages come from.
+const MANIFESTS: [&str; 16] = [
+    "Cargo.toml",
+    "package.json",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "pnpm-workspace.yaml",
+    "deno.json",
+    "pyproject.toml",
+    "uv.toml",
+    "Pipfile",
+    "Gemfile",
+    "composer.json",
+    "pubspec.yaml",
+    "mix.exs",
+    "Package.swift",
+    "flake.nix",
+];
+/// With these, a git repository is the usual place for a package.
+const GIT_BASED: [&str; 3] = ["composer.lock", "package.resolved", "flake.lock"];
+/// The most findings of one kind in one file. The last says how many more there are.
+const MAX_FINDINGS: usize = 10;
+
+/// A line, and what is wrong with it.
+type Problem = (u32, String);
+
+/// Checks `file`, which is one of the `changed` files.
+pub(super) async fn check(
+    file: &FileDiff,
+    changed: &[&FileDiff],
+    snapshot: &dyn Snapshot,
+) -> Vec<Finding> {
+    let ([old, new], aliases) = read(file, snapshot).await;
+    let mut origins = new_origins(file.path(), &old, &new);
+    if !origins.is_empty() {
+        let manifests = manifests(file.path(), changed, snapshot).await;
+        origins.retain(|origin, _| !origin.is_named_in(&manifests));
+    }
+    let kinds = [
+        origins.into_values().collect(),
+        wrong_archives(&old, &new, &aliases),
+        dropped_checksums(&old, &new),
+    ];
+    let finding = |(line, problem): Problem| {
+        Finding::new(file.path().clone(), Some(line), Severity::High, format!("{OPENING}{problem}"))
+    };
+    kinds.into_iter().flat_map(first_few).map(finding).collect()
+}
+
+/// Returns the packages of each side, and the names that the new side's `npm:` aliases stand for.
+async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> ([Vec<Package>; 2], HashSet<String>) {
+    let mut files = Vec::new();
+    for side in [Side::Old, Side::New] {
+        files.extend(match file.entry(side) {
+            Some(entry) => snapshot
+                .read(side.into(), &entry.path, MAX_FILE_BYTES)
+                .await
+                .ok()
+                .flatten()
+                .map(|it| it.bytes),
+            None => Some(Vec::new()),
+        });
+    }
+    let hunks = |side| {
+        file.hunks()
+            .iter()
+            .flat_map(Hunk::lines)
+            .filter_map(move |it| Some((it.number(side)?, it.text)))
+    };
+    let lines: [Vec<_>; 2] = match &files[..] {
+        [old, new] => [old, new].map(|bytes| (1..).zip(split_lines(bytes)).collect()),
+        _ => [Side::Old, Side::New].map(|side| hunks(side).collect()),
+    };
+    // Yarn's `resolution` is what is being checked, so it cannot vouch for an alias.
+    let alias = |(_, line): &(u32, &[u8])| {
+        let (_, spec) = str::from_utf8(line).ok()?.split_once("npm:")?;
+        let end = spec.char_indices().skip(1).find(|(_, c)| "@\"".contains(*c))?.0;
+        Some(spec[..end].to_owned())
+    };
+    let aliases = lines[1].iter().filter_map(alias).collect();
+    (lines.map(|lines| packages::read(lines.into_iter())), aliases)
+}
+
+/// Returns each place that a package newly comes from, with the first package that does.
+fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Origin, Problem> {
+    let mut before = BTreeMap::<&str, BTreeSet<Origin>>::new();
+    for package in old {
+        let origins = package.addresses.iter().map(|(_, address)| Origin::of(address));
+        before.entry(&package.name).or_default().extend(origins);
+    }
+    let in_use = BTreeSet::from_iter(before.values().flatten());
+    let is_git_based = GIT_BASED.contains(&&*path.lowercase_name());
+    let mut found = BTreeMap::new();
+    for package in new {
+        let own =
+            before.get(&*package.name).filter(|own| !own.is_empty() && !package.name.is_empty());
+        for (line, address) in &package.addresses {
+            let origin = Origin::of(address);
+            let is_usual = match (own, &origin) {
+                (Some(own), _) if own.contains(&origin) => true,
+                // Anyone can publish a private package's name on the public registry.
+                (Some(own), Origin::PublicRegistry) => !own
+                    .iter()
+                    .any(|it| matches!(it, Origin::Host(host) if !host.starts_with("http://"))),
+                (Some(_), _) => false,
+                (None, Origin::PublicRegistry) => true,
+                (None, _) => in_use.contains(&origin) || (is_git_based && origin.is_on_a_forge()),
+            };
+            if !is_usual {
+                let problem = format!(
+                    "now takes {} from {origin}, which no manifest names. Check that this source is meant, and can be trusted.",
+                    name(package)
+                );
+                found.entry(origin).or_insert((*line, problem));
+            }
+        }
+    }
+    found
+}
+
+/// Returns, in lower case, the manifests beside the lockfile and the hunks of those that are changed.
+async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Snapshot) -> String {
+    let beside = MANIFESTS.map(|name| RepoPath::in_folder(lockfile.parent().as_ref(), name));
+    let blobs = snapshot.read_many(Tree::New, &beside, MAX_FILE_BYTES).await;
+    let blobs = Vec::from_iter(blobs.into_iter().flatten().flatten());
+    let is_a_manifest = |file: &&&FileDiff| {
+        MANIFESTS.iter().any(|it| it.eq_ignore_ascii_case(&file.path().lowercase_name()))
+    };
+    let hunks =
+        changed.iter().filter(is_a_manifest).flat_map(|file| file.hunks()).flat_map(Hunk::lines);
+    let lines = hunks.filter(|line| line.new.is_some()).map(|line| line.text);
+    let lines = lines.chain(blobs.iter().flat_map(|blob| split_lines(&blob.bytes)));
+    let code = lines
+        .filter(|line| !matches!(line.trim_ascii_start(), [b'#', ..] | [b'/', b'/', b' ', ..]));
+    code.map(|line| String::from_utf8_lossy(line).to_lowercase() + "\n").collect()
+}
+
+fn wrong_archives(old: &[Package], new: &[Package], aliases: &HashSet<String>) -> Vec<Problem> {
+    let wrong = |packages: &'_ [Package]| {
+        let mut found = Vec::new();
+        for package in packages.iter().filter(|package| !package.name.is_empty()) {
+            let archives = package
+                .addresses
+                .iter()
+                .filter_map(|(line, it)| Some((*line, other_archive(package, it, aliases)?)));
+            let resolved = package
+                .resolution
+                .clone()
+                .filter(|(_, it)| *it != package.name && !aliases.contains(it));
+            found.extend(archives.chain(resolved).take(1).map(|(line, archive)| {
+                let archive = text::cut(&archive, 100);
+                (line, format!("installs {} from the archive of {archive}. Have the package manager write this entry again.", name(package)))
+            }));
+        }
+        found
+    };
+    let known = HashSet::<_>::from_iter(wrong(old).into_iter().map(|(_, problem)| problem));
+    wrong(new).into_iter().filter(|(_, problem)| !known.contains(problem)).collect()
+}
+
+/// Returns what the archive at `address` holds, if its name says that this is not `package`.
+fn other_archive(package: &Package, address: &str, aliases: &HashSet<String>) -> Option<String> {
+    let address = address.split(['#', '?']).next()?;
+    let (folder, file) = address.rsplit_once('/')?;
+    if address.contains("/../") {
+        return Some(file.into());
+    }
+    if let Some((base, _)) = address.split_once("/-/").filter(|_| file.ends_with(".tgz")) {
+        let mut parts = base.rsplit('/');
+        let (unscoped, scope) = (parts.next()?, parts.next().filter(|it| it.starts_with('@')));
+        let name = scope.map_or(unscoped.into(), |scope| format!("{scope}/{unscoped}"));
+        let version = package.version.split('+').next()?;
+        let is_versioned = !version.starts_with(|c: char| c.is_ascii_digit())
+            || file.contains(&format!("-{version}"));
+        let is_its_own = name.eq_ignore_ascii_case(&package.name) || aliases.contains(&name);
+        return (!is_its_own || !is_versioned).then(|| if is_its_own { file.into() } else { name });
+    }
+    let normal = |name: &str| name.to_ascii_lowercase().replace(['_', '.'], "-");
+    let rest = normal(file).strip_prefix(&normal(&package.name)).map(str::to_owned);
+    let is_its_own =
+        rest.is_some_and(|rest| matches!(rest.as_bytes(), [b'-', b'0'..=b'9' | b'v', ..]));
+    (folder.contains("files.pythonhosted.org/") && !is_its_own).then(|| file.into())
+}
+
+fn dropped_checksums<'a>(old: &'a [Package], new: &'a [Package]) -> Vec<Problem> {
+    // Some formats list a package twice, with its checksum in one place. npm lists each copy apart.
+    fn id(package: &Package) -> (&str, &str) {
+        let is_a_copy = package.key.contains("node_modules/");
+        (
+            if is_a_copy { &package.key } else { &package.name },
+            package.version.split(['(', '_']).next().unwrap_or_default(),
+        )
+    }
+    fn checked(packages: &[Package]) -> HashSet<(&str, &str)> {
+        packages.iter().filter(|it| it.has_checksum).map(id).collect()
+    }
+    let (checked_before, mut passed) = (checked(old), checked(new));
+    passed.extend(old.iter().map(id).filter(|id| !checked_before.contains(id)));
+    let had_one = old.iter().filter(|it| it.has_checksum);
+    let had_one = BTreeMap::from_iter(had_one.map(|it| (&*it.name, it)));
+    let is_dropped = |package: &&'a Package| {
+        let Some(before) = had_one.get(&*package.name).filter(|_| !package.name.is_empty()) else {
+            return false;
+        };
+        // Cargo gives no source for a package in the repository. A commit's id serves as a checksum.
+        let is_moved_in =
+            package.key.is_empty() && package.addresses.is_empty() && !before.addresses.is_empty();
+        let is_git =
+            package.addresses.iter().any(|(_, it)| matches!(Origin::of(it), Origin::Repository(_)));
+        let is_an_entry = package.version.starts_with(|c: char| c.is_ascii_digit())
+            || checked_before.contains(&id(package));
+        is_an_entry && !(package.is_local || is_moved_in || is_git) && passed.insert(id(package))
+    };
+    let problem = |(line, package): (u32, &Package)| {
+        (
+            line,
+            format!(
+                "drops the checksum of {}, so any content would be installed under that name. Have the package manager write this entry again.",
+                name(package)
+            ),
+        )
+    };
+    let entries = new.iter().filter(is_dropped).map(|package| (package.line, package));
+
+    // Some indexes give no checksums, so one archive's lack counts only where all had one before.
+    let mut archives = old.iter().flat_map(|package| &package.archives).peekable();
+    let all_had_one = archives.peek().is_some() && archives.all(|(_, has_one)| *has_one);
+    let rest = new.iter().filter(|it| all_had_one && (it.has_checksum || it.name.is_empty()));
+    let archives =
+        rest.filter_map(|it| Some((it.archives.iter().find(|(_, has_one)| !has_one)?.0, it)));
+    entries.chain(archives).map(problem).collect()
+}
+
+fn name(package: &Package) -> String {
+    if package.name.is_empty() { "a package".into() } else { text::cut(&package.name, 100).into() }
+}
+
+fn first_few(mut problems: Vec<Problem>) -> Vec<Problem> {
+    let more = problems.len().saturating_sub(MAX_FINDINGS);
+    problems.truncate(MAX_FINDINGS);
+    if let Some((_, last)) = problems.last_mut().filter(|_| more > 0) {
+        *last +=
+            &format!(" The same holds for {} in this file.", text::count(more, "more package"));
+    }
+    problems
+}

@@ -1,0 +1,106 @@
+//! Where an address in a lockfile takes a package from.
+
+use std::fmt;
+
+/// The registries that package managers use unless they are told otherwise.
+const PUBLIC_REGISTRIES: [&str; 19] = [
+    "registry.npmjs.org",
+    "registry.npmjs.com",
+    "registry.yarnpkg.com",
+    "npm.jsr.io",
+    "jsr.io",
+    "deno.land",
+    "index.crates.io",
+    "github.com/rust-lang/crates.io-index",
+    "pypi.org",
+    "pypi.python.org",
+    "files.pythonhosted.org",
+    "rubygems.org",
+    "packagist.org",
+    "pub.dev",
+    "pub.dartlang.org",
+    "cdn.cocoapods.org",
+    "github.com/cocoapods/specs",
+    "repo.hex.pm",
+    "api.nuget.org",
+];
+/// Anyone can publish on these, so the repository is what counts.
+const FORGES: [&str; 4] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    PublicRegistry,
+    /// Any other server. Plain HTTP counts as another one than HTTPS.
+    Host(String),
+    /// A git repository, as `host/owner/name`.
+    Repository(String),
+}
+
+impl Origin {
+    pub(super) fn of(address: &str) -> Self {
+        let address = address.to_ascii_lowercase();
+        let (scheme, rest) = match (address.split_once("://"), address.split_once(':')) {
+            (Some((scheme, rest)), _) => (scheme, rest.into()),
+            (_, Some((forge @ ("github" | "gitlab"), path))) => {
+                ("git", format!("{forge}.com/{path}"))
+            }
+            (_, Some(("bitbucket", path))) => ("git", format!("bitbucket.org/{path}")),
+            _ => ("git", address.clone()),
+        };
+        let rest = rest.split(['#', '?']).next().unwrap_or_default();
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        // In `git@host:owner/name`, a colon starts the path.
+        let (host, path) =
+            match host.split_once(':').filter(|(_, port)| port.parse::<u16>().is_err()) {
+                Some((host, owner)) => (host, format!("{owner}/{path}")),
+                None => (host, path.into()),
+            };
+        let (host, path) = match host {
+            "codeload.github.com" | "raw.githubusercontent.com" => ("github.com", &*path),
+            "api.github.com" => ("github.com", path.trim_start_matches("repos/")),
+            host => (host, &*path),
+        };
+        let is_on_a_forge = FORGES.contains(&host);
+        let parts = path.split('/').take(if is_on_a_forge { 2 } else { usize::MAX });
+        let repository = format!("{host}/{}", Vec::from_iter(parts).join("/"));
+        let is_git = is_on_a_forge || scheme.contains("git") || repository.ends_with(".git");
+        let place =
+            if is_git { repository.trim_end_matches('/').trim_end_matches(".git") } else { host };
+        match (scheme.ends_with("http"), PUBLIC_REGISTRIES.contains(&place), is_git) {
+            (false, true, _) => Self::PublicRegistry,
+            (.., true) => Self::Repository(place.into()),
+            (true, ..) => Self::Host(format!("http://{place}")),
+            (false, ..) => Self::Host(place.into()),
+        }
+    }
+
+    pub(super) fn is_on_a_forge(&self) -> bool {
+        matches!(self, Self::Repository(it) if FORGES.iter().any(|forge| it.split('/').next() == Some(forge)))
+    }
+
+    /// Whether `manifest`, which is in lower case, names it. A repository may go by `owner/name`.
+    pub(super) fn is_named_in(&self, manifest: &str) -> bool {
+        let name = match self {
+            Self::PublicRegistry => return false,
+            Self::Repository(it) if self.is_on_a_forge() => {
+                it.split_once('/').map_or("", |it| it.1)
+            }
+            Self::Host(it) | Self::Repository(it) => it,
+        };
+        let goes_on = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        manifest.match_indices(name).any(|(at, _)| {
+            !manifest[..at].ends_with(goes_on) && !manifest[at + name.len()..].starts_with(goes_on)
+        })
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PublicRegistry => f.write_str("the public registry"),
+            Self::Host(host) => write!(f, "the host {host}"),
+            Self::Repository(repository) => write!(f, "the git repository {repository}"),
+        }
+    }
+}

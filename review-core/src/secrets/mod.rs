@@ -1,0 +1,119 @@
+//! Finds secrets and masks them.
+//!
+//! A secret is known by its published [format](formats), by its [context], or by being a value in
+//! an [environment file](env). All are masked. Only a format is sure enough to fail a review.
+
+mod context;
+mod env;
+mod formats;
+mod private_key;
+mod secret;
+
+use std::borrow::Cow;
+
+pub(crate) use formats::{AWS_KEY, GOOGLE_KEY, PRIVATE_KEY, find, may_be_in};
+pub(crate) use private_key::may_be_key_line;
+use secret::MASK_OPENING;
+pub(crate) use secret::Secret;
+
+use crate::{encoding, escapes::Unescaped};
+
+/// How a file's secrets are told from the rest of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Masking {
+    /// By their format or their context.
+    Secrets,
+    /// As in `.env`, where the value of every variable is one too.
+    AllValues,
+}
+
+impl Masking {
+    /// Returns the masking for a file of this name, which is in lower case.
+    pub(crate) fn for_name(name: &str) -> Self {
+        if env::is_env_file(name) { Self::AllValues } else { Self::Secrets }
+    }
+
+    /// Returns `bytes` with each secret replaced by a note of its kind.
+    pub(crate) fn bytes(self, bytes: &[u8]) -> Cow<'_, [u8]> {
+        let mut secrets = formats::find(bytes);
+        secrets.extend(context::find(bytes, &secrets));
+        if self == Self::AllValues {
+            secrets.extend(env::values(bytes));
+        }
+        replace(bytes, secrets)
+    }
+
+    /// Does the same for text.
+    pub(crate) fn text(self, text: &str) -> Cow<'_, str> {
+        as_text(text, self.bytes(text.as_bytes()))
+    }
+
+    /// Returns the lines of `file` whose secrets a hunk may not show enough to recognise, each with
+    /// its masked form. A hunk in the middle of a private key shows neither of the key's labels.
+    pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, String)> {
+        if self == Self::Secrets && !may_be_in(file) {
+            return Vec::new();
+        }
+        let Cow::Owned(masked) = self.bytes(file) else { return Vec::new() };
+        let is_newline = |byte: &u8| *byte == b'\n';
+        let lines = file.split(is_newline).zip(masked.split(is_newline));
+        let hidden = lines.filter(|(line, masked)| line != masked);
+        hidden.map(|(line, masked)| (line.into(), encoding::escaped(masked).into())).collect()
+    }
+}
+
+/// Masks text that belongs to no file.
+pub(crate) fn mask(text: &str) -> Cow<'_, str> {
+    Masking::Secrets.text(text)
+}
+
+/// Masks the secrets of a published format, however they are escaped. JSON stays valid.
+pub(crate) fn mask_escaped(text: &str) -> Cow<'_, str> {
+    let plain = Unescaped::new(text);
+    let in_the_original = |Secret { range, kind }| Secret { range: plain.source_of(range), kind };
+    let secrets = formats::find(plain.as_bytes()).into_iter().map(in_the_original);
+    as_text(text, replace(text.as_bytes(), secrets.collect()))
+}
+
+/// A quick test that never misses: `false` means that [`mask`] would change nothing.
+pub(crate) fn may_mask(bytes: &[u8]) -> bool {
+    may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
+}
+
+/// Returns the kind of a secret that is masked in `shown`, and was not already in `original`.
+pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
+    let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
+    let mut kinds = formats::kinds().chain(context::KINDS).chain([env::VALUE]);
+    let is_changed = original != shown && shown.contains(MASK_OPENING);
+    is_changed.then(|| kinds.find(|kind| masks(shown, kind) > masks(original, kind)))?
+}
+
+/// Whether `text` holds neither a secret nor the mask of one.
+pub(crate) fn is_unmasked(text: &str) -> bool {
+    !text.contains(MASK_OPENING) && matches!(mask(text), Cow::Borrowed(_))
+}
+
+/// Secrets that overlap get one mask, which has the kind of the first.
+fn replace(bytes: &[u8], mut secrets: Vec<Secret>) -> Cow<'_, [u8]> {
+    if secrets.is_empty() {
+        return bytes.into();
+    }
+    secrets.sort_by_key(|secret| secret.range.start);
+    let (mut masked, mut at) = (Vec::with_capacity(bytes.len()), 0);
+    for Secret { range, kind } in secrets {
+        if range.start >= at {
+            masked.extend_from_slice(&bytes[at..range.start]);
+            masked.extend([MASK_OPENING, kind, "]"].concat().bytes());
+        }
+        at = at.max(range.end);
+    }
+    masked.extend_from_slice(&bytes[at..]);
+    masked.into()
+}
+
+fn as_text<'a>(original: &'a str, masked: Cow<'_, [u8]>) -> Cow<'a, str> {
+    match masked {
+        Cow::Borrowed(_) => original.into(),
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}

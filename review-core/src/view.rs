@@ -1,0 +1,175 @@
+//! The one view of a change that may leave the machine. It hides the excluded paths and masks secrets.
+//!
+//! A [`Request`](crate::reviewer::Request) holds a [`View`] and no other way to the files, so tools
+//! and exports cannot go around it. Guidance is read through the same [`Filter`].
+
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
+
+use async_trait::async_trait;
+
+use crate::{
+    change::{Content, Diff, Entry, FileDiff, RepoPath, Side},
+    encoding,
+    secrets::Masking,
+    snapshot::{Blob, PathFilter, Snapshot, SourceError, Tree, Visitor},
+};
+
+/// Decides which files may be shown, and how they are masked.
+#[derive(Clone)]
+pub(crate) struct Filter {
+    hides: PathFilter,
+    /// Both names of each file that the change renames to or from a name such as `.env`.
+    env_files: Arc<BTreeSet<RepoPath>>,
+}
+
+/// A change's files and diff, as a reviewer may see them. Clones share both.
+#[derive(Clone)]
+pub(crate) struct View {
+    filter: Filter,
+    files: Arc<dyn Snapshot>,
+    captured: Diff,
+    /// Most reviewers never ask for it.
+    diff: Arc<OnceLock<Diff>>,
+}
+
+struct FilteredFiles {
+    snapshot: Arc<dyn Snapshot>,
+    filter: Filter,
+}
+
+impl Filter {
+    pub(crate) fn new(hides: impl Fn(&RepoPath) -> bool + Send + Sync + 'static) -> Self {
+        Self { hides: Arc::new(hides), env_files: Arc::default() }
+    }
+
+    pub(crate) fn hides(&self, path: &RepoPath) -> bool {
+        (self.hides)(path)
+    }
+
+    /// Returns the content of the file at `path` with its secrets masked.
+    pub(crate) fn mask<'a>(&self, path: &RepoPath, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let is_renamed = self.env_files.contains(path);
+        let masking = if is_renamed { Masking::AllValues } else { path.masking() };
+        match masking.bytes(&encoding::from_utf16(bytes)) {
+            Cow::Owned(masked) => masked.into(),
+            Cow::Borrowed(_) => bytes.into(),
+        }
+    }
+
+    /// Keeps the names and modes of `file`, and only the lines of the sides that are not hidden.
+    fn file(&self, file: &FileDiff) -> FileDiff {
+        let shows = |side| file.entry(side).is_some_and(|entry| !self.hides(&entry.path));
+        if !file.entries().any(|entry| self.hides(&entry.path)) {
+            return file.masked();
+        }
+        match [Side::Old, Side::New].into_iter().find(|&side| shows(side)) {
+            Some(side) => file.only_side(side).masked(),
+            None => FileDiff::new(file.sides().clone(), Content::Unavailable("excluded".into())),
+        }
+    }
+}
+
+impl View {
+    pub(crate) fn new(snapshot: Arc<dyn Snapshot>, diff: &Diff, filter: Filter) -> Self {
+        let renamed = diff.files().iter().filter(|file| file.renamed_from().is_some());
+        let env_files = renamed.filter(|file| file.masking() == Masking::AllValues);
+        let env_files = env_files.flat_map(FileDiff::entries).map(|entry| entry.path.clone());
+        let filter = Filter { env_files: Arc::new(env_files.collect()), ..filter };
+        let files = Arc::new(FilteredFiles { snapshot, filter: filter.clone() });
+        Self { filter, files, captured: diff.clone(), diff: Arc::default() }
+    }
+
+    /// Returns the same view of another copy of the same files.
+    pub(crate) fn of_copy(&self, snapshot: Arc<dyn Snapshot>) -> Self {
+        let files = Arc::new(FilteredFiles { snapshot, filter: self.filter.clone() });
+        Self { files, ..self.clone() }
+    }
+
+    pub(crate) fn files(&self) -> &Arc<dyn Snapshot> {
+        &self.files
+    }
+
+    pub(crate) fn diff(&self) -> &Diff {
+        let files = self.captured.files().iter();
+        self.diff.get_or_init(|| Diff::new(files.map(|file| self.filter.file(file)).collect()))
+    }
+
+    pub(crate) fn hides(&self, path: &RepoPath) -> bool {
+        self.filter.hides(path)
+    }
+
+    /// Returns what may be shown of `code` that was taken from the file at `path`.
+    pub(crate) fn excerpt(&self, path: &RepoPath, code: &str) -> Option<String> {
+        let masked = || String::from_utf8_lossy(&self.filter.mask(path, code.as_bytes())).into();
+        (!self.hides(path)).then(masked)
+    }
+}
+
+impl FilteredFiles {
+    fn masked(&self, path: &RepoPath, mut blob: Blob) -> Blob {
+        if let Cow::Owned(masked) = self.filter.mask(path, &blob.bytes) {
+            blob.bytes = masked;
+        }
+        blob
+    }
+}
+
+#[async_trait]
+impl Snapshot for FilteredFiles {
+    async fn read(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        if self.filter.hides(path) {
+            return Err(excluded(path));
+        }
+        Ok(self.snapshot.read(tree, path, limit).await?.map(|blob| self.masked(path, blob)))
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        let mut entries = self.snapshot.list(tree, folder).await?;
+        entries.retain(|entry| !self.filter.hides(&entry.path));
+        Ok(entries)
+    }
+
+    async fn read_many(
+        &self,
+        tree: Tree,
+        paths: &[RepoPath],
+        limit: usize,
+    ) -> Vec<Result<Option<Blob>, SourceError>> {
+        let reads = paths.iter().zip(self.snapshot.read_many(tree, paths, limit).await);
+        let shown = reads.map(|(path, read)| match self.filter.hides(path) {
+            true => Err(excluded(path)),
+            false => Ok(read?.map(|blob| self.masked(path, blob))),
+        });
+        shown.collect()
+    }
+
+    async fn scan(
+        &self,
+        tree: Tree,
+        folder: Option<&RepoPath>,
+        wanted: PathFilter,
+        visit: Visitor,
+    ) -> Result<(), SourceError> {
+        let (paths, content) = (self.filter.clone(), self.filter.clone());
+        let wanted = Arc::new(move |path: &RepoPath| !paths.hides(path) && wanted(path));
+        // The path is tested again, since an embedder's snapshot may visit more than is wanted.
+        let visit = Arc::new(move |entry: &Entry, bytes: &[u8]| match content.hides(&entry.path) {
+            true => std::ops::ControlFlow::Continue(()),
+            false => visit(entry, &content.mask(&entry.path, bytes)),
+        });
+        self.snapshot.scan(tree, folder, wanted, visit).await
+    }
+}
+
+fn excluded(path: &RepoPath) -> SourceError {
+    SourceError::Precondition(format!("{path} is excluded from review, and cannot be read"))
+}
