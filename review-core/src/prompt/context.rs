@@ -8,6 +8,7 @@ use crate::{
     finding::{Dismissal, Finding},
     ledger::Revisit,
     report::Omitted,
+    secrets::Masking,
     source::Change,
     text::{count, cut},
     view::View,
@@ -122,9 +123,11 @@ impl Context<'_> {
 
         section("What changed in the lockfiles", &masked_cut(self.lockfiles, lockfile_chars), None);
         for document in self.documents {
+            let name = document.name.rsplit(['/', '\\']).next().unwrap_or_default();
+            let text = Masking::for_name(&name.to_ascii_lowercase()).text(&document.text);
             section(
                 "Supporting document, which is not part of the change",
-                &format!("{}\n\n{}", document.name, document.text),
+                &format!("{}\n\n{text}", document.name),
                 None,
             );
         }

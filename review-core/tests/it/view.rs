@@ -8,7 +8,7 @@ use std::{
 use proptest::prelude::*;
 use review_core::{
     async_trait,
-    change::Thread,
+    change::{Document, Thread},
     reviewer::{Attestation, Evidence, Profile, Reply, Request, Reviewer, ReviewerError},
     source::{Memory, Tree},
 };
@@ -177,6 +177,8 @@ fn an_env_file_shows_its_names_and_commands_and_none_of_its_values() {
         let (outcome, prompt) = reviewed(&Repo::default().add(name, "A=plain\n"));
         assert_eq!((!prompt.contains("A=plain"), outcome.exit_code()), (is_masked, 0), "{name}");
     }
+    let context = settings(|it| it.context = vec![Document::new("../.env", "A=plain\n")]);
+    assert_has(&prompt_of(checks(&Repo::sample()).settings(context)), "A=[masked value]");
     let patch = "--- a/.env\n+++ b/.env\n@@ -7 +7 @@\n-A=before\n+A=after\n";
     let prompt =
         prompt_of(review_core::Review::new(Memory::from_patch(patch).unwrap(), Clock::default()));

@@ -220,22 +220,23 @@ async fn a_scan_through_the_api_is_bounded() {
 }
 
 #[tokio::test]
-async fn failed_guidance_or_threads_degrade() {
-    let forbidden = Answer::json(
-        200,
-        json!({ "data": null, "errors": [{ "type": "FORBIDDEN", "message": "No." }] }),
-    );
-    for (pattern, answer) in
-        [("GET /git/trees/", Answer::bad_gateway()), ("POST /graphql", forbidden)]
-    {
-        let fake = FakeGitHub::start();
-        fake.inject(pattern, Fault::Refuse(answer), usize::MAX);
-        let outcome = run(&fake, &[]).await;
-        assert_eq!(outcome.verdict, Some(Verdict::Pass), "{pattern}: {:?}", outcome.blocker);
-        assert!(!outcome.coverage.degraded.is_empty() && !outcome.warnings.is_empty());
-        assert!(fake.reviews()[0].words.body.contains("Degraded coverage"));
-        assert!(fake.count(pattern) <= 6, "an outage is waited out once for each tree");
-    }
+async fn failed_threads_degrade() {
+    let forbidden = json!({ "data": null, "errors": [{ "type": "FORBIDDEN", "message": "No." }] });
+    let fake = FakeGitHub::start();
+    fake.inject("POST /graphql", Fault::Refuse(Answer::json(200, forbidden)), usize::MAX);
+    let outcome = run(&fake, &[]).await;
+    assert_eq!(outcome.verdict, Some(Verdict::Pass), "{:?}", outcome.blocker);
+    assert!(!outcome.coverage.degraded.is_empty() && !outcome.warnings.is_empty());
+    assert!(fake.reviews()[0].words.body.contains("Degraded coverage"));
+}
+
+#[tokio::test]
+async fn an_outage_that_may_hide_a_policy_blocks() {
+    let fake = FakeGitHub::start();
+    fake.inject("GET /git/trees/", Fault::Refuse(Answer::bad_gateway()), usize::MAX);
+    let blocker = run(&fake, &[]).await.blocker.unwrap();
+    assert_eq!((&*blocker.cause, blocker.retryable), ("policy_unreadable", true));
+    assert!(fake.count("GET /git/trees/") <= 6, "an outage is waited out once for each tree");
 }
 
 #[tokio::test]

@@ -97,7 +97,8 @@ fn a_commit_past_the_limit_is_named() {
 #[test]
 fn a_lockfile_is_checked_unless_the_operator_exempts_it() {
     let repo = Repo::on_topic(&[("a.txt", "a\n")]);
-    let entry = format!("  \"resolved\": \"https://x%3A{}@registry.npmjs.org/a.tgz\",\n", token("lock"));
+    let entry =
+        format!("  \"resolved\": \"https://x%3A{}@registry.npmjs.org/a.tgz\",\n", token("lock"));
     repo.commit_files("Lock", &[("package-lock.json", &entry)]);
     repo.review("--base main").exits(1).says("package-lock.json:1");
 
