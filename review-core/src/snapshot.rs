@@ -49,6 +49,16 @@ pub trait Snapshot: Send + Sync {
         Ok(blob.map(|blob| Digest::of_fields([blob.mode.to_string().as_bytes(), &blob.bytes])))
     }
 
+    /// Every file of `tree`, with its [`content_id`](Self::content_id). This is how a push is found to
+    /// have touched files that are no part of the change.
+    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>, SourceError> {
+        let mut ids = Vec::new();
+        for Entry { path, .. } in self.list(tree, None).await? {
+            ids.extend(self.content_id(tree, &path).await.ok().flatten().map(|id| (path, id)));
+        }
+        Ok(ids)
+    }
+
     /// Those of `folders` for which [`Snapshot::list`] may give anything. Most are usually absent.
     async fn occupied(&self, _tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
         folders

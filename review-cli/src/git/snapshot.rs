@@ -166,10 +166,12 @@ impl Snapshot for GitSnapshot {
         let path = path.clone();
         let find =
             move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
-        Ok(self
-            .with(tree, find)
-            .await?
-            .map(|file| Digest::of(format!("{} {}", file.mode, file.id))))
+        Ok(self.with(tree, find).await?.as_ref().map(content_id))
+    }
+
+    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>> {
+        let files = self.with(tree, |worker, view| view.files(worker, None)).await?;
+        Ok(files.into_iter().map(|(entry, file)| (entry.path, content_id(&file))).collect())
     }
 
     async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
@@ -278,6 +280,10 @@ impl View {
         files.extend(edits.filter_map(|(path, file)| Some((path.clone(), file.clone()?))));
         Ok(files.into_iter().map(|(path, file)| (Entry::new(path, file.mode), file)).collect())
     }
+}
+
+fn content_id(file: &File) -> Digest {
+    Digest::of(format!("{} {}", file.mode, file.id))
 }
 
 /// Once a change is captured, it is too late to say that nothing ran.

@@ -118,6 +118,10 @@ impl Snapshot for Files {
         self.through_api.content_id(tree, path).await
     }
 
+    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>, SourceError> {
+        self.through_api.content_ids(tree).await
+    }
+
     async fn scan(
         &self,
         tree: Tree,
