@@ -71,6 +71,9 @@ impl Inbox {
         let (mut handled, mut access) = (Handled::of(&history), HashMap::new());
         let mut comments = Vec::from_iter(history.conversation());
         comments.sort_by_key(|(comment, _)| &comment.created_at);
+        let mut restores = Vec::from_iter(history.ordered(false));
+        restores.sort();
+        let last_restores = HashMap::<_, _>::from_iter(restores);
         for (comment, thread) in comments {
             let (Some(command), Some(by)) = (command(&history, comment, thread), &comment.author)
             else {
@@ -118,10 +121,7 @@ impl Inbox {
                             "it names no finding of ours. Reply in the finding's thread, or give its id",
                         ),
                         Some(Target::Finding(id, severity))
-                            if is_own
-                                && !history
-                                    .ordered(false)
-                                    .any(|(it, at)| it == id && at >= comment.created_at) =>
+                            if is_own && last_restores.get(&id) < Some(&comment.created_at) =>
                         {
                             Wish::OwnDismissal(id, severity)
                         }

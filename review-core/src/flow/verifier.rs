@@ -103,7 +103,7 @@ pub(super) async fn recheck(
         batch_size: (room / BYTES_PER_FINDING).clamp(1, MAX_BATCH),
     };
     let (mut batches, mut answers) =
-        (recheck::batches(earlier, &open, &head, effort), HashMap::new());
+        (recheck::batches(earlier, &open, &head, effort).await, HashMap::new());
     let mut unanswered = HashSet::new();
     while !batches.is_empty() {
         let jobs = batches
@@ -142,7 +142,7 @@ pub(super) async fn recheck(
     {
         finding.tracking = Tracking::Unverified;
     }
-    let (rechecked, notes) = recheck::apply(earlier, open, answers, &head, effort).await;
+    let (rechecked, notes) = recheck::apply(earlier, open, answers, effort);
     run.notes.extend(notes);
     Ok(Tally { sorted: sorted.and(rechecked), reported })
 }

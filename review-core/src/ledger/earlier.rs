@@ -67,7 +67,28 @@ impl<'a> Earlier<'a> {
         notes.warnings.extend(ignored.map(|Dismissal { id, severity, .. }| {
             format!("the author's dismissal of {id} was ignored: a {severity} finding takes another person or an admin")
         }));
+        let hidden = earlier.followed.iter().filter(|Followed { entry, finding, code, .. }| {
+            head.excluded.matches(&finding.path)
+                && entry.status != Status::Closed
+                && *code != Code::Left
+                && !triage.is_from_a_check(finding)
+                && earlier.withhold(finding).is_none()
+        });
+        notes.warnings.extend(hidden.map(|Followed { finding, .. }| {
+            let place = finding.location();
+            format!("{place} is excluded, so no verifier can see a fix there: only a dismissal or a revert can end its finding")
+        }));
         (earlier, notes)
+    }
+
+    /// Returns whether a push is known that could have fixed each open finding. That is not so in a
+    /// rerun, or if an earlier commit cannot be read.
+    pub(crate) fn follows_a_push(&self) -> bool {
+        let mut counting = self
+            .followed
+            .iter()
+            .filter(|it| it.entry.status == Status::Open && self.withhold(&it.finding).is_none());
+        counting.all(|it| it.push.as_ref().is_some_and(|push| !push.files.is_empty()))
     }
 
     /// Returns the earlier findings as they stand before any reviewer, check or verifier has run.
@@ -82,7 +103,7 @@ impl<'a> Earlier<'a> {
                     "its code has left the change",
                 )),
                 Code::Unchanged => open.push(finding),
-                Code::Edited => {
+                Code::Edited | Code::Rewritten => {
                     finding.tracking = Tracking::Unverified;
                     open.push(finding);
                 }

@@ -1,5 +1,7 @@
 //! The ledger, and what it holds about each finding.
 
+use serde::{Deserialize, Serialize};
+
 use super::{head::Revision, receipt::Receipt};
 use crate::{
     change::Digest,
@@ -22,8 +24,8 @@ pub struct Ledger {
     pub(crate) cursor: Option<u64>,
 }
 
-/// An earlier finding.
-#[derive(Clone, Debug)]
+/// An earlier finding. The gate's report stores these, so later releases must go on reading them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// The finding, on the lines that it had at `seen_at`.
     pub(crate) finding: Finding,
@@ -32,11 +34,15 @@ pub(crate) struct Entry {
     pub(super) seen_at: Option<Revision>,
     /// Where it was first reported.
     pub(super) raised_at: Option<Revision>,
+    /// The lines that it had at `raised_at`.
+    pub(super) raised_on: Place,
     /// The highest severity among its threads that a person has resolved.
+    #[serde(skip)]
     pub(super) resolved: Option<Severity>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
     /// It counts, unless it is dismissed or filtered.
     Open,
@@ -62,7 +68,7 @@ impl Ledger {
         self.add(findings, &Status::Closed, None);
     }
 
-    pub(crate) fn add(&mut self, findings: &[Finding], status: &Status, at: Option<Revision>) {
+    fn add(&mut self, findings: &[Finding], status: &Status, at: Option<Revision>) {
         let entry = |finding| Entry::new(finding, status.clone(), at.clone());
         self.entries.extend(findings.iter().flat_map(Finding::ungrouped).map(entry));
     }
@@ -96,6 +102,17 @@ impl Ledger {
 
 impl Entry {
     pub(super) fn new(finding: Finding, status: Status, at: Option<Revision>) -> Self {
-        Self { finding, status, seen_at: at.clone(), raised_at: at, resolved: None }
+        let raised_on = Place { code: None, ..finding.place() };
+        Self { finding, status, seen_at: at.clone(), raised_at: at, raised_on, resolved: None }
+    }
+
+    /// Returns this entry as later news of the finding in `known`, if there is one.
+    pub(super) fn continuing(self, known: Option<&Self>) -> Self {
+        let Some(Self { raised_at, raised_on, .. }) = known else { return self };
+        Self { raised_at: raised_at.clone(), raised_on: raised_on.clone(), ..self }
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.status, Status::Fixed { .. } | Status::Left)
     }
 }

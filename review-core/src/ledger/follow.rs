@@ -2,15 +2,15 @@
 //! has left the change.
 
 use std::{
-    collections::{BTreeSet, HashMap, hash_map},
+    collections::{HashMap, hash_map},
     ops::Range,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use super::{
     entry::{Entry, Status},
     head::{Head, Revision},
-    push::{Certainty, Destination, Push, changed_lines, changes_at, without_space},
+    push::{ChangedLines, Destination, Push, Pushes, changes_at, without_space},
 };
 use crate::{
     change::{FileDiff, RepoPath, Side, line_diff::Edit},
@@ -37,27 +37,30 @@ pub(super) struct Followed<'a> {
     pub(super) excerpt: Option<String>,
     /// What has been pushed since it was last seen, if that is known.
     pub(super) push: Option<Arc<Push>>,
+    /// What has been pushed since it was first reported. This is read only for a verifier.
+    pub(super) since_raised: OnceLock<Arc<Push>>,
 }
 
 /// What has happened to a finding's code since it was last seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Code {
     Unchanged,
-    /// It was edited or moved, or may have been. White space counts.
+    /// It was edited or moved, or may have been, and can still be recognised. White space counts.
     Edited,
-    /// It was reverted, deleted with nothing added anywhere, or moved into the base.
+    /// Other code has taken its place, or it cannot be found.
+    Rewritten,
+    /// It was reverted, deleted or moved into the base. No code that could hold it has been added
+    /// since the finding was first reported.
     Left,
 }
 
 struct Follower<'a> {
     head: &'a Head<'a>,
     grounder: Grounder<'a>,
-    /// The files that have findings or fixes to follow from each revision.
-    tracked: HashMap<&'a Revision, BTreeSet<&'a RepoPath>>,
-    /// A push is `None` if its revision cannot be read.
-    pushes: HashMap<&'a Revision, Option<Arc<Push>>>,
+    pushes: Pushes<'a>,
     /// What the change had done to a file at a revision.
     changes: HashMap<(&'a Revision, &'a RepoPath), Vec<Edit>>,
+    changed_lines: HashMap<(RepoPath, Side), ChangedLines>,
 }
 
 /// Follows the open and closed `entries`, and those that have ended but must be reopened.
@@ -65,76 +68,54 @@ pub(super) async fn follow<'e>(
     entries: &[&'e Entry],
     head: &Head<'_>,
 ) -> (Vec<Followed<'e>>, Notes) {
-    let mut follower = Follower::new(entries, head);
-    let (mut all, mut watched) = (Vec::new(), Vec::new());
+    let mut follower = Follower {
+        head,
+        grounder: Grounder::new(head.diff, &**head.snapshot, head.packet),
+        pushes: Pushes::new(entries.iter().copied()),
+        changes: HashMap::new(),
+        changed_lines: HashMap::new(),
+    };
+    let (mut all, mut revisions) = (Vec::new(), Vec::new());
     for &entry in entries.iter().rev() {
-        let revision = match &entry.status {
+        let watched_from = match &entry.status {
             Status::Fixed { at, .. } => Some(at),
             Status::Left => entry.seen_at.as_ref(),
             Status::Open | Status::Closed => None,
         };
-        watched.extend(revision.filter(|it| !watched.contains(it)));
-        if revision
-            .is_some_and(|it| watched.iter().skip(MAX_WATCHED_REVISIONS).any(|old| *old == it))
-        {
-            continue;
+        if let Some(revision) = watched_from.filter(|it| !revisions.contains(it)) {
+            if revisions.len() == MAX_WATCHED_REVISIONS {
+                continue;
+            }
+            revisions.push(revision);
         }
         if let Status::Fixed { at, watched } = &entry.status
             && follower.is_untouched(at, watched).await
         {
             continue;
         }
-        let (mut finding, push) =
-            (entry.finding.clone(), follower.push(entry.seen_at.as_ref()).await);
-        let (code, is_back) = follower.locate(entry, &mut finding, push.as_deref()).await;
-        let is_unverified = entry.finding.tracking == Tracking::Unverified;
-        let code = if is_unverified && code == Code::Unchanged { Code::Edited } else { code };
+        let mut finding = entry.finding.clone();
+        let push = follower.pushes.since(entry.seen_at.as_ref(), head).await;
+        let code = match follower.locate(entry, &mut finding, push.as_deref()).await {
+            Code::Left if entry.has_ended() => continue,
+            Code::Rewritten if entry.status == Status::Left => continue,
+            Code::Unchanged if entry.finding.tracking == Tracking::Unverified => Code::Edited,
+            code => code,
+        };
         finding.tracking = finding.tracking.min(Tracking::Approximate);
-        let has_ended = matches!(entry.status, Status::Fixed { .. } | Status::Left);
-        if (has_ended && code == Code::Left) || (entry.status == Status::Left && !is_back) {
-            continue;
-        }
         let excerpt = match code == Code::Left || finding.is_historical() {
             true => None,
             false => follower.grounder.refresh(&mut finding, MARGIN).await,
         };
         finding.suggestion.take_if(|_| code != Code::Unchanged);
         finding.verified = None;
-        all.push(Followed { entry, finding, code, excerpt, push });
+        all.push(Followed { entry, finding, code, excerpt, push, since_raised: OnceLock::new() });
     }
     all.reverse();
+    follower.grounder.notes.warnings.extend(follower.pushes.warnings);
     (all, follower.grounder.notes)
 }
 
 impl<'a> Follower<'a> {
-    fn new(entries: &[&'a Entry], head: &'a Head<'a>) -> Self {
-        let mut tracked = HashMap::<_, BTreeSet<_>>::new();
-        for Entry { finding, status, seen_at, .. } in entries {
-            if let Some(revision) = seen_at {
-                tracked.entry(revision).or_default().insert(&finding.path);
-            }
-            if let Status::Fixed { at, watched } = status {
-                tracked.entry(at).or_default().extend(watched.iter().map(|place| &place.path));
-            }
-        }
-        let grounder = Grounder::new(head.diff, &**head.snapshot, head.packet);
-        Self { head, grounder, tracked, pushes: HashMap::new(), changes: HashMap::new() }
-    }
-
-    async fn push(&mut self, since: Option<&'a Revision>) -> Option<Arc<Push>> {
-        let revision = since?;
-        if !self.pushes.contains_key(revision) {
-            let then = self.head.revisit(revision)?;
-            let push = Push::since(then, self.head, self.tracked.get(revision)?).await;
-            self.grounder.notes.warnings.extend(push.as_ref().err().map(|error| {
-                let commit = revision.head.short();
-                format!("earlier findings were searched for by their code, as {commit} cannot be read: {error}")
-            }));
-            self.pushes.insert(revision, push.ok().map(Arc::new));
-        }
-        self.pushes.get(revision)?.clone()
-    }
-
     /// Returns whether it is certain that no push has edited the `watched` lines of a fix.
     async fn is_untouched(&mut self, at: &'a Revision, watched: &[Place]) -> bool {
         let is_untouched = |push: &Push, place: &Place| match indexes(place.line, place.end_line) {
@@ -145,22 +126,23 @@ impl<'a> Follower<'a> {
         };
         watched.is_empty()
             || self
-                .push(Some(at))
+                .pushes
+                .since(Some(at), self.head)
                 .await
                 .is_some_and(|push| watched.iter().all(|it| is_untouched(&push, it)))
     }
 
-    /// Moves `finding` to its lines at the head. Also returns whether those are plainly the same code.
+    /// Moves `finding` to its lines at the head.
     async fn locate(
         &mut self,
         entry: &'a Entry,
         finding: &mut Finding,
         push: Option<&Push>,
-    ) -> (Code, bool) {
+    ) -> Code {
         if finding.is_historical() {
             let is_there =
                 self.head.commits.iter().any(|it| Some(&it.id) == finding.commit.as_ref());
-            return (if is_there { Code::Unchanged } else { Code::Left }, is_there);
+            return if is_there { Code::Unchanged } else { Code::Left };
         }
         finding.line.take_if(|line| *line == 0);
         // A finding that an embedder has made by hand has no id yet.
@@ -169,25 +151,26 @@ impl<'a> Follower<'a> {
         }
         let mut located = None;
         if let Some((push, revision)) = push.zip(entry.seen_at.as_ref()) {
-            located = self.through_diff(push, (revision, &entry.finding.path), finding).await.ok();
+            located = self.through_diff(push, revision, entry, finding).await.ok();
         }
-        let (code, is_same) = match located {
+        let code = match located {
             Some(located) => located,
             None => self.by_quote(finding, entry.seen_at.is_some()).await,
         };
         let is_outside = self.head.is_empty() && self.head.diff.file(&finding.path).is_none();
-        (if is_outside && entry.status != Status::Closed { Code::Left } else { code }, is_same)
+        if is_outside && entry.status != Status::Closed { Code::Left } else { code }
     }
 
     async fn through_diff(
         &mut self,
         push: &Push,
-        (revision, path): (&'a Revision, &'a RepoPath),
+        revision: &'a Revision,
+        entry: &'a Entry,
         finding: &mut Finding,
-    ) -> Result<(Code, bool), SourceError> {
-        let head = self.head;
+    ) -> Result<Code, SourceError> {
+        let (head, path) = (self.head, &entry.finding.path);
         if head.revision.as_ref() == Some(revision) {
-            return Ok((Code::Unchanged, true));
+            return Ok(Code::Unchanged);
         }
         let old_path = head.diff.file(path).and_then(FileDiff::renamed_from).unwrap_or(path);
         let has_new_base =
@@ -198,15 +181,27 @@ impl<'a> Follower<'a> {
         if file.is_none() && !has_new_base {
             // A finding that names no line and no changed file could be about any edit.
             let is_loose = finding.line.is_none() && head.diff.file(path).is_none();
-            if is_loose && !push.files.is_empty() {
-                return Ok((Code::Edited, false));
-            }
-            return Ok((Code::Unchanged, true));
+            let may_be_edited = is_loose && !push.files.is_empty();
+            return Ok(if may_be_edited { Code::Rewritten } else { Code::Unchanged });
         }
-        // Code that is gone could have been rewritten elsewhere, unless the push has added nothing.
+        // Code that is gone could have been rewritten elsewhere, in this push or an earlier one.
         let is_exact = finding.tracking == Tracking::Exact;
-        let gone = if is_exact && push.adds_nothing() { Code::Left } else { Code::Edited };
+        let can_leave = is_exact && push.adds_nothing && self.has_no_other_home(entry).await;
+        let gone = if can_leave { Code::Left } else { Code::Rewritten };
         if finding.side == Side::Old {
+            // The finding is about a file of the base, whatever the change calls that file now.
+            let renamed = head.diff.files().iter().find(|it| it.renamed_from() == Some(old_path));
+            let is_in_the_base = head.snapshot.content_id(Tree::Old, old_path).await?.is_some();
+            let is_added =
+                |path| head.diff.file(path).is_some_and(|it| it.entry(Side::Old).is_none());
+            finding.path = match (renamed, file) {
+                (Some(renamed), _) => renamed.path().clone(),
+                _ if is_in_the_base || has_new_base => path.clone(),
+                (None, Some(file)) if file.path != *path && !is_added(&file.path) => {
+                    file.path.clone()
+                }
+                (None, _) => return Ok(lose(finding)),
+            };
             return Ok(self.removed_code(finding, has_new_base, gone).await);
         }
 
@@ -221,40 +216,61 @@ impl<'a> Follower<'a> {
             let has_left =
                 !changes.is_empty() && head.is_listed && head.diff.file(&finding.path).is_none();
             return Ok(match file {
-                Some(_) if has_left => (gone, false),
-                Some(file) if !file.edits.is_empty() => (Code::Edited, false),
-                _ if has_left && is_exact => (Code::Left, false),
-                _ => (Code::Unchanged, true),
+                Some(_) if has_left => gone,
+                Some(file) if !file.edits.is_empty() => Code::Rewritten,
+                _ if has_left && is_exact => Code::Left,
+                _ => Code::Unchanged,
             });
         };
         // Only the lines that the change itself had added can leave it.
-        let added = Vec::from_iter(
-            lines.clone().filter(|line| changes.iter().any(|it| it.1.contains(line))),
-        );
-        let is_removed = !added.is_empty()
+        let added = Vec::from_iter(lines.clone().filter(|line| {
+            let next = changes.partition_point(|(_, added)| added.end <= *line);
+            changes.get(next).is_some_and(|(_, added)| added.contains(line))
+        }));
+        let leaves = can_leave
+            && !added.is_empty()
             && file.is_some_and(|file| added.iter().all(|&line| file.removes(line)));
-        Ok(match push.destination(path, &lines) {
-            Destination::Unchanged(path, lines) => {
-                let is_changed = changed_lines(head, &path, Side::New);
-                let is_in_the_base =
-                    has_new_base && !added.is_empty() && !lines.clone().any(is_changed);
-                put(finding, path, Some(lines));
-                (if is_in_the_base { Code::Left } else { Code::Unchanged }, true)
-            }
-            Destination::Edited(to, lines, certainty) => {
-                let is_changed = changed_lines(head, &to, Side::New);
-                if is_removed && gone == Code::Left && !lines.clone().any(is_changed) {
-                    return Ok((Code::Left, false));
-                }
-                put(finding, to, Some(lines));
-                if certainty == Certainty::Approximate {
-                    finding.tracking = Tracking::Approximate;
-                }
-                (Code::Edited, certainty == Certainty::Verbatim)
-            }
-            Destination::Unknown if is_removed && gone == Code::Left => (Code::Left, false),
-            Destination::Unknown => lose(finding),
-        })
+        let (to, lines, code) = match push.destination(path, &lines) {
+            Destination::Unchanged(to, lines) => (to, lines, Code::Unchanged),
+            Destination::Edited(to, lines) => (to, lines, Code::Edited),
+            Destination::Rewritten(to, lines) => (to, lines, Code::Rewritten),
+            Destination::Unknown => return Ok(if leaves { Code::Left } else { lose(finding) }),
+        };
+        let is_in_the_base = !self.changed_lines(&to, Side::New).include(&lines);
+        if code != Code::Unchanged && leaves && is_in_the_base {
+            return Ok(Code::Left);
+        }
+        put(finding, to, Some(lines));
+        if code == Code::Rewritten {
+            finding.tracking = Tracking::Approximate;
+        }
+        let has_joined_the_base = has_new_base && !added.is_empty() && is_in_the_base;
+        Ok(if code == Code::Unchanged && has_joined_the_base { Code::Left } else { code })
+    }
+
+    /// Returns whether the pushes before the last one have left no copy of the finding's code. Together
+    /// with the last, they must add no code, and must not keep the lines that it was first reported on.
+    async fn has_no_other_home(&mut self, entry: &'a Entry) -> bool {
+        let Entry { raised_at, raised_on: Place { path, line, end_line, side, .. }, .. } = entry;
+        if *raised_at == entry.seen_at {
+            return true;
+        }
+        let Some(push) = self.pushes.since(raised_at.as_ref(), self.head).await else {
+            return false;
+        };
+        let is_kept = match indexes(*line, *end_line).filter(|_| *side == Side::New) {
+            Some(lines) => matches!(
+                push.destination(path, &lines),
+                Destination::Unchanged(..) | Destination::Edited(..)
+            ),
+            None => push.file(path).is_none_or(|file| file.path != *path),
+        };
+        push.adds_nothing && !is_kept
+    }
+
+    fn changed_lines(&mut self, path: &RepoPath, side: Side) -> &ChangedLines {
+        let known = self.changed_lines.entry((path.clone(), side));
+        known.or_insert_with(|| ChangedLines::new(self.head, path, side))
     }
 
     /// Follows a finding about lines that the change removes. It is `gone` once they are back.
@@ -263,25 +279,26 @@ impl<'a> Follower<'a> {
         finding: &mut Finding,
         has_new_base: bool,
         gone: Code,
-    ) -> (Code, bool) {
+    ) -> Code {
         if has_new_base && finding.code.is_some() {
             let found = self.grounder.search(finding, &finding.path).await;
             let lines = found.and_then(|span| indexes(Some(*span.start()), Some(*span.end())));
             put(finding, finding.path.clone(), lines);
         }
-        let is_removed = changed_lines(self.head, &finding.path, Side::Old);
-        match indexes(finding.line, finding.end_line).map(|mut lines| lines.any(is_removed)) {
-            Some(true) => (Code::Unchanged, true),
-            None if self.head.diff.file(&finding.path).is_some() => (Code::Edited, false),
-            Some(false) | None => (gone, false),
+        match indexes(finding.line, finding.end_line) {
+            Some(lines) if self.changed_lines(&finding.path, Side::Old).include(&lines) => {
+                Code::Unchanged
+            }
+            None if self.head.diff.file(&finding.path).is_some() => Code::Rewritten,
+            _ => gone,
         }
     }
 
     /// Searches for the finding's code. This cannot tell the code from an identical line elsewhere, so
     /// it never ends a finding. If the finding's commit `is_lost`, a verifier has to look in any case.
-    async fn by_quote(&mut self, finding: &mut Finding, is_lost: bool) -> (Code, bool) {
+    async fn by_quote(&mut self, finding: &mut Finding, is_lost: bool) -> Code {
         let Some(code) = finding.code.clone() else {
-            return (if is_lost { Code::Edited } else { Code::Unchanged }, true);
+            return if is_lost { Code::Edited } else { Code::Unchanged };
         };
         let (own, line) = (finding.path.clone(), finding.line);
         let mut others = Vec::from_iter(self.head.diff.files());
@@ -297,13 +314,17 @@ impl<'a> Follower<'a> {
             let is_same =
                 finding.code.as_ref().is_some_and(|now| now.starts_with(text::before_cut(&code)));
             let is_unchanged = !is_lost && is_same && (path, finding.line) == (&own, line);
-            return (if is_unchanged { Code::Unchanged } else { Code::Edited }, true);
+            return if is_unchanged { Code::Unchanged } else { Code::Edited };
         }
         lose(finding)
     }
 }
 
 impl Followed<'_> {
+    pub(super) fn is_edited(&self) -> bool {
+        matches!(self.code, Code::Edited | Code::Rewritten)
+    }
+
     /// Returns whether its code is what it was, apart from white space.
     pub(super) fn has_same_code(&self) -> bool {
         let is_same = |(was, is): (&String, &String)| {
@@ -333,7 +354,7 @@ fn put(finding: &mut Finding, path: RepoPath, lines: Option<Range<usize>>) {
 }
 
 /// Takes the lines from a finding whose code cannot be found. It keeps its file and its old code.
-fn lose(finding: &mut Finding) -> (Code, bool) {
+fn lose(finding: &mut Finding) -> Code {
     (finding.line, finding.end_line, finding.tracking) = (None, None, Tracking::Approximate);
-    (Code::Edited, false)
+    Code::Rewritten
 }

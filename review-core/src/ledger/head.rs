@@ -2,14 +2,16 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    change::{Commit, CommitId, Diff, Digest, FileDiff, RepoPath},
+    change::{Commit, CommitId, Diff, Digest, FileDiff, RepoPath, classify},
     guidance::Globs,
     snapshot::Snapshot,
 };
 
-/// The two commits that a review lay between.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A version of the change. Its diff runs from `merge_base` to `head`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Revision {
     pub(crate) merge_base: CommitId,
     pub(crate) head: CommitId,
@@ -49,8 +51,14 @@ impl Head<'_> {
         paths
     }
 
-    /// Returns whether the change has no file left that a reviewer is meant to read.
+    /// Returns whether a finding's code could have moved to `path`. It can move to an excluded file,
+    /// but not to a lockfile.
+    pub(super) fn may_hold_code(&self, path: &RepoPath) -> bool {
+        !(self.omitted.contains(path) && classify::is_lockfile(path))
+    }
+
+    /// Returns whether the change has no file left that may hold code.
     pub(super) fn is_empty(&self) -> bool {
-        self.is_listed && self.diff.files().iter().all(|file| self.omitted.contains(file.path()))
+        self.is_listed && !self.diff.files().iter().any(|file| self.may_hold_code(file.path()))
     }
 }

@@ -5,16 +5,20 @@
 //!
 //! 1. **Recall** (`recall`). Each review that we post has a hidden `marker`. The markers and the
 //!    `/review dismiss` and `/review restore` comments (`dismissals`) give the [`Ledger`]. It also
-//!    takes in the open findings of other pull requests from the same commits.
+//!    takes in the findings of up to ten other pull requests from the same commits. The gate can
+//!    recall its last report as well.
 //! 2. **Follow** (`follow`). The diff from the commit where the finding was last seen to the head
 //!    (`push`) shows that its code is unchanged, edited or moved, or has left the change. Code that
-//!    has plainly left ends the finding, without a model. The finding's quote is searched for only if
-//!    that commit cannot be read.
+//!    is gone ends the finding without a model, if no code has been added since it was first
+//!    reported. The finding's quote is searched for only if that commit cannot be read.
 //! 3. **Match** (`matching`). A new report on the same lines is the same finding only if it has the
 //!    same text, or the `finding-grouper` says so. Otherwise it is a new finding, and both count.
 //! 4. **Recheck** (`recheck`). If nobody has reported the finding again and its code was edited, it
 //!    goes to a verifier. So do the findings that are nearest to the push's other edits. It is fixed
-//!    only if the verifier says so. A check's finding is fixed when the check no longer reports it.
+//!    only if the verifier says so, and where its own code is unchanged, quotes the edit that fixed
+//!    it. Without that quote it stays open, unless the run lets a verifier refute it as wrong
+//!    (`may_refute`). If the verifier crashes or gives no verdict, it stays open, with a warning. A
+//!    check's finding is fixed when the check no longer reports it.
 //! 5. **Set aside** (`earlier`). A dismissal or a filter keeps it from counting. It stays in the
 //!    ledger, so it counts again when the dismissal is restored.
 //! 6. **Record** (`record`). The next marker says where it is now, or how it ended. An edit that no
@@ -45,9 +49,10 @@ pub use commands::Command;
 pub(crate) use dismissals::{Dismissals, Rights, Target};
 pub(crate) use earlier::Earlier;
 pub use entry::Ledger;
-pub(crate) use entry::Status;
+pub(crate) use entry::{Entry, Status};
 pub(crate) use head::{Head, Revision};
 pub(crate) use history::LastResult;
 pub use history::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState};
+pub(crate) use recall::{Inheritance, after_report};
 pub use receipt::{Flow, Reading, Receipt};
 pub(crate) use record::News;

@@ -9,25 +9,44 @@ use std::{
     sync::Arc,
 };
 
-use super::head::Head;
+use super::{
+    entry::{self, Status},
+    head::{Head, Revision},
+};
 use crate::{
     change::{
-        Content, Entry, FileDiff, FileMode, RepoPath, Side, Sides,
+        Content, Digest, Entry, FileDiff, RepoPath, Side, Sides, classify,
         line_diff::{self, Edit},
     },
     encoding,
-    snapshot::{MAX_FILE_BYTES, Snapshot, SourceError, Tree},
+    snapshot::{Blob, MAX_FILE_BYTES, Snapshot, SourceError, Tree},
 };
 
 /// Beside the files that have findings, at most this many are read, and none larger than this.
 const MAX_OTHER_FILES: usize = 100;
 const MAX_OTHER_BYTES: usize = 1 << 20;
+/// How many files are read that are no part of the change. A merge of the base can touch thousands.
+const MAX_OUTSIDE_FILES: usize = 20;
 /// How many lines on each side of a finding help to recognise its code in another place.
 const NEIGHBOURS: usize = 8;
 /// What the finding's own line adds to the score of a place. This halves with each line of distance.
 const OWN_LINE_SCORE: usize = 1 << NEIGHBOURS;
 /// A line that the push adds more often than this says nothing about where code went.
 const MAX_COPIES: usize = 64;
+
+/// The pushes since the revisions that some findings name. Each is read when it is first needed.
+#[derive(Default)]
+pub(super) struct Pushes<'a> {
+    /// The files that have findings or fixes to follow from each revision.
+    tracked: HashMap<&'a Revision, BTreeSet<&'a RepoPath>>,
+    /// A push is `None` if its revision cannot be read.
+    known: HashMap<&'a Revision, Option<Arc<Push>>>,
+    /// Every file at the head.
+    files_now: Option<ContentIds>,
+    pub(super) warnings: Vec<String>,
+}
+
+type ContentIds = HashMap<RepoPath, Digest>;
 
 /// What has been pushed since an earlier revision.
 pub(super) struct Push {
@@ -38,8 +57,8 @@ pub(super) struct Push {
     by_old_path: HashMap<RepoPath, usize>,
     /// The file and the line of each added line, by its text without white space.
     added: HashMap<String, Vec<(usize, usize)>>,
-    /// How many of its edits add code to the change. It is `None` if a file could not be read.
-    additions: Option<usize>,
+    /// Whether it is certain that the push has added no code to the change.
+    pub(super) adds_nothing: bool,
 }
 
 /// A file that differs from the earlier revision. An absent side has no lines.
@@ -50,7 +69,7 @@ pub(super) struct PushedFile {
     pub(super) edits: Vec<Edit>,
     /// Whether a reviewer is meant to read it.
     pub(super) is_reviewed: bool,
-    /// The same edits, in the form that a prompt shows.
+    /// The same edits, in the form that a prompt shows. It is `None` if either name is excluded.
     pub(super) diff: Option<FileDiff>,
 }
 
@@ -58,43 +77,77 @@ pub(super) struct PushedFile {
 pub(super) enum Destination {
     /// They are as they were, in this file and at this place.
     Unchanged(RepoPath, Range<usize>),
-    /// They were edited or moved to here.
-    Edited(RepoPath, Range<usize>, Certainty),
+    /// They were edited or moved to here. The first of them can still be recognised.
+    Edited(RepoPath, Range<usize>),
+    /// Other code has taken their place here, so the defect may now lie on other lines.
+    Rewritten(RepoPath, Range<usize>),
     /// They were removed, and nothing shows where they went.
     Unknown,
 }
 
-/// How sure it is that edited lines are the earlier ones.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Certainty {
-    /// The defect may lie on other lines.
-    Approximate,
-    /// The push has added no other code that could hold the defect, or the first line is still there.
-    Exact,
-    /// The first line is still there, and so is one of its neighbours.
-    Verbatim,
+/// The lines of a file that the change adds, or on the old side removes. Where the diff has no
+/// lines, this is `None`, and every line may be changed.
+pub(super) struct ChangedLines(Option<Vec<u32>>);
+
+impl<'a> Pushes<'a> {
+    pub(super) fn new(entries: impl IntoIterator<Item = &'a entry::Entry>) -> Self {
+        let mut tracked = HashMap::<_, BTreeSet<_>>::new();
+        for entry::Entry { finding, status, seen_at, raised_at, raised_on, .. } in entries {
+            for (revision, path) in [(seen_at, &finding.path), (raised_at, &raised_on.path)] {
+                if let Some(revision) = revision {
+                    tracked.entry(revision).or_default().insert(path);
+                }
+            }
+            if let Status::Fixed { at, watched } = status {
+                tracked.entry(at).or_default().extend(watched.iter().map(|place| &place.path));
+            }
+        }
+        Self { tracked, ..Self::default() }
+    }
+
+    /// Returns what has been pushed since `revision`, if that can be read.
+    pub(super) async fn since(
+        &mut self,
+        revision: Option<&'a Revision>,
+        head: &Head<'_>,
+    ) -> Option<Arc<Push>> {
+        let revision = revision?;
+        if !self.known.contains_key(revision) {
+            let (then, tracked) = (head.revisit(revision)?, self.tracked.get(revision)?);
+            let push = Push::new(then, head, tracked, &mut self.files_now).await;
+            self.warnings.extend(push.as_ref().err().map(|error| {
+                let commit = revision.head.short();
+                format!("earlier findings were searched for by their code, as {commit} cannot be read: {error}")
+            }));
+            self.known.insert(revision, push.ok().map(Arc::new));
+        }
+        self.known.get(revision)?.clone()
+    }
 }
 
 impl Push {
     /// Compares the head with `then`. It fails if one of the `tracked` files cannot be compared.
-    pub(super) async fn since(
+    async fn new(
         then: Arc<dyn Snapshot>,
         head: &Head<'_>,
         tracked: &BTreeSet<&RepoPath>,
+        files_now: &mut Option<ContentIds>,
     ) -> Result<Self, SourceError> {
         let (files, by_old_path, added) = Default::default();
-        let mut push = Self { then, files, by_old_path, added, additions: Some(0) };
+        let mut push = Self { then, files, by_old_path, added, adds_nothing: true };
         if Arc::ptr_eq(&push.then, head.snapshot) {
             return Ok(push);
         }
-        let others = head.paths().into_iter().filter(|path| !tracked.contains(path));
-        let (mut touched, mut is_complete) = (Vec::new(), head.is_listed);
-        for path in tracked.iter().copied().chain(others) {
+        push.adds_nothing = head.is_listed;
+        let inside = BTreeSet::from_iter(tracked.iter().copied().chain(head.paths()));
+        let outside = touched_outside(&*push.then, head, &inside, files_now).await;
+        let mut touched = Vec::new();
+        for path in inside.iter().copied().chain(outside.iter().flatten()) {
             let was = push.then.content_id(Tree::New, path).await;
             match (was, head.snapshot.content_id(Tree::New, path).await) {
                 (Ok(was), Ok(is)) => touched.extend((was != is).then_some((path, was, is))),
                 (Err(error), _) | (_, Err(error)) if tracked.contains(path) => return Err(error),
-                _ => is_complete &= head.omitted.contains(path),
+                _ => push.adds_nothing &= !(inside.contains(path) && head.may_hold_code(path)),
             }
         }
 
@@ -106,57 +159,55 @@ impl Push {
         for &(path, was, is) in touched.iter().filter(|(.., is)| is.is_some()) {
             let renamed = head.diff.file(path).and_then(FileDiff::renamed_from);
             let from = renamed.or(by_content.get(&is).copied());
-            pairs.push((
-                from.filter(|it| was.is_none() && deleted.remove(it)).unwrap_or(path),
-                path,
-            ));
+            let is_new = was.is_none() && inside.contains(path);
+            pairs.push((from.filter(|it| is_new && deleted.remove(it)).unwrap_or(path), path));
         }
         pairs.extend(touched.iter().filter(|it| deleted.contains(it.0)).map(|it| (it.0, it.0)));
-        pairs.sort_by_key(|(from, to)| (!tracked.contains(from), head.omitted.contains(to), *to));
+        pairs.sort_by_key(|(from, to)| {
+            (!tracked.contains(from), head.omitted.contains(to), !inside.contains(to), *to)
+        });
 
         for (index, (from, to)) in pairs.into_iter().enumerate() {
-            let is_tracked = tracked.contains(from);
+            let (is_tracked, is_inside) = (tracked.contains(from), inside.contains(to));
             let limit = if is_tracked { MAX_FILE_BYTES } else { MAX_OTHER_BYTES };
-            if !is_tracked && index >= tracked.len() + MAX_OTHER_FILES {
-                is_complete &= head.omitted.contains(to);
-                break;
+            let may_add_code = is_inside && head.may_hold_code(to);
+            if index >= tracked.len() + MAX_OTHER_FILES {
+                push.adds_nothing &= !may_add_code;
+                continue;
             }
-            match (
-                read(&*push.then, Tree::New, from, limit).await,
-                read(&**head.snapshot, Tree::New, to, limit).await,
-            ) {
-                (Ok(was), Ok(is)) => push.add(from, PushedFile::new(to, &was, &is, head), head),
+            let was = push.then.read(Tree::New, from, limit).await;
+            match (was, head.snapshot.read(Tree::New, to, limit).await) {
+                (Ok(was), Ok(is)) => {
+                    let file = PushedFile::new((from, was), (to, is), head);
+                    if may_add_code {
+                        push.note_additions(&file, head);
+                    }
+                    push.by_old_path.insert(from.clone(), push.files.len());
+                    push.files.push(file);
+                }
                 (Err(error), _) | (_, Err(error)) if is_tracked => return Err(error),
-                _ => is_complete &= head.omitted.contains(to),
+                _ => push.adds_nothing &= !may_add_code,
             }
         }
-        Ok(Self { additions: push.additions.filter(|_| is_complete), ..push })
+        Ok(push)
     }
 
-    fn add(&mut self, from: &RepoPath, file: PushedFile, head: &Head<'_>) {
+    /// Notes the lines that `file` adds. It must be the next of the `files`.
+    fn note_additions(&mut self, file: &PushedFile, head: &Head<'_>) {
         // A line that the base has too was merged in or reverted, so it is no addition.
-        let is_changed = changed_lines(head, &file.path, Side::New);
-        for (_, added) in &file.edits {
-            let lines = added.clone().map(|line| (line, without_space(&file.new[line])));
-            let mut adds_code = false;
-            for (line, text) in lines.filter(|(_, text)| !text.is_empty()) {
-                adds_code |= file.is_reviewed && is_changed(line);
+        let changed = ChangedLines::new(head, &file.path, Side::New);
+        for line in file.edits.iter().flat_map(|(_, added)| added.clone()) {
+            let text = without_space(&file.new[line]);
+            if !text.is_empty() {
+                self.adds_nothing &= !changed.include(&(line..line + 1));
                 self.added.entry(text).or_default().push((self.files.len(), line));
             }
-            self.additions = self.additions.map(|count| count + usize::from(adds_code));
         }
-        self.by_old_path.insert(from.clone(), self.files.len());
-        self.files.push(file);
     }
 
     /// Returns the file that was at `path`, if the push has touched it.
     pub(super) fn file(&self, path: &RepoPath) -> Option<&PushedFile> {
         self.by_old_path.get(path).map(|&index| &self.files[index])
-    }
-
-    /// Returns whether it is certain that the push has added no code to the change.
-    pub(super) fn adds_nothing(&self) -> bool {
-        self.additions == Some(0)
     }
 
     /// Returns where the `lines` of the file that was at `path` are now.
@@ -208,13 +259,10 @@ impl Push {
         let target = &self.files[to];
         let end =
             if best == stays { in_place.end } else { target.new.len().min(start + lines.len()) };
-        let is_only_addition = self.additions.is_some_and(|count| count <= 1);
-        let certainty = match resembles(place) {
-            true if best == stays || neighbours(place) > 0 => Certainty::Verbatim,
-            is_there if (is_there || best == stays) && is_only_addition => Certainty::Exact,
-            _ => Certainty::Approximate,
-        };
-        Destination::Edited(target.path.clone(), start..end, certainty)
+        match resembles(place) && (best == stays || neighbours(place) > 0) {
+            true => Destination::Edited(target.path.clone(), start..end),
+            false => Destination::Rewritten(target.path.clone(), start..end),
+        }
     }
 
     /// Looks for the removed lines of `paragraph` among the added ones. For each copy, it returns the
@@ -239,17 +287,26 @@ impl Push {
 }
 
 impl PushedFile {
-    fn new(path: &RepoPath, was: &[u8], is: &[u8], head: &Head<'_>) -> Self {
-        let (old, new) = (lines_of(was), lines_of(is));
-        let entry = Some(Entry::new(path.clone(), FileMode::Regular));
-        let sides = Sides::new(entry.clone(), entry).filter(|_| !head.excluded.matches(path));
+    /// Each side is a name, and the file of that name if there is one.
+    fn new(
+        (from, was): (&RepoPath, Option<Blob>),
+        (to, is): (&RepoPath, Option<Blob>),
+        head: &Head<'_>,
+    ) -> Self {
+        let entry = |path: &RepoPath, blob: &Option<Blob>| {
+            blob.as_ref().map(|blob| Entry::new(path.clone(), blob.mode))
+        };
+        let sides = Sides::new(entry(from, &was), entry(to, &is))
+            .filter(|_| !head.excluded.matches(from) && !head.excluded.matches(to));
+        let (was, is) = (bytes(was), bytes(is));
+        let (old, new) = (lines_of(&was), lines_of(&is));
         Self {
-            path: path.clone(),
+            path: to.clone(),
             edits: edits(&old, &new),
             old,
             new,
-            is_reviewed: !head.omitted.contains(path),
-            diff: sides.map(|sides| FileDiff::between(sides, was, is)),
+            is_reviewed: !head.omitted.contains(to) && !classify::is_lockfile(to),
+            diff: sides.map(|sides| FileDiff::between(sides, &was, &is)),
         }
     }
 
@@ -298,17 +355,45 @@ impl PushedFile {
     }
 }
 
-/// Returns a test of whether the change adds a line of `path`, or on the old side removes it. Where
-/// the diff has no lines, every line may be changed.
-pub(super) fn changed_lines(
+impl ChangedLines {
+    pub(super) fn new(head: &Head<'_>, path: &RepoPath, side: Side) -> Self {
+        Self(match head.diff.file(path) {
+            Some(file) => {
+                matches!(file.content(), Content::Text(_)).then(|| file.changed_lines(side))
+            }
+            None => head.is_listed.then(Vec::new),
+        })
+    }
+
+    /// Returns whether any of `lines` is changed.
+    pub(super) fn include(&self, lines: &Range<usize>) -> bool {
+        let Some(numbers) = &self.0 else { return true };
+        let first = numbers.partition_point(|&number| number as usize <= lines.start);
+        numbers.get(first).is_some_and(|&number| number as usize <= lines.end)
+    }
+}
+
+/// Returns the files that differ between `then` and the head, other than those `inside`. Files that
+/// have left the change come before those that a new base has brought.
+async fn touched_outside(
+    then: &dyn Snapshot,
     head: &Head<'_>,
-    path: &RepoPath,
-    side: Side,
-) -> impl Fn(usize) -> bool + use<> {
-    let file = head.diff.file(path);
-    let is_unknown = file.map_or(!head.is_listed, |it| !matches!(it.content(), Content::Text(_)));
-    let changed = file.map(|file| file.changed_lines(side)).unwrap_or_default();
-    move |line| is_unknown || changed.binary_search(&(line as u32 + 1)).is_ok()
+    inside: &BTreeSet<&RepoPath>,
+    files_now: &mut Option<ContentIds>,
+) -> Option<Vec<RepoPath>> {
+    let before = ContentIds::from_iter(then.content_ids(Tree::New).await.ok()?);
+    if files_now.is_none() {
+        *files_now = Some(head.snapshot.content_ids(Tree::New).await.ok()?.into_iter().collect());
+    }
+    let now = files_now.as_ref()?;
+    let differs = |path: &&RepoPath| before.get(*path) != now.get(*path) && !inside.contains(path);
+    let mut paths =
+        Vec::from_iter(BTreeSet::from_iter(before.keys().chain(now.keys()).filter(differs)));
+    if paths.len() > MAX_OUTSIDE_FILES {
+        let base = ContentIds::from_iter(then.content_ids(Tree::Old).await.unwrap_or_default());
+        paths.sort_by_key(|path| base.get(*path) == before.get(*path));
+    }
+    Some(paths.into_iter().take(MAX_OUTSIDE_FILES).cloned().collect())
 }
 
 /// Returns the edits that the change made to `path` at an earlier revision.
@@ -316,21 +401,17 @@ pub(super) async fn changes_at(
     then: &dyn Snapshot,
     path: &RepoPath,
 ) -> Result<Vec<Edit>, SourceError> {
-    let old = read(then, Tree::Old, path, MAX_FILE_BYTES).await?;
-    Ok(edits(&lines_of(&old), &lines_of(&read(then, Tree::New, path, MAX_FILE_BYTES).await?)))
+    let old = bytes(then.read(Tree::Old, path, MAX_FILE_BYTES).await?);
+    let new = bytes(then.read(Tree::New, path, MAX_FILE_BYTES).await?);
+    Ok(edits(&lines_of(&old), &lines_of(&new)))
 }
 
 pub(super) fn without_space(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
-async fn read(
-    snapshot: &dyn Snapshot,
-    tree: Tree,
-    path: &RepoPath,
-    limit: usize,
-) -> Result<Vec<u8>, SourceError> {
-    Ok(snapshot.read(tree, path, limit).await?.map(|blob| blob.bytes).unwrap_or_default())
+fn bytes(file: Option<Blob>) -> Vec<u8> {
+    file.map(|blob| blob.bytes).unwrap_or_default()
 }
 
 fn lines_of(bytes: &[u8]) -> Vec<String> {

@@ -1,35 +1,80 @@
-//! Rebuilds the ledger from the markers of our reviews, oldest first.
+//! Rebuilds the ledger from the markers of our reviews, oldest first, or from the gate's last report.
 //!
 //! Threads play no part in whether a finding is open, so editing or deleting one ends nothing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
     dismissals::Dismissals,
     entry::{Entry, Ledger, Status},
+    head::Revision,
     history::History,
     marker::{Ending, Record, Tag},
 };
 use crate::{
     change::{CommitId, Side},
-    finding::{Finding, Place},
+    finding::{Dismissal, Finding, Fixed, Place, Tracking, Withheld, WithheldCause},
+    verdict::Threshold,
 };
 
+/// What other pull requests from the same commits hand on to this one.
+#[derive(Default)]
+pub(crate) struct Inheritance {
+    entries: Vec<Entry>,
+    pub(crate) dismissals: Vec<Dismissal>,
+}
+
+impl Inheritance {
+    /// Adds the findings that `other` has recorded at a commit that `is_ours`, and their `dismissals`.
+    /// Those that ended there are added too, because their code may be back here.
+    pub(crate) fn add(
+        &mut self,
+        other: &History,
+        dismissals: Dismissals,
+        is_ours: impl Fn(&CommitId) -> bool,
+    ) {
+        let entries = other.entries(|_, record| is_ours(&record.receipt.head));
+        let ids = HashSet::<_>::from_iter(entries.iter().map(|it| &it.finding.id));
+        self.dismissals.extend(dismissals.holding.into_iter().filter(|it| ids.contains(&it.id)));
+        for mut entry in entries {
+            // Our marker will not say where it was first reported, so it can no longer plainly leave.
+            if entry.raised_at != entry.seen_at {
+                entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
+            }
+            self.entries.push(entry);
+        }
+    }
+}
+
 impl History {
-    /// Returns the ledger of this pull request.
-    pub(crate) fn ledger(&self, dismissals: &Dismissals) -> Ledger {
+    /// Returns the ledger of this pull request. Its own word on a finding comes before an inherited one.
+    pub(crate) fn ledger(&self, dismissals: &Dismissals, inherited: Inheritance) -> Ledger {
+        let Inheritance { mut entries, dismissals: theirs } = inherited;
+        let opened = self.records().flat_map(|(_, record)| &record.opened);
+        let opened = HashSet::<_>::from_iter(opened.map(|stored| &stored.id));
+        entries.retain(|entry| !opened.contains(&entry.finding.id));
+        // Where the others disagree, the last entry wins, and in doubt a finding is open.
+        entries.reverse();
+        entries.sort_by_key(|entry| entry.status == Status::Open);
+        let theirs = theirs.into_iter().filter(|it| !dismissals.is_restored(it));
         Ledger {
-            dismissals: dismissals.holding.clone(),
+            dismissals: dismissals.holding.iter().cloned().chain(theirs).collect(),
             receipts: self.records().map(|(_, record)| record.receipt.clone()).collect(),
-            entries: self.entries(|_, _| true),
+            entries: self.replay(&entries, |_, _| true),
             cursor: Some(self.newest()),
         }
     }
 
-    /// Returns the findings that the records which are `wanted` tell of, in the order of their last news.
+    /// Returns the findings in the `wanted` records. The one that was opened or ended last comes last.
     pub(crate) fn entries(&self, wanted: impl Fn(u64, &Record) -> bool) -> Vec<Entry> {
+        self.replay(&[], wanted)
+    }
+
+    /// Applies the `wanted` records to the `inherited` entries.
+    fn replay(&self, inherited: &[Entry], wanted: impl Fn(u64, &Record) -> bool) -> Vec<Entry> {
         let dismissed = self.ever_dismissed();
         let mut entries = BTreeMap::<&str, (u64, Entry)>::new();
+        entries.extend(inherited.iter().map(|entry| (&*entry.finding.id, (0, entry.clone()))));
         for (review, record) in self.records().filter(|(review, it)| wanted(review.id, it)) {
             let at = record.receipt.revision();
             // Earlier releases ended a dismissed finding. It stays open here, so that it can be restored.
@@ -37,10 +82,8 @@ impl History {
                 entries.remove(&**id);
             }
             for stored in &record.opened {
-                let mut entry = Entry::new(Finding::from(stored), Status::Open, Some(at.clone()));
-                if let Some((_, known)) = entries.remove(&*stored.id) {
-                    entry.raised_at = known.raised_at;
-                }
+                let entry = Entry::new(Finding::from(stored), Status::Open, Some(at.clone()))
+                    .continuing(entries.get(&*stored.id).map(|(_, known)| known));
                 entries.insert(&stored.id, (review.id, entry));
             }
             for (id, line, end_line) in &record.seen {
@@ -85,23 +128,49 @@ impl History {
     }
 }
 
-impl Ledger {
-    /// Takes in the findings that another pull request had open at a commit that `is_ours`, and their
-    /// dismissals. What this ledger says about a finding comes first.
-    pub(crate) fn import(
-        &mut self,
-        other: &History,
-        dismissals: &Dismissals,
-        own: &Dismissals,
-        is_ours: impl Fn(&CommitId) -> bool,
-    ) {
-        let known = HashSet::<_>::from_iter(self.entries.iter().map(|it| it.finding.id.clone()));
-        let mut entries = other.entries(|_, record| is_ours(&record.receipt.head));
-        let ids = HashSet::<_>::from_iter(entries.iter().map(|it| it.finding.id.clone()));
-        let theirs =
-            dismissals.holding.iter().filter(|it| ids.contains(&it.id) && !own.is_restored(it));
-        self.dismissals.extend(theirs.cloned());
-        entries.retain(|entry| entry.status == Status::Open && !known.contains(&entry.finding.id));
-        self.entries.extend(entries);
+/// Returns the entries that a report leaves behind. It is of a review at `revision`, which began with
+/// the entries `before`.
+pub(crate) fn after_report(
+    before: &[Entry],
+    (findings, withheld, fixed): (&[Finding], &[Withheld], &[Fixed]),
+    revision: Option<Revision>,
+    threshold: &Threshold,
+) -> Vec<Entry> {
+    let known = HashMap::<_, _>::from_iter(before.iter().map(|it| (&it.finding.id, it)));
+    let seen_now = |finding: Finding, blocks: bool| {
+        let (known, status) =
+            (known.get(&finding.id), if blocks { Status::Open } else { Status::Closed });
+        Entry::new(finding, status, revision.clone()).continuing(known.copied())
+    };
+    let as_before = |finding: Finding, status| match known.get(&finding.id) {
+        Some(&entry) => Entry { status, ..entry.clone() },
+        None => Entry::new(finding, status, None),
+    };
+    let listed = findings.iter().chain(withheld.iter().map(|it| &it.finding));
+    let listed = listed.chain(fixed.iter().map(|it| &it.finding)).flat_map(Finding::ids);
+    let listed = HashSet::<_>::from_iter(listed);
+    let ended = before.iter().filter(|it| it.has_ended() && !listed.contains(&it.finding.id));
+    let mut entries = Vec::from_iter(ended.cloned());
+    for group in findings {
+        let members = group.ungrouped().into_iter();
+        entries.extend(members.map(|member| seen_now(member, threshold.blocks(group))));
     }
+    for Withheld { finding: group, cause, .. } in withheld {
+        entries.extend(group.ungrouped().into_iter().filter_map(|member| match cause {
+            Some(WithheldCause::Left) => Some(as_before(member, Status::Left)),
+            Some(WithheldCause::Dismissed | WithheldCause::Filtered) if threshold.blocks(group) => {
+                Some(match member.tracking {
+                    Tracking::Unverified => as_before(member, Status::Open),
+                    _ => seen_now(member, true),
+                })
+            }
+            _ => None,
+        }));
+    }
+    // A fix in uncommitted work cannot be watched, so the finding's own code is looked for.
+    entries.extend(fixed.iter().filter(|it| !it.watched.is_empty()).map(|fixed| {
+        let fixed_at = |at| Status::Fixed { at, watched: fixed.watched.clone() };
+        as_before(fixed.finding.clone(), revision.clone().map_or(Status::Left, fixed_at))
+    }));
+    entries
 }

@@ -49,8 +49,9 @@ impl News {
             findings.iter().flat_map(|it| it.ungrouped().into_iter().map(|member| (member, &it.id)))
         {
             counting.insert(finding.id.clone());
-            if !entries.get(&finding.id).is_some_and(|entry| news.keeps(entry, &finding, revision))
-            {
+            if let Some(entry) = entries.get(&finding.id).filter(|it| it.stands_for(&finding)) {
+                news.seen.extend(entry.sighting(&finding, revision));
+            } else {
                 let blocks = threshold.blocks(&finding);
                 opened.push((
                     (blocks, finding.class, finding.severity),
@@ -65,13 +66,17 @@ impl News {
         let recorded = HashSet::<_>::from_iter(recorded.map(|it| (&it.id, &it.at)));
         for Withheld { finding, cause, dismissal, .. } in withheld {
             for member in finding.ungrouped().into_iter().filter(|it| !counting.contains(&it.id)) {
-                let Some(entry) = entries.get(&member.id) else { continue };
-                match cause {
-                    Some(WithheldCause::Left) => news.ended.push((member.id, Ending::Left)),
-                    Some(WithheldCause::Refuted) if entry.finding.severity <= member.severity => {
+                match (cause, entries.get(&member.id)) {
+                    (Some(WithheldCause::Left), _) => news.ended.push((member.id, Ending::Left)),
+                    (Some(WithheldCause::Refuted), Some(entry))
+                        if entry.finding.severity <= member.severity =>
+                    {
                         news.ended.push((member.id, Ending::Refuted));
                     }
-                    _ => drop(news.keeps(entry, &member, revision)),
+                    (_, Some(entry)) if entry.stands_for(&member) => {
+                        news.seen.extend(entry.sighting(&member, revision));
+                    }
+                    _ => {}
                 }
             }
             let dismissal = dismissal
@@ -82,34 +87,15 @@ impl News {
                 ..it.clone()
             }));
         }
-        let fixed = fixed.iter().filter(|it| entries.contains_key(&it.finding.id));
-        news.ended
-            .extend(fixed.map(|it| (it.finding.id.clone(), Ending::Fixed(it.watched.clone()))));
+        // A finding of another pull request has no entry here, but its ending is ours to record.
+        news.ended.extend(
+            fixed.iter().map(|it| (it.finding.id.clone(), Ending::Fixed(it.watched.clone()))),
+        );
         let recorded = HashSet::<_>::from_iter(history.records().flat_map(|(_, it)| &it.restored));
         news.restored.extend(
             history.ordered(false).filter(|it| counting.contains(&it.0) && !recorded.contains(it)),
         );
         news
-    }
-
-    /// Returns whether `entry` can stay for `finding`, and notes the lines that it has moved to.
-    fn keeps(&mut self, entry: &Entry, finding: &Finding, revision: &Revision) -> bool {
-        let was = &entry.finding;
-        if was.severity < finding.severity
-            || was.class < finding.class
-            || was.commit != finding.commit
-            || !marker::has_wordings(was, finding)
-        {
-            return false;
-        }
-        // The entry stays at its old commit, so that the next run sees the edit and asks a verifier.
-        if finding.tracking == Tracking::Unverified {
-            return true;
-        }
-        let is_same = entry.status == Status::Open && marker::is_on_same_code(was, finding);
-        let has_moved = is_same && entry.seen_at.as_ref() != Some(revision);
-        self.seen.extend(has_moved.then(|| (finding.id.clone(), finding.line, finding.end_line)));
-        is_same
     }
 
     /// Returns whether there is more to record than the lines that findings have moved to.
@@ -137,6 +123,26 @@ impl News {
     pub(crate) fn fill_with_findings(&self, record: &mut Record, mut room: usize) -> bool {
         record.opened = fitting(self.opened.iter().map(|(stored, _)| stored), &mut room);
         self.opened[record.opened.len()..].iter().all(|(_, blocks)| !blocks)
+    }
+}
+
+impl Entry {
+    /// Returns whether this entry still says all that a marker would say of `finding`, but for its lines.
+    fn stands_for(&self, finding: &Finding) -> bool {
+        let was = &self.finding;
+        let is_same = self.status == Status::Open && marker::is_on_same_code(was, finding);
+        was.severity >= finding.severity
+            && was.class >= finding.class
+            && was.commit == finding.commit
+            && marker::has_wordings(was, finding)
+            && (is_same || finding.tracking == Tracking::Unverified)
+    }
+
+    /// Returns the lines of `finding` at `revision`, if those are news. An unverified finding stays at
+    /// its old commit, so that the next run sees the edit and asks a verifier.
+    fn sighting(&self, finding: &Finding, revision: &Revision) -> Option<Seen> {
+        (finding.tracking != Tracking::Unverified && self.seen_at.as_ref() != Some(revision))
+            .then(|| (finding.id.clone(), finding.line, finding.end_line))
     }
 }
 

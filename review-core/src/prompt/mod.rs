@@ -113,7 +113,7 @@ impl Prompt {
     }
 
     /// Asks about earlier findings. In place of the whole diff, it shows at most `room` bytes of the `edits`
-    /// since they were last seen.
+    /// since they were reported.
     pub(crate) fn recheck(
         edits: &[&FileDiff],
         room: usize,
@@ -127,7 +127,7 @@ impl Prompt {
                 include_str!("legend.md").to_owned() + &revisit::edits(edits.iter().copied(), room)
             }
         };
-        let opening = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were last seen.";
+        let opening = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were reported.";
         let rest = closing(guidance, assignment, Some(coverage_line));
         Self::plain(&format!("{}{opening}\n\n{edits}{rest}", include_str!("preamble.md")))
     }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use super::{Access, Forge, ForgeError, ForgeErrorKind};
 use crate::{
     change::CommitId,
-    ledger::{Dismissals, History, LastResult, Position, PullState, Rights},
+    ledger::{Dismissals, History, Inheritance, LastResult, Position, PullState, Rights},
     report::Outcome,
     source::{Change, SourceError},
 };
 
-/// Gives `change` its pull request's threads and its ledger. That takes in the open findings of other
+/// Gives `change` its pull request's threads and its ledger. That takes in the findings of other
 /// pull requests from the same commits, because findings belong to the code.
 pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
     let unavailable =
@@ -28,24 +28,25 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     change.degraded.extend(history.failure.iter().map(|failure| {
         format!("earlier threads, dismissals and edits to our reviews could not be read: {failure}")
     }));
-    change.ledger = history.ledger(&dismissals);
 
     let commits = Vec::from_iter(
         change.pins.head.iter().chain(change.commits.iter().map(|it| &it.id)).cloned(),
     );
+    let mut inherited = Inheritance::default();
     match others(forge, &commits).await {
         Ok(others) => {
-            for (_, theirs, other) in others.iter().filter(|(.., it)| it.records().next().is_some())
-            {
-                // All of its past leads to its head. If it is ahead of us, only our commits count.
+            for (_, theirs, other) in others {
+                // People have let that code into our base. A merge into another branch says nothing.
+                let is_let_in = theirs.state == PullState::Merged
+                    && change.base_name.as_ref() == Some(&theirs.base_name);
+                if is_let_in || other.records().next().is_none() {
+                    continue;
+                }
+                // If its head is one of our commits, all of its reviews count. Otherwise it is ahead
+                // of us, and only its reviews of our commits do.
                 let is_ours =
                     |commit: &CommitId| commits.contains(&theirs.head) || commits.contains(commit);
-                change.ledger.import(
-                    other,
-                    &self::dismissals(forge, other).await,
-                    &dismissals,
-                    is_ours,
-                );
+                inherited.add(&other, self::dismissals(forge, &other).await, is_ours);
             }
         }
         Err(error) if is_refusal(&error) => {
@@ -55,6 +56,18 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
         }
         Err(error) => return Err(unavailable("the other pull requests from these commits", error)),
     }
+    // Our author is bound by the same rule, wherever they gave the dismissal.
+    let mut is_admin = None;
+    for dismissal in &mut inherited.dismissals {
+        let Some(author) = dismissal.by.as_ref().filter(|by| history.is_author(by)) else {
+            continue;
+        };
+        if is_admin.is_none() {
+            is_admin = Some(forge.access(author).await.is_ok_and(|it| it == Access::Admin));
+        }
+        dismissal.is_by_author |= is_admin != Some(true);
+    }
+    change.ledger = history.ledger(&dismissals, inherited);
     change.threads = history.threads.into_iter().map(|thread| thread.shown).collect();
     Ok(())
 }
@@ -72,6 +85,7 @@ pub(super) async fn failing_elsewhere(
     };
     let failing = others.into_iter().find(|(_, theirs, history)| {
         theirs.head == ours.head
+            && theirs.state != PullState::Merged
             && !(theirs.base_name == ours.base_name && outcome.verdict.is_some())
             && history.last_result(&ours.head).is_some_and(|result| result != LastResult::Passed)
     });
@@ -86,8 +100,7 @@ pub(super) async fn position(forge: &dyn Forge, history: &History) -> Result<Pos
     }
 }
 
-/// Returns the other pull requests from `commits`. A merged one is left out, because people have let
-/// its code in.
+/// Returns the other pull requests from `commits`.
 async fn others(
     forge: &dyn Forge,
     commits: &[CommitId],
@@ -96,9 +109,7 @@ async fn others(
     for other in forge.others(commits).await? {
         let history = other.history().await?;
         let position = position(&*other, &history).await?;
-        others.extend(
-            (position.state != PullState::Merged).then(|| (other.name(), position, history)),
-        );
+        others.push((other.name(), position, history));
     }
     Ok(others)
 }

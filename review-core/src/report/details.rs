@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{change::Digest, finding::Finding};
+use crate::{change::Digest, finding::Finding, ledger::Entry};
 
 /// What only the gate reports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,10 @@ pub struct GateDetails {
     /// Whether failing findings are still changing at the third pass or later, so that a person
     /// should decide.
     pub churn: bool,
+    /// The earlier findings as this pass began. The next pass needs them to reopen one that has ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub(crate) ledger: Vec<Entry>,
 }
 
 /// A finding of the previous pass.
@@ -93,8 +97,8 @@ pub enum Ruled {
 
 impl GateDetails {
     pub(crate) fn new(pass: u32) -> Self {
-        let (packet_bytes, roles, strengths, previous, churn) = Default::default();
-        Self { pass, packet_bytes, roles, strengths, previous, churn }
+        let (packet_bytes, roles, strengths, previous, churn, ledger) = Default::default();
+        Self { pass, packet_bytes, roles, strengths, previous, churn, ledger }
     }
 }
 

@@ -2,8 +2,10 @@
 
 mod comments;
 mod dismissals;
+mod fixes;
 mod following;
 mod matching;
+mod reports;
 mod requests;
 mod stored;
 mod truth;

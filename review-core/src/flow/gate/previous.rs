@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     finding::Finding,
     flow::{Error, case::Case},
-    ledger::{Ledger, Revision, Status},
+    ledger::{self, Entry, Revision},
     report::{Earlier, EarlierStatus, GateDetails, Outcome},
     source::Change,
 };
@@ -38,15 +38,14 @@ pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(
     }
 }
 
-/// Adds the findings of `report` to `ledger`. Those that blocked a merge count until evidence ends them.
-pub(super) fn recall(report: &Outcome, ledger: &mut Ledger) {
-    let (scope, threshold) = (&report.scope, report.threshold());
+/// Returns the ledger's entries after `report`. Those that blocked a merge count until evidence ends them.
+pub(super) fn recall(report: &Outcome) -> Vec<Entry> {
+    let scope = &report.scope;
     let commits = scope.merge_base.clone().zip(scope.head.clone()).filter(|_| !scope.uncommitted);
     let revision = commits.map(|(merge_base, head)| Revision { merge_base, head });
-    let (open, advice): (Vec<_>, Vec<_>) =
-        report.findings.iter().cloned().partition(|it| threshold.blocks(it));
-    ledger.add(&open, &Status::Open, revision.clone());
-    ledger.add(&advice, &Status::Closed, revision);
+    let before = report.gate.as_ref().map_or(&[][..], |gate| &gate.ledger);
+    let sorted = (&report.findings[..], &report.withheld[..], &report.fixed[..]);
+    ledger::after_report(before, sorted, revision, &report.threshold())
 }
 
 /// Says what became of each earlier finding, and drops the Suggestions that are new.

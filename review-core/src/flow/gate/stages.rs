@@ -122,7 +122,8 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
             earlier,
         ));
         let identity = identity.map_err(|error| Error::Settings(error.to_string()))?;
-        let details = GateDetails::new(last_pass.map_or(1, |pass| pass.saturating_add(1)));
+        let mut details = GateDetails::new(last_pass.map_or(1, |pass| pass.saturating_add(1)));
+        details.ledger.extend(gate.previous.iter().flat_map(previous::recall));
         let ending = match Box::pin(Case::begin(&mut run, &plan, Some(&identity))).await {
             // A skip with findings has a report that the next pass can check.
             ControlFlow::Break(ending) => {
@@ -149,7 +150,7 @@ async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(Plan, Option<u32>), Hal
     let mut change = Change { threads: Vec::new(), ..run.capture().await? };
     if let Some(report) = &gate.previous {
         previous::require_same_change(report, &change)?;
-        previous::recall(report, &mut change.ledger);
+        change.ledger.entries.extend(previous::recall(report));
     }
     Ok((run.plan(change, Threshold::gate(gate.rules.clone())).await?, last_pass))
 }
@@ -206,7 +207,8 @@ async fn review(
     let tally = case.admit(run, case.checked.clone(), stated).await?;
     let tally = grouper::join_specialists(run, plan, tally).await?;
     let tally = verifier::verify(run, &prompts, tally, |_| true, within(VERIFICATION)).await?;
-    let mut tally = verifier::recheck(run, plan, &case.earlier, tally, true).await?;
+    let checks_all = !case.earlier.follows_a_push();
+    let mut tally = verifier::recheck(run, plan, &case.earlier, tally, checks_all).await?;
     details.strengths = strengths;
 
     let findings = &tally.sorted.findings;

@@ -1,6 +1,11 @@
 //! What a push does to an open finding that the reviewer does not report again.
 
-use review_core::{Outcome, finding::WithheldCause, source::Memory};
+use review_core::{
+    Outcome,
+    change::{Diff, Entry, FileDiff, FileMode, Sides},
+    finding::WithheldCause,
+    source::Memory,
+};
 use serde_json::json;
 
 use crate::support::*;
@@ -20,6 +25,11 @@ pub(super) fn failed_on(code: &str, line: u32) -> Pull {
         1
     );
     pull
+}
+
+/// Reports line 2 of `calc.py`, and confirms it.
+pub(super) fn reporting_line_2() -> Script {
+    oracle(&[quoting("calc.py", 2, "high", "len(xs)")], |_| None, |_| None)
 }
 
 pub(super) fn confirming() -> Script {
@@ -251,4 +261,90 @@ fn a_verdict_ends_only_the_finding_that_it_names() {
         });
         assert_eq!((pull.run(&script).findings.len(), script.calls("verifier")), (open, calls));
     }
+}
+
+#[test]
+fn a_finding_does_not_leave_in_several_steps() {
+    let first = "def mean(xs):\n    m = sum(xs) / len(xs)\n    return m\n";
+    let renamed = "def mean(xs):\n    mean = sum(xs) / len(xs)\n    return mean\n";
+    let rewritten = "def mean(xs):\n    return fsum(xs) / len(xs)\n";
+    let with = |code: &str, line: &str| code.replacen('\n', &format!("\n    {line}\n"), 1);
+    for pushes in [
+        &[&[("calc.py", &*with(renamed, "print('debug')"))][..], &[("calc.py", renamed)]][..],
+        &[&[("calc.py", &with(rewritten, "# m = sum(xs) / len(xs)"))], &[("calc.py", rewritten)]],
+        &[&[("calc.py", first), ("copy.py", first)], &[("copy.py", first)]],
+        &[&[("calc.py", first), ("copy.py", renamed)], &[("copy.py", renamed)]],
+        &[&[("copy.py", first)], &[("calc.py", first), ("copy.py", first)], &[("calc.py", first)]],
+    ] {
+        let (pull, gated) = (failed_on(first, 2), Pull::on_a_branch());
+        gated.push(&[("calc.py", first), OTHER]);
+        let mut report = gated.gate(&reporting_line_2());
+        for &files in pushes {
+            pull.push(&[files, &[OTHER]].concat());
+            gated.push(&[files, &[OTHER]].concat());
+            report = gated.gate_after(&report, &confirming());
+            assert_eq!(
+                (pull.run(&confirming()).exit_code(), report.exit_code()),
+                (1, 1),
+                "{files:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_finding_on_removed_code_outlasts_each_rename_of_its_file() {
+    let (mut pull, base, code) = (Pull::new(), "check()\npay()\n", "pay()\n");
+    pull.forge.push(Memory::new().edited(path("a.py"), base, code));
+    pull.run(&Script::finding(&[quoting("a.py", 1, "high", "check()")]));
+    for name in ["b.py", "c.py"] {
+        pull.wire.amend_change = |change| {
+            let [old, new] = change.diff.files() else { panic!() };
+            let [old, new] = [old, new].map(|it| Entry::new(it.path().clone(), FileMode::Regular));
+            let renamed =
+                FileDiff::between(Sides::Changed { old, new }, b"check()\npay()\n", b"pay()\n");
+            change.diff = Diff::new(vec![renamed]);
+        };
+        pull.forge.push(Memory::new().deleted(path("a.py"), base).added(path(name), code));
+        assert_eq!(places(&pull.run(&Script::clean())), [format!("{name}:1 (old side)")]);
+    }
+}
+
+#[test]
+fn code_that_is_rewritten_in_an_excluded_path_has_not_left() {
+    let moved = MEAN.replace("xs", "ys");
+    for files in [&[("private/calc.py", &*moved), OTHER][..], &[("private/calc.py", &moved)]] {
+        let mut pull = failed_on(MEAN, 2);
+        pull.settings.excluded_paths = vec!["private/".into()];
+        pull.push(files);
+        assert_eq!(pull.run(&confirming()).exit_code(), 1);
+    }
+}
+
+#[test]
+fn a_finding_in_an_excluded_path_says_what_can_end_it() {
+    let mut pull = failed_on(MEAN, 2);
+    pull.settings.excluded_paths = vec!["private/".into()];
+    pull.push(&[("private/calc.py", MEAN), OTHER]);
+    assert_has(&pull.run(&refuting()).warnings.concat(), "only a dismissal or a revert");
+    pull.push(&[OTHER]);
+    assert!(has_left(&pull.run(&Script::clean())));
+}
+
+#[test]
+fn a_verifier_is_shown_true_names_and_no_side_of_an_excluded_file() {
+    let (mut pull, script) = (Pull::new(), confirming());
+    pull.settings.excluded_paths = vec!["private/".into()];
+    pull.push(&[
+        ("calc.py", MEAN),
+        ("private/a.py", "confidential = 1\n"),
+        ("old.py", "kept = 1\n"),
+    ]);
+    pull.run(&reporting_line_2());
+    pull.push(&[("calc.py", MEAN), ("new.py", "kept = 1\n"), OTHER]);
+    pull.run(&script);
+    let prompt = script.seen().pop().unwrap().prompt;
+    assert_has(&prompt, "new.py (renamed from old.py)");
+    assert_has(&prompt, "other.py (added)");
+    assert_lacks(&prompt, "confidential");
 }

@@ -5,6 +5,8 @@ use review_core::{ledger::PullState, source::Memory};
 use super::following::{MEAN, OTHER, confirming, failed_on, is_blocked, refuting};
 use crate::support::*;
 
+const FIXED: (&str, &str) = ("calc.py", "def mean(xs):\n    return fmean(xs)\n");
+
 fn status(pull: &Pull) -> &'static str {
     pull.forge.checks().pop().unwrap().conclusion
 }
@@ -83,4 +85,68 @@ fn a_pass_against_another_base_does_not_turn_the_commit_green() {
 
     first.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
     assert_eq!((first.run(&Script::clean()).exit_code(), status(&first)), (0, "success"));
+}
+
+#[test]
+fn a_finding_that_left_one_request_counts_in_another_that_has_its_code() {
+    let first = failed_on(MEAN, 2);
+    let second = first.another();
+    let change = Memory::new().unchanged(path("calc.py"), MEAN).added(path(OTHER.0), OTHER.1);
+    first.forge.retarget("feature", change);
+    assert_eq!(first.run(&Script::clean()).exit_code(), 0);
+    first.forge.set_state(PullState::Closed);
+    assert_eq!(second.run(&Script::clean()).exit_code(), 1);
+}
+
+#[test]
+fn a_finding_that_was_fixed_in_one_request_counts_in_another_that_reverts_the_fix() {
+    let first = failed_on(MEAN, 2);
+    let fix = first.push(&[FIXED, OTHER]);
+    assert_eq!(first.run(&refuting()).exit_code(), 0);
+    let mut second = first.another();
+    second.wire.commits = vec![fix];
+    second.push(&[("calc.py", MEAN), OTHER]);
+    assert_eq!(second.run(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn only_a_merge_into_the_same_base_settles_the_findings_of_a_request() {
+    for (base, exit_code) in [("scratch", 1), ("main", 0)] {
+        let first = failed_on(MEAN, 2);
+        let second = first.another();
+        let change = Memory::new().added(path("calc.py"), MEAN).added(path(OTHER.0), OTHER.1);
+        first.forge.retarget(base, change);
+        first.forge.set_state(PullState::Merged);
+        assert_eq!(second.run(&Script::clean()).exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn an_inherited_finding_that_is_fixed_at_once_is_verified_once_and_can_be_reopened() {
+    let first = failed_on(MEAN, 2);
+    let mut second = first.another();
+    second.wire.commits = Vec::from_iter(first.review(&Script::clean()).scope.head);
+    second.push(&[FIXED, OTHER]);
+    for (script, calls) in [(refuting(), 1), (confirming(), 0)] {
+        assert_eq!((second.run(&script).exit_code(), script.calls("verifier")), (0, calls));
+    }
+    second.push(&[("calc.py", MEAN), OTHER]);
+    assert_eq!(second.run(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn an_inherited_dismissal_is_judged_against_this_requests_author() {
+    for (is_admin, exit_code) in [(false, 1), (true, 0)] {
+        let first = Pull::new();
+        first.push(&[("calc.py", MEAN)]);
+        first.run(&Script::finding(&[quoting("calc.py", 2, "critical", "len(xs)")]));
+        first.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+        assert_eq!(first.run(&Script::clean()).exit_code(), 0);
+        let mut second = first.another();
+        second.wire.amend = |history| history.author = Some("maintainer".into());
+        if is_admin {
+            second.forge.add_admin("maintainer");
+        }
+        assert_eq!(second.run(&Script::clean()).exit_code(), exit_code);
+    }
 }

@@ -27,6 +27,13 @@ impl Pull {
         Self { wire: Wire::new(&forge), forge, settings: Settings::default(), cap: Inbox::CAP }
     }
 
+    /// One whose branch has a name, so that the gate accepts the report of an earlier commit.
+    pub(crate) fn on_a_branch() -> Self {
+        let mut pull = Self::new();
+        pull.wire.head_name = Some("work");
+        pull
+    }
+
     /// A second pull request from the same head.
     pub(crate) fn another(&self) -> Self {
         let forge = self.forge.open_another();
@@ -64,6 +71,13 @@ impl Pull {
     /// The same, by a gate of one specialist.
     pub(crate) fn gate(&self, script: &Script) -> Outcome {
         let (clock, gate) = (Clock::new(), Gate::new().only(["code-reviewer"]));
+        clock.run(self.review_by(script, &clock).gate(&gate)).unwrap()
+    }
+
+    /// A later pass of that gate, which reads `previous` as it would be stored.
+    pub(crate) fn gate_after(&self, previous: &Outcome, script: &Script) -> Outcome {
+        let stored = Outcome::from_json(&previous.to_json()).unwrap();
+        let (clock, gate) = (Clock::new(), Gate::new().only(["code-reviewer"]).previous(stored));
         clock.run(self.review_by(script, &clock).gate(&gate)).unwrap()
     }
 

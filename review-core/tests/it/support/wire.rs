@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use review_core::{
     async_trait,
-    change::CommitId,
+    change::{Commit, CommitId},
     ledger::{Comment, History, OwnReview, Position, PostedThread, ReviewState},
     publish::{
         Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, ReviewDraft,
@@ -20,6 +20,12 @@ pub(crate) struct Wire {
     pub(crate) page: Option<Page>,
     /// Amends each history that is read.
     pub(crate) amend: fn(&mut History),
+    /// Amends each change that is read.
+    pub(crate) amend_change: fn(&mut Change),
+    /// The commits of the change, which the forge does not list.
+    pub(crate) commits: Vec<CommitId>,
+    /// The name of the branch, which the forge does not give.
+    pub(crate) head_name: Option<&'static str>,
     /// Happens while a write fails.
     pub(crate) on_fault: fn(&MemoryForge),
     pub(crate) hides_page_after_fault: bool,
@@ -52,6 +58,9 @@ impl Wire {
             limits: forge.limits(),
             page: None,
             amend: |_| {},
+            amend_change: |_| {},
+            commits: Vec::new(),
+            head_name: None,
             on_fault: |_| {},
             hides_page_after_fault: false,
             keeps_refused_bodies: false,
@@ -115,7 +124,9 @@ impl Forge for Wire {
     }
 
     async fn pull(&self) -> Result<Pull, ForgeError> {
-        self.forge.pull().await
+        let mut pull = self.forge.pull().await?;
+        pull.head_name = self.head_name.map(Into::into);
+        Ok(pull)
     }
 
     async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError> {
@@ -123,7 +134,10 @@ impl Forge for Wire {
     }
 
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
-        self.forge.code(pull, base).await
+        let mut change = self.forge.code(pull, base).await?;
+        change.commits.extend(self.commits.iter().map(|id| Commit::new(id.clone(), "Work")));
+        (self.amend_change)(&mut change);
+        Ok(change)
     }
 
     async fn access(&self, login: &str) -> Result<Access, ForgeError> {
