@@ -82,13 +82,13 @@ impl<'a> Earlier<'a> {
     }
 
     /// Returns whether a push is known that could have fixed each open finding. That is not so in a
-    /// rerun, or if an earlier commit cannot be read.
+    /// rerun, after a mere merge of the base, or if an earlier commit cannot be read.
     pub(crate) fn follows_a_push(&self) -> bool {
         let mut counting = self
             .followed
             .iter()
             .filter(|it| it.entry.status == Status::Open && self.withhold(&it.finding).is_none());
-        counting.all(|it| it.push.as_ref().is_some_and(|push| !push.files.is_empty()))
+        counting.all(|it| it.push.as_ref().is_some_and(|push| !push.is_empty()))
     }
 
     /// Returns the earlier findings as they stand before any reviewer, check or verifier has run.
@@ -187,8 +187,7 @@ impl<'a> Earlier<'a> {
         let is_as_recorded = |it: &Followed<'_>| match it.entry.status {
             Status::Open if it.code != Code::Left && self.withhold(&it.finding).is_some() => true,
             Status::Open => {
-                it.code == Code::Unchanged
-                    && it.push.as_ref().is_none_or(|push| push.files.is_empty())
+                it.code == Code::Unchanged && it.push.as_ref().is_none_or(|push| push.is_empty())
             }
             Status::Closed => true,
             Status::Fixed { .. } | Status::Left => false,

@@ -181,7 +181,7 @@ impl<'a> Follower<'a> {
         if file.is_none() && !has_new_base {
             // A finding that names no line and no changed file could be about any edit.
             let is_loose = finding.line.is_none() && head.diff.file(path).is_none();
-            let may_be_edited = is_loose && !push.files.is_empty();
+            let may_be_edited = is_loose && !push.is_empty();
             return Ok(if may_be_edited { Code::Rewritten } else { Code::Unchanged });
         }
         // Code that is gone could have been rewritten elsewhere, in this push or an earlier one.

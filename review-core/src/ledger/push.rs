@@ -69,6 +69,8 @@ pub(super) struct PushedFile {
     pub(super) edits: Vec<Edit>,
     /// Whether a reviewer is meant to read it.
     pub(super) is_reviewed: bool,
+    /// Whether it is no part of the change, then or now. Only a new base can have brought its edits.
+    is_from_the_base: bool,
     /// The same edits, in the form that a prompt shows. It is `None` if either name is excluded.
     pub(super) diff: Option<FileDiff>,
 }
@@ -178,7 +180,10 @@ impl Push {
             let was = push.then.read(Tree::New, from, limit).await;
             match (was, head.snapshot.read(Tree::New, to, limit).await) {
                 (Ok(was), Ok(is)) => {
-                    let file = PushedFile::new((from, was), (to, is), head);
+                    let mut file = PushedFile::new((from, was), (to, is), head);
+                    file.is_from_the_base = !is_inside
+                        && push.then.content_id(Tree::Old, from).await
+                            == push.then.content_id(Tree::New, from).await;
                     if may_add_code {
                         push.note_additions(&file, head);
                     }
@@ -203,6 +208,15 @@ impl Push {
                 self.added.entry(text).or_default().push((self.files.len(), line));
             }
         }
+    }
+
+    /// Returns the files that are or were part of the change. A merge of the base alone costs no model.
+    pub(super) fn own_files(&self) -> impl Iterator<Item = &PushedFile> {
+        self.files.iter().filter(|file| !file.is_from_the_base)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.own_files().next().is_none()
     }
 
     /// Returns the file that was at `path`, if the push has touched it.
@@ -306,6 +320,7 @@ impl PushedFile {
             old,
             new,
             is_reviewed: !head.omitted.contains(to) && !classify::is_lockfile(to),
+            is_from_the_base: false,
             diff: sides.map(|sides| FileDiff::between(sides, &was, &is)),
         }
     }

@@ -70,7 +70,7 @@ impl<'a> Question<'a> {
     }
 
     fn has_an_edit_anywhere(&self) -> bool {
-        let mut files = self.followed.push.iter().flat_map(|push| &push.files);
+        let mut files = self.followed.push.iter().flat_map(|push| push.own_files());
         files.any(|file| code_edits(file).next().is_some() || is_fixable_by_name(file))
     }
 }

@@ -17,12 +17,6 @@ fn a_fix_can_lie_in_a_file_that_is_no_longer_part_of_the_change() {
     let added = || calc().added(path("lib.py"), bad);
     for (before, after, evidence, exit_code) in [
         (edited(), calc().unchanged(path("lib.py"), good), "`return [1]` is back.", 0),
-        (
-            calc().unchanged(path("lib.py"), bad),
-            calc().unchanged(path("lib.py"), good),
-            "`return [1]`",
-            0,
-        ),
         (added(), calc(), "`lib.py` is gone.", 0),
         (added(), calc().added(path("unused.py"), bad), "It is `unused.py` now.", 0),
         (calc(), calc().added(path("__init__.py"), ""), "`__init__.py` is there.", 0),
@@ -35,6 +29,19 @@ fn a_fix_can_lie_in_a_file_that_is_no_longer_part_of_the_change() {
         assert_eq!(pull.run(&script).exit_code(), exit_code, "{evidence}");
         assert_has(&script.seen().pop().unwrap().prompt, evidence.split('`').nth(1).unwrap());
     }
+}
+
+#[test]
+fn a_merge_of_the_base_costs_nothing_and_a_fix_in_it_counts_on_request() {
+    let (pull, script) = (Pull::new(), citing("`return [1]`"));
+    let with = |code| Memory::new().added(path("calc.py"), MEAN).unchanged(path("lib.py"), code);
+    pull.forge.push(with("return []\n"));
+    pull.run(&reporting_line_2());
+    pull.forge.push(with("return [1]\n"));
+    assert_eq!((pull.run(&script).exit_code(), script.calls("verifier")), (1, 0));
+    pull.forge.comment("maintainer", "/review");
+    assert_eq!(pull.run(&script).exit_code(), 0);
+    assert_has(&script.seen().pop().unwrap().prompt, "return [1]");
 }
 
 #[test]
