@@ -2,7 +2,7 @@
 # Name a reviewer in `args`; without one, only the built-in checks run.
 - id: review
   name: review
-  description: Review the staged change.
+  description: Review the staged change, or the range from --from-ref to --to-ref.
   entry: review --staged
   language: system
   pass_filenames: false

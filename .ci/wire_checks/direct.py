@@ -162,7 +162,7 @@ def misspelt_key(bench: Bench, wire: Wire) -> None:
 def openai_host(bench: Bench, wire: Wire) -> None:
     """The host's name selects the request's shape, so the scripted model stands in as its proxy."""
     endpoint = "http://api.openai.com/v1"
-    variables = {wire.key_variable: KEY, "HTTP_PROXY": bench.model.url}
+    variables = {wire.key_variable: KEY, "HTTP_PROXY": bench.model.url, "REVIEW_ALLOW_HTTP": "1"}
     options = {"endpoint": endpoint, "variables": variables}
     flags = ("--max-output-tokens", "777")
     single = _review(bench, wire, EXPLORE, PROSE, PROSE, flags=flags, **options)

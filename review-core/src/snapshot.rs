@@ -31,9 +31,23 @@ pub trait Snapshot: Send + Sync {
     }
 
     /// What one of the change's [commits](crate::source::Change::commits) adds, for the credential
-    /// check. A [`SourceError::Precondition`] is reported as degraded coverage, and other errors block.
+    /// check. A source that cannot read commits at all returns a [`SourceError::Precondition`], which is
+    /// reported as degraded coverage. Other errors block, and so does a [gap](CommitDiff::gap).
     async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
         Err(SourceError::Precondition("this source cannot read single commits".into()))
+    }
+
+    /// Shows `visit` the bytes of the file at `path`, in order and in chunks of any size. An absent file
+    /// has no chunks. The credential check uses this for files that have no diff, so a source should
+    /// serve files past [`MAX_FILE_BYTES`] here if it can.
+    async fn stream(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        visit: ChunkVisitor,
+    ) -> Result<(), SourceError> {
+        self.read(tree, path, MAX_FILE_BYTES).await?.inspect(|blob| visit(&blob.bytes));
+        Ok(())
     }
 
     /// The same repository, with the two commits of an earlier review as its old and new sides.
@@ -105,6 +119,9 @@ pub type PathFilter = Arc<dyn Fn(&RepoPath) -> bool + Send + Sync>;
 /// What [`Snapshot::scan`] calls for each file.
 pub type Visitor = Arc<dyn Fn(&Entry, &[u8]) -> ControlFlow<()> + Send + Sync>;
 
+/// What [`Snapshot::stream`] calls for each chunk of a file.
+pub type ChunkVisitor = Arc<dyn Fn(&[u8]) + Send + Sync>;
+
 /// One of a snapshot's three trees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tree {
@@ -133,7 +150,7 @@ pub struct CommitDiff {
     /// Its diff against each parent. What is new in all of them is its own. They may leave out
     /// deleted files, and those that one parent or either side of the change has just so.
     pub against_parents: Vec<Diff>,
-    /// Why they lack other files, if they do.
+    /// Why they lack other files, if they do. This blocks the review.
     pub gap: Option<String>,
 }
 
@@ -159,6 +176,13 @@ impl Blob {
     /// A file of this `mode` that holds `bytes`.
     pub fn new(mode: FileMode, bytes: impl Into<Vec<u8>>) -> Self {
         Self { mode, bytes: bytes.into() }
+    }
+}
+
+impl CommitDiff {
+    /// A commit that could not be read, for this `reason`.
+    pub fn unread(reason: impl Into<String>) -> Self {
+        Self { against_parents: Vec::new(), gap: Some(reason.into()) }
     }
 }
 

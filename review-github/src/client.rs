@@ -8,7 +8,7 @@ use review_core::{change::CommitId, publish::Limits};
 use crate::{
     Auth, Error, PullRequest, PullRequestId, RepositoryName,
     api::{Api, Server},
-    http::{Call, Rest, encode_path, is_loopback},
+    http::{Call, Rest, encode_path, is_loopback, is_unencrypted},
     wire,
 };
 
@@ -27,6 +27,7 @@ pub struct Builder {
     login: Option<String>,
     limits: Limits,
     use_proxy: bool,
+    allows_http: bool,
 }
 
 /// The open pull request of a branch.
@@ -57,6 +58,7 @@ impl GitHub {
             login: None,
             limits,
             use_proxy: false,
+            allows_http: false,
         }
     }
 
@@ -102,7 +104,7 @@ impl GitHub {
 
 impl Builder {
     /// The REST API's base, such as `https://HOST/api/v3`. GraphQL's address follows from it.
-    /// Plain HTTP is accepted for loopback alone.
+    /// Plain HTTP is accepted only for loopback, or with [`allow_http`](Self::allow_http).
     pub fn api_url(self, url: impl Into<String>) -> Self {
         Self { api_url: url.into(), ..self }
     }
@@ -131,12 +133,15 @@ impl Builder {
         Self { use_proxy: true, ..self }
     }
 
+    /// Accepts an API on another machine over plain HTTP, where anyone on the network can read the token.
+    pub fn allow_http(self) -> Self {
+        Self { allows_http: true, ..self }
+    }
+
     /// The client. Nothing is sent yet.
     pub fn build(self) -> Result<GitHub, Error> {
         let is_safe = |url: &Url| {
-            let is_private =
-                url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-            is_private
+            matches!(url.scheme(), "http" | "https")
                 && url.username().is_empty()
                 && url.password().is_none()
                 && url.query().is_none()
@@ -144,7 +149,12 @@ impl Builder {
         let api = Url::parse(&self.api_url).ok().filter(is_safe).ok_or_else(|| {
             Error::Invalid("the GitHub API's URL must be like https://HOST/api/v3, with no credentials or query".into())
         })?;
-        let mut rest = Rest::new(api, self.limits, self.use_proxy);
+        if is_unencrypted(&api) && !self.allows_http {
+            return Err(Error::Invalid(
+                "the GitHub API is plain HTTP, which would expose its token; use HTTPS, or allow plain HTTP".into(),
+            ));
+        }
+        let mut rest = Rest::new(api, self.limits, self.use_proxy).allowing_http(self.allows_http);
         rest.headers.insert("accept", HeaderValue::from_static("application/vnd.github+json"));
         rest.headers.insert("x-github-api-version", HeaderValue::from_static(API_VERSION));
         Ok(GitHub(Arc::new(Server { rest, auth: self.auth, login: self.login })))

@@ -71,6 +71,8 @@ pub(crate) struct Object {
 pub(crate) struct Comparison {
     pub(crate) merge_base_commit: Object,
     pub(crate) commits: Vec<Commit>,
+    #[serde(default)]
+    pub(crate) total_commits: usize,
     /// On the first page alone, and cut at 300.
     #[serde(default)]
     pub(crate) files: Vec<ListedFile>,

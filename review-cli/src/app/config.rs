@@ -74,6 +74,11 @@ impl Config {
         }
     }
 
+    /// Whether the operator allows keys and tokens to cross a network over plain HTTP.
+    pub fn allows_http(&self) -> bool {
+        self.options.allow_http == Some(true)
+    }
+
     fn settings_in(&mut self, yaml: &str, parser: &clap::Command) -> Result<Vec<Setting>, Error> {
         let mut settings = Vec::new();
         for (name, value) in entries(serde_yaml::from_str(yaml)?) {
@@ -109,11 +114,14 @@ impl Config {
 impl ReviewerOptions {
     /// Lays a role's settings over the reviewer's.
     pub(super) fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Error> {
-        if self.moves_in(layer) {
-            self.header.clear();
+        let moves = self.moves_in(layer);
+        if moves {
+            (self.header, self.api_key_env) = Default::default();
         }
-        self.make_way_for(layer);
-        Ok(self.update_from_arg_matches(layer)?)
+        let is_another = self.make_way_for(layer);
+        self.update_from_arg_matches(layer)?;
+        self.has_own_endpoint = moves || (is_another && self.endpoint.is_some());
+        Ok(())
     }
 
     /// Drops what belongs to a reviewer or a server that `layer` replaces, so that no secret goes
@@ -124,7 +132,7 @@ impl ReviewerOptions {
         if is_another {
             *self = Self { idle_timeout: self.idle_timeout, ..Self::default() };
         } else if self.endpoint.is_some() && self.moves_in(layer) {
-            (self.header, self.api) = Default::default();
+            (self.header, self.api, self.api_key_env) = Default::default();
         }
         is_another
     }

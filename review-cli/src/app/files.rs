@@ -61,7 +61,7 @@ pub(super) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Puts `new` in the place of `file`.
-pub(super) fn persist(new: NamedTempFile, file: &Path) -> io::Result<()> {
+fn persist(new: NamedTempFile, file: &Path) -> io::Result<()> {
     new.persist(file).map(drop).map_err(|PersistError { error, .. }| {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", file.display()))
     })

@@ -29,7 +29,9 @@ impl Config {
             "name {kind}'s API, as in --forge-api https://HOST/api/v{version}; {token} goes nowhere else"
         ))?;
         let token = variable(token)?.filter(|token| !token.trim().is_empty());
-        Ok(Some(with!(Site::new(kind, &api)?.proxy_from_environment(), token: token.as_deref())))
+        let site = Site::new(kind, &api)?.proxy_from_environment();
+        let site = if self.allows_http() { site.allow_http() } else { site };
+        Ok(Some(with!(site, token: token.as_deref())))
     }
 
     fn forge_kind(&self, name: Option<&str>, job: Option<Kind>) -> Result<Option<Kind>, Error> {
@@ -70,6 +72,7 @@ impl Config {
     pub fn github(&self, auth: Option<Auth>) -> Result<GitHub, Error> {
         let builder =
             GitHub::builder(auth.unwrap_or_else(Auth::anonymous)).proxy_from_environment();
+        let builder = if self.allows_http() { builder.allow_http() } else { builder };
         let Options { github_api, forge, forge_api, .. } = &self.options;
         let named = forge_api.clone().filter(|_| *forge == Some(ForgeKind::Github));
         let api = github_api.clone().or(named).or(variable("GITHUB_API_URL")?);

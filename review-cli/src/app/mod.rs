@@ -20,9 +20,11 @@ macro_rules! with {
 
 mod checkpoints;
 mod config;
+mod credentials;
 mod files;
 mod forges;
 mod ids;
+mod journal;
 mod local;
 mod options;
 mod reports;
@@ -34,6 +36,7 @@ mod wiring;
 pub use checkpoints::Checkpoints;
 pub use config::Config;
 pub use files::{is_in_work_tree, read_text, variable};
+pub use journal::undo_interrupted_apply;
 pub use local::run_and_keep;
 pub use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
 pub use reports::{Reports, StoredReport};

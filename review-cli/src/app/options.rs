@@ -23,6 +23,9 @@ pub struct ReviewerOptions {
     /// The API's base URL, such as `http://localhost:11434/v1`
     #[arg(long, global = true, value_name = "URL", help_heading = "Reviewer")]
     pub endpoint: Option<String>,
+    /// The variable that holds the API key [default: the provider's own; none for a role with its own endpoint]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
+    pub api_key_env: Option<String>,
     /// The model's name
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
     pub model: Option<String>,
@@ -44,6 +47,9 @@ pub struct ReviewerOptions {
     /// Stop a program, or send a request again, after this long a silence [default: 600]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub idle_timeout: Option<u64>,
+    /// Set for a role that has its own endpoint, which the provider's usual key was not given for.
+    #[arg(skip)]
+    pub(super) has_own_endpoint: bool,
 }
 
 /// What a flag, a variable or the operator's file can set. This is the only list of them.
@@ -53,6 +59,10 @@ pub struct Options {
     /// Who reviews, and how.
     #[command(flatten)]
     pub reviewer: ReviewerOptions,
+    /// Send keys and tokens to other machines over plain HTTP, where the network can read them
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Reviewer")]
+    pub allow_http: Option<bool>,
     /// The time for each stage [default: 1800]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub timeout: Option<u64>,

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use review_core::reviewer::{Reviewer, ToolLoop};
 
-use super::{Config, Error, ReviewerKind, ReviewerOptions, variable};
+use super::{Config, Error, ReviewerKind, ReviewerOptions, credentials::Credentials};
 use crate::{
     endpoint::{Anthropic, OpenAi},
     process::{Claude, Codex, Command, Environment},
@@ -17,12 +17,20 @@ impl Config {
         let kind = options.reviewer.unwrap_or_default();
         let needs = |what: &str| format!("--reviewer {kind} needs {what}");
         let idle_timeout = options.idle_timeout.map(Duration::from_secs);
+        // An estimate sends nothing, and the built-in checks need no key.
+        let credentials = match self.estimates || kind == ReviewerKind::Checks {
+            true => Credentials::default(),
+            false => Credentials::of(options)?,
+        };
+        if !self.allows_http() && !self.estimates {
+            credentials.require_encryption(options)?;
+        }
         macro_rules! endpoint {
-            ($model:ident, $name:literal: $key:expr, $has_key:expr $(, $method:ident: $value:expr)*) => {{
+            ($model:ident, $name:literal $(, $method:ident: $value:expr)*) => {{
                 let mut model = $model::new(options.model.clone().ok_or(needs("--model NAME"))?)?;
                 match &options.endpoint {
                     Some(url) => model = model.endpoint(url)?,
-                    None if $has_key || !options.header.is_empty() || self.estimates => {}
+                    None if credentials.has_key() || !options.header.is_empty() || self.estimates => {}
                     None => return Err(needs(concat!($name, ", or the --endpoint of a server that takes no key")).into()),
                 }
                 for header in &options.header {
@@ -30,8 +38,11 @@ impl Config {
                     let (name, value) = header.split_once(':').ok_or("--header takes 'NAME: VALUE'")?;
                     model = model.header(name, value)?;
                 }
+                if self.allows_http() {
+                    model = model.allow_http();
+                }
                 Arc::new(ToolLoop::new(with!(model.proxy_from_environment(),
-                    api_key: $key,
+                    api_key: credentials.key,
                     effort: options.effort,
                     idle_timeout: idle_timeout,
                     context_tokens: options.context_tokens,
@@ -43,7 +54,7 @@ impl Config {
         }
         macro_rules! agent {
             ($agent:ident) => {
-                Arc::new(with!($agent::new(Environment::inherit()),
+                Arc::new(with!($agent::new(credentials.environment(kind)),
                     program: options.command.clone(),
                     model: &options.model,
                     endpoint: &options.endpoint,
@@ -60,17 +71,9 @@ impl Config {
                     with!(Command::new(line, Environment::inherit()), idle_timeout: idle_timeout),
                 )
             }
-            ReviewerKind::Openai => {
-                let key = variable("OPENAI_API_KEY")?;
-                endpoint!(OpenAi, "OPENAI_API_KEY": key, key.is_some(), api: options.api)
-            }
+            ReviewerKind::Openai => endpoint!(OpenAi, "OPENAI_API_KEY", api: options.api),
             ReviewerKind::Anthropic => {
-                let key = variable("ANTHROPIC_API_KEY")?;
-                // Beside a key, a token goes only to a named endpoint: it is meant for some proxy,
-                // and Anthropic itself would refuse it.
-                let is_for_us = key.is_none() || options.endpoint.is_some();
-                let token = variable("ANTHROPIC_AUTH_TOKEN")?.filter(|_| is_for_us);
-                endpoint!(Anthropic, "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN": key, key.is_some() || token.is_some(), auth_token: token)
+                endpoint!(Anthropic, "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN", auth_token: credentials.auth_token)
             }
             ReviewerKind::Claude => agent!(Claude),
             ReviewerKind::Codex => agent!(Codex),
@@ -124,6 +127,7 @@ impl ReviewerOptions {
         let ignored = [
             ("--api", self.api.is_some() && kind != Openai),
             ("--header", !self.header.is_empty() && !matches!(kind, Openai | Anthropic)),
+            ("--api-key-env", self.api_key_env.is_some() && kind == Command),
             ("--effort", self.effort.is_some() && kind == Command),
         ];
         match ignored.into_iter().find(|(_, is_ignored)| *is_ignored && kind != Checks) {

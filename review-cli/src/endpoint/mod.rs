@@ -65,6 +65,14 @@ macro_rules! builders {
             self
         }
 
+        /// Sends the key and the headers to another machine over plain HTTP, where anyone on the network
+        /// can read them. Without this, such a request is refused before it is sent.
+        #[must_use]
+        pub fn allow_http(mut self) -> Self {
+            self.server.http.allows_http = true;
+            self
+        }
+
         /// Obeys `HTTPS_PROXY` and its kin, except for an endpoint on this machine.
         #[must_use]
         pub fn proxy_from_environment(mut self) -> Self {

@@ -118,6 +118,13 @@ impl Server {
 
     /// Sends `chat` in the dialect that was learnt, or else in the `first`.
     pub(super) async fn turn(&self, chat: &Chat, mut first: Dialect) -> Result<Turn, ModelError> {
+        let has_credential = !self.credentials.is_empty() || http::may_hold_credential(&self.url);
+        if has_credential && http::is_unencrypted(&self.url) && !self.http.allows_http {
+            return Err(ModelError::Rejected(format!(
+                "{} is plain HTTP, which would expose its key; use HTTPS, or allow plain HTTP",
+                http::address(&self.url)
+            )));
+        }
         let mut ticket = None;
         if chat.exchanges.is_empty() {
             ticket = Some(self.prefixes.wait_for(chat.prompt.parts()[0]).await);

@@ -19,6 +19,7 @@ pub struct Site {
     token: Option<SecretString>,
     pause: Duration,
     allows_proxy: bool,
+    allows_http: bool,
     reviews_drafts: bool,
 }
 
@@ -35,6 +36,11 @@ pub enum SetupError {
     /// The URL is not on this site, which is given.
     #[error("the pull request is not on {0}")]
     OtherSite(String),
+    /// The token would cross a network unencrypted, and [`Site::allow_http`] was not called.
+    #[error(
+        "{0}'s API is plain HTTP, which would expose its token; use HTTPS, or allow plain HTTP"
+    )]
+    PlainHttp(Kind),
 }
 
 impl Site {
@@ -49,7 +55,15 @@ impl Site {
         let path = root.path().trim_end_matches('/').to_owned();
         root.set_path(path.strip_suffix(kind.dialect().api).unwrap_or(&path));
         let pause = Limits::default().pause;
-        Ok(Self { kind, root, token: None, pause, allows_proxy: false, reviews_drafts: false })
+        Ok(Self {
+            kind,
+            root,
+            token: None,
+            pause,
+            allows_proxy: false,
+            allows_http: false,
+            reviews_drafts: false,
+        })
     }
 
     /// Signs in with `token`. Without one, it can read a public pull request's code, and no more.
@@ -65,6 +79,11 @@ impl Site {
     /// Obeys `HTTPS_PROXY` and its kin for the API, as git does for the code.
     pub fn proxy_from_environment(self) -> Self {
         Self { allows_proxy: true, ..self }
+    }
+
+    /// Sends the token to another machine over plain HTTP, where anyone on the network can read it.
+    pub fn allow_http(self) -> Self {
+        Self { allows_http: true, ..self }
     }
 
     /// Treats a draft as open. Use it where nothing runs again when a draft is marked as ready, so
@@ -85,12 +104,16 @@ impl Site {
 
     /// Whether the token would cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
-        self.token.is_some() && self.root.scheme() == "http" && !http::is_loopback(&self.root)
+        self.token.is_some() && http::is_unencrypted(&self.root)
     }
 
     /// The pull request called `name`: `OWNER/REPO#N`, `GROUP/PROJECT!N`, or its URL on this site.
     /// Nothing is fetched yet.
     pub fn pull_request(&self, name: &str, cache: TreeCache) -> Result<Arc<dyn Forge>, SetupError> {
+        // Both the API and git get the token from here.
+        if self.is_exposed() && !self.allows_http {
+            return Err(SetupError::PlainHttp(self.kind));
+        }
         let (name, bad_name) = (name.trim(), SetupError::BadName(self.kind));
         let url = Url::parse(name).ok();
         let (repository, number) = match &url {
@@ -135,7 +158,9 @@ impl Site {
         (limits.name, limits.pause) = (dialect.name, self.pause);
         base.set_path(&format!("{}{}", self.root.path().trim_end_matches('/'), dialect.api));
         Api {
-            rest: Arc::new(Rest::new(base, limits, self.allows_proxy)),
+            rest: Arc::new(
+                Rest::new(base, limits, self.allows_proxy).allowing_http(self.allows_http),
+            ),
             token: self.token.clone(),
             home: format!("{}/{repository}", self.address()),
             repository: repository.into(),

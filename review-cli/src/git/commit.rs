@@ -8,7 +8,8 @@ use review_core::{
 
 use super::{Result, diff::Pace, file::File, worker::Worker};
 
-/// The most of one commit's files that is compared, smallest first.
+/// The most of one commit's files that is compared, smallest first. The rest is deferred, and the
+/// credential check streams it.
 const MAX_BYTES: u64 = 32 << 20;
 
 impl Worker {
@@ -40,18 +41,19 @@ impl Worker {
         files.sort_by_key(|(bytes, ..)| *bytes);
 
         let (mut read, mut spent) = (CommitDiff::default(), 0);
-        if let Some(first) = files.iter().position(|(bytes, ..)| {
+        let diffed = files.iter().take_while(|(bytes, ..)| {
             spent += bytes;
-            spent > MAX_BYTES
-        }) {
-            read.gap = Some(format!("only {} MiB of a commit's files are read", MAX_BYTES >> 20));
-            files.truncate(first);
-        }
+            spent <= MAX_BYTES
+        });
+        let (diffed, deferred) = files.split_at(diffed.count());
         for parent in 0..parents.len() {
-            let diffs = self.flat_map(&files, |worker, (_, path, old, new)| {
-                let old = old[parent].as_ref().map(|old| (path, old));
-                worker.file_diff(old, Some((path, new)), Pace::AtOnce)
-            })?;
+            let mut diffs = Vec::new();
+            for (files, pace) in [(diffed, Pace::AtOnce), (deferred, Pace::Deferred)] {
+                diffs.extend(self.flat_map(files, |worker, (_, path, old, new)| {
+                    let old = old[parent].as_ref().map(|old| (path, old));
+                    worker.file_diff(old, Some((path, new)), pace)
+                })?);
+            }
             read.against_parents.push(Diff::new(diffs));
         }
         Ok(read)

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    fs,
     io::{self, Read},
     process::Stdio,
 };
@@ -22,6 +23,8 @@ use super::{
 
 /// As much of a file as git looks at to call it binary.
 const SAMPLE_BYTES: usize = 8000;
+/// A larger blob is streamed through `git`, so that it is never in memory whole.
+const MAX_UNSTREAMED_BYTES: u64 = 1 << 20;
 
 impl Captured {
     /// Hashes all of `input`, shows it to `observe`, and keeps only a sample.
@@ -62,6 +65,31 @@ impl Worker {
             }),
         };
         if bytes.len() > limit { Err(SourceError::TooLarge { limit }) } else { Ok(bytes) }
+    }
+
+    /// Shows `visit` all of the file's bytes, however many they are.
+    pub(super) fn stream(&self, file: &File, visit: &dyn Fn(&[u8])) -> Result<()> {
+        let size = self.size(file)?;
+        match &file.captured {
+            None if size > MAX_UNSTREAMED_BYTES => {
+                let read = self.stream_blob(file.id, |blob| Captured::stream(self, blob, visit))?;
+                let cut_short = || unreadable(format!("blob {} is cut short", file.id));
+                (read.size == size).then_some(()).ok_or_else(cut_short)
+            }
+            Some(captured) if size > MAX_FILE_BYTES as u64 => {
+                // Only a plain file is opened, as a pipe would wait for ever.
+                let place = captured.left_at.as_ref().filter(|place| place.is_file());
+                let input = place.and_then(|place| fs::File::open(place).ok());
+                let read = input.and_then(|it| Captured::stream(self, it.take(size), visit).ok());
+                match read.is_some_and(|read| read.sha256 == captured.sha256) {
+                    true => Ok(()),
+                    false => {
+                        Err(SourceError::Unavailable("it changed after it was captured".into()))
+                    }
+                }
+            }
+            _ => self.content(file, MAX_FILE_BYTES).map(|bytes| visit(&bytes)),
+        }
     }
 
     /// A stored file's bytes, by way of `git`.

@@ -109,6 +109,10 @@ impl Remote {
             let setting = format!("--config-env=http.{}.extraHeader={HEADER_VARIABLE}", self.url);
             git = git.env(HEADER_VARIABLE, header).args([setting]);
         }
+        // A proxy would receive the token of a loopback server unencrypted.
+        if self.url.parse().is_ok_and(|url| review_github::http::is_loopback(&url)) {
+            git = git.env("no_proxy", "*").env("NO_PROXY", "*");
+        }
         git.args([
             "fetch",
             "--quiet",

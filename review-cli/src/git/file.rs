@@ -23,8 +23,9 @@ pub(super) struct File {
 
 /// Content that may be in no object.
 pub(super) struct Captured {
-    /// All of it, or a sample if `size` is past [`MAX_FILE_BYTES`], or none if it is `left_at` a place.
+    /// A sample if `size` is past [`MAX_FILE_BYTES`]. Otherwise all of it, or none if it is `left_at` a place.
     pub(super) bytes: Vec<u8>,
+    /// Where the content is on disk, if `bytes` does not hold all of it.
     pub(super) left_at: Option<PathBuf>,
     /// Whether this is only a notice in place of a file that a clean filter has yet to see.
     pub(super) is_filtered: bool,

@@ -16,8 +16,11 @@ use review_core::{
 use super::{Result, ids::commit_id, unreadable, worker::Worker};
 
 const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
+/// The most commits that are reviewed one by one.
 const MAX_COMMITS: usize = 1000;
-const MAX_MESSAGE_BYTES: usize = 64 << 10;
+/// The most commits in a change's log, and the most bytes in their messages together.
+const MAX_LOG_COMMITS: usize = 100_000;
+const MAX_LOG_BYTES: usize = 128 << 20;
 
 /// The commit whose guidance and policy are obeyed.
 #[derive(Clone, Debug)]
@@ -99,17 +102,13 @@ impl Worker {
         self.first_of(branches.map(|branch| format!("refs/remotes/{remote}/{branch}")))
     }
 
-    /// Where the branches of `remote` were when last seen, and those of the other remotes.
-    pub(super) fn remote_tips(&self, remote: &str) -> Result<[Vec<ObjectId>; 2]> {
+    /// Where the branches of `remote` were when last seen.
+    pub(super) fn remote_tips(&self, remote: &str) -> Result<Vec<ObjectId>> {
         let references = self.git.references().map_err(unreadable)?;
-        let (mut own, mut others) = (Vec::new(), Vec::new());
-        for mut branch in references.remote_branches().map_err(unreadable)?.flatten() {
-            let is_own =
-                branch.name().as_bstr().starts_with(format!("refs/remotes/{remote}/").as_bytes());
-            let tip = branch.peel_to_commit().map(|commit| commit.id);
-            if is_own { &mut own } else { &mut others }.extend(tip);
-        }
-        Ok([own, others])
+        let branches = references.remote_branches().map_err(unreadable)?.flatten();
+        let prefix = format!("refs/remotes/{remote}/");
+        let own = branches.filter(|branch| branch.name().as_bstr().starts_with(prefix.as_bytes()));
+        Ok(own.filter_map(|mut branch| Some(branch.peel_to_commit().ok()?.id)).collect())
     }
 
     /// What the default branch of `remote` may be called, likeliest first.
@@ -177,46 +176,42 @@ impl Worker {
         }
     }
 
-    /// The commits of `head` and of none `before` it, newest first. `degraded` is told of what is left out.
+    /// The commits of `head` and of none `before` it, newest first. `gaps` is told of what is left out.
     pub(super) fn log(
         &self,
         before: &[ObjectId],
         head: Option<ObjectId>,
-        degraded: &mut Vec<String>,
+        gaps: &mut Vec<String>,
     ) -> Result<Vec<Commit>> {
         let Some(head) = head else { return Ok(Vec::new()) };
         let walk = self.git.rev_walk([head]).with_hidden(before.iter().copied());
-        let mut walk = walk
+        let walk = walk
             .sorting(Sorting::ByCommitTime(CommitTimeOrder::NewestFirst))
             .all()
             .map_err(unreadable)?;
-        let (mut commits, mut is_cut) = (Vec::new(), false);
-        for info in walk.by_ref().take(MAX_COMMITS) {
+        let (mut commits, mut bytes) = (Vec::new(), 0);
+        for info in walk {
             self.proceed()?;
-            let (commit, is_whole) = self.commit(info.map_err(unreadable)?.id)?;
-            is_cut |= !is_whole;
+            if commits.len() == MAX_LOG_COMMITS || bytes > MAX_LOG_BYTES {
+                gaps.push(format!(
+                    "only the newest {} commits were checked for credentials, as the limit is \
+                     {MAX_LOG_COMMITS} commits or {} MiB of messages; name a base that is nearer",
+                    commits.len(),
+                    MAX_LOG_BYTES >> 20
+                ));
+                break;
+            }
+            let commit = self.commit(info.map_err(unreadable)?.id)?;
+            bytes += commit.message.len();
             commits.push(commit);
-        }
-        if is_cut {
-            degraded.push(format!(
-                "only {} KiB of a commit's message were read",
-                MAX_MESSAGE_BYTES >> 10
-            ));
-        }
-        if walk.next().is_some() {
-            degraded.push(format!(
-                "only the newest {MAX_COMMITS} commits and their messages were read"
-            ));
         }
         Ok(commits)
     }
 
-    /// The commit `id`, and whether that has all of its message.
-    pub(super) fn commit(&self, id: ObjectId) -> Result<(Commit, bool)> {
+    pub(super) fn commit(&self, id: ObjectId) -> Result<Commit> {
         let commit = self.git.find_commit(id).map_err(unreadable)?;
-        let whole = commit.message_raw_sloppy();
-        let message = String::from_utf8_lossy(&whole[..whole.len().min(MAX_MESSAGE_BYTES)]);
-        Ok((Commit::new(commit_id(id)?, message.trim_end()), whole.len() <= MAX_MESSAGE_BYTES))
+        let message = String::from_utf8_lossy(commit.message_raw_sloppy());
+        Ok(Commit::new(commit_id(id)?, message.trim_end()))
     }
 
     /// Where the first parents of `commit` end: the same in every complete clone.

@@ -22,10 +22,6 @@ mod conversion;
 mod diff;
 pub(crate) mod escalation;
 #[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]
-#[cfg_attr(
-    not(any(feature = "gitlab", feature = "gitea")),
-    allow(dead_code, reason = "GitHub needs no range")
-)]
 pub(crate) mod fetch;
 mod file;
 mod folder;
@@ -37,11 +33,13 @@ mod merge;
 mod patch;
 mod pins;
 pub(crate) mod program;
+mod push;
 mod renames;
 mod repository;
 mod request;
 mod snapshot;
 mod source;
+mod tag;
 mod trees;
 mod work_tree;
 mod worker;

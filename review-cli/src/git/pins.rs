@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use gix::ObjectId;
 use review_core::change::CommitId;
 
-use super::{Repository, Result, history::Base, unreadable, worker::Worker};
+use super::{Result, history::Base, push::Push, unreadable, worker::Worker};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pinned {
@@ -18,46 +18,6 @@ pub(super) struct Pinned {
     pub(super) warnings: Vec<String>,
     pub(super) first_head: Option<ObjectId>,
     pub(super) first_commit: Option<CommitId>,
-}
-
-/// What is known of the remote that a commit is about to be pushed to.
-#[derive(Clone, Debug)]
-pub(super) struct Push {
-    remote: String,
-    /// Commits that it is taken to have.
-    known: Vec<ObjectId>,
-    warnings: Vec<String>,
-}
-
-impl Push {
-    /// `replaced` is where the remote says that the pushed ref is now.
-    pub(super) async fn to(
-        repository: &Repository,
-        remote: &str,
-        replaced: Option<ObjectId>,
-    ) -> Result<Self> {
-        let name = remote.to_owned();
-        let tips = repository.work(move |worker| {
-            let replaced = replaced.and_then(|id| worker.resolve("ref", &id.to_string()).ok());
-            Ok((worker.remote_tips(&name)?, replaced))
-        });
-        let ([mut known, others], replaced) = tips.await?;
-        let mut warnings = Vec::new();
-        // A remote that was never fetched is taken to have what the others have, unless it is
-        // empty. A new fork has the project's history, which is too much to review.
-        let listing = repository.program().args(["ls-remote", "--heads", "--", remote]);
-        if known.is_empty()
-            && !others.is_empty()
-            && !listing.run().await.is_ok_and(|it| it.is_empty())
-        {
-            known = others;
-            warnings.push(
-                "this remote was never fetched, so what the others have counts as pushed".into(),
-            );
-        }
-        known.extend(replaced);
-        Ok(Self { remote: remote.into(), known, warnings })
-    }
 }
 
 impl Worker {

@@ -16,15 +16,8 @@ use review_core::{
 };
 
 use super::{
-    Result,
-    file::Delta,
-    history::Base,
-    ids::commit_id,
-    pins::{Pinned, Push},
-    snapshot::GitSnapshot,
-    some_of,
-    work_tree::Want,
-    worker::Worker,
+    Result, file::Delta, history::Base, ids::commit_id, pins::Pinned, push::Push,
+    snapshot::GitSnapshot, some_of, work_tree::Want, worker::Worker,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -60,6 +53,8 @@ pub(super) enum Start {
     Base,
     Parent,
     Remote(Push),
+    /// Nowhere: the change is this ref's object alone, with the ref's name.
+    Tag(String, ObjectId),
     /// Wherever this applies.
     Patch(Patch),
 }
@@ -72,6 +67,11 @@ struct Work {
 
 impl Request {
     pub(super) fn capture_and_warn(&self, worker: &Worker) -> Result<Change> {
+        if let Start::Tag(name, id) = &self.start {
+            let mut change = worker.capture_tag(name, *id)?;
+            self.hand_on(&mut change);
+            return Ok(change);
+        }
         // The work tree is beside the point for any other commit than the one checked out.
         let is_checked_out = self.head.is_none() || self.head(worker)? == worker.head()?;
         if self.quiet || self.scope == Scope::Uncommitted || !is_checked_out {
@@ -111,7 +111,7 @@ impl Request {
         if let Some(before) = pinned.before {
             // What a repair writes in a commit message must reach no reviewer.
             let logged = if self.scope == Scope::Commits { head } else { pinned.first_head };
-            let mut log = |head| worker.log(&before, head, &mut change.degraded);
+            let mut log = |head| worker.log(&before, head, &mut change.gaps);
             change.commits = log(logged)?;
             change.commits_after_repair = (logged != head).then(|| log(head)).transpose()?;
         }

@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use gix::ObjectId;
 use review_core::{
     change::{CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
-    source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
+    source::{
+        Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
+        Visitor,
+    },
 };
 use tokio::sync::OnceCell;
 
@@ -143,13 +146,24 @@ impl Snapshot for GitSnapshot {
 
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff> {
         let (commit, new) = (object_id(commit), self.new.clone());
-        // What a partial clone has not fetched stays a precondition, which degrades the review.
-        self.repository
-            .work(move |worker| {
-                let root = worker.root(new.commit)?;
-                worker.commit_diff(commit, |path| new.find(worker, root, path))
-            })
-            .await
+        let read = self.repository.work(move |worker| {
+            let root = worker.root(new.commit)?;
+            worker.commit_diff(commit, |path| new.find(worker, root, path))
+        });
+        match read.await {
+            // A shallow or partial clone lacks the commit's content.
+            Err(SourceError::Precondition(reason)) => Ok(CommitDiff::unread(reason)),
+            read => read,
+        }
+    }
+
+    async fn stream(&self, tree: Tree, path: &RepoPath, visit: ChunkVisitor) -> Result<()> {
+        let path = path.clone();
+        self.with(tree, move |worker, view| {
+            let file = view.find(worker, worker.root(view.commit)?, &path)?;
+            file.map_or(Ok(()), |file| worker.stream(&file, &*visit))
+        })
+        .await
     }
 
     fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {

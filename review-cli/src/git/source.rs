@@ -19,7 +19,8 @@ use super::{
     Repository, Result,
     history::Base,
     ids::object_id,
-    pins::{Pinned, Push},
+    pins::Pinned,
+    push::Push,
     request::{Request, Scope, Start, no_commit},
     snapshot::mid_review,
     worker::Worker,
@@ -71,8 +72,29 @@ impl Repository {
         revision: &str,
         replaced: Option<&CommitId>,
     ) -> Result<GitSource> {
-        let push = Push::to(self, remote, replaced.map(object_id)).await?;
+        self.push_to_url(remote, None, revision, replaced).await
+    }
+
+    /// The same as [`Repository::push`], with the `url` that git pushes to. It differs from the one that
+    /// `remote` is fetched from if the remote has a `pushurl`.
+    pub async fn push_to_url(
+        &self,
+        remote: &str,
+        url: Option<&str>,
+        revision: &str,
+        replaced: Option<&CommitId>,
+    ) -> Result<GitSource> {
+        let push = Push::to(self, remote, url, revision, replaced.map(object_id)).await?;
         Ok(self.commits().head(revision).quiet().starting(Start::Remote(push)))
+    }
+
+    /// What pushing `object` as the ref `name` publishes beside commits, such as an annotated tag's
+    /// message. Returns `None` if `object` is a commit or does not exist.
+    pub fn tag(&self, name: &str, object: &str) -> Option<GitSource> {
+        let git = self.local();
+        let id = git.rev_parse_single(object).ok()?.detach();
+        let is_commit = git.find_header(id).ok()?.kind() == gix::objs::Kind::Commit;
+        (!is_commit).then(|| self.commits().starting(Start::Tag(name.into(), id)))
     }
 
     /// The change that a report was about. Uncommitted work is taken as it is now.
@@ -177,7 +199,7 @@ impl GitSource {
             for id in worker.stack(base.tip, head)? {
                 let pinned =
                     Pinned { warnings: take(&mut warnings), ..worker.pin_step(&base, id)? };
-                steps.push((worker.commit(id)?.0, pinned));
+                steps.push((worker.commit(id)?, pinned));
             }
             Ok(steps)
         });
@@ -221,7 +243,7 @@ impl Source for GitSource {
     }
 
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>> {
-        if matches!(self.request.start, Start::Patch(_)) {
+        if matches!(self.request.start, Start::Patch(_) | Start::Tag(..)) {
             return Ok(Vec::new());
         }
         let (head, manifest) = (captured.pins.head.clone(), captured.manifest.clone());

@@ -367,7 +367,10 @@ fn hash_large(worker: &Worker, place: &Path, size: u64) -> io::Result<(ObjectId,
     if content.size != size {
         return Err(io::Error::other("it shrank while it was read"));
     }
-    Ok((hasher.try_finalize().map_err(io::Error::other)?, content))
+    Ok((
+        hasher.try_finalize().map_err(io::Error::other)?,
+        Captured { left_at: Some(place.into()), ..content },
+    ))
 }
 
 fn blob_id(worker: &Worker, bytes: &[u8]) -> io::Result<ObjectId> {

@@ -1,12 +1,18 @@
 //! A pull request that is read through the API until a reviewer needs all of it.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use async_trait::async_trait;
 use review_core::{
-    change::{CommitId, Digest, Entry, Pins, RepoPath},
+    change::{CommitId, Content, Diff, Digest, Entry, Pins, RepoPath},
     source::Change,
-    source::{Blob, CommitDiff, PathFilter, Snapshot, Source, SourceError, Tree, Visitor},
+    source::{
+        Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, Source, SourceError,
+        Tree, Visitor,
+    },
     workspace::Mismatch,
 };
 use review_github::PullRequest;
@@ -17,7 +23,12 @@ use crate::git::{
     fetch::{Remote, Wanted},
 };
 
-/// A [`PullRequest`] with a [`TreeCache`] behind its searches and exports.
+/// The credential check reads this many commits and whole files through the API. Past that, one fetch
+/// with git is quicker, and spares the rate limit.
+const MAX_API_READS: usize = 50;
+
+/// A [`PullRequest`] with a [`TreeCache`] behind its searches and exports, and behind the commits and files
+/// that are too many or too large for the API.
 #[derive(Clone, Debug)]
 pub struct CachedPullRequest {
     cache: TreeCache,
@@ -31,11 +42,14 @@ struct Files {
     trusted: OnceCell<Arc<dyn Snapshot>>,
     old: OnceCell<Arc<dyn Snapshot>>,
     new: OnceCell<Arc<dyn Snapshot>>,
+    /// All of the change's commits.
+    range: OnceCell<Arc<dyn Snapshot>>,
+    api_reads: AtomicUsize,
 }
 
 impl TreeCache {
     /// `pull_request` as a source whose searches and exports use this cache. It is filled only
-    /// when a reviewer asks.
+    /// when a reviewer asks, or when the API cannot serve the credential check.
     pub fn source(&self, pull_request: PullRequest) -> CachedPullRequest {
         CachedPullRequest { cache: self.clone(), pull_request }
     }
@@ -46,8 +60,10 @@ impl Source for CachedPullRequest {
     async fn capture(&self) -> Result<Change, SourceError> {
         let mut change = self.pull_request.capture().await?;
         let (source, pins, through_api) = (self.clone(), change.pins.clone(), change.snapshot);
-        let [trusted, old, new] = Default::default();
-        change.snapshot = Arc::new(Files { source, pins, through_api, trusted, old, new });
+        let [trusted, old, new, range] = Default::default();
+        let api_reads = AtomicUsize::new(0);
+        change.snapshot =
+            Arc::new(Files { source, pins, through_api, trusted, old, new, range, api_reads });
         Ok(change)
     }
 
@@ -82,12 +98,32 @@ impl Files {
         let commit = commit
             .as_ref()
             .ok_or(SourceError::Unavailable("the pull request has no such commit".into()))?;
-        let remote = pull_request.remote().await;
-        let remote = remote.map_err(|error| SourceError::Unavailable(error.to_string()))?;
-        let remote = Remote { url: remote.url, header: remote.header };
+        let remote = self.remote().await?;
         let wanted = Wanted::Tree(name.as_deref().unwrap_or(commit.as_str()), commit);
         let pins = Pins::new(commit.clone(), commit.clone(), commit.clone());
         Ok(cache.hold(wanted, &remote).await?.snapshot(pins))
+    }
+
+    async fn range(&self) -> Result<&Arc<dyn Snapshot>, SourceError> {
+        let fetch = async || {
+            let (Some(base), Some(head)) = (&self.pins.trusted, &self.pins.head) else {
+                return Err(SourceError::Unavailable("the pull request has no commits".into()));
+            };
+            let (wanted, remote) = (Wanted::Range { base, head }, self.remote().await?);
+            Ok(self.source.cache.hold(wanted, &remote).await?.snapshot(self.pins.clone()))
+        };
+        self.range.get_or_try_init(fetch).await
+    }
+
+    /// Counts one read for the credential check, and returns whether it should go to the API.
+    fn may_use_api(&self) -> bool {
+        self.range.get().is_none() && self.api_reads.fetch_add(1, Relaxed) < MAX_API_READS
+    }
+
+    async fn remote(&self) -> Result<Remote, SourceError> {
+        let remote = self.source.pull_request.remote().await;
+        let remote = remote.map_err(|error| SourceError::Unavailable(error.to_string()))?;
+        Ok(Remote { url: remote.url, header: remote.header })
     }
 }
 
@@ -107,11 +143,34 @@ impl Snapshot for Files {
     }
 
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        self.through_api.commit_diff(commit).await
+        if self.may_use_api() {
+            let read = self.through_api.commit_diff(commit).await?;
+            let mut files = read.against_parents.iter().flat_map(Diff::files);
+            let lacks_a_file = files.any(|file| matches!(file.content(), Content::Unavailable(_)));
+            if read.gap.is_none() && !lacks_a_file {
+                return Ok(read);
+            }
+        }
+        self.range().await?.commit_diff(commit).await
+    }
+
+    async fn stream(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        visit: ChunkVisitor,
+    ) -> Result<(), SourceError> {
+        if self.may_use_api() {
+            match self.read(tree, path, MAX_FILE_BYTES).await {
+                Err(SourceError::TooLarge { .. }) => {}
+                read => return read.map(|blob| blob.iter().for_each(|blob| visit(&blob.bytes))),
+            }
+        }
+        self.range().await?.stream(tree, path, visit).await
     }
 
     fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        self.through_api.revisit(merge_base, head)
+        self.range.get().unwrap_or(&self.through_api).revisit(merge_base, head)
     }
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {

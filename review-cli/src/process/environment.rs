@@ -57,7 +57,7 @@ impl Environment {
             .map(|(_, value)| &**value)
     }
 
-    pub(super) fn without(mut self, is_unwanted: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn without(mut self, is_unwanted: impl Fn(&str) -> bool) -> Self {
         self.variables.retain(|name, _| !is_unwanted(&name.to_string_lossy()));
         self
     }

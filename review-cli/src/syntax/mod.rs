@@ -68,7 +68,7 @@ impl Outline for TreeSitter {
 async fn with_tree<T: Send + 'static>(
     path: &RepoPath,
     text: &[u8],
-    read: fn(&'static Grammar, &Tree, &[u8], &dyn Fn() -> bool) -> Option<T>,
+    read: impl FnOnce(&'static Grammar, &Tree, &[u8], &dyn Fn() -> bool) -> Option<T> + Send + 'static,
 ) -> Option<T> {
     let grammar = Grammar::of(path).filter(|_| text.len() <= MAX_BYTES)?;
     let text = text.to_vec();

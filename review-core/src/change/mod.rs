@@ -53,6 +53,25 @@ pub struct Commit {
     pub message: String,
 }
 
+/// A tag that is pushed with a change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tag {
+    /// The id of the tag's own object.
+    pub id: CommitId,
+    /// The tag's name.
+    pub name: String,
+    /// The text that the tag publishes: its message, or the blob that it points to.
+    pub text: String,
+}
+
+impl Tag {
+    /// The tag `name`, whose object `id` holds `text`.
+    pub fn new(id: CommitId, name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { id, name: name.into(), text: text.into() }
+    }
+}
+
 /// An earlier discussion on a line of a pull request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

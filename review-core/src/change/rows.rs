@@ -8,6 +8,8 @@ use crate::{
     secrets::{self, Masking},
 };
 
+const ONLY_TEXT_IS_SHOWN: &str = "it has NUL bytes, and only its text is shown";
+
 /// A line of a hunk, or of the block around it.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -89,8 +91,14 @@ impl FileDiff {
     pub(crate) fn show_legible_lines(&mut self) {
         if self.has_legible_lines() {
             self.content = Content::Text(std::mem::take(&mut self.legible));
-            self.notes.push("it has NUL bytes, and only its text is shown".into());
+            self.notes.push(ONLY_TEXT_IS_SHOWN.into());
         }
+    }
+
+    /// Whether it is binary, even if [its lines of text](Self::show_legible_lines) are shown as a diff.
+    pub(crate) fn is_binary(&self) -> bool {
+        matches!(self.content, Content::Binary { .. })
+            || self.notes.iter().any(|note| note == ONLY_TEXT_IS_SHOWN)
     }
 
     /// The bytes of its hunks.

@@ -1,4 +1,5 @@
-//! Credentials that a change's commits hold, and its diff does not. A push sends them all the same.
+//! Credentials that a push sends and the diff does not show: those in earlier commits, in messages,
+//! in tags, and in files that have no diff.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -6,86 +7,184 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::credentials::{self, Credential};
+use super::{
+    credentials::{self, Credential},
+    whole_file,
+};
 use crate::{
-    change::{CommitId, Content, Diff, Digest, Entry, FileDiff, RepoPath, Side},
+    change::{BinaryKind, CommitId, Content, Diff, Digest, Entry, FileDiff, RepoPath, Side, Tag},
     encoding,
     finding::{Finding, Severity},
-    notes::Notes,
     role::RoleName,
     secrets,
-    snapshot::{MAX_FILE_BYTES, Snapshot, SourceError, Tree},
+    snapshot::{Snapshot, SourceError, Tree},
     source::Change,
     text,
 };
 
 /// The path of a finding in a commit's message.
-const MESSAGE: &str = "COMMIT_MSG";
+const COMMIT_MESSAGE: &str = "COMMIT_MSG";
+/// The path of a finding in a tag.
+const TAG_MESSAGE: &str = "TAG_MSG";
+
+/// The result of the search.
+pub(crate) struct Searched {
+    /// A finding for each credential, at the oldest place that is not exempt, if it has one.
+    pub(crate) findings: Vec<Finding>,
+    /// The text that could not be searched. It blocks the review.
+    pub(crate) gaps: Vec<String>,
+    /// The binary data that could not be searched, and the commits of a source that has no way to read any.
+    pub(crate) degraded: Vec<String>,
+}
 
 struct Leak<'a> {
-    commit: &'a CommitId,
-    /// `None` in the message.
-    path: Option<RepoPath>,
+    place: Place<'a>,
     credential: Credential,
 }
 
-/// A finding for each such credential, at the oldest place that is not `exempt`, if it has one.
+#[derive(Clone)]
+enum Place<'a> {
+    /// A file in a commit, or in uncommitted work.
+    File(Option<&'a CommitId>, RepoPath),
+    Message(&'a CommitId),
+    Tag(&'a Tag),
+}
+
+/// The reasons why something was not searched, each with its commits. `None` is the change's new side.
+type Reasons<'a> = BTreeMap<String, Vec<Option<&'a CommitId>>>;
+
+struct Search<'a> {
+    change: &'a Change,
+    /// Newest first.
+    leaks: Vec<Leak<'a>>,
+    gaps: Reasons<'a>,
+    degraded: Reasons<'a>,
+}
+
+/// Searches `change`. A file that `is_unreviewed` is no gap here, as it is reported as one already.
 ///
-/// What the source cannot give is noted. It is an error if storage or the network fails.
-pub(crate) async fn leaks(
+/// It is an error if storage or the network fails while a commit is read.
+pub(crate) async fn search(
     change: &Change,
     is_exempt: impl Fn(&Finding) -> bool,
-    notes: &mut Notes,
-) -> Result<Vec<Finding>, SourceError> {
-    let (mut leaks, mut gaps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    is_unreviewed: impl Fn(&RepoPath) -> bool,
+) -> Result<Searched, SourceError> {
+    let mut search =
+        Search { change, leaks: Vec::new(), gaps: Reasons::new(), degraded: Reasons::new() };
+    for tag in &change.tags {
+        search.add(Place::Tag(tag), credentials::in_text(&tag.text));
+    }
+    let head = change.pins.head.as_ref().filter(|_| change.manifest.is_none());
+    for file in change.diff.files().iter().filter(|file| search_whole(file, change)) {
+        match whole_file::search(&*change.snapshot, Tree::New, file.path()).await {
+            Ok(found) => search.add(Place::File(head, file.path().clone()), found),
+            Err(_) if is_unreviewed(file.path()) => {}
+            Err(error) => search.skip(None, file, &error),
+        }
+    }
     for commit in change.history() {
-        let in_message = credentials::in_text(&commit.message).into_iter();
-        leaks.extend(in_message.map(|credential| Leak {
-            commit: &commit.id,
-            path: None,
-            credential,
-        }));
+        search.add(Place::Message(&commit.id), credentials::in_text(&commit.message));
         // The last commit is not read, unless there are edits on top of it: all that it leaves is
         // in the diff, or was in the base.
-        if change.manifest.is_none() && change.pins.head.as_ref() == Some(&commit.id) {
-            continue;
+        if head != Some(&commit.id) {
+            search.read_commit(&commit.id).await?;
         }
-        let gap = match change.snapshot.commit_diff(&commit.id).await {
-            Ok(read) => {
-                let unread = unread(&read.against_parents, change);
-                leaks.extend(added(&commit.id, read.against_parents, change));
-                read.gap.or(unread)
-            }
-            Err(SourceError::Precondition(why)) => Some(why),
-            Err(error) => return Err(error),
-        };
-        gap.into_iter().for_each(|why| gaps.entry(why).or_default().push(&commit.id));
     }
-    note(gaps, notes);
 
+    let Search { mut leaks, gaps, degraded, .. } = search;
     let known = known(change, &leaks).await;
-    leaks.retain(|leak| !leak.credential.parts.iter().all(|part| known.contains(part)));
+    leaks.retain(|leak| leak.is_new(&known));
     let mut found = Vec::from_iter(leaks.iter().rev().map(|leak| (leak.finding(), leak)));
     found.sort_by_key(|(finding, _)| is_exempt(finding));
     let mut seen = HashSet::new();
     found.retain(|(_, leak)| seen.insert(&leak.credential.parts));
-    Ok(found.into_iter().map(|(finding, _)| finding).collect())
+    let findings = found.into_iter().map(|(finding, _)| finding).collect();
+    Ok(Searched { findings, gaps: describe(gaps), degraded: describe(degraded) })
+}
+
+impl<'a> Search<'a> {
+    fn add(&mut self, place: Place<'a>, found: Vec<Credential>) {
+        let leak = |credential| Leak { place: place.clone(), credential };
+        self.leaks.extend(found.into_iter().map(leak));
+    }
+
+    fn skip(&mut self, commit: Option<&'a CommitId>, file: &FileDiff, error: &SourceError) {
+        let reasons = if file.is_binary() { &mut self.degraded } else { &mut self.gaps };
+        reasons.entry(format!("{}: {error}", file.path())).or_default().push(commit);
+    }
+
+    async fn read_commit(&mut self, commit: &'a CommitId) -> Result<(), SourceError> {
+        let change = self.change;
+        let read = match change.snapshot.commit_diff(commit).await {
+            Err(SourceError::Precondition(why)) => {
+                self.degraded.entry(why).or_default().push(Some(commit));
+                return Ok(());
+            }
+            read => read?,
+        };
+        if let Some(why) = read.gap {
+            self.gaps.entry(why).or_default().push(Some(commit));
+        }
+        let files = read.against_parents.iter().flat_map(Diff::files);
+        let files = files.filter(|file| search_whole(file, change));
+        let files = BTreeMap::from_iter(files.map(|file| (file.path(), file)));
+        let snapshot =
+            files.first_key_value().and_then(|_| change.snapshot.revisit(commit, commit));
+        for (path, file) in files {
+            let found = match &snapshot {
+                Some(snapshot) => whole_file::search(&**snapshot, Tree::New, path).await,
+                None => Err(SourceError::Precondition("its content is not available".into())),
+            };
+            match found {
+                Ok(found) => self.add(Place::File(Some(commit), path.clone()), found),
+                Err(error) => self.skip(Some(commit), file, &error),
+            }
+        }
+        self.leaks.extend(added(commit, read.against_parents, change));
+        Ok(())
+    }
 }
 
 impl Leak<'_> {
-    /// Its id leaves out the commit, so that a dismissal outlasts a rebase.
+    fn is_new(&self, known: &HashSet<String>) -> bool {
+        !self.credential.parts.iter().all(|part| known.contains(part))
+    }
+
+    /// The finding's id leaves out the commit, so that a dismissal outlasts a rebase.
     fn finding(&self) -> Finding {
-        let (Credential { line, kind, parts }, commit) = (&self.credential, self.commit.short());
-        let (path, place) = match &self.path {
-            Some(path) => (
+        let Credential { line, kind, parts } = &self.credential;
+        let (commit, path, body) = match &self.place {
+            Place::File(None, path) => {
+                let body = format!(
+                    "Line {line} of this file holds a credential ({kind}). Revoke it, and remove it."
+                );
+                let finding = Finding::new(path.clone(), Some(*line), Severity::Critical, body);
+                return Finding { role: RoleName::Checks.to_string(), ..finding };
+            }
+            Place::File(Some(commit), path) => (
+                *commit,
                 path.clone(),
                 format!(
-                    "Commit {commit} holds a credential ({kind}) on line {line} of this file, and removing it later does not take it out of that commit"
+                    "Commit {} holds a credential ({kind}) on line {line} of this file, and removing it later \
+                     does not take it out of that commit. Revoke it, and rewrite the history.",
+                    commit.short()
                 ),
             ),
-            None => (
-                RepoPath::in_folder(None, MESSAGE),
-                format!("The message of commit {commit} holds a credential ({kind})"),
+            Place::Message(commit) => (
+                *commit,
+                RepoPath::in_folder(None, COMMIT_MESSAGE),
+                format!(
+                    "The message of commit {} holds a credential ({kind}). Revoke it, and rewrite the history.",
+                    commit.short()
+                ),
+            ),
+            Place::Tag(tag) => (
+                &tag.id,
+                RepoPath::in_folder(None, TAG_MESSAGE),
+                format!(
+                    "The tag {} holds a credential ({kind}). Revoke it, and create the tag again without it.",
+                    secrets::mask(&tag.name)
+                ),
             ),
         };
         let fields =
@@ -93,15 +192,22 @@ impl Leak<'_> {
         Finding {
             id: Digest::of_fields(fields).short(),
             role: RoleName::Checks.to_string(),
-            commit: Some(self.commit.clone()),
-            ..Finding::new(
-                path,
-                None,
-                Severity::Critical,
-                format!("{place}. Revoke it, and rewrite the history."),
-            )
+            commit: Some(commit.clone()),
+            ..Finding::new(path, None, Severity::Critical, body)
         }
     }
+}
+
+/// Whether `file` has new content that its diff does not show. Pictures, sounds, films and fonts are
+/// not searched.
+fn search_whole(file: &FileDiff, change: &Change) -> bool {
+    let has_no_lines = match file.content() {
+        Content::Text(_) => file.is_binary(),
+        Content::Filtered => false,
+        Content::Binary { kind, .. } => !file.is_media || *kind != BinaryKind::Data,
+        Content::Deferred { .. } | Content::Unavailable(_) => true,
+    };
+    has_no_lines && file.entry(Side::New).is_some() && change.covers(file)
 }
 
 /// What `commit` itself adds: what is new to each of its parents.
@@ -114,8 +220,7 @@ fn added<'a>(commit: &'a CommitId, against_parents: Vec<Diff>, change: &Change) 
             let new = credentials::in_diff(&file, Side::New).into_iter();
             let new = new.filter(|found| !found.parts.iter().all(|part| old.contains(part)));
             leaks.extend(new.map(|credential| Leak {
-                commit,
-                path: Some(file.path().clone()),
+                place: Place::File(Some(commit), file.path().clone()),
                 credential,
             }));
         }
@@ -129,29 +234,17 @@ fn added<'a>(commit: &'a CommitId, against_parents: Vec<Diff>, change: &Change) 
     against_parents.into_iter().map(new_to_parent).reduce(common).unwrap_or_default()
 }
 
-fn unread(against_parents: &[Diff], change: &Change) -> Option<String> {
-    let mut files = against_parents.iter().flat_map(Diff::files).filter(|file| change.covers(file));
-    files.find_map(|file| match file.content() {
-        Content::Unavailable(why) => Some(format!("{}: {why}", file.path())),
-        _ => None,
-    })
-}
-
-fn note(gaps: BTreeMap<String, Vec<&CommitId>>, notes: &mut Notes) {
+fn describe(reasons: Reasons<'_>) -> Vec<String> {
     const MAX_REASONS: usize = 5;
-    let mut gaps = gaps.into_iter();
-    let lead = "the history was not fully checked for credentials";
-    for (why, commits) in gaps.by_ref().take(MAX_REASONS) {
-        let which = match commits[..] {
-            [only] => format!("commit {}", only.short()),
-            _ => text::count(commits.len(), "commit"),
-        };
-        notes.degraded.push(format!("{lead}, in {which}: {why}"));
-    }
-    let others = gaps.map(|(_, commits)| commits.len()).sum();
-    notes
-        .degraded
-        .extend((others > 0).then(|| format!("{lead}, in {}", text::count(others, "more commit"))));
+    let others = reasons.len().saturating_sub(MAX_REASONS);
+    let lead = "the change was not fully checked for credentials";
+    let lines = reasons.into_iter().take(MAX_REASONS).map(|(why, commits)| match commits[..] {
+        [None] => format!("{lead}: {why}"),
+        [Some(only)] => format!("{lead}, in commit {}: {why}", only.short()),
+        _ => format!("{lead}, in {}: {why}", text::count(commits.len(), "commit")),
+    });
+    let rest = (others > 0).then(|| format!("{lead}, for {}", text::count(others, "more reason")));
+    lines.chain(rest).collect()
 }
 
 /// The parts of `leaks`, among others, that the diff shows or the base has.
@@ -162,21 +255,18 @@ async fn known(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     let files = change.diff.files().iter().filter(|file| change.covers(file));
     let mut known: HashSet<_> =
         files.flat_map(|file| parts(file, Side::Old).chain(parts(file, Side::New))).collect();
-    let is_open = |leak: &Leak<'_>, known: &HashSet<_>| {
-        !leak.credential.parts.iter().all(|part| known.contains(part))
-    };
-    // The files that the leaks are in are read first, as some sources cannot be searched whole.
-    let paths: HashSet<_> = leaks
-        .iter()
-        .filter(|leak| is_open(leak, &known))
-        .filter_map(|leak| leak.path.as_ref())
-        .collect();
-    for path in paths {
-        if let Ok(Some(blob)) = change.snapshot.read(Tree::Old, path, MAX_FILE_BYTES).await {
-            known.extend(secrets_in(&blob.bytes));
+    // The files that the leaks are in are read first, as a search of the base passes over large files.
+    let mut paths = HashSet::new();
+    for leak in leaks.iter().filter(|leak| leak.is_new(&known)) {
+        if let Place::File(_, path) = &leak.place {
+            paths.insert(change.diff.file(path).and_then(FileDiff::renamed_from).unwrap_or(path));
         }
     }
-    if leaks.iter().any(|leak| is_open(leak, &known)) {
+    for path in paths {
+        let found = whole_file::search(&*change.snapshot, Tree::Old, path).await;
+        known.extend(found.into_iter().flatten().flat_map(|credential| credential.parts));
+    }
+    if leaks.iter().any(|leak| leak.is_new(&known)) {
         known.extend(in_base(&*change.snapshot).await);
     }
     known

@@ -7,13 +7,19 @@ mod credentials;
 pub(crate) mod history;
 mod lint;
 mod lockfile;
+mod whole_file;
 
 use async_trait::async_trait;
 
 pub(crate) use built_in::BuiltIn;
 pub use lint::{Lint, LintError};
 
-use crate::{change::FileDiff, finding::Finding, snapshot::Snapshot};
+use crate::{change::FileDiff, finding::Finding, secrets, snapshot::Snapshot};
+
+/// Whether `text` holds a secret that would be masked in a prompt.
+pub fn holds_secret(text: &str) -> bool {
+    secrets::mask(text) != text
+}
 
 /// Why a [`Check`] did not run to its end. It blocks the review.
 pub type CheckError = Box<dyn std::error::Error + Send + Sync>;

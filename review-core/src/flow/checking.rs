@@ -5,8 +5,7 @@ use crate::{
     change::Content,
     checks::{BuiltIn, history},
     finding::Finding,
-    notes::Notes,
-    report::{Blocker, Cause},
+    report::{Blocker, Cause, Flow},
     role::RoleName,
 };
 
@@ -34,20 +33,26 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &Plan) -> (Vec<Finding>, Opti
         }
     }
 
-    stated.extend(
-        plan.selection
-            .compiled
-            .iter()
-            .map(|(path, content)| BuiltIn::compiled_code(path, *content)),
-    );
+    let compiled = plan.selection.compiled.iter();
+    stated.extend(compiled.map(|(path, content)| BuiltIn::compiled_code(path, *content)));
 
-    let mut notes = Notes::default();
-    let leaks = history::leaks(change, |leak| plan.exemptions.cover(leak), &mut notes);
-    match run.timed("the check of the history", leaks).await.and_then(|leaks| Ok(leaks?)) {
-        Ok(leaks) => stated.extend(leaks),
+    let omitted = &plan.selection.omitted;
+    let is_unreviewed = |path: &_| omitted.iter().any(|it| !it.excluded && it.path == *path);
+    let search = history::search(change, |leak| plan.exemptions.cover(leak), is_unreviewed);
+    let mut gaps = change.gaps.clone();
+    match run.timed("the check of the history", Box::pin(search)).await.and_then(|it| Ok(it?)) {
+        Ok(searched) => {
+            stated.extend(searched.findings);
+            gaps.extend(searched.gaps);
+            run.notes.degraded.extend(searched.degraded);
+        }
         Err(blocker) => failure = failure.or(Some(blocker)),
     }
-    run.notes.extend(notes);
+    if plan.settings.allow_partial && run.flow == Flow::Single {
+        run.notes.degraded.extend(gaps);
+    } else if !gaps.is_empty() {
+        failure = failure.or(Some(Blocker::new(Cause::CheckFailed, gaps.join("\n"))));
+    }
     (stated, failure)
 }
 
@@ -58,8 +63,16 @@ pub(super) fn covers(plan: &Plan, finding: &Finding) -> bool {
     };
     match RoleName::from(&*finding.role) {
         RoleName::Checks => {
-            plan.change.covers(file)
-                && matches!(file.content(), Content::Text(_) | Content::Binary { .. })
+            let is_read = match file.content() {
+                Content::Text(_) => true,
+                Content::Binary { .. } => {
+                    matches!(BuiltIn::name_of(finding), Some("credentials" | "compiled-code"))
+                }
+                // Such a file is searched for credentials alone.
+                Content::Deferred { .. } => BuiltIn::name_of(finding) == Some("credentials"),
+                _ => false,
+            };
+            plan.change.covers(file) && is_read
         }
         _ => {
             plan.skip.is_none() && !plan.selection.omitted.iter().any(|it| it.path == finding.path)

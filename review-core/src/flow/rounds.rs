@@ -350,9 +350,17 @@ async fn recapture(run: &mut Run<'_>, first: &Change, rounds: &Rounds) -> Result
     // Only the code, and what the source could not capture, is taken over.
     // A repair's commit messages would tell of earlier findings.
     let commits_after_repair = Some(now.history().to_vec());
-    let Change { pins, diff, snapshot, manifest, degraded, .. } = now;
-    let change =
-        Change { pins, diff, snapshot, manifest, degraded, commits_after_repair, ..first.clone() };
+    let Change { pins, diff, snapshot, manifest, degraded, gaps, .. } = now;
+    let change = Change {
+        pins,
+        diff,
+        snapshot,
+        manifest,
+        degraded,
+        gaps,
+        commits_after_repair,
+        ..first.clone()
+    };
     run.plan(change, rounds.threshold()).await
 }
 

@@ -11,10 +11,11 @@ pub use memory::{Memory, PatchError};
 pub use patch::Patch;
 
 pub use crate::snapshot::{
-    Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor,
+    Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
+    Visitor,
 };
 use crate::{
-    change::{Commit, Diff, FileDiff, Pins, RepoPath, Thread},
+    change::{Commit, Diff, FileDiff, Pins, RepoPath, Tag, Thread},
     ledger::Ledger,
     workspace::{Manifest, Mismatch},
 };
@@ -93,6 +94,8 @@ pub struct Change {
     pub commits: Vec<Commit>,
     /// The same as they are by now, if a repair has moved the head. Only the checks read these.
     pub commits_after_repair: Option<Vec<Commit>>,
+    /// The tags that are pushed with the change. Only the credential check reads these.
+    pub tags: Vec<Tag>,
     /// Earlier discussion, shown to a single review as context.
     pub threads: Vec<Thread>,
     /// What earlier reviews have left behind: findings, dismissals and receipts.
@@ -106,6 +109,9 @@ pub struct Change {
     pub warnings: Vec<String>,
     /// What the review has to do without.
     pub degraded: Vec<String>,
+    /// The parts of the change that the source could not give to the checks, one sentence for each. They
+    /// block the review, unless it is a single review with `allow_partial`.
+    pub gaps: Vec<String>,
 }
 
 impl Change {
@@ -126,12 +132,14 @@ impl Change {
             labels: Vec::new(),
             commits: Vec::new(),
             commits_after_repair: None,
+            tags: Vec::new(),
             threads: Vec::new(),
             ledger: Ledger::default(),
             skip: None,
             unlisted_files: 0,
             warnings: Vec::new(),
             degraded: Vec::new(),
+            gaps: Vec::new(),
         }
     }
 

@@ -268,10 +268,7 @@ impl Snapshot for Overlay {
         let is_it = |mail: &&Mail| mail.commit.as_ref().is_some_and(|it| it.id == *commit);
         let files = self.patch.0.iter().filter(is_it).flat_map(|mail| mail.files.clone());
         let diff = Diff::new(files.collect());
-        let has_binary =
-            diff.files().iter().any(|file| !matches!(file.content(), Content::Text(_)));
-        let gap = has_binary.then(|| "a binary patch is not read".into());
-        Ok(CommitDiff { against_parents: vec![diff], gap })
+        Ok(CommitDiff { against_parents: vec![diff], gap: None })
     }
 
     async fn scan(

@@ -204,3 +204,13 @@ fn an_exempt_place_does_not_cover_for_another() {
     assert_eq!(run(vec![in_tests()]).exit_code(), 0);
     assert_eq!(run(vec![step('2', "a", &token("one")), in_tests()]).exit_code(), 1);
 }
+
+#[test]
+fn a_gap_blocks_every_flow_unless_a_single_review_may_be_partial() {
+    let repo = Repo::sample().work_tree().with(|change| change.gaps = vec!["too long".into()]);
+    let exit_codes =
+        |review| Vec::from_iter(every_flow(&review).into_iter().map(|it| it.exit_code()));
+    assert_eq!(exit_codes(review(&repo, Script::clean())), [3, 3, 3]);
+    let partial = settings(|settings| settings.allow_partial = true);
+    assert_eq!(exit_codes(review(&repo, Script::clean()).settings(partial)), [0, 3, 3]);
+}

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// One for each parent of a commit, and one for each file that has no patch.
-const MAX_REQUESTS: usize = 100;
+const MAX_REQUESTS: usize = 2000;
 
 pub(super) struct Commits {
     parents: HashMap<CommitId, Vec<CommitId>>,
@@ -36,11 +36,19 @@ impl Commits {
         Self { parents, requests: AtomicUsize::new(0) }
     }
 
+    /// What `commit` adds. A commit that lies past a limit of the API is a gap.
     pub(super) async fn diff(
         &self,
         commit: &CommitId,
         trees: &Trees,
     ) -> Result<CommitDiff, SourceError> {
+        match self.read(commit, trees).await {
+            Err(SourceError::Precondition(reason)) => Ok(CommitDiff::unread(reason)),
+            read => read,
+        }
+    }
+
+    async fn read(&self, commit: &CommitId, trees: &Trees) -> Result<CommitDiff, SourceError> {
         let parents = self.parents.get(commit).filter(|parents| !parents.is_empty());
         let parents = parents.ok_or(SourceError::Precondition(
             "GitHub cannot compare a commit that has no parent".into(),
@@ -113,9 +121,7 @@ impl Commits {
                 return Ok(FileDiff::new(added(path), Content::Text(Vec::new())));
             }
         }
-        if let Err(spent) = self.spend() {
-            return unavailable(path, spent.to_string());
-        }
+        self.spend()?;
         match trees.content(&Stored::blob(id), MAX_FILE_BYTES).await {
             Ok(bytes) => Ok(FileDiff::between(added(path), &[], &bytes)),
             Err(error) => unavailable(path, error.to_string()),

@@ -41,8 +41,13 @@ pub(crate) async fn read(
     let snapshot = Arc::new(ApiSnapshot { trees, commits: Commits::new(&pages) });
     let pins = Pins::new(base.clone(), merge_base, head.clone());
     let mut change = Change::new(pins, changes.diff, snapshot);
+    let total = pages[0].total_commits;
     let commits = pages.into_iter().flat_map(|page| page.commits).rev();
     change.commits = commits.map(|commit| Commit::new(commit.sha, commit.commit.message)).collect();
+    let listed = change.commits.len();
+    change.gaps.extend((listed < total).then(|| {
+        format!("GitHub lists only {listed} of {total} commits, so the rest were not checked for credentials")
+    }));
     change.unlisted_files = changes.unlisted;
     Ok((change, anchors))
 }

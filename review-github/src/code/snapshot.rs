@@ -5,7 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use review_core::{
     change::{CommitId, Digest, Entry, RepoPath},
-    source::{Blob, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree, Visitor},
+    source::{
+        Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
+        Visitor,
+    },
 };
 
 use super::{
@@ -15,6 +18,8 @@ use super::{
 
 /// A search or an export costs a request for each file, and a workflow has 1,000 an hour.
 const MAX_SCANNED_FILES: usize = 200;
+/// A larger blob does not fit in one reply as base64.
+const MAX_BLOB_BYTES: usize = 45 << 20;
 
 pub(super) struct ApiSnapshot {
     pub(super) trees: Trees,
@@ -38,6 +43,16 @@ impl Snapshot for ApiSnapshot {
 
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
         self.commits.diff(commit, &self.trees).await
+    }
+
+    async fn stream(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        visit: ChunkVisitor,
+    ) -> Result<(), SourceError> {
+        self.read(tree, path, MAX_BLOB_BYTES).await?.inspect(|blob| visit(&blob.bytes));
+        Ok(())
     }
 
     fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {

@@ -11,13 +11,13 @@ use std::{
 
 use reqwest::{
     Client, Method, StatusCode, Url,
-    header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER},
+    header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use rustls_platform_verifier::BuilderVerifierExt as _;
 use tokio::sync::OnceCell;
 
-use super::{address, is_loopback};
+use super::{address, is_loopback, is_unencrypted};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Each of a model's tokens comes in an envelope of some hundred bytes.
@@ -28,6 +28,8 @@ const MAX_STREAM_BYTES: usize = 64 << 20;
 pub struct Http {
     /// Whether it obeys `HTTPS_PROXY` and the like. Loopback never goes through a proxy.
     pub allows_proxy: bool,
+    /// Whether it sends a sensitive header over plain HTTP to another machine.
+    pub allows_http: bool,
     /// How long the server may be silent.
     pub idle_timeout: Duration,
     max_body_bytes: usize,
@@ -70,6 +72,7 @@ impl Http {
     pub fn new(idle_timeout: Duration, max_body_bytes: usize) -> Self {
         Self {
             allows_proxy: false,
+            allows_http: false,
             idle_timeout,
             max_body_bytes,
             client: OnceCell::new(),
@@ -81,6 +84,7 @@ impl Http {
     pub fn renewed(&self) -> Self {
         Self {
             allows_proxy: self.allows_proxy,
+            allows_http: self.allows_http,
             ..Self::new(self.idle_timeout, self.max_body_bytes)
         }
     }
@@ -94,6 +98,11 @@ impl Http {
         json: Option<String>,
     ) -> Result<Response, Failure> {
         let address = address(&url);
+        if !self.may_send(&url, &headers) {
+            return Err(Failure::Unusable(format!(
+                "{address} is plain HTTP, so no credential is sent to it unless that is allowed"
+            )));
+        }
         let client = self.client.get_or_try_init(async || self.build_client(&url)).await;
         let client = client.map_err(|error| {
             Failure::Unusable(format!("{address} cannot be reached: {}", causes(&*error)))
@@ -123,6 +132,10 @@ impl Http {
             max_bytes: if is_stream { MAX_STREAM_BYTES } else { self.max_body_bytes },
             received: 0,
         })
+    }
+
+    fn may_send(&self, url: &Url, headers: &HeaderMap) -> bool {
+        self.allows_http || !is_unencrypted(url) || !headers.values().any(HeaderValue::is_sensitive)
     }
 
     /// Uses the process's choice of cryptography if it has made one, and never makes it.
@@ -206,9 +219,22 @@ fn causes(error: &dyn Error) -> String {
 
 #[cfg(test)]
 mod tests {
-    use reqwest::header::HeaderValue;
-
     use super::*;
+
+    #[test]
+    fn a_credential_crosses_a_network_unencrypted_only_if_that_is_allowed() {
+        let mut token = HeaderValue::from_static("Bearer dummy");
+        token.set_sensitive(true);
+        let signed = HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, token)]);
+        let url = |text| Url::parse(text).unwrap();
+        let mut http = Http::new(Duration::ZERO, 0);
+        assert!(!http.may_send(&url("HTTP://git.invalid"), &signed));
+        assert!(http.may_send(&url("http://git.invalid"), &HeaderMap::new()));
+        assert!(http.may_send(&url("https://git.invalid"), &signed));
+        assert!(http.may_send(&url("http://[::1]:3000"), &signed));
+        http.allows_http = true;
+        assert!(http.renewed().may_send(&url("http://git.invalid"), &signed));
+    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {

@@ -115,6 +115,13 @@ impl Rest {
         Self { base, limits, headers: HeaderMap::new(), http, next_write: Instant::now().into() }
     }
 
+    /// Sets whether a token may go over plain HTTP to another machine. By default it may not.
+    #[must_use]
+    pub fn allowing_http(mut self, allows_http: bool) -> Self {
+        self.http.allows_http = allows_http;
+        self
+    }
+
     /// `path`, already encoded and with any query, under the API's own prefix.
     pub fn url(&self, path: &str) -> Url {
         let (path, query) =

@@ -18,6 +18,19 @@ pub fn is_loopback(url: &Url) -> bool {
         || address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
 }
 
+/// Whether a request to `url` would cross a network unencrypted.
+pub fn is_unencrypted(url: &Url) -> bool {
+    url.scheme() == "http" && !is_loopback(url)
+}
+
+/// Whether `url` has a user name, a password, or a query that may hold a key. Only Azure's
+/// `api-version` is known to hold none.
+pub fn may_hold_credential(url: &Url) -> bool {
+    !url.username().is_empty()
+        || url.password().is_some()
+        || url.query_pairs().any(|(name, _)| name != "api-version")
+}
+
 /// `text` as one segment of a path, or as one value in a query.
 pub fn encode_segment(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

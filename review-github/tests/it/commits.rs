@@ -60,10 +60,21 @@ async fn a_maintainer_can_dismiss_it() {
 }
 
 #[tokio::test]
-async fn commits_past_the_budget_are_counted_in_the_report() {
+async fn a_token_is_found_over_a_hundred_commits_back() {
     let fake = FakeGitHub::start();
+    leak(&fake);
     (0..102).for_each(|_| fake.push(&[]));
-    let outcome = review(&fake, &[]).await;
-    let degraded = outcome.coverage.degraded.concat();
-    assert!(degraded.contains("in 2 commits: only 100 requests"), "{degraded}");
+    assert_eq!(review(&fake, &[]).await.exit_code(), 1);
+}
+
+#[tokio::test]
+async fn a_commit_with_more_files_than_github_lists_blocks() {
+    let fake = FakeGitHub::start();
+    let names = Vec::from_iter((0..301).map(|number| format!("{number}.txt")));
+    fake.push(&Vec::from_iter(names.iter().map(|name| (&**name, &b"x\n"[..]))));
+    fake.state()
+        .repo
+        .push_commands(&String::from_iter(names.iter().map(|name| format!("D {name}\n"))));
+    let message = review(&fake, &[]).await.blocker.unwrap().message;
+    assert!(message.contains("only 300 files"), "{message}");
 }

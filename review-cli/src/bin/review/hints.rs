@@ -1,8 +1,9 @@
 //! The libraries say what to do, and name no flag. This adds the flag that does it.
 
-const FLAGS: [(&str, &str); 9] = [
+const FLAGS: [(&str, &str); 10] = [
     ("name a reviewer", "--reviewer"),
     ("the patch was not kept", "--patch"),
+    ("allow plain HTTP", "--allow-http"),
     ("name a base", "--base"),
     ("review the work tree", "`review --uncommitted`"),
     ("no model read this change", "--reviewer names one"),

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use indicatif::HumanDuration;
 use review_cli::{
-    app::{Config, Format, Reports, Store, StoredReport, apply_suggestions},
+    app::{
+        Config, Format, Reports, Store, StoredReport, apply_suggestions, undo_interrupted_apply,
+    },
     git::Repository,
 };
 use review_core::{
@@ -83,6 +85,7 @@ fn age(kept: &StoredReport) -> HumanDuration {
 
 pub(crate) fn apply(ids: &[String]) -> Exit {
     let repository = Repository::from_env()?;
+    undo_interrupted_apply(&repository)?.iter().for_each(output::warn);
     let reports = Reports::of(&repository);
     let findings = ids.iter().map(|id| Ok(reports.finding(id)?.1));
     let applied = findings.collect::<Result<Vec<_>, _>>().and_then(|mut findings| {

@@ -6,11 +6,13 @@ mod doctor;
 mod estimate;
 mod exit;
 mod hints;
+mod hook_script;
 mod init;
 mod kept;
 mod local;
 mod output;
 mod pr;
+mod pre_commit;
 mod progress;
 mod push;
 mod rounds;
@@ -80,7 +82,10 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     }
     match cli.subcommand {
         None if cli.scope.each_commit => stack::run(&cli.scope, &config?).await,
-        None => local::review(&cli.scope, &config?).await,
+        None => {
+            let config = config?;
+            local::review(&pre_commit::scope(cli.scope, &config).await?, &config).await
+        }
         Some(Command::Prompt(args)) => local::prompt(&args, &config?).await,
         Some(Command::Guidance(args)) => local::guidance(&args, &config?).await,
         Some(Command::Gate(args)) => local::gate(args, &config?).await,
@@ -93,7 +98,9 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         Some(Command::Show(args)) => kept::show(&args, &config?),
         Some(Command::Apply { ids }) => kept::apply(&ids),
         Some(Command::Ask(args)) => kept::ask(args, &config?).await,
-        Some(Command::PrePush { base, remote }) => push::run(&remote[0], base, &config?).await,
+        Some(Command::PrePush { base, remote }) => {
+            push::run(&remote[0], remote.get(1), base, &config?).await
+        }
         Some(Command::Mcp { base }) => {
             Ok(with!(Server::new(config?)?, base: base).run().await.map(|()| 0)?)
         }

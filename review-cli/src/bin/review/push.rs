@@ -11,12 +11,21 @@ use review_cli::{
 };
 use review_core::Outcome;
 
-use crate::{exit::Exit, local::follow, output};
+use crate::{exit::Exit, hook_script, local::follow, output};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
-pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> Exit {
+pub(crate) async fn run(
+    remote: &str,
+    url: Option<&String>,
+    base: Option<String>,
+    config: &Config,
+) -> Exit {
     let (repository, lines) = (config.repository()?, read_refs()?);
+    let url = url.map(String::as_str).filter(|url| !url.is_empty());
+    if url.is_none() {
+        hook_script::require_lfs_gets_the_refs(&repository)?;
+    }
     if lines.trim().is_empty() {
         output::inform("git named no ref on stdin, so there is nothing to review");
     }
@@ -26,6 +35,15 @@ pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> 
         let [replaced, _, pushed, name] = Vec::from_iter(line.rsplitn(4, ' '))[..] else {
             return Err(format!("{line:?} is not what git gives a pre-push hook").into());
         };
+        // A tag is checked apart from its commit, whose review may be reused or made for another ref.
+        if let Some(source) = repository.tag(name, pushed) {
+            let source = Store::of(&repository).apply(source)?;
+            let outcome = config.review(source, config.settings()?)?.run().await?;
+            if outcome.exit_code() != 0 {
+                Store::of(&repository).remember(&outcome)?;
+                exit = exit.max(output::report(&outcome, config.options.format)?);
+            }
+        }
         // A deletion, or a tag of something other than a commit, pushes no change.
         let Some(head) = repository.commit_id(pushed).filter(|head| seen.insert(head.clone()))
         else {
@@ -36,7 +54,8 @@ pub(crate) async fn run(remote: &str, base: Option<String>, config: &Config) -> 
         let kept = Vec::from_iter(Reports::of(&repository).all()?.flatten().filter(is_of_head));
         let receipts = kept.iter().rev().filter_map(|kept| kept.outcome.receipt()).collect();
 
-        let source = repository.push(remote, head.as_str(), replaced.parse().ok().as_ref()).await?;
+        let replaced = replaced.parse().ok();
+        let source = repository.push_to_url(remote, url, head.as_str(), replaced.as_ref()).await?;
         let source = Store::of(&repository).apply(with!(source, base: &base).receipts(receipts))?;
         let review = config.review(source, config.settings()?)?;
         let outcome = follow(&repository, review, async |review| review.run().await).await?;

@@ -82,7 +82,6 @@ fn a_large_change_is_selected_before_it_is_diffed() {
     repo.commit_files("Vendor", &[("vendor/small.txt", "<<<<<<< ours\n=======\n>>>>>>> theirs\n")]);
     let flags = repo.reviewer_reporting(json!([]));
     let ran = repo.review(&format!("--base main --excluded-paths vendor/ {flags}")).exits(1);
-    ran.says("vendor/small.txt:1")
-        .says("too large for the checks to read: vendor/b.txt, vendor/c.txt");
+    ran.says("vendor/small.txt:1").says("checked only for credentials: vendor/b.txt, vendor/c.txt");
     assert!(fs::read_to_string(repo.outside("prompt")).unwrap().contains("sum(xs) / len(xs)"));
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{AFTER, BEFORE, Ran, conflict, defect, model};
-use crate::support::{repo::Repo, server::Say};
+use crate::support::{repo::Repo, script::write_script, server::Say};
 
 /// On `topic`, with an empty remote.
 fn unpushed() -> Repo {
@@ -70,7 +70,7 @@ fn a_branch_never_supplies_its_own_policy_wherever_it_is_pushed() {
     repo.commit_files("Steer", &[(".review/config.yaml", "excluded_paths: ['*.txt']")]);
     push_to("origin").exits(0);
     repo.commit_files("Add", &[("a.txt", "a\n")]);
-    assert_eq!(push_to(&url).exits(0).says("never fetched").reviewed(), json!(["a.txt"]));
+    assert_eq!(push_to(&url).exits(0).reviewed(), json!(["a.txt"]));
 
     repo.git(&["fetch", "--quiet"]);
     repo.git(&["push", "--quiet", "origin", "main:trunk"]);
@@ -154,9 +154,13 @@ fn init_takes_any_option_and_replaces_only_its_own_hook() {
     fs::write(&hook, opening + "\nrun_review() {\n    the first release's\n}\nexit $status\n")
         .unwrap();
     repo.review("init --hook --reviewer checks").exits(0);
+    let opening =
+        String::from_iter(fs::read_to_string(&hook).unwrap().split_inclusive('\n').take(2));
+    fs::write(&hook, opening + "review pre-push -- \"$1\"\n").unwrap();
+    repo.review("init --hook --reviewer checks").exits(0);
     for foreign in [fs::read_to_string(&hook).unwrap() + "make test\n", "# mine".into()] {
         fs::write(&hook, &foreign).unwrap();
-        repo.review("init --hook --reviewer checks").refused("pre-push -- \"$1\" || exit");
+        repo.review("init --hook --reviewer checks").refused("Add this line");
         assert_eq!(fs::read_to_string(&hook).unwrap(), foreign);
     }
     repo.review("init --hook").refused("--reviewer");
@@ -166,6 +170,97 @@ fn init_takes_any_option_and_replaces_only_its_own_hook() {
     .refused("secret");
     repo.write("lefthook.yml", "");
     repo.review("init --hook --reviewer checks").refused("use_stdin: true");
+}
+
+#[test]
+fn a_remote_that_was_never_fetched_is_asked_what_it_has() {
+    let repo = hooked("--reviewer checks --format json");
+    repo.git(&["clone", "--quiet", "--bare", "../remote", "../second"]);
+    repo.git(&["remote", "add", "second", "../second"]);
+    repo.commit_files("Private", &[("private.txt", "private\n")]);
+    push(&repo, "topic").exits(0);
+    repo.commit_files("Add", &[("a.txt", "a\n")]);
+    let reviewed = |remote: &str| {
+        let arguments = ["push", "--quiet", "--dry-run", remote, "topic:new"];
+        Ran::of(repo.command("git").args(arguments)).exits(0).reviewed()
+    };
+    let lacking = json!(["a.txt", "private.txt"]);
+    assert_eq!(reviewed("second"), lacking);
+
+    // The remote's only branch moves to a commit that this clone does not have.
+    let second = repo.at(repo.outside("second"));
+    let ahead = second.git(&["commit-tree", "-p", "main", "-m", "Ahead", "main^{tree}"]);
+    second.git(&["update-ref", "refs/heads/main", &ahead]);
+    assert_eq!(reviewed("second"), lacking);
+
+    assert_eq!(reviewed("origin"), json!(["a.txt"]));
+    repo.git(&["remote", "set-url", "--push", "origin", "../second"]);
+    assert_eq!(reviewed("origin"), lacking);
+}
+
+#[test]
+fn a_remote_that_cannot_be_asked_is_taken_to_have_nothing() {
+    let repo = hooked("--reviewer checks");
+    let refs = format!("HEAD {} refs/heads/topic 0\n", repo.git(&["rev-parse", "HEAD"]));
+    let refs = fs::File::open(repo.file_outside("refs", refs)).unwrap();
+    let ran = Ran::of(repo.binary("pre-push --format json ../absent").stdin(refs));
+    assert_eq!(ran.says("could not be asked").reviewed(), json!(["calc.py"]));
+}
+
+/// Runs `init` beside the existing hook, and puts the line that it prints after the hook's first line.
+fn follow_the_advice(repo: &Repo) {
+    let hook = repo.path().join(".git/hooks/pre-push");
+    let advice = repo.review("init --hook --reviewer checks").exits(2).stderr;
+    let line = advice.split_once("\n\n").unwrap().1.trim();
+    let script = fs::read_to_string(&hook).unwrap().replacen('\n', &format!("\n{line}\n"), 1);
+    write_script(&hook, &script);
+}
+
+#[test]
+fn the_line_for_an_existing_hook_leaves_the_refs_on_stdin() {
+    let repo = unpushed();
+    write_script(&repo.path().join(".git/hooks/pre-push"), "cat >../refs");
+    follow_the_advice(&repo);
+    push(&repo, "main").exits(0).says("PASS");
+    let refs = fs::read_to_string(repo.outside("refs")).unwrap();
+    assert!(refs.starts_with("refs/heads/main ") && refs.lines().count() == 1, "{refs}");
+    repo.commit_files("Break", &[("a.txt", &conflict())]);
+    push(&repo, "topic").exits(1).says("conflict marker");
+}
+
+#[test]
+fn a_hook_that_keeps_the_refs_from_git_lfs_is_refused() {
+    let repo = unpushed();
+    let review = env!("CARGO_BIN_EXE_review");
+    let script =
+        format!("{review} --reviewer=checks pre-push -- \"$1\" || exit\ngit lfs pre-push \"$@\"");
+    write_script(&repo.path().join(".git/hooks/pre-push"), &script);
+    push(&repo, "main").exits(1).says("no LFS object would be uploaded");
+}
+
+#[test]
+#[ignore = "run by .ci/run"]
+fn installed_git_lfs_uploads_its_objects_whichever_hook_came_first() {
+    for lfs_is_first in [true, false] {
+        let repo = unpushed();
+        let url = format!("file://{}", repo.outside("remote").display());
+        repo.git(&["remote", "set-url", "origin", &url]);
+        repo.git(&["lfs", "install", "--skip-repo"]);
+        if lfs_is_first {
+            repo.git(&["lfs", "install"]);
+            follow_the_advice(&repo);
+        } else {
+            repo.review("init --hook --reviewer checks").exits(0);
+        }
+        repo.git(&["lfs", "track", "*.bin"]);
+        repo.commit_files("Add", &[("data.bin", "large")]);
+        push(&repo, "topic").exits(0).says("PASS");
+        let id = review_core::change::Digest::of("large").to_string();
+        let object = format!("remote/lfs/objects/{}/{}/{id}", &id[..2], &id[2..4]);
+        assert_eq!(fs::read_to_string(repo.outside(&object)).unwrap(), "large");
+        repo.commit_files("Break", &[("a.txt", &conflict())]);
+        push(&repo, "topic").exits(1).says("conflict marker");
+    }
 }
 
 fn installed(repo: &Repo, program: &str) -> std::process::Command {

@@ -64,6 +64,57 @@ fn suggestions_are_applied_all_or_not_at_all() {
     repo.review(&format!("apply {first}")).refused("applied already");
 }
 
+/// Reviews `files` files of `lines` lines, and returns the id of a suggestion for each line.
+fn with_many_suggestions(repo: &Repo, files: usize, lines: usize) -> Vec<String> {
+    let mut findings = Vec::new();
+    for path in (0..files).map(|file| format!("many/{file:03}.py")) {
+        repo.write(&path, String::from_iter((1..=lines).map(|line| format!("old_{line} = 0\n"))));
+        findings.extend((1..=lines).map(|line| {
+            let suggestion = format!("new_{line} = 0");
+            json!({"path": path, "line": line, "severity": "high", "body": format!("Rename {line}."), "suggestion": suggestion})
+        }));
+    }
+    let flags = repo.reviewer_reporting(findings.into());
+    let report = repo.review(&format!("--uncommitted --format json {flags}")).exits(1).json();
+    let findings = report["findings"].as_array().unwrap();
+    assert_eq!(findings.len(), files * lines);
+    findings.iter().map(|finding| finding["id"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn runs_of_apply_at_the_same_time_lose_no_edit() {
+    let repo = change();
+    let ids = with_many_suggestions(&repo, 1, 12);
+    std::thread::scope(|scope| {
+        for id in &ids {
+            scope.spawn(|| repo.review(&format!("apply {}", &**id)).exits(0));
+        }
+    });
+    assert_eq!(read(&repo, "many/000.py").matches("new_").count(), ids.len());
+}
+
+#[test]
+fn the_next_apply_undoes_one_that_was_killed() {
+    let repo = change();
+    let line = format!("apply {}", with_many_suggestions(&repo, 40, 1).join(" "));
+    let (journal, many) =
+        (repo.path().join(".git/review/apply/journal.json"), repo.path().join("many"));
+    let files = || fs::read_dir(&many).unwrap().map(|entry| entry.unwrap().path());
+    // A run can finish before it is killed, so several are tried.
+    let was_killed = (0..50).any(|_| {
+        files().for_each(|file| fs::write(file, "old_1 = 0\n").unwrap());
+        let mut child = repo.binary(&line).stdout(std::process::Stdio::null()).spawn().unwrap();
+        while read(&repo, "many/000.py").contains("old") && child.try_wait().unwrap().is_none() {}
+        child.kill().unwrap();
+        child.wait().unwrap();
+        journal.exists()
+    });
+    assert!(was_killed);
+    repo.review(&line).exits(0).says("many/000.py, which is now restored");
+    let contents = Vec::from_iter(files().map(|file| fs::read_to_string(file).unwrap()));
+    assert_eq!(contents, ["new_1 = 0\n"; 40]);
+}
+
 #[test]
 fn no_suggestion_is_written_through_a_link() {
     let repo = change();

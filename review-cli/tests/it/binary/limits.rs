@@ -205,21 +205,15 @@ fn a_tree_that_is_too_wide_too_deep_or_too_large_is_refused() {
 }
 
 #[test]
-fn a_long_history_and_a_long_message_are_cut() {
+fn a_history_past_the_limit_blocks() {
     let repo = change();
-    let commit = |message: &str| {
-        format!(
-            "commit refs/heads/topic\ncommitter T <t@example.invalid> 1600000000 +0000\ndata {}\n{message}\n",
-            message.len()
-        )
-    };
-    let stream = commit("First")
-        + "from topic^0\n"
-        + &commit("More").repeat(999)
-        + &commit(&"word ".repeat(14_000));
-    repo.shell(&format!("git fast-import --quiet <{}", repo.file_outside("stream", stream)));
-    repo.review_within(SMALL, "").exits(0).says("newest 1000 commits").says("only 64 KiB");
-    repo.review_within(SMALL, "--each-commit").refused("over 1000 commits");
+    let message = "-".repeat(26 << 20);
+    let script = format!(
+        "id=HEAD; for _ in 1 2 3 4 5; do id=$(git commit-tree -p $id -F {} HEAD^{{tree}}); done; echo $id",
+        repo.file_outside("message", message)
+    );
+    let head = repo.shell(&script);
+    repo.review(&format!("--head {head}")).exits(3).says("only the newest 5 commits");
 }
 
 #[test]

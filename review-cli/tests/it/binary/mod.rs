@@ -12,11 +12,13 @@ mod hooks;
 #[cfg(target_os = "linux")]
 mod io_errors;
 mod kept;
+mod keys;
 #[cfg(target_os = "linux")]
 mod limits;
 mod manual;
 mod mcp;
 mod models;
+mod pre_commit;
 mod pull_request;
 mod released;
 mod rounds;

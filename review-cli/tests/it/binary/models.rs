@@ -215,7 +215,7 @@ fn each_recipe_in_the_manual_reaches_its_api_with_its_key() {
         let flags = flags
             .replace("http://localhost:11434", &origin)
             .replace("http://localhost:4000", &origin);
-        let mut review = repo.binary(&flags);
+        let mut review = repo.binary(&format!("{flags} --allow-http"));
         Ran::of(review.env("HTTP_PROXY", &origin).env("OPENAI_API_KEY", "dummy-key")).exits(1);
         let request = &server.requests()[1];
         assert_eq!(request.path, path);

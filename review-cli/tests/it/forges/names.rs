@@ -72,5 +72,8 @@ fn a_token_is_exposed_only_over_plain_http_to_another_machine() {
     assert!(
         !site("https://git.example").is_exposed() && !site("http://localhost:3000").is_exposed()
     );
+    let open = |site: Site| site.pull_request("a/b#1", TreeCache::new("unused")).err();
+    assert_eq!(open(site("http://git.example")), Some(SetupError::PlainHttp(Kind::Gitea)));
+    assert_eq!(open(site("http://git.example").allow_http()), None);
     assert!(!format!("{:?}", site("https://git.example")).contains("dummy"));
 }

@@ -1,10 +1,11 @@
 //! Decides, for each changed file, whether it is reviewed, excluded or unreviewed.
 
 mod abridge;
+mod deferred;
 mod marks;
 mod moves;
 
-use std::{collections::HashMap, slice};
+use std::collections::HashMap;
 
 use marks::Marks;
 
@@ -20,8 +21,6 @@ use crate::{
     text,
 };
 
-/// Of a change too large to diff at once, this much of what is excluded is diffed for the checks.
-const MAX_CHECKED_BYTES: u64 = 16 << 20;
 const LOCKFILE: &str = "a lockfile";
 /// How many files a line of the report names.
 const MAX_NAMED: usize = 5;
@@ -225,39 +224,6 @@ impl Selector<'_> {
     async fn is_gone(&self, file: &FileDiff) -> bool {
         file.entry(Side::New).is_none()
             && matches!(self.snapshot.read(Tree::New, file.path(), 0).await, Ok(None))
-    }
-
-    /// Diffs what the source left for later, one file at a time, and only as far as it is needed.
-    async fn compare_deferred(
-        &mut self,
-        files: &mut [FileDiff],
-        trusted: &Trusted<'_>,
-        notes: &mut Notes,
-    ) {
-        let deferred = files.iter_mut().filter_map(|file| match *file.content() {
-            Content::Deferred { bytes, .. } => Some((bytes, file)),
-            _ => None,
-        });
-        let mut deferred: Vec<_> = deferred.filter(|(_, file)| !self.is_outside(file)).collect();
-        deferred.sort_by_key(|(bytes, _)| *bytes);
-        let (mut room, mut unchecked) = (MAX_CHECKED_BYTES, Vec::new());
-        for (bytes, file) in deferred {
-            if self.choice(file).is_none() || bytes <= room {
-                let compared = self.snapshot.compare(file).await;
-                let unavailable =
-                    |why| FileDiff::new(file.sides().clone(), Content::Unavailable(why));
-                let compared = compared.unwrap_or_else(|error| unavailable(error.to_string()));
-                self.marks.read_notices(slice::from_ref(&compared), trusted).await;
-                let is_chosen = self.choice(&compared).is_some();
-                if !is_chosen || bytes <= room {
-                    room -= if is_chosen { bytes } else { 0 };
-                    *file = compared;
-                    continue;
-                }
-            }
-            unchecked.push(file.path().to_string());
-        }
-        degrade(notes, "excluded files were too large for the checks to read", &unchecked);
     }
 }
 

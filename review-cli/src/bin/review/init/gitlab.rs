@@ -6,7 +6,7 @@ use review_cli::app::{Config, read_text};
 
 use super::{
     create::create,
-    job::{self, UNKNOWN_RELEASE, plain},
+    job::{self, ENDPOINT_SECRET, MISSING_ENDPOINT, UNKNOWN_RELEASE, plain},
 };
 use crate::exit::Exit;
 
@@ -21,11 +21,18 @@ pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> E
         .split_once('@')
         .ok_or(format!("--action must be like {UNKNOWN_RELEASE}"))?;
     let mut variables = format!("REVIEW_REVIEWER: {kind}");
-    for (name, value) in [("model", &options.model), ("endpoint", &options.endpoint)] {
-        if let Some(value) = value.as_ref().filter(|_| key.is_some()) {
+    let hides_endpoint = key.is_some() && job::has_secret_endpoint(config);
+    // A project's variable takes the place of the job's variable of the same name.
+    let endpoint =
+        if hides_endpoint { Some(MISSING_ENDPOINT) } else { options.endpoint.as_deref() };
+    for (name, value) in [("model", options.model.as_deref()), ("endpoint", endpoint)] {
+        if let Some(value) = value.filter(|_| key.is_some()) {
             variables +=
                 &format!("\n    REVIEW_{}: \"{}\"", name.to_uppercase(), plain(name, value)?);
         }
+    }
+    if config.allows_http() {
+        variables += "\n    REVIEW_ALLOW_HTTP: \"true\"";
     }
     let pipeline = top.join(PIPELINE);
     create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
@@ -41,6 +48,7 @@ pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> E
         (!is_included).then(|| format!("Add `- local: {FILE}` under `include:` in {PIPELINE}. Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.")),
         Some("Add the variable GITLAB_TOKEN, masked and not protected: a project access token with the Developer role and the scope `api`. CI_JOB_TOKEN cannot post.".into()),
         key.map(|key| format!("Add the variable {key}, masked and not protected.")),
+        hides_endpoint.then(|| format!("Add the variable {ENDPOINT_SECRET}, masked and not protected, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL, not protected.".into())),
         Some("Turn on \"Pipelines must succeed\" in the merge request settings.".into()),
         Some("A merge request runs its own copy of this file. Where authors must not edit their own review, keep the CI configuration in another project.".into()),

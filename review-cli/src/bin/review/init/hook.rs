@@ -11,14 +11,12 @@ use std::{
 use clap::{ArgMatches, CommandFactory as _, parser::ValueSource};
 use review_cli::{app::Config, git::Repository};
 
+use super::secrets;
 use crate::{
     args::{Cli, InitArgs},
     exit::{Exit, Failure},
-    output,
+    hook_script, output,
 };
-
-/// Every release's hook opens with this, and no other is replaced.
-const OPENING: &str = "#!/bin/sh\n# Reviews each ref that git is about to push.";
 
 const LEFTHOOK: &str =
     "pre-push:\n  scripts:\n    review.sh:\n      runner: sh\n      use_stdin: true";
@@ -38,15 +36,19 @@ pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -
         _ => hooks.join("pre-push"),
     };
     let is_shared = hook.starts_with(top) && !hook.starts_with(repository.common_dir());
-    let line = format!("{} {} -- \"$1\"", program(is_shared)?, shell_words::join(command));
-    if hook.symlink_metadata().is_ok() && !is_ours(&hook) {
+    secrets::refuse_in_command(command, is_shared)?;
+    let command = format!("{} {}", program(is_shared)?, shell_words::join(command));
+    let existing = hook.symlink_metadata().map(|_| fs::read_to_string(&hook).unwrap_or_default());
+    if existing.is_ok_and(|script| !hook_script::is_ours(&script)) {
         return Err(format!(
-            "{} exists, and was left alone. Add this line to it, before anything that reads stdin:\n\n{line} || exit",
-            hook.display()
+            "{} exists, and was left alone. Add this line to it, before anything that reads stdin. \
+             The commands after it, such as Git LFS, still get the refs:\n\n{}",
+            hook.display(),
+            hook_script::line(&command)
         )
         .into());
     }
-    let script = format!("{OPENING} `git push --no-verify` skips it.\n{line}\n");
+    let script = hook_script::script(&command);
     replace(&hook, &script).map_err(|error| format!("cannot write {}: {error}", hook.display()))?;
     if let Some(config) = lefthook.filter(|_| husky.is_none())
         && !fs_err::read_to_string(top.join(&config))?.contains("review.sh")
@@ -80,6 +82,7 @@ pub(super) fn command(
         ("reviewer", Some(kind.to_string())),
         ("command", options.command.as_ref().map(ToString::to_string)),
         ("endpoint", options.endpoint.clone()),
+        ("api-key-env", options.api_key_env.clone()),
         ("model", options.model.clone()),
         ("api", options.api.map(|api| api.to_string())),
         ("effort", options.effort.map(|effort| effort.to_string())),
@@ -137,21 +140,6 @@ fn lefthook_config(top: &Path) -> Option<String> {
     let mut files =
         names.flat_map(|name| ["yml", "yaml", "toml", "json"].map(|end| format!("{name}.{end}")));
     files.find(|file| top.join(file).exists())
-}
-
-/// One that somebody has added a command to is no longer ours alone.
-fn is_ours(hook: &Path) -> bool {
-    let script = fs::read_to_string(hook).unwrap_or_default().replace("\r\n", "\n");
-    let Some((_, body)) = script.strip_prefix(OPENING).and_then(|rest| rest.split_once('\n'))
-    else {
-        return false;
-    };
-    let body = body.trim();
-    let words = shell_words::split(body).unwrap_or_default();
-    let is_one_command = shell_words::join(&words)
-        .strip_suffix("'$1'")
-        .is_some_and(|line| body == format!("{line}\"$1\""));
-    is_one_command || (body.starts_with("run_review() {") && body.ends_with("exit $status"))
 }
 
 /// A push that starts meanwhile runs the old hook or the new one, and never half of one.

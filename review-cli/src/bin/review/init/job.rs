@@ -4,13 +4,22 @@ use std::path::Path;
 
 use review_cli::app::{Config, ReviewerKind};
 
-use super::create::create;
+use super::{create::create, secrets::may_hold_secret};
 use crate::{
     exit::{Exit, Failure},
     output,
 };
 
 pub(super) const UNKNOWN_RELEASE: &str = "OWNER/REPO@COMMIT";
+/// The CI system's secret that holds an endpoint which cannot be written into a file.
+pub(super) const ENDPOINT_SECRET: &str = "REVIEW_ENDPOINT";
+/// Stands in for that secret until it is set. It is no URL, so the job fails and sends nothing.
+pub(super) const MISSING_ENDPOINT: &str = "REVIEW_ENDPOINT-is-not-set";
+
+/// Whether the endpoint's URL may hold a key, so that it must come from the CI system's secrets.
+pub(super) fn has_secret_endpoint(config: &Config) -> bool {
+    config.options.reviewer.endpoint.as_ref().is_some_and(|url| may_hold_secret(url, true))
+}
 
 /// The reviewer, and the variable that holds its key.
 pub(super) fn reviewer(config: &Config) -> Result<(ReviewerKind, Option<&'static str>), Failure> {
@@ -53,8 +62,13 @@ pub(super) fn write(
 
 /// `value`, if it is only text to both YAML and a CI system.
 pub(super) fn plain<'a>(name: &str, value: &'a str) -> Result<&'a str, Failure> {
+    if may_hold_secret(value, true) {
+        return Err(format!("--{name} may hold a secret, which a workflow must not hold").into());
+    }
     let is_plain = value.starts_with(char::is_alphanumeric)
         && !value.ends_with(':')
         && value.chars().all(|c| c.is_alphanumeric() || "-_./:@+=?&%".contains(c));
-    is_plain.then_some(value).ok_or(format!("--{name} {value:?} cannot go into a workflow").into())
+    is_plain
+        .then_some(value)
+        .ok_or(format!("the value of --{name} cannot go into a workflow").into())
 }

@@ -5,6 +5,7 @@ mod github;
 mod gitlab;
 mod hook;
 mod job;
+mod secrets;
 
 use clap::{ArgMatches, parser::ValueSource};
 use create::create;

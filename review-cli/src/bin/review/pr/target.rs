@@ -11,7 +11,7 @@ use review_cli::{
 use review_core::{change::CommitId, publish::Forge, source::Source};
 use review_github::{PullRequestId, webhook::Event};
 
-use crate::{args::PrArgs, exit::Failure, output};
+use crate::{args::PrArgs, exit::Failure};
 
 /// GitHub's own limit for a payload.
 const MAX_EVENT_BYTES: u64 = 25 << 20;
@@ -83,9 +83,6 @@ impl Target {
         if args.post && !site.has_token() {
             let name = kind.to_string().to_uppercase();
             return Err(format!("--post needs credentials: set {name}_TOKEN").into());
-        }
-        if site.is_exposed() {
-            output::warn(format!("{kind}'s API is not HTTPS, so its token is sent unencrypted"));
         }
         let origin = || site.repository(&here?.origin_url()?);
         let (name, trigger) = match &args.pull_request {

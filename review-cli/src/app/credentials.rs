@@ -1,0 +1,118 @@
+//! Decides which credentials a reviewer gets.
+
+use reqwest::Url;
+use review_github::http;
+
+use super::{Error, ReviewerKind, ReviewerOptions, files::variable};
+use crate::process::Environment;
+
+/// Claude Code sends its stored login to the endpoint unless it has a key, so it is given this one.
+const PLACEHOLDER_KEY: &str = "no-key";
+/// The starts of the names of the variables that Claude Code and Codex sign in with.
+const AGENT_CREDENTIALS: [&str; 7] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "CLAUDE_CODE_OAUTH_",
+    "CODEX_ACCESS_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+];
+
+/// The credentials of one reviewer. It is not `Debug`, as it holds secrets.
+#[derive(Default)]
+pub(super) struct Credentials {
+    pub(super) key: Option<String>,
+    pub(super) auth_token: Option<String>,
+    /// Whether an agent keeps its own variables and its stored login.
+    is_inherited: bool,
+}
+
+impl Credentials {
+    /// The key that `options` name. If they name none, the provider's usual variables are read, except
+    /// for a role that has its own endpoint.
+    pub(super) fn of(options: &ReviewerOptions) -> Result<Self, Error> {
+        if let Some(name) = &options.api_key_env {
+            return Ok(Self { key: Some(named_key(name)?), ..Self::default() });
+        } else if options.has_own_endpoint {
+            return Ok(Self::default());
+        }
+        let (key, auth_token) = match options.reviewer.unwrap_or_default() {
+            ReviewerKind::Openai => (variable("OPENAI_API_KEY")?, None),
+            ReviewerKind::Codex => {
+                (variable("CODEX_API_KEY")?.or(variable("OPENAI_API_KEY")?), None)
+            }
+            ReviewerKind::Anthropic => {
+                let key = variable("ANTHROPIC_API_KEY")?;
+                // Beside a key, a token goes only to a named endpoint: it is meant for some proxy,
+                // and Anthropic itself would refuse it.
+                let is_for_us = key.is_none() || options.endpoint.is_some();
+                (key, variable("ANTHROPIC_AUTH_TOKEN")?.filter(|_| is_for_us))
+            }
+            _ => (None, None),
+        };
+        Ok(Self { key, auth_token, is_inherited: true })
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.key.is_some() || self.auth_token.is_some()
+    }
+
+    /// Fails if a credential would cross a network unencrypted.
+    pub(super) fn require_encryption(&self, options: &ReviewerOptions) -> Result<(), Error> {
+        let (endpoint, may_use_login) =
+            match (options.reviewer.unwrap_or_default(), &options.endpoint) {
+                (ReviewerKind::Checks | ReviewerKind::Command, _) => return Ok(()),
+                (ReviewerKind::Claude, None) => (variable("ANTHROPIC_BASE_URL")?, true),
+                (ReviewerKind::Codex, None) => (variable("OPENAI_BASE_URL")?, true),
+                (kind, endpoint) => {
+                    (endpoint.clone(), kind == ReviewerKind::Claude && self.is_inherited)
+                }
+            };
+        let Some(url) = endpoint.and_then(|url| Url::parse(&url).ok()).filter(http::is_unencrypted)
+        else {
+            return Ok(());
+        };
+        if self.has_key()
+            || may_use_login
+            || !options.header.is_empty()
+            || http::may_hold_credential(&url)
+        {
+            return Err(format!(
+                "{} is plain HTTP, which would expose its key; use HTTPS, give it no key, or allow plain HTTP",
+                url.origin().ascii_serialization()
+            )
+            .into());
+        }
+        Ok(())
+    }
+
+    /// The environment of an agent of this `kind`, in which it finds these credentials and no others.
+    pub(super) fn environment(&self, kind: ReviewerKind) -> Environment {
+        if self.is_inherited {
+            return Environment::inherit();
+        }
+        let is_credential = |name: &str| AGENT_CREDENTIALS.iter().any(|it| name.starts_with(it));
+        let environment = Environment::inherit().without(is_credential);
+        match (kind, self.key.as_deref()) {
+            (ReviewerKind::Claude, key) => {
+                environment.with("ANTHROPIC_API_KEY", key.unwrap_or(PLACEHOLDER_KEY))
+            }
+            (_, Some(key)) => environment.with("CODEX_API_KEY", key),
+            (_, None) => environment,
+        }
+    }
+}
+
+fn named_key(name: &str) -> Result<String, Error> {
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.is_empty();
+    let key = if is_name { variable(name)? } else { None };
+    // The key itself is easily given in place of its variable, so only a usual name is repeated.
+    let is_usual = is_name && !name.contains(char::is_lowercase);
+    key.filter(|key| !key.trim().is_empty()).ok_or_else(|| match is_usual {
+        true => format!("api_key_env names {name}, which is not set").into(),
+        false => {
+            "api_key_env must be the name of a variable that is set, and not the key itself".into()
+        }
+    })
+}

@@ -1,0 +1,238 @@
+//! Edits several files of the work tree as one step.
+//!
+//! The journal is written to git's folder before the first edit, and removed after the last one. If a
+//! run finds a journal, the run that wrote it was interrupted, and its edits are undone.
+//!
+//! ```text
+//! review/apply.lock           held by the one run that edits this work tree
+//! review/apply/journal.json   the files that are being edited
+//! review/apply/N              the old content of the journal's file number N
+//! ```
+
+use std::{
+    io::{self, Write as _},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use fs_err as fs;
+use gix::bstr::ByteSlice as _;
+use review_core::{
+    change::{Digest, RepoPath},
+    source::MAX_FILE_BYTES,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Error, files};
+use crate::git::Repository;
+
+const JOURNAL: &str = "journal.json";
+
+/// Undoes the edits of a `review apply` that was interrupted, and returns a sentence for each file that
+/// it had edited. A file that has changed again since then is left as it is.
+pub fn undo_interrupted_apply(repository: &Repository) -> Result<Vec<String>, Error> {
+    Journal::lock(repository)?.undo()
+}
+
+/// The sole right to edit a work tree, until it is dropped.
+pub(super) struct Journal<'a> {
+    top: &'a Path,
+    folder: PathBuf,
+    _lock: fs::File,
+}
+
+/// A file's content before and after.
+pub(super) struct Edit {
+    pub(super) path: RepoPath,
+    pub(super) old: Vec<u8>,
+    pub(super) new: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// The name of the temporary file that is written beside a file and then takes its place.
+    temporary_name: String,
+    /// Each file, with the digest of its new content.
+    files: Vec<(RepoPath, Digest)>,
+}
+
+impl<'a> Journal<'a> {
+    /// Waits until no other run edits the work tree of `repository`.
+    pub(super) fn lock(repository: &'a Repository) -> Result<Self, Error> {
+        let top =
+            repository.work_tree().ok_or("this repository is bare, so it has no file to edit")?;
+        let store = repository.git_dir().join("review");
+        Ok(Self {
+            top,
+            folder: store.join("apply"),
+            _lock: files::lock(&store.join("apply.lock"))?,
+        })
+    }
+
+    /// A path comes from a change, so it must lead to an ordinary file of the work tree.
+    pub(super) fn read(&self, path: &RepoPath) -> io::Result<Vec<u8>> {
+        let file = self.place(path)?;
+        let is_gits = path.as_bytes().split_str("/").any(|name| name.eq_ignore_ascii_case(b".git"));
+        let facts = std::fs::metadata(&file)?;
+        if is_gits || file.canonicalize()? != file || !facts.is_file() {
+            Err(io::Error::other("it is not an ordinary file of the work tree"))
+        } else if facts.len() > MAX_FILE_BYTES as u64 {
+            Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)))
+        } else {
+            std::fs::read(&file)
+        }
+    }
+
+    /// Makes all of `edits`, or none.
+    pub(super) fn apply(&self, edits: &[Edit]) -> Result<(), Error> {
+        let applied = self.begin(edits).and_then(|record| {
+            edits
+                .iter()
+                .try_for_each(|edit| self.replace(&record, &edit.path, &edit.old, &edit.new))
+        });
+        match applied {
+            Ok(()) => Ok(self.end()?),
+            Err(error) => self.undo().and(Err(error.into())),
+        }
+    }
+
+    /// Undoes the edits in the journal, if there is one. See [`undo_interrupted_apply`].
+    pub(super) fn undo(&self) -> Result<Vec<String>, Error> {
+        let journal = self.folder.join(JOURNAL);
+        let Some(json) = unless_absent(fs::read(&journal))? else {
+            self.end()?;
+            return Ok(Vec::new());
+        };
+        let record: Record = serde_json::from_slice(&json)
+            .map_err(|error| format!("cannot read {}: {error}. Remove it", journal.display()))?;
+        let mut notes = Vec::new();
+        for (number, (path, new)) in record.files.iter().enumerate() {
+            unless_absent(fs::remove_file(
+                self.place(path)?.with_file_name(&record.temporary_name),
+            ))?;
+            let old = fs::read(self.folder.join(number.to_string()))?;
+            match self.read(path) {
+                Ok(now) if now == old => {}
+                Ok(now) if Digest::of(&now) == *new => {
+                    self.replace(&record, path, &now, &old)?;
+                    notes.push(format!("an interrupted `review apply` had edited {path}, which is now restored"));
+                }
+                _ => notes.push(format!(
+                    "an interrupted `review apply` may have edited {path}, which has changed since and is left as it is"
+                )),
+            }
+        }
+        self.end()?;
+        Ok(notes)
+    }
+
+    fn begin(&self, edits: &[Edit]) -> io::Result<Record> {
+        fs::create_dir_all(&self.folder)?;
+        for (number, edit) in edits.iter().enumerate() {
+            write_new(&self.folder.join(number.to_string()), &edit.old, None)?;
+        }
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let record = Record {
+            temporary_name: format!(".review-apply-{:x}.tmp", now.as_nanos()),
+            files: edits.iter().map(|edit| (edit.path.clone(), Digest::of(&edit.new))).collect(),
+        };
+        let draft = self.folder.join("journal.tmp");
+        write_new(&draft, &serde_json::to_vec(&record)?, None)?;
+        fs::rename(draft, self.folder.join(JOURNAL))?;
+        Ok(record)
+    }
+
+    /// Gives the file at `path` the `new` content, unless it no longer has the `old`.
+    fn replace(&self, record: &Record, path: &RepoPath, old: &[u8], new: &[u8]) -> io::Result<()> {
+        let file = self.place(path)?;
+        let temporary = file.with_file_name(&record.temporary_name);
+        write_new(&temporary, new, Some(fs::metadata(&file)?.permissions()))?;
+        if self.read(path)? != old {
+            return Err(io::Error::other(format!(
+                "{path} was edited by another program meanwhile"
+            )));
+        }
+        fs::rename(temporary, file)
+    }
+
+    /// The journal is removed first, so that it is never without the old contents.
+    fn end(&self) -> io::Result<()> {
+        unless_absent(fs::remove_file(self.folder.join(JOURNAL)))?;
+        unless_absent(fs::remove_dir_all(&self.folder)).map(drop)
+    }
+
+    fn place(&self, path: &RepoPath) -> io::Result<PathBuf> {
+        Ok(self.top.join(path.as_bytes().to_path().map_err(io::Error::other)?))
+    }
+}
+
+/// Creates `file`, which only its owner can read unless it is given `permissions`.
+fn write_new(
+    file: &Path,
+    content: &[u8],
+    permissions: Option<std::fs::Permissions>,
+) -> io::Result<()> {
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    fs::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(file)?;
+    file.write_all(content)?;
+    permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+    file.sync_all()
+}
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMES: [&str; 3] = ["a", "b", "c"];
+
+    fn work_tree() -> (tempfile::TempDir, Repository, [Edit; 3]) {
+        let folder = tempfile::tempdir().unwrap();
+        gix::init(folder.path()).unwrap();
+        let edits = NAMES.map(|name| {
+            fs::write(folder.path().join(name), "old").unwrap();
+            Edit { path: name.parse().unwrap(), old: "old".into(), new: "new".into() }
+        });
+        let repository = Repository::open(folder.path()).unwrap();
+        (folder, repository, edits)
+    }
+
+    fn contents(folder: &Path) -> [String; 3] {
+        assert_eq!(fs::read_dir(folder).unwrap().count(), NAMES.len() + 1);
+        assert!(!folder.join(".git/review/apply").exists());
+        NAMES.map(|name| fs::read_to_string(folder.join(name)).unwrap())
+    }
+
+    #[test]
+    fn an_interrupted_run_is_undone_and_later_work_is_kept() {
+        let (folder, repository, edits) = work_tree();
+        let journal = Journal::lock(&repository).unwrap();
+        let record = journal.begin(&edits).unwrap();
+        for edit in &edits[..2] {
+            journal.replace(&record, &edit.path, &edit.old, &edit.new).unwrap();
+        }
+        fs::write(folder.path().join(&record.temporary_name), "ne").unwrap();
+        drop(journal);
+        fs::write(folder.path().join("b"), "later").unwrap();
+
+        assert_eq!(undo_interrupted_apply(&repository).unwrap().len(), 2);
+        assert_eq!(contents(folder.path()), ["old", "later", "old"]);
+    }
+
+    #[test]
+    fn a_file_that_is_saved_meanwhile_stops_every_edit() {
+        let (folder, repository, edits) = work_tree();
+        fs::write(folder.path().join("c"), "saved").unwrap();
+        assert!(Journal::lock(&repository).unwrap().apply(&edits).is_err());
+        assert_eq!(contents(folder.path()), ["old", "old", "saved"]);
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds out which commits the target of a push has already.
+
+use gix::{ObjectId, bstr::ByteSlice as _, remote::Direction};
+
+use super::{Repository, Result, program::Failure};
+
+/// What is known of the remote that a commit is about to be pushed to.
+#[derive(Clone, Debug)]
+pub(super) struct Push {
+    pub(super) remote: String,
+    /// The commits that the remote has, each with its ancestors.
+    pub(super) known: Vec<ObjectId>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Push {
+    /// A push of `revision` to `remote`, at `url` if that is known. `replaced` is where the remote says
+    /// that the pushed ref is now.
+    pub(super) async fn to(
+        repository: &Repository,
+        remote: &str,
+        url: Option<&str>,
+        revision: &str,
+        replaced: Option<ObjectId>,
+    ) -> Result<Self> {
+        let (name, revision) = (remote.to_owned(), revision.to_owned());
+        let tips = repository.work(move |worker| {
+            let replaced = replaced.and_then(|id| worker.resolve("ref", &id.to_string()).ok());
+            Ok((worker.remote_tips(&name)?, worker.resolve("head", &revision)?, replaced))
+        });
+        let (mut known, head, replaced) = tips.await?;
+        let mut warnings = Vec::new();
+        // Remote-tracking branches describe only the URL that the remote is fetched from.
+        let other_url = url.filter(|url| !is_fetched_from(repository, remote, url));
+        if known.is_empty() || other_url.is_some() {
+            match ask(repository, other_url.unwrap_or(remote), head).await? {
+                Ok(commits) => known = commits,
+                Err(failure) => warnings.push(format!(
+                    "the remote could not be asked what it has, as {failure}; {}",
+                    match known.is_empty() {
+                        true => "the whole history counts as new until the remote is fetched",
+                        false => "what was last fetched from it counts as pushed",
+                    }
+                )),
+            }
+        }
+        known.extend(replaced);
+        Ok(Self { remote: remote.into(), known, warnings })
+    }
+}
+
+fn is_fetched_from(repository: &Repository, remote: &str, url: &str) -> bool {
+    let git = repository.local();
+    let remote = git.try_find_remote(remote).and_then(Result::ok);
+    remote
+        .is_some_and(|remote| remote.url(Direction::Fetch).is_some_and(|it| it.to_bstring() == url))
+}
+
+/// Asks `remote` for the commits that it shares with this repository. Nothing is fetched.
+async fn ask(
+    repository: &Repository,
+    remote: &str,
+    head: ObjectId,
+) -> Result<Result<Vec<ObjectId>, Failure>> {
+    let listing =
+        repository.program().args(["ls-remote", "--heads", "--tags", "--refs", "--", remote]);
+    let tips = match listing.run().await {
+        Ok(listing) => ids(&listing),
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let listed = tips.len();
+    let mut shared = local_commits(repository, tips).await?;
+    // Some of the remote's tips are not here, so their ancestors are unknown. Git can negotiate the common
+    // commits. If an older git or server cannot, more is reviewed than is needed.
+    if shared.len() < listed {
+        let tip = format!("--negotiation-tip={head}");
+        let negotiation =
+            ["fetch", "--negotiate-only", "--no-recurse-submodules", &tip, "--", remote];
+        let common = repository.program().args(negotiation).run().await.unwrap_or_default();
+        shared.extend(local_commits(repository, ids(&common)).await?);
+    }
+    Ok(Ok(shared))
+}
+
+/// The object ids at the start of the lines of `output`.
+fn ids(output: &[u8]) -> Vec<ObjectId> {
+    output.lines().filter_map(|line| ObjectId::from_hex(line.fields().next()?).ok()).collect()
+}
+
+/// The commits that `ids` lead to, for those that this repository has.
+async fn local_commits(repository: &Repository, ids: Vec<ObjectId>) -> Result<Vec<ObjectId>> {
+    let commits = repository.work(move |worker| {
+        let ids = ids.into_iter().filter(|id| id.kind() == worker.git.object_hash());
+        let commit = |id| Some(worker.git.find_object(id).ok()?.peel_to_commit().ok()?.id);
+        Ok(ids.filter_map(commit).collect())
+    });
+    commits.await
+}
