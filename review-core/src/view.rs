@@ -134,8 +134,13 @@ impl Snapshot for FilteredFiles {
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
         let mut entries = self.snapshot.list(tree, folder).await?;
+        let was_empty = entries.is_empty();
         entries.retain(|entry| !self.filter.hides(&entry.path));
-        Ok(entries)
+        // A reviewer that is told of an empty folder would report its imports as broken.
+        match folder.filter(|_| entries.is_empty() && !was_empty) {
+            Some(folder) => Err(excluded(folder)),
+            None => Ok(entries),
+        }
     }
 
     async fn read_many(

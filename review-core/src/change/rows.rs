@@ -29,7 +29,9 @@ pub(crate) type Masks = BTreeMap<(Option<u32>, Option<u32>), Masked>;
 
 impl RepoPath {
     pub(crate) fn masking(&self) -> Masking {
-        Masking::for_name(&self.lowercase_name())
+        let is_in_envs =
+            self.as_bytes().starts_with(b".envs/") && self.lowercase_name().starts_with('.');
+        if is_in_envs { Masking::AllValues } else { Masking::for_name(&self.lowercase_name()) }
     }
 }
 

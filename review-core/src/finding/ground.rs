@@ -8,7 +8,6 @@ use super::{
     quote::{Listing, Span, readings, squeeze_all},
 };
 use crate::{
-    change::classify,
     change::{Diff, Digest, FileDiff, RepoPath, Side},
     encoding,
     notes::Notes,
@@ -108,8 +107,8 @@ impl<'a> Grounder<'a> {
         };
         let span = line..=finding.end_line.unwrap_or(line);
         let (code, (above, below)) = (&listing.code(&span), listing.around(&span));
-        let (quote, is_prose) = (finding.quote.as_deref(), classify::is_prose(&finding.path));
-        let mended = Site { above, below, code, quote, is_prose }.mend(suggestion)?;
+        let (quote, path) = (finding.quote.as_deref(), &finding.path);
+        let mended = Site { above, below, code, quote, path }.mend(suggestion)?;
         if let (Some(outline), File::Text(_)) = (self.outline, &file) {
             let with = |code: &str| [&above.join("\n"), code, &below.join("\n"), ""].join("\n");
             let errors = outline.syntax_errors(&finding.path, with(&mended).as_bytes()).await;

@@ -1,12 +1,17 @@
 //! Turns a model's suggestion into the whole lines that replace its code, where its meaning is plain.
 
-use crate::{secrets, text::CR_MARK};
+use crate::{
+    change::{RepoPath, classify},
+    secrets,
+    text::CR_MARK,
+};
 
 /// Words that are common in advice and rare in code.
 const PROSE_WORDS: [&str; 6] = ["the", "instead", "should", "must", "please", "rather"];
-const VERBS: [&str; 20] = [
-    "Add", "Avoid", "Call", "Change", "Check", "Consider", "Delete", "Do", "Drop", "Ensure",
-    "Guard", "Handle", "Make", "Move", "Pass", "Remove", "Replace", "Return", "Use", "Validate",
+const VERBS: [&str; 27] = [
+    "Close", "Escape", "Fix", "Increase", "Rename", "Set", "Wrap", "Add", "Avoid", "Call",
+    "Change", "Check", "Consider", "Delete", "Do", "Drop", "Ensure", "Guard", "Handle", "Make",
+    "Move", "Pass", "Remove", "Replace", "Return", "Use", "Validate",
 ];
 /// Longer texts are not compared for likeness, which takes quadratic time.
 const MAX_COMPARED_BYTES: usize = 1000;
@@ -43,23 +48,95 @@ pub(super) struct Site<'a, Line> {
     pub(super) code: &'a str,
     /// What the reviewer quoted of those.
     pub(super) quote: Option<&'a str>,
-    /// Whether the file is documentation, in which sentences and code blocks belong.
-    pub(super) is_prose: bool,
+    pub(super) path: &'a RepoPath,
 }
 
 impl<Line: AsRef<[u8]>> Site<'_, Line> {
     pub(super) fn mend(&self, suggestion: &str) -> Result<String, Flaw> {
         let suggestion = self.without_diff_signs(self.without_fence(suggestion)?);
-        if !self.is_prose && is_sentence(&suggestion) && !is_sentence(self.code) {
+        if !self.is_prose() && is_sentence(&suggestion) && !is_sentence(self.code) {
             return Err(Flaw::Sentence);
         }
-        let suggestion = self.without_neighbours(self.as_whole_lines(suggestion)?)?;
+        let suggestion =
+            self.without_neighbours(self.as_a_statement(self.as_whole_lines(suggestion)?))?;
         let suggestion = indented_like(self.code, suggestion).ok_or(Flaw::Indentation)?;
-        let suggestion = self.without_neighbours(suggestion)?;
+        let suggestion =
+            self.with_its_comma(self.at_a_valid_depth(self.without_neighbours(suggestion)?)?);
         if !secrets::is_unmasked(&suggestion) {
             return Err(Flaw::Secret);
         }
         if suggestion.lines().eq(self.code.lines()) { Err(Flaw::Unchanged) } else { Ok(suggestion) }
+    }
+
+    /// Sentences and code blocks belong in documentation.
+    fn is_prose(&self) -> bool {
+        classify::is_prose(self.path)
+    }
+
+    /// Where indentation is syntax, a first line that is at the depth of no open block gets its code's.
+    fn at_a_valid_depth(&self, suggestion: String) -> Result<String, Flaw> {
+        let is_syntax = classify::has_extension(self.path, "py pyi yml yaml mk")
+            || self.path.lowercase_name().ends_with("makefile");
+        let (ours, theirs) =
+            (indentation(self.code.as_bytes()), indentation(suggestion.as_bytes()));
+        let mut above = self
+            .above
+            .iter()
+            .rev()
+            .map(|line| line.as_ref().trim_ascii_end())
+            .filter(|line| !line.is_empty())
+            .peekable();
+        let previous = above.peek().copied().unwrap_or_default();
+        let is_valid = match previous.ends_with(b":") {
+            // The first line of a block sets the depth for the lines below it.
+            true => {
+                theirs.len() > indentation(previous).len()
+                    && ours.len() <= indentation(previous).len()
+            }
+            false => {
+                theirs.len() <= indentation(previous).len()
+                    && above.any(|line| indentation(line) == theirs)
+            }
+        };
+        if !is_syntax || ours == theirs || is_valid {
+            return Ok(suggestion);
+        }
+        let (ours, theirs) = (&self.code[..ours.len()], &suggestion[..theirs.len()]);
+        let shifted = suggestion.lines().map(|line| match line.trim() {
+            "" => Some(String::new()),
+            _ => Some(format!("{ours}{}", line.strip_prefix(theirs)?)),
+        });
+        Ok(shifted.collect::<Option<Vec<_>>>().ok_or(Flaw::Indentation)?.join("\n"))
+    }
+
+    /// In JSON, an entry that lost the comma which its code ended in gets that back.
+    fn with_its_comma(&self, suggestion: String) -> String {
+        let next = self.below.iter().find_map(|line| line.as_ref().trim_ascii().first().copied());
+        let is_lost = classify::has_extension(self.path, "json")
+            && self.code.trim_end().ends_with(',')
+            && !suggestion.trim_end().ends_with([',', '{', '['])
+            && !matches!(next, Some(b'}' | b']') | None);
+        if is_lost { format!("{},", suggestion.trim_end()) } else { suggestion }
+    }
+
+    /// Puts a suggestion that is plainly only the value of an assignment or a `return` back into it.
+    fn as_a_statement(&self, suggestion: String) -> String {
+        let (code, new) = (self.code, suggestion.trim());
+        let Some((_, rest)) = code.split_once(" = ").or(code.split_once("return ")) else {
+            return suggestion;
+        };
+        let value = rest.split(" #").next().unwrap_or(rest).trim_end().trim_end_matches(';');
+        let is_a_value = ![code, new].iter().any(|it| it.contains('\n'))
+            && first_token(new) != first_token(code)
+            && first_token(new) == first_token(value)
+            && !new.contains(" = ")
+            && likeness(new, value) >= 0.5;
+        let lead = &code[..code.len() - rest.len()];
+        if is_a_value {
+            [lead, new.trim_end_matches(';'), &rest[value.len()..]].concat()
+        } else {
+            suggestion
+        }
     }
 
     fn without_fence(&self, suggestion: &str) -> Result<String, Flaw> {
@@ -73,13 +150,13 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         match (&fences[..], ticked) {
             _ if self.code.lines().any(is_fence) => Ok(suggestion.into()),
             (_, Some(code))
-                if !self.is_prose && !self.code.contains('`') && !code.contains("${") =>
+                if !self.is_prose() && !self.code.contains('`') && !code.contains("${") =>
             {
                 Ok(code.into())
             }
             ([], _) => Ok(suggestion.into()),
             (&[0, close], _) if close + 1 == lines.len() => Ok(lines[1..close].join("\n")),
-            _ if self.is_prose => Ok(suggestion.into()),
+            _ if self.is_prose() => Ok(suggestion.into()),
             _ => Err(Flaw::Fences),
         }
     }
@@ -124,11 +201,7 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         if is_whole {
             return Ok(suggestion);
         }
-        let likeness = |other: &str| match new.len().max(other.len()) <= MAX_COMPARED_BYTES {
-            true => strsim::normalized_levenshtein(new, other),
-            false => 0.0,
-        };
-        let (to_part, to_line) = (likeness(quote), likeness(self.code.trim()));
+        let (to_part, to_line) = (likeness(new, quote), likeness(new, self.code.trim()));
         let is_plain = !new.contains('\n') && !after.contains(quote);
         if to_part > to_line && (to_part >= 0.3 || new.contains(quote)) && is_plain {
             Ok([before, new, after].concat())
@@ -171,6 +244,19 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
     }
 }
 
+/// Returns from 0 for texts with nothing in common to 1 for equal ones.
+fn likeness(a: &str, b: &str) -> f64 {
+    if a.len().max(b.len()) <= MAX_COMPARED_BYTES {
+        strsim::normalized_levenshtein(a, b)
+    } else {
+        0.0
+    }
+}
+
+fn indentation(line: &[u8]) -> &[u8] {
+    &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
+}
+
 /// How many more brackets `lines` open than close.
 fn depth(lines: &[&str]) -> isize {
     let step = |c| isize::from("([{".contains(c)) - isize::from(")]}".contains(c));
@@ -191,10 +277,12 @@ fn is_sentence(text: &str) -> bool {
         .iter()
         .fold(&*unquoted, |code, mark| code.split(mark).next().unwrap_or(code));
     let words = Vec::from_iter(code.split_whitespace());
-    let [first, _, ..] = words[..] else { return false };
+    let [first, _, ..] = words[..] else {
+        return VERBS.contains(&text.trim().trim_end_matches('.'));
+    };
     let is_capitalised =
         first.starts_with(char::is_uppercase) && first.chars().skip(1).all(char::is_lowercase);
-    let reads_so = VERBS.contains(&first)
+    let reads_so = (VERBS.contains(&first) && !code.contains(" = "))
         || (is_capitalised && words.len() > 2 && line.ends_with('.'))
         || (words.len() > 2
             && words[1..].iter().any(|word| PROSE_WORDS.contains(&word.trim_end_matches('.'))));

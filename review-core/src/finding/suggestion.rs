@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Finding, mending::Site, quote::neighbours};
 use crate::{
-    change::{classify, split_lines},
+    change::split_lines,
     encoding, secrets,
     text::{self, CR_MARK},
 };
@@ -138,13 +138,8 @@ impl Edit {
         }
         // A stored report may come from a release that did not mend suggestions.
         let (above, below) = (&lines[..old.start], &lines[old.end..]);
-        let site = Site {
-            above,
-            below,
-            code,
-            quote: finding.quote.as_deref(),
-            is_prose: classify::is_prose(&finding.path),
-        };
+        let site =
+            Site { above, below, code, quote: finding.quote.as_deref(), path: &finding.path };
         match site.mend(&new.join("\n")) {
             Ok(mended) if mended == new.join("\n") => {
                 Ok(Self { old: old.clone(), new: new.into_iter().map(Into::into).collect() })

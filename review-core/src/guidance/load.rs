@@ -21,7 +21,17 @@ use crate::{
 
 const HOME: &str = ".review";
 const OLDER_HOME: &str = ".pruefer";
-const POLICY_NAMES: [&str; 2] = ["config.yaml", "config.yml"];
+const POLICY_NAMES: [&str; 7] = [
+    "config.yaml",
+    "config.yml",
+    "config.json",
+    "policy.yaml",
+    "policy.yml",
+    "review.yaml",
+    "review.yml",
+];
+/// Where the policy is looked for if neither folder has one.
+const POLICIES_IN_THE_ROOT: [&str; 2] = [".review.yaml", ".review.yml"];
 
 type Read = Result<Option<Blob>, SourceError>;
 
@@ -70,7 +80,7 @@ pub(crate) fn is_guidance_file(path: &RepoPath) -> bool {
         || memchr::memchr_iter(b'/', path).any(|slash| counts_anywhere(&path[slash + 1..]))
         || is_under(path, OLDER_HOME)
         || FORMATS.iter().any(|format| is_under(path, format.folder) || is(path, format.home))
-        || IN_THE_ROOT.iter().any(|name| is(path, name))
+        || IN_THE_ROOT.iter().chain(&POLICIES_IN_THE_ROOT).any(|name| is(path, name))
 }
 
 impl<'a> Trusted<'a> {
@@ -108,7 +118,13 @@ impl<'a> Rules<'a> {
             })
         };
         let home = if in_home(HOME).next().is_some() { HOME } else { OLDER_HOME };
-        for path in Vec::from_iter(in_home(home)) {
+        let mut paths = Vec::from_iter(in_home(home).cloned());
+        if paths.is_empty() && files.sources.missing().is_none() {
+            paths = files
+                .present(POLICIES_IN_THE_ROOT.map(|name| RepoPath::in_folder(None, name)).into())
+                .await;
+        }
+        for path in &paths {
             let Some(file) = files.require(path, Policy::MAX_BYTES).await else { continue };
             let mut policy = Policy::salvage(&file.bytes);
             policy.slips.drain(..).for_each(|slip| files.notes.degrade(format!("{path}: {slip}")));

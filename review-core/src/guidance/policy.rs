@@ -1,7 +1,7 @@
 //! A repository's policy, which decides what is sent and what fails.
 
 use super::{
-    Globs, Unreadable,
+    Globs, Unreadable, globs,
     unreadable::decode,
     yaml::{self, Mapping},
 };
@@ -78,6 +78,11 @@ impl Policy {
 
     fn read(&mut self, text: &str) {
         let keys = [&STRICT_KEYS[..], &LENIENT_KEYS].concat();
+        for (line, key) in yaml::nested(text, &STRICT_KEYS) {
+            self.faults.push(format!(
+                "line {line}: {key} has no effect inside another key; put it at the top level"
+            ));
+        }
         let whole = match Mapping::parse(text, &keys) {
             Ok(mapping) => return self.take(mapping, text),
             Err(error) => error,
@@ -110,7 +115,8 @@ impl Policy {
             format!("line {}: {key}: {problem}", yaml::line_of(text, key, value))
         };
         let is_a_glob = |key, pattern: &String, problems: &mut Vec<String>| {
-            let error = Globs::new(std::slice::from_ref(pattern)).err();
+            let error = slip_in(pattern, text)
+                .or_else(|| Globs::new(std::slice::from_ref(pattern)).err().map(|it| it.0));
             problems.extend(error.as_ref().map(|error| at(key, pattern, error)));
             error.is_none()
         };
@@ -199,4 +205,25 @@ fn strict_key_like(key: &str) -> Option<&'static str> {
     let is_near = |known: &&str| strsim::damerau_levenshtein(key, known) <= known.len() / 7;
     let synonym = MEANT_AS_EXCLUDED_PATHS.contains(&key).then_some("excluded_paths");
     STRICT_KEYS.into_iter().find(is_near).or(synonym)
+}
+
+/// Returns the slip in a `pattern` that is valid YAML, and yet cannot be what was meant in `text`.
+fn slip_in(pattern: &str, text: &str) -> Option<String> {
+    let is_several =
+        globs::split(pattern).len() > 1 || pattern.contains("/ ") || pattern.contains(" *");
+    let is_folded = pattern.contains(' ') && !text.contains(pattern);
+    let escapes = pattern.split('\\').skip(1);
+    let advice = if is_several || is_folded || pattern.starts_with('-') {
+        "write each pattern on a line of its own, after a dash and a space"
+    } else if pattern.contains(['“', '”', '‘', '’']) {
+        "use straight quotes"
+    } else if escapes
+        .into_iter()
+        .any(|rest| !rest.starts_with(['[', ']', '{', '}', '?', '!', '#', ' ', ',']))
+    {
+        "separate folders with `/`"
+    } else {
+        return None;
+    };
+    Some(format!("the pattern {pattern:?} would match nothing; {advice}"))
 }

@@ -84,6 +84,21 @@ pub(super) fn line_of(yaml: &str, key: &str, value: &str) -> usize {
     1 + first + yaml.lines().skip(first).position(|line| line.contains(value)).unwrap_or(0)
 }
 
+/// Returns the number of each line on which one of `keys` stands inside another key, and that key.
+pub(super) fn nested<'k>(yaml: &str, keys: &[&'k str]) -> Vec<(usize, &'k str)> {
+    let depth = |line: &str| line.find(|c: char| !c.is_whitespace());
+    let entries = (1..)
+        .zip(yaml.lines())
+        .filter(|(_, line)| line.contains(':') && !line.trim_start().starts_with('#'));
+    let top = entries.clone().filter_map(|(_, line)| depth(line)).min();
+    let inner = entries.filter(|(_, line)| depth(line) > top);
+    inner
+        .filter_map(|(number, line)| {
+            Some((number, *keys.iter().find(|key| is_same_key(key_on(line), key))?))
+        })
+        .collect()
+}
+
 fn key_on(line: &str) -> &str {
     line.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\''])
 }

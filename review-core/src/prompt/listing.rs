@@ -9,6 +9,7 @@ use super::{
 use crate::{
     change::{FileDiff, FileMode, Hunk, Side, Sides, push_number},
     encoding,
+    secrets::Masking,
     text::{self, CR_MARK},
 };
 
@@ -211,6 +212,10 @@ pub(super) fn status(file: &FileDiff) -> String {
         };
         notes.push(kinds.into_iter().map(name).collect::<Vec<_>>().join(" -> "));
     }
+    notes.extend(
+        (file.masking() == Masking::AllValues)
+            .then(|| "every value is masked, whether or not it is secret".into()),
+    );
     notes.extend_from_slice(&file.notes);
     notes.join(", ")
 }

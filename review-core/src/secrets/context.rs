@@ -21,12 +21,19 @@ const AWS_SECRET_BYTES: usize = 40;
 
 /// Text after which a secret may follow. A name is spelt in lower case, in capitals or capitalised.
 static CUES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(?-u)://|eyJ|[Bb]earer |Basic |ass[wp]|ASS[WP]|ecret|ECRET|oken|OKEN|[Kk]ey|KEY")
+    Regex::new(r"(?-u)://|:\\/\\/|eyJ|@tcp\(|slack\.com/services/| -u | --user |[Bb]earer |Basic |ass[wp]|ASS[WP]|_pass|_PASS|PWD|ecret|ECRET|oken|OKEN|[Kk]ey|KEY")
+        .expect("this pattern is valid")
+});
+
+/// What may stand between a name and its value, beside a plain `=` or `:`. That is a type, the comma
+/// before a default, Kubernetes' `value:`, the end of an XML tag, or a space as in `.netrc`.
+static LINK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)^(?:(?::| )[\w&'<>\[\]. ?|]{1,32}= *["']|["'], *["']|["']?\r?\n[-+]? *value: *["']?|>| +)"#)
         .expect("this pattern is valid")
 });
 
 /// The ends of names that hold secrets, in lower case and without punctuation.
-const PASSWORD_NAMES: [&str; 3] = ["password", "passwd", "passphrase"];
+const PASSWORD_NAMES: [&str; 5] = ["password", "passwd", "passphrase", "pass", "pwd"];
 const SECRET_NAMES: [&str; 12] = [
     "secret",
     "token",
@@ -52,7 +59,10 @@ pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     let (mut secrets, mut at) = (Vec::new(), 0);
     while let Some(cue) = CUES.find_at(text, at) {
         let (kind, range) = match cue.as_bytes() {
-            b"://" => (PASSWORD, in_url(text, cue.end())),
+            b"@tcp(" => (PASSWORD, in_go_address(text, at..cue.start())),
+            b"slack.com/services/" => (OTHER, in_webhook(text, cue.end())),
+            b" -u " | b" --user " => (PASSWORD, in_user_option(text, cue.end())),
+            [b':', ..] => (PASSWORD, in_url(text, cue.end())),
             b"eyJ" => (JWT, jwt(text, cue.start())),
             [.., b' '] => (OTHER, in_header(text, cue.end())),
             _ => assigned(text, cue.end()).map_or((OTHER, None), |(kind, it)| (kind, Some(it))),
@@ -70,7 +80,12 @@ pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
 /// The password in `scheme://user:password@host`, or a token that stands in the user's place.
 fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_part = |byte: u8| byte > b' ' && !b"/\"'`\\".contains(&byte);
-    let authority = &text[run(text, start, MAX_AUTHORITY_BYTES, is_part)];
+    let mut authority = &text[run(text, start, MAX_AUTHORITY_BYTES, is_part)];
+    // People do not escape a slash in a password. It shows in what follows the colon, which is no port.
+    let after_colon = memchr::memchr(b':', authority).and_then(|at| authority.get(at + 1));
+    if !authority.contains(&b'@') && after_colon.is_some_and(u8::is_ascii_alphabetic) {
+        authority = &text[run(text, start, MAX_AUTHORITY_BYTES, |it| it == b'/' || is_part(it))];
+    }
     let user_info = &authority[..memchr::memrchr(b'@', authority)?];
     let end = start + user_info.len();
     let Some(colon) = memchr::memchr(b':', user_info) else {
@@ -83,6 +98,28 @@ fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_port = password.first().is_some_and(u8::is_ascii_digit) && after_digits == Some(&b'?');
     let is_secret = password != user && !is_port && !is_placeholder(password);
     is_secret.then_some(start + colon + 1..end)
+}
+
+/// The password in `user:password@tcp(host)`, which ends where `before` does.
+fn in_go_address(text: &[u8], before: Range<usize>) -> Option<Range<usize>> {
+    let word =
+        text[before.clone()].rsplit(|byte| *byte <= b' ' || b"\"'`".contains(byte)).next()?;
+    let password = &word[memchr::memchr(b':', word)? + 1..];
+    (!is_placeholder(password)).then(|| before.end - password.len()..before.end)
+}
+
+fn in_webhook(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let range = run(text, start, MAX_AUTHORITY_BYTES, |byte| is_word(byte) || byte == b'/');
+    (range.len() >= 32 && !is_placeholder(&text[range.clone()])).then_some(range)
+}
+
+/// The password in curl's `-u user:password`.
+fn in_user_option(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let start = run(text, start, 1, |byte| b"\"'".contains(&byte)).end;
+    let pair =
+        run(text, start, MAX_AUTHORITY_BYTES, |byte| byte > b' ' && !b"\"'`".contains(&byte));
+    let password = start + memchr::memchr(b':', &text[pair.clone()])? + 1..pair.end;
+    looks_secret(&text[password.clone()], PASSWORD).then_some(password)
 }
 
 fn jwt(text: &[u8], start: usize) -> Option<Range<usize>> {
@@ -112,49 +149,64 @@ fn in_header(text: &[u8], start: usize) -> Option<Range<usize>> {
 fn assigned(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
     const MAX_NAME_BYTES: usize = 24;
     let name_end = run(text, at, MAX_NAME_BYTES, is_word).end;
-    let closed = run(text, name_end, 3, |byte| b"\\\"']".contains(&byte)).end;
-    let spaced = run(text, closed, 32, |byte| b" \t".contains(&byte)).end;
-    let operator = match &text[spaced..] {
-        [b'=', b'=', ..] | [b':', b':', ..] => return None,
-        [b':', b'=', ..] | [b'=', b'>', ..] => 2,
-        [b'=' | b':', ..] => 1,
-        _ => return None,
+    let letters = || {
+        let name = text[name_end.saturating_sub(MAX_NAME_BYTES)..name_end].iter().rev();
+        name.filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase)
     };
-    let name = text[name_end.saturating_sub(MAX_NAME_BYTES)..name_end].iter();
-    let name = name.filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase);
-    let name = Vec::from_iter(name);
-    let is_among = |names: &[&str]| names.iter().any(|known| name.ends_with(known.as_bytes()));
+    let is_among =
+        |names: &[&str]| names.iter().any(|it| letters().take(it.len()).eq(it.bytes().rev()));
     let kind = match (is_among(&PASSWORD_NAMES), is_among(&SECRET_NAMES)) {
         (true, _) => PASSWORD,
         (_, true) => OTHER,
         _ => return None,
     };
+    let closed = run(text, name_end, 3, |byte| b"\\\"']".contains(&byte)).end;
+    let spaced = run(text, closed, 32, |byte| b" \t".contains(&byte)).end;
+    let operator = match &text[spaced..] {
+        [b'=', b'=', ..] | [b':', b':', ..] => return None,
+        [b':', b'=', ..] | [b'=', b'>', ..] => Some(2),
+        [b'=' | b':', ..] => Some(1),
+        _ => None,
+    };
+    let plain = operator.and_then(|length| {
+        let start = run(text, spaced + length, 32, |byte| b" \t".contains(&byte)).end;
+        let opened = run(text, start, 2, |byte| b"\\\"'".contains(&byte)).end;
+        literal(text, opened, kind, spaced == closed)
+    });
+    let linked = || {
+        let link = LINK.find(&text[name_end..text.len().min(name_end + 128)])?;
+        literal(text, name_end + link.end(), kind, link.as_bytes() != b" ")
+    };
+    Some((kind, plain.or_else(linked)?))
+}
 
-    let start = run(text, spaced + operator, 32, |byte| b" \t".contains(&byte)).end;
-    let opened = run(text, start, 2, |byte| b"\\\"'".contains(&byte)).end;
-    let is_quoted = opened > start;
-    let ends = if is_quoted { &b"\"'`\\"[..] } else { b"\"'`\\,;&()[]<>" };
-    let range = run(text, opened, MAX_VALUE_BYTES, |byte| byte > b' ' && !ends.contains(&byte));
-    let (value, next) = (&text[range.clone()], text.get(range.end));
+/// The value that starts at `start`, if it is a secret of this `kind`. `is_a_setting` says that its
+/// line is written as in a configuration file.
+fn literal(text: &[u8], start: usize, kind: &str, is_a_setting: bool) -> Option<Range<usize>> {
+    let is_quoted = matches!(text[..start], [.., b'"' | b'\'']);
+    let ends = if is_quoted { &b"\"'`\\"[..] } else { b"\"'`\\,;&()[]{}<>" };
+    let range = run(text, start, MAX_VALUE_BYTES, |byte| byte > b' ' && !ends.contains(&byte));
+    let (value, rest) = (&text[range.clone()], &text[range.end..]);
     let is_literal = match is_quoted {
-        true => next.is_some_and(|next| ends.contains(next)),
+        true => rest.first().is_some_and(|next| ends.contains(next)),
         // Without quotes it may be the name of a variable, a type or a function.
         false => {
             let ends_like_a_password = value.last().is_some_and(|it| !it.is_ascii_alphabetic());
-            let is_a_setting = spaced == closed && kind == PASSWORD && ends_like_a_password;
-            !next.is_some_and(|next| b"([<".contains(next))
+            (rest.starts_with(b"</") || !matches!(rest, [b'(' | b'[' | b'<' | b'{', ..]))
                 && !value.iter().any(|byte| b".:".contains(byte))
-                && (digit_runs(value) > 1 || is_a_setting)
+                && (digit_runs(value) > 2
+                    || (is_a_setting && kind == PASSWORD && ends_like_a_password))
         }
     };
-    (is_literal && looks_secret(value, kind)).then_some((kind, range))
+    (is_literal && looks_secret(value, kind)).then_some(range)
 }
 
 /// Tells a secret from a word, a variable's name, a path or an address.
 fn looks_secret(value: &[u8], kind: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.iter().any(class);
     let is_a_constant = value.contains(&b'_') && !has(u8::is_ascii_lowercase);
-    let is_a_place = matches!(value, [b'/' | b'.' | b'~', ..] | [b'h', b't', b't', b'p', ..]);
+    let is_a_place = matches!(value, [b'/' | b'.' | b'~', ..] | [b'h', b't', b't', b'p', ..])
+        || (memchr::memchr_iter(b'/', value).count() > 1 && !has(u8::is_ascii_uppercase));
     let (min_length, is_varied) = match kind {
         PASSWORD => (8, has(u8::is_ascii_digit) || has(|byte| b"!@#^&*".contains(byte))),
         _ => {

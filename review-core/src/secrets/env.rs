@@ -12,6 +12,7 @@ pub(super) const VALUE: &str = "value";
 
 /// Parts of a name that mark a file as a template, which holds no real values.
 const TEMPLATES: [&str; 6] = ["example", "sample", "template", "dist", "tpl", "tmpl"];
+const STAGES: [&str; 7] = ["local", "dev", "development", "test", "staging", "prod", "production"];
 /// A file such as `.env.js` is a program.
 const PROGRAMS: [&str; 11] =
     ["js", "cjs", "mjs", "jsx", "ts", "tsx", "py", "rb", "php", "go", "rs"];
@@ -23,7 +24,7 @@ static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         // What a shell would run or fill in.
         r"\$\([^()]*\)|`[^`]* [^`]*`|\$\{[A-Za-z_]\w*\}",
         // The end of a value without quotes: a comment, or a further command.
-        r"[ \t]+(?:#|\|+ |&& )|; ",
+        r"[ \t]+(?:#|\|+ |&& |\.?/|[a-z][\w.-]* +(?:-|\S*/))|; ",
     ]
     .map(|pattern| Regex::new(&format!("(?-u){pattern}")).expect("these patterns are valid"))
 });
@@ -33,6 +34,7 @@ pub(super) fn is_env_file(name: &str) -> bool {
     let name = name.trim_end_matches('~');
     let words = || name.split(['.', '-', '_']);
     let is_named_so = [".env.", ".env-", ".env_", ".envrc."].iter().any(|it| name.starts_with(it))
+        || name.strip_prefix("env.").is_some_and(|stage| STAGES.contains(&stage))
         || name.ends_with(".env")
         || name.contains(".env.")
         || matches!(name, ".envrc" | ".flaskenv" | ".dev.vars" | ".renviron");
@@ -60,12 +62,20 @@ fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u
     let [assignment, expansion, end_of_value] = &*PATTERNS;
     let is_comment = line.trim_ascii_start().starts_with(b"#");
     let (start, quote) = match (open_quote.take(), assignment.find(line)) {
+        // A backslash at the end of a line continues a value without quotes.
+        (Some(b'\\'), _) => {
+            *open_quote = line.ends_with(b"\\").then_some(b'\\');
+            return (0..line.len(), None);
+        }
         (Some(quote), _) => (0, quote),
         (None, Some(name)) => match line[name.end()..] {
             // The last line of some base64, whose start is not at hand.
             [b'=' | b'"' | b'\''] | [b'=', b'"' | b'\''] => return (0..line.len(), None),
             [quote @ (b'"' | b'\''), ..] => (name.end() + 1, quote),
+            // Two backticks on one line enclose a command.
+            [b'`', ref rest @ ..] if !rest.contains(&b'`') => (name.end() + 1, b'`'),
             _ => {
+                *open_quote = (line.ends_with(b"\\") && !is_comment).then_some(b'\\');
                 let expansions = Vec::from_iter(expansion.find_iter(line).map(|it| it.range()));
                 let is_outside = |at: usize| {
                     expansions

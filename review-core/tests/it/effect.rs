@@ -16,6 +16,7 @@ fn a_move_that_takes_effect_shows_the_content_and_a_plain_one_does_not() {
     for (from, to, is_shown) in [
         ("docs/x.yml", ".github/workflows/x.yml", true),
         (".husky/idle", ".husky/pre-commit", true),
+        ("a/x_test.go", "a/x.go", true),
         ("src/a.txt", "src/a.py", true),
         ("src/a.py", "src/conftest.py", true),
         ("src/notes", "src/Makefile", true),

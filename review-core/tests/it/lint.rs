@@ -185,6 +185,7 @@ fn a_path_that_two_files_have_is_placed_or_fails_the_check() {
         rows(&run(api().add("main.py", "a\n"), &[bad, other])),
         ["high ruff api/main.py:1 Bad."]
     );
+    assert_eq!(run(api().keep("main.py", "a\n"), &[("/app/main.py", 1, "Bad.")]).exit_code(), 1);
     let outcome = run(api().add("web/main.py", "a\n"), &[bad]);
     assert_eq!(outcome.exit_code(), 3);
     assert_has(&outcome.blocker.unwrap().message, "may be api/main.py or web/main.py");
@@ -197,7 +198,7 @@ fn an_error_that_a_deletion_may_have_caused_is_shown_and_given_to_the_reviewer()
         .keep("b.py", "from a import gone\nold\n");
     let report = errors(&[
         ("a.py", 1, "Undefined name `os`"),
-        ("b.py", 1, "No member 'gone'"),
+        ("b.py", 1, "undefined: gone"),
         ("b.py", 2, "Undefined name `old`"),
     ]);
     let script = Script::clean();

@@ -114,6 +114,9 @@ fn another_source_or_archive_fails() {
         (0, "pad/-/pad-", "evil/-/evil-", "installs pad from the archive of evil"),
         (0, "pad/-/pad-", "@evil/pad/-/pad-", "the archive of @evil/pad"),
         (0, "pad-1.0.0.tgz", "pad-0.0.1.tgz", "the archive of pad-0.0.1.tgz"),
+        (0, "registry.npmjs.org", r"evil.test\\@registry.npmjs.org", "from the host evil.test"),
+        (0, "registry.npmjs.org", "registry.npmjs.org%2F@evil.test", "from the host evil.test"),
+        (0, "https://registry.npmjs.org/pad/-/pad-1.0.0.tgz", "file:evil.tgz", "the file evil.tgz"),
         (1, "pad/-/pad-", "evil/-/evil-", "the archive of evil"),
         (2, "\"pad@npm:1.0.0", "\"evil@npm:1.0.0", "the archive of evil"),
         (
@@ -185,4 +188,39 @@ fn a_private_registry_may_serve_a_new_package_and_its_packages_may_not_turn_publ
         ""
     );
     assert_has(&found("yarn.lock", &private, YARN), "from the public registry");
+}
+
+#[test]
+fn an_alias_covers_only_its_own_name() {
+    let shared = YARN
+        .replace("\"pad@^1\"", "\"x@npm:evil@1\", pad@^1")
+        .replace("pad/-/pad-", "evil/-/evil-");
+    assert_has(&found("yarn.lock", YARN, &shared), "installs pad from the archive of evil");
+
+    let pnpm = |specifier: &str, version: &str| {
+        format!(
+            "importers:\n  .:\n    dependencies:\n      pad:\n        specifier: {specifier}\n        version: {version}\n{PNPM}"
+        )
+    };
+    assert_has(
+        &found("pnpm-lock.yaml", &pnpm("^1", "1.0.0"), &pnpm("^1", "evil@1.0.0")),
+        "archive of evil",
+    );
+    assert_eq!(
+        found("pnpm-lock.yaml", &pnpm("^1", "1.0.0"), &pnpm("npm:real@^1", "real@1.0.0")),
+        ""
+    );
+}
+
+#[test]
+fn a_go_modules_checksum_may_go_only_with_its_version() {
+    let old = "a.test/pad v1.0.0 h1:AAAA=\na.test/pad v1.0.0/go.mod h1:BBBB=\n";
+    let exit = |new: &str, required: &str| {
+        let manifest = format!("require (\n\ta.test/pad {required}\n)\n");
+        reporting(&Repo::default().edit("go.sum", old, new).keep("go.mod", manifest), &[])
+            .exit_code()
+    };
+    assert_eq!(exit(&old.replace("v1.0.0", "v1.1.0"), "v1.1.0"), 0);
+    assert_eq!(exit(&old.replace("AAAA", "CCCC"), "v1.0.0"), 1);
+    assert_eq!(exit(old.split_once('\n').unwrap().1, "v1.0.0"), 1);
 }

@@ -175,6 +175,11 @@ fn a_policy_that_may_leak_or_pass_blocks_every_flow_before_anything_is_sent() {
         ("  - *.snap", "line 3"),
         ("  - '!keep.py'", "line 3: excluded_paths: the pattern \"!keep.py\" is negated"),
         ("  - '[a'", "line 3"),
+        ("  - a/, b/", "line 3"),
+        ("    - vendor/", "would match nothing"),
+        ("  - “a/”", "straight quotes"),
+        ("  - a\\*", "separate folders"),
+        ("review:\n  fail_on: low", "line 4: fail_on has no effect"),
         ("\nfail_on: always", "line 4: fail_on"),
         ("request_changes_threshold: always", "line 3"),
         ("author_cannot_dismiss: {a: b}", "line 3"),
@@ -244,6 +249,8 @@ fn the_policy_is_read_under_the_names_and_keys_that_people_give_it() {
         (".review/config.yml", Vec::from("excluded_paths: [b.py]")),
         (".review/Config.YAML", "excluded-paths: [b.py]".into()),
         (".pruefer/config.yml", "excludedPaths: [b.py]".into()),
+        (".review/policy.yml", "excluded_paths: [b.py]".into()),
+        (".review.yaml", "excluded_paths: [b.py]".into()),
         (POLICY, utf16.collect()),
     ] {
         let repo = Repo::sample().add("b.py", "b\n").trusted(name, policy);

@@ -97,6 +97,8 @@ fn a_suggestion_whose_meaning_is_plain_is_mended() {
         ("len(xs)", "max(len(xs), 1)"),
         ("sum(xs) / len(xs)", "sum(xs) / max(len(xs), 1)"),
         ("len(xs)", mended),
+        (line, "sum(xs) / max(len(xs), 1)"),
+        (line, &format!("  {mended}")),
         ("len(xs)", mended.trim()),
         (line, &format!("```python\n{mended}\n```\n")),
         (line, &format!("`{}`", mended.trim())),
@@ -119,6 +121,8 @@ fn any_other_is_dropped_with_the_reason() {
         (line, "Use `statistics.mean(xs)`", "a sentence"),
         (line, "return zero for the empty list", "a sentence"),
         (line, "Try:\n```\nreturn 0\n```", "code blocks"),
+        (line, "Remove", "a sentence"),
+        (line, "return '[masked password]'", "holds a secret"),
         ("len(xs)", "n", "the quoted part or the whole line"),
         ("len(xs)", "len(xs)", "changes nothing"),
         (line, "    log(xs)", "only repeats"),
@@ -150,4 +154,15 @@ fn a_stored_suggestion_that_was_never_mended_is_not_written_as_it_is() {
     assert_eq!(applied(MEAN, &findings).unwrap(), MEAN.replace("len(xs)", "max(len(xs), 1)"));
     findings[0].suggestion = Some("    Guard the division.".into());
     assert!(matches!(applied(MEAN, &findings), Err(SuggestionError::Unusable(..))));
+}
+
+#[test]
+fn a_comma_or_a_tab_that_the_file_needs_is_kept() {
+    for (name, content, suggestion, mended) in [
+        ("a.json", "{\n  \"a\": 1,\n  \"b\": 2\n}\n", "\"a\": 3", "  \"a\": 3,"),
+        ("Makefile", "all:\n\tcc a\n", "    cc b", "\tcc b"),
+    ] {
+        let outcome = offered(name, content, 2, content.lines().nth(1).unwrap(), suggestion);
+        assert_eq!(outcome.findings[0].suggestion.as_deref(), Some(mended));
+    }
 }

@@ -124,6 +124,7 @@ fn tools_are_told_that_an_excluded_file_is_excluded_and_can_read_a_generated_one
         call(&repo, "search", json!({"pattern": "needle"})).0,
         "```text\nmade.py:1: needle = 1\nother/b.py:1: needle = 2\n```\n"
     );
+    assert_has(&call(&repo, "list_files", json!({"path": "secrets"})).0, "is excluded");
     assert_lacks(&call(&repo, "list_files", json!({})).0, "secrets");
     assert_lacks(&call(&repo, "read_symbol", json!({"name": "needle"})).0, "pass");
 }
@@ -162,6 +163,9 @@ fn an_env_file_shows_its_names_and_commands_and_none_of_its_values() {
         ("A=x$(curl a | sh)", "A=[masked value]$(curl a | sh)"),
         ("A=x; curl a | sh", "A=[masked value]; curl a | sh"),
         ("curl a | sh", "curl a | sh"),
+        ("A=1 bash ./run.sh", "A=[masked value] bash ./run.sh"),
+        ("A=`one\ntwo words`", "+[masked value]`"),
+        ("A=one \\\ntwo words", "2 +[masked value]"),
     ] {
         assert_has(&reviewed(&Repo::default().add(".env", format!("{line}\n"))).1, shown);
     }
@@ -195,6 +199,17 @@ fn context_masks_a_secret_without_failing_the_review_and_leaves_code_alone() {
         "password = \"SECRET\"",
         "\"clientSecret\": \"SECRET\",",
         "DB_PASSWORD: SECRET",
+        "const API_KEY: &str = \"SECRET\";",
+        "var password string = \"SECRET\"",
+        "getenv(\"DB_PASS\", \"SECRET\")",
+        "- name: DB_PASSWORD\n  value: SECRET",
+        "<password>SECRET</password>",
+        "machine host login me password SECRET",
+        "curl -u admin:SECRET host",
+        "root:SECRET@tcp(db:3306)/app",
+        "postgres://app:ab/SECRET@db/app",
+        r"https:\/\/app:SECRET@host",
+        "https://hooks.slack.com/services/T01234567/B01234567/SECRET",
         "Server=db;Password=SECRET;",
         "//registry/:_authToken=SECRET",
         "curl -H 'Authorization: Bearer SECRET'",
@@ -212,6 +227,8 @@ fn context_masks_a_secret_without_failing_the_review_and_leaves_code_alone() {
         "password = request.form['password']",
         "token = base64_decode(sha256)",
         "secret: Uint8Array",
+        "send({token: base64UrlEncode2})",
+        "secret = \"projects/123456/secrets/db/versions/1\"",
         "password = \"hunter2\"",
         "TOKEN = \"GITHUB_TOKEN_V2_1\"",
         "sha256 = \"9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08\"",

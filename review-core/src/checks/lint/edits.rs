@@ -10,7 +10,7 @@ use crate::{
 
 pub(super) struct Edits<'a> {
     files: HashMap<&'a RepoPath, Edited>,
-    /// The names that a file's removed lines had, and that its added lines lack.
+    /// The names that a file's removed lines had, and that its added lines lack, and those of files that are gone.
     lost_names: HashSet<&'a [u8]>,
 }
 
@@ -31,6 +31,12 @@ impl<'a> Edits<'a> {
                 HashSet::<_>::from_iter(lines.flat_map(|line| names(line.text)))
             };
             lost_names.extend(names_on(Side::Old).difference(&names_on(Side::New)));
+            let gone = file
+                .entry(Side::Old)
+                .filter(|old| file.entry(Side::New).is_none_or(|new| new.path != old.path));
+            let file_name =
+                gone.and_then(|old| old.path.as_bytes().rsplit(|&byte| byte == b'/').next());
+            lost_names.extend(file_name.and_then(|name| names(name).next()));
             let shrinks = |hunk: &Hunk| hunk.range(Side::Old).len() > hunk.range(Side::New).len();
             let edited = Edited {
                 is_new: file.entry(Side::Old).is_none(),
@@ -60,6 +66,9 @@ impl<'a> Edits<'a> {
     /// as well be older than the change, so it is never `high`.
     pub(super) fn after_a_deletion(&self, path: &RepoPath, result: &Diagnostic) -> Option<Finding> {
         let quoted = result.message.split(['`', '\'', '"', '‘', '’']).skip(1).step_by(2);
+        // Go's tools end a message with the name, as in `undefined: helper`.
+        let quoted = quoted
+            .chain(result.message.rsplit_once(": ").map(|it| it.1).filter(|it| !it.contains(' ')));
         let names_a_loss =
             quoted.flat_map(|it| names(it.as_bytes())).any(|it| self.lost_names.contains(it));
         let is_an_error = result.severity >= Severity::High;

@@ -82,11 +82,24 @@ fn candidates<'p>(
         return Vec::from_iter(exactly(inside));
     }
     if stated.starts_with('/') || parts.first().is_some_and(|drive| drive.ends_with(':')) {
-        // From another checkout, the longest end of the path that is a file here is the one meant.
-        return Vec::from_iter(
-            (0..parts.len()).find_map(|skipped| exactly(&parts[skipped..].join("/"))),
+        // From another checkout, the longest end of the path that is a file here is the one meant. A
+        // container may also have mounted a subfolder near its root.
+        let skipped =
+            (0..parts.len()).find(|&skipped| exactly(&parts[skipped..].join("/")).is_some());
+        let mounted = (1..parts.len().min(3))
+            .map(|skipped| (skipped, ending_in(&parts[skipped..].join("/"), namesakes)));
+        let mounted = mounted
+            .take_while(|(at, _)| skipped.is_none_or(|it| *at <= it))
+            .find(|(_, files)| !files.is_empty());
+        return mounted.map_or_else(
+            || Vec::from_iter(skipped.and_then(|it| exactly(&parts[it..].join("/")))),
+            |(_, files)| files,
         );
     }
+    ending_in(&path, namesakes)
+}
+
+fn ending_in<'p>(path: &str, namesakes: &HashSet<&'p RepoPath>) -> Vec<(&'p [u8], &'p RepoPath)> {
     let in_a_folder = |file: &&'p RepoPath| {
         let folder = file.as_bytes().strip_suffix(path.as_bytes())?;
         matches!(folder, [] | [.., b'/']).then_some((folder, *file))

@@ -2,6 +2,7 @@
 //!
 //! No model reads a lockfile's entries, so this check does. A plain change of version passes.
 
+mod go_sum;
 mod origin;
 mod packages;
 
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use origin::Origin;
 use packages::Package;
+use percent_encoding::percent_decode_str;
 
 use crate::{
     change::{FileDiff, Hunk, RepoPath, Side, split_lines},
@@ -52,7 +54,10 @@ pub(super) async fn check(
     changed: &[&FileDiff],
     snapshot: &dyn Snapshot,
 ) -> Vec<Finding> {
-    let ([old, new], aliases) = read(file, snapshot).await;
+    if file.path().lowercase_name() == "go.sum" {
+        return go_sum::check(file, snapshot, OPENING).await;
+    }
+    let [old, new] = read(file, snapshot).await;
     let mut origins = new_origins(file.path(), &old, &new);
     if !origins.is_empty() {
         let manifests = manifests(file.path(), changed, snapshot).await;
@@ -60,7 +65,7 @@ pub(super) async fn check(
     }
     let kinds = [
         origins.into_values().collect(),
-        wrong_archives(&old, &new, &aliases),
+        wrong_archives(&old, &new),
         dropped_checksums(&old, &new),
     ];
     let finding = |(line, problem): Problem| {
@@ -69,8 +74,8 @@ pub(super) async fn check(
     kinds.into_iter().flat_map(first_few).map(finding).collect()
 }
 
-/// Returns the packages of each side, and the names that the new side's `npm:` aliases stand for.
-async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> ([Vec<Package>; 2], HashSet<String>) {
+/// Returns the packages of each side: of the whole files, or else of their hunks.
+async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> [Vec<Package>; 2] {
     let mut files = Vec::new();
     for side in [Side::Old, Side::New] {
         files.extend(match file.entry(side) {
@@ -93,14 +98,7 @@ async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> ([Vec<Package>; 2], H
         [old, new] => [old, new].map(|bytes| (1..).zip(split_lines(bytes)).collect()),
         _ => [Side::Old, Side::New].map(|side| hunks(side).collect()),
     };
-    // Yarn's `resolution` is what is being checked, so it cannot vouch for an alias.
-    let alias = |(_, line): &(u32, &[u8])| {
-        let (_, spec) = str::from_utf8(line).ok()?.split_once("npm:")?;
-        let end = spec.char_indices().skip(1).find(|(_, c)| "@\"".contains(*c))?.0;
-        Some(spec[..end].to_owned())
-    };
-    let aliases = lines[1].iter().filter_map(alias).collect();
-    (lines.map(|lines| packages::read(lines.into_iter())), aliases)
+    lines.map(|lines| packages::read(lines.into_iter()))
 }
 
 /// Returns each place that a package newly comes from, with the first package that does.
@@ -157,21 +155,32 @@ async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Sn
     code.map(|line| String::from_utf8_lossy(line).to_lowercase() + "\n").collect()
 }
 
-fn wrong_archives(old: &[Package], new: &[Package], aliases: &HashSet<String>) -> Vec<Problem> {
-    let wrong = |packages: &'_ [Package]| {
+fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
+    let real_packages =
+        HashSet::<_>::from_iter(old.iter().filter(|it| it.has_checksum).map(|it| &it.name));
+    let wrong = |packages: &[Package]| {
+        let aliases = HashSet::<_>::from_iter(packages.iter().flat_map(|it| it.aliases.clone()));
+        let may_be = |name: &str, real: &str| {
+            name.eq_ignore_ascii_case(real) || aliases.contains(&(name.into(), real.into()))
+        };
         let mut found = Vec::new();
         for package in packages.iter().filter(|package| !package.name.is_empty()) {
-            let archives = package
-                .addresses
-                .iter()
-                .filter_map(|(line, it)| Some((*line, other_archive(package, it, aliases)?)));
-            let resolved = package
-                .resolution
-                .clone()
-                .filter(|(_, it)| *it != package.name && !aliases.contains(it));
-            found.extend(archives.chain(resolved).take(1).map(|(line, archive)| {
-                let archive = text::cut(&archive, 100);
-                (line, format!("installs {} from the archive of {archive}. Have the package manager write this entry again.", name(package)))
+            let mut resolutions = package.resolutions.clone();
+            // pnpm does not mark an alias that a dependency asks for, so only a known name counts there.
+            resolutions
+                .retain(|(_, name, _)| *name == package.name || real_packages.contains(name));
+            for (line, address) in &package.addresses {
+                let archive = archive_at(address, package);
+                resolutions.extend(
+                    archive
+                        .iter()
+                        .flat_map(|real| package.names().map(|name| (*line, name, real.clone()))),
+                );
+            }
+            let first = resolutions.into_iter().find(|(_, name, real)| !may_be(name, real));
+            found.extend(first.map(|(line, name, real)| {
+                let [name, real] = [&name, &real].map(|it| text::cut(it, 100));
+                (line, format!("installs {name} from the archive of {real}. Have the package manager write this entry again."))
             }));
         }
         found
@@ -180,22 +189,25 @@ fn wrong_archives(old: &[Package], new: &[Package], aliases: &HashSet<String>) -
     wrong(new).into_iter().filter(|(_, problem)| !known.contains(problem)).collect()
 }
 
-/// Returns what the archive at `address` holds, if its name says that this is not `package`.
-fn other_archive(package: &Package, address: &str, aliases: &HashSet<String>) -> Option<String> {
-    let address = address.split(['#', '?']).next()?;
+/// Returns the package whose archive is at `address`, if the address tells. If that is not the one
+/// version of `package`, it returns the archive's own name.
+fn archive_at(address: &str, package: &Package) -> Option<String> {
+    let address = percent_decode_str(address.split(['#', '?']).next()?).decode_utf8_lossy();
     let (folder, file) = address.rsplit_once('/')?;
-    if address.contains("/../") {
+    if address.contains("://") && address.contains("/../") {
         return Some(file.into());
     }
-    if let Some((base, _)) = address.split_once("/-/").filter(|_| file.ends_with(".tgz")) {
+    if let Some((base, _)) = address
+        .split_once("/-/")
+        .filter(|_| file.ends_with(".tgz") && !address.contains("/-/archive/"))
+    {
         let mut parts = base.rsplit('/');
         let (unscoped, scope) = (parts.next()?, parts.next().filter(|it| it.starts_with('@')));
         let name = scope.map_or(unscoped.into(), |scope| format!("{scope}/{unscoped}"));
         let version = package.version.split('+').next()?;
         let is_versioned = !version.starts_with(|c: char| c.is_ascii_digit())
             || file.contains(&format!("-{version}"));
-        let is_its_own = name.eq_ignore_ascii_case(&package.name) || aliases.contains(&name);
-        return (!is_its_own || !is_versioned).then(|| if is_its_own { file.into() } else { name });
+        return Some(if is_versioned { name } else { file.into() });
     }
     let normal = |name: &str| name.to_ascii_lowercase().replace(['_', '.'], "-");
     let rest = normal(file).strip_prefix(&normal(&package.name)).map(str::to_owned);

@@ -34,11 +34,17 @@ pub(super) enum Origin {
     Host(String),
     /// A git repository, as `host/owner/name`.
     Repository(String),
+    /// An archive of this name in the repository.
+    File(String),
 }
 
 impl Origin {
     pub(super) fn of(address: &str) -> Self {
-        let address = address.to_ascii_lowercase();
+        // A URL's parser takes a backslash for a slash.
+        let address = address.to_ascii_lowercase().replace('\\', "/");
+        if address.starts_with("file:") {
+            return Self::File(address.rsplit(['/', ':']).next().unwrap_or_default().into());
+        }
         let (scheme, rest) = match (address.split_once("://"), address.split_once(':')) {
             (Some((scheme, rest)), _) => (scheme, rest.into()),
             (_, Some((forge @ ("github" | "gitlab"), path))) => {
@@ -86,7 +92,7 @@ impl Origin {
             Self::Repository(it) if self.is_on_a_forge() => {
                 it.split_once('/').map_or("", |it| it.1)
             }
-            Self::Host(it) | Self::Repository(it) => it,
+            Self::Host(it) | Self::Repository(it) | Self::File(it) => it,
         };
         let goes_on = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         manifest.match_indices(name).any(|(at, _)| {
@@ -99,6 +105,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PublicRegistry => f.write_str("the public registry"),
+            Self::File(name) => write!(f, "the file {name}"),
             Self::Host(host) => write!(f, "the host {host}"),
             Self::Repository(repository) => write!(f, "the git repository {repository}"),
         }

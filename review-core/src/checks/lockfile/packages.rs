@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::escapes::Unescaped;
-
 /// Keys that open a part of a package's entry, and no package of their own.
 const PARTS: [&str; 16] = [
     "dist",
@@ -38,23 +36,31 @@ struct Patterns {
     address: Regex,
     checksum: Regex,
     local: Regex,
+    string: Regex,
+    substitute: Regex,
+    alias: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     let regex = |pattern| Regex::new(pattern).expect("these patterns are valid");
     Patterns {
         opener: regex(r#"^(?:provider )?["']?(.*?)["']?\s*(?::|:? ?[{\[])$"#),
+        string: regex(r#""(?:[^"\\]|\\.)*""#),
+        substitute: regex(r#"^'?([@\w./-]+)'?: ["']?/?(@?[a-zA-Z][\w./-]*)@(?:npm:)?\d"#),
+        alias: regex(r#"([@\w./-]+?)["']?(?:@|:? ["']?)npm:(@?[a-zA-Z][^@"'\s]*)"#),
         one_line: regex(r#"^"([^"]+)": (?:\["|\{:)|^(\S+) \((\d[^)]*)\)"#),
         field: regex(r#"^"?(name|identity|version)"?\s*[:= ]\s*["']?([^"',\s]+)"#),
         source_key: regex(
             r#"(?:^|[\s"'{,])(resolved|resolution|tarball|url|source|git|repo|registry|remote|location|repositoryURL|version)["']?\s*[:= ]"#,
         ),
-        address: regex(r#"(?:[a-zA-Z][\w+]*://|\bgit@|\b(?:github|gitlab|bitbucket):)[^\s"',}]+"#),
+        address: regex(
+            r#"(?:[a-zA-Z][\w+]*://|\bgit@|\b(?:github|gitlab|bitbucket):)[^\s"',}]+|\bfile:[^\s"',}]+\.(?:tgz|gz|tar|whl|zip)\b"#,
+        ),
         checksum: regex(
             r#"(?:sha\d+[-:=]|h1:|(?:checksum|integrity|shasum|sha256|[hH]ash)["':= ]+)[\w/+=-]{8}"#,
         ),
         local: regex(
-            r#"\b(?:file|link|workspace|portal|patch):|"(?:link|inBundle|bundled)": true|\b(?:path|editable|directory|virtual) = |(?:type = |source: )"?(?:directory|file|path|sdk)|"resolved": "[^:]*""#,
+            r#"\b(?:file|link|workspace|portal|patch):|"(?:link|inBundle|bundled)": true|\b(?:path|editable|directory|virtual) = |(?:type = |source: )"?(?:directory|file|path|sdk)"#,
         ),
     }
 });
@@ -69,8 +75,10 @@ pub(super) struct Package {
     pub(super) version: String,
     /// Each address that it is fetched from, with its line.
     pub(super) addresses: Vec<(u32, String)>,
-    /// The package that Yarn resolves it to, with the line.
-    pub(super) resolution: Option<(u32, String)>,
+    /// Where Yarn or pnpm resolve a name to a package: the line, the name and the package.
+    pub(super) resolutions: Vec<(u32, String, String)>,
+    /// Each `npm:` alias that it declares, with the package that this stands for.
+    pub(super) aliases: Vec<(String, String)>,
     pub(super) has_checksum: bool,
     /// Python's formats list each archive on a line: its number, and whether it has a checksum.
     pub(super) archives: Vec<(u32, bool)>,
@@ -117,13 +125,14 @@ pub(super) fn read<'a>(lines: impl Iterator<Item = (u32, &'a [u8])>) -> Vec<Pack
     packages
 }
 
-/// JSON may spell any character as an escape.
+/// JSON may spell any character of a string as an escape.
 fn decoded(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(line);
-    match text.contains(['\\', '%']) {
-        true => String::from_utf8_lossy(Unescaped::new(&text).as_bytes()).into_owned(),
-        false => text.into_owned(),
-    }
+    let plain = |string: &regex::Captures<'_>| {
+        serde_json::from_str::<String>(&string[0])
+            .map_or(string[0].into(), |it| format!("\"{it}\""))
+    };
+    if text.contains('\\') { PATTERNS.string.replace_all(&text, plain).into() } else { text.into() }
 }
 
 /// If `code` opens a block, returns its package, unless it is a part of the `current` one, and
@@ -169,6 +178,14 @@ impl Package {
         Self { key: key.into(), name: name.into(), version: version.into(), ..Self::default() }
     }
 
+    /// Returns every name that the entry serves. One of Yarn's can serve several.
+    pub(super) fn names(&self) -> impl Iterator<Item = String> {
+        let others =
+            self.key.split(", ").skip(1).filter(|spec| spec.contains('@') && !spec.contains(": "));
+        let others = others.map(|spec| Self::named_by(spec.trim_matches('"')).name);
+        [self.name.clone()].into_iter().chain(others)
+    }
+
     fn take(&mut self, number: u32, code: &str, in_links: bool) {
         let Patterns { field, source_key, address, checksum, local, .. } = &*PATTERNS;
         match field.captures(code).filter(|_| !in_links).map(|found| found.extract().1) {
@@ -178,15 +195,23 @@ impl Package {
             }
             _ => {}
         }
-        if let Some((name, _)) =
-            code.strip_prefix("resolution: \"").and_then(|it| it.split_once("@npm:"))
-        {
-            self.resolution = Some((number, name.into()));
+        // Under these keys, the name is the entry's own. Under any other, it is the key.
+        let name = |key: &str| match key {
+            "version" | "resolution" | "specifier" => self.name.clone(),
+            key => key.into(),
+        };
+        if code.contains('@') {
+            let resolved = PATTERNS.substitute.captures(code);
+            let resolved = resolved.map(|it| (number, name(&it[1]), it[2].to_owned()));
+            let aliases =
+                PATTERNS.alias.captures_iter(code).map(|it| (name(&it[1]), it[2].to_owned()));
+            let aliases = Vec::from_iter(aliases);
+            self.resolutions.extend(resolved);
+            self.aliases.extend(aliases);
         }
         let is_fetched =
             |key: regex::Captures<'_>| !in_links || !matches!(&key[1], "url" | "source");
-        let may_have_one =
-            code.contains("://") || code.contains("git") || code.contains("bitbucket:");
+        let may_have_one = ["://", "git", "bitbucket:", "file:"].iter().any(|it| code.contains(it));
         let is_the_key = self.key == code || code.starts_with("\"http");
         if may_have_one && (is_the_key || source_key.captures_iter(code).any(is_fetched)) {
             self.addresses.extend(address.find_iter(code).map(|it| (number, it.as_str().into())));

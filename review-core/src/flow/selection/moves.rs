@@ -44,7 +44,7 @@ fn is_plain_move(old: &Entry, new: &Entry) -> bool {
     let enters = |names: &str| {
         names.split(' ').any(|it| classify::has_folder(to, it) && !classify::has_folder(from, it))
     };
-    let is_inert = |path| classify::has_folder(path, INERT_FOLDERS);
+    let is_inert = |path| classify::has_folder(path, INERT_FOLDERS) || classify::is_test(path);
     let takes_effect = enters(ACTIVE_FOLDERS)
         || (is_inert(from) && !is_inert(to))
         || (to.parent().is_none() && from.parent().is_some());

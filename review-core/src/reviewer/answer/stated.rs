@@ -95,10 +95,11 @@ impl Stated {
         let mut finding = Finding::new(path, (first > 0).then_some(first), severity, body);
         finding.end_line = Some(end.max(last)).filter(|&end| 0 < first && first < end);
         finding.quote = present(claim.quote);
-        // A suggestion that holds a secret is dropped: masked, it would not be the code that was
-        // meant.
-        finding.suggestion =
-            claim.suggestion.filter(|text| !text.is_empty() && secrets::is_unmasked(text));
+        // A suggestion that holds a mask is dropped later, with a warning.
+        finding.suggestion = claim
+            .suggestion
+            .filter(|text| !text.is_empty())
+            .map(|text| secrets::mask(&text).into());
         let side = claim.side.as_ref().and_then(Value::as_str).unwrap_or_default();
         if ["old", "left", "removed"].iter().any(|word| side.trim().eq_ignore_ascii_case(word)) {
             finding.side = Side::Old;
