@@ -126,6 +126,12 @@ fn another_source_or_archive_fails() {
             "takes pad from the host evil.test",
         ),
         (4, CRATES, "git+https://github.com/a/pad#abc", "takes pad from the git repository"),
+        (
+            2,
+            "npm:1.0.0",
+            "npm:1.0.0::__archiveUrl=https%3A%2F%2Fevil.test%2Fa.tgz",
+            "the host evil.test",
+        ),
         (4, CRATES, "sparse+https://evil.test/index/", "the host evil.test"),
         (5, "files.pythonhosted.org", "evil.test", "the host evil.test"),
         (5, "ab/pad-", "ab/pad_evil-", "the archive of pad_evil"),

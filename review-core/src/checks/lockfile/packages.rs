@@ -4,6 +4,7 @@
 
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 /// Keys that open a part of a package's entry, and no package of their own.
@@ -215,6 +216,11 @@ impl Package {
         let is_the_key = self.key == code || code.starts_with("\"http");
         if may_have_one && (is_the_key || source_key.captures_iter(code).any(is_fetched)) {
             self.addresses.extend(address.find_iter(code).map(|it| (number, it.as_str().into())));
+        }
+        // Yarn puts an archive that is not at its usual address into the resolution.
+        if let Some((_, encoded)) = code.split_once("__archiveUrl=") {
+            let encoded = encoded.split(['"', '&']).next().unwrap_or_default();
+            self.addresses.push((number, percent_decode_str(encoded).decode_utf8_lossy().into()));
         }
         if ["{ url = ", "{url = ", "{ file = ", "{file = ", "sdist = {"]
             .iter()
