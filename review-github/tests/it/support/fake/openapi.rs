@@ -12,9 +12,16 @@ use serde_json::{Value, json};
 pub(super) static GITHUB: LazyLock<Option<Description>> = LazyLock::new(|| {
     let path = std::env::var_os("GITHUB_OPENAPI")?;
     let mut root: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    // The description says that this is never null. It is, once a fork has been deleted.
-    let pointer = "/components/schemas/pull-request/properties/head/properties/repo";
-    root.pointer_mut(pointer).unwrap()["nullable"] = true.into();
+    // The description says that these are never null. They are, once a fork has been deleted, and
+    // for a label without a description.
+    for field in [
+        "pull-request/properties/head/properties/repo",
+        "pull-request-simple/properties/head/properties/repo",
+        "pull-request-simple/properties/labels/items/properties/description",
+    ] {
+        root.pointer_mut(&format!("/components/schemas/{field}")).unwrap()["nullable"] =
+            true.into();
+    }
     Some(Description::new(root))
 });
 
