@@ -32,9 +32,11 @@ pub(crate) struct View {
     filter: Filter,
     files: Arc<dyn Snapshot>,
     captured: Diff,
-    /// Most reviewers never ask for it.
+    /// The filtered diff. It is built on first use, because most reviewers never ask for it.
     diff: Arc<OnceLock<Diff>>,
 }
+
+type Read = Result<Option<Blob>, SourceError>;
 
 struct FilteredFiles {
     snapshot: Arc<dyn Snapshot>,
@@ -110,11 +112,16 @@ impl View {
 }
 
 impl FilteredFiles {
-    fn masked(&self, path: &RepoPath, mut blob: Blob) -> Blob {
+    /// Returns what may be shown of the result of reading `path`.
+    fn shown(&self, path: &RepoPath, read: Read) -> Read {
+        if self.filter.hides(path) {
+            return Err(excluded(path));
+        }
+        let Some(mut blob) = read? else { return Ok(None) };
         if let Cow::Owned(masked) = self.filter.mask(path, &blob.bytes) {
             blob.bytes = masked;
         }
-        blob
+        Ok(Some(blob))
     }
 }
 
@@ -126,10 +133,12 @@ impl Snapshot for FilteredFiles {
         path: &RepoPath,
         limit: usize,
     ) -> Result<Option<Blob>, SourceError> {
-        if self.filter.hides(path) {
-            return Err(excluded(path));
-        }
-        Ok(self.snapshot.read(tree, path, limit).await?.map(|blob| self.masked(path, blob)))
+        // A hidden file is not even fetched.
+        let is_hidden = self.filter.hides(path);
+        self.shown(
+            path,
+            if is_hidden { Ok(None) } else { self.snapshot.read(tree, path, limit).await },
+        )
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
@@ -150,11 +159,7 @@ impl Snapshot for FilteredFiles {
         limit: usize,
     ) -> Vec<Result<Option<Blob>, SourceError>> {
         let reads = paths.iter().zip(self.snapshot.read_many(tree, paths, limit).await);
-        let shown = reads.map(|(path, read)| match self.filter.hides(path) {
-            true => Err(excluded(path)),
-            false => Ok(read?.map(|blob| self.masked(path, blob))),
-        });
-        shown.collect()
+        reads.map(|(path, read)| self.shown(path, read)).collect()
     }
 
     async fn scan(
@@ -164,13 +169,14 @@ impl Snapshot for FilteredFiles {
         wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
-        let (paths, content) = (self.filter.clone(), self.filter.clone());
-        let wanted = Arc::new(move |path: &RepoPath| !paths.hides(path) && wanted(path));
+        let (for_paths, for_content) = (self.filter.clone(), self.filter.clone());
+        let wanted = Arc::new(move |path: &RepoPath| !for_paths.hides(path) && wanted(path));
         // The path is tested again, since an embedder's snapshot may visit more than is wanted.
-        let visit = Arc::new(move |entry: &Entry, bytes: &[u8]| match content.hides(&entry.path) {
-            true => std::ops::ControlFlow::Continue(()),
-            false => visit(entry, &content.mask(&entry.path, bytes)),
-        });
+        let visit =
+            Arc::new(move |entry: &Entry, bytes: &[u8]| match for_content.hides(&entry.path) {
+                true => std::ops::ControlFlow::Continue(()),
+                false => visit(entry, &for_content.mask(&entry.path, bytes)),
+            });
         self.snapshot.scan(tree, folder, wanted, visit).await
     }
 }

@@ -89,7 +89,7 @@ pub(crate) fn has_generated_notice(content: &[u8]) -> bool {
     })
 }
 
-pub(crate) fn is_prose(path: &RepoPath) -> bool {
+pub(crate) fn is_documentation(path: &RepoPath) -> bool {
     has_extension(path, "md markdown mdx rst txt adoc tex html htm")
 }
 

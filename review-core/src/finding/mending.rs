@@ -54,7 +54,7 @@ pub(super) struct Site<'a, Line> {
 impl<Line: AsRef<[u8]>> Site<'_, Line> {
     pub(super) fn mend(&self, suggestion: &str) -> Result<String, Flaw> {
         let suggestion = self.without_diff_signs(self.without_fence(suggestion)?);
-        if !self.is_prose() && is_sentence(&suggestion) && !is_sentence(self.code) {
+        if !self.is_documentation() && is_sentence(&suggestion) && !is_sentence(self.code) {
             return Err(Flaw::Sentence);
         }
         let suggestion =
@@ -69,11 +69,12 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
     }
 
     /// Sentences and code blocks belong in documentation.
-    fn is_prose(&self) -> bool {
-        classify::is_prose(self.path)
+    fn is_documentation(&self) -> bool {
+        classify::is_documentation(self.path)
     }
 
-    /// Where indentation is syntax, a first line that is at the depth of no open block gets its code's.
+    /// In Python, YAML and Makefiles, a line must be indented like some block that is still open. A
+    /// suggestion that is not gets the indentation of the code that it replaces.
     fn at_a_valid_depth(&self, suggestion: String) -> Result<String, Flaw> {
         let is_syntax = classify::has_extension(self.path, "py pyi yml yaml mk")
             || self.path.lowercase_name().ends_with("makefile");
@@ -150,13 +151,13 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         match (&fences[..], ticked) {
             _ if self.code.lines().any(is_fence) => Ok(suggestion.into()),
             (_, Some(code))
-                if !self.is_prose() && !self.code.contains('`') && !code.contains("${") =>
+                if !self.is_documentation() && !self.code.contains('`') && !code.contains("${") =>
             {
                 Ok(code.into())
             }
             ([], _) => Ok(suggestion.into()),
             (&[0, close], _) if close + 1 == lines.len() => Ok(lines[1..close].join("\n")),
-            _ if self.is_prose() => Ok(suggestion.into()),
+            _ if self.is_documentation() => Ok(suggestion.into()),
             _ => Err(Flaw::Fences),
         }
     }

@@ -24,7 +24,7 @@ pub(super) struct Files<'a> {
     snapshot: &'a dyn Snapshot,
     tree: Tree,
     commit: Option<&'a CommitId>,
-    /// `None` while the policy is being read, which decides it.
+    /// Hides and masks guidance. It is `None` until the policy, which says what to hide, has been read.
     pub(super) filter: Option<Filter>,
     pub(super) notes: Notes,
     pub(super) sources: Sources,
@@ -79,7 +79,8 @@ impl Sources {
         broken.any(|gap| gap.path == *path || self.real.get(&gap.path) == Some(path))
     }
 
-    pub(super) fn count_gaps_as_the_policys(&mut self) {
+    /// Records that the policy has been read. Every gap so far is a gap in the policy.
+    pub(super) fn finish_policy(&mut self) {
         self.policy_gaps = self.gaps.len();
     }
 

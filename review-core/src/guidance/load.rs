@@ -135,7 +135,7 @@ impl<'a> Rules<'a> {
             fail_on = fail_on.into_iter().chain(policy.fail_on()).min();
         }
         // Nothing else has been read yet, and a folder that could not be listed may hold a policy.
-        files.sources.count_gaps_as_the_policys();
+        files.sources.finish_policy();
 
         let excluded = Globs::new(&settings.excluded_paths)?;
         let (globs, broken) = (excluded.clone(), files.sources.broken_policy_files());

@@ -77,32 +77,20 @@ pub(crate) enum Ending {
 impl Record {
     /// Creates a record that says nothing about findings yet.
     pub(crate) fn new(key: Digest, receipt: Receipt, after: u64) -> Self {
-        let (
-            opened,
-            seen,
-            ended,
-            dismissed,
-            restored,
-            answers,
-            is_overflow,
-            settled,
-            mended,
-            vouched,
-        ) = Default::default();
         Self {
             key,
             receipt,
             after,
-            opened,
-            seen,
-            ended,
-            dismissed,
-            restored,
-            answers,
-            is_overflow,
-            settled,
-            mended,
-            vouched,
+            opened: Vec::new(),
+            seen: Vec::new(),
+            ended: Vec::new(),
+            dismissed: Vec::new(),
+            restored: Vec::new(),
+            answers: Vec::new(),
+            is_overflow: false,
+            settled: Vec::new(),
+            mended: Vec::new(),
+            vouched: Vec::new(),
         }
     }
 }
