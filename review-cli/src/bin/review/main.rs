@@ -10,6 +10,7 @@ mod hook_script;
 mod init;
 mod kept;
 mod local;
+mod mcp;
 mod output;
 mod pr;
 mod pre_commit;
@@ -25,7 +26,7 @@ use std::{process::ExitCode, time::Duration};
 
 use args::{Cli, Command};
 use clap::{CommandFactory as _, FromArgMatches as _};
-use review_cli::{app::Config, mcp::Server, with};
+use review_cli::app::Config;
 
 use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
@@ -101,9 +102,7 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         Some(Command::PrePush { base, remote }) => {
             push::run(&remote[0], remote.get(1), base, &config?).await
         }
-        Some(Command::Mcp { base }) => {
-            Ok(with!(Server::new(config?)?, base: base).run().await.map(|()| 0)?)
-        }
+        Some(Command::Mcp(args)) => mcp::run(args, config?).await,
         Some(Command::Init(args)) => init::run(&args, matches, &config?),
         Some(Command::Doctor { scope, probe }) => doctor::run(&scope, probe, config).await,
         Some(Command::Completions { shell }) => {

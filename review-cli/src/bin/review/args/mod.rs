@@ -1,11 +1,16 @@
 //! The command line.
 
+mod init;
+mod mcp;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use review_cli::{app::Options, process::CommandLine};
 use review_core::conversation::Inbox;
 use review_core::finding::DismissalKind;
+
+pub(crate) use self::{init::InitArgs, mcp::McpArgs};
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -68,11 +73,7 @@ pub(crate) enum Command {
     /// Write a starter skill, and set up a hook, a workflow or a coding agent
     Init(InitArgs),
     /// Serve reviews to a coding agent, by the Model Context Protocol on stdio
-    Mcp {
-        /// What branches are compared with [default: the default branch]
-        #[arg(long, value_name = "REV")]
-        base: Option<String>,
-    },
+    Mcp(McpArgs),
     /// Review what a push adds to a remote; git's pre-push hook runs this
     PrePush {
         /// What counts as pushed too, and has the guidance [default: git config review.base]
@@ -199,31 +200,6 @@ pub(crate) struct PrArgs {
     /// Resolve our threads whose finding was fixed, refuted or dismissed
     #[arg(long)]
     pub(crate) resolve_threads: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct InitArgs {
-    /// Also install a pre-push hook that reviews with the options given here
-    #[arg(long)]
-    pub(crate) hook: bool,
-    /// The hook's base, whose commits count as pushed [default: the remote's default branch]
-    #[arg(long, value_name = "REV", requires = "hook")]
-    pub(crate) base: Option<String>,
-    /// Have the hook verify each failing finding
-    #[arg(long = "verify", requires = "hook")]
-    pub(crate) verify_findings: bool,
-    /// Also write a skill that has a coding agent review its own work
-    #[arg(long)]
-    pub(crate) agent: bool,
-    /// Also write a GitHub workflow that reviews each pull request
-    #[arg(long, group = "job")]
-    pub(crate) github: bool,
-    /// Also write a GitLab job that reviews each merge request
-    #[arg(long, group = "job")]
-    pub(crate) gitlab: bool,
-    /// Where the workflow or job finds this project [default: the release that this binary is]
-    #[arg(long, value_name = "OWNER/REPO@COMMIT", requires = "job")]
-    pub(crate) action: Option<String>,
 }
 
 #[derive(Args)]
