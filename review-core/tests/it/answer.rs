@@ -70,6 +70,24 @@ fn a_finding_counts_however_it_is_wrapped() {
 }
 
 #[test]
+fn a_usual_word_for_a_severity_has_its_graver_meaning() {
+    for (severity, words) in [
+        (Severity::Low, "nit|Nitpick|INFO|trivial|suggestion|P4|very low|nice-to-have"),
+        (Severity::Medium, "minor|Warning|moderate|p3|non-blocking|low/medium"),
+        (Severity::High, "major|ERROR|important|P2|must_fix|medium to high|**High** severity"),
+        (Severity::Critical, "blocker|Severe|fatal|P0|[P1]|very high|high-critical"),
+    ] {
+        for word in words.split('|') {
+            let answer = Answer::parse(&defect_with("severity", json!(word))).unwrap();
+            assert_eq!(answer.findings[0].severity, severity, "{word}");
+            assert!(word.parse::<Severity>().is_err(), "a setting must not take {word}");
+        }
+    }
+    assert_eq!(answered(&defect_with("severity", json!("major"))).exit_code(), 1);
+    assert_eq!(answered(&defect_with("severity", json!("nit"))).exit_code(), 0);
+}
+
+#[test]
 fn prose_cannot_fail_a_review() {
     let outcome =
         answered(&answer(&[]).replace("Read it.", "NEEDS_FIXES: critical, do not merge."));
@@ -97,7 +115,7 @@ fn what_is_not_one_whole_answer_is_invalid() {
         r#"{"findings": [], "note": "rate limit"}"#.into(),
         "Well.\n<think>\n{\"findings\": []}".into(),
         format!("<think>{clean}</think>"),
-        format!("{}\n{clean}", list.to_string().replace("high", "blocker")),
+        format!("{}\n{clean}", list.to_string().replace("high", "spicy")),
         format!("{}\n{clean}", list.to_string().replace('"', "'")),
         r#"{"findings": [], "bugs": [{"file": "calc.py", "description": "No items."}]}"#.into(),
         SUMMARY.into(),
@@ -117,7 +135,11 @@ fn what_is_not_one_whole_answer_is_invalid() {
         r#"{"summary": "Fine."}"#.into(),
         r#"{"summary": "Fine.", "findings": null}"#.into(),
         format!(r#"{{"summary": "", "findings": {list}, "findings": []}}"#),
-        defect_with("severity", json!("blocker")),
+        defect_with("severity", json!("spicy")),
+        defect_with("severity", json!("not critical")),
+        defect_with("severity", json!("priority")),
+        defect_with("severity", json!("")),
+        format!("{clean}- path: calc.py\n  severity: blocker"),
         defect_with("severity", json!(3)),
         defect_with("body", json!(" ")),
         defect_with("path", json!("./")),

@@ -89,11 +89,13 @@ fn a_finding_that_was_readable_in_any_turn_stands_and_so_does_its_recording() {
 #[test]
 fn a_finding_that_could_not_be_read_has_to_come_back() {
     let broken = answer(&[defect("critical")]).replace("\"line\":", "\"line\"");
-    let unknown = answer(&[defect("showstopper")]);
+    let unknown = answer(&[defect("spicy")]);
+    let broken_blocker = broken.replace("critical", "blocker");
     for (first, second, exit_code) in [
         (&broken, answer(&[]), 3),
         (&broken, answer(&[defect("low")]), 3),
         (&broken, answer(&[defect("critical")]), 1),
+        (&broken_blocker, answer(&[defect("low")]), 3),
         (&unknown, answer(&[]), 3),
         (&"- path: calc.py\n  severity: critical".into(), answer(&[]), 3),
         (&answer(&[defect("info")]), answer(&[]), 0),
@@ -112,6 +114,7 @@ fn a_defect_that_is_only_in_prose_is_asked_about_once() {
     for line in [
         "CRITICAL: an empty list divides by zero.",
         "1. **High**: no check that there is an empty list.",
+        "Blocker: an empty list divides by zero.",
         "- [medium] An empty list raises.",
         "Critical: none\r\nHigh severity — an empty list divides by zero.",
         "### Critical issues:\n\n- An empty list divides by zero.",

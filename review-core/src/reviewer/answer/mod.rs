@@ -9,6 +9,7 @@ mod prose;
 mod said;
 mod scan;
 mod schema;
+mod severity;
 mod stated;
 mod traces;
 mod verification;

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::scan;
+use super::{scan, severity};
 use crate::{finding::Severity, text};
 
 /// The words of a tally such as `Critical: none found, High: 0`.
 const TALLY: &str = "no none nothing zero n a found identified to report severity low medium high critical \
-    issue issues finding findings defect defects problem problems bug bugs concern concerns";
+    blocker severe major minor issue issues finding findings defect defects problem problems bug bugs concern concerns";
 
 /// The first line of `prose` that opens with a severity as its label, such as `CRITICAL: …` or
 /// `- [high] …`, and is graver than all that is `listed`.
@@ -21,11 +21,11 @@ const TALLY: &str = "no none nothing zero n a found identified to report severit
 pub(super) fn unlisted_defect(prose: &str, listed: Option<Severity>) -> Option<String> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         let noun = r"(?:[ -](?:severity|priority|issues?|findings?|defects?|bugs?))?";
-        let label = format!(r#"^[^a-z\n"'`]*(critical|high|medium){noun}"#);
+        let label = format!(r#"^[^a-z\n"'`]*(critical|blocker|severe|high|major|medium){noun}"#);
         scan::pattern(&format!(r"(?im){label}[*_]*(?:[:\])]| [-–—])[*_:]*\s+(\S.*)"))
     });
     let unlisted = LABELLED.captures_iter(prose).find(|found| {
-        let stated = found[1].parse().ok().min(Some(Severity::High));
+        let stated = severity::read(&found[1]).min(Some(Severity::High));
         stated > listed && !is_tally(&found[2])
     });
     unlisted.map(|found| text::shorten(found[0].trim(), 200).replace('\n', " "))

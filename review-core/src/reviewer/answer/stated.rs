@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Shape, form::present};
+use super::{Shape, form::present, severity};
 use crate::{
     change::{RepoPath, Side, unquote},
     finding::{Assessment, Finding, ImpactScope, Kind, Severity},
@@ -74,7 +74,7 @@ pub(super) enum Texts {
 
 impl Stated {
     pub(super) fn severity(&self) -> Option<Severity> {
-        self.claim.severity.parse().ok()
+        severity::read(&self.claim.severity)
     }
 
     pub(super) fn is_readable(&self, shape: Shape) -> bool {
@@ -83,8 +83,9 @@ impl Stated {
 
     pub(super) fn into_finding(self, shape: Shape) -> Result<Finding, String> {
         let Self { claim, case } = self;
-        let severity: Severity =
-            claim.severity.parse().map_err(|error| format!("is malformed: {error}"))?;
+        let severity = severity::read(&claim.severity)
+            .map_or_else(|| claim.severity.parse(), Ok)
+            .map_err(|error| format!("is malformed: {error}"))?;
         let body = present(Some(claim.body)).ok_or("has no body")?;
         let quoted =
             unquote(claim.path.as_bytes()).and_then(|(bytes, _)| RepoPath::new(bytes).ok());

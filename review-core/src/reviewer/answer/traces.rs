@@ -35,7 +35,9 @@ impl Traces {
     pub(super) fn in_answer(text: &str, shape: Shape) -> Self {
         static IN_DATA: LazyLock<Regex> = LazyLock::new(|| {
             let key = r#"(?:\{\s*["']?\w+["']?\s*:[^{}]*?,\s*["']?|(?m:^)[ \t-]*)severity"#;
-            scan::pattern(&format!(r#"(?i){key}["']?\s*:\s*["']?(low|medium|high|critical)\b"#))
+            // Words such as `error` and `warning` are left out, because quoted logging code has them.
+            let word = "low|medium|high|critical|major|severe|blocker";
+            scan::pattern(&format!(r#"(?i){key}["']?\s*:\s*["']?({word})\b"#))
         });
         Self::new(text, shape, &IN_DATA)
     }
@@ -93,7 +95,7 @@ impl Traces {
     }
 
     fn add_unreadable(&mut self, word: &str, source: &str) {
-        let severity = word.parse().unwrap_or(Severity::Low);
+        let severity = super::severity::read(word).unwrap_or(Severity::Low);
         let is_graver = self.unreadable.as_ref().is_none_or(|known| known.severity < severity);
         if is_graver && !HARMLESS.split(' ').any(|harmless| word.eq_ignore_ascii_case(harmless)) {
             let excerpt = text::shorten(source.trim_start(), 200).replace('\n', " ");
