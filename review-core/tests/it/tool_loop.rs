@@ -5,7 +5,11 @@ use std::time::Duration;
 use review_core::{
     Outcome,
     report::BlockerCode,
-    reviewer::{Chat, Model, ModelError, Profile, Stop, ToolCall, ToolLoop, Turn, Usage},
+    reviewer::{
+        Capability, Chat, Model, ModelError, Profile, Stop, Tool, ToolCall, ToolLoop, ToolSpec,
+        Turn, Usage,
+    },
+    source::Snapshot,
 };
 
 use crate::support::*;
@@ -242,4 +246,87 @@ fn a_shortened_prompt_blocks_and_an_honest_count_does_not() {
     }
     let shrinking = [counting(calling("list_files", 1), 30_000), counting(done(), 29_000)];
     assert_has(&play(&repo, shrinking).0.blocker.unwrap().message, "shortened");
+}
+
+/// A model that reads a long file, and answers only once it has seen the end of that file.
+struct Reader(Count);
+
+#[review_core::async_trait]
+impl Model for Reader {
+    fn profile(&self) -> Profile {
+        Profile::new("reader")
+    }
+
+    async fn turn(&self, chat: &Chat) -> Played {
+        let results = chat.exchanges.iter().map(|exchange| exchange.results.concat());
+        let text = chat.prompt.to_string() + &String::from_iter(results);
+        let read = ToolCall::new("1", "read_file", r#"{"path": "long.txt"}"#);
+        let turn = if text.contains("the very end") { done() } else { Turn::calling(vec![read]) };
+        counting(turn, self.0(text.len() as u64))
+    }
+}
+
+fn with_long_file() -> Repo {
+    Repo::sample()
+        .keep("long.txt", format!("{}\n", "a b c d ".repeat(10)).repeat(150) + "the very end\n")
+}
+
+#[test]
+fn made_up_token_counts_do_not_end_the_tool_calls() {
+    let counts: [Count; 3] = [|_| 10, |bytes| bytes / 1000, |_| 3000];
+    for count in counts {
+        let outcome = single(review(&with_long_file(), ToolLoop::new(Reader(count))));
+        assert_eq!(outcome.exit_code(), 0, "{:?}", outcome.blocker);
+        assert_has(&outcome.warnings[0], "would go unnoticed");
+    }
+}
+
+#[test]
+fn a_window_that_ends_the_tool_calls_is_named_as_the_cause() {
+    let counts: [Count; 2] = [|bytes| (bytes / 3).min(3000), |bytes| bytes.min(3000)];
+    for count in counts {
+        let outcome = single(review(&with_long_file(), ToolLoop::new(Reader(count))));
+        let message = outcome.blocker.unwrap().message;
+        assert_has(&message, "it counted 3000 tokens");
+        assert_lacks(&message, "all of its turns");
+    }
+}
+
+#[test]
+fn the_turns_are_blamed_only_when_they_ran_out() {
+    let read = || Ok(calling("read_file", 1));
+    let model = ScriptedModel::new([read()]);
+    let outcome = single(review(&Repo::sample(), ToolLoop::new(model).max_turns(2)));
+    assert_has(&outcome.blocker.unwrap().message, "all of its turns");
+
+    let slip = || Ok(Turn::new("Looks good!"));
+    let outcome = play(&Repo::sample(), [slip(), slip(), read()]).0;
+    assert_has(&outcome.blocker.unwrap().message, "asked to correct its answer");
+}
+
+struct Tracker;
+
+#[review_core::async_trait]
+impl Tool for Tracker {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec::new("read_ticket", "Reads a ticket.", serde_json::json!({"type": "object"}))
+    }
+
+    fn capability(&self) -> Capability {
+        Capability::Observe
+    }
+
+    async fn call(&self, _: &str, _: &dyn Snapshot) -> Result<String, String> {
+        Ok("The ticket's text.".into())
+    }
+}
+
+#[test]
+fn a_clone_keeps_the_tools_and_the_turn_limit() {
+    let model = ScriptedModel::new([calling("read_ticket", 1), done()].map(Ok));
+    let original = ToolLoop::new(model.clone()).tool(Tracker).max_turns(2);
+    assert_eq!(single(review(&Repo::sample(), original.clone())).exit_code(), 0);
+    let last = model.chats().remove(1);
+    assert_has(&last.exchanges[0].results[0], "The ticket's text.");
+    assert!(last.must_answer);
 }

@@ -59,6 +59,11 @@ impl<'a> Conversation<'a> {
         self.limit.saturating_sub(self.sent.bytes()) as usize
     }
 
+    /// The server's count of the prompt alone, once it has answered.
+    pub(super) fn first_count(&self) -> Option<u64> {
+        self.first_count
+    }
+
     pub(super) fn judge(&mut self, counted: u64) -> Count {
         self.first_count.get_or_insert(counted);
         self.sent.judge(counted)

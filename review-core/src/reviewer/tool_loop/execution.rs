@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{
     backoff::{Backoff, FIRST_CONTACT, PATIENCE},
     conversation::Conversation,
-    shortening::Count,
+    shortening::{Count, SMALLEST_WINDOW},
     toolbox::{self, Toolbox},
 };
 use crate::{
@@ -22,6 +22,7 @@ const MAX_CALLS_PER_TURN: usize = 16;
 const MAX_CORRECTIONS: usize = 2;
 const SHORTER: &str =
     "Raise its context length, or set `context_tokens` to it so that the change is split";
+const SAY_OK: &str = "\nBefore anything else, reply with the one word OK.\n";
 
 static EXECUTIONS: AtomicU64 = AtomicU64::new(1);
 
@@ -37,6 +38,10 @@ pub(super) struct Execution<'a> {
     turns_left: usize,
     /// Whether the server's token counts are absent, or the same for any text.
     is_uncounted: bool,
+    /// The token count that the server has been shown to report for any text.
+    constant_count: Option<u64>,
+    /// Why tool results were last dropped, which also ended the model's tool calls.
+    overflow: Option<String>,
 }
 
 /// A turn, or the server's word that the conversation does not fit.
@@ -62,6 +67,8 @@ impl<'a> Execution<'a> {
             evidence: Evidence::new(format!("loop-{serial}-{}", request.prompt.sha256().short())),
             turns_left: max_turns - 1,
             is_uncounted: false,
+            constant_count: None,
+            overflow: None,
         })
     }
 
@@ -91,23 +98,36 @@ impl<'a> Execution<'a> {
 
     fn correct(&mut self, turn: Turn, problem: &str) -> Result<(), ReviewerError> {
         self.request.keep_unusable(&turn.text);
-        let chat = &mut self.conversation.chat;
-        if chat.corrections == MAX_CORRECTIONS {
+        if self.conversation.chat.corrections == MAX_CORRECTIONS {
             return Err(match turn.calls.is_empty() {
                 true => ReviewerError::Unusable(format!(
                     "the answer is unusable after {MAX_CORRECTIONS} corrections: {problem}"
                 )),
-                false => ReviewerError::Failed(
-                    "the model used all of its turns without answering".into(),
-                ),
+                false => ReviewerError::Failed(self.why_unanswered()),
             });
         }
+        let chat = &mut self.conversation.chat;
         // With tools off, more servers can enforce the schema.
         chat.must_answer |= chat.corrections + 1 == MAX_CORRECTIONS;
         let problem = text::cut(problem, 500);
         self.request.listener.notify(|role| Event::Corrected(role, &problem));
         self.conversation.correct(turn, &text::visible(&problem));
         Ok(())
+    }
+
+    /// Says what ended the tool calls of a model that kept calling tools instead of answering.
+    fn why_unanswered(&self) -> String {
+        const KEPT_CALLING: &str = "The model was asked for its answer, and kept calling tools";
+        match &self.overflow {
+            Some(overflow) => format!("{overflow}. {KEPT_CALLING}. {SHORTER}"),
+            None if self.turns_left == 0 => {
+                "the model used all of its turns without answering".into()
+            }
+            None if self.conversation.room() == 0 => {
+                format!("there was no room for more tool results. {KEPT_CALLING}")
+            }
+            None => "the model called a tool when it was asked to correct its answer".into(),
+        }
     }
 
     async fn explore(&mut self, turn: Turn) -> Result<(), ReviewerError> {
@@ -157,16 +177,26 @@ impl<'a> Execution<'a> {
             if !self.conversation.shrink() {
                 return Err(ReviewerError::Failed(format!("{overflow}. {SHORTER}")));
             }
+            self.overflow = Some(overflow);
         }
     }
 
     async fn was_shortened(&mut self, counted: u64) -> Result<bool, ReviewerError> {
-        if counted == 0 {
+        if counted == 0 || self.constant_count == Some(counted) {
             self.is_uncounted = true;
             return Ok(false);
         }
+        let first_count = self.conversation.first_count();
         match self.conversation.judge(counted) {
             Count::Whole => return Ok(false),
+            // The first count was already too small for any window, so these counts are made up.
+            _ if first_count.is_some_and(|first| first.max(counted) < SMALLEST_WINDOW) => {
+                self.is_uncounted = true;
+                return Ok(false);
+            }
+            // The conversation has grown and its count has not. Either the window is full, or the
+            // count is made up.
+            _ if first_count == Some(counted) => return Ok(!self.is_constant(counted).await?),
             Count::Shortened => return Ok(true),
             Count::Doubtful if self.is_uncounted => return Ok(false),
             // Dropping tool results settles this doubt at no risk.
@@ -174,7 +204,6 @@ impl<'a> Execution<'a> {
             Count::Doubtful => {}
         }
         // An honest count grows with the text. One that stays put for a tiny text too is made up.
-        const SAY_OK: &str = "\nBefore anything else, reply with the one word OK.\n";
         let longer = Chat {
             prompt: self.conversation.chat.prompt.followed_by(SAY_OK),
             ..self.conversation.chat.clone()
@@ -182,9 +211,17 @@ impl<'a> Execution<'a> {
         if !self.send(Some(longer)).await?.is_ok_and(|turn| turn.usage.input_tokens <= counted) {
             return Ok(false);
         }
+        Ok(!self.is_constant(counted).await?)
+    }
+
+    /// Finds out whether the server reports `counted` tokens for a tiny request too.
+    async fn is_constant(&mut self, counted: u64) -> Result<bool, ReviewerError> {
         let tiny = self.send(Some(Chat::new(Prompt::plain(SAY_OK)))).await?;
-        self.is_uncounted = tiny.is_ok_and(|turn| turn.usage.input_tokens == counted);
-        Ok(!self.is_uncounted)
+        let is_constant = tiny.is_ok_and(|turn| turn.usage.input_tokens == counted);
+        if is_constant {
+            (self.constant_count, self.is_uncounted) = (Some(counted), true);
+        }
+        Ok(is_constant)
     }
 
     /// Sends the conversation, or `other`, until it meets no passing fault.

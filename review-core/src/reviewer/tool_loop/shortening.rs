@@ -5,7 +5,7 @@
 
 /// A smaller count is taken for made up, as proxies and stand-ins report. No real window is so
 /// small.
-const SMALLEST_WINDOW: u64 = 256;
+pub(super) const SMALLEST_WINDOW: u64 = 256;
 /// Past this many words, even such a count cannot be let through.
 const LARGE_PROMPT_WORDS: u64 = 2048;
 
