@@ -8,7 +8,9 @@ use super::{
 };
 
 /// A model behind Anthropic's Messages API, with prompt caching.
-#[derive(Debug)]
+///
+/// A clone shares the connections and the [`concurrency`](Self::concurrency) limit of the original.
+#[derive(Clone, Debug)]
 pub struct Anthropic {
     server: Server,
 }

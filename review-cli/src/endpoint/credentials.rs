@@ -13,7 +13,7 @@ const SHORTEST_IN_ANSWERS: usize = 8;
 /// A header's shorter value, such as `1`, is not masked even in an error, which it would garble.
 const SHORTEST_HEADER: usize = 4;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Credentials {
     pub(super) key: Option<SecretString>,
     pub(super) bearer: Option<SecretString>,

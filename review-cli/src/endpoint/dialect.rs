@@ -41,6 +41,10 @@ pub(super) enum Extra {
     CacheMarks,
     EncryptedReasoning,
     ReplayedReasoning,
+    /// The answer's schema in the last turn, where the tools are still declared.
+    LastTurnSchema,
+    /// `tool_choice: none` in the last turn.
+    ToolChoice,
 }
 
 impl Dialect {
@@ -50,6 +54,15 @@ impl Dialect {
 
     pub(super) fn takes(&self, extra: Extra) -> bool {
         !self.refused.contains(&extra)
+    }
+
+    /// Gives up one of the two things that only the last turn's request has. Returns `false` once
+    /// both are gone, and the request has the form that the server accepted in earlier turns.
+    pub(super) fn simplify_last_turn(&mut self) -> bool {
+        let next =
+            [Extra::LastTurnSchema, Extra::ToolChoice].into_iter().find(|&it| self.takes(it));
+        self.refused.extend(next);
+        next.is_some()
     }
 
     /// Gives up what `failure` objects to, and says whether the request is worth sending again.

@@ -46,6 +46,8 @@ pub(super) struct Failure {
 impl Failure {
     /// `reply` must be masked already.
     pub(super) fn new(response: &Response, reply: &Value, had_key: bool) -> Self {
+        // Gemini wraps its error in a list.
+        let reply = reply.get(0).filter(|first| first["error"].is_object()).unwrap_or(reply);
         let error = &reply["error"];
         let said = [&error["message"], error, &reply["message"], reply]
             .into_iter()
@@ -87,6 +89,12 @@ impl Failure {
         matches!(self.status, 400 | 404 | 422 | 500 | 501) && self.mentions(phrases)
     }
 
+    /// Whether the server calls the request invalid, for any reason other than its length.
+    pub(super) fn refuses_the_form(&self) -> bool {
+        let is_invalid = matches!(self.status, 400 | 422 | 501) || self.objects_to(&LACKS);
+        is_invalid && !self.mentions(&TOO_LONG)
+    }
+
     /// Whether it says that one of `words`, standing alone, is not supported.
     pub(super) fn lacks(&self, words: &[&str]) -> bool {
         let mut clues = self.clues.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -107,6 +115,9 @@ impl Failure {
             "json_schema",
             "grammar",
             "structured output",
+            "response mime type",
+            "response_mime_type",
+            "json mode",
         ];
         // The words `tool call` are left out: a complaint about one is a fault, not a missing
         // feature.
@@ -159,6 +170,8 @@ pub(super) fn unanswered(failure: http::Failure) -> ModelError {
     match failure {
         http::Failure::Unreachable(message) => ModelError::Unreachable(message),
         http::Failure::Lost(message) => passing(message),
-        http::Failure::Unusable(message) => ModelError::Rejected(message),
+        http::Failure::Unusable(message) | http::Failure::Certificate(message) => {
+            ModelError::Rejected(message)
+        }
     }
 }

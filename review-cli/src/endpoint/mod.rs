@@ -61,7 +61,7 @@ macro_rules! builders {
         #[must_use]
         pub fn concurrency(mut self, requests: usize) -> Self {
             use tokio::sync::Semaphore;
-            self.server.slots = Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS));
+            self.server.slots = Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS)).into();
             self
         }
 

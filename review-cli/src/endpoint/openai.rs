@@ -13,7 +13,9 @@ use super::{
 const OPENAI_CONTEXT_TOKENS: u64 = 128_000;
 
 /// A model behind one of OpenAI's APIs, which Ollama, vLLM and most gateways serve too.
-#[derive(Debug)]
+///
+/// A clone shares the connections and the [`concurrency`](Self::concurrency) limit of the original.
+#[derive(Clone, Debug)]
 pub struct OpenAi {
     server: Server,
     api: Option<Api>,

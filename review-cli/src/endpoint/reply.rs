@@ -14,7 +14,7 @@ use super::{
 const MAX_EVENT_BYTES: usize = 16 << 20;
 
 /// What a server sent, in the form that it has when it is not streamed.
-pub(super) struct Reply {
+pub(super) struct ModelResponse {
     /// Null if the model said nothing.
     pub(super) turn: Value,
     pub(super) fault: Option<Fault>,
@@ -26,7 +26,7 @@ pub(super) enum Fault {
     Lost(ModelError),
 }
 
-impl Reply {
+impl ModelResponse {
     /// Calls `on_output` with the size of each piece of the model's output.
     pub(super) async fn read(
         response: &mut Response,

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -19,7 +19,7 @@ use super::{
     credentials::Credentials,
     dialect::{Dialect, Wire},
     failure::{Failure, excerpt, unanswered},
-    reply::{Fault, Reply},
+    reply::{Fault, ModelResponse},
     warm_up::{Prefixes, Ticket},
     wire::Ask,
 };
@@ -29,6 +29,8 @@ const DEFAULT_CONCURRENCY: usize = 8;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
+/// Clones share the connections, the limit on concurrent requests and the learnt dialect.
+#[derive(Clone)]
 pub(super) struct Server {
     pub(super) model: String,
     pub(super) context_tokens: Option<u64>,
@@ -36,11 +38,11 @@ pub(super) struct Server {
     pub(super) effort: Option<Effort>,
     pub(super) credentials: Credentials,
     pub(super) http: Http,
-    pub(super) slots: Semaphore,
+    pub(super) slots: Arc<Semaphore>,
     url: Url,
     /// What its refusals have taught so far.
-    learnt: Mutex<Option<Dialect>>,
-    prefixes: Prefixes,
+    learnt: Arc<Mutex<Option<Dialect>>>,
+    prefixes: Arc<Prefixes>,
 }
 
 impl Server {
@@ -55,10 +57,10 @@ impl Server {
             effort: None,
             credentials: Credentials::default(),
             http: Http::new(DEFAULT_IDLE_TIMEOUT, MAX_REPLY_BYTES),
-            slots: Semaphore::new(DEFAULT_CONCURRENCY),
+            slots: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
             url: parse(url)?,
-            learnt: Mutex::default(),
-            prefixes: Prefixes::default(),
+            learnt: Arc::default(),
+            prefixes: Arc::default(),
         })
     }
 
@@ -71,7 +73,8 @@ impl Server {
     /// Forgets what held for earlier settings.
     pub(super) fn forget(&mut self) {
         self.http = self.http.renewed();
-        self.learnt = Mutex::default();
+        self.learnt = Arc::default();
+        self.prefixes = Arc::default();
     }
 
     /// The endpoint's path, without a final slash.
@@ -132,6 +135,7 @@ impl Server {
         let _slot = self.slots.acquire().await;
         first.default_output = first.default_output.filter(|_| self.max_output_tokens.is_none());
         let mut dialect = self.learnt().clone().unwrap_or(first);
+        let mut is_simplified = false;
         loop {
             let ask = Ask {
                 chat,
@@ -142,10 +146,24 @@ impl Server {
                 is_openai: self.is_openai(),
                 is_claude: self.is_claude(),
             };
-            let has_schema = ask.schema().is_some();
+            let (has_schema, is_last_turn) = (ask.schema().is_some(), ask.forbids_calls());
             match self.send(ask, &mut ticket).await? {
-                Ok(turn) => return Ok(turn),
+                Ok(turn) => {
+                    if is_simplified {
+                        *self.learnt() = Some(dialect);
+                    }
+                    return Ok(turn);
+                }
                 Err(failure) if dialect.adapt(&failure) => *self.learnt() = Some(dialect.clone()),
+                // The earlier turns are paid for, so the last turn is simplified however the server
+                // words its refusal. The guess is remembered once it has worked.
+                Err(failure)
+                    if is_last_turn
+                        && failure.refuses_the_form()
+                        && dialect.simplify_last_turn() =>
+                {
+                    is_simplified = true;
+                }
                 Err(failure) => return Err(failure.into_error(!chat.tools.is_empty(), has_schema)),
             }
         }
@@ -167,8 +185,8 @@ impl Server {
             ticket.iter_mut().for_each(Ticket::release);
             chat.received(bytes);
         };
-        let Reply { mut turn, fault } =
-            Reply::read(&mut response, wire.assembler(), on_output).await;
+        let ModelResponse { mut turn, fault } =
+            ModelResponse::read(&mut response, wire.assembler(), on_output).await;
         self.credentials.mask_turn(&mut turn, chat.prompt.parts());
         let turn = wire.turn(turn, chat.exchanges.len());
         let error = match fault {

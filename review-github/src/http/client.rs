@@ -17,14 +17,14 @@ use reqwest::{
 use rustls_platform_verifier::BuilderVerifierExt as _;
 use tokio::sync::OnceCell;
 
-use super::{address, is_loopback, is_unencrypted};
+use super::{address, certificate, is_loopback, is_unencrypted};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Each of a model's tokens comes in an envelope of some hundred bytes.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 
 /// A client for one server. It follows no redirect and repeats no request.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Http {
     /// Whether it obeys `HTTPS_PROXY` and the like. Loopback never goes through a proxy.
     pub allows_proxy: bool,
@@ -33,8 +33,8 @@ pub struct Http {
     /// How long the server may be silent.
     pub idle_timeout: Duration,
     max_body_bytes: usize,
-    client: OnceCell<Client>,
-    has_connected: AtomicBool,
+    client: Arc<OnceCell<Client>>,
+    has_connected: Arc<AtomicBool>,
 }
 
 /// A response whose body has yet to be read.
@@ -65,6 +65,9 @@ pub enum Failure {
     /// Sending it again will not help.
     #[error("{0}")]
     Unusable(String),
+    /// The server's TLS certificate cannot be trusted, so nothing was sent. The text has the remedy.
+    #[error("{0}")]
+    Certificate(String),
 }
 
 impl Http {
@@ -75,8 +78,8 @@ impl Http {
             allows_http: false,
             idle_timeout,
             max_body_bytes,
-            client: OnceCell::new(),
-            has_connected: AtomicBool::new(false),
+            client: Arc::default(),
+            has_connected: Arc::default(),
         }
     }
 
@@ -104,15 +107,18 @@ impl Http {
             )));
         }
         let client = self.client.get_or_try_init(async || self.build_client(&url)).await;
-        let client = client.map_err(|error| {
-            Failure::Unusable(format!("{address} cannot be reached: {}", causes(&*error)))
-        })?;
+        let client = client?;
         let request = match (client.request(method, url), json) {
             (request, Some(json)) => request.header(CONTENT_TYPE, "application/json").body(json),
             (request, None) => request,
         };
         let sent = tokio::time::timeout(self.idle_timeout, request.headers(headers).send()).await;
         let inner = match sent.map_err(|_| silent(&address, self.idle_timeout))? {
+            Err(error) if let Some(problem) = certificate::explain(&error) => {
+                return Err(Failure::Certificate(format!(
+                    "the TLS certificate of {address} was rejected: {problem}"
+                )));
+            }
             Err(error) if error.is_connect() && !self.has_connected.load(Ordering::Relaxed) => {
                 return Err(Failure::Unreachable(lost(&address, error).to_string()));
             }
@@ -139,7 +145,11 @@ impl Http {
     }
 
     /// Uses the process's choice of cryptography if it has made one, and never makes it.
-    fn build_client(&self, url: &Url) -> Result<Client, Box<dyn Error + Send + Sync>> {
+    fn build_client(&self, url: &Url) -> Result<Client, Failure> {
+        let address = address(url);
+        let unusable = |error: &dyn Error| {
+            Failure::Unusable(format!("{address} cannot be reached: {}", causes(error)))
+        };
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but its successor is a large C build"
@@ -147,9 +157,15 @@ impl Http {
         let ring = || Arc::new(rustls::crypto::ring::default_provider());
         let provider = rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring);
         let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?;
+            .with_safe_default_protocol_versions()
+            .map_err(|error| unusable(&error))?;
         let tls = match url.scheme() {
-            "https" => tls.with_platform_verifier()?,
+            "https" => tls.with_platform_verifier().map_err(|error| {
+                Failure::Certificate(format!(
+                    "the TLS certificate of {address} cannot be checked: {error}. {}",
+                    certificate::HOW_TO_TRUST
+                ))
+            })?,
             _ => tls.with_root_certificates(rustls::RootCertStore::empty()),
         };
         let builder = Client::builder()
@@ -159,7 +175,8 @@ impl Http {
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         let uses_proxy = self.allows_proxy && !is_loopback(url);
-        Ok(if uses_proxy { builder } else { builder.no_proxy() }.build()?)
+        let builder = if uses_proxy { builder } else { builder.no_proxy() };
+        builder.build().map_err(|error| unusable(&error))
     }
 }
 

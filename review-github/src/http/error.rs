@@ -13,7 +13,7 @@ use super::Failure;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name, URL, key or event cannot be used. The text says what to fix.
+    /// A name, URL, key, certificate or event cannot be used. The text says what to fix.
     #[error("{0}")]
     Invalid(String),
     /// The forge does not accept the token or the App's key, or a provider has no token to give.
@@ -107,6 +107,7 @@ impl From<Failure> for Error {
             Failure::Unreachable(cause) => Self::Unreachable(cause),
             Failure::Lost(cause) => Self::Unavailable(cause),
             Failure::Unusable(cause) => Self::Unexpected(cause),
+            Failure::Certificate(cause) => Self::Invalid(cause),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`Http`] makes one exchange. [`Rest`] builds on it to call a forge's JSON API.
 
+mod certificate;
 mod client;
 mod error;
 mod rest;

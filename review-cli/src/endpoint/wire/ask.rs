@@ -24,15 +24,21 @@ impl<'a> Ask<'a> {
     /// servers enforce it with a grammar, which leaves no way to call one.
     pub(crate) fn schema(self) -> Option<&'a Value> {
         let is_makers = self.dialect.wire == Wire::Messages || self.is_openai;
-        self.chat
-            .schema
-            .as_ref()
-            .filter(|_| is_makers || self.chat.tools.is_empty() || self.forbids_calls())
+        let is_sent = match self.forbids_calls() {
+            true => self.dialect.takes(Extra::LastTurnSchema),
+            false => is_makers || self.chat.tools.is_empty(),
+        };
+        self.chat.schema.as_ref().filter(|_| is_sent)
     }
 
-    /// Whether `tool_choice` is `none`. Claude gets that only after a correction, because its cache
-    /// misses when the choice of tool changes.
-    pub(super) fn forbids_calls(self) -> bool {
+    /// Whether the request sets `tool_choice` to `none`.
+    pub(super) fn sends_tool_choice(self) -> bool {
+        self.forbids_calls() && self.dialect.takes(Extra::ToolChoice)
+    }
+
+    /// Whether the request declares tools that may no longer be called. Claude is told so only after
+    /// a correction, because its cache misses when the choice of tool changes.
+    pub(crate) fn forbids_calls(self) -> bool {
         let is_claude = self.dialect.wire == Wire::Messages || self.is_claude;
         self.chat.must_answer
             && !self.chat.tools.is_empty()

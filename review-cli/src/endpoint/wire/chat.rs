@@ -1,12 +1,13 @@
 //! OpenAI's Chat Completions, as its imitators speak it too.
 
-use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
+use review_core::reviewer::{Exchange, Stop, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
     Ask,
-    turn::{Assembler, OUT_OF_ROOM, Step, append, count, said, text},
+    turn::{Assembler, OUT_OF_ROOM, Step, append, said, text},
+    usage,
 };
 use crate::endpoint::{
     dialect::{Extra, REASONING},
@@ -49,7 +50,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
         });
         body["tools"] = tools.collect();
     }
-    if ask.forbids_calls() {
+    if ask.sends_tool_choice() {
         body["tool_choice"] = "none".into();
     }
     if let Some(schema) = ask.schema() {
@@ -149,11 +150,7 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
         "length" => (Stop::CutOff, Some(OUT_OF_ROOM.into())),
         other => (Stop::CutOff, Some(excerpt(other))),
     };
-    turn.usage = Usage::new(count(&usage, "/prompt_tokens"), count(&usage, "/completion_tokens"));
-    turn.usage.cached_tokens = count(&usage, "/prompt_tokens_details/cached_tokens");
-    turn.usage.cache_write_tokens = count(&usage, "/prompt_tokens_details/cache_write_tokens")
-        .max(count(&usage, "/cache_creation_input_tokens"));
-    turn.usage.cost_usd = usage["cost"].as_f64();
+    turn.usage = usage::openai(&usage, "prompt", "completion");
     turn.replay = Some(message);
     Ok(Some(turn))
 }

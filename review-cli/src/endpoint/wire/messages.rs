@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Ask,
     turn::{Assembler, OUT_OF_ROOM, Step, append, count, said, text},
+    usage,
 };
 use crate::endpoint::failure::excerpt;
 
@@ -32,7 +33,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
             .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
             .collect();
     }
-    if ask.forbids_calls() {
+    if ask.sends_tool_choice() {
         body["tool_choice"] = json!({"type": "none"});
     }
     if let Some(schema) = ask.schema() {
@@ -107,6 +108,7 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     turn.usage =
         Usage::new(input.into_iter().fold(0, u64::saturating_add), count(&usage, "/output_tokens"));
     (turn.usage.cached_tokens, turn.usage.cache_write_tokens) = (read, written);
+    turn.usage.cost_usd = usage::cost(&usage);
     turn.replay = Some(content.into());
     Ok(Some(turn))
 }
@@ -122,8 +124,9 @@ impl Assembler for Stream {
     fn add(&mut self, event: Value) -> Step {
         let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
         // A zero is ignored, because some gateways repeat the first counts as zero.
-        let counts =
-            |usage: &Value| fields(usage).into_iter().filter(|(_, count)| count.as_u64() > Some(0));
+        let counts = |usage: &Value| {
+            fields(usage).into_iter().filter(|(_, count)| !count.is_null() && *count != 0)
+        };
         let (index, delta) = (event["index"].as_u64().unwrap_or(0), &event["delta"]);
         match text(&event, "type") {
             "message_start" => self.usage.extend(counts(&event["message"]["usage"])),

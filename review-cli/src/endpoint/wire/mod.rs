@@ -5,6 +5,7 @@ mod chat;
 mod messages;
 mod responses;
 mod turn;
+mod usage;
 
 pub(super) use ask::Ask;
 use review_core::reviewer::Turn;

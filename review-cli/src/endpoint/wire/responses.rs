@@ -1,12 +1,13 @@
 //! OpenAI's Responses. Nothing is stored at the server, so each request has the whole conversation.
 
-use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
+use review_core::reviewer::{Exchange, Stop, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
     Ask,
-    turn::{Assembler, OUT_OF_ROOM, Step, count, said, text},
+    turn::{Assembler, OUT_OF_ROOM, Step, said, text},
+    usage,
 };
 use crate::endpoint::{dialect::Extra, failure::excerpt};
 
@@ -30,7 +31,7 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
         });
         body["tools"] = tools.collect();
     }
-    if ask.forbids_calls() {
+    if ask.sends_tool_choice() {
         body["tool_choice"] = "none".into();
     }
     if let Some(schema) = ask.schema() {
@@ -125,10 +126,7 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
         }
         (_, reason) => (Stop::CutOff, Some(excerpt(reason)).filter(|reason| !reason.is_empty())),
     };
-    turn.usage = Usage::new(count(&usage, "/input_tokens"), count(&usage, "/output_tokens"));
-    turn.usage.cached_tokens = count(&usage, "/input_tokens_details/cached_tokens");
-    turn.usage.cache_write_tokens = count(&usage, "/input_tokens_details/cache_write_tokens");
-    turn.usage.cost_usd = usage["cost"].as_f64();
+    turn.usage = usage::openai(&usage, "input", "output");
     turn.replay = Some(output.into());
     Ok(Some(turn))
 }

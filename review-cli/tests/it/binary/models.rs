@@ -1,5 +1,8 @@
 //! Roles, cost, resuming and probing, as the operator sets them.
 
+#[cfg(target_os = "linux")]
+mod certificates;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -7,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Ran, change, defect, model};
 use crate::support::{
     repo::Repo,
-    server::{ModelServer, Received, Say},
+    server::{Billing, ModelServer, Received, Say},
 };
 
 /// Reports a defect, and confirms it as a verifier.
@@ -221,4 +224,20 @@ fn each_recipe_in_the_manual_reaches_its_api_with_its_key() {
         assert_eq!(request.path, path);
         assert!(request.header(key_header).unwrap().ends_with("dummy-key"), "{service}");
     }
+}
+
+#[test]
+fn the_cost_limit_trips_with_ones_own_key_on_openrouter() {
+    let repo = change();
+    let config = configured(&repo, "prices: {m: {input: 1, output: 1}}");
+    let review = |upstream: Option<f64>| {
+        let billing = Billing::OpenRouter { upstream, fee: 0.0, has_own_key: true };
+        let server = ModelServer::answering(move |request| competent(request).billed(billing));
+        let endpoint = server.url();
+        repo.review(&format!(
+            "--reviewer openai --model m --endpoint {endpoint} --max-cost 0.5 {config}"
+        ))
+    };
+    review(Some(0.25)).exits(1);
+    review(Some(0.75)).exits(3).says("past max_cost");
 }

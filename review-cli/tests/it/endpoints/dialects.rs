@@ -160,3 +160,75 @@ async fn a_header_replaces_ours_and_its_value_is_a_secret() {
         );
     }
 }
+
+const GEMINI_REFUSAL: &str =
+    "Function calling with a response mime type: 'application/json' is unsupported";
+
+#[tokio::test]
+async fn a_refused_last_turn_is_simplified_however_the_refusal_is_worded() {
+    let gemini =
+        json!([{"error": {"code": 400, "message": GEMINI_REFUSAL, "status": "INVALID_ARGUMENT"}}]);
+    for (refusal, field, refusals) in [
+        (Say::raw(400, gemini), "response_format", 1),
+        (
+            Say::error(400, "json mode cannot be combined with tool/function calling"),
+            "response_format",
+            1,
+        ),
+        (Say::error(422, "Request contains an invalid argument."), "response_format", 1),
+        (Say::error(404, "No endpoints found that support this tool choice"), "tool_choice", 2),
+    ] {
+        let server = ModelServer::answering(move |request| match request.text() {
+            _ if !request.body[field].is_null() && !request.tools().is_empty() => refusal.clone(),
+            text if text.contains("unchanged_caller") => answer(Memory::defect()),
+            _ => read_caller(),
+        });
+        let reviewer = ToolLoop::new(at(&server, "m")).max_turns(2);
+        let outcome = Memory::small().review(reviewer.clone()).await;
+        assert_found_defect(&outcome);
+        assert_eq!((server.requests().len(), outcome.coverage.degraded.len()), (2 + refusals, 0));
+
+        // The clone shares what was learnt, so its review meets no refusal.
+        assert_found_defect(&Memory::small().review(reviewer).await);
+        assert_eq!(server.requests().len(), 4 + refusals);
+    }
+}
+
+#[tokio::test]
+async fn a_last_turn_that_is_refused_in_any_form_blocks_and_teaches_nothing() {
+    let server = objecting("It is against the rules.", |r| r.text().contains("unchanged_caller"));
+    let reviewer = ToolLoop::new(at(&server, "m")).max_turns(2);
+    for requests in [4, 8] {
+        let outcome = Memory::small().review(reviewer.clone()).await;
+        assert_blocked(&outcome, Infrastructure, "against the rules");
+        assert_eq!(server.requests().len(), requests);
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_to_gemini_loses_the_schema_and_keeps_the_tools() {
+    let server = objecting(GEMINI_REFUSAL, |request| {
+        !request.body["output_config"].is_null() && !request.tools().is_empty()
+    });
+    let model = Anthropic::new("m").unwrap().endpoint(server.url()).unwrap();
+    let outcome = Memory::small().review(ToolLoop::new(model).clone()).await;
+    assert_found_defect(&outcome);
+    assert!(outcome.coverage.degraded.is_empty());
+}
+
+#[tokio::test]
+async fn a_clone_is_changed_without_its_original() {
+    let server = ModelServer::start([answer(json!([]))]);
+    let original = at(&server, "m").api_key(KEY);
+    let other = original.clone().api_key("another-key").api(endpoint::Api::Responses);
+    for model in [other, original] {
+        assert_passed(&Memory::small().review(ToolLoop::new(model)).await);
+    }
+    let [other, original] = &server.requests()[..] else { panic!() };
+    assert_eq!(
+        (&*other.path, other.header("authorization")),
+        ("/v1/responses", Some("Bearer another-key"))
+    );
+    assert_eq!(original.path, "/v1/chat/completions");
+    assert_eq!(original.header("authorization"), Some(&*format!("Bearer {KEY}")));
+}

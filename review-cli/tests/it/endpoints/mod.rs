@@ -1,5 +1,6 @@
 //! The three HTTP APIs, through the tool loop, against the scripted server.
 
+mod billing;
 mod cache;
 mod dialects;
 mod streams;
@@ -442,4 +443,30 @@ async fn https_never_falls_back_to_plain_text() {
         "",
     );
     assert!(server.requests().is_empty());
+}
+
+/// The scripted server is named by the IPv6 form of its address, which is not taken for loopback. So
+/// a request that got past the refusal would still stay on this machine.
+#[tokio::test]
+async fn no_credential_goes_over_plain_http_unless_that_is_allowed() {
+    let server = ModelServer::start([answer(json!([]))]);
+    let url = server.url().replace("127.0.0.1", "[::ffff:127.0.0.1]");
+    let at = |url: &str| OpenAi::new("m").unwrap().endpoint(url).unwrap();
+    let with_credentials = [
+        at(&url).api_key(KEY),
+        at(&url).header("x-key", KEY).unwrap(),
+        at(&format!("{url}?key={KEY}")),
+    ];
+    for model in with_credentials.clone() {
+        let outcome = Memory::small().review(ToolLoop::new(model)).await;
+        assert_blocked(&outcome, Infrastructure, "would expose its key");
+        assert!(!outcome.to_json().contains(KEY) && server.requests().is_empty());
+    }
+    // A machine without IPv6 cannot connect, so only the absence of the refusal is certain.
+    let hurry =
+        |settings: &mut review_core::Settings| settings.timeout = Duration::from_millis(400);
+    for model in with_credentials.map(OpenAi::allow_http).into_iter().chain([at(&url)]) {
+        let outcome = Memory::small().review_with(ToolLoop::new(model), hurry).await;
+        assert!(!outcome.to_json().contains("plain HTTP"));
+    }
 }

@@ -3,6 +3,8 @@
 //!
 //! It runs on a thread of its own, so it serves blocking tests too.
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) mod tls;
 mod wire;
 
 use std::{
@@ -44,10 +46,26 @@ pub(crate) struct Say {
     calls: Vec<(String, Value)>,
     ending: Ending,
     input_tokens: Option<u64>,
+    billing: Billing,
     raw: Option<(u16, String)>,
     headers: Vec<(&'static str, String)>,
     delay: Duration,
     delivery: Delivery,
+}
+
+/// How a service states what a turn used, in OpenAI's two protocols.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Billing {
+    #[default]
+    Plain,
+    /// This many tokens of thinking are part of the output count.
+    OpenAi { thinking: u64 },
+    /// Thinking shows only in the total.
+    Gemini { thinking: u64 },
+    /// Thinking shows in the total and in the details, but not in the output count.
+    Xai { thinking: u64 },
+    /// The provider's charge is stated, and is part of `cost` unless the user has their own key.
+    OpenRouter { upstream: Option<f64>, fee: f64, has_own_key: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -226,6 +244,10 @@ impl Say {
     /// Claims to have read this many tokens.
     pub(crate) fn counting(self, input_tokens: u64) -> Self {
         Self { input_tokens: Some(input_tokens), ..self }
+    }
+
+    pub(crate) fn billed(self, billing: Billing) -> Self {
+        Self { billing, ..self }
     }
 
     pub(crate) fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {

@@ -9,7 +9,7 @@ use axum::{
 use futures_util::{StreamExt as _, stream};
 use serde_json::{Value, json};
 
-use super::{Delivery, Ending, Received, Say};
+use super::{Billing, Delivery, Ending, Received, Say};
 
 const OUTPUT_TOKENS: u64 = 20;
 
@@ -81,6 +81,32 @@ impl Say {
         }
     }
 
+    fn usage(&self, input: u64, input_name: &str, output_name: &str) -> Value {
+        let mut usage = json!({input_name: input, output_name: OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS});
+        let details = format!("{output_name}_details");
+        match self.billing {
+            Billing::Plain => {}
+            Billing::OpenAi { thinking } => {
+                usage[output_name] = (OUTPUT_TOKENS + thinking).into();
+                usage["total_tokens"] = (input + OUTPUT_TOKENS + thinking).into();
+                usage[details]["reasoning_tokens"] = thinking.into();
+            }
+            Billing::Gemini { thinking } => {
+                usage["total_tokens"] = (input + OUTPUT_TOKENS + thinking).into();
+            }
+            Billing::Xai { thinking } => {
+                usage["total_tokens"] = (input + OUTPUT_TOKENS + thinking).into();
+                usage[details]["reasoning_tokens"] = thinking.into();
+            }
+            Billing::OpenRouter { upstream, fee, has_own_key } => {
+                usage["cost"] = (fee + upstream.filter(|_| !has_own_key).unwrap_or(0.0)).into();
+                usage["is_byok"] = has_own_key.into();
+                usage["cost_details"]["upstream_inference_cost"] = upstream.into();
+            }
+        }
+        usage
+    }
+
     fn completion(&self, serial: usize, input: u64) -> Value {
         let mut message = json!({"role": "assistant", "content": Some(&self.text).filter(|text| !text.is_empty())});
         if !self.calls.is_empty() {
@@ -92,7 +118,7 @@ impl Say {
         let reason = self.reason(["stop", "tool_calls", "length", "content_filter"]);
         json!({
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-            "usage": {"prompt_tokens": input, "completion_tokens": OUTPUT_TOKENS},
+            "usage": self.usage(input, "prompt_tokens", "completion_tokens"),
         })
     }
 
@@ -130,7 +156,7 @@ impl Say {
             call
         });
         let id = format!("resp_{serial}");
-        let usage = json!({"input_tokens": input, "output_tokens": OUTPUT_TOKENS, "total_tokens": input + OUTPUT_TOKENS});
+        let usage = self.usage(input, "input_tokens", "output_tokens");
         let mut events = vec![json!({"type": "response.created", "response": {"id": id}})];
         events.extend(
             text.into_iter()
