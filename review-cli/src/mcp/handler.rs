@@ -9,7 +9,11 @@ use rmcp::{
     service::RequestContext,
 };
 
-use super::{Server, progress, tools};
+use super::{
+    Server,
+    roots::{self, Roots},
+    tools::{self, Call},
+};
 use crate::app::Error;
 
 impl Server {
@@ -44,18 +48,38 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (observer, reporting) = progress::channel(&context);
-        let arguments = request.arguments.unwrap_or_default().into();
-        // Dropping the call stops its reviewers.
+        // A review that the call has started goes on, so that the next call can collect it.
         let result = tokio::select! {
             biased;
-            () = context.ct.cancelled() => Err("it was cancelled".into()),
-            never = reporting => match never {},
-            result = self.0.call(&request.name, arguments, observer) => result,
+            () = context.ct.cancelled() => {
+                return Err(ErrorData::internal_error("the call was cancelled", None));
+            }
+            result = self.answer(request, &context) => result,
         };
         let refusal = |error: Error| {
-            CallToolResult::error(vec![ContentBlock::text(format!("Nothing ran: {error}"))])
+            CallToolResult::error(vec![ContentBlock::text(format!("Nothing ran: {error}"))]).into()
         };
-        Ok(result.unwrap_or_else(refusal).into())
+        Ok(result.unwrap_or_else(refusal))
+    }
+}
+
+impl Handler {
+    async fn answer(
+        &self,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, Error> {
+        let server = &self.0;
+        let config = server.config()?;
+        let repository = match server.own_repository()? {
+            Ok(repository) => repository,
+            Err(outside) => match roots::ask(&request, context).await {
+                Roots::Listed(uris) => roots::repository(&uris, &outside)?,
+                Roots::Required(question) => return Ok(CallToolResponse::InputRequired(question)),
+            },
+        };
+        server.require_settings_outside(&repository)?;
+        let call = Call { server, config, repository, context };
+        Ok(call.answer(&request.name, request.arguments.unwrap_or_default()).await?.into())
     }
 }

@@ -3,8 +3,11 @@
 //! The caller wrote the change, so it chooses no reviewer, setting, base or path, and it can neither
 //! dismiss a finding nor edit a file.
 
+mod captured;
 mod handler;
+mod jobs;
 mod progress;
+mod roots;
 mod server;
 mod tools;
 

@@ -9,29 +9,35 @@ use tokio::{sync::watch, time::timeout};
 /// The last message is repeated this often, as a client may give up on a silent call.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
+/// Keeps the latest progress message of a review.
 pub(super) struct Progress(watch::Sender<String>);
 
-/// The observer, and the future that passes on what it sees, if the client asked for that.
-pub(super) fn channel(
+impl Progress {
+    /// Returns the observer, and the receiver of its messages.
+    pub(super) fn channel() -> (Self, watch::Receiver<String>) {
+        let (sender, latest) = watch::channel("capturing the change".to_owned());
+        (Self(sender), latest)
+    }
+}
+
+/// Passes the `latest` messages on to the client, if its call asked for progress. It never returns.
+pub(super) async fn report(
     context: &RequestContext<RoleServer>,
-) -> (Progress, impl Future<Output = Infallible>) {
-    let (sender, mut latest) = watch::channel("capturing the change".to_owned());
-    let reporting = async move {
-        let Some(token) = context.meta.get_progress_token() else {
-            return std::future::pending().await;
-        };
-        for step in 1.. {
-            let message = latest.borrow_and_update().clone();
-            let note = ProgressNotificationParam::new(token.clone(), f64::from(step))
-                .with_message(message);
-            let is_heard = context.peer.notify_progress(note).await.is_ok();
-            if !is_heard || matches!(timeout(HEARTBEAT, latest.changed()).await, Ok(Err(_))) {
-                break;
-            }
-        }
-        std::future::pending().await
+    mut latest: watch::Receiver<String>,
+) -> Infallible {
+    let Some(token) = context.meta.get_progress_token() else {
+        return std::future::pending().await;
     };
-    (Progress(sender), reporting)
+    for step in 1.. {
+        let message = latest.borrow_and_update().clone();
+        let note =
+            ProgressNotificationParam::new(token.clone(), f64::from(step)).with_message(message);
+        let is_heard = context.peer.notify_progress(note).await.is_ok();
+        if !is_heard || matches!(timeout(HEARTBEAT, latest.changed()).await, Ok(Err(_))) {
+            break;
+        }
+    }
+    std::future::pending().await
 }
 
 impl Observer for Progress {

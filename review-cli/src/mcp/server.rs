@@ -1,23 +1,40 @@
 //! The repository and the settings that are served.
 
+use std::path::{Path, PathBuf};
+
+use super::jobs::Jobs;
 use crate::{
-    app::{Config, Error},
+    app::{Config, Error, ReviewerKind, is_in_work_tree},
     git::Repository,
+    process::{CommandLine, Environment},
 };
 
-/// The server for one repository.
+/// The server for one client.
+///
+/// It starts whatever is wrong with its settings or its folder, because clients seldom show why a
+/// server exited. Each tool call then answers with the problem.
 pub struct Server {
-    pub(super) config: Config,
-    pub(super) repository: Repository,
+    config: Result<Config, String>,
+    folder: Option<PathBuf>,
     pub(super) base: Option<String>,
+    pub(super) jobs: Jobs,
 }
 
 impl Server {
-    /// Reviews the repository of the current folder, as `config` says.
-    pub fn new(config: Config) -> Result<Self, Error> {
-        config.settings()?;
-        config.reviewer(&config.options.reviewer)?;
-        Ok(Self { repository: config.repository()?, config, base: None })
+    /// Reviews as `config` says. If the configuration could not be loaded, each call fails with
+    /// that error.
+    ///
+    /// The repository is that of the current folder. Outside a repository, it is the one that the
+    /// client names as its root.
+    pub fn new(config: Result<Config, Error>) -> Self {
+        let config = config.map_err(|error| error.to_string());
+        Self { config, folder: None, base: None, jobs: Jobs::default() }
+    }
+
+    /// Serves the repository that `folder` belongs to, wherever the server was started.
+    #[must_use]
+    pub fn repository(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
     }
 
     /// Measures branches from `revision`, instead of from the default branch.
@@ -25,10 +42,66 @@ impl Server {
     pub fn base(self, revision: impl Into<String>) -> Self {
         Self { base: Some(revision.into()), ..self }
     }
+
+    pub(super) fn config(&self) -> Result<&Config, Error> {
+        self.config.as_ref().map_err(|problem| {
+            format!("{problem}. The user has to correct this, and then restart the server").into()
+        })
+    }
+
+    /// Opens the repository that the operator named, or else that of the current folder. The inner
+    /// error says why the current folder has none, in which case the client's roots decide.
+    pub(super) fn own_repository(&self) -> Result<Result<Repository, Error>, Error> {
+        Ok(match &self.folder {
+            Some(folder) => Ok(Repository::open(folder)?),
+            None => Repository::from_env().map_err(Error::from),
+        })
+    }
+
+    /// Fails if a change in `repository` could edit the operator's settings.
+    pub(super) fn require_settings_outside(&self, repository: &Repository) -> Result<(), Error> {
+        let is_inside = |file: &&Path| is_in_work_tree(file, repository);
+        match self.config()?.file.as_deref().filter(is_inside) {
+            Some(file) => Err(format!(
+                "{} is inside the reviewed repository, where a change could edit it. The user has to \
+                 move it out, and then restart the server",
+                file.display()
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if a coding agent that reviews would be found inside `repository`, where a change could
+    /// replace it. The agents' own check covers only the repository of the current folder.
+    pub(super) fn require_agents_outside(&self, repository: &Repository) -> Result<(), Error> {
+        let config = self.config()?;
+        let roles = config.role_reviewers()?;
+        for options in roles.iter().map(|role| &role.options).chain([&config.options.reviewer]) {
+            let Some(kind @ (ReviewerKind::Claude | ReviewerKind::Codex)) = options.reviewer else {
+                continue;
+            };
+            let line =
+                options.command.clone().unwrap_or_else(|| CommandLine::new(kind.to_string()));
+            if !Path::new(line.name()).is_absolute()
+                && let Ok(program) = line.locate(&Environment::inherit())
+                && is_in_work_tree(&program, repository)
+            {
+                return Err(format!(
+                    "{} is inside the work tree, where a change could replace it. The user has to \
+                     install it elsewhere",
+                    program.display()
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
 }
 
 impl std::fmt::Debug for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Server").field("repository", &self.repository).finish_non_exhaustive()
+        let mut fields = f.debug_struct("Server");
+        fields.field("folder", &self.folder).field("base", &self.base).finish_non_exhaustive()
     }
 }

@@ -1,19 +1,25 @@
 //! The tools, and what they answer.
 
-use review_core::{Outcome, Review, Verdict, finding::Finding};
-use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
+use review_core::{Outcome, Review, Verdict, change::Digest, finding::Finding};
+use rmcp::{
+    RoleServer,
+    model::{CallToolResult, Tool, ToolAnnotations},
+    service::RequestContext,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Server, progress::Progress};
+use super::{Server, captured::Captured, jobs::Key, progress};
 use crate::{
-    app::{Error, Reports, Store, run_and_keep},
-    git::GitSource,
+    app::{Config, Error, Reports, Store, read_text, run_and_keep},
+    git::{GitSource, Repository},
     with,
 };
 
 const MAX_PATHS: usize = 1000;
+/// No context or lint file that a review accepts is larger.
+const MAX_HASHED_BYTES: u64 = 64 << 20;
 
 pub(super) const INSTRUCTIONS: &str = "Review your work before you call it done, mend the findings, and review \
     again. Only the status `pass` is a pass. A finding is another model's claim about the code: check \
@@ -29,7 +35,8 @@ struct Uncommitted {}
 #[serde(deny_unknown_fields)]
 struct Branch {
     /// The branch or commit to review. By default, the one that is checked out.
-    branch: Option<String>,
+    #[serde(default)]
+    branch: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,17 +55,19 @@ struct Paths {
 
 pub(super) fn all() -> Vec<Tool> {
     fn tool<T: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
-        let tool = Tool::new(name, description, serde_json::Map::new()).with_input_schema::<T>();
+        let tool = Tool::new(name, description, Map::new()).with_input_schema::<T>();
         tool.with_annotations(ToolAnnotations::new().read_only(true))
     }
     vec![
         tool::<Uncommitted>(
             "review_uncommitted",
-            "Reviews all uncommitted work, untracked files included. It can take minutes; edit nothing meanwhile.",
+            "Reviews all uncommitted work, untracked files included. It can take minutes; edit nothing meanwhile. \
+             If the call times out, call it again: the review goes on, and is not paid for twice.",
         ),
         tool::<Branch>(
             "review_branch",
-            "Reviews a branch's commits against the base branch. It can take minutes.",
+            "Reviews a branch's commits against the base branch. It can take minutes. \
+             If the call times out, call it again: the review goes on, and is not paid for twice.",
         ),
         tool::<Id>(
             "show_finding",
@@ -71,22 +80,31 @@ pub(super) fn all() -> Vec<Tool> {
     ]
 }
 
-impl Server {
-    pub(super) async fn call(
+/// One call of a tool, and the repository that it is about.
+pub(super) struct Call<'a> {
+    pub(super) server: &'a Server,
+    pub(super) config: &'a Config,
+    pub(super) repository: Repository,
+    pub(super) context: &'a RequestContext<RoleServer>,
+}
+
+impl Call<'_> {
+    pub(super) async fn answer(
         &self,
         tool: &str,
-        arguments: Value,
-        progress: Progress,
+        arguments: Map<String, Value>,
     ) -> Result<CallToolResult, Error> {
         match tool {
             "review_uncommitted" => {
                 let Uncommitted {} = parse(arguments)?;
-                self.report(self.repository.uncommitted(), progress).await
+                self.report("uncommitted work", self.repository.uncommitted()).await
             }
             "review_branch" => {
                 let Branch { branch } = parse(arguments)?;
-                let source = with!(self.repository.commits(), base: &self.base, head: branch);
-                self.report(source, progress).await
+                let head = Some(&branch).filter(|branch| !branch.is_empty());
+                let source = with!(self.repository.commits(), base: &self.server.base, head: head);
+                let name = head.cloned().or(self.repository.branch()).unwrap_or_default();
+                self.report(&format!("branch {name}"), source).await
             }
             "show_finding" => {
                 let (kept, finding) =
@@ -103,11 +121,29 @@ impl Server {
         self.config.review(Store::of(&self.repository).apply(source)?, self.config.settings()?)
     }
 
-    async fn report(&self, source: GitSource, progress: Progress) -> Result<CallToolResult, Error> {
-        let review = self.review(source)?.observer(progress);
-        let outcome =
-            run_and_keep(&self.repository, review, |review| async move { review.run().await })
-                .await?;
+    /// Reviews `source`, or waits for the review that an earlier call started of the same change.
+    async fn report(&self, target: &str, source: GitSource) -> Result<CallToolResult, Error> {
+        self.server.require_agents_outside(&self.repository)?;
+        let source = Captured::new(Store::of(&self.repository).apply(source)?).await;
+        let files = self.config.options.context.iter().chain(&self.config.options.lint);
+        let files = files.map(|file| read_text(file, MAX_HASHED_BYTES).map(Digest::of));
+        let key = Key {
+            target: format!("{target} in {}", self.repository.git_dir().display()),
+            state: source.state(),
+            files: files.collect::<Result<_, _>>()?,
+        };
+        let review = self.config.review(source, self.config.settings()?)?;
+        let repository = self.repository.clone();
+        let jobs = &self.server.jobs;
+        let job = jobs.join_or_start(key, |progress| async move {
+            let flow = |review: Review| async move { review.run().await };
+            Ok(run_and_keep(&repository, review.observer(progress), flow).await?)
+        });
+        let outcome = tokio::select! {
+            biased;
+            never = progress::report(self.context, job.progress.clone()) => match never {},
+            outcome = jobs.outcome(&job) => outcome?,
+        };
         Ok(match outcome.blocker {
             Some(_) => CallToolResult::structured_error(digest(&outcome)),
             None => CallToolResult::structured(digest(&outcome)),
@@ -118,12 +154,14 @@ impl Server {
         if paths.len() > MAX_PATHS {
             return Err(format!("name at most {MAX_PATHS} paths").into());
         }
-        let paths = paths.iter().filter_map(|path| self.repository.path(path).transpose());
+        let paths = paths.iter().filter(|path| !path.is_empty());
+        let paths = paths.filter_map(|path| self.repository.path(path).transpose());
         let paths = paths.collect::<Result<Vec<_>, _>>()?;
-        let branch = self.review(with!(self.repository.commits().quiet(), base: &self.base))?;
+        let branch =
+            self.review(with!(self.repository.commits().quiet(), base: &self.server.base))?;
         let briefing = match branch.briefing(&paths).await {
             // With no base to be found, the guidance is that for uncommitted work.
-            Err(_) if self.base.is_none() => {
+            Err(_) if self.server.base.is_none() => {
                 self.review(self.repository.uncommitted())?.briefing(&paths).await?
             }
             briefing => briefing?,
@@ -135,8 +173,10 @@ impl Server {
     }
 }
 
-fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Error> {
-    serde_json::from_value(arguments)
+/// Some models fill in every parameter, so an empty string or a null counts as unset.
+fn parse<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T, Error> {
+    arguments.retain(|_, value| !value.is_null() && value.as_str().map(str::trim) != Some(""));
+    serde_json::from_value(arguments.into())
         .map_err(|error| format!("the arguments are wrong: {error}").into())
 }
 

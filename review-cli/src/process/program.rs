@@ -48,7 +48,7 @@ impl CommandLine {
     }
 
     /// Its first word. The arguments may hold a key, so messages show only this.
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.program
     }
 
@@ -57,7 +57,7 @@ impl CommandLine {
     }
 
     /// The program's absolute path, so that the folder it runs in has no say.
-    pub(super) fn locate(&self, environment: &Environment) -> Result<PathBuf, String> {
+    pub(crate) fn locate(&self, environment: &Environment) -> Result<PathBuf, String> {
         let name = &self.program;
         if !name.contains(std::path::is_separator) {
             let file = [name, std::env::consts::EXE_SUFFIX].concat();

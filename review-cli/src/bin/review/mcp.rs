@@ -5,5 +5,10 @@ use review_cli::{app::Config, mcp::Server, with};
 use crate::{args::McpArgs, exit::Exit};
 
 pub(crate) async fn run(args: McpArgs, config: Config) -> Exit {
-    Ok(with!(Server::new(config)?, base: args.base).run().await.map(|()| 0)?)
+    // A client passes an empty argument where its configuration names a variable that is not set.
+    let server = with!(Server::new(Ok(config)),
+        repository: args.repository.filter(|folder| !folder.is_empty()),
+        base: args.base.filter(|base| !base.is_empty()),
+    );
+    Ok(server.run().await.map(|()| 0)?)
 }

@@ -2,30 +2,42 @@
 
 use std::{
     io::{BufRead as _, BufReader, Lines, Write as _},
+    path::{Path, PathBuf},
     process::{Child, ChildStdout, Stdio},
 };
 
 use serde_json::{Value, json};
 
-use super::{AFTER, Ran, change, change_over, defect, model};
+use super::{AFTER, Ran, change, change_over, conflict, defect, model};
 use crate::support::{
     repo::Repo,
     sandbox::{DUMMY_KEY, eventually},
+    script::write_script,
     server::{ModelServer, Say},
 };
 
 struct Client {
     server: Child,
     replies: Lines<BufReader<ChildStdout>>,
+    /// What it answers when the server asks for its roots.
+    roots: Value,
 }
 
 impl Client {
-    fn start(repo: &Repo, flags: &str) -> Self {
+    fn spawn(repo: &Repo, flags: &str) -> Self {
         let mut command = repo.binary(&format!("mcp {flags}"));
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut client =
-            Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server };
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        let replies = BufReader::new(server.stdout.take().unwrap()).lines();
+        Self { replies, server, roots: json!([]) }
+    }
+
+    fn start(repo: &Repo, flags: &str) -> Self {
+        Self::offering(repo, flags, json!({}))
+    }
+
+    fn offering(repo: &Repo, flags: &str, capabilities: Value) -> Self {
+        let mut client = Self::spawn(repo, flags);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         client.send(json!({"id": 0, "method": "initialize", "params": hello}));
         client.result();
         client.send(json!({"method": "notifications/initialized"}));
@@ -38,8 +50,19 @@ impl Client {
     }
 
     fn result(&mut self) -> Value {
-        serde_json::from_str::<Value>(&self.replies.next().unwrap().unwrap()).unwrap()["result"]
-            .take()
+        loop {
+            let mut message: Value =
+                serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap();
+            if message["method"] != "roots/list" {
+                return message["result"].take();
+            }
+            self.send(json!({"id": message["id"], "result": {"roots": self.roots}}));
+        }
+    }
+
+    /// The status of the review that `tool` gives.
+    fn status(&mut self, tool: &str) -> Value {
+        self.call(tool, json!({}))["structuredContent"]["status"].take()
     }
 
     fn call(&mut self, name: &str, arguments: Value) -> Value {
@@ -100,20 +123,224 @@ fn the_caller_chooses_no_setting_and_a_blocked_review_is_an_error() {
     assert!(result["isError"] == true && result["structuredContent"]["status"] == "blocked");
 }
 
-#[tokio::test]
-async fn a_cancelled_review_stops_its_reviewer() {
+/// A place outside any repository, where a client may start the server.
+fn elsewhere(repo: &Repo) -> Repo {
+    repo.at(repo.outside("home"))
+}
+
+fn root(folder: &Path) -> Value {
+    json!({"uri": format!("file://{}", folder.display()).replace(' ', "%20")})
+}
+
+#[track_caller]
+fn assert_error(result: &Value, words: &str) {
+    assert!(result["isError"] == true && result.to_string().contains(words), "{result}");
+}
+
+#[test]
+fn outside_a_repository_the_server_starts_and_says_what_it_needs() {
     let repo = change();
-    let file = repo.outside("pid");
-    let slow = repo.script("slow", &format!("echo $$ > {}; exec sleep 100", file.display()));
-    let mut client = Client::start(&repo, &format!("--reviewer command --command {slow}"));
-    client.send(json!({"id": 7, "method": "tools/call", "params": {"name": "review_branch"}}));
-    let pid = || std::fs::read_to_string(&file).unwrap_or_default();
-    eventually("the reviewer", || pid().ends_with('\n')).await;
-    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 7}}));
-    eventually("its end", || {
-        Ran::of(repo.command("sh").args(["-c", &format!("kill -0 {}", pid())])).code != 0
-    })
-    .await;
+    for (flags, words) in [
+        ("", "--repository DIR"),
+        ("--repository ''", "--repository DIR"),
+        ("--repository absent", "absent"),
+    ] {
+        let mut client = Client::start(&elsewhere(&repo), &format!("--reviewer checks {flags}"));
+        assert_error(&client.call("review_branch", json!({})), words);
+    }
+    let flags = format!("--reviewer checks --repository {}", repo.path().display());
+    let other = Repo::new();
+    for place in [&elsewhere(&repo), &other] {
+        assert_eq!(Client::start(place, &flags).status("review_branch"), "pass");
+    }
+}
+
+#[test]
+fn the_clients_roots_name_the_repository_at_each_call() {
+    let repo = change();
+    let other = repo.clone_as("my other", &[]);
+    other.write("a.txt", conflict());
+    std::fs::create_dir(repo.path().join("empty")).unwrap();
+    let mut client = Client::offering(&elsewhere(&repo), "--reviewer checks", json!({"roots": {}}));
+    let unusable = [root(&repo.outside("home")), json!({"uri": "other:thing"})];
+    client.roots =
+        json!([unusable[0], unusable[1], root(repo.path()), root(&repo.path().join("empty"))]);
+    assert_eq!(client.status("review_uncommitted"), "nothing_to_review");
+    client.roots = json!([root(other.path())]);
+    assert_eq!(client.status("review_uncommitted"), "needs_fixes");
+    client.roots = json!([root(repo.path()), root(other.path())]);
+    assert_error(&client.call("review_uncommitted", json!({})), "several repositories");
+    client.roots = json!(unusable);
+    assert_error(&client.call("review_uncommitted", json!({})), "--repository DIR");
+}
+
+#[test]
+fn a_client_without_a_handshake_is_asked_for_its_roots_in_the_result() {
+    let repo = change();
+    let mut client = Client::spawn(&elsewhere(&repo), "--reviewer checks");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {"roots": {}},
+    });
+    let mut params = json!({"name": "review_branch", "_meta": meta});
+    client.send(json!({"id": 1, "method": "tools/call", "params": params}));
+    assert_eq!(client.result()["inputRequests"]["roots"]["method"], "roots/list");
+    params["inputResponses"] = json!({"roots": {"roots": [root(repo.path())]}});
+    client.send(json!({"id": 2, "method": "tools/call", "params": params}));
+    assert_eq!(client.result()["structuredContent"]["status"], "pass");
+}
+
+#[test]
+fn settings_inside_the_repository_are_refused_however_it_was_found() {
+    let repo = change();
+    repo.write("settings.yaml", "reviewer: checks");
+    let flags = format!("--config {}/settings.yaml", repo.path().display());
+    let named = format!("{flags} --repository {}", repo.path().display());
+    for (place, flags) in
+        [(&repo, &flags), (&elsewhere(&repo), &flags), (&elsewhere(&repo), &named)]
+    {
+        let mut client = Client::offering(place, flags, json!({"roots": {}}));
+        client.roots = json!([root(repo.path())]);
+        assert_error(&client.call("review_branch", json!({})), "inside the reviewed repository");
+    }
+}
+
+#[test]
+fn a_reviewer_is_not_taken_from_a_repository_that_the_server_was_not_started_in() {
+    let repo = change();
+    let (program, ran) = (repo.path().join("stand-in"), repo.outside("ran"));
+    write_script(&program, &format!("touch {ran:?}"));
+    let flags = "--reviewer claude --command ../repo/stand-in --repository ../repo";
+    let result = Client::start(&elsewhere(&repo), flags).call("review_branch", json!({}));
+    assert_error(&result, "inside the work tree");
+    assert!(!ran.exists());
+}
+
+#[test]
+fn a_broken_setting_is_a_tool_error() {
+    let repo = change();
+    for (flags, words) in [
+        ("--reviewer command", "needs --command"),
+        ("--reviewer checks --context absent.md", "absent.md"),
+    ] {
+        assert_error(&Client::start(&repo, flags).call("review_branch", json!({})), words);
+    }
+}
+
+#[test]
+fn each_parameter_has_one_type_and_an_empty_string_is_unset() {
+    let repo = change();
+    let mut client = Client::start(&repo, "--reviewer checks --base ''");
+    client.send(json!({"id": 1, "method": "tools/list"}));
+    let tools = client.result()["tools"].take();
+    let schemas = tools.as_array().unwrap().iter().map(|tool| &tool["inputSchema"]["properties"]);
+    let parameters = schemas.flat_map(|properties| properties.as_object().unwrap().values());
+    assert_eq!(Vec::from_iter(parameters.map(|it| &it["type"])), ["string", "string", "array"]);
+
+    for unset in [json!(""), json!(" "), Value::Null] {
+        let result = client.call("review_branch", json!({"branch": unset}));
+        assert_eq!(result["structuredContent"]["status"], "pass");
+    }
+    assert_error(&client.call("show_finding", json!({"id": ""})), "missing field `id`");
+    assert_ne!(client.call("get_guidance", json!({"paths": [""]}))["isError"], true);
+}
+
+/// A reviewer that adds its process id to a file, and runs `then` once the test releases it.
+struct HeldReviewer {
+    flags: String,
+    ids: PathBuf,
+    release: PathBuf,
+}
+
+impl HeldReviewer {
+    fn new(repo: &Repo, then: &str) -> Self {
+        let (ids, release) = (repo.outside("ids"), repo.outside("release"));
+        let body =
+            format!("echo $$ >>{ids:?}; until [ -e {release:?} ]; do sleep 0.05; done; {then}");
+        let flags = format!("--reviewer command --command {}", repo.script("held", &body));
+        Self { flags, ids, release }
+    }
+
+    fn started(&self) -> Vec<String> {
+        std::fs::read_to_string(&self.ids).unwrap_or_default().lines().map(Into::into).collect()
+    }
+
+    fn release(&self) {
+        std::fs::write(&self.release, "").unwrap();
+    }
+
+    /// Calls `tool`, and cancels the call once it has started this reviewer.
+    async fn give_up_on(&self, client: &mut Client, tool: &str) {
+        let id = 100 + self.started().len();
+        client.send(json!({"id": id, "method": "tools/call", "params": {"name": tool}}));
+        eventually("the reviewer", || 100 + self.started().len() > id).await;
+        client.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+        client.send(json!({"id": 2, "method": "ping"}));
+        client.result();
+    }
+
+    async fn assert_ended(&self, repo: &Repo, index: usize) {
+        let probe = format!("kill -0 {}", self.started()[index]);
+        eventually("its end", || Ran::of(repo.command("sh").args(["-c", &probe])).code != 0).await;
+    }
+}
+
+#[tokio::test]
+async fn a_review_that_the_client_gave_up_on_is_collected_by_the_next_call() {
+    for tool in ["review_branch", "review_uncommitted"] {
+        let repo = change();
+        repo.write("new.py", "one = 1\n");
+        let reviewer = HeldReviewer::new(&repo, "echo '[]'");
+        let mut client = Client::start(&repo, &reviewer.flags);
+        reviewer.give_up_on(&mut client, tool).await;
+        reviewer.release();
+        assert_eq!([client.status(tool), client.status(tool)], ["pass", "pass"]);
+        assert_eq!(reviewer.started().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_blocked_review_is_collected_once_and_then_tried_again() {
+    let repo = change();
+    let reviewer = HeldReviewer::new(&repo, "exit 1");
+    let mut client = Client::start(&repo, &reviewer.flags);
+    reviewer.give_up_on(&mut client, "review_branch").await;
+    reviewer.release();
+    for reviews in [1, 2] {
+        assert_eq!(client.status("review_branch"), "blocked");
+        assert_eq!(reviewer.started().len(), reviews);
+    }
+}
+
+#[test]
+fn a_verdict_is_never_given_for_another_state_of_the_change() {
+    let repo = change();
+    let mut client = Client::start(&repo, "--reviewer checks");
+    repo.write("a.txt", "fine\n");
+    assert_eq!(
+        [client.status("review_uncommitted"), client.status("review_branch")],
+        ["pass", "pass"]
+    );
+    repo.write("a.txt", conflict());
+    assert_eq!(client.status("review_uncommitted"), "needs_fixes");
+    repo.commit("Break");
+    let report = client.call("review_branch", json!({}))["structuredContent"].take();
+    repo.review(&format!("dismiss {} --reason Meant", report["findings"][0]["id"])).exits(0);
+    assert_eq!(client.status("review_branch"), "pass");
+}
+
+#[tokio::test]
+async fn an_abandoned_review_stops_when_it_is_outdated_or_the_client_leaves() {
+    let repo = change();
+    let reviewer = HeldReviewer::new(&repo, "echo '[]'");
+    let mut client = Client::start(&repo, &reviewer.flags);
+    reviewer.give_up_on(&mut client, "review_branch").await;
+    repo.commit_files("Add", &[("new.py", "one = 1\n")]);
+    reviewer.give_up_on(&mut client, "review_branch").await;
+    reviewer.assert_ended(&repo, 0).await;
+    drop(client);
+    reviewer.assert_ended(&repo, 1).await;
 }
 
 fn tool(name: &str) -> String {
@@ -126,9 +353,11 @@ fn server_arguments(flags: &str) -> Vec<&str> {
 
 #[test]
 #[ignore = "run by .ci/agents"]
-fn real_client_lists_calls_follows_and_cancels() {
+fn real_client_names_its_root_gives_up_and_collects_the_review() {
     let repo = change();
-    let (_server, flags) = model(|request| Say::findings(request, json!([defect("high")])));
+    let (server, flags) = model(|request| {
+        Say::findings(request, json!([defect("high")])).after(std::time::Duration::from_secs(2))
+    });
     let mut node = repo.command(tool("REVIEW_TEST_NODE"));
     node.arg(tool("REVIEW_TEST_TOOLS") + "/mcp-client.mjs").arg(env!("CARGO_BIN_EXE_review"));
     let seen = Ran::of(node.args(server_arguments(&flags))).exits(0).json();
@@ -141,6 +370,7 @@ fn real_client_lists_calls_follows_and_cancels() {
         seen["progress"].as_array().unwrap().contains(&json!("reviewing"))
             && seen["cancelled"] == true
     );
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[test]

@@ -1,0 +1,75 @@
+//! Finds the repository among the client's roots, which are the folders that its user has opened.
+
+#![expect(deprecated, reason = "the protocol is retiring roots, but clients still offer them")]
+
+use std::time::Duration;
+
+use reqwest::Url;
+use rmcp::{
+    RoleServer,
+    model::{
+        CallToolRequestParams, InputRequest, InputRequiredResult, ListRootsRequest, ListRootsResult,
+    },
+    service::RequestContext,
+};
+use serde::Deserialize as _;
+
+use crate::{app::Error, git::Repository};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+/// The name under which a client returns its roots when it repeats a call.
+const INPUT_NAME: &str = "roots";
+const REMEDY: &str = "The user has to add `--repository DIR` to the arguments of `review mcp`";
+
+/// What came of asking the client for its roots.
+pub(super) enum Roots {
+    /// The roots' URIs. There are none if the client has no roots or did not answer.
+    Listed(Vec<String>),
+    /// Since protocol version 2026-07-28 a server sends no requests. It returns this result
+    /// instead, and the client repeats the call with its roots.
+    Required(InputRequiredResult),
+}
+
+/// Asks for the roots. They are not cached, because the user may open another folder at any time.
+pub(super) async fn ask(
+    request: &CallToolRequestParams,
+    context: &RequestContext<RoleServer>,
+) -> Roots {
+    let listed = if context.client_capabilities().is_none_or(|offered| offered.roots.is_none()) {
+        None
+    } else if context.protocol_version().is_none_or(|version| version.has_initialize()) {
+        let answer = tokio::time::timeout(ANSWER_TIMEOUT, context.peer.list_roots()).await;
+        answer.ok().and_then(Result::ok)
+    } else if let Some(responses) = &request.input_responses {
+        responses.get(INPUT_NAME).and_then(|answer| ListRootsResult::deserialize(answer).ok())
+    } else {
+        let question = (INPUT_NAME.into(), InputRequest::ListRoots(ListRootsRequest::default()));
+        return Roots::Required(InputRequiredResult::from_input_requests([question].into()));
+    };
+    Roots::Listed(listed.into_iter().flat_map(|it| it.roots).map(|root| root.uri).collect())
+}
+
+/// Opens the one repository that `uris` belong to. `outside` says why the current folder has none.
+pub(super) fn repository(uris: &[String], outside: &Error) -> Result<Repository, Error> {
+    let (mut found, mut problems) = (Vec::<Repository>::new(), vec![outside.to_string()]);
+    for folder in uris.iter().filter_map(|uri| Url::parse(uri).ok()?.to_file_path().ok()) {
+        match Repository::open(folder) {
+            Ok(new) if found.iter().any(|known| known.git_dir() == new.git_dir()) => {}
+            Ok(new) => found.push(new),
+            Err(error) => problems.push(error.to_string()),
+        }
+    }
+    match <[Repository; 1]>::try_from(found) {
+        Ok([only]) => Ok(only),
+        Err(none) if none.is_empty() => Err(format!(
+            "the server was not started in a repository, and the client names none as a root ({}). {REMEDY}",
+            problems.join("; ")
+        )
+        .into()),
+        Err(several) => {
+            let folders = several.iter().map(|it| it.work_tree().unwrap_or(it.git_dir()));
+            let folders = Vec::from_iter(folders);
+            Err(format!("the client's roots are in several repositories: {folders:?}. {REMEDY}").into())
+        }
+    }
+}
