@@ -1,6 +1,6 @@
 //! The pre-push hook.
 
-use std::fs;
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use serde_json::json;
 
@@ -160,7 +160,7 @@ fn init_takes_any_option_and_replaces_only_its_own_hook() {
     repo.review("init --hook --reviewer checks").exits(0);
     for foreign in [fs::read_to_string(&hook).unwrap() + "make test\n", "# mine".into()] {
         fs::write(&hook, &foreign).unwrap();
-        repo.review("init --hook --reviewer checks").refused("Add this line");
+        repo.review("init --hook --reviewer checks").refused("Add these lines");
         assert_eq!(fs::read_to_string(&hook).unwrap(), foreign);
     }
     repo.review("init --hook").refused("--reviewer");
@@ -207,7 +207,7 @@ fn a_remote_that_cannot_be_asked_is_taken_to_have_nothing() {
     assert_eq!(ran.says("could not be asked").reviewed(), json!(["calc.py"]));
 }
 
-/// Runs `init` beside the existing hook, and puts the line that it prints after the hook's first line.
+/// Runs `init` beside the existing hook, and puts the lines that it prints after the hook's first line.
 fn follow_the_advice(repo: &Repo) {
     let hook = repo.path().join(".git/hooks/pre-push");
     let advice = repo.review("init --hook --reviewer checks").exits(2).stderr;
@@ -260,6 +260,161 @@ fn installed_git_lfs_uploads_its_objects_whichever_hook_came_first() {
         assert_eq!(fs::read_to_string(repo.outside(&object)).unwrap(), "large");
         repo.commit_files("Break", &[("a.txt", &conflict())]);
         push(&repo, "topic").exits(1).says("conflict marker");
+    }
+}
+
+/// Puts a working `review` at `path`. A child makes the copy, so that it can be executed at once.
+fn install_at(repo: &Repo, path: &Path) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    if fs::hard_link(env!("CARGO_BIN_EXE_review"), path).is_err() {
+        Ran::of(repo.command("cp").arg(env!("CARGO_BIN_EXE_review")).arg(path)).exits(0);
+    }
+}
+
+/// `PATH` with these `folders` first, and without any `review` of this machine.
+fn path_with(folders: &[&Path]) -> std::ffi::OsString {
+    let machines = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+    let machines = machines.into_iter().filter(|folder| !folder.join("review").exists());
+    std::env::join_paths(folders.iter().map(|it| it.to_path_buf()).chain(machines)).unwrap()
+}
+
+fn init_with(repo: &Repo, program: &Path, folders: &[&Path]) -> Ran {
+    let mut init = repo.command(program);
+    Ran::of(init.args(["init", "--hook", "--reviewer", "checks"]).env("PATH", path_with(folders)))
+}
+
+fn push_with(repo: &Repo, folders: &[&Path]) -> Ran {
+    let mut push = repo.command("git");
+    Ran::of(push.args(["push", "--quiet", "origin", "topic"]).env("PATH", path_with(folders)))
+}
+
+#[test]
+fn the_hook_follows_a_package_managers_link_to_the_new_version() {
+    let repo = unpushed();
+    repo.commit_files("Break", &[("a.txt", &conflict())]);
+    let [old, new, link] = ["1.0/review", "2.0/review", "my bin/review"].map(|it| repo.outside(it));
+    install_at(&repo, &old);
+    fs::create_dir(repo.outside("my bin")).unwrap();
+    symlink(&old, &link).unwrap();
+    init_with(&repo, &link, &[]).exits(0);
+    let hook = || fs::read_to_string(repo.path().join(".git/hooks/pre-push")).unwrap();
+    let by_link = hook();
+    init_with(&repo, &old, &[&repo.outside("my bin")]).exits(0);
+    assert_eq!(hook(), by_link);
+
+    fs::rename(repo.outside("1.0"), repo.outside("2.0")).unwrap();
+    fs::remove_file(&link).unwrap();
+    symlink(&new, &link).unwrap();
+    push_with(&repo, &[]).exits(1).says("conflict marker");
+}
+
+#[test]
+fn a_hook_whose_program_is_gone_searches_the_path_but_never_the_repository() {
+    let repo = unpushed();
+    repo.commit_files("Break", &[("a.txt", &conflict())]);
+    install_at(&repo, &repo.outside("1.0/review"));
+    init_with(&repo, &repo.outside("1.0/review"), &[]).exits(0);
+    fs::rename(repo.outside("1.0"), repo.outside("2.0")).unwrap();
+
+    repo.git(&["worktree", "add", "--quiet", "../linked", "main"]);
+    let (own, linked) = (repo.path().join("bin"), repo.outside("linked/bin"));
+    for folder in [&own, &linked, repo.path()] {
+        write_script(&folder.join("review"), "exit 0");
+    }
+    let [alias, links, empty] = ["alias", "links", "empty"].map(|name| repo.outside(name));
+    symlink(&own, &alias).unwrap();
+    fs::create_dir(&links).unwrap();
+    symlink(own.join("review"), links.join("review")).unwrap();
+    write_script(&empty.join("review"), "");
+    fs::write(empty.join("review"), "").unwrap();
+    let mut folders =
+        vec![Path::new(""), Path::new("bin"), repo.path(), &own, &linked, &alias, &links, &empty];
+    push_with(&repo, &folders).exits(1).says("review program was not found").says("--no-verify");
+
+    let new = repo.outside("2.0");
+    folders.push(&new);
+    push_with(&repo, &folders).exits(1).says("conflict marker");
+}
+
+#[test]
+fn init_stores_no_program_or_link_that_a_change_could_replace() {
+    let repo = unpushed();
+    let (inside, outside) = (repo.path().join("bin/review"), repo.outside("bin/review"));
+    install_at(&repo, &inside);
+    init_with(&repo, &inside, &[]).refused("inside this repository");
+
+    fs::create_dir(repo.outside("bin")).unwrap();
+    fs::rename(&inside, &outside).unwrap();
+    symlink(&outside, &inside).unwrap();
+    init_with(&repo, &inside, &[&repo.path().join("bin")]).exits(0);
+    let hook = fs::read_to_string(repo.path().join(".git/hooks/pre-push")).unwrap();
+    assert!(hook.contains(&format!("launch_review {} ", outside.display())), "{hook}");
+}
+
+#[test]
+fn a_shared_hook_holds_no_path_of_this_machine() {
+    let (repo, bin) = (unpushed(), Path::new(env!("CARGO_BIN_EXE_review")).parent().unwrap());
+    repo.commit_files("Break", &[("a.txt", &conflict())]);
+    repo.git(&["config", "core.hooksPath", "hooks"]);
+    for _ in 0..2 {
+        init_with(&repo, &bin.join("review"), &[bin]).exits(0);
+    }
+    let hook = fs::read_to_string(repo.path().join("hooks/pre-push")).unwrap();
+    assert!(!hook.contains(bin.to_str().unwrap()), "{hook}");
+    write_script(&repo.path().join("node_modules/.bin/review"), "exit 0");
+    push_with(&repo, &[Path::new("node_modules/.bin"), bin]).exits(1).says("conflict marker");
+}
+
+#[test]
+fn a_failed_hook_names_the_next_step() {
+    let repo = hooked("--reviewer checks --format json");
+    repo.commit_files("Break", &[("a.txt", &conflict())]);
+    let ran = push(&repo, "topic").exits(1).says("review apply ID").says("git push --no-verify");
+    let id = ran.json()["findings"][0]["id"].as_str().unwrap().to_owned();
+    ran.says("review show ID").says("review dismiss ID --reason \"WHY\"");
+    repo.review(&format!("show {id}")).says("conflict marker");
+    repo.review(&format!("dismiss {id} --reason \"WHY\"")).exits(0);
+    assert!(!push(&repo, "topic").exits(0).stderr.contains("--no-verify"));
+
+    for (say, remedy) in [
+        (Say::error(401, "who?"), "Correct the cause above"),
+        (Say::error(429, "later").header("retry-after", "86400"), "push again in a while"),
+    ] {
+        let (_server, flags) = model(move |_| say.clone());
+        let repo = hooked(&flags);
+        repo.commit_files("Compute the mean", &[("calc.py", AFTER)]);
+        let ran = push(&repo, "topic").exits(1).says("did not finish").says(remedy);
+        assert!(!ran.says("--no-verify").stderr.contains("review dismiss"));
+    }
+
+    let context = repo.file_outside("context.md", "Background.");
+    repo.review(&format!("init --hook --reviewer checks --context {context}")).exits(0);
+    fs::remove_file(context).unwrap();
+    push(&repo, "topic:other").exits(1).says("context.md").says("--no-verify");
+}
+
+/// A script stands in for `ssh`, and the reviewer ends that session as an idle timeout would.
+#[test]
+fn a_push_whose_ssh_session_dies_during_the_review_costs_no_second_review() {
+    for url in ["git@127.0.0.1:remote", "ssh://127.0.0.1/remote"] {
+        let repo = unpushed();
+        repo.git(&["push", "--quiet", "origin", "main"]);
+        let ssh = repo.file_outside("ssh", "echo $$ >../session; exec git-receive-pack ../remote");
+        repo.git(&["config", "core.sshCommand", &format!("sh {ssh}")]);
+        repo.git(&["config", "ssh.variant", "simple"]);
+        repo.git(&["remote", "set-url", "origin", url]);
+        let [session, reviews] = ["session", "reviews"].map(|name| repo.outside(name));
+        let reviewer = format!("kill $(cat {session:?}); echo one >>{reviews:?}; echo '[]'");
+        let reviewer = repo.script("reviewer", &reviewer);
+        repo.review(&format!("init --hook --reviewer command --command {reviewer}")).exits(0);
+        repo.commit_files("Compute the mean", &[("calc.py", AFTER)]);
+
+        let push =
+            || Ran::of(repo.command("sh").args(["-c", "git push --quiet origin topic || exit 1"]));
+        push().exits(1).says("PASS").says("SSH connection closed").says("push again");
+        assert!(!push().exits(0).stderr.contains("SSH"));
+        assert_eq!(fs::read_to_string(reviews).unwrap(), "one\n");
+        assert_eq!(repo.git(&["rev-parse", "origin/topic"]), repo.git(&["rev-parse", "topic"]));
     }
 }
 

@@ -5,11 +5,14 @@ use std::{
     ffi::OsStr,
     fs,
     io::{self, Write as _},
-    path::{self, Path},
+    path::{self, Component, Path, PathBuf},
 };
 
 use clap::{ArgMatches, CommandFactory as _, parser::ValueSource};
-use review_cli::{app::Config, git::Repository};
+use review_cli::{
+    app::{Config, is_in_work_tree},
+    git::Repository,
+};
 
 use super::secrets;
 use crate::{
@@ -37,18 +40,17 @@ pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -
     };
     let is_shared = hook.starts_with(top) && !hook.starts_with(repository.common_dir());
     secrets::refuse_in_command(command, is_shared)?;
-    let command = format!("{} {}", program(is_shared)?, shell_words::join(command));
+    let lines = hook_script::lines(&program(repository, is_shared)?, command);
     let existing = hook.symlink_metadata().map(|_| fs::read_to_string(&hook).unwrap_or_default());
     if existing.is_ok_and(|script| !hook_script::is_ours(&script)) {
         return Err(format!(
-            "{} exists, and was left alone. Add this line to it, before anything that reads stdin. \
-             The commands after it, such as Git LFS, still get the refs:\n\n{}",
-            hook.display(),
-            hook_script::line(&command)
+            "{} exists, and was left alone. Add these lines to it, before anything that reads stdin. \
+             The commands after it, such as Git LFS, still get the refs:\n\n{lines}",
+            hook.display()
         )
         .into());
     }
-    let script = hook_script::script(&command);
+    let script = hook_script::script(&lines);
     replace(&hook, &script).map_err(|error| format!("cannot write {}: {error}", hook.display()))?;
     if let Some(config) = lefthook.filter(|_| husky.is_none())
         && !fs_err::read_to_string(top.join(&config))?.contains("review.sh")
@@ -119,16 +121,36 @@ pub(super) fn command(
     Ok(words)
 }
 
-/// A file that the team shares has no path of this machine, if the name alone finds this program.
-fn program(is_shared: bool) -> Result<String, Failure> {
+/// Returns the path under which the hook looks for this program first.
+///
+/// A package manager links a lasting name to each new version, so that name is kept unresolved. A hook
+/// that the team shares gets an empty path if `PATH` has the program.
+fn program(repository: &Repository, is_shared: bool) -> Result<String, Failure> {
     let own = fs_err::canonicalize(env::current_exe()?)?;
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let found =
-        env::split_paths(&folders).find_map(|folder| folder.join("review").canonicalize().ok());
-    match is_shared && found.as_ref() == Some(&own) {
-        true => Ok("review".into()),
-        false => Ok(shell_words::quote(text(own.as_os_str())?).into()),
+    if is_in_work_tree(&own, repository) {
+        return Err(format!(
+            "{} is inside this repository, where a change could replace it. Install `review` \
+             elsewhere, and run `review init --hook` with that copy",
+            own.display()
+        )
+        .into());
     }
+    let is_usable = |file: &PathBuf| {
+        file.is_absolute()
+            && file.canonicalize().is_ok_and(|real| real == own)
+            && !is_in_work_tree(file, repository)
+    };
+    let name = format!("review{}", env::consts::EXE_SUFFIX);
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let on_path = env::split_paths(&folders).map(|folder| folder.join(&name)).find(is_usable);
+    if is_shared && on_path.is_some() {
+        return Ok(String::new());
+    }
+    // A path with `..` may lead through a folder of the work tree, which a change could make a link.
+    let is_direct = |file: &PathBuf| file.components().all(|part| part != Component::ParentDir);
+    let as_typed = env::args_os().next().and_then(|typed| path::absolute(typed).ok());
+    let lasting = on_path.into_iter().chain(as_typed.filter(is_usable)).find(is_direct);
+    Ok(text(lasting.as_ref().unwrap_or(&own).as_os_str())?.into())
 }
 
 fn text(value: &OsStr) -> Result<&str, Failure> {

@@ -1,5 +1,7 @@
 //! `review pre-push`.
 
+mod advice;
+
 use std::{
     collections::HashSet,
     io::{self, Read as _},
@@ -11,7 +13,12 @@ use review_cli::{
 };
 use review_core::Outcome;
 
-use crate::{exit::Exit, hook_script, local::follow, output};
+use crate::{
+    exit::{Exit, Failure},
+    hook_script,
+    local::follow,
+    output,
+};
 
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
@@ -21,15 +28,29 @@ pub(crate) async fn run(
     base: Option<String>,
     config: &Config,
 ) -> Exit {
-    let (repository, lines) = (config.repository()?, read_refs()?);
     let url = url.map(String::as_str).filter(|url| !url.is_empty());
+    let outcomes = review_refs(remote, url, base, config).await.map_err(|error| {
+        format!("{error}\nThe push was stopped. Correct this and push again. {}", advice::BYPASS)
+    })?;
+    advice::next_steps(&outcomes, url).into_iter().for_each(output::inform);
+    Ok(outcomes.iter().map(Outcome::exit_code).max().unwrap_or(0))
+}
+
+/// Reviews each ref that git names on stdin, prints the reports, and returns their outcomes.
+async fn review_refs(
+    remote: &str,
+    url: Option<&str>,
+    base: Option<String>,
+    config: &Config,
+) -> Result<Vec<Outcome>, Failure> {
+    let (repository, lines) = (config.repository()?, read_refs()?);
     if url.is_none() {
         hook_script::require_lfs_gets_the_refs(&repository)?;
     }
     if lines.trim().is_empty() {
         output::inform("git named no ref on stdin, so there is nothing to review");
     }
-    let (mut seen, mut exit) = (HashSet::new(), 0);
+    let (mut seen, mut outcomes) = (HashSet::new(), Vec::new());
     for line in lines.lines().filter(|line| !line.trim().is_empty()) {
         // The first field is whatever the user typed, spaces and all.
         let [replaced, _, pushed, name] = Vec::from_iter(line.rsplitn(4, ' '))[..] else {
@@ -41,7 +62,8 @@ pub(crate) async fn run(
             let outcome = config.review(source, config.settings()?)?.run().await?;
             if outcome.exit_code() != 0 {
                 Store::of(&repository).remember(&outcome)?;
-                exit = exit.max(output::report(&outcome, config.options.format)?);
+                output::report(&outcome, config.options.format)?;
+                outcomes.push(outcome);
             }
         }
         // A deletion, or a tag of something other than a commit, pushes no change.
@@ -59,9 +81,10 @@ pub(crate) async fn run(
         let source = Store::of(&repository).apply(with!(source, base: &base).receipts(receipts))?;
         let review = config.review(source, config.settings()?)?;
         let outcome = follow(&repository, review, async |review| review.run().await).await?;
-        exit = exit.max(output::report(repeated(&outcome, &kept), config.options.format)?);
+        output::report(repeated(&outcome, &kept), config.options.format)?;
+        outcomes.push(outcome);
     }
-    Ok(exit)
+    Ok(outcomes)
 }
 
 fn read_refs() -> Result<String, String> {
