@@ -20,7 +20,9 @@ use axum::{
     routing::post,
 };
 use review_cli::{TokioTimer, endpoint::OpenAi, github::TreeCache};
-use review_core::{Review, Settings, conversation::Inbox, reviewer::ToolLoop, text::for_terminal};
+use review_core::{
+    Review, Settings, conversation::Inbox, flow::NoSource, reviewer::ToolLoop, text::for_terminal,
+};
 use review_github::{
     Auth, GitHub, PublishOptions, PullRequestId,
     webhook::{self, Event, EventKind},
@@ -35,7 +37,7 @@ const REVIEWS_AT_ONCE: usize = 4;
 struct Bot {
     github: GitHub,
     secret: String,
-    reviewer: Arc<ToolLoop<OpenAi>>,
+    review: Review<NoSource>,
     cache: TreeCache,
     slots: Semaphore,
     /// The pull requests being worked on, each with the one run that is to follow.
@@ -59,7 +61,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             .api_url(api)
             .build()?,
         secret: need("WEBHOOK_SECRET")?,
-        reviewer: Arc::new(ToolLoop::new(model)),
+        review: Review::without_source(TokioTimer::new()).reviewer(ToolLoop::new(model)),
         cache: TreeCache::new(need("CACHE_DIR")?),
         slots: Semaphore::new(REVIEWS_AT_ONCE),
         busy: Mutex::default(),
@@ -121,8 +123,8 @@ impl Bot {
         let inbox = Inbox::read(&pull_request, Inbox::CAP).await?;
         let mut settings = Settings::default();
         settings.force = inbox.forces();
-        let review = Review::new(self.cache.source(pull_request.clone()), TokioTimer::new());
-        let review = review.reviewer(Arc::clone(&self.reviewer)).settings(settings);
+        let review =
+            self.review.with_source(self.cache.source(pull_request.clone())).settings(settings);
 
         let mut outcome = None;
         if job.has_changed || inbox.calls_for_a_review() {

@@ -9,11 +9,12 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
     assert_eq!(Manifest::from_json(&manifest.to_json()).expect("its own form"), manifest);
 
     let rebuilt = Manifest::new(None, manifest.baseline().cloned(), manifest.entries().to_vec());
+    let Ok(rebuilt) = rebuilt else { return };
     if manifest.verify(&rebuilt).is_empty() {
         assert_eq!(manifest.snapshot_id(), rebuilt.snapshot_id());
     }
     if let Some((_, rest)) = rebuilt.entries().split_first() {
-        let fewer = Manifest::new(None, rebuilt.baseline().cloned(), rest.to_vec());
+        let fewer = Manifest::new(None, rebuilt.baseline().cloned(), rest.to_vec()).expect("no path is repeated");
         assert_ne!(fewer.snapshot_id(), rebuilt.snapshot_id());
         assert!(!rebuilt.verify(&fewer).is_empty());
     }

@@ -31,8 +31,9 @@ impl RecordingFolder {
     }
 }
 
+#[review_core::async_trait]
 impl Recordings for RecordingFolder {
-    fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
+    async fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
         let file = self.file(prompt);
         // One byte too many is enough for the answer to be refused as too long.
         let read =
@@ -47,7 +48,7 @@ impl Recordings for RecordingFolder {
         }
     }
 
-    fn prepare(&self) -> io::Result<()> {
+    async fn prepare(&self) -> io::Result<()> {
         // Reviews that run at once each need a file of their own.
         static TRIALS: AtomicU64 = AtomicU64::new(0);
         let trial = self.unfinished(TRIALS.fetch_add(1, Relaxed));
@@ -57,7 +58,7 @@ impl Recordings for RecordingFolder {
         written.and(fs::remove_file(trial))
     }
 
-    fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
+    async fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
         // An interrupted write must not leave half an answer for the next run to resume from.
         let unfinished = self.unfinished(prompt);
         fs::create_dir_all(&self.folder)?;

@@ -1,64 +1,104 @@
+//! Events that report a run's progress.
+
 use std::{fmt, sync::Arc, time::Duration};
 
-/// Follows a run's progress.
+use crate::usage::Usage;
+
+/// Receives the [`Event`]s of a run. To use a closure, call [`Review::on_event`](crate::Review::on_event).
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Observer: Send + Sync {
-    /// Called as things happen. It should return quickly.
+    /// Handles one event. The run waits for this call, so it should return quickly.
     fn observe(&self, event: Event<'_>);
 }
 
 /// Something that happened in a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// ```
+/// use review_core::{Review, flow::Event};
+///
+/// # let timer = review_core::testing::Clock::new();
+/// let review = Review::without_source(timer).on_event(|event| {
+///     if let Event::Usage { role, usage, .. } = event {
+///         println!("{role} used {} tokens, which cost {:?}", usage.tokens(), usage.cost_usd);
+///     }
+/// });
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// This many requests are about to be made.
+    /// A stage is starting. The fields are its name and the number of requests that it will make.
     Stage(&'a str, usize),
-    /// The reviewer with this role has answered.
+    /// The reviewer for this role has answered.
     Answered(&'a str),
-    /// This round is starting.
+    /// The round with this number is starting. Rounds are counted from 1.
     Round(u32),
-    /// This many findings are being repaired.
+    /// A repair of this many findings is starting.
     Repairing(usize),
     /// The run is over.
     Finished,
-    /// This many more bytes have come from the model with this role.
+    /// More of a model's response has arrived. The fields are the role and the number of bytes.
     Received(&'a str, usize),
-    /// The model with this role called the tool of this name, which exists.
+    /// A model called one of its tools. The fields are the role and the tool's name.
     ToolCalled(&'a str, &'a str),
-    /// The model with this role was told that its answer is unusable, for this reason.
+    /// A model was asked to correct an unusable answer. The fields are the role and the reason.
     Corrected(&'a str, &'a str),
-    /// A reviewer has used these tokens.
+    /// A reviewer has used more tokens or money. Adding up these events gives the total of the run.
     #[non_exhaustive]
-    Spent {
-        /// Whose they are.
+    Usage {
+        /// The role of the reviewer.
         role: &'a str,
-        /// All input, cached or not.
-        input_tokens: u64,
-        /// All output.
-        output_tokens: u64,
+        /// What was used since the reviewer's last event.
+        ///
+        /// The cost is the one that the provider stated, or else it follows from
+        /// [`Settings::prices`](crate::Settings::prices). It is negative if a provider's final bill turns
+        /// out lower than the costs in the earlier events.
+        usage: Usage,
     },
-    /// A request met a passing fault, and will be sent again.
+    /// A request failed for a temporary reason, and will be sent again.
     #[non_exhaustive]
     Retrying {
-        /// Whose request it is.
+        /// The role of the reviewer.
         role: &'a str,
-        /// What happened. It holds a server's text.
+        /// What went wrong. It can contain a server's text, so escape it before you show it.
         fault: &'a str,
-        /// The time until then.
+        /// How long the run waits before it sends the request again.
         wait: Duration,
     },
 }
 
-/// An observer, as one role's execution has it.
+/// An observer that calls a closure.
+pub(crate) struct FnObserver<F>(pub(crate) F);
+
+/// All observers of a review.
+#[derive(Clone, Default)]
+pub(crate) struct Observers(Vec<Arc<dyn Observer>>);
+
+/// Sends the events of one role to the observers and to `tracing`.
 #[derive(Clone, Default)]
 pub(crate) struct Listener {
     pub(crate) role: Arc<str>,
-    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) observers: Observers,
+}
+
+impl<F: Fn(Event<'_>) + Send + Sync> Observer for FnObserver<F> {
+    fn observe(&self, event: Event<'_>) {
+        (self.0)(event);
+    }
+}
+
+impl Observers {
+    pub(crate) fn add(&mut self, observer: Arc<dyn Observer>) {
+        self.0.push(observer);
+    }
+
+    pub(crate) fn notify(&self, event: Event<'_>) {
+        self.0.iter().for_each(|observer| observer.observe(event));
+    }
 }
 
 impl Listener {
-    /// Reports the event that `event` makes of the role. A trace gets none of a model's or a
-    /// server's text, which may hold code.
+    /// Builds an event from the role's name, and reports it. Text from a model or a server is kept out of
+    /// the trace, because it may contain code.
     pub(crate) fn notify<'a>(&'a self, event: impl FnOnce(&'a str) -> Event<'a>) {
         let event = event(&self.role);
         match event {
@@ -67,14 +107,13 @@ impl Listener {
             Event::Retrying { role, wait, .. } => {
                 tracing::warn!(role, wait_ms = wait.as_millis() as u64, "retry")
             }
-            Event::Spent { role, input_tokens, output_tokens } => {
-                tracing::debug!(role, input_tokens, output_tokens, "usage")
+            Event::Usage { role, usage } => {
+                let Usage { input_tokens, cached_tokens, output_tokens, cost_usd, .. } = usage;
+                tracing::debug!(role, input_tokens, cached_tokens, output_tokens, cost_usd, "usage")
             }
             _ => {}
         }
-        if let Some(observer) = &self.observer {
-            observer.observe(event);
-        }
+        self.observers.notify(event);
     }
 }
 

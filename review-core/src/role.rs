@@ -17,6 +17,23 @@ pub(crate) enum RoleName {
 }
 
 impl RoleName {
+    /// The names of the gate's built-in specialists of stage 1.
+    const SPECIALISTS: [&str; 7] = [
+        "code-reviewer",
+        "security-reviewer",
+        "adversarial-reviewer",
+        "pr-test-analyzer",
+        "comment-analyzer",
+        "silent-failure-hunter",
+        "type-design-analyzer",
+    ];
+
+    /// Returns every built-in role that a model answers for.
+    pub(crate) fn built_in() -> impl Iterator<Item = Self> {
+        let others = [Self::Reviewer, Self::Verifier, Self::Grouper, Self::Simplifier];
+        others.into_iter().chain(Self::SPECIALISTS.map(Self::from))
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         match self {
             Self::Reviewer => "reviewer",

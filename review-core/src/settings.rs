@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     change::Document,
@@ -11,10 +11,22 @@ use crate::{
 
 const MAX_PASSES: usize = 10;
 
-/// The operator's choices. A reviewed repository can only narrow them.
+/// The settings of a review, which the operator chooses. A reviewed repository can only make them stricter,
+/// or exclude more.
 ///
-/// They deserialise under these names, each with its default, and `timeout` in seconds.
-#[derive(Clone, Debug, Deserialize)]
+/// Start from the default and assign to the fields, or read the settings with serde. A missing key has its
+/// default, an unknown key is an error, and durations are numbers of seconds.
+///
+/// ```
+/// use review_core::{Settings, finding::{FailOn, Severity}};
+///
+/// let mut settings: Settings = serde_json::from_str(r#"{"max_time": 600, "max_cost": 2.5}"#)?;
+/// settings.fail_on = FailOn::AtLeast(Severity::Medium);
+/// let stored = serde_json::to_string(&settings)?;
+/// assert_eq!(serde_json::from_str::<Settings>(&stored)?, settings);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
@@ -50,8 +62,12 @@ pub struct Settings {
     pub concurrency: usize,
     /// The time for each stage: capturing, each pass, and verifying each three findings. It can only
     /// shorten the gate's own deadlines. Default: 30 minutes.
-    #[serde(deserialize_with = "seconds")]
+    #[serde(with = "seconds")]
     pub timeout: Duration,
+    /// The time for the whole run. When it is up, the run stops its reviewers and returns a blocked outcome
+    /// with what was spent and found. Saving those results can take a few seconds more. Default: no limit.
+    #[serde(with = "optional_seconds")]
+    pub max_time: Option<Duration>,
     /// Lets a single review pass with unreviewed files.
     pub allow_partial: bool,
     /// Has a fresh reviewer try to refute each failing finding of a single review.
@@ -96,6 +112,7 @@ impl Settings {
             ("max_tokens", self.max_tokens == 0),
             ("concurrency", self.concurrency == 0),
             ("timeout", self.timeout.is_zero()),
+            ("max_time", self.max_time.is_some_and(|limit| limit.is_zero())),
             ("max_cost", self.max_cost.is_some_and(|limit| limit.is_nan() || limit <= 0.0)),
         ];
         if let Some((name, _)) = limits.iter().find(|(_, is_zero)| *is_zero) {
@@ -113,8 +130,42 @@ impl Settings {
     }
 }
 
-fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+/// Stores a duration as a number of seconds.
+mod seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize as _, Deserializer, Serializer, de::Error as _};
+
+    pub(super) fn serialize<S: Serializer>(duration: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_f64(duration.as_secs_f64())
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        Duration::try_from_secs_f64(f64::deserialize(from)?).map_err(D::Error::custom)
+    }
+}
+
+/// Stores an optional duration as a number of seconds, or as null.
+mod optional_seconds {
+    use std::time::Duration;
+
+    use serde::{Deserialize as _, Deserializer, Serialize as _, Serializer, de::Error as _};
+
+    pub(super) fn serialize<S: Serializer>(
+        duration: &Option<Duration>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        duration.map(|duration| duration.as_secs_f64()).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Duration>, D::Error> {
+        Option::deserialize(from)?
+            .map(Duration::try_from_secs_f64)
+            .transpose()
+            .map_err(D::Error::custom)
+    }
 }
 
 impl Default for Settings {
@@ -134,6 +185,7 @@ impl Default for Settings {
             prices: BTreeMap::new(),
             concurrency: 6,
             timeout: Duration::from_secs(30 * 60),
+            max_time: None,
             allow_partial: false,
             verify: false,
             passes: 1,

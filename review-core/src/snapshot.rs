@@ -1,6 +1,10 @@
 //! The files of a captured change.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::{Bound, ControlFlow},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 
@@ -170,6 +174,65 @@ pub enum SourceError {
         /// What the caller allowed.
         limit: usize,
     },
+}
+
+/// Regular files in memory. As a [`Snapshot`], it has the same files in all three trees.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FileMap(BTreeMap<RepoPath, Arc<[u8]>>);
+
+impl FileMap {
+    /// Puts `content` at `path`, or removes the file there.
+    pub(crate) fn set(&mut self, path: RepoPath, content: Option<&[u8]>) {
+        match content {
+            Some(content) => self.0.insert(path, content.into()),
+            None => self.0.remove(&path),
+        };
+    }
+
+    pub(crate) fn contains(&self, path: &RepoPath) -> bool {
+        self.0.contains_key(path)
+    }
+}
+
+#[async_trait]
+impl Snapshot for FileMap {
+    async fn read(
+        &self,
+        _: Tree,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        match self.0.get(path) {
+            Some(bytes) if bytes.len() > limit => Err(SourceError::TooLarge { limit }),
+            bytes => Ok(bytes.map(|bytes| Blob::new(FileMode::Regular, &bytes[..]))),
+        }
+    }
+
+    async fn list(&self, _: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        // Guidance lists each changed folder, so only the paths that start with its name are visited.
+        let start = folder.map_or(Bound::Unbounded, Bound::Included);
+        let paths = self
+            .0
+            .range::<RepoPath, _>((start, Bound::Unbounded))
+            .map(|(path, _)| path)
+            .take_while(|path| folder.is_none_or(|it| path.as_bytes().starts_with(it.as_bytes())))
+            .filter(|path| folder.is_none_or(|folder| path.is_within(folder)));
+        Ok(paths.map(|path| Entry::new(path.clone(), FileMode::Regular)).collect())
+    }
+}
+
+/// Stands in for a snapshot that did not answer in time. Every read fails at once.
+pub(crate) struct Unavailable;
+
+#[async_trait]
+impl Snapshot for Unavailable {
+    async fn read(&self, _: Tree, _: &RepoPath, _: usize) -> Result<Option<Blob>, SourceError> {
+        Err(SourceError::Unavailable("the files could not be read in time".into()))
+    }
+
+    async fn list(&self, _: Tree, _: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        Err(SourceError::Unavailable("the files could not be listed in time".into()))
+    }
 }
 
 impl Blob {

@@ -1,42 +1,181 @@
-use std::{fmt, pin::pin, sync::Arc, time::Duration};
+//! The clock, and the deadlines that are measured on it.
+
+use std::{
+    fmt,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use async_trait::async_trait;
-use futures_util::future::{Either, select};
+use futures_util::{
+    FutureExt as _,
+    future::{BoxFuture, Either, OptionFuture, Shared, pending, select},
+};
 
-/// A monotonic clock. The core has no other, so a test can run on a virtual one.
+/// How long a step that saves a run's results may go on after the run has been interrupted.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+
+/// A monotonic clock. The core measures every timeout on it, so a test can use a virtual one.
+///
+/// `review_cli::TokioTimer` is a timer for Tokio. With the core alone, write the same few lines:
+///
+/// ```
+/// use std::time::{Duration, Instant};
+///
+/// struct TokioTimer(Instant);
+///
+/// #[review_core::async_trait]
+/// impl review_core::Timer for TokioTimer {
+///     fn now(&self) -> Duration {
+///         self.0.elapsed()
+///     }
+///
+///     async fn sleep(&self, duration: Duration) {
+///         tokio::time::sleep(duration).await;
+///     }
+/// }
+/// ```
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Timer: Send + Sync {
-    /// The time since some fixed moment.
+    /// Returns the time that has passed since any fixed moment, such as the timer's creation.
     fn now(&self) -> Duration;
 
     /// Waits for `duration`.
     async fn sleep(&self, duration: Duration);
 }
 
-/// A moment that is fixed once, so that no progress or retry can put it off.
+/// A future that completes when the embedder wants its runs to stop.
+pub(crate) type CancelSignal = Shared<BoxFuture<'static, ()>>;
+
+/// Why a run was stopped before its end.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Interruption {
+    /// The run has taken this long, which is its `max_time`.
+    OutOfTime(Duration),
+    Cancelled,
+}
+
+/// The time limit and the cancel signal of a whole run.
+pub(crate) struct RunLimit {
+    timer: Arc<dyn Timer>,
+    started: Duration,
+    max_time: Option<Duration>,
+    cancel: Option<CancelSignal>,
+    /// Set when this limit first stops a step.
+    interruption: OnceLock<Interruption>,
+}
+
+/// The moment by which one step must finish. It is fixed when it is created, so a retry cannot extend it.
 #[derive(Clone)]
 pub(crate) struct Deadline {
     pub(crate) timer: Arc<dyn Timer>,
+    /// The time that the step was given.
     pub(crate) limit: Duration,
     at: Duration,
+    /// The limit of the run that the step belongs to. It can end the step sooner.
+    run: Option<Arc<RunLimit>>,
+}
+
+impl RunLimit {
+    /// Starts the clock of a run.
+    pub(crate) fn start(
+        timer: &Arc<dyn Timer>,
+        max_time: Option<Duration>,
+        cancel: Option<CancelSignal>,
+    ) -> Arc<Self> {
+        let (timer, started) = (Arc::clone(timer), timer.now());
+        Arc::new(Self { timer, started, max_time, cancel, interruption: OnceLock::new() })
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.timer.now().saturating_sub(self.started)
+    }
+
+    /// Returns why a step of the run was stopped, if one was.
+    pub(crate) fn interruption(&self) -> Option<Interruption> {
+        self.interruption.get().copied()
+    }
+
+    /// Returns the deadline of a step that may take `limit`, and that ends sooner if the run does.
+    pub(crate) fn deadline(self: &Arc<Self>, limit: Duration) -> Deadline {
+        Deadline { run: Some(Arc::clone(self)), ..Deadline::after(&self.timer, limit) }
+    }
+
+    /// Runs `work` for at most `limit`, and returns `None` if it had to be dropped. After an
+    /// interruption it still gets a few seconds, so that what was paid for is not lost.
+    pub(crate) async fn race_with_grace<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let grace_is_over = async {
+            let interruption = self.reached().await;
+            self.timer.sleep(GRACE_PERIOD).await;
+            self.interruption.get_or_init(|| interruption);
+        };
+        Deadline::after(&self.timer, limit).race(unless(grace_is_over, work)).await.flatten()
+    }
+
+    /// Returns the time that the run has left. If there is none, it records the interruption.
+    fn remaining(&self) -> Duration {
+        let interruption = match self.max_time {
+            _ if self.cancel.clone().and_then(|it| it.now_or_never()).is_some() => {
+                Interruption::Cancelled
+            }
+            Some(max_time) if self.elapsed() >= max_time => Interruption::OutOfTime(max_time),
+            max_time => return max_time.unwrap_or(Duration::MAX).saturating_sub(self.elapsed()),
+        };
+        self.interruption.get_or_init(|| interruption);
+        Duration::ZERO
+    }
+
+    /// Waits until the run is out of time or is cancelled.
+    async fn reached(&self) -> Interruption {
+        let out_of_time = async {
+            let Some(max_time) = self.max_time else { return pending().await };
+            self.timer.sleep(max_time.saturating_sub(self.elapsed())).await;
+            Interruption::OutOfTime(max_time)
+        };
+        let cancelled = async {
+            if OptionFuture::from(self.cancel.clone()).await.is_none() {
+                pending().await
+            }
+        };
+        unless(cancelled, out_of_time).await.unwrap_or(Interruption::Cancelled)
+    }
 }
 
 impl Deadline {
+    /// Returns a deadline that is independent of any run's limit.
     pub(crate) fn after(timer: &Arc<dyn Timer>, limit: Duration) -> Self {
-        Self { timer: Arc::clone(timer), limit, at: timer.now().saturating_add(limit) }
+        Self { timer: Arc::clone(timer), limit, at: timer.now().saturating_add(limit), run: None }
     }
 
     pub(crate) fn remaining(&self) -> Duration {
-        self.at.saturating_sub(self.timer.now())
+        let own = self.at.saturating_sub(self.timer.now());
+        self.run.as_ref().map_or(own, |run| own.min(run.remaining()))
     }
 
-    /// Runs `work`, or drops it when time is up.
+    /// Runs `work`. Returns `None`, and drops `work`, if the deadline comes first.
     pub(crate) async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        match select(pin!(work), self.timer.sleep(self.remaining())).await {
-            Either::Left((done, _)) => Some(done),
-            Either::Right(_) => None,
-        }
+        let passed = async {
+            let own = self.timer.sleep(self.at.saturating_sub(self.timer.now()));
+            let Some(run) = &self.run else { return own.await };
+            if let Some(interruption) = unless(own, run.reached()).await {
+                run.interruption.get_or_init(|| interruption);
+            }
+        };
+        unless(passed, work).await
+    }
+}
+
+/// Runs `work`, and returns `None` if `stop` completes first. If both are ready, `work` wins.
+async fn unless<T>(stop: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    match select(pin!(work), pin!(stop)).await {
+        Either::Left((done, _)) => Some(done),
+        Either::Right(_) => None,
     }
 }
 

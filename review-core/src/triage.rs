@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt as _;
 
-pub use crate::verdict::{Filter, SeverityRule, SeverityRules, Threshold};
+pub use crate::verdict::{Filter, FilterError, SeverityRule, SeverityRules, Threshold};
 use crate::{
     finding::{Finding, Findings, Grounder, assign_ids},
     source::Memory,

@@ -76,8 +76,9 @@ impl Checkpoints {
     }
 }
 
+#[review_core::async_trait]
 impl CheckpointStore for Checkpoints {
-    fn load(&self) -> io::Result<Checkpoint> {
+    async fn load(&self) -> io::Result<Checkpoint> {
         let file = self.folder.join(ANSWERS);
         if !file.exists() {
             return Ok(Checkpoint::default());
@@ -90,7 +91,7 @@ impl CheckpointStore for Checkpoints {
         }
     }
 
-    fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+    async fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;

@@ -66,6 +66,9 @@ pub struct Options {
     /// The time for each stage [default: 1800]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub timeout: Option<u64>,
+    /// The time for the whole run, after which it is blocked [default: no limit]
+    #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
+    pub max_time: Option<u64>,
     /// How many reviewers run at once [default: 6]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub concurrency: Option<usize>,

@@ -188,7 +188,9 @@ impl Request {
         let (entries, deltas) = worker.reconcile(worker.compare(pinned.old, head)?, &status)?;
         let baseline = pinned.old.map(commit_id).transpose()?;
         Ok(Work {
-            manifest: Manifest::new(pinned.first_commit.clone(), baseline, entries),
+            manifest: Manifest::new(pinned.first_commit.clone(), baseline, entries).map_err(
+                |error| review_core::source::SourceError::Unavailable(error.to_string()),
+            )?,
             deltas,
             gaps: status.gaps(),
         })
@@ -270,14 +272,9 @@ impl Request {
         if self.paths.is_empty() {
             return manifest;
         }
-        let counts = |entry: &&ManifestEntry| {
+        manifest.filtered(|entry: &ManifestEntry| {
             entry.reviewed.renamed_from.iter().chain([&entry.path]).any(|path| self.covers(path))
-        };
-        Manifest::new(
-            None,
-            manifest.baseline().cloned(),
-            manifest.entries().iter().filter(counts).cloned().collect(),
-        )
+        })
     }
 
     fn covers(&self, path: &RepoPath) -> bool {

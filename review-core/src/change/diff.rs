@@ -132,6 +132,12 @@ impl Diff {
         &self.files
     }
 
+    /// Returns the path of each changed file. A renamed file gives both its old and its new path.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        let files = self.files().iter();
+        files.flat_map(|file| file.renamed_from().into_iter().chain([file.path()]))
+    }
+
     /// Takes the diff apart, to mend or replace some of its files.
     pub fn into_files(self) -> Vec<FileDiff> {
         Arc::unwrap_or_clone(self.files)

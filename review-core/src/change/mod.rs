@@ -17,7 +17,7 @@ mod path;
 mod rows;
 mod side;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 pub use side::Side;
 
 pub(crate) use binary::is_binary;
@@ -91,7 +91,7 @@ pub struct Thread {
 }
 
 /// Unchanged material that supports a review: a specification, a plan, a test log.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Document {
     /// What to call it. It is part of a manifest's identity, so it should name no local folder.

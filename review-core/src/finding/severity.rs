@@ -20,8 +20,8 @@ pub enum Severity {
 }
 
 /// Which findings make a review `NEEDS_FIXES`. A blocker always does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "&str")]
 pub enum FailOn {
     /// Those of this severity or above.
     AtLeast(Severity),
@@ -87,6 +87,12 @@ impl FromStr for FailOn {
         } else {
             word.parse().map(Self::AtLeast)
         }
+    }
+}
+
+impl From<FailOn> for &str {
+    fn from(fail_on: FailOn) -> Self {
+        fail_on.threshold().map_or("none", Severity::as_str)
     }
 }
 

@@ -66,13 +66,18 @@ impl Review {
             return Err(AskError::Question);
         }
         let review = Self { checkpoints: None, resumes: false, ..self.clone() };
-        let mut run = Run::new(&review, Flow::Single, vec![RoleName::Reviewer], None)?;
+        let mut run = Run::new(&review, Flow::Single, vec![RoleName::Reviewer], None).await?;
         run.staff.require_model("a question")?;
-        let text = answer(&mut run, question, about).await;
+        let text = match answer(&mut run, question, about).await {
+            Err(AskError::Blocked(blocker)) => {
+                Err(AskError::Blocked(run.final_blocker(Some(blocker.clone())).unwrap_or(blocker)))
+            }
+            answered => answered,
+        };
         review.notify(Event::Finished);
 
         let Run { staff, mut notes, .. } = run;
-        let (reviewer, _, usage) = staff.finish(None, &mut notes);
+        let (reviewer, _, usage) = staff.finish(None, &mut notes).await;
         notes.degraded.retain(|lack| !notes.warnings.contains(lack));
         let warnings = [notes.warnings, notes.degraded].concat();
         Ok(Explanation { text: text?, reviewer, usage, warnings })

@@ -23,7 +23,7 @@ pub struct Briefing {
 impl Review {
     /// The trusted commit's guidance for `paths`, which need not be changed, or exist. It runs nothing.
     pub async fn briefing(&self, paths: &[RepoPath]) -> Result<Briefing, Error> {
-        let audience = single::start(self)?.staff.audience();
+        let audience = single::start(self).await?.staff.audience();
         let change = self.source.capture().await?;
         let (mut settings, mut notes) = (self.settings.clone(), Notes::default());
         let mut rules = Trusted::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;

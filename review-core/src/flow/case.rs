@@ -20,8 +20,8 @@ use crate::{
         self, Doubt, Earlier, Receipt, Revisit,
         matching::{Matching, Tally},
     },
-    report::{Flow, Verdict},
-    snapshot::SourceError,
+    report::{Blocker, Cause, Flow, Verdict},
+    snapshot::{SourceError, Unavailable},
 };
 
 /// A change that is ready for its reviewers: its earlier findings are followed and its checks have run.
@@ -96,11 +96,13 @@ impl<'a> Case<'a> {
         }
         let (stated, failure) = checking::check(run, plan).await;
         let told = checking::for_reviewers(plan, &stated);
-        let Tally { sorted, reported } =
+        let Tally { mut sorted, reported } =
             self.matching(run, self.checked.clone(), stated).await.finish(&[]);
+        let filter_failure = self.apply_filters(run, &mut sorted).await.err();
         let has_run = |finding: &Finding| failure.is_none() && checking::covers(plan, finding);
         let sorted = self.earlier.after_checks(sorted, &reported, has_run);
-        let failure = plan.require_rules().err().filter(|_| !is_chosen_skip).or(failure);
+        let failure =
+            plan.require_rules().err().filter(|_| !is_chosen_skip).or(failure).or(filter_failure);
         (Self { checked: Tally { sorted, reported }, told, ..self }, failure.map(Failure::from))
     }
 
@@ -177,10 +179,20 @@ impl<'a> Case<'a> {
         stated: Vec<Finding>,
     ) -> Result<Tally, Failure> {
         let matching = self.matching(run, tally, stated).await;
-        match grouper::match_reports(run, self.plan, &matching).await {
-            Ok(groups) => Ok(matching.finish(&groups)),
-            Err(failure) => Err(failure.after(&matching.finish(&[]).sorted.findings)),
+        let mut tally = match grouper::match_reports(run, self.plan, &matching).await {
+            Ok(groups) => matching.finish(&groups),
+            Err(failure) => return Err(failure.after(&matching.finish(&[]).sorted.findings)),
+        };
+        match self.apply_filters(run, &mut tally.sorted).await {
+            Ok(()) => Ok(tally),
+            Err(blocker) => Err(Failure::from(blocker).after(&tally.sorted.findings)),
         }
+    }
+
+    async fn apply_filters(&self, run: &Run<'_>, findings: &mut Findings) -> Result<(), Blocker> {
+        let applied =
+            run.timed_with_grace("a filter", self.earlier.apply_filters(findings)).await?;
+        applied.map_err(|problem| Blocker::new(Cause::FilterFailed, problem).retryable())
     }
 
     async fn matching(
@@ -192,7 +204,14 @@ impl<'a> Case<'a> {
         let Plan { change, packet, triage, .. } = self.plan;
         let mut grounder = Grounder::new(&change.diff, &*change.snapshot, *packet)
             .with_grammars(run.review.outline.as_deref());
-        let grounded = triage.ground(stated, &mut grounder).await;
+        let grounding = triage.ground(stated.clone(), &mut grounder);
+        let grounded = match run.timed_with_grace("reading the findings' files", grounding).await {
+            Ok(grounded) => grounded,
+            Err(late) => {
+                run.notes.degrade(late.message);
+                triage.ground(stated, &mut Grounder::new(&change.diff, &Unavailable, *packet)).await
+            }
+        };
         run.notes.extend(grounder.notes);
         tally.sorted.withheld.extend(grounded.withheld);
         Matching::new(&self.earlier, tally, grounded.findings)
@@ -210,8 +229,10 @@ impl<'a> Case<'a> {
         if !is_void {
             let known = merge_by_id([admitted, counting.findings.clone()].concat());
             let tally = Tally { sorted: known.into(), reported: HashSet::new() };
-            incomplete =
-                regroup(self.matching(run, tally, stated).await.finish(&[]).sorted.findings);
+            let mut found = self.matching(run, tally, stated).await.finish(&[]).sorted;
+            // The run is blocked already, so a filter that fails only leaves more findings to show.
+            let _ = self.apply_filters(run, &mut found).await;
+            incomplete = regroup(found.findings);
             let shown =
                 HashSet::<_>::from_iter(counting.findings.iter().map(|it| (&it.id, it.severity)));
             incomplete.retain(|finding| !shown.contains(&(&finding.id, finding.severity)));

@@ -2,19 +2,24 @@
 
 use std::{collections::BTreeMap, io};
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{change::Digest, reviewer::Profile};
 
-/// Keeps the [`Checkpoint`] of the last blocked run. Whoever can write there decides the verdict
-/// of a run that [resumes](super::Review::resume).
+/// Stores the [`Checkpoint`] of the last blocked run, so that a later run can
+/// [resume](super::Review::resume) it.
+///
+/// A resumed run trusts the stored answers, so the author of a change must not be able to write here.
+/// A store holds one checkpoint, so give each change its own store.
+#[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait CheckpointStore: Send + Sync {
-    /// What was saved last, or the default.
-    fn load(&self) -> io::Result<Checkpoint>;
+    /// Returns the checkpoint that was saved last, or the default if none was saved.
+    async fn load(&self) -> io::Result<Checkpoint>;
 
-    /// Replaces it.
-    fn save(&self, checkpoint: &Checkpoint) -> io::Result<()>;
+    /// Replaces the stored checkpoint.
+    async fn save(&self, checkpoint: &Checkpoint) -> io::Result<()>;
 }
 
 /// The validated output of a blocked run: at most 32 MiB of answers, and 8 texts that were none.
@@ -77,16 +82,20 @@ impl Checkpoint {
 
     /// Saves a blocked run's output. A run that got to its end removes what it has overtaken, so
     /// that no older answer can bring back an older verdict.
-    pub(super) fn store(&self, store: &dyn CheckpointStore, is_blocked: bool) -> io::Result<()> {
+    pub(super) async fn store(
+        &self,
+        store: &dyn CheckpointStore,
+        is_blocked: bool,
+    ) -> io::Result<()> {
         if self.answers.is_empty() && self.unusable.is_empty() {
             return Ok(());
         }
         if is_blocked {
-            return store.save(self);
+            return store.save(self).await;
         }
-        match store.load() {
+        match store.load().await {
             Ok(last) if !last.answers.keys().any(|key| self.answers.contains_key(key)) => Ok(()),
-            _ => store.save(&Self::default()),
+            _ => store.save(&Self::default()).await,
         }
     }
 }

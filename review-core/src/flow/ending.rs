@@ -9,7 +9,7 @@ use crate::{
     finding::{Finding, Findings, make_ids_unique, regroup, sort_for_reading},
     ledger::{Reading, Receipt},
     report::Flow,
-    report::{Blocker, Cause, Coverage, GateDetails, Omitted, Outcome, Round, Spent},
+    report::{Blocker, Cause, Coverage, GateDetails, Omitted, Outcome, Round, RunUsage},
     text,
     verdict::Extent,
     verdict::Threshold,
@@ -46,14 +46,13 @@ impl Ending {
     }
 
     /// `plan` is `None` if the run was blocked before it had one.
-    pub(super) fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
-        let Run { review, flow, staff, mut notes, started } = run;
+    pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
+        let (review, flow) = (run.review, run.flow);
         let Self { reach, sorted, identity, summary, gate, rounds } = self;
-        review.notify(Event::Finished);
         let unread =
             |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
         let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());
-        let (extent, mut coverage) = match reach {
+        let (mut extent, mut coverage) = match reach {
             Reach::Reviewed(mut coverage) => {
                 blocker = require_whole(&coverage).err();
                 let may_be_partial = flow == Flow::Single
@@ -85,6 +84,11 @@ impl Ending {
             }
         };
 
+        let blocker = run.final_blocker(blocker);
+        if blocker.is_some() {
+            (extent, skipped, reused) = (Extent::Failed, None, None);
+        }
+
         let Findings { mut findings, withheld, fixed } = sorted.distinct();
         findings = regroup(findings);
         make_ids_unique(&mut findings, |_| false);
@@ -108,7 +112,9 @@ impl Ending {
                 )
             },
         );
-        let (reviewer, roles, usage) = staff.finish(blocker.as_ref(), &mut notes);
+        let Run { staff, mut notes, limit, .. } = run;
+        let (reviewer, roles, total) = staff.finish(blocker.as_ref(), &mut notes).await;
+        review.notify(Event::Finished);
         coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
         Outcome {
             verdict: threshold.decide(&findings, extent),
@@ -122,10 +128,7 @@ impl Ending {
             coverage,
             guidance: plan.map(|plan| plan.guidance.provenance()).unwrap_or_default(),
             warnings: distinct(notes.warnings),
-            usage: Spent {
-                usage,
-                elapsed_ms: review.timer.now().saturating_sub(started).as_millis() as u64,
-            },
+            usage: RunUsage { total, elapsed_ms: limit.elapsed().as_millis() as u64 },
             request_changes_threshold: plan
                 .and_then(|plan| plan.settings.request_changes_threshold),
             fingerprint: identity.map(|identity| identity.fingerprint),
@@ -144,9 +147,9 @@ impl Ending {
 
 impl Halt {
     /// Ends a run that has no plan.
-    pub(super) fn outcome(self, run: Run<'_>) -> Result<Outcome, Error> {
+    pub(super) async fn outcome(self, run: Run<'_>) -> Result<Outcome, Error> {
         match self {
-            Self::Blocked(blocker) => Ok(Ending::blocked(blocker).outcome(run, None)),
+            Self::Blocked(blocker) => Ok(Ending::blocked(blocker).outcome(run, None).await),
             Self::Refused(error) => {
                 run.review.notify(Event::Finished);
                 Err(error)

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use async_trait::async_trait;
+
 use super::Error;
 use crate::{
     checks::{BuiltIn, Check},
@@ -9,7 +11,7 @@ use crate::{
     guidance::Globs,
     notes::Notes,
     settings::Settings,
-    triage::Filter,
+    triage::{Filter, FilterError},
 };
 
 #[derive(Clone)]
@@ -53,18 +55,23 @@ impl Exemptions {
     }
 
     pub(super) fn cover(&self, finding: &Finding) -> bool {
-        self.set_aside(finding).is_some()
+        self.0.get(check_of(finding)).is_some_and(|paths| paths.matches(&finding.path))
     }
 }
 
+#[async_trait]
 impl Filter for Exemptions {
     fn name(&self) -> &str {
         "exempt_paths"
     }
 
-    fn set_aside(&self, finding: &Finding) -> Option<String> {
-        let check = BuiltIn::name_of(finding).unwrap_or(&finding.role);
-        let is_exempt = self.0.get(check)?.matches(&finding.path);
-        is_exempt.then(|| format!("the path is exempt from the check {check}"))
+    async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError> {
+        let reason = || format!("the path is exempt from the check {}", check_of(finding));
+        Ok(self.cover(finding).then(reason))
     }
+}
+
+/// Returns the name of the check that reported `finding`, as `exempt_paths` spells it.
+fn check_of(finding: &Finding) -> &str {
+    BuiltIn::name_of(finding).unwrap_or(&finding.role)
 }

@@ -6,7 +6,6 @@ use super::{RepairError, Repairer, error::Failure, plan::Plan, run::Run};
 use crate::{
     finding::Finding,
     report::{Blocker, Cause, Decision, Ruled},
-    time::Deadline,
 };
 
 /// Returns a decision for each finding, in their order. The judge is asked about those that `counts`.
@@ -24,8 +23,7 @@ pub(super) async fn judge(
     let judged: Vec<_> = findings.iter().filter(|finding| counts(finding)).cloned().collect();
     let mut given = Vec::new();
     if !judged.is_empty() {
-        given = match Deadline::after(&run.review.timer, limit).race(repairer.judge(&judged)).await
-        {
+        given = match run.limit.deadline(limit).race(repairer.judge(&judged)).await {
             Some(Ok(decisions)) => decisions,
             Some(Err(RepairError::Invalid(problem))) => {
                 return Err(invalid(format!("is unreadable: {problem}")));

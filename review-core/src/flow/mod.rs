@@ -30,6 +30,7 @@ mod selection;
 mod single;
 mod staff;
 mod stage;
+mod storage;
 mod verifier;
 
 pub use ask::{AskError, Explanation};
@@ -39,9 +40,10 @@ pub use error::Error;
 pub use estimate::Estimate;
 pub use gate::Gate;
 pub use repairer::{RepairError, Repairer, TestRun};
-pub use review::{Recordings, Review};
+pub use review::{NoSource, Review};
 pub use roles::{Role, Route};
 pub use rounds::Rounds;
 pub use single::Preview;
+pub use storage::Recordings;
 
 pub use crate::progress::{Event, Observer};

@@ -13,7 +13,6 @@ use crate::{
     role::RoleName,
     source::Snapshot,
     text,
-    time::Deadline,
     view::View,
 };
 
@@ -152,7 +151,7 @@ async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View)
             && !omitted.contains(path)
     });
     let reader = Reader { outline: &**outline, view, wanted };
-    let deadline = Deadline::after(&run.review.timer, STUDY.min(plan.settings.timeout));
+    let deadline = run.limit.deadline(STUDY.min(plan.settings.timeout));
     let (study, warning) =
         match deadline.limit("reading the syntax", Study::new(files, &reader)).await {
             Ok((study, error)) => (

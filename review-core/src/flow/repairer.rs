@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Event, Review};
+use super::{Event, run::Run};
 use crate::{
     change::Document,
     finding::{Finding, Severity},
     report::Decision,
     secrets,
-    time::Deadline,
 };
 
 /// How often one round's repair is made, while the tests fail after it.
@@ -69,16 +68,16 @@ impl TestRun {
 /// Has `accepted` repaired until the tests pass, and returns their output. The error is why the loop
 /// has to end.
 pub(super) async fn repair_and_test(
-    review: &Review,
+    run: &Run<'_>,
     repairer: &dyn Repairer,
     limit: Duration,
     accepted: &[Finding],
 ) -> Result<Option<Document>, String> {
     let (mut asked, mut output) = (accepted.to_vec(), String::new());
     for _ in 0..ATTEMPTS {
-        review.notify(Event::Repairing(asked.len()));
-        within(review, limit, "the repair", repairer.repair(&asked)).await?;
-        let Some(tests) = within(review, limit, "the test run", repairer.test()).await? else {
+        run.review.notify(Event::Repairing(asked.len()));
+        within(run, limit, "the repair", repairer.repair(&asked)).await?;
+        let Some(tests) = within(run, limit, "the test run", repairer.test()).await? else {
             return Ok(None);
         };
         output = secrets::mask(&tests.output).into_owned();
@@ -94,11 +93,11 @@ pub(super) async fn repair_and_test(
 /// Why a change that no repair has touched cannot pass, if its tests do not. An earlier run's repair
 /// may have broken them.
 pub(super) async fn failing_tests(
-    review: &Review,
+    run: &Run<'_>,
     repairer: &dyn Repairer,
     limit: Duration,
 ) -> Option<String> {
-    match within(review, limit, "the test run", repairer.test()).await {
+    match within(run, limit, "the test run", repairer.test()).await {
         Ok(tests) => Some(format!(
             "the tests fail:\n{}",
             secrets::mask(&tests.filter(|it| !it.passed)?.output)
@@ -108,12 +107,12 @@ pub(super) async fn failing_tests(
 }
 
 async fn within<T>(
-    review: &Review,
+    run: &Run<'_>,
     limit: Duration,
     what: &str,
     work: impl Future<Output = Result<T, RepairError>>,
 ) -> Result<T, String> {
-    match Deadline::after(&review.timer, limit).race(work).await {
+    match run.limit.deadline(limit).race(work).await {
         Some(done) => done.map_err(|error| format!("{what} failed: {error}")),
         None => Err(format!("{what} timed out after {limit:?}")),
     }

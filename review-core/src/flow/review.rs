@@ -1,64 +1,91 @@
-//! What the operator sets up before any flow runs.
+//! The configuration of a review, which every flow starts from.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::{CheckpointStore, Error, exemptions::Exemptions};
+use futures_util::FutureExt as _;
+
+use super::{CheckpointStore, Error, Recordings, exemptions::Exemptions};
 use crate::{
-    change::Digest,
     checks::{BuiltIn, Check},
     guidance::Globs,
-    progress::{Event, Observer},
+    progress::{Event, FnObserver, Observer, Observers},
     prompt::Outline,
     reviewer::Reviewer,
     role::RoleName,
     settings::Settings,
     source::Source,
-    time::Timer,
+    time::{CancelSignal, Timer},
     triage::Filter,
 };
 
-/// A source, a reviewer and the operator's settings, ready for any flow.
+/// A change to review, together with the reviewer and the settings to review it with.
 ///
-/// Flows run in the caller's task. Dropping one's future stops its reviewers.
+/// Configure it with the builder methods, and then start a flow: [`run`](Review::run),
+/// [`gate`](Review::gate) or [`rounds`](Review::rounds). A flow runs in the caller's task, and dropping
+/// its future stops its reviewers.
+///
+/// A service configures one `Review` [without a source](Review::without_source), and uses it for many
+/// changes:
+///
+/// ```
+/// use std::time::Duration;
+/// use review_core::{Review, Settings, reviewer, source::Memory};
+///
+/// # let timer = review_core::testing::Clock::new();
+/// # let clock = timer.clone();
+/// # async fn my_model(_: String) -> std::io::Result<String> { Ok("[]".into()) }
+/// let mut settings = Settings::default();
+/// settings.max_time = Some(Duration::from_secs(600));
+/// let configured = Review::without_source(timer)
+///     .reviewer(reviewer::from_fn("my-model", my_model))
+///     .settings(settings);
+///
+/// # clock.run(async {
+/// for code in ["x = 1\n", "x = 2\n"] {
+///     let change = Memory::new().added("a.py".parse()?, code);
+///     let outcome = configured.with_source(change).run().await?;
+///     assert_eq!(outcome.exit_code(), 0);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
-pub struct Review {
-    pub(super) source: Arc<dyn Source>,
+pub struct Review<S = Arc<dyn Source>> {
+    pub(super) source: S,
     pub(super) reviewer: Option<Arc<dyn Reviewer>>,
     pub(super) role_reviewers: BTreeMap<RoleName, Arc<dyn Reviewer>>,
-    /// The built-in ones first.
+    /// The first entry is always the built-in checks.
     pub(super) checks: Vec<Arc<dyn Check>>,
     pub(super) filters: Vec<Arc<dyn Filter>>,
     pub(super) outline: Option<Arc<dyn Outline>>,
     pub(super) timer: Arc<dyn Timer>,
     pub(super) settings: Settings,
-    pub(super) observer: Option<Arc<dyn Observer>>,
+    pub(super) observers: Observers,
+    pub(super) cancel: Option<CancelSignal>,
     pub(super) record: Option<Arc<dyn Recordings>>,
     pub(super) replay: Option<Arc<dyn Recordings>>,
     pub(super) checkpoints: Option<Arc<dyn CheckpointStore>>,
     pub(super) resumes: bool,
 }
 
-/// Answers kept by the SHA-256 of their prompt.
-#[auto_impl::auto_impl(Box, Arc)]
-pub trait Recordings: Send + Sync {
-    /// The answer to the prompt with this hash, if there is one.
-    fn load(&self, prompt: Digest) -> std::io::Result<Option<String>>;
+/// Marks a [`Review`] that has no change yet. Call [`Review::with_source`] to get one that can run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct NoSource;
 
-    /// Keeps an answer.
-    fn store(&self, prompt: Digest, answer: &str) -> std::io::Result<()>;
-
-    /// Fails if no answer could be kept. A run that records calls it before it asks a reviewer.
-    fn prepare(&self) -> std::io::Result<()> {
-        Ok(())
+impl Review {
+    /// Creates a review of the change in `source`. Until you name a [`reviewer`](Self::reviewer), only the
+    /// built-in checks run.
+    pub fn new(source: impl Source + 'static, timer: impl Timer + 'static) -> Self {
+        Review::without_source(timer).with_source(source)
     }
 }
 
-impl Review {
-    /// A review of `source` by the built-in checks alone, until a [`reviewer`](Self::reviewer)
-    /// is named.
-    pub fn new(source: impl Source + 'static, timer: impl Timer + 'static) -> Self {
+impl Review<NoSource> {
+    /// Creates a configuration that can be used for many changes, through [`with_source`](Self::with_source).
+    pub fn without_source(timer: impl Timer + 'static) -> Self {
         Self {
-            source: Arc::new(source),
+            source: NoSource,
             reviewer: None,
             role_reviewers: BTreeMap::new(),
             checks: vec![Arc::new(BuiltIn)],
@@ -66,22 +93,50 @@ impl Review {
             outline: None,
             timer: Arc::new(timer),
             settings: Settings::default(),
-            observer: None,
+            observers: Observers::default(),
+            cancel: None,
             record: None,
             replay: None,
             checkpoints: None,
             resumes: false,
         }
     }
+}
 
-    /// Names the reviewer that the code is sent to.
+impl<S> Review<S> {
+    /// Returns a review of the change in `source`, with this configuration.
+    ///
+    /// The two share their reviewers, checks, filters, observers and stores. Every run has its own budget
+    /// of tokens, money and time.
+    pub fn with_source(&self, source: impl Source + 'static) -> Review {
+        Review {
+            source: Arc::new(source),
+            reviewer: self.reviewer.clone(),
+            role_reviewers: self.role_reviewers.clone(),
+            checks: self.checks.clone(),
+            filters: self.filters.clone(),
+            outline: self.outline.clone(),
+            timer: Arc::clone(&self.timer),
+            settings: self.settings.clone(),
+            observers: self.observers.clone(),
+            cancel: self.cancel.clone(),
+            record: self.record.clone(),
+            replay: self.replay.clone(),
+            checkpoints: self.checkpoints.clone(),
+            resumes: self.resumes,
+        }
+    }
+
+    /// Sets the reviewer that the code is sent to.
     #[must_use]
     pub fn reviewer(self, reviewer: impl Reviewer + 'static) -> Self {
         Self { reviewer: Some(Arc::new(reviewer)), ..self }
     }
 
-    /// Gives `role` a reviewer of its own, in place of [that of the others](Self::reviewer). The
-    /// roles are `reviewer`, `verifier`, `finding-grouper` and the names of the gate's specialists.
+    /// Sets the reviewer for one `role`. The other roles keep the [default reviewer](Self::reviewer).
+    ///
+    /// The roles are `reviewer`, `verifier`, `finding-grouper` and the names of the gate's specialists.
+    /// With any other name, a flow returns [`Error::Settings`].
     #[must_use]
     pub fn reviewer_for(
         mut self,
@@ -92,21 +147,22 @@ impl Review {
         self
     }
 
-    /// Runs `check` beside the built-in ones, in every flow.
+    /// Adds a check, which runs after the built-in checks in every flow.
     #[must_use]
     pub fn check(mut self, check: impl Check + 'static) -> Self {
         self.checks.push(Arc::new(check));
         self
     }
 
-    /// Lets `filter` set findings aside, in every flow.
+    /// Adds a filter, which can keep findings from counting in every flow.
     #[must_use]
     pub fn filter(mut self, filter: impl Filter + 'static) -> Self {
         self.filters.push(Arc::new(filter));
         self
     }
 
-    /// Chooses the code around the diff by `outline`, instead of by indentation.
+    /// Sets the parser that chooses which code to show around the diff. Without one, that code is chosen
+    /// by its indentation.
     #[must_use]
     pub fn outline(self, outline: impl Outline + 'static) -> Self {
         Self { outline: Some(Arc::new(outline)), ..self }
@@ -118,41 +174,71 @@ impl Review {
         Self { settings, ..self }
     }
 
-    /// Reports progress to `observer`.
+    /// Adds an observer of the run's progress. Observers are called in the order in which they were added.
     #[must_use]
-    pub fn observer(self, observer: impl Observer + 'static) -> Self {
-        Self { observer: Some(Arc::new(observer)), ..self }
+    pub fn observer(mut self, observer: impl Observer + 'static) -> Self {
+        self.observers.add(Arc::new(observer));
+        self
     }
 
-    /// Keeps every valid answer in `recordings`.
+    /// Adds a closure as an [`observer`](Self::observer). [`Event`] has an example.
+    #[must_use]
+    pub fn on_event(self, observe: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        self.observer(FnObserver(observe))
+    }
+
+    /// Cancels the run when `signal` completes. A second call adds another signal.
+    ///
+    /// The run stops its reviewers, and returns an outcome that is blocked with
+    /// [`Cause::Cancelled`](crate::report::Cause::Cancelled). Unlike a dropped future, that outcome says
+    /// what was spent and found. To limit a run's time, set [`Settings::max_time`].
+    ///
+    /// With `tokio_util`, pass `token.cancelled_owned()`. A signal that has completed also cancels every
+    /// later run of this `Review`, and of those that are made from it.
+    #[must_use]
+    pub fn cancel_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        let either = match self.cancel.take() {
+            Some(earlier) => {
+                futures_util::future::select(earlier, signal.boxed()).map(drop).boxed()
+            }
+            None => signal.boxed(),
+        };
+        Self { cancel: Some(either.shared()), ..self }
+    }
+
+    /// Stores every valid answer in `recordings`.
     #[must_use]
     pub fn record(self, recordings: impl Recordings + 'static) -> Self {
         Self { record: Some(Arc::new(recordings)), ..self }
     }
 
-    /// Takes answers from `recordings`. A miss blocks, unless the run also records.
+    /// Takes the answers from `recordings` instead of from a reviewer. A prompt that has no recorded answer
+    /// blocks the review, unless the run also [records](Self::record).
     #[must_use]
     pub fn replay(self, recordings: impl Recordings + 'static) -> Self {
         Self { replay: Some(Arc::new(recordings)), ..self }
     }
 
-    /// Saves a blocked run's answers, and the texts that were none, in `store`.
+    /// Saves the answers of a blocked run in `store`, so that the run can be [resumed](Self::resume).
     #[must_use]
     pub fn checkpoints(self, store: impl CheckpointStore + 'static) -> Self {
         Self { checkpoints: Some(Arc::new(store)), ..self }
     }
 
-    /// Asks only for the answers that the last [checkpoint](Self::checkpoints) lacks. A run that
-    /// takes any from there counts as replayed. The rounds cannot resume.
+    /// Reuses the answers in the last [checkpoint](Self::checkpoints), and asks only for the missing ones.
+    /// The rounds cannot be resumed.
     #[must_use]
     pub fn resume(self) -> Self {
         Self { resumes: true, ..self }
     }
+}
 
+impl Review {
     pub(crate) fn clock(&self) -> &dyn Timer {
         &*self.timer
     }
 
+    /// Checks the parts of the configuration that every flow uses.
     pub(super) fn validate(&self) -> Result<(), Error> {
         self.settings.validate().map_err(Error::Settings)?;
         Globs::new(&self.settings.excluded_paths)
@@ -161,13 +247,11 @@ impl Review {
         if self.reviewer.is_none() && !self.role_reviewers.is_empty() {
             return Err(Error::Settings("a role has a reviewer, and the others have none".into()));
         }
-        match self
-            .checks
-            .iter()
-            .skip(1)
-            .map(|check| check.name())
-            .find(|name| !RoleName::from(*name).is_free())
-        {
+        for reviewer in self.reviewer.iter().chain(self.role_reviewers.values()) {
+            reviewer.validate().map_err(Error::Settings)?;
+        }
+        let mut added = self.checks.iter().skip(1).map(|check| check.name());
+        match added.find(|name| !RoleName::from(*name).is_free()) {
             Some(name) => Err(Error::Settings(format!(
                 "the check {name:?} needs an unused name of lower-case letters, digits and hyphens"
             ))),
@@ -175,14 +259,26 @@ impl Review {
         }
     }
 
+    /// Fails if a reviewer was set for a role that is neither built in nor among `extra`.
+    pub(super) fn require_known_roles(&self, extra: &[RoleName]) -> Result<(), Error> {
+        let mut known = Vec::from_iter(RoleName::built_in().chain(extra.iter().cloned()));
+        let Some(unknown) = self.role_reviewers.keys().find(|role| !known.contains(role)) else {
+            return Ok(());
+        };
+        known.sort();
+        known.dedup();
+        let known = Vec::from_iter(known.iter().map(RoleName::as_str)).join(", ");
+        Err(Error::Settings(format!(
+            "{unknown} has a reviewer, but no role is called that; the roles of this flow are {known}"
+        )))
+    }
+
     pub(super) fn notify(&self, event: Event<'_>) {
-        if let Some(observer) = &self.observer {
-            observer.observe(event);
-        }
+        self.observers.notify(event);
     }
 }
 
-impl fmt::Debug for Review {
+impl<S> fmt::Debug for Review<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Review").field("settings", &self.settings).finish_non_exhaustive()
     }

@@ -100,7 +100,8 @@ impl Rounds {
 impl Review {
     /// Reviews and repairs in rounds, until one has no accepted finding.
     pub async fn rounds(&self, rounds: &Rounds) -> Result<Outcome, Error> {
-        let run = Run::new(self, Flow::Rounds, vec![RoleName::Reviewer], None)?;
+        self.require_known_roles(&[])?;
+        let run = Run::new(self, Flow::Rounds, vec![RoleName::Reviewer], None).await?;
         run.staff.require_model("a review-and-fix loop")?;
         if !(1..=Rounds::LIMIT).contains(&rounds.max_rounds) {
             return Err(Error::Settings(format!("max_rounds must be from 1 to {}", Rounds::LIMIT)));
@@ -121,7 +122,7 @@ async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
     };
     let (mut attempt, first) = match planning.await {
         Ok((plan, first)) => (Attempt { plan, tests: None }, first),
-        Err(halt) => return halt.outcome(run),
+        Err(halt) => return halt.outcome(run).await,
     };
     let (mut done, mut payload) = (Vec::new(), None);
     let ending = loop {
@@ -136,7 +137,7 @@ async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
         let payload = match transport(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
             Ok(verified) => payload.insert(verified),
             Err(Halt::Blocked(blocker)) => break case.blocked(&mut run, blocker.into()).await,
-            Err(refusal) => return refusal.outcome(run),
+            Err(refusal) => return refusal.outcome(run).await,
         };
         let (ending, judged) =
             match round(&mut run, &case, rounds, number, attempt.tests.clone(), payload).await {
@@ -163,11 +164,11 @@ async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
             Err(Stop::Blocked(blocker)) => {
                 break Ending { reach: Reach::Stopped(coverage, Some(blocker)), ..ending };
             }
-            Err(Stop::Refused(error)) => return Halt::Refused(error).outcome(run),
+            Err(Stop::Refused(error)) => return Halt::Refused(error).outcome(run).await,
         }
         run.notes.degraded.clear();
     };
-    Ok(Ending { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)))
+    Ok(Ending { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)).await)
 }
 
 /// Builds and verifies a round's payload: from what earlier rounds hold, or failing that, once more
@@ -267,11 +268,11 @@ async fn next(
     number: u32,
     accepted: &[Finding],
 ) -> Result<Attempt, Stop> {
-    let (review, repairer, limit) = (run.review, &*rounds.repairer, rounds.repair_timeout);
+    let (repairer, limit) = (&*rounds.repairer, rounds.repair_timeout);
     let passes = before.triage.threshold.verdict(accepted) == Verdict::Pass;
     // Findings that fail nothing are repaired only after the first round.
     if accepted.is_empty() || (passes && (number > 1 || rounds.max_rounds == 1)) {
-        let failure = if number == 1 { failing_tests(review, repairer, limit).await } else { None };
+        let failure = if number == 1 { failing_tests(run, repairer, limit).await } else { None };
         return Err(failure.map_or(Stop::Done, Stop::Failed));
     }
     if number == rounds.max_rounds {
@@ -279,7 +280,7 @@ async fn next(
             format!("round {number} still has accepted findings, and no further repair was made");
         return Err(Stop::Blocked(Blocker::new(Cause::RoundLimit, message)));
     }
-    let tests = repair_and_test(review, repairer, limit, accepted).await.map_err(Stop::Failed)?;
+    let tests = repair_and_test(run, repairer, limit, accepted).await.map_err(Stop::Failed)?;
     let plan = recapture(run, first, rounds).await.map_err(|halt| match halt {
         Halt::Blocked(blocker) => Stop::Blocked(blocker),
         Halt::Refused(error) => Stop::Refused(error),

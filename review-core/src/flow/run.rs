@@ -1,14 +1,14 @@
-//! What one run of any flow keeps account of: its reviewers, its warnings and its time.
+//! The state of one run of any flow: its reviewers, its warnings and its time.
 
 use std::{sync::Arc, time::Duration};
 
 use super::{Error, Review, dispatch::Dispatch, error::Halt, plan::Plan, staff::Staff};
 use crate::{
     notes::Notes,
-    report::{Blocker, Flow},
+    report::{Blocker, Cause, Flow},
     role::RoleName,
     source::Change,
-    time::Deadline,
+    time::{Interruption, RunLimit},
     verdict::Threshold,
     workspace::Mismatch,
 };
@@ -18,29 +18,61 @@ pub(super) struct Run<'a> {
     pub(super) flow: Flow,
     pub(super) staff: Staff<'a>,
     pub(super) notes: Notes,
-    pub(super) started: Duration,
+    pub(super) limit: Arc<RunLimit>,
 }
 
 impl<'a> Run<'a> {
-    /// A run that may call on `roles`. They go to a `host`, or else to the review's own reviewers.
-    pub(super) fn new(
+    /// Starts a run that may use `roles`. A `host` answers for them if there is one, and otherwise the
+    /// review's own reviewers do.
+    pub(super) async fn new(
         review: &'a Review,
         flow: Flow,
         roles: Vec<RoleName>,
         host: Option<Arc<dyn Dispatch>>,
     ) -> Result<Self, Error> {
         review.validate()?;
-        let staff = Staff::new(review, flow, roles, host)?;
-        Ok(Self { review, flow, staff, notes: Notes::default(), started: review.timer.now() })
+        let limit = RunLimit::start(&review.timer, review.settings.max_time, review.cancel.clone());
+        let staff = Staff::new(review, flow, roles, host, Arc::clone(&limit)).await?;
+        Ok(Self { review, flow, staff, notes: Notes::default(), limit })
     }
 
-    /// Runs `work` under the operator's timeout.
+    /// Runs `work` within the operator's `timeout` and the run's limit. A blocker calls the step `what`.
     pub(super) async fn timed<T>(
         &self,
         what: &str,
         work: impl Future<Output = T>,
     ) -> Result<T, Blocker> {
-        Deadline::after(&self.review.timer, self.review.settings.timeout).limit(what, work).await
+        self.limit.deadline(self.review.settings.timeout).limit(what, work).await
+    }
+
+    /// Does what [`Self::timed`] does, but gives `work` a few seconds after an interruption. The steps
+    /// that turn finished answers into a report use this.
+    pub(super) async fn timed_with_grace<T>(
+        &self,
+        what: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Blocker> {
+        let timeout = self.review.settings.timeout;
+        self.limit
+            .race_with_grace(timeout, work)
+            .await
+            .ok_or_else(|| Blocker::timeout(what, timeout))
+    }
+
+    /// Returns the blocker that the run ends with, given the one that its steps have `reported`.
+    ///
+    /// An interrupted step sees only a timeout, and some steps go on after a timeout with a warning. So
+    /// an interrupted run is blocked here, with the true cause.
+    pub(super) fn final_blocker(&self, reported: Option<Blocker>) -> Option<Blocker> {
+        let has_another_cause =
+            reported.as_ref().is_some_and(|it| it.cause() != Some(Cause::Timeout));
+        match self.limit.interruption().filter(|_| !has_another_cause) {
+            Some(Interruption::OutOfTime(max_time)) => Some(out_of_time(max_time)),
+            Some(Interruption::Cancelled) => {
+                Some(Blocker::new(Cause::Cancelled, "the run was cancelled").retryable())
+            }
+            None => reported,
+        }
     }
 
     pub(super) async fn capture(&self) -> Result<Change, Halt> {
@@ -63,12 +95,18 @@ impl<'a> Run<'a> {
 
     /// Fails unless the source is still what was captured.
     pub(super) async fn guard(&self, plan: &Plan) -> Result<(), Blocker> {
-        let mismatches =
-            self.timed("checking the workspace", self.review.source.drift(&plan.change)).await??;
+        let mismatches = self
+            .timed_with_grace("checking the workspace", self.review.source.drift(&plan.change))
+            .await??;
         match self.flow {
             _ if mismatches.is_empty() => Ok(()),
             Flow::Single => Err(Blocker::moved(mismatches, Mismatch::in_words)),
             _ => Err(mismatches.into()),
         }
     }
+}
+
+fn out_of_time(max_time: Duration) -> Blocker {
+    let message = format!("the whole run did not finish within max_time ({max_time:?})");
+    Blocker::new(Cause::Timeout, message).retryable()
 }

@@ -53,10 +53,11 @@ impl Review {
     /// Runs a single review: the built-in checks, and the reviewer if one was named.
     pub async fn run(&self) -> Result<Outcome, Error> {
         let work = async {
-            let mut run = start(self)?;
+            self.require_known_roles(&[])?;
+            let mut run = start(self).await?;
             let plan = match plan(&mut run).await {
                 Ok(plan) => plan,
-                Err(halt) => return halt.outcome(run),
+                Err(halt) => return halt.outcome(run).await,
             };
             let ending = match Box::pin(Case::begin(&mut run, &plan, Some("single"))).await {
                 ControlFlow::Break(ending) => *ending,
@@ -65,14 +66,14 @@ impl Review {
                     Err(failure) => case.blocked(&mut run, failure).await,
                 },
             };
-            Ok(ending.outcome(run, Some(&plan)))
+            Ok(ending.outcome(run, Some(&plan)).await)
         };
         work.instrument(tracing::info_span!("review", flow = "single")).await
     }
 
     /// Sizes a single review, or one round, and runs nothing.
     pub async fn estimate(&self) -> Result<Estimate, Error> {
-        let mut run = start(self)?;
+        let mut run = start(self).await?;
         let plan = plan_without_running(&run, None).await?;
         let prompts = prompts_without_running(&mut run, &plan).await;
         // A second pass always runs, and a third only if that one adds something.
@@ -93,15 +94,15 @@ impl Review {
     }
 }
 
-pub(super) fn start(review: &Review) -> Result<Run<'_>, Error> {
+pub(super) async fn start(review: &Review) -> Result<Run<'_>, Error> {
     let roles = [RoleName::Reviewer]
         .into_iter()
         .chain(review.settings.verify.then_some(RoleName::Verifier));
-    Run::new(review, Flow::Single, roles.collect(), None)
+    Run::new(review, Flow::Single, roles.collect(), None).await
 }
 
 async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Preview, Error> {
-    let mut run = start(review)?;
+    let mut run = start(review).await?;
     let plan = plan_without_running(&run, draft).await?;
     let prompts = prompts_without_running(&mut run, &plan).await;
     Ok(Preview {

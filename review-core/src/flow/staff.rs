@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::{
     Checkpoint, Error, Review,
     dispatch::{Dispatch, Pool},
-    roles,
+    storage::within,
 };
 use crate::{
     change::Digest,
@@ -16,11 +16,12 @@ use crate::{
     reviewer::{Attestation, Bill, Meter, Price, Profile, Reply, ReviewerError, Usage},
     role::RoleName,
     text,
-    time::Deadline,
+    time::RunLimit,
 };
 
 pub(super) struct Staff<'a> {
     review: &'a Review,
+    limit: Arc<RunLimit>,
     pub(super) dispatch: Option<Arc<dyn Dispatch>>,
     pub(super) meter: Arc<Meter>,
     /// What this run would leave behind if it were blocked now.
@@ -58,11 +59,12 @@ impl Seat {
 }
 
 impl<'a> Staff<'a> {
-    pub(super) fn new(
+    pub(super) async fn new(
         review: &'a Review,
         flow: Flow,
         roles: Vec<RoleName>,
         host: Option<Arc<dyn Dispatch>>,
+        limit: Arc<RunLimit>,
     ) -> Result<Self, Error> {
         let settings = &review.settings;
         let pool = review.reviewer.clone().map(|reviewer| -> Arc<dyn Dispatch> {
@@ -73,13 +75,14 @@ impl<'a> Staff<'a> {
             Some(_) if flow == Flow::Rounds => {
                 Err("the rounds cannot resume: each needs a live reviewer".into())
             }
-            Some(store) => store
-                .load()
+            Some(store) => within(&limit, settings.timeout, store.load())
+                .await
                 .map_err(|error| format!("the last blocked run cannot be resumed: {error}")),
             None => Ok(Checkpoint::default()),
         };
         let staff = Self {
             review,
+            limit,
             dispatch: host.or(pool),
             meter: Arc::new(Meter::new(settings.max_tokens, settings.max_cost)),
             checkpoint: Checkpoint::default(),
@@ -170,12 +173,7 @@ impl<'a> Staff<'a> {
     /// One repository's skills serve every flow, so they can name the gate's roles in any.
     pub(super) fn audience(&self) -> Audience {
         let seated = self.seats.iter().map(|seat| &seat.role);
-        let mut roles = roles::names(&[]).unwrap_or_default();
-        roles.extend(seated.chain([&RoleName::Reviewer]).map(RoleName::to_string));
-        roles.retain(|role| role != RoleName::Grouper.as_str());
-        roles.sort();
-        roles.dedup();
-        Audience { prompt_bytes: self.prompt_bytes(), roles }
+        Audience::new(self.prompt_bytes(), seated)
     }
 
     /// Returns the key under which the answer to `prompt` is saved, or `None` if no answers are saved.
@@ -191,8 +189,7 @@ impl<'a> Staff<'a> {
         let Some(dispatch) = self.dispatch.as_ref().filter(|_| !only_replays) else {
             return Ok(());
         };
-        let (deadline, mut common) =
-            (Deadline::after(&review.timer, review.settings.timeout), None);
+        let (deadline, mut common) = (self.limit.deadline(review.settings.timeout), None);
         for seat in &mut self.seats {
             let has_its_own = review.role_reviewers.contains_key(&seat.role);
             seat.attestation = match common.clone().filter(|_| !has_its_own) {
@@ -244,13 +241,18 @@ impl<'a> Staff<'a> {
     }
 
     /// Stores the checkpoint, and reports the run's reviewer, each role's share, and their sum.
-    pub(super) fn finish(
+    pub(super) async fn finish(
         self,
         blocker: Option<&Blocker>,
         notes: &mut Notes,
     ) -> (ReviewerReport, Vec<RoleReport>, Usage) {
         if let Some(store) = &self.review.checkpoints
-            && let Err(error) = self.checkpoint.store(&**store, blocker.is_some())
+            && let Err(error) = within(
+                &self.limit,
+                self.review.settings.timeout,
+                self.checkpoint.store(&**store, blocker.is_some()),
+            )
+            .await
         {
             notes.warnings.push(format!("the run's answers could not be kept: {error}"));
         }

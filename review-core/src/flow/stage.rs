@@ -3,6 +3,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_channel::mpsc;
+use futures_util::{StreamExt as _, future::join};
 use tracing::Instrument as _;
 
 use super::{
@@ -12,6 +14,7 @@ use super::{
     plan::Plan,
     prompts::Job,
     run::Run,
+    storage::within,
 };
 use crate::{
     finding::Finding,
@@ -140,7 +143,7 @@ impl Stage<'_> {
             run.staff.attest().await?;
         }
         for (job, slot) in jobs.iter().zip(&mut *slots) {
-            match replay(run, job)? {
+            match replay(run, job).await? {
                 Some(saved) => take(run, job, saved, &parse, slot)?,
                 None => live.push((job, slot)),
             }
@@ -148,13 +151,20 @@ impl Stage<'_> {
         let Some(dispatch) = run.staff.dispatch.clone().filter(|_| !live.is_empty()) else {
             return Ok(());
         };
-        if let Some(recordings) = &run.review.record {
-            recordings.prepare().map_err(recording_failed)?;
+        let (recordings, run_limit) = (run.review.record.as_ref(), Arc::clone(&run.limit));
+        let timeout = plan.settings.timeout;
+        if let Some(recordings) = recordings {
+            within(&run_limit, timeout, recordings.prepare()).await.map_err(recording_failed)?;
         }
         reserve(run, plan, live.iter().map(|(job, _)| *job))?;
-        let deadline = Deadline::after(&run.review.timer, limit);
+        let deadline = run.limit.deadline(limit);
+        if deadline.remaining().is_zero() {
+            return Err(Blocker::timeout("the reviewer", limit));
+        }
         let requests: Vec<_> =
             live.iter().map(|(job, _)| request(run, plan, job, &deadline)).collect();
+        // Each answer is recorded as it arrives, so that a run that is killed keeps those before it.
+        let (to_record, mut unrecorded) = mpsc::unbounded();
         let mut accept = |index: usize, reply: Reply| {
             let (job, slot) = &mut live[index];
             let in_role = |error| Blocker::from(error).in_role(job.role.as_str());
@@ -169,13 +179,30 @@ impl Stage<'_> {
                 &parse,
                 slot,
             )?;
-            if let Some(recordings) = &run.review.record {
-                recordings.store(job.prompt.sha256(), text).map_err(recording_failed)?;
+            if recordings.is_some() {
+                // Sending fails only after storing has failed, whose own error is reported below.
+                let sent = to_record.unbounded_send((job.prompt.sha256(), text.to_owned()));
+                sent.map_err(|_| recording_failed(std::io::ErrorKind::BrokenPipe.into()))?;
             }
             run.review.notify(Event::Answered(job.role.as_str()));
             within_budget.map_err(in_role)
         };
-        let result = dispatch.dispatch(&requests, &deadline, &mut accept).await;
+        let dispatching = async {
+            let result = dispatch.dispatch(&requests, &deadline, &mut accept).await;
+            to_record.close_channel();
+            result
+        };
+        let recording = async move {
+            while let Some(((prompt, answer), recordings)) = unrecorded.next().await.zip(recordings)
+            {
+                within(&run_limit, timeout, recordings.store(prompt, &answer)).await?;
+            }
+            Ok(())
+        };
+        let result = match join(dispatching, recording).await {
+            (Err(blocker), _) if blocker.cause() != Some(Cause::RecordingFailed) => Err(blocker),
+            (result, recorded) => recorded.map_err(recording_failed).and(result),
+        };
 
         for (request, (job, slot)) in requests.iter().zip(live) {
             if let Some(seat) = run.staff.seat(&job.role) {
@@ -216,7 +243,7 @@ fn request(run: &Run<'_>, plan: &Plan, job: &Job, deadline: &Deadline) -> Reques
     Request {
         listener: Listener {
             role: job.role.as_str().into(),
-            observer: run.review.observer.clone(),
+            observers: run.review.observers.clone(),
         },
         prompt: job.prompt.clone(),
         form: job.form.clone(),
@@ -264,7 +291,7 @@ fn take<T>(
 }
 
 /// The answer that a recording, or the run that this one resumes, has for `job`.
-fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> {
+async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> {
     let mut saved = run
         .staff
         .checkpoint_key(&job.role, &job.prompt)
@@ -272,7 +299,8 @@ fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> {
         .cloned();
     if let Some(recordings) = run.review.replay.as_ref().filter(|_| saved.is_none()) {
         let key = job.prompt.sha256();
-        let recorded = recordings.load(key).map_err(recording_failed)?;
+        let loading = within(&run.limit, run.review.settings.timeout, recordings.load(key));
+        let recorded = loading.await.map_err(recording_failed)?;
         if recorded.is_none() && (run.review.record.is_none() || run.staff.dispatch.is_none()) {
             return Err(Blocker::new(Cause::ReplayMiss,
                     format!("no answer is recorded for the prompt {key}; a replay needs the change, guidance, dismissals and settings of its recording"),

@@ -2,32 +2,27 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
-use super::{Mode, Origin, Provenance, Skill, Unreadable};
+use super::{Globs, Mode, Origin, Provenance, Unreadable};
 use crate::{change::Digest, role::RoleName};
 
-/// The layers, lowest first. Each keeps its origin, so that any sentence can be traced.
+/// What a reviewer is told to look for: the built-in guidance, then the operator's, then the repository's.
 ///
-/// A review loads them from the trusted commit. To lay them yourself:
-///
-/// ```
-/// use review_core::guidance::{Guidance, Mode, Skill};
-///
-/// let skill = Skill::parse(b"---\nroles: [security-reviewer]\n---\nEvery query is parameterised.")?;
-/// let guidance = Guidance::new("Money is never a float.", Mode::Replace).with_skill("sql.md", &skill);
-/// assert_eq!(guidance.text_for("reviewer").trim(), "Money is never a float.");
-/// assert!(guidance.text_for("security-reviewer").contains("parameterised"));
-/// assert_eq!(guidance.provenance().iter().filter(|layer| layer.active).count(), 2);
-/// # Ok::<(), review_core::guidance::Unreadable>(())
-/// ```
+/// Each of those texts is a layer, and each layer remembers where it came from. A [`Review`](crate::Review)
+/// loads the guidance by itself. To load it without a review, call [`Guidance::from_files`].
 #[derive(Clone, Debug)]
 pub struct Guidance {
     layers: Vec<(Provenance, String)>,
+    /// The paths that the operator or the policy excludes. A prompt leaves them out.
+    pub(crate) excluded: Globs,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Guidance {
-    /// The built-in layer, and the operator's over it.
+    /// Creates guidance without any from a repository. The `operator`'s text follows the built-in guidance,
+    /// or replaces it, as `mode` says.
     pub fn new(operator: &str, mode: Mode) -> Self {
-        let mut guidance = Self { layers: Vec::new() };
+        let mut guidance =
+            Self { layers: Vec::new(), excluded: Globs::default(), warnings: Vec::new() };
         let default = include_str!("default.md");
         guidance.push(
             Provenance::new(Origin::Default, default.len(), Mode::Append, "it is built in"),
@@ -38,21 +33,6 @@ impl Guidance {
             operator,
         );
         guidance
-    }
-
-    /// Lays `skill`, from the file `path`, over the others. Whether its `paths` apply is for the
-    /// caller to judge.
-    #[must_use]
-    pub fn with_skill(mut self, path: &str, skill: &Skill) -> Self {
-        // One role's skill cannot take the others' guidance away.
-        let mode = if skill.roles.is_empty() { skill.mode } else { Mode::Append };
-        let layer =
-            Provenance::new(Origin::Repository, skill.text.len(), mode, "the caller added it");
-        self.push(
-            Provenance { path: Some(path.into()), roles: skill.roles.clone(), ..layer },
-            &skill.text,
-        );
-        self
     }
 
     /// All that `role` is told: the layers for every role, then its own. A verifier looks for
@@ -78,6 +58,11 @@ impl Guidance {
     /// Where each layer came from, lowest first.
     pub fn provenance(&self) -> Vec<Provenance> {
         self.layers.iter().map(|(provenance, _)| provenance.clone()).collect()
+    }
+
+    /// Returns a sentence for each file that was broken, cut short or partly ignored.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Everything that decides what any role is told.

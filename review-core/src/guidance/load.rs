@@ -14,6 +14,7 @@ use crate::{
     change::{CommitId, RepoPath},
     finding::Severity,
     notes::Notes,
+    role::RoleName,
     settings::Settings,
     snapshot::{Blob, Snapshot, SourceError, Tree},
     view::Filter,
@@ -58,9 +59,21 @@ pub(crate) struct Applied {
 /// Those whom guidance is for.
 pub(crate) struct Audience {
     /// The most that one of their prompts can hold.
-    pub(crate) prompt_bytes: usize,
+    prompt_bytes: usize,
     /// The roles that a skill can name.
-    pub(crate) roles: Vec<String>,
+    roles: Vec<String>,
+}
+
+impl Audience {
+    /// Creates an audience of the built-in roles and the `extra` ones. The grouper gets no guidance.
+    pub(crate) fn new<'r>(
+        prompt_bytes: usize,
+        extra: impl IntoIterator<Item = &'r RoleName>,
+    ) -> Self {
+        let all = RoleName::built_in().chain(extra.into_iter().cloned());
+        let names = all.filter(|role| *role != RoleName::Grouper).map(|role| role.to_string());
+        Self { prompt_bytes, roles: BTreeSet::from_iter(names).into_iter().collect() }
+    }
 }
 
 /// Whether an edit to `path` would change later reviews, by its name alone.

@@ -4,6 +4,7 @@
 mod conventions;
 mod files;
 mod globs;
+mod in_memory;
 mod layers;
 mod load;
 mod markdown;

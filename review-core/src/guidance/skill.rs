@@ -1,4 +1,12 @@
-use super::{Globs, Mode, Unreadable, globs::split, markdown, yaml::Mapping};
+//! Parses one skill.
+
+use super::{
+    Globs, Mode, Unreadable,
+    globs::split,
+    markdown,
+    yaml::{self, Mapping},
+};
+use crate::change::RepoPath;
 
 /// Each key that we read, with the other names that people and tools have for it.
 const PATHS: [&str; 4] = ["paths", "path", "globs", "applyto"];
@@ -9,19 +17,35 @@ const IGNORED: &str = "name title description version author license tags meta m
     when_to_use allowed-tools argument-hint disable-model-invocation user-invocable model effort context \
     agent hooks";
 
-/// A `SKILL.md`: guidance, after optional YAML frontmatter.
+/// A parsed `SKILL.md`: a text for the reviewer, after optional YAML frontmatter.
+///
+/// ```
+/// use review_core::guidance::Skill;
+///
+/// let skill = Skill::parse(b"---\nname: sql\ndescription: Rules for queries\npaths: [db/]\n---\nNo SELECT *.")?;
+/// assert_eq!(skill.name.as_deref(), Some("sql"));
+/// assert_eq!(skill.description.as_deref(), Some("Rules for queries"));
+/// assert!(skill.applies_to(&"db/orders.py".parse()?));
+/// assert!(!skill.applies_to(&"web/cart.js".parse()?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Skill {
-    /// The guidance.
+    /// The `name` in the frontmatter, if there is one.
+    pub name: Option<String>,
+    /// The `description` in the frontmatter, if there is one.
+    pub description: Option<String>,
+    /// The text that follows the frontmatter.
     pub text: String,
-    /// How it meets the layers below it.
+    /// Whether the text adds to the earlier guidance or replaces it. Only the repository's main skill,
+    /// `.review/skills/review/SKILL.md`, is allowed to replace it.
     pub mode: Mode,
-    /// If not empty, it applies only to changes that touch a matching path.
+    /// The patterns of the paths that the skill is for. If this is empty, the skill is for all paths.
     pub paths: Vec<String>,
-    /// If not empty, only these roles get it.
+    /// The roles that are given the skill. If this is empty, all roles are.
     pub roles: Vec<String>,
-    /// What was wrong, without making it unreadable.
+    /// A sentence for each part of the frontmatter that was ignored.
     pub warnings: Vec<String>,
     pub(super) globs: Globs,
 }
@@ -46,7 +70,10 @@ impl Skill {
         // or all that YAML has left of a line break.
         let words = paths.iter().filter(|pattern| pattern.contains(' ') && !pattern.contains('{'));
         let words = words.flat_map(|pattern| pattern.split_whitespace().map(Into::into));
+        let (name, description) = yaml::name_and_description(yaml);
         let mut skill = Self {
+            name,
+            description,
             text: text.into(),
             globs: Globs::new(&Vec::from_iter(paths.iter().cloned().chain(words)))?,
             paths,
@@ -61,5 +88,12 @@ impl Skill {
         keys.unknown.retain(|key| !IGNORED.split(' ').any(|ignored| ignored == key));
         skill.warnings.extend(keys.warnings("a key of a skill (paths, roles or mode)"));
         Ok(skill)
+    }
+
+    /// Returns whether the skill's `paths` match `path`. A skill without `paths` applies to every path.
+    ///
+    /// A review gives the reviewer each skill that applies to at least one changed file.
+    pub fn applies_to(&self, path: &RepoPath) -> bool {
+        self.paths.is_empty() || self.globs.matches(path)
     }
 }

@@ -59,6 +59,21 @@ impl Mapping {
     }
 }
 
+/// Returns the `name` and the `description` in a skill's frontmatter. They decide nothing, so values that
+/// are not text are treated as absent.
+pub(super) fn name_and_description(yaml: &str) -> (Option<String>, Option<String>) {
+    #[derive(Default, serde::Deserialize)]
+    struct About {
+        #[serde(alias = "Name")]
+        name: Option<String>,
+        #[serde(alias = "Description")]
+        description: Option<String>,
+    }
+    let About { name, description } = serde_yaml::from_str(yaml).unwrap_or_default();
+    let trimmed = |text: String| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+    (name.and_then(trimmed), description.and_then(trimmed))
+}
+
 pub(super) fn is_well_formed(yaml: &str) -> bool {
     serde_yaml::from_str::<IgnoredAny>(yaml).is_ok()
 }

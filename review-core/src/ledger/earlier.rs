@@ -15,8 +15,7 @@ use crate::{
         make_ids_unique, merge_identical,
     },
     notes::Notes,
-    verdict::Triage,
-    verdict::Verdict,
+    verdict::{Filtered, Triage, Verdict},
 };
 
 /// The earlier findings, followed to the head.
@@ -28,6 +27,8 @@ pub(crate) struct Earlier<'a> {
     dismissals: HashMap<&'a str, Vec<&'a Dismissal>>,
     /// The severities that the pull request's author cannot dismiss.
     protected: FailOn,
+    /// The earlier findings that a filter sets aside.
+    filtered: Filtered,
 }
 
 impl<'a> Earlier<'a> {
@@ -56,7 +57,10 @@ impl<'a> Earlier<'a> {
         let mut dismissals = HashMap::<_, Vec<_>>::new();
         ledger.dismissals.iter().for_each(|it| dismissals.entry(&*it.id).or_default().push(it));
 
-        let earlier = Self { triage, followed, by_id, dismissals, protected };
+        // If a filter fails, these findings count for now. `apply_filters` asks again, and reports the failure.
+        let findings = Vec::from_iter(followed.iter().map(|it| &it.finding));
+        let filtered = triage.ask_filters(&findings).await.unwrap_or_default();
+        let earlier = Self { triage, followed, by_id, dismissals, protected, filtered };
         let ignored = ledger.dismissals.iter().filter(|dismissal| {
             let finding = earlier.get(&dismissal.id).map(|it| &it.finding);
             dismissal.is_by_author
@@ -112,22 +116,44 @@ impl<'a> Earlier<'a> {
         self.set_aside(open).and(Findings { withheld: left, ..Findings::default() })
     }
 
-    /// Withholds those of `findings` that a dismissal, a resolved thread or a filter covers.
+    /// Withholds the counting findings that a filter sets aside. If a filter fails, nothing is changed.
+    pub(crate) async fn apply_filters(&self, all: &mut Findings) -> Result<(), String> {
+        if self.triage.filters.is_empty() {
+            return Ok(());
+        }
+        let filtered = self.triage.ask_filters(&Vec::from_iter(&all.findings)).await?;
+        let counting = std::mem::take(&mut all.findings);
+        *all = self.set_aside_with(counting, &filtered).and(std::mem::take(all));
+        Ok(())
+    }
+
+    /// Withholds those of `findings` that a dismissal or a resolved thread covers, and the earlier findings
+    /// that a filter covers. New findings still need [`Self::apply_filters`].
     pub(crate) fn set_aside(&self, findings: Vec<Finding>) -> Findings {
+        self.set_aside_with(findings, &self.filtered)
+    }
+
+    fn set_aside_with(&self, findings: Vec<Finding>, filtered: &Filtered) -> Findings {
         let (mut sorted, mut others) = (Findings::default(), Vec::new());
         for finding in findings {
-            let Some(withheld) = self.withhold(&finding) else {
+            let Some(withheld) = self.withhold_with(&finding, filtered) else {
                 sorted.findings.push(finding);
                 continue;
             };
             // A report that was merged into it has to be set aside in its own right.
-            others.extend(finding.reworded().filter(|other| self.withhold(other).is_none()));
+            others.extend(
+                finding.reworded().filter(|other| self.withhold_with(other, filtered).is_none()),
+            );
             sorted.withheld.push(withheld);
         }
         sorted.and(merge_identical(others).into())
     }
 
     fn withhold(&self, finding: &Finding) -> Option<Withheld> {
+        self.withhold_with(finding, &self.filtered)
+    }
+
+    fn withhold_with(&self, finding: &Finding, filtered: &Filtered) -> Option<Withheld> {
         if let Some(dismissal) = self.dismissal(finding) {
             return Some(Withheld::dismissed(finding.clone(), dismissal));
         }
@@ -139,7 +165,7 @@ impl<'a> Earlier<'a> {
             true => {
                 (WithheldCause::Resolved, "it blocks nothing, and its thread was resolved".into())
             }
-            false => (WithheldCause::Filtered, self.triage.filtered(finding)?),
+            false => (WithheldCause::Filtered, filtered.reason(finding)?),
         };
         Some(Withheld::new(finding.clone(), cause, reason))
     }

@@ -27,6 +27,7 @@ pub use crate::outline::{Definition, DefinitionKind, Outline, Symbols};
 use crate::{
     change::{Digest, FileDiff},
     guidance::Guidance,
+    report::Omitted,
     source::Change,
     view::{Filter, View},
 };
@@ -45,15 +46,23 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// A single review's prompt for all of `change`, or `None` if that is empty. Nothing is excluded
-    /// or split; [`Review::preview`](crate::Review::preview) does that.
+    /// Renders the prompt that asks for a review of all of `change`. Returns `None` if there is no file to show.
+    ///
+    /// Secrets are masked, and the files that the guidance's policy or settings exclude are only named. A
+    /// large change is not split. To get exactly the prompts that a review would send, call
+    /// [`Review::preview`](crate::Review::preview). Read the model's answer with
+    /// [`Answer::parse`](crate::reviewer::Answer::parse).
     ///
     /// ```
-    /// use review_core::{guidance::Guidance, prompt::Prompt, source::Memory};
+    /// use review_core::{Settings, guidance::Guidance, prompt::Prompt, source::Memory};
     ///
-    /// let change = Memory::new().added("a.py".parse()?, "x = 1 / 0\n").change();
-    /// let prompt = Prompt::render(&change, &Guidance::default()).expect("a file has changed");
-    /// assert!(prompt.to_string().contains("1 +x = 1 / 0"));
+    /// let diff = "--- a/calc.py\n+++ b/calc.py\n@@ -1 +1 @@\n-x = 1\n+x = 1 / 0\n";
+    /// let change = Memory::from_patch(diff)?.change();
+    /// let rules = [("REVIEW.md".parse()?, "Arithmetic must not crash.")];
+    /// let guidance = Guidance::from_files(rules, change.diff.paths(), &Settings::default())?;
+    ///
+    /// let prompt = Prompt::render(&change, &guidance).expect("a file has changed").to_string();
+    /// assert!(prompt.contains("x = 1 / 0") && prompt.contains("Arithmetic must not crash."));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn render(change: &Change, guidance: &Guidance) -> Option<Self> {
@@ -63,9 +72,19 @@ impl Prompt {
             max_prompt_bytes: usize::MAX,
             closing_bytes: 0,
         };
+        let excluded = guidance.excluded.clone();
+        let filter = Filter::new(move |path| excluded.matches(path));
+        let view = &View::new(Arc::clone(&change.snapshot), &change.diff, filter);
+        let is_hidden = |file: &&FileDiff| file.entries().any(|entry| view.hides(&entry.path));
+        let (hidden, shown): (Vec<_>, Vec<_>) = change.diff.files().iter().partition(is_hidden);
+        let omit = |file: &FileDiff| Omitted {
+            path: file.path().clone(),
+            reason: "it is excluded".into(),
+            excluded: true,
+        };
         let context = Context {
             change,
-            view: &View::new(Arc::clone(&change.snapshot), &change.diff, Filter::new(|_| false)),
+            view,
             documents: &[],
             lockfiles: "",
             facts: &[],
@@ -73,7 +92,7 @@ impl Prompt {
             revisit: None,
         };
         let part =
-            layout.parts(&Vec::from_iter(change.diff.files()), context, &mut Vec::new()).pop()?;
+            layout.parts(&shown, context, &mut hidden.into_iter().map(omit).collect()).pop()?;
         Some(Self::new(&part, guidance, &Assignment::REVIEWER, None))
     }
 

@@ -2,6 +2,7 @@
 //!
 //! An adapter implements [`Forge`], which also makes it a [`Source`](crate::source::Source).
 
+mod eligibility;
 mod error;
 mod forge;
 mod outcome;

@@ -1,7 +1,7 @@
 //! Reads the pull request, and plans or makes the writes for an outcome.
 
 use super::{
-    Anchors, Forge, Plan, PublishError, PublishOptions, Published,
+    Anchors, Forge, Plan, PublishError, PublishOptions, Published, eligibility,
     planner::{self, Planner},
     recall, send,
 };
@@ -43,6 +43,7 @@ async fn planner<'a>(
     if outcome.scope.uncommitted {
         return Err(PublishError::Unfit("a review of uncommitted work cannot be posted"));
     }
+    eligibility::require_fit(outcome)?;
     let history = forge.history().await?;
     let position = recall::position(forge, &history).await?;
     let moved = position.drift(outcome.scope.head.as_ref(), outcome.scope.base_name.as_deref());
@@ -50,6 +51,7 @@ async fn planner<'a>(
     if !moved.is_empty() && (outcome.blocker.is_none() || planner::deserves_review(outcome)) {
         return Err(PublishError::Moved(moved));
     }
+    eligibility::require_open_findings(forge, &history, outcome).await?;
     let needs_anchors = planner::deserves_review(outcome) && !outcome.findings.is_empty();
     let anchors =
         if needs_anchors { forge.anchors(&position).await? } else { Anchors::default().into() };

@@ -114,7 +114,7 @@ async fn others(
     Ok(others)
 }
 
-async fn dismissals(forge: &dyn Forge, history: &History) -> Dismissals {
+pub(super) async fn dismissals(forge: &dyn Forge, history: &History) -> Dismissals {
     let mut rights = HashMap::new();
     for login in history.dismissers() {
         let access = forge.access(login).await.map_err(|error| error.to_string());

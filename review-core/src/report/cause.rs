@@ -59,8 +59,10 @@ macro_rules! causes {
 }
 
 causes! {
-    /// A step passed its deadline.
+    /// A step passed its deadline, or the run passed its `max_time`.
     Timeout = "timeout" in Infrastructure,
+    /// The embedder cancelled the run.
+    Cancelled = "cancelled" in Infrastructure,
     /// The change could not be read.
     SourceFailed = "source_failed" in Infrastructure,
     /// The policy could not be fetched or read, so nothing was sent.
@@ -69,6 +71,8 @@ causes! {
     GuidanceMissing = "guidance_missing" in Infrastructure,
     /// A check did not run to its end.
     CheckFailed = "check_failed" in Infrastructure,
+    /// A filter could not say whether a finding counts.
+    FilterFailed = "filter_failed" in Infrastructure,
     /// A reviewer crashed, was refused or is set up wrongly.
     ReviewerFailed = "reviewer_failed" in Infrastructure,
     /// A reviewer is overloaded or unreachable for now.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Outcome, Verdict};
+use super::Outcome;
 use crate::text;
 
 /// A stored report that cannot be read.
@@ -36,12 +36,10 @@ impl Outcome {
                 Self::VERSION => serde_json::from_str(json).map_err(malformed)?,
                 version => return Err(ReportError::UnknownVersion(version)),
             };
-        if outcome.blocker.is_some() && outcome.verdict != Some(Verdict::NeedsFixes) {
-            return Err(ReportError::Malformed(
-                "it has a blocker, and a verdict other than NEEDS_FIXES".into(),
-            ));
+        match outcome.contradiction() {
+            Some(contradiction) => Err(ReportError::Malformed(contradiction.into())),
+            None => Ok(outcome),
         }
-        Ok(outcome)
     }
 
     /// The JSON Schema of the stored form.

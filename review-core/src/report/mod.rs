@@ -16,7 +16,9 @@ pub use cause::{BlockerCode, Cause};
 pub use details::{Decision, Earlier, EarlierStatus, GateDetails, Round, Ruled};
 pub(crate) use finding::{Style, folded};
 pub use json::ReportError;
-pub use outcome::{Carried, Coverage, Omitted, Outcome, ReviewerReport, RoleReport, Scope, Spent};
+pub use outcome::{
+    Carried, Coverage, Omitted, Outcome, ReviewerReport, RoleReport, RunUsage, Scope,
+};
 
 pub use crate::{
     ledger::{Flow, Reading, Receipt},

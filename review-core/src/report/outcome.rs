@@ -46,7 +46,7 @@ pub struct Outcome {
     /// What the user should know.
     pub warnings: Vec<String>,
     /// What the run took.
-    pub usage: Spent,
+    pub usage: RunUsage,
     /// The severity at which a pull request review asks for changes, after the repository's policy.
     pub request_changes_threshold: Option<Severity>,
     /// The identity of the change, flow, reviewer, guidance and settings together.
@@ -175,10 +175,10 @@ pub struct Omitted {
 /// What a run took.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Spent {
-    /// Tokens and cost.
+pub struct RunUsage {
+    /// The tokens and the cost of all roles together.
     #[serde(flatten)]
-    pub usage: Usage,
+    pub total: Usage,
     /// Wall-clock time, in milliseconds.
     pub elapsed_ms: u64,
 }
@@ -202,7 +202,7 @@ impl Outcome {
             coverage: Coverage::default(),
             guidance: Vec::new(),
             warnings: Vec::new(),
-            usage: Spent::default(),
+            usage: RunUsage::default(),
             request_changes_threshold: None,
             fingerprint: None,
             reused: None,
@@ -264,6 +264,36 @@ impl Outcome {
             Flow::Single | Flow::Rounds => Threshold::new(FailOn::Nothing.or_from(self.fail_on)),
         };
         threshold.requesting_changes_from(self.request_changes_threshold)
+    }
+
+    /// Returns the findings to store for the next review of this change, for
+    /// [`Memory::open_findings`](crate::source::Memory::open_findings).
+    ///
+    /// They are the findings that count, and those that would count again if their dismissal or their filter
+    /// were taken back. After a [blocked](Self::blocker) review, keep the findings that you had stored before.
+    pub fn open_findings(&self) -> Vec<Finding> {
+        let set_aside = self.withheld.iter().filter(|withheld| {
+            matches!(withheld.cause, Some(WithheldCause::Dismissed | WithheldCause::Filtered))
+        });
+        self.findings.iter().chain(set_aside.map(|withheld| &withheld.finding)).cloned().collect()
+    }
+
+    /// Returns a sentence about how the verdict contradicts the rest of the outcome, if it does.
+    pub(crate) fn contradiction(&self) -> Option<&'static str> {
+        let threshold = self.threshold();
+        match self.verdict {
+            Some(Verdict::NeedsFixes) => None,
+            _ if self.blocker.is_some() => {
+                Some("the outcome has a blocker, and a verdict other than NEEDS_FIXES")
+            }
+            _ if self.findings.iter().any(|finding| threshold.fails(finding)) => {
+                Some("the outcome has a failing finding, and a verdict other than NEEDS_FIXES")
+            }
+            Some(Verdict::Pass) if self.skipped.is_some() => {
+                Some("the outcome says that the review was skipped, and also that it passed")
+            }
+            _ => None,
+        }
     }
 
     /// Returns the findings that a person has dismissed.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Carried, EarlierStatus, Outcome, ReviewerReport, RoleReport, Spent, Verdict};
+use super::{Carried, EarlierStatus, Outcome, ReviewerReport, RoleReport, RunUsage, Verdict};
 use crate::{
     finding::{Class, Finding, Severity},
     guidance::{Missing, Origin, Provenance},
@@ -188,10 +188,10 @@ impl fmt::Display for EarlierStatus {
     }
 }
 
-impl fmt::Display for Spent {
+impl fmt::Display for RunUsage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1} s", self.elapsed_ms as f64 / 1000.0)?;
-        write_usage(f, &self.usage)
+        write_usage(f, &self.total)
     }
 }
 

@@ -99,7 +99,9 @@ impl Account {
     }
 
     /// A stated cost covers this account's tokens since the last one, in place of their price.
-    pub(crate) fn spend(&self, mut usage: Usage) {
+    ///
+    /// Returns `usage` with the cost that it adds to the run's total, if that cost is known.
+    pub(crate) fn spend(&self, mut usage: Usage) -> Usage {
         usage.cost_usd = usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0);
         let mut book = lock(&self.book);
         book.bill.known.add(usage);
@@ -111,17 +113,20 @@ impl Account {
             }
         };
         self.meter.charge(usage.tokens(), cost);
+        let is_known = usage.cost_usd.is_some() || (self.price.is_some() && usage.tokens() > 0);
+        Usage { cost_usd: is_known.then_some(cost), ..usage }
     }
 
     /// Books one request. Where the server counted nothing, what is `likely` counts to the limit.
-    pub(crate) fn spend_turn(&self, usage: Usage, likely: Usage) {
-        self.spend(usage);
+    pub(crate) fn spend_turn(&self, usage: Usage, likely: Usage) -> Usage {
+        let added = self.spend(usage);
         let mut book = lock(&self.book);
         self.settle(&mut book);
         if usage.input_tokens == 0 && usage.cost_usd.is_none() {
             book.bill.is_partial = true;
             self.meter.charge(0, self.cost_of(likely));
         }
+        added
     }
 
     /// Runs the execution. If it is dropped, its last request's cost stays unknown.

@@ -24,7 +24,7 @@ use async_trait::async_trait;
 pub use answer::{Answer, AnswerError, MAX_ANSWER_BYTES};
 pub(crate) use answer::{Attempts, Form, Groups, Said, Verdicts};
 pub use evidence::{Attestation, Capability, Evidence};
-pub use function::from_fn;
+pub use function::{from_fn, from_turn_fn};
 pub(crate) use meter::{Account, Bill, Meter};
 pub use model::{Chat, Exchange, Model, ModelError, Stop, ToolCall, ToolSpec, Turn};
 pub use tool_loop::{Tool, ToolLoop};
@@ -48,6 +48,12 @@ use crate::{
 pub trait Reviewer: Send + Sync {
     /// What it is, for the report.
     fn profile(&self) -> Profile;
+
+    /// Checks the reviewer's own configuration before a run starts. The flow returns an error's text as
+    /// [`Error::Settings`](crate::flow::Error::Settings).
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
 
     /// What its launch rules out. Asked before it is launched.
     async fn attest(&self) -> Result<Attestation, ReviewerError> {
@@ -182,13 +188,12 @@ impl Request {
     /// Reports tokens as soon as they are spent, so that failed runs are counted too.
     /// A cost covers the tokens that were reported since the last one. Stop on an error.
     pub fn spend(&self, usage: Usage) -> Result<(), ReviewerError> {
-        self.account.spend(usage);
-        self.report(usage);
+        self.report(self.account.spend(usage));
         self.account.check()
     }
 
-    pub(crate) fn report(&self, Usage { input_tokens, output_tokens, .. }: Usage) {
-        self.listener.notify(|role| Event::Spent { role, input_tokens, output_tokens });
+    pub(crate) fn report(&self, usage: Usage) {
+        self.listener.notify(|role| Event::Usage { role, usage });
     }
 
     /// The schema that every request of the run can have, so that they share a cached prefix.

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -56,10 +56,10 @@ pub struct Exchange {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolSpec {
-    /// Its name.
-    pub name: &'static str,
+    /// The tool's name: 1 to 64 letters, digits, underscores and hyphens.
+    pub name: Cow<'static, str>,
     /// What it does, for the model.
-    pub description: &'static str,
+    pub description: Cow<'static, str>,
     /// The JSON Schema of its arguments.
     pub parameters: Value,
 }
@@ -168,6 +168,12 @@ impl Turn {
         Self { text: text.into(), ..Self::default() }
     }
 
+    /// Sets the tokens and the cost that the turn took.
+    #[must_use]
+    pub fn with_usage(self, usage: Usage) -> Self {
+        Self { usage, ..self }
+    }
+
     /// A turn that only calls tools.
     pub fn calling(calls: Vec<ToolCall>) -> Self {
         Self { calls, ..Self::default() }
@@ -176,8 +182,12 @@ impl Turn {
 
 impl ToolSpec {
     /// A tool whose arguments fit the JSON Schema `parameters`.
-    pub fn new(name: &'static str, description: &'static str, parameters: Value) -> Self {
-        Self { name, description, parameters }
+    pub fn new(
+        name: impl Into<Cow<'static, str>>,
+        description: impl Into<Cow<'static, str>>,
+        parameters: Value,
+    ) -> Self {
+        Self { name: name.into(), description: description.into(), parameters }
     }
 }
 

@@ -1,16 +1,25 @@
 //! A change that is held in memory.
 
-use std::{collections::BTreeMap, ops::Bound, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 
 use super::{Blob, Change, Snapshot, Source, SourceError, Tree};
 use crate::{
-    change::{Content, Diff, Entry, FileDiff, FileMode, ParseError, Pins, RepoPath, Side, Sides},
+    change::{
+        Commit, CommitId, Content, Diff, Entry, FileDiff, FileMode, ParseError, Pins, RepoPath,
+        Side, Sides, with_unix_line_ends,
+    },
+    encoding,
+    finding::{Dismissal, Finding},
+    ledger::Ledger,
+    snapshot::FileMap,
     workspace::Mismatch,
 };
 
-/// A [`Source`] that is a patch, or files that you supply.
+/// A change that you hold in memory, as a diff or as files. It is a [`Source`], so it can be reviewed.
+///
+/// With whole files, a reviewer can read the code around the change:
 ///
 /// ```
 /// use review_core::source::Memory;
@@ -23,31 +32,75 @@ use crate::{
 /// assert_eq!(patch.change().diff.files()[0].path().to_string(), "calc.py");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # State from your database
+///
+/// A service that keeps its own state passes it in here, and stores
+/// [`Outcome::open_findings`](crate::Outcome::open_findings) for the next push:
+///
+/// ```
+/// use review_core::{Review, Verdict, change::Commit, finding::Dismissal, reviewer, source::Memory};
+///
+/// # let timer = review_core::testing::Clock::new();
+/// # let clock = timer.clone();
+/// # let (base, head): (review_core::change::CommitId, review_core::change::CommitId) = ("a".repeat(40).parse()?, "b".repeat(40).parse()?);
+/// # async fn my_model(_: String) -> std::io::Result<String> {
+/// #     Ok(r#"[{"path": "calc.py", "quote": "1 / 0", "severity": "high", "body": "Divides by zero."}]"#.into())
+/// # }
+/// let review = Review::without_source(timer).reviewer(reviewer::from_fn("my-model", my_model));
+/// let change = Memory::from_patch("--- calc.py\n+++ calc.py\n@@ -1 +1 @@\n-x = 1\n+x = 1 / 0\n")?
+///     .title("Test the crash reporter")
+///     .range(base, head.clone())
+///     .commits([Commit::new(head, "Crash on purpose")]);
+///
+/// # clock.run(async {
+/// let first = review.with_source(change.clone()).run().await?;
+/// let stored = first.open_findings();
+/// assert_eq!(first.verdict, Some(Verdict::NeedsFixes));
+///
+/// // Later, a maintainer dismisses the finding.
+/// let dismissal = Dismissal::new(&stored[0].id, stored[0].severity, "The crash is intended.");
+/// let change = change.open_findings(stored).dismissals([dismissal]);
+/// assert_eq!(review.with_source(change).run().await?.verdict, Some(Verdict::Pass));
+/// # Ok::<(), Box<dyn std::error::Error>>(()) })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Memory {
     changed: BTreeMap<RepoPath, FileDiff>,
-    trusted: Files,
-    old: Files,
-    new: Files,
-    /// Whether a file that is not held may exist all the same.
+    trusted: FileMap,
+    old: FileMap,
+    new: FileMap,
+    /// Whether the change came from a diff, so that the repository may have files that are not held here.
     is_patch: bool,
+    pins: Pins,
+    title: Option<String>,
+    description: Option<String>,
+    commits: Vec<Commit>,
+    ledger: Ledger,
 }
 
-type Files = BTreeMap<RepoPath, Arc<[u8]>>;
-
 impl Memory {
-    /// No files.
+    /// Creates a change without any files.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The change that `patch` describes, in any form that [`Diff::parse`] reads.
+    /// Creates the change that a unified diff describes. [`Diff::parse`] lists the accepted forms.
     ///
-    /// A reviewer sees only its hunks, and the report says so. A series of patches that changes a
-    /// file twice is refused, as its line numbers are of different versions.
+    /// A reviewer sees only the hunks of the diff, and the report says so.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the diff changes no file, because an empty diff is usually a failed download. It also fails
+    /// for a series of patches that changes one file twice, whose line numbers would be ambiguous.
     pub fn from_patch(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
-        Self::from_hunks(Diff::parse(patch.as_ref())?.into_files())
+        let diff = Diff::parse(&with_unix_line_ends(&encoding::from_utf16(patch.as_ref())))?;
+        if diff.files().is_empty() {
+            return Err(PatchError::Empty);
+        }
+        Self::from_hunks(diff.into_files())
     }
 
     pub(super) fn from_hunks(
@@ -87,20 +140,66 @@ impl Memory {
         self.edited(path, content.as_ref(), content.as_ref())
     }
 
-    /// Adds a file of guidance or policy. It must not come from the change's author.
+    /// Adds a file of guidance or policy from the base branch. It must not come from the change's author.
     pub fn trusted(mut self, path: RepoPath, content: impl AsRef<[u8]>) -> Self {
-        self.trusted.insert(path, content.as_ref().into());
+        self.trusted.set(path, Some(content.as_ref()));
         self
     }
 
-    /// The change as it stands.
+    /// Sets the title of the change, which the reviewer is shown.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        Self { title: Some(title.into()), ..self }
+    }
+
+    /// Sets the description of the change, which the reviewer is shown.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        Self { description: Some(description.into()), ..self }
+    }
+
+    /// Says that the change is the whole diff from the commit `merge_base` to the commit `head`.
+    ///
+    /// An outcome can be [published](crate::publish::publish) only if it names these commits. The core
+    /// cannot check that the files belong to them.
+    pub fn range(self, merge_base: CommitId, head: CommitId) -> Self {
+        Self {
+            pins: Pins { trusted: None, merge_base: Some(merge_base), head: Some(head) },
+            ..self
+        }
+    }
+
+    /// Adds the commits of the change, newest first. The reviewer is shown their messages.
+    pub fn commits(mut self, commits: impl IntoIterator<Item = Commit>) -> Self {
+        self.commits.extend(commits);
+        self
+    }
+
+    /// Adds the findings that earlier reviews of this change have left open.
+    ///
+    /// Each one keeps counting, even if the reviewer does not report it again. It ends when a verifier
+    /// finds it fixed, or when it is dismissed.
+    pub fn open_findings(mut self, findings: impl IntoIterator<Item = Finding>) -> Self {
+        self.ledger.add_open(&Vec::from_iter(findings), None);
+        self
+    }
+
+    /// Adds dismissals, oldest first. Pass only those from people who are allowed to dismiss a finding.
+    pub fn dismissals(mut self, dismissals: impl IntoIterator<Item = Dismissal>) -> Self {
+        self.ledger.dismissals.extend(dismissals);
+        self
+    }
+
+    /// Returns the change in the form that [`Prompt::render`](crate::prompt::Prompt::render) takes.
     pub fn change(&self) -> Change {
         let diff = Diff::new(self.changed.values().cloned().collect());
-        let lacks_files = self
-            .changed
-            .keys()
-            .any(|path| !self.new.contains_key(path) && !self.old.contains_key(path));
-        let mut change = Change::new(Pins::default(), diff, Arc::new(self.clone()));
+        let lacks_files =
+            self.changed.keys().any(|path| !self.new.contains(path) && !self.old.contains(path));
+        let mut change = Change {
+            title: self.title.clone(),
+            description: self.description.clone(),
+            commits: self.commits.clone(),
+            ledger: self.ledger.clone(),
+            ..Change::new(self.pins.clone(), diff, Arc::new(self.clone()))
+        };
         change.degraded.extend(
             lacks_files.then(|| "only the patch was available, not the files around it".into()),
         );
@@ -114,16 +213,12 @@ impl Memory {
             let file = FileDiff::between(sides, old.unwrap_or_default(), new.unwrap_or_default());
             self.changed.insert(path.clone(), file);
         }
-        for (files, content) in [(&mut self.old, old), (&mut self.new, new)] {
-            match content {
-                Some(content) => files.insert(path.clone(), content.into()),
-                None => files.remove(&path),
-            };
-        }
+        self.old.set(path.clone(), old);
+        self.new.set(path, new);
         self
     }
 
-    fn files(&self, tree: Tree) -> &Files {
+    fn files(&self, tree: Tree) -> &FileMap {
         match tree {
             Tree::Trusted => &self.trusted,
             Tree::Old => &self.old,
@@ -195,24 +290,14 @@ impl Snapshot for Memory {
             let side = if tree == Tree::Old { Side::Old } else { Side::New };
             self.changed.get(path).is_some_and(|file| file.entry(side).is_none())
         };
-        match self.files(tree).get(path) {
-            Some(bytes) if bytes.len() > limit => Err(SourceError::TooLarge { limit }),
-            Some(bytes) => Ok(Some(Blob::new(FileMode::Regular, &bytes[..]))),
-            None if is_gone() => Ok(None),
-            None => self.require_whole(tree).map(|()| None),
+        match self.files(tree).read(tree, path, limit).await? {
+            None if !is_gone() => self.require_whole(tree).map(|()| None),
+            blob => Ok(blob),
         }
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
         self.require_whole(tree)?;
-        // Guidance asks about each changed folder, so only the paths that start alike are read.
-        let start = folder.map_or(Bound::Unbounded, Bound::Included);
-        let paths = self
-            .files(tree)
-            .range::<RepoPath, _>((start, Bound::Unbounded))
-            .map(|(path, _)| path)
-            .take_while(|path| folder.is_none_or(|it| path.as_bytes().starts_with(it.as_bytes())))
-            .filter(|path| folder.is_none_or(|folder| path.is_within(folder)));
-        Ok(paths.map(|path| Entry::new(path.clone(), FileMode::Regular)).collect())
+        self.files(tree).list(tree, folder).await
     }
 }

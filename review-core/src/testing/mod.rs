@@ -49,7 +49,7 @@ pub fn chat(prompt: &str) -> Chat {
 pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
     let timer: Arc<dyn Timer> = Arc::new(timer);
     Request {
-        listener: Listener { role: RoleName::Reviewer.as_str().into(), observer: None },
+        listener: Listener { role: RoleName::Reviewer.as_str().into(), ..Listener::default() },
         prompt: Prompt::render(change, &Guidance::default()).unwrap_or_else(|| Prompt::plain("")),
         form: Form { shape: Shape::Review, coverage_line: None },
         verified_shape: None,

@@ -7,5 +7,5 @@ mod triage;
 pub use rules::{SeverityRule, SeverityRules};
 pub(crate) use threshold::Extent;
 pub use threshold::{Threshold, Verdict};
-pub use triage::Filter;
-pub(crate) use triage::Triage;
+pub use triage::{Filter, FilterError};
+pub(crate) use triage::{Filtered, Triage};

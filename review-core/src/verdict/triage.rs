@@ -1,22 +1,71 @@
 //! Sorts stated findings into those that count and those that do not.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
 
 use super::Threshold;
 use crate::{
+    change::Digest,
     finding::{Finding, Findings, Grounder, Placement, Withheld, WithheldCause, merge_identical},
     role::RoleName,
 };
 
-/// Sets findings aside by the embedder's own rule, before the verdict. They stay in the report.
+/// Why a [`Filter`] could not decide. It blocks the review.
+pub type FilterError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A rule of your own that keeps some findings from counting. Add it with
+/// [`Review::filter`](crate::Review::filter).
+///
+/// A filter acts before the verdict. The findings that it sets aside stay in the report, in
+/// [`Outcome::withheld`](crate::Outcome::withheld).
+///
+/// ```
+/// use review_core::{async_trait, finding::Finding, triage::{Filter, FilterError}};
+///
+/// # struct Database;
+/// # impl Database { async fn is_prototype(&self, _: &str) -> std::io::Result<bool> { Ok(false) } }
+/// struct Prototypes(Database);
+///
+/// #[async_trait]
+/// impl Filter for Prototypes {
+///     fn name(&self) -> &str {
+///         "prototypes"
+///     }
+///
+///     async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError> {
+///         let is_prototype = self.0.is_prototype(&finding.path.to_string()).await?;
+///         Ok(is_prototype.then(|| "this file is a prototype".into()))
+///     }
+/// }
+/// ```
+#[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Filter: Send + Sync {
     /// Returns the name that the report shows. A rerun reuses an earlier verdict unless this name
     /// has changed, so change the name whenever you change the rule.
     fn name(&self) -> &str;
 
-    /// Returns why `finding` does not count, or `None` if it does.
-    fn set_aside(&self, finding: &Finding) -> Option<String>;
+    /// Returns the reason why `finding` should not count, or `None` if it should count.
+    ///
+    /// One run can ask about the same finding several times. An error or a timeout blocks the review.
+    async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError>;
+}
+
+/// The findings that the filters have set aside, each with the reason for the report.
+#[derive(Default)]
+pub(crate) struct Filtered(HashMap<Digest, String>);
+
+impl Filtered {
+    /// Returns why `finding` is set aside. A finding that the filters were not asked about counts.
+    pub(crate) fn reason(&self, finding: &Finding) -> Option<String> {
+        (!self.0.is_empty()).then(|| self.0.get(&Self::key(finding)).cloned())?
+    }
+
+    fn key(finding: &Finding) -> Digest {
+        let Finding { id, role, severity, body, .. } = finding;
+        Digest::of_fields([id, role, &finding.location(), severity.as_str(), body])
+    }
 }
 
 /// The rules by which one run sorts its findings.
@@ -53,11 +102,27 @@ impl Triage {
         Findings { withheld, ..merge_identical(findings).into() }
     }
 
-    /// Returns why a filter sets `finding` aside, if one does.
-    pub(crate) fn filtered(&self, finding: &Finding) -> Option<String> {
-        self.filters.iter().find_map(|filter| {
-            Some(format!("set aside by {}: {}", filter.name(), filter.set_aside(finding)?))
-        })
+    /// Asks the filters about `findings`, and about the other reports that were merged into them. The error
+    /// names the filter that failed.
+    pub(crate) async fn ask_filters(&self, findings: &[&Finding]) -> Result<Filtered, String> {
+        let mut filtered = Filtered::default();
+        for filter in &self.filters {
+            let name = filter.name();
+            for &group in findings {
+                for finding in [group].into_iter().chain(&Vec::from_iter(group.reworded())) {
+                    if filtered.reason(finding).is_some() {
+                        continue;
+                    }
+                    let reason = filter.set_aside(finding).await;
+                    let reason =
+                        reason.map_err(|error| format!("the filter {name} failed: {error}"))?;
+                    let entry =
+                        |reason| (Filtered::key(finding), format!("set aside by {name}: {reason}"));
+                    filtered.0.extend(reason.map(entry));
+                }
+            }
+        }
+        Ok(filtered)
     }
 
     pub(crate) fn is_check(&self, role: &str) -> bool {

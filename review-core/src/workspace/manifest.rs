@@ -1,3 +1,7 @@
+//! The manifest, and its stored form.
+
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -104,7 +108,7 @@ pub struct ContextEntry {
     pub sha256: Digest,
 }
 
-/// A stored manifest that cannot be read.
+/// Why a manifest cannot be built or read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ManifestError {
@@ -114,27 +118,81 @@ pub enum ManifestError {
     /// A later release wrote it.
     #[error("the manifest has protocol version {0}, which needs a later release")]
     UnknownVersion(u32),
+    /// The same path was given twice.
+    #[error("a manifest cannot list {0} twice")]
+    RepeatedPath(RepoPath),
 }
 
 impl Manifest {
     const VERSION: u32 = 1;
 
-    /// A manifest of `entries`, found in any order.
+    /// Builds the manifest of the difference between two sets of files, which are given as paths and contents.
+    ///
+    /// `baseline` has the files before the work began, and `current` has them as they are now. To record
+    /// every file, pass an empty `baseline`. All files are taken to be regular and not executable.
+    ///
+    /// # Errors
+    ///
+    /// Fails if one of the two sets has the same path twice.
+    ///
+    /// ```
+    /// use review_core::workspace::{Manifest, MismatchKind};
+    ///
+    /// let baseline = [("calc.py".parse()?, "x = 1\n")];
+    /// let reviewed = Manifest::from_files(baseline.clone(), [("calc.py".parse()?, "x = 2\n")])?;
+    /// let stored = reviewed.to_json();
+    ///
+    /// // Before you merge, check that the files are still the ones that were reviewed.
+    /// let now = Manifest::from_files(baseline, [("calc.py".parse()?, "x = 3\n")])?;
+    /// let mismatches = Manifest::from_json(&stored)?.verify(&now);
+    /// assert_eq!((mismatches[0].subject.as_str(), mismatches[0].kind), ("calc.py", MismatchKind::Stale));
+    /// assert!(reviewed.verify(&reviewed).is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_files<C: AsRef<[u8]>>(
+        baseline: impl IntoIterator<Item = (RepoPath, C)>,
+        current: impl IntoIterator<Item = (RepoPath, C)>,
+    ) -> Result<Self, ManifestError> {
+        let (mut before, mut entries) = (file_states(baseline)?, Vec::new());
+        for (path, state) in file_states(current)? {
+            let change = match before.remove(&path) {
+                None => ChangeKind::Added,
+                Some(earlier) if earlier != state => ChangeKind::Modified,
+                Some(_) => continue,
+            };
+            entries.push(ManifestEntry::new(path, Step::new(change, Some(state))));
+        }
+        let deleted = |path| ManifestEntry::new(path, Step::new(ChangeKind::Deleted, None));
+        entries.extend(before.into_keys().map(deleted));
+        Self::new(None, None, entries)
+    }
+
+    /// Builds a manifest from `entries`, which may be in any order. `repository` is the repository's first
+    /// commit, and `baseline` is the commit that the entries are compared with.
+    ///
+    /// # Errors
+    ///
+    /// Fails if two entries have the same path.
     pub fn new(
         repository: Option<CommitId>,
         baseline: Option<CommitId>,
         mut entries: Vec<ManifestEntry>,
-    ) -> Self {
+    ) -> Result<Self, ManifestError> {
         entries.sort_by(|a, b| a.path.cmp(&b.path));
-        let snapshot_id = identity(baseline.as_ref(), &entries, &[]);
-        Self {
-            protocol_version: Self::VERSION,
-            repository,
-            baseline,
-            snapshot_id,
-            entries,
-            context: Vec::new(),
+        if let Some(pair) = entries.windows(2).find(|pair| pair[0].path == pair[1].path) {
+            return Err(ManifestError::RepeatedPath(pair[0].path.clone()));
         }
+        let snapshot_id = identity(baseline.as_ref(), &entries, &[]);
+        let (protocol_version, context) = (Self::VERSION, Vec::new());
+        Ok(Self { protocol_version, repository, baseline, snapshot_id, entries, context })
+    }
+
+    /// Returns a manifest of only the entries that are `wanted`, to compare a part of two work trees.
+    #[must_use]
+    pub fn filtered(mut self, wanted: impl FnMut(&ManifestEntry) -> bool) -> Self {
+        self.entries.retain(wanted);
+        self.snapshot_id = self.computed_id();
+        self
     }
 
     /// The same state, supported by `documents`.
@@ -197,6 +255,19 @@ impl Manifest {
     pub(super) fn computed_id(&self) -> Digest {
         identity(self.baseline.as_ref(), &self.entries, &self.context)
     }
+}
+
+fn file_states(
+    files: impl IntoIterator<Item = (RepoPath, impl AsRef<[u8]>)>,
+) -> Result<BTreeMap<RepoPath, FileState>, ManifestError> {
+    let mut states = BTreeMap::new();
+    for (path, content) in files {
+        if states.insert(path.clone(), FileState::of(FileMode::Regular, content.as_ref())).is_some()
+        {
+            return Err(ManifestError::RepeatedPath(path));
+        }
+    }
+    Ok(states)
 }
 
 /// Stored manifests depend on these exact bytes: a change to them is a new protocol version.

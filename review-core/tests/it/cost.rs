@@ -19,12 +19,13 @@ use crate::support::*;
 #[derive(Clone, Default)]
 pub(crate) struct Tape(Arc<Mutex<HashMap<Digest, String>>>);
 
+#[review_core::async_trait]
 impl Recordings for Tape {
-    fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
+    async fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
         Ok(self.0.lock().unwrap().get(&prompt).cloned())
     }
 
-    fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
+    async fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
         self.0.lock().unwrap().insert(prompt, answer.into());
         Ok(())
     }
@@ -32,9 +33,10 @@ impl Recordings for Tape {
 
 mockall::mock! {
     Recordings {}
+    #[review_core::async_trait]
     impl Recordings for Recordings {
-        fn load(&self, prompt: Digest) -> io::Result<Option<String>>;
-        fn store(&self, prompt: Digest, answer: &str) -> io::Result<()>;
+        async fn load(&self, prompt: Digest) -> io::Result<Option<String>>;
+        async fn store(&self, prompt: Digest, answer: &str) -> io::Result<()>;
     }
 }
 
@@ -56,14 +58,14 @@ fn tokens_and_cost_are_summed_and_stop_a_run_that_passes_its_limit() {
         script
     };
     let outcome = single(in_parts(&spending(), 30_000));
-    let used = outcome.usage.usage;
+    let used = outcome.usage.total;
     assert_eq!((outcome.exit_code(), used.input_tokens, used.output_tokens), (0, 27_000, 3000));
     assert_eq!((used.cached_tokens, used.cost_usd), (1500, Some(0.75)));
 
     let script = spending();
     let outcome = single(in_parts(&script, 19_999));
     assert_blocked(&outcome, BlockerCode::Infrastructure, "token_budget");
-    assert_eq!((script.seen().len(), outcome.usage.usage.tokens()), (2, 20_000));
+    assert_eq!((script.seen().len(), outcome.usage.total.tokens()), (2, 20_000));
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn a_replay_needs_no_model_says_so_and_proves_nothing() {
 fn a_prompt_can_be_answered_offline_and_the_answer_is_still_validated() {
     let (tape, key) = (Tape::default(), Digest::of(prompt_of(checks(&Repo::sample()))));
     for (text, exit_code) in [(answer(&[]), 0), ("Fine.".into(), 3)] {
-        tape.store(key, &text).unwrap();
+        block_on(tape.store(key, &text)).unwrap();
         assert_eq!(single(checks(&Repo::sample()).replay(tape.clone())).exit_code(), exit_code);
     }
 }

@@ -18,7 +18,7 @@ use review_core::{
     },
     source::{Memory, PatchError, Snapshot, Source, Tree},
     testing,
-    triage::Filter,
+    triage::{Filter, FilterError},
 };
 use serde_json::json;
 
@@ -47,13 +47,15 @@ impl Check for Lint {
 
 struct Accepts(&'static str);
 
+#[async_trait]
 impl Filter for Accepts {
     fn name(&self) -> &str {
         "risk-register"
     }
 
-    fn set_aside(&self, finding: &Finding) -> Option<String> {
-        finding.body.contains(self.0).then(|| "it is a known risk".into())
+    async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError> {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        Ok(finding.body.contains(self.0).then(|| "it is a known risk".into()))
     }
 }
 

@@ -99,9 +99,11 @@ fn every_kind_of_report_fits_its_schema() {
 #[test]
 fn manifests_fit_their_schema() {
     let schema = jsonschema::validator_for(&parse(&Manifest::json_schema())).unwrap();
-    for json in
-        [&manifest::sample().to_json(), &Manifest::new(None, None, vec![]).to_json(), MANIFEST_V1]
-    {
+    for json in [
+        &manifest::sample().to_json(),
+        &Manifest::new(None, None, vec![]).unwrap().to_json(),
+        MANIFEST_V1,
+    ] {
         schema.validate(&parse(json)).unwrap();
     }
     assert!(!schema.is_valid(&parse(&MANIFEST_V1.replace("\"path\"", "\"name\""))));

@@ -30,7 +30,7 @@ fn entries() -> Vec<ManifestEntry> {
 }
 
 fn of(entries: Vec<ManifestEntry>) -> Manifest {
-    Manifest::new(Some(commit('0')), Some(commit(MERGE_BASE)), entries)
+    Manifest::new(Some(commit('0')), Some(commit(MERGE_BASE)), entries).unwrap()
 }
 
 pub(crate) fn sample() -> Manifest {
@@ -46,7 +46,7 @@ fn each_difference_is_named_and_gives_another_identity() {
         of(entries)
     };
     let cases = [
-        (Manifest::new(Some(commit('0')), None, entries()), Stale, "baseline"),
+        (Manifest::new(Some(commit('0')), None, entries()).unwrap(), Stale, "baseline"),
         (edited(|all| drop(all.remove(2))), Missing, "c"),
         (
             edited(|all| all.push(ManifestEntry::new(path("z"), all[0].reviewed.clone()))),
@@ -82,7 +82,7 @@ fn the_repository_and_the_context_are_verified_too() {
     let kinds = |expected: &Manifest, observed: Manifest| {
         expected.verify(&observed).iter().map(|found| found.kind).collect::<Vec<_>>()
     };
-    let elsewhere = Manifest::new(Some(commit('1')), Some(commit(MERGE_BASE)), entries());
+    let elsewhere = Manifest::new(Some(commit('1')), Some(commit(MERGE_BASE)), entries()).unwrap();
     assert_eq!(kinds(&of(entries()), elsewhere), [MismatchKind::Stale]);
     assert_eq!(kinds(&sample(), of(entries())), [MismatchKind::Missing]);
     let replanned = sample().with_context(&[Document::new("plan.md", "Another.")]);

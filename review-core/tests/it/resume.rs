@@ -16,12 +16,13 @@ use crate::support::*;
 #[derive(Clone, Default)]
 struct Store(Arc<Mutex<Checkpoint>>);
 
+#[review_core::async_trait]
 impl CheckpointStore for Store {
-    fn load(&self) -> io::Result<Checkpoint> {
+    async fn load(&self) -> io::Result<Checkpoint> {
         Ok(self.0.lock().unwrap().clone())
     }
 
-    fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+    async fn save(&self, checkpoint: &Checkpoint) -> io::Result<()> {
         self.0.lock().unwrap().clone_from(checkpoint);
         Ok(())
     }
@@ -83,9 +84,9 @@ fn a_finished_run_removes_the_answers_that_it_overtook_and_no_others() {
     let store = Store::default();
     blocked(&store);
     single(keeping(&store, &Script::clean()));
-    assert_eq!(store.load().unwrap().answers(), 5);
+    assert_eq!(block_on(store.load()).unwrap().answers(), 5);
     gate(keeping(&store, &Script::clean()));
-    assert_eq!(store.load().unwrap().answers(), 0);
+    assert_eq!(block_on(store.load()).unwrap().answers(), 0);
 }
 
 #[test]
@@ -98,7 +99,7 @@ fn nothing_is_kept_after_a_violation_or_a_mismatch() {
             _ => Err(error.clone()),
         });
         single(keeping(&store, &second_fails).settings(settings(|it| it.passes = 2)));
-        assert_eq!(store.load().unwrap(), Checkpoint::default());
+        assert_eq!(block_on(store.load()).unwrap(), Checkpoint::default());
     }
 }
 
@@ -106,7 +107,7 @@ fn nothing_is_kept_after_a_violation_or_a_mismatch() {
 fn an_unusable_answer_is_kept_to_be_read_and_is_asked_for_again() {
     let store = Store::default();
     single(keeping(&store, &Script::answering(|_| "Fine.".into())));
-    let kept = store.load().unwrap();
+    let kept = block_on(store.load()).unwrap();
     assert_eq!(
         (kept.answers(), Vec::from_iter(kept.unusable())),
         (0, vec![("reviewer", "\nFine.")])

@@ -52,7 +52,7 @@ fn each_role_is_reported_with_its_own_reviewer_attestation_and_usage() {
             ("verifier", Some("strong"), false, Some(2.25))
         ]
     );
-    assert_eq!(outcome.usage.usage.cost_usd, Some(4.5));
+    assert_eq!(outcome.usage.total.cost_usd, Some(4.5));
     assert_has(&outcome.to_markdown(), "verifier: script strong, unattested; 1 answer");
 }
 
@@ -78,7 +78,7 @@ fn a_misspelt_role_is_refused() {
 #[test]
 fn a_partial_cost_is_never_the_total() {
     let outcome = single(verified(verifier().unattested(), priced(&["cheap"], None)));
-    assert_eq!((outcome.roles[0].usage.cost_usd, outcome.usage.usage.cost_usd), (Some(2.25), None));
+    assert_eq!((outcome.roles[0].usage.cost_usd, outcome.usage.total.cost_usd), (Some(2.25), None));
 
     let turns =
         [Turn::calling(vec![ToolCall::new("1", "list_files", "{}")]), Turn::new(answer(&[]))];
@@ -89,12 +89,12 @@ fn a_partial_cost_is_never_the_total() {
             Ok(turn)
         });
         let outcome = single(review(&Repo::sample(), ToolLoop::new(ScriptedModel::new(turns))));
-        assert_eq!(outcome.usage.usage.cost_usd, total);
+        assert_eq!(outcome.usage.total.cost_usd, total);
     }
 
     let hanging = verifier().taking(|_| std::time::Duration::from_secs(9999));
     let outcome = single(verified(hanging, priced(&["cheap", "strong"], None)));
-    assert_eq!((outcome.exit_code(), outcome.usage.usage.cost_usd), (3, None));
+    assert_eq!((outcome.exit_code(), outcome.usage.total.cost_usd), (3, None));
 }
 
 #[test]

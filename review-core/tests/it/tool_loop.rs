@@ -46,8 +46,8 @@ fn the_loop_is_attested_and_sums_its_turns() {
     let (outcome, chats) =
         play(&Repo::sample(), [counting(calling("read_file", 2), 1900), counting(done(), 2100)]);
     assert_eq!((outcome.exit_code(), outcome.reviewer.attested), (0, true));
-    assert_eq!((outcome.usage.usage, outcome.warnings), (Usage::new(4000, 20), vec![]));
-    let tools: Vec<_> = chats[0].tools.iter().map(|tool| tool.name).collect();
+    assert_eq!((outcome.usage.total, outcome.warnings), (Usage::new(4000, 20), vec![]));
+    let tools: Vec<_> = chats[0].tools.iter().map(|tool| &*tool.name).collect();
     assert_eq!(tools, ["read_file", "search", "list_files", "read_symbol"]);
     assert_eq!(chats[1].exchanges[0].results.len(), 2);
 }

@@ -47,7 +47,7 @@ impl Score {
             findings: findings.len(),
             clean_changes: is_clean,
             findings_on_clean: is_clean * findings.len(),
-            tokens: outcome.usage.usage.tokens(),
+            tokens: outcome.usage.total.tokens(),
             unfinished: usize::from(!outcome.is_whole()),
         }
     }

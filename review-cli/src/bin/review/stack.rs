@@ -1,5 +1,7 @@
 //! `review --each-commit`.
 
+use std::time::Duration;
+
 use review_cli::app::{Config, Format, Reports, Store};
 use review_core::{Outcome, Settings, Verdict, text};
 
@@ -61,10 +63,13 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
 /// Takes what `outcome` spent off the budgets, which are for the whole stack. Each stays above
 /// zero, which is no valid budget.
 fn charge(settings: &mut Settings, outcome: &Outcome) {
-    let spent = outcome.usage.usage;
+    let spent = outcome.usage.total;
     settings.max_tokens = settings.max_tokens.saturating_sub(spent.tokens()).max(1);
     let cost = spent.cost_usd.unwrap_or(0.0);
     settings.max_cost = settings.max_cost.map(|left| (left - cost).max(1e-9));
+    let elapsed = Duration::from_millis(outcome.usage.elapsed_ms);
+    settings.max_time =
+        settings.max_time.map(|left| left.saturating_sub(elapsed).max(Duration::from_nanos(1)));
 }
 
 fn tally(outcomes: &[Outcome]) -> String {

@@ -15,7 +15,7 @@ async fn a_reply_is_read_by_its_content_type_whatever_was_asked_for() {
                 [read_caller().and_call("list_files", json!({})), answer(Memory::defect())];
             let (outcome, server) = review(api, script.map(|say| say.delivered(delivery))).await;
             assert_found_defect(&outcome);
-            assert_eq!((outcome.usage.usage.output_tokens, outcome.warnings), (40, vec![]));
+            assert_eq!((outcome.usage.total.output_tokens, outcome.warnings), (40, vec![]));
             let request = &server.requests()[1];
             assert!(request.body["stream"] == true && request.text().contains("unchanged_caller"));
         }

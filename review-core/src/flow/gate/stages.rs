@@ -35,7 +35,7 @@ const STAGE_2: Duration = Duration::from_secs(10 * 60);
 impl Review {
     /// Runs the specialist gate.
     pub async fn gate(&self, gate: &Gate) -> Result<Outcome, Error> {
-        run(start(self, gate, None)?, gate).await
+        run(start(self, gate, None).await?, gate).await
     }
 
     /// Runs the same gate on `host`'s own agents, in place of any reviewer. The host is admitted
@@ -46,12 +46,12 @@ impl Review {
         gate: &Gate,
     ) -> Result<Outcome, Error> {
         self.validate()?;
-        run(start(self, gate, Some(host::connect(self, Arc::new(host)).await?))?, gate).await
+        run(start(self, gate, Some(host::connect(self, Arc::new(host)).await?)).await?, gate).await
     }
 
     /// Sizes the gate, and runs nothing.
     pub async fn estimate_gate(&self, gate: &Gate) -> Result<Estimate, Error> {
-        let mut run = start(self, gate, None)?;
+        let mut run = start(self, gate, None).await?;
         let change = Change { threads: Vec::new(), ..self.source.capture().await? };
         let plan = Plan::new(
             None,
@@ -71,7 +71,7 @@ impl Review {
     }
 }
 
-fn start<'a>(
+async fn start<'a>(
     review: &'a Review,
     gate: &Gate,
     host: Option<Arc<dyn Dispatch>>,
@@ -87,13 +87,7 @@ fn start<'a>(
     }) {
         return Err(Error::Settings(format!("severity_rules: no role is called {name:?}")));
     }
-    if let Some(name) = review
-        .role_reviewers
-        .keys()
-        .find(|name| **name != RoleName::Reviewer && !roles.contains(name))
-    {
-        return Err(Error::Settings(format!("{name} has a reviewer, but no role is called that")));
-    }
+    review.require_known_roles(&roles)?;
     if let Some(check) = review.checks.iter().find(|check| roles.contains(&check.name().into())) {
         return Err(Error::Settings(format!(
             "{} names both a check and a specialist",
@@ -103,14 +97,14 @@ fn start<'a>(
     roles::check_choice(&gate.chosen, &gate.extra_roles)?;
     // A host has an agent for each specialist and for the verifier, and no other.
     roles.retain(|role| host.is_none() || *role != RoleName::Grouper);
-    Run::new(review, Flow::Gate, roles, host)
+    Run::new(review, Flow::Gate, roles, host).await
 }
 
 async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
     let work = async {
         let (plan, last_pass) = match plan(&mut run, gate).await {
             Ok(planned) => planned,
-            Err(halt) => return halt.outcome(run),
+            Err(halt) => return halt.outcome(run).await,
         };
         let earlier = gate.previous.as_ref().map_or(&[][..], |report| &report.findings);
         let identity = serde_json::to_string(&(
@@ -138,7 +132,7 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
                 }
             }
         };
-        Ok(ending.outcome(run, Some(&plan)))
+        Ok(ending.outcome(run, Some(&plan)).await)
     };
     work.instrument(tracing::info_span!("review", flow = "gate")).await
 }

@@ -286,8 +286,7 @@ impl<'a> Execution<'a> {
     /// Books a turn, whatever becomes of it: its cost, its calls, and the findings beside them.
     fn witness(&mut self, turn: &Turn) -> Result<(), ReviewerError> {
         let likely = Usage::new(self.conversation.bytes() / 4, turn.text.len() as u64 / 4);
-        self.request.account.spend_turn(turn.usage, likely);
-        self.request.report(turn.usage);
+        self.request.report(self.request.account.spend_turn(turn.usage, likely));
         let toolbox = self.toolbox;
         // Any other tool does not exist here, so asking for it is only a slip.
         let telling = turn.calls.iter().filter(|call| {
@@ -315,7 +314,7 @@ impl<'a> Execution<'a> {
 
     fn reply(mut self, answer: String) -> Reply {
         let Conversation { chat, dropped, .. } = self.conversation;
-        self.evidence.tools_offered = chat.tools.iter().map(|tool| tool.name.into()).collect();
+        self.evidence.tools_offered = chat.tools.iter().map(|tool| tool.name.to_string()).collect();
         let mut reply = Reply::new(answer).with_evidence(self.evidence);
         if chat.tools.is_empty() {
             reply

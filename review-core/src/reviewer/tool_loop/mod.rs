@@ -92,6 +92,10 @@ impl<M: Model> Reviewer for ToolLoop<M> {
         profile
     }
 
+    fn validate(&self) -> Result<(), String> {
+        self.toolbox.validate()
+    }
+
     async fn attest(&self) -> Result<Attestation, ReviewerError> {
         self.toolbox.attest()
     }

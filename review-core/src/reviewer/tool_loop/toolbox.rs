@@ -17,29 +17,62 @@ use crate::{
 };
 
 const MAX_RESULT_BYTES: usize = 24_000;
+const MAX_NAME_BYTES: usize = 64;
 const MAX_ERROR_CHARS: usize = 500;
 
-/// A tool of your own for a [`ToolLoop`](super::ToolLoop), such as a look-up in a tracker.
+/// A tool of your own that the model may call, such as a search in an issue tracker. Add it with
+/// [`ToolLoop::tool`](super::ToolLoop::tool).
 ///
-/// Its result is masked, cut to size and fenced as data, like that of the built-in tools.
+/// Before the model sees a result, its secrets are masked, it is cut to 24,000 bytes, and it is marked as data.
+///
+/// ```
+/// use review_core::{async_trait, reviewer::{Capability, Tool, ToolSpec}, source::Snapshot};
+/// use serde_json::{Value, json};
+///
+/// struct Tickets {
+///     project: String,
+/// }
+///
+/// #[async_trait]
+/// impl Tool for Tickets {
+///     fn spec(&self) -> ToolSpec {
+///         let parameters = json!({"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]});
+///         ToolSpec::new(format!("read_{}_ticket", self.project), "Returns the text of a ticket.", parameters)
+///     }
+///
+///     fn capability(&self) -> Capability {
+///         Capability::Observe
+///     }
+///
+///     async fn call(&self, arguments: &str, _: &dyn Snapshot) -> Result<String, String> {
+///         let arguments: Value = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
+///         match arguments["id"].as_str() {
+///             Some("SHOP-7") => Ok("An empty cart must cost nothing.".into()),
+///             _ => Err("there is no such ticket".into()),
+///         }
+///     }
+/// }
+/// ```
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Tool: Send + Sync {
-    /// What the model is told of it.
+    /// Returns the name, the description and the parameters that the model is given.
     fn spec(&self) -> ToolSpec;
 
-    /// What it can do, which is taken on trust. A reviewer only reads, so with anything but
-    /// [`Capability::Observe`] the review is blocked before it starts.
+    /// Declares what the tool can do. The core cannot check this. A reviewer may only read, so anything but
+    /// [`Capability::Observe`] blocks the review before the model is called.
     fn capability(&self) -> Capability;
 
-    /// Answers a call. The `arguments` are JSON that a model wrote, under a change's influence. An
-    /// error goes to the model, which may try again.
+    /// Answers a call, and returns the text for the model. An error is shown to the model, which may try again.
+    ///
+    /// Treat `arguments` as untrusted: it is JSON that a model wrote after it had read the change.
+    /// `snapshot` has the files of the change, without the excluded ones.
     async fn call(&self, arguments: &str, snapshot: &dyn Snapshot) -> Result<String, String>;
 }
 
 pub(super) struct Toolbox {
     pub(super) specs: Cow<'static, [ToolSpec]>,
-    own: Vec<(&'static str, Arc<dyn Tool>)>,
+    own: Vec<(String, Arc<dyn Tool>)>,
 }
 
 impl Toolbox {
@@ -50,7 +83,7 @@ impl Toolbox {
 
     pub(super) fn add(&mut self, tool: Arc<dyn Tool>) {
         let spec = tool.spec();
-        self.own.push((spec.name, tool));
+        self.own.push((spec.name.to_string(), tool));
         self.specs.to_mut().push(spec);
     }
 
@@ -59,20 +92,35 @@ impl Toolbox {
     }
 
     pub(super) fn own_names(&self) -> impl Iterator<Item = &str> {
-        self.own.iter().map(|(name, _)| *name)
+        self.own.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Fails if a tool's name is used twice, or would be refused by a provider.
+    pub(super) fn validate(&self) -> Result<(), String> {
+        for name in self.own_names() {
+            let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+            if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_allowed) {
+                return Err(format!(
+                    "the tool {name:?} needs a name of 1 to {MAX_NAME_BYTES} letters, digits, underscores and hyphens"
+                ));
+            }
+            if self.specs.iter().filter(|spec| spec.name == name).count() > 1 {
+                return Err(format!("two tools are called {name:?}; give yours another name"));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn attest(&self) -> Result<Attestation, ReviewerError> {
+        self.validate().map_err(ReviewerError::Failed)?;
         for (name, tool) in &self.own {
             if tool.capability() != Capability::Observe {
                 return Err(ReviewerError::Failed(format!(
                     "the tool {name:?} does more than observe, and a reviewer may only read"
                 )));
-            } else if self.specs.iter().filter(|spec| spec.name == *name).count() > 1 {
-                return Err(ReviewerError::Failed(format!("two tools are called {name:?}")));
             }
         }
-        let tools = self.specs.iter().map(|spec| spec.name.into()).collect();
+        let tools = self.specs.iter().map(|spec| spec.name.to_string()).collect();
         Ok(if self.own.is_empty() {
             Attestation::ReadOnly { tools }
         } else {
@@ -99,7 +147,7 @@ impl Toolbox {
             }
             None if self.has(&call.name) => tools::answer(call, request, room).await,
             None => {
-                let names = Vec::from_iter(self.specs.iter().map(|spec| spec.name)).join(", ");
+                let names = Vec::from_iter(self.specs.iter().map(|spec| &*spec.name)).join(", ");
                 Err(Failure::Told(format!(
                     "no such tool; there are only {names}. When you are done, answer in a plain message"
                 )))
@@ -140,6 +188,6 @@ pub(super) fn is_call_as_text(text: &str) -> bool {
 
 impl fmt::Debug for Toolbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.specs.iter().map(|spec| spec.name)).finish()
+        f.debug_list().entries(self.specs.iter().map(|spec| &*spec.name)).finish()
     }
 }

@@ -44,7 +44,7 @@ fn a_run_without_a_reviewer_is_posted_if_it_differs_from_the_last_review_in_anyt
     for fields in [
         json!({"/coverage/carried/files": []}),
         json!({"/coverage/unlisted": 1}),
-        json!({"/verdict": "PASS"}),
+        json!({"/verdict": "PASS", "/fail_on": "critical"}),
         json!({"/findings/1/id": "another"}),
         json!({"/findings/0/body": "In other words."}),
     ] {

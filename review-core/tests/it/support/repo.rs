@@ -199,7 +199,7 @@ impl State {
             entry
         };
         let entries = diff.files().iter().map(entry).collect();
-        Manifest::new(Some(commit('0')), Some(commit(MERGE_BASE)), entries)
+        Manifest::new(Some(commit('0')), Some(commit(MERGE_BASE)), entries).unwrap()
     }
 }
 

@@ -35,7 +35,7 @@ impl<'a> Report<'a> {
             if let Some(head) = head.filter(|head| *head != pull.head) {
                 return Err(format!("it reviews {head}, not {}", pull.head).into());
             }
-            let tokens = Some(outcome.usage.usage.tokens());
+            let tokens = Some(outcome.usage.total.tokens());
             let unfinished = (!outcome.is_whole()).then(|| outcome.headline());
             let findings = if unfinished.is_none() { outcome.findings } else { Vec::new() };
             Ok(Self { pull, findings, tokens, unfinished })

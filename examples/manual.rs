@@ -1,0 +1,5 @@
+//! Compiles and runs the programs in the manual's page on embedding, as documentation tests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;

@@ -1,0 +1,53 @@
+//! Refuses outcomes that say nothing about the pull request that they would be posted on.
+
+use std::collections::HashSet;
+
+use super::{Forge, PublishError, recall};
+use crate::{
+    finding::Finding,
+    ledger::{History, Inheritance},
+    report::Outcome,
+};
+
+/// Fails if `outcome` could not be posted on any pull request.
+pub(super) fn require_fit(outcome: &Outcome) -> Result<(), PublishError> {
+    // A run that was blocked before it had read the change names no commit. Its failure is still posted.
+    let never_saw_the_change = outcome.blocker.is_some() && outcome.scope.packet_sha256.is_none();
+    if outcome.scope.head.is_none() && !never_saw_the_change {
+        return Err(PublishError::Unfit(
+            "the outcome names no commit, so it cannot be posted; name the commits with `Memory::range`",
+        ));
+    }
+    outcome.contradiction().map_or(Ok(()), |contradiction| Err(PublishError::Unfit(contradiction)))
+}
+
+/// Fails if `outcome` would pass the pull request without accounting for a finding that still fails there.
+///
+/// This can only happen if the review had another source than the forge, and was not given that finding.
+pub(super) async fn require_open_findings(
+    forge: &dyn Forge,
+    history: &History,
+    outcome: &Outcome,
+) -> Result<(), PublishError> {
+    if outcome.scope.cursor.is_some() || outcome.exit_code() != 0 {
+        return Ok(());
+    }
+    let ledger = history.ledger(&recall::dismissals(forge, history).await, Inheritance::default());
+    let withheld = outcome.withheld.iter().map(|withheld| &withheld.finding);
+    let fixed = outcome.fixed.iter().map(|fixed| &fixed.finding);
+    let reported = outcome.findings.iter().chain(withheld).chain(fixed);
+    let reported = HashSet::<_>::from_iter(reported.flat_map(Finding::ids));
+    let is_dismissed = |finding: &Finding| {
+        let mut dismissals = ledger.dismissals.iter().filter(|it| !it.is_by_author);
+        dismissals.any(|it| it.id == finding.id && finding.severity <= it.severity)
+    };
+    let threshold = outcome.threshold();
+    let mut open = ledger.open_findings().filter(|it| threshold.blocks(it) && !is_dismissed(it));
+    if open.any(|finding| !reported.contains(&finding.id)) {
+        return Err(PublishError::Unfit(
+            "the pull request has an open finding that this review was not given, so its pass cannot be \
+             posted; add it with `Memory::open_findings`, or review the pull request itself",
+        ));
+    }
+    Ok(())
+}
