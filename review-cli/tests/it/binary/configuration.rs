@@ -133,3 +133,14 @@ fn a_skill_means_the_same_with_any_line_ending() {
     assert!(guidance("\n").starts_with("\n\nOne.\nTwo.\n"));
     assert_eq!([guidance("\r\n"), guidance("\r")], [guidance("\n"), guidance("\n")]);
 }
+
+#[test]
+fn max_time_blocks_a_run_whose_stages_have_time_left() {
+    let repo = change();
+    let never_answers = repo.script("never-answers", "sleep 100000");
+    let flags =
+        format!("--reviewer command --command {never_answers} --timeout 100000 --format json");
+    let ran = repo.review(&format!("{flags} --max-time 1")).says("max_time (1s)");
+    assert_eq!(ran.blocked("REVIEW_INFRASTRUCTURE_BLOCKED")["blocker"]["cause"], "timeout");
+    repo.review(&format!("{flags} --max-time 0")).refused("max_time must be greater than zero");
+}
