@@ -105,12 +105,11 @@ impl Worker {
             Some(captured) => captured.size,
             None if file.mode == FileMode::Submodule => submodule_line(file.id).len() as u64,
             None if file.id.is_empty_blob() => 0,
-            None => self
-                .git
-                .try_find_header(file.id)
-                .map_err(unreadable)?
-                .ok_or_else(|| self.missing(file.id))?
-                .size(),
+            None => {
+                self.fetch_one(file.id);
+                let header = self.git.try_find_header(file.id).map_err(unreadable)?;
+                header.ok_or_else(|| self.missing(file.id))?.size()
+            }
         })
     }
 
@@ -157,6 +156,7 @@ impl Worker {
         if id.is_empty_blob() && kind == Kind::Blob {
             return Ok(Some(Vec::new()));
         }
+        self.fetch_one(id);
         match self.git.try_find_object(id) {
             Ok(Some(object)) if object.kind == kind => Ok(Some(object.detach().data)),
             Ok(Some(object)) => Err(unreadable(format!("{id} is a {}, not a {kind}", object.kind))),
@@ -181,17 +181,5 @@ impl Worker {
         let result = output.and_then(|mut output| read(&mut output));
         // Its output is closed by now, which ends it.
         child.wait().and(result).map_err(failed)
-    }
-
-    fn missing(&self, id: ObjectId) -> SourceError {
-        let config = self.git.config_snapshot();
-        let is_promisor =
-            |name: &_| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
-        match self.git.remote_names().into_iter().find(is_promisor) {
-            Some(remote) => SourceError::Precondition(format!(
-                "this partial clone has not fetched the object {id}; run `git fetch --refetch --no-filter {remote}`"
-            )),
-            None => unreadable(format!("the object {id} is missing; run `git fsck`")),
-        }
     }
 }

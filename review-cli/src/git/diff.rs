@@ -55,8 +55,7 @@ impl Worker {
         &self,
         deltas: impl IntoIterator<Item = &'a Delta>,
     ) -> Result<bool> {
-        let files: Vec<_> =
-            deltas.into_iter().flat_map(|delta| delta.old.iter().chain(&delta.new)).collect();
+        let files: Vec<_> = deltas.into_iter().flat_map(Delta::files).collect();
         let sizes = self.flat_map(&files, |worker, file| Ok([worker.size(file)?]))?;
         Ok(sizes.iter().sum::<u64>() > MAX_EAGER_BYTES)
     }

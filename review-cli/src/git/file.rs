@@ -67,6 +67,11 @@ impl Delta {
     pub(super) fn new(path: RepoPath, old: Option<File>, new: Option<File>) -> Self {
         Self { path, old, new, renamed_from: None }
     }
+
+    /// The file on each side that has one.
+    pub(super) fn files(&self) -> impl Iterator<Item = &File> {
+        self.old.iter().chain(&self.new)
+    }
 }
 
 impl Captured {

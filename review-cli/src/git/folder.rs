@@ -175,6 +175,17 @@ impl FolderCache {
         })
     }
 
+    /// What `commit` has at `path`, if the folders that were read so far show that.
+    pub(super) fn find(&self, commit: ObjectId, path: &RepoPath) -> Option<Option<File>> {
+        let (cached, (above, name)) = (self.lock(), split_name(path));
+        let mut folder = cached.folders.get(cached.roots.get(&commit)?)?;
+        for name in above.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
+            let Some(child) = folder.find(name, true) else { return Some(None) };
+            folder = cached.folders.get(&child.id())?;
+        }
+        Some(folder.find(name, false).and_then(|child| child.file()))
+    }
+
     fn with_room(&self, bytes: usize) -> MutexGuard<'_, Cached> {
         let mut cached = self.lock();
         if cached.bytes > CACHE_BYTES {

@@ -9,7 +9,7 @@ use review_core::{
 };
 
 use super::{
-    Escalation, GitSource, Repository, Result, escalation::retry_denial, history::Base,
+    Escalation, GitSource, Repository, Result, base::Base, escalation::retry_denial,
     ids::object_id, program::Failure, some_of, unreadable, worker::Worker,
 };
 
@@ -49,7 +49,7 @@ impl Repository {
             Vec::from_iter((base == GateBase::DefaultBranch).then(|| NO_PULL_REQUEST.into()));
         let origin = Origin { repository: self, escalation: escalation.as_deref() };
         let (name, tip) = origin.pin(base).await.map_err(before_review)?;
-        Ok(self.gated(Base { name, tip, warnings: Vec::new() }, degraded))
+        Ok(self.gated(Base::new(name, tip), degraded))
     }
 
     /// Fails, with the list, if anything is staged, edited or untracked.
@@ -170,8 +170,9 @@ impl Worker {
         }
         let is_abbreviation = name.len() >= 7
             && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && self.git.try_find_reference(name).is_ok_and(|reference| reference.is_none())
-            && self.tip(&format!("refs/remotes/origin/{name}")).is_none();
+            && ["refs", "refs/tags", "refs/heads", "refs/remotes", "refs/remotes/origin"]
+                .iter()
+                .all(|folder| self.tip(&format!("{folder}/{name}")).is_none());
         Ok(is_abbreviation.then(|| self.resolve("base", name).ok()).flatten())
     }
 }

@@ -44,6 +44,14 @@ impl Worker {
         )?;
         let mut state = State::from(file);
         self.expand(&mut state)?;
+        // gix reads these files from their objects where a sparse checkout leaves them out.
+        let is_read_by_gix = |entry: &&Entry| {
+            entry.flags.contains(Flags::SKIP_WORKTREE)
+                && [".gitignore", ".gitattributes"]
+                    .iter()
+                    .any(|it| entry.path(&state).ends_with_str(it))
+        };
+        self.fetch(state.entries().iter().filter(is_read_by_gix).map(|entry| entry.id));
         let flags = state.entries().iter().map(|entry| entry.flags).collect();
         for (entry, path) in state.entries_mut_with_paths() {
             // The mark is what makes gix take an absent ignore file from the index.

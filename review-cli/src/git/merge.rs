@@ -34,6 +34,9 @@ impl Worker {
     /// would choose among them.
     fn without_drivers(&self) -> Git {
         let mut git = self.repository.program().env("REVIEW_NO_DRIVER", "false");
+        if !self.repository.may_fetch {
+            git = git.without_fetching();
+        }
         for section in self.git.config_snapshot().sections_by_name("merge").into_iter().flatten() {
             let name = section.header().subsection_name();
             git = git.args(

@@ -11,9 +11,11 @@
 //! ```
 //!
 //! Capturing a change moves no ref and edits no file, and runs none of the repository's filters,
-//! drivers or hooks. Only [`Repository::gate`] and [`Repository::push`] use the network. Everything asynchronous here needs a
+//! drivers or hooks. [`Repository::gate`] and [`Repository::push`] use the network, and a partial or
+//! shallow clone fetches what a review needs from its own remote. Everything asynchronous here needs a
 //! Tokio runtime.
 
+mod base;
 #[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]
 pub(crate) mod cache;
 mod commit;
@@ -30,13 +32,17 @@ mod history;
 mod ids;
 mod index;
 mod merge;
+mod partial;
 mod patch;
 mod pins;
 pub(crate) mod program;
+mod promisor;
 mod push;
+mod references;
 mod renames;
 mod repository;
 mod request;
+mod shallow;
 mod snapshot;
 mod source;
 mod tag;

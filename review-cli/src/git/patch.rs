@@ -4,7 +4,7 @@ use gix::ObjectId;
 use review_core::{
     change::Pins,
     source::Change,
-    source::{Patch, PatchError, SourceError},
+    source::{Patch, PatchError, SourceError, Tree},
 };
 
 use super::{Repository, Result, ids::commit_id, request::Request, worker::Worker};
@@ -25,7 +25,12 @@ pub(super) async fn capture(
     let mut misfit = None;
     let mut change = 'found: {
         for (name, commit) in candidates {
-            match patch.applied_to(repository.snapshot(pins(commit)?), pins(commit)?).await {
+            let snapshot = repository.snapshot(pins(commit)?);
+            // One batched read lets a partial clone fetch all of these files at once.
+            if repository.promisors().is_partial_clone() {
+                snapshot.read_many(Tree::Old, &patch.paths(), 0).await;
+            }
+            match patch.applied_to(snapshot, pins(commit)?).await {
                 Ok(mut change) => {
                     change.warnings.push(format!("the patch was applied in memory to {name}"));
                     change.base_name = Some(name);

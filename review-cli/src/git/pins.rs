@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use gix::ObjectId;
 use review_core::change::CommitId;
 
-use super::{Result, history::Base, push::Push, unreadable, worker::Worker};
+use super::{Result, base::Base, push::Push, unreadable, worker::Worker};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pinned {
@@ -14,6 +14,8 @@ pub(super) struct Pinned {
     pub(super) old: Option<ObjectId>,
     /// Where the change's log ends. `None` if it has no commits.
     pub(super) before: Option<Vec<ObjectId>>,
+    /// Whether `old` is where the change left the trusted commit's branch.
+    pub(super) targets_trusted: bool,
     pub(super) base_name: Option<String>,
     pub(super) warnings: Vec<String>,
     pub(super) first_head: Option<ObjectId>,
@@ -23,10 +25,16 @@ pub(super) struct Pinned {
 impl Worker {
     /// `head`, from where it left `base`.
     pub(super) fn pin_branch(&self, base: Base, head: ObjectId) -> Result<Pinned> {
+        self.deepen_range(base.tip, head);
+        let mut edge = vec![self.merge_base(&base, head)?];
+        let upstream = base.forked_from.as_ref().and_then(|it| self.merge_base(it, head).ok());
+        edge.extend(upstream.filter(|commit| *commit != edge[0]));
+        let edge = self.newest(edge)?;
         Ok(Pinned {
-            old: Some(self.merge_base(&base, head)?),
+            old: self.auto_merge(&edge).or(edge.first().copied()),
             trusted: Some(base.tip),
-            before: Some(vec![base.tip]),
+            before: Some(base.tips()),
+            targets_trusted: true,
             base_name: Some(base.name),
             warnings: base.warnings,
             ..Pinned::default()
@@ -79,8 +87,8 @@ impl Worker {
         pinned
     }
 
-    /// What `head` adds to the remote, or to `base` if one was named. A local branch is never taken
-    /// for either, as it may hold unreviewed commits.
+    /// What `head` adds to the remote and to the project's default branch, and to `base` if one was
+    /// named. A local branch is never taken for either, as it may hold unreviewed commits.
     pub(super) fn pin_push(
         &self,
         base: Option<Base>,
@@ -93,6 +101,12 @@ impl Worker {
         let base = base.or(configured.transpose()?);
         let (mut known, mut warnings) = (push.known.clone(), push.warnings.clone());
         known.extend(base.as_ref().map(|base| base.tip));
+        let is_related = |project: &Base| self.merge_base(project, head).is_ok();
+        let project = self.shared_default();
+        // A first push to an empty remote publishes the whole history, so all of it is checked.
+        if !push.known.is_empty() {
+            known.extend(project.iter().flat_map(Base::tips));
+        }
 
         let (mut added, mut parents) = (BTreeSet::new(), BTreeSet::from([head]));
         for info in
@@ -104,16 +118,20 @@ impl Worker {
             added.insert(info.id);
         }
         let edge = self.newest(Vec::from_iter(parents.difference(&added).copied()))?;
-        // Guidance comes from a default branch. The pushed branch's own last state may hold some
-        // that was never merged.
-        let base =
-            base.or_else(|| self.remote_default(&push.remote)).or_else(|| self.shared_default());
+        // Guidance comes from the project's default branch. The pushed branch's own last state may
+        // hold some that was never merged, and so may the default branch of a fork.
+        let base = base
+            .or_else(|| project.clone().filter(is_related))
+            .or_else(|| self.remote_default(&push.remote))
+            .or(project);
         warnings.extend((base.is_none() && !edge.is_empty()).then(|| {
             "no default branch is known, so the repository's guidance and policy are not used; run \
              `git remote set-head REMOTE --auto`, or `git config review.base REV`"
                 .into()
         }));
+        let left_at = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
         Ok(Pinned {
+            targets_trusted: left_at.is_some_and(|commit| edge == [commit]),
             trusted: base.map(|base| base.tip),
             old: self.auto_merge(&edge).or(edge.first().copied()),
             before: Some(known),
@@ -136,6 +154,8 @@ impl Worker {
                         .map(gix::Id::detach),
                 );
             }
+            // A shallow clone lacks the parents of its oldest commits.
+            older.retain(|parent| self.git.has_object(parent));
             let walk = self.git.rev_walk(commits).with_hidden(older).all().map_err(unreadable)?;
             commits = walk.map(|info| Ok(info.map_err(unreadable)?.id)).collect::<Result<_>>()?;
         }

@@ -3,10 +3,12 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    io,
+    io::{self, Read as _, Seek as _, Write as _},
     path::Path,
     process::{Command, Stdio},
-    time::Duration,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
 };
 
 use gix::bstr::ByteSlice;
@@ -15,6 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use crate::tokens;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_millis(5);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// These are removed: a hook that runs us has them set, perhaps for another repository.
@@ -100,6 +103,8 @@ pub(crate) enum Failure {
     MissingRef,
     #[error("git did not finish within {} seconds", TIMEOUT.as_secs())]
     TimedOut,
+    #[error("GIT_NO_LAZY_FETCH forbids that")]
+    Forbidden,
     #[error("the `git` program could not be run ({0})")]
     NotRun(io::ErrorKind),
     #[error("git failed{}", .0.map_or(String::new(), |cause| format!(" ({cause})")))]
@@ -126,6 +131,44 @@ impl Git {
     pub(crate) fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.as_ref().into(), value.as_ref().into()));
         self
+    }
+
+    /// Keeps git from fetching an object that a partial clone lacks.
+    pub(super) fn without_fetching(self) -> Self {
+        self.env("GIT_NO_LAZY_FETCH", "1")
+    }
+
+    /// Runs it with `input`, and blocks the thread. Setting `cancelled` ends it and all that it started.
+    pub(super) fn run_blocking(&self, input: &[u8], cancelled: &AtomicBool) -> Result<(), Failure> {
+        let run = || {
+            // Unlike pipes, files need no thread to keep them flowing.
+            let (mut stdin, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+            stdin.write_all(input)?;
+            stdin.rewind()?;
+            let mut command = self.command();
+            #[cfg(unix)]
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+            command.stdin(stdin).stdout(Stdio::null()).stderr(stderr.try_clone()?);
+            let (mut child, started) = (command.spawn()?, Instant::now());
+            while child.try_wait()?.is_none() {
+                if cancelled.load(Relaxed) || started.elapsed() > TIMEOUT {
+                    #[cfg(unix)]
+                    end_group(child.id());
+                    #[cfg(not(unix))]
+                    child.kill()?;
+                    return child.wait().map(|_| Err(Failure::TimedOut));
+                }
+                thread::sleep(POLL);
+            }
+            if child.wait()?.success() {
+                return Ok(Ok(()));
+            }
+            let mut complaint = Vec::new();
+            stderr.rewind()?;
+            stderr.take(MAX_OUTPUT_BYTES).read_to_end(&mut complaint)?;
+            Ok(Err(Failure::from_complaint(&complaint)))
+        };
+        run().map_err(|error: io::Error| Failure::NotRun(error.kind()))?
     }
 
     /// Runs it, and returns its output. Dropping the future ends it and all that it started.
@@ -195,11 +238,17 @@ struct Running(tokio::process::Child);
 #[cfg(unix)]
 impl Drop for Running {
     fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        // There is no id once it has been waited for. This signal lets git remove its locks.
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(group, Signal::TERM);
-        }
+        // There is no id once it has been waited for.
+        self.0.id().into_iter().for_each(end_group);
+    }
+}
+
+/// Ends the process group that `leader` started, with a signal that lets git remove its locks.
+#[cfg(unix)]
+fn end_group(leader: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = leader.try_into().ok().and_then(Pid::from_raw) {
+        let _ = kill_process_group(group, Signal::TERM);
     }
 }
 

@@ -26,7 +26,11 @@ impl Push {
         let (name, revision) = (remote.to_owned(), revision.to_owned());
         let tips = repository.work(move |worker| {
             let replaced = replaced.and_then(|id| worker.resolve("ref", &id.to_string()).ok());
-            Ok((worker.remote_tips(&name)?, worker.resolve("head", &revision)?, replaced))
+            Ok((
+                worker.references().remote_tips(&name)?,
+                worker.resolve("head", &revision)?,
+                replaced,
+            ))
         });
         let (mut known, head, replaced) = tips.await?;
         let mut warnings = Vec::new();

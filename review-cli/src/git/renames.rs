@@ -50,6 +50,7 @@ struct Blobs<'a> {
 impl Worker {
     /// Merges each deletion that is a rename into its addition.
     pub(super) fn find_renames(&self, mut deltas: Vec<Delta>) -> Result<Vec<Delta>> {
+        self.require_files(&deltas)?;
         for (from, to) in self.pairs(&deltas)? {
             deltas[to].old = deltas[from].old.take();
             deltas[to].renamed_from = Some(deltas[from].path.clone());

@@ -7,19 +7,24 @@ use std::{
 };
 
 use async_trait::async_trait;
-use gix::{open::Options, remote::Direction};
+use gix::{open::Options, refs::FullName, remote::Direction};
 use review_core::{
     change::{CommitId, RepoPath},
     source::SourceError::Precondition,
 };
 
-use super::{Result, file::MAX_OBJECT_BYTES, folder::FolderCache, program::Git, unreadable};
+use super::{
+    Result, file::MAX_OBJECT_BYTES, folder::FolderCache, program::Git, promisor::Promisors,
+    references::References, unreadable,
+};
 
 /// A git repository on this machine. Clones of it are cheap, and share their caches.
 #[derive(Clone)]
 pub struct Repository {
     shared: Arc<Shared>,
     pub(super) upstream: Option<Arc<dyn Upstream>>,
+    /// Whether a partial or shallow clone may fetch what it lacks.
+    pub(super) may_fetch: bool,
 }
 
 /// Where a repository in the tree cache can get a commit that it lacks.
@@ -35,6 +40,8 @@ struct Shared {
     folder: PathBuf,
     index: PathBuf,
     folders: FolderCache,
+    promisors: Promisors,
+    has_reftable: bool,
 }
 
 impl Repository {
@@ -51,8 +58,8 @@ impl Repository {
     }
 
     /// The repository that `git` would use in the current folder. It honours `GIT_DIR`,
-    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks. Unlike git, it takes the
-    /// current folder for the work tree only where `GIT_DIR` implies no other.
+    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks, and `GIT_NO_LAZY_FETCH`.
+    /// Unlike git, it takes the current folder for the work tree only where `GIT_DIR` implies no other.
     pub fn from_env() -> Result<Self> {
         let folder = real(Path::new("."))?;
         let mut git = options()
@@ -61,7 +68,11 @@ impl Repository {
         if git.workdir().is_none() && !git.is_bare() && env::var_os("GIT_DIR").is_some() {
             git.set_workdir(folder.clone()).map_err(unreadable)?;
         }
-        Self::new(git, folder, env::var_os("GIT_INDEX_FILE").map(PathBuf::from))
+        let repository = Self::new(git, folder, env::var_os("GIT_INDEX_FILE").map(PathBuf::from))?;
+        let forbids_fetching = env::var_os("GIT_NO_LAZY_FETCH")
+            .and_then(|value| gix::config::Boolean::try_from(value).ok())
+            .is_some_and(|value| value.0);
+        Ok(Self { may_fetch: !forbids_fetching, ..repository })
     }
 
     /// The repository whose work tree is `folder` itself, if there is one.
@@ -78,16 +89,9 @@ impl Repository {
     }
 
     fn new(mut git: gix::Repository, folder: PathBuf, index: Option<PathBuf>) -> Result<Self> {
-        if git
-            .config_snapshot()
-            .string("extensions.refStorage")
-            .is_some_and(|format| format != "files")
-        {
-            return Err(Precondition(format!(
-                "the repository at {folder:?} keeps its refs in a reftable, which cannot be read yet; \
-                 convert it with `git refs migrate --ref-format=files`"
-            )));
-        }
+        let format = git.config_snapshot().string("extensions.refStorage");
+        let has_reftable = format.is_some_and(|format| format != "files");
+        let promisors = Promisors::of(&git);
         git.make_paths_absolute().map_err(unreadable)?;
         let work_tree = git.workdir().map(real).transpose()?;
         // Git moves to the top of the work tree before it looks for a relative index.
@@ -98,8 +102,11 @@ impl Repository {
         let mut git = git.into_sync();
         git.work_tree = work_tree;
         git.common_dir = git.common_dir.as_deref().map(real).transpose()?;
-        let shared = Arc::new(Shared { git, folder, index, folders: FolderCache::default() });
-        Ok(Self { shared, upstream: None })
+        let folders = FolderCache::default();
+        let shared = Arc::new(Shared { git, folder, index, folders, promisors, has_reftable });
+        let repository = Self { shared, upstream: None, may_fetch: true };
+        repository.references(&repository.local()).require_readable()?;
+        Ok(repository)
     }
 
     /// The top of the work tree; `None` in a bare repository.
@@ -134,14 +141,13 @@ impl Repository {
 
     /// The name of the branch that is checked out; `None` if `HEAD` is detached.
     pub fn branch(&self) -> Option<String> {
-        Some(self.local().head_name().ok()??.shorten().to_string())
+        let full_name = self.references(&self.local()).target("HEAD")?;
+        Some(FullName::try_from(full_name).ok()?.shorten().to_string())
     }
 
     /// The commit that `revision` is, or is a tag of.
     pub fn commit_id(&self, revision: &str) -> Option<CommitId> {
-        let git = self.local();
-        let commit = git.rev_parse_single(revision).ok()?.object().ok()?.peel_to_commit().ok()?;
-        super::ids::commit_id(commit.id).ok()
+        super::ids::commit_id(self.references(&self.local()).commit(revision)?).ok()
     }
 
     /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
@@ -187,6 +193,15 @@ impl Repository {
 
     pub(super) fn folders(&self) -> &FolderCache {
         &self.shared.folders
+    }
+
+    pub(super) fn promisors(&self) -> &Promisors {
+        &self.shared.promisors
+    }
+
+    /// The references of this repository, of which `git` is a [local](Self::local) handle.
+    pub(super) fn references<'a>(&self, git: &'a gix::Repository) -> References<'a> {
+        References::new(git, self.shared.has_reftable.then(|| self.program()))
     }
 
     fn top(&self) -> &Path {

@@ -16,7 +16,7 @@ use review_core::{
 };
 
 use super::{
-    Result, file::Delta, history::Base, ids::commit_id, pins::Pinned, push::Push,
+    Result, base::Base, file::Delta, ids::commit_id, pins::Pinned, push::Push,
     snapshot::GitSnapshot, some_of, work_tree::Want, worker::Worker,
 };
 
@@ -90,6 +90,8 @@ impl Request {
         pins.trusted = pinned.trusted.map(commit_id).transpose()?;
         pins.merge_base = pinned.old.map(commit_id).transpose()?;
         pins.head = head.map(commit_id).transpose()?;
+        pins.targets_trusted = pinned.targets_trusted;
+        worker.fetch_trees([pinned.trusted, pinned.old, head].into_iter().flatten());
 
         let snapshot = GitSnapshot::of_commits(&worker.repository, &pins);
         let (diff, snapshot, manifest, degraded) = if self.scope == Scope::Commits {
@@ -102,19 +104,24 @@ impl Request {
         };
         self.find_paths(worker, &snapshot)?;
 
+        let (mut commits, mut commits_after_repair, mut gaps) = (Vec::new(), None, Vec::new());
+        if let Some(before) = pinned.before {
+            // What a repair writes in a commit message must reach no reviewer.
+            let logged = if self.scope == Scope::Commits { head } else { pinned.first_head };
+            let mut log = |head| worker.log(&before, head, &mut gaps);
+            commits = log(logged)?;
+            commits_after_repair = (logged != head).then(|| log(head)).transpose()?;
+        }
+        let snapshot = snapshot.with_log(commits_after_repair.as_ref().unwrap_or(&commits));
+
         let mut change = Change::new(pins, diff, Arc::new(snapshot));
+        (change.commits, change.commits_after_repair) = (commits, commits_after_repair);
+        change.gaps = gaps;
         (change.manifest, change.degraded) = (manifest, degraded);
         self.hand_on(&mut change);
         change.repository = pinned.first_commit.map(String::from);
         change.head_name = self.head.clone().or_else(|| worker.repository.branch());
         (change.base_name, change.warnings) = (pinned.base_name, pinned.warnings);
-        if let Some(before) = pinned.before {
-            // What a repair writes in a commit message must reach no reviewer.
-            let logged = if self.scope == Scope::Commits { head } else { pinned.first_head };
-            let mut log = |head| worker.log(&before, head, &mut change.gaps);
-            change.commits = log(logged)?;
-            change.commits_after_repair = (logged != head).then(|| log(head)).transpose()?;
-        }
         Ok(change)
     }
 
@@ -161,11 +168,12 @@ impl Request {
             _ if self.scope == Scope::Uncommitted && self.base.is_none() => worker.pin_work(head),
             (None, ..) => return Err(no_commit()),
             (Some(head), Start::Parent, base) => {
+                worker.deepen_commit(head);
                 worker.pin_commit(base?.or_else(|| worker.default_base().ok()).as_ref(), head)?
             }
             (Some(head), Start::Remote(push), base) => worker.pin_push(base?, push, head)?,
             (Some(head), _, base) => {
-                worker.pin_branch(base?.map_or_else(|| worker.default_base(), Ok)?, head)?
+                worker.pin_branch(base?.map_or_else(|| worker.default_base_for(head), Ok)?, head)?
             }
         };
         // This walks the whole history, so it is done only where something is stored for later.

@@ -1,11 +1,16 @@
 //! The files of a captured change.
 
-use std::{collections::BTreeMap, slice, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    mem::take,
+    slice,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use async_trait::async_trait;
 use gix::ObjectId;
 use review_core::{
-    change::{CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
+    change::{Commit, CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
     source::{
         Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
         Visitor,
@@ -18,14 +23,23 @@ use super::{
     diff::Pace,
     file::{Delta, File},
     ids::object_id,
+    some_of,
     worker::Worker,
 };
+
+/// How many of the files that a scan could not read are named.
+const MAX_NAMED_FILES: usize = 10;
 
 pub(super) struct GitSnapshot {
     repository: Repository,
     trusted: View,
     old: View,
     new: View,
+    /// The change's commits, until the first is read. A partial clone then fetches them together.
+    unfetched_log: Arc<Mutex<Vec<ObjectId>>>,
+    /// For an earlier revision, the pairs of commits whose differences the ledger goes on to read. A
+    /// partial clone fetches them together, when it first misses a file.
+    unfetched_edits: Arc<Mutex<Vec<[Option<ObjectId>; 2]>>>,
 }
 
 /// A commit's files, with some replaced or removed.
@@ -50,7 +64,14 @@ impl GitSnapshot {
         let [trusted, old, new] = [&pins.trusted, &pins.merge_base, &pins.head].map(|commit| {
             View { commit: commit.as_ref().map(object_id), edits: Arc::default(), missing: None }
         });
-        Self { repository: repository.clone(), trusted, old, new }
+        let (unfetched_log, unfetched_edits) = Default::default();
+        Self { repository: repository.clone(), trusted, old, new, unfetched_log, unfetched_edits }
+    }
+
+    /// Names the commits that the credential check will read.
+    pub(super) fn with_log(self, commits: &[Commit]) -> Self {
+        let ids = commits.iter().map(|commit| object_id(&commit.id)).collect();
+        Self { unfetched_log: Arc::new(Mutex::new(ids)), ..self }
     }
 
     /// Makes the new tree the old one with `deltas` applied.
@@ -112,9 +133,18 @@ impl GitSnapshot {
 #[async_trait]
 impl Snapshot for GitSnapshot {
     async fn read(&self, tree: Tree, path: &RepoPath, limit: usize) -> Result<Option<Blob>> {
-        let path = path.clone();
+        let (path, edits) = (path.clone(), Arc::clone(&self.unfetched_edits));
         self.with(tree, move |worker, view| {
-            view.read(worker, worker.root(view.commit)?, &path, limit)
+            let root = worker.root(view.commit)?;
+            if worker.is_partial_clone()
+                && let Some(file) = view.find(worker, root, &path)?.filter(|it| worker.lacks(it))
+            {
+                let deltas =
+                    take_all(&edits).into_iter().flat_map(|[old, new]| worker.compare(old, new));
+                let deltas = Vec::from_iter(deltas.flatten());
+                worker.fetch_files(deltas.iter().flat_map(Delta::files).chain([&file]));
+            }
+            view.read(worker, root, &path, limit)
         })
         .await
     }
@@ -124,9 +154,15 @@ impl Snapshot for GitSnapshot {
             return Ok(Vec::new());
         }
         let folder = folder.cloned();
-        let files =
-            self.with(tree, move |worker, view| view.files(worker, folder.as_ref())).await?;
-        Ok(files.into_iter().map(|(entry, _)| entry).collect())
+        let files = self.with(tree, move |worker, view| {
+            let files = view.files(worker, folder.as_ref())?;
+            // A folder of the trusted commit is listed to find guidance, which is read next.
+            if tree == Tree::Trusted && folder.is_some() {
+                worker.fetch_files(files.iter().map(|(_, file)| file));
+            }
+            Ok(files)
+        });
+        Ok(files.await?.into_iter().map(|(entry, _)| entry).collect())
     }
 
     async fn compare(&self, file: &FileDiff) -> Result<FileDiff> {
@@ -146,13 +182,20 @@ impl Snapshot for GitSnapshot {
 
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff> {
         let (commit, new) = (object_id(commit), self.new.clone());
+        let log = take_all(&self.unfetched_log);
         let read = self.repository.work(move |worker| {
+            worker.fetch_commits(&log);
             let root = worker.root(new.commit)?;
             worker.commit_diff(commit, |path| new.find(worker, root, path))
         });
         match read.await {
-            // A shallow or partial clone lacks the commit's content.
+            // A shallow or partial clone lacks the commit's content, and could not fetch it.
             Err(SourceError::Precondition(reason)) => Ok(CommitDiff::unread(reason)),
+            Err(SourceError::Unavailable(reason))
+                if self.repository.promisors().is_partial_clone() =>
+            {
+                Ok(CommitDiff::unread(reason))
+            }
             read => read,
         }
     }
@@ -168,15 +211,25 @@ impl Snapshot for GitSnapshot {
 
     fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
         let [old, new] = [merge_base, head].map(|commit| {
-            let is_missing = self.repository.commit_id(commit.as_str()).is_none();
+            // A partial clone fetches a commit like any other object, when it is read.
+            let is_missing = !self.repository.promisors().is_partial_clone()
+                && self.repository.commit_id(commit.as_str()).is_none();
             let missing = is_missing.then(|| (commit.clone(), Arc::default()));
             View { commit: Some(object_id(commit)), edits: Arc::default(), missing }
         });
         let (repository, trusted) = (self.repository.clone(), self.trusted.clone());
-        Some(Arc::new(Self { repository, trusted, old, new }))
+        let edits = vec![[old.commit, new.commit], [new.commit, self.new.commit]];
+        let (unfetched_log, unfetched_edits) = (Arc::default(), Arc::new(Mutex::new(edits)));
+        Some(Arc::new(Self { repository, trusted, old, new, unfetched_log, unfetched_edits }))
     }
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {
+        // This is asked for every changed file, and a thread would cost more than the answer.
+        let View { commit, edits, .. } = self.view(tree);
+        let cached = || self.repository.folders().find((*commit)?, path);
+        if let Some(file) = edits.get(path).cloned().or_else(cached) {
+            return Ok(file.as_ref().map(content_id));
+        }
         let path = path.clone();
         let find =
             move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
@@ -214,6 +267,10 @@ impl Snapshot for GitSnapshot {
         let wanted = paths.to_vec();
         let read = self.with(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
+            if worker.is_partial_clone() {
+                let files = wanted.iter().filter_map(|path| view.find(worker, root, path).ok()?);
+                worker.fetch_files(&Vec::from_iter(files));
+            }
             worker.flat_map(&wanted, |worker, path| {
                 Ok([view.read(worker, root, path, limit).map_err(mid_review)])
             })
@@ -221,6 +278,8 @@ impl Snapshot for GitSnapshot {
         read.await.unwrap_or_else(|error| vec![Err(error); paths.len()])
     }
 
+    /// It visits every file that can be read. If some are missing, it then fails with a
+    /// [`SourceError::Precondition`] that names them, so that a search can still show what it found.
     async fn scan(
         &self,
         tree: Tree,
@@ -229,21 +288,29 @@ impl Snapshot for GitSnapshot {
         visit: Visitor,
     ) -> Result<()> {
         let folder = folder.cloned();
-        self.with(tree, move |worker, view| {
+        let gap = self.with(tree, move |worker, view| {
+            let mut files = view.files(worker, folder.as_ref())?;
+            files.retain(|(entry, _)| wanted(&entry.path));
+            worker.fetch_files(files.iter().map(|(_, file)| file));
             let enough = std::sync::OnceLock::new();
             let show = |worker: &Worker, (entry, file): &(Entry, File)| {
-                if enough.get().is_none() && wanted(&entry.path) {
+                if enough.get().is_none() {
                     match worker.content(file, MAX_FILE_BYTES) {
                         Ok(bytes) if visit(entry, &bytes).is_break() => enough.get_or_init(|| ()),
                         Ok(_) | Err(SourceError::TooLarge { .. }) => &(),
+                        Err(error) if worker.lacks(file) => {
+                            return Ok(Some((entry.path.clone(), error)));
+                        }
                         Err(error) => return Err(error),
                     };
                 }
-                Ok(None::<()>)
+                Ok(None)
             };
-            worker.flat_map(&view.files(worker, folder.as_ref())?, show).map(drop)
-        })
-        .await
+            let unread = worker.flat_map(&files, show)?;
+            let names = some_of(unread.iter().map(|(path, _)| path), MAX_NAMED_FILES);
+            Ok(unread.first().map(|(_, why)| format!("{names} could not be read: {why}")))
+        });
+        gap.await?.map_or(Ok(()), |gap| Err(SourceError::Precondition(gap)))
     }
 }
 
@@ -294,6 +361,10 @@ impl View {
         files.extend(edits.filter_map(|(path, file)| Some((path.clone(), file.clone()?))));
         Ok(files.into_iter().map(|(path, file)| (Entry::new(path, file.mode), file)).collect())
     }
+}
+
+fn take_all<T>(items: &Mutex<Vec<T>>) -> Vec<T> {
+    take(&mut items.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn content_id(file: &File) -> Digest {

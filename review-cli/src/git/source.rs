@@ -17,7 +17,7 @@ use review_core::{
 
 use super::{
     Repository, Result,
-    history::Base,
+    base::Base,
     ids::object_id,
     pins::Pinned,
     push::Push,
@@ -38,7 +38,7 @@ pub struct GitSource {
 
 impl Repository {
     /// The commits `base...HEAD`. Unless one is [named](GitSource::base), the base is the
-    /// remote's default branch, else `main` or `master`.
+    /// default branch of `origin`, or of `upstream` in a fork, else `main` or `master`.
     pub fn commits(&self) -> GitSource {
         self.source(Scope::Commits)
     }
@@ -92,7 +92,7 @@ impl Repository {
     /// message. Returns `None` if `object` is a commit or does not exist.
     pub fn tag(&self, name: &str, object: &str) -> Option<GitSource> {
         let git = self.local();
-        let id = git.rev_parse_single(object).ok()?.detach();
+        let id = self.references(&git).object(object)?;
         let is_commit = git.find_header(id).ok()?.kind() == gix::objs::Kind::Commit;
         (!is_commit).then(|| self.commits().starting(Start::Tag(name.into(), id)))
     }
@@ -189,14 +189,18 @@ impl GitSource {
                 return Err(Precondition("only a range of commits can be taken one by one".into()));
             }
             let head = request.head(worker)?.ok_or_else(no_commit)?;
-            let base = request.named_base(worker)?.map_or_else(|| worker.default_base(), Ok)?;
+            let base = request.named_base(worker)?;
+            let base = base.map_or_else(|| worker.default_base_for(head), Ok)?;
+            worker.deepen_range(base.tip, head);
             worker.merge_base(&base, head)?;
             // Paths are looked for in the whole, as not every commit needs to have them.
             if !request.paths.is_empty() {
                 request.capture_and_warn(worker)?;
             }
             let (mut steps, mut warnings) = (Vec::new(), base.warnings.clone());
-            for id in worker.stack(base.tip, head)? {
+            let stack = worker.stack(&base, head)?;
+            worker.fetch_commits(&stack);
+            for id in stack {
                 let pinned =
                     Pinned { warnings: take(&mut warnings), ..worker.pin_step(&base, id)? };
                 steps.push((worker.commit(id)?, pinned));
@@ -234,6 +238,7 @@ impl GitSource {
 #[async_trait]
 impl Source for GitSource {
     async fn capture(&self) -> Result<Change> {
+        self.repository.promisors().forget_failures();
         match &self.request.start {
             Start::Patch(patch) => {
                 super::patch::capture(&self.repository, &self.request, patch).await

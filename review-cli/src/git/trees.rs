@@ -126,6 +126,7 @@ impl Worker {
         let (mut deltas, mut level) = (Vec::new(), vec![top]);
         let budget = PathBudget::default();
         while !level.is_empty() {
+            self.fetch(level.iter().flat_map(|pair| [pair.old, pair.new]).flatten());
             let differences = self.flat_map(&level, |worker, pair| {
                 let found = worker.differences(pair)?;
                 budget.spend(found.len(), pair.prefix.len()).map(|()| found)

@@ -86,6 +86,8 @@ impl Worker {
                 Entry::Occupied(mut earlier) => earlier.get_mut().new = step.new,
             }
         }
+        let changed = overall.values().chain(&status.staged).flat_map(Delta::files);
+        self.fetch_files(changed.chain(status.conflicts.values().flatten().flatten()));
         let reviewed = self.find_renames(
             overall.values().filter(|delta| delta.old != delta.new).cloned().collect(),
         )?;

@@ -59,6 +59,7 @@ impl TreeCache {
 impl Source for CachedPullRequest {
     async fn capture(&self) -> Result<Change, SourceError> {
         let mut change = self.pull_request.capture().await?;
+        change.pins.targets_trusted = true;
         let (source, pins, through_api) = (self.clone(), change.pins.clone(), change.snapshot);
         let [trusted, old, new, range] = Default::default();
         let api_reads = AtomicUsize::new(0);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{CommitId, path::unquote};
+use super::{CommitId, path::unquote, svn};
 
 /// A file's old and new name, where it has them.
 pub(super) type Names = [Option<Vec<u8>>; 2];
@@ -47,7 +47,7 @@ pub(super) fn plain_names([old, new]: [&[u8]; 2]) -> Option<Names> {
         let mut fields = label.trim_ascii_end().splitn(2, |&byte| byte == b'\t');
         let (name, date) = (whole_name(fields.next()?)?, fields.next().unwrap_or_default());
         let is_epoch = date.starts_with(b"1970-01-01 ") || date.starts_with(b"1969-12-31 ");
-        Some((name != b"/dev/null", is_epoch, name))
+        Some((name != b"/dev/null" && !svn::says_absent(label.trim_ascii_end()), is_epoch, name))
     };
     let ((has_old, old_is_epoch, old), (has_new, new_is_epoch, new)) = (read(old)?, read(new)?);
     let own = if has_new { &new } else { &old };

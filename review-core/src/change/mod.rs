@@ -16,6 +16,7 @@ mod parse;
 mod path;
 mod rows;
 mod side;
+mod svn;
 
 use serde::{Deserialize, Serialize};
 pub use side::Side;
@@ -41,6 +42,9 @@ pub struct Pins {
     pub merge_base: Option<CommitId>,
     /// The new side of the diff, or the `HEAD` beneath a work tree.
     pub head: Option<CommitId>,
+    /// Whether the change is to be merged into the trusted commit, and the snapshot has all of that
+    /// commit's files. A file that the commit already has in its new form is then not reviewed again.
+    pub targets_trusted: bool,
 }
 
 /// One commit in a change's log.
@@ -103,7 +107,8 @@ pub struct Document {
 impl Pins {
     /// The range `trusted...head`, whose old side is `merge_base`.
     pub fn new(trusted: CommitId, merge_base: CommitId, head: CommitId) -> Self {
-        Self { trusted: Some(trusted), merge_base: Some(merge_base), head: Some(head) }
+        let [trusted, merge_base, head] = [trusted, merge_base, head].map(Some);
+        Self { trusted, merge_base, head, targets_trusted: false }
     }
 }
 

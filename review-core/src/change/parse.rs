@@ -1,4 +1,4 @@
-//! Reads the unified format, as git, `diff -u` and mail have it.
+//! Reads the unified format, as git, Subversion, `diff -u` and mail have it.
 
 use std::collections::BTreeSet;
 
@@ -6,8 +6,10 @@ use super::{
     BinaryKind, Commit, Content, Diff, Digest, Entry, FileDiff, FileMode, Hunk, RepoPath, Sides,
     header::{self, Names},
     hunk::{NO_NEWLINE, Surroundings, split_lines},
-    mime,
+    mime, svn,
 };
+
+const BAD_NAME: &str = "the name of the file above is unreadable, or leads out of the repository";
 
 /// A patch that is not in the unified format, or is cut short.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -18,8 +20,8 @@ pub struct ParseError {
 }
 
 impl Diff {
-    /// Reads the output of `git diff`, `git show`, `git format-patch` or `diff -u`, with or without
-    /// prefixes on its paths.
+    /// Reads the output of `git diff`, `git show`, `git format-patch`, `svn diff` or `diff -u`, with or
+    /// without prefixes on its paths.
     ///
     /// Text around the files is passed over. What could be a lost part of one is an error.
     pub fn parse(patch: &[u8]) -> Result<Self, ParseError> {
@@ -48,7 +50,10 @@ impl Mail {
         let mut parser = Parser::new(&patch);
         let (mut mails, mut mail) = (Vec::new(), Self::default());
         while let Some(line) = parser.peek(0) {
-            if line.starts_with(b"diff --git ") {
+            if let Some(section) = svn::Section::at(parser.rest) {
+                (0..section.lines).for_each(|_| _ = parser.take(b""));
+                section.add_to(&mut mail.files).ok_or(parser.error(BAD_NAME))?;
+            } else if line.starts_with(b"diff --git ") {
                 let (file, is_copy) = parser.git_file()?;
                 mail.copies.extend(is_copy.then(|| file.path().clone()));
                 mail.files.push(file);
@@ -222,12 +227,7 @@ impl<'a> Parser<'a> {
 
     fn entry(&self, name: Option<Vec<u8>>, mode: FileMode) -> Result<Entry, ParseError> {
         let path = name.and_then(|name| RepoPath::new(name).ok());
-        Ok(Entry::new(
-            path.ok_or(self.error(
-                "the name of the file above is unreadable, or leads out of the repository",
-            ))?,
-            mode,
-        ))
+        Ok(Entry::new(path.ok_or(self.error(BAD_NAME))?, mode))
     }
 
     /// A binary patch has blank lines. Any other header ends at one.

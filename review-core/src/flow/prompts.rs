@@ -143,7 +143,7 @@ async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View)
     let Some(outline) = &run.review.outline else { return Study::default() };
     let languages =
         HashSet::<_>::from_iter(files.iter().filter_map(|it| outline.language(it.path())));
-    let omitted = HashSet::<_>::from_iter(plan.selection.omitted.iter().map(|it| it.path.clone()));
+    let omitted = plan.selection.withheld_paths();
     let grammars = Arc::clone(outline);
     // What is kept out of the diff does not come in beside it.
     let wanted = Arc::new(move |path: &RepoPath| {
@@ -157,7 +157,7 @@ async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View)
             Ok((study, error)) => (
                 study,
                 error.map(|error| {
-                    format!("the prompt has no definitions or callers from other files: {error}")
+                    format!("the prompt may lack definitions and callers from other files: {error}")
                 }),
             ),
             Err(late) => (Study::default(), Some(late.message)),

@@ -46,15 +46,19 @@ pub(crate) enum Usage {
 }
 
 /// Where `names` stand as whole words, outside comment lines, in the files that are `wanted`.
+/// If the scan fails, its error comes with what was found in the files that could be read.
 pub(crate) async fn find(
     snapshot: &dyn Snapshot,
     tree: Tree,
     folder: Option<&RepoPath>,
     names: &[&str],
     wanted: PathFilter,
-) -> Result<BTreeMap<RepoPath, Vec<Mention>>, SourceError> {
+) -> (BTreeMap<RepoPath, Vec<Mention>>, Option<SourceError>) {
     let names = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(names);
-    let names = names.map_err(|error| SourceError::Precondition(error.to_string()))?;
+    let names = match names {
+        Ok(names) => names,
+        Err(error) => return (BTreeMap::new(), Some(SourceError::Precondition(error.to_string()))),
+    };
     let found = Arc::new(Mutex::new(BTreeMap::new()));
     let into = Arc::clone(&found);
     let visit = move |entry: &Entry, bytes: &[u8]| {
@@ -67,8 +71,8 @@ pub(crate) async fn find(
         }
         ControlFlow::Continue(())
     };
-    snapshot.scan(tree, folder, wanted, Arc::new(visit)).await?;
-    Ok(std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner)))
+    let error = snapshot.scan(tree, folder, wanted, Arc::new(visit)).await.err();
+    (std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner)), error)
 }
 
 /// The name that `line` declares, where a word in it says so.

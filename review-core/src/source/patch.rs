@@ -73,6 +73,12 @@ impl Patch {
         Ok(Change { degraded, ..self.change(pins, diff, overlay) })
     }
 
+    /// Every path that it changes, by its old and its new name.
+    pub fn paths(&self) -> Vec<RepoPath> {
+        let entries = self.files().flat_map(FileDiff::entries);
+        BTreeSet::from_iter(entries.map(|entry| entry.path.clone())).into_iter().collect()
+    }
+
     fn files(&self) -> impl Iterator<Item = &FileDiff> {
         self.0.iter().flat_map(|mail| &mail.files)
     }

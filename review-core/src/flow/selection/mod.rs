@@ -3,9 +3,10 @@
 mod abridge;
 mod deferred;
 mod marks;
+mod merged;
 mod moves;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use marks::Marks;
 
@@ -22,6 +23,7 @@ use crate::{
 };
 
 const LOCKFILE: &str = "a lockfile";
+const MERGED: &str = "the base already has this content";
 /// How many files a line of the report names.
 const MAX_NAMED: usize = 5;
 
@@ -52,6 +54,8 @@ struct Selector<'a> {
     narrowed_to: &'a [RepoPath],
     excluded: &'a Globs,
     marks: Marks,
+    /// The paths that merging the change would leave as they are.
+    merged: HashSet<RepoPath>,
     snapshot: &'a dyn Snapshot,
 }
 
@@ -64,8 +68,9 @@ pub(super) async fn select(
     notes: &mut Notes,
 ) -> (Diff, Selection) {
     let marks = Marks::load(&diff, trusted, notes).await;
+    let (merged, snapshot) = (merged::paths(&diff, change).await, &*change.snapshot);
     let mut selector =
-        Selector { narrowed_to: &change.narrowed_to, excluded, marks, snapshot: &*change.snapshot };
+        Selector { narrowed_to: &change.narrowed_to, excluded, marks, merged, snapshot };
     if diff.files().iter().any(|file| matches!(file.content(), Content::Deferred { .. })) {
         let mut files = diff.into_files();
         selector.compare_deferred(&mut files, trusted, notes).await;
@@ -121,7 +126,22 @@ pub(super) async fn select(
     }
     degrade(notes, "not all of a diff was shown", &shortened);
     degrade(notes, "bytes that are not UTF-8 were shown escaped", &escaped);
+    let merged = selection.omitted.iter().filter(|it| it.reason == MERGED).count();
+    notes.warnings.extend((merged > 0).then(|| {
+        format!(
+            "the base already has the new content of {}, as after a squash merge, so that is not \
+             reviewed again; a rebase takes it out of the change",
+            text::count(merged, "changed file")
+        )
+    }));
     (diff, selection)
+}
+
+impl Selection {
+    /// The omitted files that must not be shown as context either. Those that the base has may be.
+    pub(super) fn withheld_paths(&self) -> HashSet<RepoPath> {
+        self.omitted.iter().filter(|it| it.reason != MERGED).map(|it| it.path.clone()).collect()
+    }
 }
 
 impl Selector<'_> {
@@ -134,6 +154,8 @@ impl Selector<'_> {
             Some("matches excluded_paths")
         } else if both(file, |path| self.marks.is_generated(path)) && !becomes_a_link {
             Some(if is_lockfile(file) { LOCKFILE } else { "generated" })
+        } else if both(file, |path| self.merged.contains(path)) {
+            Some(MERGED)
         } else {
             None
         }

@@ -37,7 +37,7 @@ pub(super) struct Studied {
 }
 
 impl Study {
-    /// The error says why only `files` themselves were read, and not the rest of the tree.
+    /// The error says why the rest of the tree, or a part of it, could not be read.
     pub(crate) async fn new(
         files: &[&FileDiff],
         reader: &Reader<'_>,

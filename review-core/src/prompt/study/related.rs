@@ -81,15 +81,15 @@ pub(super) async fn find(
     let foreign = uses.iter().filter(|used| !is_at_home(used, &parsed[used.path]));
     let names = foreign.map(|used| used.name).chain(edited.iter().map(|(.., name)| *name));
     let names = Vec::from_iter(names.filter(|name| !name.is_empty()).collect::<BTreeSet<_>>());
-    let found = match names.is_empty() {
-        true => Ok(BTreeMap::new()),
+    let (found, error) = match names.is_empty() {
+        true => (BTreeMap::new(), None),
         false => {
             mentions::find(&**reader.view.files(), Tree::New, None, &names, reader.wanted.clone())
                 .await
         }
     };
     let mut places = Places::new();
-    for (path, mentions) in found.iter().flatten() {
+    for (path, mentions) in &found {
         for mention in mentions {
             places.entry(names[mention.name]).or_default().push((
                 path,
@@ -101,7 +101,7 @@ pub(super) async fn find(
     let search = Search { parsed, reader, places };
     let mut related = search.definitions(&uses).await;
     related.extend(search.callers(&edited).await);
-    (related, found.as_ref().err().cloned())
+    (related, error)
 }
 
 impl<'a> Search<'a> {

@@ -19,7 +19,7 @@ use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,
     guidance::{Globs, below},
-    snapshot::{PathFilter, Snapshot},
+    snapshot::{PathFilter, Snapshot, SourceError},
     text,
 };
 
@@ -72,10 +72,12 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
         ControlFlow::Continue(())
     };
     let wanted = filter(search.glob.as_deref(), folder.clone())?;
-    snapshot.scan(tree, folder.as_ref(), wanted, Arc::new(visit)).await?;
+    let error = snapshot.scan(tree, folder.as_ref(), wanted, Arc::new(visit)).await.err();
+    let files = shared.1.load(Ordering::Relaxed);
+    let gap = describe_gap(error, files > 0)?;
 
     let hits = std::mem::take(&mut *shared.0.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(match (shared.1.load(Ordering::Relaxed), folder) {
+    let result = match (files, folder) {
         _ if !hits.is_empty() => render(&hits, context),
         (0, Some(folder)) if snapshot.list(tree, Some(&folder)).await?.is_empty() => {
             return Err(Failure::Told(format!("no such file or folder: {folder}")));
@@ -88,7 +90,23 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
             )
         }
         (files, None) => format!("No line matches, in {}.", text::count(files, "file")),
-    })
+    };
+    Ok(gap + &result)
+}
+
+/// Returns the line that tells the model which files a scan could not read. It goes before the result,
+/// which may be cut. It is an error if storage failed, or if the scan has no result to show.
+pub(super) fn describe_gap(
+    error: Option<SourceError>,
+    has_result: bool,
+) -> Result<String, Failure> {
+    match error {
+        None => Ok(String::new()),
+        Some(SourceError::Precondition(why)) if has_result => {
+            Ok(format!("Not every file was searched: {why}\n"))
+        }
+        Some(error) => Err(error.into()),
+    }
 }
 
 /// A glob is taken from the root or from the `folder`, as a model may mean either.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{Failure, Within};
+use super::{
+    arguments::{Failure, Within},
+    search::describe_gap,
+};
 use crate::{
     change::classify,
     encoding,
@@ -38,8 +41,9 @@ pub(super) async fn read(
     let name = mentions::words(unbracketed.as_bytes()).last().map(|word| &unbracketed[word]);
     let name = name.ok_or(Failure::Told("`name` must be a name".into()))?;
     let (tree, folder) = within.place()?;
-    let found =
-        mentions::find(snapshot, tree, folder.as_ref(), &[name], Arc::new(|_| true)).await?;
+    let (found, error) =
+        mentions::find(snapshot, tree, folder.as_ref(), &[name], Arc::new(|_| true)).await;
+    let gap = describe_gap(error, !found.is_empty())?;
     let mut files = Vec::from_iter(found);
     files.sort_by_cached_key(|(path, mentions)| {
         (mentions.iter().map(|mention| mention.usage).min(), classify::is_test(path))
@@ -72,7 +76,7 @@ pub(super) async fn read(
                 format!("no such file or folder: {folder}")
             }
             _ => format!(
-                "no definition of {} was found; `search` finds any text",
+                "{gap}no definition of {} was found; `search` finds any text",
                 text::cut(name, 100)
             ),
         }));
@@ -81,7 +85,7 @@ pub(super) async fn read(
     if unread.map(|mention| mention.usage).min() == Some(Usage::Declared) {
         others.push("More files may define it. Name a `path`.".into());
     }
-    Ok([shown, others].concat().join("\n"))
+    Ok(gap + &[shown, others].concat().join("\n"))
 }
 
 /// For a file with no grammar: each line that seems to declare `name`, and the deeper ones below it.
