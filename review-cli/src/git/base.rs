@@ -65,17 +65,21 @@ impl Worker {
     /// The default base, with a warning if another remote's default branch has commits of `head`.
     pub(super) fn default_base_for(&self, head: ObjectId) -> Result<Base> {
         let mut base = self.default_base()?;
-        let remotes = self.git.remote_names().into_iter().map(|name| name.to_string());
-        let origin = self.origin();
-        for remote in remotes.filter(|it| it != UPSTREAM && Some(it) != origin.as_ref()) {
-            let Some(other) = self.remote_default(&remote) else { continue };
+        for remote in self.git.remote_names().into_iter().map(|name| name.to_string()) {
+            let branches =
+                [self.default_branches(&remote), self.default_branches("origin")].concat();
+            let names = branches.iter().map(|branch| format!("refs/remotes/{remote}/{branch}"));
+            let Some(other) = self.first_of(names).filter(|it| it.tip != base.tip) else {
+                continue;
+            };
             let Ok(Some(common)) = self.git.merge_base(other.tip, head) else { continue };
             if !base.tips().into_iter().any(|tip| self.is_ancestor(common.detach(), tip)) {
+                let name = other.name;
+                let branch = name.get(remote.len() + 1..).unwrap_or_default();
                 base.warnings.push(format!(
-                    "{} has some of these commits, which are reviewed because {remote} may be a \
-                     contributor's fork; if it is the project itself, name a base, or run \
-                     `git remote rename {remote} {UPSTREAM}`",
-                    other.name
+                    "{name} has some of these commits, which are reviewed because {remote} may be a \
+                     fork; if it is the project itself, run \
+                     `git branch --set-upstream-to {name} {branch}`, or name a base"
                 ));
             }
         }
@@ -90,10 +94,7 @@ impl Worker {
         let own = self.first_of(branches.iter().flat_map(|branch| {
             self.followed(branch).into_iter().chain([format!("refs/remotes/{origin}/{branch}")])
         }));
-        // `git remote add` records no default branch, but a fork usually keeps that branch's name.
-        let branches = self.recorded_default(UPSTREAM).into_iter().chain(branches);
-        let upstream = self.first_of(branches.map(|it| format!("refs/remotes/{UPSTREAM}/{it}")));
-        match (own, upstream) {
+        match (own, self.upstream_default()) {
             (Some(own), Some(upstream)) if own.tip == upstream.tip => Some(own),
             (Some(own), Some(upstream)) if self.is_ancestor(own.tip, upstream.tip) => {
                 Some(upstream)
@@ -101,6 +102,18 @@ impl Worker {
             (Some(own), upstream) => Some(Base { forked_from: upstream.map(Box::new), ..own }),
             (None, upstream) => upstream,
         }
+    }
+
+    /// The project's default branch, for a push to `remote`. A fork has no say in a push to `upstream`.
+    pub(super) fn project_default(&self, remote: &str) -> Option<Base> {
+        if remote == UPSTREAM { self.upstream_default() } else { self.shared_default() }
+    }
+
+    fn upstream_default(&self) -> Option<Base> {
+        // `git remote add` records no default branch, but a fork usually keeps that branch's name.
+        let branches =
+            self.recorded_default(UPSTREAM).into_iter().chain(self.default_branches("origin"));
+        self.first_of(branches.map(|branch| format!("refs/remotes/{UPSTREAM}/{branch}")))
     }
 
     /// The default branch of `remote`, as it was last fetched.

@@ -102,7 +102,7 @@ impl Worker {
         let (mut known, mut warnings) = (push.known.clone(), push.warnings.clone());
         known.extend(base.as_ref().map(|base| base.tip));
         let is_related = |project: &Base| self.merge_base(project, head).is_ok();
-        let project = self.shared_default();
+        let project = self.project_default(&push.remote);
         // A first push to an empty remote publishes the whole history, so all of it is checked.
         if !push.known.is_empty() {
             known.extend(project.iter().flat_map(Base::tips));

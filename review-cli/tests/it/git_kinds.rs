@@ -29,13 +29,6 @@ async fn assert_works(repo: &Repo) {
     assert_eq!(read(&change, Tree::New, "out/deep/c").await.unwrap(), "1\n");
 }
 
-/// Runs the `git` command that `message` ends with.
-fn follow(repo: &Repo, message: &str) {
-    let command =
-        message.rsplit('`').nth(1).and_then(|command| command.strip_prefix("git ")).expect(message);
-    repo.git(&command.split(' ').collect::<Vec<_>>());
-}
-
 #[tokio::test]
 async fn sha256() {
     let repo = with_topic(Repo::init(&["--object-format=sha256"]));
@@ -113,11 +106,14 @@ async fn shallow() {
     origin.commit("Further");
     let repo = origin.clone_as("shallow", &["--depth=1", "--no-single-branch"]);
     let source = || repo.open().commits().base("origin/main");
+    let url = repo.git(&["remote", "get-url", "origin"]);
+    repo.git(&["remote", "set-url", "origin", "../unreachable"]);
     let message = refusal(source()).await;
     assert_says(&message, "too shallow");
     repo.write("in/a", "3\n");
     assert_eq!(changed(&capture(repo.open().uncommitted()).await), ["in/a"]);
-    follow(&repo, &message);
+
+    repo.git(&["remote", "set-url", "origin", &url]);
     assert_eq!(changed(&capture(source()).await), ["in/a"]);
 }
 
@@ -126,33 +122,18 @@ async fn blobless() {
     let origin = with_topic(Repo::new());
     origin.git(&["config", "uploadpack.allowFilter", "true"]);
     let repo = origin.clone_as("blobless", &["--filter=blob:none"]);
-    let source = || repo.open().commits().base("origin/main");
-    let message = refusal(source()).await;
-    assert_says(&message, "partial clone");
+    let (opened, moved) = (repo.open(), origin.outside("moved"));
+    fs::rename(origin.path(), &moved).unwrap();
 
     // A file that was not fetched is never taken for one that is not there.
-    let change = capture(repo.open().commits().base("HEAD")).await;
-    let mut pins = change.pins;
+    let mut pins = Pins::default();
     pins.trusted = repo.git(&["rev-parse", "origin/main"]).parse().ok();
-    let unfetched = repo.open().snapshot(pins).read(Tree::Trusted, &path("in/a"), 10).await;
+    let unfetched = opened.snapshot(pins).read(Tree::Trusted, &path("in/a"), 10).await;
     assert!(matches!(unfetched, Err(SourceError::Unavailable(_))), "{unfetched:?}");
 
-    follow(&repo, &message);
-    assert_eq!(changed(&capture(source()).await), ["in/a"]);
-}
-
-#[tokio::test]
-async fn reftable() {
-    // Written by hand, so that the test does not need a git that knows the format.
-    let repo = with_topic(Repo::new());
-    let config = repo.path().join(".git/config");
-    let extension = "[core]\nrepositoryformatversion = 1\n[extensions]\nrefstorage = reftable\n";
-    fs::write(&config, fs::read_to_string(&config).unwrap() + extension).unwrap();
-    repo.write(".git/HEAD", "ref: refs/heads/.invalid\n");
-    assert_says(
-        &precondition(Repository::open(repo.path())),
-        "git refs migrate --ref-format=files",
-    );
+    // The next capture tries the remote again.
+    fs::rename(&moved, origin.path()).unwrap();
+    assert_eq!(changed(&capture(opened.commits().base("origin/main")).await), ["in/a"]);
 }
 
 #[test]

@@ -119,3 +119,15 @@ async fn a_tree_past_the_limit_is_refused_and_not_kept() {
     let entry = entry(folder.path(), &change);
     assert!(!entry.join("tree.git").exists() && !entry.join("partial.git").exists());
 }
+
+#[tokio::test]
+async fn a_file_that_the_base_has_gained_too_is_not_reviewed_again() {
+    let fake = FakeGitHub::with(&[("a", b"a\n")], &[("parent", b"1\n"), ("child", b"2\n")]);
+    fake.state().repo.commit("refs/heads/main", &[("parent", b"1\n")]);
+    let folder = TempDir::new().unwrap();
+    let github = GitHub::builder(Auth::token(TOKEN)).api_url(fake.url()).build().unwrap();
+    let pull_request = github.pull_request(PULL_REQUEST.parse().unwrap());
+    let source = TreeCache::new(folder.path()).source(pull_request);
+    let review = review_core::Review::new(source, review_cli::TokioTimer::new());
+    assert_eq!(review.run().await.unwrap().coverage.reviewed, ["child"]);
+}

@@ -10,6 +10,7 @@ use super::{
 
 const PROPERTIES: &[u8] = b"Property changes on:";
 const BINARY: &[u8] = b"Cannot display: file marked as a binary type.";
+const MADE_EXECUTABLE: &[u8] = b"Added: svn:executable";
 const HEADER_LINES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- ", "+++ "];
 const PROPERTY_LINES: [&str; 9] =
     ["Added: ", "Deleted: ", "Modified: ", "Name: ", "## ", "+", "-", " ", "\\"];
@@ -59,6 +60,14 @@ impl<'a> Section<'a> {
         let is_listed =
             |line: &&[u8]| PROPERTY_LINES.iter().any(|it| line.starts_with(it.as_bytes()));
         let properties = Vec::from_iter(lines.take_while(is_listed));
+        // A header that makes a file executable is passed over only if the properties say the same.
+        let is_repeated =
+            header.first().is_some_and(|line| {
+                line.trim_ascii_end() == [b"diff --git a/", name, b" b/", name].concat()
+            }) && properties.iter().any(|line| line.trim_ascii_end() == MADE_EXECUTABLE);
+        if header.iter().any(|line| line.starts_with(b"new mode 100755")) && !is_repeated {
+            return None;
+        }
         let lines = header.len() + 2 + properties.len();
         Some(Self { lines, name, properties: Some(properties), is_on_both_sides })
     }
@@ -73,7 +82,7 @@ impl<'a> Section<'a> {
             return Some(());
         };
         let has = |wanted: &[u8]| properties.iter().any(|line| line.trim_ascii_end() == wanted);
-        if has(b"Added: svn:executable") {
+        if has(MADE_EXECUTABLE) {
             self.set_modes(files, FileMode::Regular, FileMode::Executable);
         } else if has(b"Deleted: svn:executable") {
             self.set_modes(files, FileMode::Executable, FileMode::Regular);

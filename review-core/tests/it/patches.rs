@@ -159,3 +159,55 @@ fn an_encoded_mail_is_decoded_and_one_that_cannot_be_is_refused() {
         assert!(matches!(series(headers, &body), Err(PatchError::Unreadable(_))), "{body}");
     }
 }
+
+/// One path's part of an `svn diff`. `old` is the label of its old side.
+fn svn(name: &str, old: &str, hunks: &str, properties: &str) -> String {
+    let (double, single) = ("=".repeat(67), "_".repeat(67));
+    format!(
+        "Index: {name}\n{double}\n--- {name}\t({old})\n+++ {name}\t(working copy)\n{hunks}\n\
+         Property changes on: {name}\n{single}\n{properties}"
+    )
+}
+
+const SVN_EXECUTABLE: &str =
+    "Added: svn:executable\n## -0,0 +1 ##\n+*\n\\ No newline at end of property\n";
+
+#[test]
+fn subversion_properties_are_reviewed_as_text_beside_the_files() {
+    let externals = "Added: svn:externals\n## -0,0 +1 ##\n+^/vendor lib\n\
+        Modified: svn:mergeinfo\n## -0,0 +0,1 ##\n   Merged /branches/fix:r7\n";
+    let patch = [
+        svn("edited", "revision 4", "@@ -1 +1 @@\n-1\n+2\n", SVN_EXECUTABLE),
+        svn("folder", "revision 4", "", "Modified: svn:ignore\n## -1 +1 ##\n--- a\n+++ b\n"),
+        svn("new one", "nonexistent", "@@ -0,0 +1 @@\n+new\n", SVN_EXECUTABLE),
+        svn("same", "revision 4", "", SVN_EXECUTABLE),
+        svn(".", "revision 4", "", externals),
+    ];
+    let base = [("edited", "1\n"), ("folder/inner", "0\n"), ("same", "0\n")];
+    for patch in [patch.concat(), patch.concat().replace('\n', "\r\n")] {
+        let change = apply(patch, &base).unwrap();
+        let packet = String::from_utf8(change.diff.to_packet()).unwrap();
+        assert_has(&packet, "b/edited\nold mode 100644\nnew mode 100755\n");
+        assert_has(&packet, "b/same\nold mode 100644\nnew mode 100755\n");
+        assert_has(&packet, "new file mode 100755\n");
+        assert_eq!(change.diff.files().len(), 8, "{packet}");
+        assert_eq!(new_side(&change, "edited").unwrap(), "2\n");
+        assert_eq!(new_side(&change, "new one").unwrap(), "new\n");
+        assert_eq!(new_side(&change, ".svn-properties").unwrap(), externals);
+        assert_has(&new_side(&change, "folder.svn-properties").unwrap(), "--- a\n+++ b\n");
+    }
+    assert_eq!(apply(&patch[1], &base).unwrap().diff.files().len(), 1);
+}
+
+#[test]
+fn nothing_in_a_subversion_patch_is_dropped() {
+    let binary = "Index: logo\n====\nCannot display: file marked as a binary type.\nsvn:mime-type = image/png\n";
+    let change = apply(binary, &[("logo", "\0")]).unwrap();
+    assert!(matches!(change.diff.files()[0].content(), Content::Binary { .. }));
+
+    let properties = "\nProperty changes on: a\n____\nAdded: note\n## -0,0 +1 ##\n+text\n";
+    let mode = format!("diff --git a/b b/b\nold mode 100644\nnew mode 100755\n{properties}");
+    assert!(apply(mode, &[("b", "1\n")]).unwrap().diff.file(&path("b")).is_some());
+    assert!(Patch::parse(format!("{properties}--- b\n+++ b\n@@ -1 +1 @@\n-1\n+2\n")).is_err());
+    assert!(Patch::parse(svn("../out", "revision 4", "", SVN_EXECUTABLE)).is_err());
+}

@@ -146,7 +146,8 @@ fn a_commit_that_the_clone_lacks_blocks_unless_a_partial_review_is_allowed() {
     origin.git(&["config", "uploadpack.allowFilter", "true"]);
     let repo = origin.clone_as("partial", &["--filter=blob:none"]);
     repo.git(&["diff", "origin/main"]);
-    repo.review("--base origin/main").exits(3).says("git fetch --refetch");
+    repo.git(&["remote", "set-url", "origin", "../unreachable"]);
+    repo.review("--base origin/main").exits(3).says("once `git fetch origin` works");
     repo.review("--base origin/main --allow-partial").exits(0).says("not fully checked");
 }
 

@@ -73,6 +73,9 @@ impl Repo {
         let mut command = Command::new(program);
         command.current_dir(&self.path).env_clear().env("PATH", env::var_os("PATH").unwrap());
         command.env("HOME", self.outside("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        // With `REVIEW_TEST_REF_FORMAT=reftable`, the tests run on repositories in that format.
+        command
+            .envs(env::var_os("REVIEW_TEST_REF_FORMAT").map(|it| ("GIT_DEFAULT_REF_FORMAT", it)));
         for role in ["AUTHOR", "COMMITTER"] {
             command
                 .env(format!("GIT_{role}_NAME"), "Test")

@@ -1,5 +1,9 @@
 //! Saying what to review: a commit, a stack, a patch, a merge.
 
+mod clones;
+mod forks;
+mod reftable;
+
 use std::fs::File;
 
 use serde_json::json;
@@ -29,7 +33,9 @@ fn one_commit_is_reviewed_under_todays_guidance_and_never_its_own() {
         let ran = repo.review(&format!("--commit HEAD --format json {base}")).exits(0);
         assert_eq!(ran.reviewed(), json!([STEER.0, "b.txt"]));
     }
-    repo.clone_as("shallow", &["--depth=1"]).review("--commit HEAD").refused("shallow");
+    let shallow = repo.clone_as("shallow", &["--depth=1"]);
+    shallow.git(&["remote", "remove", "origin"]);
+    shallow.review("--commit HEAD").refused("shallow");
 }
 
 #[test]
