@@ -45,9 +45,13 @@ impl Worker {
                 "the {role} {revision:?} is both a tag and a branch; say refs/{kind}/{revision} or refs/tags/{revision}"
             )));
         }
+        self.deepen_revision(revision);
         self.references().commit(revision).ok_or_else(|| {
             let advice = match self.tip(&format!("refs/remotes/origin/{revision}")) {
                 Some(_) => format!("did you mean origin/{revision}?"),
+                None if let Some(branch) = revision.strip_prefix("origin/") => format!(
+                    "check the name, or run `git fetch origin {branch}:refs/remotes/{revision}`"
+                ),
                 None if self.is_shallow() => {
                     "this clone is shallow, so fetch it, or run `git fetch --unshallow`".into()
                 }

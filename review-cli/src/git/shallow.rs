@@ -28,6 +28,17 @@ impl Worker {
         });
     }
 
+    /// Fetches history until the clone has the ancestor that `revision` names, such as `HEAD~3`.
+    pub(super) fn deepen_revision(&self, revision: &str) {
+        if let Some((start, _)) = revision.split_once(['~', '^']).filter(|_| self.is_shallow())
+            && let Some(start) = self.references().commit(start)
+        {
+            self.deepen(&[start], || {
+                self.references().object(revision).is_some_and(|id| self.git.has_object(id))
+            });
+        }
+    }
+
     /// Whether the clone's history ends among `commits`, so that the change may have more. Its log
     /// leaves out the commits `before` it, and their ancestors.
     pub(super) fn is_cut_off(&self, commits: &[ObjectId], before: &[ObjectId]) -> Result<bool> {

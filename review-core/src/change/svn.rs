@@ -82,6 +82,14 @@ impl<'a> Section<'a> {
             return Some(());
         };
         let has = |wanted: &[u8]| properties.iter().any(|line| line.trim_ascii_end() == wanted);
+        // The notice of a binary file does not say that the file is new, but its type is then new too.
+        let is_this_binary =
+            |file: &mut FileDiff| file.is_binary() && file.path().as_bytes() == self.name;
+        if has(b"Added: svn:mime-type")
+            && let Some(file) = files.pop_if(is_this_binary)
+        {
+            files.push(FileDiff::new(Sides::Added(file.entry(Side::New)?.clone()), file.content));
+        }
         if has(MADE_EXECUTABLE) {
             self.set_modes(files, FileMode::Regular, FileMode::Executable);
         } else if has(b"Deleted: svn:executable") {

@@ -204,6 +204,8 @@ fn nothing_in_a_subversion_patch_is_dropped() {
     let binary = "Index: logo\n====\nCannot display: file marked as a binary type.\nsvn:mime-type = image/png\n";
     let change = apply(binary, &[("logo", "\0")]).unwrap();
     assert!(matches!(change.diff.files()[0].content(), Content::Binary { .. }));
+    let added = format!("{binary}\nProperty changes on: logo\n____\nAdded: svn:mime-type\n");
+    assert!(apply(added, &[]).unwrap().diff.file(&path("logo")).is_some());
 
     let properties = "\nProperty changes on: a\n____\nAdded: note\n## -0,0 +1 ##\n+text\n";
     let mode = format!("diff --git a/b b/b\nold mode 100644\nnew mode 100755\n{properties}");

@@ -234,13 +234,17 @@ fn a_shallow_checkout_of_a_pull_requests_merge_is_deepened() {
     let origin = project(12);
     origin.git(&["switch", "--quiet", "--create", "merge"]);
     origin.git(&["merge", "--quiet", "--no-edit", "topic"]);
-    for (depth, line) in
-        [("1", "--base origin/main"), ("2", "--base HEAD^"), ("1", "--commit HEAD")]
-    {
+    for (depth, line) in [
+        ("1", "--base origin/main"),
+        ("2", "--base HEAD^"),
+        ("1", "--base HEAD^2~13"),
+        ("1", "--commit HEAD"),
+    ] {
         let repo = origin.clone_as("shallow", &["--depth", depth]);
         repo.git(&["fetch", "--quiet", "--depth=1", "origin", "main:refs/remotes/origin/main"]);
         // The commits that are left out hold a credential, so the review must not pass without them.
-        Ran::of(repo.binary(line).env("GIT_NO_LAZY_FETCH", "1")).says("`git fetch --unshallow`");
+        let offline = Ran::of(repo.binary(line).env("GIT_NO_LAZY_FETCH", "1"));
+        assert!(offline.says("`git fetch --unshallow`").code > 1);
         repo.review(line).exits(1).says("rewrite the history");
         fs::remove_dir_all(repo.path()).unwrap();
     }
@@ -255,6 +259,7 @@ fn a_shallow_clone_that_has_the_whole_change_needs_no_remote() {
     origin.commit_files("Leak", &[("key.txt", &token())]);
     origin.commit_files("Hide", &[("key.txt", "none\n")]);
     let repo = origin.clone_as("shallow", &["--depth=2"]);
+    repo.review("--base origin/main").refused("`git fetch origin main:refs/remotes/origin/main`");
     repo.git(&["fetch", "--quiet", "--depth=1", "origin", "main:refs/remotes/origin/main"]);
     disconnect(&repo);
     repo.review("--base origin/main").exits(1).says("rewrite the history");

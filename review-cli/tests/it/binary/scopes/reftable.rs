@@ -17,7 +17,8 @@ fn git_has_reftable() -> bool {
     let numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     let is_recent = Vec::from_iter(numbers.take(2)) >= vec![2, 45];
     if !is_recent {
-        writeln!(std::io::stderr(), "skipped: {version} cannot make a reftable").unwrap();
+        // Unlike `eprintln!`, this is shown even when the test passes.
+        _ = writeln!(std::io::stderr(), "skipped: {version} cannot make a reftable");
     }
     is_recent
 }
