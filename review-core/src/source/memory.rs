@@ -162,7 +162,7 @@ impl Memory {
     /// cannot check that the files belong to them.
     pub fn range(self, merge_base: CommitId, head: CommitId) -> Self {
         Self {
-            pins: Pins { trusted: None, merge_base: Some(merge_base), head: Some(head) },
+            pins: Pins { merge_base: Some(merge_base), head: Some(head), ..Pins::default() },
             ..self
         }
     }
