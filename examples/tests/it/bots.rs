@@ -121,7 +121,7 @@ fn the_webhook_bot_takes_signed_events_one_at_a_time_and_obeys_no_stranger() {
         assert_eq!(bot.deliver("shh", "pull_request", push.clone()), 202);
     }
     model.permits.add_permits(9);
-    assert!(bot.next_line().ends_with("NEEDS_FIXES: 1 finding in 1 file"));
+    assert!(bot.next_line().ends_with("NEEDS_FIXES: 1 finding, 1 file reviewed"));
     assert!(bot.next_line().ends_with("as recorded by an earlier run"));
 
     bot.deliver("shh", "issue_comment", request("stranger"));

@@ -59,13 +59,13 @@ impl Checkpoints {
     }
 
     /// Has a blocked outcome say what was kept of it.
-    pub fn explain(&self, outcome: &mut Outcome, can_resume: bool) {
+    pub fn explain(&self, outcome: &mut Outcome) {
         let Some((blocker, saved)) = outcome.blocker.as_mut().zip(self.saved.get()) else { return };
         for file in &saved.unusable {
             blocker.message += &format!("\nThe raw answer is in {}", file.display());
         }
         let advice = match blocker.cause() {
-            _ if !can_resume || saved.answers == 0 => return,
+            _ if saved.answers == 0 => return,
             Some(Cause::UnreviewedFiles) => return,
             Some(Cause::WorkspaceChanged) => {
                 "Undo that, or name only the other paths after `--`, and --resume takes them up."

@@ -66,9 +66,11 @@ impl Reports {
     }
 
     /// The same, where a failure is only a warning in `outcome`. One that reviewed nothing, or
-    /// only repeats an earlier one, takes no room from those that were paid for.
+    /// only repeats a kept one, takes no room from those that were paid for. A verdict that was read from a
+    /// pull request is kept, as its review may have run elsewhere.
     pub fn keep_or_warn(&self, outcome: &mut Outcome) {
-        let is_new = outcome.verdict.is_some() && outcome.reused.is_none();
+        let repeats_a_kept_one = outcome.reused.is_some() && outcome.scope.cursor.is_none();
+        let is_new = outcome.verdict.is_some() && !repeats_a_kept_one;
         if let Some(Err(error)) = is_new.then(|| self.keep(outcome)) {
             outcome.warnings.push(format!("the report could not be kept: {error}"));
         }
@@ -110,6 +112,22 @@ impl Reports {
                 Err(format!("{} is a report; name one of its findings", kept.id).into())
             }
         }
+    }
+
+    /// The same, but from the newest report in which the finding has a suggestion, if one has. A pull
+    /// request's record keeps no suggestions, so only the report that first had the finding does.
+    pub fn suggestion(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
+        let (newest, finding) = self.finding(id)?;
+        let suggests = |it: &&Finding| it.id == finding.id && it.suggestion.is_some();
+        let with_suggestion = |kept: StoredReport| {
+            let found = kept.findings().find(suggests)?.clone();
+            Some((kept, found))
+        };
+        let older = match newest.outcome.scope.pull_request {
+            Some(_) => self.all()?.flatten().find_map(with_suggestion),
+            None => None,
+        };
+        Ok(older.unwrap_or((newest, finding)))
     }
 
     fn entries(&self) -> io::Result<Vec<Entry>> {

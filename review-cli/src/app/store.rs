@@ -50,12 +50,13 @@ impl Store {
         Ok(source.dismissals(entries).closed_findings(findings))
     }
 
-    /// Notes the findings that `outcome` shows, so that they can be dismissed by their ids.
+    /// Notes the findings that `outcome` shows, so that they can be dismissed by their ids. Those of a
+    /// trial are not noted, as a dismissal of them would hold in real reviews.
     pub fn remember(&self, outcome: &Outcome) -> Result<(), Error> {
         let shown = Vec::from_iter(
             outcome.findings.iter().chain(&outcome.incomplete_findings).map(abridged),
         );
-        if shown.is_empty() {
+        if shown.is_empty() || outcome.work_tree_guidance {
             return Ok(());
         }
         let _lock = self.lock()?;

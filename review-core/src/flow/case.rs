@@ -28,7 +28,7 @@ use crate::{
 pub(super) struct Case<'a> {
     pub(super) plan: &'a Plan,
     pub(super) earlier: Earlier<'a>,
-    identity: Option<Identity>,
+    pub(super) identity: Option<Identity>,
     /// The earlier findings and those of the checks. They show even if the review is blocked.
     pub(super) checked: Tally,
     /// The checks' findings that reviewers are told of.
@@ -152,9 +152,10 @@ impl<'a> Case<'a> {
             Ok(Err(doubt)) => doubt.to_string(),
             Err(late) => late.message,
         };
-        run.notes
-            .warnings
-            .push(format!("nothing is carried from the review of {}: {doubt}", last.head.short()));
+        run.notes.warnings.push(format!(
+            "every file is read again, though {} was reviewed before: {doubt}",
+            last.head.short()
+        ));
         None
     }
 
@@ -168,7 +169,8 @@ impl<'a> Case<'a> {
         let tally =
             verifier::recheck(run, self.plan, &self.earlier, self.checked.clone(), false).await?;
         let coverage = self.plan.coverage(self.plan.selection.omitted.clone(), revisit);
-        Ok(self.ending(Reach::Reviewed(coverage), tally.sorted))
+        let recap = revisit.and(self.last_review()).and_then(|last| last.recap.as_deref().cloned());
+        Ok(Ending { recap, ..self.ending(Reach::Reviewed(coverage), tally.sorted) })
     }
 
     /// Adds the findings that reviewers have `stated` to `tally`. Each is a known finding or a new one.

@@ -7,7 +7,7 @@ use crate::{
     change::FileDiff,
     finding::FailOn,
     finding::{Finding, Findings, make_ids_unique, regroup, sort_for_reading},
-    ledger::{Reading, Receipt},
+    ledger::{Reading, Recap, Receipt, ReviewInput},
     report::Flow,
     report::{Blocker, Cause, Coverage, GateDetails, Omitted, Outcome, Round, RunUsage},
     text,
@@ -22,6 +22,10 @@ pub(super) struct Ending {
     pub(super) summary: String,
     pub(super) gate: Option<GateDetails>,
     pub(super) rounds: Vec<Round>,
+    /// What the report shows of an earlier review that answers for every file.
+    pub(super) recap: Option<Recap>,
+    pub(super) input: Option<ReviewInput>,
+    pub(super) findings_reused: bool,
 }
 
 /// How far a review came.
@@ -38,7 +42,12 @@ pub(super) enum Reach {
 
 impl Ending {
     pub(super) fn new(reach: Reach, sorted: Findings, identity: Option<Identity>) -> Self {
-        Self { reach, sorted, identity, summary: String::new(), gate: None, rounds: Vec::new() }
+        let recap = match &reach {
+            Reach::Reused(receipt) => receipt.recap.as_deref().cloned(),
+            _ => None,
+        };
+        let (summary, gate, rounds, input, findings_reused) = Default::default();
+        Self { reach, sorted, identity, summary, gate, rounds, recap, input, findings_reused }
     }
 
     pub(super) fn blocked(blocker: Blocker) -> Self {
@@ -48,7 +57,7 @@ impl Ending {
     /// `plan` is `None` if the run was blocked before it had one.
     pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
         let (review, flow) = (run.review, run.flow);
-        let Self { reach, sorted, identity, summary, gate, rounds } = self;
+        let Self { reach, mut sorted, identity, summary, gate, rounds, recap, input, findings_reused } = self;
         let unread =
             |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
         let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());
@@ -89,6 +98,7 @@ impl Ending {
             (extent, skipped, reused) = (Extent::Failed, None, None);
         }
 
+        sorted.withheld.extend(recap.iter().flat_map(|recap| recap.withheld.clone()));
         let Findings { mut findings, withheld, fixed } = sorted.distinct();
         findings = regroup(findings);
         make_ids_unique(&mut findings, |_| false);
@@ -116,7 +126,7 @@ impl Ending {
         let (reviewer, roles, total) = staff.finish(blocker.as_ref(), &mut notes).await;
         review.notify(Event::Finished);
         coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
-        Outcome {
+        let mut outcome = Outcome {
             verdict: threshold.decide(&findings, extent),
             skipped,
             blocker,
@@ -140,9 +150,40 @@ impl Ending {
             fail_on: threshold.lowest_failing(),
             fixed,
             reading,
+            findings_reused,
+            input,
             ..Outcome::new(flow)
+        };
+        if let Some(recap) = recap {
+            show_earlier_review(&mut outcome, recap);
         }
+        if review.replay.is_none() {
+            mark_as_resumed(&mut outcome);
+        }
+        outcome
     }
+}
+
+/// Has `outcome` name the reviewer of the review that it reuses, and show that review's summary.
+fn show_earlier_review(outcome: &mut Outcome, recap: Recap) {
+    let reviewer = &mut outcome.reviewer;
+    // A verifier may have been asked in this run, and then it has to be attested too.
+    reviewer.attested = recap.attested && outcome.roles.iter().all(|role| role.reviewer.attested);
+    reviewer.model = recap.model.or(reviewer.model.take());
+    outcome.summary = recap.summary;
+    if recap.left_out > 0 {
+        let more = text::count(recap.left_out, "more finding");
+        outcome
+            .warnings
+            .push(format!("the earlier review withheld {more}, which its own report lists"));
+    }
+}
+
+/// In a run without recordings, a stored answer can only be from the blocked run that it resumes. The same
+/// reviewer gave that answer to the same prompt, so it is no replay, and it can be published.
+fn mark_as_resumed(outcome: &mut Outcome) {
+    outcome.resumed = std::mem::take(&mut outcome.reviewer.replayed);
+    outcome.roles.iter_mut().for_each(|role| role.reviewer.replayed = false);
 }
 
 impl Halt {

@@ -10,6 +10,8 @@ pub(super) struct Identity {
     pub(super) fingerprint: Digest,
     /// The fingerprint without the change. Only a pull request has one.
     pub(super) basis: Option<Digest>,
+    /// The fingerprint without the commits and the dismissals, which an amend or a rebase leaves as it is.
+    pub(super) diff: Digest,
 }
 
 impl Identity {
@@ -63,11 +65,15 @@ impl Identity {
             ])
             .to_string(),
         );
+        let checks =
+            Vec::from_iter(review.checks.iter().map(|it| [it.name().into(), it.configuration()]));
+        let shown = Vec::from_iter(plan.shown().map(|(file, is_whole)| (file.path(), is_whole)));
+        let diff = serde_json::json!([basis, plan.packet, checks, excluded, shown]);
         let all = serde_json::json!([
             [basis, plan.packet],
             [pins.merge_base, pins.head],
             plan.change.manifest.as_ref().map(Manifest::snapshot_id),
-            Vec::from_iter(review.checks.iter().map(|it| [it.name().into(), it.configuration()])),
+            checks,
             excluded,
             dismissed,
             settings.full,
@@ -75,6 +81,7 @@ impl Identity {
         Self {
             fingerprint: Digest::of(all.to_string()),
             basis: plan.change.ledger.cursor.and(Some(basis)),
+            diff: Digest::of(diff.to_string()),
         }
     }
 }

@@ -22,6 +22,7 @@ mod judgement;
 mod plan;
 mod prompts;
 mod repairer;
+mod reuse;
 mod review;
 mod roles;
 mod rounds;
@@ -31,6 +32,7 @@ mod single;
 mod staff;
 mod stage;
 mod storage;
+mod trial;
 mod verifier;
 
 pub use ask::{AskError, Explanation};

@@ -62,7 +62,7 @@ pub(super) enum SkipKind {
 }
 
 impl Plan {
-    /// Takes the rules from the trusted commit, or from `draft`, which only a preview has.
+    /// Takes the rules from the trusted commit, or from `draft`, which only a preview or a trial has.
     pub(super) async fn new(
         draft: Option<&dyn Snapshot>,
         mut change: Change,
@@ -226,6 +226,7 @@ impl Plan {
             head_name: self.change.head_name.clone(),
             uncommitted: manifest.as_ref().is_some_and(has_edits),
             cursor: self.change.ledger.cursor,
+            pull_request: None,
         }
     }
 

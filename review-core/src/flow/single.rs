@@ -12,9 +12,10 @@ use super::{
     error::{Failure, Halt},
     plan::Plan,
     prompts::{self, Extras, LATER_BRIEF_BYTES, Prompts},
+    reuse,
     run::Run,
     stage::Stage,
-    verifier,
+    trial, verifier,
 };
 use crate::{
     guidance::Provenance,
@@ -52,23 +53,7 @@ pub struct Preview {
 impl Review {
     /// Runs a single review: the built-in checks, and the reviewer if one was named.
     pub async fn run(&self) -> Result<Outcome, Error> {
-        let work = async {
-            self.require_known_roles(&[])?;
-            let mut run = start(self).await?;
-            let plan = match plan(&mut run).await {
-                Ok(plan) => plan,
-                Err(halt) => return halt.outcome(run).await,
-            };
-            let ending = match Box::pin(Case::begin(&mut run, &plan, Some("single"))).await {
-                ControlFlow::Break(ending) => *ending,
-                ControlFlow::Continue(case) => match Box::pin(review(&mut run, &case)).await {
-                    Ok(ending) => ending,
-                    Err(failure) => case.blocked(&mut run, failure).await,
-                },
-            };
-            Ok(ending.outcome(run, Some(&plan)).await)
-        };
-        work.instrument(tracing::info_span!("review", flow = "single")).await
+        run(self, None).await
     }
 
     /// Sizes a single review, or one round, and runs nothing.
@@ -88,10 +73,28 @@ impl Review {
     }
 
     /// [`Review::preview`], under the guidance and policy on the new side of `draft`, to try them
-    /// before they are merged. No flow can run under those.
+    /// before they are merged. [`Review::run_with`] runs a trial under them.
     pub async fn preview_with(&self, draft: &dyn Snapshot) -> Result<Preview, Error> {
         preview(self, Some(draft)).await
     }
+}
+
+/// Runs a single review under the trusted commit's guidance, or under that of `draft`.
+pub(super) async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, Error> {
+    let work = async {
+        review.require_known_roles(&[])?;
+        let mut run = start(review).await?;
+        let plan = match plan(&mut run, draft).await {
+            Ok(plan) => plan,
+            Err(halt) => return halt.outcome(run).await,
+        };
+        let ending = match Box::pin(Case::begin(&mut run, &plan, Some("single"))).await {
+            ControlFlow::Break(ending) => *ending,
+            ControlFlow::Continue(case) => Box::pin(reuse_or_review(&mut run, &case)).await,
+        };
+        Ok(ending.outcome(run, Some(&plan)).await)
+    };
+    work.instrument(tracing::info_span!("review", flow = "single")).await
 }
 
 pub(super) async fn start(review: &Review) -> Result<Run<'_>, Error> {
@@ -135,7 +138,7 @@ fn briefed(brief: &str) -> Assignment<'_> {
     Assignment { brief, ..Assignment::REVIEWER }
 }
 
-async fn plan(run: &mut Run<'_>) -> Result<Plan, Halt> {
+async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Plan, Halt> {
     let settings = &run.review.settings;
     if settings.verify {
         run.staff.require_model("verification")?;
@@ -148,9 +151,26 @@ async fn plan(run: &mut Run<'_>) -> Result<Plan, Halt> {
     if ledger.cursor.is_some() || !ledger.entries.is_empty() || settings.passes > 1 {
         run.staff.try_to_seat(RoleName::Grouper);
     }
-    let plan = run.plan(change, Threshold::new(settings.fail_on)).await?;
+    let threshold = Threshold::new(settings.fail_on);
+    let plan = match draft {
+        Some(draft) => trial::plan(run, draft, change, threshold).await?,
+        None => run.plan(change, threshold).await?,
+    };
     run.notes.degraded.extend((!run.staff.has_model()).then(|| NO_MODEL.into()));
     Ok(plan)
+}
+
+async fn reuse_or_review(run: &mut Run<'_>, case: &Case<'_>) -> Ending {
+    let input = reuse::input(run, case).await;
+    let result = match input.as_ref().and_then(|input| reuse::find(run, case.plan, input)) {
+        Some(kept) => reuse::ending(run, case, kept).await,
+        None => review(run, case).await,
+    };
+    let ending = match result {
+        Ok(ending) => ending,
+        Err(failure) => case.blocked(run, failure).await,
+    };
+    Ending { input: ending.input.or(input), ..ending }
 }
 
 async fn review(run: &mut Run<'_>, case: &Case<'_>) -> Result<Ending, Failure> {

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use super::{Unreadable, unreadable::decode};
@@ -11,6 +11,13 @@ use crate::text;
 /// The frontmatter has a limit of its own, as deeply nested YAML takes quadratic time.
 const MAX_FRONTMATTER_BYTES: usize = 8 << 10;
 const MAX_TITLES_NAMED: usize = 4;
+const MAX_TITLE_CHARS: usize = 40;
+/// Beside whole sections, a shorter opening of another would say too little.
+const MIN_OPENING_BYTES: usize = 1 << 10;
+/// The most room that is given up so that a text is cut at a better place.
+const MAX_UNUSED_BYTES: usize = 2 << 10;
+/// What separates a section that was cut from the next one.
+const GAP: &str = "\n\n";
 
 /// What is left of a text that had to fit.
 pub(super) struct Fitted {
@@ -73,7 +80,8 @@ pub(super) fn imports(text: &str) -> Vec<String> {
 
 impl Fitted {
     /// The whole sections of `text` that fit in `room` bytes, in their order. One that is kept also
-    /// keeps the headings above it, which say what it is about. If none fits, its opening does.
+    /// keeps the headings above it, which say what it is about. The room that is left goes to the
+    /// opening of the first section that does not fit.
     pub(super) fn new(text: &str, room: usize) -> Self {
         if text.len() <= room {
             return Self { text: text.into(), cut: Vec::new() };
@@ -82,21 +90,37 @@ impl Fitted {
         let ends = sections.iter().skip(1).map(|next| next.heading.start).chain([text.len()]);
         let mut fitted = Self { text: String::new(), cut: Vec::new() };
         let mut above = Vec::<(HeadingLevel, &str)>::new();
+        let mut first_left_out = None;
         for (section, end) in sections.iter().zip(ends) {
-            let (heading, whole) =
-                (&text[section.heading.clone()], &text[section.heading.start..end]);
+            let (heading, body) = (&text[section.heading.clone()], &text[section.heading.end..end]);
             above.retain(|(level, _)| *level < section.level);
-            let size = whole.len() + above.iter().map(|(_, it)| it.len()).sum::<usize>();
-            let is_bare = whole.trim() == heading.trim();
-            if !is_bare && fitted.text.len() + size <= room {
-                fitted.text.extend(above.drain(..).map(|(_, heading)| heading).chain([whole]));
+            above.push((section.level, heading));
+            if body.trim().is_empty() {
+                continue;
+            }
+            let headings = String::from_iter(above.iter().map(|(_, heading)| *heading));
+            if fitted.text.len() + headings.len() + body.len() <= room {
+                fitted.text.extend([&*headings, body]);
+                above.clear();
             } else {
-                above.push((section.level, heading));
-                fitted.cut.extend((!is_bare).then(|| title(heading)));
+                first_left_out.get_or_insert((fitted.text.len(), headings, heading, body));
+                fitted.cut.push(title(heading));
             }
         }
-        if fitted.text.is_empty() {
-            fitted = Self { text: opening(text, room).into(), cut: vec!["its end".into()] };
+        let Some((at, headings, heading, body)) = first_left_out else { return fitted };
+        let spare = room.saturating_sub(fitted.text.len() + headings.len());
+        if (spare >= MIN_OPENING_BYTES || fitted.text.is_empty())
+            && let Some((kept, rest)) = opening(body, spare)
+        {
+            fitted.text.insert_str(at, &(headings + &kept));
+            let part = match heading {
+                _ if fitted.cut.len() == 1 && fitted.text[at..].ends_with(&kept) => {
+                    "its end".into()
+                }
+                heading => format!("the end of {}", title(heading)),
+            };
+            let words = text::shorten(rest.lines().next().unwrap_or_default(), MAX_TITLE_CHARS);
+            fitted.cut[0] = format!("{part} ({} bytes, from \"{words}\")", rest.len());
         }
         fitted
     }
@@ -130,18 +154,49 @@ fn sections(text: &str) -> Vec<Section> {
     sections
 }
 
-/// The first paragraphs and list items of `text`, as far as they fit whole in `room` bytes.
-fn opening(text: &str, room: usize) -> &str {
-    let blocks = Parser::new(text).into_offset_iter().filter(|(event, _)| {
-        matches!(event, Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::CodeBlock))
+/// Returns as much of `text` as fits in `room` bytes, and the rest. It cuts after a paragraph or a list
+/// item if one ends nearby, and otherwise after a line, a sentence or a word. It is `None` if nothing fits.
+fn opening(text: &str, room: usize) -> Option<(String, &str)> {
+    let (mut block_end, mut code) = (None, None);
+    for (event, block) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::CodeBlock)
+                if block.end + GAP.len() <= room =>
+            {
+                block_end = block_end.max(Some(block.end));
+            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
+                if block.start < room && block.end + GAP.len() > room =>
+            {
+                code.get_or_insert(block.start);
+            }
+            _ => {}
+        }
+    }
+    // A code block that is cut gets a closing fence, or it would take in the rest of the prompt.
+    let fence = code.map_or("", |start| {
+        let block = text[start..].trim_start();
+        &block[..block.len() - block.trim_start_matches(['`', '~']).len()]
     });
-    let end = blocks.map(|(_, block)| block.end).take_while(|end| *end <= room).max();
-    &text[..end.unwrap_or(0)]
+    let closing = if fence.is_empty() { String::new() } else { format!("\n{fence}") };
+    let limit = text.floor_char_boundary(room.checked_sub(closing.len() + GAP.len())?);
+    let after = |mark: &str| text[..limit].rfind(mark).map(|at| at + mark.len());
+    let is_near = |end: &usize| (limit - (limit / 2).min(MAX_UNUSED_BYTES)..=limit).contains(end);
+    let ends = [block_end, after("\n"), after(". "), after("。"), after(" ")];
+    let mut end = ends.into_iter().flatten().find(is_near).unwrap_or(limit);
+    let mut closing = &*closing;
+    if let Some(start) = code.filter(|start| end <= start + fence.len()) {
+        (end, closing) = (end.min(start), "");
+    }
+    let kept = text[..end].trim_end();
+    (!kept.is_empty()).then(|| ([kept, closing, GAP].concat(), text[end..].trim()))
 }
 
 fn title(heading: &str) -> String {
     match heading.lines().next() {
-        Some(line) => format!("\"{}\"", text::shorten(line.trim_matches(['#', ' ']), 40)),
-        None => "its opening".into(),
+        Some(line) => {
+            format!("\"{}\"", text::shorten(line.trim_matches(['#', ' ']), MAX_TITLE_CHARS))
+        }
+        None => "its first section".into(),
     }
 }

@@ -62,6 +62,7 @@ impl History {
             receipts: self.records().map(|(_, record)| record.receipt.clone()).collect(),
             entries: self.replay(&entries, |_, _| true),
             cursor: Some(self.newest()),
+            ..Ledger::default()
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::head::Revision;
+use super::{head::Revision, recap::Recap};
 use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::Severity,
@@ -44,6 +44,10 @@ pub struct Receipt {
     /// What a later review can take over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reading: Option<Reading>,
+    /// What a report that reuses this review shows of it. Receipts from earlier releases have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub(crate) recap: Option<Box<Recap>>,
 }
 
 /// The three ways to review.

@@ -40,6 +40,9 @@ async fn planner<'a>(
     outcome: &'a Outcome,
     options: &'a PublishOptions,
 ) -> Result<Planner<'a>, PublishError> {
+    if outcome.work_tree_guidance {
+        return Err(PublishError::Unfit("a trial of the work tree's guidance cannot be posted"));
+    }
     if outcome.scope.uncommitted {
         return Err(PublishError::Unfit("a review of uncommitted work cannot be posted"));
     }

@@ -25,6 +25,9 @@ impl Planner<'_> {
         let (news, mut record) =
             (self.news(&receipt), Record::new(self.key(), receipt, self.cursor()));
         record.answers.clone_from(&self.options.answers);
+        if marker::write(&record).len() > room / 4 {
+            record.receipt.recap = None;
+        }
         if marker::write(&record).len() > room {
             record.receipt.reading = None;
         }
@@ -39,7 +42,8 @@ impl Planner<'_> {
             return None;
         }
         // It must never stand in for the review, which may yet fail to post.
-        let receipt = Receipt { whole: false, skipped: false, reading: None, ..receipt };
+        let receipt =
+            Receipt { whole: false, skipped: false, reading: None, recap: None, ..receipt };
         let news = self.news(&receipt);
         let mut record = Record::new(Digest::of(self.key().to_string()), receipt, self.cursor());
         record.is_overflow = true;

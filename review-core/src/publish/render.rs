@@ -37,11 +37,11 @@ pub(super) fn report(outcome: &Outcome, forge: &str, places: &[Place], room: usi
         }
     }
     let mut out = format!("**{}**\n\n", line(&outcome.headline()));
-    let blocker = outcome.blocker.as_ref().map(|blocker| &blocker.message);
-    for prose in
-        blocker.into_iter().chain([&outcome.summary]).filter(|prose| !prose.trim().is_empty())
-    {
-        out += &format!("{}\n\n", block(prose, room / 32));
+    if let Some(blocker) = &outcome.blocker {
+        out += &format!("{}\n\n{}\n\n", block(&blocker.message, room / 32), blocker.what_to_do());
+    }
+    if !outcome.summary.trim().is_empty() {
+        out += &format!("{}\n\n", block(&outcome.summary, room / 32));
     }
     let notes = notes(outcome, forge, room / 5, |_| true);
     let room_for_findings =

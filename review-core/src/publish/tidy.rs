@@ -109,9 +109,11 @@ impl Planner<'_> {
             && blocker.cause() != Some(Cause::WorkspaceChanged)
             && !self.history.notes().any(|said| said == note);
         let text = format!(
-            "**The review of {} was blocked, so it has not passed.**\n\n{}\n\n{}Comment `/review` to try again.",
+            "**{}.** The commit {} has not passed.\n\n{}\n\n{}\n\n{}Comment `/review` to try again.",
+            blocker.headline(),
             head.short(),
             render::block(&blocker.message, 1000),
+            blocker.what_to_do(),
             render::findings_of_a_blocked_review(outcome, self.limits.max_body_bytes / 2)
         );
         is_due.then(|| Reply { thread: None, body: marker::noted(&note, &text) })

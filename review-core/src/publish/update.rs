@@ -59,7 +59,8 @@ impl Planner<'_> {
 
         let mut out = format!("**{}**\n\n", render::line(&outcome.headline()));
         if let Some(blocker) = &outcome.blocker {
-            out += &format!("{}\n\n", render::block(&blocker.message, room / 32));
+            let message = render::block(&blocker.message, room / 32);
+            out += &format!("{message}\n\n{}\n\n", blocker.what_to_do());
         }
         let has_news = !new.is_empty() || !new_lows.is_empty();
         let mut end = render::notes_of_an_update(outcome, self.limits.name, has_news, room / 5);

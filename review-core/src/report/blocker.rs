@@ -8,7 +8,7 @@ use crate::{role::RoleName, secrets, snapshot::SourceError, text, workspace::Mis
 
 /// Why a review did not fully happen.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
-#[error("{code}: {message}")]
+#[error("{}: {message}", self.cause_in_words())]
 #[non_exhaustive]
 pub struct Blocker {
     /// The kind of failure.
@@ -68,8 +68,7 @@ impl Blocker {
     /// The code changed in these ways, of which the first few are told.
     pub(crate) fn moved(mismatches: Vec<Mismatch>, tell: fn(&Mismatch) -> String) -> Self {
         const SHOWN: usize = 10;
-        let mut message =
-            String::from("the code is not what was captured, so run the review again");
+        let mut message = String::from("the code is no longer what the review began with");
         message.extend(mismatches.iter().take(SHOWN).map(|it| format!("\n{}", tell(it))));
         if mismatches.len() > SHOWN {
             message += &format!("\nand {} more", mismatches.len() - SHOWN);

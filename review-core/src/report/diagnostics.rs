@@ -28,7 +28,8 @@ impl Outcome {
             format!("{path}:{}: {severity}: {} [{id}]", lines[0], one_line(&message))
         });
         let gap = self.gap().map(|gap| format!("review: error: {}", one_line(&gap)));
-        findings.chain(gap).map(|line| text::for_terminal(&line) + "\n").collect()
+        let trial = self.trial_notice().map(|notice| format!("review: warning: {notice}"));
+        findings.chain(gap).chain(trial).map(|line| text::for_terminal(&line) + "\n").collect()
     }
 
     /// The report in reviewdog's Diagnostic Format. reviewdog posts it as Markdown, so its text is
@@ -51,7 +52,9 @@ impl Outcome {
         });
         let gap =
             self.gap().map(|gap| json!({"message": text::for_markdown(&gap), "severity": "ERROR"}));
-        let diagnostics = Value::from_iter(findings.chain(gap));
+        let trial =
+            self.trial_notice().map(|notice| json!({"message": notice, "severity": "WARNING"}));
+        let diagnostics = Value::from_iter(findings.chain(gap).chain(trial));
         pretty(&json!({"source": {"name": "review"}, "diagnostics": diagnostics}))
     }
 
@@ -84,7 +87,10 @@ impl Outcome {
             let fingerprint = Digest::of(self.to_json()).short();
             entry(&gap, &fingerprint, "blocker", path.as_deref().unwrap_or("."), 1)
         });
-        pretty(&findings.chain(gap).collect())
+        let trial = self.trial_notice().map(|notice| {
+            entry(notice, &Digest::of(self.to_json() + notice).short(), "info", ".", 1)
+        });
+        pretty(&findings.chain(gap).chain(trial).collect())
     }
 
     pub(super) fn diagnostics(&self) -> impl Iterator<Item = Diagnostic<'_>> {
@@ -101,7 +107,7 @@ impl Outcome {
     /// Why its findings must not be taken for all there are, where it is no pass.
     fn gap(&self) -> Option<String> {
         match &self.blocker {
-            Some(blocker) => Some(format!("The review did not fully happen: {}", blocker.message)),
+            Some(blocker) => Some(blocker.explanation()),
             None => (self.is_short() && self.exit_code() != 0).then(|| self.headline()),
         }
     }

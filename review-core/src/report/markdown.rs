@@ -30,8 +30,7 @@ impl fmt::Display for Markdown<'_> {
         writeln!(f, "\n\n**{}**", inline(&outcome.headline()))?;
         if let Some(blocker) = &outcome.blocker {
             // The message starts a line, as a fence in it opens nowhere else.
-            writeln!(f, "\nThe review did not fully happen ({}):", code_span(&blocker.cause))?;
-            writeln!(f, "{}", for_markdown(&blocker.message))?;
+            writeln!(f, "\n{}\n\n{}", for_markdown(&blocker.message), blocker.what_to_do())?;
         }
         for line in &outcome.coverage.degraded {
             writeln!(f, "\n**Degraded coverage**: {}", inline(line))?;

@@ -1,5 +1,6 @@
 //! What a review found, and its forms for people and for tools.
 
+mod advice;
 mod blocker;
 mod cause;
 mod details;

@@ -8,7 +8,7 @@ use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::{FailOn, Finding, Fixed, Severity, Withheld, WithheldCause},
     guidance::{Missing, Provenance},
-    ledger::{Flow, Reading, Receipt},
+    ledger::{Flow, Reading, Recap, Receipt, ReviewInput},
     role::RoleName,
     usage::Usage,
     verdict::{Extent, SeverityRules, Threshold, Verdict},
@@ -72,6 +72,20 @@ pub struct Outcome {
     /// For its [receipt](Self::receipt).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
+    /// Whether the reviewer's findings were taken from an earlier review of the same code. The checks ran
+    /// again, and the verdict was computed again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub findings_reused: bool,
+    /// Whether some answers were taken from a blocked run. The reviewer is then not attested.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
+    /// Whether it is only a trial of guidance and policy that are not merged. No merge may rest on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub work_tree_guidance: bool,
+    /// What a later review must match in order to reuse the findings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub(crate) input: Option<ReviewInput>,
 }
 
 /// Who reviewed.
@@ -127,6 +141,9 @@ pub struct Scope {
     /// How far the source's own record of reviews had come when the run began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<u64>,
+    /// The name or the URL of the pull request, if `review pr` made the report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 /// What became of each changed path.
@@ -213,6 +230,10 @@ impl Outcome {
             fail_on: None,
             fixed: Vec::new(),
             reading: None,
+            findings_reused: false,
+            resumed: false,
+            work_tree_guidance: false,
+            input: None,
         }
     }
 
@@ -302,13 +323,16 @@ impl Outcome {
     }
 
     /// Returns what to store so that a rerun can repeat this verdict. It is `None` if there is no
-    /// verdict, if the review is not about commits, or if it was replayed.
+    /// verdict, if the review is not about commits, or if it was replayed or only a trial.
     pub fn receipt(&self) -> Option<Receipt> {
         self.verdict.and(self.receipt_even_of_a_skip())
     }
 
     /// A skip without a verdict is recorded as a pass that is not whole, so no rerun can repeat it.
     pub(crate) fn receipt_even_of_a_skip(&self) -> Option<Receipt> {
+        if self.work_tree_guidance {
+            return None;
+        }
         if self.reused.is_some() || self.scope.uncommitted || self.reviewer.replayed {
             return self.reused.clone();
         }
@@ -324,7 +348,19 @@ impl Outcome {
             gravest: self.findings.iter().map(|finding| finding.severity).max(),
             skipped: self.skipped.is_some(),
             reading: self.reading.clone().filter(|_| self.is_whole()),
+            recap: self.is_whole().then(|| Box::new(self.recap().abridged())),
         })
+    }
+
+    /// Returns what a run that reuses this review shows of it.
+    pub(crate) fn recap(&self) -> Recap {
+        Recap {
+            model: self.reviewer.model.clone(),
+            attested: self.reviewer.attested,
+            summary: self.summary.clone(),
+            withheld: self.withheld.clone(),
+            left_out: 0,
+        }
     }
 }
 

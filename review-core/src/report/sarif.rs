@@ -13,20 +13,25 @@ impl Outcome {
         let gap = self.skipped.clone().or(self.is_short().then(|| {
             "an earlier review's verdict was repeated, without all of its findings".into()
         }));
+        let gap = self.trial_notice().map(Into::into).or(gap);
         let note = |level, text: String| json!({"level": level, "message": message(&text)});
-        let notes: Vec<_> = (self.blocker.iter().map(|blocker| note("error", blocker.to_string())))
-            .chain(gap.iter().map(|gap| note("warning", gap.clone())))
-            .chain(self.coverage.degraded.iter().map(|line| note("warning", line.clone())))
-            .chain(self.coverage.omitted.iter().map(|omitted| {
-                note(
-                    if omitted.excluded { "note" } else { "warning" },
-                    format!("{} was not reviewed: {}", omitted.path, omitted.reason),
-                )
-            }))
-            .collect();
+        let notes: Vec<_> =
+            (self.blocker.iter().map(|blocker| note("error", blocker.explanation())))
+                .chain(gap.iter().map(|gap| note("warning", gap.clone())))
+                .chain(self.coverage.degraded.iter().map(|line| note("warning", line.clone())))
+                .chain(self.coverage.omitted.iter().map(|omitted| {
+                    note(
+                        if omitted.excluded { "note" } else { "warning" },
+                        format!("{} was not reviewed: {}", omitted.path, omitted.reason),
+                    )
+                }))
+                .collect();
         let mut properties = json!({"verdict": self.verdict, "skipped": self.skipped});
         if let Some(missing) = self.coverage.missing_guidance {
             properties["missing_guidance"] = json!(missing);
+        }
+        if let Some(blocker) = &self.blocker {
+            properties["blocker"] = json!({"code": blocker.code, "cause": blocker.cause});
         }
         let sarif = json!({
             "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

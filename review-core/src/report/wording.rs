@@ -12,25 +12,45 @@ use crate::{
 };
 
 impl Outcome {
-    /// The verdict and its grounds, in one line.
+    /// The verdict and its grounds, in one line. For a blocked review, it says why that did not finish.
     pub fn headline(&self) -> String {
+        let line = match &self.blocker {
+            Some(blocker) if self.findings.is_empty() => blocker.headline(),
+            Some(blocker) => {
+                format!("{}; {} so far", blocker.headline(), count(self.findings.len(), "finding"))
+            }
+            None => self.verdict_in_words(),
+        };
+        match self.work_tree_guidance {
+            true => format!("{line} (a trial of the work tree's guidance)"),
+            false => line,
+        }
+    }
+
+    /// Returns a sentence that keeps a trial of the work tree's guidance from being taken for a real review.
+    pub(super) fn trial_notice(&self) -> Option<&'static str> {
+        self.work_tree_guidance.then_some(
+            "This is a trial of the work tree's guidance. A real review uses the base's guidance.",
+        )
+    }
+
+    fn verdict_in_words(&self) -> String {
         let findings = count(
             self.reused.as_ref().map_or(self.findings.len(), |earlier| earlier.findings),
             "finding",
         );
-        let mut line = match (&self.blocker, self.verdict) {
-            (Some(blocker), _) => return format!("NEEDS_FIXES: {}", blocker.code),
-            (None, None) => {
-                format!("Nothing to review: {}", self.skipped.as_deref().unwrap_or_default())
+        let mut line = match (self.verdict, &self.skipped) {
+            (None, reason) => {
+                format!("Nothing to review: {}", reason.as_deref().unwrap_or_default())
             }
-            (None, Some(verdict)) if self.skipped.is_some() => {
+            (Some(verdict), Some(reason)) => {
+                format!("{verdict}: {findings}, though no reviewer ran ({reason})")
+            }
+            (Some(verdict), None) => {
                 format!(
-                    "{verdict}: {findings}, though no reviewer ran ({})",
-                    self.skipped.as_deref().unwrap_or_default()
+                    "{verdict}: {findings}, {} reviewed",
+                    count(self.coverage.reviewed.len(), "file")
                 )
-            }
-            (None, Some(verdict)) => {
-                format!("{verdict}: {findings} in {}", count(self.coverage.reviewed.len(), "file"))
             }
         };
         if let Some(Carried { from, files }) = &self.coverage.carried {
@@ -56,8 +76,12 @@ impl Outcome {
         };
         if self.reused.is_some() {
             line += ", as recorded by an earlier run";
+        } else if self.findings_reused {
+            line += ", from an earlier review of the same code";
         } else if self.reviewer.replayed {
             line += ", replayed from a recording";
+        } else if self.resumed {
+            line += ", resumed from a run that did not finish";
         }
         line
     }
@@ -78,7 +102,8 @@ impl Outcome {
             layer.roles.is_empty() || layer.roles.iter().any(|it| it.eq_ignore_ascii_case(role))
         };
         self.guidance.iter().filter(move |layer| {
-            let was_told = self.roles.iter().any(|asked| reaches(layer, &asked.role));
+            let was_told = self.roles.iter().any(|asked| reaches(layer, &asked.role))
+                || (self.findings_reused && reaches(layer, RoleName::Reviewer.as_str()));
             was_told && layer.active && layer.origin != Origin::Default
         })
     }
@@ -107,7 +132,7 @@ impl Outcome {
         let steps = [
             (
                 self.blocker.is_some(),
-                "Part of the change was not reviewed, so these counts are not final. Clear the blocker, and run the gate afresh.",
+                "The review did not finish, so these counts are not final. Run the gate again once the cause is removed.",
             ),
             (
                 gate.churn,

@@ -176,6 +176,32 @@ fn a_long_file_with_no_section_that_fits_keeps_its_opening() {
 }
 
 #[test]
+fn a_long_text_without_paragraphs_is_cut_after_a_line_or_a_sentence() {
+    for (before, gap, after) in [("", "\n", ""), ("", " ", ""), ("```\n", "\n", "```\n")] {
+        let rules = String::from_iter(
+            (1..=1000).map(|n| format!("Rule {n} says to keep every name short.{gap}")),
+        );
+        let (outcome, prompt) =
+            reviewed(&having(&[("AGENTS.md", &[before, &rules, after].concat())]));
+        let kept = prompt.matches("says to keep").count();
+        assert!((800..1000).contains(&kept), "{kept}");
+        assert_has(&prompt, &format!("Rule {kept} says to keep every name short.\n{after}"));
+        assert_has(&outcome.coverage.degraded[0], &format!("bytes, from \"Rule {} says", kept + 1));
+    }
+}
+
+#[test]
+fn an_oversized_section_keeps_its_opening_between_the_others() {
+    let long = "Keep it short.\n".repeat(3000);
+    let text = format!("# First\nOne.\n# Long\nThe opening.\n{long}The end.\n# Last\nThree.\n");
+    let (outcome, prompt) = reviewed(&having(&[("AGENTS.md", &text)]));
+    assert_has(&prompt, "One.\n# Long\nThe opening.\n");
+    assert_has(&prompt, "Keep it short.\n\n# Last\nThree.");
+    assert_lacks(&prompt, "The end.");
+    assert_has(&outcome.coverage.degraded[0], "goes without the end of \"Long\"");
+}
+
+#[test]
 fn a_small_window_cuts_the_rules_and_does_not_block() {
     let mut script = Script::clean();
     script.profile.context_tokens = Some(8192);

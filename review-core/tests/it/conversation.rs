@@ -121,7 +121,8 @@ fn a_blocked_review_says_why_once_and_only_a_command_pays_for_another() {
     assert!(pull.inbox().calls_for_a_review());
     assert_eq!([pull.run(&mute).exit_code(), pull.run(&mute).exit_code()], [3, 3]);
     let [notice] = &pull.replies()[..] else { panic!("{:?}", pull.replies()) };
-    assert_has(notice, "was blocked, so it has not passed");
+    assert_has(notice, "**The review did not finish: ");
+    assert_has(notice, "What to do: ");
 
     pull.forge.comment("stranger", "/review");
     assert!(!pull.inbox().calls_for_a_review());

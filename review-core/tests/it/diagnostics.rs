@@ -63,7 +63,7 @@ fn code_quality_names_each_finding_by_its_id() {
 #[test]
 fn a_blocked_review_is_never_an_empty_list() {
     for text in [blocked().to_lines(), blocked().to_rdjson(), blocked().to_code_quality()] {
-        assert_has(&text, "did not fully happen");
+        assert_has(&text, "The review did not finish");
     }
     let passed = reporting(&Repo::sample(), &[]);
     assert_eq!([passed.to_lines(), passed.to_code_quality()], ["", "[]\n"]);
@@ -85,4 +85,26 @@ fn every_format_fits_its_published_schema() {
         let entries = parse(&outcome.to_code_quality());
         entries.as_array().unwrap().iter().for_each(|entry| check("gitlab", entry));
     }
+}
+
+#[test]
+fn every_cause_is_explained_in_words_of_its_own_and_with_a_remedy() {
+    let manual = include_str!("../../../docs/blockers.md");
+    let rows = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next());
+    let mut headlines = std::collections::HashSet::new();
+    for cause in rows.flat_map(|row| row.split(", ")).map(|cause| cause.trim_matches('`')) {
+        let mut outcome = blocked();
+        let blocker = outcome.blocker.as_mut().unwrap();
+        blocker.cause = cause.into();
+        assert!(blocker.cause().is_some(), "{cause}");
+        let (remedy, code) = (blocker.what_to_do(), blocker.code.to_string());
+        assert!(outcome.headline().starts_with("The review did not finish: "));
+        assert!(headlines.insert(outcome.headline()), "{cause}");
+        for text in [outcome.to_markdown(), outcome.to_lines()] {
+            assert_has(&text, &remedy);
+            assert_lacks(&text, &code);
+            assert_lacks(&text, "NEEDS_FIXES");
+        }
+    }
+    assert!(headlines.len() >= 24);
 }

@@ -54,12 +54,12 @@ fn gate(review: Review) -> Outcome {
 }
 
 #[test]
-fn a_resumed_run_asks_only_for_what_is_missing_and_proves_as_little_as_a_replay() {
+fn a_resumed_run_asks_only_for_what_is_missing_and_is_unattested() {
     let (store, script) = (Store::default(), Script::clean());
     blocked(&store);
     let outcome = gate(keeping(&store, &script).resume());
     assert_eq!((outcome.exit_code(), script.seen().len()), (0, 1));
-    assert!(outcome.reviewer.replayed && !outcome.reviewer.attested && outcome.receipt().is_none());
+    assert!(outcome.resumed && !outcome.reviewer.replayed && !outcome.reviewer.attested);
     assert_eq!(outcome.coverage.degraded, ["it saw the diff alone"]);
     let live = outcome.roles.iter().filter(|role| role.reviewer.attested).map(|role| &role.role);
     assert_eq!(Vec::from_iter(live), ["code-simplifier"]);
@@ -74,7 +74,7 @@ fn answers_are_taken_only_when_asked_for_and_only_from_the_same_model() {
         blocked(&store);
         let review = keeping(&store, &script);
         let outcome = gate(if resumes { review.resume() } else { review });
-        assert!(script.seen().len() > 1 && !outcome.reviewer.replayed);
+        assert!(script.seen().len() > 1 && !outcome.resumed);
         assert_eq!(outcome.warnings.concat().contains("nothing was resumed"), resumes);
     }
 }

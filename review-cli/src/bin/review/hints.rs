@@ -1,6 +1,16 @@
 //! The libraries say what to do, and name no flag. This adds the flag that does it.
 
-const FLAGS: [(&str, &str); 10] = [
+const FLAGS: [(&str, &str); 17] = [
+    ("Check the reviewer's settings", "`review doctor --probe` tests them"),
+    ("raise the time limit", "--timeout"),
+    ("Raise the limit on tokens", "--max-tokens"),
+    ("Raise the limit on cost", "--max-cost"),
+    ("allow more output tokens", "--max-output-tokens"),
+    (
+        "Exclude the files that need no review",
+        "--excluded-paths; --allow-partial passes without them",
+    ),
+    ("of the same code is reused", "`review --force` asks again"),
     ("name a reviewer", "--reviewer"),
     ("the patch was not kept", "--patch"),
     ("allow plain HTTP", "--allow-http"),
@@ -9,7 +19,7 @@ const FLAGS: [(&str, &str); 10] = [
     ("no model read this change", "--reviewer names one"),
     ("The JSON report has", "--format json"),
     ("as its previous one", "save it with --format json, and name it with --previous"),
-    ("takes effect after merging", "`review prompt --work-tree-guidance` tries it"),
+    ("takes effect after merging", "`review --work-tree-guidance` tries it"),
     ("compare with the upstream", "--base"),
 ];
 

@@ -12,14 +12,16 @@ use review_cli::{
 use review_core::{
     finding::{Dismissal, Finding},
     flow::AskError,
+    report::Scope,
+    source::Source as _,
     text,
 };
 use serde_json::{Value, json};
 
 use crate::{
     args::{AskArgs, ShowArgs},
-    exit::{BLOCKED, Exit},
-    output,
+    exit::{BLOCKED, Exit, Failure},
+    output, pr,
     progress::Progress,
     scope::read_patch,
     terminal,
@@ -83,30 +85,72 @@ fn age(kept: &StoredReport) -> HumanDuration {
     HumanDuration(kept.time.elapsed().unwrap_or_default())
 }
 
-pub(crate) fn apply(ids: &[String]) -> Exit {
+pub(crate) async fn apply(ids: &[String]) -> Exit {
     let repository = Repository::from_env()?;
     undo_interrupted_apply(&repository)?.iter().for_each(output::warn);
-    let reports = Reports::of(&repository);
-    let findings = ids.iter().map(|id| Ok(reports.finding(id)?.1));
-    let applied = findings.collect::<Result<Vec<_>, _>>().and_then(|mut findings| {
-        let mut seen = HashSet::new();
-        findings.retain(|finding| seen.insert(finding.id.clone()));
-        apply_suggestions(&repository, &findings).map(|()| findings)
-    });
+    let applied = apply_all(&repository, ids).await;
     let findings = applied.map_err(|error| format!("{error}. Nothing was changed"))?;
     output::begin_result();
     let lines = findings.iter().map(|it| format!("Applied {} to {}.\n", it.id, it.path));
     output::print(text::for_terminal(&String::from_iter(lines)))
 }
 
+async fn apply_all(repository: &Repository, ids: &[String]) -> Result<Vec<Finding>, Failure> {
+    let (reports, mut seen, mut findings) = (Reports::of(repository), HashSet::new(), Vec::new());
+    for id in ids {
+        let (kept, finding) = reports.suggestion(id)?;
+        if let Some(name) = &kept.outcome.scope.pull_request {
+            require_checkout(repository, name, &kept.outcome.scope).await?;
+            if finding.suggestion.is_none() && kept.outcome.reused.is_some() {
+                return Err(format!(
+                    "{} was reviewed elsewhere, and its suggestion is only in its comment on {name}, if it has \
+                     one; `review pr --force` reviews it here",
+                    finding.id
+                )
+                .into());
+            }
+        }
+        findings.extend(seen.insert(finding.id.clone()).then_some(finding));
+    }
+    apply_suggestions(repository, &findings)?;
+    Ok(findings)
+}
+
+/// Fails unless `HEAD` is the reviewed commit of the pull request `name`, or a descendant of it. Another
+/// branch may have the same lines, and the suggestion was not written for them.
+async fn require_checkout(
+    repository: &Repository,
+    name: &str,
+    scope: &Scope,
+) -> Result<(), Failure> {
+    let Some(head) = &scope.head else { return Ok(()) };
+    if repository.commit_id("HEAD").as_ref() == Some(head) {
+        return Ok(());
+    }
+    match repository.commits().base(head.as_str()).quiet().capture().await {
+        Ok(since) if since.pins.merge_base.as_ref() == Some(head) => Ok(()),
+        _ => Err(format!(
+            "the work tree is not at the code that was reviewed; check out the branch of {name}, at commit {}",
+            head.short()
+        )
+        .into()),
+    }
+}
+
 pub(crate) async fn ask(args: AskArgs, config: &Config) -> Exit {
     let repository = config.repository()?;
     let (kept, finding) = Reports::of(&repository).finding(&args.id)?;
-    let source = match &args.patch {
-        Some(file) => repository.patch(read_patch(file)?),
-        None => repository.revisit(&kept.outcome.scope)?,
+    let (scope, store) = (&kept.outcome.scope, Store::of(&repository));
+    let local = match &args.patch {
+        Some(file) => Ok(repository.patch(read_patch(file)?)),
+        None => repository.revisit(scope),
     };
-    let review = config.review(Store::of(&repository).apply(source)?, config.settings()?)?;
+    let review = match (local, &scope.pull_request) {
+        // A clone often lacks the commits of a pull request, which `review pr` reads from the forge.
+        (Err(_), Some(name)) => config
+            .review(pr::revisit(name, scope, &repository, config).await?, config.settings()?)?,
+        (local, _) => config.review(store.apply(local?)?, config.settings()?)?,
+    };
     let asked =
         review.observer(Progress::new()).ask(&args.question.join(" "), Some(&finding)).await;
     let answer = match asked {

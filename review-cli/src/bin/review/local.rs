@@ -37,6 +37,16 @@ pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
     output::report(&outcome?, config.options.format)
 }
 
+/// Runs a single review under the work tree's guidance and policy.
+pub(crate) async fn trial(scope: &Scope, config: &Config) -> Exit {
+    let repository = config.repository()?;
+    let (_, review) = open(scope, config, false)?;
+    let draft = repository.uncommitted().quiet().capture().await?.snapshot;
+    let outcome =
+        follow(&repository, review, async |review| review.run_with(&*draft).await).await?;
+    output::report(&outcome, config.options.format)
+}
+
 /// Only a patch can be reviewed without a repository.
 fn open(
     scope: &Scope,
@@ -133,7 +143,7 @@ async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure
     let (_, review) = open(&args.scope, config, true)?;
     let preview = if args.work_tree_guidance {
         let work_tree = config.repository()?.uncommitted().quiet().capture().await?;
-        output::inform("this is the work tree's guidance; a review takes the base's");
+        output::inform("this is the work tree's guidance; a real review takes the base's");
         review.preview_with(&*work_tree.snapshot).await?
     } else {
         review.preview().await?

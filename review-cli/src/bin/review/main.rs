@@ -72,6 +72,11 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
                 .into(),
         );
     }
+    if cli.subcommand.is_some() && cli.single != args::SingleArgs::default() {
+        return Err(
+            "put --force or --work-tree-guidance after the subcommand, if it has that flag".into(),
+        );
+    }
     let reviews =
         matches!(cli.subcommand, None | Some(Command::Gate(_) | Command::Loop(_) | Command::Pr(_)));
     if (cli.resume || cli.estimate) && !reviews {
@@ -80,12 +85,17 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     let mut config = Config::load(cli.config, matches);
     if let Ok(config) = &mut config {
         (config.resumes, config.estimates) = (cli.resume, cli.estimate);
+        config.forces = cli.single.force;
     }
     match cli.subcommand {
         None if cli.scope.each_commit => stack::run(&cli.scope, &config?).await,
         None => {
             let config = config?;
-            local::review(&pre_commit::scope(cli.scope, &config).await?, &config).await
+            let scope = pre_commit::scope(cli.scope, &config).await?;
+            match cli.single.work_tree_guidance {
+                true => local::trial(&scope, &config).await,
+                false => local::review(&scope, &config).await,
+            }
         }
         Some(Command::Prompt(args)) => local::prompt(&args, &config?).await,
         Some(Command::Guidance(args)) => local::guidance(&args, &config?).await,
@@ -97,7 +107,7 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
             dismissals::run(args, config.ok().and_then(|it| it.options.format))
         }
         Some(Command::Show(args)) => kept::show(&args, &config?),
-        Some(Command::Apply { ids }) => kept::apply(&ids),
+        Some(Command::Apply { ids }) => kept::apply(&ids).await,
         Some(Command::Ask(args)) => kept::ask(args, &config?).await,
         Some(Command::PrePush { base, remote }) => {
             push::run(&remote[0], remote.get(1), base, &config?).await

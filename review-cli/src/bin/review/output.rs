@@ -50,7 +50,15 @@ pub(crate) fn notes(outcome: &Outcome, format: Format) {
     };
     outcome.warnings.iter().filter(|warning| !is_shown(warning)).for_each(warn);
     if let Some(blocker) = outcome.blocker.as_ref().filter(|_| format != Format::Text) {
-        error(format!("{blocker}\n{}", terminal::meaning(blocker)));
+        let (headline, remedy) = (blocker.headline(), hints::with_flag(&blocker.what_to_do()));
+        write_note(
+            "error",
+            AnsiColor::Red,
+            &format!("{headline}.\n{}\n{remedy}", hints::with_flag(&blocker.message)),
+        );
+    }
+    if outcome.findings_reused {
+        inform("the reviewer was not asked, as an earlier review of the same code is reused");
     }
 }
 
@@ -81,13 +89,14 @@ pub(crate) fn error(message: impl Display) {
 }
 
 fn note(label: &str, colour: AnsiColor, message: impl Display) {
+    write_note(label, colour, &hints::with_flag(&message.to_string()));
+}
+
+fn write_note(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     // There is nowhere left to report a failure to write to stderr.
-    let _ = writeln!(
-        anstream::stderr(),
-        "{style}{label}:{style:#} {}",
-        text::for_terminal(&hints::with_flag(&message.to_string()))
-    );
+    let _ =
+        writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::for_terminal(message));
 }
 
 /// A reader that stops early, as `head` does, changes no exit code.

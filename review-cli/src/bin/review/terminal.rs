@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use review_core::{
     Outcome, Verdict,
     finding::{Class, Finding, Severity},
-    report::{Blocker, Cause, GateDetails, Ruled},
+    report::{GateDetails, Ruled},
     text::for_terminal,
 };
 
@@ -80,13 +80,12 @@ impl Display for Report<'_> {
         });
         writeln!(f, "{style}{}{style:#}", for_terminal(&outcome.headline()))?;
         if let Some(blocker) = &outcome.blocker {
-            writeln!(f, "  {}", indented(&format!("{}: {}", blocker.cause, blocker.message)))?;
+            writeln!(f, "  {}", indented(&blocker.message))?;
+            writeln!(f, "{}", with_flag(&blocker.what_to_do()))?;
         }
-        writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts(outcome)), outcome.usage)?;
-        outcome
-            .blocker
-            .iter()
-            .try_for_each(|blocker| writeln!(f, "{style}{}{style:#}", meaning(blocker)))
+        let cause = outcome.blocker.iter().map(|blocker| format!("cause: {}; ", blocker.cause));
+        let facts = String::from_iter(cause) + &facts(outcome);
+        writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts), outcome.usage)
     }
 }
 
@@ -113,18 +112,6 @@ pub(crate) fn facts(outcome: &Outcome) -> String {
         Some(format!("reviewer: {}", outcome.reviewer)),
     ];
     Vec::from_iter(facts.into_iter().flatten()).join("; ")
-}
-
-/// What a blocked run's `NEEDS_FIXES` means.
-pub(crate) fn meaning(blocker: &Blocker) -> &'static str {
-    match blocker.cause() {
-        Some(Cause::RoundLimit) => "The loop did not finish: its last round still had findings.",
-        Some(Cause::PublishFailed) => "The review, or its check, was not posted.",
-        Some(Cause::UnreviewedFiles) => {
-            "The review did not happen for some files, so this is no verdict on them."
-        }
-        _ => "The review did not happen in full, so this is no verdict on the code.",
-    }
 }
 
 /// A low finding that the report folds gets one line, without its code.

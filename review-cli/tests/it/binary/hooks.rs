@@ -41,7 +41,7 @@ fn each_ref_is_reviewed_under_the_remotes_guidance() {
     repo.commit_files("Steer", &[(".review/config.yaml", "excluded_paths: ['*.txt']")]);
     push(&repo, "good").exits(0);
     repo.commit_files("Add", &[("b.txt", "b\n")]);
-    push(&repo, "good").exits(0).says("PASS: 0 findings in 1 file");
+    push(&repo, "good").exits(0).says("PASS: 0 findings, 1 file reviewed");
     assert_eq!(push(&repo, ":good").exits(0).stderr, "");
 
     repo.git(&["branch", "--force", "main", "bad"]);

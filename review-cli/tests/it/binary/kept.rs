@@ -179,13 +179,11 @@ fn a_file_saved_meanwhile_is_named_and_the_answer_is_not_lost() {
         Say::findings(request, json!([]))
     });
     let flags = flags.replace("--format json", "--uncommitted");
-    let ran = repo
-        .review(&flags)
+    repo.review(&flags)
         .exits(3)
-        .says("workspace_changed: ")
+        .says("The review did not finish: the code changed")
         .says("notes.txt was changed while the review ran")
         .says("--resume");
-    assert!(ran.stdout.lines().last().unwrap().starts_with("The review did not happen"));
     repo.remove("notes.txt");
     repo.review(&format!("{flags} --resume")).exits(0);
     assert_eq!(server.requests().len(), 1);

@@ -21,6 +21,7 @@ mod models;
 mod pre_commit;
 mod pull_request;
 mod released;
+mod reuse;
 mod rounds;
 mod scopes;
 mod single;
@@ -149,8 +150,9 @@ impl Repo {
             "answer",
             json!({"summary": "Read it.", "findings": findings}).to_string(),
         );
+        // Another answer needs another command line, or the last review would be reused.
         let script = self.script(
-            "reviewer",
+            &format!("reviewer-{}", review_core::change::Digest::of(findings.to_string()).short()),
             &format!("cat > {}; cat {answer}", self.outside("prompt").display()),
         );
         format!("--reviewer command --command {script}")

@@ -48,9 +48,8 @@ fn a_blocked_gate_says_where_its_raw_answer_is_and_how_to_resume() {
 
     let (server, flags) = model(competent);
     let resumed = repo.review(&format!("{gate} {flags} --resume")).exits(1).json();
-    assert_eq!((server.requests().len(), &resumed["reviewer"]["replayed"]), (2, &json!(true)));
+    assert_eq!((server.requests().len(), &resumed["resumed"]), (2, &json!(true)));
     repo.review(&format!("loop --fix-command true {flags} --resume")).refused("cannot resume");
-    repo.review(&format!("pr o/r#1 --post {flags} --resume")).refused("cannot be posted");
 }
 
 #[test]

@@ -220,3 +220,42 @@ fn staged_content_that_the_work_tree_undoes_is_disclosed() {
     repo.write("calc.py", AFTER);
     repo.review("--uncommitted").exits(0).says("what is staged in calc.py");
 }
+
+#[test]
+fn a_bad_key_is_not_reported_as_a_fault_in_the_code() {
+    let (_server, flags) = model(|_| Say::status(401, "Incorrect API key provided"));
+    for format in ["text", "markdown"] {
+        let ran = change().review(&flags.replace("json", format)).exits(3);
+        for words in ["The review did not finish: the reviewer", "401", "What to do: Check"] {
+            assert!(ran.stdout.contains(words), "{}", ran.stdout);
+        }
+        let all = ran.stdout + &ran.stderr;
+        assert!(
+            all.contains("review doctor --probe")
+                && !all.contains("NEEDS_FIXES")
+                && !all.contains("BLOCKED"),
+            "{all}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_can_be_tried_before_it_is_committed_and_only_by_the_flag() {
+    let repo = change();
+    repo.write("REVIEW.md", "Never divide.");
+    let (server, flags) = model(|request| match request.text().contains("Never divide.") {
+        true => Say::findings(request, json!([defect("high")])),
+        false => Say::findings(request, json!([])),
+    });
+    let trial = repo.review(&format!("{flags} --work-tree-guidance")).exits(1).json();
+    assert_eq!(trial["work_tree_guidance"], true);
+    repo.review("show").says("a trial of the work tree's guidance");
+    repo.review(&format!("dismiss {} --reason No", trial["findings"][0]["id"]))
+        .refused("no review");
+
+    Ran::of(repo.binary(&flags).env("REVIEW_WORK_TREE_GUIDANCE", "true")).exits(0);
+    assert_eq!(server.requests().len(), 2);
+    let config = repo.file_outside("config.yaml", "work_tree_guidance: true");
+    repo.review(&format!("{flags} --config {config}")).refused("is not a setting");
+    repo.review("--work-tree-guidance pr o/r#1 --post").refused("--work-tree-guidance");
+}

@@ -17,7 +17,7 @@ Exit codes:
   0  PASS, or nothing to review
   1  NEEDS_FIXES, from findings
   2  usage, configuration or a precondition; nothing ran
-  3  NEEDS_FIXES, because the review did not fully happen
+  3  the review did not finish, so it has not passed
 
 Each reviewer and review option can also be set as REVIEW_<NAME>, or as <name> in the config file.";
 
@@ -29,6 +29,8 @@ pub(crate) struct Cli {
     pub(crate) subcommand: Option<Command>,
     #[command(flatten)]
     pub(crate) scope: Scope,
+    #[command(flatten)]
+    pub(crate) single: SingleArgs,
     /// The operator's YAML [default: ~/.config/review/config.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
@@ -124,11 +126,22 @@ pub(crate) struct Scope {
     pub(crate) paths: Vec<PathBuf>,
 }
 
+/// The flags of a review without a subcommand. No variable or file can set them.
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct SingleArgs {
+    /// Ask the reviewer even if an earlier review of the same code could be reused
+    #[arg(long)]
+    pub(crate) force: bool,
+    /// Try the work tree's guidance and policy; the report says so, and is never reused
+    #[arg(long, conflicts_with_all = ["each_commit", "resume", "estimate"])]
+    pub(crate) work_tree_guidance: bool,
+}
+
 #[derive(Args)]
 pub(crate) struct PreviewArgs {
     #[command(flatten)]
     pub(crate) scope: Scope,
-    /// Try the work tree's guidance and policy, which no review uses until they are merged
+    /// Try the work tree's guidance and policy, which no real review uses until they are merged
     #[arg(long)]
     pub(crate) work_tree_guidance: bool,
 }
@@ -168,7 +181,7 @@ pub(crate) struct LoopArgs {
     pub(crate) paths: Vec<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct PrArgs {
     /// The pull request; a number is one of origin's [default: that of the CI job]
     #[arg(value_name = "N|OWNER/REPO#N|URL")]

@@ -2,7 +2,7 @@
 
 mod target;
 
-use std::{fs::OpenOptions, io::Write as _, path::Path};
+use std::{fs::OpenOptions, io::Write as _, path::Path, sync::Arc};
 
 use review_cli::{
     app::{Checkpoints, Config, Reports},
@@ -14,6 +14,8 @@ use review_core::{
     Outcome,
     conversation::Inbox,
     publish::{self, Forge, PublishOptions},
+    report::Scope,
+    source::Source,
     text,
 };
 use target::{Target, Trigger};
@@ -36,9 +38,6 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     }
     if args.post && options.replay.is_some() {
         return Err("a replayed review cannot be posted: drop --replay or --post".into());
-    }
-    if args.post && config.resumes {
-        return Err("a resumed review cannot be posted: drop --resume or --post".into());
     }
     let here = Repository::from_env().ok();
     if config.file.is_some() && here.is_some() {
@@ -94,12 +93,33 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
         }
     }
     event_head.inspect(|head| outcome.require_head(head));
-    checkpoints.inspect(|checkpoints| checkpoints.explain(&mut outcome, !args.post));
+    checkpoints.inspect(|checkpoints| checkpoints.explain(&mut outcome));
+    // A URL also names the forge, so it is kept as it was typed.
+    let url = args.pull_request.filter(|name| name.contains("://"));
+    outcome.scope.pull_request = Some(url.unwrap_or_else(|| forge.name()));
     here.inspect(|here| Reports::of(here).keep_or_warn(&mut outcome));
     if let Some(file) = &args.summary {
         outcome.warnings.extend(append_summary(file, &outcome).err());
     }
     output::report(&outcome, options.format)
+}
+
+/// Returns the code of the pull request `name` from its forge, if its head is still the one in `scope`.
+pub(crate) async fn revisit(
+    name: &str,
+    scope: &Scope,
+    here: &Repository,
+    config: &Config,
+) -> Result<Arc<dyn Source>, Failure> {
+    let args = PrArgs { pull_request: Some(name.into()), ..PrArgs::default() };
+    let Target { source, forge, .. } = Target::find(&args, Some(here), config)?;
+    if scope.head != Some(forge.position().await?.head) {
+        return Err(format!(
+            "{name} has new commits since this report; run `review pr` again first"
+        )
+        .into());
+    }
+    Ok(source)
 }
 
 /// A failure here only warns: the review reads the same history, and is blocked if it cannot.

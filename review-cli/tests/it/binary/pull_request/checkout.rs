@@ -82,3 +82,44 @@ async fn only_a_denied_lookup_is_escalated_and_only_once() {
     let url = format!("http://{}", closed.local_addr().unwrap());
     assert!(matches!(look_up(url, TOKEN).await, (LookupError::Denied(_), 1)));
 }
+
+fn suggesting() -> Value {
+    let mut findings = division();
+    findings[0]["suggestion"] = "let safe = 0;".into();
+    findings
+}
+
+#[test]
+fn a_suggestion_is_applied_only_where_the_pull_request_is_checked_out() {
+    let runner = checkout();
+    let id = &runner.pr("--post", suggesting()).exits(1).json()["findings"][0]["id"];
+    let reviewed = fs::read_to_string(runner.place.path().join(FILE)).unwrap();
+    runner.place.git(&["switch", "--quiet", "--create", "other", "feature~1"]);
+    runner.place.commit_files("The same lines", &[(FILE, &reviewed)]);
+    runner.run(&format!("apply {id}")).refused("check out the branch of acme/shop#7");
+
+    runner.place.git(&["switch", "--quiet", "feature"]);
+    runner.place.commit_files("Later", &[("later.txt", "x\n")]);
+    runner.run(&format!("apply {id}")).exits(0);
+    assert!(fs::read_to_string(runner.place.path().join(FILE)).unwrap().contains("let safe"));
+}
+
+#[test]
+fn a_review_that_ran_elsewhere_can_be_shown_and_asked_about_without_its_commits() {
+    let runner = Runner::new();
+    let (server, reviewer) = model(|request| match request.text().contains("Why so?") {
+        true => Say::text("The cart may be empty."),
+        false => Say::findings(request, suggesting()),
+    });
+    runner.run(&format!("pr acme/shop#7 --post {reviewer}")).exits(1);
+    let runner = Runner { place: Repo::new(), ..runner };
+    let report = runner.run(&format!("pr acme/shop#7 {reviewer}")).exits(1).json();
+    assert_eq!(server.requests().len(), 1);
+
+    let id = &report["findings"][0]["id"];
+    runner.run(&format!("show {id}")).exits(0).says("Divides by zero.");
+    let ask = format!("ask {id} Why so? {reviewer}");
+    runner.run(&ask).exits(0).says("The cart may be empty.");
+    runner.github.push(&[]);
+    runner.run(&ask).refused("has new commits");
+}

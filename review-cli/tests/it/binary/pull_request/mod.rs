@@ -171,6 +171,25 @@ fn a_rerun_finishes_what_a_killed_run_began() {
 }
 
 #[test]
+fn a_resumed_review_is_posted() {
+    let runner = Runner::new();
+    let is_verifier = |request: &Received| request.coverage_line().contains("verifier");
+    let (_server, failing) = model(move |request| match is_verifier(request) {
+        true => Say::text("I agree, broadly."),
+        false => Say::findings(request, division()),
+    });
+    runner.run(&format!("pr acme/shop#7 --verify --post {failing}")).exits(3).says("--resume");
+
+    let (server, working) = model(|request| {
+        let verdict = json!({"verdict": "confirmed", "reasoning": "I traced it."});
+        Say::text(format!("{}\n```json\n{verdict}\n```", request.coverage_line()))
+    });
+    runner.run(&format!("pr acme/shop#7 --verify --post --resume {working}")).exits(1);
+    assert_eq!((server.requests().len(), runner.github.threads().len()), (1, 1));
+    assert!(runner.github.reviews()[0].words.body.contains("resumed from a run"));
+}
+
+#[test]
 fn a_draft_is_skipped_unless_forced_and_an_unusable_answer_posts_nothing() {
     let runner = Runner::new();
     runner.github.state().draft = true;

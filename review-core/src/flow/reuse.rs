@@ -1,0 +1,152 @@
+//! Reuses the findings of an earlier single review of the same code, whichever commits hold it now.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{
+    Review,
+    case::Case,
+    ending::{Ending, Reach},
+    error::Failure,
+    plan::Plan,
+    run::Run,
+};
+use crate::{
+    change::{Digest, RepoPath},
+    finding::{Finding, Findings, WithheldCause},
+    guidance::Missing,
+    ledger::{KeptReview, Recap, ReviewInput},
+    report::{Flow, Outcome},
+    snapshot::{SourceError, Tree},
+    source::{Change, Source},
+    workspace::Mismatch,
+};
+
+impl Review {
+    /// Lets a [single review](Self::run) take its findings from one of these earlier `reports`, newest
+    /// first, instead of asking the reviewer. Name the reviewer before you call this.
+    ///
+    /// A report is reused if the changed files, the guidance, the policy, the settings and the reviewer are
+    /// the same, even after an amend or a rebase. The checks run again, and the verdict is computed from
+    /// the findings and today's dismissals. A blocked, partial or replayed review is never reused, and
+    /// neither is any review on a pull request, which has its own ledger.
+    ///
+    /// The reports must come from a place that the change cannot write to.
+    #[must_use]
+    pub fn reuse(self, reports: impl IntoIterator<Item = Outcome>) -> Self {
+        if self.reviewer.is_none() {
+            return self;
+        }
+        let reviews = reports.into_iter().filter_map(kept_review).collect();
+        let source = WithKeptReviews { source: Arc::clone(&self.source), reviews };
+        Self { source: Arc::new(source), ..self }
+    }
+}
+
+/// A source whose changes have the kept reviews in their ledger.
+struct WithKeptReviews {
+    source: Arc<dyn Source>,
+    reviews: Arc<[KeptReview]>,
+}
+
+#[async_trait]
+impl Source for WithKeptReviews {
+    async fn capture(&self) -> Result<Change, SourceError> {
+        let mut change = self.source.capture().await?;
+        change.ledger.kept = Arc::clone(&self.reviews);
+        Ok(change)
+    }
+
+    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
+        self.source.drift(captured).await
+    }
+
+    async fn is_on_disk(&self, path: &RepoPath) -> Result<bool, SourceError> {
+        self.source.is_on_disk(path).await
+    }
+}
+
+fn kept_review(report: Outcome) -> Option<KeptReview> {
+    let is_live = !report.reviewer.replayed && !report.work_tree_guidance;
+    Some(KeptReview {
+        is_reusable: report.flow == Flow::Single && report.is_whole() && is_live,
+        recap: report.recap(),
+        input: report.input?,
+        findings: report.findings,
+        degraded: report.coverage.degraded,
+    })
+}
+
+/// Returns what the reviewer of `case` would be given. It is `None` if that is not known for certain, or if
+/// the change has earlier findings or a pull request, which the ledger deals with.
+pub(super) async fn input(run: &Run<'_>, case: &Case<'_>) -> Option<ReviewInput> {
+    let (plan, ledger) = (case.plan, &case.plan.change.ledger);
+    if !run.staff.has_model()
+        || ledger.cursor.is_some()
+        || ledger.open_findings().next().is_some()
+        || plan.sources.missing() == Some(Missing::Unavailable)
+    {
+        return None;
+    }
+    let contents = run.timed("identifying the changed files", contents(plan)).await.ok()?.ok()?;
+    Some(ReviewInput::new(
+        Digest::of_fields([case.identity?.diff, contents].map(|it| it.to_string())),
+        &ledger.dismissals,
+    ))
+}
+
+/// Returns a digest of both sides of every file that the reviewer answers for. The diff alone would miss
+/// an edit that a rebase brings into the same file.
+async fn contents(plan: &Plan) -> Result<Digest, SourceError> {
+    let mut ids = Vec::new();
+    for file in plan.files() {
+        for path in Vec::from_iter(file.entries().map(|entry| &entry.path)) {
+            for tree in [Tree::Old, Tree::New] {
+                let id = plan.change.snapshot.content_id(tree, path).await?;
+                ids.push(id.map(|id| id.to_string()).unwrap_or_default());
+            }
+        }
+    }
+    Ok(Digest::of_fields(ids))
+}
+
+/// Returns the review that can stand in for one of `input`. Only the newest review of that input can,
+/// because a later one that was blocked may have found more than an earlier one that passed.
+pub(super) fn find<'a>(
+    run: &Run<'_>,
+    plan: &'a Plan,
+    input: &ReviewInput,
+) -> Option<&'a KeptReview> {
+    let uses_recordings = run.review.record.is_some() || run.review.replay.is_some();
+    let newest = plan.change.ledger.kept.iter().find(|it| it.input.digest == input.digest)?;
+    let holds = newest.is_reusable && newest.input.dismissals_hold_in(input);
+    (holds && !plan.settings.force && !uses_recordings).then_some(newest)
+}
+
+/// Ends a run with the reviewer's findings in `kept`, beside those that the checks have just reported.
+pub(super) async fn ending(
+    run: &mut Run<'_>,
+    case: &Case<'_>,
+    kept: &KeptReview,
+) -> Result<Ending, Failure> {
+    let plan = case.plan;
+    run.guard(plan).await?;
+    let is_the_reviewers =
+        |finding: &Finding| finding.roles().into_iter().any(|role| !plan.triage.is_check(role));
+    let withheld = kept.recap.withheld.iter().filter(|it| is_the_reviewers(&it.finding)).cloned();
+    let (dismissed, withheld): (Vec<_>, Vec<_>) =
+        withheld.partition(|it| it.cause == Some(WithheldCause::Dismissed));
+    let counted = kept.findings.iter().filter(|it| is_the_reviewers(it)).cloned();
+    let reported = counted.chain(dismissed.into_iter().map(|it| it.finding)).collect();
+    let sorted = case.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
+
+    kept.degraded.iter().for_each(|lack| run.notes.degrade(lack.clone()));
+    let coverage = plan.coverage(plan.selection.omitted.clone(), None);
+    Ok(Ending {
+        recap: Some(Recap { withheld: Vec::new(), ..kept.recap.clone() }),
+        input: Some(kept.input.clone()),
+        findings_reused: true,
+        ..case.ending(Reach::Reviewed(coverage), case.checked.sorted.clone().and(sorted))
+    })
+}

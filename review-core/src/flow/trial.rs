@@ -1,0 +1,51 @@
+//! A single review under guidance that nobody has merged yet, to try a rule.
+
+use super::{Error, Review, error::Halt, plan::Plan, run::Run, single};
+use crate::{
+    guidance::Trusted,
+    report::Outcome,
+    source::{Change, Snapshot},
+    verdict::Threshold,
+};
+
+impl Review {
+    /// [`Review::run`], under the guidance and policy on the new side of `draft`, to try them before they are
+    /// merged. What the trusted commit excludes is still not sent to the reviewer.
+    ///
+    /// The outcome is [marked](Outcome::work_tree_guidance). It cannot be published, it has no receipt, and no
+    /// later review reuses it or resumes from it.
+    pub async fn run_with(&self, draft: &dyn Snapshot) -> Result<Outcome, Error> {
+        let review = Self { checkpoints: None, resumes: false, ..self.clone() };
+        let mut outcome = single::run(&review, Some(draft)).await?;
+        outcome.work_tree_guidance = true;
+        (outcome.fingerprint, outcome.reading, outcome.input) = (None, None, None);
+        Ok(outcome)
+    }
+}
+
+/// Applies the policy and guidance of `draft` to `change`.
+pub(super) async fn plan(
+    run: &mut Run<'_>,
+    draft: &dyn Snapshot,
+    change: Change,
+    threshold: Threshold,
+) -> Result<Plan, Halt> {
+    let audience = run.staff.audience();
+    let planning = Box::pin(async {
+        let review = with_trusted_exclusions(run.review, &change).await?;
+        Plan::new(Some(draft), change, &review, threshold, &audience).await
+    });
+    let plan = run.timed("reading the work tree's guidance", planning).await??;
+    run.notes.warnings.extend_from_slice(&plan.notes.warnings);
+    Ok(plan)
+}
+
+/// A work tree may be a checkout of somebody else's branch, so its policy cannot lift an exclusion.
+async fn with_trusted_exclusions(review: &Review, change: &Change) -> Result<Review, Error> {
+    let (mut review, mut narrowed) = (review.clone(), review.settings.clone());
+    let mut rules = Trusted::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
+    let applied = rules.apply_policy(&mut narrowed).await;
+    applied.map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
+    review.settings.excluded_paths = narrowed.excluded_paths;
+    Ok(review)
+}
