@@ -56,6 +56,19 @@ impl Review {
         run(self, None).await
     }
 
+    /// [`Review::run`], under the guidance and policy on the new side of `draft`, to try them before they are
+    /// merged. What the trusted commit excludes is still not sent to the reviewer.
+    ///
+    /// The outcome is [marked](Outcome::work_tree_guidance). It cannot be published, it has no receipt, and no
+    /// later review reuses it or resumes from it.
+    pub async fn run_with(&self, draft: &dyn Snapshot) -> Result<Outcome, Error> {
+        let review = Self { checkpoints: None, resumes: false, ..self.clone() };
+        let mut outcome = run(&review, Some(draft)).await?;
+        outcome.work_tree_guidance = true;
+        (outcome.fingerprint, outcome.reading, outcome.input) = (None, None, None);
+        Ok(outcome)
+    }
+
     /// Sizes a single review, or one round, and runs nothing.
     pub async fn estimate(&self) -> Result<Estimate, Error> {
         let mut run = start(self).await?;
@@ -80,7 +93,7 @@ impl Review {
 }
 
 /// Runs a single review under the trusted commit's guidance, or under that of `draft`.
-pub(super) async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, Error> {
+async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, Error> {
     let work = async {
         review.require_known_roles(&[])?;
         let mut run = start(review).await?;

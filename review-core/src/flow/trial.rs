@@ -1,27 +1,11 @@
-//! A single review under guidance that nobody has merged yet, to try a rule.
+//! Plans a single review under guidance that nobody has merged yet, to try a rule.
 
-use super::{Error, Review, error::Halt, plan::Plan, run::Run, single};
+use super::{Error, Review, error::Halt, plan::Plan, run::Run};
 use crate::{
     guidance::Trusted,
-    report::Outcome,
     source::{Change, Snapshot},
     verdict::Threshold,
 };
-
-impl Review {
-    /// [`Review::run`], under the guidance and policy on the new side of `draft`, to try them before they are
-    /// merged. What the trusted commit excludes is still not sent to the reviewer.
-    ///
-    /// The outcome is [marked](Outcome::work_tree_guidance). It cannot be published, it has no receipt, and no
-    /// later review reuses it or resumes from it.
-    pub async fn run_with(&self, draft: &dyn Snapshot) -> Result<Outcome, Error> {
-        let review = Self { checkpoints: None, resumes: false, ..self.clone() };
-        let mut outcome = single::run(&review, Some(draft)).await?;
-        outcome.work_tree_guidance = true;
-        (outcome.fingerprint, outcome.reading, outcome.input) = (None, None, None);
-        Ok(outcome)
-    }
-}
 
 /// Applies the policy and guidance of `draft` to `change`.
 pub(super) async fn plan(

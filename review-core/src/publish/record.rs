@@ -25,13 +25,16 @@ impl Planner<'_> {
         let (news, mut record) =
             (self.news(&receipt), Record::new(self.key(), receipt, self.cursor()));
         record.answers.clone_from(&self.options.answers);
-        if marker::write(&record).len() > room / 4 {
-            record.receipt.recap = None;
-        }
+        // The recap decides nothing, so it gets only the room that the findings leave.
+        let recap = record.receipt.recap.take();
         if marker::write(&record).len() > room {
             record.receipt.reading = None;
         }
         let is_complete = news.fill(&mut record, room);
+        record.receipt.recap = recap;
+        if marker::write(&record).len() > room {
+            record.receipt.recap = None;
+        }
         (record, is_complete)
     }
 

@@ -1,5 +1,6 @@
 //! Code that has not changed is not reviewed again.
 
+use review_core::change::Digest;
 use serde_json::json;
 
 use super::{AFTER, Ran, change, defect, model};
@@ -38,7 +39,7 @@ fn a_credential_in_an_amended_message_fails_a_reused_pass_until_it_is_removed() 
     let repo = change();
     let (server, flags) = model(|request| Say::findings(request, json!([])));
     repo.review(&flags).exits(0);
-    let token = format!("ghp_{}", "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hJ2kL4");
+    let token = format!("ghp_{:.36}", Digest::of("token").to_string());
     repo.git(&["commit", "--quiet", "--amend", "--message", &format!("Use {token}")]);
     repo.review(&flags).exits(1);
     repo.git(&["commit", "--quiet", "--amend", "--message", "Clean"]);

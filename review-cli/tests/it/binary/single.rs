@@ -2,8 +2,8 @@ use std::{fs, process::Stdio};
 
 use serde_json::json;
 
-use super::{AFTER, Ran, change, change_over, defect};
-use crate::support::{repo::Repo, sandbox::eventually};
+use super::{AFTER, Ran, change, change_over, defect, model};
+use crate::support::{repo::Repo, sandbox::eventually, server::Say};
 
 #[test]
 fn with_no_flags_the_checks_run_and_say_that_no_model_read_the_change() {
@@ -223,7 +223,7 @@ fn staged_content_that_the_work_tree_undoes_is_disclosed() {
 
 #[test]
 fn a_bad_key_is_not_reported_as_a_fault_in_the_code() {
-    let (_server, flags) = model(|_| Say::status(401, "Incorrect API key provided"));
+    let (_server, flags) = model(|_| Say::error(401, "Incorrect API key provided"));
     for format in ["text", "markdown"] {
         let ran = change().review(&flags.replace("json", format)).exits(3);
         for words in ["The review did not finish: the reviewer", "401", "What to do: Check"] {

@@ -195,7 +195,7 @@ async fn an_interrupted_gate_resumes_from_its_recording() {
     let second = review(&repo, script.clone()).record(tape.clone()).replay(tape.clone());
     let resumed = second.gate(&gate).await.unwrap();
     assert_eq!(roles(&script), [SECURITY, VERIFIER, SIMPLIFIER]);
-    assert!(resumed.resumed && !resumed.reviewer.attested && resumed.exit_code() == 1);
+    assert!(resumed.reviewer.replayed && !resumed.reviewer.attested && resumed.exit_code() == 1);
     assert_eq!(checks(&repo).replay(tape).gate(&gate).await.unwrap().findings, resumed.findings);
 }
 

@@ -157,11 +157,13 @@ fn what_has_ended_takes_only_its_share_of_a_marker_and_the_next_review_records_t
 fn a_marker_that_is_too_large_gives_up_what_only_saves_a_later_review_work() {
     let mut pull = pull_of(3);
     let outcome = pull.review(&finds(&[]));
-    let (size, _) = marker(&draft(&pull, &outcome));
-    for (room, is_kept) in [(size, true), (size - 1, false)] {
-        pull.wire.limits.max_body_bytes = 2 * room;
-        let (_, record) = marker(&draft(&pull, &outcome));
-        assert_eq!(record["receipt"]["reading"].is_object(), is_kept);
+    for part in ["recap", "reading"] {
+        let (size, _) = marker(&draft(&pull, &outcome));
+        for (room, is_kept) in [(size, true), (size - 1, false)] {
+            pull.wire.limits.max_body_bytes = 2 * room;
+            let (_, record) = marker(&draft(&pull, &outcome));
+            assert_eq!(record["receipt"][part].is_object(), is_kept, "{part}");
+        }
     }
 }
 
