@@ -152,7 +152,7 @@ impl Repo {
         );
         // Another answer needs another command line, or the last review would be reused.
         let script = self.script(
-            &format!("reviewer-{}", review_core::change::Digest::of(findings.to_string()).short()),
+            &format!("reviewer-{}", review_core::change::Digest::of(findings.to_string())),
             &format!("cat > {}; cat {answer}", self.outside("prompt").display()),
         );
         format!("--reviewer command --command {script}")
