@@ -191,7 +191,11 @@ impl<'a> Case<'a> {
         }
     }
 
-    async fn apply_filters(&self, run: &Run<'_>, findings: &mut Findings) -> Result<(), Blocker> {
+    pub(super) async fn apply_filters(
+        &self,
+        run: &Run<'_>,
+        findings: &mut Findings,
+    ) -> Result<(), Blocker> {
         let applied =
             run.timed_with_grace("a filter", self.earlier.apply_filters(findings)).await?;
         applied.map_err(|problem| Blocker::new(Cause::FilterFailed, problem).retryable())

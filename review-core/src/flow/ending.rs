@@ -57,7 +57,17 @@ impl Ending {
     /// `plan` is `None` if the run was blocked before it had one.
     pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
         let (review, flow) = (run.review, run.flow);
-        let Self { reach, mut sorted, identity, summary, gate, rounds, recap, input, findings_reused } = self;
+        let Self {
+            reach,
+            mut sorted,
+            identity,
+            summary,
+            gate,
+            rounds,
+            recap,
+            input,
+            findings_reused,
+        } = self;
         let unread =
             |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
         let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());

@@ -135,11 +135,15 @@ pub(super) async fn ending(
     let is_the_reviewers =
         |finding: &Finding| finding.roles().into_iter().any(|role| !plan.triage.is_check(role));
     let withheld = kept.recap.withheld.iter().filter(|it| is_the_reviewers(&it.finding)).cloned();
-    let (dismissed, withheld): (Vec<_>, Vec<_>) =
-        withheld.partition(|it| it.cause == Some(WithheldCause::Dismissed));
+    let (set_aside, withheld): (Vec<_>, Vec<_>) = withheld.partition(|it| {
+        matches!(it.cause, Some(WithheldCause::Dismissed | WithheldCause::Filtered))
+    });
     let counted = kept.findings.iter().filter(|it| is_the_reviewers(it)).cloned();
-    let reported = counted.chain(dismissed.into_iter().map(|it| it.finding)).collect();
-    let sorted = case.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
+    let reported = counted.chain(set_aside.into_iter().map(|it| it.finding)).collect();
+    let mut sorted =
+        case.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
+    let filtered = case.apply_filters(run, &mut sorted).await;
+    filtered.map_err(|blocker| Failure::from(blocker).after(&sorted.findings))?;
 
     kept.degraded.iter().for_each(|lack| run.notes.degrade(lack.clone()));
     let coverage = plan.coverage(plan.selection.omitted.clone(), None);

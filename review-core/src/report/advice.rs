@@ -31,6 +31,8 @@ impl Blocker {
             Cause::CheckFailed => {
                 "Give the check what it could not read, such as missing commits or a linter's report."
             }
+            Cause::Cancelled => "Run the review again.",
+            Cause::FilterFailed => "Correct the filter, and run the review again.",
             Cause::ReviewerFailed => {
                 "Check the reviewer's settings, such as its API key, endpoint, model or command."
             }
@@ -92,6 +94,8 @@ impl Blocker {
             Cause::PolicyUnreadable => "the repository's review policy could not be read",
             Cause::GuidanceMissing => "required guidance is missing",
             Cause::CheckFailed => "a check could not run to its end",
+            Cause::Cancelled => "it was cancelled",
+            Cause::FilterFailed => "a filter could not say whether a finding counts",
             Cause::ReviewerFailed => "the reviewer failed or refused the request",
             Cause::ReviewerUnavailable => "the reviewer is overloaded or cannot be reached",
             Cause::NotCovered => "the reviewer could not read the whole change",

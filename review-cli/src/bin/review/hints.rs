@@ -2,7 +2,7 @@
 
 const FLAGS: [(&str, &str); 17] = [
     ("Check the reviewer's settings", "`review doctor --probe` tests them"),
-    ("raise the time limit", "--timeout"),
+    ("raise the time limit", "--timeout or --max-time"),
     ("Raise the limit on tokens", "--max-tokens"),
     ("Raise the limit on cost", "--max-cost"),
     ("allow more output tokens", "--max-output-tokens"),

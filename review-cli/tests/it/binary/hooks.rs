@@ -122,8 +122,8 @@ fn a_review_its_push_and_its_tag_are_paid_for_once() {
     for other in ["--guidance Other", "-- calc.py absent", "--timeout 0"] {
         repo.review(&format!("{flags} {other}"));
     }
-    assert!(!push(&repo, "topic").exits(0).stderr.contains("reused"));
-    assert_eq!(server.requests().len(), 3);
+    push(&repo, "topic").exits(0).says("is reused");
+    assert_eq!(server.requests().len(), 2);
 }
 
 #[test]

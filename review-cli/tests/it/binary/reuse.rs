@@ -14,6 +14,7 @@ fn an_amend_a_rebase_and_a_dismissal_cost_no_review_but_an_edit_does() {
     repo.git(&["remote", "add", "origin", "../remote"]);
     repo.git(&["push", "--quiet", "origin", "main"]);
     repo.review(&format!("init --hook {flags}")).exits(0);
+    repo.git(&["clean", "--quiet", "--force", "-d"]);
     let push = || Ran::of(repo.command("git").args(["push", "--quiet", "origin", "topic"]));
     let id = &push().exits(1).json()["findings"][0]["id"];
 

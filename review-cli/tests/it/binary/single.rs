@@ -97,7 +97,7 @@ fn a_draft_of_a_skill_can_be_tried_and_judges_nothing() {
         .exits(0)
         .says("python/SKILL.md")
         .says("match no reviewed file");
-    repo.review("--work-tree-guidance").exits(2);
+    repo.review("--work-tree-guidance").exits(0).says("a trial of the work tree's guidance");
 }
 
 #[test]
