@@ -173,7 +173,7 @@ fn a_token_in_a_tag_stops_its_push() {
     repo.commit_files("Edit", &[("a.txt", "b\n")]);
     push(&["--dry-run", "HEAD:work"]).exits(0);
     tag("v2", &token("second"), "HEAD");
-    push(&["HEAD:work", "v2"]).exits(1).says("is reused").says("refs/tags/v2 holds");
+    push(&["HEAD:work", "v2"]).exits(1).says("refs/tags/v2 holds");
     tag("v2", "Two", "HEAD");
     push(&["HEAD:work", "v2"]).exits(0);
 

@@ -55,7 +55,7 @@ fn a_first_push_and_an_orphan_branch_are_reviewed_whole() {
     let repo = unpushed();
     repo.review("init --hook --reviewer checks --format json").exits(0);
     assert_eq!(push(&repo, "--dry-run main").exits(0).reviewed(), json!(["calc.py"]));
-    push(&repo, "main").exits(0).says("is reused");
+    push(&repo, "main").exits(0);
     repo.git(&["switch", "--quiet", "--orphan", "pages"]);
     repo.commit_files("Start", &[("index.html", &conflict())]);
     push(&repo, "pages").exits(1).says("conflict marker");
@@ -137,6 +137,42 @@ fn a_kept_failure_fails_again_and_a_blocked_review_is_not_reused() {
     assert_eq!(server.requests().len(), 1);
     repo.review(&format!("dismiss {id} --reason Never")).exits(0);
     push(&repo, "topic").exits(0);
+}
+
+#[test]
+fn a_dismissal_an_amend_and_a_rebase_cost_no_second_review() {
+    let (server, flags) = model(|request| Say::findings(request, json!([defect("high")])));
+    let repo = hooked(&flags);
+    repo.commit_files("Compute the mean", &[("calc.py", AFTER)]);
+    let id = push(&repo, "topic").exits(1).json()["findings"][0]["id"].clone();
+    repo.git(&["commit", "--quiet", "--amend", "--message", "Reword"]);
+    push(&repo, "topic").exits(1).says("An empty list").says("review dismiss");
+
+    repo.git(&["switch", "--quiet", "main"]);
+    repo.commit_files("Theirs", &[("theirs.txt", "theirs\n")]);
+    push(&repo, "--no-verify main").exits(0);
+    repo.git(&["rebase", "--quiet", "main", "topic"]);
+    push(&repo, "topic").exits(1).says("An empty list");
+    repo.review(&format!("dismiss {id} --reason Never")).exits(0);
+    push(&repo, "--dry-run topic").exits(0);
+    assert_eq!(server.requests().len(), 1);
+
+    repo.commit_files("Edit", &[("calc.py", &format!("{AFTER}print(mean([]))\n"))]);
+    push(&repo, "topic");
+    assert!(server.requests().len() > 1);
+}
+
+#[test]
+fn a_blocked_hook_does_not_advise_an_option_that_git_push_lacks() {
+    let (_server, flags) = model(|request| match request.coverage_line().contains("verifier") {
+        true => Say::error(401, "who?"),
+        false => Say::findings(request, json!([defect("high")])),
+    });
+    let repo = hooked(&format!("{flags} --verify"));
+    repo.commit_files("Compute the mean", &[("calc.py", AFTER)]);
+    repo.review(&format!("{flags} --verify")).exits(3).says("--resume");
+    let ran = push(&repo, "topic").exits(1).says("who?");
+    assert!(!(ran.stdout + &ran.stderr).contains("--resume"));
 }
 
 #[test]

@@ -296,6 +296,8 @@ async fn a_review_that_the_client_gave_up_on_is_collected_by_the_next_call() {
         reviewer.give_up_on(&mut client, tool).await;
         reviewer.release();
         assert_eq!([client.status(tool), client.status(tool)], ["pass", "pass"]);
+        drop(client);
+        assert_eq!(Client::start(&repo, &reviewer.flags).status(tool), "pass");
         assert_eq!(reviewer.started().len(), 1);
     }
 }

@@ -1,5 +1,6 @@
 //! What the pre-push hook tells the user to do next.
 
+use review_cli::app::Config;
 use review_core::Outcome;
 
 use crate::exit::BLOCKED;
@@ -15,7 +16,7 @@ the push was stopped because of the findings above. Each has an ID.
   To push without a review: git push --no-verify";
 
 /// Returns the notes to print after the `outcomes` of a push to `url`.
-pub(super) fn next_steps(outcomes: &[Outcome], url: Option<&str>) -> Vec<String> {
+pub(super) fn next_steps(outcomes: &[Outcome], url: Option<&str>, config: &Config) -> Vec<String> {
     let has_exit_code = |code| outcomes.iter().any(|outcome| outcome.exit_code() == code);
     let mut notes = Vec::new();
     if has_exit_code(NEEDS_FIXES) {
@@ -25,9 +26,17 @@ pub(super) fn next_steps(outcomes: &[Outcome], url: Option<&str>) -> Vec<String>
         notes.push(after_a_block(outcomes));
     }
     if notes.is_empty() && url.is_some_and(is_ssh) {
-        notes.extend(after_a_pass_over_ssh(outcomes));
+        notes.extend(after_a_pass_over_ssh(outcomes, config));
     }
     notes
+}
+
+/// Takes the advice to add `--resume` out of a blocked report, because `git push` has no such option.
+pub(super) fn remove_resume_hint(outcome: &mut Outcome) {
+    if let Some(blocker) = &mut outcome.blocker {
+        let lines = blocker.message.lines().filter(|line| !line.starts_with("Answers kept: "));
+        blocker.message = Vec::from_iter(lines).join("\n");
+    }
 }
 
 fn after_a_block(outcomes: &[Outcome]) -> String {
@@ -44,12 +53,10 @@ fn after_a_block(outcomes: &[Outcome]) -> String {
 
 /// Git connects before it runs the hook, and a server may close an SSH session that is idle for some
 /// minutes. Git then exits without a message of its own, and the hook cannot see that coming.
-fn after_a_pass_over_ssh(outcomes: &[Outcome]) -> Option<String> {
-    let was_slow = |outcome: &Outcome| {
-        outcome.reused.is_none() && outcome.roles.iter().any(|role| role.answers > 0)
-    };
+fn after_a_pass_over_ssh(outcomes: &[Outcome], config: &Config) -> Option<String> {
+    let was_slow = |outcome: &Outcome| outcome.roles.iter().any(|role| role.answers > 0);
     let slow = Vec::from_iter(outcomes.iter().filter(|outcome| was_slow(outcome)));
-    let is_kept = slow.iter().all(|outcome| outcome.receipt().is_some_and(|it| it.whole));
+    let is_kept = config.options.record.is_none() && slow.iter().all(|it| it.is_whole());
     let remedy = match is_kept {
         true => "push again; this verdict is reused at no cost",
         false => "run `git push --no-verify`, because this verdict cannot be reused",

@@ -8,7 +8,7 @@ use std::{
 };
 
 use review_cli::{
-    app::{Config, Reports, Store, StoredReport},
+    app::{Config, Store},
     with,
 };
 use review_core::Outcome;
@@ -32,7 +32,7 @@ pub(crate) async fn run(
     let outcomes = review_refs(remote, url, base, config).await.map_err(|error| {
         format!("{error}\nThe push was stopped. Correct this and push again. {}", advice::BYPASS)
     })?;
-    advice::next_steps(&outcomes, url).into_iter().for_each(output::inform);
+    advice::next_steps(&outcomes, url, config).into_iter().for_each(output::inform);
     Ok(outcomes.iter().map(Outcome::exit_code).max().unwrap_or(0))
 }
 
@@ -72,16 +72,13 @@ async fn review_refs(
             continue;
         };
         output::inform(format!("reviewing {name}"));
-        let is_of_head = |kept: &StoredReport| kept.outcome.scope.head.as_ref() == Some(&head);
-        let kept = Vec::from_iter(Reports::of(&repository).all()?.flatten().filter(is_of_head));
-        let receipts = kept.iter().rev().filter_map(|kept| kept.outcome.receipt()).collect();
-
         let replaced = replaced.parse().ok();
         let source = repository.push_to_url(remote, url, head.as_str(), replaced.as_ref()).await?;
-        let source = Store::of(&repository).apply(with!(source, base: &base).receipts(receipts))?;
+        let source = Store::of(&repository).apply(with!(source, base: &base))?;
         let review = config.review(source, config.settings()?)?;
-        let outcome = follow(&repository, review, async |review| review.run().await).await?;
-        output::report(repeated(&outcome, &kept), config.options.format)?;
+        let mut outcome = follow(&repository, review, async |review| review.run().await).await?;
+        advice::remove_resume_hint(&mut outcome);
+        output::report(&outcome, config.options.format)?;
         outcomes.push(outcome);
     }
     Ok(outcomes)
@@ -93,16 +90,4 @@ fn read_refs() -> Result<String, String> {
         Ok(_) => Err(format!("stdin is larger than {} MiB", MAX_INPUT_BYTES >> 20)),
         Err(error) => Err(format!("cannot read stdin: {error}")),
     }
-}
-
-/// The kept report whose verdict `outcome` repeats, as only that has the findings. Else `outcome`.
-fn repeated<'a>(outcome: &'a Outcome, kept: &'a [StoredReport]) -> &'a Outcome {
-    let is_it =
-        |kept: &&StoredReport| outcome.reused.is_some() && kept.outcome.receipt() == outcome.reused;
-    let Some(kept) = kept.iter().find(is_it) else { return outcome };
-    output::inform(format!(
-        "this very review was made already, so its report {} is reused",
-        kept.id
-    ));
-    &kept.outcome
 }
