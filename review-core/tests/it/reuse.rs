@@ -147,3 +147,15 @@ fn reuse_does_not_make_a_reviewer_attested() {
     let rerun = pull.run(&script);
     assert!(rerun.reused.is_some() && !rerun.reviewer.attested);
 }
+
+#[test]
+fn a_push_that_is_read_whole_does_not_claim_to_have_dropped_the_open_findings() {
+    let pull = Pull::new();
+    pull.push(&[("a.py", CODE), ("b.py", "x = 1\n")]);
+    pull.run(&Script::finding(&findings()));
+    pull.push(&[("a.py", CODE)]);
+    let outcome = pull.run(&Script::clean());
+    assert_eq!(outcome.findings.len(), 1);
+    assert_has(&outcome.to_markdown(), "every file is read again");
+    assert_lacks(&outcome.to_markdown(), "carried");
+}
