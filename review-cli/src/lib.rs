@@ -38,6 +38,10 @@
 //! ```
 
 #[cfg(feature = "app")]
+#[macro_use]
+mod with;
+
+#[cfg(feature = "app")]
 pub mod app;
 mod effort;
 #[cfg(feature = "endpoints")]

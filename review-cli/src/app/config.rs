@@ -23,6 +23,7 @@ const MAX_CONFIG_BYTES: u64 = 256 << 10;
 #[non_exhaustive]
 pub struct Config {
     /// Those that are flags too.
+    #[doc(hidden)]
     pub options: Options,
     /// The file that was read, if any.
     pub file: Option<PathBuf>,
@@ -42,9 +43,16 @@ pub struct Config {
 type Setting = (String, Vec<String>);
 
 impl Config {
-    /// Reads the `named` or the usual file, then the environment, then `flags`, which are matches of
-    /// [`Options`].
+    /// Reads the settings as [`Self::from_environment`] does, and then the command's `flags`.
+    #[doc(hidden)]
     pub fn load(named: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Error> {
+        let mut config = Self::from_environment(named)?;
+        config.overlay(flags)?;
+        Ok(config)
+    }
+
+    /// Reads the `named` configuration file or the usual one, and then the `REVIEW_*` variables.
+    pub fn from_environment(named: Option<PathBuf>) -> Result<Self, Error> {
         let file = named
             .or(variable("REVIEW_CONFIG")?.map(Into::into))
             .or(default_file().filter(|file| file.exists()));
@@ -58,7 +66,6 @@ impl Config {
                 .map_err(|error| format!("{}: {error}", file.display()))?;
         }
         config.lay(settings_in_environment(&parser)?, &mut parser)?;
-        config.overlay(flags)?;
         Ok(config)
     }
 

@@ -2,21 +2,7 @@
 //! wiring that turns it into a [`Review`](review_core::Review), and the store in git's own folder.
 //!
 //! Unlike the rest of the libraries it reads the environment, and its messages name the command's
-//! flags.
-
-/// Calls each builder method whose value is set.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! with {
-    ($builder:expr, $($method:ident: $value:expr),* $(,)?) => {{
-        let builder = $builder;
-        $(let builder = match $value {
-            Some(value) => builder.$method(value),
-            None => builder,
-        };)*
-        builder
-    }};
-}
+//! flags. Start from [`Config::from_environment`].
 
 mod checkpoints;
 mod config;
@@ -38,6 +24,8 @@ pub use config::Config;
 pub use files::{is_in_work_tree, read_text, variable};
 pub use journal::undo_interrupted_apply;
 pub use local::run_and_keep;
+// These are the command's flags. They are public only because the binary is a crate of its own.
+#[doc(hidden)]
 pub use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
 pub use reports::{Reports, StoredReport};
 pub use reviewers::RoleReviewer;

@@ -12,6 +12,7 @@ use crate::{
 
 impl Config {
     /// The reviewer that `options` name; `None` for the built-in checks.
+    #[doc(hidden)]
     pub fn reviewer(&self, options: &ReviewerOptions) -> Result<Option<Arc<dyn Reviewer>>, Error> {
         options.check()?;
         let kind = options.reviewer.unwrap_or_default();
@@ -109,6 +110,7 @@ pub struct RoleReviewer<'a> {
     /// Its name.
     pub role: &'a str,
     /// Its settings, with those that it inherits.
+    #[doc(hidden)]
     pub options: ReviewerOptions,
     /// What they make.
     pub reviewer: Arc<dyn Reviewer>,

@@ -14,7 +14,6 @@ use super::{Server, captured::Captured, jobs::Key, progress};
 use crate::{
     app::{Config, Error, Reports, Store, read_text, run_and_keep},
     git::{GitSource, Repository},
-    with,
 };
 
 const MAX_PATHS: usize = 1000;

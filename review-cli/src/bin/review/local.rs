@@ -5,7 +5,6 @@ use std::{fmt::Write as _, path::PathBuf};
 use review_cli::{
     app::{Config, Format, Store, read_text, run_and_keep, variable},
     git::{GateBase, Repository},
-    with,
 };
 use review_core::{
     Outcome, Review,

@@ -1,5 +1,7 @@
 //! The `review` command. It wires the libraries together and prints what they return.
 
+include!("../../with.rs");
+
 mod args;
 mod dismissals;
 mod doctor;

@@ -1,6 +1,6 @@
 //! `review mcp`.
 
-use review_cli::{app::Config, mcp::Server, with};
+use review_cli::{app::Config, mcp::Server};
 
 use crate::{args::McpArgs, exit::Exit};
 

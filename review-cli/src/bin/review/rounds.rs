@@ -7,7 +7,6 @@ use review_cli::{
     app::{Config, Store},
     git::Repository,
     process::{CommandRepairer, Environment},
-    with,
 };
 use review_core::{flow::Rounds, source::Source as _};
 

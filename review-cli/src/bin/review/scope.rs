@@ -6,10 +6,7 @@ use std::{
     path::Path,
 };
 
-use review_cli::{
-    git::{GitSource, Repository},
-    with,
-};
+use review_cli::git::{GitSource, Repository};
 use review_core::source::Patch;
 
 use crate::{args::Scope, exit::Failure};

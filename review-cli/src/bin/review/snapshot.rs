@@ -1,9 +1,6 @@
 //! `review snapshot`.
 
-use review_cli::{
-    app::{Config, is_in_work_tree, read_text},
-    with,
-};
+use review_cli::app::{Config, is_in_work_tree, read_text};
 use review_core::{report::BlockerCode, workspace::Manifest};
 use serde_json::json;
 

@@ -8,7 +8,6 @@ use review_cli::{
     app::{Checkpoints, Config, Reports},
     git::{GateBase, Repository},
     github::{LookupError, pull_request_base},
-    with,
 };
 use review_core::{
     Outcome,

@@ -7,10 +7,7 @@ use std::{
     io::{self, Read as _},
 };
 
-use review_cli::{
-    app::{Config, Store},
-    with,
-};
+use review_cli::app::{Config, Store};
 use review_core::Outcome;
 
 use crate::{
