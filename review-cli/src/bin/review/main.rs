@@ -112,9 +112,9 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         Some(Command::Apply { ids }) => kept::apply(&ids).await,
         Some(Command::Ask(args)) => kept::ask(args, &config?).await,
         Some(Command::PrePush { base, remote }) => {
-            push::run(&remote[0], remote.get(1), base, &config?).await
+            push::run(&remote[0], remote.get(1), base, config).await
         }
-        Some(Command::Mcp(args)) => mcp::run(args, config?).await,
+        Some(Command::Mcp(args)) => mcp::run(args, config).await,
         Some(Command::Init(args)) => init::run(&args, matches, &config?),
         Some(Command::Doctor { scope, probe }) => doctor::run(&scope, probe, config).await,
         Some(Command::Completions { shell }) => {

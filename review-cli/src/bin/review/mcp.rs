@@ -1,12 +1,15 @@
 //! `review mcp`.
 
-use review_cli::{app::Config, mcp::Server};
+use review_cli::{
+    app::{Config, Error},
+    mcp::Server,
+};
 
 use crate::{args::McpArgs, exit::Exit};
 
-pub(crate) async fn run(args: McpArgs, config: Config) -> Exit {
+pub(crate) async fn run(args: McpArgs, config: Result<Config, Error>) -> Exit {
     // A client passes an empty argument where its configuration names a variable that is not set.
-    let server = with!(Server::new(Ok(config)),
+    let server = with!(Server::new(config),
         repository: args.repository.filter(|folder| !folder.is_empty()),
         base: args.base.filter(|base| !base.is_empty()),
     );

@@ -427,6 +427,8 @@ fn a_failed_hook_names_the_next_step() {
     repo.review(&format!("init --hook --reviewer checks --context {context}")).exits(0);
     fs::remove_file(context).unwrap();
     push(&repo, "topic:other").exits(1).says("context.md").says("--no-verify");
+    repo.file_outside("home/.config/review/config.yaml", "modle: m");
+    push(&repo, "topic:other").exits(1).says("not a setting").says("--no-verify");
 }
 
 /// A script stands in for `ssh`, and the reviewer ends that session as an idle timeout would.

@@ -221,6 +221,8 @@ fn a_reviewer_is_not_taken_from_a_repository_that_the_server_was_not_started_in(
 fn a_broken_setting_is_a_tool_error() {
     let repo = change();
     for (flags, words) in [
+        (&*format!("--config {}", repo.file_outside("config.yaml", "modle: m")), "not a setting"),
+        ("--config absent.yaml", "absent.yaml"),
         ("--reviewer command", "needs --command"),
         ("--reviewer checks --context absent.md", "absent.md"),
     ] {

@@ -7,7 +7,7 @@ use std::{
     io::{self, Read as _},
 };
 
-use review_cli::app::{Config, Store};
+use review_cli::app::{Config, Error, Store};
 use review_core::Outcome;
 
 use crate::{
@@ -23,12 +23,14 @@ pub(crate) async fn run(
     remote: &str,
     url: Option<&String>,
     base: Option<String>,
-    config: &Config,
+    config: Result<Config, Error>,
 ) -> Exit {
-    let url = url.map(String::as_str).filter(|url| !url.is_empty());
-    let outcomes = review_refs(remote, url, base, config).await.map_err(|error| {
+    let stopped = |error: Failure| {
         format!("{error}\nThe push was stopped. Correct this and push again. {}", advice::BYPASS)
-    })?;
+    };
+    let config = &config.map_err(|error| stopped(error.into()))?;
+    let url = url.map(String::as_str).filter(|url| !url.is_empty());
+    let outcomes = review_refs(remote, url, base, config).await.map_err(stopped)?;
     advice::next_steps(&outcomes, url, config).into_iter().for_each(output::inform);
     Ok(outcomes.iter().map(Outcome::exit_code).max().unwrap_or(0))
 }
