@@ -13,12 +13,16 @@ use crate::change::{CommitId, Diff, Digest, Entry, FileDiff, FileMode, RepoPath,
 /// The largest file that is diffed, searched or handed to a reviewer: 16 MiB.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
-/// The files of a captured change. It never changes, and it never follows a symlink.
+/// Gives read access to the files of a captured change, in its three [trees](Tree).
+///
+/// A snapshot never changes, and it never follows a symlink. To implement one, write [`read`](Self::read)
+/// and [`list`](Self::list). The other methods have defaults that are built on those two.
 #[async_trait]
-#[auto_impl::auto_impl(Box, Arc)]
+#[auto_impl::auto_impl(&, Box, Arc)]
 pub trait Snapshot: Send + Sync {
-    /// The file at `path`; `None` only if it is certain that no file is there.
-    /// One of more than `limit` bytes is [`SourceError::TooLarge`].
+    /// Returns the file at `path`, or `None` if it is certain that there is no such file.
+    ///
+    /// A file of more than `limit` bytes gives [`SourceError::TooLarge`].
     async fn read(
         &self,
         tree: Tree,
@@ -26,63 +30,10 @@ pub trait Snapshot: Send + Sync {
         limit: usize,
     ) -> Result<Option<Blob>, SourceError>;
 
-    /// Every file within `folder`, at any depth, or in the whole tree, in any order.
+    /// Returns every file under `folder`, at any depth and in any order. `None` lists the whole tree.
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError>;
 
-    /// The diff of a `file` that its source [deferred](crate::change::Content::Deferred).
-    async fn compare(&self, file: &FileDiff) -> Result<FileDiff, SourceError> {
-        Ok(file.clone())
-    }
-
-    /// What one of the change's [commits](crate::source::Change::commits) adds, for the credential
-    /// check. A source that cannot read commits at all returns a [`SourceError::Precondition`], which is
-    /// reported as degraded coverage. Other errors block, and so does a [gap](CommitDiff::gap).
-    async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        Err(SourceError::Precondition("this source cannot read single commits".into()))
-    }
-
-    /// Shows `visit` the bytes of the file at `path`, in order and in chunks of any size. An absent file
-    /// has no chunks. The credential check uses this for files that have no diff, so a source should
-    /// serve files past [`MAX_FILE_BYTES`] here if it can.
-    async fn stream(
-        &self,
-        tree: Tree,
-        path: &RepoPath,
-        visit: ChunkVisitor,
-    ) -> Result<(), SourceError> {
-        self.read(tree, path, MAX_FILE_BYTES).await?.inspect(|blob| visit(&blob.bytes));
-        Ok(())
-    }
-
-    /// The same repository, with the two commits of an earlier review as its old and new sides.
-    /// Without it, every push is reviewed whole.
-    fn revisit(&self, _merge_base: &CommitId, _head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        None
-    }
-
-    /// Stands for the mode and content of the file at `path`, here and in what this
-    /// [revisits](Self::revisit). `None` only if it is certain that no file is there.
-    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
-        let blob = self.read(tree, path, MAX_FILE_BYTES).await?;
-        Ok(blob.map(|blob| Digest::of_fields([blob.mode.to_string().as_bytes(), &blob.bytes])))
-    }
-
-    /// Every file of `tree`, with its [`content_id`](Self::content_id). This is how a push is found to
-    /// have touched files that are no part of the change.
-    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>, SourceError> {
-        let mut ids = Vec::new();
-        for Entry { path, .. } in self.list(tree, None).await? {
-            ids.extend(self.content_id(tree, &path).await.ok().flatten().map(|id| (path, id)));
-        }
-        Ok(ids)
-    }
-
-    /// Those of `folders` for which [`Snapshot::list`] may give anything. Most are usually absent.
-    async fn occupied(&self, _tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
-        folders
-    }
-
-    /// [`Snapshot::read`] for each of `paths`, most of which are usually absent.
+    /// Reads several files, and returns one result for each of `paths`. Usually most of them do not exist.
     async fn read_many(
         &self,
         tree: Tree,
@@ -96,9 +47,11 @@ pub trait Snapshot: Send + Sync {
         blobs
     }
 
-    /// Shows `visit` each `wanted` file that [`Snapshot::list`] would name, with its content, in any
-    /// order and from any thread, until it breaks. Files past [`MAX_FILE_BYTES`] are passed
-    /// over. Searches and exports are built on this.
+    /// Calls `visit` with the content of each `wanted` file under `folder`, until `visit` breaks. The calls
+    /// may come in any order and from any thread. Files larger than [`MAX_FILE_BYTES`] are skipped.
+    ///
+    /// If only some files are missing, as in a partial clone, visit the others and then return a
+    /// [`SourceError::Precondition`] that names the missing ones. A search then still shows its matches.
     async fn scan(
         &self,
         tree: Tree,
@@ -115,7 +68,108 @@ pub trait Snapshot: Send + Sync {
         }
         Ok(())
     }
+
+    /// Returns `Some(self)` if this snapshot also implements [`VersionControl`].
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        None
+    }
 }
+
+/// What a [`Snapshot`] can add if a version control system is behind it. Every method has a default.
+///
+/// With it, a review checks each commit for credentials, follows findings through a push, and stays fast
+/// in a large repository. Return it from [`Snapshot::as_version_control`].
+#[async_trait]
+#[auto_impl::auto_impl(&)]
+pub trait VersionControl: Snapshot {
+    /// Returns what one of the change's [commits](crate::source::Change::commits) adds, for the credential
+    /// check.
+    ///
+    /// If the source cannot read commits at all, return [`SourceError::Precondition`], and the report says
+    /// that they were not checked. Any other error blocks the review, and so does a [gap](CommitDiff::gap).
+    async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
+        Err(SourceError::Precondition("this source cannot read single commits".into()))
+    }
+
+    /// Returns a snapshot of the same repository whose old side is `merge_base` and whose new side is
+    /// `head`. If this returns `None`, every push is reviewed in full.
+    fn at_revision(&self, _merge_base: &CommitId, _head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        None
+    }
+
+    /// Returns a hash of the mode and the content of the file at `path`, or `None` if it is certain that
+    /// there is no such file. Equal files must have equal hashes [at every revision](Self::at_revision).
+    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
+        let blob = self.read(tree, path, MAX_FILE_BYTES).await?;
+        Ok(blob.map(|blob| Digest::of_fields([blob.mode.to_string().as_bytes(), &blob.bytes])))
+    }
+
+    /// Returns every file of `tree` with its [`content_id`](Self::content_id). A review compares two such
+    /// lists to find the files that a push has touched.
+    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>, SourceError> {
+        let mut ids = Vec::new();
+        for Entry { path, .. } in self.list(tree, None).await? {
+            ids.extend(self.content_id(tree, &path).await.ok().flatten().map(|id| (path, id)));
+        }
+        Ok(ids)
+    }
+
+    /// Computes the diff of a `file` whose diff the source has [deferred](crate::change::Content::Deferred).
+    async fn compare(&self, file: &FileDiff) -> Result<FileDiff, SourceError> {
+        Ok(file.clone())
+    }
+
+    /// Calls `visit` with the bytes of the file at `path`, in order and in chunks of any size. If there is no
+    /// such file, `visit` is not called.
+    ///
+    /// The credential check reads files that have no diff in this way, so it should also work for files
+    /// larger than [`MAX_FILE_BYTES`].
+    async fn stream(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        visit: ChunkVisitor,
+    ) -> Result<(), SourceError> {
+        self.read(tree, path, MAX_FILE_BYTES).await?.inspect(|blob| visit(&blob.bytes));
+        Ok(())
+    }
+
+    /// Returns those of `folders` that may exist. This saves listing folders, most of which are absent.
+    async fn existing_folders(&self, _tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
+        folders
+    }
+}
+
+impl dyn Snapshot + '_ {
+    /// Returns the snapshot's [`VersionControl`], or that trait's defaults if the snapshot has none.
+    pub fn version_control(&self) -> Box<dyn VersionControl + '_> {
+        match self.as_version_control() {
+            Some(own) => Box::new(own),
+            None => Box::new(PlainFiles(self)),
+        }
+    }
+}
+
+/// Gives a snapshot without version control the defaults of [`VersionControl`].
+struct PlainFiles<'a>(&'a dyn Snapshot);
+
+#[async_trait]
+impl Snapshot for PlainFiles<'_> {
+    async fn read(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        self.0.read(tree, path, limit).await
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        self.0.list(tree, folder).await
+    }
+}
+
+impl VersionControl for PlainFiles<'_> {}
 
 /// Which files [`Snapshot::scan`] is to visit.
 pub type PathFilter = Arc<dyn Fn(&RepoPath) -> bool + Send + Sync>;
@@ -123,7 +177,7 @@ pub type PathFilter = Arc<dyn Fn(&RepoPath) -> bool + Send + Sync>;
 /// What [`Snapshot::scan`] calls for each file.
 pub type Visitor = Arc<dyn Fn(&Entry, &[u8]) -> ControlFlow<()> + Send + Sync>;
 
-/// What [`Snapshot::stream`] calls for each chunk of a file.
+/// What [`VersionControl::stream`] calls for each chunk of a file.
 pub type ChunkVisitor = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 /// One of a snapshot's three trees.

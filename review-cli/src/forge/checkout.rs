@@ -63,7 +63,7 @@ impl Checkout {
         for file in change.diff.files().iter().filter(|_| is_at_head(&change)) {
             files.push(match file.content() {
                 Content::Deferred { bytes, .. } if *bytes <= MAX_COMMENTED_BYTES => {
-                    change.snapshot.compare(file).await.map_err(failed)?
+                    change.snapshot.version_control().compare(file).await.map_err(failed)?
                 }
                 _ => file.clone(),
             });

@@ -13,7 +13,7 @@ use review_core::{
     change::{Commit, CommitId, Digest, Entry, FileDiff, Pins, RepoPath, Side},
     source::{
         Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
-        Visitor,
+        VersionControl, Visitor,
     },
 };
 use tokio::sync::OnceCell;
@@ -165,96 +165,6 @@ impl Snapshot for GitSnapshot {
         Ok(files.await?.into_iter().map(|(entry, _)| entry).collect())
     }
 
-    async fn compare(&self, file: &FileDiff) -> Result<FileDiff> {
-        let (old, file) = (self.old.clone(), file.clone());
-        self.with(Tree::New, move |worker, new| {
-            let find = |view: &View, side| -> Result<_> {
-                let Some(Entry { path, .. }) = file.entry(side) else { return Ok(None) };
-                Ok(view.find(worker, worker.root(view.commit)?, path)?.map(|found| (path, found)))
-            };
-            let (old, new) = (find(&old, Side::Old)?, find(new, Side::New)?);
-            let [old, new] =
-                [&old, &new].map(|side| side.as_ref().map(|(path, found)| (*path, found)));
-            Ok(worker.file_diff(old, new, Pace::Late)?.unwrap_or_else(|| file.clone()))
-        })
-        .await
-    }
-
-    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff> {
-        let (commit, new) = (object_id(commit), self.new.clone());
-        let log = take_all(&self.unfetched_log);
-        let read = self.repository.work(move |worker| {
-            worker.fetch_commits(&log);
-            let root = worker.root(new.commit)?;
-            worker.commit_diff(commit, |path| new.find(worker, root, path))
-        });
-        match read.await {
-            // A shallow or partial clone lacks the commit's content, and could not fetch it.
-            Err(SourceError::Precondition(reason)) => Ok(CommitDiff::unread(reason)),
-            Err(SourceError::Unavailable(reason))
-                if self.repository.promisors().is_partial_clone() =>
-            {
-                Ok(CommitDiff::unread(reason))
-            }
-            read => read,
-        }
-    }
-
-    async fn stream(&self, tree: Tree, path: &RepoPath, visit: ChunkVisitor) -> Result<()> {
-        let path = path.clone();
-        self.with(tree, move |worker, view| {
-            let file = view.find(worker, worker.root(view.commit)?, &path)?;
-            file.map_or(Ok(()), |file| worker.stream(&file, &*visit))
-        })
-        .await
-    }
-
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        let [old, new] = [merge_base, head].map(|commit| {
-            // A partial clone fetches a commit like any other object, when it is read.
-            let is_missing = !self.repository.promisors().is_partial_clone()
-                && self.repository.commit_id(commit.as_str()).is_none();
-            let missing = is_missing.then(|| (commit.clone(), Arc::default()));
-            View { commit: Some(object_id(commit)), edits: Arc::default(), missing }
-        });
-        let (repository, trusted) = (self.repository.clone(), self.trusted.clone());
-        let edits = vec![[old.commit, new.commit], [new.commit, self.new.commit]];
-        let (unfetched_log, unfetched_edits) = (Arc::default(), Arc::new(Mutex::new(edits)));
-        Some(Arc::new(Self { repository, trusted, old, new, unfetched_log, unfetched_edits }))
-    }
-
-    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {
-        // This is asked for every changed file, and a thread would cost more than the answer.
-        let View { commit, edits, .. } = self.view(tree);
-        let cached = || self.repository.folders().find((*commit)?, path);
-        if let Some(file) = edits.get(path).cloned().or_else(cached) {
-            return Ok(file.as_ref().map(content_id));
-        }
-        let path = path.clone();
-        let find =
-            move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
-        Ok(self.with(tree, find).await?.as_ref().map(content_id))
-    }
-
-    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>> {
-        let files = self.with(tree, |worker, view| view.files(worker, None)).await?;
-        Ok(files.into_iter().map(|(entry, file)| (entry.path, content_id(&file))).collect())
-    }
-
-    async fn occupied(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
-        if self.lacks(tree, &folders) {
-            return Vec::new();
-        }
-        let asked = folders.clone();
-        let sift = self.with(tree, move |worker, view| {
-            let root = worker.root(view.commit)?;
-            worker.flat_map(&asked, |worker, folder| {
-                Ok(view.may_have(worker, root, folder).unwrap_or(true).then(|| folder.clone()))
-            })
-        });
-        sift.await.unwrap_or(folders)
-    }
-
     async fn read_many(
         &self,
         tree: Tree,
@@ -311,6 +221,103 @@ impl Snapshot for GitSnapshot {
             Ok(unread.first().map(|(_, why)| format!("{names} could not be read: {why}")))
         });
         gap.await?.map_or(Ok(()), |gap| Err(SourceError::Precondition(gap)))
+    }
+
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for GitSnapshot {
+    async fn compare(&self, file: &FileDiff) -> Result<FileDiff> {
+        let (old, file) = (self.old.clone(), file.clone());
+        self.with(Tree::New, move |worker, new| {
+            let find = |view: &View, side| -> Result<_> {
+                let Some(Entry { path, .. }) = file.entry(side) else { return Ok(None) };
+                Ok(view.find(worker, worker.root(view.commit)?, path)?.map(|found| (path, found)))
+            };
+            let (old, new) = (find(&old, Side::Old)?, find(new, Side::New)?);
+            let [old, new] =
+                [&old, &new].map(|side| side.as_ref().map(|(path, found)| (*path, found)));
+            Ok(worker.file_diff(old, new, Pace::Late)?.unwrap_or_else(|| file.clone()))
+        })
+        .await
+    }
+
+    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff> {
+        let (commit, new) = (object_id(commit), self.new.clone());
+        let log = take_all(&self.unfetched_log);
+        let read = self.repository.work(move |worker| {
+            worker.fetch_commits(&log);
+            let root = worker.root(new.commit)?;
+            worker.commit_diff(commit, |path| new.find(worker, root, path))
+        });
+        match read.await {
+            // A shallow or partial clone lacks the commit's content, and could not fetch it.
+            Err(SourceError::Precondition(reason)) => Ok(CommitDiff::unread(reason)),
+            Err(SourceError::Unavailable(reason))
+                if self.repository.promisors().is_partial_clone() =>
+            {
+                Ok(CommitDiff::unread(reason))
+            }
+            read => read,
+        }
+    }
+
+    async fn stream(&self, tree: Tree, path: &RepoPath, visit: ChunkVisitor) -> Result<()> {
+        let path = path.clone();
+        self.with(tree, move |worker, view| {
+            let file = view.find(worker, worker.root(view.commit)?, &path)?;
+            file.map_or(Ok(()), |file| worker.stream(&file, &*visit))
+        })
+        .await
+    }
+
+    fn at_revision(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        let [old, new] = [merge_base, head].map(|commit| {
+            // A partial clone fetches a commit like any other object, when it is read.
+            let is_missing = !self.repository.promisors().is_partial_clone()
+                && self.repository.commit_id(commit.as_str()).is_none();
+            let missing = is_missing.then(|| (commit.clone(), Arc::default()));
+            View { commit: Some(object_id(commit)), edits: Arc::default(), missing }
+        });
+        let (repository, trusted) = (self.repository.clone(), self.trusted.clone());
+        let edits = vec![[old.commit, new.commit], [new.commit, self.new.commit]];
+        let (unfetched_log, unfetched_edits) = (Arc::default(), Arc::new(Mutex::new(edits)));
+        Some(Arc::new(Self { repository, trusted, old, new, unfetched_log, unfetched_edits }))
+    }
+
+    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {
+        // This is asked for every changed file, and a thread would cost more than the answer.
+        let View { commit, edits, .. } = self.view(tree);
+        let cached = || self.repository.folders().find((*commit)?, path);
+        if let Some(file) = edits.get(path).cloned().or_else(cached) {
+            return Ok(file.as_ref().map(content_id));
+        }
+        let path = path.clone();
+        let find =
+            move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
+        Ok(self.with(tree, find).await?.as_ref().map(content_id))
+    }
+
+    async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>> {
+        let files = self.with(tree, |worker, view| view.files(worker, None)).await?;
+        Ok(files.into_iter().map(|(entry, file)| (entry.path, content_id(&file))).collect())
+    }
+
+    async fn existing_folders(&self, tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
+        if self.lacks(tree, &folders) {
+            return Vec::new();
+        }
+        let asked = folders.clone();
+        let sift = self.with(tree, move |worker, view| {
+            let root = worker.root(view.commit)?;
+            worker.flat_map(&asked, |worker, folder| {
+                Ok(view.may_have(worker, root, folder).unwrap_or(true).then(|| folder.clone()))
+            })
+        });
+        sift.await.unwrap_or(folders)
     }
 }
 

@@ -11,7 +11,7 @@ use review_core::{
     source::Change,
     source::{
         Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, Source, SourceError,
-        Tree, Visitor,
+        Tree, VersionControl, Visitor,
     },
     workspace::Mismatch,
 };
@@ -59,7 +59,6 @@ impl TreeCache {
 impl Source for CachedPullRequest {
     async fn capture(&self) -> Result<Change, SourceError> {
         let mut change = self.pull_request.capture().await?;
-        change.pins.targets_trusted = true;
         let (source, pins, through_api) = (self.clone(), change.pins.clone(), change.snapshot);
         let [trusted, old, new, range] = Default::default();
         let api_reads = AtomicUsize::new(0);
@@ -143,16 +142,34 @@ impl Snapshot for Files {
         self.nearest(tree).list(tree, folder).await
     }
 
+    async fn scan(
+        &self,
+        tree: Tree,
+        folder: Option<&RepoPath>,
+        wanted: PathFilter,
+        visit: Visitor,
+    ) -> Result<(), SourceError> {
+        let held = self.held(tree).get_or_try_init(|| self.fetch(tree)).await?;
+        held.scan(tree, folder, wanted, visit).await
+    }
+
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for Files {
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
         if self.may_use_api() {
-            let read = self.through_api.commit_diff(commit).await?;
+            let read = self.through_api.version_control().commit_diff(commit).await?;
             let mut files = read.against_parents.iter().flat_map(Diff::files);
             let lacks_a_file = files.any(|file| matches!(file.content(), Content::Unavailable(_)));
             if read.gap.is_none() && !lacks_a_file {
                 return Ok(read);
             }
         }
-        self.range().await?.commit_diff(commit).await
+        self.range().await?.version_control().commit_diff(commit).await
     }
 
     async fn stream(
@@ -167,29 +184,22 @@ impl Snapshot for Files {
                 read => return read.map(|blob| blob.iter().for_each(|blob| visit(&blob.bytes))),
             }
         }
-        self.range().await?.stream(tree, path, visit).await
+        self.range().await?.version_control().stream(tree, path, visit).await
     }
 
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        self.range.get().unwrap_or(&self.through_api).revisit(merge_base, head)
+    fn at_revision(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        self.range
+            .get()
+            .unwrap_or(&self.through_api)
+            .version_control()
+            .at_revision(merge_base, head)
     }
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
-        self.through_api.content_id(tree, path).await
+        self.through_api.version_control().content_id(tree, path).await
     }
 
     async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>, SourceError> {
-        self.through_api.content_ids(tree).await
-    }
-
-    async fn scan(
-        &self,
-        tree: Tree,
-        folder: Option<&RepoPath>,
-        wanted: PathFilter,
-        visit: Visitor,
-    ) -> Result<(), SourceError> {
-        let held = self.held(tree).get_or_try_init(|| self.fetch(tree)).await?;
-        held.scan(tree, folder, wanted, visit).await
+        self.through_api.version_control().content_ids(tree).await
     }
 }

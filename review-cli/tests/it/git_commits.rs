@@ -62,7 +62,10 @@ async fn a_file_is_found_whichever_folders_were_read_before() {
                 let found = reads.iter().position(|read| read.as_ref().unwrap().is_some());
                 assert_eq!(found, Some(3 - start), "{name}");
             }
-            assert_eq!(change.snapshot.occupied(tree, asked.to_vec()).await, [path(name)]);
+            assert_eq!(
+                change.snapshot.version_control().existing_folders(tree, asked.to_vec()).await,
+                [path(name)]
+            );
             assert_eq!(listed(&change, tree, Some(name)).await, [name]);
             assert!(listed(&change, tree, Some("src/deep")).await.contains(&files[3].into()));
             assert!(listed(&change, tree, Some("src/none")).await.is_empty());

@@ -228,7 +228,7 @@ async fn a_small_file_that_is_stored_as_a_delta_on_a_huge_one_is_read() {
     assert_says(&stored, &format!("{} {}", small.len(), repo.git(&["rev-parse", "main:file"])));
 
     let change = capture(repo.open().commits().quiet()).await;
-    let file = change.snapshot.compare(&change.diff.files()[0]).await.unwrap();
+    let file = change.snapshot.version_control().compare(&change.diff.files()[0]).await.unwrap();
     assert!(matches!(file.content(), Content::Unavailable(_)));
     assert!(read(&change, Tree::New, "file").await.unwrap() == small);
 }

@@ -115,7 +115,7 @@ impl<'a> Search<'a> {
 
     async fn read_commit(&mut self, commit: &'a CommitId) -> Result<(), SourceError> {
         let change = self.change;
-        let read = match change.snapshot.commit_diff(commit).await {
+        let read = match change.snapshot.version_control().commit_diff(commit).await {
             Err(SourceError::Precondition(why)) => {
                 self.degraded.entry(why).or_default().push(Some(commit));
                 return Ok(());
@@ -128,8 +128,9 @@ impl<'a> Search<'a> {
         let files = read.against_parents.iter().flat_map(Diff::files);
         let files = files.filter(|file| search_whole(file, change));
         let files = BTreeMap::from_iter(files.map(|file| (file.path(), file)));
-        let snapshot =
-            files.first_key_value().and_then(|_| change.snapshot.revisit(commit, commit));
+        let snapshot = files
+            .first_key_value()
+            .and_then(|_| change.snapshot.version_control().at_revision(commit, commit));
         for (path, file) in files {
             let found = match &snapshot {
                 Some(snapshot) => whole_file::search(&**snapshot, Tree::New, path).await,

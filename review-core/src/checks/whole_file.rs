@@ -30,7 +30,7 @@ pub(super) async fn search(
         let mut search = shared.lock().unwrap_or_else(PoisonError::into_inner);
         chunk.chunks(OVERLAP_BYTES).for_each(|chunk| search.push(chunk));
     };
-    snapshot.stream(tree, path, Arc::new(visit)).await?;
+    snapshot.version_control().stream(tree, path, Arc::new(visit)).await?;
     Ok(std::mem::take(&mut *search.lock().unwrap_or_else(PoisonError::into_inner)).finish())
 }
 

@@ -103,7 +103,7 @@ async fn contents(plan: &Plan) -> Result<Digest, SourceError> {
     for file in plan.files() {
         for path in Vec::from_iter(file.entries().map(|entry| &entry.path)) {
             for tree in [Tree::Old, Tree::New] {
-                let id = plan.change.snapshot.content_id(tree, path).await?;
+                let id = plan.change.snapshot.version_control().content_id(tree, path).await?;
                 ids.push(id.map(|id| id.to_string()).unwrap_or_default());
             }
         }

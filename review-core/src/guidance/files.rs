@@ -133,7 +133,8 @@ impl<'a> Files<'a> {
         folders: &[Option<RepoPath>],
     ) -> Vec<RepoPath> {
         let homes = folders.iter().flatten().map(|it| RepoPath::in_folder(Some(it), name));
-        let homes = self.snapshot.occupied(self.tree, homes.collect()).await;
+        let homes =
+            self.snapshot.version_control().existing_folders(self.tree, homes.collect()).await;
         homes.iter().filter_map(RepoPath::parent).collect()
     }
 

@@ -48,15 +48,17 @@ pub(crate) async fn carry(
     if head.revision != Some(earlier.revision()) {
         let mut kept = 0;
         for path in head.paths() {
-            let was =
-                [then.content_id(Tree::Old, path).await?, then.content_id(Tree::New, path).await?];
+            let was = [
+                then.version_control().content_id(Tree::Old, path).await?,
+                then.version_control().content_id(Tree::New, path).await?,
+            ];
             let now = head.snapshot;
             kept += usize::from(was[0] != was[1]);
             if was[0] == was[1]
                 || was
                     != [
-                        now.content_id(Tree::Old, path).await?,
-                        now.content_id(Tree::New, path).await?,
+                        now.version_control().content_id(Tree::Old, path).await?,
+                        now.version_control().content_id(Tree::New, path).await?,
                     ]
             {
                 touched.insert(path);

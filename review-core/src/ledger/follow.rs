@@ -175,8 +175,8 @@ impl<'a> Follower<'a> {
         let old_path = head.diff.file(path).and_then(FileDiff::renamed_from).unwrap_or(path);
         let has_new_base =
             head.revision.as_ref().is_none_or(|it| it.merge_base != revision.merge_base)
-                && push.then.content_id(Tree::Old, old_path).await?
-                    != head.snapshot.content_id(Tree::Old, old_path).await?;
+                && push.then.version_control().content_id(Tree::Old, old_path).await?
+                    != head.snapshot.version_control().content_id(Tree::Old, old_path).await?;
         let file = push.file(path);
         if file.is_none() && !has_new_base {
             // A finding that names no line and no changed file could be about any edit.
@@ -191,7 +191,8 @@ impl<'a> Follower<'a> {
         if finding.side == Side::Old {
             // The finding is about a file of the base, whatever the change calls that file now.
             let renamed = head.diff.files().iter().find(|it| it.renamed_from() == Some(old_path));
-            let is_in_the_base = head.snapshot.content_id(Tree::Old, old_path).await?.is_some();
+            let is_in_the_base =
+                head.snapshot.version_control().content_id(Tree::Old, old_path).await?.is_some();
             let is_added =
                 |path| head.diff.file(path).is_some_and(|it| it.entry(Side::Old).is_none());
             finding.path = match (renamed, file) {

@@ -38,7 +38,9 @@ impl Head<'_> {
     pub(super) fn revisit(&self, revision: &Revision) -> Option<Arc<dyn Snapshot>> {
         match self.revision.as_ref() == Some(revision) {
             true => Some(Arc::clone(self.snapshot)),
-            false => self.snapshot.revisit(&revision.merge_base, &revision.head),
+            false => {
+                self.snapshot.version_control().at_revision(&revision.merge_base, &revision.head)
+            }
         }
     }
 

@@ -145,8 +145,8 @@ impl Push {
         let outside = touched_outside(&*push.then, head, &inside, files_now).await;
         let mut touched = Vec::new();
         for path in inside.iter().copied().chain(outside.iter().flatten()) {
-            let was = push.then.content_id(Tree::New, path).await;
-            match (was, head.snapshot.content_id(Tree::New, path).await) {
+            let was = push.then.version_control().content_id(Tree::New, path).await;
+            match (was, head.snapshot.version_control().content_id(Tree::New, path).await) {
                 (Ok(was), Ok(is)) => touched.extend((was != is).then_some((path, was, is))),
                 (Err(error), _) | (_, Err(error)) if tracked.contains(path) => return Err(error),
                 _ => push.adds_nothing &= !(inside.contains(path) && head.may_hold_code(path)),
@@ -182,8 +182,8 @@ impl Push {
                 (Ok(was), Ok(is)) => {
                     let mut file = PushedFile::new((from, was), (to, is), head);
                     file.is_from_the_base = !is_inside
-                        && push.then.content_id(Tree::Old, from).await
-                            == push.then.content_id(Tree::New, from).await;
+                        && push.then.version_control().content_id(Tree::Old, from).await
+                            == push.then.version_control().content_id(Tree::New, from).await;
                     if may_add_code {
                         push.note_additions(&file, head);
                     }
@@ -396,16 +396,26 @@ async fn touched_outside(
     inside: &BTreeSet<&RepoPath>,
     files_now: &mut Option<ContentIds>,
 ) -> Option<Vec<RepoPath>> {
-    let before = ContentIds::from_iter(then.content_ids(Tree::New).await.ok()?);
+    let before = ContentIds::from_iter(then.version_control().content_ids(Tree::New).await.ok()?);
     if files_now.is_none() {
-        *files_now = Some(head.snapshot.content_ids(Tree::New).await.ok()?.into_iter().collect());
+        *files_now = Some(
+            head.snapshot
+                .version_control()
+                .content_ids(Tree::New)
+                .await
+                .ok()?
+                .into_iter()
+                .collect(),
+        );
     }
     let now = files_now.as_ref()?;
     let differs = |path: &&RepoPath| before.get(*path) != now.get(*path) && !inside.contains(path);
     let mut paths =
         Vec::from_iter(BTreeSet::from_iter(before.keys().chain(now.keys()).filter(differs)));
     if paths.len() > MAX_OUTSIDE_FILES {
-        let base = ContentIds::from_iter(then.content_ids(Tree::Old).await.unwrap_or_default());
+        let base = ContentIds::from_iter(
+            then.version_control().content_ids(Tree::Old).await.unwrap_or_default(),
+        );
         paths.sort_by_key(|path| base.get(*path) == before.get(*path));
     }
     Some(paths.into_iter().take(MAX_OUTSIDE_FILES).cloned().collect())

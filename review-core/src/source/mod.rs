@@ -12,7 +12,7 @@ pub use patch::Patch;
 
 pub use crate::snapshot::{
     Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
-    Visitor,
+    VersionControl, Visitor,
 };
 use crate::{
     change::{Commit, Diff, FileDiff, Pins, RepoPath, Tag, Thread},

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 use super::{
     Blob, Change, CommitDiff, MAX_FILE_BYTES, Memory, PatchError, PathFilter, Snapshot, Source,
-    SourceError, Tree, Visitor,
+    SourceError, Tree, VersionControl, Visitor,
 };
 use crate::{
     change::{
@@ -270,13 +270,6 @@ impl Snapshot for Overlay {
         Ok(entries)
     }
 
-    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        let is_it = |mail: &&Mail| mail.commit.as_ref().is_some_and(|it| it.id == *commit);
-        let files = self.patch.0.iter().filter(is_it).flat_map(|mail| mail.files.clone());
-        let diff = Diff::new(files.collect());
-        Ok(CommitDiff { against_parents: vec![diff], gap: None })
-    }
-
     async fn scan(
         &self,
         tree: Tree,
@@ -296,5 +289,19 @@ impl Snapshot for Overlay {
         let untouched = move |path: &RepoPath| !edited.contains(path) && wanted(path);
         let (base, under) = self.under(tree);
         base.scan(under, folder, Arc::new(untouched), visit).await
+    }
+
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for Overlay {
+    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
+        let is_it = |mail: &&Mail| mail.commit.as_ref().is_some_and(|it| it.id == *commit);
+        let files = self.patch.0.iter().filter(is_it).flat_map(|mail| mail.files.clone());
+        let diff = Diff::new(files.collect());
+        Ok(CommitDiff { against_parents: vec![diff], gap: None })
     }
 }

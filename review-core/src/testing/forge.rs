@@ -13,7 +13,7 @@ use crate::{
         Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, Reply,
         ReviewDraft, other_numbers,
     },
-    source::{Blob, Change, Memory, Snapshot, SourceError, Tree},
+    source::{Blob, Change, Memory, Snapshot, SourceError, Tree, VersionControl},
 };
 
 const LOGIN: &str = "reviewer[bot]";
@@ -402,7 +402,14 @@ impl Snapshot for Files {
         self.files.as_ref().ok_or_else(commit_is_gone)?.list(tree, folder).await
     }
 
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for Files {
+    fn at_revision(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
         let files = self.forge.files(merge_base, head)?;
         let is_forgotten =
             lock(&self.forge.repository).forgotten.iter().any(|id| id == merge_base || id == head);

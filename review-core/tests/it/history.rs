@@ -9,7 +9,7 @@ use review_core::{
     Outcome, async_trait,
     change::{Commit, CommitId, Diff, Entry, RepoPath},
     finding::{Dismissal, Severity},
-    source::{Blob, CommitDiff, Snapshot, SourceError, Tree},
+    source::{Blob, CommitDiff, Snapshot, SourceError, Tree, VersionControl},
 };
 
 use crate::support::{fake::*, *};
@@ -34,6 +34,13 @@ impl Snapshot for WithCommits {
         self.0.list(tree, folder).await
     }
 
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for WithCommits {
     async fn commit_diff(&self, id: &CommitId) -> Result<CommitDiff, SourceError> {
         self.2.fetch_add(1, Relaxed);
         let mut read = CommitDiff::default();

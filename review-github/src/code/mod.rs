@@ -39,7 +39,8 @@ pub(crate) async fn read(
     let changes = changes::assemble(&trees, patch, &pages[0].files, count).await?;
 
     let snapshot = Arc::new(ApiSnapshot { trees, commits: Commits::new(&pages) });
-    let pins = Pins::new(base.clone(), merge_base, head.clone());
+    let mut pins = Pins::new(base.clone(), merge_base, head.clone());
+    pins.targets_trusted = true;
     let mut change = Change::new(pins, changes.diff, snapshot);
     let total = pages[0].total_commits;
     let commits = pages.into_iter().flat_map(|page| page.commits).rev();

@@ -7,7 +7,7 @@ use review_core::{
     change::{CommitId, Digest, Entry, RepoPath},
     source::{
         Blob, ChunkVisitor, CommitDiff, MAX_FILE_BYTES, PathFilter, Snapshot, SourceError, Tree,
-        Visitor,
+        VersionControl, Visitor,
     },
 };
 
@@ -41,31 +41,6 @@ impl Snapshot for ApiSnapshot {
         self.trees.list(tree, folder).await
     }
 
-    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        self.commits.diff(commit, &self.trees).await
-    }
-
-    async fn stream(
-        &self,
-        tree: Tree,
-        path: &RepoPath,
-        visit: ChunkVisitor,
-    ) -> Result<(), SourceError> {
-        self.read(tree, path, MAX_BLOB_BYTES).await?.inspect(|blob| visit(&blob.bytes));
-        Ok(())
-    }
-
-    fn revisit(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
-        let Trees { api, trusted, .. } = &self.trees;
-        let trees = Trees::new(api.clone(), trusted.clone(), merge_base.clone(), head.clone());
-        Some(Arc::new(Self { trees, commits: Commits::new(&[]) }))
-    }
-
-    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
-        let stored = self.trees.find(tree, path).await?;
-        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
-    }
-
     async fn scan(
         &self,
         tree: Tree,
@@ -90,5 +65,37 @@ impl Snapshot for ApiSnapshot {
             }
         }
         Ok(())
+    }
+
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for ApiSnapshot {
+    async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
+        self.commits.diff(commit, &self.trees).await
+    }
+
+    async fn stream(
+        &self,
+        tree: Tree,
+        path: &RepoPath,
+        visit: ChunkVisitor,
+    ) -> Result<(), SourceError> {
+        self.read(tree, path, MAX_BLOB_BYTES).await?.inspect(|blob| visit(&blob.bytes));
+        Ok(())
+    }
+
+    fn at_revision(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        let Trees { api, trusted, .. } = &self.trees;
+        let trees = Trees::new(api.clone(), trusted.clone(), merge_base.clone(), head.clone());
+        Some(Arc::new(Self { trees, commits: Commits::new(&[]) }))
+    }
+
+    async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
+        let stored = self.trees.find(tree, path).await?;
+        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
     }
 }

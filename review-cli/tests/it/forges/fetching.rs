@@ -91,8 +91,11 @@ async fn a_local_repository_revisits_the_commits_that_it_has() {
     repo.write(FILE, "uncommitted\n");
     let change = repo.open().uncommitted().base("main").capture().await.unwrap();
     let read = async |head, tree| {
-        let files =
-            change.snapshot.revisit(change.pins.merge_base.as_ref().unwrap(), &head).unwrap();
+        let files = change
+            .snapshot
+            .version_control()
+            .at_revision(change.pins.merge_base.as_ref().unwrap(), &head)
+            .unwrap();
         files.read(tree, &FILE.parse().unwrap(), 99).await.map(|blob| blob.unwrap().bytes)
     };
     assert_eq!(read(earlier, Tree::New).await.unwrap(), b"first\n");

@@ -17,7 +17,14 @@ fn edit(old: &str, new: &str) -> Memory {
 async fn old_side(forge: &MemoryForge, earlier: &Pins) -> Result<Vec<u8>, SourceError> {
     let [merge_base, head]: [&CommitId; 2] =
         [&earlier.merge_base, &earlier.head].map(|id| id.as_ref().unwrap());
-    let files = forge.capture().await.unwrap().snapshot.revisit(merge_base, head).unwrap();
+    let files = forge
+        .capture()
+        .await
+        .unwrap()
+        .snapshot
+        .version_control()
+        .at_revision(merge_base, head)
+        .unwrap();
     Ok(files.read(Tree::Old, &"a.py".parse().unwrap(), 99).await?.unwrap().bytes)
 }
 

@@ -31,7 +31,7 @@ impl Selector<'_> {
         for (bytes, file) in deferred {
             let fits = bytes <= room || is_lockfile(file);
             if self.choice(file).is_none() || fits {
-                let compared = self.snapshot.compare(file).await;
+                let compared = self.snapshot.version_control().compare(file).await;
                 let unavailable =
                     |why| FileDiff::new(file.sides().clone(), Content::Unavailable(why));
                 let compared = compared.unwrap_or_else(|error| unavailable(error.to_string()));

@@ -21,8 +21,10 @@ pub(super) async fn paths(diff: &Diff, change: &Change) -> HashSet<RepoPath> {
         return same;
     }
     for path in diff.files().iter().flat_map(|file| file.entries()).map(|entry| &entry.path) {
-        let Ok(in_base) = snapshot.content_id(Tree::Trusted, path).await else { break };
-        if snapshot.content_id(Tree::New, path).await == Ok(in_base) {
+        let Ok(in_base) = snapshot.version_control().content_id(Tree::Trusted, path).await else {
+            break;
+        };
+        if snapshot.version_control().content_id(Tree::New, path).await == Ok(in_base) {
             same.insert(path.clone());
         }
     }

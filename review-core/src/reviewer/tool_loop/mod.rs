@@ -10,7 +10,7 @@ mod symbol;
 mod toolbox;
 mod tools;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -32,18 +32,17 @@ const DEFAULT_MAX_TURNS: usize = 20;
 ///
 /// It rides out passing faults for five minutes, and sends an unusable answer back with the reason,
 /// at most twice. A finding that was readable in any attempt stands.
+#[derive(Clone, Debug)]
 pub struct ToolLoop<M> {
     model: M,
     max_turns: usize,
     toolbox: Toolbox,
-    /// The embedder's tools, from which a clone fills its toolbox.
-    added: Vec<Arc<dyn Tool>>,
 }
 
 impl<M: Model> ToolLoop<M> {
     /// A reviewer that gives `model` up to 20 turns, and those that corrections take.
     pub fn new(model: M) -> Self {
-        Self { model, max_turns: DEFAULT_MAX_TURNS, toolbox: Toolbox::new(), added: Vec::new() }
+        Self { model, max_turns: DEFAULT_MAX_TURNS, toolbox: Toolbox::new() }
     }
 
     /// The same, with another limit. The last turn is for the answer.
@@ -56,31 +55,8 @@ impl<M: Model> ToolLoop<M> {
     /// The same, with one more tool.
     #[must_use]
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
-        let tool: Arc<dyn Tool> = Arc::new(tool);
-        self.toolbox.add(Arc::clone(&tool));
-        self.added.push(tool);
+        self.toolbox.add(Arc::new(tool));
         self
-    }
-}
-
-impl<M: Clone> Clone for ToolLoop<M> {
-    fn clone(&self) -> Self {
-        let mut toolbox = Toolbox::new();
-        self.added.iter().for_each(|tool| toolbox.add(Arc::clone(tool)));
-        Self {
-            model: self.model.clone(),
-            max_turns: self.max_turns,
-            toolbox,
-            added: self.added.clone(),
-        }
-    }
-}
-
-impl<M: fmt::Debug> fmt::Debug for ToolLoop<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("ToolLoop");
-        fields.field("model", &self.model).field("max_turns", &self.max_turns);
-        fields.field("toolbox", &self.toolbox).finish_non_exhaustive()
     }
 }
 

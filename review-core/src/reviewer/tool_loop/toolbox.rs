@@ -70,6 +70,7 @@ pub trait Tool: Send + Sync {
     async fn call(&self, arguments: &str, snapshot: &dyn Snapshot) -> Result<String, String>;
 }
 
+#[derive(Clone)]
 pub(super) struct Toolbox {
     pub(super) specs: Cow<'static, [ToolSpec]>,
     own: Vec<(String, Arc<dyn Tool>)>,

@@ -125,7 +125,7 @@ async fn an_earlier_revision_is_fetched_in_batches_even_after_a_force_push() {
     let repo = partial(&origin, "blob:none");
     let change = repo.open().commits().quiet().capture().await.unwrap();
     let [start, earlier] = [start, earlier].map(|id| id.parse::<CommitId>().unwrap());
-    let then = change.snapshot.revisit(&start, &earlier).unwrap();
+    let then = change.snapshot.version_control().at_revision(&start, &earlier).unwrap();
     for number in 0..12 {
         let blob = then.read(Tree::New, &path(&format!("src/{number}/edited.py")), 99).await;
         assert_eq!(blob.unwrap().unwrap().bytes, format!("new_{number} = 1\n").as_bytes());
