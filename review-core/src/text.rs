@@ -212,13 +212,17 @@ fn push_prose(out: &mut String, line: &str) {
             out.push_str("\\`");
         }
         let unlinked = piece.replace("://", &format!(":{BREAK}//"));
-        let mut ws = 0;
+        let (mut ws, mut previous) = (0, ' ');
         for c in unlinked.chars() {
             if matches!(c, '\\' | '<' | '[' | ']' | '&' | '#' | '|' | '~' | '$') {
                 out.push('\\');
             } else if c == '.' && ws >= 3 {
                 out.push(BREAK);
+            } else if previous == '!' && c.is_ascii_digit() {
+                // GitLab and Gitea would link `!123` to that merge request, and leave a note on it.
+                out.push(BREAK);
             }
+            previous = c;
             ws = if matches!(c, 'w' | 'W') { ws + 1 } else { 0 };
             out.push(c);
         }

@@ -43,6 +43,7 @@ const RESOLVE: &str = include_str!("resolve.graphql");
 pub struct PullRequest {
     api: Api,
     id: PullRequestId,
+    earlier_accounts: Vec<String>,
     fetched: Arc<Mutex<Fetched>>,
 }
 
@@ -65,7 +66,14 @@ struct Fetched {
 
 impl PullRequest {
     pub(crate) fn new(api: Api, id: PullRequestId) -> Self {
-        Self { api, id, fetched: Arc::default() }
+        Self { api, id, earlier_accounts: Vec::new(), fetched: Arc::default() }
+    }
+
+    /// Names the `logins` that reviews were posted as before. Their open findings then count even if
+    /// those accounts no longer have write access.
+    #[must_use]
+    pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
+        Self { earlier_accounts: logins, ..self }
     }
 
     /// Its name.
@@ -175,7 +183,9 @@ impl Forge for PullRequest {
     }
 
     async fn history(&self) -> Result<History, ForgeError> {
-        Ok(history::fetch(&self.api, self.id.number()).await?)
+        let mut history = history::fetch(&self.api, self.id.number()).await?;
+        history.earlier_accounts.clone_from(&self.earlier_accounts);
+        Ok(history)
     }
 
     async fn access(&self, login: &str) -> Result<Access, ForgeError> {
@@ -203,7 +213,8 @@ impl Forge for PullRequest {
         let numbers = publish::other_numbers(self.id.number(), found.iter().map(|it| it.number));
         let ids =
             numbers.into_iter().map(|it| PullRequestId::new(self.id.repository().clone(), it));
-        Ok(ids.map(|id| Box::new(Self::new(self.api.clone(), id)) as _).collect())
+        let other = |id| Self { id, fetched: Arc::default(), ..self.clone() };
+        Ok(ids.map(|id| Box::new(other(id)) as _).collect())
     }
 
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use reqwest::Method;
 use review_core::{
-    ledger::{History, PullState},
-    publish::{Forge, ForgeError},
+    ledger::History,
+    publish::{ForgeError, Pull},
 };
 use review_github::http::{Call, Error, Reply, Rest};
 use secrecy::{ExposeSecret as _, SecretString};
@@ -18,6 +18,9 @@ use crate::git::fetch::Remote;
 /// A longer list is an error, never a shorter list.
 pub(super) const MAX_PAGES: u32 = 200;
 
+/// The description of a commit status while its review runs.
+pub(super) const RUNNING: &str = "The review is running";
+
 pub(super) type Result<T, E = ForgeError> = std::result::Result<T, E>;
 
 #[derive(Clone)]
@@ -28,7 +31,7 @@ pub(super) struct Api {
     pub(super) home: String,
     pub(super) repository: String,
     pub(super) number: u32,
-    pub(super) reviews_drafts: bool,
+    pub(super) earlier_accounts: Vec<String>,
 }
 
 impl Api {
@@ -40,16 +43,11 @@ impl Api {
         Remote { url: format!("{}.git", self.home), header }
     }
 
-    /// The state of a pull request that is not closed.
-    pub(super) fn open_state(&self, is_draft: bool) -> PullState {
-        if is_draft && !self.reviews_drafts { PullState::Draft } else { PullState::Open }
-    }
-
-    /// What `discussion` reads, with the position and the author from `forge`. Without a token,
+    /// What `discussion` reads, with the position and the author of `pull`. Without a token,
     /// `discussion` is not run.
     pub(super) async fn history(
         &self,
-        forge: &dyn Forge,
+        pull: &Pull,
         discussion: impl Future<Output = Result<History>>,
     ) -> Result<History> {
         let mut history = History::default();
@@ -59,8 +57,8 @@ impl Api {
                 history.failure = Some("without a token, nothing can be told to be ours".into())
             }
         }
-        let pull = forge.pull().await?;
-        (history.position, history.author) = (Some(pull.position), pull.author);
+        (history.position, history.author) = (Some(pull.position.clone()), pull.author.clone());
+        history.earlier_accounts.clone_from(&self.earlier_accounts);
         Ok(history)
     }
 

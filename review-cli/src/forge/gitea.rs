@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use reqwest::Method;
 use review_core::{
     change::{CommitId, RepoPath, Side, Thread},
-    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState},
+    ledger::{
+        Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
+    },
     publish::{
         Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, InlineComment, Limits, Pull,
         ReviewDraft, other_numbers,
@@ -19,12 +21,14 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{
-    api::{Api, Result},
+    api::{Api, RUNNING, Result},
     checkout::Checkout,
 };
 
 /// How many of the newest pull requests are asked whether they contain our head, at one request each.
 const MAX_ANCESTRY_CHECKS: usize = 3;
+/// The major and the minor version of Gitea from which a commit status can be `skipped`.
+const FIRST_WITH_SKIPPED_STATE: [u32; 2] = [1, 25];
 
 pub(super) struct Gitea {
     api: Api,
@@ -178,6 +182,27 @@ impl Gitea {
         Ok(lacking.is_some_and(|commits| commits.is_empty()))
     }
 
+    /// Whether the server knows the state `skipped`. One that does not would store it, and never let the
+    /// pull request be merged. Forgejo names the Gitea that it is compatible with, after `+gitea-`.
+    async fn has_skipped_state(&self) -> Result<bool> {
+        let reply: Value = self.api.find("version").await?;
+        let version = reply["version"].as_str().unwrap_or_default();
+        let version = version.split_once("+gitea-").map_or(version, |(_, gitea)| gitea);
+        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+        Ok([numbers.next(), numbers.next()] >= FIRST_WITH_SKIPPED_STATE.map(Some))
+    }
+
+    async fn post_status(
+        &self,
+        head: &CommitId,
+        name: &str,
+        state: &str,
+        text: &str,
+    ) -> Result<()> {
+        let body = json!({ "context": name, "state": state, "description": text });
+        Ok(self.api.write(Method::POST, &self.path(&format!("/statuses/{head}")), body).await?)
+    }
+
     async fn remarks(&self, review: &Review) -> Result<Vec<Remark>> {
         match review.comments_count {
             0 => Ok(Vec::new()),
@@ -188,7 +213,7 @@ impl Gitea {
     /// Our reviews, the threads and the comments.
     async fn discussion(&self) -> Result<History> {
         let (us, is_admin) = self.account().await?;
-        let (mut own, mut inline) = (Vec::new(), Vec::new());
+        let (mut own, mut foreign, mut inline) = (Vec::new(), Vec::new(), Vec::new());
         for review in self.api.list::<Review>(&self.reviews_path("?limit=50")).await? {
             let is_ours = review.user.as_ref().is_some_and(|user| user.id == us.id);
             let state = match &*review.state {
@@ -210,11 +235,15 @@ impl Gitea {
                     utc(&review.submitted_at)?,
                     Some(&review.body),
                 ));
+            } else {
+                let author = review.user.as_ref().map(|user| &*user.login);
+                foreign.extend(ForeignReview::new(review.id, author, &review.body));
             }
         }
         let comments: Vec<Remark> = self.api.get(&self.comments_path()).await?;
         let comments = comments.into_iter().map(|remark| remark.into_comment(us));
         let mut history = History::new(own, threads(inline, us)?, comments.collect::<Result<_>>()?);
+        history.foreign_reviews = foreign;
         history.login = Some(us.login.clone());
         history.code_url = Some(format!("{}/src/commit", self.api.home));
         history.cannot_block = (!is_admin)
@@ -244,7 +273,8 @@ impl Forge for Gitea {
             wire.head.sha.parse().map_err(|_| Error::Unexpected("it names no head".into()))?;
         let mut pull = Pull::new(Position::new(head, wire.base.name));
         pull.position.state = match &*wire.state {
-            "open" => self.api.open_state(wire.draft),
+            "open" if wire.draft => PullState::Draft,
+            "open" => PullState::Open,
             _ if wire.merged => PullState::Merged,
             _ => PullState::Closed,
         };
@@ -267,7 +297,7 @@ impl Forge for Gitea {
     }
 
     async fn history(&self) -> Result<History> {
-        self.api.history(self, self.discussion()).await
+        self.api.history(&self.pull().await?, self.discussion()).await
     }
 
     async fn access(&self, login: &str) -> Result<Access> {
@@ -319,10 +349,17 @@ impl Forge for Gitea {
         Ok(self.api.post_once(&self.reviews_path(""), body).await?.json::<Review>()?.id)
     }
 
+    async fn start_check(&self, head: &CommitId, name: &str) -> Result<()> {
+        self.post_status(head, name, "pending", RUNNING).await
+    }
+
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {
-        let body =
-            json!({ "context": check.name, "state": check.conclusion, "description": check.title });
-        Ok(self.api.write(Method::POST, &self.path(&format!("/statuses/{head}")), body).await?)
+        let state = match check.conclusion {
+            // The description still says that nothing was reviewed.
+            "skipped" if !self.has_skipped_state().await? => "success",
+            state => state,
+        };
+        self.post_status(head, &check.name, state, &check.title).await
     }
 
     async fn reply(&self, _: Option<&str>, body: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use reqwest::Method;
 use review_core::{
     change::{CommitId, Diff, RepoPath, Side, Thread},
-    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState},
+    ledger::{Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState},
     publish::{
         Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, InlineComment, Limits, Pull,
         ReviewDraft, other_numbers,
@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{
-    api::{Api, MAX_PAGES, Result, too_many_pages},
+    api::{Api, MAX_PAGES, RUNNING, Result, too_many_pages},
     checkout::Checkout,
 };
 
@@ -66,6 +66,15 @@ struct MergeRequest {
     /// These two are missing until GitLab has worked out the diff.
     sha: Option<CommitId>,
     diff_refs: Option<DiffRefs>,
+    head_pipeline: Option<Pipeline>,
+}
+
+#[derive(Deserialize)]
+struct Pipeline {
+    id: u64,
+    sha: CommitId,
+    #[serde(rename = "ref")]
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +111,8 @@ struct Note {
 
 #[derive(Deserialize)]
 struct NotePosition {
+    /// A push moves this to the new head, unless the note's line was changed.
+    head_sha: Option<String>,
     new_path: Option<String>,
     new_line: Option<u32>,
     old_line: Option<u32>,
@@ -167,7 +178,7 @@ impl Gitlab {
     }
 
     /// Our reviews, the threads and the comments.
-    async fn discussion(&self) -> Result<History> {
+    async fn discussion(&self, head: &CommitId) -> Result<History> {
         let us = self.account.get_or_try_init(|| self.api.get::<User>("user")).await?;
         let mut discussions: Vec<Discussion> =
             self.api.list(&self.path("/discussions?per_page=100")).await?;
@@ -180,8 +191,10 @@ impl Gitlab {
         let editors = if is_touched { self.editors().await? } else { HashMap::new() };
 
         let (mut reviews, mut threads, mut comments) = (Vec::new(), Vec::new(), Vec::new());
+        let mut foreign = Vec::new();
         for Discussion { id, notes } in discussions {
-            let Some((first, place)) = notes.first().map(|first| (first.id, first.place())) else {
+            let Some((first, place)) = notes.first().map(|first| (first.id, first.place(head)))
+            else {
                 continue;
             };
             let said =
@@ -189,6 +202,10 @@ impl Gitlab {
             match place {
                 Some(place) => threads.push(PostedThread::new(id, place, said)),
                 None => {
+                    let Comment { author, body, is_ours, .. } = &said[0];
+                    if !is_ours {
+                        foreign.extend(ForeignReview::new(first, author.as_deref(), body));
+                    }
                     let review = OwnReview::in_comment(first, &said[0]);
                     comments.extend(said.into_iter().skip(review.iter().count()));
                     reviews.extend(review);
@@ -196,10 +213,42 @@ impl Gitlab {
             }
         }
         let mut history = History::new(reviews, threads, comments);
+        history.foreign_reviews = foreign;
         history.login = Some(us.username.clone());
         history.code_url = Some(format!("{}/-/blob", self.api.home));
-        history.cannot_block = Some("on GitLab, require the job or the commit status".into());
+        history.cannot_block = Some("on GitLab, turn on \"Pipelines must succeed\" instead".into());
         Ok(history)
+    }
+
+    /// Returns the merge request's pipeline, if that runs on a merge of `head` with the target branch.
+    /// Such a pipeline alone decides the merge, and a status on `head` would not be part of it.
+    async fn merged_results_pipeline(&self, head: &CommitId) -> Result<Option<Pipeline>, Error> {
+        let request: MergeRequest = self.api.get(&self.path("")).await?;
+        let merge_ref = format!("refs/merge-requests/{}/merge", self.api.number);
+        let Some(pipeline) = request.head_pipeline.filter(|it| it.name == merge_ref) else {
+            return Ok(None);
+        };
+        let commit: Value =
+            self.api.find(&self.project(&format!("repository/commits/{}", pipeline.sha))).await?;
+        let mut parents = commit["parent_ids"].as_array().into_iter().flatten();
+        Ok(parents.any(|parent| parent == head.as_str()).then_some(pipeline))
+    }
+
+    /// Posts the commit status `body` in the pipeline that decides whether `head` can be merged.
+    async fn post_status(&self, head: &CommitId, mut body: Value) -> Result<(), Error> {
+        let path = |commit: &CommitId| self.project(&format!("statuses/{commit}"));
+        if let Some(Pipeline { id, sha, name }) = self.merged_results_pipeline(head).await? {
+            (body["pipeline_id"], body["ref"]) = (id.into(), name.into());
+            return self.api.write(Method::POST, &path(&sha), body).await;
+        }
+        // With no ref it joins the commit's newest pipeline. A new one would hide that one's result.
+        let Err(error) = self.api.write(Method::POST, &path(head), body.clone()).await else {
+            return Ok(());
+        };
+        // A fork's commit is on no branch here.
+        error.unless::<()>(&[404])?;
+        body["ref"] = format!("refs/merge-requests/{}/head", self.api.number).into();
+        self.api.write(Method::POST, &path(head), body).await
     }
 }
 
@@ -211,7 +260,7 @@ impl Forge for Gitlab {
 
     fn limits(&self) -> Limits {
         let mut limits = self.api.rest.limits;
-        limits.counts_suggested_lines = true;
+        (limits.counts_suggested_lines, limits.comments_start_jobs) = (true, false);
         limits
     }
 
@@ -222,7 +271,8 @@ impl Forge for Gitlab {
         pull.position.state = match &*wire.state {
             "merged" => PullState::Merged,
             "closed" => PullState::Closed,
-            _ => self.api.open_state(wire.draft),
+            _ if wire.draft => PullState::Draft,
+            _ => PullState::Open,
         };
         pull.old_base = wire.diff_refs.and_then(|refs| refs.base_sha);
         (pull.repository, pull.head_name) =
@@ -243,7 +293,8 @@ impl Forge for Gitlab {
     }
 
     async fn history(&self) -> Result<History> {
-        self.api.history(self, self.discussion()).await
+        let pull = self.pull().await?;
+        self.api.history(&pull, self.discussion(&pull.position.head)).await
     }
 
     async fn access(&self, login: &str) -> Result<Access> {
@@ -296,18 +347,25 @@ impl Forge for Gitlab {
         Ok(self.api.post_once(&self.path("/notes"), body).await?.json::<Created>()?.id)
     }
 
+    async fn start_check(&self, head: &CommitId, name: &str) -> Result<()> {
+        let body = json!({ "name": name, "state": "running", "description": RUNNING });
+        // GitLab answers 400 if a run that was cut off has left the status running.
+        let posted = self.post_status(head, body).await;
+        posted.or_else(|error| error.unless(&[400])).map_err(status_error)
+    }
+
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {
+        let body =
+            |state| json!({ "name": check.name, "state": state, "description": check.title });
         let state = if check.conclusion == "failure" { "failed" } else { check.conclusion };
-        let path = self.project(&format!("statuses/{head}"));
-        // With no ref it joins the commit's newest pipeline. A new one would hide that one's result.
-        let mut body = json!({ "name": check.name, "state": state, "description": check.title });
-        let Err(error) = self.api.write(Method::POST, &path, body.clone()).await else {
-            return Ok(());
+        let posted = match self.post_status(head, body(state)).await {
+            // Older versions have no such state. The description still says that nothing was reviewed.
+            Err(Error::Refused { status: 400, .. }) if state == "skipped" => {
+                self.post_status(head, body("success")).await
+            }
+            posted => posted,
         };
-        // A fork's commit is on no branch here.
-        error.unless::<()>(&[404])?;
-        body["ref"] = format!("refs/merge-requests/{}/head", self.api.number).into();
-        Ok(self.api.write(Method::POST, &path, body).await?)
+        posted.map_err(status_error)
     }
 
     async fn reply(&self, thread: Option<&str>, body: &str) -> Result<()> {
@@ -331,12 +389,27 @@ impl Forge for Gitlab {
 }
 
 impl Note {
-    fn place(&self) -> Option<Thread> {
-        let NotePosition { new_path, new_line, old_line } = self.position.as_ref()?;
+    fn place(&self, head: &CommitId) -> Option<Thread> {
+        let NotePosition { head_sha, new_path, new_line, old_line } = self.position.as_ref()?;
         let mut place =
             Thread::new(RepoPath::new(new_path.as_deref()?).ok()?, new_line.or(*old_line));
         place.resolved = self.resolved == Some(true);
+        place.outdated = head_sha.as_deref().is_some_and(|sha| sha != head.as_str());
         Some(place)
+    }
+}
+
+/// Adds the remedy to GitLab's bare refusal of a commit status.
+fn status_error(error: Error) -> ForgeError {
+    match error {
+        Error::Refused { status: 403, .. } => ForgeError::new(
+            ForgeErrorKind::Refused,
+            format!(
+                "{error}. If the source branch is protected, a commit status takes an account that may \
+                 merge into it: give the token that right, or drop --check-run and let the job decide"
+            ),
+        ),
+        error => error.into(),
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Site {
     pause: Duration,
     allows_proxy: bool,
     allows_http: bool,
-    reviews_drafts: bool,
+    earlier_accounts: Vec<String>,
 }
 
 /// Why a site or a pull request cannot be named that way.
@@ -62,7 +62,7 @@ impl Site {
             pause,
             allows_proxy: false,
             allows_http: false,
-            reviews_drafts: false,
+            earlier_accounts: Vec::new(),
         })
     }
 
@@ -86,10 +86,10 @@ impl Site {
         Self { allows_http: true, ..self }
     }
 
-    /// Treats a draft as open. Use it where nothing runs again when a draft is marked as ready, so
-    /// that its skip would stand as a pass.
-    pub fn review_drafts(self) -> Self {
-        Self { reviews_drafts: true, ..self }
+    /// Names the `logins` that reviews were posted as before. Their open findings then count even if
+    /// those accounts no longer have write access.
+    pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
+        Self { earlier_accounts: logins, ..self }
     }
 
     /// The software that it runs.
@@ -155,7 +155,7 @@ impl Site {
     fn api(&self, repository: &str, number: u32) -> Api {
         let (dialect, mut limits, mut base) =
             (self.kind.dialect(), Limits::default(), self.root.clone());
-        (limits.name, limits.pause) = (dialect.name, self.pause);
+        (limits.name, limits.pause, limits.starts_checks) = (dialect.name, self.pause, true);
         base.set_path(&format!("{}{}", self.root.path().trim_end_matches('/'), dialect.api));
         Api {
             rest: Arc::new(
@@ -165,7 +165,7 @@ impl Site {
             home: format!("{}/{repository}", self.address()),
             repository: repository.into(),
             number,
-            reviews_drafts: self.reviews_drafts,
+            earlier_accounts: self.earlier_accounts.clone(),
         }
     }
 

@@ -27,6 +27,11 @@ pub struct History {
     pub code_url: Option<String>,
     /// Why our reviews must not request changes here, if they must not.
     pub cannot_block: Option<String>,
+    /// The reviews that have our marker, but that another account posted.
+    pub foreign_reviews: Vec<ForeignReview>,
+    /// The logins that the operator says we used before. Their open findings count even if they no
+    /// longer have write access.
+    pub earlier_accounts: Vec<String>,
     /// Oldest first.
     pub(crate) reviews: Vec<OwnReview>,
     pub(crate) threads: Vec<PostedThread>,
@@ -76,6 +81,14 @@ pub struct OwnReview {
     /// `None` if it has no marker.
     pub(super) record: Option<Result<Record, Unreadable>>,
     pub(crate) body: String,
+}
+
+/// A review that has our marker, but that another account posted. It can only add open findings.
+#[derive(Clone, Debug)]
+pub struct ForeignReview {
+    pub(super) author: String,
+    pub(super) is_by_installed_app: bool,
+    pub(super) review: OwnReview,
 }
 
 /// What a review does to its pull request.
@@ -263,6 +276,27 @@ impl OwnReview {
     /// Whether a program of ours wrote it. Otherwise a person may have, from the same account.
     pub fn has_marker(&self) -> bool {
         self.record.is_some()
+    }
+}
+
+impl ForeignReview {
+    /// The submitted review `id`, or `None` if its `body` does not open with a review's marker.
+    /// `author` is `None` for a deleted account, which is then called `ghost`.
+    pub fn new(id: u64, author: Option<&str>, body: &str) -> Option<Self> {
+        let review = OwnReview::new(id, ReviewState::Commented, "", Some(body));
+        let is_a_reply = matches!(marker::read::<Note>(body), Some(Ok(_)));
+        let author = author.unwrap_or("ghost").into();
+        (review.has_marker() && !is_a_reply).then_some(Self {
+            author,
+            is_by_installed_app: false,
+            review,
+        })
+    }
+
+    /// Says that its author is a program that only an admin could have let into the repository.
+    #[must_use]
+    pub fn by_installed_app(self) -> Self {
+        Self { is_by_installed_app: true, ..self }
     }
 }
 

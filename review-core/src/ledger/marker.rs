@@ -1,7 +1,7 @@
 //! What we store on a forge: a hidden first line in each review and comment.
 //!
-//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. It counts only in text that our own
-//! account wrote, because anyone can copy one. Later releases must go on reading version 1.
+//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. It is trusted only in text that our
+//! own account wrote, because anyone can copy one. Later releases must go on reading version 1.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

@@ -34,6 +34,7 @@ mod dismissals;
 mod earlier;
 mod entry;
 mod follow;
+mod foreign;
 mod head;
 mod history;
 pub(crate) mod marker;
@@ -51,9 +52,12 @@ pub(crate) use dismissals::{Dismissals, Rights, Target};
 pub(crate) use earlier::Earlier;
 pub use entry::Ledger;
 pub(crate) use entry::{Entry, Status};
+pub(crate) use foreign::ForeignAccount;
 pub(crate) use head::{Head, Revision};
 pub(crate) use history::LastResult;
-pub use history::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState};
+pub use history::{
+    Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
+};
 pub(crate) use recall::{Inheritance, after_report};
 pub(crate) use recap::{KeptReview, Recap, ReviewInput};
 pub use receipt::{Flow, Reading, Receipt};

@@ -20,7 +20,7 @@ use crate::{
 /// What other pull requests from the same commits hand on to this one.
 #[derive(Default)]
 pub(crate) struct Inheritance {
-    entries: Vec<Entry>,
+    pub(super) entries: Vec<Entry>,
     pub(crate) dismissals: Vec<Dismissal>,
 }
 

@@ -2,9 +2,11 @@
 //!
 //! An adapter implements [`Forge`], which also makes it a [`Source`](crate::source::Source).
 
+mod accounts;
 mod eligibility;
 mod error;
 mod forge;
+mod merge_gate;
 mod outcome;
 mod plan;
 mod planner;
@@ -20,6 +22,7 @@ pub use error::PublishError;
 pub use forge::{
     Access, Anchors, Forge, ForgeError, ForgeErrorKind, Limits, MAX_OTHERS, Pull, other_numbers,
 };
+pub use merge_gate::MergeGate;
 pub use outcome::{plan, publish};
 pub use plan::{CheckRun, InlineComment, Plan, PublishOptions, Published, Reply, ReviewDraft};
 pub(crate) use send::reply_once;

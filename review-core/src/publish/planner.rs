@@ -20,6 +20,8 @@ use crate::{
     text,
 };
 
+const RETRY_AFTER_A_COMMAND: &str = "\n\n<sub>A comment starts no pipeline here, so retry the review job after you give a command.</sub>";
+
 pub(super) struct Planner<'a> {
     pub(super) outcome: &'a Outcome,
     pub(super) options: &'a PublishOptions,
@@ -232,12 +234,15 @@ impl Planner<'_> {
         let requests_changes = form.may_block && self.requests_changes(&receipt);
         let (record, _) = self.record(receipt, form.max_bytes / 2);
         let marker = marker::write(&record);
-        let room = form.max_bytes.saturating_sub(marker.len() + 2);
+        let needs_retry = !self.limits.comments_start_jobs && !self.outcome.findings.is_empty();
+        let advice = if needs_retry { RETRY_AFTER_A_COMMAND } else { "" };
+        let room = form.max_bytes.saturating_sub(marker.len() + advice.len() + 2);
         let report = match self.last().filter(|_| self.outcome.gate.is_none()) {
             Some((last, _)) => self.update(last, &record, &places, room),
             None => render::report(self.outcome, self.limits.name, &places, room),
         };
-        Some(ReviewDraft { requests_changes, body: format!("{marker}\n\n{report}"), comments })
+        let body = format!("{marker}\n\n{report}{advice}");
+        Some(ReviewDraft { requests_changes, body, comments })
     }
 
     /// A range that no one hunk holds shrinks to its first line, and loses its suggestion.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Access, Forge, ForgeError, ForgeErrorKind};
+use super::{Access, Forge, ForgeError, accounts::OtherAccounts};
 use crate::{
     change::CommitId,
     ledger::{Dismissals, History, Inheritance, LastResult, Position, PullState, Rights},
@@ -32,30 +32,38 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     let commits = Vec::from_iter(
         change.pins.head.iter().chain(change.commits.iter().map(|it| &it.id)).cloned(),
     );
-    let mut inherited = Inheritance::default();
+    let (mut inherited, mut accounts) = (Inheritance::default(), OtherAccounts::new(forge));
+    let unknown_access = |error| unavailable("the access of another reviewing account", error);
+    accounts.read(&forge.name(), &history, |_| true).await.map_err(unknown_access)?;
     match others(forge, &commits).await {
         Ok(others) => {
-            for (_, theirs, other) in others {
+            for (name, theirs, other) in others {
                 // People have let that code into our base. A merge into another branch says nothing.
                 let is_let_in = theirs.state == PullState::Merged
                     && change.base_name.as_ref() == Some(&theirs.base_name);
-                if is_let_in || other.records().next().is_none() {
+                if is_let_in {
                     continue;
                 }
                 // If its head is one of our commits, all of its reviews count. Otherwise it is ahead
                 // of us, and only its reviews of our commits do.
                 let is_ours =
                     |commit: &CommitId| commits.contains(&theirs.head) || commits.contains(commit);
-                inherited.add(&other, self::dismissals(forge, &other).await, is_ours);
+                accounts.read(&name, &other, is_ours).await.map_err(unknown_access)?;
+                if other.records().next().is_some() {
+                    inherited.add(&other, self::dismissals(forge, &other).await, is_ours);
+                }
             }
         }
-        Err(error) if is_refusal(&error) => {
+        Err(error) if error.is_refusal() => {
             change.degraded.push(format!(
                 "the findings of other pull requests from these commits could not be read: {error}"
             ));
         }
         Err(error) => return Err(unavailable("the other pull requests from these commits", error)),
     }
+    let (open, warnings) = accounts.finish();
+    inherited.add_foreign(open);
+    change.warnings.extend(warnings);
     // Our author is bound by the same rule, wherever they gave the dismissal.
     let mut is_admin = None;
     for dismissal in &mut inherited.dismissals {
@@ -80,7 +88,7 @@ pub(super) async fn failing_elsewhere(
     ours: &Position,
 ) -> Result<Option<String>, ForgeError> {
     let others = match others(forge, std::slice::from_ref(&ours.head)).await {
-        Err(error) if is_refusal(&error) => return Ok(None),
+        Err(error) if error.is_refusal() => return Ok(None),
         others => others?,
     };
     let failing = others.into_iter().find(|(_, theirs, history)| {
@@ -125,11 +133,4 @@ pub(super) async fn dismissals(forge: &dyn Forge, history: &History) -> Dismissa
         );
     }
     history.dismissals(&rights)
-}
-
-fn is_refusal(error: &ForgeError) -> bool {
-    !matches!(
-        error.kind(),
-        ForgeErrorKind::Unreachable | ForgeErrorKind::Unanswered | ForgeErrorKind::RateLimited(_)
-    )
 }

@@ -108,8 +108,12 @@ impl Planner<'_> {
             && self.head() == head
             && blocker.cause() != Some(Cause::WorkspaceChanged)
             && !self.history.notes().any(|said| said == note);
+        let remedy = match self.limits.comments_start_jobs {
+            true => "Comment `/review` to try again.",
+            false => "Retry the review job to try again.",
+        };
         let text = format!(
-            "**{}.** The commit {} has not passed.\n\n{}\n\n{}\n\n{}Comment `/review` to try again.",
+            "**{}.** The commit {} has not passed.\n\n{}\n\n{}\n\n{}{remedy}",
             blocker.headline(),
             head.short(),
             render::block(&blocker.message, 1000),

@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use super::lock;
 use crate::{
     change::{CommitId, Digest, Entry, Pins, RepoPath, Thread},
-    ledger::{Comment, History, OwnReview, Position, PostedThread, PullState, ReviewState},
+    ledger::{
+        Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
+    },
     publish::{
         Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, Reply,
         ReviewDraft, other_numbers,
@@ -54,6 +56,8 @@ struct State {
     /// Each with the id of its thread.
     comments: Vec<(Option<String>, Comment)>,
     resolved: Vec<String>,
+    /// The reviews with our marker that other accounts posted.
+    foreign_reviews: Vec<ForeignReview>,
     fault: Option<Fault>,
     /// Counts writes, for their ids and times.
     serial: u64,
@@ -136,6 +140,13 @@ impl MemoryForge {
         lock(&self.repository).access.insert(login.into(), Access::Admin);
     }
 
+    /// Has `login`, who is not us, post a review with this `body`.
+    pub fn review_as(&self, login: &str, body: &str) {
+        let mut state = lock(&self.state);
+        let review = ForeignReview::new(state.next(), Some(login), body);
+        state.foreign_reviews.extend(review);
+    }
+
     /// Has `login` comment, outside any thread.
     pub fn comment(&self, login: &str, body: &str) {
         lock(&self.state).say(None, login, body);
@@ -190,6 +201,7 @@ impl MemoryForge {
             reviews: Vec::new(),
             comments: Vec::new(),
             resolved: Vec::new(),
+            foreign_reviews: Vec::new(),
             fault: None,
             serial: 0,
         }));
@@ -307,6 +319,7 @@ impl Forge for MemoryForge {
         let mut history = History::new(reviews, threads, state.said_in(None).collect());
         (history.author, history.login) = (Some("author".into()), Some(LOGIN.into()));
         history.position = state.position();
+        history.foreign_reviews.clone_from(&state.foreign_reviews);
         Ok(history)
     }
 

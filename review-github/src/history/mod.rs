@@ -4,10 +4,16 @@ mod graphql;
 
 use review_core::{
     change::{RepoPath, Thread},
-    ledger::{Comment, History, OwnReview, PostedThread, ReviewState},
+    ledger::{Comment, ForeignReview, History, OwnReview, PostedThread, ReviewState},
 };
 
 use crate::{Error, api::Api, wire};
+
+#[derive(Default)]
+struct Reviews {
+    own: Vec<OwnReview>,
+    foreign: Vec<ForeignReview>,
+}
 
 /// Fails if our reviews cannot be read. Threads that cannot be read only leave a `failure`.
 pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
@@ -22,13 +28,14 @@ pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
         Err(error) => (graphql::Fetched::default(), Some(error.to_string())),
     };
     let viewer = fetched.viewer.as_deref();
-    let reviews = match fetched.reviews {
-        Some(reviews) => own_reviews(api, reviews, viewer).await?,
-        None => own_reviews_by_rest(api, number, fetched.viewer.clone()).await?,
+    let Reviews { own, foreign } = match fetched.reviews {
+        Some(reviews) => sort_reviews(api, reviews, viewer).await?,
+        None => reviews_by_rest(api, number, fetched.viewer.clone()).await?,
     };
     let threads = fetched.threads.into_iter().flatten().filter_map(|it| thread(it, viewer));
     let comments = fetched.comments.into_iter().flatten().map(|it| comment(it, viewer));
-    let mut history = History::new(reviews, threads.collect(), comments.collect());
+    let mut history = History::new(own, threads.collect(), comments.collect());
+    history.foreign_reviews = foreign;
     (history.position, history.failure) = (fetched.position, failure);
     (history.author, history.login) = (fetched.author, fetched.viewer);
     history.code_url = fetched.repository_url.map(|url| url + "/blob");
@@ -65,37 +72,41 @@ fn own_review(id: u64, state: &str, submitted_at: Option<String>, body: Option<&
     OwnReview::new(id, state, submitted_at.unwrap_or_default(), body)
 }
 
-async fn own_reviews(
+/// An App can review only in a repository where an admin has installed it.
+fn foreign_review(id: u64, login: Option<&str>, body: &str) -> Option<ForeignReview> {
+    let review = ForeignReview::new(id, login, body)?;
+    let is_app = login.is_some_and(|login| login.ends_with("[bot]"));
+    Some(if is_app { review.by_installed_app() } else { review })
+}
+
+async fn sort_reviews(
     api: &Api,
     reviews: Vec<graphql::Review>,
     viewer: Option<&str>,
-) -> Result<Vec<OwnReview>, Error> {
-    let mut own = Vec::new();
-    for review in reviews.into_iter().filter(|review| review.comment.is_by(viewer)) {
-        let body = review.authentic_body(api).await?;
-        own.push(own_review(
-            review.number()?,
-            &review.comment.state,
-            review.submitted_at,
-            body.as_deref(),
-        ));
+) -> Result<Reviews, Error> {
+    let mut sorted = Reviews::default();
+    for review in reviews {
+        let (id, comment) = (review.number()?, &review.comment);
+        if comment.is_by(viewer) {
+            let body = review.authentic_body(api).await?;
+            sorted.own.push(own_review(id, &comment.state, review.submitted_at, body.as_deref()));
+        } else {
+            sorted.foreign.extend(foreign_review(id, comment.login().as_deref(), &comment.body));
+        }
     }
-    Ok(own)
+    Ok(sorted)
 }
 
-async fn own_reviews_by_rest(
-    api: &Api,
-    number: u32,
-    viewer: Option<String>,
-) -> Result<Vec<OwnReview>, Error> {
+async fn reviews_by_rest(api: &Api, number: u32, viewer: Option<String>) -> Result<Reviews, Error> {
     let reviews: Vec<wire::Review> = api.list(&format!("pulls/{number}/reviews")).await?;
-    let reviews =
+    let marked =
         reviews.into_iter().filter_map(|wire::Review { id, user, body, state, submitted_at }| {
-            Some((user?.login, own_review(id, &state, submitted_at, Some(&body?))))
+            let review = own_review(id, &state, submitted_at, Some(body.as_deref()?));
+            review.has_marker().then_some((id, user.map(|user| user.login), body?, review))
         });
-    let marked: Vec<_> = reviews.filter(|(_, review)| review.has_marker()).collect();
+    let (marked, mut sorted) = (Vec::from_iter(marked), Reviews::default());
     let login = match viewer {
-        _ if marked.is_empty() => return Ok(Vec::new()),
+        _ if marked.is_empty() => return Ok(sorted),
         Some(login) => login,
         None => api.login().await.map_err(|error| {
             Error::Unavailable(format!(
@@ -103,6 +114,11 @@ async fn own_reviews_by_rest(
             ))
         })?,
     };
-    let own = marked.into_iter().filter(|(author, _)| author.eq_ignore_ascii_case(&login));
-    Ok(own.map(|(_, review)| review).collect())
+    for (id, author, body, review) in marked {
+        match author.as_deref() {
+            Some(author) if author.eq_ignore_ascii_case(&login) => sorted.own.push(review),
+            author => sorted.foreign.extend(foreign_review(id, author, &body)),
+        }
+    }
+    Ok(sorted)
 }

@@ -56,6 +56,8 @@ fn a_damaged_store_of_dismissals_is_reported_and_kept() {
 fn init_writes_a_skill_that_works_and_overwrites_nothing() {
     let repo = Repo::new();
     repo.review("init").exits(0).says("Wrote");
+    let starter = fs::read_to_string(repo.path().join(".review/skills/review/SKILL.md")).unwrap();
+    repo.write(".review/skills/review/SKILL.md", starter + "Mind the rounding.\n");
     repo.commit("Add guidance");
     repo.write("a.txt", "a\n");
     let ran =

@@ -1,4 +1,10 @@
-//! `review pr` on GitLab and Gitea, and `review init --gitlab`.
+//! `review pr` on GitLab and Gitea, and the CI files that `review init` writes.
+
+mod expression;
+mod gitea_workflow;
+mod github_workflow;
+mod init;
+mod merge_gate;
 
 use super::*;
 use crate::{
@@ -11,6 +17,21 @@ use crate::{
 };
 
 const JOB_TOKEN: &str = "dummy-job-token";
+
+impl Repo {
+    fn yaml(&self, file: &str) -> Value {
+        serde_yaml::from_slice(&fs::read(self.path().join(file)).unwrap()).unwrap()
+    }
+
+    /// A CI job's shell, on a runner that has `review` installed.
+    fn shell_with_review(&self) -> Command {
+        let folder = std::path::Path::new(env!("CARGO_BIN_EXE_review")).parent().unwrap();
+        let mut shell = self.command("sh");
+        shell.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+        shell.env("TMPDIR", self.outside("home"));
+        shell
+    }
+}
 
 fn division() -> Value {
     json!([{ "path": FILE, "line": 10, "severity": "high", "body": "Divides by zero.", "quote": DIVISION.1 }])
@@ -118,24 +139,26 @@ fn the_job_that_init_writes_reviews_a_merge_request() {
     for _ in 0..2 {
         place.review(&line).exits(0).says("GITLAB_TOKEN").says("OPENAI_API_KEY");
     }
-    let read = |file| -> Value {
-        serde_yaml::from_slice(&fs::read(place.path().join(file)).unwrap()).unwrap()
-    };
+    let read = |file| place.yaml(file);
     assert_eq!(read(".gitlab-ci.yml"), json!({ "include": [{ "local": ".gitlab/review.yml" }] }));
     let job = read(".gitlab/review.yml")["code-review"].take();
     assert_eq!(job["variables"]["GIT_STRATEGY"], "none");
+    assert_eq!(job["inherit"]["default"], json!(["tags"]));
+    assert_eq!(job["rules"], json!([{ "if": r#"$CI_PIPELINE_SOURCE == "merge_request_event""# }]));
     assert!(job["script"].to_string().contains("github.com/a/b' --rev '1234'"));
 
     let script =
         Vec::from_iter(job["script"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
-    let mut shell = in_pipeline(place.command("sh"), &gitlab);
+    let mut shell = in_pipeline(place.shell_with_review(), &gitlab);
     let variables = job["variables"].as_object().unwrap().iter();
     shell
         .envs(variables.map(|(name, value)| (name, value.as_str().unwrap())))
         .env("GITLAB_TOKEN", TOKEN);
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_review")).parent().unwrap();
-    shell.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
-    Ran::of(shell.env("TMPDIR", place.outside("home")).args(["-ec", &script.join("\n")])).exits(1);
+    Ran::of(shell.args(["-ec", &script.join("\n")])).exits(1);
+    // A merge train's pipeline runs on a commit of its own, and reuses the verdict.
+    shell.env("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", gitlab.state().head());
+    Ran::of(shell.env("CI_COMMIT_SHA", "1".repeat(40))).exits(1);
+    assert_eq!(model.requests().len(), 1);
     assert_eq!(gitlab.page().threads.len(), 1);
 
     place.review("init --gitlab --reviewer checks").exits(2).says("was left alone");

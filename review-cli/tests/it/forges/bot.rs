@@ -7,7 +7,7 @@ use review_core::{
     Outcome, Review, Settings,
     conversation::Inbox,
     finding::Severity,
-    publish::{self, PublishOptions},
+    publish::{self, CheckRun, PublishOptions},
     reviewer,
 };
 use serde_json::{Value, json};
@@ -89,6 +89,16 @@ pub(super) async fn run(host: &impl Host, findings: &[Value]) -> Run {
     try_run(host, findings, Opinions { is_fixed: true, is_same: false }, || ()).await
 }
 
+/// The check of a pull request whose author the operator has excluded.
+pub(super) async fn skipped_check() -> CheckRun {
+    let (forge, mut settings) = (memory::InMemory::start().connect(), Settings::default());
+    settings.excluded_authors = vec!["author".into()];
+    let review = Review::new(Arc::clone(&forge), TokioTimer::new()).settings(settings);
+    let options = PublishOptions::default().check_run("review");
+    let plan = publish::plan(&forge, &review.run().await.unwrap(), &options).await.unwrap();
+    plan.check_run.unwrap()
+}
+
 impl Run {
     #[track_caller]
     pub(super) fn exits(self, code: u8) -> Self {
@@ -113,7 +123,7 @@ impl Page {
         self.threads.iter().map(|thread| thread.0).collect()
     }
 
-    pub(super) fn replies_with(&self, text: &str) -> usize {
+    pub(crate) fn replies_with(&self, text: &str) -> usize {
         self.replies.iter().filter(|reply| reply.contains(text)).count()
     }
 }

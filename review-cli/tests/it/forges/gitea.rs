@@ -1,7 +1,9 @@
-//! What is particular to Gitea, on a real one.
+//! What is particular to Gitea, on a real one where that can show it.
 
-use std::time::Duration;
+use std::{sync::mpsc, time::Duration};
 
+use axum::routing::{get, post};
+use review_cli::forge::{Kind, Site, TreeCache};
 use review_core::publish::Access;
 use serde_json::{Value, json};
 
@@ -9,6 +11,7 @@ use super::{
     bot::*,
     hosts::{gitea::*, proxy::Cut, *},
 };
+use crate::support::fake_github::serve_on_loopback;
 
 /// Gitea's times are in whole seconds.
 async fn next_second() {
@@ -167,4 +170,34 @@ async fn a_branch_is_found_by_any_name_and_a_missing_one_is_no_error() {
     let (forge, main) = (host.connect(), host.repo.git(&["rev-parse", "main"]));
     assert_eq!(forge.branch_tip("release/1#2").await.unwrap().unwrap().as_str(), main);
     assert_eq!(forge.branch_tip("release/gone").await.unwrap(), None);
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn an_excluded_request_is_reported_as_skipped() {
+    let host = Gitea::start();
+    let head = host.repo.git(&["rev-parse", "HEAD"]).parse().unwrap();
+    host.connect().report_check(&head, &skipped_check().await).await.unwrap();
+    assert_eq!(host.review_statuses(), ["skipped"]);
+}
+
+#[tokio::test]
+async fn an_excluded_request_is_a_success_where_there_is_no_skipped_status() {
+    for (version, state) in
+        [("1.24.7", "success"), ("13.0.1+gitea-1.22.0", "success"), ("1.25.0+dev-1", "skipped")]
+    {
+        let (sender, statuses) = mpsc::channel();
+        let about = json!({ "version": version }).to_string();
+        let app = axum::Router::new()
+            .route("/api/v1/version", get(async move || about))
+            .fallback(post(async move |body: String| sender.send(body).unwrap()));
+        let (url, _stop) = serve_on_loopback(app);
+        let site = Site::new(Kind::Gitea, &url).unwrap();
+        let forge = site.pull_request("acme/shop#1", TreeCache::new("unused")).unwrap();
+        forge.report_check(&"1".repeat(40).parse().unwrap(), &skipped_check().await).await.unwrap();
+        assert_eq!(
+            serde_json::from_str::<Value>(&statuses.recv().unwrap()).unwrap()["state"],
+            state
+        );
+    }
 }

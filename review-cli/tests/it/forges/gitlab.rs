@@ -1,5 +1,6 @@
 //! What is particular to GitLab, against a fake.
 
+use review_core::source::Source as _;
 use serde_json::json;
 
 use super::{
@@ -99,4 +100,46 @@ async fn a_draft_and_a_merged_request_are_skipped_without_a_status() {
     }
     run(&host, &[division()]).await.exits(0).says("is closed").says(FILE);
     assert_eq!(host.page(), Page::default());
+}
+
+#[tokio::test]
+async fn a_thread_whose_line_was_changed_is_outdated() {
+    let host = GitLab::start();
+    run(&host, &[division(), indexing()]).await.exits(1);
+    host.push(FILE, &cart(&[INDEXING]));
+    let threads = host.connect().capture().await.unwrap().threads;
+    let seen = Vec::from_iter(threads.iter().map(|thread| (thread.line, thread.outdated)));
+    assert_eq!(seen, [(Some(10), true), (Some(30), false)]);
+}
+
+#[tokio::test]
+async fn a_status_joins_the_merged_results_pipeline_of_its_own_head_only() {
+    let host = GitLab::start();
+    let head = host.state().head();
+    host.state().merged_results_of = Some(head);
+    run(&host, &[division()]).await.exits(1);
+    let (commit, status) = host.state().statuses.pop().unwrap();
+    assert_eq!((&*commit, &status["pipeline_id"]), (MERGE_COMMIT, &json!(70)));
+
+    host.push(FILE, &cart(&[INDEXING]));
+    run(&host, &[]).await.exits(0);
+    assert_eq!((host.state().statuses.len(), host.page().status.as_deref()), (1, Some("success")));
+}
+
+#[tokio::test]
+async fn a_status_that_is_refused_on_a_protected_branch_blocks_and_names_the_remedy() {
+    let host = GitLab::start();
+    host.state().is_source_protected = true;
+    run(&host, &[]).await.exits(3).says("If the source branch is protected");
+}
+
+#[tokio::test]
+async fn an_excluded_request_is_a_success_where_there_is_no_skipped_status() {
+    for (has_skipped_state, state) in [(true, "skipped"), (false, "success")] {
+        let host = GitLab::start();
+        host.state().has_skipped_state = has_skipped_state;
+        let head = host.state().head().parse().unwrap();
+        host.connect().report_check(&head, &skipped_check().await).await.unwrap();
+        assert_eq!(host.page().status.as_deref(), Some(state));
+    }
 }

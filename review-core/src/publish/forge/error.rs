@@ -45,6 +45,12 @@ impl ForgeError {
         self.kind
     }
 
+    /// Whether the forge gave an answer that trying again later will not change.
+    pub(crate) fn is_refusal(&self) -> bool {
+        use ForgeErrorKind::{RateLimited, Unanswered, Unreachable};
+        !matches!(self.kind, Unreachable | Unanswered | RateLimited(_))
+    }
+
     /// The adapter's own error.
     pub fn into_inner(self) -> Box<dyn Error + Send + Sync> {
         self.inner

@@ -42,7 +42,8 @@ pub trait Forge: Send + Sync {
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError>;
 
     /// Our reviews, the threads and the comments. It fails if our reviews cannot be read: without
-    /// them a rerun would be a second chance, and a retry a second review.
+    /// them a rerun would be a second chance, and a retry a second review. Other accounts' reviews
+    /// that have our marker go in [`foreign_reviews`](History::foreign_reviews).
     async fn history(&self) -> Result<History, ForgeError>;
 
     /// Where the pull request stands now.
@@ -78,6 +79,11 @@ pub trait Forge: Send + Sync {
 
     /// Ends the request for changes of our review `id`, and keeps its body.
     async fn withdraw_review(&self, _id: u64, _reason: &str) -> Result<(), ForgeError> {
+        Err(unsupported())
+    }
+
+    /// Shows the check `name` on `head` as running, until its result is reported.
+    async fn start_check(&self, _head: &CommitId, _name: &str) -> Result<(), ForgeError> {
         Err(unsupported())
     }
 

@@ -24,6 +24,10 @@ pub struct Limits {
     pub manages_threads: bool,
     /// Whether a review can be [edited](super::Forge::edit_review), and so folded away.
     pub edits_reviews: bool,
+    /// Whether a check can be [marked as running](super::Forge::start_check).
+    pub starts_checks: bool,
+    /// Whether a comment can start a CI job. If not, people are told to retry the job.
+    pub comments_start_jobs: bool,
     /// The unit of every wait that the forge does not dictate.
     pub pause: Duration,
     /// The longest wait for a rate limit to pass.
@@ -58,6 +62,8 @@ impl Default for Limits {
             publishes_pending: false,
             manages_threads: true,
             edits_reviews: true,
+            starts_checks: false,
+            comments_start_jobs: true,
             pause: Duration::from_secs(1),
             patience: Duration::from_secs(5 * 60),
         }

@@ -4,7 +4,7 @@ use clap::Args;
 
 #[derive(Args)]
 pub(crate) struct InitArgs {
-    /// Also install a pre-push hook that reviews with the options given here
+    /// Install a pre-push hook that reviews with the options given here
     #[arg(long)]
     pub(crate) hook: bool,
     /// The hook's base, whose commits count as pushed [default: the remote's default branch]
@@ -13,15 +13,18 @@ pub(crate) struct InitArgs {
     /// Have the hook verify each failing finding
     #[arg(long = "verify", requires = "hook")]
     pub(crate) verify_findings: bool,
-    /// Also write a skill that has a coding agent review its own work
+    /// Write a skill that has a coding agent review its own work
     #[arg(long)]
     pub(crate) agent: bool,
-    /// Also write a GitHub workflow that reviews each pull request
+    /// Write a GitHub workflow that reviews each pull request
     #[arg(long, group = "job")]
     pub(crate) github: bool,
-    /// Also write a GitLab job that reviews each merge request
+    /// Write a GitLab job that reviews each merge request
     #[arg(long, group = "job")]
     pub(crate) gitlab: bool,
+    /// Write a Gitea or Forgejo workflow that reviews each pull request
+    #[arg(long, group = "job")]
+    pub(crate) gitea: bool,
     /// Where the workflow or job finds this project [default: the release that this binary is]
     #[arg(long, value_name = "OWNER/REPO@COMMIT", requires = "job")]
     pub(crate) action: Option<String>,

@@ -213,6 +213,9 @@ pub(crate) struct PrArgs {
     /// Resolve our threads whose finding was fixed, refuted or dismissed
     #[arg(long)]
     pub(crate) resolve_threads: bool,
+    /// Keep the open findings of this account, which the reviewer used before; repeatable
+    #[arg(long = "earlier-account", value_name = "LOGIN")]
+    pub(crate) earlier_accounts: Vec<String>,
 }
 
 #[derive(Args)]

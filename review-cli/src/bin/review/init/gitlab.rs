@@ -3,23 +3,24 @@
 use std::path::Path;
 
 use review_cli::app::{Config, read_text};
+use serde::Deserialize as _;
+use serde_yaml::Value;
 
 use super::{
     create::create,
-    job::{self, ENDPOINT_SECRET, MISSING_ENDPOINT, UNKNOWN_RELEASE, plain},
+    gitlab_rules::{Answer, MAX_PIPELINE_BYTES, starts_for_merge_requests},
+    job::{self, ENDPOINT_SECRET, GITLAB_FILE as FILE, MISSING_ENDPOINT, plain},
 };
 use crate::exit::Exit;
 
-const FILE: &str = ".gitlab/review.yml";
 const PIPELINE: &str = ".gitlab-ci.yml";
-const MAX_PIPELINE_BYTES: u64 = 4 << 20;
+const WORKFLOW_RULE: &str = r#"- if: $CI_PIPELINE_SOURCE == "merge_request_event""#;
+const OTHER_JOBS: &str = "Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.";
 
 pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> Exit {
     let options = &config.options.reviewer;
     let ((kind, key), release) = (job::reviewer(config)?, job::release(release));
-    let (repository, commit) = plain("action", release.unwrap_or(UNKNOWN_RELEASE))?
-        .split_once('@')
-        .ok_or(format!("--action must be like {UNKNOWN_RELEASE}"))?;
+    let job = job::installing(include_str!("job.yml"), release)?;
     let mut variables = format!("REVIEW_REVIEWER: {kind}");
     let hides_endpoint = key.is_some() && job::has_secret_endpoint(config);
     // A project's variable takes the place of the job's variable of the same name.
@@ -35,18 +36,29 @@ pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> E
         variables += "\n    REVIEW_ALLOW_HTTP: \"true\"";
     }
     let pipeline = top.join(PIPELINE);
-    create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
-    let pipeline = read_text(&pipeline, MAX_PIPELINE_BYTES)?;
-    let job = include_str!("job.yml")
-        .replace("OWNER/REPO' --rev 'COMMIT", &format!("{repository}' --rev '{commit}"))
+    let is_new = create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
+    let text = read_text(&pipeline, MAX_PIPELINE_BYTES)?;
+    let pipeline = parse(&text);
+    let starts = pipeline.as_ref().map_or(Answer::Maybe, |it| starts_for_merge_requests(top, it));
+    if starts == Answer::No {
+        return Err(format!(
+            "the `workflow:rules` of {PIPELINE} start no merge request pipeline, so no review would ever run. \
+             Put this rule first among them, and run this again:\n  {WORKFLOW_RULE}\n{OTHER_JOBS}"
+        )
+        .into());
+    }
+    let stage = pipeline.as_ref().and_then(stage).unwrap_or("test".into());
+    let job = job
         .replace("REVIEW_REVIEWER: anthropic", &variables)
-        .replace("stage: test", &format!("stage: {}", stage(&pipeline).unwrap_or("test".into())));
+        .replace("stage: test", &format!("stage: {stage}"));
 
-    let is_included = pipeline.contains(FILE);
+    let is_included = text.contains(FILE);
     let steps = [
-        release.is_none().then(|| "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.".into()),
-        (!is_included).then(|| format!("Add `- local: {FILE}` under `include:` in {PIPELINE}. Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.")),
-        Some("Add the variable GITLAB_TOKEN, masked and not protected: a project access token with the Developer role and the scope `api`. CI_JOB_TOKEN cannot post.".into()),
+        release.is_none().then(|| job::NAME_THE_RELEASE.into()),
+        (!is_included).then(|| format!("Add `- local: {FILE}` under `include:` in {PIPELINE}. {OTHER_JOBS}")),
+        (starts == Answer::Maybe).then(|| format!("Check that no `workflow:rules`, in {PIPELINE} or in what it includes, stop merge request pipelines. If they do, no review runs. This rule allows them: `{WORKFLOW_RULE}`")),
+        is_new.then(|| format!("If the project uses Auto DevOps, the new {PIPELINE} switches that off. To keep it, add `- template: Auto-DevOps.gitlab-ci.yml` under `include:`.")),
+        Some("Add the variable GITLAB_TOKEN, masked and not protected: a token with the scope `api` and the Developer role. Use a project access token (on gitlab.com that takes a paid tier), or the personal token of an account that only reviews. CI_JOB_TOKEN cannot post. Before the token expires, rotate it, which keeps its account.".into()),
         key.map(|key| format!("Add the variable {key}, masked and not protected.")),
         hides_endpoint.then(|| format!("Add the variable {ENDPOINT_SECRET}, masked and not protected, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL, not protected.".into())),
@@ -56,10 +68,18 @@ pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> E
     job::write(&top.join(FILE), &job, steps)
 }
 
+/// Returns the last YAML document in `text`. An earlier one only declares the pipeline's inputs.
+fn parse(text: &str) -> Option<Value> {
+    let mut last = None;
+    for document in serde_yaml::Deserializer::from_str(text) {
+        last = Some(Value::deserialize(document).ok()?);
+    }
+    last
+}
+
 /// The first of the pipeline's own stages, as YAML, if `test` is not among them. A job in an
 /// unknown stage makes the whole pipeline invalid.
-fn stage(pipeline: &str) -> Option<String> {
-    let pipeline: serde_yaml::Value = serde_yaml::from_str(pipeline).ok()?;
+fn stage(pipeline: &Value) -> Option<String> {
     let stages =
         Vec::from_iter(pipeline["stages"].as_sequence()?.iter().filter_map(|it| it.as_str()));
     let first =

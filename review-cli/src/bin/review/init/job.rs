@@ -11,6 +11,10 @@ use crate::{
 };
 
 pub(super) const UNKNOWN_RELEASE: &str = "OWNER/REPO@COMMIT";
+pub(super) const NAME_THE_RELEASE: &str =
+    "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.";
+/// Where the GitLab job is written.
+pub(super) const GITLAB_FILE: &str = ".gitlab/review.yml";
 /// The CI system's secret that holds an endpoint which cannot be written into a file.
 pub(super) const ENDPOINT_SECRET: &str = "REVIEW_ENDPOINT";
 /// Stands in for that secret until it is set. It is no URL, so the job fails and sends nothing.
@@ -43,6 +47,14 @@ pub(super) fn release(named: Option<&str>) -> Option<&str> {
     named.or(option_env!("REVIEW_RELEASE_ACTION"))
 }
 
+/// Returns `template` with its `cargo install` line pointing at `release`.
+pub(super) fn installing(template: &str, release: Option<&str>) -> Result<String, Failure> {
+    let (repository, commit) = plain("action", release.unwrap_or(UNKNOWN_RELEASE))?
+        .split_once('@')
+        .ok_or(format!("--action must be like {UNKNOWN_RELEASE}"))?;
+    Ok(template.replace("OWNER/REPO' --rev 'COMMIT", &format!("{repository}' --rev '{commit}")))
+}
+
 /// Writes `file`, and lists the `steps` that are left.
 pub(super) fn write(
     file: &Path,
@@ -70,5 +82,5 @@ pub(super) fn plain<'a>(name: &str, value: &'a str) -> Result<&'a str, Failure> 
         && value.chars().all(|c| c.is_alphanumeric() || "-_./:@+=?&%".contains(c));
     is_plain
         .then_some(value)
-        .ok_or(format!("the value of --{name} cannot go into a workflow").into())
+        .ok_or(format!("the value of --{name} cannot go into a workflow; use only letters, digits and -_./:@+=?&%").into())
 }

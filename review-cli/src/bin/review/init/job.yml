@@ -3,12 +3,12 @@ code-review:
   image: rust:1
   stage: test
   needs: []
-  # A default `before_script` would run the change's code beside the token.
+  # Only the runner tags are inherited. A default `before_script` would run the change's code beside the token.
   inherit:
-    default: false
+    default: [tags]
   rules:
-    # A merge train's commit is not reviewed: a request joins it only after passing.
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_EVENT_TYPE != "merge_train"
+    # This includes merge trains, which drop a request whose pipeline has no job. There the verdict is reused.
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   # One run at a time for each merge request is what makes each review post once.
   resource_group: review-$CI_MERGE_REQUEST_IID
   timeout: 1 hour

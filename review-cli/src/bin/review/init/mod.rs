@@ -1,17 +1,19 @@
-//! `review init`. It overwrites no file but its own hook.
+//! `review init`. Each flag writes only its own files, and no file is overwritten but our own hook.
 
 mod create;
+mod gitea;
 mod github;
 mod gitlab;
+mod gitlab_rules;
 mod hook;
 mod job;
 mod secrets;
+mod skills;
 
-use clap::{ArgMatches, parser::ValueSource};
-use create::create;
+use clap::ArgMatches;
 use review_cli::app::Config;
 
-use crate::{args::InitArgs, exit::Exit, output};
+use crate::{args::InitArgs, exit::Exit};
 
 pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit {
     let repository = config.repository()?;
@@ -24,29 +26,17 @@ pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit 
     if args.gitlab {
         gitlab::write_job(top, args.action.as_deref(), config)?;
     }
+    if args.gitea {
+        gitea::write_workflow(top, args, config)?;
+    }
     if args.hook {
         hook::install(&repository, top, &hook::command(args, flags, config)?)?;
     }
-    // Claude Code reads the first, and Codex and others the second.
-    for folder in [".claude", ".agents"].into_iter().filter(|_| args.agent) {
-        let skill = top.join(folder).join("skills/review-my-work/SKILL.md");
-        let is_new = create(&skill, include_str!("agent-skill.md"))?;
-        output::print(format!("{} {}.\n", if is_new { "Wrote" } else { "Kept" }, skill.display()))?;
+    if args.agent {
+        skills::write_for_agents(top, flags, config)?;
     }
-    let is_named_here = flags.value_source("reviewer") == Some(ValueSource::CommandLine);
-    if args.agent && (is_named_here || config.options.reviewer.reviewer.is_none()) {
-        output::warn(
-            "an agent runs `review` with no options, so name its reviewer in ~/.config/review/config.yaml",
-        );
+    if !(args.github || args.gitlab || args.gitea || args.hook || args.agent) {
+        skills::write_starter(top)?;
     }
-    let skill = top.join(".review/skills/review/SKILL.md");
-    // No starter is written beside this older skill, which it would silently switch off.
-    let older = top.join(".pruefer/skills/review/SKILL.md");
-    output::print(if older.exists() && !skill.exists() {
-        format!("Kept {}.\n", older.display())
-    } else if create(&skill, include_str!("starter-skill.md"))? {
-        format!("Wrote {}. It takes effect once it is on the base branch.\n", skill.display())
-    } else {
-        format!("Kept {}.\n", skill.display())
-    })
+    Ok(0)
 }

@@ -8,7 +8,11 @@ use review_cli::{
     git::Repository,
     github::origin,
 };
-use review_core::{change::CommitId, publish::Forge, source::Source};
+use review_core::{
+    change::CommitId,
+    publish::{Forge, MergeGate},
+    source::Source,
+};
 use review_github::{PullRequestId, webhook::Event};
 
 use crate::{args::PrArgs, exit::Failure};
@@ -37,10 +41,30 @@ impl Target {
         here: Option<&Repository>,
         config: &Config,
     ) -> Result<Self, Failure> {
-        match config.site(args.pull_request.as_deref())? {
-            Some(site) => Self::on_site(site, args, here, config),
-            None => Self::on_github(args, here, config),
+        let target = match config.site(args.pull_request.as_deref())? {
+            Some(site) => Self::on_site(site, args, here, config)?,
+            None => Self::on_github(args, here, config)?,
+        };
+        target.guarding_the_merge(args, config)
+    }
+
+    /// Wraps the source in a [`MergeGate`] if this run's exit code or its check can decide a merge.
+    fn guarding_the_merge(self, args: &PrArgs, config: &Config) -> Result<Self, Failure> {
+        // The job that a comment starts belongs to no commit of the pull request.
+        if self.trigger.is_comment {
+            return Ok(self);
         }
+        let check = args.check_run.as_deref().filter(|_| args.post);
+        // On GitLab a check cannot be required by itself, so the job's result always counts.
+        let job_decides = is_any_set(&["GITLAB_CI", "CI_MERGE_REQUEST_IID"])?
+            || (check.is_none() && is_any_set(&["CI", "GITHUB_EVENT_NAME"])?);
+        let (source, forge) = (Arc::clone(&self.source), Arc::clone(&self.forge));
+        let gate = match check {
+            _ if job_decides => MergeGate::by_exit_code(source, forge),
+            Some(name) if !config.estimates => MergeGate::by_check(source, forge, name),
+            _ => return Ok(self),
+        };
+        Ok(Self { source: Arc::new(gate), ..self })
     }
 
     fn on_github(
@@ -68,13 +92,13 @@ impl Target {
             )
             .into());
         }
-        let pull_request = github.pull_request(id);
+        let pull_request = github.pull_request(id).earlier_accounts(earlier_accounts(args)?);
         let source = Arc::new(config.tree_cache()?.source(pull_request.clone()));
         Ok(Self { source, forge: Arc::new(pull_request), trigger })
     }
 
     fn on_site(
-        mut site: Site,
+        site: Site,
         args: &PrArgs,
         here: Option<&Repository>,
         config: &Config,
@@ -90,10 +114,7 @@ impl Target {
             None if kind == Kind::Gitlab => pipeline()?,
             None => actions_event()?,
         };
-        // A pipeline reviews a draft too, as GitLab starts none when a draft is marked as ready.
-        if kind == Kind::Gitlab && variable("CI_MERGE_REQUEST_IID")?.is_some() {
-            site = site.review_drafts();
-        }
+        let site = site.earlier_accounts(earlier_accounts(args)?);
         let forge =
             site.pull_request(&name, config.tree_cache()?).map_err(|error| match error {
                 SetupError::OtherSite(_) => {
@@ -103,6 +124,20 @@ impl Target {
             })?;
         Ok(Self { source: Arc::new(Arc::clone(&forge)), forge, trigger })
     }
+}
+
+fn is_any_set(variables: &[&str]) -> Result<bool, Failure> {
+    let values = variables.iter().map(|name| variable(name)).collect::<Result<Vec<_>, _>>()?;
+    Ok(values.iter().any(Option::is_some))
+}
+
+/// The logins of `--earlier-account`, else those in `REVIEW_EARLIER_ACCOUNT`, one on each line.
+fn earlier_accounts(args: &PrArgs) -> Result<Vec<String>, Failure> {
+    if !args.earlier_accounts.is_empty() {
+        return Ok(args.earlier_accounts.clone());
+    }
+    let logins = variable("REVIEW_EARLIER_ACCOUNT")?.unwrap_or_default();
+    Ok(logins.split_whitespace().map(Into::into).collect())
 }
 
 /// A bare number is a pull request of `origin`.

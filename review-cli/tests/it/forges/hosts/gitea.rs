@@ -42,11 +42,15 @@ pub(crate) fn call(login: &str, method: &str, path: &str, body: Value) -> Value 
 }
 
 fn try_call(login: &str, method: &str, path: &str, body: Value) -> Result<Value, String> {
+    let headers = format!("Authorization: token {}\r\nSudo: {login}\r\n", setting("ADMIN_TOKEN"));
+    request(&format!("{method} /api/v1/{}", path.trim_end_matches('/')), &headers, body)
+}
+
+/// Sends `body` to `target`, which is a method and a path. Each of the `headers` ends its own line.
+pub(crate) fn request(target: &str, headers: &str, body: Value) -> Result<Value, String> {
     let (mut server, body) = (TcpStream::connect(setting("ADDRESS")).unwrap(), body.to_string());
     let request = format!(
-        "{method} /api/v1/{path} HTTP/1.0\r\nAuthorization: token {}\r\nSudo: {login}\r\n\
-         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
-        setting("ADMIN_TOKEN"),
+        "{target} HTTP/1.0\r\n{headers}Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
     );
     server.write_all(request.as_bytes()).unwrap();
@@ -86,6 +90,16 @@ impl Gitea {
 
     pub(crate) fn url(&self) -> String {
         format!("{}/{}/pulls/1", self.proxy.url(), self.name)
+    }
+
+    /// Each state that the head's status `review` has had, oldest first.
+    pub(crate) fn review_statuses(&self) -> Vec<String> {
+        let head = self.repo.git(&["rev-parse", "HEAD"]);
+        let pages = (1..).map(|page| self.list(&format!("statuses/{head}?page={page}")));
+        let mut statuses = Vec::from_iter(pages.take_while(|page| !page.is_empty()).flatten());
+        statuses.retain(|status| status["context"] == "review");
+        statuses.sort_by_key(|status| status["id"].as_u64());
+        statuses.iter().map(|status| status["status"].as_str().unwrap().into()).collect()
     }
 
     /// The inline comments of every review, oldest first.
@@ -190,6 +204,10 @@ impl Host for Gitea {
             "pulls/1/reviews",
             json!({ "event": "COMMENT", "comments": comments }),
         );
+    }
+
+    fn review_as(&self, login: &str, body: &str) {
+        self.call(login, "POST", "pulls/1/reviews", json!({ "event": "COMMENT", "body": body }));
     }
 
     fn page(&self) -> Page {

@@ -40,6 +40,10 @@ impl Host for GitHub {
         self.fake.say(thread, login, body);
     }
 
+    fn review_as(&self, login: &str, body: &str) {
+        self.fake.state().add_review(login, "COMMENTED", body);
+    }
+
     fn page(&self) -> Page {
         let state = self.fake.state();
         let in_state =

@@ -1,6 +1,7 @@
 //! A fake GitLab on loopback, with one merge request from a fork, backed by a real git repository.
 
 use std::{
+    collections::HashMap,
     sync::{Mutex, MutexGuard},
     time::Duration,
 };
@@ -16,6 +17,11 @@ use crate::support::repo::Repo;
 pub(crate) const PROJECT: &str = "acme/web/shop";
 pub(crate) const TOKEN: &str = "dummy-token-for-gitlab";
 pub(crate) const BOT: &str = "project_1_bot_reviewer";
+/// Each new access token is a new account.
+pub(crate) const NEXT_BOT: &str = "project_1_bot_other";
+
+/// The commit that a merged-results pipeline runs on.
+pub(crate) const MERGE_COMMIT: &str = "7777777777777777777777777777777777777777";
 
 pub(crate) struct GitLab {
     state: Arc<Mutex<State>>,
@@ -30,6 +36,13 @@ pub(crate) struct State {
     /// `opened`, `closed` or `merged`.
     pub(crate) state: &'static str,
     pub(crate) is_draft: bool,
+    /// Whose token [`TOKEN`] is.
+    pub(crate) account: &'static str,
+    /// The head that a merged-results pipeline has merged, if the merge request has such a pipeline.
+    pub(crate) merged_results_of: Option<String>,
+    pub(crate) is_source_protected: bool,
+    /// Whether it is new enough to know the status `skipped`.
+    pub(crate) has_skipped_state: bool,
     /// The merge base and the head of GitLab's own diff, if they are not the present ones.
     pub(crate) stale_diff: Option<[String; 2]>,
     pub(crate) graphql_fails: bool,
@@ -62,6 +75,10 @@ impl GitLab {
             repo,
             state: "opened",
             is_draft: false,
+            account: BOT,
+            merged_results_of: None,
+            is_source_protected: false,
+            has_skipped_state: true,
             stale_diff: None,
             graphql_fails: false,
             other_head: None,
@@ -132,7 +149,26 @@ impl Host for GitLab {
     }
 
     fn push(&self, path: &str, content: &str) {
-        self.state().repo.commit_files("Edit", &[(path, content)]);
+        let mut state = self.state();
+        let old = state.head();
+        state.repo.commit_files("Edit", &[(path, content)]);
+        // GitLab moves a note to the new head, unless the push has changed its line.
+        let (State { repo, notes, .. }, mut lines) = (&mut *state, HashMap::new());
+        for position in notes.iter_mut().map(|note| &mut note.position) {
+            let (Some(file), Some(line)) =
+                (position["new_path"].as_str(), position["new_line"].as_u64())
+            else {
+                continue;
+            };
+            let mut line_at = |commit: &str| {
+                let name = format!("{commit}:{file}");
+                let text = lines.entry(name.clone()).or_insert_with(|| repo.git(&["show", &name]));
+                text.lines().nth(line as usize - 1).map(String::from)
+            };
+            if position["head_sha"] == old && line_at(&old) == line_at("HEAD") {
+                position["head_sha"] = repo.git(&["rev-parse", "HEAD"]).into();
+            }
+        }
     }
 
     fn open_and_close_another(&self) {
@@ -146,6 +182,10 @@ impl Host for GitLab {
             line.and_then(|line| state.notes.iter().find(|it| it.position["new_line"] == line));
         let first = thread.map(|note| note.first);
         state.add(first, login, body);
+    }
+
+    fn review_as(&self, login: &str, body: &str) {
+        self.say(login, None, body);
     }
 
     fn page(&self) -> Page {

@@ -19,20 +19,21 @@ use serde_json::{Value, json};
 
 use super::{
     ADMIN, AUTHOR, MAINTAINER,
-    gitlab::{BOT, Note, PROJECT, State, TOKEN},
+    gitlab::{BOT, MERGE_COMMIT, NEXT_BOT, Note, PROJECT, State, TOKEN},
 };
 use crate::support::fake_github::Description;
 
 /// Small, so that every list has several pages.
 const PAGE: usize = 3;
 /// Each one's id is its index, and its access level stands beside it.
-const USERS: [(&str, u32); 6] = [
+const USERS: [(&str, u32); 7] = [
     (BOT, 30),
     (MAINTAINER, 40),
     (AUTHOR, 0),
     ("reporter", 20),
-    ("project_1_bot_other", 30),
+    (NEXT_BOT, 30),
     (ADMIN, 50),
+    ("ghost", 0),
 ];
 
 static DESCRIPTION: LazyLock<Option<Description>> = LazyLock::new(|| {
@@ -88,7 +89,7 @@ fn rest_api(
 ) -> Answer {
     let project = PROJECT.replace('/', "%2F");
     Ok(match (method, &Vec::from_iter(path.split('/'))[..]) {
-        ("GET", ["user"]) => (200, user(BOT)),
+        ("GET", ["user"]) => (200, user(state.account)),
         ("GET", ["users"]) => {
             let named = USERS.iter().filter(|(name, _)| *name == query["username"]);
             (200, named.map(|(name, _)| user(name)).collect())
@@ -117,6 +118,19 @@ fn rest_api(
                 (_, 0) => return Err((404, "404 Not found")),
                 (name, level) => (200, json!({ "username": name, "access_level": level })),
             },
+            ("GET", ["repository", "commits", MERGE_COMMIT]) => {
+                let parents = [
+                    state.repo.git(&["rev-parse", "main"]).into(),
+                    state.merged_results_of.clone(),
+                ];
+                (200, json!({ "id": MERGE_COMMIT, "parent_ids": parents }))
+            }
+            ("POST", ["statuses", _]) if body["state"] == "skipped" && !state.has_skipped_state => {
+                return Err((400, "state does not have a valid value"));
+            }
+            ("POST", ["statuses", _]) if state.is_source_protected => {
+                return Err((403, "403 Forbidden"));
+            }
             // No pipeline has run on the fork's commit, and it is on no branch of the project.
             ("POST", ["statuses", _]) if body["ref"].is_null() => {
                 return Err((404, "404 References for commit Not Found"));
@@ -158,16 +172,16 @@ fn merge_request(
             ));
         }
         ("POST", ["discussions"]) => {
-            let id = state.add(None, BOT, text);
+            let id = state.add(None, state.account, text);
             state.notes[id - 1].position = body["position"].clone();
             (201, discussion(state, id))
         }
         ("POST", ["notes"] | ["discussions", _, "notes"]) => {
-            let id = state.add(path.get(1).copied().map(first), BOT, text);
+            let id = state.add(path.get(1).copied().map(first), state.account, text);
             (201, note(id, &state.notes[id - 1]))
         }
         ("PUT", ["notes", id]) => {
-            state.edit(first(id), BOT, text);
+            state.edit(first(id), state.account, text);
             (200, note(first(id), &state.notes[first(id) - 1]))
         }
         ("PUT", ["discussions", id]) => {
@@ -187,8 +201,13 @@ fn merge_requests(state: &State) -> Vec<Value> {
             "project_id": 1, "source_project_id": 2, "sha": head, "diff_refs": diff_refs(state),
         })
     };
+    let mut ours = describe(7, state.state, &state.head());
+    if state.merged_results_of.is_some() {
+        ours["head_pipeline"] =
+            json!({ "id": 70, "sha": MERGE_COMMIT, "ref": "refs/merge-requests/7/merge" });
+    }
     let other = state.other_head.iter().map(|head| describe(8, "closed", head));
-    [describe(7, state.state, &state.head())].into_iter().chain(other).collect()
+    [ours].into_iter().chain(other).collect()
 }
 
 fn user(name: &str) -> Value {

@@ -44,6 +44,10 @@ impl Host for InMemory {
         }
     }
 
+    fn review_as(&self, login: &str, body: &str) {
+        self.forge.review_as(login, body);
+    }
+
     fn page(&self) -> Page {
         let reviews = self.forge.reviews();
         let comments = reviews.iter().flat_map(|review| &review.comments);

@@ -50,6 +50,9 @@ pub(crate) trait Host: Sized {
     /// Comments, in our thread on `line` if one is given.
     fn say(&self, login: &str, line: Option<usize>, body: &str);
 
+    /// Has `login`, who is not us, post a review with this `body`.
+    fn review_as(&self, login: &str, body: &str);
+
     fn page(&self) -> Page;
 }
 

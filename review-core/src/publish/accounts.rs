@@ -1,0 +1,109 @@
+//! Decides which other accounts' open findings count, so that replacing a token forgets none.
+//!
+//! They count if the account has write access, if it is an App that an admin installed, or if the
+//! operator named it. Anyone else's are only reported, or an outsider could block a pull request.
+
+use std::collections::HashMap;
+
+use super::{Access, Forge, ForgeError};
+use crate::{
+    change::CommitId,
+    ledger::{Entry, ForeignAccount, History},
+    text,
+};
+
+/// How many accounts' access is looked up in a run, at one request each.
+const MAX_LOOKUPS: usize = 20;
+/// How many accounts get a warning of their own.
+const MAX_WARNINGS: usize = 10;
+
+/// Collects the open findings of other accounts, from one or more pull requests.
+pub(super) struct OtherAccounts<'a> {
+    forge: &'a dyn Forge,
+    /// Whether each account can write, or else why the forge would not say.
+    can_write: HashMap<String, Result<bool, String>>,
+    open: Vec<Entry>,
+    warnings: Vec<String>,
+}
+
+impl<'a> OtherAccounts<'a> {
+    pub(super) fn new(forge: &'a dyn Forge) -> Self {
+        Self { forge, can_write: HashMap::new(), open: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// Reads the `history` of the pull request called `name`. It fails if the forge is down, because
+    /// going on would lose findings.
+    pub(super) async fn read(
+        &mut self,
+        name: &str,
+        history: &History,
+        is_wanted: impl Fn(&CommitId) -> bool,
+    ) -> Result<(), ForgeError> {
+        for account in history.foreign_accounts(is_wanted) {
+            let opening = format!(
+                "{} has posted reviews on {name}, but is not the account of this token",
+                account.login
+            );
+            if account.has_unreadable_marker {
+                self.warnings.push(format!(
+                    "{opening}. The record in one of them is damaged or needs a later release, so read its findings yourself"
+                ));
+            }
+            if account.open.is_empty() {
+                let is_worth_saying = account.is_recent && !account.has_unreadable_marker;
+                self.warnings.extend(is_worth_saying.then(|| {
+                    format!("{opening}. They add no open finding, and their verdict is not reused")
+                }));
+                continue;
+            }
+            let findings = text::count(account.open.len(), "open finding");
+            match self.reason_to_ignore(&account).await? {
+                None => {
+                    self.warnings.push(format!(
+                        "{opening}. This review takes over their {findings}. If that account requested changes, dismiss its review by hand"
+                    ));
+                    self.open.extend(account.open);
+                }
+                Some(reason) => self.warnings.push(format!(
+                    "{opening}. This review ignores their {findings}, as {reason}. If the reviewer used that account before, pass --earlier-account {}",
+                    account.login
+                )),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the findings that count, and the warnings for the report.
+    pub(super) fn finish(mut self) -> (Vec<Entry>, Vec<String>) {
+        if self.warnings.len() > MAX_WARNINGS {
+            let more = self.warnings.split_off(MAX_WARNINGS).len();
+            self.warnings.push(format!(
+                "other accounts have posted our marker too ({more} more); pass --earlier-account for each that the reviewer used before"
+            ));
+        }
+        (self.open, self.warnings)
+    }
+
+    async fn reason_to_ignore(
+        &mut self,
+        account: &ForeignAccount<'_>,
+    ) -> Result<Option<String>, ForgeError> {
+        if account.is_approved {
+            return Ok(None);
+        }
+        if !self.can_write.contains_key(account.login) && self.can_write.len() < MAX_LOOKUPS {
+            let answer = match self.forge.access(account.login).await {
+                Ok(access) => Ok(access >= Access::Write),
+                Err(error) if error.is_refusal() => Err(error.to_string()),
+                Err(error) => return Err(error),
+            };
+            self.can_write.insert(account.login.into(), answer);
+        }
+        Ok(match self.can_write.get(account.login) {
+            Some(Ok(true)) => None,
+            Some(Ok(false)) => Some("it has no write access".into()),
+            Some(Err(error)) => Some(format!("its access is unknown ({error})")),
+            None => Some("there are too many accounts to look up".into()),
+        })
+    }
+}
