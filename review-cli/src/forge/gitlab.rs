@@ -74,7 +74,7 @@ struct Pipeline {
     id: u64,
     sha: CommitId,
     #[serde(rename = "ref")]
-    name: String,
+    name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -225,7 +225,9 @@ impl Gitlab {
     async fn merged_results_pipeline(&self, head: &CommitId) -> Result<Option<Pipeline>, Error> {
         let request: MergeRequest = self.api.get(&self.path("")).await?;
         let merge_ref = format!("refs/merge-requests/{}/merge", self.api.number);
-        let Some(pipeline) = request.head_pipeline.filter(|it| it.name == merge_ref) else {
+        let Some(pipeline) =
+            request.head_pipeline.filter(|it| it.name.as_ref() == Some(&merge_ref))
+        else {
             return Ok(None);
         };
         let commit: Value =

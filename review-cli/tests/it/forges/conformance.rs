@@ -250,7 +250,8 @@ async fn an_outsiders_marker_is_reported_and_blocks_nothing<H: Host>() {
     host.review_as(AUTHOR, "<!-- review:v9 e30= -->");
     let passed = run(&host, &[]).await.exits(0).says("needs a later release");
     assert!(!passed.prompts.concat().contains("divides by zero"));
-    assert!(host.page().reviews[0].contains(&format!("--earlier-account {AUTHOR}")));
+    let ours = host.page().reviews.pop().unwrap();
+    assert!(ours.contains(&format!("--earlier-account {AUTHOR}")));
 }
 
 async fn another_accounts_marker_cannot_pass_or_dismiss<H: Host>() {

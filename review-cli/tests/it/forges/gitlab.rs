@@ -123,7 +123,8 @@ async fn a_status_joins_the_merged_results_pipeline_of_its_own_head_only() {
 
     host.push(FILE, &cart(&[INDEXING]));
     run(&host, &[]).await.exits(0);
-    assert_eq!((host.state().statuses.len(), host.page().status.as_deref()), (1, Some("success")));
+    assert_eq!(host.page().status.as_deref(), Some("success"));
+    assert_eq!(host.state().statuses.len(), 1);
 }
 
 #[tokio::test]
