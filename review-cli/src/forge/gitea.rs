@@ -69,6 +69,7 @@ struct Branch {
     #[serde(rename = "ref")]
     name: String,
     sha: String,
+    repo_id: Option<i64>,
 }
 
 /// Its body is always as it was posted: an edit changes only its entry on the page.
@@ -121,6 +122,28 @@ impl Gitea {
 
     fn comments_path(&self) -> String {
         self.path(&format!("/issues/{}/comments", self.api.number))
+    }
+
+    async fn fetch_pull(&self) -> Result<PullRequest> {
+        Ok(self.api.get(&self.path(&format!("/pulls/{}", self.api.number))).await?)
+    }
+
+    fn pull_from(&self, wire: PullRequest) -> Result<Pull> {
+        let head =
+            wire.head.sha.parse().map_err(|_| Error::Unexpected("it names no head".into()))?;
+        let mut pull = Pull::new(Position::new(head, wire.base.name));
+        pull.position.state = match &*wire.state {
+            "open" if wire.draft => PullState::Draft,
+            "open" => PullState::Open,
+            _ if wire.merged => PullState::Merged,
+            _ => PullState::Closed,
+        };
+        (pull.old_base, pull.head_name) = (wire.merge_base.parse().ok(), Some(wire.head.label));
+        (pull.title, pull.description) = (Some(wire.title), wire.body);
+        pull.repository = Some(self.api.repository.clone());
+        pull.author = wire.user.map(|user| user.login);
+        pull.labels = wire.labels.into_iter().flatten().map(|label| label.name).collect();
+        Ok(pull)
     }
 
     async fn account(&self) -> Result<&(User, bool)> {
@@ -267,23 +290,7 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self) -> Result<Pull> {
-        let wire: PullRequest =
-            self.api.get(&self.path(&format!("/pulls/{}", self.api.number))).await?;
-        let head =
-            wire.head.sha.parse().map_err(|_| Error::Unexpected("it names no head".into()))?;
-        let mut pull = Pull::new(Position::new(head, wire.base.name));
-        pull.position.state = match &*wire.state {
-            "open" if wire.draft => PullState::Draft,
-            "open" => PullState::Open,
-            _ if wire.merged => PullState::Merged,
-            _ => PullState::Closed,
-        };
-        (pull.old_base, pull.head_name) = (wire.merge_base.parse().ok(), Some(wire.head.label));
-        (pull.title, pull.description) = (Some(wire.title), wire.body);
-        pull.repository = Some(self.api.repository.clone());
-        pull.author = wire.user.map(|user| user.login);
-        pull.labels = wire.labels.into_iter().flatten().map(|label| label.name).collect();
-        Ok(pull)
+        self.pull_from(self.fetch_pull().await?)
     }
 
     async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
@@ -297,7 +304,12 @@ impl Forge for Gitea {
     }
 
     async fn history(&self) -> Result<History> {
-        self.api.history(&self.pull().await?, self.discussion()).await
+        let wire = self.fetch_pull().await?;
+        // Gitea gives no secrets to the job that a comment on a fork's pull request starts.
+        let is_from_a_fork = wire.head.repo_id != wire.base.repo_id;
+        let mut history = self.api.history(&self.pull_from(wire)?, self.discussion()).await?;
+        history.commands_need_a_retry = is_from_a_fork;
+        Ok(history)
     }
 
     async fn access(&self, login: &str) -> Result<Access> {

@@ -213,7 +213,7 @@ impl Gitlab {
             }
         }
         let mut history = History::new(reviews, threads, comments);
-        history.foreign_reviews = foreign;
+        (history.foreign_reviews, history.commands_need_a_retry) = (foreign, true);
         history.login = Some(us.username.clone());
         history.code_url = Some(format!("{}/-/blob", self.api.home));
         history.cannot_block = Some("on GitLab, turn on \"Pipelines must succeed\" instead".into());
@@ -262,7 +262,7 @@ impl Forge for Gitlab {
 
     fn limits(&self) -> Limits {
         let mut limits = self.api.rest.limits;
-        (limits.counts_suggested_lines, limits.comments_start_jobs) = (true, false);
+        limits.counts_suggested_lines = true;
         limits
     }
 

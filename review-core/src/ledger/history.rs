@@ -27,6 +27,8 @@ pub struct History {
     pub code_url: Option<String>,
     /// Why our reviews must not request changes here, if they must not.
     pub cannot_block: Option<String>,
+    /// Whether no comment can start a review here, so that people must be told to retry the CI job.
+    pub commands_need_a_retry: bool,
     /// The reviews that have our marker, but that another account posted.
     pub foreign_reviews: Vec<ForeignReview>,
     /// The logins that the operator says we used before. Their open findings count even if they no

@@ -20,7 +20,7 @@ use crate::{
     text,
 };
 
-const RETRY_AFTER_A_COMMAND: &str = "\n\n<sub>A comment starts no pipeline here, so retry the review job after you give a command.</sub>";
+const RETRY_AFTER_A_COMMAND: &str = "\n\n<sub>A comment starts no review here, so retry the review job after you give a command.</sub>";
 
 pub(super) struct Planner<'a> {
     pub(super) outcome: &'a Outcome,
@@ -234,7 +234,7 @@ impl Planner<'_> {
         let requests_changes = form.may_block && self.requests_changes(&receipt);
         let (record, _) = self.record(receipt, form.max_bytes / 2);
         let marker = marker::write(&record);
-        let needs_retry = !self.limits.comments_start_jobs && !self.outcome.findings.is_empty();
+        let needs_retry = self.history.commands_need_a_retry && !self.outcome.findings.is_empty();
         let advice = if needs_retry { RETRY_AFTER_A_COMMAND } else { "" };
         let room = form.max_bytes.saturating_sub(marker.len() + advice.len() + 2);
         let report = match self.last().filter(|_| self.outcome.gate.is_none()) {

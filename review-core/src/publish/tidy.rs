@@ -108,9 +108,9 @@ impl Planner<'_> {
             && self.head() == head
             && blocker.cause() != Some(Cause::WorkspaceChanged)
             && !self.history.notes().any(|said| said == note);
-        let remedy = match self.limits.comments_start_jobs {
-            true => "Comment `/review` to try again.",
-            false => "Retry the review job to try again.",
+        let remedy = match self.history.commands_need_a_retry {
+            true => "Retry the review job to try again.",
+            false => "Comment `/review` to try again.",
         };
         let text = format!(
             "**{}.** The commit {} has not passed.\n\n{}\n\n{}\n\n{}{remedy}",

@@ -26,8 +26,6 @@ pub struct Limits {
     pub edits_reviews: bool,
     /// Whether a check can be [marked as running](super::Forge::start_check).
     pub starts_checks: bool,
-    /// Whether a comment can start a CI job. If not, people are told to retry the job.
-    pub comments_start_jobs: bool,
     /// The unit of every wait that the forge does not dictate.
     pub pause: Duration,
     /// The longest wait for a rate limit to pass.
@@ -63,7 +61,6 @@ impl Default for Limits {
             manages_threads: true,
             edits_reviews: true,
             starts_checks: false,
-            comments_start_jobs: true,
             pause: Duration::from_secs(1),
             patience: Duration::from_secs(5 * 60),
         }

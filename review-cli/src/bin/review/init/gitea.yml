@@ -25,6 +25,15 @@ jobs:
       - name: Review
         # Exit code 1 means that the status was posted, and failed. This job would stay red after a dismissal.
         run: |
+          if [ -z "$GITEA_TOKEN" ] && [ "$GITHUB_EVENT_NAME" = issue_comment ]; then
+            echo "This run has no REVIEW_TOKEN, as Gitea gives no secrets to a comment on a fork's pull request."
+            echo "To have the command carried out, re-run the pull request's own review job."
+            exit
+          fi
+          if [ -z "$GITEA_TOKEN" ]; then
+            echo "Add the secret REVIEW_TOKEN to this repository, and re-run this job."
+            exit 2
+          fi
           cd "$(mktemp -d)"
           review pr --forge gitea --post --check-run review --require-guidance || [ $? = 1 ]
         env:

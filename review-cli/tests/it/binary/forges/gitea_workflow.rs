@@ -6,7 +6,7 @@
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 
 use super::{expression::*, *};
-use crate::forges::hosts::{AUTHOR, MAINTAINER};
+use crate::forges::hosts::{AUTHOR, MAINTAINER, OTHER, cart};
 
 const WORKFLOW: &str = ".gitea/workflows/review.yml";
 
@@ -106,24 +106,34 @@ fn a_real_gitea_runs_the_bases_workflow_whatever_the_change_does_to_it() {
     assert!(!merges());
 
     let id = gitea.page().threads[0].1.split('`').nth(1).unwrap().to_owned();
-    gitea.say(AUTHOR, None, "Thanks.");
-    assert!(runner.run_next_job().is_none());
-    gitea.say(AUTHOR, None, &format!("/review dismiss {id} It is fine."));
-    runner.run_next_job().unwrap();
-    assert_eq!(gitea.page().replies_with("dismissing takes write access"), 1);
 
     // A draft is skipped, and that must not lift the failure.
-    for title in ["WIP: Add the mean", "Add the mean"] {
+    let retitle = |title: &str| {
         gitea.call(AUTHOR, "PATCH", "pulls/1", json!({ "title": title }));
         runner.run_next_job().unwrap();
-        assert_eq!(gitea.review_statuses().last().unwrap(), "failure");
-    }
+        gitea.review_statuses().pop().unwrap()
+    };
+    assert_eq!([retitle("WIP: Add the mean"), retitle("Add the mean")], ["failure"; 2]);
+
+    // On a fork's pull request Gitea holds a comment's job back, so the command waits for the next run.
+    assert!(gitea.page().reviews[0].contains("retry the review job after you give a command"));
     gitea.say(MAINTAINER, None, &format!("/review dismiss {id} A cart is never empty."));
+    assert_eq!((retitle("Add a mean"), model.requests().len()), ("success".into(), 1));
+
+    // On a branch of the repository itself, the comment is enough.
+    repo.git(&["switch", "--quiet", "--create", "inside", "main"]);
+    let code = cart(&[DIVISION]);
+    repo.commit_files("Divide", &[(FILE, &code), (OTHER, "let rate = 4;\n")]);
+    gitea.upload(&gitea.name, "inside");
+    let request = json!({ "title": "Divide", "base": "main", "head": "inside" });
+    gitea::wait_for(|| !gitea.fails(MAINTAINER, "POST", "pulls", request.clone()));
     runner.run_next_job().unwrap();
-    assert_eq!(
-        (gitea.review_statuses().pop().unwrap(), model.requests().len()),
-        ("success".into(), 1)
-    );
+    gitea.call(MAINTAINER, "POST", "issues/2/comments", json!({ "body": "Thanks." }));
+    assert!(runner.run_next_job().is_none());
+    let dismissal = json!({ "body": format!("/review dismiss {id} It is checked.") });
+    gitea.call(MAINTAINER, "POST", "issues/2/comments", dismissal);
+    runner.run_next_job().unwrap();
+    assert_eq!(gitea.review_statuses(), ["pending", "failure", "success"]);
     gitea::wait_for(merges);
 }
 
@@ -141,6 +151,19 @@ fn the_workflow_takes_nothing_from_the_change() {
     assert!(steps[0]["run"].as_str().unwrap().contains("github.com/a/b' --rev '1234'"));
     assert_eq!(steps[1]["env"]["REVIEW_MODEL"], "4.1");
     Repo::new().review("init --gitea --model '${{ secrets.X }}'").refused("cannot go into");
+}
+
+#[test]
+fn a_job_that_has_no_token_says_what_to_do() {
+    let place = Repo::new();
+    place.review("init --gitea").exits(0);
+    let step = place.yaml(WORKFLOW)["jobs"]["run"]["steps"][1]["run"].take();
+    let job = |event| {
+        let mut shell = place.shell_with_review();
+        Ran::of(shell.env("GITHUB_EVENT_NAME", event).args(["-ec", step.as_str().unwrap()]))
+    };
+    job("issue_comment").exits(0).says("re-run the pull request's own review job");
+    job("pull_request_target").exits(2).says("Add the secret REVIEW_TOKEN");
 }
 
 #[test]
