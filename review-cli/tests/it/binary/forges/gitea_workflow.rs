@@ -115,9 +115,10 @@ fn a_real_gitea_runs_the_bases_workflow_whatever_the_change_does_to_it() {
     };
     assert_eq!([retitle("WIP: Add the mean"), retitle("Add the mean")], ["failure"; 2]);
 
-    // On a fork's pull request Gitea holds a comment's job back, so the command waits for the next run.
+    // On a fork's pull request a comment's job gets no secrets, so the command waits for the next run.
     assert!(gitea.page().reviews[0].contains("retry the review job after you give a command"));
     gitea.say(MAINTAINER, None, &format!("/review dismiss {id} A cart is never empty."));
+    runner.run_next_job().unwrap().says("re-run the pull request's own review job");
     assert_eq!((retitle("Add a mean"), model.requests().len()), ("success".into(), 1));
 
     // On a branch of the repository itself, the comment is enough.
