@@ -29,8 +29,6 @@ pub struct Config {
     pub file: Option<PathBuf>,
     /// Whether a review takes up the last blocked run's answers.
     pub resumes: bool,
-    /// Whether a review asks its reviewer even if it could reuse an earlier review.
-    pub forces: bool,
     /// Whether a review is only to be sized, for which a reviewer needs no key.
     pub estimates: bool,
     pub(super) severity_rules: SeverityRules,

@@ -6,22 +6,18 @@ use super::{Checkpoints, Reports, Store};
 use crate::git::Repository;
 
 /// Runs `flow` on `review`, and keeps what `--resume`, `dismiss`, `show`, `apply` and `ask` need of
-/// it. What cannot be kept is a warning. A single review may reuse one of the kept reports.
+/// it. What cannot be kept is a warning.
 pub async fn run_and_keep<F: Future<Output = Result<Outcome, flow::Error>>>(
     repository: &Repository,
     review: Review,
     flow: impl FnOnce(Review) -> F,
 ) -> Result<Outcome, flow::Error> {
     let checkpoints = Checkpoints::of(repository);
-    let reports = Reports::of(repository);
-    // A report that cannot be read may be the newest word on this code, so none before it is reused.
-    let kept = reports.all().into_iter().flatten().map_while(Result::ok);
-    let review = review.reuse(kept.map(|kept| kept.outcome));
     let mut outcome = flow(review.checkpoints(checkpoints.clone())).await?;
     checkpoints.explain(&mut outcome);
     if let Err(error) = Store::of(repository).remember(&outcome) {
         outcome.warnings.push(format!("`review dismiss` will not know these findings: {error}"));
     }
-    reports.keep_or_warn(&mut outcome);
+    Reports::of(repository).keep_or_warn(&mut outcome);
     Ok(outcome)
 }

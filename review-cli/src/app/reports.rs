@@ -76,6 +76,12 @@ impl Reports {
         }
     }
 
+    /// Returns the outcomes that [`Review::reuse`](review_core::Review::reuse) may use, newest first. The list
+    /// ends at a report that cannot be read, because that report may be newer than the rest for the same code.
+    pub fn reusable(&self) -> Vec<Outcome> {
+        self.all().into_iter().flatten().map_while(Result::ok).map(|kept| kept.outcome).collect()
+    }
+
     /// All of them, newest first. Each is read when its turn comes, and may turn out to be damaged.
     pub fn all(&self) -> Result<impl Iterator<Item = Result<StoredReport, Error>> + use<>, Error> {
         Ok(self.entries()?.into_iter().map(Entry::read))

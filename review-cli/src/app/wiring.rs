@@ -78,7 +78,6 @@ impl Config {
         settings.guidance = options.guidance.clone().unwrap_or_default();
         settings.timeout = options.timeout.map_or(settings.timeout, Duration::from_secs);
         settings.max_time = options.max_time.map(Duration::from_secs);
-        settings.force = self.forces;
         settings.max_cost = options.max_cost;
         settings.prices.clone_from(&self.prices);
         settings.request_changes_threshold = options.request_changes_threshold;

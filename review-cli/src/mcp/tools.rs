@@ -132,6 +132,7 @@ impl Call<'_> {
             files: files.collect::<Result<_, _>>()?,
         };
         let review = self.config.review(source, self.config.settings()?)?;
+        let review = review.reuse(Reports::of(&self.repository).reusable());
         let repository = self.repository.clone();
         let jobs = &self.server.jobs;
         let job = jobs.join_or_start(key, |progress| async move {
@@ -191,9 +192,7 @@ fn digest(outcome: &Outcome) -> Value {
         })
     };
     let (status, headline) = match (&outcome.blocker, outcome.verdict) {
-        (Some(blocker), _) => {
-            ("blocked", format!("The review did not fully happen: {}", blocker.message))
-        }
+        (Some(blocker), _) => ("blocked", blocker.explanation()),
         (None, Some(Verdict::Pass)) => ("pass", outcome.headline()),
         (None, Some(Verdict::NeedsFixes)) => ("needs_fixes", outcome.headline()),
         (None, None) => ("nothing_to_review", outcome.headline()),

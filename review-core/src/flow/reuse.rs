@@ -1,9 +1,5 @@
 //! Reuses the findings of an earlier single review of the same code, whichever commits hold it now.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-
 use super::{
     Review,
     case::Case,
@@ -13,19 +9,17 @@ use super::{
     run::Run,
 };
 use crate::{
-    change::{Digest, RepoPath},
+    change::Digest,
     finding::{Finding, Findings, WithheldCause},
     guidance::Missing,
     ledger::{KeptReview, Recap, ReviewInput},
     report::{Flow, Outcome},
     snapshot::{SourceError, Tree},
-    source::{Change, Source},
-    workspace::Mismatch,
 };
 
-impl Review {
-    /// Lets a [single review](Self::run) take its findings from one of these earlier `reports`, newest
-    /// first, instead of asking the reviewer. Name the reviewer before you call this.
+impl<S> Review<S> {
+    /// Lets a [single review](Review::run) take its findings from one of these earlier `reports`, newest
+    /// first, instead of asking the reviewer.
     ///
     /// A report is reused if the changed files, the guidance, the policy, the settings and the reviewer are
     /// the same, even after an amend or a rebase. The checks run again, and the verdict is computed from
@@ -35,35 +29,7 @@ impl Review {
     /// The reports must come from a place that the change cannot write to.
     #[must_use]
     pub fn reuse(self, reports: impl IntoIterator<Item = Outcome>) -> Self {
-        if self.reviewer.is_none() {
-            return self;
-        }
-        let reviews = reports.into_iter().filter_map(kept_review).collect();
-        let source = WithKeptReviews { source: Arc::clone(&self.source), reviews };
-        Self { source: Arc::new(source), ..self }
-    }
-}
-
-/// A source whose changes have the kept reviews in their ledger.
-struct WithKeptReviews {
-    source: Arc<dyn Source>,
-    reviews: Arc<[KeptReview]>,
-}
-
-#[async_trait]
-impl Source for WithKeptReviews {
-    async fn capture(&self) -> Result<Change, SourceError> {
-        let mut change = self.source.capture().await?;
-        change.ledger.kept = Arc::clone(&self.reviews);
-        Ok(change)
-    }
-
-    async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
-        self.source.drift(captured).await
-    }
-
-    async fn is_on_disk(&self, path: &RepoPath) -> Result<bool, SourceError> {
-        self.source.is_on_disk(path).await
+        Self { kept_reviews: reports.into_iter().filter_map(kept_review).collect(), ..self }
     }
 }
 
@@ -113,13 +79,9 @@ async fn contents(plan: &Plan) -> Result<Digest, SourceError> {
 
 /// Returns the review that can stand in for one of `input`. Only the newest review of that input can,
 /// because a later one that was blocked may have found more than an earlier one that passed.
-pub(super) fn find<'a>(
-    run: &Run<'_>,
-    plan: &'a Plan,
-    input: &ReviewInput,
-) -> Option<&'a KeptReview> {
+pub(super) fn find<'a>(run: &Run<'a>, plan: &Plan, input: &ReviewInput) -> Option<&'a KeptReview> {
     let uses_recordings = run.review.record.is_some() || run.review.replay.is_some();
-    let newest = plan.change.ledger.kept.iter().find(|it| it.input.digest == input.digest)?;
+    let newest = run.review.kept_reviews.iter().find(|it| it.input.digest == input.digest)?;
     let holds = newest.is_reusable && newest.input.dismissals_hold_in(input);
     (holds && !plan.settings.force && !uses_recordings).then_some(newest)
 }

@@ -8,6 +8,7 @@ use super::{CheckpointStore, Error, Recordings, exemptions::Exemptions};
 use crate::{
     checks::{BuiltIn, Check},
     guidance::Globs,
+    ledger::KeptReview,
     progress::{Event, FnObserver, Observer, Observers},
     prompt::Outline,
     reviewer::Reviewer,
@@ -66,6 +67,8 @@ pub struct Review<S = Arc<dyn Source>> {
     pub(super) replay: Option<Arc<dyn Recordings>>,
     pub(super) checkpoints: Option<Arc<dyn CheckpointStore>>,
     pub(super) resumes: bool,
+    /// The earlier reviews whose findings may be reused, newest first.
+    pub(super) kept_reviews: Arc<[KeptReview]>,
 }
 
 /// Marks a [`Review`] that has no change yet. Call [`Review::with_source`] to get one that can run.
@@ -99,6 +102,7 @@ impl Review<NoSource> {
             replay: None,
             checkpoints: None,
             resumes: false,
+            kept_reviews: Arc::default(),
         }
     }
 }
@@ -124,6 +128,7 @@ impl<S> Review<S> {
             replay: self.replay.clone(),
             checkpoints: self.checkpoints.clone(),
             resumes: self.resumes,
+            kept_reviews: Arc::clone(&self.kept_reviews),
         }
     }
 

@@ -1,10 +1,8 @@
 //! The ledger, and what it holds about each finding.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::{head::Revision, recap::KeptReview, receipt::Receipt};
+use super::{head::Revision, receipt::Receipt};
 use crate::{
     change::Digest,
     finding::{Dismissal, Finding, Place, Severity},
@@ -21,8 +19,6 @@ pub struct Ledger {
     /// change's author cannot write to, because a matching one stands in for a new review.
     pub receipts: Vec<Receipt>,
     pub(crate) entries: Vec<Entry>,
-    /// The reviews whose findings a single review may reuse, newest first.
-    pub(crate) kept: Arc<[KeptReview]>,
     /// On a forge, the id of our newest review, or 0. A publisher uses it to tell which reviews
     /// were posted after the run began.
     pub(crate) cursor: Option<u64>,

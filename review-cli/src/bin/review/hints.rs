@@ -10,7 +10,7 @@ const FLAGS: [(&str, &str); 17] = [
         "Exclude the files that need no review",
         "--excluded-paths; --allow-partial passes without them",
     ),
-    ("of the same code is reused", "`review --force` asks again"),
+    ("of the same code is reused", "running `review` yourself asks again"),
     ("name a reviewer", "--reviewer"),
     ("the patch was not kept", "--patch"),
     ("allow plain HTTP", "--allow-http"),

@@ -74,10 +74,8 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
                 .into(),
         );
     }
-    if cli.subcommand.is_some() && cli.single != args::SingleArgs::default() {
-        return Err(
-            "put --force or --work-tree-guidance after the subcommand, if it has that flag".into(),
-        );
+    if cli.subcommand.is_some() && cli.work_tree_guidance {
+        return Err("put --work-tree-guidance after the subcommand, if it has that flag".into());
     }
     let reviews =
         matches!(cli.subcommand, None | Some(Command::Gate(_) | Command::Loop(_) | Command::Pr(_)));
@@ -87,14 +85,13 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     let mut config = Config::load(cli.config, matches);
     if let Ok(config) = &mut config {
         (config.resumes, config.estimates) = (cli.resume, cli.estimate);
-        config.forces = cli.single.force;
     }
     match cli.subcommand {
         None if cli.scope.each_commit => stack::run(&cli.scope, &config?).await,
         None => {
             let config = config?;
             let scope = pre_commit::scope(cli.scope, &config).await?;
-            match cli.single.work_tree_guidance {
+            match cli.work_tree_guidance {
                 true => local::trial(&scope, &config).await,
                 false => local::review(&scope, &config).await,
             }

@@ -150,9 +150,8 @@ impl Repo {
             "answer",
             json!({"summary": "Read it.", "findings": findings}).to_string(),
         );
-        // Another answer needs another command line, or the last review would be reused.
         let script = self.script(
-            &format!("reviewer-{}", review_core::change::Digest::of(findings.to_string())),
+            "reviewer",
             &format!("cat > {}; cat {answer}", self.outside("prompt").display()),
         );
         format!("--reviewer command --command {script}")

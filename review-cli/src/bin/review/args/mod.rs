@@ -29,8 +29,9 @@ pub(crate) struct Cli {
     pub(crate) subcommand: Option<Command>,
     #[command(flatten)]
     pub(crate) scope: Scope,
-    #[command(flatten)]
-    pub(crate) single: SingleArgs,
+    /// Try the work tree's guidance and policy; the report says so, and is never reused
+    #[arg(long, conflicts_with_all = ["each_commit", "resume", "estimate"])]
+    pub(crate) work_tree_guidance: bool,
     /// The operator's YAML [default: ~/.config/review/config.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
@@ -124,17 +125,6 @@ pub(crate) struct Scope {
     /// Review only these files and folders
     #[arg(last = true, value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
-}
-
-/// The flags of a review without a subcommand. No variable or file can set them.
-#[derive(Args, Default, PartialEq)]
-pub(crate) struct SingleArgs {
-    /// Ask the reviewer even if an earlier review of the same code could be reused
-    #[arg(long)]
-    pub(crate) force: bool,
-    /// Try the work tree's guidance and policy; the report says so, and is never reused
-    #[arg(long, conflicts_with_all = ["each_commit", "resume", "estimate"])]
-    pub(crate) work_tree_guidance: bool,
 }
 
 #[derive(Args)]

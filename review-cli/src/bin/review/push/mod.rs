@@ -7,7 +7,7 @@ use std::{
     io::{self, Read as _},
 };
 
-use review_cli::app::{Config, Error, Store};
+use review_cli::app::{Config, Error, Reports, Store};
 use review_core::Outcome;
 
 use crate::{
@@ -74,7 +74,8 @@ async fn review_refs(
         let replaced = replaced.parse().ok();
         let source = repository.push_to_url(remote, url, head.as_str(), replaced.as_ref()).await?;
         let source = Store::of(&repository).apply(with!(source, base: &base))?;
-        let review = config.review(source, config.settings()?)?;
+        let review =
+            config.review(source, config.settings()?)?.reuse(Reports::of(&repository).reusable());
         let mut outcome = follow(&repository, review, async |review| review.run().await).await?;
         advice::remove_resume_hint(&mut outcome);
         output::report(&outcome, config.options.format)?;
