@@ -37,12 +37,19 @@
 //! # fn main() {}
 //! ```
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "some private helpers are used only by the command")
+)]
+
 #[cfg(feature = "app")]
 #[macro_use]
 mod with;
 
 #[cfg(feature = "app")]
 pub mod app;
+#[cfg(feature = "cli")]
+mod command;
 mod effort;
 #[cfg(feature = "endpoints")]
 pub mod endpoint;
@@ -65,6 +72,8 @@ mod timer;
 #[cfg(any(feature = "git", feature = "process"))]
 mod tokens;
 
+#[cfg(feature = "cli")]
+pub use command::run_command;
 pub use effort::{Effort, UnknownEffort};
 pub use recordings::RecordingFolder;
 pub use timer::TokioTimer;

@@ -1,4 +1,4 @@
-// A macro for builders. The library and the binary each compile this file, so neither exports it.
+//! A macro for builders.
 
 /// Calls each builder method whose value is set.
 macro_rules! with {

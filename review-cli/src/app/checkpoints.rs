@@ -25,7 +25,7 @@ const MAX_FILE_BYTES: u64 = 200 << 20;
 
 /// The folder in which the last blocked run is kept.
 #[derive(Clone, Debug)]
-pub struct Checkpoints {
+pub(crate) struct Checkpoints {
     folder: PathBuf,
     saved: Arc<OnceLock<Saved>>,
 }
@@ -45,12 +45,12 @@ struct Stored<C> {
 
 impl Checkpoints {
     /// Those of `repository`'s work tree.
-    pub fn of(repository: &Repository) -> Self {
+    pub(crate) fn of(repository: &Repository) -> Self {
         Self::under(repository.git_dir())
     }
 
     /// Those in the user's cache folder, for a review without a repository.
-    pub fn of_user() -> Option<Self> {
+    pub(crate) fn of_user() -> Option<Self> {
         user_folder("XDG_CACHE_HOME", ".cache").as_deref().map(Self::under)
     }
 
@@ -59,7 +59,7 @@ impl Checkpoints {
     }
 
     /// Has a blocked outcome say what was kept of it.
-    pub fn explain(&self, outcome: &mut Outcome) {
+    pub(crate) fn explain(&self, outcome: &mut Outcome) {
         let Some((blocker, saved)) = outcome.blocker.as_mut().zip(self.saved.get()) else { return };
         for file in &saved.unusable {
             blocker.message += &format!("\nThe raw answer is in {}", file.display());

@@ -23,14 +23,13 @@ const MAX_CONFIG_BYTES: u64 = 256 << 10;
 #[non_exhaustive]
 pub struct Config {
     /// Those that are flags too.
-    #[doc(hidden)]
-    pub options: Options,
+    pub(crate) options: Options,
     /// The file that was read, if any.
     pub file: Option<PathBuf>,
     /// Whether a review takes up the last blocked run's answers.
-    pub resumes: bool,
+    pub(crate) resumes: bool,
     /// Whether a review is only to be sized, for which a reviewer needs no key.
-    pub estimates: bool,
+    pub(crate) estimates: bool,
     pub(super) severity_rules: SeverityRules,
     pub(super) prices: BTreeMap<String, Price>,
     /// The settings that each role lays over the reviewer's.
@@ -42,8 +41,7 @@ type Setting = (String, Vec<String>);
 
 impl Config {
     /// Reads the settings as [`Self::from_environment`] does, and then the command's `flags`.
-    #[doc(hidden)]
-    pub fn load(named: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Error> {
+    pub(crate) fn load(named: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Error> {
         let mut config = Self::from_environment(named)?;
         config.overlay(flags)?;
         Ok(config)
@@ -82,7 +80,7 @@ impl Config {
     }
 
     /// Whether the operator allows keys and tokens to cross a network over plain HTTP.
-    pub fn allows_http(&self) -> bool {
+    pub(crate) fn allows_http(&self) -> bool {
         self.options.allow_http == Some(true)
     }
 

@@ -12,7 +12,7 @@ use super::Error;
 use crate::git::Repository;
 
 /// A variable's value. An empty one counts as unset, as CI systems pass those for missing inputs.
-pub fn variable(name: &str) -> Result<Option<String>, Error> {
+pub(crate) fn variable(name: &str) -> Result<Option<String>, Error> {
     match env::var(name) {
         Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
         Err(env::VarError::NotPresent) => Ok(None),
@@ -21,7 +21,7 @@ pub fn variable(name: &str) -> Result<Option<String>, Error> {
 }
 
 /// A text file that the operator named, without its byte-order mark.
-pub fn read_text(file: &Path, limit: u64) -> Result<String, Error> {
+pub(crate) fn read_text(file: &Path, limit: u64) -> Result<String, Error> {
     let read = || {
         let mut bytes = Vec::new();
         fs::File::open(file)?.take(limit + 1).read_to_end(&mut bytes)?;
@@ -36,7 +36,7 @@ pub fn read_text(file: &Path, limit: u64) -> Result<String, Error> {
 }
 
 /// Whether a change could decide what `file` holds: by editing it, or a link on the way to it.
-pub fn is_in_work_tree(file: &Path, repository: &Repository) -> bool {
+pub(crate) fn is_in_work_tree(file: &Path, repository: &Repository) -> bool {
     let real = |path: &Path| path.canonicalize().ok();
     let (Some(top), Ok(file)) = (repository.work_tree().and_then(real), std::path::absolute(file))
     else {

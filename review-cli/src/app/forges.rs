@@ -13,7 +13,7 @@ const MAX_KEY_BYTES: u64 = 64 << 10;
 
 impl Config {
     /// The GitLab or Gitea that the pull request `name` is on, or that of the CI job. `None` for GitHub.
-    pub fn site(&self, name: Option<&str>) -> Result<Option<Site>, Error> {
+    pub(crate) fn site(&self, name: Option<&str>) -> Result<Option<Site>, Error> {
         let job = job()?;
         let Some(kind) = self.forge_kind(name, job.as_ref().map(|(kind, _)| *kind))? else {
             return Ok(None);
@@ -53,7 +53,7 @@ impl Config {
     }
 
     /// The configured App's credentials, else a token from the environment.
-    pub fn github_credentials(&self) -> Result<Option<Auth>, Error> {
+    pub(crate) fn github_credentials(&self) -> Result<Option<Auth>, Error> {
         match (&self.options.github_app, &self.options.github_app_key) {
             // This error repeats no path, because the key itself is easily given in its place.
             (Some(_), Some(key)) if !key.exists() => {
@@ -69,7 +69,7 @@ impl Config {
     }
 
     /// A client for the configured GitHub. It is anonymous without `auth`.
-    pub fn github(&self, auth: Option<Auth>) -> Result<GitHub, Error> {
+    pub(crate) fn github(&self, auth: Option<Auth>) -> Result<GitHub, Error> {
         let builder =
             GitHub::builder(auth.unwrap_or_else(Auth::anonymous)).proxy_from_environment();
         let builder = if self.allows_http() { builder.allow_http() } else { builder };
@@ -80,7 +80,7 @@ impl Config {
     }
 
     /// Where pull requests' trees are kept.
-    pub fn tree_cache(&self) -> Result<TreeCache, Error> {
+    pub(crate) fn tree_cache(&self) -> Result<TreeCache, Error> {
         let default =
             user_folder("XDG_CACHE_HOME", ".cache").map(|folder| folder.join("review/trees"));
         let folder = self

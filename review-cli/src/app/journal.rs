@@ -30,7 +30,7 @@ const JOURNAL: &str = "journal.json";
 
 /// Undoes the edits of a `review apply` that was interrupted, and returns a sentence for each file that
 /// it had edited. A file that has changed again since then is left as it is.
-pub fn undo_interrupted_apply(repository: &Repository) -> Result<Vec<String>, Error> {
+pub(crate) fn undo_interrupted_apply(repository: &Repository) -> Result<Vec<String>, Error> {
     Journal::lock(repository)?.undo()
 }
 

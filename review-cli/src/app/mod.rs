@@ -19,16 +19,13 @@ mod store;
 mod suggestions;
 mod wiring;
 
-pub use checkpoints::Checkpoints;
+pub(crate) use checkpoints::Checkpoints;
 pub use config::Config;
-pub use files::{is_in_work_tree, read_text, variable};
-pub use journal::undo_interrupted_apply;
+pub(crate) use files::{is_in_work_tree, read_text, variable};
+pub(crate) use journal::undo_interrupted_apply;
 pub use local::run_and_keep;
-// These are the command's flags. They are public only because the binary is a crate of its own.
-#[doc(hidden)]
-pub use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
+pub(crate) use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
 pub use reports::{Reports, StoredReport};
-pub use reviewers::RoleReviewer;
 pub use store::Store;
 pub use suggestions::apply_suggestions;
 

@@ -12,41 +12,40 @@ use crate::{Effort, endpoint::Api, process::CommandLine};
 
 /// The settings that a role can have its own of.
 #[derive(Args, Clone, Default)]
-#[non_exhaustive]
-pub struct ReviewerOptions {
+pub(crate) struct ReviewerOptions {
     /// Who reads the change [default: checks, which needs no model]
     #[arg(long, global = true, ignore_case = true, help_heading = "Reviewer")]
-    pub reviewer: Option<ReviewerKind>,
+    pub(crate) reviewer: Option<ReviewerKind>,
     /// The program for `command`, or another one for `claude` or `codex`; run without a shell
     #[arg(long, global = true, value_name = "CMD", help_heading = "Reviewer")]
-    pub command: Option<CommandLine>,
+    pub(crate) command: Option<CommandLine>,
     /// The API's base URL, such as `http://localhost:11434/v1`
     #[arg(long, global = true, value_name = "URL", help_heading = "Reviewer")]
-    pub endpoint: Option<String>,
+    pub(crate) endpoint: Option<String>,
     /// The variable that holds the API key [default: the provider's own; none for a role with its own endpoint]
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
-    pub api_key_env: Option<String>,
+    pub(crate) api_key_env: Option<String>,
     /// The model's name
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
-    pub model: Option<String>,
+    pub(crate) model: Option<String>,
     /// The model's context window, so that larger changes are split to fit
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
-    pub context_tokens: Option<u64>,
+    pub(crate) context_tokens: Option<u64>,
     /// The most output in one turn of the model
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
-    pub max_output_tokens: Option<u64>,
+    pub(crate) max_output_tokens: Option<u64>,
     /// OpenAI's API to use [default: responses at OpenAI and Azure, else chat]
     #[arg(long, global = true, value_name = "chat|responses", help_heading = "Reviewer")]
-    pub api: Option<Api>,
+    pub(crate) api: Option<Api>,
     /// How hard the model thinks: none, minimal, low, medium, high, xhigh or max
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Reviewer")]
-    pub effort: Option<Effort>,
+    pub(crate) effort: Option<Effort>,
     /// A header for the endpoint, whose value is kept secret; repeatable
     #[arg(long, global = true, value_name = "NAME: VALUE", help_heading = "Reviewer")]
-    pub header: Vec<String>,
+    pub(crate) header: Vec<String>,
     /// Stop a program, or send a request again, after this long a silence [default: 600]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
-    pub idle_timeout: Option<u64>,
+    pub(crate) idle_timeout: Option<u64>,
     /// Set for a role that has its own endpoint, which the provider's usual key was not given for.
     #[arg(skip)]
     pub(super) has_own_endpoint: bool,
@@ -54,36 +53,35 @@ pub struct ReviewerOptions {
 
 /// What a flag, a variable or the operator's file can set. This is the only list of them.
 #[derive(Args, Default)]
-#[non_exhaustive]
-pub struct Options {
+pub(crate) struct Options {
     /// Who reviews, and how.
     #[command(flatten)]
-    pub reviewer: ReviewerOptions,
+    pub(crate) reviewer: ReviewerOptions,
     /// Send keys and tokens to other machines over plain HTTP, where the network can read them
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Reviewer")]
-    pub allow_http: Option<bool>,
+    pub(crate) allow_http: Option<bool>,
     /// The time for each stage [default: 1800]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
-    pub timeout: Option<u64>,
+    pub(crate) timeout: Option<u64>,
     /// The time for the whole run, after which it is blocked [default: no limit]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
-    pub max_time: Option<u64>,
+    pub(crate) max_time: Option<u64>,
     /// How many reviewers run at once [default: 6]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
-    pub concurrency: Option<usize>,
+    pub(crate) concurrency: Option<usize>,
     /// The most tokens for the whole run [default: 50000000]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
-    pub max_tokens: Option<u64>,
+    pub(crate) max_tokens: Option<u64>,
     /// The most money for the whole run, by `prices` in the config file
     #[arg(long, global = true, value_name = "USD", help_heading = "Reviewer")]
-    pub max_cost: Option<f64>,
+    pub(crate) max_cost: Option<f64>,
     /// Keep each answer in this folder, by the hash of its prompt
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
-    pub record: Option<PathBuf>,
+    pub(crate) record: Option<PathBuf>,
     /// Take answers from this folder; a miss blocks, unless also recording
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
-    pub replay: Option<PathBuf>,
+    pub(crate) replay: Option<PathBuf>,
 
     /// House rules for the reviewer
     #[arg(
@@ -93,30 +91,30 @@ pub struct Options {
         allow_hyphen_values = true,
         help_heading = "Review"
     )]
-    pub guidance: Option<String>,
+    pub(crate) guidance: Option<String>,
     /// Whether they add to the built-in guidance or replace it [default: append]
     #[arg(long, global = true, value_name = "append|replace", help_heading = "Review")]
-    pub guidance_mode: Option<Mode>,
+    pub(crate) guidance_mode: Option<Mode>,
     /// Block instead of going without guidance or policy that is broken or cannot be fetched
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
-    pub require_guidance: Option<bool>,
+    pub(crate) require_guidance: Option<bool>,
     /// A specification, plan or test log that supports the review; repeatable
     #[arg(long, global = true, value_name = "FILE", help_heading = "Review")]
-    pub context: Vec<PathBuf>,
+    pub(crate) context: Vec<PathBuf>,
     /// The lowest severity that fails: low, medium, high, critical or none [default: high]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Review")]
-    pub fail_on: Option<FailOn>,
+    pub(crate) fail_on: Option<FailOn>,
     /// Have a fresh reviewer try to refute each failing finding
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
-    pub verify: Option<bool>,
+    pub(crate) verify: Option<bool>,
     /// Read the change up to N times, until a pass adds nothing; not in the gate or the loop [default: 1]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
-    pub passes: Option<usize>,
+    pub(crate) passes: Option<usize>,
     /// A linter's SARIF or rdjson, whose results on added lines become findings; repeatable
     #[arg(long, global = true, value_name = "FILE", help_heading = "Review")]
-    pub lint: Vec<PathBuf>,
+    pub(crate) lint: Vec<PathBuf>,
     /// The gate's specialists, such as code-reviewer,security-reviewer [default: by what changed]
     #[arg(
         long,
@@ -125,73 +123,71 @@ pub struct Options {
         value_delimiter = ',',
         help_heading = "Review"
     )]
-    pub specialists: Vec<String>,
+    pub(crate) specialists: Vec<String>,
     /// The most diff in one request; a larger change is split [default: 500000]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
-    pub max_diff_bytes: Option<usize>,
+    pub(crate) max_diff_bytes: Option<usize>,
     /// The most parts; past it, the largest files are unreviewed [default: 32]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
-    pub max_parts: Option<usize>,
+    pub(crate) max_parts: Option<usize>,
     /// The most text from AGENTS.md and other conventions; 0 reads none [default: 32768]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
-    pub max_convention_bytes: Option<usize>,
+    pub(crate) max_convention_bytes: Option<usize>,
     /// Let a single review pass with unreviewed files
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
-    pub allow_partial: Option<bool>,
+    pub(crate) allow_partial: Option<bool>,
     /// Do not review paths that match; repeatable
     #[arg(long, global = true, value_name = "GLOB", help_heading = "Review")]
-    pub excluded_paths: Vec<String>,
+    pub(crate) excluded_paths: Vec<String>,
     /// Withhold a check's findings in paths that match, such as 'credentials: tests/keys/'; repeatable
     #[arg(long, global = true, value_name = "CHECK: GLOB", value_parser = exemption, help_heading = "Review")]
-    pub exempt_paths: Vec<(String, String)>,
+    pub(crate) exempt_paths: Vec<(String, String)>,
     /// The report's form [default: text]
     #[arg(long, global = true, ignore_case = true, help_heading = "Review")]
-    pub format: Option<Format>,
+    pub(crate) format: Option<Format>,
 
     /// Skip pull requests with this label; repeatable
     #[arg(long, global = true, value_name = "LABEL", help_heading = "Pull requests")]
-    pub excluded_labels: Vec<String>,
+    pub(crate) excluded_labels: Vec<String>,
     /// Skip pull requests by this login; repeatable
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
-    pub excluded_authors: Vec<String>,
+    pub(crate) excluded_authors: Vec<String>,
     /// Request changes at this severity or above [default: never]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
-    pub request_changes_threshold: Option<Severity>,
+    pub(crate) request_changes_threshold: Option<Severity>,
     /// Authors cannot dismiss their own findings of this severity or above, unless they are admins [default: critical]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
-    pub author_cannot_dismiss: Option<FailOn>,
+    pub(crate) author_cannot_dismiss: Option<FailOn>,
     /// Where pull requests are; Forgejo is gitea [default: by --forge-api, the URL or the CI job, else github]
     #[arg(long, global = true, ignore_case = true, help_heading = "Pull requests")]
-    pub forge: Option<ForgeKind>,
+    pub(crate) forge: Option<ForgeKind>,
     /// The only API that gets GITLAB_TOKEN or GITEA_TOKEN, such as `https://HOST/api/v4` [default: the CI job's]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
-    pub forge_api: Option<String>,
+    pub(crate) forge_api: Option<String>,
     /// GitHub's REST base URL [default: GITHUB_API_URL, else that of github.com]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
-    pub github_api: Option<String>,
+    pub(crate) github_api: Option<String>,
     /// Sign in as this GitHub App, instead of with GITHUB_TOKEN or GH_TOKEN
     #[arg(long, global = true, value_name = "ID", help_heading = "Pull requests")]
-    pub github_app: Option<String>,
+    pub(crate) github_app: Option<String>,
     /// The App's private key, as PEM
     #[arg(long, global = true, value_name = "FILE", help_heading = "Pull requests")]
-    pub github_app_key: Option<PathBuf>,
+    pub(crate) github_app_key: Option<PathBuf>,
     /// Who the token posts as, for when GitHub cannot say
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
-    pub github_login: Option<String>,
+    pub(crate) github_login: Option<String>,
     /// Where fetched trees are kept [default: ~/.cache/review/trees]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Pull requests")]
-    pub cache_dir: Option<PathBuf>,
+    pub(crate) cache_dir: Option<PathBuf>,
     /// The size that they are trimmed to [default: 2147483648]
     #[arg(long, global = true, value_name = "N", help_heading = "Pull requests")]
-    pub cache_max_bytes: Option<u64>,
+    pub(crate) cache_max_bytes: Option<u64>,
 }
 
 /// The values of `--reviewer`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "a doc comment would become the command's help")]
-pub enum ReviewerKind {
+pub(crate) enum ReviewerKind {
     #[default]
     Checks,
     Command,
@@ -203,9 +199,7 @@ pub enum ReviewerKind {
 
 /// The values of `--forge`.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "a doc comment would become the command's help")]
-pub enum ForgeKind {
+pub(crate) enum ForgeKind {
     Github,
     Gitlab,
     #[value(alias = "forgejo")]
@@ -214,9 +208,7 @@ pub enum ForgeKind {
 
 /// The values of `--format`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "a doc comment would become the command's help")]
-pub enum Format {
+pub(crate) enum Format {
     #[default]
     Text,
     Markdown,

@@ -68,7 +68,7 @@ impl Reports {
     /// The same, where a failure is only a warning in `outcome`. One that reviewed nothing, or
     /// only repeats a kept one, takes no room from those that were paid for. A verdict that was read from a
     /// pull request is kept, as its review may have run elsewhere.
-    pub fn keep_or_warn(&self, outcome: &mut Outcome) {
+    pub(crate) fn keep_or_warn(&self, outcome: &mut Outcome) {
         let repeats_a_kept_one = outcome.reused.is_some() && outcome.scope.cursor.is_none();
         let is_new = outcome.verdict.is_some() && !repeats_a_kept_one;
         if let Some(Err(error)) = is_new.then(|| self.keep(outcome)) {
@@ -122,7 +122,7 @@ impl Reports {
 
     /// The same, but from the newest report in which the finding has a suggestion, if one has. A pull
     /// request's record keeps no suggestions, so only the report that first had the finding does.
-    pub fn suggestion(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
+    pub(crate) fn suggestion(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
         let (newest, finding) = self.finding(id)?;
         let suggests = |it: &&Finding| it.id == finding.id && it.suggestion.is_some();
         let with_suggestion = |kept: StoredReport| {
@@ -149,7 +149,7 @@ impl Reports {
 
 impl StoredReport {
     /// Why the finding `id` did not count, if it was set aside.
-    pub fn withheld(&self, id: &str) -> Option<&str> {
+    pub(crate) fn withheld(&self, id: &str) -> Option<&str> {
         self.outcome.withheld.iter().find(|it| it.finding.id == id).map(|it| &*it.reason)
     }
 

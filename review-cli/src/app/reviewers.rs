@@ -12,8 +12,10 @@ use crate::{
 
 impl Config {
     /// The reviewer that `options` name; `None` for the built-in checks.
-    #[doc(hidden)]
-    pub fn reviewer(&self, options: &ReviewerOptions) -> Result<Option<Arc<dyn Reviewer>>, Error> {
+    pub(crate) fn reviewer(
+        &self,
+        options: &ReviewerOptions,
+    ) -> Result<Option<Arc<dyn Reviewer>>, Error> {
         options.check()?;
         let kind = options.reviewer.unwrap_or_default();
         let needs = |what: &str| format!("--reviewer {kind} needs {what}");
@@ -82,7 +84,7 @@ impl Config {
     }
 
     /// The roles that have a reviewer of their own, each with its settings and that reviewer.
-    pub fn role_reviewers(&self) -> Result<Vec<RoleReviewer<'_>>, Error> {
+    pub(crate) fn role_reviewers(&self) -> Result<Vec<RoleReviewer<'_>>, Error> {
         let mut reviewers = Vec::new();
         for (role, layer) in &self.roles {
             let mut options = self.options.reviewer.clone();
@@ -105,15 +107,13 @@ impl Config {
 }
 
 /// A role that has a reviewer of its own.
-#[non_exhaustive]
-pub struct RoleReviewer<'a> {
+pub(crate) struct RoleReviewer<'a> {
     /// Its name.
-    pub role: &'a str,
+    pub(crate) role: &'a str,
     /// Its settings, with those that it inherits.
-    #[doc(hidden)]
-    pub options: ReviewerOptions,
+    pub(crate) options: ReviewerOptions,
     /// What they make.
-    pub reviewer: Arc<dyn Reviewer>,
+    pub(crate) reviewer: Arc<dyn Reviewer>,
 }
 
 impl ReviewerOptions {

@@ -35,7 +35,7 @@ impl Kind {
     ];
 
     /// The kind whose API `url` is, by the end of its path.
-    pub fn of_api(url: &str) -> Option<Self> {
+    pub(crate) fn of_api(url: &str) -> Option<Self> {
         let url = url.trim().trim_end_matches('/');
         Self::ALL.iter().copied().find(|kind| url.ends_with(kind.dialect().api))
     }

@@ -98,7 +98,7 @@ impl Site {
     }
 
     /// Whether it signs in.
-    pub fn has_token(&self) -> bool {
+    pub(crate) fn has_token(&self) -> bool {
         self.token.is_some()
     }
 

@@ -115,17 +115,17 @@ impl Repository {
     }
 
     /// Git's folder for this work tree alone.
-    pub fn git_dir(&self) -> &Path {
+    pub(crate) fn git_dir(&self) -> &Path {
         self.shared.git.git_dir()
     }
 
     /// Git's folder that all linked work trees share.
-    pub fn common_dir(&self) -> &Path {
+    pub(crate) fn common_dir(&self) -> &Path {
         self.shared.git.common_dir.as_deref().unwrap_or(self.git_dir())
     }
 
     /// Where git looks for hooks, by `core.hooksPath` or by default. It may not exist yet.
-    pub fn hooks_dir(&self) -> Result<PathBuf> {
+    pub(crate) fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(
             match self
                 .local()
@@ -146,13 +146,13 @@ impl Repository {
     }
 
     /// The commit that `revision` is, or is a tag of.
-    pub fn commit_id(&self, revision: &str) -> Option<CommitId> {
+    pub(crate) fn commit_id(&self, revision: &str) -> Option<CommitId> {
         super::ids::commit_id(self.references(&self.local()).commit(revision)?).ok()
     }
 
     /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
     /// a password, so do not show it.
-    pub fn origin_url(&self) -> Option<String> {
+    pub(crate) fn origin_url(&self) -> Option<String> {
         let git = self.local();
         let origin = git.try_find_remote_without_url_rewrite("origin")?.ok()?;
         Some(origin.url(Direction::Fetch)?.to_bstring().to_string())

@@ -77,7 +77,7 @@ impl Repository {
 
     /// The same as [`Repository::push`], with the `url` that git pushes to. It differs from the one that
     /// `remote` is fetched from if the remote has a `pushurl`.
-    pub async fn push_to_url(
+    pub(crate) async fn push_to_url(
         &self,
         remote: &str,
         url: Option<&str>,
@@ -98,7 +98,7 @@ impl Repository {
     }
 
     /// The change that a report was about. Uncommitted work is taken as it is now.
-    pub fn revisit(&self, scope: &report::Scope) -> Result<GitSource> {
+    pub(crate) fn revisit(&self, scope: &report::Scope) -> Result<GitSource> {
         let [trusted, old, head] =
             [&scope.base, &scope.merge_base, &scope.head].map(|id| id.as_ref().map(object_id));
         let git = self.local();
@@ -156,7 +156,7 @@ impl GitSource {
     }
 
     /// What those dismissals were about, so that they hold when a defect is quoted another way.
-    pub fn closed_findings(mut self, findings: Vec<Finding>) -> Self {
+    pub(crate) fn closed_findings(mut self, findings: Vec<Finding>) -> Self {
         self.request.closed_findings = findings;
         self
     }

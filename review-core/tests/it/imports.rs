@@ -258,7 +258,7 @@ fn review_github_has_no_circle() {
 
 #[test]
 fn review_cli_has_no_circle() {
-    assert_no_circle(&["review-cli/src/lib.rs", "review-cli/src/bin/review/main.rs"]);
+    assert_no_circle(&["review-cli/src/lib.rs"]);
 }
 
 #[test]

@@ -20,7 +20,6 @@ fn hooked(flags: &str) -> Repo {
     let repo = unpushed();
     repo.git(&["push", "--quiet", "origin", "main"]);
     repo.review(&format!("init --hook {flags}")).exits(0);
-    repo.remove(".review/skills/review/SKILL.md");
     repo
 }
 

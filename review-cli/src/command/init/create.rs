@@ -1,0 +1,20 @@
+//! Writes a file unless it is there already.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write as _},
+    path::Path,
+};
+
+use crate::command::exit::Failure;
+
+/// Whether the file was new.
+pub(super) fn create(file: &Path, content: &str) -> Result<bool, Failure> {
+    let created = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+        match File::create_new(file) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            opened => opened?.write_all(content.as_bytes()).map(|()| true),
+        }
+    });
+    Ok(created.map_err(|error| format!("cannot write {}: {error}", file.display()))?)
+}

@@ -1,0 +1,87 @@
+//! `review init --github`.
+
+use std::path::Path;
+
+use crate::app::Config;
+
+use super::job::{self, ENDPOINT_SECRET, MISSING_ENDPOINT, UNKNOWN_RELEASE, plain};
+use crate::command::exit::Exit;
+
+const FILE: &str = ".github/workflows/review.yml";
+const APP_KEY_SECRET: &str = "REVIEW_APP_KEY";
+const APP_TOKEN_ACTION: &str =
+    "actions/create-github-app-token@67018539274d69449ef7c02e8e71183d1719ab42 # v2.1.4";
+
+pub(super) fn write_workflow(top: &Path, action: Option<&str>, config: &Config) -> Exit {
+    let options = &config.options.reviewer;
+    let ((kind, key), action) = (job::reviewer(config)?, job::release(action));
+    let inputs = [("model", &options.model), ("endpoint", &options.endpoint)];
+    let mut with = format!("reviewer: {kind}");
+    let hides_endpoint = key.is_some() && job::has_secret_endpoint(config);
+    for (name, value) in inputs.into_iter().filter(|_| key.is_some()) {
+        match value {
+            Some(_) if name == "endpoint" && hides_endpoint => {
+                with += &format!(
+                    "\n          endpoint: ${{{{ secrets.{ENDPOINT_SECRET} || '{MISSING_ENDPOINT}' }}}}"
+                );
+            }
+            Some(value) => with += &format!("\n          {name}: {}", plain(name, value)?),
+            None if name == "model" => with += "\n          model: ${{ vars.REVIEW_MODEL }}",
+            None => {}
+        }
+    }
+    if config.allows_http() {
+        with += "\n          arguments: --allow-http";
+    }
+    let template = include_str!("workflow.yml");
+    let workflow = match key {
+        Some(key) => template.replace("ANTHROPIC_API_KEY", key),
+        None => template.split("        env:\n          ANTHROPIC").take(1).collect(),
+    };
+    let workflow = workflow
+        .replace("reviewer: anthropic\n          model: ${{ vars.REVIEW_MODEL }}", &with)
+        .replace(UNKNOWN_RELEASE, plain("action", action.unwrap_or(UNKNOWN_RELEASE))?);
+    let app = config.options.github_app.as_deref();
+    let workflow = match app {
+        Some(id) => as_app(&workflow, plain("github-app", id)?),
+        None => workflow,
+    };
+    let steps = [
+        action.is_none().then(|| format!("Replace {UNKNOWN_RELEASE} in it with where `review` itself is, and a release's commit.")),
+        key.map(|key| format!("Add the secret {key}.")),
+        app.map(|_| format!("Install the App with write access to checks and pull requests and read access to contents. Add its private key as the repository's secret {APP_KEY_SECRET}.")),
+        hides_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
+        key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
+        Some("On a public repository, allow `pull_request_target` for this workflow in the Actions policies. GitHub blocks it by default.".into()),
+        Some(format!("If actions are restricted, allow this one{} and actions/cache.", if app.is_some() { ", actions/create-github-app-token" } else { "" })),
+        Some("To approve outsiders' runs before they cost anything, give the environment `review-outsiders` required reviewers.".into()),
+        Some("Merge the file into the default branch, and require the check `review`.".into()),
+    ];
+    job::write(&top.join(FILE), &workflow, steps)
+}
+
+/// Returns `workflow` with both the pending check and the review posted by the App `id`. A check
+/// that the workflow's own token opened would stay in progress for ever.
+fn as_app(workflow: &str, id: &str) -> String {
+    let sign_in = format!(
+        "      - id: app
+        uses: {APP_TOKEN_ACTION}
+        with:
+          app-id: \"{id}\"
+          private-key: ${{{{ secrets.{APP_KEY_SECRET} }}}}\n"
+    );
+    let mut workflow = workflow.to_owned();
+    for step in ["      # Only its creator can", "      - if: github.event_name != 'merge_group'"] {
+        workflow = workflow.replace(step, &format!("{sign_in}{step}"));
+    }
+    let (token, login) =
+        ("${{ steps.app.outputs.token }}", "${{ steps.app.outputs.app-slug }}[bot]");
+    workflow
+        .replace("${{ github.token }}\n          HEAD:", &format!("{token}\n          HEAD:"))
+        .replace(
+            "check-run: review\n",
+            &format!("check-run: review\n          github-token: {token}\n          github-login: {login}\n"),
+        )
+        // The App's name is not known here, so any mention in a thread starts a run.
+        .replace("'@github-actions'", "'@'")
+}

@@ -1,0 +1,88 @@
+//! `review init --gitlab`.
+
+use std::path::Path;
+
+use crate::app::{Config, read_text};
+use serde::Deserialize as _;
+use serde_yaml::Value;
+
+use super::{
+    create::create,
+    gitlab_rules::{Answer, MAX_PIPELINE_BYTES, starts_for_merge_requests},
+    job::{self, ENDPOINT_SECRET, GITLAB_FILE as FILE, MISSING_ENDPOINT, plain},
+};
+use crate::command::exit::Exit;
+
+const PIPELINE: &str = ".gitlab-ci.yml";
+const WORKFLOW_RULE: &str = r#"- if: $CI_PIPELINE_SOURCE == "merge_request_event""#;
+const OTHER_JOBS: &str = "Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.";
+
+pub(super) fn write_job(top: &Path, release: Option<&str>, config: &Config) -> Exit {
+    let options = &config.options.reviewer;
+    let ((kind, key), release) = (job::reviewer(config)?, job::release(release));
+    let job = job::installing(include_str!("job.yml"), release)?;
+    let mut variables = format!("REVIEW_REVIEWER: {kind}");
+    let hides_endpoint = key.is_some() && job::has_secret_endpoint(config);
+    // A project's variable takes the place of the job's variable of the same name.
+    let endpoint =
+        if hides_endpoint { Some(MISSING_ENDPOINT) } else { options.endpoint.as_deref() };
+    for (name, value) in [("model", options.model.as_deref()), ("endpoint", endpoint)] {
+        if let Some(value) = value.filter(|_| key.is_some()) {
+            variables +=
+                &format!("\n    REVIEW_{}: \"{}\"", name.to_uppercase(), plain(name, value)?);
+        }
+    }
+    if config.allows_http() {
+        variables += "\n    REVIEW_ALLOW_HTTP: \"true\"";
+    }
+    let pipeline = top.join(PIPELINE);
+    let is_new = create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
+    let text = read_text(&pipeline, MAX_PIPELINE_BYTES)?;
+    let pipeline = parse(&text);
+    let starts = pipeline.as_ref().map_or(Answer::Maybe, |it| starts_for_merge_requests(top, it));
+    if starts == Answer::No {
+        return Err(format!(
+            "the `workflow:rules` of {PIPELINE} start no merge request pipeline, so no review would ever run. \
+             Put this rule first among them, and run this again:\n  {WORKFLOW_RULE}\n{OTHER_JOBS}"
+        )
+        .into());
+    }
+    let stage = pipeline.as_ref().and_then(stage).unwrap_or("test".into());
+    let job = job
+        .replace("REVIEW_REVIEWER: anthropic", &variables)
+        .replace("stage: test", &format!("stage: {stage}"));
+
+    let is_included = text.contains(FILE);
+    let steps = [
+        release.is_none().then(|| job::NAME_THE_RELEASE.into()),
+        (!is_included).then(|| format!("Add `- local: {FILE}` under `include:` in {PIPELINE}. {OTHER_JOBS}")),
+        (starts == Answer::Maybe).then(|| format!("Check that no `workflow:rules`, in {PIPELINE} or in what it includes, stop merge request pipelines. If they do, no review runs. This rule allows them: `{WORKFLOW_RULE}`")),
+        is_new.then(|| format!("If the project uses Auto DevOps, the new {PIPELINE} switches that off. To keep it, add `- template: Auto-DevOps.gitlab-ci.yml` under `include:`.")),
+        Some("Add the variable GITLAB_TOKEN, masked and not protected: a token with the scope `api` and the Developer role. Use a project access token (on gitlab.com that takes a paid tier), or the personal token of an account that only reviews. CI_JOB_TOKEN cannot post. Before the token expires, rotate it, which keeps its account.".into()),
+        key.map(|key| format!("Add the variable {key}, masked and not protected.")),
+        hides_endpoint.then(|| format!("Add the variable {ENDPOINT_SECRET}, masked and not protected, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
+        key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL, not protected.".into())),
+        Some("Turn on \"Pipelines must succeed\" in the merge request settings.".into()),
+        Some("A merge request runs its own copy of this file. Where authors must not edit their own review, keep the CI configuration in another project.".into()),
+    ];
+    job::write(&top.join(FILE), &job, steps)
+}
+
+/// Returns the last YAML document in `text`. An earlier one only declares the pipeline's inputs.
+fn parse(text: &str) -> Option<Value> {
+    let mut last = None;
+    for document in serde_yaml::Deserializer::from_str(text) {
+        last = Some(Value::deserialize(document).ok()?);
+    }
+    last
+}
+
+/// The first of the pipeline's own stages, as YAML, if `test` is not among them. A job in an
+/// unknown stage makes the whole pipeline invalid.
+fn stage(pipeline: &Value) -> Option<String> {
+    let stages =
+        Vec::from_iter(pipeline["stages"].as_sequence()?.iter().filter_map(|it| it.as_str()));
+    let first =
+        stages.iter().find(|stage| !stage.starts_with('.')).filter(|_| !stages.contains(&"test"));
+    serde_json::to_string(first?).ok()
+}

@@ -1,0 +1,171 @@
+//! `review show`, `review apply` and `review ask`, which start from a kept report.
+
+use std::collections::HashSet;
+
+use crate::{
+    app::{
+        Config, Format, Reports, Store, StoredReport, apply_suggestions, undo_interrupted_apply,
+    },
+    git::Repository,
+};
+use indicatif::HumanDuration;
+use review_core::{
+    finding::{Dismissal, Finding},
+    flow::AskError,
+    report::Scope,
+    source::Source as _,
+    text,
+};
+use serde_json::{Value, json};
+
+use crate::command::{
+    args::{AskArgs, ShowArgs},
+    exit::{BLOCKED, Exit, Failure},
+    output, pr,
+    progress::Progress,
+    scope::read_patch,
+    terminal,
+};
+
+pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
+    let repository = Repository::from_env()?;
+    let (reports, format) = (Reports::of(&repository), config.options.format);
+    if args.list {
+        return list(&reports, format);
+    }
+    let (kept, finding) = match &args.id {
+        Some(id) => reports.find(id)?,
+        None => (reports.all()?.next().ok_or("no report is kept yet; run `review` first")??, None),
+    };
+    output::inform(format!("from the report {}, of {} ago", kept.id, age(&kept)));
+    let shown = finding.as_ref().map_or(&kept.outcome.findings[..], std::slice::from_ref);
+    // A report can be read even if the dismissals cannot.
+    let dismissals = Store::of(&repository).dismissals().inspect_err(|error| output::warn(error));
+    for (Dismissal { id, reason, .. }, _) in dismissals.unwrap_or_default() {
+        if kept.withheld(&id).is_none() && shown.iter().any(|finding| finding.id == id) {
+            output::inform(format!("{id} has been dismissed since: {reason}"));
+        }
+    }
+    match finding {
+        Some(finding) => show_finding(kept, finding, format.unwrap_or_default()),
+        None => output::report(&kept.outcome, format),
+    }
+}
+
+fn show_finding(kept: StoredReport, finding: Finding, format: Format) -> Exit {
+    kept.withheld(&finding.id).inspect(|why| output::inform(format!("it did not count: {why}")));
+    match format {
+        Format::Text => output::styled(terminal::OneFinding(&finding)),
+        Format::Json => output::json(&finding),
+        _ => {
+            let mut only = kept.outcome;
+            let is_it = |other: &Finding| other.id == finding.id;
+            only.incomplete_findings.retain(is_it);
+            only.findings = Vec::from_iter(only.incomplete_findings.is_empty().then_some(finding));
+            only.withheld.clear();
+            output::report(&only, Some(format)).map(|_| 0)
+        }
+    }
+}
+
+fn list(reports: &Reports, format: Option<Format>) -> Exit {
+    let all = reports.all()?.filter_map(|kept| kept.inspect_err(|error| output::warn(error)).ok());
+    if format == Some(Format::Json) {
+        let row = |StoredReport { id, outcome, .. }| json!({"id": id, "verdict": outcome.verdict, "exit_code": outcome.exit_code(), "scope": outcome.scope});
+        return output::json(&Value::from_iter(all.map(row)));
+    }
+    let row = |kept: StoredReport| {
+        let (headline, facts) = (kept.outcome.headline(), terminal::facts(&kept.outcome));
+        format!("{}  {} ago  {headline} ({facts})\n", kept.id, age(&kept))
+    };
+    output::print(text::for_terminal(&String::from_iter(all.map(row))))
+}
+
+fn age(kept: &StoredReport) -> HumanDuration {
+    HumanDuration(kept.time.elapsed().unwrap_or_default())
+}
+
+pub(crate) async fn apply(ids: &[String]) -> Exit {
+    let repository = Repository::from_env()?;
+    undo_interrupted_apply(&repository)?.iter().for_each(output::warn);
+    let applied = apply_all(&repository, ids).await;
+    let findings = applied.map_err(|error| format!("{error}. Nothing was changed"))?;
+    output::begin_result();
+    let lines = findings.iter().map(|it| format!("Applied {} to {}.\n", it.id, it.path));
+    output::print(text::for_terminal(&String::from_iter(lines)))
+}
+
+async fn apply_all(repository: &Repository, ids: &[String]) -> Result<Vec<Finding>, Failure> {
+    let (reports, mut seen, mut findings) = (Reports::of(repository), HashSet::new(), Vec::new());
+    for id in ids {
+        let (kept, finding) = reports.suggestion(id)?;
+        if let Some(name) = &kept.outcome.scope.pull_request {
+            require_checkout(repository, name, &kept.outcome.scope).await?;
+            if finding.suggestion.is_none() && kept.outcome.reused.is_some() {
+                return Err(format!(
+                    "{} was reviewed elsewhere, and its suggestion is only in its comment on {name}, if it has \
+                     one; `review pr --force` reviews it here",
+                    finding.id
+                )
+                .into());
+            }
+        }
+        findings.extend(seen.insert(finding.id.clone()).then_some(finding));
+    }
+    apply_suggestions(repository, &findings)?;
+    Ok(findings)
+}
+
+/// Fails unless `HEAD` is the reviewed commit of the pull request `name`, or a descendant of it. Another
+/// branch may have the same lines, and the suggestion was not written for them.
+async fn require_checkout(
+    repository: &Repository,
+    name: &str,
+    scope: &Scope,
+) -> Result<(), Failure> {
+    let Some(head) = &scope.head else { return Ok(()) };
+    if repository.commit_id("HEAD").as_ref() == Some(head) {
+        return Ok(());
+    }
+    match repository.commits().base(head.as_str()).quiet().capture().await {
+        Ok(since) if since.pins.merge_base.as_ref() == Some(head) => Ok(()),
+        _ => Err(format!(
+            "the work tree is not at the code that was reviewed; check out the branch of {name}, at commit {}",
+            head.short()
+        )
+        .into()),
+    }
+}
+
+pub(crate) async fn ask(args: AskArgs, config: &Config) -> Exit {
+    let repository = config.repository()?;
+    let (kept, finding) = Reports::of(&repository).finding(&args.id)?;
+    let (scope, store) = (&kept.outcome.scope, Store::of(&repository));
+    let local = match &args.patch {
+        Some(file) => Ok(repository.patch(read_patch(file)?)),
+        None => repository.revisit(scope),
+    };
+    let review = match (local, &scope.pull_request) {
+        // A clone often lacks the commits of a pull request, which `review pr` reads from the forge.
+        (Err(_), Some(name)) => config
+            .review(pr::revisit(name, scope, &repository, config).await?, config.settings()?)?,
+        (local, _) => config.review(store.apply(local?)?, config.settings()?)?,
+    };
+    let asked =
+        review.observer(Progress::new()).ask(&args.question.join(" "), Some(&finding)).await;
+    let answer = match asked {
+        Err(error @ AskError::Blocked(_)) => {
+            output::error(error);
+            return Ok(BLOCKED);
+        }
+        answer => answer?,
+    };
+    output::begin_result();
+    answer.warnings.iter().for_each(output::warn);
+    match config.options.format {
+        Some(Format::Json) => output::json(
+            &json!({"id": finding.id, "answer": answer.text, "reviewer": answer.reviewer, "usage": answer.usage}),
+        ),
+        _ => output::print(text::for_terminal(answer.text.trim()) + "\n"),
+    }
+}

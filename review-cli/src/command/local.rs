@@ -1,0 +1,161 @@
+//! A single review, its previews and the gate, on the repository of the current folder.
+
+use std::{fmt::Write as _, path::PathBuf};
+
+use crate::{
+    app::{Config, Format, Store, read_text, run_and_keep, variable},
+    git::{GateBase, Repository},
+};
+use review_core::{
+    Outcome, Review,
+    flow::{Error, Preview},
+    source::Source as _,
+    text,
+};
+
+use crate::command::{
+    args::{GateArgs, PreviewArgs, Scope},
+    estimate,
+    exit::{Exit, Failure},
+    output,
+    progress::Progress,
+    scope::read_patch,
+};
+
+const MAX_REPORT_BYTES: u64 = 64 << 20;
+
+pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
+    let (repository, review) = open(scope, config, false)?;
+    if config.estimates {
+        return estimate::single(&review, config).await;
+    }
+    let outcome = match repository {
+        Some(repository) => follow(&repository, review, async |review| review.run().await).await,
+        None => review.observer(Progress::new()).run().await,
+    };
+    output::report(&outcome?, config.options.format)
+}
+
+/// Runs a single review under the work tree's guidance and policy.
+pub(crate) async fn trial(scope: &Scope, config: &Config) -> Exit {
+    let repository = config.repository()?;
+    let (_, review) = open(scope, config, false)?;
+    let draft = repository.uncommitted().quiet().capture().await?.snapshot;
+    let outcome =
+        follow(&repository, review, async |review| review.run_with(&*draft).await).await?;
+    output::report(&outcome, config.options.format)
+}
+
+/// Only a patch can be reviewed without a repository.
+fn open(
+    scope: &Scope,
+    config: &Config,
+    is_preview: bool,
+) -> Result<(Option<Repository>, Review), Failure> {
+    if let Scope { patch: Some(file), base: None, paths, .. } = scope
+        && paths.is_empty()
+        && let Err(error) = Repository::from_env()
+    {
+        output::warn(format!("the patch is reviewed without a repository's guidance, as {error}"));
+        return Ok((None, config.review(read_patch(file)?, config.settings()?)?));
+    }
+    let repository = config.repository()?;
+    let source = scope.source(&repository)?;
+    let source = if is_preview { source.quiet() } else { Store::of(&repository).apply(source)? };
+    Ok((Some(repository), config.review(source, config.settings()?)?))
+}
+
+pub(crate) async fn prompt(args: &PreviewArgs, config: &Config) -> Exit {
+    let prompts = preview(args, config).await?.prompts;
+    for (number, prompt) in (1..).zip(&prompts) {
+        if prompts.len() > 1 {
+            output::print(format!(
+                "===== prompt {number} of {}, SHA-256 {} =====\n",
+                prompts.len(),
+                prompt.sha256()
+            ))?;
+        }
+        output::print(prompt)?;
+    }
+    Ok(0)
+}
+
+pub(crate) async fn guidance(args: &PreviewArgs, config: &Config) -> Exit {
+    let Preview { guidance: layers, unused, .. } = preview(args, config).await?;
+    unused.iter().for_each(output::inform);
+    if config.options.format == Some(Format::Json) {
+        return output::json(&layers);
+    }
+    let mut lines = String::new();
+    for (number, layer) in (1..).zip(layers) {
+        let roles = if layer.roles.is_empty() {
+            String::new()
+        } else {
+            format!("; only for {}", layer.roles.join(", "))
+        };
+        writeln!(lines, "{number}. {layer}: {}{roles}", layer.reason)?;
+    }
+    output::print(text::for_terminal(&lines))
+}
+
+pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
+    if config.reviewer(&config.options.reviewer)?.is_none()
+        && config.options.replay.is_none()
+        && !config.estimates
+    {
+        return Err(
+            "the gate needs a model, and the built-in checks are not one: name a --reviewer".into(),
+        );
+    }
+    if config.options.fail_on.is_some() {
+        output::warn("fail_on does not apply to the gate, which follows its severity_rules");
+    }
+    output::warn_of_passes(config, "the gate");
+    let repository = config.repository()?;
+    let read_report = |file: PathBuf| -> Result<_, Failure> {
+        Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| {
+            format!("--previous takes a report in JSON. {}: {error}", file.display())
+        })?)
+    };
+    let gate = with!(config.gate(), previous: args.previous.map(read_report).transpose()?);
+    let allow_no_pr = args.allow_no_pr
+        || variable("ALLOW_NO_PR")?
+            .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let base = match args.base {
+        Some(base) => GateBase::Named(base),
+        None if allow_no_pr => GateBase::DefaultBranch,
+        None => {
+            repository.require_clean().await?;
+            crate::command::pr::base(&repository, config).await?
+        }
+    };
+    let source = Store::of(&repository).apply(repository.gate(base, None).await?)?;
+    let review = config.review(source, config.settings()?)?;
+    if config.estimates {
+        return estimate::gate(&review, &gate, config).await;
+    }
+    let outcome = follow(&repository, review, async |review| review.gate(&gate).await).await?;
+    output::report(&outcome, config.options.format)
+}
+
+async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure> {
+    let (_, review) = open(&args.scope, config, true)?;
+    let preview = if args.work_tree_guidance {
+        let work_tree = config.repository()?.uncommitted().quiet().capture().await?;
+        output::inform("this is the work tree's guidance; a real review takes the base's");
+        review.preview_with(&*work_tree.snapshot).await?
+    } else {
+        review.preview().await?
+    };
+    preview.warnings.iter().for_each(output::warn);
+    Ok(preview)
+}
+
+/// Runs `flow` with its progress shown, and keeps what later commands need of it.
+pub(crate) async fn follow<F: Future<Output = Result<Outcome, Error>>>(
+    repository: &Repository,
+    review: Review,
+    flow: impl FnOnce(Review) -> F,
+) -> Result<Outcome, Error> {
+    run_and_keep(repository, review.observer(Progress::new()), flow).await
+}

@@ -1,0 +1,94 @@
+//! `review loop`.
+
+use std::{fs::TryLockError, time::Duration};
+
+use crate::{
+    app::{Config, Store},
+    git::Repository,
+    process::{CommandRepairer, Environment},
+};
+use fs_err::{self as fs, File};
+use review_core::{flow::Rounds, source::Source as _};
+
+use crate::command::{
+    args::{LoopArgs, Scope},
+    estimate,
+    exit::{Exit, Failure},
+    local::follow,
+    output,
+};
+
+pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
+    if !config.options.lint.is_empty() {
+        return Err(
+            "the loop cannot take --lint, as the first repair would outdate its results".into()
+        );
+    }
+    output::warn_of_passes(config, "the loop");
+    let repository = config.repository()?;
+    let work_tree =
+        repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
+    // A judge sees every finding. Without one, the operator's threshold is the only judgement.
+    let fail_on = config.options.fail_on.filter(|_| args.judge_command.is_none());
+    let repairer = with!(CommandRepairer::new(args.fix_command, work_tree, Environment::inherit()), judge: args.judge_command, tests: args.test_command);
+    repairer.check()?;
+    let rounds = with!(Rounds::new(repairer).max_rounds(args.max_rounds),
+        fail_on: fail_on,
+        repair_timeout: config.options.timeout.map(Duration::from_secs),
+    );
+    let scope = Scope { base: args.base, uncommitted: true, paths: args.paths, ..Scope::default() };
+    let source = Store::of(&repository).apply(scope.source(&repository)?)?;
+    let review = config.review(source, config.settings()?)?;
+    if config.estimates {
+        return estimate::round(&review, config).await;
+    }
+    let _only_loop = Lock::take(&repository)?;
+    let outcome = follow(&repository, review, async |review| review.rounds(&rounds).await).await?;
+    let exit = output::report(&outcome, config.options.format);
+    if outcome.verdict.is_none()
+        && scope.base.is_none()
+        && let Some(base) = base_with_work(&repository).await
+    {
+        output::inform(format!(
+            "the work tree is clean; `--base {base}` reviews this branch's commits"
+        ));
+    }
+    exit
+}
+
+/// The default base, if the branch has changed anything since.
+async fn base_with_work(repository: &Repository) -> Option<String> {
+    let change = repository.commits().quiet().capture().await.ok()?;
+    change.base_name.filter(|_| !change.diff.files().is_empty())
+}
+
+/// Every program that the loop starts inherits it, so that it outlasts a loop that is killed for as
+/// long as its fixer does.
+struct Lock(File);
+
+impl Lock {
+    fn take(repository: &Repository) -> Result<Self, Failure> {
+        let folder = repository.git_dir().join("review");
+        fs::create_dir_all(&folder)?;
+        let path = folder.join("loop.lock");
+        let file = File::create(&path)?;
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => format!(
+                "another `review loop` is running in this work tree, or a program that a killed one \
+                 started; end whatever has {} open",
+                path.display()
+            ),
+            TryLockError::Error(error) => format!("cannot lock {}: {error}", path.display()),
+        })?;
+        #[cfg(unix)]
+        rustix::io::fcntl_setfd(file.file(), rustix::io::FdFlags::empty())?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for Lock {
+    /// A daemon that a build left behind must not keep it.
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}
