@@ -10,9 +10,9 @@ use crate::{
     flow::Review,
     ledger::{
         Command, Comment, History, LastResult, PostedThread, Target,
-        marker::{self, Note},
+        marker::{self, ReplyMarker},
     },
-    publish::{self, Access, Forge, ForgeError, PublishOptions, Reply},
+    publish::{self, Access, Forge, ForgeError, PlannedReply, PublishOptions},
     report::Outcome,
     text,
 };
@@ -192,7 +192,7 @@ impl Inbox {
             .iter()
             .filter(|it| history.failure.is_none() && !handled.contains(&it.comment));
         for Open { comment, by, thread, wish } in open {
-            let mut note = Note::Answered { comment: comment.clone() };
+            let mut note = ReplyMarker::Answered { comment: comment.clone() };
             let said = match (wish, outcome) {
                 (Wish::OwnDismissal(id, severity), Some(outcome))
                     if outcome
@@ -201,7 +201,7 @@ impl Inbox {
                         .any(|it| it.id == *id && it.severity <= *severity)
                         && outcome.blocker.is_none() =>
                 {
-                    note = Note::Refused { comment: comment.clone(), by: by.clone() };
+                    note = ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
                     format!(
                         "That was not done: the author cannot dismiss a {severity} finding. Another person with write access can, and so can an admin."
                     )
@@ -212,7 +212,7 @@ impl Inbox {
                     answer(review, question, about.as_deref()).await
                 }
                 (Wish::Refused(why), _) => {
-                    note = Note::Refused { comment: comment.clone(), by: by.clone() };
+                    note = ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
                     format!("That was not done: {why}.")
                 }
             };
@@ -221,7 +221,8 @@ impl Inbox {
             } else {
                 String::new()
             };
-            let reply = Reply { thread: thread.clone(), body: marker::noted(&note, &(to + &said)) };
+            let reply =
+                PlannedReply { thread: thread.clone(), body: marker::noted(&note, &(to + &said)) };
             publish::reply_once(forge, review.clock(), &reply).await?;
         }
         Ok(())
@@ -254,12 +255,12 @@ impl Handled {
         let mut served = Vec::from_iter(history.records().flat_map(|(_, it)| it.answers.clone()));
         for note in history.notes() {
             match note {
-                Note::Answered { comment } => served.push(comment),
-                Note::Refused { comment, by } => {
+                ReplyMarker::Answered { comment } => served.push(comment),
+                ReplyMarker::Refused { comment, by } => {
                     handled.comments.insert(comment);
                     handled.refused.push(by);
                 }
-                Note::Closed {} | Note::Blocked { .. } => {}
+                ReplyMarker::Closed {} | ReplyMarker::Blocked { .. } => {}
             }
         }
         handled.served = served.len();

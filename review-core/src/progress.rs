@@ -75,7 +75,7 @@ pub(crate) struct Observers(Vec<Arc<dyn Observer>>);
 
 /// Sends the events of one role to the observers and to `tracing`.
 #[derive(Clone, Default)]
-pub(crate) struct Listener {
+pub(crate) struct RoleEvents {
     pub(crate) role: Arc<str>,
     pub(crate) observers: Observers,
 }
@@ -96,7 +96,7 @@ impl Observers {
     }
 }
 
-impl Listener {
+impl RoleEvents {
     /// Builds an event from the role's name, and reports it. Text from a model or a server is kept out of
     /// the trace, because it may contain code.
     pub(crate) fn notify<'a>(&'a self, event: impl FnOnce(&'a str) -> Event<'a>) {
@@ -117,7 +117,7 @@ impl Listener {
     }
 }
 
-impl fmt::Debug for Listener {
+impl fmt::Debug for RoleEvents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Listener").field("role", &self.role).finish_non_exhaustive()
     }

@@ -1,7 +1,7 @@
 //! The one view of a change that may leave the machine. It hides the excluded paths and masks secrets.
 //!
 //! A [`Request`](crate::reviewer::Request) holds a [`View`] and no other way to the files, so tools
-//! and exports cannot go around it. Guidance is read through the same [`Filter`].
+//! and exports cannot go around it. Guidance is read through the same [`ViewFilter`].
 
 use std::{
     borrow::Cow,
@@ -20,7 +20,7 @@ use crate::{
 
 /// Decides which files may be shown, and how they are masked.
 #[derive(Clone)]
-pub(crate) struct Filter {
+pub(crate) struct ViewFilter {
     hides: PathFilter,
     /// Both names of each file that the change renames to or from a name such as `.env`.
     env_files: Arc<BTreeSet<RepoPath>>,
@@ -29,7 +29,7 @@ pub(crate) struct Filter {
 /// A change's files and diff, as a reviewer may see them. Clones share both.
 #[derive(Clone)]
 pub(crate) struct View {
-    filter: Filter,
+    filter: ViewFilter,
     files: Arc<dyn Snapshot>,
     captured: Diff,
     /// The filtered diff. It is built on first use, because most reviewers never ask for it.
@@ -40,10 +40,10 @@ type Read = Result<Option<Blob>, SourceError>;
 
 struct FilteredFiles {
     snapshot: Arc<dyn Snapshot>,
-    filter: Filter,
+    filter: ViewFilter,
 }
 
-impl Filter {
+impl ViewFilter {
     pub(crate) fn new(hides: impl Fn(&RepoPath) -> bool + Send + Sync + 'static) -> Self {
         Self { hides: Arc::new(hides), env_files: Arc::default() }
     }
@@ -76,11 +76,11 @@ impl Filter {
 }
 
 impl View {
-    pub(crate) fn new(snapshot: Arc<dyn Snapshot>, diff: &Diff, filter: Filter) -> Self {
+    pub(crate) fn new(snapshot: Arc<dyn Snapshot>, diff: &Diff, filter: ViewFilter) -> Self {
         let renamed = diff.files().iter().filter(|file| file.renamed_from().is_some());
         let env_files = renamed.filter(|file| file.masking() == Masking::AllValues);
         let env_files = env_files.flat_map(FileDiff::entries).map(|entry| entry.path.clone());
-        let filter = Filter { env_files: Arc::new(env_files.collect()), ..filter };
+        let filter = ViewFilter { env_files: Arc::new(env_files.collect()), ..filter };
         let files = Arc::new(FilteredFiles { snapshot, filter: filter.clone() });
         Self { filter, files, captured: diff.clone(), diff: Arc::default() }
     }

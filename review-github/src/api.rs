@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Auth, Error, RepositoryName,
-    http::{Call, Reply, Rest, encode_path},
+    http::{Call, Rest, RestResponse, encode_path},
     wire,
 };
 
@@ -49,7 +49,7 @@ impl Api {
         self.server.auth.bearer(&self.server.rest, &self.repository).await
     }
 
-    pub(crate) async fn send(&self, call: &Call) -> Result<Reply, Error> {
+    pub(crate) async fn send(&self, call: &Call) -> Result<RestResponse, Error> {
         let Server { rest, auth, .. } = &*self.server;
         match rest.send(call, self.bearer().await?.as_ref()).await {
             // A 401 did nothing, so even a call that is sent only once may follow it.

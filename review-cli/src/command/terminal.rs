@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use review_core::{
     Outcome, Verdict,
     finding::{Class, Finding, Severity},
-    report::{GateDetails, Ruled},
+    report::{GateDetails, Ruling},
     text::for_terminal,
 };
 
@@ -35,7 +35,7 @@ impl Display for Report<'_> {
             outcome.incomplete_findings.iter().try_for_each(|finding| write_finding(f, finding))?;
         }
         let rounds = outcome.rounds.iter().map(|round| {
-            let accepted = round.decisions.iter().filter(|decision| decision.decision == Ruled::Accept).count();
+            let accepted = round.decisions.iter().filter(|decision| decision.decision == Ruling::Accept).count();
             let (number, found, snapshot) = (round.number, round.findings.len(), round.snapshot_id.to_string());
             format!("{number}: {found} found, {accepted} accepted (snapshot {snapshot:.12}, execution {})", round.execution_id)
         });

@@ -7,7 +7,7 @@ use sse_core::{SseDecoder, SseEvent};
 
 use super::{
     failure::{passing, unanswered},
-    wire::{Assembler, Step},
+    wire::{Assembler, Delta},
 };
 
 /// A whole turn comes again in the last event of some streams.
@@ -48,7 +48,7 @@ impl ModelResponse {
         let mut has_output = false;
         let mut add = |event: Value, bytes: usize| {
             let step = assembler.add(event);
-            if step != Step::Waiting {
+            if step != Delta::Waiting {
                 has_output = true;
                 on_output(bytes);
             }
@@ -73,7 +73,7 @@ async fn json(response: &mut Response) -> Result<Value, ModelError> {
 /// Fails unless the stream says that the turn is over: one that just ends may lack a finding.
 async fn events(
     response: &mut Response,
-    add: &mut (impl FnMut(Value, usize) -> Step + Send),
+    add: &mut (impl FnMut(Value, usize) -> Delta + Send),
 ) -> Result<(), Fault> {
     let address = response.address.clone();
     let broken = |what: &str| Fault::Lost(passing(format!("the stream from {address} {what}")));
@@ -101,8 +101,8 @@ async fn events(
                 return Err(Fault::Said(Value::from_iter([("error", event)])));
             }
             match add(event, message.data.len()) {
-                Step::Ended => return Ok(()),
-                step => has_stopped |= step == Step::Stopped,
+                Delta::Ended => return Ok(()),
+                step => has_stopped |= step == Delta::Stopped,
             }
         }
         if chunk.is_none() {

@@ -8,7 +8,7 @@ use review_core::{
     ledger::History,
     publish::{ForgeError, Pull},
 };
-use review_github::http::{Call, Error, Reply, Rest};
+use review_github::http::{Call, Error, Rest, RestResponse};
 use secrecy::{ExposeSecret as _, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -62,7 +62,7 @@ impl Api {
         Ok(history)
     }
 
-    pub(super) async fn send(&self, call: Call) -> Result<Reply, Error> {
+    pub(super) async fn send(&self, call: Call) -> Result<RestResponse, Error> {
         self.rest.send(&call, self.token.as_ref()).await
     }
 
@@ -93,7 +93,7 @@ impl Api {
     }
 
     /// A write that is never sent again, whatever happens to it.
-    pub(super) async fn post_once(&self, path: &str, body: Value) -> Result<Reply> {
+    pub(super) async fn post_once(&self, path: &str, body: Value) -> Result<RestResponse> {
         Ok(self.send(Call::with_body(Method::POST, self.rest.url(path), body).once()).await?)
     }
 }

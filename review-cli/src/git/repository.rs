@@ -115,17 +115,17 @@ impl Repository {
     }
 
     /// Git's folder for this work tree alone.
-    pub(crate) fn git_dir(&self) -> &Path {
+    pub fn git_dir(&self) -> &Path {
         self.shared.git.git_dir()
     }
 
     /// Git's folder that all linked work trees share.
-    pub(crate) fn common_dir(&self) -> &Path {
+    pub fn common_dir(&self) -> &Path {
         self.shared.git.common_dir.as_deref().unwrap_or(self.git_dir())
     }
 
     /// Where git looks for hooks, by `core.hooksPath` or by default. It may not exist yet.
-    pub(crate) fn hooks_dir(&self) -> Result<PathBuf> {
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(
             match self
                 .local()
@@ -152,7 +152,7 @@ impl Repository {
 
     /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
     /// a password, so do not show it.
-    pub(crate) fn origin_url(&self) -> Option<String> {
+    pub fn origin_url(&self) -> Option<String> {
         let git = self.local();
         let origin = git.try_find_remote_without_url_rewrite("origin")?.ok()?;
         Some(origin.url(Direction::Fetch)?.to_bstring().to_string())

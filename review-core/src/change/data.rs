@@ -3,7 +3,7 @@
 //! A line is data only if neither a shell nor a script's interpreter would run anything for it.
 
 /// Whether `line` has no call, substitution or second command.
-pub(crate) fn is_inert(line: &[u8]) -> bool {
+pub(crate) fn is_plain_data(line: &[u8]) -> bool {
     let (mut quote, mut at) = (None, 0);
     while let Some(rest) = line.get(at..).filter(|rest| !rest.is_empty()) {
         match (quote, rest) {
@@ -41,13 +41,13 @@ pub(crate) fn is_row(line: &[u8]) -> bool {
         ([first, ..], [b'\t', ..]) => first.is_ascii_digit() || first.is_ascii_uppercase(),
         _ => false,
     };
-    (is_shaped || line.starts_with(b"{\"")) && is_inert(line)
+    (is_shaped || line.starts_with(b"{\"")) && is_plain_data(line)
 }
 
 /// The key of a line such as `"key": 1,`.
 pub(crate) fn json_key(line: &[u8]) -> Option<&[u8]> {
     let (key, rest) = split_at_first(line.trim_ascii(), b":");
-    (key.starts_with(b"\"") && !rest.is_empty() && is_inert(line)).then_some(key)
+    (key.starts_with(b"\"") && !rest.is_empty() && is_plain_data(line)).then_some(key)
 }
 
 /// Whether `line` is like those that package managers write.
@@ -69,7 +69,7 @@ pub(crate) fn is_lock_entry(line: &[u8]) -> bool {
         (_, []) => !word.starts_with(b".") && !word.starts_with(b"/") && !word.ends_with(b".sh"),
         (_, [b'"' | b'(', version @ ..] | version) => is_version(version),
     };
-    names_no_command && is_inert(line)
+    names_no_command && is_plain_data(line)
 }
 
 fn is_version(text: &[u8]) -> bool {

@@ -17,7 +17,7 @@ pub use lint::{Lint, LintError};
 use crate::{change::FileDiff, finding::Finding, secrets, snapshot::Snapshot};
 
 /// Whether `text` holds a secret that would be masked in a prompt.
-pub fn holds_secret(text: &str) -> bool {
+pub fn contains_secret(text: &str) -> bool {
     secrets::mask(text) != text
 }
 

@@ -26,7 +26,7 @@ pub enum SuggestionError {
     Ambiguous(String),
     /// The file holds it already.
     #[error("the suggestion of {0} is applied already")]
-    Applied(String),
+    AppliedPolicy(String),
     /// Two of them replace the same line.
     #[error("{0} and {1} replace the same lines; apply one, and review again")]
     Overlap(String, String),
@@ -123,7 +123,7 @@ impl Edit {
             (Some(run), _) => run,
             (None, [run]) if finding.neighbours.is_none() => run,
             _ if applied.iter().any(|run| run.start + 1 == line as usize) => {
-                return Err(SuggestionError::Applied(id()));
+                return Err(SuggestionError::AppliedPolicy(id()));
             }
             (None, []) if text::before_cut(code) != code || !secrets::is_unmasked(code) => {
                 return Err(SuggestionError::Abridged(id()));
@@ -134,7 +134,7 @@ impl Edit {
         // Code that lies inside its own suggestion is mended already: one that only adds lines
         // keeps it.
         if applied.iter().any(|run| run.start <= old.start && old.end <= run.end) {
-            return Err(SuggestionError::Applied(id()));
+            return Err(SuggestionError::AppliedPolicy(id()));
         }
         // A stored report may come from a release that did not mend suggestions.
         let (above, below) = (&lines[..old.start], &lines[old.end..]);

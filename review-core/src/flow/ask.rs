@@ -2,7 +2,7 @@
 
 use super::{
     Error, Event, Review,
-    error::Halt,
+    error::PlanError,
     prompts::{Extras, Prompts},
     run::Run,
     stage::Stage,
@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     finding::Finding,
-    prompt::{self, Assignment, Shape},
+    prompt::{self, AnswerKind, Assignment},
     report::{Blocker, Flow, ReviewerReport},
-    reviewer::{Said, Usage},
+    reviewer::{PlainAnswer, Usage},
     role::RoleName,
     verdict::Threshold,
     view::View,
@@ -67,7 +67,7 @@ impl Review {
         }
         let review = Self { checkpoints: None, resumes: false, ..self.clone() };
         let mut run = Run::new(&review, Flow::Single, vec![RoleName::Reviewer], None).await?;
-        run.staff.require_model("a question")?;
+        run.reviewers.require_model("a question")?;
         let text = match answer(&mut run, question, about).await {
             Err(AskError::Blocked(blocker)) => {
                 Err(AskError::Blocked(run.final_blocker(Some(blocker.clone())).unwrap_or(blocker)))
@@ -76,8 +76,8 @@ impl Review {
         };
         review.notify(Event::Finished);
 
-        let Run { staff, mut notes, .. } = run;
-        let (reviewer, _, usage) = staff.finish(None, &mut notes).await;
+        let Run { reviewers, mut notes, .. } = run;
+        let (reviewer, _, usage) = reviewers.finish(None, &mut notes).await;
         notes.degraded.retain(|lack| !notes.warnings.contains(lack));
         let warnings = [notes.warnings, notes.degraded].concat();
         Ok(Explanation { text: text?, reviewer, usage, warnings })
@@ -96,7 +96,7 @@ async fn answer(
     }
     plan.require_policy().map_err(AskError::Blocked)?;
     let brief = &brief(question, about, &plan.view);
-    let assignment = Assignment { shape: Shape::Question, brief, ..Assignment::REVIEWER };
+    let assignment = Assignment { shape: AnswerKind::Question, brief, ..Assignment::REVIEWER };
     let prompts =
         Prompts::new(run, &plan, Extras::default(), std::slice::from_ref(&assignment)).await;
     let job = match about {
@@ -109,7 +109,7 @@ async fn answer(
     }
     let stage =
         Stage { name: "asking", plan: &plan, jobs: vec![job], limit: plan.settings.timeout };
-    let said = stage.answers(run, |_, text| Said::parse(text)).await;
+    let said = stage.answers(run, |_, text| PlainAnswer::parse(text)).await;
     Ok(said.map_err(|failure| AskError::Blocked(*failure.blocker))?.concat())
 }
 
@@ -128,11 +128,11 @@ fn brief(question: &str, about: Option<&Finding>, view: &View) -> String {
     format!("The question:\n\n{}\n{}", prompt::data(question.trim()), finding.unwrap_or_default())
 }
 
-impl From<Halt> for AskError {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Refused(error) => Self::Refused(error),
-            Halt::Blocked(blocker) => Self::Blocked(blocker),
+impl From<PlanError> for AskError {
+    fn from(error: PlanError) -> Self {
+        match error {
+            PlanError::Refused(error) => Self::Refused(error),
+            PlanError::Blocked(blocker) => Self::Blocked(blocker),
         }
     }
 }

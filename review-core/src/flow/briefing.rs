@@ -3,7 +3,7 @@
 use super::{Error, Review, single};
 use crate::{
     change::RepoPath,
-    guidance::{Provenance, Trusted},
+    guidance::{Provenance, TrustedCommit},
     notes::Notes,
     role::RoleName,
 };
@@ -23,10 +23,11 @@ pub struct Briefing {
 impl Review {
     /// The trusted commit's guidance for `paths`, which need not be changed, or exist. It runs nothing.
     pub async fn briefing(&self, paths: &[RepoPath]) -> Result<Briefing, Error> {
-        let audience = single::start(self).await?.staff.audience();
+        let audience = single::start(self).await?.reviewers.audience();
         let change = self.source.capture().await?;
         let (mut settings, mut notes) = (self.settings.clone(), Notes::default());
-        let mut rules = Trusted::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
+        let mut rules =
+            TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
         rules
             .apply_policy(&mut settings)
             .await

@@ -1,6 +1,6 @@
 //! Runs the checks.
 
-use super::{Review, plan::Plan, run::Run};
+use super::{Review, plan::ReviewPlan, run::Run};
 use crate::{
     change::Content,
     checks::{BuiltIn, history},
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Returns the checks' findings as they state them, and the first failure among the checks.
-pub(super) async fn check(run: &mut Run<'_>, plan: &Plan) -> (Vec<Finding>, Option<Blocker>) {
+pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>, Option<Blocker>) {
     let change = &plan.change;
     // The built-in checks read excluded files too, as those are pushed and merged all the same.
     let covered = Vec::from_iter(change.diff.files().iter().filter(|file| change.covers(file)));
@@ -57,7 +57,7 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &Plan) -> (Vec<Finding>, Opti
 }
 
 /// Returns whether the check that reported `finding` has seen all that the change does to its file.
-pub(super) fn covers(plan: &Plan, finding: &Finding) -> bool {
+pub(super) fn covers(plan: &ReviewPlan, finding: &Finding) -> bool {
     let Some(file) = plan.change.diff.file(&finding.path) else {
         return plan.change.unlisted_files == 0;
     };
@@ -81,14 +81,14 @@ pub(super) fn covers(plan: &Plan, finding: &Finding) -> bool {
 }
 
 /// Returns those of the `stated` findings that reviewers are told of: the ones from the operator's checks.
-pub(super) fn for_reviewers(plan: &Plan, stated: &[Finding]) -> Vec<Finding> {
+pub(super) fn for_reviewers(plan: &ReviewPlan, stated: &[Finding]) -> Vec<Finding> {
     let is_told =
         |it: &&Finding| it.role != RoleName::Checks.as_str() && !plan.exemptions.cover(it);
     stated.iter().filter(is_told).cloned().collect()
 }
 
 /// Returns the same for a preview or an estimate, which passes over a check that fails.
-pub(super) async fn for_a_preview(review: &Review, plan: &Plan) -> Vec<Finding> {
+pub(super) async fn for_a_preview(review: &Review, plan: &ReviewPlan) -> Vec<Finding> {
     let (files, mut stated) = (Vec::from_iter(plan.files()), Vec::new());
     for check in review.checks[1..].iter().filter(|_| plan.skip.is_none()) {
         let found = check.run(&files, &*plan.change.snapshot).await;

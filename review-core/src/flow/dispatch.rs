@@ -73,7 +73,7 @@ impl Dispatch for Pool {
                 let review = self.reviewer(&request.role().into()).review(request);
                 let review =
                     review.instrument(tracing::info_span!("execution", role = request.role()));
-                running.push(async move { (index, request.account.run(review).await) });
+                running.push(async move { (index, request.usage_tracker.run(review).await) });
             }
             match deadline.race(running.next()).await {
                 Some(None) => return Ok(()),

@@ -1,13 +1,13 @@
-//! How a flow ends. Flows return that as data, and only [`Ending::outcome`] makes an outcome of it.
+//! How a flow ends. Flows return that as data, and only [`FlowResult::outcome`] makes an outcome of it.
 
 use std::collections::HashSet;
 
-use super::{Error, Event, error::Halt, identity::Identity, plan::Plan, run::Run};
+use super::{Error, Event, error::PlanError, identity::Identity, plan::ReviewPlan, run::Run};
 use crate::{
     change::FileDiff,
     finding::FailOn,
     finding::{Finding, Findings, make_ids_unique, regroup, sort_for_reading},
-    ledger::{Reading, Recap, Receipt, ReviewInput},
+    ledger::{ReadRecord, Receipt, ReusedDetails, ReviewInput},
     report::Flow,
     report::{Blocker, Cause, Coverage, GateDetails, Omitted, Outcome, Round, RunUsage},
     text,
@@ -15,21 +15,21 @@ use crate::{
     verdict::Threshold,
 };
 
-pub(super) struct Ending {
-    pub(super) reach: Reach,
+pub(super) struct FlowResult {
+    pub(super) completion: Completion,
     pub(super) sorted: Findings,
     pub(super) identity: Option<Identity>,
     pub(super) summary: String,
     pub(super) gate: Option<GateDetails>,
     pub(super) rounds: Vec<Round>,
     /// What the report shows of an earlier review that answers for every file.
-    pub(super) recap: Option<Recap>,
+    pub(super) recap: Option<ReusedDetails>,
     pub(super) input: Option<ReviewInput>,
     pub(super) findings_reused: bool,
 }
 
 /// How far a review came.
-pub(super) enum Reach {
+pub(super) enum Completion {
     /// Its reviewers have all answered. It is blocked all the same if that leaves a file unreviewed.
     Reviewed(Coverage),
     /// A round was reviewed, but the loop could not go on. A failed repair or test run has no blocker.
@@ -40,25 +40,29 @@ pub(super) enum Reach {
     Blocked(Blocker, Vec<Finding>),
 }
 
-impl Ending {
-    pub(super) fn new(reach: Reach, sorted: Findings, identity: Option<Identity>) -> Self {
-        let recap = match &reach {
-            Reach::Reused(receipt) => receipt.recap.as_deref().cloned(),
+impl FlowResult {
+    pub(super) fn new(
+        completion: Completion,
+        sorted: Findings,
+        identity: Option<Identity>,
+    ) -> Self {
+        let recap = match &completion {
+            Completion::Reused(receipt) => receipt.recap.as_deref().cloned(),
             _ => None,
         };
         let (summary, gate, rounds, input, findings_reused) = Default::default();
-        Self { reach, sorted, identity, summary, gate, rounds, recap, input, findings_reused }
+        Self { completion, sorted, identity, summary, gate, rounds, recap, input, findings_reused }
     }
 
     pub(super) fn blocked(blocker: Blocker) -> Self {
-        Self::new(Reach::Blocked(blocker, Vec::new()), Findings::default(), None)
+        Self::new(Completion::Blocked(blocker, Vec::new()), Findings::default(), None)
     }
 
     /// `plan` is `None` if the run was blocked before it had one.
-    pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&Plan>) -> Outcome {
+    pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&ReviewPlan>) -> Outcome {
         let (review, flow) = (run.review, run.flow);
         let Self {
-            reach,
+            completion,
             mut sorted,
             identity,
             summary,
@@ -71,8 +75,8 @@ impl Ending {
         let unread =
             |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
         let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());
-        let (mut extent, mut coverage) = match reach {
-            Reach::Reviewed(mut coverage) => {
+        let (mut extent, mut coverage) = match completion {
+            Completion::Reviewed(mut coverage) => {
                 blocker = require_whole(&coverage).err();
                 let may_be_partial = flow == Flow::Single
                     && review.settings.allow_partial
@@ -82,22 +86,22 @@ impl Ending {
                     .extend(blocker.take_if(|_| may_be_partial).map(|gap| gap.message));
                 (if blocker.is_some() { Extent::Failed } else { Extent::Complete }, coverage)
             }
-            Reach::Stopped(coverage, why) => {
+            Completion::Stopped(coverage, why) => {
                 blocker = why;
                 (Extent::Failed, coverage)
             }
-            Reach::Reused(receipt) => {
-                let chosen = |plan: &Plan| {
+            Completion::Reused(receipt) => {
+                let chosen = |plan: &ReviewPlan| {
                     plan.selection.omitted.iter().filter(|it| it.excluded).cloned().collect()
                 };
                 let coverage = plan.map(|plan| plan.coverage(chosen(plan), None));
                 (Extent::Reused(reused.insert(receipt).verdict), coverage.unwrap_or_default())
             }
-            Reach::Skipped(reason) => {
+            Completion::Skipped(reason) => {
                 skipped = Some(reason);
                 (Extent::Skipped, unread("the review was skipped", true))
             }
-            Reach::Blocked(why, findings) => {
+            Completion::Blocked(why, findings) => {
                 (blocker, incomplete) = (Some(why), findings);
                 (Extent::Failed, unread("the review was blocked", false))
             }
@@ -124,7 +128,7 @@ impl Ending {
                     .iter()
                     .map(|it| &it.path)
                     .filter(|it| !plan.excluded.matches(it));
-                Reading::new(
+                ReadRecord::new(
                     basis,
                     plan.head().paths().len(),
                     &Vec::from_iter(unread),
@@ -132,8 +136,8 @@ impl Ending {
                 )
             },
         );
-        let Run { staff, mut notes, limit, .. } = run;
-        let (reviewer, roles, total) = staff.finish(blocker.as_ref(), &mut notes).await;
+        let Run { reviewers, mut notes, limit, .. } = run;
+        let (reviewer, roles, total) = reviewers.finish(blocker.as_ref(), &mut notes).await;
         review.notify(Event::Finished);
         coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
         let mut outcome = Outcome {
@@ -141,7 +145,7 @@ impl Ending {
             skipped,
             blocker,
             reviewer,
-            scope: plan.map(Plan::scope).unwrap_or_default(),
+            scope: plan.map(ReviewPlan::scope).unwrap_or_default(),
             summary,
             findings,
             withheld,
@@ -175,7 +179,7 @@ impl Ending {
 }
 
 /// Has `outcome` name the reviewer of the review that it reuses, and show that review's summary.
-fn show_earlier_review(outcome: &mut Outcome, recap: Recap) {
+fn show_earlier_review(outcome: &mut Outcome, recap: ReusedDetails) {
     let reviewer = &mut outcome.reviewer;
     // A verifier may have been asked in this run, and then it has to be attested too.
     reviewer.attested = recap.attested && outcome.roles.iter().all(|role| role.reviewer.attested);
@@ -196,11 +200,11 @@ fn mark_as_resumed(outcome: &mut Outcome) {
     outcome.roles.iter_mut().for_each(|role| role.reviewer.replayed = false);
 }
 
-impl Halt {
+impl PlanError {
     /// Ends a run that has no plan.
     pub(super) async fn outcome(self, run: Run<'_>) -> Result<Outcome, Error> {
         match self {
-            Self::Blocked(blocker) => Ok(Ending::blocked(blocker).outcome(run, None).await),
+            Self::Blocked(blocker) => Ok(FlowResult::blocked(blocker).outcome(run, None).await),
             Self::Refused(error) => {
                 run.review.notify(Event::Finished);
                 Err(error)
@@ -226,7 +230,7 @@ pub(super) fn require_whole(coverage: &Coverage) -> Result<(), Blocker> {
 }
 
 /// Returns the coverage of a review in which no reviewer answered for any file.
-fn unread(plan: &Plan, reason: &str, excluded: bool) -> Coverage {
+fn unread(plan: &ReviewPlan, reason: &str, excluded: bool) -> Coverage {
     let omit =
         |file: &FileDiff| Omitted { path: file.path().clone(), reason: reason.into(), excluded };
     plan.coverage(

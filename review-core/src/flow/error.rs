@@ -22,7 +22,7 @@ pub enum Error {
 }
 
 /// Why a run has no plan.
-pub(super) enum Halt {
+pub(super) enum PlanError {
     Refused(Error),
     Blocked(Blocker),
 }
@@ -56,19 +56,19 @@ impl From<Blocker> for Failure {
     }
 }
 
-impl From<Blocker> for Halt {
+impl From<Blocker> for PlanError {
     fn from(blocker: Blocker) -> Self {
         Self::Blocked(blocker)
     }
 }
 
-impl From<Error> for Halt {
+impl From<Error> for PlanError {
     fn from(error: Error) -> Self {
         Self::Refused(error)
     }
 }
 
-impl From<SourceError> for Halt {
+impl From<SourceError> for PlanError {
     fn from(error: SourceError) -> Self {
         match error {
             SourceError::Precondition(_) => Self::Refused(error.into()),

@@ -34,13 +34,13 @@ impl Estimate {
     /// The estimate for a person, of those of `jobs` that would be sent.
     pub(super) fn forecast(run: &Run<'_>, prompts: &Prompts<'_>, jobs: &[Job]) -> Self {
         let is_kept = |job: &Job| {
-            run.staff
+            run.reviewers
                 .checkpoint_key(&job.role, &job.prompt)
-                .and_then(|key| run.staff.resumed.get(key))
+                .and_then(|key| run.reviewers.resumed.get(key))
                 .is_some()
         };
         let mut estimate = Self::of(run, jobs.iter().filter(|job| !is_kept(job)));
-        let too_dear = run.staff.meter.afford(estimate.cost_usd.unwrap_or(0.0)).err();
+        let too_dear = run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0)).err();
         estimate.warnings = prompts
             .warnings(run)
             .into_iter()
@@ -55,7 +55,7 @@ impl Estimate {
         for job in jobs {
             // An opening is known by its address, as all prompts for one part share one string.
             let [opening, _] = job.prompt.parts();
-            let model = run.staff.profile(&job.role).and_then(|profile| profile.model);
+            let model = run.reviewers.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);
             openings.insert(opening.as_ptr());
             if !cached.insert((opening.as_ptr(), model)) {
@@ -64,7 +64,7 @@ impl Estimate {
             estimate.calls += 1;
             estimate.input_tokens += usage.input_tokens;
             estimate.cacheable_tokens += usage.cached_tokens;
-            let cost = estimate.cost_usd.zip(run.staff.price(&job.role));
+            let cost = estimate.cost_usd.zip(run.reviewers.price(&job.role));
             estimate.cost_usd = cost.map(|(sum, price)| sum + price.of(usage));
         }
         Self { parts: openings.len(), ..estimate }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{error::Failure, plan::Plan, prompts::Job, run::Run, stage::Stage};
+use super::{error::Failure, plan::ReviewPlan, prompts::Job, run::Run, stage::Stage};
 use crate::{
     finding::{self, Finding},
-    ledger::matching::{Matching, Subject, Tally},
-    prompt::{Prompt, Shape},
-    reviewer::{Form, Groups},
+    ledger::matching::{Matching, RunFindings, Subject},
+    prompt::{AnswerKind, Prompt},
+    reviewer::{AnswerFormat, Groups},
     role::RoleName,
     text,
     view::View,
@@ -24,7 +24,7 @@ const ENTRY_BYTES: usize = 1000;
 /// Returns which of the new reports and the known findings on their lines are one defect.
 pub(super) async fn match_reports(
     run: &mut Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     matching: &Matching<'_>,
 ) -> Result<Vec<Vec<Subject>>, Failure> {
     let questions = matching.questions(room(run) / ENTRY_BYTES);
@@ -42,9 +42,9 @@ pub(super) async fn match_reports(
 /// Joins the findings of different specialists that are one defect. The most severe are listed first.
 pub(super) async fn join_specialists(
     run: &mut Run<'_>,
-    plan: &Plan,
-    mut tally: Tally,
-) -> Result<Tally, Failure> {
+    plan: &ReviewPlan,
+    mut tally: RunFindings,
+) -> Result<RunFindings, Failure> {
     let (findings, room) = (&mut tally.sorted.findings, room(run));
     let (mut listed, mut number) = (String::new(), 0);
     let fits = |finding: &mut Finding| {
@@ -74,14 +74,14 @@ pub(super) async fn join_specialists(
 /// Returns the groups of numbers in each of `lists`.
 async fn ask(
     run: &mut Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     lists: Vec<String>,
 ) -> Result<Vec<Vec<Vec<usize>>>, Failure> {
-    if lists.is_empty() || !run.staff.can_ask(&RoleName::Grouper) {
+    if lists.is_empty() || !run.reviewers.can_ask(&RoleName::Grouper) {
         return Ok(Vec::new());
     }
     let job = |list: &String| {
-        let form = Form { shape: Shape::Grouping, coverage_line: None };
+        let form = AnswerFormat { shape: AnswerKind::Grouping, coverage_line: None };
         Job {
             role: RoleName::Grouper,
             prompt: Prompt::grouping(list),
@@ -101,7 +101,8 @@ async fn ask(
 }
 
 fn room(run: &Run<'_>) -> usize {
-    let tokens = run.staff.profile(&RoleName::Grouper).and_then(|profile| profile.context_tokens);
+    let tokens =
+        run.reviewers.profile(&RoleName::Grouper).and_then(|profile| profile.context_tokens);
     tokens.map_or(MAX_BYTES, |tokens| tokens.min(MAX_BYTES as u64) as usize)
 }
 

@@ -1,6 +1,6 @@
 //! Tells whether two reviews would come to the same verdict.
 
-use super::{Review, plan::Plan};
+use super::{Review, plan::ReviewPlan};
 use crate::{change::Digest, reviewer::Profile, role::RoleName, workspace::Manifest};
 
 /// Stands for all that decides a verdict and that the change's author cannot edit without a push. The
@@ -17,7 +17,7 @@ pub(super) struct Identity {
 impl Identity {
     /// `flow` stands for the flow and its own options.
     pub(super) fn new(
-        plan: &Plan,
+        plan: &ReviewPlan,
         review: &Review,
         flow: &str,
         profiles: &[(&RoleName, Profile)],

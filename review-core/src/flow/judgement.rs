@@ -2,16 +2,16 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{RepairError, Repairer, error::Failure, plan::Plan, run::Run};
+use super::{RepairError, Repairer, error::Failure, plan::ReviewPlan, run::Run};
 use crate::{
     finding::Finding,
-    report::{Blocker, Cause, Decision, Ruled},
+    report::{Blocker, Cause, Decision, Ruling},
 };
 
 /// Returns a decision for each finding, in their order. The judge is asked about those that `counts`.
 pub(super) async fn judge(
     run: &mut Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     repairer: &dyn Repairer,
     limit: Duration,
     findings: &[Finding],
@@ -58,7 +58,7 @@ pub(super) async fn judge(
         let decision = by_id
             .remove(&finding.id)
             .ok_or(invalid(format!("gave no decision on {}", finding.id)))?;
-        if decision.decision == Ruled::Reject
+        if decision.decision == Ruling::Reject
             && decision.evidence.as_deref().is_none_or(|evidence| evidence.trim().is_empty())
         {
             return Err(invalid(format!("rejected {} without evidence", finding.id)));

@@ -6,7 +6,6 @@
 
 mod ask;
 mod briefing;
-mod case;
 mod checking;
 mod checkpoint;
 mod dispatch;
@@ -20,16 +19,17 @@ pub mod host;
 mod identity;
 mod judgement;
 mod plan;
+mod prepared;
 mod prompts;
 mod repairer;
 mod reuse;
 mod review;
+mod reviewers;
 mod roles;
 mod rounds;
 mod run;
 mod selection;
 mod single;
-mod staff;
 mod stage;
 mod storage;
 mod trial;

@@ -11,9 +11,10 @@ use crate::{
     change::{CommitId, Diff, Digest, FileDiff, RepoPath},
     finding::Severity,
     guidance::{
-        Applied, Audience, Globs, Guidance, Missing, Rules, Sources, Trusted, is_guidance_file,
+        AppliedPolicy, Audience, Globs, Guidance, GuidanceLoader, GuidanceSources, Missing,
+        TrustedCommit, is_guidance_file,
     },
-    ledger::{Head, Revision, Revisit},
+    ledger::{CurrentChange, IncrementalReview, Revision},
     notes::Notes,
     report::{Blocker, Carried, Cause, Coverage, Omitted, Scope},
     settings::Settings,
@@ -26,7 +27,7 @@ use crate::{
 };
 
 /// A change, with the trusted commit's policy and guidance applied. No later step alters it.
-pub(super) struct Plan {
+pub(super) struct ReviewPlan {
     pub(super) change: Change,
     /// All that reviewers may see of the change.
     pub(super) view: View,
@@ -34,7 +35,7 @@ pub(super) struct Plan {
     /// The operator's, narrowed by the policy.
     pub(super) settings: Settings,
     pub(super) guidance: Guidance,
-    pub(super) sources: Sources,
+    pub(super) sources: GuidanceSources,
     /// The policy's own `fail_on`, which binds every flow.
     pub(super) team_fail_on: Option<Severity>,
     pub(super) selection: Selection,
@@ -61,7 +62,7 @@ pub(super) enum SkipKind {
     Empty,
 }
 
-impl Plan {
+impl ReviewPlan {
     /// Takes the rules from the trusted commit, or from `draft`, which only a preview or a trial has.
     pub(super) async fn new(
         draft: Option<&dyn Snapshot>,
@@ -77,12 +78,12 @@ impl Plan {
             notes.degrade(line);
         }
         let mut settings = review.settings.clone();
-        let trusted = Trusted::new(&*change.snapshot, change.pins.trusted.as_ref());
+        let trusted = TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref());
         let mut rules = match draft {
-            Some(draft) => Rules::of_draft(draft).await,
+            Some(draft) => GuidanceLoader::of_draft(draft).await,
             None => trusted.rules().await,
         };
-        let Applied { fail_on: team_fail_on, excluded, filter } = rules
+        let AppliedPolicy { fail_on: team_fail_on, excluded, filter } = rules
             .apply_policy(&mut settings)
             .await
             .map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
@@ -151,10 +152,10 @@ impl Plan {
     }
 
     /// Returns the change as the ledger compares earlier findings with it.
-    pub(super) fn head(&self) -> Head<'_> {
+    pub(super) fn head(&self) -> CurrentChange<'_> {
         let Change { pins, diff, snapshot, manifest, .. } = &self.change;
         let commits = pins.merge_base.clone().zip(pins.head.clone()).filter(|_| manifest.is_none());
-        Head {
+        CurrentChange {
             revision: commits.map(|(merge_base, head)| Revision { merge_base, head }),
             diff,
             packet: self.packet,
@@ -177,17 +178,18 @@ impl Plan {
     pub(super) fn coverage(
         &self,
         mut omitted: Vec<Omitted>,
-        revisit: Option<&Revisit>,
+        incremental: Option<&IncrementalReview>,
     ) -> Coverage {
         omitted.sort_by(|a, b| a.path.cmp(&b.path));
         let left_out = HashSet::<_>::from_iter(omitted.iter().map(|omitted| &omitted.path));
         let reviewed = self.files().map(FileDiff::path).filter(|path| !left_out.contains(path));
         let name = |path: &RepoPath| path.to_string_lossy().into_owned();
-        let carried =
-            revisit.filter(|it| !it.carried.is_empty()).map(|Revisit { from, carried, .. }| {
+        let carried = incremental.filter(|it| !it.carried.is_empty()).map(
+            |IncrementalReview { from, carried, .. }| {
                 let files = self.files().map(FileDiff::path).filter(|path| carried.contains(path));
                 Carried { from: from.clone(), files: files.map(name).collect() }
-            });
+            },
+        );
         Coverage {
             reviewed: reviewed.map(name).collect(),
             unlisted: self.change.unlisted_files,
@@ -308,7 +310,7 @@ fn skip(
 }
 
 /// The warning for a change that edits what later reviews will obey.
-fn edits_guidance(diff: &Diff, sources: &Sources) -> Option<String> {
+fn edits_guidance(diff: &Diff, sources: &GuidanceSources) -> Option<String> {
     let is_guidance = |path| is_guidance_file(path) || sources.has(path);
     let mut edited =
         diff.files().iter().filter(|file| file.entries().any(|entry| is_guidance(&entry.path)));

@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use super::{plan::Plan, run::Run};
+use super::{plan::ReviewPlan, run::Run};
 use crate::{
     change::{CommitId, Document, FileDiff, RepoPath},
     finding::Finding,
-    ledger::Revisit,
-    prompt::{self, Assignment, Context, Layout, Part, Prompt, Reader, Study},
+    ledger::IncrementalReview,
+    prompt::{self, Assignment, Context, Layout, Part, Prompt, SyntaxContext, SyntaxReader},
     report::Coverage,
-    reviewer::Form,
+    reviewer::AnswerFormat,
     role::RoleName,
     source::Snapshot,
     text,
@@ -20,7 +20,7 @@ use crate::{
 const STUDY: Duration = Duration::from_secs(5 * 60);
 
 pub(super) struct Prompts<'a> {
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a ReviewPlan,
     /// What a review by these prompts covers. A file that found no place in them is unreviewed.
     pub(super) coverage: Coverage,
     view: View,
@@ -34,7 +34,7 @@ pub(super) struct Extras<'a> {
     pub(super) checked: &'a [Finding],
     pub(super) document: Option<Document>,
     /// The files that an earlier review still answers for are left out.
-    pub(super) revisit: Option<&'a Revisit>,
+    pub(super) incremental: Option<&'a IncrementalReview>,
     /// A round's verified payload. Its reviewer reads that, and gets the change in one part.
     pub(super) payload: Option<Arc<dyn Snapshot>>,
 }
@@ -46,7 +46,7 @@ pub(super) const LATER_BRIEF_BYTES: usize = 4096;
 pub(super) struct Job {
     pub(super) role: RoleName,
     pub(super) prompt: Prompt,
-    pub(super) form: Form,
+    pub(super) form: AnswerFormat,
     /// The files that its reviewer may read.
     pub(super) view: View,
 }
@@ -55,14 +55,14 @@ impl<'a> Prompts<'a> {
     /// Renders the prompts' openings. Room is left for the longest of `roles`' contracts.
     pub(super) async fn new(
         run: &mut Run<'_>,
-        plan: &'a Plan,
+        plan: &'a ReviewPlan,
         extras: Extras<'_>,
         roles: &[Assignment<'_>],
     ) -> Self {
-        let Extras { checked, document, revisit, payload } = extras;
+        let Extras { checked, document, incremental, payload } = extras;
         let may_be_sent = plan.skip.is_none() && plan.require_policy().is_ok();
         let is_due = |file: &&FileDiff| {
-            may_be_sent && !revisit.is_some_and(|it| it.carried.contains(file.path()))
+            may_be_sent && !incremental.is_some_and(|it| it.carried.contains(file.path()))
         };
         let longest_line = coverage_line(plan, &"x".repeat(64));
         let closings =
@@ -70,7 +70,7 @@ impl<'a> Prompts<'a> {
         let layout = Layout {
             max_diff_bytes: plan.settings.max_diff_bytes,
             max_parts: if payload.is_some() { 1 } else { plan.settings.max_parts },
-            max_prompt_bytes: run.staff.prompt_bytes(),
+            max_prompt_bytes: run.reviewers.prompt_bytes(),
             closing_bytes: closings.map(|closing| closing.len()).max().unwrap_or(0),
         };
         let view = payload.map_or_else(|| plan.view.clone(), |payload| plan.view.of_copy(payload));
@@ -79,15 +79,20 @@ impl<'a> Prompts<'a> {
             view: &view,
             documents: &Vec::from_iter(plan.settings.context.iter().cloned().chain(document)),
             lockfiles: &plan.selection.lockfiles,
-            facts: checked,
-            study: &Box::pin(study(run, plan, &Vec::from_iter(plan.files().filter(is_due)), &view))
-                .await,
-            revisit,
+            check_findings: checked,
+            syntax_context: &Box::pin(syntax_context(
+                run,
+                plan,
+                &Vec::from_iter(plan.files().filter(is_due)),
+                &view,
+            ))
+            .await,
+            incremental,
         };
         let (shown, mut omitted) =
             (plan.shown().map(|(file, _)| file), plan.selection.omitted.clone());
         let parts = layout.parts(&Vec::from_iter(shown.filter(is_due)), context, &mut omitted);
-        Self { plan, coverage: plan.coverage(omitted, revisit), view, parts }
+        Self { plan, coverage: plan.coverage(omitted, incremental), view, parts }
     }
 
     /// Returns what a run with these prompts would warn of, and the files that it would leave unreviewed.
@@ -134,13 +139,18 @@ impl<'a> Prompts<'a> {
         let Assignment { role, shape, proves_coverage, .. } = assignment.clone();
         let coverage_line = proves_coverage.then(|| coverage_line(self.plan, role.as_str()));
         let prompt = Prompt::new(part, &self.plan.guidance, assignment, coverage_line.as_deref());
-        Job { role, prompt, form: Form { shape, coverage_line }, view: self.view.clone() }
+        Job { role, prompt, form: AnswerFormat { shape, coverage_line }, view: self.view.clone() }
     }
 }
 
 /// Reads `files` by their syntax, and warns of what that had to do without.
-async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View) -> Study {
-    let Some(outline) = &run.review.outline else { return Study::default() };
+async fn syntax_context(
+    run: &mut Run<'_>,
+    plan: &ReviewPlan,
+    files: &[&FileDiff],
+    view: &View,
+) -> SyntaxContext {
+    let Some(outline) = &run.review.outline else { return SyntaxContext::default() };
     let languages =
         HashSet::<_>::from_iter(files.iter().filter_map(|it| outline.language(it.path())));
     let omitted = plan.selection.withheld_paths();
@@ -150,20 +160,20 @@ async fn study(run: &mut Run<'_>, plan: &Plan, files: &[&FileDiff], view: &View)
         grammars.language(path).is_some_and(|language| languages.contains(language))
             && !omitted.contains(path)
     });
-    let reader = Reader { outline: &**outline, view, wanted };
+    let reader = SyntaxReader { outline: &**outline, view, wanted };
     let deadline = run.limit.deadline(STUDY.min(plan.settings.timeout));
-    let (study, warning) =
-        match deadline.limit("reading the syntax", Study::new(files, &reader)).await {
-            Ok((study, error)) => (
-                study,
+    let (syntax_context, warning) =
+        match deadline.limit("reading the syntax", SyntaxContext::new(files, &reader)).await {
+            Ok((syntax_context, error)) => (
+                syntax_context,
                 error.map(|error| {
                     format!("the prompt may lack definitions and callers from other files: {error}")
                 }),
             ),
-            Err(late) => (Study::default(), Some(late.message)),
+            Err(late) => (SyntaxContext::default(), Some(late.message)),
         };
     run.notes.warnings.extend(warning);
-    study
+    syntax_context
 }
 
 /// Tells a later reviewer what was found, in about `room` bytes. The gravest come first.
@@ -190,7 +200,7 @@ pub(super) fn already_reported<'a>(
     format!("These have been reported, so do not repeat them:\n\n{}", prompt::data(&list))
 }
 
-pub(super) fn coverage_line(plan: &Plan, role: &str) -> String {
+pub(super) fn coverage_line(plan: &ReviewPlan, role: &str) -> String {
     let name = |id: &Option<CommitId>| id.as_ref().map_or("0".repeat(40), CommitId::to_string);
     let pins = &plan.change.pins;
     format!("COVERAGE_OK {role} {}...{} {}", name(&pins.merge_base), name(&pins.head), plan.packet)

@@ -2,17 +2,17 @@
 
 use super::{
     Review,
-    case::Case,
-    ending::{Ending, Reach},
+    ending::{Completion, FlowResult},
     error::Failure,
-    plan::Plan,
+    plan::ReviewPlan,
+    prepared::PreparedChange,
     run::Run,
 };
 use crate::{
     change::Digest,
     finding::{Finding, Findings, WithheldCause},
     guidance::Missing,
-    ledger::{KeptReview, Recap, ReviewInput},
+    ledger::{KeptReview, ReusedDetails, ReviewInput},
     report::{Flow, Outcome},
     snapshot::{SourceError, Tree},
 };
@@ -44,11 +44,11 @@ fn kept_review(report: Outcome) -> Option<KeptReview> {
     })
 }
 
-/// Returns what the reviewer of `case` would be given. It is `None` if that is not known for certain, or if
+/// Returns what the reviewer of `prepared` would be given. It is `None` if that is not known for certain, or if
 /// the change has earlier findings or a pull request, which the ledger deals with.
-pub(super) async fn input(run: &Run<'_>, case: &Case<'_>) -> Option<ReviewInput> {
-    let (plan, ledger) = (case.plan, &case.plan.change.ledger);
-    if !run.staff.has_model()
+pub(super) async fn input(run: &Run<'_>, prepared: &PreparedChange<'_>) -> Option<ReviewInput> {
+    let (plan, ledger) = (prepared.plan, &prepared.plan.change.ledger);
+    if !run.reviewers.has_model()
         || ledger.cursor.is_some()
         || ledger.open_findings().next().is_some()
         || plan.sources.missing() == Some(Missing::Unavailable)
@@ -57,14 +57,14 @@ pub(super) async fn input(run: &Run<'_>, case: &Case<'_>) -> Option<ReviewInput>
     }
     let contents = run.timed("identifying the changed files", contents(plan)).await.ok()?.ok()?;
     Some(ReviewInput::new(
-        Digest::of_fields([case.identity?.diff, contents].map(|it| it.to_string())),
+        Digest::of_fields([prepared.identity?.diff, contents].map(|it| it.to_string())),
         &ledger.dismissals,
     ))
 }
 
 /// Returns a digest of both sides of every file that the reviewer answers for. The diff alone would miss
 /// an edit that a rebase brings into the same file.
-async fn contents(plan: &Plan) -> Result<Digest, SourceError> {
+async fn contents(plan: &ReviewPlan) -> Result<Digest, SourceError> {
     let mut ids = Vec::new();
     for file in plan.files() {
         for path in Vec::from_iter(file.entries().map(|entry| &entry.path)) {
@@ -79,7 +79,11 @@ async fn contents(plan: &Plan) -> Result<Digest, SourceError> {
 
 /// Returns the review that can stand in for one of `input`. Only the newest review of that input can,
 /// because a later one that was blocked may have found more than an earlier one that passed.
-pub(super) fn find<'a>(run: &Run<'a>, plan: &Plan, input: &ReviewInput) -> Option<&'a KeptReview> {
+pub(super) fn find<'a>(
+    run: &Run<'a>,
+    plan: &ReviewPlan,
+    input: &ReviewInput,
+) -> Option<&'a KeptReview> {
     let uses_recordings = run.review.record.is_some() || run.review.replay.is_some();
     let newest = run.review.kept_reviews.iter().find(|it| it.input.digest == input.digest)?;
     let holds = newest.is_reusable && newest.input.dismissals_hold_in(input);
@@ -89,10 +93,10 @@ pub(super) fn find<'a>(run: &Run<'a>, plan: &Plan, input: &ReviewInput) -> Optio
 /// Ends a run with the reviewer's findings in `kept`, beside those that the checks have just reported.
 pub(super) async fn ending(
     run: &mut Run<'_>,
-    case: &Case<'_>,
+    prepared: &PreparedChange<'_>,
     kept: &KeptReview,
-) -> Result<Ending, Failure> {
-    let plan = case.plan;
+) -> Result<FlowResult, Failure> {
+    let plan = prepared.plan;
     run.guard(plan).await?;
     let is_the_reviewers =
         |finding: &Finding| finding.roles().into_iter().any(|role| !plan.triage.is_check(role));
@@ -103,16 +107,17 @@ pub(super) async fn ending(
     let counted = kept.findings.iter().filter(|it| is_the_reviewers(it)).cloned();
     let reported = counted.chain(set_aside.into_iter().map(|it| it.finding)).collect();
     let mut sorted =
-        case.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
-    let filtered = case.apply_filters(run, &mut sorted).await;
+        prepared.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
+    let filtered = prepared.apply_filters(run, &mut sorted).await;
     filtered.map_err(|blocker| Failure::from(blocker).after(&sorted.findings))?;
 
     kept.degraded.iter().for_each(|lack| run.notes.degrade(lack.clone()));
     let coverage = plan.coverage(plan.selection.omitted.clone(), None);
-    Ok(Ending {
-        recap: Some(Recap { withheld: Vec::new(), ..kept.recap.clone() }),
+    Ok(FlowResult {
+        recap: Some(ReusedDetails { withheld: Vec::new(), ..kept.recap.clone() }),
         input: Some(kept.input.clone()),
         findings_reused: true,
-        ..case.ending(Reach::Reviewed(coverage), case.checked.sorted.clone().and(sorted))
+        ..prepared
+            .ending(Completion::Reviewed(coverage), prepared.checked.sorted.clone().and(sorted))
     })
 }

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::Error;
 use crate::{
-    prompt::{Assignment, Shape},
+    prompt::{AnswerKind, Assignment},
     role::RoleName,
     text,
 };
@@ -43,7 +43,7 @@ impl Role {
     pub(super) fn assignment(&self) -> Assignment<'_> {
         Assignment {
             role: self.name.as_str().into(),
-            shape: Shape::Specialist,
+            shape: AnswerKind::Specialist,
             brief: &self.brief,
             proves_coverage: true,
         }

@@ -6,11 +6,11 @@ use tracing::Instrument as _;
 
 use super::{
     Error, Event, Review,
-    case::Case,
-    ending::{Ending, Reach, require_whole},
-    error::{Failure, Halt},
+    ending::{Completion, FlowResult, require_whole},
+    error::{Failure, PlanError},
     judgement,
-    plan::Plan,
+    plan::ReviewPlan,
+    prepared::PreparedChange,
     prompts::{Extras, Prompts},
     repairer::{Repairer, failing_tests, repair_and_test},
     run::Run,
@@ -19,16 +19,20 @@ use super::{
 use crate::{
     change::{CommitId, Diff, Document, RepoPath, Side},
     finding::{FailOn, Finding, Severity, Withheld, WithheldCause},
-    prompt::{Assignment, Shape},
-    report::{Blocker, Cause, Flow, Outcome, Round, Ruled, Verdict},
+    prompt::{AnswerKind, Assignment},
+    report::{Blocker, Cause, Flow, Outcome, Round, Ruling, Verdict},
     role::RoleName,
     source::{Change, SourceError, Tree},
     verdict::Threshold,
     workspace::{Mismatch, MismatchKind, Payload},
 };
 
-const REVIEWER: Assignment<'static> =
-    Assignment { role: RoleName::Reviewer, shape: Shape::Review, brief: "", proves_coverage: true };
+const REVIEWER: Assignment<'static> = Assignment {
+    role: RoleName::Reviewer,
+    shape: AnswerKind::Review,
+    brief: "",
+    proves_coverage: true,
+};
 
 /// How [`Review::rounds`](super::Review::rounds) runs.
 #[derive(Clone)]
@@ -42,7 +46,7 @@ pub struct Rounds {
 
 /// What a round reviews.
 struct Attempt {
-    plan: Plan,
+    plan: ReviewPlan,
     /// The output of the tests that passed after the last repair.
     tests: Option<Document>,
 }
@@ -102,7 +106,7 @@ impl Review {
     pub async fn rounds(&self, rounds: &Rounds) -> Result<Outcome, Error> {
         self.require_known_roles(&[])?;
         let run = Run::new(self, Flow::Rounds, vec![RoleName::Reviewer], None).await?;
-        run.staff.require_model("a review-and-fix loop")?;
+        run.reviewers.require_model("a review-and-fix loop")?;
         if !(1..=Rounds::LIMIT).contains(&rounds.max_rounds) {
             return Err(Error::Settings(format!("max_rounds must be from 1 to {}", Rounds::LIMIT)));
         }
@@ -116,69 +120,84 @@ async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
     let planning = async {
         let first = Change { threads: Vec::new(), ..run.capture().await? };
         if !first.ledger.entries.is_empty() {
-            run.staff.try_to_seat(RoleName::Grouper);
+            run.reviewers.add_role_if_priced(RoleName::Grouper);
         }
-        Ok::<_, Halt>((run.plan(first.clone(), rounds.threshold()).await?, first))
+        Ok::<_, PlanError>((run.plan(first.clone(), rounds.threshold()).await?, first))
     };
     let (mut attempt, first) = match planning.await {
         Ok((plan, first)) => (Attempt { plan, tests: None }, first),
-        Err(halt) => return halt.outcome(run).await,
+        Err(error) => return error.outcome(run).await,
     };
     let (mut done, mut payload) = (Vec::new(), None);
-    let ending = loop {
-        let (number, plan) = (done.len() as u32 + 1, &attempt.plan);
-        if plan.skip.is_none() {
-            run.review.notify(Event::Round(number));
-        }
-        let case = match Case::begin(&mut run, plan, None).await {
-            ControlFlow::Continue(case) => case,
-            ControlFlow::Break(ending) => break *ending,
-        };
-        let payload = match transport(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
-            Ok(verified) => payload.insert(verified),
-            Err(Halt::Blocked(blocker)) => break case.blocked(&mut run, blocker.into()).await,
-            Err(refusal) => return refusal.outcome(run).await,
-        };
-        let (ending, judged) =
-            match round(&mut run, &case, rounds, number, attempt.tests.clone(), payload).await {
-                Ok(reviewed) => reviewed,
-                Err(failure) => break case.blocked(&mut run, failure).await,
+    let ending =
+        loop {
+            let (number, plan) = (done.len() as u32 + 1, &attempt.plan);
+            if plan.skip.is_none() {
+                run.review.notify(Event::Round(number));
+            }
+            let prepared = match PreparedChange::begin(&mut run, plan, None).await {
+                ControlFlow::Continue(prepared) => prepared,
+                ControlFlow::Break(ending) => break *ending,
             };
-        done.push(judged);
-        let coverage = plan.coverage(plan.selection.omitted.clone(), None);
-        match next(&mut run, plan, &first, rounds, number, &ending.sorted.findings).await {
-            Ok(repaired) => attempt = repaired,
-            Err(Stop::Done) => {
-                let warning = "this pass covers edits that are not committed yet";
-                run.notes.warnings.extend(plan.scope().uncommitted.then(|| warning.into()));
-                break ending;
+            let payload =
+                match transport(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
+                    Ok(verified) => payload.insert(verified),
+                    Err(PlanError::Blocked(blocker)) => {
+                        break prepared.blocked(&mut run, blocker.into()).await;
+                    }
+                    Err(refusal) => return refusal.outcome(run).await,
+                };
+            let (ending, judged) =
+                match round(&mut run, &prepared, rounds, number, attempt.tests.clone(), payload)
+                    .await
+                {
+                    Ok(reviewed) => reviewed,
+                    Err(failure) => break prepared.blocked(&mut run, failure).await,
+                };
+            done.push(judged);
+            let coverage = plan.coverage(plan.selection.omitted.clone(), None);
+            match next(&mut run, plan, &first, rounds, number, &ending.sorted.findings).await {
+                Ok(repaired) => attempt = repaired,
+                Err(Stop::Done) => {
+                    let warning = "this pass covers edits that are not committed yet";
+                    run.notes.warnings.extend(plan.scope().uncommitted.then(|| warning.into()));
+                    break ending;
+                }
+                Err(Stop::Failed(why)) => {
+                    let brief = why.lines().next().unwrap_or_default().trim_end_matches(':');
+                    run.notes
+                        .warnings
+                        .push(format!("the loop ended after round {number}: {brief}"));
+                    let stop = if why.contains('\n') { "" } else { "." };
+                    let summary = format!("The loop ended after round {number}: {why}{stop}");
+                    break FlowResult {
+                        completion: Completion::Stopped(coverage, None),
+                        summary,
+                        ..ending
+                    };
+                }
+                // The last round's findings stay in the report, as a repair may have been made for them.
+                Err(Stop::Blocked(blocker)) => {
+                    break FlowResult {
+                        completion: Completion::Stopped(coverage, Some(blocker)),
+                        ..ending
+                    };
+                }
+                Err(Stop::Refused(error)) => return PlanError::Refused(error).outcome(run).await,
             }
-            Err(Stop::Failed(why)) => {
-                let brief = why.lines().next().unwrap_or_default().trim_end_matches(':');
-                run.notes.warnings.push(format!("the loop ended after round {number}: {brief}"));
-                let stop = if why.contains('\n') { "" } else { "." };
-                let summary = format!("The loop ended after round {number}: {why}{stop}");
-                break Ending { reach: Reach::Stopped(coverage, None), summary, ..ending };
-            }
-            // The last round's findings stay in the report, as a repair may have been made for them.
-            Err(Stop::Blocked(blocker)) => {
-                break Ending { reach: Reach::Stopped(coverage, Some(blocker)), ..ending };
-            }
-            Err(Stop::Refused(error)) => return Halt::Refused(error).outcome(run).await,
-        }
-        run.notes.degraded.clear();
-    };
-    Ok(Ending { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)).await)
+            run.notes.degraded.clear();
+        };
+    Ok(FlowResult { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)).await)
 }
 
 /// Builds and verifies a round's payload: from what earlier rounds hold, or failing that, once more
 /// from nothing. Both happen before any reviewer starts.
 async fn transport(
     run: &Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     tests: Option<&Document>,
     earlier: Option<&Payload>,
-) -> Result<Payload, Halt> {
+) -> Result<Payload, PlanError> {
     let manifest = plan.change.manifest.clone().ok_or(Error::Settings(
         "a review-and-fix loop needs a work tree, not commits, as its source".into(),
     ))?;
@@ -200,22 +219,22 @@ async fn transport(
 /// Reviews and judges. The ending's findings are the accepted ones.
 async fn round(
     run: &mut Run<'_>,
-    case: &Case<'_>,
+    prepared: &PreparedChange<'_>,
     rounds: &Rounds,
     number: u32,
     tests: Option<Document>,
     payload: &Payload,
-) -> Result<(Ending, Round), Failure> {
-    let plan = case.plan;
+) -> Result<(FlowResult, Round), Failure> {
+    let plan = prepared.plan;
     let extras = Extras {
-        checked: &case.told,
+        checked: &prepared.told,
         document: tests,
-        revisit: None,
+        incremental: None,
         payload: Some(Arc::new(payload.clone())),
     };
     let prompts = Prompts::new(run, plan, extras, &[REVIEWER]).await;
-    run.staff.attest().await?;
-    if !run.staff.is_attested() || run.review.replay.is_some() {
+    run.reviewers.attest().await?;
+    if !run.reviewers.is_attested() || run.review.replay.is_some() {
         let message = "the rounds need a live reviewer that is attested read-only, so this one was not launched; use a model's endpoint, or Claude Code";
         return Err(Blocker::new(Cause::UnattestedReviewer, message).into());
     }
@@ -231,8 +250,8 @@ async fn round(
         limit: plan.settings.timeout,
     };
     let answer = stage.reviews(run).await?;
-    let execution_id = run.staff.last_execution.clone();
-    let mut sorted = case.admit(run, case.checked.clone(), answer.findings).await?.sorted;
+    let execution_id = run.reviewers.last_execution.clone();
+    let mut sorted = prepared.admit(run, prepared.checked.clone(), answer.findings).await?.sorted;
 
     let findings = std::mem::take(&mut sorted.findings);
     let counts =
@@ -242,16 +261,16 @@ async fn round(
     let decisions = judging.await.map_err(|failure| failure.after(&findings))?;
     for (finding, decision) in findings.iter().cloned().zip(&decisions) {
         match (decision.decision, &decision.evidence) {
-            (Ruled::Reject, Some(why)) => {
+            (Ruling::Reject, Some(why)) => {
                 sorted.withheld.push(Withheld::new(finding, WithheldCause::Rejected, why))
             }
             _ => sorted.findings.push(finding),
         }
     }
     let (snapshot_id, blobs_transferred) = (payload.manifest().snapshot_id(), payload.transferred);
-    let ending = Ending {
+    let ending = FlowResult {
         summary: answer.summary,
-        ..case.ending(Reach::Reviewed(prompts.coverage), sorted)
+        ..prepared.ending(Completion::Reviewed(prompts.coverage), sorted)
     };
     Ok((
         ending,
@@ -262,7 +281,7 @@ async fn round(
 /// Has the findings that round `number` has `accepted` repaired, if they call for that.
 async fn next(
     run: &mut Run<'_>,
-    before: &Plan,
+    before: &ReviewPlan,
     first: &Change,
     rounds: &Rounds,
     number: u32,
@@ -281,24 +300,24 @@ async fn next(
         return Err(Stop::Blocked(Blocker::new(Cause::RoundLimit, message)));
     }
     let tests = repair_and_test(run, repairer, limit, accepted).await.map_err(Stop::Failed)?;
-    let plan = recapture(run, first, rounds).await.map_err(|halt| match halt {
-        Halt::Blocked(blocker) => Stop::Blocked(blocker),
-        Halt::Refused(error) => Stop::Refused(error),
+    let plan = recapture(run, first, rounds).await.map_err(|error| match error {
+        PlanError::Blocked(blocker) => Stop::Blocked(blocker),
+        PlanError::Refused(error) => Stop::Refused(error),
     })?;
     if let Some(path) = hidden_by_the_repair(run, &plan, accepted).await.map_err(Stop::Blocked)? {
         return Err(Stop::Failed(format!(
             "{path} is still there and git now ignores it, which is no repair"
         )));
     }
-    let has = |plan: &Plan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
+    let has = |plan: &ReviewPlan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
     let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
     run.notes.warnings.extend(left.map(|Finding { path, .. }| {
         format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
     }));
-    let content = |plan: &Plan| Diff::new(plan.files().cloned().collect()).packet_sha256();
+    let content = |plan: &ReviewPlan| Diff::new(plan.files().cloned().collect()).packet_sha256();
     // For a built-in check's finding, any new diff or commit is a repair: the checks also read
     // excluded files and the history.
-    let whole = |plan: &Plan| (plan.packet, plan.change.pins.head.clone());
+    let whole = |plan: &ReviewPlan| (plan.packet, plan.change.pins.head.clone());
     let may_mend_a_check = accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
         && whole(&plan) != whole(before);
     if plan.skip.is_some() {
@@ -315,7 +334,7 @@ async fn next(
 /// Returns a file of the `accepted` findings that is no longer under review, although it is not gone.
 async fn hidden_by_the_repair<'f>(
     run: &Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     accepted: &'f [Finding],
 ) -> Result<Option<&'f RepoPath>, Blocker> {
     for Finding { path, .. } in
@@ -334,7 +353,11 @@ async fn hidden_by_the_repair<'f>(
 }
 
 /// Plans the change as a repair has left it.
-async fn recapture(run: &mut Run<'_>, first: &Change, rounds: &Rounds) -> Result<Plan, Halt> {
+async fn recapture(
+    run: &mut Run<'_>,
+    first: &Change,
+    rounds: &Rounds,
+) -> Result<ReviewPlan, PlanError> {
     let now = run
         .timed("capturing the change", run.review.source.capture())
         .await?

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Error, Review, dispatch::Dispatch, error::Halt, plan::Plan, staff::Staff};
+use super::{
+    Error, Review, dispatch::Dispatch, error::PlanError, plan::ReviewPlan, reviewers::Reviewers,
+};
 use crate::{
     notes::Notes,
     report::{Blocker, Cause, Flow},
@@ -16,7 +18,7 @@ use crate::{
 pub(super) struct Run<'a> {
     pub(super) review: &'a Review,
     pub(super) flow: Flow,
-    pub(super) staff: Staff<'a>,
+    pub(super) reviewers: Reviewers<'a>,
     pub(super) notes: Notes,
     pub(super) limit: Arc<RunLimit>,
 }
@@ -32,8 +34,8 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Error> {
         review.validate()?;
         let limit = RunLimit::start(&review.timer, review.settings.max_time, review.cancel.clone());
-        let staff = Staff::new(review, flow, roles, host, Arc::clone(&limit)).await?;
-        Ok(Self { review, flow, staff, notes: Notes::default(), limit })
+        let reviewers = Reviewers::new(review, flow, roles, host, Arc::clone(&limit)).await?;
+        Ok(Self { review, flow, reviewers, notes: Notes::default(), limit })
     }
 
     /// Runs `work` within the operator's `timeout` and the run's limit. A blocker calls the step `what`.
@@ -75,7 +77,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(super) async fn capture(&self) -> Result<Change, Halt> {
+    pub(super) async fn capture(&self) -> Result<Change, PlanError> {
         Ok(self.timed("capturing the change", self.review.source.capture()).await??)
     }
 
@@ -84,17 +86,17 @@ impl<'a> Run<'a> {
         &mut self,
         change: Change,
         threshold: Threshold,
-    ) -> Result<Plan, Halt> {
-        let audience = self.staff.audience();
+    ) -> Result<ReviewPlan, PlanError> {
+        let audience = self.reviewers.audience();
         // Boxed, or a run would keep room for it at each level below, for as long as it lasts.
-        let planning = Box::pin(Plan::new(None, change, self.review, threshold, &audience));
+        let planning = Box::pin(ReviewPlan::new(None, change, self.review, threshold, &audience));
         let plan = self.timed("reading the trusted commit", planning).await??;
         self.notes.warnings.extend_from_slice(&plan.notes.warnings);
         Ok(plan)
     }
 
     /// Fails unless the source is still what was captured.
-    pub(super) async fn guard(&self, plan: &Plan) -> Result<(), Blocker> {
+    pub(super) async fn guard(&self, plan: &ReviewPlan) -> Result<(), Blocker> {
         let mismatches = self
             .timed_with_grace("checking the workspace", self.review.source.drift(&plan.change))
             .await??;

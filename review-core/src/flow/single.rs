@@ -5,12 +5,11 @@ use std::ops::ControlFlow;
 use tracing::Instrument as _;
 
 use super::{
-    Error, Estimate, Review,
-    case::Case,
-    checking,
-    ending::{Ending, Reach},
-    error::{Failure, Halt},
-    plan::Plan,
+    Error, Estimate, Review, checking,
+    ending::{Completion, FlowResult},
+    error::{Failure, PlanError},
+    plan::ReviewPlan,
+    prepared::PreparedChange,
     prompts::{self, Extras, LATER_BRIEF_BYTES, Prompts},
     reuse,
     run::Run,
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::{
     guidance::Provenance,
-    ledger::matching::Tally,
+    ledger::matching::RunFindings,
     prompt::{Assignment, Prompt},
     report::{Flow, Outcome},
     role::RoleName,
@@ -99,11 +98,11 @@ async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, E
         let mut run = start(review).await?;
         let plan = match plan(&mut run, draft).await {
             Ok(plan) => plan,
-            Err(halt) => return halt.outcome(run).await,
+            Err(error) => return error.outcome(run).await,
         };
-        let ending = match Box::pin(Case::begin(&mut run, &plan, Some("single"))).await {
+        let ending = match Box::pin(PreparedChange::begin(&mut run, &plan, Some("single"))).await {
             ControlFlow::Break(ending) => *ending,
-            ControlFlow::Continue(case) => Box::pin(reuse_or_review(&mut run, &case)).await,
+            ControlFlow::Continue(prepared) => Box::pin(reuse_or_review(&mut run, &prepared)).await,
         };
         Ok(ending.outcome(run, Some(&plan)).await)
     };
@@ -130,13 +129,16 @@ async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Previe
     })
 }
 
-async fn plan_without_running(run: &Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Plan, Error> {
-    let (review, audience) = (run.review, run.staff.audience());
+async fn plan_without_running(
+    run: &Run<'_>,
+    draft: Option<&dyn Snapshot>,
+) -> Result<ReviewPlan, Error> {
+    let (review, audience) = (run.review, run.reviewers.audience());
     let threshold = Threshold::new(review.settings.fail_on);
-    Plan::new(draft, review.source.capture().await?, review, threshold, &audience).await
+    ReviewPlan::new(draft, review.source.capture().await?, review, threshold, &audience).await
 }
 
-async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a Plan) -> Prompts<'a> {
+async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a ReviewPlan) -> Prompts<'a> {
     let checked = &checking::for_a_preview(run.review, plan).await;
     let brief = longest_brief(run);
     Prompts::new(run, plan, Extras { checked, ..Extras::default() }, &[briefed(&brief)]).await
@@ -151,77 +153,81 @@ fn briefed(brief: &str) -> Assignment<'_> {
     Assignment { brief, ..Assignment::REVIEWER }
 }
 
-async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<Plan, Halt> {
+async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewPlan, PlanError> {
     let settings = &run.review.settings;
     if settings.verify {
-        run.staff.require_model("verification")?;
+        run.reviewers.require_model("verification")?;
     }
     let change = run.capture().await?;
     let ledger = &change.ledger;
     if ledger.cursor.is_some() || ledger.open_findings().next().is_some() {
-        run.staff.try_to_seat(RoleName::Verifier);
+        run.reviewers.add_role_if_priced(RoleName::Verifier);
     }
     if ledger.cursor.is_some() || !ledger.entries.is_empty() || settings.passes > 1 {
-        run.staff.try_to_seat(RoleName::Grouper);
+        run.reviewers.add_role_if_priced(RoleName::Grouper);
     }
     let threshold = Threshold::new(settings.fail_on);
     let plan = match draft {
         Some(draft) => trial::plan(run, draft, change, threshold).await?,
         None => run.plan(change, threshold).await?,
     };
-    run.notes.degraded.extend((!run.staff.has_model()).then(|| NO_MODEL.into()));
+    run.notes.degraded.extend((!run.reviewers.has_model()).then(|| NO_MODEL.into()));
     Ok(plan)
 }
 
-async fn reuse_or_review(run: &mut Run<'_>, case: &Case<'_>) -> Ending {
-    let input = reuse::input(run, case).await;
-    let result = match input.as_ref().and_then(|input| reuse::find(run, case.plan, input)) {
-        Some(kept) => reuse::ending(run, case, kept).await,
-        None => review(run, case).await,
+async fn reuse_or_review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> FlowResult {
+    let input = reuse::input(run, prepared).await;
+    let result = match input.as_ref().and_then(|input| reuse::find(run, prepared.plan, input)) {
+        Some(kept) => reuse::ending(run, prepared, kept).await,
+        None => review(run, prepared).await,
     };
     let ending = match result {
         Ok(ending) => ending,
-        Err(failure) => case.blocked(run, failure).await,
+        Err(failure) => prepared.blocked(run, failure).await,
     };
-    Ending { input: ending.input.or(input), ..ending }
+    FlowResult { input: ending.input.or(input), ..ending }
 }
 
-async fn review(run: &mut Run<'_>, case: &Case<'_>) -> Result<Ending, Failure> {
-    let (plan, settings) = (case.plan, &case.plan.settings);
-    if !run.staff.has_model() {
-        return case.without_a_reviewer(run, None).await;
+async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<FlowResult, Failure> {
+    let (plan, settings) = (prepared.plan, &prepared.plan.settings);
+    if !run.reviewers.has_model() {
+        return prepared.without_a_reviewer(run, None).await;
     }
-    let revisit = case.carry(run).await;
-    if revisit.as_ref().is_some_and(|it| it.carried.len() == plan.files().count()) {
-        return case.without_a_reviewer(run, revisit.as_ref()).await;
+    let incremental = prepared.carry(run).await;
+    if incremental.as_ref().is_some_and(|it| it.carried.len() == plan.files().count()) {
+        return prepared.without_a_reviewer(run, incremental.as_ref()).await;
     }
 
-    let extras = Extras { checked: &case.told, revisit: revisit.as_ref(), ..Extras::default() };
+    let extras =
+        Extras { checked: &prepared.told, incremental: incremental.as_ref(), ..Extras::default() };
     let brief = longest_brief(run);
     let prompts = Prompts::new(run, plan, extras, &[briefed(&brief)]).await;
-    let (summary, mut tally) = passes(run, case, &prompts).await?;
+    let (summary, mut tally) = passes(run, prepared, &prompts).await?;
     if settings.verify {
         tally = verifier::verify(run, &prompts, tally, |_| true, settings.timeout).await?;
     }
     // Findings from a review under other settings may never have had a verifier.
-    let checks_all = settings.verify && case.last_review().is_none();
-    let tally = verifier::recheck(run, plan, &case.earlier, tally, checks_all).await?;
-    Ok(Ending { summary, ..case.ending(Reach::Reviewed(prompts.coverage), tally.sorted) })
+    let checks_all = settings.verify && prepared.last_review().is_none();
+    let tally = verifier::recheck(run, plan, &prepared.earlier, tally, checks_all).await?;
+    Ok(FlowResult {
+        summary,
+        ..prepared.ending(Completion::Reviewed(prompts.coverage), tally.sorted)
+    })
 }
 
 /// Returns the first pass's summary, and the findings of all.
 async fn passes(
     run: &mut Run<'_>,
-    case: &Case<'_>,
+    prepared: &PreparedChange<'_>,
     prompts: &Prompts<'_>,
-) -> Result<(String, Tally), Failure> {
-    let (plan, limit) = (case.plan, case.plan.settings.timeout);
+) -> Result<(String, RunFindings), Failure> {
+    let (plan, limit) = (prepared.plan, prepared.plan.settings.timeout);
     let answer =
         Stage { name: "reviewing", plan, jobs: prompts.jobs(&Assignment::REVIEWER), limit }
             .reviews(run)
             .await?;
     let mut stated = answer.findings.clone();
-    let mut tally = case.admit(run, case.checked.clone(), answer.findings).await?;
+    let mut tally = prepared.admit(run, prepared.checked.clone(), answer.findings).await?;
     for pass in 2..=plan.settings.passes {
         // What was set aside is listed too, or each pass would find it again.
         let brief =
@@ -236,7 +242,7 @@ async fn passes(
             stage.reviews(run).await.map_err(|it| it.after(&tally.sorted.findings))?.findings;
         stated.extend_from_slice(&further);
         let known = tally.sorted.findings.len();
-        tally = case.admit(run, tally, further).await?;
+        tally = prepared.admit(run, tally, further).await?;
         if tally.sorted.findings.len() <= known {
             break;
         }

@@ -11,17 +11,17 @@ use super::{
     Estimate, Event,
     checkpoint::{Checkpoint, Saved},
     error::Failure,
-    plan::Plan,
+    plan::ReviewPlan,
     prompts::Job,
     run::Run,
     storage::within,
 };
 use crate::{
     finding::Finding,
-    progress::Listener,
-    prompt::Shape,
+    progress::RoleEvents,
+    prompt::AnswerKind,
     report::{Blocker, Cause, Flow},
-    reviewer::{Account, Answer, AnswerError, Reply, Request},
+    reviewer::{Answer, AnswerError, Reply, Request, UsageTracker},
     secrets,
     time::Deadline,
 };
@@ -36,7 +36,7 @@ struct Slot<T> {
 /// Prompts that are answered side by side.
 pub(super) struct Stage<'a> {
     pub(super) name: &'a str,
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a ReviewPlan,
     pub(super) jobs: Vec<Job>,
     pub(super) limit: Duration,
 }
@@ -48,7 +48,8 @@ impl Stage<'_> {
         let (slots, result) = self.fill(run, |job, text| Answer::parse_as(&job.form, text)).await;
         let (mut findings, mut summaries) = (Vec::new(), Vec::new());
         for (job, Slot { answer, unusable }) in self.jobs.iter().zip(slots) {
-            let salvaged = unusable.iter().map(|text| Answer::salvage(job.form.shape, text));
+            let salvaged =
+                unusable.iter().map(|text| Answer::parse_leniently(job.form.shape, text));
             for answer in answer.map_or_else(|| salvaged.collect(), |answer| vec![answer]) {
                 summaries.push(answer.summary);
                 findings.extend(
@@ -126,7 +127,7 @@ impl Stage<'_> {
         };
         // An answer about the captured code holds again once a resumed run finds that code in place.
         if is_void || run.flow != Flow::Single {
-            run.staff.checkpoint = Checkpoint::default();
+            run.reviewers.checkpoint = Checkpoint::default();
         }
         (Vec::new(), Err(Failure::void(blocker)))
     }
@@ -139,8 +140,8 @@ impl Stage<'_> {
     ) -> Result<(), Blocker> {
         let (plan, jobs, limit, mut live) = (self.plan, &self.jobs, self.limit, Vec::new());
         plan.require_policy()?;
-        if !run.staff.has_attested {
-            run.staff.attest().await?;
+        if !run.reviewers.has_attested {
+            run.reviewers.attest().await?;
         }
         for (job, slot) in jobs.iter().zip(&mut *slots) {
             match replay(run, job).await? {
@@ -148,7 +149,7 @@ impl Stage<'_> {
                 None => live.push((job, slot)),
             }
         }
-        let Some(dispatch) = run.staff.dispatch.clone().filter(|_| !live.is_empty()) else {
+        let Some(dispatch) = run.reviewers.dispatch.clone().filter(|_| !live.is_empty()) else {
             return Ok(());
         };
         let (recordings, run_limit) = (run.review.record.as_ref(), Arc::clone(&run.limit));
@@ -168,10 +169,10 @@ impl Stage<'_> {
         let mut accept = |index: usize, reply: Reply| {
             let (job, slot) = &mut live[index];
             let in_role = |error| Blocker::from(error).in_role(job.role.as_str());
-            let text = run.staff.admit(&job.role, &reply, &mut run.notes).map_err(in_role)?;
+            let text = run.reviewers.admit(&job.role, &reply, &mut run.notes).map_err(in_role)?;
             // An answer is saved and recorded as it stands, so it is masked before it is read.
             let text = &*secrets::mask_escaped(text);
-            let within_budget = requests[index].account.close();
+            let within_budget = requests[index].usage_tracker.close();
             take(
                 run,
                 job,
@@ -205,13 +206,13 @@ impl Stage<'_> {
         };
 
         for (request, (job, slot)) in requests.iter().zip(live) {
-            if let Some(seat) = run.staff.seat(&job.role) {
-                seat.bill.get_or_insert_default().add(request.account.bill());
+            if let Some(state) = run.reviewers.role_state(&job.role) {
+                state.total_usage.get_or_insert_default().add(request.usage_tracker.total_usage());
             }
             if slot.answer.is_none() {
                 slot.unusable.splice(..0, request.take_unusable());
                 slot.unusable.iter().for_each(|text| {
-                    run.staff.checkpoint.add_unusable(job.role.as_str(), text.clone())
+                    run.reviewers.checkpoint.add_unusable(job.role.as_str(), text.clone())
                 });
             }
         }
@@ -226,40 +227,47 @@ impl Stage<'_> {
 /// Fails unless the budget has room for `jobs`' prompts.
 fn reserve<'j>(
     run: &Run<'_>,
-    plan: &Plan,
+    plan: &ReviewPlan,
     jobs: impl Iterator<Item = &'j Job>,
 ) -> Result<(), Blocker> {
     let estimate = Estimate::of(run, jobs);
-    run.staff.meter.reserve(estimate.input_tokens).map_err(|tokens| {
+    run.reviewers.budget.reserve(estimate.input_tokens).map_err(|tokens| {
         let limit = plan.settings.max_tokens;
         let message =
             format!("the run would take about {tokens} tokens, past max_tokens ({limit})");
         Blocker::new(Cause::TokenBudget, message)
     })?;
-    Ok(run.staff.meter.afford(estimate.cost_usd.unwrap_or(0.0))?)
+    Ok(run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0))?)
 }
 
-fn request(run: &Run<'_>, plan: &Plan, job: &Job, deadline: &Deadline) -> Request {
+fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> Request {
     Request {
-        listener: Listener {
+        events: RoleEvents {
             role: job.role.as_str().into(),
             observers: run.review.observers.clone(),
         },
         prompt: job.prompt.clone(),
         form: job.form.clone(),
         verified_shape: match run.flow {
-            _ if matches!(job.form.shape, Shape::Grouping | Shape::Question | Shape::Verifiers) => {
+            _ if matches!(
+                job.form.shape,
+                AnswerKind::Grouping | AnswerKind::Question | AnswerKind::Verifiers
+            ) =>
+            {
                 None
             }
-            Flow::Gate => Some(Shape::Specialist),
-            Flow::Single => plan.settings.verify.then_some(Shape::Review),
+            Flow::Gate => Some(AnswerKind::Specialist),
+            Flow::Single => plan.settings.verify.then_some(AnswerKind::Review),
             Flow::Rounds => None,
         },
         view: job.view.clone(),
         outline: run.review.outline.clone(),
         must_explore: run.flow == Flow::Rounds,
         deadline: deadline.clone(),
-        account: Arc::new(Account::new(&run.staff.meter, run.staff.price(&job.role))),
+        usage_tracker: Arc::new(UsageTracker::new(
+            &run.reviewers.budget,
+            run.reviewers.price(&job.role),
+        )),
         unusable: Arc::default(),
     }
 }
@@ -280,12 +288,12 @@ fn take<T>(
             return Err(Blocker::from(error).in_role(job.role.as_str()));
         }
     }
-    if let Some(seat) = run.staff.seat(&job.role) {
-        seat.answers += 1;
-        seat.bill.get_or_insert_default();
+    if let Some(state) = run.reviewers.role_state(&job.role) {
+        state.answers += 1;
+        state.total_usage.get_or_insert_default();
     }
-    if let Some(key) = run.staff.checkpoint_key(&job.role, &job.prompt) {
-        run.staff.checkpoint.add(key, saved);
+    if let Some(key) = run.reviewers.checkpoint_key(&job.role, &job.prompt) {
+        run.reviewers.checkpoint.add(key, saved);
     }
     Ok(())
 }
@@ -293,15 +301,15 @@ fn take<T>(
 /// The answer that a recording, or the run that this one resumes, has for `job`.
 async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> {
     let mut saved = run
-        .staff
+        .reviewers
         .checkpoint_key(&job.role, &job.prompt)
-        .and_then(|key| run.staff.resumed.get(key))
+        .and_then(|key| run.reviewers.resumed.get(key))
         .cloned();
     if let Some(recordings) = run.review.replay.as_ref().filter(|_| saved.is_none()) {
         let key = job.prompt.sha256();
         let loading = within(&run.limit, run.review.settings.timeout, recordings.load(key));
         let recorded = loading.await.map_err(recording_failed)?;
-        if recorded.is_none() && (run.review.record.is_none() || run.staff.dispatch.is_none()) {
+        if recorded.is_none() && (run.review.record.is_none() || run.reviewers.dispatch.is_none()) {
             return Err(Blocker::new(Cause::ReplayMiss,
                     format!("no answer is recorded for the prompt {key}; a replay needs the change, guidance, dismissals and settings of its recording"),
                 )
@@ -309,8 +317,8 @@ async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> 
         }
         saved = recorded.map(|text| Saved { text, degraded: Vec::new() });
     }
-    if let Some(seat) = run.staff.seat(&job.role) {
-        seat.replayed |= saved.is_some();
+    if let Some(state) = run.reviewers.role_state(&job.role) {
+        state.replayed |= saved.is_some();
     }
     Ok(saved)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     error::Failure,
-    plan::Plan,
+    plan::ReviewPlan,
     prompts::{self, Job, Prompts},
     run::Run,
     stage::Stage,
@@ -15,13 +15,13 @@ use super::{
 use crate::{
     finding::{Finding, Tracking, Verification, Withheld, merge_by_id},
     ledger::{
-        Earlier,
-        matching::Tally,
-        recheck::{self, Effort, Question},
+        EarlierFindings,
+        matching::RunFindings,
+        recheck::{self, Question, RecheckOptions},
     },
-    prompt::{self, Assignment, Prompt, Shape},
+    prompt::{self, AnswerKind, Assignment, Prompt},
     report::Flow,
-    reviewer::{Form, Verdicts},
+    reviewer::{AnswerFormat, Verdicts},
     role::RoleName,
     text,
     view::View,
@@ -41,10 +41,10 @@ const MAX_EDIT_BYTES: usize = 40_000;
 pub(super) async fn verify(
     run: &mut Run<'_>,
     prompts: &Prompts<'_>,
-    mut tally: Tally,
+    mut tally: RunFindings,
     wanted: impl Fn(&Finding) -> bool,
     limit: Duration,
-) -> Result<Tally, Failure> {
+) -> Result<RunFindings, Failure> {
     let (plan, triage, all) = (prompts.plan, &prompts.plan.triage, tally.sorted.findings.clone());
     let blocks = |finding: &Finding| triage.threshold.blocks(finding);
     let is_doubted = |it: &mut Finding| {
@@ -58,7 +58,7 @@ pub(super) async fn verify(
                 "The finding, which is material to examine like any other:\n\n{}",
                 prompt::data(&claim(finding, &plan.view))
             );
-            prompts.job_about(finding, &assignment(Shape::Verifier, &brief))
+            prompts.job_about(finding, &assignment(AnswerKind::Verifier, &brief))
         };
         // With no part of the change to show, there is nothing to refute them by.
         let Some(jobs) = doubted.iter().map(job).collect() else { break };
@@ -87,17 +87,17 @@ pub(super) async fn verify(
 /// may have fixed. Those that get no verdict stay open.
 pub(super) async fn recheck(
     run: &mut Run<'_>,
-    plan: &Plan,
-    earlier: &Earlier<'_>,
-    Tally { mut sorted, reported }: Tally,
+    plan: &ReviewPlan,
+    earlier: &EarlierFindings<'_>,
+    RunFindings { mut sorted, reported }: RunFindings,
     checks_all: bool,
-) -> Result<Tally, Failure> {
-    if !run.staff.can_ask(&RoleName::Verifier) {
-        return Ok(Tally { sorted, reported });
+) -> Result<RunFindings, Failure> {
+    if !run.reviewers.can_ask(&RoleName::Verifier) {
+        return Ok(RunFindings { sorted, reported });
     }
     let mut open = Vec::from_iter(sorted.findings.extract_if(.., |it| !reported.contains(&it.id)));
-    let (head, room) = (plan.head(), run.staff.prompt_bytes());
-    let effort = Effort {
+    let (head, room) = (plan.head(), run.reviewers.prompt_bytes());
+    let effort = RecheckOptions {
         checks_all: checks_all || plan.settings.force,
         may_refute: plan.skip.is_none() && (plan.settings.verify || run.flow == Flow::Gate),
         batch_size: (room / BYTES_PER_FINDING).clamp(1, MAX_BATCH),
@@ -144,20 +144,20 @@ pub(super) async fn recheck(
     }
     let (rechecked, notes) = recheck::apply(earlier, open, answers, effort);
     run.notes.extend(notes);
-    Ok(Tally { sorted: sorted.and(rechecked), reported })
+    Ok(RunFindings { sorted: sorted.and(rechecked), reported })
 }
 
 /// The `limit` is for as many verifiers as surely run at once, so the deadline grows with their number.
-fn stage(plan: &Plan, jobs: Vec<Job>, limit: Duration) -> Stage<'_> {
+fn stage(plan: &ReviewPlan, jobs: Vec<Job>, limit: Duration) -> Stage<'_> {
     let turns = jobs.len().div_ceil(plan.settings.concurrency.min(FEWEST_SLOTS));
     Stage { name: "verifying", plan, jobs, limit: limit.saturating_mul(turns as u32) }
 }
 
-fn assignment(shape: Shape, brief: &str) -> Assignment<'_> {
+fn assignment(shape: AnswerKind, brief: &str) -> Assignment<'_> {
     Assignment { role: RoleName::Verifier, shape, brief, proves_coverage: true }
 }
 
-fn recheck_job(plan: &Plan, batch: &[Question<'_>], room_for_edits: usize) -> Job {
+fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], room_for_edits: usize) -> Job {
     let mut brief = String::from(prompt::RECHECK);
     for (number, question) in (1..).zip(batch) {
         let place = question.finding.location();
@@ -180,14 +180,19 @@ fn recheck_job(plan: &Plan, batch: &[Question<'_>], room_for_edits: usize) -> Jo
             )
         );
     }
-    let shape = if batch.len() == 1 { Shape::Verifier } else { Shape::Verifiers };
+    let shape = if batch.len() == 1 { AnswerKind::Verifier } else { AnswerKind::Verifiers };
     let (role, line) =
         (RoleName::Verifier, prompts::coverage_line(plan, RoleName::Verifier.as_str()));
     let mut edits = recheck::edits(batch);
     edits.retain(|file| !file.entries().any(|entry| plan.view.hides(&entry.path)));
     let prompt =
         Prompt::recheck(&edits, room_for_edits, &plan.guidance, &assignment(shape, &brief), &line);
-    Job { role, prompt, form: Form { shape, coverage_line: Some(line) }, view: plan.view.clone() }
+    Job {
+        role,
+        prompt,
+        form: AnswerFormat { shape, coverage_line: Some(line) },
+        view: plan.view.clone(),
+    }
 }
 
 pub(super) fn claim(finding: &Finding, view: &View) -> String {

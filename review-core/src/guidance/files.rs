@@ -10,7 +10,7 @@ use crate::{
     change::{CommitId, Entry, FileMode, RepoPath, classify},
     notes::Notes,
     snapshot::{Blob, Snapshot, SourceError, Tree},
-    view::Filter,
+    view::ViewFilter,
 };
 
 const MAX_HOPS: usize = 8;
@@ -25,9 +25,9 @@ pub(super) struct Files<'a> {
     tree: Tree,
     commit: Option<&'a CommitId>,
     /// Hides and masks guidance. It is `None` until the policy, which says what to hide, has been read.
-    pub(super) filter: Option<Filter>,
+    pub(super) filter: Option<ViewFilter>,
     pub(super) notes: Notes,
-    pub(super) sources: Sources,
+    pub(super) sources: GuidanceSources,
 }
 
 pub(super) struct File {
@@ -38,7 +38,7 @@ pub(super) struct File {
 
 /// What guidance and policy were read from, and what could not be.
 #[derive(Debug, Default)]
-pub(crate) struct Sources {
+pub(crate) struct GuidanceSources {
     files: BTreeSet<RepoPath>,
     /// Where each file that was read lies, after any links.
     real: BTreeMap<RepoPath, RepoPath>,
@@ -58,7 +58,7 @@ struct Gap {
     message: String,
 }
 
-impl Sources {
+impl GuidanceSources {
     /// Whether `path` was read or looked for, be it through a link or an import.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
         self.files.contains(path) || self.linked_folders.iter().any(|folder| path.is_within(folder))
@@ -115,7 +115,7 @@ impl<'a> Files<'a> {
             commit,
             filter: None,
             notes: Notes::default(),
-            sources: Sources::default(),
+            sources: GuidanceSources::default(),
         }
     }
 

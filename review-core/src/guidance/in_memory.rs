@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt as _;
 
-use super::{Audience, Guidance, Trusted, Unreadable};
+use super::{Audience, Guidance, TrustedCommit, Unreadable};
 use crate::{change::RepoPath, notes::Notes, settings::Settings, snapshot::FileMap};
 
 impl Guidance {
@@ -43,7 +43,7 @@ impl Guidance {
         files.into_iter().for_each(|(path, content)| map.set(path, Some(content.as_ref())));
         let (mut settings, mut notes) = (settings.clone(), Notes::default());
         let loading = async {
-            let mut rules = Trusted::new(&map, None).rules().await;
+            let mut rules = TrustedCommit::new(&map, None).rules().await;
             let excluded = rules.apply_policy(&mut settings).await?.excluded;
             let changed =
                 Vec::from_iter(changed.into_iter().filter(|path| !excluded.matches(path)));

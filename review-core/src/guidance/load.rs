@@ -1,11 +1,11 @@
-//! Reads guidance and policy. [`Trusted`] can see no other tree than the trusted commit's.
+//! Reads guidance and policy. [`TrustedCommit`] can see no other tree than the trusted commit's.
 
 use std::collections::BTreeSet;
 
 use super::{
     Globs, Guidance, Missing, Policy, Unreadable,
     conventions::{Conventions, IN_ANY_FOLDER, IN_THE_ROOT},
-    files::{Files, Sources},
+    files::{Files, GuidanceSources},
     room::Room,
     rule::FORMATS,
     skills::{self, Home, MAIN_SKILLS},
@@ -17,7 +17,7 @@ use crate::{
     role::RoleName,
     settings::Settings,
     snapshot::{Blob, Snapshot, SourceError, Tree},
-    view::Filter,
+    view::ViewFilter,
 };
 
 const HOME: &str = ".review";
@@ -37,23 +37,23 @@ const POLICIES_IN_THE_ROOT: [&str; 2] = [".review.yaml", ".review.yml"];
 type Read = Result<Option<Blob>, SourceError>;
 
 /// The trusted commit.
-pub(crate) struct Trusted<'a> {
+pub(crate) struct TrustedCommit<'a> {
     snapshot: &'a dyn Snapshot,
     commit: Option<&'a CommitId>,
 }
 
 /// A repository's guidance and policy, as they are being read.
-pub(crate) struct Rules<'a> {
+pub(crate) struct GuidanceLoader<'a> {
     files: Files<'a>,
     root: Home,
 }
 
 /// What a policy decides beside the settings that it narrows.
-pub(crate) struct Applied {
+pub(crate) struct AppliedPolicy {
     /// The severity from which the team wants a finding to fail any flow.
     pub(crate) fail_on: Option<Severity>,
     pub(crate) excluded: Globs,
-    pub(crate) filter: Filter,
+    pub(crate) filter: ViewFilter,
 }
 
 /// Those whom guidance is for.
@@ -96,7 +96,7 @@ pub(crate) fn is_guidance_file(path: &RepoPath) -> bool {
         || IN_THE_ROOT.iter().chain(&POLICIES_IN_THE_ROOT).any(|name| is(path, name))
 }
 
-impl<'a> Trusted<'a> {
+impl<'a> TrustedCommit<'a> {
     pub(crate) fn new(snapshot: &'a dyn Snapshot, commit: Option<&'a CommitId>) -> Self {
         Self { snapshot, commit }
     }
@@ -105,12 +105,12 @@ impl<'a> Trusted<'a> {
         self.snapshot.read_many(Tree::Trusted, paths, limit).await
     }
 
-    pub(crate) async fn rules(&self) -> Rules<'a> {
-        Rules::open(Files::new(self.snapshot, Tree::Trusted, self.commit)).await
+    pub(crate) async fn rules(&self) -> GuidanceLoader<'a> {
+        GuidanceLoader::open(Files::new(self.snapshot, Tree::Trusted, self.commit)).await
     }
 }
 
-impl<'a> Rules<'a> {
+impl<'a> GuidanceLoader<'a> {
     /// Those on the new side of `draft`. Nobody has reviewed them, so no verdict may rest on them.
     pub(crate) async fn of_draft(draft: &'a dyn Snapshot) -> Self {
         Self::open(Files::new(draft, Tree::New, None)).await
@@ -121,7 +121,7 @@ impl<'a> Rules<'a> {
     pub(crate) async fn apply_policy(
         &mut self,
         settings: &mut Settings,
-    ) -> Result<Applied, Unreadable> {
+    ) -> Result<AppliedPolicy, Unreadable> {
         let (files, mut fail_on) = (&mut self.files, None);
         let in_home = |home: &'static str| {
             let home = Some(RepoPath::in_folder(None, home));
@@ -139,7 +139,7 @@ impl<'a> Rules<'a> {
         }
         for path in &paths {
             let Some(file) = files.require(path, Policy::MAX_BYTES).await else { continue };
-            let mut policy = Policy::salvage(&file.bytes);
+            let mut policy = Policy::parse_leniently(&file.bytes);
             policy.slips.drain(..).for_each(|slip| files.notes.degrade(format!("{path}: {slip}")));
             for fault in &policy.faults {
                 files.gap(Missing::Unusable, path, format!("{path} has a fault: {fault}"));
@@ -153,12 +153,12 @@ impl<'a> Rules<'a> {
         let excluded = Globs::new(&settings.excluded_paths)?;
         let (globs, broken) = (excluded.clone(), files.sources.broken_policy_files());
         // A broken policy may have meant to exclude anything, so then only the policy itself is shown.
-        let filter = Filter::new(move |path| match &broken {
+        let filter = ViewFilter::new(move |path| match &broken {
             Some(policy_files) => !policy_files.contains(path),
             None => globs.matches(path),
         });
         files.filter = Some(filter.clone());
-        Ok(Applied { fail_on, excluded, filter })
+        Ok(AppliedPolicy { fail_on, excluded, filter })
     }
 
     /// Every layer that applies to a change of `changed`.
@@ -168,7 +168,7 @@ impl<'a> Rules<'a> {
         changed: &[&RepoPath],
         audience: &Audience,
         notes: &mut Notes,
-    ) -> (Guidance, Sources) {
+    ) -> (Guidance, GuidanceSources) {
         let Self { mut files, root } = self;
         let mut found = Vec::new();
         if let Some(path) = root.first_of(&MAIN_SKILLS) {

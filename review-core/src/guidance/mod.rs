@@ -18,10 +18,10 @@ mod skills;
 mod unreadable;
 mod yaml;
 
-pub(crate) use files::{Sources, below};
+pub(crate) use files::{GuidanceSources, below};
 pub(crate) use globs::Globs;
 pub use layers::Guidance;
-pub(crate) use load::{Applied, Audience, Rules, Trusted, is_guidance_file};
+pub(crate) use load::{AppliedPolicy, Audience, GuidanceLoader, TrustedCommit, is_guidance_file};
 pub use policy::Policy;
 pub use provenance::{Missing, Origin, Provenance};
 pub use skill::Skill;

@@ -58,7 +58,7 @@ impl Policy {
     /// Reads a policy. It fails if the file is not YAML, or a value that excludes or tightens is bad.
     /// Any other bad value is left out, and [`narrow`](Self::narrow) warns of it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        let policy = Self::salvage(bytes);
+        let policy = Self::parse_leniently(bytes);
         if policy.faults.is_empty() {
             Ok(policy)
         } else {
@@ -67,7 +67,7 @@ impl Policy {
     }
 
     /// Keeps every key that can be read, and records the faults of the others.
-    pub(super) fn salvage(bytes: &[u8]) -> Self {
+    pub(super) fn parse_leniently(bytes: &[u8]) -> Self {
         let (mut policy, bytes) = (Self::default(), encoding::from_utf16(bytes));
         match decode(&bytes, Self::MAX_BYTES) {
             Ok(text) => policy.read(text),

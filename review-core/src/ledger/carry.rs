@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{head::Head, receipt::Receipt};
+use super::{head::CurrentChange, receipt::Receipt};
 use crate::{
     change::{CommitId, Entry, FileDiff, FileMode, RepoPath, Sides},
     snapshot::{Snapshot, SourceError, Tree},
@@ -14,7 +14,7 @@ const MAX_READ_BYTES: usize = 1 << 20;
 
 /// The files that an earlier review still answers for, and what has happened to the others.
 #[derive(Debug)]
-pub(crate) struct Revisit {
+pub(crate) struct IncrementalReview {
     pub(crate) from: CommitId,
     pub(crate) carried: HashSet<RepoPath>,
     /// The diffs from that review's new side to this one's.
@@ -23,7 +23,7 @@ pub(crate) struct Revisit {
 
 /// Why every file has to be read again.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Doubt {
+pub(crate) enum CarryError {
     #[error("a file has left the change")]
     FileLeft,
     #[error("a lockfile has changed")]
@@ -35,12 +35,12 @@ pub(crate) enum Doubt {
 /// Compares the head with what the `earlier` review saw. `files` are those that a reviewer would get,
 /// each with whether it is shown whole. A reviewer is told of the lockfiles that are `summarised`.
 pub(crate) async fn carry(
-    head: &Head<'_>,
+    head: &CurrentChange<'_>,
     earlier: &Receipt,
     files: &[(&FileDiff, bool)],
     summarised: impl Fn(&RepoPath) -> bool,
-) -> Result<Option<Revisit>, Doubt> {
-    let Some((then, reading)) = head.revisit(&earlier.revision()).zip(earlier.reading.as_ref())
+) -> Result<Option<IncrementalReview>, CarryError> {
+    let Some((then, reading)) = head.files_at(&earlier.revision()).zip(earlier.reading.as_ref())
     else {
         return Ok(None);
     };
@@ -65,11 +65,11 @@ pub(crate) async fn carry(
             }
         }
         if kept != reading.paths {
-            return Err(Doubt::FileLeft);
+            return Err(CarryError::FileLeft);
         }
     }
     if touched.iter().any(|path| head.omitted.contains(path) && summarised(path)) {
-        return Err(Doubt::LockfileChanged);
+        return Err(CarryError::LockfileChanged);
     }
 
     let left_out = reading.left_out();
@@ -87,7 +87,7 @@ pub(crate) async fn carry(
     let carried = HashSet::from_iter(
         carried.into_iter().map(|(file, _): &(&FileDiff, _)| file.path().clone()),
     );
-    Ok((!carried.is_empty() || !edits.is_empty()).then(|| Revisit {
+    Ok((!carried.is_empty() || !edits.is_empty()).then(|| IncrementalReview {
         from: earlier.head.clone(),
         carried,
         edits,

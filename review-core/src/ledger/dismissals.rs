@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{
     commands::{Command, first_word},
     history::{Comment, History, ReviewState},
-    marker::{Note, StoredFinding, Tag},
+    marker::{FindingTag, ReplyMarker, StoredFinding},
 };
 use crate::finding::{Dismissal, DismissalKind, Severity};
 
@@ -161,8 +161,9 @@ impl History {
 
     /// Returns every such comment by a person, except those that we have refused.
     fn orders(&self) -> impl Iterator<Item = Order<'_>> {
-        let refusal =
-            |note| if let Note::Refused { comment, .. } = note { Some(comment) } else { None };
+        let refusal = |note| {
+            if let ReplyMarker::Refused { comment, .. } = note { Some(comment) } else { None }
+        };
         let refused = HashSet::<_>::from_iter(self.notes().filter_map(refusal));
         let by_people =
             self.conversation().filter(move |(it, _)| !it.is_bot && !refused.contains(&it.id));
@@ -189,7 +190,7 @@ impl History {
         &self,
         rest: &'a str,
         comment: &Comment,
-        tag: Option<&Tag>,
+        tag: Option<&FindingTag>,
     ) -> (Option<Target>, DismissalKind, &'a str) {
         let word = |text: &'a str| {
             let (word, rest) = first_word(text);

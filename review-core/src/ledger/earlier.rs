@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::{
     entry::{Entry, Ledger, Status},
     follow::{Code, Followed, follow},
-    head::Head,
+    head::CurrentChange,
     receipt::Receipt,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The earlier findings, followed to the head.
-pub(crate) struct Earlier<'a> {
+pub(crate) struct EarlierFindings<'a> {
     pub(super) triage: &'a Triage,
     pub(super) followed: Vec<Followed<'a>>,
     /// The index in `followed` for each id.
@@ -31,11 +31,11 @@ pub(crate) struct Earlier<'a> {
     filtered: Filtered,
 }
 
-impl<'a> Earlier<'a> {
+impl<'a> EarlierFindings<'a> {
     /// Follows the findings of `ledger` to `head`. An open entry comes before any other with its id.
     pub(crate) async fn follow(
         ledger: &'a Ledger,
-        head: &Head<'_>,
+        head: &CurrentChange<'_>,
         triage: &'a Triage,
         protected: FailOn,
     ) -> (Self, Notes) {

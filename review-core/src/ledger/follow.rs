@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     entry::{Entry, Status},
-    head::{Head, Revision},
+    head::{CurrentChange, Revision},
     push::{ChangedLines, Destination, Push, Pushes, changes_at, without_space},
 };
 use crate::{
@@ -55,7 +55,7 @@ pub(super) enum Code {
 }
 
 struct Follower<'a> {
-    head: &'a Head<'a>,
+    head: &'a CurrentChange<'a>,
     grounder: Grounder<'a>,
     pushes: Pushes<'a>,
     /// What the change had done to a file at a revision.
@@ -66,7 +66,7 @@ struct Follower<'a> {
 /// Follows the open and closed `entries`, and those that have ended but must be reopened.
 pub(super) async fn follow<'e>(
     entries: &[&'e Entry],
-    head: &Head<'_>,
+    head: &CurrentChange<'_>,
 ) -> (Vec<Followed<'e>>, Notes) {
     let mut follower = Follower {
         head,

@@ -13,7 +13,7 @@ use super::{
     commands::Command,
     entry::{Entry, Status},
     history::{ForeignReview, History, OwnReview},
-    recall::Inheritance,
+    recall::InheritedFindings,
 };
 use crate::{change::CommitId, finding::Tracking};
 
@@ -30,7 +30,7 @@ pub(crate) struct ForeignAccount<'a> {
     pub(crate) is_recent: bool,
 }
 
-impl Inheritance {
+impl InheritedFindings {
     /// Adds the `open` findings of other accounts. None of them replaces a finding that our own account
     /// recorded, and where two accounts have the same finding, the more severe one is kept.
     pub(crate) fn add_foreign(&mut self, mut open: Vec<Entry>) {

@@ -18,7 +18,7 @@ pub(crate) struct Revision {
 }
 
 /// The change as it is now.
-pub(crate) struct Head<'a> {
+pub(crate) struct CurrentChange<'a> {
     /// It is `None` if the new side is not a commit.
     pub(crate) revision: Option<Revision>,
     pub(crate) diff: &'a Diff,
@@ -33,9 +33,9 @@ pub(crate) struct Head<'a> {
     pub(crate) is_listed: bool,
 }
 
-impl Head<'_> {
+impl CurrentChange<'_> {
     /// Returns the files as they were at `revision`, if the source can read earlier commits.
-    pub(super) fn revisit(&self, revision: &Revision) -> Option<Arc<dyn Snapshot>> {
+    pub(super) fn files_at(&self, revision: &Revision) -> Option<Arc<dyn Snapshot>> {
         match self.revision.as_ref() == Some(revision) {
             true => Some(Arc::clone(self.snapshot)),
             false => {

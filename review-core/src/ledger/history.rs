@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::marker::{self, Note, Record, Tag, Unreadable};
+use super::marker::{self, FindingTag, MarkerError, Record, ReplyMarker};
 use crate::{
     change::{CommitId, Digest, Thread},
     verdict::Verdict,
@@ -81,7 +81,7 @@ pub struct OwnReview {
     pub(crate) state: ReviewState,
     pub(crate) submitted_at: String,
     /// `None` if it has no marker.
-    pub(super) record: Option<Result<Record, Unreadable>>,
+    pub(super) record: Option<Result<Record, MarkerError>>,
     pub(crate) body: String,
 }
 
@@ -110,7 +110,7 @@ pub enum ReviewState {
 pub struct PostedThread {
     pub(crate) id: String,
     /// The finding that we opened it for.
-    pub(crate) tag: Option<Tag>,
+    pub(crate) tag: Option<FindingTag>,
     pub(crate) shown: Thread,
     pub(crate) comments: Vec<Comment>,
 }
@@ -163,9 +163,10 @@ impl History {
             }
             if let Some(first) = thread.comments.first().filter(|it| it.is_ours && it.is_altered) {
                 let place = &thread.shown;
-                thread.tag = marker::read(&first.body).and_then(Result::ok).filter(|tag: &Tag| {
-                    opened.contains(&(&tag.id, tag.severity, &place.path, place.line))
-                });
+                thread.tag =
+                    marker::read(&first.body).and_then(Result::ok).filter(|tag: &FindingTag| {
+                        opened.contains(&(&tag.id, tag.severity, &place.path, place.line))
+                    });
             }
         }
         Self { threads, ..self }
@@ -183,7 +184,7 @@ impl History {
             (&review.submitted_at, result)
         });
         let notices = self.conversation().filter(|(comment, _)| {
-            matches!(comment.note(), Some(Note::Blocked { head: blocked, .. }) if blocked == *head)
+            matches!(comment.note(), Some(ReplyMarker::Blocked { head: blocked, .. }) if blocked == *head)
         });
         let notices = notices.map(|(comment, _)| (&comment.created_at, LastResult::Blocked));
         notices.chain(reviews).max_by_key(|(time, _)| *time).map(|(_, result)| result)
@@ -201,7 +202,7 @@ impl History {
     }
 
     /// The markers of our comments.
-    pub(crate) fn notes(&self) -> impl Iterator<Item = Note> {
+    pub(crate) fn notes(&self) -> impl Iterator<Item = ReplyMarker> {
         self.conversation().filter_map(|(comment, _)| comment.note())
     }
 
@@ -248,7 +249,7 @@ impl OwnReview {
     ) -> Self {
         let record = match body {
             Some(body) => marker::read(body),
-            None => Some(Err(Unreadable)).filter(|_| state != ReviewState::Pending),
+            None => Some(Err(MarkerError)).filter(|_| state != ReviewState::Pending),
         };
         Self {
             id,
@@ -263,7 +264,7 @@ impl OwnReview {
     /// discard only if no person has written any of them.
     pub fn pending<'a>(id: u64, texts: impl IntoIterator<Item = &'a str>) -> Self {
         let is_ours = texts.into_iter().all(|text| text.is_empty() || marker::is_marked(text));
-        let record = is_ours.then_some(Err(Unreadable));
+        let record = is_ours.then_some(Err(MarkerError));
         Self { record, ..Self::new(id, ReviewState::Pending, "", None) }
     }
 
@@ -286,7 +287,7 @@ impl ForeignReview {
     /// `author` is `None` for a deleted account, which is then called `ghost`.
     pub fn new(id: u64, author: Option<&str>, body: &str) -> Option<Self> {
         let review = OwnReview::new(id, ReviewState::Commented, "", Some(body));
-        let is_a_reply = matches!(marker::read::<Note>(body), Some(Ok(_)));
+        let is_a_reply = matches!(marker::read::<ReplyMarker>(body), Some(Ok(_)));
         let author = author.unwrap_or("ghost").into();
         (review.has_marker() && !is_a_reply).then_some(Self {
             author,
@@ -303,7 +304,7 @@ impl ForeignReview {
 }
 
 impl Comment {
-    pub(crate) fn note(&self) -> Option<Note> {
+    pub(crate) fn note(&self) -> Option<ReplyMarker> {
         marker::read(&self.body).filter(|_| self.is_ours)?.ok()
     }
 }
@@ -311,7 +312,7 @@ impl Comment {
 impl PostedThread {
     /// Whether it has had our closing word.
     pub(crate) fn is_closed(&self) -> bool {
-        self.comments.iter().any(|comment| comment.note() == Some(Note::Closed {}))
+        self.comments.iter().any(|comment| comment.note() == Some(ReplyMarker::Closed {}))
     }
 
     /// The threads in one line's `comments`, oldest first, on a forge that keeps them together.

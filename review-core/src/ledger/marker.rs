@@ -35,7 +35,7 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) seen: Vec<Seen>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) ended: Vec<(String, Ending)>,
+    pub(crate) ended: Vec<(String, Resolution)>,
     /// The dismissals that took effect in this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) dismissed: Vec<Dismissal>,
@@ -65,7 +65,7 @@ pub(super) type Seen = (String, Option<u32>, Option<u32>);
 /// What ended a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
+pub(crate) enum Resolution {
     /// A verifier or a check found it fixed. The fix depends on these lines.
     Fixed(Vec<Place>),
     /// Its code left the change.
@@ -98,7 +98,7 @@ impl Record {
 /// The marker of any other comment of ours. It is how each is written once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
+pub(crate) enum ReplyMarker {
     /// The last word in a finding's thread.
     Closed {},
     Blocked {
@@ -117,7 +117,7 @@ pub(crate) enum Note {
 
 /// The marker of an inline comment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tag {
+pub(crate) struct FindingTag {
     pub(crate) id: String,
     pub(crate) severity: Severity,
 }
@@ -151,7 +151,7 @@ pub(crate) struct StoredFinding {
 
 /// A marker that is damaged, or that a later release wrote.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Unreadable;
+pub(crate) struct MarkerError;
 
 pub(crate) fn write(marker: &impl Serialize) -> String {
     format!(
@@ -166,12 +166,12 @@ pub(super) fn size(item: &impl Serialize) -> usize {
 }
 
 /// Reads the first line alone, where no model's or author's text is ever put.
-pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, Unreadable>> {
+pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, MarkerError>> {
     let line = body.lines().next()?.strip_prefix(OPENING)?;
     let payload =
         line.strip_suffix(CLOSING).and_then(|line| line.strip_prefix(VERSION)?.strip_prefix(' '));
     let json = payload.and_then(|payload| STANDARD.decode(payload).ok());
-    Some(json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(Unreadable))
+    Some(json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(MarkerError))
 }
 
 pub(crate) fn is_marked(body: &str) -> bool {
@@ -179,7 +179,7 @@ pub(crate) fn is_marked(body: &str) -> bool {
 }
 
 /// `text` under the marker `note`.
-pub(crate) fn noted(note: &Note, text: &str) -> String {
+pub(crate) fn noted(note: &ReplyMarker, text: &str) -> String {
     format!("{}\n\n{text}", write(note))
 }
 

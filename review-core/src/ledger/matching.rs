@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
-    earlier::Earlier,
+    earlier::EarlierFindings,
     entry::Status,
     follow::{Code, indexes},
 };
@@ -21,7 +21,7 @@ const MAX_CANDIDATES: usize = 32;
 
 /// The findings of a run so far.
 #[derive(Clone, Default)]
-pub(crate) struct Tally {
+pub(crate) struct RunFindings {
     pub(crate) sorted: Findings,
     /// The ids that a reviewer or a check has reported in this run. The other findings are earlier ones.
     pub(crate) reported: HashSet<String>,
@@ -29,8 +29,8 @@ pub(crate) struct Tally {
 
 /// New reports, and the known findings that each of them could be.
 pub(crate) struct Matching<'a> {
-    earlier: &'a Earlier<'a>,
-    tally: Tally,
+    earlier: &'a EarlierFindings<'a>,
+    tally: RunFindings,
     /// The findings that count come before those that are set aside, so a match prefers them.
     known: Vec<Finding>,
     reports: Vec<Report>,
@@ -55,7 +55,11 @@ type Line<'a> = (&'a RepoPath, Side, Option<usize>);
 
 impl<'a> Matching<'a> {
     /// Compares the grounded `reports` with the findings in `tally` and the dismissed ones.
-    pub(crate) fn new(earlier: &'a Earlier<'a>, tally: Tally, mut reports: Vec<Finding>) -> Self {
+    pub(crate) fn new(
+        earlier: &'a EarlierFindings<'a>,
+        tally: RunFindings,
+        mut reports: Vec<Finding>,
+    ) -> Self {
         let triage = earlier.triage;
         assign_ids(&mut reports, |_| false);
         // A finding that fails only by its role gets an id of that role. Otherwise the dismissal of
@@ -142,8 +146,9 @@ impl<'a> Matching<'a> {
     }
 
     /// Adds the reports to the tally. `groups` are the findings that the grouper takes for one defect.
-    pub(crate) fn finish(self, groups: &[Vec<Subject>]) -> Tally {
-        let Self { earlier, tally: Tally { sorted, mut reported }, known, mut reports } = self;
+    pub(crate) fn finish(self, groups: &[Vec<Subject>]) -> RunFindings {
+        let Self { earlier, tally: RunFindings { sorted, mut reported }, known, mut reports } =
+            self;
         for group in groups {
             for &subject in group {
                 let Subject::New(index) = subject else { continue };
@@ -178,7 +183,7 @@ impl<'a> Matching<'a> {
         reported.extend(all.map(|finding| finding.id.clone()));
         let findings = merge_by_id([first, fresh.findings, last].concat());
         let withheld = [fresh.withheld, withheld].concat();
-        Tally { sorted: Findings { findings, withheld, fixed }, reported }
+        RunFindings { sorted: Findings { findings, withheld, fixed }, reported }
     }
 }
 

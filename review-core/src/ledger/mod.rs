@@ -46,19 +46,19 @@ mod receipt;
 pub(crate) mod recheck;
 mod record;
 
-pub(crate) use carry::{Doubt, Revisit, carry};
+pub(crate) use carry::{CarryError, IncrementalReview, carry};
 pub use commands::Command;
 pub(crate) use dismissals::{Dismissals, Rights, Target};
-pub(crate) use earlier::Earlier;
+pub(crate) use earlier::EarlierFindings;
 pub use entry::Ledger;
 pub(crate) use entry::{Entry, Status};
 pub(crate) use foreign::ForeignAccount;
-pub(crate) use head::{Head, Revision};
+pub(crate) use head::{CurrentChange, Revision};
 pub(crate) use history::LastResult;
 pub use history::{
     Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
 };
-pub(crate) use recall::{Inheritance, after_report};
-pub(crate) use recap::{KeptReview, Recap, ReviewInput};
-pub use receipt::{Flow, Reading, Receipt};
-pub(crate) use record::News;
+pub(crate) use recall::{InheritedFindings, after_report};
+pub(crate) use recap::{KeptReview, ReusedDetails, ReviewInput};
+pub use receipt::{Flow, ReadRecord, Receipt};
+pub(crate) use record::LedgerUpdate;

@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     entry::{self, Status},
-    head::{Head, Revision},
+    head::{CurrentChange, Revision},
 };
 use crate::{
     change::{
@@ -111,11 +111,11 @@ impl<'a> Pushes<'a> {
     pub(super) async fn since(
         &mut self,
         revision: Option<&'a Revision>,
-        head: &Head<'_>,
+        head: &CurrentChange<'_>,
     ) -> Option<Arc<Push>> {
         let revision = revision?;
         if !self.known.contains_key(revision) {
-            let (then, tracked) = (head.revisit(revision)?, self.tracked.get(revision)?);
+            let (then, tracked) = (head.files_at(revision)?, self.tracked.get(revision)?);
             let push = Push::new(then, head, tracked, &mut self.files_now).await;
             self.warnings.extend(push.as_ref().err().map(|error| {
                 let commit = revision.head.short();
@@ -131,7 +131,7 @@ impl Push {
     /// Compares the head with `then`. It fails if one of the `tracked` files cannot be compared.
     async fn new(
         then: Arc<dyn Snapshot>,
-        head: &Head<'_>,
+        head: &CurrentChange<'_>,
         tracked: &BTreeSet<&RepoPath>,
         files_now: &mut Option<ContentIds>,
     ) -> Result<Self, SourceError> {
@@ -198,7 +198,7 @@ impl Push {
     }
 
     /// Notes the lines that `file` adds. It must be the next of the `files`.
-    fn note_additions(&mut self, file: &PushedFile, head: &Head<'_>) {
+    fn note_additions(&mut self, file: &PushedFile, head: &CurrentChange<'_>) {
         // A line that the base has too was merged in or reverted, so it is no addition.
         let changed = ChangedLines::new(head, &file.path, Side::New);
         for line in file.edits.iter().flat_map(|(_, added)| added.clone()) {
@@ -305,7 +305,7 @@ impl PushedFile {
     fn new(
         (from, was): (&RepoPath, Option<Blob>),
         (to, is): (&RepoPath, Option<Blob>),
-        head: &Head<'_>,
+        head: &CurrentChange<'_>,
     ) -> Self {
         let entry = |path: &RepoPath, blob: &Option<Blob>| {
             blob.as_ref().map(|blob| Entry::new(path.clone(), blob.mode))
@@ -371,7 +371,7 @@ impl PushedFile {
 }
 
 impl ChangedLines {
-    pub(super) fn new(head: &Head<'_>, path: &RepoPath, side: Side) -> Self {
+    pub(super) fn new(head: &CurrentChange<'_>, path: &RepoPath, side: Side) -> Self {
         Self(match head.diff.file(path) {
             Some(file) => {
                 matches!(file.content(), Content::Text(_)).then(|| file.changed_lines(side))
@@ -392,7 +392,7 @@ impl ChangedLines {
 /// have left the change come before those that a new base has brought.
 async fn touched_outside(
     then: &dyn Snapshot,
-    head: &Head<'_>,
+    head: &CurrentChange<'_>,
     inside: &BTreeSet<&RepoPath>,
     files_now: &mut Option<ContentIds>,
 ) -> Option<Vec<RepoPath>> {

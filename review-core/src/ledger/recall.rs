@@ -9,7 +9,7 @@ use super::{
     entry::{Entry, Ledger, Status},
     head::Revision,
     history::History,
-    marker::{Ending, Record, Tag},
+    marker::{FindingTag, Record, Resolution},
 };
 use crate::{
     change::{CommitId, Side},
@@ -19,12 +19,12 @@ use crate::{
 
 /// What other pull requests from the same commits hand on to this one.
 #[derive(Default)]
-pub(crate) struct Inheritance {
+pub(crate) struct InheritedFindings {
     pub(super) entries: Vec<Entry>,
     pub(crate) dismissals: Vec<Dismissal>,
 }
 
-impl Inheritance {
+impl InheritedFindings {
     /// Adds the findings that `other` has recorded at a commit that `is_ours`, and their `dismissals`.
     /// Those that ended there are added too, because their code may be back here.
     pub(crate) fn add(
@@ -48,8 +48,8 @@ impl Inheritance {
 
 impl History {
     /// Returns the ledger of this pull request. Its own word on a finding comes before an inherited one.
-    pub(crate) fn ledger(&self, dismissals: &Dismissals, inherited: Inheritance) -> Ledger {
-        let Inheritance { mut entries, dismissals: theirs } = inherited;
+    pub(crate) fn ledger(&self, dismissals: &Dismissals, inherited: InheritedFindings) -> Ledger {
+        let InheritedFindings { mut entries, dismissals: theirs } = inherited;
         let opened = self.records().flat_map(|(_, record)| &record.opened);
         let opened = HashSet::<_>::from_iter(opened.map(|stored| &stored.id));
         entries.retain(|entry| !opened.contains(&entry.finding.id));
@@ -103,22 +103,22 @@ impl History {
                     inline: false,
                     code,
                 };
-                (id, Ending::Fixed(vec![file]))
+                (id, Resolution::Fixed(vec![file]))
             });
             for (id, ending) in
                 record.ended.iter().map(|(id, ending)| (id, ending.clone())).chain(mended)
             {
                 let Some((_, entry)) = entries.remove(&**id) else { continue };
                 let status = match ending {
-                    Ending::Fixed(watched) => Status::Fixed { at: at.clone(), watched },
-                    Ending::Left => Status::Left,
-                    Ending::Refuted => continue,
+                    Resolution::Fixed(watched) => Status::Fixed { at: at.clone(), watched },
+                    Resolution::Left => Status::Left,
+                    Resolution::Refuted => continue,
                 };
                 entries.insert(id, (review.id, Entry { status, ..entry }));
             }
         }
         let by_people = self.threads.iter().filter(|it| it.shown.resolved && !it.is_closed());
-        for Tag { id, severity } in by_people.filter_map(|thread| thread.tag.as_ref()) {
+        for FindingTag { id, severity } in by_people.filter_map(|thread| thread.tag.as_ref()) {
             if let Some((_, entry)) = entries.get_mut(&**id) {
                 entry.resolved = entry.resolved.max(Some(*severity));
             }

@@ -16,7 +16,7 @@ const MAX_ABRIDGED_BYTES: usize = 4000;
 /// The parts of a report that decide nothing, and that a run without a reviewer could not work out again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Recap {
+pub(crate) struct ReusedDetails {
     pub(crate) model: Option<String>,
     pub(crate) attested: bool,
     pub(crate) summary: String,
@@ -43,10 +43,10 @@ pub(crate) struct KeptReview {
     pub(crate) is_reusable: bool,
     pub(crate) findings: Vec<Finding>,
     pub(crate) degraded: Vec<String>,
-    pub(crate) recap: Recap,
+    pub(crate) recap: ReusedDetails,
 }
 
-impl Recap {
+impl ReusedDetails {
     /// Shortens it for a receipt. Dismissed and filtered findings are dropped, because the ledger has them.
     pub(crate) fn abridged(self) -> Self {
         let summary = text::shorten(&self.summary, MAX_SUMMARY_CHARS).into_owned();

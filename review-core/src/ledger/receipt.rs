@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{head::Revision, recap::Recap};
+use super::{head::Revision, recap::ReusedDetails};
 use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::Severity,
@@ -43,11 +43,11 @@ pub struct Receipt {
     pub(crate) skipped: bool,
     /// What a later review can take over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) reading: Option<Reading>,
+    pub(crate) reading: Option<ReadRecord>,
     /// What a report that reuses this review shows of it. Receipts from earlier releases have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
-    pub(crate) recap: Option<Box<Recap>>,
+    pub(crate) recap: Option<Box<ReusedDetails>>,
 }
 
 /// The three ways to review.
@@ -66,7 +66,7 @@ pub enum Flow {
 /// What lets a later review leave out the files that this one read. It holds no file's content: that
 /// is compared at the two reviews' commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Reading {
+pub struct ReadRecord {
     /// The identity of the flow, reviewer, guidance and settings.
     pub(crate) basis: Digest,
     /// How many paths had changed.
@@ -90,7 +90,7 @@ impl Receipt {
     }
 }
 
-impl Reading {
+impl ReadRecord {
     /// `None` if so much is `unread` that a marker has no room for it.
     pub(crate) fn new(
         basis: Digest,

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{
-    earlier::Earlier,
+    earlier::EarlierFindings,
     entry::Status,
     follow::Followed,
-    head::Head,
+    head::CurrentChange,
     push::{Push, PushedFile, Pushes, without_space},
 };
 use crate::{
@@ -26,7 +26,7 @@ const PREPROCESSED: &str = "c cc cpp cs cu cxx glsl h hh hlsl hpp hxx inl m mm s
 
 /// How far a run goes in checking the earlier findings.
 #[derive(Clone, Copy)]
-pub(crate) struct Effort {
+pub(crate) struct RecheckOptions {
     /// Whether every finding that blocks a merge is checked, whatever the push has edited.
     pub(crate) checks_all: bool,
     /// Whether a verifier may end a finding as wrong, and not only as fixed.
@@ -85,10 +85,10 @@ impl Followed<'_> {
 /// Divides the earlier findings that nobody has reported again among verifiers. A finding whose code
 /// was edited always gets one.
 pub(crate) async fn batches<'a>(
-    earlier: &'a Earlier<'a>,
+    earlier: &'a EarlierFindings<'a>,
     open: &'a [Finding],
-    head: &Head<'_>,
-    effort: Effort,
+    head: &CurrentChange<'_>,
+    effort: RecheckOptions,
 ) -> Vec<Vec<Question<'a>>> {
     let triage = earlier.triage;
     let (mut needed, mut nearby) = (Vec::new(), Vec::new());
@@ -169,10 +169,10 @@ pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
 /// Applies the verifiers' `answers`, which are by id, to the `open` findings. One without an answer
 /// stays open.
 pub(crate) fn apply(
-    earlier: &Earlier<'_>,
+    earlier: &EarlierFindings<'_>,
     open: Vec<Finding>,
     mut answers: HashMap<String, Answer>,
-    effort: Effort,
+    effort: RecheckOptions,
 ) -> (Findings, Notes) {
     let (mut sorted, mut notes) = (Findings::default(), Notes::default());
     for finding in open {

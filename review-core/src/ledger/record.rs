@@ -11,7 +11,7 @@ use super::{
     entry::{Entry, Status},
     head::Revision,
     history::History,
-    marker::{self, Ending, Record, Seen, StoredFinding},
+    marker::{self, Record, Resolution, Seen, StoredFinding},
 };
 use crate::{
     finding::{Dismissal, Finding, Fixed, Tracking, Withheld, WithheldCause},
@@ -23,17 +23,17 @@ const MAX_REASON_CHARS: usize = 200;
 
 /// What an outcome says that the ledger does not hold yet.
 #[derive(Default)]
-pub(crate) struct News {
+pub(crate) struct LedgerUpdate {
     /// The findings that are new or have changed, each with whether it blocks a merge. Those that do
     /// come first.
     pub(crate) opened: Vec<(StoredFinding, bool)>,
     seen: Vec<Seen>,
-    pub(crate) ended: Vec<(String, Ending)>,
+    pub(crate) ended: Vec<(String, Resolution)>,
     pub(crate) dismissed: Vec<Dismissal>,
     restored: Vec<(String, String)>,
 }
 
-impl News {
+impl LedgerUpdate {
     /// Compares the findings of a review at `revision` with what `history` holds.
     pub(crate) fn new(
         history: &History,
@@ -67,11 +67,13 @@ impl News {
         for Withheld { finding, cause, dismissal, .. } in withheld {
             for member in finding.ungrouped().into_iter().filter(|it| !counting.contains(&it.id)) {
                 match (cause, entries.get(&member.id)) {
-                    (Some(WithheldCause::Left), _) => news.ended.push((member.id, Ending::Left)),
+                    (Some(WithheldCause::Left), _) => {
+                        news.ended.push((member.id, Resolution::Left))
+                    }
                     (Some(WithheldCause::Refuted), Some(entry))
                         if entry.finding.severity <= member.severity =>
                     {
-                        news.ended.push((member.id, Ending::Refuted));
+                        news.ended.push((member.id, Resolution::Refuted));
                     }
                     (_, Some(entry)) if entry.stands_for(&member) => {
                         news.seen.extend(entry.sighting(&member, revision));
@@ -89,7 +91,7 @@ impl News {
         }
         // A finding of another pull request has no entry here, but its ending is ours to record.
         news.ended.extend(
-            fixed.iter().map(|it| (it.finding.id.clone(), Ending::Fixed(it.watched.clone()))),
+            fixed.iter().map(|it| (it.finding.id.clone(), Resolution::Fixed(it.watched.clone()))),
         );
         let recorded = HashSet::<_>::from_iter(history.records().flat_map(|(_, it)| &it.restored));
         news.restored.extend(

@@ -31,12 +31,12 @@ pub(crate) struct Mention {
     /// Its index among the names that were looked for.
     pub(crate) name: usize,
     pub(crate) line: u32,
-    pub(crate) usage: Usage,
+    pub(crate) usage: MentionKind,
 }
 
 /// What a line seems to do with a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Usage {
+pub(crate) enum MentionKind {
     /// A word such as `fn` or `class` leads it.
     Declared,
     /// It stands where a method's or a constant's name would.
@@ -79,8 +79,8 @@ pub(crate) async fn find(
 pub(crate) fn declared(line: &[u8]) -> Option<&str> {
     let mut words = words(line).take(8).filter(|_| line.len() <= MAX_LINE_BYTES);
     let is_name = |word: &Range<usize>| !is_among(&line[word.clone()], &[DEFINERS, BINDERS]);
-    let name =
-        words.find(|word| is_name(word) && usage(line, word.clone()) == Some(Usage::Declared))?;
+    let name = words
+        .find(|word| is_name(word) && usage(line, word.clone()) == Some(MentionKind::Declared))?;
     str::from_utf8(&line[name]).ok()
 }
 
@@ -125,7 +125,7 @@ fn in_file(names: &AhoCorasick, bytes: &[u8]) -> Vec<Mention> {
 }
 
 /// `None` on a line that is no code to read.
-fn usage(line: &[u8], name: Range<usize>) -> Option<Usage> {
+fn usage(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
     let code = line.trim_ascii();
     let is_comment = [&b"//"[..], b"/*", b"* ", b"# "].iter().any(|mark| code.starts_with(mark));
     if line.len() > MAX_LINE_BYTES || is_comment {
@@ -142,7 +142,7 @@ fn usage(line: &[u8], name: Range<usize>) -> Option<Usage> {
     let is_outermost = !line[0].is_ascii_whitespace();
     let leads = |words| is_led && !is_import && is_among(previous, &[words]);
     if is_method || leads(DEFINERS) || (is_outermost && leads(BINDERS)) {
-        return Some(Usage::Declared);
+        return Some(MentionKind::Declared);
     }
     let opens_the_line =
         !before.iter().any(|byte| b"=.(!{\"'".contains(byte)) && !is_among(previous, &[OPERATORS]);
@@ -154,11 +154,11 @@ fn usage(line: &[u8], name: Range<usize>) -> Option<Usage> {
     let is_signature = has_brackets && !is_statement;
     let is_bound = matches!(after, [b'=', b' ', ..] | [b':', b' ', ..]);
     Some(if opens_the_line && !is_import && (is_signature || is_bound) {
-        Usage::MayBeDeclared
+        MentionKind::MayBeDeclared
     } else if has_brackets || after.starts_with(b"{") || before.ends_with(b"<") {
-        Usage::Called
+        MentionKind::Called
     } else {
-        Usage::Other
+        MentionKind::Other
     })
 }
 

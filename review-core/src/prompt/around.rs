@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     data,
-    study::{Related, Relation, Studied, Study},
+    syntax_context::{Related, Relation, Studied, SyntaxContext},
 };
 use crate::{
     change::{FileDiff, Side, classify},
@@ -45,7 +45,7 @@ pub(super) struct Around {
 /// the diff. They take about `room` bytes at most.
 pub(super) fn choose(
     files: &[&FileDiff],
-    study: &Study,
+    syntax_context: &SyntaxContext,
     used: usize,
     room: usize,
 ) -> (Vec<Around>, String) {
@@ -59,7 +59,8 @@ pub(super) fn choose(
                 .is_some_and(|&index| arounds[index].has(files[index], related.line))
         };
         let mut seen = HashSet::new();
-        let ours = study.related.iter().filter(|related| indexes.contains_key(&related.origin));
+        let ours =
+            syntax_context.related.iter().filter(|related| indexes.contains_key(&related.origin));
         ours.filter(|related| !is_shown(related) && seen.insert((&related.path, related.line)))
             .collect()
     };
@@ -68,7 +69,7 @@ pub(super) fn choose(
     let room = room.min(ALLOWANCE + used / 4);
     let kept = size(unshown(&arounds)).min(room * 2 / 5);
     let mut spare = room - kept;
-    add_blocks(files, study, &mut arounds, &mut spare);
+    add_blocks(files, syntax_context, &mut arounds, &mut spare);
     spare += kept;
 
     let (related, mut sections) = (unshown(&arounds), String::new());
@@ -88,10 +89,15 @@ pub(super) fn choose(
 }
 
 /// Every signature first. Then whole blocks, the cheapest first, and those of tests last.
-fn add_blocks(files: &[&FileDiff], study: &Study, arounds: &mut [Around], spare: &mut usize) {
+fn add_blocks(
+    files: &[&FileDiff],
+    syntax_context: &SyntaxContext,
+    arounds: &mut [Around],
+    spare: &mut usize,
+) {
     let (mut wholes, mut unstudied) = (Vec::new(), Vec::new());
     for (index, file) in files.iter().enumerate() {
-        let Some(studied) = study.file(file) else {
+        let Some(studied) = syntax_context.file(file) else {
             unstudied.push(index);
             continue;
         };

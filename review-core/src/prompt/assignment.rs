@@ -6,14 +6,14 @@ use crate::role::RoleName;
 #[derive(Clone, Debug)]
 pub(crate) struct Assignment<'a> {
     pub(crate) role: RoleName,
-    pub(crate) shape: Shape,
+    pub(crate) shape: AnswerKind,
     pub(crate) brief: &'a str,
     pub(crate) proves_coverage: bool,
 }
 
 /// The kinds of answer that a contract can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
+pub(crate) enum AnswerKind {
     Review,
     Specialist,
     Verifier,
@@ -27,6 +27,10 @@ pub(crate) enum Shape {
 
 impl Assignment<'_> {
     /// That of a single review.
-    pub(crate) const REVIEWER: Self =
-        Self { role: RoleName::Reviewer, shape: Shape::Review, brief: "", proves_coverage: false };
+    pub(crate) const REVIEWER: Self = Self {
+        role: RoleName::Reviewer,
+        shape: AnswerKind::Review,
+        brief: "",
+        proves_coverage: false,
+    };
 }

@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, fmt::Write as _};
 
-use super::{Study, data, listing, revisit};
+use super::{SyntaxContext, data, incremental, listing};
 use crate::{
     change::{Document, Hunk, Line, Thread},
     finding::{Dismissal, Finding},
-    ledger::Revisit,
+    ledger::IncrementalReview,
     report::Omitted,
     secrets::Masking,
     source::Change,
@@ -21,8 +21,8 @@ const MAX_DESCRIPTION_CHARS: usize = 10_000;
 const MAX_COMMITS: usize = 50;
 const MAX_MESSAGE_CHARS: usize = 1000;
 const MAX_LISTED_PATHS: usize = 100;
-const MAX_FACTS: usize = 50;
-const MAX_FACT_CHARS: usize = 200;
+const MAX_CHECK_FINDINGS: usize = 50;
+const MAX_CHECK_FINDING_CHARS: usize = 200;
 
 /// The facts about a change. It has no field that guidance could reach.
 #[derive(Clone, Copy)]
@@ -34,16 +34,16 @@ pub(crate) struct Context<'a> {
     /// What changed in the lockfiles, briefly.
     pub(crate) lockfiles: &'a str,
     /// What the operator's checks have found.
-    pub(crate) facts: &'a [Finding],
-    pub(crate) study: &'a Study,
-    pub(crate) revisit: Option<&'a Revisit>,
+    pub(crate) check_findings: &'a [Finding],
+    pub(crate) syntax_context: &'a SyntaxContext,
+    pub(crate) incremental: Option<&'a IncrementalReview>,
 }
 
 impl Context<'_> {
     /// A line for each changed file, as far as they fit in `max_bytes`.
     pub(super) fn files(&self, mut max_bytes: usize) -> Vec<String> {
         let lines = self.change.diff.files().iter().map(|file| {
-            let is_carried = self.revisit.is_some_and(|it| it.carried.contains(file.path()));
+            let is_carried = self.incremental.is_some_and(|it| it.carried.contains(file.path()));
             let mark = if is_carried { ", reviewed before" } else { "" };
             format!("{} ({}{mark})\n", file.path(), listing::status(file))
         });
@@ -132,21 +132,26 @@ impl Context<'_> {
             );
         }
 
-        let facts = self.facts.iter().filter(|fact| !self.view.hides(&fact.path));
+        let check_findings =
+            self.check_findings.iter().filter(|finding| !self.view.hides(&finding.path));
         let (on_changed, on_unchanged): (Vec<_>, Vec<_>) =
-            facts.partition(|fact| self.is_on_changed_lines(fact));
-        for (heading, facts) in [
+            check_findings.partition(|finding| self.is_on_changed_lines(finding));
+        for (heading, check_findings) in [
             ("Found by linters and other checks, and in the report already", on_changed),
             (
                 "Found by linters on lines that did not change. Report one as a defect if the change caused it",
                 on_unchanged,
             ),
         ] {
-            let shown = facts.iter().take(MAX_FACTS).map(|fact| {
-                let body = masked_cut(&fact.body, MAX_FACT_CHARS).replace('\n', " ");
-                format!("{} ({}): {body}\n", fact.location(), fact.role)
+            let shown = check_findings.iter().take(MAX_CHECK_FINDINGS).map(|finding| {
+                let body = masked_cut(&finding.body, MAX_CHECK_FINDING_CHARS).replace('\n', " ");
+                format!("{} ({}): {body}\n", finding.location(), finding.role)
             });
-            section(heading, &shown.collect::<String>(), more(facts.len(), MAX_FACTS, "result"));
+            section(
+                heading,
+                &shown.collect::<String>(),
+                more(check_findings.len(), MAX_CHECK_FINDINGS, "result"),
+            );
         }
 
         let mut threads: Vec<_> =
@@ -164,22 +169,24 @@ impl Context<'_> {
             &dismissed[..dismissed.len().min(MAX_THREADS)].concat(),
             more(dismissed.len(), MAX_THREADS, "dismissal"),
         );
-        out.extend(self.revisit.map(|revisit| revisit::render(revisit, 4 * lockfile_chars)));
+        out.extend(
+            self.incremental
+                .map(|incremental| incremental::render(incremental, 4 * lockfile_chars)),
+        );
         out
     }
 
-    fn is_on_changed_lines(&self, fact: &Finding) -> bool {
-        let Some(file) = self.change.diff.file(&fact.path) else { return false };
-        let Some(first) = fact.line else { return true };
-        let last = fact.end_line.unwrap_or(first);
+    fn is_on_changed_lines(&self, finding: &Finding) -> bool {
+        let Some(file) = self.change.diff.file(&finding.path) else { return false };
+        let Some(first) = finding.line else { return true };
+        let last = finding.end_line.unwrap_or(first);
         let is_its_own = |line: Line<'_>| {
             line.is_changed()
-                && line.number(fact.side).is_some_and(|it| (first..=last).contains(&it))
+                && line.number(finding.side).is_some_and(|it| (first..=last).contains(&it))
         };
-        let hunks = file
-            .hunks()
-            .iter()
-            .filter(|it| it.range(fact.side).start <= last && first < it.range(fact.side).end);
+        let hunks = file.hunks().iter().filter(|it| {
+            it.range(finding.side).start <= last && first < it.range(finding.side).end
+        });
         hunks.flat_map(Hunk::lines).any(is_its_own)
     }
 

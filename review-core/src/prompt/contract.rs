@@ -1,7 +1,7 @@
 //! What a reviewer has to answer, and in which form. Nothing from a change or its guidance is in it,
 //! but for what a brief fences as data.
 
-use super::{Assignment, Shape};
+use super::{AnswerKind, Assignment};
 
 const BOUNDARY: &str = include_str!("contract.md");
 /// The rest of the example finding, for a specialist.
@@ -13,12 +13,16 @@ pub(super) fn render(
 ) -> String {
     let (findings, specialist) = (include_str!("findings.md"), include_str!("specialist.md"));
     let form = match shape {
-        Shape::Review => findings.replace("{case}", ""),
-        Shape::Specialist => findings.replace("{case}", CASE) + specialist,
-        Shape::Verifier => [include_str!("verifier.md"), include_str!("verdicts.md")].concat(),
-        Shape::Verifiers => [include_str!("verifiers.md"), include_str!("verdicts.md")].concat(),
-        Shape::Grouping => return include_str!("grouping.md").into(),
-        Shape::Question => return [BOUNDARY, include_str!("question.md"), "\n", brief].concat(),
+        AnswerKind::Review => findings.replace("{case}", ""),
+        AnswerKind::Specialist => findings.replace("{case}", CASE) + specialist,
+        AnswerKind::Verifier => [include_str!("verifier.md"), include_str!("verdicts.md")].concat(),
+        AnswerKind::Verifiers => {
+            [include_str!("verifiers.md"), include_str!("verdicts.md")].concat()
+        }
+        AnswerKind::Grouping => return include_str!("grouping.md").into(),
+        AnswerKind::Question => {
+            return [BOUNDARY, include_str!("question.md"), "\n", brief].concat();
+        }
     };
     let first_line = coverage_line.map(|line| format!("{line}\n")).unwrap_or_default();
     let mut contract =

@@ -7,7 +7,7 @@ use super::{
     around::{self, Around},
     data,
     listing::{self, Listing},
-    study::Study,
+    syntax_context::SyntaxContext,
 };
 use crate::{
     change::{FileDiff, RepoPath},
@@ -108,7 +108,7 @@ impl Layout {
                     Some((file.path().clone(), listing.piece.clone()?))
                 });
                 let cut = cut.collect();
-                push_diff(&mut opening, pieces, context.study, room);
+                push_diff(&mut opening, pieces, context.syntax_context, room);
                 Part { paths: paths[index].clone(), pieces: cut, opening: opening.into() }
             })
             .collect()
@@ -136,7 +136,7 @@ impl Layout {
             }
         }
         // Related files, such as a module and its test, go side by side.
-        files.sort_by_cached_key(|(file, ..)| kinship(file.path()));
+        files.sort_by_cached_key(|(file, ..)| grouping_key(file.path()));
 
         let mut largest_first: Vec<_> = (0..files.len()).collect();
         largest_first
@@ -201,7 +201,7 @@ fn size(pieces: &[Piece<'_>]) -> usize {
 }
 
 /// A path without the words that only say whether it is source or test.
-fn kinship(path: &RepoPath) -> String {
+fn grouping_key(path: &RepoPath) -> String {
     const NEUTRAL: [&str; 9] =
         ["src", "lib", "main", "test", "tests", "spec", "specs", "include", ""];
     let path = path.to_string_lossy().to_ascii_lowercase();
@@ -211,11 +211,16 @@ fn kinship(path: &RepoPath) -> String {
 }
 
 /// Adds the diff, with as much of the code around it as `room` leaves space for.
-fn push_diff(out: &mut String, pieces: Vec<Piece<'_>>, study: &Study, room: usize) {
+fn push_diff(
+    out: &mut String,
+    pieces: Vec<Piece<'_>>,
+    syntax_context: &SyntaxContext,
+    room: usize,
+) {
     let used = size(&pieces);
     let mut spare = room.saturating_sub(used);
     let whole = pieces.iter().filter(|(_, listing)| !listing.is_piece()).map(|(file, _)| *file);
-    let (arounds, related) = around::choose(&Vec::from_iter(whole), study, used, spare);
+    let (arounds, related) = around::choose(&Vec::from_iter(whole), syntax_context, used, spare);
     spare -= related.len();
     out.reserve(used + related.len());
     let mut arounds = arounds.into_iter();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Forge, PublishError, recall};
 use crate::{
     finding::Finding,
-    ledger::{History, Inheritance},
+    ledger::{History, InheritedFindings},
     report::Outcome,
 };
 
@@ -32,7 +32,8 @@ pub(super) async fn require_open_findings(
     if outcome.scope.cursor.is_some() || outcome.exit_code() != 0 {
         return Ok(());
     }
-    let ledger = history.ledger(&recall::dismissals(forge, history).await, Inheritance::default());
+    let ledger =
+        history.ledger(&recall::dismissals(forge, history).await, InheritedFindings::default());
     let withheld = outcome.withheld.iter().map(|withheld| &withheld.finding);
     let fixed = outcome.fixed.iter().map(|fixed| &fixed.finding);
     let reported = outcome.findings.iter().chain(withheld).chain(fixed);

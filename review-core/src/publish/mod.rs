@@ -24,5 +24,7 @@ pub use forge::{
 };
 pub use merge_gate::MergeGate;
 pub use outcome::{plan, publish};
-pub use plan::{CheckRun, InlineComment, Plan, PublishOptions, Published, Reply, ReviewDraft};
+pub use plan::{
+    CheckRun, InlineComment, Plan, PlannedReply, PublishOptions, Published, ReviewDraft,
+};
 pub(crate) use send::reply_once;

@@ -34,7 +34,7 @@ pub struct Plan {
     /// The ids of our threads that are to be resolved.
     pub resolve: Vec<String>,
     /// Closing words for our threads, and why a review was blocked.
-    pub replies: Vec<Reply>,
+    pub replies: Vec<PlannedReply>,
     /// The ids of our older reviews that are to be folded away.
     pub fold: Vec<u64>,
 }
@@ -42,7 +42,7 @@ pub struct Plan {
 /// A comment of ours that belongs to no review.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Reply {
+pub struct PlannedReply {
     /// The id of its thread. Without one, it is on the pull request itself.
     pub thread: Option<String>,
     /// Its Markdown, after our marker.
@@ -153,7 +153,7 @@ impl fmt::Display for Plan {
                 .map(|run| format!("The check `{}` would end in {}.", run.name, run.conclusion)),
         );
         out.extend(self.dismiss.iter().map(|id| format!("Our review {id} would be dismissed.")));
-        out.extend(self.replies.iter().map(|Reply { thread, body }| {
+        out.extend(self.replies.iter().map(|PlannedReply { thread, body }| {
             let place =
                 thread.as_ref().map_or("the pull request".into(), |id| format!("our thread {id}"));
             format!("This would be said in {place}: {}", marker::strip(body))

@@ -14,7 +14,7 @@ use crate::{
     finding::Finding,
     ledger::{
         History, LastResult, OwnReview, Position, PullState, Receipt, ReviewState,
-        marker::{self, Record, Tag},
+        marker::{self, FindingTag, Record},
     },
     report::{Cause, Outcome, Verdict},
     text,
@@ -52,12 +52,12 @@ pub(super) fn deserves_review(outcome: &Outcome) -> bool {
     let is_usable = outcome.blocker.as_ref().is_none_or(|blocker| {
         blocker.cause() == Some(Cause::UnreviewedFiles) && !outcome.coverage.reviewed.is_empty()
     });
-    is_usable && outcome.reused.is_none() && outcome.receipt_even_of_a_skip().is_some()
+    is_usable && outcome.reused.is_none() && outcome.receipt_including_skips().is_some()
 }
 
 impl Planner<'_> {
     pub(super) fn plan(&self) -> Result<Plan, PublishError> {
-        let receipt = self.outcome.receipt_even_of_a_skip();
+        let receipt = self.outcome.receipt_including_skips();
         if receipt.as_ref().is_some_and(|receipt| self.is_superseded(receipt)) {
             return Err(PublishError::Superseded);
         }
@@ -198,11 +198,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn review(&self, form: Form) -> Option<ReviewDraft> {
-        let receipt = self.outcome.receipt_even_of_a_skip()?;
+        let receipt = self.outcome.receipt_including_skips()?;
         // A finding that comes back after its thread was closed gets a new one.
         let threads = self.history.threads.iter().filter(|thread| !thread.is_closed());
         let mut threaded = HashMap::new();
-        for Tag { id, severity } in threads.filter_map(|thread| thread.tag.as_ref()) {
+        for FindingTag { id, severity } in threads.filter_map(|thread| thread.tag.as_ref()) {
             threaded
                 .entry(id)
                 .and_modify(|gravest| *gravest = severity.max(*gravest))
@@ -256,7 +256,7 @@ impl Planner<'_> {
             && wanted >= first
             && self.anchors.spans(path, side, first, wanted);
         let last = if is_exact { wanted } else { first };
-        let tag = marker::write(&Tag { id: finding.id.clone(), severity: finding.severity });
+        let tag = marker::write(&FindingTag { id: finding.id.clone(), severity: finding.severity });
         let info = match self.limits.counts_suggested_lines {
             true => format!("suggestion:-{}+0", last - first),
             false => "suggestion".into(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Access, Forge, ForgeError, accounts::OtherAccounts};
 use crate::{
     change::CommitId,
-    ledger::{Dismissals, History, Inheritance, LastResult, Position, PullState, Rights},
+    ledger::{Dismissals, History, InheritedFindings, LastResult, Position, PullState, Rights},
     report::Outcome,
     source::{Change, SourceError},
 };
@@ -32,7 +32,7 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     let commits = Vec::from_iter(
         change.pins.head.iter().chain(change.commits.iter().map(|it| &it.id)).cloned(),
     );
-    let (mut inherited, mut accounts) = (Inheritance::default(), OtherAccounts::new(forge));
+    let (mut inherited, mut accounts) = (InheritedFindings::default(), OtherAccounts::new(forge));
     let unknown_access = |error| unavailable("the access of another reviewing account", error);
     accounts.read(&forge.name(), &history, |_| true).await.map_err(unknown_access)?;
     match others(forge, &commits).await {

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     change::Digest,
     ledger::{
-        News, Receipt, ReviewState,
+        LedgerUpdate, Receipt, ReviewState,
         marker::{self, Record},
     },
     verdict::Verdict,
@@ -40,7 +40,7 @@ impl Planner<'_> {
 
     /// Returns the review that has to go ahead of this outcome's own, if one has.
     pub(super) fn overflow(&self, form: Form) -> Option<ReviewDraft> {
-        let receipt = self.outcome.receipt_even_of_a_skip()?;
+        let receipt = self.outcome.receipt_including_skips()?;
         if self.record(receipt.clone(), form.max_bytes / 2).1 {
             return None;
         }
@@ -81,10 +81,11 @@ impl Planner<'_> {
             && !self.news(receipt).matters()
     }
 
-    pub(super) fn news(&self, receipt: &Receipt) -> News {
+    pub(super) fn news(&self, receipt: &Receipt) -> LedgerUpdate {
         let outcome = self.outcome;
         let sorted = (&outcome.findings[..], &outcome.withheld[..], &outcome.fixed[..]);
-        let mut news = News::new(&self.history, &receipt.revision(), sorted, &outcome.threshold());
+        let mut news =
+            LedgerUpdate::new(&self.history, &receipt.revision(), sorted, &outcome.threshold());
         // What has gone ahead of this review is not recorded again, or overflow could go on for ever.
         let ahead = self
             .history

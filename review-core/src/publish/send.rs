@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    CheckRun, Forge, ForgeError, ForgeErrorKind, PublishError, Published, Reply,
+    CheckRun, Forge, ForgeError, ForgeErrorKind, PlannedReply, PublishError, Published,
     planner::{Form, Planner},
 };
 use crate::{
@@ -47,7 +47,7 @@ pub(super) async fn send<'a>(
         return Err(error);
     }
     if let (Some(why), Some(receipt)) =
-        (&planner.history.cannot_block, planner.outcome.receipt_even_of_a_skip())
+        (&planner.history.cannot_block, planner.outcome.receipt_including_skips())
         && planner.reaches_threshold(&receipt)
     {
         done.warnings.push(format!("the review comments instead of requesting changes: {why}"));
@@ -98,7 +98,7 @@ pub(super) async fn send<'a>(
 pub(crate) async fn reply_once(
     forge: &dyn Forge,
     timer: &dyn Timer,
-    Reply { thread, body }: &Reply,
+    PlannedReply { thread, body }: &PlannedReply,
 ) -> Result<(), ForgeError> {
     let (limits, thread) = (forge.limits(), thread.as_deref());
     let Err(error) = forge.reply(thread, body).await else { return Ok(()) };

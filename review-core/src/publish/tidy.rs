@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Reply,
+    PlannedReply,
     planner::{self, Planner},
     render,
 };
@@ -13,7 +13,7 @@ use crate::{
     finding::{Finding, Withheld, WithheldCause},
     ledger::{
         OwnReview,
-        marker::{self, Ending, Note},
+        marker::{self, ReplyMarker, Resolution},
     },
     report::Cause,
 };
@@ -23,9 +23,9 @@ const MAX_FOLDS: usize = 10;
 
 impl Planner<'_> {
     /// The closing words that are due, and the threads that are then ready to be resolved.
-    pub(super) fn closings(&self) -> (Vec<Reply>, Vec<String>) {
+    pub(super) fn closings(&self) -> (Vec<PlannedReply>, Vec<String>) {
         let (mut replies, mut resolve) = (Vec::new(), Vec::new());
-        let knows_all = self.outcome.receipt_even_of_a_skip().is_some_and(|it| it.can_withdraw());
+        let knows_all = self.outcome.receipt_including_skips().is_some_and(|it| it.can_withdraw());
         if !(self.outcome.is_whole() || knows_all)
             || self.outcome.blocker.is_some()
             || self.is_closed_and_skipped()
@@ -43,8 +43,8 @@ impl Planner<'_> {
                 if replies.len() == self.limits.max_comments {
                     continue;
                 }
-                let body = marker::noted(&Note::Closed {}, word);
-                replies.push(Reply { thread: Some(thread.id.clone()), body });
+                let body = marker::noted(&ReplyMarker::Closed {}, word);
+                replies.push(PlannedReply { thread: Some(thread.id.clone()), body });
             }
             // A closed thread stays unresolved if people go on talking in it.
             let has_gone_on =
@@ -64,9 +64,9 @@ impl Planner<'_> {
             record.opened.iter().for_each(|stored| say(&mut [&stored.id].into_iter(), ""));
             for (id, ending) in &record.ended {
                 let word = match ending {
-                    Ending::Fixed(_) => &format!("Fixed in {}.", record.receipt.head.short()),
-                    Ending::Left => "Closed: its code has left the change",
-                    Ending::Refuted => "Closed: refuted by a verifier",
+                    Resolution::Fixed(_) => &format!("Fixed in {}.", record.receipt.head.short()),
+                    Resolution::Left => "Closed: its code has left the change",
+                    Resolution::Refuted => "Closed: refuted by a verifier",
                 };
                 say(&mut [id].into_iter(), word);
             }
@@ -97,10 +97,10 @@ impl Planner<'_> {
     }
 
     /// Says why there is no review of the head, unless that has been said.
-    pub(super) fn blocker_notice(&self) -> Option<Reply> {
+    pub(super) fn blocker_notice(&self) -> Option<PlannedReply> {
         let (outcome, head) = (self.outcome, &self.position.head);
         let blocker = outcome.blocker.as_ref()?;
-        let note = Note::Blocked { head: head.clone(), cause: blocker.cause.clone() };
+        let note = ReplyMarker::Blocked { head: head.clone(), cause: blocker.cause.clone() };
         let is_due = self.options.explain_blockers
             && self.history.failure.is_none()
             && !planner::deserves_review(outcome)
@@ -120,7 +120,7 @@ impl Planner<'_> {
             blocker.what_to_do(),
             render::findings_of_a_blocked_review(outcome, self.limits.max_body_bytes / 2)
         );
-        is_due.then(|| Reply { thread: None, body: marker::noted(&note, &text) })
+        is_due.then(|| PlannedReply { thread: None, body: marker::noted(&note, &text) })
     }
 
     /// Our reviews by this flow that are not its newest, or will not be once the one that `is_due` is posted.

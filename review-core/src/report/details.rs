@@ -18,7 +18,7 @@ pub struct GateDetails {
     /// What they thought was done well.
     pub strengths: Vec<String>,
     /// What became of the previous report's Critical and Important findings.
-    pub previous: Vec<Earlier>,
+    pub previous: Vec<PreviousFinding>,
     /// Whether failing findings are still changing at the third pass or later, so that a person
     /// should decide.
     pub churn: bool,
@@ -31,7 +31,7 @@ pub struct GateDetails {
 /// A finding of the previous pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Earlier {
+pub struct PreviousFinding {
     /// Its id.
     pub id: String,
     /// Where it was.
@@ -39,14 +39,14 @@ pub struct Earlier {
     /// What it said.
     pub body: String,
     /// What became of it.
-    pub status: EarlierStatus,
+    pub status: PreviousStatus,
 }
 
-/// What became of an [`Earlier`] finding.
+/// What became of an [`PreviousFinding`] finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum EarlierStatus {
+pub enum PreviousStatus {
     /// The change was edited, and a verifier no longer finds it.
     Fixed,
     /// It still counts.
@@ -80,7 +80,7 @@ pub struct Decision {
     /// The finding's id.
     pub id: String,
     /// Whether it is to be repaired.
-    pub decision: Ruled,
+    pub decision: Ruling,
     /// Why. A rejection needs it.
     pub evidence: Option<String>,
 }
@@ -88,7 +88,7 @@ pub struct Decision {
 /// The two things that a judge can say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Ruled {
+pub enum Ruling {
     /// The finding is right.
     Accept,
     /// The finding is wrong.
@@ -105,11 +105,11 @@ impl GateDetails {
 impl Decision {
     /// `finding` is to be repaired.
     pub fn accept(finding: &Finding) -> Self {
-        Self { id: finding.id.clone(), decision: Ruled::Accept, evidence: None }
+        Self { id: finding.id.clone(), decision: Ruling::Accept, evidence: None }
     }
 
     /// `finding` is wrong, as `evidence` shows.
     pub fn reject(finding: &Finding, evidence: impl Into<String>) -> Self {
-        Self { id: finding.id.clone(), decision: Ruled::Reject, evidence: Some(evidence.into()) }
+        Self { id: finding.id.clone(), decision: Ruling::Reject, evidence: Some(evidence.into()) }
     }
 }

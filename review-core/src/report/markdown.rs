@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Carried, GateDetails, Outcome, Ruled, Style, folded};
+use super::{Carried, GateDetails, Outcome, Ruling, Style, folded};
 use crate::{
     finding::{Class, Finding, Fixed},
     text::{code_span, count, for_markdown, markdown_line},
@@ -51,7 +51,7 @@ impl fmt::Display for Markdown<'_> {
             let accepted = round
                 .decisions
                 .iter()
-                .filter(|decision| decision.decision == Ruled::Accept)
+                .filter(|decision| decision.decision == Ruling::Accept)
                 .count();
             let (found, execution) =
                 (count(round.findings.len(), "finding"), code_span(&round.execution_id));

@@ -14,7 +14,7 @@ mod wording;
 
 pub use blocker::Blocker;
 pub use cause::{BlockerCode, Cause};
-pub use details::{Decision, Earlier, EarlierStatus, GateDetails, Round, Ruled};
+pub use details::{Decision, GateDetails, PreviousFinding, PreviousStatus, Round, Ruling};
 pub(crate) use finding::{Style, folded};
 pub use json::ReportError;
 pub use outcome::{
@@ -22,6 +22,6 @@ pub use outcome::{
 };
 
 pub use crate::{
-    ledger::{Flow, Reading, Receipt},
+    ledger::{Flow, ReadRecord, Receipt},
     verdict::Verdict,
 };

@@ -8,7 +8,7 @@ use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::{FailOn, Finding, Fixed, Severity, Withheld, WithheldCause},
     guidance::{Missing, Provenance},
-    ledger::{Flow, Reading, Recap, Receipt, ReviewInput},
+    ledger::{Flow, ReadRecord, Receipt, ReusedDetails, ReviewInput},
     role::RoleName,
     usage::Usage,
     verdict::{Extent, SeverityRules, Threshold, Verdict},
@@ -71,7 +71,7 @@ pub struct Outcome {
     pub fixed: Vec<Fixed>,
     /// For its [receipt](Self::receipt).
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reading: Option<Reading>,
+    pub reading: Option<ReadRecord>,
     /// Whether the reviewer's findings were taken from an earlier review of the same code. The checks ran
     /// again, and the verdict was computed again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -325,11 +325,11 @@ impl Outcome {
     /// Returns what to store so that a rerun can repeat this verdict. It is `None` if there is no
     /// verdict, if the review is not about commits, or if it was replayed or only a trial.
     pub fn receipt(&self) -> Option<Receipt> {
-        self.verdict.and(self.receipt_even_of_a_skip())
+        self.verdict.and(self.receipt_including_skips())
     }
 
     /// A skip without a verdict is recorded as a pass that is not whole, so no rerun can repeat it.
-    pub(crate) fn receipt_even_of_a_skip(&self) -> Option<Receipt> {
+    pub(crate) fn receipt_including_skips(&self) -> Option<Receipt> {
         if self.work_tree_guidance {
             return None;
         }
@@ -353,8 +353,8 @@ impl Outcome {
     }
 
     /// Returns what a run that reuses this review shows of it.
-    pub(crate) fn recap(&self) -> Recap {
-        Recap {
+    pub(crate) fn recap(&self) -> ReusedDetails {
+        ReusedDetails {
             model: self.reviewer.model.clone(),
             attested: self.reviewer.attested,
             summary: self.summary.clone(),

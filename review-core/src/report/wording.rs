@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Carried, EarlierStatus, Outcome, ReviewerReport, RoleReport, RunUsage, Verdict};
+use super::{Carried, Outcome, PreviousStatus, ReviewerReport, RoleReport, RunUsage, Verdict};
 use crate::{
     finding::{Class, Finding, Severity},
     guidance::{Missing, Origin, Provenance},
@@ -207,7 +207,7 @@ impl fmt::Display for Class {
     }
 }
 
-impl fmt::Display for EarlierStatus {
+impl fmt::Display for PreviousStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         serde::Serialize::serialize(self, f)
     }

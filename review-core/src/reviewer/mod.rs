@@ -4,10 +4,10 @@
 //! [`Reviewer`] for something that explores by itself.
 
 mod answer;
+mod budget;
 mod error;
 mod evidence;
 mod function;
-mod meter;
 mod model;
 mod schema;
 mod tool_loop;
@@ -22,18 +22,18 @@ use std::{
 use async_trait::async_trait;
 
 pub use answer::{Answer, AnswerError, MAX_ANSWER_BYTES};
-pub(crate) use answer::{Attempts, Form, Groups, Said, Verdicts};
+pub(crate) use answer::{AnswerFormat, Attempts, Groups, PlainAnswer, Verdicts};
+pub(crate) use budget::{Budget, UsageTotal, UsageTracker};
 pub use evidence::{Attestation, Capability, Evidence};
 pub use function::{from_fn, from_turn_fn};
-pub(crate) use meter::{Account, Bill, Meter};
 pub use model::{Chat, Exchange, Model, ModelError, Stop, ToolCall, ToolSpec, Turn};
 pub use tool_loop::{Tool, ToolLoop};
 
 pub use crate::usage::{Price, Usage};
 use crate::{
     change::Diff,
-    progress::{Event, Listener},
-    prompt::{Outline, Prompt, Shape},
+    progress::{Event, RoleEvents},
+    prompt::{AnswerKind, Outline, Prompt},
     secrets,
     snapshot::Snapshot,
     time::Deadline,
@@ -103,16 +103,16 @@ pub struct Profile {
 /// Guidance is in the prompt and nowhere else, so it cannot reach arguments, environment or tools.
 #[derive(Clone)]
 pub struct Request {
-    pub(crate) listener: Listener,
+    pub(crate) events: RoleEvents,
     pub(crate) prompt: Prompt,
-    pub(crate) form: Form,
+    pub(crate) form: AnswerFormat,
     /// The shape of the run's finders, if verifiers follow them.
-    pub(crate) verified_shape: Option<Shape>,
+    pub(crate) verified_shape: Option<AnswerKind>,
     pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,
     pub(crate) must_explore: bool,
     pub(crate) deadline: Deadline,
-    pub(crate) account: Arc<Account>,
+    pub(crate) usage_tracker: Arc<UsageTracker>,
     /// What it said that was no answer. It outlasts an execution that fails or is dropped.
     pub(crate) unusable: Arc<Mutex<Vec<String>>>,
 }
@@ -156,7 +156,7 @@ impl Profile {
 impl Request {
     /// `reviewer`, `verifier`, `finding-grouper` or a specialist's name.
     pub fn role(&self) -> &str {
-        &self.listener.role
+        &self.events.role
     }
 
     /// Everything that the reviewer is told.
@@ -188,17 +188,17 @@ impl Request {
     /// Reports tokens as soon as they are spent, so that failed runs are counted too.
     /// A cost covers the tokens that were reported since the last one. Stop on an error.
     pub fn spend(&self, usage: Usage) -> Result<(), ReviewerError> {
-        self.report(self.account.spend(usage));
-        self.account.check()
+        self.report(self.usage_tracker.spend(usage));
+        self.usage_tracker.check()
     }
 
     pub(crate) fn report(&self, usage: Usage) {
-        self.listener.notify(|role| Event::Usage { role, usage });
+        self.events.notify(|role| Event::Usage { role, usage });
     }
 
     /// The schema that every request of the run can have, so that they share a cached prefix.
     pub(crate) fn shared_schema(&self) -> serde_json::Value {
-        self.verified_shape.map_or_else(|| self.answer_schema(), Shape::schema_with_verifier)
+        self.verified_shape.map_or_else(|| self.answer_schema(), AnswerKind::schema_with_verifier)
     }
 
     pub(crate) fn keep_unusable(&self, text: &str) {

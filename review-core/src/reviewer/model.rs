@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Profile, Usage};
 use crate::{
-    progress::{Event, Listener},
+    progress::{Event, RoleEvents},
     prompt::Prompt,
 };
 
@@ -37,7 +37,7 @@ pub struct Chat {
     pub schema: Option<Value>,
     /// How often the model has been told that its turn was no answer.
     pub corrections: usize,
-    pub(crate) listener: Listener,
+    pub(crate) events: RoleEvents,
 }
 
 /// A model's turn, and what it got back.
@@ -152,13 +152,13 @@ impl Chat {
             must_answer: false,
             schema: None,
             corrections: 0,
-            listener: Listener::default(),
+            events: RoleEvents::default(),
         }
     }
 
     /// Tells the run's observer that `bytes` more of the turn have arrived.
     pub fn received(&self, bytes: usize) {
-        self.listener.notify(|role| Event::Received(role, bytes));
+        self.events.notify(|role| Event::Received(role, bytes));
     }
 }
 

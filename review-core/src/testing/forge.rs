@@ -12,7 +12,7 @@ use crate::{
         Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
     },
     publish::{
-        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, Pull, Reply,
+        Access, Anchors, CheckRun, Forge, ForgeError, ForgeErrorKind, Limits, PlannedReply, Pull,
         ReviewDraft, other_numbers,
     },
     source::{Blob, Change, Memory, Snapshot, SourceError, Tree, VersionControl},
@@ -158,9 +158,11 @@ impl MemoryForge {
     }
 
     /// Our comments that belong to no review, oldest first.
-    pub fn replies(&self) -> Vec<Reply> {
+    pub fn replies(&self) -> Vec<PlannedReply> {
         let ours = |(thread, comment): &(Option<String>, Comment)| {
-            comment.is_ours.then(|| Reply { thread: thread.clone(), body: comment.body.clone() })
+            comment
+                .is_ours
+                .then(|| PlannedReply { thread: thread.clone(), body: comment.body.clone() })
         };
         lock(&self.state).comments.iter().filter_map(ours).collect()
     }

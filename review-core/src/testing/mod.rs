@@ -28,16 +28,16 @@ pub use model::ScriptedModel;
 use crate::{
     finding::Finding,
     guidance::Guidance,
-    progress::Listener,
-    prompt::{Prompt, Shape},
+    progress::RoleEvents,
+    prompt::{AnswerKind, Prompt},
     report::{Flow, Outcome},
-    reviewer::{Account, Chat, Form, Meter, Request},
+    reviewer::{AnswerFormat, Budget, Chat, Request, UsageTracker},
     role::RoleName,
     settings::Settings,
     source::Change,
     time::{Deadline, Timer},
     verdict::Threshold,
-    view::{Filter, View},
+    view::{View, ViewFilter},
 };
 
 /// A chat that opens with `prompt`, for trying a [`Model`](crate::reviewer::Model) alone.
@@ -49,15 +49,15 @@ pub fn chat(prompt: &str) -> Chat {
 pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
     let timer: Arc<dyn Timer> = Arc::new(timer);
     Request {
-        listener: Listener { role: RoleName::Reviewer.as_str().into(), ..Listener::default() },
+        events: RoleEvents { role: RoleName::Reviewer.as_str().into(), ..RoleEvents::default() },
         prompt: Prompt::render(change, &Guidance::default()).unwrap_or_else(|| Prompt::plain("")),
-        form: Form { shape: Shape::Review, coverage_line: None },
+        form: AnswerFormat { shape: AnswerKind::Review, coverage_line: None },
         verified_shape: None,
-        view: View::new(Arc::clone(&change.snapshot), &change.diff, Filter::new(|_| false)),
+        view: View::new(Arc::clone(&change.snapshot), &change.diff, ViewFilter::new(|_| false)),
         outline: None,
         must_explore: false,
         deadline: Deadline::after(&timer, Settings::default().timeout),
-        account: Arc::new(Account::new(&Arc::new(Meter::new(u64::MAX, None)), None)),
+        usage_tracker: Arc::new(UsageTracker::new(&Arc::new(Budget::new(u64::MAX, None)), None)),
         unusable: Arc::default(),
     }
 }

@@ -10,7 +10,7 @@ use review_core::{
     change::{Commit, Document, Thread},
     finding::{Dismissal, FailOn, Finding, Severity},
     flow::{Error, RepairError, Repairer, Rounds},
-    report::{BlockerCode, Decision, Ruled},
+    report::{BlockerCode, Decision, Ruling},
     reviewer::{ModelError, ToolLoop},
     source::Change,
 };
@@ -76,7 +76,7 @@ fn low_findings_alone_get_one_repair_and_no_more_unless_they_fail() {
         let nagging = Script::finding(&[finding("other.py", 1, "low", "One more thing.")]);
         let outcome = run(review(&repo, nagging), &edit(Rounds::new(fix)));
         let mut decisions = outcome.rounds.iter().flat_map(|round| &round.decisions);
-        assert!(decisions.all(|it| it.decision == review_core::report::Ruled::Accept));
+        assert!(decisions.all(|it| it.decision == review_core::report::Ruling::Accept));
         (outcome.exit_code(), outcome.rounds.len(), outcome.findings.len())
     };
     assert_eq!(rounds(|rounds| rounds), (0, 2, 1));
@@ -187,7 +187,7 @@ fn findings_below_the_threshold_are_rejected_by_the_operator() {
     let rounds = Rounds::new(repairer).fail_on(FailOn::AtLeast(Severity::High));
     let outcome = run(review(&work(), once_failing()), &rounds);
     let decision = &outcome.rounds[0].decisions[1];
-    assert_eq!(decision.decision, Ruled::Reject);
+    assert_eq!(decision.decision, Ruling::Reject);
     assert_has(&outcome.withheld[0].reason, "the operator");
     assert_has(&outcome.warnings.concat(), "the repair changed nothing");
     assert_eq!((outcome.exit_code(), outcome.coverage.reviewed.len()), (1, 2));

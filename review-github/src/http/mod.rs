@@ -10,7 +10,7 @@ mod url;
 
 pub use client::{Failure, Http, Response};
 pub use error::Error;
-pub use rest::{Call, Reply, Rest};
+pub use rest::{Call, Rest, RestResponse};
 pub use url::{
     address, encode_path, encode_segment, is_loopback, is_unencrypted, may_hold_credential,
 };

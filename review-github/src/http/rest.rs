@@ -47,7 +47,7 @@ pub struct Call {
 }
 
 /// A successful reply.
-pub struct Reply {
+pub struct RestResponse {
     pub(crate) bytes: Vec<u8>,
     /// The URL of the next page, from the `Link` header.
     pub(crate) next: Option<String>,
@@ -87,7 +87,7 @@ impl Call {
     }
 }
 
-impl Reply {
+impl RestResponse {
     /// Reads the body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         serde_json::from_slice(&self.bytes).map_err(|error| self.unexpected(&error.to_string()))
@@ -140,7 +140,11 @@ impl Rest {
     }
 
     /// Sends `call`, with `token` as its bearer.
-    pub async fn send(&self, call: &Call, token: Option<&SecretString>) -> Result<Reply, Error> {
+    pub async fn send(
+        &self,
+        call: &Call,
+        token: Option<&SecretString>,
+    ) -> Result<RestResponse, Error> {
         let mut failures = 0;
         loop {
             failures += 1;
@@ -152,7 +156,11 @@ impl Rest {
         }
     }
 
-    async fn attempt(&self, call: &Call, token: Option<&SecretString>) -> Result<Reply, Error> {
+    async fn attempt(
+        &self,
+        call: &Call,
+        token: Option<&SecretString>,
+    ) -> Result<RestResponse, Error> {
         if call.is_paced {
             let mut next_write = self.next_write.lock().await;
             sleep_until(*next_write).await;
@@ -163,7 +171,7 @@ impl Rest {
         let is_graphql_limit = call.url == self.graphql_url() && is_graphql_limit(&bytes);
         if response.status.is_success() && !is_graphql_limit {
             let next = response.header("link").and_then(next_page);
-            return Ok(Reply { next, bytes, token: token.cloned() });
+            return Ok(RestResponse { next, bytes, token: token.cloned() });
         }
         let message = match reasons(&bytes) {
             _ if response.status.is_redirection() => {

@@ -49,7 +49,7 @@ pub(super) fn may_hold_secret(value: &str, is_committed: bool) -> bool {
         let scheme = word[..word.find("://")?].rfind('=').map_or(0, |at| at + 1);
         Url::parse(&word[scheme..]).ok()
     });
-    checks::holds_secret(value)
+    checks::contains_secret(value)
         || repeats_a_secret_variable(value)
         || urls
             .any(|url| http::may_hold_credential(&url) || (is_committed && has_random_part(&url)))

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Ask,
-    turn::{Assembler, OUT_OF_ROOM, Step, append, said, text},
+    turn::{Assembler, Delta, OUT_OF_ROOM, append, said, text},
     usage,
 };
 use crate::endpoint::{
@@ -179,7 +179,7 @@ struct Call {
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, mut event: Value) -> Step {
+    fn add(&mut self, mut event: Value) -> Delta {
         if let Some(usage) = event.get_mut("usage").filter(|usage| usage.is_object()) {
             self.usage = usage.take();
         }
@@ -198,14 +198,14 @@ impl Assembler for Stream {
                 _ => append(&mut self.message, name, value),
             }
         }
-        let mut step = if choice.is_object() { Step::Output } else { Step::Waiting };
+        let mut step = if choice.is_object() { Delta::Output } else { Delta::Waiting };
         // Any other reason wins over `stop`, which some gateways add before or after the real one.
         for name in ["finish_reason", "native_finish_reason"] {
             if !text(choice, name).is_empty() {
                 if self.choice.get(name).is_none_or(|known| known == "stop") {
                     self.choice.insert(name.into(), choice[name].clone());
                 }
-                step = Step::Stopped;
+                step = Delta::Stopped;
             }
         }
         step

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Ask,
-    turn::{Assembler, OUT_OF_ROOM, Step, append, count, said, text},
+    turn::{Assembler, Delta, OUT_OF_ROOM, append, count, said, text},
     usage,
 };
 use crate::endpoint::failure::excerpt;
@@ -121,7 +121,7 @@ pub(super) struct Stream {
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, event: Value) -> Step {
+    fn add(&mut self, event: Value) -> Delta {
         let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
         // A zero is ignored, because some gateways repeat the first counts as zero.
         let counts = |usage: &Value| {
@@ -145,13 +145,13 @@ impl Assembler for Stream {
                 self.message
                     .extend(fields(delta).into_iter().filter(|(_, value)| !value.is_null()));
                 if delta["stop_reason"].is_string() {
-                    return Step::Stopped;
+                    return Delta::Stopped;
                 }
             }
-            "message_stop" => return Step::Ended,
-            _ => return Step::Waiting,
+            "message_stop" => return Delta::Ended,
+            _ => return Delta::Waiting,
         }
-        Step::Output
+        Delta::Output
     }
 
     fn finish(mut self: Box<Self>) -> Value {

@@ -10,7 +10,7 @@ mod usage;
 pub(super) use ask::Ask;
 use review_core::reviewer::Turn;
 use serde_json::Value;
-pub(super) use turn::{Assembler, Step};
+pub(super) use turn::{Assembler, Delta};
 
 use super::dialect::{Extra, Wire};
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Ask,
-    turn::{Assembler, OUT_OF_ROOM, Step, said, text},
+    turn::{Assembler, Delta, OUT_OF_ROOM, said, text},
     usage,
 };
 use crate::endpoint::{dialect::Extra, failure::excerpt};
@@ -145,9 +145,9 @@ pub(super) struct Stream {
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, event: Value) -> Step {
+    fn add(&mut self, event: Value) -> Delta {
         match text(&event, "type").strip_prefix("response.") {
-            None | Some("created" | "queued" | "in_progress") => return Step::Waiting,
+            None | Some("created" | "queued" | "in_progress") => return Delta::Waiting,
             Some("output_text.delta") => self.unfinished += text(&event, "delta"),
             Some("output_item.done") => {
                 if event["item"]["type"] == "message" {
@@ -160,11 +160,11 @@ impl Assembler for Stream {
                 if self.response.get("status").is_none_or(|stated| stated == "completed") {
                     self.response.insert("status".into(), status.into());
                 }
-                return Step::Ended;
+                return Delta::Ended;
             }
             Some(_) => {}
         }
-        Step::Output
+        Delta::Output
     }
 
     /// The output is that of the last event, else that of the events before it. Some servers send

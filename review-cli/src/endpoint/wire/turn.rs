@@ -7,14 +7,14 @@ pub(super) const OUT_OF_ROOM: &str = "it reached `max_output_tokens`, or the end
 
 /// Puts a stream's events together into the reply that would have come without streaming.
 pub(crate) trait Assembler: Send {
-    fn add(&mut self, event: Value) -> Step;
+    fn add(&mut self, event: Value) -> Delta;
 
     fn finish(self: Box<Self>) -> Value;
 }
 
 /// What an event says of its turn.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum Delta {
     /// The model has not read the prompt yet, or this is only a sign of life.
     Waiting,
     Output,

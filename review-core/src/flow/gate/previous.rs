@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use crate::{
     finding::Finding,
-    flow::{Error, case::Case},
+    flow::{Error, prepared::PreparedChange},
     ledger::{self, Entry, Revision},
-    report::{Earlier, EarlierStatus, GateDetails, Outcome},
+    report::{GateDetails, Outcome, PreviousFinding, PreviousStatus},
     source::Change,
 };
 
@@ -51,11 +51,11 @@ pub(super) fn recall(report: &Outcome) -> Vec<Entry> {
 /// Says what became of each earlier finding, and drops the Suggestions that are new.
 pub(super) fn compare(
     report: &Outcome,
-    case: &Case<'_>,
+    prepared: &PreparedChange<'_>,
     findings: &mut Vec<Finding>,
     details: &mut GateDetails,
 ) {
-    let (plan, threshold) = (case.plan, &case.plan.triage.threshold);
+    let (plan, threshold) = (prepared.plan, &prepared.plan.triage.threshold);
     let failing = |findings| <[Finding]>::iter(findings).filter(|it| threshold.fails(it));
     let known: HashSet<_> = report.findings.iter().flat_map(Finding::ids).collect();
     findings
@@ -63,16 +63,16 @@ pub(super) fn compare(
 
     let standing: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
     let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
-    details.previous.extend(failing(&report.findings).map(|earlier| Earlier {
+    details.previous.extend(failing(&report.findings).map(|earlier| PreviousFinding {
         id: earlier.id.clone(),
         location: earlier.location(),
         body: earlier.body.clone(),
         status: if earlier.ids().any(|id| standing.contains(id)) {
-            EarlierStatus::Remaining
-        } else if is_unedited || case.earlier.dismissal(earlier).is_some() {
-            EarlierStatus::Dismissed
+            PreviousStatus::Remaining
+        } else if is_unedited || prepared.earlier.dismissal(earlier).is_some() {
+            PreviousStatus::Dismissed
         } else {
-            EarlierStatus::Fixed
+            PreviousStatus::Fixed
         },
     }));
 

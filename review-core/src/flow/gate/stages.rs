@@ -8,14 +8,13 @@ use super::{Gate, previous, routing};
 use crate::{
     finding::{Class, Finding, Kind, Severity},
     flow::{
-        Error, Estimate, Review, Role, Route,
-        case::Case,
-        checking,
+        Error, Estimate, Review, Role, Route, checking,
         dispatch::Dispatch,
-        ending::{Ending, Reach},
-        error::{Failure, Halt},
+        ending::{Completion, FlowResult},
+        error::{Failure, PlanError},
         grouper, host,
-        plan::Plan,
+        plan::ReviewPlan,
+        prepared::PreparedChange,
         prompts::{self, Extras, LATER_BRIEF_BYTES, Prompts},
         roles,
         run::Run,
@@ -53,12 +52,12 @@ impl Review {
     pub async fn estimate_gate(&self, gate: &Gate) -> Result<Estimate, Error> {
         let mut run = start(self, gate, None).await?;
         let change = Change { threads: Vec::new(), ..self.source.capture().await? };
-        let plan = Plan::new(
+        let plan = ReviewPlan::new(
             None,
             change,
             self,
             Threshold::gate(gate.rules.clone()),
-            &run.staff.audience(),
+            &run.reviewers.audience(),
         )
         .await?;
         let checked = checking::for_a_preview(self, &plan).await;
@@ -104,7 +103,7 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
     let work = async {
         let (plan, last_pass) = match plan(&mut run, gate).await {
             Ok(planned) => planned,
-            Err(halt) => return halt.outcome(run).await,
+            Err(error) => return error.outcome(run).await,
         };
         let earlier = gate.previous.as_ref().map_or(&[][..], |report| &report.findings);
         let identity = serde_json::to_string(&(
@@ -118,17 +117,17 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
         let identity = identity.map_err(|error| Error::Settings(error.to_string()))?;
         let mut details = GateDetails::new(last_pass.map_or(1, |pass| pass.saturating_add(1)));
         details.ledger.extend(gate.previous.iter().flat_map(previous::recall));
-        let ending = match Box::pin(Case::begin(&mut run, &plan, Some(&identity))).await {
+        let ending = match Box::pin(PreparedChange::begin(&mut run, &plan, Some(&identity))).await {
             // A skip with findings has a report that the next pass can check.
             ControlFlow::Break(ending) => {
-                let has_findings =
-                    matches!(ending.reach, Reach::Skipped(_)) && !ending.sorted.findings.is_empty();
-                Ending { gate: has_findings.then_some(details), ..*ending }
+                let has_findings = matches!(ending.completion, Completion::Skipped(_))
+                    && !ending.sorted.findings.is_empty();
+                FlowResult { gate: has_findings.then_some(details), ..*ending }
             }
-            ControlFlow::Continue(case) => {
-                match Box::pin(review(&mut run, &case, gate, details)).await {
+            ControlFlow::Continue(prepared) => {
+                match Box::pin(review(&mut run, &prepared, gate, details)).await {
                     Ok(ending) => ending,
-                    Err(failure) => case.blocked(&mut run, failure).await,
+                    Err(failure) => prepared.blocked(&mut run, failure).await,
                 }
             }
         };
@@ -138,8 +137,8 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
 }
 
 /// Also returns the number of the previous pass.
-async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(Plan, Option<u32>), Halt> {
-    run.staff.require_model("the gate")?;
+async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(ReviewPlan, Option<u32>), PlanError> {
+    run.reviewers.require_model("the gate")?;
     let last_pass = gate.previous.as_ref().map(previous::pass).transpose()?;
     let mut change = Change { threads: Vec::new(), ..run.capture().await? };
     if let Some(report) = &gate.previous {
@@ -152,7 +151,7 @@ async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(Plan, Option<u32>), Hal
 /// Returns the prompts, and the roles of stage 1 that the change calls for.
 async fn lay_out<'a>(
     run: &mut Run<'_>,
-    plan: &'a Plan,
+    plan: &'a ReviewPlan,
     gate: &Gate,
     checked: &[Finding],
 ) -> (Prompts<'a>, Vec<Role>) {
@@ -173,24 +172,25 @@ async fn lay_out<'a>(
     (prompts, roles)
 }
 
-fn packet_bytes(plan: &Plan) -> usize {
+fn packet_bytes(plan: &ReviewPlan) -> usize {
     plan.change.diff.packet_chunks().map(|chunk| chunk.len()).sum()
 }
 
 /// Each stage ends with a check of the workspace, so the last one's is the final guard.
 async fn review(
     run: &mut Run<'_>,
-    case: &Case<'_>,
+    prepared: &PreparedChange<'_>,
     gate: &Gate,
     mut details: GateDetails,
-) -> Result<Ending, Failure> {
-    let plan = case.plan;
+) -> Result<FlowResult, Failure> {
+    let plan = prepared.plan;
     // The gate reads all of a commit or none of it.
-    let revisit = case.carry(run).await.filter(|it| it.carried.len() == plan.files().count());
-    if revisit.is_some() && gate.previous.is_none() {
-        return case.without_a_reviewer(run, revisit.as_ref()).await;
+    let incremental =
+        prepared.carry(run).await.filter(|it| it.carried.len() == plan.files().count());
+    if incremental.is_some() && gate.previous.is_none() {
+        return prepared.without_a_reviewer(run, incremental.as_ref()).await;
     }
-    let (prompts, roles) = lay_out(run, plan, gate, &case.told).await;
+    let (prompts, roles) = lay_out(run, plan, gate, &prepared.told).await;
     let within = |limit: Duration| limit.min(plan.settings.timeout);
     details.packet_bytes = packet_bytes(plan);
     details.roles.extend(roles.iter().map(|role| role.name.clone()));
@@ -198,11 +198,11 @@ async fn review(
     let jobs = roles.iter().flat_map(|role| prompts.jobs(&role.assignment())).collect();
     let (stated, strengths) =
         specialists(run, Stage { name: "stage 1", plan, jobs, limit: within(STAGE_1) }).await?;
-    let tally = case.admit(run, case.checked.clone(), stated).await?;
+    let tally = prepared.admit(run, prepared.checked.clone(), stated).await?;
     let tally = grouper::join_specialists(run, plan, tally).await?;
     let tally = verifier::verify(run, &prompts, tally, |_| true, within(VERIFICATION)).await?;
-    let checks_all = !case.earlier.follows_a_push();
-    let mut tally = verifier::recheck(run, plan, &case.earlier, tally, checks_all).await?;
+    let checks_all = !prepared.earlier.follows_a_push();
+    let mut tally = verifier::recheck(run, plan, &prepared.earlier, tally, checks_all).await?;
     details.strengths = strengths;
 
     let findings = &tally.sorted.findings;
@@ -222,7 +222,7 @@ async fn review(
         for advice in stated.iter_mut().filter(|it| it.severity < Severity::High && !is_named) {
             (advice.severity, advice.class) = (Severity::Low, Some(Class::Suggestion));
         }
-        tally = case.admit(run, tally, stated).await?;
+        tally = prepared.admit(run, tally, stated).await?;
         tally = verifier::verify(
             run,
             &prompts,
@@ -237,11 +237,11 @@ async fn review(
     let mut seen = HashSet::new();
     details.strengths.retain(|strength| seen.insert(strength.clone()));
     if let Some(report) = &gate.previous {
-        previous::compare(report, case, &mut tally.sorted.findings, &mut details);
+        previous::compare(report, prepared, &mut tally.sorted.findings, &mut details);
     }
-    Ok(Ending {
+    Ok(FlowResult {
         gate: Some(details),
-        ..case.ending(Reach::Reviewed(prompts.coverage), tally.sorted)
+        ..prepared.ending(Completion::Reviewed(prompts.coverage), tally.sorted)
     })
 }
 

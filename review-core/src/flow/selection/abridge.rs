@@ -94,7 +94,7 @@ async fn without_outputs(file: &FileDiff, snapshot: &dyn Snapshot) -> Option<Fil
         let (outputs, number) =
             line.new.map_or((&outputs[0], line.old.unwrap_or(0)), |number| (&outputs[1], number));
         let range = outputs.get(outputs.partition_point(|range| *range.end() < number));
-        range.is_some_and(|range| range.contains(&number)) && data::is_inert(line.text)
+        range.is_some_and(|range| range.contains(&number)) && data::is_plain_data(line.text)
     };
     let left_out = lines(file).filter(is_output).count();
     (left_out > 0).then(|| {

@@ -5,7 +5,7 @@ use std::slice;
 use super::{Selector, degrade, is_lockfile};
 use crate::{
     change::{Content, FileDiff},
-    guidance::Trusted,
+    guidance::TrustedCommit,
     notes::Notes,
 };
 
@@ -18,7 +18,7 @@ impl Selector<'_> {
     pub(super) async fn compare_deferred(
         &mut self,
         files: &mut [FileDiff],
-        trusted: &Trusted<'_>,
+        trusted: &TrustedCommit<'_>,
         notes: &mut Notes,
     ) {
         let deferred = files.iter_mut().filter_map(|file| match *file.content() {

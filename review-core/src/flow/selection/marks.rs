@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     change::{Diff, FileDiff, RepoPath, Side, classify},
-    guidance::{Globs, Trusted, below},
+    guidance::{Globs, TrustedCommit, below},
     notes::Notes,
     source::MAX_FILE_BYTES,
 };
@@ -25,7 +25,7 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub(super) async fn load(diff: &Diff, trusted: &Trusted<'_>, notes: &mut Notes) -> Self {
+    pub(super) async fn load(diff: &Diff, trusted: &TrustedCommit<'_>, notes: &mut Notes) -> Self {
         let paths = || diff.files().iter().flat_map(FileDiff::entries).map(|entry| &entry.path);
         let edited =
             paths().filter(|path| path.lowercase_name() == ATTRIBUTES).map(RepoPath::parent);
@@ -59,7 +59,7 @@ impl Marks {
     }
 
     /// Looks up those of `files` that open with a generator's notice.
-    pub(super) async fn read_notices(&mut self, files: &[FileDiff], trusted: &Trusted<'_>) {
+    pub(super) async fn read_notices(&mut self, files: &[FileDiff], trusted: &TrustedCommit<'_>) {
         const AT_ONCE: usize = 8;
         let suspects = files
             .iter()

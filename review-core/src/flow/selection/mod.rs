@@ -14,7 +14,7 @@ use crate::{
     change::{
         BinaryKind, Content, Diff, Digest, FileDiff, FileMode, RepoPath, Side, classify, lockfile,
     },
-    guidance::{Globs, Trusted},
+    guidance::{Globs, TrustedCommit},
     notes::Notes,
     report::Omitted,
     snapshot::{MAX_FILE_BYTES, Snapshot, Tree},
@@ -64,7 +64,7 @@ pub(super) async fn select(
     mut diff: Diff,
     change: &Change,
     excluded: &Globs,
-    trusted: &Trusted<'_>,
+    trusted: &TrustedCommit<'_>,
     notes: &mut Notes,
 ) -> (Diff, Selection) {
     let marks = Marks::load(&diff, trusted, notes).await;

@@ -44,9 +44,9 @@ fn is_plain_move(old: &Entry, new: &Entry) -> bool {
     let enters = |names: &str| {
         names.split(' ').any(|it| classify::has_folder(to, it) && !classify::has_folder(from, it))
     };
-    let is_inert = |path| classify::has_folder(path, INERT_FOLDERS) || classify::is_test(path);
+    let is_plain_data = |path| classify::has_folder(path, INERT_FOLDERS) || classify::is_test(path);
     let takes_effect = enters(ACTIVE_FOLDERS)
-        || (is_inert(from) && !is_inert(to))
+        || (is_plain_data(from) && !is_plain_data(to))
         || (to.parent().is_none() && from.parent().is_some());
     is_same_type(from, to) && !takes_effect
 }

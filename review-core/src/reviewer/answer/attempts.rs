@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{
-    AnswerError, Form, Groups, Said, Shape, Verdicts, Written, add_new,
+    AnswerError, AnswerFormat, AnswerKind, Groups, PlainAnswer, Verdicts, Written, add_new,
     form::invalid,
     gravest, prose, scan,
     stated::Stated,
@@ -15,7 +15,7 @@ use super::{
 use crate::finding::Verification;
 
 pub(crate) struct Attempts<'a> {
-    form: &'a Form,
+    form: &'a AnswerFormat,
     standing: Vec<Stated>,
     /// The gravest finding that was begun, and could not be read.
     owed: Option<Unreadable>,
@@ -32,7 +32,7 @@ enum Upheld {
 }
 
 impl<'a> Attempts<'a> {
-    pub(crate) fn new(form: &'a Form) -> Self {
+    pub(crate) fn new(form: &'a AnswerFormat) -> Self {
         Self { form, standing: Vec::new(), owed: None, upheld: None, was_refused: false }
     }
 
@@ -50,11 +50,11 @@ impl<'a> Attempts<'a> {
     /// that a recording of it gives the same verdict.
     pub(crate) fn accept(&mut self, text: &str) -> Result<String, AnswerError> {
         let answer = match self.form.shape {
-            Shape::Verifier => self.verification(text),
-            Shape::Verifiers => self.verifications(text),
-            Shape::Grouping => return Groups::parse(text).map(|_| text.into()),
-            Shape::Question => return Said::parse(text).map(|_| text.into()),
-            Shape::Review | Shape::Specialist => self.review(text),
+            AnswerKind::Verifier => self.verification(text),
+            AnswerKind::Verifiers => self.verifications(text),
+            AnswerKind::Grouping => return Groups::parse(text).map(|_| text.into()),
+            AnswerKind::Question => return PlainAnswer::parse(text).map(|_| text.into()),
+            AnswerKind::Review | AnswerKind::Specialist => self.review(text),
         };
         if answer.is_err() {
             self.was_refused = true;
@@ -117,7 +117,7 @@ impl<'a> Attempts<'a> {
         static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"(?i)verdict["'*]*\s*:[\s"'*]*(?:(confirmed)|needs.verification)"#)
         });
-        if matches!(self.form.shape, Shape::Verifier | Shape::Verifiers) {
+        if matches!(self.form.shape, AnswerKind::Verifier | AnswerKind::Verifiers) {
             let said = scan::said(text).ok()?;
             let verdicts = VERDICT.captures_iter(&said);
             let verdicts =
@@ -125,7 +125,7 @@ impl<'a> Attempts<'a> {
             self.upheld = self.upheld.max(verdicts.max());
             return None;
         }
-        let Traces { readable, unreadable } = Written::salvage(self.form.shape, text);
+        let Traces { readable, unreadable } = Written::parse_leniently(self.form.shape, text);
         add_new(&mut self.standing, readable);
         unreadable
     }

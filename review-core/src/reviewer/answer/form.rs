@@ -1,6 +1,6 @@
 //! What an answer must be, and why one cannot be used.
 
-use crate::{prompt::Shape, secrets};
+use crate::{prompt::AnswerKind, secrets};
 
 /// The largest answer that is read: 4 MiB.
 pub const MAX_ANSWER_BYTES: usize = 4 << 20;
@@ -19,8 +19,8 @@ pub enum AnswerError {
 
 /// What a request's answer must be.
 #[derive(Clone, Debug)]
-pub(crate) struct Form {
-    pub(crate) shape: Shape,
+pub(crate) struct AnswerFormat {
+    pub(crate) shape: AnswerKind,
     pub(crate) coverage_line: Option<String>,
 }
 

@@ -5,8 +5,8 @@ mod attempts;
 mod form;
 mod groups;
 mod layout;
+mod plain;
 mod prose;
-mod said;
 mod scan;
 mod schema;
 mod severity;
@@ -14,7 +14,7 @@ mod stated;
 mod traces;
 mod verification;
 
-pub(crate) use form::Form;
+pub(crate) use form::AnswerFormat;
 pub use form::{AnswerError, MAX_ANSWER_BYTES};
 use form::{clean, invalid};
 use std::collections::HashSet;
@@ -25,14 +25,14 @@ use serde_json::{Map, Value};
 pub(crate) use attempts::Attempts;
 pub(crate) use groups::Groups;
 use layout::Layout;
-pub(crate) use said::Said;
+pub(crate) use plain::PlainAnswer;
 use stated::Stated;
 use traces::{Traces, Unreadable};
 pub(crate) use verification::Verdicts;
 
 use crate::{
     finding::{Finding, Severity},
-    prompt::Shape,
+    prompt::AnswerKind,
 };
 
 /// What the other keys are called that a model puts findings under.
@@ -64,26 +64,26 @@ impl Answer {
     /// # Ok::<(), review_core::reviewer::AnswerError>(())
     /// ```
     pub fn parse(text: &str) -> Result<Self, AnswerError> {
-        Self::parse_as(&Form { shape: Shape::Review, coverage_line: None }, text)
+        Self::parse_as(&AnswerFormat { shape: AnswerKind::Review, coverage_line: None }, text)
     }
 
     /// Reads a specialist's answer, which has to open with `coverage_line` if there is one.
     pub fn parse_specialist(text: &str, coverage_line: Option<&str>) -> Result<Self, AnswerError> {
         let coverage_line = coverage_line.map(String::from);
-        Self::parse_as(&Form { shape: Shape::Specialist, coverage_line }, text)
+        Self::parse_as(&AnswerFormat { shape: AnswerKind::Specialist, coverage_line }, text)
     }
 
-    pub(crate) fn parse_as(form: &Form, text: &str) -> Result<Self, AnswerError> {
+    pub(crate) fn parse_as(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         let Written { summary, findings } = Written::read(form, text)?;
         Ok(Self::new(form.shape, &summary, findings))
     }
 
     /// The findings that can be read in a text that is no answer.
-    pub(crate) fn salvage(shape: Shape, text: &str) -> Self {
-        Self::new(shape, "", Written::salvage(shape, text).readable)
+    pub(crate) fn parse_leniently(shape: AnswerKind, text: &str) -> Self {
+        Self::new(shape, "", Written::parse_leniently(shape, text).readable)
     }
 
-    fn new(shape: Shape, summary: &str, readable: Vec<Stated>) -> Self {
+    fn new(shape: AnswerKind, summary: &str, readable: Vec<Stated>) -> Self {
         let findings = readable.into_iter().filter_map(|stated| stated.into_finding(shape).ok());
         Self { summary: clean(summary), findings: findings.collect() }
     }
@@ -96,7 +96,7 @@ struct Written {
 }
 
 impl Written {
-    fn read(form: &Form, text: &str) -> Result<Self, AnswerError> {
+    fn read(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         #[derive(Default, Deserialize)]
         struct Object {
             coverage: Option<String>,
@@ -154,11 +154,11 @@ impl Written {
         Ok(Self { summary: if summary.is_empty() { opening } else { summary }, findings })
     }
 
-    fn salvage(shape: Shape, text: &str) -> Traces {
-        match Self::read(&Form { shape, coverage_line: None }, text) {
+    fn parse_leniently(shape: AnswerKind, text: &str) -> Traces {
+        match Self::read(&AnswerFormat { shape, coverage_line: None }, text) {
             Ok(whole) => Traces { readable: whole.findings, unreadable: None },
             Err(_) => {
-                scan::said(text).map(|said| Traces::in_wreck(&said, shape)).unwrap_or_default()
+                scan::said(text).map(|plain| Traces::in_wreck(&plain, shape)).unwrap_or_default()
             }
         }
     }

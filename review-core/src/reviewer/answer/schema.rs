@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::{
-    Groups, Said, Shape,
+    AnswerKind, Groups, PlainAnswer,
     stated::{Claim, Stated},
     verification::{Verdict, VerdictList},
 };
@@ -26,7 +26,7 @@ struct Findings<Finding> {
     findings: Vec<Finding>,
 }
 
-impl Shape {
+impl AnswerKind {
     pub(crate) fn schema(self) -> Value {
         match self {
             Self::Review => strict::<Object<Findings<Claim>>>(),
@@ -34,7 +34,7 @@ impl Shape {
             Self::Verifier => strict::<Object<Verdict>>(),
             Self::Verifiers => strict::<Object<VerdictList>>(),
             Self::Grouping => strict::<Groups>(),
-            Self::Question => strict::<Said>(),
+            Self::Question => strict::<PlainAnswer>(),
         }
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Shape, form::present, severity};
+use super::{AnswerKind, form::present, severity};
 use crate::{
     change::{RepoPath, Side, unquote},
     finding::{Assessment, Finding, ImpactScope, Kind, Severity},
@@ -77,11 +77,11 @@ impl Stated {
         severity::read(&self.claim.severity)
     }
 
-    pub(super) fn is_readable(&self, shape: Shape) -> bool {
+    pub(super) fn is_readable(&self, shape: AnswerKind) -> bool {
         self.clone().into_finding(shape).is_ok()
     }
 
-    pub(super) fn into_finding(self, shape: Shape) -> Result<Finding, String> {
+    pub(super) fn into_finding(self, shape: AnswerKind) -> Result<Finding, String> {
         let Self { claim, case } = self;
         let severity = severity::read(&claim.severity)
             .map_or_else(|| claim.severity.parse(), Ok)
@@ -106,7 +106,7 @@ impl Stated {
             finding.side = Side::Old;
         }
         let unverified = claim.unverified_assumptions.map(Texts::deserialize).transpose();
-        if shape != Shape::Specialist {
+        if shape != AnswerKind::Specialist {
             let unverified = Texts::list(unverified.unwrap_or_default());
             finding.missing_verification = (!unverified.is_empty()).then(|| unverified.join("; "));
         } else {

@@ -9,7 +9,7 @@ use super::{
     scan::{self, Scan},
     stated::Stated,
 };
-use crate::{finding::Severity, prompt::Shape, text};
+use crate::{finding::Severity, prompt::AnswerKind, text};
 
 /// The keys by which an object is known for a finding, ours or in other words.
 const KEYS: &str = "path file location line body description message title comment";
@@ -32,7 +32,7 @@ pub(super) struct Unreadable {
 
 impl Traces {
     /// Those in a whole answer, whose prose may quote any code from the change.
-    pub(super) fn in_answer(text: &str, shape: Shape) -> Self {
+    pub(super) fn in_answer(text: &str, shape: AnswerKind) -> Self {
         static IN_DATA: LazyLock<Regex> = LazyLock::new(|| {
             let key = r#"(?:\{\s*["']?\w+["']?\s*:[^{}]*?,\s*["']?|(?m:^)[ \t-]*)severity"#;
             // Words such as `error` and `warning` are left out, because quoted logging code has them.
@@ -43,13 +43,13 @@ impl Traces {
     }
 
     /// Those in a text that is no answer, where any stated severity is one.
-    pub(super) fn in_wreck(text: &str, shape: Shape) -> Self {
+    pub(super) fn in_wreck(text: &str, shape: AnswerKind) -> Self {
         static ANYWHERE: LazyLock<Regex> =
             LazyLock::new(|| scan::pattern(r#"(?i)\bseverity["'*]*\s*:[\s"'*]*(\w+)"#));
         Self::new(text, shape, &ANYWHERE)
     }
 
-    fn new(text: &str, shape: Shape, severity: &Regex) -> Self {
+    fn new(text: &str, shape: AnswerKind, severity: &Regex) -> Self {
         let mut traces = Self::default();
         let mut rest = traces.take_objects(text, shape);
         // JSON inside a JSON string.
@@ -67,7 +67,7 @@ impl Traces {
     }
 
     /// Reads the objects that have a severity or look like findings, and returns the other text.
-    fn take_objects(&mut self, text: &str, shape: Shape) -> String {
+    fn take_objects(&mut self, text: &str, shape: AnswerKind) -> String {
         let Ok(scan) = Scan::new(text, |value| is_finding(value) || severity(value).is_some())
         else {
             self.add_unreadable("", text);
@@ -80,7 +80,7 @@ impl Traces {
     }
 
     /// Adds `value` and what is nested in it. Only its `source` shows a key that is there twice.
-    fn add(&mut self, value: &Value, source: Option<&str>, shape: Shape) {
+    fn add(&mut self, value: &Value, source: Option<&str>, shape: AnswerKind) {
         if is_finding(value) {
             let source = source.map_or_else(|| value.to_string(), String::from);
             match scan::from_json::<Stated>(&source) {

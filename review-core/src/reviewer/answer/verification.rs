@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{AnswerError, Form, form::invalid, form::present, layout::Layout, scan, stated::Texts};
+use super::{
+    AnswerError, AnswerFormat, form::invalid, form::present, layout::Layout, scan, stated::Texts,
+};
 use crate::finding::Verification;
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,7 +73,7 @@ impl Verification {
 
 impl Verdicts {
     /// Reads the answer to `form`. If it has two verdicts on one finding, a refutation comes first.
-    pub(crate) fn parse(form: &Form, text: &str) -> Result<Self, AnswerError> {
+    pub(crate) fn parse(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         let (said, expected) = (scan::said(text)?, form.coverage_line.as_deref());
         let layout = Layout::of(&said)?;
         let json: Value = scan::from_json(layout.json)?;

@@ -34,7 +34,7 @@ impl<'a> Conversation<'a> {
         let mut chat = Chat::new(request.prompt.clone());
         chat.tools = tools;
         chat.schema = Some(request.shared_schema());
-        chat.listener = request.listener.clone();
+        chat.events = request.events.clone();
         let mut sent = Sent::default();
         chat.prompt.parts().into_iter().for_each(|part| sent.add(part));
         let window = profile.context_tokens.map_or(u64::MAX, |tokens| tokens.saturating_mul(3));

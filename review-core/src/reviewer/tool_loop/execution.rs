@@ -110,7 +110,7 @@ impl<'a> Execution<'a> {
         // With tools off, more servers can enforce the schema.
         chat.must_answer |= chat.corrections + 1 == MAX_CORRECTIONS;
         let problem = text::cut(problem, 500);
-        self.request.listener.notify(|role| Event::Corrected(role, &problem));
+        self.request.events.notify(|role| Event::Corrected(role, &problem));
         self.conversation.correct(turn, &text::visible(&problem));
         Ok(())
     }
@@ -134,7 +134,7 @@ impl<'a> Execution<'a> {
         let (mut results, mut room) = (Vec::new(), self.conversation.room());
         for (index, call) in turn.calls.iter().enumerate() {
             if self.toolbox.has(&call.name) {
-                self.request.listener.notify(|role| Event::ToolCalled(role, &call.name));
+                self.request.events.notify(|role| Event::ToolCalled(role, &call.name));
             }
             let result = if index < MAX_CALLS_PER_TURN && room > 0 {
                 self.toolbox.run(call, self.request, room, &mut self.evidence).await?
@@ -229,7 +229,7 @@ impl<'a> Execution<'a> {
         let (request, execution) = (self.request, self.evidence.execution_id.clone());
         let mut backoff = Backoff::new(&request.deadline, &execution);
         loop {
-            request.account.check()?;
+            request.usage_tracker.check()?;
             let sent = self.model.turn(other.as_ref().unwrap_or(&self.conversation.chat)).await;
             let (fault, retry_after, patience) = match sent {
                 Ok(turn) => {
@@ -261,7 +261,7 @@ impl<'a> Execution<'a> {
             let Some(wait) = backoff.next(retry_after, patience) else {
                 return Err(ReviewerError::Unavailable { message: fault, retry_after });
             };
-            request.listener.notify(|role| Event::Retrying { role, fault: &fault, wait });
+            request.events.notify(|role| Event::Retrying { role, fault: &fault, wait });
             request.deadline.timer.sleep(wait).await;
         }
     }
@@ -286,7 +286,7 @@ impl<'a> Execution<'a> {
     /// Books a turn, whatever becomes of it: its cost, its calls, and the findings beside them.
     fn witness(&mut self, turn: &Turn) -> Result<(), ReviewerError> {
         let likely = Usage::new(self.conversation.bytes() / 4, turn.text.len() as u64 / 4);
-        self.request.report(self.request.account.spend_turn(turn.usage, likely));
+        self.request.report(self.request.usage_tracker.spend_turn(turn.usage, likely));
         let toolbox = self.toolbox;
         // Any other tool does not exist here, so asking for it is only a slip.
         let telling = turn.calls.iter().filter(|call| {

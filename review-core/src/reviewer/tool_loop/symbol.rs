@@ -14,7 +14,7 @@ use crate::{
     encoding,
     outline::{
         Definition, DefinitionKind, Outline, SourceFile,
-        mentions::{self, Mention, Usage},
+        mentions::{self, Mention, MentionKind},
     },
     snapshot::{MAX_FILE_BYTES, Snapshot},
     text,
@@ -82,7 +82,7 @@ pub(super) async fn read(
         }));
     }
     let unread = files.iter().skip(MAX_FILES).flat_map(|(_, mentions)| mentions);
-    if unread.map(|mention| mention.usage).min() == Some(Usage::Declared) {
+    if unread.map(|mention| mention.usage).min() == Some(MentionKind::Declared) {
         others.push("More files may define it. Name a `path`.".into());
     }
     Ok(gap + &[shown, others].concat().join("\n"))
@@ -107,6 +107,6 @@ fn by_indentation(source: &SourceFile, name: &str, mentions: &[Mention]) -> Vec<
         }
         Some(Definition::new(name, DefinitionKind::Function, first..=last))
     };
-    let declaring = mentions.iter().filter(|mention| mention.usage <= Usage::MayBeDeclared);
+    let declaring = mentions.iter().filter(|mention| mention.usage <= MentionKind::MayBeDeclared);
     declaring.filter_map(|mention| block(mention.line)).collect()
 }

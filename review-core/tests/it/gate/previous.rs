@@ -1,7 +1,7 @@
 use review_core::{
     finding::Dismissal,
     flow::Error,
-    report::EarlierStatus::{self, Dismissed, Fixed, Remaining},
+    report::PreviousStatus::{self, Dismissed, Fixed, Remaining},
 };
 
 use super::*;
@@ -19,7 +19,7 @@ async fn after(previous: &Outcome, repo: &Repo, script: &Script) -> Result<Outco
     review(repo, script.clone()).gate(&Gate::new().previous(stored)).await
 }
 
-fn statuses(outcome: &Outcome) -> Vec<EarlierStatus> {
+fn statuses(outcome: &Outcome) -> Vec<PreviousStatus> {
     outcome.gate.iter().flat_map(|gate| &gate.previous).map(|earlier| earlier.status).collect()
 }
 

@@ -4,11 +4,11 @@ use std::{collections::HashSet, ops::ControlFlow};
 
 use super::{
     checking,
-    ending::{Ending, Reach},
+    ending::{Completion, FlowResult},
     error::Failure,
     grouper,
     identity::Identity,
-    plan::{Plan, Skip, SkipKind},
+    plan::{ReviewPlan, Skip, SkipKind},
     run::Run,
     verifier,
 };
@@ -17,57 +17,62 @@ use crate::{
     finding::{Finding, Findings, Grounder, merge_by_id, regroup},
     guidance::Missing,
     ledger::{
-        self, Doubt, Earlier, Receipt, Revisit,
-        matching::{Matching, Tally},
+        self, CarryError, EarlierFindings, IncrementalReview, Receipt,
+        matching::{Matching, RunFindings},
     },
     report::{Blocker, Cause, Flow, Verdict},
     snapshot::{SourceError, Unavailable},
 };
 
 /// A change that is ready for its reviewers: its earlier findings are followed and its checks have run.
-pub(super) struct Case<'a> {
-    pub(super) plan: &'a Plan,
-    pub(super) earlier: Earlier<'a>,
+pub(super) struct PreparedChange<'a> {
+    pub(super) plan: &'a ReviewPlan,
+    pub(super) earlier: EarlierFindings<'a>,
     pub(super) identity: Option<Identity>,
     /// The earlier findings and those of the checks. They show even if the review is blocked.
-    pub(super) checked: Tally,
+    pub(super) checked: RunFindings,
     /// The checks' findings that reviewers are told of.
     pub(super) told: Vec<Finding>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> PreparedChange<'a> {
     /// Breaks with the ending of a run that needs no reviewer, or cannot have one. `flow` stands for the
     /// flow and its options. Without it, no earlier verdict is reused.
     pub(super) async fn begin(
         run: &mut Run<'_>,
-        plan: &'a Plan,
+        plan: &'a ReviewPlan,
         flow: Option<&str>,
-    ) -> ControlFlow<Box<Ending>, Self> {
+    ) -> ControlFlow<Box<FlowResult>, Self> {
         let end = |ending| ControlFlow::Break(Box::new(ending));
         if let Some(Skip { kind: SkipKind::Outright, reason }) = &plan.skip {
-            return end(Ending::new(Reach::Skipped(reason.clone()), Findings::default(), None));
+            return end(FlowResult::new(
+                Completion::Skipped(reason.clone()),
+                Findings::default(),
+                None,
+            ));
         }
         let (head, protected) = (plan.head(), plan.settings.author_cannot_dismiss);
         let following =
-            Box::pin(Earlier::follow(&plan.change.ledger, &head, &plan.triage, protected));
+            Box::pin(EarlierFindings::follow(&plan.change.ledger, &head, &plan.triage, protected));
         let (earlier, notes) = match run.timed("following the earlier findings", following).await {
             Ok(followed) => followed,
-            Err(blocker) => return end(Ending::blocked(blocker)),
+            Err(blocker) => return end(FlowResult::blocked(blocker)),
         };
         run.notes.extend(notes);
         let identity =
-            flow.map(|flow| Identity::new(plan, run.review, flow, &run.staff.profiles()));
-        let checked = Tally { sorted: earlier.findings(), reported: HashSet::new() };
-        let case = Self { plan, earlier, identity, checked, told: Vec::new() };
-        if let Some(receipt) = case.reusable() {
-            return end(case.ending(Reach::Reused(receipt.clone()), case.checked.sorted.clone()));
+            flow.map(|flow| Identity::new(plan, run.review, flow, &run.reviewers.profiles()));
+        let checked = RunFindings { sorted: earlier.findings(), reported: HashSet::new() };
+        let prepared = Self { plan, earlier, identity, checked, told: Vec::new() };
+        if let Some(receipt) = prepared.reusable() {
+            return end(prepared
+                .ending(Completion::Reused(receipt.clone()), prepared.checked.sorted.clone()));
         }
 
-        let (case, failure) = case.with_checks(run).await;
+        let (prepared, failure) = prepared.with_checks(run).await;
         match (failure, &plan.skip) {
-            (Some(failure), _) => end(case.blocked(run, failure).await),
-            (None, Some(skip)) => end(case.skip(run, skip).await),
-            (None, None) => ControlFlow::Continue(case),
+            (Some(failure), _) => end(prepared.blocked(run, failure).await),
+            (None, Some(skip)) => end(prepared.skip(run, skip).await),
+            (None, None) => ControlFlow::Continue(prepared),
         }
     }
 
@@ -96,18 +101,21 @@ impl<'a> Case<'a> {
         }
         let (stated, failure) = checking::check(run, plan).await;
         let told = checking::for_reviewers(plan, &stated);
-        let Tally { mut sorted, reported } =
+        let RunFindings { mut sorted, reported } =
             self.matching(run, self.checked.clone(), stated).await.finish(&[]);
         let filter_failure = self.apply_filters(run, &mut sorted).await.err();
         let has_run = |finding: &Finding| failure.is_none() && checking::covers(plan, finding);
         let sorted = self.earlier.after_checks(sorted, &reported, has_run);
         let failure =
             plan.require_rules().err().filter(|_| !is_chosen_skip).or(failure).or(filter_failure);
-        (Self { checked: Tally { sorted, reported }, told, ..self }, failure.map(Failure::from))
+        (
+            Self { checked: RunFindings { sorted, reported }, told, ..self },
+            failure.map(Failure::from),
+        )
     }
 
     /// Ends a run in which no reviewer reads the change. The open findings still count.
-    async fn skip(&self, run: &mut Run<'_>, skip: &Skip) -> Ending {
+    async fn skip(&self, run: &mut Run<'_>, skip: &Skip) -> FlowResult {
         let result = async {
             if run.flow == Flow::Gate || !self.checked.sorted.findings.is_empty() {
                 run.guard(self.plan).await?;
@@ -115,7 +123,7 @@ impl<'a> Case<'a> {
             verifier::recheck(run, self.plan, &self.earlier, self.checked.clone(), false).await
         };
         match result.await {
-            Ok(tally) => self.ending(Reach::Skipped(skip.reason.clone()), tally.sorted),
+            Ok(tally) => self.ending(Completion::Skipped(skip.reason.clone()), tally.sorted),
             Err(failure) => self.blocked(run, failure).await,
         }
     }
@@ -128,7 +136,7 @@ impl<'a> Case<'a> {
     /// Returns the files that the last review still answers for. The gate and a full review take files
     /// over only from a review of their own kind and of this very commit, which lets a dismissal take
     /// effect without a model.
-    pub(super) async fn carry(&self, run: &mut Run<'_>) -> Option<Revisit> {
+    pub(super) async fn carry(&self, run: &mut Run<'_>) -> Option<IncrementalReview> {
         let (plan, head, last) = (self.plan, self.plan.head(), self.last_review()?);
         let is_the_same = head.revision == Some(last.revision())
             && last.reading.as_ref()?.full == plan.settings.full;
@@ -147,8 +155,8 @@ impl<'a> Case<'a> {
             .timed("comparing with the last review", ledger::carry(&head, last, &files, summarised))
             .await
         {
-            Ok(Ok(revisit)) => return revisit,
-            Ok(Err(Doubt::Source(SourceError::Precondition(_)))) => return None,
+            Ok(Ok(incremental)) => return incremental,
+            Ok(Err(CarryError::Source(SourceError::Precondition(_)))) => return None,
             Ok(Err(doubt)) => doubt.to_string(),
             Err(late) => late.message,
         };
@@ -163,23 +171,24 @@ impl<'a> Case<'a> {
     pub(super) async fn without_a_reviewer(
         &self,
         run: &mut Run<'_>,
-        revisit: Option<&Revisit>,
-    ) -> Result<Ending, Failure> {
+        incremental: Option<&IncrementalReview>,
+    ) -> Result<FlowResult, Failure> {
         run.guard(self.plan).await?;
         let tally =
             verifier::recheck(run, self.plan, &self.earlier, self.checked.clone(), false).await?;
-        let coverage = self.plan.coverage(self.plan.selection.omitted.clone(), revisit);
-        let recap = revisit.and(self.last_review()).and_then(|last| last.recap.as_deref().cloned());
-        Ok(Ending { recap, ..self.ending(Reach::Reviewed(coverage), tally.sorted) })
+        let coverage = self.plan.coverage(self.plan.selection.omitted.clone(), incremental);
+        let recap =
+            incremental.and(self.last_review()).and_then(|last| last.recap.as_deref().cloned());
+        Ok(FlowResult { recap, ..self.ending(Completion::Reviewed(coverage), tally.sorted) })
     }
 
     /// Adds the findings that reviewers have `stated` to `tally`. Each is a known finding or a new one.
     pub(super) async fn admit(
         &self,
         run: &mut Run<'_>,
-        tally: Tally,
+        tally: RunFindings,
         stated: Vec<Finding>,
-    ) -> Result<Tally, Failure> {
+    ) -> Result<RunFindings, Failure> {
         let matching = self.matching(run, tally, stated).await;
         let mut tally = match grouper::match_reports(run, self.plan, &matching).await {
             Ok(groups) => matching.finish(&groups),
@@ -204,10 +213,10 @@ impl<'a> Case<'a> {
     async fn matching(
         &self,
         run: &mut Run<'_>,
-        mut tally: Tally,
+        mut tally: RunFindings,
         stated: Vec<Finding>,
     ) -> Matching<'_> {
-        let Plan { change, packet, triage, .. } = self.plan;
+        let ReviewPlan { change, packet, triage, .. } = self.plan;
         let mut grounder = Grounder::new(&change.diff, &*change.snapshot, *packet)
             .with_grammars(run.review.outline.as_deref());
         let grounding = triage.ground(stated.clone(), &mut grounder);
@@ -223,18 +232,18 @@ impl<'a> Case<'a> {
         Matching::new(&self.earlier, tally, grounded.findings)
     }
 
-    pub(super) fn ending(&self, reach: Reach, sorted: Findings) -> Ending {
-        Ending::new(reach, sorted, self.identity)
+    pub(super) fn ending(&self, completion: Completion, sorted: Findings) -> FlowResult {
+        FlowResult::new(completion, sorted, self.identity)
     }
 
     /// Ends a run that has failed. What its reviewers had found shows apart from what counts.
-    pub(super) async fn blocked(&self, run: &mut Run<'_>, failure: Failure) -> Ending {
+    pub(super) async fn blocked(&self, run: &mut Run<'_>, failure: Failure) -> FlowResult {
         let Failure { blocker, admitted, stated, is_void } = failure;
         let counting = &self.checked.sorted;
         let mut incomplete = Vec::new();
         if !is_void {
             let known = merge_by_id([admitted, counting.findings.clone()].concat());
-            let tally = Tally { sorted: known.into(), reported: HashSet::new() };
+            let tally = RunFindings { sorted: known.into(), reported: HashSet::new() };
             let mut found = self.matching(run, tally, stated).await.finish(&[]).sorted;
             // The run is blocked already, so a filter that fails only leaves more findings to show.
             let _ = self.apply_filters(run, &mut found).await;
@@ -243,6 +252,6 @@ impl<'a> Case<'a> {
                 HashSet::<_>::from_iter(counting.findings.iter().map(|it| (&it.id, it.severity)));
             incomplete.retain(|finding| !shown.contains(&(&finding.id, finding.severity)));
         }
-        self.ending(Reach::Blocked(*blocker, incomplete), counting.clone())
+        self.ending(Completion::Blocked(*blocker, incomplete), counting.clone())
     }
 }

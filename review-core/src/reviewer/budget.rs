@@ -6,7 +6,7 @@ use super::{Price, ReviewerError, Usage};
 
 /// Shared by all of a run's reviewers.
 #[derive(Debug)]
-pub(crate) struct Meter {
+pub(crate) struct Budget {
     max_tokens: u64,
     max_cost: Option<f64>,
     totals: Mutex<Totals>,
@@ -23,15 +23,15 @@ struct Totals {
 
 /// What one execution has spent.
 #[derive(Debug)]
-pub(crate) struct Account {
-    meter: Arc<Meter>,
+pub(crate) struct UsageTracker {
+    budget: Arc<Budget>,
     price: Option<Price>,
     book: Mutex<Book>,
 }
 
 #[derive(Debug, Default)]
 struct Book {
-    bill: Bill,
+    total_usage: UsageTotal,
     /// Tokens whose cost the back end may yet state.
     pending: Usage,
     is_running: bool,
@@ -39,12 +39,12 @@ struct Book {
 
 /// Tokens, and their cost as far as it is known.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Bill {
+pub(crate) struct UsageTotal {
     known: Usage,
     is_partial: bool,
 }
 
-impl Meter {
+impl Budget {
     pub(crate) fn new(max_tokens: u64, max_cost: Option<f64>) -> Self {
         Self { max_tokens, max_cost, totals: Mutex::default() }
     }
@@ -89,13 +89,13 @@ impl Meter {
     }
 }
 
-impl Account {
-    pub(crate) fn new(meter: &Arc<Meter>, price: Option<Price>) -> Self {
-        Self { meter: Arc::clone(meter), price, book: Mutex::default() }
+impl UsageTracker {
+    pub(crate) fn new(budget: &Arc<Budget>, price: Option<Price>) -> Self {
+        Self { budget: Arc::clone(budget), price, book: Mutex::default() }
     }
 
     pub(crate) fn check(&self) -> Result<(), ReviewerError> {
-        self.meter.check()
+        self.budget.check()
     }
 
     /// A stated cost covers this account's tokens since the last one, in place of their price.
@@ -104,7 +104,7 @@ impl Account {
     pub(crate) fn spend(&self, mut usage: Usage) -> Usage {
         usage.cost_usd = usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0);
         let mut book = lock(&self.book);
-        book.bill.known.add(usage);
+        book.total_usage.known.add(usage);
         let cost = match usage.cost_usd {
             Some(stated) => stated - self.cost_of(std::mem::take(&mut book.pending)),
             None => {
@@ -112,7 +112,7 @@ impl Account {
                 self.cost_of(usage)
             }
         };
-        self.meter.charge(usage.tokens(), cost);
+        self.budget.charge(usage.tokens(), cost);
         let is_known = usage.cost_usd.is_some() || (self.price.is_some() && usage.tokens() > 0);
         Usage { cost_usd: is_known.then_some(cost), ..usage }
     }
@@ -123,8 +123,8 @@ impl Account {
         let mut book = lock(&self.book);
         self.settle(&mut book);
         if usage.input_tokens == 0 && usage.cost_usd.is_none() {
-            book.bill.is_partial = true;
-            self.meter.charge(0, self.cost_of(likely));
+            book.total_usage.is_partial = true;
+            self.budget.charge(0, self.cost_of(likely));
         }
         added
     }
@@ -141,8 +141,8 @@ impl Account {
     pub(crate) fn close(&self) -> Result<(), ReviewerError> {
         let mut book = lock(&self.book);
         self.settle(&mut book);
-        book.bill.is_partial |= book.bill.known.cost_usd.is_none();
-        if book.bill.is_partial && self.price.is_none() && self.meter.max_cost.is_some() {
+        book.total_usage.is_partial |= book.total_usage.known.cost_usd.is_none();
+        if book.total_usage.is_partial && self.price.is_none() && self.budget.max_cost.is_some() {
             return Err(ReviewerError::OverCost(
                 "max_cost cannot be kept: the reviewer stated no cost, and its model is not in prices".into(),
             ));
@@ -150,18 +150,21 @@ impl Account {
         self.check()
     }
 
-    pub(crate) fn bill(&self) -> Bill {
+    pub(crate) fn total_usage(&self) -> UsageTotal {
         let mut book = lock(&self.book);
         self.settle(&mut book);
-        Bill { is_partial: book.bill.is_partial || book.is_running, ..book.bill }
+        UsageTotal {
+            is_partial: book.total_usage.is_partial || book.is_running,
+            ..book.total_usage
+        }
     }
 
     fn settle(&self, book: &mut Book) {
         let pending = std::mem::take(&mut book.pending);
         if pending.tokens() > 0 {
             let cost_usd = self.price.map(|price| price.of(pending));
-            book.bill.known.add(Usage { cost_usd, ..Usage::default() });
-            book.bill.is_partial |= cost_usd.is_none();
+            book.total_usage.known.add(Usage { cost_usd, ..Usage::default() });
+            book.total_usage.is_partial |= cost_usd.is_none();
         }
     }
 
@@ -170,7 +173,7 @@ impl Account {
     }
 }
 
-impl Bill {
+impl UsageTotal {
     pub(crate) fn add(&mut self, other: Self) {
         self.known.add(other.known);
         self.is_partial |= other.is_partial;

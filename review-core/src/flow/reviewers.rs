@@ -13,17 +13,17 @@ use crate::{
     notes::Notes,
     prompt::Prompt,
     report::{Blocker, Cause, Flow, ReviewerReport, RoleReport},
-    reviewer::{Attestation, Bill, Meter, Price, Profile, Reply, ReviewerError, Usage},
+    reviewer::{Attestation, Budget, Price, Profile, Reply, ReviewerError, Usage, UsageTotal},
     role::RoleName,
     text,
     time::RunLimit,
 };
 
-pub(super) struct Staff<'a> {
+pub(super) struct Reviewers<'a> {
     review: &'a Review,
     limit: Arc<RunLimit>,
     pub(super) dispatch: Option<Arc<dyn Dispatch>>,
-    pub(super) meter: Arc<Meter>,
+    pub(super) budget: Arc<Budget>,
     /// What this run would leave behind if it were blocked now.
     pub(super) checkpoint: Checkpoint,
     /// What the run that it resumes left behind.
@@ -31,7 +31,7 @@ pub(super) struct Staff<'a> {
     /// The rounds save none, because every round needs a live reviewer.
     saves_answers: bool,
     /// The first speaks for the run in its report.
-    seats: Vec<Seat>,
+    roles: Vec<RoleState>,
     /// The executions so far. None may come twice.
     executions: HashSet<String>,
     /// Whether the reviewers have been asked for their attestations.
@@ -40,7 +40,7 @@ pub(super) struct Staff<'a> {
 }
 
 /// A role of the flow.
-pub(super) struct Seat {
+pub(super) struct RoleState {
     role: RoleName,
     attestation: Attestation,
     /// The model that answered, where its profile could not say.
@@ -48,17 +48,17 @@ pub(super) struct Seat {
     pub(super) answers: usize,
     pub(super) replayed: bool,
     /// `None` until it has been asked.
-    pub(super) bill: Option<Bill>,
+    pub(super) total_usage: Option<UsageTotal>,
 }
 
-impl Seat {
+impl RoleState {
     fn new(role: RoleName) -> Self {
         let attestation = Attestation::Unattested;
-        Self { role, attestation, model: None, answers: 0, replayed: false, bill: None }
+        Self { role, attestation, model: None, answers: 0, replayed: false, total_usage: None }
     }
 }
 
-impl<'a> Staff<'a> {
+impl<'a> Reviewers<'a> {
     pub(super) async fn new(
         review: &'a Review,
         flow: Flow,
@@ -80,21 +80,22 @@ impl<'a> Staff<'a> {
                 .map_err(|error| format!("the last blocked run cannot be resumed: {error}")),
             None => Ok(Checkpoint::default()),
         };
-        let staff = Self {
+        let reviewers = Self {
             review,
             limit,
             dispatch: host.or(pool),
-            meter: Arc::new(Meter::new(settings.max_tokens, settings.max_cost)),
+            budget: Arc::new(Budget::new(settings.max_tokens, settings.max_cost)),
             checkpoint: Checkpoint::default(),
             resumed: resumed.map_err(Error::Settings)?,
             saves_answers: flow != Flow::Rounds,
-            seats: roles.into_iter().map(Seat::new).collect(),
+            roles: roles.into_iter().map(RoleState::new).collect(),
             executions: HashSet::new(),
             has_attested: false,
             last_execution: String::new(),
         };
-        for Seat { role, .. } in staff.seats.iter().filter(|_| settings.max_cost.is_some()) {
-            let unpriced = staff.profile(role).filter(|_| staff.price(role).is_none());
+        for RoleState { role, .. } in reviewers.roles.iter().filter(|_| settings.max_cost.is_some())
+        {
+            let unpriced = reviewers.profile(role).filter(|_| reviewers.price(role).is_none());
             if let Some(Profile { kind, model, states_cost: false, .. }) = unpriced {
                 return Err(Error::Settings(match model {
                     Some(model) => format!("max_cost needs an entry for {model:?} in prices"),
@@ -104,16 +105,16 @@ impl<'a> Staff<'a> {
                 }));
             }
         }
-        Ok(staff)
+        Ok(reviewers)
     }
 
     /// Seats `role` too, unless its cost could not be held to the budget.
-    pub(super) fn try_to_seat(&mut self, role: RoleName) {
+    pub(super) fn add_role_if_priced(&mut self, role: RoleName) {
         let is_affordable = self.review.settings.max_cost.is_none()
             || self.price(&role).is_some()
             || self.profile(&role).is_some_and(|profile| profile.states_cost);
-        if is_affordable && !self.has_seat(&role) {
-            self.seats.push(Seat::new(role));
+        if is_affordable && !self.has_role(&role) {
+            self.roles.push(RoleState::new(role));
         }
     }
 
@@ -128,16 +129,16 @@ impl<'a> Staff<'a> {
         if self.has_model() { Ok(()) } else { Err(Error::Settings(refusal())) }
     }
 
-    pub(super) fn seat(&mut self, role: &RoleName) -> Option<&mut Seat> {
-        self.seats.iter_mut().find(|seat| seat.role == *role)
+    pub(super) fn role_state(&mut self, role: &RoleName) -> Option<&mut RoleState> {
+        self.roles.iter_mut().find(|state| state.role == *role)
     }
 
     pub(super) fn can_ask(&self, role: &RoleName) -> bool {
-        self.has_model() && self.has_seat(role)
+        self.has_model() && self.has_role(role)
     }
 
-    fn has_seat(&self, role: &RoleName) -> bool {
-        self.seats.iter().any(|seat| seat.role == *role)
+    fn has_role(&self, role: &RoleName) -> bool {
+        self.roles.iter().any(|state| state.role == *role)
     }
 
     pub(super) fn profile(&self, role: &RoleName) -> Option<Profile> {
@@ -151,7 +152,7 @@ impl<'a> Staff<'a> {
     /// The first role's profile, and those of the roles that have another.
     pub(super) fn profiles(&self) -> Vec<(&RoleName, Profile)> {
         let all =
-            self.seats.iter().filter_map(|seat| Some((&seat.role, self.profile(&seat.role)?)));
+            self.roles.iter().filter_map(|state| Some((&state.role, self.profile(&state.role)?)));
         let mut profiles = Vec::<(_, _)>::new();
         for (role, profile) in all {
             if profiles.first().is_none_or(|(_, first)| *first != profile) {
@@ -172,8 +173,8 @@ impl<'a> Staff<'a> {
 
     /// One repository's skills serve every flow, so they can name the gate's roles in any.
     pub(super) fn audience(&self) -> Audience {
-        let seated = self.seats.iter().map(|seat| &seat.role);
-        Audience::new(self.prompt_bytes(), seated)
+        let in_use = self.roles.iter().map(|state| &state.role);
+        Audience::new(self.prompt_bytes(), in_use)
     }
 
     /// Returns the key under which the answer to `prompt` is saved, or `None` if no answers are saved.
@@ -190,17 +191,17 @@ impl<'a> Staff<'a> {
             return Ok(());
         };
         let (deadline, mut common) = (self.limit.deadline(review.settings.timeout), None);
-        for seat in &mut self.seats {
-            let has_its_own = review.role_reviewers.contains_key(&seat.role);
-            seat.attestation = match common.clone().filter(|_| !has_its_own) {
+        for state in &mut self.roles {
+            let has_its_own = review.role_reviewers.contains_key(&state.role);
+            state.attestation = match common.clone().filter(|_| !has_its_own) {
                 Some(attestation) => attestation,
                 None => deadline
-                    .limit("attesting the reviewer", dispatch.attest(&seat.role))
+                    .limit("attesting the reviewer", dispatch.attest(&state.role))
                     .await??
                     .checked(),
             };
             if !has_its_own {
-                common = Some(seat.attestation.clone());
+                common = Some(state.attestation.clone());
             }
         }
         self.has_attested = true;
@@ -208,7 +209,7 @@ impl<'a> Staff<'a> {
     }
 
     pub(super) fn is_attested(&self) -> bool {
-        self.seats.iter().all(|seat| seat.attestation != Attestation::Unattested)
+        self.roles.iter().all(|state| state.attestation != Attestation::Unattested)
     }
 
     /// Validates a reply's evidence, takes over its warnings, and only then gives out its text.
@@ -218,10 +219,10 @@ impl<'a> Staff<'a> {
         reply: &'r Reply,
         notes: &mut Notes,
     ) -> Result<&'r str, ReviewerError> {
-        let seat = self.seat(role).ok_or(ReviewerError::Failed("it has no role".into()))?;
-        let answer = reply.open(&seat.attestation)?;
-        let is_attested = seat.attestation != Attestation::Unattested;
-        seat.model = reply.model.clone().or(seat.model.take());
+        let state = self.role_state(role).ok_or(ReviewerError::Failed("it has no role".into()))?;
+        let answer = reply.open(&state.attestation)?;
+        let is_attested = state.attestation != Attestation::Unattested;
+        state.model = reply.model.clone().or(state.model.take());
         if let Some(evidence) = &reply.evidence {
             if !self.executions.insert(evidence.execution_id.clone()) && is_attested {
                 return Err(ReviewerError::Violation(
@@ -259,33 +260,38 @@ impl<'a> Staff<'a> {
         let violated = blocker.is_some_and(|blocker| blocker.code == Cause::Violation.code());
         let nobody =
             if self.review.replay.is_some() { "replay" } else { RoleName::Checks.as_str() };
-        let report = |seat: &Seat| {
+        let report = |state: &RoleState| {
             let (kind, model) =
-                self.profile(&seat.role).map(|profile| (profile.kind, profile.model)).unzip();
+                self.profile(&state.role).map(|profile| (profile.kind, profile.model)).unzip();
             ReviewerReport {
                 kind: kind.unwrap_or(nobody.into()),
-                model: seat.model.clone().or(model.flatten()),
-                attested: seat.attestation != Attestation::Unattested
-                    && !seat.replayed
+                model: state.model.clone().or(model.flatten()),
+                attested: state.attestation != Attestation::Unattested
+                    && !state.replayed
                     && !violated,
-                replayed: seat.replayed,
+                replayed: state.replayed,
             }
         };
-        let (mut total, mut roles) = (Bill::default(), Vec::new());
-        for seat in &self.seats {
-            let Some(bill) = seat.bill else { continue };
-            total.add(bill);
-            let (role, answers) = (seat.role.to_string(), seat.answers);
-            roles.push(RoleReport { role, reviewer: report(seat), answers, usage: bill.usage() });
+        let (mut total, mut roles) = (UsageTotal::default(), Vec::new());
+        for state in &self.roles {
+            let Some(total_usage) = state.total_usage else { continue };
+            total.add(total_usage);
+            let (role, answers) = (state.role.to_string(), state.answers);
+            roles.push(RoleReport {
+                role,
+                reviewer: report(state),
+                answers,
+                usage: total_usage.usage(),
+            });
         }
-        let replayed = self.seats.iter().any(|seat| seat.replayed);
+        let replayed = self.roles.iter().any(|state| state.replayed);
         if self.review.resumes && !replayed && !roles.is_empty() {
             notes.warnings.push(
                 "nothing was resumed: no blocked run had these prompts and this model".into(),
             );
         }
         let attested = self.is_attested() && !replayed && !violated;
-        let first = self.seats.first().map_or_else(ReviewerReport::nobody, report);
+        let first = self.roles.first().map_or_else(ReviewerReport::nobody, report);
         (ReviewerReport { attested, replayed, ..first }, roles, total.usage())
     }
 }

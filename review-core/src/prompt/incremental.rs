@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 
 use super::{around::Around, data, listing::Listing};
-use crate::{change::FileDiff, ledger::Revisit, secrets};
+use crate::{change::FileDiff, ledger::IncrementalReview, secrets};
 
 /// The edits take at most `room` bytes. The diff shows their result in any case.
-pub(super) fn render(revisit: &Revisit, room: usize) -> String {
-    String::from(include_str!("revisit.md")) + &edits(&revisit.edits, room)
+pub(super) fn render(incremental: &IncrementalReview, room: usize) -> String {
+    String::from(include_str!("incremental.md")) + &edits(&incremental.edits, room)
 }
 
 /// Lists as many of `files` as fit in `room` bytes, and names the others.

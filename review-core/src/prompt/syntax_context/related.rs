@@ -11,13 +11,13 @@ use std::{
 use super::{
     changed::{Changed, Edit},
     reach::Use,
-    reader::{Parsed, Reader},
+    reader::{Parsed, SyntaxReader},
 };
 use crate::{
     change::{RepoPath, classify},
     outline::{
         Definition, DefinitionKind, SourceFile,
-        mentions::{self, Usage},
+        mentions::{self, MentionKind},
     },
     snapshot::{SourceError, Tree},
 };
@@ -49,18 +49,18 @@ pub(in crate::prompt) enum Relation {
 }
 
 /// Each name's mentions, in the order of their paths.
-type Places<'a> = HashMap<&'a str, Vec<(&'a RepoPath, u32, Usage)>>;
+type Places<'a> = HashMap<&'a str, Vec<(&'a RepoPath, u32, MentionKind)>>;
 
 struct Search<'a> {
     parsed: &'a BTreeMap<RepoPath, Parsed>,
-    reader: &'a Reader<'a>,
+    reader: &'a SyntaxReader<'a>,
     places: Places<'a>,
 }
 
 pub(super) async fn find(
     changes: &[Changed<'_>],
     parsed: &BTreeMap<RepoPath, Parsed>,
-    reader: &Reader<'_>,
+    reader: &SyntaxReader<'_>,
 ) -> (Vec<Related>, Option<SourceError>) {
     // Taking turns keeps one large file from using up the limits.
     let mut uses = Vec::new();
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
         for (path, _, usage) in self.places(used.path, used.name) {
             let (may_define, is_sure) = match self.parsed.get(path) {
                 Some(file) => (defined(file, used.name).is_some(), true),
-                None => (usage <= Usage::MayBeDeclared, usage == Usage::Declared),
+                None => (usage <= MentionKind::MayBeDeclared, usage == MentionKind::Declared),
             };
             let is_out_of_reach = classify::is_test(path) && !classify::is_test(used.path);
             if may_define && !is_out_of_reach && !path.lowercase_name().contains("mock") {
@@ -207,7 +207,8 @@ impl<'a> Search<'a> {
         if edit == Edit::Removed && self.is_declared_elsewhere(origin, name) {
             return Vec::new();
         }
-        let own = if edit == Edit::Value { Usage::MayBeDeclared } else { Usage::Declared };
+        let own =
+            if edit == Edit::Value { MentionKind::MayBeDeclared } else { MentionKind::Declared };
         let declaring =
             self.places(origin, name).filter(|&(path, _, usage)| usage <= own && path != origin);
         let declaring: HashSet<_> = declaring.map(|(path, ..)| path).collect();
@@ -217,11 +218,11 @@ impl<'a> Search<'a> {
             let is_use = match (self.parsed.get(path), usage) {
                 _ if declaring.contains(path) => false,
                 _ if edit == Edit::Body && classify::is_test(path) => false,
-                (Some(file), Usage::MayBeDeclared) => {
+                (Some(file), MentionKind::MayBeDeclared) => {
                     file.symbols.uses.iter().any(|(at, used)| *at == line && used == name)
                 }
-                (_, Usage::Called) => true,
-                (_, Usage::Other) => edit <= Edit::Value,
+                (_, MentionKind::Called) => true,
+                (_, MentionKind::Other) => edit <= Edit::Value,
                 _ => false,
             };
             if is_use {
@@ -236,7 +237,8 @@ impl<'a> Search<'a> {
     }
 
     fn is_declared_elsewhere(&self, origin: &RepoPath, name: &str) -> bool {
-        self.places(origin, name).any(|(path, _, usage)| usage == Usage::Declared && path != origin)
+        self.places(origin, name)
+            .any(|(path, _, usage)| usage == MentionKind::Declared && path != origin)
     }
 
     /// Where `name` stands in `origin`'s language.
@@ -244,7 +246,7 @@ impl<'a> Search<'a> {
         &self,
         origin: &RepoPath,
         name: &str,
-    ) -> impl Iterator<Item = (&'a RepoPath, u32, Usage)> {
+    ) -> impl Iterator<Item = (&'a RepoPath, u32, MentionKind)> {
         let language = self.reader.outline.language(origin);
         let places = self.places.get(name).into_iter().flatten().copied();
         places.filter(move |(path, ..)| self.reader.outline.language(path) == language)

@@ -7,7 +7,7 @@ mod reader;
 mod related;
 
 use reader::Parsed;
-pub(crate) use reader::Reader;
+pub(crate) use reader::SyntaxReader;
 use std::collections::HashMap;
 
 pub(super) use related::{Related, Relation};
@@ -23,7 +23,7 @@ const MAX_CHANGED_FILES: usize = 100;
 
 /// It is empty without an [`Outline`](crate::outline::Outline).
 #[derive(Default)]
-pub(crate) struct Study {
+pub(crate) struct SyntaxContext {
     files: HashMap<RepoPath, Studied>,
     /// The most telling first.
     pub(super) related: Vec<Related>,
@@ -36,11 +36,11 @@ pub(super) struct Studied {
     pub(super) blocks: Vec<Definition>,
 }
 
-impl Study {
+impl SyntaxContext {
     /// The error says why the rest of the tree, or a part of it, could not be read.
     pub(crate) async fn new(
         files: &[&FileDiff],
-        reader: &Reader<'_>,
+        reader: &SyntaxReader<'_>,
     ) -> (Self, Option<SourceError>) {
         let has_grammar = |file: &&FileDiff| {
             reader.outline.language(file.path()).is_some() && !file.hunks().is_empty()

@@ -22,14 +22,14 @@ pub(super) struct Parsed {
 }
 
 /// The new side of a change, read by its syntax.
-pub(crate) struct Reader<'a> {
+pub(crate) struct SyntaxReader<'a> {
     pub(crate) outline: &'a dyn Outline,
     pub(crate) view: &'a View,
     /// The unchanged files that may be shown.
     pub(crate) wanted: PathFilter,
 }
 
-impl Reader<'_> {
+impl SyntaxReader<'_> {
     /// Those of `paths` that can be read.
     pub(super) async fn read(&self, paths: Vec<RepoPath>) -> Vec<(RepoPath, Vec<u8>)> {
         let blobs = self.view.files().read_many(Tree::New, &paths, MAX_FILE_BYTES).await;

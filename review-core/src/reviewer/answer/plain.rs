@@ -6,11 +6,11 @@ use serde::Deserialize;
 use super::{AnswerError, form::invalid, form::present, scan};
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Said {
+pub(crate) struct PlainAnswer {
     answer: String,
 }
 
-impl Said {
+impl PlainAnswer {
     /// The text itself, or what a response schema has wrapped, with secrets masked.
     pub(crate) fn parse(text: &str) -> Result<String, AnswerError> {
         let text = scan::said(text)?;
