@@ -1,6 +1,9 @@
+//! The reasoning effort that a model is asked to use.
+
 use std::{fmt, str::FromStr};
 
-/// How hard a model thinks. Each model takes only some of these, and its server says which.
+/// How much reasoning a model is asked to do. Each model supports only some of these levels, and its server
+/// reports which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the providers' own names")]
@@ -14,14 +17,14 @@ pub enum Effort {
     Max,
 }
 
-/// A word that is not an [`Effort`].
+/// The error for a string that is not the name of an [`Effort`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the effort must be none, minimal, low, medium, high, xhigh or max")]
 #[non_exhaustive]
 pub struct UnknownEffort;
 
 impl Effort {
-    /// Its name on the wire.
+    /// Returns the name that providers' APIs use for this level.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::None => "none",
@@ -37,7 +40,7 @@ impl Effort {
 
 #[cfg(any(feature = "endpoints", feature = "process"))]
 impl Effort {
-    /// Claude has nothing below `low`.
+    /// Returns the nearest level that Claude supports. Claude has no level below `low`.
     pub(crate) fn for_claude(self) -> Self {
         if matches!(self, Self::None | Self::Minimal) { Self::Low } else { self }
     }

@@ -1,6 +1,7 @@
-//! The local side of a review: adapters for [`review_core`], and the `review` command.
+//! Adapters that connect [`review_core`] to git, models, programs and forges, and the `review` command that
+//! is built on them.
 //!
-//! As a library, take it with `default-features = false` and the features that you need:
+//! To use this crate as a library, set `default-features = false` and enable the features that you need:
 //!
 //! | Feature | Module | For |
 //! |---|---|---|
@@ -9,7 +10,7 @@
 //! | `process` | `process` | Reviewers and repairers that are programs |
 //! | `github` | `github` | Pull requests with a local tree |
 //! | `gitlab`, `gitea` | `forge` | Merge requests on GitLab; pull requests on Gitea and Forgejo |
-//! | `syntax` | `syntax` | Definitions and uses in source files, by their grammar |
+//! | `syntax` | `syntax` | Finding definitions and uses in source files with tree-sitter |
 //! | `app` | `app` | The command's configuration, wiring and local store |
 //! | `mcp` | `mcp` | A Model Context Protocol server, for coding agents |
 //!

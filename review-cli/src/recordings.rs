@@ -1,3 +1,5 @@
+//! Stores reviewers' answers in a folder, so that a later run can replay them.
+
 use std::{
     fmt::Display,
     io::{self, Read as _},
@@ -8,21 +10,21 @@ use std::{
 use fs_err as fs;
 use review_core::{change::Digest, flow::Recordings, reviewer::MAX_ANSWER_BYTES};
 
-/// Answers kept as files named `<SHA-256 of the prompt>.txt`, which hold the answer and nothing
-/// else. A person can write one.
+/// A folder of recorded answers. Each answer is in a file named `<SHA-256 of the prompt>.txt`. The file
+/// contains nothing but the answer, so it can also be written by hand.
 #[derive(Clone, Debug)]
 pub struct RecordingFolder {
     folder: PathBuf,
 }
 
 impl RecordingFolder {
-    /// The recordings in `folder`, which is created when a run is about to record.
+    /// Uses the recordings in `folder`. The folder is created when a run is about to record.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into() }
     }
 
-    /// Where a file is written before it gets its name.
-    fn unfinished(&self, name: impl Display) -> PathBuf {
+    /// Returns the temporary path that a file is written to before it is renamed.
+    fn temporary_path(&self, name: impl Display) -> PathBuf {
         self.folder.join(format!("{name}.{}.partial", std::process::id()))
     }
 
@@ -35,7 +37,7 @@ impl RecordingFolder {
 impl Recordings for RecordingFolder {
     async fn load(&self, prompt: Digest) -> io::Result<Option<String>> {
         let file = self.file(prompt);
-        // One byte too many is enough for the answer to be refused as too long.
+        // Read one byte more than the limit, which is enough for the caller to reject the answer as too long.
         let read =
             |opened: std::fs::File| io::read_to_string(opened.take(MAX_ANSWER_BYTES as u64 + 1));
         match std::fs::File::open(&file).and_then(read) {
@@ -49,20 +51,20 @@ impl Recordings for RecordingFolder {
     }
 
     async fn prepare(&self) -> io::Result<()> {
-        // Reviews that run at once each need a file of their own.
-        static TRIALS: AtomicU64 = AtomicU64::new(0);
-        let trial = self.unfinished(TRIALS.fetch_add(1, Relaxed));
+        // Check that the folder is writable. The counter gives each concurrent review its own test file.
+        static TEST_FILES: AtomicU64 = AtomicU64::new(0);
+        let test_file = self.temporary_path(TEST_FILES.fetch_add(1, Relaxed));
         fs::create_dir_all(&self.folder)?;
-        // A full disk still takes an empty file.
-        let written = fs::write(&trial, "\n");
-        written.and(fs::remove_file(trial))
+        // Write one byte, because creating an empty file succeeds even on a full disk.
+        let written = fs::write(&test_file, "\n");
+        written.and(fs::remove_file(test_file))
     }
 
     async fn store(&self, prompt: Digest, answer: &str) -> io::Result<()> {
         // An interrupted write must not leave half an answer for the next run to resume from.
-        let unfinished = self.unfinished(prompt);
+        let temporary_path = self.temporary_path(prompt);
         fs::create_dir_all(&self.folder)?;
-        fs::write(&unfinished, answer)?;
-        fs::rename(unfinished, self.file(prompt))
+        fs::write(&temporary_path, answer)?;
+        fs::rename(temporary_path, self.file(prompt))
     }
 }

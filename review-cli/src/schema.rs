@@ -3,24 +3,28 @@
 use serde::{Serialize, Serializer, ser::SerializeMap as _};
 use serde_json::Value;
 
-/// `value` as JSON, with each schema's `properties` in the order of its `required`.
+/// Serializes `value`, with each schema's `properties` in the order of its `required` list.
 ///
-/// A model fills properties in that order, and sorted they would have it judge before it has
-/// looked. `serde_json`'s own switch for this would change every map in the user's program.
+/// A model fills in properties in the order in which they appear. In alphabetical order, it would have to
+/// give its judgement before its analysis. `serde_json`'s `preserve_order` feature is not used, because it
+/// would change every JSON map in the program that embeds this crate.
 pub(crate) fn to_json(value: &Value) -> String {
     serde_json::to_string(&Ordered { value, order: &[], is_lenient: false }).unwrap_or_default()
 }
 
-/// The same, requiring no property that means the same when it is left out. That suits a program
-/// which checks a finished answer, and would throw it away for a missing `null`.
+/// Like [`to_json`], but properties that have a default are removed from `required`. This is for reviewer
+/// programs that validate a finished answer against the schema, and would discard the answer because of an
+/// omitted `null`.
 #[cfg(feature = "process")]
 pub(crate) fn to_lenient_json(value: &Value) -> String {
     serde_json::to_string(&Ordered { value, order: &[], is_lenient: true }).unwrap_or_default()
 }
 
+/// A JSON value that serializes its keys in a given order.
 #[derive(Clone, Copy)]
 struct Ordered<'a> {
     value: &'a Value,
+    /// The keys that come first, in this order, if `value` is an object.
     order: &'a [Value],
     is_lenient: bool,
 }
@@ -56,7 +60,8 @@ impl Serialize for Ordered<'_> {
     }
 }
 
-/// Whether it is read as `null`, as no texts or as the new side.
+/// Returns whether the property may be omitted from an answer. A nullable property defaults to `null`, a list
+/// of strings defaults to empty, and `side` defaults to the new side.
 fn has_default(name: &str, schema: &Value) -> bool {
     let is_nullable = schema["type"][1] == "null" || schema["anyOf"][1]["type"] == "null";
     is_nullable || schema["items"]["type"] == "string" || name == "side"

@@ -1,17 +1,19 @@
+//! A timer that uses Tokio's clock.
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 use review_core::Timer;
 use tokio::time::Instant;
 
-/// Tokio's monotonic clock, as the [`Timer`] that a review races against.
+/// A [`Timer`] that uses Tokio's monotonic clock. A review uses it for its timeouts.
 #[derive(Clone, Copy, Debug)]
 pub struct TokioTimer {
     origin: Instant,
 }
 
 impl TokioTimer {
-    /// A timer that counts from now.
+    /// Creates a timer that counts from now.
     pub fn new() -> Self {
         Self { origin: Instant::now() }
     }

@@ -1,23 +1,26 @@
-//! Finds the variables that hold credentials, so that they are kept from child programs.
+//! Finds the environment variables that contain credentials, so that they can be hidden from child processes.
 
 use std::{collections::BTreeMap, ffi::OsString, path::Path};
 
-/// A shorter value is a placeholder, and would match ordinary text.
+/// The minimum length of a secret. A shorter value is assumed to be a placeholder, and would match ordinary
+/// text.
 const SHORTEST_SECRET: usize = 8;
 
 type Variables = BTreeMap<OsString, OsString>;
 
+/// Returns whether a variable's `name` suggests that it contains a secret.
 pub(crate) fn is_secret(name: &str) -> bool {
     has_word(name, &["TOKEN", "KEY", "APIKEY", "SECRET", "PASSWORD", "PAT"])
 }
 
-/// Whether it names a credential of GitLab, Gitea or Forgejo.
+/// Returns whether the variable `name` is a credential for GitLab, Gitea or Forgejo.
 pub(crate) fn is_of_other_forges(name: &str) -> bool {
     name.eq_ignore_ascii_case("CI_JOB_TOKEN")
         || has_word(name, &["GITLAB", "GITEA", "FORGEJO"]) && is_secret(name)
 }
 
-/// The variables that are named as credentials, and those that hold a copy of one.
+/// Returns the names of the variables that `is_credential` accepts, and of any other variable whose value
+/// contains one of those credentials.
 pub(crate) fn holders(variables: &Variables, is_credential: fn(&str) -> bool) -> Vec<&OsString> {
     let tokens = values(variables, is_credential);
     let holds = |name: &OsString, value: &str| {
@@ -27,9 +30,11 @@ pub(crate) fn holders(variables: &Variables, is_credential: fn(&str) -> bool) ->
     holders.map(|(name, _)| name).collect()
 }
 
-/// The secrets in the variables that are named as such.
+/// Returns the values of the variables whose names `is_secret` accepts, except for values that cannot be
+/// secrets.
 pub(crate) fn values(variables: &Variables, is_secret: fn(&str) -> bool) -> Vec<&str> {
-    // `GIT_CONFIG_KEY_0` names a setting, and `…_KEY_FILE` a path.
+    // Skip `GIT_CONFIG_KEY_0`, whose value is a setting's name, and variables like `…_KEY_FILE`, whose value
+    // is a path.
     let is_secret = |name: &str| is_secret(name) && !name.starts_with("GIT_CONFIG_");
     let named = variables.iter().filter(|(name, _)| is_secret(&name.to_string_lossy()));
     let values = named.filter_map(|(_, value)| value.to_str()).map(str::trim);
@@ -38,6 +43,7 @@ pub(crate) fn values(variables: &Variables, is_secret: fn(&str) -> bool) -> Vec<
         .collect()
 }
 
+/// Returns whether `name`, split at `_` and `-`, contains one of `words`. Case is ignored.
 pub(crate) fn has_word(name: &str, words: &[&str]) -> bool {
     name.split(['_', '-']).any(|part| words.iter().any(|word| part.eq_ignore_ascii_case(word)))
 }

@@ -1,6 +1,6 @@
-//! A macro for builders.
+//! A macro that applies optional settings to a builder.
 
-/// Calls each builder method whose value is set.
+/// For each `method: value` pair, calls that builder method if the value is `Some`. Returns the builder.
 macro_rules! with {
     ($builder:expr, $($method:ident: $value:expr),* $(,)?) => {{
         let builder = $builder;

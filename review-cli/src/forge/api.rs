@@ -1,4 +1,4 @@
-//! Calls to GitLab or Gitea about one pull request.
+//! Makes API calls to GitLab or Gitea for one pull request.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::git::fetch::Remote;
 
-/// A longer list is an error, never a shorter list.
+/// The maximum number of pages in a list. A longer list causes an error instead of being truncated.
 pub(super) const MAX_PAGES: u32 = 200;
 
 /// The description of a commit status while its review runs.
@@ -23,28 +23,31 @@ pub(super) const RUNNING: &str = "The review is running";
 
 pub(super) type Result<T, E = ForgeError> = std::result::Result<T, E>;
 
+/// An API client for one pull request.
 #[derive(Clone)]
 pub(super) struct Api {
     pub(super) rest: Arc<Rest>,
     pub(super) token: Option<SecretString>,
-    /// The repository's page.
-    pub(super) home: String,
+    /// The URL of the repository's web page.
+    pub(super) web_url: String,
     pub(super) repository: String,
     pub(super) number: u32,
+    /// The logins that our bot posted reviews as in the past.
     pub(super) earlier_accounts: Vec<String>,
 }
 
 impl Api {
-    /// It is on the site by construction: no reply can say where the token goes.
+    /// Returns the git remote to fetch from. Its URL is built from the configured site, never from an API
+    /// response, so a response cannot redirect the token.
     pub(super) fn remote(&self) -> Remote {
         let basic = |token| STANDARD.encode(format!("oauth2:{token}"));
         let token = self.token.as_ref().map(|token| token.expose_secret());
         let header = token.map(|token| format!("Authorization: Basic {}", basic(token)));
-        Remote { url: format!("{}.git", self.home), header }
+        Remote { url: format!("{}.git", self.web_url), header }
     }
 
-    /// What `discussion` reads, with the position and the author of `pull`. Without a token,
-    /// `discussion` is not run.
+    /// Returns the history that the `discussion` future reads, with the position and the author of `pull`
+    /// added. Without a token, `discussion` is not run, because our bot's comments could not be identified.
     pub(super) async fn history(
         &self,
         pull: &Pull,
@@ -70,12 +73,13 @@ impl Api {
         self.send(Call::get(self.rest.url(path))).await?.json()
     }
 
-    /// The default value where the server says that there is no such thing.
+    /// Like [`Self::get`], but returns the default value if the server responds with 404.
     pub(super) async fn find<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T, Error> {
         self.get(path).await.or_else(|error| error.unless(&[404]))
     }
 
-    /// Every page of the list at `path`, which ends in a query. A page can be short and yet not the last.
+    /// Returns the items on all pages of the list at `path`, which must already have a query string. It reads
+    /// until a page is empty, because a short page is not necessarily the last.
     pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
@@ -87,12 +91,12 @@ impl Api {
         Err(too_many_pages())
     }
 
-    /// A write that does no harm if it is made twice.
+    /// Sends an idempotent write, which may be retried.
     pub(super) async fn write(&self, method: Method, path: &str, body: Value) -> Result<(), Error> {
         self.send(Call::with_body(method, self.rest.url(path), body)).await.map(drop)
     }
 
-    /// A write that is never sent again, whatever happens to it.
+    /// Sends a POST request that is never retried, because a retry could create a duplicate.
     pub(super) async fn post_once(&self, path: &str, body: Value) -> Result<RestResponse> {
         Ok(self.send(Call::with_body(Method::POST, self.rest.url(path), body).once()).await?)
     }

@@ -1,4 +1,4 @@
-//! A pull request's code, fetched with git.
+//! Fetches a pull request's code with git.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -9,13 +9,15 @@ use review_core::{
 };
 
 use super::{TreeCache, api::Api};
-use crate::git::fetch::Wanted;
+use crate::git::fetch::FetchTarget;
 
-/// In a very large change, a larger file gets no inline comment.
+/// In a very large change, whose diffs are deferred, a file larger than this gets no inline comments.
 const MAX_COMMENTED_BYTES: u64 = 2 << 20;
 
+/// Fetches a pull request's commits into the tree cache, and computes the diff locally.
 pub(super) struct Checkout {
     pub(super) cache: TreeCache,
+    /// The most recently captured change. Its diff is reused to place inline comments.
     last: Mutex<Option<Change>>,
 }
 
@@ -24,20 +26,21 @@ impl Checkout {
         Self { cache, last: Mutex::default() }
     }
 
-    /// The code of `base...head`.
+    /// Fetches `base...head` and captures it as a change.
     pub(super) async fn code(
         &self,
         api: &Api,
         base: &CommitId,
         head: &CommitId,
     ) -> Result<Change, SourceError> {
-        let (wanted, remote) = (Wanted::Range { base, head }, api.remote());
-        let mut repository = self.cache.hold(wanted, &remote).await;
-        // A fork's commit reaches the base repository a moment after its push.
+        let (target, remote) = (FetchTarget::Range { base, head }, api.remote());
+        let mut repository = self.cache.get_or_fetch(target, &remote).await;
+        // Retry after a pause, because a commit that was pushed to a fork takes a moment to reach the base
+        // repository.
         for pauses in [1, 4] {
             if repository.is_err() {
                 tokio::time::sleep(api.rest.limits.pause * pauses).await;
-                repository = self.cache.hold(wanted, &remote).await;
+                repository = self.cache.get_or_fetch(target, &remote).await;
             }
         }
         let source = repository?.commits().base(base.as_str()).head(head.as_str()).quiet();
@@ -46,7 +49,8 @@ impl Checkout {
         Ok(change)
     }
 
-    /// The diff at `head`, as far as it can take comments. It is empty if the head has moved on.
+    /// Returns the diff at `head`, for placing inline comments. Deferred files are diffed only up to
+    /// [`MAX_COMMENTED_BYTES`]. The diff is empty if `head` is no longer the pull request's head.
     pub(super) async fn diff(
         &self,
         forge: &impl Forge,

@@ -1,4 +1,4 @@
-//! Gitea's API, which Forgejo shares.
+//! Implements [`Forge`] for Gitea, and for Forgejo, which has the same API.
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
@@ -25,15 +25,16 @@ use super::{
     checkout::Checkout,
 };
 
-/// How many of the newest pull requests are asked whether they contain our head, at one request each.
+/// The number of most recent other pull requests that are checked for containing this one's head commit. Each
+/// check costs one request.
 const MAX_ANCESTRY_CHECKS: usize = 3;
-/// The major and the minor version of Gitea from which a commit status can be `skipped`.
+/// The first Gitea version, as major and minor number, that supports the commit status `skipped`.
 const FIRST_WITH_SKIPPED_STATE: [u32; 2] = [1, 25];
 
 pub(super) struct Gitea {
     api: Api,
     checkout: Checkout,
-    /// Who we are, and whether that is an admin of the repository.
+    /// Our bot's account, and whether it is an admin of the repository.
     account: OnceCell<(User, bool)>,
 }
 
@@ -72,7 +73,8 @@ struct Branch {
     repo_id: Option<i64>,
 }
 
-/// Its body is always as it was posted: an edit changes only its entry on the page.
+/// A review, as the API returns it. `body` is always the text that was first posted, because an edit changes
+/// only the copy on the web page.
 #[derive(Deserialize)]
 struct Review {
     id: u64,
@@ -84,8 +86,9 @@ struct Review {
     submitted_at: String,
 }
 
+/// An inline or general comment, as the API returns it.
 #[derive(Deserialize)]
-struct Remark {
+struct WireComment {
     id: u64,
     user: Option<User>,
     body: String,
@@ -94,9 +97,10 @@ struct Remark {
     updated_at: String,
     #[serde(default)]
     path: String,
-    /// The line on the new side, and that on the old. The other is 0.
+    /// The comment's line on the new side of the diff, or 0 if the comment is on the old side.
     #[serde(default)]
     position: u32,
+    /// The comment's line on the old side of the diff, or 0 if the comment is on the new side.
     #[serde(default)]
     original_position: u32,
     resolver: Option<IgnoredAny>,
@@ -154,10 +158,11 @@ impl Gitea {
         self.account.get_or_try_init(ask).await
     }
 
-    /// A person's permission leaves out what a team gives them on the code alone.
+    /// Returns whether `login` is in a team with write access to the code. The permission that Gitea reports
+    /// for a user omits team access that applies only to the code.
     async fn is_in_a_writing_team(&self, login: &str) -> Result<bool> {
         let teams: Vec<Value> = match self.api.get(&self.path("/teams")).await {
-            // It is no organisation's.
+            // Status 405 means that the repository does not belong to an organisation, so it has no teams.
             Err(error) => return Ok(error.unless(&[405])?),
             Ok(teams) => teams,
         };
@@ -180,7 +185,7 @@ impl Gitea {
         answer
     }
 
-    /// The number and the head of each other pull request, newest first.
+    /// Returns the number and the head commit of every other pull request, newest first.
     async fn other_heads(&self) -> Result<Vec<(u32, CommitId)>> {
         let refs = self.api.get::<Vec<Value>>(&self.path("/git/refs/pull")).await;
         let head = |found: &Value| {
@@ -205,8 +210,8 @@ impl Gitea {
         Ok(lacking.is_some_and(|commits| commits.is_empty()))
     }
 
-    /// Whether the server knows the state `skipped`. One that does not would store it, and never let the
-    /// pull request be merged. Forgejo names the Gitea that it is compatible with, after `+gitea-`.
+    /// Returns whether the server supports the commit status `skipped`. An older server would store that
+    /// status and then never allow the merge. Forgejo reports its compatible Gitea version after `+gitea-`.
     async fn has_skipped_state(&self) -> Result<bool> {
         let reply: Value = self.api.find("version").await?;
         let version = reply["version"].as_str().unwrap_or_default();
@@ -226,23 +231,26 @@ impl Gitea {
         Ok(self.api.write(Method::POST, &self.path(&format!("/statuses/{head}")), body).await?)
     }
 
-    async fn remarks(&self, review: &Review) -> Result<Vec<Remark>> {
+    async fn inline_comments(&self, review: &Review) -> Result<Vec<WireComment>> {
         match review.comments_count {
             0 => Ok(Vec::new()),
             _ => Ok(self.api.get(&self.reviews_path(&format!("/{}/comments", review.id))).await?),
         }
     }
 
-    /// Our reviews, the threads and the comments.
+    /// Reads the pull request's reviews, inline threads and general comments.
     async fn discussion(&self) -> Result<History> {
-        let (us, is_admin) = self.account().await?;
+        let (bot, is_admin) = self.account().await?;
         let (mut own, mut foreign, mut inline) = (Vec::new(), Vec::new(), Vec::new());
         for review in self.api.list::<Review>(&self.reviews_path("?limit=50")).await? {
-            let is_ours = review.user.as_ref().is_some_and(|user| user.id == us.id);
+            let is_ours = review.user.as_ref().is_some_and(|user| user.id == bot.id);
             let state = match &*review.state {
                 "PENDING" if is_ours => {
-                    let remarks = self.remarks(&review).await?;
-                    let texts = remarks.iter().map(|remark| &*remark.body).chain([&*review.body]);
+                    let inline_comments = self.inline_comments(&review).await?;
+                    let texts = inline_comments
+                        .iter()
+                        .map(|wire_comment| &*wire_comment.body)
+                        .chain([&*review.body]);
                     own.push(OwnReview::pending(review.id, texts));
                     continue;
                 }
@@ -250,7 +258,7 @@ impl Gitea {
                 "REQUEST_CHANGES" if !review.dismissed => ReviewState::Blocking,
                 _ => ReviewState::Commented,
             };
-            inline.extend(self.remarks(&review).await?);
+            inline.extend(self.inline_comments(&review).await?);
             if is_ours {
                 own.push(OwnReview::new(
                     review.id,
@@ -263,12 +271,13 @@ impl Gitea {
                 foreign.extend(ForeignReview::new(review.id, author, &review.body));
             }
         }
-        let comments: Vec<Remark> = self.api.get(&self.comments_path()).await?;
-        let comments = comments.into_iter().map(|remark| remark.into_comment(us));
-        let mut history = History::new(own, threads(inline, us)?, comments.collect::<Result<_>>()?);
+        let comments: Vec<WireComment> = self.api.get(&self.comments_path()).await?;
+        let comments = comments.into_iter().map(|wire_comment| wire_comment.into_comment(bot));
+        let mut history =
+            History::new(own, threads(inline, bot)?, comments.collect::<Result<_>>()?);
         history.foreign_reviews = foreign;
-        history.login = Some(us.login.clone());
-        history.code_url = Some(format!("{}/src/commit", self.api.home));
+        history.login = Some(bot.login.clone());
+        history.code_url = Some(format!("{}/src/commit", self.api.web_url));
         history.cannot_block = (!is_admin)
             .then(|| "on Gitea, only an admin of the repository could withdraw that again".into());
         Ok(history)
@@ -305,7 +314,8 @@ impl Forge for Gitea {
 
     async fn history(&self) -> Result<History> {
         let wire = self.fetch_pull().await?;
-        // Gitea gives no secrets to the job that a comment on a fork's pull request starts.
+        // On a fork's pull request, a `/review` comment takes effect only when the review is rerun, because
+        // Gitea gives no secrets to the job that the comment starts.
         let is_from_a_fork = wire.head.repo_id != wire.base.repo_id;
         let mut history = self.api.history(&self.pull_from(wire)?, self.discussion()).await?;
         history.commands_need_a_retry = is_from_a_fork;
@@ -330,12 +340,12 @@ impl Forge for Gitea {
     }
 
     async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>> {
-        let Some(ours) = commits.first() else { return Ok(Vec::new()) };
+        let Some(own_head) = commits.first() else { return Ok(Vec::new()) };
         let heads = self.other_heads().await?.into_iter();
         let (mut found, rest): (Vec<_>, Vec<_>) =
             heads.partition(|(_, head)| commits.contains(head));
         for (number, head) in rest.into_iter().take(MAX_ANCESTRY_CHECKS) {
-            if self.contains(&head, ours).await? {
+            if self.contains(&head, own_head).await? {
                 found.push((number, head));
             }
         }
@@ -367,7 +377,7 @@ impl Forge for Gitea {
 
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {
         let state = match check.conclusion {
-            // The description still says that nothing was reviewed.
+            // Fall back to `success`. The status's description still says that nothing was reviewed.
             "skipped" if !self.has_skipped_state().await? => "success",
             state => state,
         };
@@ -390,13 +400,14 @@ impl Forge for Gitea {
     }
 }
 
-impl Remark {
-    fn into_comment(self, us: &User) -> Result<Comment> {
+impl WireComment {
+    fn into_comment(self, bot: &User) -> Result<Comment> {
         let mut comment = Comment::default();
-        // Gitea never says who edited. Its own accounts, such as that of Actions, have ids below 0.
+        // Gitea does not report who edited a comment, so any edit counts as an alteration. Gitea's built-in
+        // accounts, such as the one for Actions, have negative ids.
         comment.is_altered = self.updated_at != self.created_at;
         comment.is_bot = self.user.as_ref().is_some_and(|user| user.id < 0);
-        comment.is_ours = self.user.as_ref().is_some_and(|user| user.id == us.id);
+        comment.is_ours = self.user.as_ref().is_some_and(|user| user.id == bot.id);
         (comment.id, comment.author) = (self.id.to_string(), self.user.map(|user| user.login));
         (comment.created_at, comment.url) = (utc(&self.created_at)?, Some(self.html_url));
         comment.body = self.body;
@@ -404,21 +415,27 @@ impl Remark {
     }
 }
 
-/// Gitea has no threads, only the comments on each line.
-fn threads(mut remarks: Vec<Remark>, us: &User) -> Result<Vec<PostedThread>> {
-    remarks.sort_by_key(|remark| remark.id);
+/// Builds threads by grouping inline comments by line, because Gitea's API has no threads.
+fn threads(mut inline_comments: Vec<WireComment>, bot: &User) -> Result<Vec<PostedThread>> {
+    inline_comments.sort_by_key(|wire_comment| wire_comment.id);
     let mut lines = BTreeMap::<_, Vec<_>>::new();
-    for remark in remarks {
-        let Ok(path) = RepoPath::new(&*remark.path) else { continue };
-        let mut place = Thread::new(path, Some(remark.position.max(remark.original_position)));
-        place.resolved = remark.resolver.is_some();
-        let line = lines.entry((remark.path.clone(), remark.position, remark.original_position));
-        line.or_default().push((place, remark.into_comment(us)?));
+    for wire_comment in inline_comments {
+        let Ok(path) = RepoPath::new(&*wire_comment.path) else { continue };
+        let mut place =
+            Thread::new(path, Some(wire_comment.position.max(wire_comment.original_position)));
+        place.resolved = wire_comment.resolver.is_some();
+        let line = lines.entry((
+            wire_comment.path.clone(),
+            wire_comment.position,
+            wire_comment.original_position,
+        ));
+        line.or_default().push((place, wire_comment.into_comment(bot)?));
     }
     Ok(lines.into_values().flat_map(PostedThread::on_one_line).collect())
 }
 
-/// Gitea gives its local time, which does not sort across a change of the clocks.
+/// Converts a timestamp to UTC. Gitea reports local times, which sort wrongly across a daylight saving
+/// change.
 fn utc(time: &str) -> Result<String, Error> {
     let time = time.parse::<jiff::Timestamp>();
     time.map(|time| time.to_string())

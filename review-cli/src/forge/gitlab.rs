@@ -1,7 +1,8 @@
-//! GitLab's API.
+//! Implements [`Forge`] for GitLab.
 //!
-//! A review is its threads and then one note. Drafts are not used: GitLab publishes all of an
-//! account's at once, and checks their positions only then.
+//! A review is posted as one thread for each inline comment, followed by one note with the review's body.
+//! Draft notes are not used, because GitLab publishes all of an account's drafts at once, and validates their
+//! positions only then.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -26,10 +27,12 @@ use super::{
     checkout::Checkout,
 };
 
+/// GitLab's numeric access level for the Developer role.
 const DEVELOPER: u64 = 30;
+/// GitLab's numeric access level for the Owner role.
 const OWNER: u64 = 50;
-/// REST does not say who edited a note.
-const EDITORS: &str = "query($project: ID!, $iid: String!, $after: String) {
+/// The GraphQL query for the last editor of each note. The REST API does not report who edited a note.
+const EDITORS_QUERY: &str = "query($project: ID!, $iid: String!, $after: String) {
   project(fullPath: $project) { mergeRequest(iid: $iid) { notes(first: 100, after: $after) {
     pageInfo { hasNextPage endCursor }
     nodes { id lastEditedBy { username } }
@@ -63,7 +66,7 @@ struct MergeRequest {
     labels: Vec<String>,
     source_branch: String,
     target_branch: String,
-    /// These two are missing until GitLab has worked out the diff.
+    /// The head commit. `sha` and `diff_refs` are missing until GitLab has computed the diff.
     sha: Option<CommitId>,
     diff_refs: Option<DiffRefs>,
     head_pipeline: Option<Pipeline>,
@@ -77,8 +80,9 @@ struct Pipeline {
     name: Option<String>,
 }
 
+/// A merge request, as it appears in a list.
 #[derive(Deserialize)]
-struct Listed {
+struct ListedMergeRequest {
     iid: u32,
     sha: Option<CommitId>,
 }
@@ -111,7 +115,8 @@ struct Note {
 
 #[derive(Deserialize)]
 struct NotePosition {
-    /// A push moves this to the new head, unless the note's line was changed.
+    /// The head commit that this position refers to. A push updates it, unless the push changed the note's
+    /// line.
     head_sha: Option<String>,
     new_path: Option<String>,
     new_line: Option<u32>,
@@ -136,14 +141,14 @@ impl Gitlab {
         self.project(&format!("merge_requests/{}{rest}", self.api.number))
     }
 
-    /// Who last edited each note, if anyone has.
+    /// Maps each note's id to the user who last edited the note, or to `None` if nobody has.
     async fn editors(&self) -> Result<HashMap<u64, Option<String>>> {
         let (mut editors, mut after) = (HashMap::new(), Value::Null);
         for _ in 0..MAX_PAGES {
             let Api { repository, number, .. } = &self.api;
             let variables =
                 json!({ "project": repository, "iid": number.to_string(), "after": after });
-            let query = json!({ "query": EDITORS, "variables": variables });
+            let query = json!({ "query": EDITORS_QUERY, "variables": variables });
             let call = Call::with_body(Method::POST, self.api.rest.graphql_url(), query);
             let data: Value = self.api.send(call).await?.graphql_data()?;
             let page = &data["project"]["mergeRequest"]["notes"];
@@ -161,34 +166,36 @@ impl Gitlab {
         Err(too_many_pages().into())
     }
 
-    fn comment(&self, note: Note, us: &User, editors: &HashMap<u64, Option<String>>) -> Comment {
+    fn comment(&self, note: Note, bot: &User, editors: &HashMap<u64, Option<String>>) -> Comment {
         let mut comment = Comment::default();
-        comment.is_ours = note.author.as_ref().is_some_and(|author| author.id == us.id);
+        comment.is_ours = note.author.as_ref().is_some_and(|author| author.id == bot.id);
         comment.author = note.author.map(|author| author.username);
         comment.is_bot = comment.author.as_deref().is_some_and(is_bot);
         let by_nobody_else = |editor: &Option<_>| editor.is_none() || *editor == comment.author;
         comment.is_altered = note.updated_at != note.created_at
             && !editors.get(&note.id).is_some_and(by_nobody_else);
-        // Ids rise with time, and an owner can backdate a note.
+        // Use the zero-padded id as the creation time for sorting. Ids increase over time, whereas a project
+        // owner can backdate a note's timestamp.
         (comment.id, comment.created_at) = (note.id.to_string(), format!("{:020}", note.id));
-        let (home, number) = (&self.api.home, self.api.number);
-        comment.url = Some(format!("{home}/-/merge_requests/{number}#note_{}", note.id));
+        let (web_url, number) = (&self.api.web_url, self.api.number);
+        comment.url = Some(format!("{web_url}/-/merge_requests/{number}#note_{}", note.id));
         comment.body = note.body;
         comment
     }
 
-    /// Our reviews, the threads and the comments.
+    /// Reads the merge request's reviews, inline threads and general comments.
     async fn discussion(&self, head: &CommitId) -> Result<History> {
-        let us = self.account.get_or_try_init(|| self.api.get::<User>("user")).await?;
+        let bot = self.account.get_or_try_init(|| self.api.get::<User>("user")).await?;
         let mut discussions: Vec<Discussion> =
             self.api.list(&self.path("/discussions?per_page=100")).await?;
-        // What is internal must reach neither a model nor a review that everyone can read.
+        // Drop system notes and internal notes. Internal notes must not reach a model, or a review that
+        // everyone can read.
         for discussion in &mut discussions {
             discussion.notes.retain(|note| !note.system && note.internal != Some(true));
         }
         let mut notes = discussions.iter().flat_map(|discussion| &discussion.notes);
-        let is_touched = notes.any(|note| note.updated_at != note.created_at);
-        let editors = if is_touched { self.editors().await? } else { HashMap::new() };
+        let has_updated_notes = notes.any(|note| note.updated_at != note.created_at);
+        let editors = if has_updated_notes { self.editors().await? } else { HashMap::new() };
 
         let (mut reviews, mut threads, mut comments) = (Vec::new(), Vec::new(), Vec::new());
         let mut foreign = Vec::new();
@@ -197,31 +204,31 @@ impl Gitlab {
             else {
                 continue;
             };
-            let said =
-                Vec::from_iter(notes.into_iter().map(|note| self.comment(note, us, &editors)));
+            let thread_comments =
+                Vec::from_iter(notes.into_iter().map(|note| self.comment(note, bot, &editors)));
             match place {
-                Some(place) => threads.push(PostedThread::new(id, place, said)),
+                Some(place) => threads.push(PostedThread::new(id, place, thread_comments)),
                 None => {
-                    let Comment { author, body, is_ours, .. } = &said[0];
+                    let Comment { author, body, is_ours, .. } = &thread_comments[0];
                     if !is_ours {
                         foreign.extend(ForeignReview::new(first, author.as_deref(), body));
                     }
-                    let review = OwnReview::in_comment(first, &said[0]);
-                    comments.extend(said.into_iter().skip(review.iter().count()));
+                    let review = OwnReview::in_comment(first, &thread_comments[0]);
+                    comments.extend(thread_comments.into_iter().skip(review.iter().count()));
                     reviews.extend(review);
                 }
             }
         }
         let mut history = History::new(reviews, threads, comments);
         (history.foreign_reviews, history.commands_need_a_retry) = (foreign, true);
-        history.login = Some(us.username.clone());
-        history.code_url = Some(format!("{}/-/blob", self.api.home));
+        history.login = Some(bot.username.clone());
+        history.code_url = Some(format!("{}/-/blob", self.api.web_url));
         history.cannot_block = Some("on GitLab, turn on \"Pipelines must succeed\" instead".into());
         Ok(history)
     }
 
-    /// Returns the merge request's pipeline, if that runs on a merge of `head` with the target branch.
-    /// Such a pipeline alone decides the merge, and a status on `head` would not be part of it.
+    /// Returns the merge request's pipeline, if it runs on a merge of `head` with the target branch.
+    /// Only that pipeline decides whether merging is allowed, and a status on `head` would not be part of it.
     async fn merged_results_pipeline(&self, head: &CommitId) -> Result<Option<Pipeline>, Error> {
         let request: MergeRequest = self.api.get(&self.path("")).await?;
         let merge_ref = format!("refs/merge-requests/{}/merge", self.api.number);
@@ -243,11 +250,13 @@ impl Gitlab {
             (body["pipeline_id"], body["ref"]) = (id.into(), name.into());
             return self.api.write(Method::POST, &path(&sha), body).await;
         }
-        // With no ref it joins the commit's newest pipeline. A new one would hide that one's result.
+        // Without a `ref`, the status joins the commit's newest pipeline. Creating a new pipeline would hide
+        // the existing pipeline's result.
         let Err(error) = self.api.write(Method::POST, &path(head), body.clone()).await else {
             return Ok(());
         };
-        // A fork's commit is on no branch here.
+        // Status 404 means that the commit is on no branch of this project, as with a fork. Use the merge
+        // request's ref.
         error.unless::<()>(&[404])?;
         body["ref"] = format!("refs/merge-requests/{}/head", self.api.number).into();
         self.api.write(Method::POST, &path(head), body).await
@@ -317,10 +326,11 @@ impl Forge for Gitlab {
     async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>> {
         let Some(head) = commits.first() else { return Ok(Vec::new()) };
         let recent = self.project("merge_requests?state=all&order_by=updated_at&per_page=100");
-        let mut found: Vec<Listed> = self.api.get(&recent).await.map_err(Error::listing)?;
+        let mut found: Vec<ListedMergeRequest> =
+            self.api.get(&recent).await.map_err(Error::listing)?;
         found.retain(|request| request.sha.as_ref().is_some_and(|sha| commits.contains(sha)));
         let containing = self.project(&format!("repository/commits/{head}/merge_requests"));
-        found.extend(self.api.find::<Vec<Listed>>(&containing).await?);
+        found.extend(self.api.find::<Vec<ListedMergeRequest>>(&containing).await?);
         let numbers = other_numbers(self.api.number, found.iter().map(|request| request.iid));
         Ok(numbers.into_iter().map(|number| self.with_number(number)).collect())
     }
@@ -351,7 +361,7 @@ impl Forge for Gitlab {
 
     async fn start_check(&self, head: &CommitId, name: &str) -> Result<()> {
         let body = json!({ "name": name, "state": "running", "description": RUNNING });
-        // GitLab answers 400 if a run that was cut off has left the status running.
+        // GitLab responds with 400 if an interrupted run has left the status as `running`.
         let posted = self.post_status(head, body).await;
         posted.or_else(|error| error.unless(&[400])).map_err(status_error)
     }
@@ -361,7 +371,8 @@ impl Forge for Gitlab {
             |state| json!({ "name": check.name, "state": state, "description": check.title });
         let state = if check.conclusion == "failure" { "failed" } else { check.conclusion };
         let posted = match self.post_status(head, body(state)).await {
-            // Older versions have no such state. The description still says that nothing was reviewed.
+            // Older GitLab versions have no `skipped` state. The description still says that nothing was
+            // reviewed.
             Err(Error::Refused { status: 400, .. }) if state == "skipped" => {
                 self.post_status(head, body("success")).await
             }
@@ -391,6 +402,7 @@ impl Forge for Gitlab {
 }
 
 impl Note {
+    /// Returns the note's location in the diff, or `None` if it is not an inline note.
     fn place(&self, head: &CommitId) -> Option<Thread> {
         let NotePosition { head_sha, new_path, new_line, old_line } = self.position.as_ref()?;
         let mut place =
@@ -401,7 +413,7 @@ impl Note {
     }
 }
 
-/// Adds the remedy to GitLab's bare refusal of a commit status.
+/// Converts an error from posting a commit status. GitLab's 403 gives no reason, so advice is added to it.
 fn status_error(error: Error) -> ForgeError {
     match error {
         Error::Refused { status: 403, .. } => ForgeError::new(
@@ -415,7 +427,8 @@ fn status_error(error: Error) -> ForgeError {
     }
 }
 
-/// GitLab wants both paths, and both numbers of a line that is on both sides.
+/// Builds the `position` of an inline comment. GitLab requires the old and the new path, and both line
+/// numbers for a line that exists on both sides.
 fn position(comment: &InlineComment, refs: &DiffRefs, diff: &Diff) -> Option<Value> {
     let (file, side) = (diff.file(&comment.path)?, comment.side);
     let mut lines = file.hunk_at(side, comment.line)?.lines();
@@ -431,7 +444,7 @@ fn position(comment: &InlineComment, refs: &DiffRefs, diff: &Diff) -> Option<Val
     Some(position)
 }
 
-/// By the names that GitLab gives to the accounts of access tokens and services.
+/// Returns whether `login` has the form that GitLab uses for access tokens' accounts and service accounts.
 fn is_bot(login: &str) -> bool {
     let words = Vec::from_iter(login.split('_'));
     matches!(words[..], ["project" | "group", _, "bot", ..] | ["service", "account", ..])

@@ -1,4 +1,4 @@
-//! The software that a forge runs, and how it spells things.
+//! The supported kinds of forge, and the formats of their URLs and pull request names.
 
 use std::fmt;
 
@@ -16,12 +16,14 @@ pub enum Kind {
     Gitea,
 }
 
-/// How a forge spells things.
+/// The formats of one forge's URLs and pull request names.
 pub(super) struct Dialect {
     pub(super) name: &'static str,
+    /// The path of the API, relative to the site's root.
     pub(super) api: &'static str,
-    /// What stands between a repository and a number, in a name and in a URL.
+    /// The character between the repository and the number in a short name, such as the `#` in `acme/shop#7`.
     pub(super) sign: char,
+    /// The text between the repository and the number in a pull request's URL.
     pub(super) page: &'static str,
     has_subgroups: bool,
 }
@@ -34,16 +36,16 @@ impl Kind {
         Self::Gitea,
     ];
 
-    /// The kind whose API `url` is, by the end of its path.
+    /// Returns the kind of forge whose API path `url` ends with.
     pub(crate) fn of_api(url: &str) -> Option<Self> {
         let url = url.trim().trim_end_matches('/');
         Self::ALL.iter().copied().find(|kind| url.ends_with(kind.dialect().api))
     }
 
-    /// The kind that has pull requests at a `url` like this.
+    /// Returns the kind of forge whose pull request URLs have the same form as `url`.
     pub fn of_pull_request(url: &str) -> Option<Self> {
         let url = Url::parse(url.trim()).ok()?;
-        Self::ALL.iter().copied().find(|kind| kind.split_page(url.path()).is_some())
+        Self::ALL.iter().copied().find(|kind| kind.split_pull_request_path(url.path()).is_some())
     }
 
     pub(super) fn dialect(self) -> Dialect {
@@ -67,8 +69,9 @@ impl Kind {
         }
     }
 
-    /// What stands before the number in a pull request's `path`, and the number. A tab may follow it.
-    pub(super) fn split_page(self, path: &str) -> Option<(&str, u32)> {
+    /// Splits the path of a pull request's URL into the repository's path and the number. Anything after the
+    /// number, such as `/files`, is ignored.
+    pub(super) fn split_pull_request_path(self, path: &str) -> Option<(&str, u32)> {
         let page = self.dialect().page;
         let mut starts =
             (0..path.len()).rev().filter(|&at| path.as_bytes()[at..].starts_with(page.as_bytes()));
@@ -76,6 +79,7 @@ impl Kind {
             .find_map(|at| Some((&path[..at], number(path[at + page.len()..].split('/').next()?)?)))
     }
 
+    /// Returns whether `path` is a valid repository name on this kind of forge.
     pub(super) fn is_repository(self, path: &str) -> bool {
         let is_name = |name: &str| {
             !matches!(name, "" | "." | "..")
@@ -92,6 +96,7 @@ impl fmt::Display for Kind {
     }
 }
 
+/// Parses a pull request's number, which must be positive.
 pub(super) fn number(digits: &str) -> Option<u32> {
     digits.parse().ok().filter(|&number| number > 0)
 }

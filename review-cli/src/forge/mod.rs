@@ -1,4 +1,7 @@
-//! Pull requests on GitLab, Gitea and Forgejo. The code comes by `git fetch`, and the rest by the API.
+//! Pull requests on GitLab, Gitea and Forgejo.
+//!
+//! Create a [`Site`] for the server, and then call [`Site::pull_request`]. The code is fetched with
+//! `git fetch`, and everything else uses the forge's API.
 //!
 //! ```no_run
 //! use review_cli::{TokioTimer, forge::{Kind, Site, TreeCache}};

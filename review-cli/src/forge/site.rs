@@ -1,4 +1,4 @@
-//! A forge's server, and the names of its pull requests.
+//! Configures a forge's server, and parses the names of its pull requests.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -9,12 +9,13 @@ use secrecy::SecretString;
 
 use super::{Kind, TreeCache, api::Api, checkout::Checkout, kind::number};
 
-/// One server, and the token for it. Nothing else is ever sent that token.
+/// A GitLab, Gitea or Forgejo server, with the token to use for it. The token is never sent to any other
+/// server.
 #[derive(Clone)]
 #[must_use]
 pub struct Site {
     kind: Kind,
-    /// Where its pages and repositories are.
+    /// The base URL of the server's web pages and repositories.
     root: Url,
     token: Option<SecretString>,
     pause: Duration,
@@ -23,17 +24,17 @@ pub struct Site {
     earlier_accounts: Vec<String>,
 }
 
-/// Why a site or a pull request cannot be named that way.
+/// The reason why a site's URL or a pull request's name was rejected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
-    /// The API's URL is not HTTP, or has more than a host and a path.
+    /// The API's URL is not a valid HTTP or HTTPS URL, or it contains credentials or a query.
     #[error("{0}'s API must be a URL like https://HOST{path}, with no credentials or query", path = .0.dialect().api)]
     BadApi(Kind),
-    /// It is neither a short name nor a pull request's URL.
+    /// The name is neither a short name, such as `OWNER/REPO#N`, nor a pull request's URL.
     #[error("{0} names a request as OWNER/REPO{sign}N or https://HOST/OWNER/REPO{page}N", sign = .0.dialect().sign, page = .0.dialect().page)]
     BadName(Kind),
-    /// The URL is not on this site, which is given.
+    /// The pull request's URL is not on this site. The field is this site's address.
     #[error("the pull request is not on {0}")]
     OtherSite(String),
     /// The token would cross a network unencrypted, and [`Site::allow_http`] was not called.
@@ -44,7 +45,8 @@ pub enum SetupError {
 }
 
 impl Site {
-    /// The server whose API is at `url`, which may be under a sub-path. The site's own URL will do too.
+    /// Creates a site from the URL of the server's API, or from the URL of the server itself. The server may
+    /// be installed under a sub-path.
     pub fn new(kind: Kind, url: &str) -> Result<Self, SetupError> {
         let is_plain = |url: &Url| {
             matches!(url.scheme(), "http" | "https")
@@ -66,51 +68,55 @@ impl Site {
         })
     }
 
-    /// Signs in with `token`. Without one, it can read a public pull request's code, and no more.
+    /// Sets the token to authenticate with. Without a token, only the code of a public pull request can be
+    /// read.
     pub fn token(self, token: &str) -> Self {
         Self { token: Some(token.trim().into()), ..self }
     }
 
-    /// The unit of every wait that the server does not dictate. Default: a second.
+    /// Sets the base delay between requests. Every wait is a multiple of it, unless the server specifies how
+    /// long to wait. The default is one second.
     pub fn pause(self, pause: Duration) -> Self {
         Self { pause, ..self }
     }
 
-    /// Obeys `HTTPS_PROXY` and its kin for the API, as git does for the code.
+    /// Makes API requests honour `HTTPS_PROXY` and related variables, as git does when it fetches the code.
     pub fn proxy_from_environment(self) -> Self {
         Self { allows_proxy: true, ..self }
     }
 
-    /// Sends the token to another machine over plain HTTP, where anyone on the network can read it.
+    /// Allows the token to be sent to another machine over plain HTTP, where anyone on the network can read
+    /// it.
     pub fn allow_http(self) -> Self {
         Self { allows_http: true, ..self }
     }
 
-    /// Names the `logins` that reviews were posted as before. Their open findings then count even if
-    /// those accounts no longer have write access.
+    /// Sets the `logins` that reviews were posted as in the past. Open findings from those accounts then
+    /// count even if the accounts no longer have write access.
     pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
         Self { earlier_accounts: logins, ..self }
     }
 
-    /// The software that it runs.
+    /// Returns the software that the server runs.
     pub fn kind(&self) -> Kind {
         self.kind
     }
 
-    /// Whether it signs in.
+    /// Returns whether a token has been set.
     pub(crate) fn has_token(&self) -> bool {
         self.token.is_some()
     }
 
-    /// Whether the token would cross a network unencrypted.
+    /// Returns whether the token would cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
         self.token.is_some() && http::is_unencrypted(&self.root)
     }
 
-    /// The pull request called `name`: `OWNER/REPO#N`, `GROUP/PROJECT!N`, or its URL on this site.
-    /// Nothing is fetched yet.
+    /// Returns the pull request called `name`, which is `OWNER/REPO#N`, `GROUP/PROJECT!N` or a URL on this
+    /// site. No request is made yet.
     pub fn pull_request(&self, name: &str, cache: TreeCache) -> Result<Arc<dyn Forge>, SetupError> {
-        // Both the API and git get the token from here.
+        // This one check covers both the API and git, because both get the token from the value that is
+        // returned here.
         if self.is_exposed() && !self.allows_http {
             return Err(SetupError::PlainHttp(self.kind));
         }
@@ -118,7 +124,8 @@ impl Site {
         let url = Url::parse(name).ok();
         let (repository, number) = match &url {
             Some(url) => {
-                let (path, number) = self.kind.split_page(url.path()).ok_or(bad_name.clone())?;
+                let (path, number) =
+                    self.kind.split_pull_request_path(url.path()).ok_or(bad_name.clone())?;
                 let repository = self.repository_at(url.host_str().unwrap_or_default(), path);
                 (repository.ok_or(SetupError::OtherSite(self.address()))?, number)
             }
@@ -139,14 +146,17 @@ impl Site {
         })
     }
 
-    /// What the repository that git knows as `remote` is called, if it is on this site.
+    /// Returns the name of the repository at the git URL `remote`, such as `OWNER/REPO`, if it is on this
+    /// site.
     pub fn repository(&self, remote: &str) -> Option<String> {
         let url = gix::Url::try_from(remote).ok()?;
         let path = str::from_utf8(&url.path).ok()?.trim_end_matches('/');
         let path = path.strip_suffix(".git").unwrap_or(path);
         let repository = match url.scheme {
-            // SSH knows nothing of a sub-path.
-            gix::url::Scheme::Ssh => self.is_on(url.host()?).then(|| path.trim_start_matches('/')),
+            // An SSH URL does not include the sub-path that the site is installed under.
+            gix::url::Scheme::Ssh => {
+                self.is_own_host(url.host()?).then(|| path.trim_start_matches('/'))
+            }
             _ => self.repository_at(url.host()?, path),
         };
         repository.filter(|path| self.kind.is_repository(path)).map(Into::into)
@@ -162,20 +172,22 @@ impl Site {
                 Rest::new(base, limits, self.allows_proxy).allowing_http(self.allows_http),
             ),
             token: self.token.clone(),
-            home: format!("{}/{repository}", self.address()),
+            web_url: format!("{}/{repository}", self.address()),
             repository: repository.into(),
             number,
             earlier_accounts: self.earlier_accounts.clone(),
         }
     }
 
+    /// Returns the part of `path` below the site's root, if `host` and `path` are on this site.
     fn repository_at<'a>(&self, host: &str, path: &'a str) -> Option<&'a str> {
         let below_root = path.strip_prefix(self.root.path().trim_end_matches('/'))?;
-        below_root.strip_prefix('/').filter(|_| self.is_on(host))
+        below_root.strip_prefix('/').filter(|_| self.is_own_host(host))
     }
 
-    /// A server on this machine is taken to stand in for any, as a tunnel does.
-    fn is_on(&self, host: &str) -> bool {
+    /// Returns whether `host` is this site's host. A site on a loopback address matches every host, because
+    /// it may be a tunnel to any server.
+    fn is_own_host(&self, host: &str) -> bool {
         http::is_loopback(&self.root)
             || self.root.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host))
     }

@@ -1,8 +1,9 @@
 //! Finds the base of a change, whose tip supplies the guidance and the policy.
 //!
-//! Any remote may be a contributor's fork, whose default branch holds the change itself. So a remote
-//! counts as the project's only if the user has said so: by calling it `origin` or `upstream`, or by
-//! making the local default branch follow it. The change has no say in which commit is trusted.
+//! Any remote may be a contributor's fork, whose default branch contains the change itself. A remote
+//! therefore counts as the project's only if the user has said so, either by naming it `origin` or
+//! `upstream`, or by making the local default branch track it. The change cannot influence which commit is
+//! trusted.
 
 use gix::{ObjectId, refs::FullName, remote::Direction};
 use review_core::source::SourceError::Precondition;
@@ -13,13 +14,13 @@ const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
 /// The usual name of the remote that `origin` was forked from.
 const UPSTREAM: &str = "upstream";
 
-/// The commit whose guidance and policy are obeyed.
+/// The branch or commit that a change is compared with. Its tip supplies the guidance and the policy.
 #[derive(Clone, Debug)]
 pub(super) struct Base {
     pub(super) name: String,
     pub(super) tip: ObjectId,
-    /// The default branch of `upstream`, if this base is a fork with commits of its own. It supplies no
-    /// guidance, but its commits are no part of a change.
+    /// The default branch of `upstream`, if this base is in a fork that has commits of its own. That branch
+    /// supplies no guidance, but its commits are not counted as part of the change.
     pub(super) forked_from: Option<Box<Base>>,
     pub(super) warnings: Vec<String>,
 }
@@ -29,24 +30,25 @@ impl Base {
         Self { name, tip, forked_from: None, warnings: Vec::new() }
     }
 
-    /// The commits that are no part of a change, each with its ancestors.
+    /// Returns the tips whose history is not part of the change.
     pub(super) fn tips(&self) -> Vec<ObjectId> {
         [self.tip].into_iter().chain(self.forked_from.as_ref().map(|it| it.tip)).collect()
     }
 }
 
 impl Worker {
+    /// Resolves the base that the user named.
     pub(super) fn named_base(&self, name: &str) -> Result<Base> {
         let tip = self.resolve("base", name)?;
-        let warnings = Vec::from_iter(self.lag(name, tip));
+        let warnings = Vec::from_iter(self.behind_warning(name, tip));
         Ok(Base { warnings, ..Base::new(name.into(), tip) })
     }
 
-    /// The project's default branch as a remote has it, else a local `main` or `master`.
+    /// Returns the project's default branch on a remote, or else the local `main` or `master`.
     pub(super) fn default_base(&self) -> Result<Base> {
         let local = USUAL_BRANCHES.into_iter().map(|branch| format!("refs/heads/{branch}"));
         let mut base =
-            self.shared_default().or_else(|| self.first_of(local)).ok_or(Precondition(
+            self.shared_default().or_else(|| self.first_existing(local)).ok_or(Precondition(
                 "no base was found: there is no remote default branch, main or master; name a base"
                     .into(),
             ))?;
@@ -62,14 +64,15 @@ impl Worker {
         Ok(base)
     }
 
-    /// The default base, with a warning if another remote's default branch has commits of `head`.
+    /// Returns the default base. Adds a warning if another remote's default branch already contains some of
+    /// the commits that would be reviewed for `head`.
     pub(super) fn default_base_for(&self, head: ObjectId) -> Result<Base> {
         let mut base = self.default_base()?;
         for remote in self.git.remote_names().into_iter().map(|name| name.to_string()) {
             let branches =
                 [self.default_branches(&remote), self.default_branches("origin")].concat();
             let names = branches.iter().map(|branch| format!("refs/remotes/{remote}/{branch}"));
-            let Some(other) = self.first_of(names).filter(|it| it.tip != base.tip) else {
+            let Some(other) = self.first_existing(names).filter(|it| it.tip != base.tip) else {
                 continue;
             };
             let Ok(Some(common)) = self.git.merge_base(other.tip, head) else { continue };
@@ -86,13 +89,15 @@ impl Worker {
         Ok(base)
     }
 
-    /// The project's default branch as a remote has it. That is `upstream`'s if `origin` is a fork
-    /// that has only fallen behind.
+    /// Returns the project's default branch on a remote. This is the branch on `origin`, unless `origin`
+    /// lacks it or is a fork that is merely behind `upstream`. In those cases it is the branch on `upstream`.
     pub(super) fn shared_default(&self) -> Option<Base> {
         let origin = self.origin().unwrap_or("origin".into());
         let branches = self.default_branches(&origin);
-        let own = self.first_of(branches.iter().flat_map(|branch| {
-            self.followed(branch).into_iter().chain([format!("refs/remotes/{origin}/{branch}")])
+        let own = self.first_existing(branches.iter().flat_map(|branch| {
+            self.same_name_tracking_branch(branch)
+                .into_iter()
+                .chain([format!("refs/remotes/{origin}/{branch}")])
         }));
         match (own, self.upstream_default()) {
             (Some(own), Some(upstream)) if own.tip == upstream.tip => Some(own),
@@ -104,7 +109,8 @@ impl Worker {
         }
     }
 
-    /// The project's default branch, for a push to `remote`. A fork has no say in a push to `upstream`.
+    /// Returns the project's default branch for a push to `remote`. A push to `upstream` ignores the fork's
+    /// default branch.
     pub(super) fn project_default(&self, remote: &str) -> Option<Base> {
         if remote == UPSTREAM { self.upstream_default() } else { self.shared_default() }
     }
@@ -113,53 +119,57 @@ impl Worker {
         // `git remote add` records no default branch, but a fork usually keeps that branch's name.
         let branches =
             self.recorded_default(UPSTREAM).into_iter().chain(self.default_branches("origin"));
-        self.first_of(branches.map(|branch| format!("refs/remotes/{UPSTREAM}/{branch}")))
+        self.first_existing(branches.map(|branch| format!("refs/remotes/{UPSTREAM}/{branch}")))
     }
 
-    /// The default branch of `remote`, as it was last fetched.
+    /// Returns the default branch of `remote`, as it was last fetched.
     pub(super) fn remote_default(&self, remote: &str) -> Option<Base> {
         let branches = self.default_branches(remote).into_iter();
-        self.first_of(branches.map(|branch| format!("refs/remotes/{remote}/{branch}")))
+        self.first_existing(branches.map(|branch| format!("refs/remotes/{remote}/{branch}")))
     }
 
-    /// The remote `origin`, or else the repository's only remote.
+    /// Returns the name `origin` if that remote exists, or else the name of the repository's only remote.
     pub(super) fn origin(&self) -> Option<String> {
         let remotes = self.git.remote_names();
         let mut names = remotes.iter().map(ToString::to_string);
         names.find(|name| name == "origin" || remotes.len() == 1)
     }
 
-    /// What the default branch of `remote` may be called, likeliest first.
+    /// Returns the possible names of the default branch of `remote`, most likely first.
     fn default_branches(&self, remote: &str) -> Vec<String> {
         self.recorded_default(remote).into_iter().chain(USUAL_BRANCHES.map(Into::into)).collect()
     }
 
-    /// The branch that the `HEAD` of `remote` names.
+    /// Returns the branch that `refs/remotes/<remote>/HEAD` points to.
     fn recorded_default(&self, remote: &str) -> Option<String> {
         let prefix = format!("refs/remotes/{remote}/");
         Some(self.references().target(&format!("{prefix}HEAD"))?.strip_prefix(&prefix)?.into())
     }
 
-    /// The remote's branch of the same name that the local `branch` follows.
-    fn followed(&self, branch: &str) -> Option<String> {
+    /// Returns the remote-tracking branch that the local `branch` tracks, if both have the same branch name.
+    fn same_name_tracking_branch(&self, branch: &str) -> Option<String> {
         let name = self.tracking_branch(branch)?.as_bstr().to_string();
         (name.strip_prefix("refs/remotes/")?.split_once('/')?.1 == branch).then_some(name)
     }
 
-    /// The remote-tracking branch that the local `branch` is configured to follow.
+    /// Returns the remote-tracking branch that the local `branch` is configured to track.
     fn tracking_branch(&self, branch: &str) -> Option<FullName> {
         let local = FullName::try_from(format!("refs/heads/{branch}")).ok()?;
         self.git.branch_remote_tracking_ref_name(local.as_ref(), Direction::Fetch)?.ok()
     }
 
-    fn first_of(&self, mut full_names: impl Iterator<Item = String>) -> Option<Base> {
+    /// Returns a base for the first reference in `full_names` that exists.
+    fn first_existing(&self, mut full_names: impl Iterator<Item = String>) -> Option<Base> {
         let (tip, full_name) = full_names.find_map(|name| Some((self.tip(&name)?, name)))?;
         let name = FullName::try_from(full_name.as_str()).ok()?.shorten().to_string();
-        Some(Base { warnings: Vec::from_iter(self.lag(&full_name, tip)), ..Base::new(name, tip) })
+        Some(Base {
+            warnings: Vec::from_iter(self.behind_warning(&full_name, tip)),
+            ..Base::new(name, tip)
+        })
     }
 
-    /// A warning, if `name` is a local branch that its upstream has left behind.
-    fn lag(&self, name: &str, tip: ObjectId) -> Option<String> {
+    /// Returns a warning if `name` is a local branch that is behind its upstream branch.
+    fn behind_warning(&self, name: &str, tip: ObjectId) -> Option<String> {
         let name = name.strip_prefix("refs/heads/").unwrap_or(name);
         let upstream = self.tracking_branch(name)?;
         let ahead = self.tip(&upstream.as_bstr().to_string()).filter(|ahead| *ahead != tip)?;

@@ -1,11 +1,11 @@
-//! Fetched commits on disk, shared between processes. An entry is one bare repository, named by
-//! its commit or by the hash of its range.
+//! An on-disk cache of fetched commits, shared between processes. Each entry is one bare repository, named
+//! after its commit or after the hash of its commit range.
 //!
 //! ```text
-//! v1/lock                 held while an entry is opened or any is removed
-//! v1/ENTRY/in-use         held, shared, by every reader; its time says when it was last wanted
-//! v1/ENTRY/fetching       held by the one process that fetches
-//! v1/ENTRY/tree.git       there only once it is whole and checked
+//! v1/lock                 locked while any entry is being opened or removed
+//! v1/ENTRY/in-use         every reader takes a shared lock; its mtime is the time of last use
+//! v1/ENTRY/fetching       locked by the process that is fetching the entry
+//! v1/ENTRY/tree.git       exists only after the fetch has completed and been checked
 //! ```
 
 use std::{
@@ -23,21 +23,23 @@ use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
     Repository,
-    fetch::{Failure, Remote, Wanted},
+    fetch::{Failure, FetchTarget, Remote},
     repository::Upstream,
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
 const SIZE_POLL: Duration = Duration::from_millis(250);
 
-/// A folder of pull requests' commits. Any number of processes can share it.
+/// An on-disk cache of the commits that were fetched for pull requests. Any number of processes can share one
+/// cache.
 #[derive(Clone, Debug)]
 pub struct TreeCache {
     folder: PathBuf,
     max_bytes: u64,
 }
 
-/// Keeps an entry from being removed, and fetches the commits that it lacks into other entries.
+/// A reader's claim on a cache entry, which prevents the entry from being removed. It also fetches any commit
+/// that the entry lacks, into a separate entry.
 struct Lease {
     cache: TreeCache,
     remote: Remote,
@@ -47,73 +49,85 @@ struct Lease {
 #[async_trait]
 impl Upstream for Lease {
     async fn fetch(&self, commit: &CommitId) -> Result<Repository, SourceError> {
-        self.cache.hold(Wanted::Tree(commit.as_str(), commit), &self.remote).await
+        self.cache.get_or_fetch(FetchTarget::Tree(commit.as_str(), commit), &self.remote).await
     }
 }
 
 impl TreeCache {
-    /// A cache in `folder`, which is made when it is needed.
+    /// Creates a cache in `folder`. The folder is created on first use.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into().join("v1"), max_bytes: 2 << 30 }
     }
 
-    /// The size that it is trimmed to after each fetch, least recently used first. Commits in
-    /// use stay, and one that is larger by itself is refused. Default: 2 GiB.
+    /// Sets the cache's size limit. The default is 2 GiB.
+    ///
+    /// After each fetch, the least recently used entries are removed until the cache fits. Entries that are
+    /// in use are never removed. A fetch that exceeds the limit by itself fails.
     #[must_use]
     pub fn max_bytes(self, max_bytes: u64) -> Self {
         Self { max_bytes, ..self }
     }
 
-    /// What is `wanted`, fetched from `remote` if it is not here yet. Its entry stays while the
-    /// repository or any snapshot of it lives.
-    pub(crate) async fn hold(
+    /// Returns a repository that contains `target`, fetching from `remote` if it is not cached yet. The cache
+    /// entry is not removed while the repository, or any snapshot of it, is alive.
+    pub(crate) async fn get_or_fetch(
         &self,
-        wanted: Wanted<'_>,
+        target: FetchTarget<'_>,
         remote: &Remote,
     ) -> Result<Repository, SourceError> {
-        self.try_hold(wanted, remote).await.map_err(|failure| {
+        self.try_get_or_fetch(target, remote).await.map_err(|failure| {
             SourceError::Unavailable(format!(
-                "cannot fetch {wanted} into the tree cache: {failure}"
+                "cannot fetch {target} into the tree cache: {failure}"
             ))
         })
     }
 
-    async fn try_hold(&self, wanted: Wanted<'_>, remote: &Remote) -> Result<Repository, Failure> {
-        let entry = fs::path::absolute(self.folder.join(wanted.key()))?;
+    async fn try_get_or_fetch(
+        &self,
+        target: FetchTarget<'_>,
+        remote: &Remote,
+    ) -> Result<Repository, Failure> {
+        let entry = fs::path::absolute(self.folder.join(target.key()))?;
         let in_use = {
             create_private(&self.folder)?;
-            let _whole_cache = lock(&self.folder.join("lock"), File::try_lock).await?;
+            let _cache_lock = lock(&self.folder.join("lock"), File::try_lock).await?;
             create_private(&entry)?;
             lock(&entry.join("in-use"), File::try_lock_shared).await?
         };
         in_use.set_modified(SystemTime::now())?;
 
-        let (whole, partial) = (entry.join("tree.git"), entry.join("partial.git"));
+        let (complete, partial) = (entry.join("tree.git"), entry.join("partial.git"));
         let fetching = lock(&entry.join("fetching"), File::try_lock).await?;
-        if !whole.exists() {
+        if !complete.exists() {
             remove(&partial).await;
-            let fetched = self.fetch(wanted, remote, &partial).await;
-            let kept = fetched.and_then(|()| Ok(fs::rename(&partial, &whole)?));
+            let fetched = self.fetch(target, remote, &partial).await;
+            let stored = fetched.and_then(|()| Ok(fs::rename(&partial, &complete)?));
             remove(&partial).await;
             self.trim().await?;
-            kept?;
+            stored?;
         }
         drop(fetching);
-        let mut repository = Repository::open(whole)?;
+        let mut repository = Repository::open(complete)?;
         let lease = Lease { cache: self.clone(), remote: remote.clone(), _in_use: in_use };
         repository.upstream = Some(Arc::new(lease));
         Ok(repository)
     }
 
-    async fn fetch(&self, wanted: Wanted<'_>, remote: &Remote, into: &Path) -> Result<(), Failure> {
-        let outgrown = async {
+    /// Fetches `target` into the folder `into`, and aborts as soon as the folder exceeds the size limit.
+    async fn fetch(
+        &self,
+        target: FetchTarget<'_>,
+        remote: &Remote,
+        into: &Path,
+    ) -> Result<(), Failure> {
+        let exceeds_limit = async {
             while self.fits(into).await {
                 sleep(SIZE_POLL).await;
             }
         };
         tokio::select! {
-            fetched = wanted.fetch(remote, into) => fetched?,
-            () = outgrown => return Err(Failure::TooLarge(self.max_bytes)),
+            fetched = target.fetch(remote, into) => fetched?,
+            () = exceeds_limit => return Err(Failure::TooLarge(self.max_bytes)),
         }
         self.fits(into).await.then_some(()).ok_or(Failure::TooLarge(self.max_bytes))
     }
@@ -123,11 +137,12 @@ impl TreeCache {
         spawn_blocking(move || size(&folder)).await.is_ok_and(|size| size <= self.max_bytes)
     }
 
+    /// Removes the least recently used entries that are not in use, until the cache is within its size limit.
     async fn trim(&self) -> io::Result<()> {
-        let whole_cache = lock(&self.folder.join("lock"), File::try_lock).await?;
+        let cache_lock = lock(&self.folder.join("lock"), File::try_lock).await?;
         let Self { folder, max_bytes } = self.clone();
         let trim = move || {
-            let _whole_cache = whole_cache;
+            let _cache_lock = cache_lock;
             let mut entries = Vec::new();
             for entry in fs::read_dir(folder)?.flatten() {
                 if entry.file_name().to_str().is_some_and(|name| name.parse::<CommitId>().is_ok()) {
@@ -141,7 +156,8 @@ impl TreeCache {
             let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
             for (_, size, entry) in entries {
                 if total > max_bytes && open(&entry.join("in-use"))?.try_lock().is_ok() {
-                    // Renamed first, so that a kill halfway leaves nothing that looks whole.
+                    // Rename first, so that an interrupted removal leaves nothing that looks like a complete
+                    // entry.
                     let _ = fs::rename(entry.join("tree.git"), entry.join("partial.git"));
                     fs::remove_dir_all(entry)?;
                     total -= size;
@@ -153,7 +169,8 @@ impl TreeCache {
     }
 }
 
-/// Polls, so that dropping the future leaves no thread waiting.
+/// Locks the file at `path`. It polls instead of blocking, so that dropping the future leaves no thread
+/// waiting.
 async fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<File> {
     let file = open(path)?;
     loop {
@@ -169,7 +186,7 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().create(true).truncate(false).write(true).open(path)
 }
 
-/// The code may be private.
+/// Creates a folder that only its owner can read, because the cached code may be private.
 fn create_private(folder: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -186,7 +203,8 @@ async fn remove(folder: &Path) {
     let _ = spawn_blocking(move || fs::remove_dir_all(folder)).await;
 }
 
-/// Files come and go while git works, so one that cannot be measured counts for nothing.
+/// Returns the total size of the files in `folder`. Git creates and deletes files while it runs, so a file
+/// that cannot be measured counts as zero bytes.
 fn size(folder: &Path) -> u64 {
     let measure = |entry: fs::DirEntry| match entry.metadata() {
         Ok(found) if found.is_dir() => size(&entry.path()),

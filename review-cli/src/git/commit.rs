@@ -1,4 +1,4 @@
-//! What one commit of a change adds.
+//! Computes what a single commit adds. The credential check reads each commit of a change in this way.
 
 use gix::ObjectId;
 use review_core::{
@@ -6,22 +6,23 @@ use review_core::{
     source::CommitDiff,
 };
 
-use super::{Result, diff::Pace, file::File, worker::Worker};
+use super::{Result, diff::DiffTiming, file::File, worker::Worker};
 
-/// The most of one commit's files that is compared, smallest first. The rest is deferred, and the
-/// credential check streams it.
+/// The limit on the total size of the files that are diffed for one commit. The smallest files are diffed
+/// first. The rest are marked as deferred, and the credential check streams their content instead.
 const MAX_BYTES: u64 = 32 << 20;
 
-/// A file that a commit has in a version that none of its parents has.
+/// A file whose content in a commit differs from its content in every parent of that commit.
 pub(super) struct Edit {
     path: RepoPath,
-    /// The file in each parent. A first commit counts as having one empty parent.
+    /// The file's version in each parent. A root commit counts as having one empty parent.
     pub(super) old: Vec<Option<File>>,
     pub(super) new: File,
 }
 
 impl Worker {
-    /// The files that `commit` adds or edits. For a merge, these are only those that no parent has.
+    /// Returns the files that `commit` adds or edits. For a merge, it returns only the files that differ from
+    /// every parent.
     pub(super) fn own_edits(&self, commit: ObjectId) -> Result<Vec<Edit>> {
         let mut parents = Vec::from_iter(self.parents(commit)?.into_iter().map(Some));
         parents.resize(parents.len().max(1), None);
@@ -38,34 +39,39 @@ impl Worker {
         Ok(edits)
     }
 
-    /// It leaves out the files that are deleted, that a parent has, or that are `in_the_end` as they are.
+    /// Diffs `commit` against each of its parents.
+    ///
+    /// The diff omits deleted files, files that are identical in some parent, and files that are identical in
+    /// the final state of the change. `final_version` looks up a path in that final state.
     pub(super) fn commit_diff(
         &self,
         commit: ObjectId,
-        in_the_end: impl Fn(&RepoPath) -> Result<Option<File>>,
+        final_version: impl Fn(&RepoPath) -> Result<Option<File>>,
     ) -> Result<CommitDiff> {
         let parents = self.parents(commit)?.len().max(1);
         let mut files = Vec::new();
         for Edit { path, old, new } in self.own_edits(commit)? {
-            if in_the_end(&path)?.is_none_or(|file| file.id != new.id) {
+            if final_version(&path)?.is_none_or(|file| file.id != new.id) {
                 let sizes = old.iter().flatten().chain([&new]).map(|file| self.size(file));
                 files.push((sizes.sum::<Result<u64>>()?, path, old, new));
             }
         }
         files.sort_by_key(|(bytes, ..)| *bytes);
 
-        let (mut read, mut spent) = (CommitDiff::default(), 0);
+        let (mut read, mut total_bytes) = (CommitDiff::default(), 0);
         let diffed = files.iter().take_while(|(bytes, ..)| {
-            spent += bytes;
-            spent <= MAX_BYTES
+            total_bytes += bytes;
+            total_bytes <= MAX_BYTES
         });
         let (diffed, deferred) = files.split_at(diffed.count());
         for parent in 0..parents {
             let mut diffs = Vec::new();
-            for (files, pace) in [(diffed, Pace::AtOnce), (deferred, Pace::Deferred)] {
+            for (files, timing) in
+                [(diffed, DiffTiming::Immediate), (deferred, DiffTiming::Deferred)]
+            {
                 diffs.extend(self.flat_map(files, |worker, (_, path, old, new)| {
                     let old = old[parent].as_ref().map(|old| (path, old));
-                    worker.file_diff(old, Some((path, new)), pace)
+                    worker.file_diff(old, Some((path, new)), timing)
                 })?);
             }
             read.against_parents.push(Diff::new(diffs));

@@ -21,13 +21,14 @@ use super::{
     worker::Worker,
 };
 
-/// As much of a file as git looks at to call it binary.
+/// The number of leading bytes that git inspects to decide whether a file is binary.
 const SAMPLE_BYTES: usize = 8000;
-/// A larger blob is streamed through `git`, so that it is never in memory whole.
+/// A blob larger than this is streamed through the `git` program, so that it is never fully in memory.
 const MAX_UNSTREAMED_BYTES: u64 = 1 << 20;
 
 impl Captured {
-    /// Hashes all of `input`, shows it to `observe`, and keeps only a sample.
+    /// Reads and hashes all of `input`, passing each chunk to `observe`. Only the first [`SAMPLE_BYTES`] are
+    /// stored.
     pub(super) fn stream(
         worker: &Worker,
         mut input: impl Read,
@@ -37,18 +38,18 @@ impl Captured {
         let sha256 = Digest::of_chunks(std::iter::from_fn(|| {
             let mut chunk = Vec::with_capacity(1 << 16);
             let read = input.by_ref().take(1 << 16).read_to_end(&mut chunk);
-            result = read.and_then(|_| worker.proceed().map_err(io::Error::other));
+            result = read.and_then(|_| worker.check_cancelled().map_err(io::Error::other));
             bytes.extend(chunk.iter().take(SAMPLE_BYTES - bytes.len()));
             size += chunk.len() as u64;
             observe(&chunk);
             (result.is_ok() && !chunk.is_empty()).then_some(chunk)
         }));
-        result.map(|()| Self { bytes, size, sha256, left_at: None, is_filtered: false })
+        result.map(|()| Self { bytes, size, sha256, disk_path: None, is_filtered: false })
     }
 }
 
 impl Worker {
-    /// The file's bytes, or [`SourceError::TooLarge`].
+    /// Returns the file's bytes, or [`SourceError::TooLarge`] if there are more than `limit`.
     pub(super) fn content<'a>(&self, file: &'a File, limit: usize) -> Result<Cow<'a, [u8]>> {
         let bytes = match &file.captured {
             Some(captured) if captured.size > MAX_FILE_BYTES as u64 => {
@@ -56,18 +57,19 @@ impl Worker {
             }
             Some(captured) => captured.read()?,
             None if file.mode == FileMode::Submodule => Cow::Owned(submodule_line(file.id).into()),
-            // The size is checked after loading: asking first would cost a second lookup a file.
+            // The size is checked after loading, because checking first would cost a second lookup for each
+            // file.
             None => Cow::Owned(match self.try_object(file.id, Kind::Blob)? {
                 Some(bytes) => bytes,
-                // What gix will not unpack goes through `git`: it may be a small delta on something
-                // huge.
-                None => self.streamed(file, limit)?,
+                // gix refused to unpack the object within its memory limit. The blob may still be small, if
+                // it is stored as a delta against a huge one, so try the `git` program.
+                None => self.read_through_git(file, limit)?,
             }),
         };
         if bytes.len() > limit { Err(SourceError::TooLarge { limit }) } else { Ok(bytes) }
     }
 
-    /// Shows `visit` all of the file's bytes, however many they are.
+    /// Passes the file's entire content to `visit`, in one or more chunks. There is no size limit.
     pub(super) fn stream(&self, file: &File, visit: &dyn Fn(&[u8])) -> Result<()> {
         let size = self.size(file)?;
         match &file.captured {
@@ -77,9 +79,9 @@ impl Worker {
                 (read.size == size).then_some(()).ok_or_else(cut_short)
             }
             Some(captured) if size > MAX_FILE_BYTES as u64 => {
-                // Only a plain file is opened, as a pipe would wait for ever.
-                let place = captured.left_at.as_ref().filter(|place| place.is_file());
-                let input = place.and_then(|place| fs::File::open(place).ok());
+                // Open only a regular file, because opening a named pipe could block forever.
+                let full_path = captured.disk_path.as_ref().filter(|full_path| full_path.is_file());
+                let input = full_path.and_then(|full_path| fs::File::open(full_path).ok());
                 let read = input.and_then(|it| Captured::stream(self, it.take(size), visit).ok());
                 match read.is_some_and(|read| read.sha256 == captured.sha256) {
                     true => Ok(()),
@@ -92,8 +94,8 @@ impl Worker {
         }
     }
 
-    /// A stored file's bytes, by way of `git`.
-    pub(super) fn streamed(&self, file: &File, limit: usize) -> Result<Vec<u8>> {
+    /// Reads a file from the object store by running `git cat-file`.
+    pub(super) fn read_through_git(&self, file: &File, limit: usize) -> Result<Vec<u8>> {
         let size = Some(self.size(file)?).filter(|size| *size <= limit as u64);
         let mut bytes = vec![0; size.ok_or(SourceError::TooLarge { limit })? as usize];
         self.stream_blob(file.id, |blob| blob.read_exact(&mut bytes))?;
@@ -113,7 +115,7 @@ impl Worker {
         })
     }
 
-    /// The start of a file that is too large to load.
+    /// Returns the first bytes of a file that is too large to load.
     pub(super) fn sample(&self, file: &File) -> Result<Vec<u8>> {
         if let Some(captured) = &file.captured {
             return Ok(captured.bytes.clone());
@@ -123,6 +125,7 @@ impl Worker {
         Ok(sample)
     }
 
+    /// Returns the file's mode, SHA-256 and size, as a manifest records them.
     pub(super) fn state(&self, file: &File) -> Result<FileState> {
         let state = |content: &Captured| FileState::new(file.mode, content.sha256, content.size);
         if let Some(captured) = &file.captured {
@@ -141,15 +144,16 @@ impl Worker {
         }
     }
 
+    /// Loads the object `id`, which must be of the given `kind`.
     pub(super) fn object(&self, id: ObjectId, kind: Kind) -> Result<Vec<u8>> {
         let limit = MAX_OBJECT_BYTES >> 20;
         let too_large = || unreadable(format!("the {kind} {id} is past the limit of {limit} MiB"));
         self.try_object(id, kind)?.ok_or_else(too_large)
     }
 
-    /// `None` if unpacking it takes more than [`MAX_OBJECT_BYTES`].
+    /// Loads the object `id`. Returns `None` if unpacking it needs more than [`MAX_OBJECT_BYTES`].
     fn try_object(&self, id: ObjectId, kind: Kind) -> Result<Option<Vec<u8>>> {
-        // gix panics on an id of another hash function.
+        // gix panics if the id uses a different hash function than the repository does.
         if id.kind() != self.git.object_hash() {
             return Err(self.missing(id));
         }
@@ -166,7 +170,8 @@ impl Worker {
         }
     }
 
-    /// gix can only load a blob whole; `git` hands it over piece by piece.
+    /// Calls `read` with a stream of the blob's content. This runs the `git` program, because gix can only
+    /// load a blob into memory all at once.
     fn stream_blob<T>(
         &self,
         id: ObjectId,
@@ -179,7 +184,7 @@ impl Worker {
             command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(failed)?;
         let output = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe.into());
         let result = output.and_then(|mut output| read(&mut output));
-        // Its output is closed by now, which ends it.
+        // The output pipe is closed by now, so `git` exits even if `read` stopped early.
         child.wait().and(result).map_err(failed)
     }
 }

@@ -1,4 +1,5 @@
-//! What `git add` would do to a file's bytes. Git's own conversions are made, and no filter is run.
+//! Converts a file's bytes as `git add` would. Git's built-in conversions are applied, but no external filter
+//! is run.
 
 use std::io::{self, Read as _};
 
@@ -12,9 +13,10 @@ use review_core::source::MAX_FILE_BYTES;
 
 use super::{file::File, index::Index, worker::Worker};
 
+/// The state needed to apply git's built-in conversions, as `.gitattributes` configures them.
 pub(super) struct Conversions {
     pipeline: Pipeline,
-    /// The work tree's attributes, and the index's.
+    /// The attributes from the work tree, followed by the attributes from the index.
     attributes: [Stack; 2],
 }
 
@@ -31,7 +33,8 @@ impl Conversions {
         })
     }
 
-    /// `raw` with its line ends, encoding and `ident` converted. `None` if that changes nothing.
+    /// Returns `raw` with its line endings, encoding and `ident` keyword converted, or `None` if no
+    /// conversion applies.
     pub(super) fn convert(
         &mut self,
         worker: &Worker,
@@ -58,7 +61,7 @@ impl Conversions {
         }
         let mut bytes = Vec::with_capacity(raw.len());
         converted.read_to_end(&mut bytes)?;
-        // An encoding can make it grow past what is kept whole.
+        // Re-encoding can make the file exceed the size limit for files that are loaded completely.
         if bytes.len() > MAX_FILE_BYTES {
             Err(io::ErrorKind::FileTooLarge.into())
         } else {
@@ -66,9 +69,11 @@ impl Conversions {
         }
     }
 
-    /// Whether a clean filter stands between the file and what git stores. The attribute counts
-    /// only if its filter is set up or the stored file is scrambled, or a change could hide a file
-    /// by it. The index's attributes count too, so that an edit which removes one exposes no file.
+    /// Returns whether git would pass the file through a clean filter, such as git-crypt, before storing it.
+    ///
+    /// A `filter` attribute counts only if that filter is configured, or if the stored file looks encrypted.
+    /// Otherwise a change could hide a file from review just by adding the attribute. The attributes in the
+    /// index count too, so that an unstaged edit which removes the attribute does not expose the file.
     pub(super) fn is_filtered(
         &mut self,
         worker: &Worker,
@@ -78,7 +83,8 @@ impl Conversions {
         let config = worker.git.config_snapshot();
         for stack in &mut self.attributes {
             let mut found = Outcome::default();
-            // Only a visit loads the files that name the attribute.
+            // This first lookup loads the `.gitattributes` files, which must happen before `filter` can be
+            // selected.
             _ = stack.at_entry(name, None, &worker.git.objects)?;
             found.initialize_with_selection(stack.attributes_collection(), ["filter"]);
             stack.at_entry(name, None, &worker.git.objects)?.matching_attributes(&mut found);
@@ -93,9 +99,9 @@ impl Conversions {
                     .string(format!("filter.{filter}.{key}").as_str())
                     .is_some_and(|it| !it.is_empty())
             };
-            let is_scrambled =
+            let looks_encrypted =
                 |file| worker.content(file, MAX_FILE_BYTES).is_ok_and(|stored| stored.contains(&0));
-            if ["clean", "process"].iter().any(is_set_up) || indexed.is_some_and(is_scrambled) {
+            if ["clean", "process"].iter().any(is_set_up) || indexed.is_some_and(looks_encrypted) {
                 return Ok(true);
             }
         }

@@ -1,13 +1,13 @@
-//! One more try for what a sandbox refused.
+//! Retries a network operation that a sandbox denied, with the embedding program's help.
 
 use std::{future::Future, pin::Pin, sync::Arc};
 
 use async_trait::async_trait;
 
-/// An embedder's way to get past its own sandbox, for one operation.
+/// Lets the embedding program lift its own sandbox's restrictions for one operation.
 ///
-/// It is asked only after a sandbox or the transport denied a fetch or a lookup: never after bad
-/// credentials, a missing branch or an unclear failure.
+/// It is called only after a sandbox or the network denied a fetch or a lookup. It is never called after bad
+/// credentials, a missing branch or a failure with an unknown cause.
 ///
 /// ```
 /// use review_cli::git::{Escalation, Retry};
@@ -26,8 +26,8 @@ use async_trait::async_trait;
 /// ```
 #[async_trait]
 pub trait Escalation: Send + Sync {
-    /// Lifts the restriction, awaits `retry`, and restores it. To refuse, return without
-    /// awaiting. `operation` describes what was denied, and holds no secret.
+    /// Lifts the restriction, awaits `retry`, and then restores the restriction. To refuse, return without
+    /// awaiting `retry`. `operation` describes what was denied, and contains no secret.
     async fn escalate(&self, operation: &str, retry: Retry<'_>);
 }
 
@@ -45,10 +45,10 @@ impl<T: Escalation + ?Sized> Escalation for Arc<T> {
     }
 }
 
-/// The denied operation again. It can run only once, and cannot be altered.
+/// A future that reruns the denied operation. It can run only once, and the operation cannot be altered.
 pub type Retry<'a> = Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
 
-/// Runs `attempt`, and once more through `escalation` if it fails with a denial.
+/// Runs `attempt`. If it fails with an error that `is_denial` accepts, offers `escalation` one retry.
 pub(crate) async fn retry_denial<T: Send, E: Send, F: Future<Output = Result<T, E>> + Send>(
     escalation: Option<&dyn Escalation>,
     operation: &str,

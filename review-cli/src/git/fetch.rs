@@ -16,22 +16,26 @@ use super::{
     worker::Worker,
 };
 
+/// The environment variable through which `git` receives the authorization header.
 const HEADER_VARIABLE: &str = "REVIEW_FETCH_HEADER";
-/// The last is git's own number for all of the history.
+/// The history depths to try, in order. The last is the value that git uses for the complete history.
 const DEPTHS: [u32; 5] = [8, 64, 512, 4096, i32::MAX as u32];
 
-/// Where to fetch from. It is not `Debug`, as the header holds a token.
+/// The URL to fetch from, and its authorization header. It does not implement `Debug`, because the header
+/// contains a token.
 #[derive(Clone)]
 pub(crate) struct Remote {
     pub(crate) url: String,
     pub(crate) header: Option<String>,
 }
 
+/// What to fetch into a cache entry.
 #[derive(Clone, Copy)]
-pub(crate) enum Wanted<'a> {
-    /// One commit's files, asked for by this name.
+pub(crate) enum FetchTarget<'a> {
+    /// The files of one commit. The string is the reference or id to request, and it must resolve to that
+    /// commit.
     Tree(&'a str, &'a CommitId),
-    /// Both commits, and their history back to where they part.
+    /// Both commits, and their history back to their merge base.
     Range { base: &'a CommitId, head: &'a CommitId },
 }
 
@@ -49,8 +53,8 @@ pub(super) enum Failure {
     TooLarge(u64),
 }
 
-impl Wanted<'_> {
-    /// Its name in the cache.
+impl FetchTarget<'_> {
+    /// Returns the name of this target's cache entry.
     pub(super) fn key(self) -> String {
         match self {
             Self::Tree(_, commit) => commit.to_string(),
@@ -58,7 +62,7 @@ impl Wanted<'_> {
         }
     }
 
-    /// Makes the folder `into` a bare repository that has it.
+    /// Creates a bare repository in the folder `into`, and fetches this target into it.
     pub(super) async fn fetch(self, remote: &Remote, into: &Path) -> Result<(), Failure> {
         let (Self::Tree(_, commit) | Self::Range { head: commit, .. }) = self;
         fs_err::create_dir(into)?;
@@ -90,7 +94,7 @@ impl Wanted<'_> {
     }
 }
 
-impl fmt::Display for Wanted<'_> {
+impl fmt::Display for FetchTarget<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tree(_, commit) => f.write_str(commit.short()),
@@ -100,7 +104,8 @@ impl fmt::Display for Wanted<'_> {
 }
 
 impl Remote {
-    /// The header goes to this URL alone, is stored by no helper, and is named, not given, in the
+    /// Builds the `git fetch` command. The authorization header is sent only to this URL, and no credential
+    /// helper stores it. It is passed in an environment variable, so the token does not appear in the
     /// arguments.
     fn fetch(&self, git: &Git, depth: u32) -> Git {
         let settings = ["credential.helper=", "http.followRedirects=false", "fetch.unpackLimit=1"];
@@ -109,7 +114,7 @@ impl Remote {
             let setting = format!("--config-env=http.{}.extraHeader={HEADER_VARIABLE}", self.url);
             git = git.env(HEADER_VARIABLE, header).args([setting]);
         }
-        // A proxy would receive the token of a loopback server unencrypted.
+        // Bypass proxies for a loopback server, because a proxy would receive the token unencrypted.
         if self.url.parse().is_ok_and(|url| review_github::http::is_loopback(&url)) {
             git = git.env("no_proxy", "*").env("NO_PROXY", "*");
         }
@@ -125,12 +130,15 @@ impl Remote {
 }
 
 impl Worker {
-    /// Whether more history would change nothing about `base...head`.
+    /// Returns whether enough history has been fetched to compute `base...head` correctly.
     ///
-    /// A shortcut through a merge can show an older common commit than the true one. So the
-    /// change's own commits must all be here, and the base's back to the time of that commit.
+    /// In a shallow history, a path through a merge can lead to a common ancestor that is older than the true
+    /// merge base. So all of the change's own commits must be present, and the base's commits must be present
+    /// back to the time of the common ancestor that was found.
     fn has_range(&self, base: ObjectId, head: ObjectId) -> super::Result<bool> {
-        let Some(cut) = self.git.shallow_commits().map_err(unreadable)? else { return Ok(true) };
+        let Some(boundary) = self.git.shallow_commits().map_err(unreadable)? else {
+            return Ok(true);
+        };
         let Some(common) = self.git.merge_base(base, head).map_err(unreadable)? else {
             return Ok(false);
         };
@@ -138,11 +146,11 @@ impl Worker {
             let commit = self.git.find_commit(commit).map_err(unreadable)?;
             Ok(commit.time().map_err(unreadable)?.seconds)
         };
-        let parted = time(common.detach())?;
+        let merge_base_time = time(common.detach())?;
         for (tip, other) in [(head, base), (base, head)] {
             for info in self.git.rev_walk([tip]).with_hidden([other]).all().map_err(unreadable)? {
                 let id = info.map_err(unreadable)?.id;
-                if cut.contains(&id) && (tip == head || time(id)? >= parted) {
+                if boundary.contains(&id) && (tip == head || time(id)? >= merge_base_time) {
                     return Ok(false);
                 }
             }

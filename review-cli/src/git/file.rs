@@ -10,40 +10,44 @@ use review_core::{
 
 use super::Result;
 
-/// The most that gix may allocate to unpack one object.
+/// The most memory that gix may allocate to unpack one object.
 pub(super) const MAX_OBJECT_BYTES: usize = 2 * MAX_FILE_BYTES;
 
+/// One version of a file.
 #[derive(Clone)]
 pub(super) struct File {
     pub(super) mode: FileMode,
-    /// The id that git has, or would give it.
+    /// The file's object id, or the id that git would give the file if it were added.
     pub(super) id: ObjectId,
+    /// The content, if it was read from the work tree. `None` means that it is in the object store.
     pub(super) captured: Option<Arc<Captured>>,
 }
 
-/// Content that may be in no object.
+/// Content that was read from the work tree, and so may not be in the object store.
 pub(super) struct Captured {
-    /// A sample if `size` is past [`MAX_FILE_BYTES`]. Otherwise all of it, or none if it is `left_at` a place.
+    /// The content that is in memory. If `size` exceeds [`MAX_FILE_BYTES`], this is only the first bytes.
+    /// Otherwise it is the complete content, or empty if `disk_path` is set.
     pub(super) bytes: Vec<u8>,
-    /// Where the content is on disk, if `bytes` does not hold all of it.
-    pub(super) left_at: Option<PathBuf>,
-    /// Whether this is only a notice in place of a file that a clean filter has yet to see.
+    /// The file to read the content from, if `bytes` does not contain all of it.
+    pub(super) disk_path: Option<PathBuf>,
+    /// Whether `bytes` is only a placeholder notice, because the real file is subject to a clean filter.
     pub(super) is_filtered: bool,
     pub(super) size: u64,
     pub(super) sha256: Digest,
 }
 
-/// A path before and after.
+/// The old and the new version of the file at one path.
 #[derive(Clone)]
 pub(super) struct Delta {
     pub(super) path: RepoPath,
     pub(super) old: Option<File>,
     pub(super) new: Option<File>,
-    /// Where `old` was, if not at `path`.
+    /// The path of `old`, if the file was renamed.
     pub(super) renamed_from: Option<RepoPath>,
 }
 
 impl File {
+    /// Creates a file whose content is in the object store.
     pub(super) fn stored(mode: FileMode, id: ObjectId) -> Self {
         Self { mode, id, captured: None }
     }
@@ -68,42 +72,44 @@ impl Delta {
         Self { path, old, new, renamed_from: None }
     }
 
-    /// The file on each side that has one.
+    /// Returns the old and the new file, skipping a side that has none.
     pub(super) fn files(&self) -> impl Iterator<Item = &File> {
         self.old.iter().chain(&self.new)
     }
 }
 
 impl Captured {
-    /// What is left on disk counts only while it is what was hashed.
+    /// Returns the content. If it has to be read from disk, fails unless it still has the hash that was
+    /// captured.
     pub(super) fn read(&self) -> Result<Cow<'_, [u8]>> {
-        let Some(place) = &self.left_at else { return Ok(Cow::Borrowed(&self.bytes)) };
+        let Some(full_path) = &self.disk_path else { return Ok(Cow::Borrowed(&self.bytes)) };
         let mut bytes = Vec::with_capacity(self.size as usize);
-        // Only a plain file is opened, as a pipe would wait for ever.
-        let read = place.is_file()
-            && fs::File::open(place)
+        // Open only a regular file, because opening a named pipe could block forever.
+        let read = full_path.is_file()
+            && fs::File::open(full_path)
                 .and_then(|file| file.take(self.size).read_to_end(&mut bytes))
                 .is_ok();
         match read && Digest::of(&bytes) == self.sha256 {
             true => Ok(bytes.into()),
             false => Err(SourceError::Unavailable(format!(
                 "{} changed after it was captured",
-                place.display()
+                full_path.display()
             ))),
         }
     }
 
-    pub(super) fn whole(bytes: Vec<u8>) -> Self {
+    pub(super) fn in_memory(bytes: Vec<u8>) -> Self {
         Self {
             size: bytes.len() as u64,
             sha256: Digest::of(&bytes),
             bytes,
-            left_at: None,
+            disk_path: None,
             is_filtered: false,
         }
     }
 }
 
+/// Returns the line that represents a submodule in git's diffs.
 pub(super) fn submodule_line(commit: impl std::fmt::Display) -> String {
     format!("Subproject commit {commit}\n")
 }

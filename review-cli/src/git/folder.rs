@@ -1,4 +1,4 @@
-//! One tree object, and the ones that were read lately.
+//! Parses git tree objects ("folders"), and caches the recently read ones.
 
 use std::{
     cmp::Ordering,
@@ -17,20 +17,22 @@ use review_core::change::{FileMode, RepoPath};
 use super::file::File;
 
 const CACHE_BYTES: usize = 16 << 20;
-/// How nearly every entry starts.
+/// The mode prefix of a regular file's entry. Nearly every entry has it, so the parser checks it first.
 const REGULAR: &[u8] = b"100644 ";
 
 /// One tree object, with its entries in git's order.
 #[derive(Default)]
 pub(super) struct Folder {
     data: Vec<u8>,
+    /// The length of an object id in bytes, which depends on the repository's hash function.
     id_bytes: usize,
-    slots: Vec<Slot>,
+    spans: Vec<EntrySpan>,
 }
 
-struct Slot {
+/// The location of an entry's name in [`Folder::data`], and the entry's mode. The object id follows the name.
+struct EntrySpan {
     name: Range<u32>,
-    /// `None` for a folder.
+    /// The file's mode, or `None` for a subfolder.
     mode: Option<FileMode>,
 }
 
@@ -38,26 +40,28 @@ struct Slot {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Child<'a> {
     pub(super) name: &'a [u8],
-    /// `None` for a folder.
+    /// The file's mode, or `None` for a subfolder.
     pub(super) mode: Option<FileMode>,
     id: &'a [u8],
 }
 
-/// Recently parsed folders. Guidance is looked for where the diff just was.
+/// A cache of recently parsed folders. It helps because guidance files are looked up in the same folders that
+/// the diff has just read.
 #[derive(Default)]
 pub(super) struct FolderCache(Mutex<Cached>);
 
 #[derive(Default)]
 struct Cached {
     folders: HashMap<ObjectId, Arc<Folder>>,
-    /// The top folder of each commit.
+    /// Maps each commit to its root tree.
     roots: HashMap<ObjectId, ObjectId>,
     bytes: usize,
 }
 
 impl Folder {
+    /// Parses a tree object. Returns `None` if it is malformed.
     pub(super) fn parse(data: Vec<u8>, id_bytes: usize) -> Option<Self> {
-        let mut slots = Vec::with_capacity(data.len() / (id_bytes + 16));
+        let mut spans = Vec::with_capacity(data.len() / (id_bytes + 16));
         let mut at = 0;
         while at < data.len() {
             let (start, mode) = if data[at..].starts_with(REGULAR) {
@@ -71,43 +75,44 @@ impl Folder {
             if data[end] != 0 || at > data.len() {
                 return None;
             }
-            slots.push(Slot { name: start as u32..end as u32, mode });
+            spans.push(EntrySpan { name: start as u32..end as u32, mode });
         }
-        let mut folder = Self { data, id_bytes, slots: Vec::new() };
-        let order = |a: &Slot, b: &Slot| folder.child(a).order(&folder.child(b));
-        if !slots.is_sorted_by(|a, b| order(a, b).is_lt()) {
-            slots.sort_by(order);
-            // With one name twice, a reviewer and a checkout could each get another file.
-            slots.is_sorted_by(|a, b| order(a, b).is_lt()).then_some(())?;
+        let mut folder = Self { data, id_bytes, spans: Vec::new() };
+        let order = |a: &EntrySpan, b: &EntrySpan| folder.child(a).order(&folder.child(b));
+        if !spans.is_sorted_by(|a, b| order(a, b).is_lt()) {
+            spans.sort_by(order);
+            // Reject duplicate names, because a reviewer and a checkout could each pick a different file.
+            spans.is_sorted_by(|a, b| order(a, b).is_lt()).then_some(())?;
         }
-        folder.slots = slots;
+        folder.spans = spans;
         Some(folder)
     }
 
-    /// Whether `name` is a file or a folder in it.
+    /// Returns whether this folder contains a file or a subfolder called `name`.
     pub(super) fn has(&self, name: &[u8]) -> bool {
         self.find(name, false).or_else(|| self.find(name, true)).is_some()
     }
 
     pub(super) fn children(&self) -> impl Iterator<Item = Child<'_>> {
-        self.slots.iter().map(|slot| self.child(slot))
+        self.spans.iter().map(|span| self.child(span))
     }
 
-    // This and `order` run for each entry of each tree, in a crate that is optimised for size.
+    // This function and `order` run for every entry of every tree. Inlining is forced because the crate is
+    // optimised for size.
     #[inline(always)]
-    fn child(&self, slot: &Slot) -> Child<'_> {
-        let (start, end) = (slot.name.start as usize, slot.name.end as usize);
+    fn child(&self, span: &EntrySpan) -> Child<'_> {
+        let (start, end) = (span.name.start as usize, span.name.end as usize);
         Child {
             name: &self.data[start..end],
-            mode: slot.mode,
+            mode: span.mode,
             id: &self.data[end + 1..][..self.id_bytes],
         }
     }
 
     pub(super) fn find(&self, name: &[u8], is_folder: bool) -> Option<Child<'_>> {
         let wanted = Child { name, mode: (!is_folder).then_some(FileMode::Regular), id: &[] };
-        let at = self.slots.binary_search_by(|slot| self.child(slot).order(&wanted)).ok()?;
-        Some(self.child(&self.slots[at]))
+        let at = self.spans.binary_search_by(|span| self.child(span).order(&wanted)).ok()?;
+        Some(self.child(&self.spans[at]))
     }
 }
 
@@ -116,15 +121,15 @@ impl Child<'_> {
         ObjectId::from_bytes_or_panic(self.id)
     }
 
-    /// `None` for a folder.
+    /// Returns the entry as a file, or `None` if it is a subfolder.
     pub(super) fn file(&self) -> Option<File> {
         Some(File::stored(self.mode?, self.id()))
     }
 
-    /// Git sorts a folder as if its name ended in a slash.
+    /// Compares entries in git's order, in which a folder sorts as if its name ended in a slash.
     #[inline(always)]
     pub(super) fn order(&self, other: &Self) -> Ordering {
-        // The first byte settles most searches, without a call of `memcmp`.
+        // The first byte decides most comparisons, which avoids a call to `memcmp`.
         if self.name.first() != other.name.first() {
             return self.name.first().cmp(&other.name.first());
         }
@@ -144,27 +149,28 @@ impl FolderCache {
         self.lock().roots.get(&commit).copied()
     }
 
-    pub(super) fn keep(&self, id: ObjectId, mut folder: Folder) -> Arc<Folder> {
-        // Unpacking a delta leaves a buffer of more than twice the size.
+    pub(super) fn insert(&self, id: ObjectId, mut folder: Folder) -> Arc<Folder> {
+        // An object that was unpacked from a delta has a buffer of more than twice its size.
         folder.data.shrink_to_fit();
         let folder = Arc::new(folder);
-        self.with_room(folder.data.capacity()).folders.insert(id, Arc::clone(&folder));
+        self.reserve(folder.data.capacity()).folders.insert(id, Arc::clone(&folder));
         folder
     }
 
-    pub(super) fn keep_root(&self, commit: ObjectId, root: ObjectId) {
-        self.with_room(2 * size_of::<ObjectId>()).roots.insert(commit, root);
+    pub(super) fn insert_root(&self, commit: ObjectId, root: ObjectId) {
+        self.reserve(2 * size_of::<ObjectId>()).roots.insert(commit, root);
     }
 
-    /// Whether what was read so far shows that `commit` has nothing at any of `paths`.
+    /// Returns `true` if the cached folders prove that none of `paths` exists in `commit`. Returns `false` if
+    /// one exists, or if a folder that is needed is not cached.
     pub(super) fn lacks(&self, commit: ObjectId, paths: &[RepoPath]) -> bool {
         let cached = self.lock();
         let Some(&root) = cached.roots.get(&commit) else { return false };
         let neighbours = paths.chunk_by(|a, b| split_name(a).0 == split_name(b).0);
         neighbours.into_iter().all(|paths| {
             let mut folder = cached.folders.get(&root);
-            let above = split_name(&paths[0]).0.split(|&byte| byte == b'/');
-            for name in above.filter(|name| !name.is_empty()) {
+            let parent = split_name(&paths[0]).0.split(|&byte| byte == b'/');
+            for name in parent.filter(|name| !name.is_empty()) {
                 match folder.map(|folder| folder.find(name, true)) {
                     Some(Some(child)) => folder = cached.folders.get(&child.id()),
                     Some(None) => return true,
@@ -175,18 +181,20 @@ impl FolderCache {
         })
     }
 
-    /// What `commit` has at `path`, if the folders that were read so far show that.
+    /// Looks up `path` in `commit` using only cached folders. Returns `None` if a folder that is needed is
+    /// not cached, and `Some(None)` if there is no such file.
     pub(super) fn find(&self, commit: ObjectId, path: &RepoPath) -> Option<Option<File>> {
-        let (cached, (above, name)) = (self.lock(), split_name(path));
+        let (cached, (parent, name)) = (self.lock(), split_name(path));
         let mut folder = cached.folders.get(cached.roots.get(&commit)?)?;
-        for name in above.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
+        for name in parent.split(|&byte| byte == b'/').filter(|name| !name.is_empty()) {
             let Some(child) = folder.find(name, true) else { return Some(None) };
             folder = cached.folders.get(&child.id())?;
         }
         Some(folder.find(name, false).and_then(|child| child.file()))
     }
 
-    fn with_room(&self, bytes: usize) -> MutexGuard<'_, Cached> {
+    /// Locks the cache and adds `bytes` to its size. The cache is emptied first if it is over its limit.
+    fn reserve(&self, bytes: usize) -> MutexGuard<'_, Cached> {
         let mut cached = self.lock();
         if cached.bytes > CACHE_BYTES {
             *cached = Cached::default();
@@ -200,7 +208,7 @@ impl FolderCache {
     }
 }
 
-/// The folder that `path` lies in, and its name there.
+/// Splits `path` into its parent folder and its file name.
 pub(super) fn split_name(path: &RepoPath) -> (&[u8], &[u8]) {
     let path = path.as_bytes();
     path.rfind_byte(b'/').map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))

@@ -1,4 +1,5 @@
-//! The gate's preconditions: a clean work tree, and a base that is neither guessed nor stale.
+//! Prepares a gate review, the strict review by several specialist reviewers. It requires a clean work tree,
+//! and a base that is neither guessed nor out of date.
 
 use std::sync::Arc;
 
@@ -10,34 +11,36 @@ use review_core::{
 
 use super::{
     Escalation, GitSource, Repository, Result, base::Base, escalation::retry_denial,
-    ids::object_id, program::Failure, some_of, unreadable, worker::Worker,
+    ids::object_id, program::Failure, summarize_paths, unreadable, worker::Worker,
 };
 
-const OFFLINE: &str = "a commit id as the base needs no network";
+/// Advice that is appended to the error when `origin` cannot be reached.
+const OFFLINE_HINT: &str = "a commit id as the base needs no network";
 const NO_PULL_REQUEST: &str = "no PR base, fell back to default branch";
 
-/// Where the gate's base comes from.
+/// Specifies the base of a gate review. Pass it to [`Repository::gate`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GateBase {
     /// A commit id, which needs no network, or a branch, which is fetched from `origin`.
     Named(String),
-    /// The branch that `origin` now calls its default. The review reports degraded coverage.
+    /// The current default branch of `origin`. The review is reported as degraded, because this is a fallback.
     DefaultBranch,
     /// The branch that an open pull request is to be merged into.
     PullRequest {
-        /// Its name on `origin`.
+        /// The branch's name on `origin`.
         branch: String,
-        /// Its tip as the forge reports it, which the fetch must agree with.
+        /// The branch's tip as the forge reports it. The fetched tip must be the same commit.
         tip: CommitId,
     },
 }
 
 impl Repository {
-    /// Checks that nothing is uncommitted, pins `base`, and gives the commits since then.
+    /// Checks that nothing is uncommitted, resolves `base` to a commit, and returns a source for the commits
+    /// since that base.
     ///
-    /// The source drifts when `HEAD` moves or the work tree stops being clean. A fetch that a
-    /// sandbox or the transport denies is tried once more through `escalation`. Every error is a
+    /// The source reports drift if `HEAD` later moves or the work tree stops being clean. If a sandbox or the
+    /// network denies the fetch, it is retried once through `escalation`. Every error is a
     /// [`SourceError::Precondition`].
     pub async fn gate(
         &self,
@@ -48,30 +51,32 @@ impl Repository {
         let degraded =
             Vec::from_iter((base == GateBase::DefaultBranch).then(|| NO_PULL_REQUEST.into()));
         let origin = Origin { repository: self, escalation: escalation.as_deref() };
-        let (name, tip) = origin.pin(base).await.map_err(before_review)?;
+        let (name, tip) = origin.pin(base).await.map_err(into_precondition)?;
         Ok(self.gated(Base::new(name, tip), degraded))
     }
 
-    /// Fails, with the list, if anything is staged, edited or untracked.
+    /// Fails if any file is staged, edited or untracked. The error lists those files.
     pub async fn require_clean(&self) -> Result<()> {
-        let paths = self.work(Worker::uncommitted_paths).await.map_err(before_review)?;
+        let paths = self.work(Worker::uncommitted_paths).await.map_err(into_precondition)?;
         if paths.is_empty() {
             return Ok(());
         }
         Err(Precondition(format!(
             "the work tree has uncommitted changes: {}. The gate covers only commits, so commit or stash them, \
              or review the work tree",
-            some_of(&paths, 50)
+            summarize_paths(&paths, 50)
         )))
     }
 }
 
+/// Network access to the remote `origin`.
 struct Origin<'a> {
     repository: &'a Repository,
     escalation: Option<&'a dyn Escalation>,
 }
 
 impl Origin<'_> {
+    /// Resolves `base` to its name and its commit, fetching the branch if there is one.
     async fn pin(&self, base: GateBase) -> Result<(String, ObjectId)> {
         let (branch, reported) = match base {
             GateBase::Named(name) => {
@@ -94,10 +99,11 @@ impl Origin<'_> {
         }
     }
 
-    /// Asks the remote: the local `origin/HEAD` is only as fresh as the clone.
+    /// Asks the remote for its default branch, because the local `origin/HEAD` may date from the initial
+    /// clone.
     async fn default_branch(&self) -> Result<String> {
         let listing = self
-            .ask("find origin's default branch", &["ls-remote", "--symref", "origin", "HEAD"])
+            .run_git("find origin's default branch", &["ls-remote", "--symref", "origin", "HEAD"])
             .await?;
         let branch = listing
             .lines()
@@ -117,18 +123,19 @@ impl Origin<'_> {
         }
         let arguments =
             ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin", &reference];
-        self.ask(&format!("fetch the branch {branch:?} from origin"), &arguments).await?;
+        self.run_git(&format!("fetch the branch {branch:?} from origin"), &arguments).await?;
 
         let branch = branch.to_owned();
         self.repository
             .work(move |worker| {
-                // An editor that fetches in the background writes this file too.
+                // Look for this branch's line, because an editor that fetches in the background also writes
+                // `FETCH_HEAD`.
                 let fetched = fs_err::read(worker.repository.git_dir().join("FETCH_HEAD"))
                     .map_err(unreadable)?;
-                let ours = format!("\tbranch '{branch}' of ");
+                let branch_label = format!("\tbranch '{branch}' of ");
                 let id = fetched
                     .lines()
-                    .find(|line| line.contains_str(&ours))
+                    .find(|line| line.contains_str(&branch_label))
                     .and_then(|line| line.split_once_str("\t"));
                 let (id, _) =
                     id.ok_or(Precondition("another fetch ran at the same time; try again".into()))?;
@@ -137,10 +144,12 @@ impl Origin<'_> {
             .await
     }
 
-    async fn ask(&self, purpose: &str, arguments: &[&str]) -> Result<Vec<u8>> {
+    /// Runs a `git` command that contacts `origin`, and returns its output. `purpose` is used in error
+    /// messages.
+    async fn run_git(&self, purpose: &str, arguments: &[&str]) -> Result<Vec<u8>> {
         if self.repository.origin_url().is_none() {
             return Err(Precondition(format!(
-                "cannot {purpose}: there is no such remote; {OFFLINE}"
+                "cannot {purpose}: there is no such remote; {OFFLINE_HINT}"
             )));
         }
         let (git, operation) =
@@ -156,14 +165,15 @@ impl Origin<'_> {
                     }
                     _ => "run `git fetch origin` to see more",
                 };
-                Precondition(format!("cannot {purpose}: {failure}; {advice} ({OFFLINE})"))
+                Precondition(format!("cannot {purpose}: {failure}; {advice} ({OFFLINE_HINT})"))
             },
         )
     }
 }
 
 impl Worker {
-    /// The commit that `name` is the id of. `None` if it has to be a branch's name.
+    /// Resolves `name` as a full or abbreviated commit id. Returns `None` if `name` must be treated as a
+    /// branch name.
     fn commit_by_id(&self, name: &str) -> Result<Option<ObjectId>> {
         if name.parse::<CommitId>().is_ok() {
             return self.resolve("base", name).map(Some);
@@ -177,6 +187,7 @@ impl Worker {
     }
 }
 
-fn before_review(error: SourceError) -> SourceError {
+/// Converts any error to a `Precondition` error, which tells the caller that the review never started.
+fn into_precondition(error: SourceError) -> SourceError {
     Precondition(error.to_string())
 }

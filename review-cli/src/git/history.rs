@@ -1,4 +1,4 @@
-//! Revisions and logs.
+//! Resolves revisions and walks the commit history.
 
 use std::collections::HashMap;
 
@@ -15,10 +15,11 @@ use super::{
     Result, base::Base, ids::commit_id, references::References, unreadable, worker::Worker,
 };
 
-/// The most commits that are reviewed one by one.
+/// The maximum number of commits that can be reviewed one by one.
 const MAX_COMMITS: usize = 1000;
-/// The most commits in a change's log, and the most bytes in their messages together.
+/// The maximum number of commits in a change's log.
 const MAX_LOG_COMMITS: usize = 100_000;
+/// The maximum total size of the commit messages in a change's log.
 const MAX_LOG_BYTES: usize = 128 << 20;
 
 impl Worker {
@@ -26,15 +27,16 @@ impl Worker {
         self.repository.references(&self.git)
     }
 
-    /// `None` on a branch that has no commit yet.
+    /// Returns the commit that is checked out, or `None` on a branch that has no commit yet.
     pub(super) fn head(&self) -> Result<Option<ObjectId>> {
         self.references().head()
     }
 
-    /// The commit that the user calls `revision`, in the `role` of base or head.
+    /// Resolves a `revision` that the user gave to a commit. `role`, such as "base" or "head", describes the
+    /// revision in error messages.
     pub(super) fn resolve(&self, role: &str, revision: &str) -> Result<ObjectId> {
-        // A name that is both a tag and a branch is refused. Git would take the tag, and tags
-        // arrive with any fetch, so one could pose as the base.
+        // Refuse a name that is both a tag and a branch. Git would choose the tag, and any fetch can bring in
+        // new tags, so a tag could impersonate the base branch.
         let tip = |kind: &str| self.tip(&format!("refs/{kind}/{revision}"));
         if let Some(tag) = tip("tags")
             && let Some(kind) = ["heads", "remotes"]
@@ -61,7 +63,7 @@ impl Worker {
         })
     }
 
-    /// Fails for a shallow clone's oldest commits, if it lacks one of their parents.
+    /// Returns the parents of `commit`. Fails if this is a shallow clone that lacks one of them.
     pub(super) fn parents(&self, commit: ObjectId) -> Result<Vec<ObjectId>> {
         let commit = self.git.find_commit(commit).map_err(unreadable)?;
         let parents = Vec::from_iter(commit.parent_ids().map(gix::Id::detach));
@@ -76,7 +78,8 @@ impl Worker {
         self.git.merge_base(commit, tip).is_ok_and(|common| common.is_some_and(|it| it == commit))
     }
 
-    /// The commits of `head` that `base` lacks, each after its parents.
+    /// Returns the commits that are reachable from `head` but not from `base`, with parents before their
+    /// children.
     pub(super) fn stack(&self, base: &Base, head: ObjectId) -> Result<Vec<ObjectId>> {
         let walk = self.git.rev_walk([head]).with_hidden(base.tips()).all().map_err(unreadable)?;
         let parents = walk.take(MAX_COMMITS + 1).map(|info| info.map(|it| (it.id, it.parent_ids)));
@@ -109,22 +112,23 @@ impl Worker {
         }
     }
 
-    /// The commits of `head` and of none `before` it, newest first. `gaps` is told of what is left out.
+    /// Returns the commits that are reachable from `head` but not from `hidden_tips`, newest first. If a
+    /// limit or a shallow clone cuts the log short, an explanation is added to `gaps`.
     pub(super) fn log(
         &self,
-        before: &[ObjectId],
+        hidden_tips: &[ObjectId],
         head: Option<ObjectId>,
         gaps: &mut Vec<String>,
     ) -> Result<Vec<Commit>> {
         let Some(head) = head else { return Ok(Vec::new()) };
-        let walk = self.git.rev_walk([head]).with_hidden(before.iter().copied());
+        let walk = self.git.rev_walk([head]).with_hidden(hidden_tips.iter().copied());
         let walk = walk
             .sorting(Sorting::ByCommitTime(CommitTimeOrder::NewestFirst))
             .all()
             .map_err(unreadable)?;
         let (mut commits, mut ids, mut bytes) = (Vec::new(), Vec::new(), 0);
         for info in walk {
-            self.proceed()?;
+            self.check_cancelled()?;
             if commits.len() == MAX_LOG_COMMITS || bytes > MAX_LOG_BYTES {
                 gaps.push(format!(
                     "only the newest {} commits were checked for credentials, as the limit is \
@@ -140,7 +144,7 @@ impl Worker {
             commits.push(commit);
             ids.push(id);
         }
-        if self.is_cut_off(&ids, before)? {
+        if self.is_cut_off(&ids, hidden_tips)? {
             gaps.push(
                 "this shallow clone lacks the change's older commits, so they were not checked for \
                  credentials; run `git fetch --unshallow`"
@@ -156,10 +160,11 @@ impl Worker {
         Ok(Commit::new(commit_id(id)?, message.trim_end()))
     }
 
-    /// Where the first parents of `commit` end: the same in every complete clone.
+    /// Returns the root commit that is reached by following first parents from `commit`. It is the same in
+    /// every complete clone, so it identifies the repository.
     pub(super) fn first_commit(&self, mut commit: ObjectId) -> Result<CommitId> {
         for info in self.git.rev_walk([commit]).first_parent_only().all().map_err(unreadable)? {
-            self.proceed()?;
+            self.check_cancelled()?;
             commit = info.map_err(unreadable)?.id;
         }
         commit_id(commit)

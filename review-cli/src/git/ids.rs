@@ -1,4 +1,4 @@
-//! Converts between gix's ids and the core's.
+//! Converts between gix's `ObjectId` and the core crate's `CommitId`.
 
 use gix::ObjectId;
 use review_core::change::CommitId;

@@ -1,4 +1,4 @@
-//! The index, and how it differs from `HEAD`.
+//! Reads git's index, and compares it with `HEAD`.
 
 use std::collections::BTreeMap;
 
@@ -16,35 +16,36 @@ use super::{
     Result,
     file::{Delta, File},
     folder::file_mode,
-    trees::{PathBudget, checked},
+    trees::{PathBudget, to_repo_path},
     unreadable,
     worker::Worker,
 };
 
-/// The marks that tell git not to look at a file.
+/// The assume-unchanged and skip-worktree flags, which tell git not to check a file for edits.
 const UNWATCHED: Flags = Flags::ASSUME_VALID.union(Flags::SKIP_WORKTREE);
 
-/// Base, ours and theirs for each unmerged path.
+/// The base, "ours" and "theirs" versions of each unmerged path.
 pub(super) type Conflicts = BTreeMap<RepoPath, [Option<File>; 3]>;
 
-/// The index as it was at one moment, with sparse folders spelled out.
+/// A snapshot of the index, with each sparse directory entry expanded into its files.
 pub(super) struct Index {
     pub(super) state: State,
-    /// Each entry's own flags. Those in `state` lack [`UNWATCHED`], which would also keep gix
-    /// from finding untracked files beside it.
+    /// The original flags of each entry. [`UNWATCHED`] is cleared from the entries in `state`, because it
+    /// would stop gix from finding untracked files next to those entries.
     pub(super) flags: Vec<Flags>,
 }
 
 impl Worker {
     pub(super) fn index(&self) -> Result<Index> {
-        // Like git, this leaves the checksum to `git fsck`.
+        // Skip verifying the index's checksum. Git also leaves that to `git fsck`.
         let (path, hash) = (self.repository.index_file(), self.git.object_hash());
         let file = gix::index::File::at_or_default(path, hash, true, Default::default()).map_err(
             |error| unreadable(format!("{}: {}", path.display(), super::with_causes(&error))),
         )?;
         let mut state = State::from(file);
-        self.expand(&mut state)?;
-        // gix reads these files from their objects where a sparse checkout leaves them out.
+        self.expand_sparse_folders(&mut state)?;
+        // If a sparse checkout omits these files, gix reads them from the object store, so a partial clone
+        // must fetch them.
         let is_read_by_gix = |entry: &&Entry| {
             entry.flags.contains(Flags::SKIP_WORKTREE)
                 && [".gitignore", ".gitattributes"]
@@ -54,7 +55,8 @@ impl Worker {
         self.fetch(state.entries().iter().filter(is_read_by_gix).map(|entry| entry.id));
         let flags = state.entries().iter().map(|entry| entry.flags).collect();
         for (entry, path) in state.entries_mut_with_paths() {
-            // The mark is what makes gix take an absent ignore file from the index.
+            // A `.gitignore` keeps its flags, because they make gix read it from the index when it is not on
+            // disk.
             if !path.ends_with(b".gitignore") {
                 entry.flags.remove(UNWATCHED);
             }
@@ -62,7 +64,8 @@ impl Worker {
         Ok(Index { state, flags })
     }
 
-    fn expand(&self, state: &mut State) -> Result<()> {
+    /// Replaces each sparse directory entry with entries for the files inside it.
+    fn expand_sparse_folders(&self, state: &mut State) -> Result<()> {
         let mut files = Vec::new();
         for folder in state.entries().iter().filter(|entry| entry.mode.is_sparse()) {
             files.extend(self.files(folder.path(state), Some(folder.id))?);
@@ -90,23 +93,25 @@ impl Worker {
         Ok(())
     }
 
-    /// What a commit would change, by path. Paths in conflict are among them, as deletions.
+    /// Returns the changes that a commit would make, sorted by path. A path with a conflict appears as a
+    /// deletion.
     pub(super) fn staged(&self, head: Option<ObjectId>, index: &Index) -> Result<Vec<Delta>> {
         let state = &index.state;
-        let mut settled = vec![false; state.entries().len()];
+        let mut is_compared = vec![false; state.entries().len()];
         let mut deltas = Vec::new();
         let budget = PathBudget::default();
         let mut folders =
             Vec::from_iter(self.root(head)?.map(|root| (Vec::new(), root, state.tree())));
-        while let Some((prefix, id, remembered)) = folders.pop() {
-            self.proceed()?;
+        while let Some((prefix, id, cached_tree)) = folders.pop() {
+            self.check_cancelled()?;
             let range = state.prefixed_entries_range(prefix.as_slice().into()).unwrap_or_default();
-            // Git remembers which folders it has not touched since it wrote them as trees.
-            if remembered.is_some_and(|tree| tree.num_entries.is_some() && tree.id == id) {
-                settled[range].fill(true);
+            // The index caches the tree id of each unmodified folder. If that id matches `HEAD`'s, nothing in
+            // the folder is staged.
+            if cached_tree.is_some_and(|tree| tree.num_entries.is_some() && tree.id == id) {
+                is_compared[range].fill(true);
                 continue;
             }
-            let subfolders = remembered.iter().flat_map(|tree| &tree.children);
+            let subfolders = cached_tree.iter().flat_map(|tree| &tree.children);
             let subfolders: BTreeMap<_, _> =
                 subfolders.map(|tree| (&tree.name[..], tree)).collect();
             let entries = &state.entries()[range.clone()];
@@ -125,21 +130,23 @@ impl Worker {
                         entry.path(state).as_bytes()[prefix.len()..].cmp(child.name)
                     })
                     .ok();
-                at.into_iter().for_each(|at| settled[range.start + at] = true);
+                at.into_iter().for_each(|at| is_compared[range.start + at] = true);
                 let new = at.and_then(|at| staged_file(&entries[at]));
                 if new.as_ref() != Some(&old) {
                     budget.spend(1, prefix.len())?;
                     deltas.push(Delta::new(
-                        checked([&prefix, child.name].concat())?,
+                        to_repo_path([&prefix, child.name].concat())?,
                         Some(old),
                         new,
                     ));
                 }
             }
         }
-        for (entry, _) in state.entries().iter().zip(settled).filter(|(_, settled)| !settled) {
+        for (entry, _) in
+            state.entries().iter().zip(is_compared).filter(|(_, is_compared)| !is_compared)
+        {
             if let Some(new) = staged_file(entry) {
-                deltas.push(Delta::new(checked(entry.path(state).to_vec())?, None, Some(new)));
+                deltas.push(Delta::new(to_repo_path(entry.path(state).to_vec())?, None, Some(new)));
             }
         }
         deltas.sort_by(|a, b| a.path.cmp(&b.path));
@@ -151,7 +158,8 @@ impl Index {
     pub(super) fn conflicts(&self) -> Result<Conflicts> {
         let mut conflicts = Conflicts::new();
         for entry in self.state.entries().iter().filter(|entry| entry.stage_raw() > 0) {
-            let stages = conflicts.entry(checked(entry.path(&self.state).to_vec())?).or_default();
+            let stages =
+                conflicts.entry(to_repo_path(entry.path(&self.state).to_vec())?).or_default();
             stages[entry.stage_raw() as usize - 1] = entry_file(entry);
         }
         Ok(conflicts)
@@ -162,7 +170,8 @@ pub(super) fn entry_file(entry: &Entry) -> Option<File> {
     Some(File::stored(file_mode(entry.mode.to_tree_entry_mode()?.kind())?, entry.id))
 }
 
-/// What a commit would hold for `entry`: nothing while it is in conflict, or only announced.
+/// Returns the file that a commit would contain for `entry`. Returns `None` if the entry has a conflict, or
+/// was added only with `git add --intent-to-add`.
 pub(super) fn staged_file(entry: &Entry) -> Option<File> {
     entry_file(entry)
         .filter(|_| entry.stage_raw() == 0 && !entry.flags.contains(Flags::INTENT_TO_ADD))

@@ -1,4 +1,4 @@
-//! Repeats a merge, to tell what git did from what the merger did.
+//! Recomputes a merge, to separate git's automatic result from the edits of the person who merged.
 
 use std::process::Stdio;
 
@@ -6,10 +6,12 @@ use gix::ObjectId;
 
 use super::{program::Git, worker::Worker};
 
+/// The maximum number of commits that are merged automatically.
 const MAX_MERGED: usize = 32;
 
 impl Worker {
-    /// The tree that git makes of several `commits` by itself, conflict markers and all.
+    /// Returns the tree that git produces by merging `commits` automatically, including any conflict markers.
+    /// Returns `None` if there are fewer than two commits or too many, or if git fails.
     pub(super) fn auto_merge(&self, commits: &[ObjectId]) -> Option<ObjectId> {
         let [first, between @ .., last] = commits else { return None };
         (commits.len() <= MAX_MERGED).then_some(())?;
@@ -19,7 +21,7 @@ impl Worker {
             let merge = git.clone().args(["merge-tree"]).args(options);
             printed_id(&merge.args([ours.to_string(), theirs.to_string()]))
         };
-        // Git merges only two at a time, and only commits.
+        // `git merge-tree` takes exactly two commits, so each intermediate result is turned into a commit.
         let ours = between.iter().try_fold(*first, |ours, theirs| {
             let [tree, ours, theirs] =
                 [merge(ours, theirs)?, ours, *theirs].map(|id| id.to_string());
@@ -30,8 +32,8 @@ impl Worker {
         merge(ours?, last)
     }
 
-    /// A `git` that runs no merge driver or filter. Those are programs, and the change's attributes
-    /// would choose among them.
+    /// Returns a `git` command that runs no merge driver or filter. Drivers and filters are programs, and the
+    /// change's own `.gitattributes` would choose which of them run.
     fn without_drivers(&self) -> Git {
         let mut git = self.repository.program().env("REVIEW_NO_DRIVER", "false");
         if !self.repository.may_fetch {
@@ -48,13 +50,15 @@ impl Worker {
                 git = git.env(format!("GIT_{role}_{field}"), value);
             }
         }
-        // Git before 2.40 ignores this, and then takes every driver's file for a conflict.
+        // Git before 2.40 ignores `GIT_ATTR_SOURCE`, and then reports a conflict in every file that has a
+        // merge driver.
         let no_attributes = ObjectId::empty_tree(self.git.object_hash()).to_string();
         git.env("GIT_ATTR_SOURCE", no_attributes).args(["-c", "merge.renormalize=false"])
     }
 }
 
-/// A merge with conflicts prints its tree, and fails.
+/// Runs `git` and parses the first line of its output as an object id. The exit code is ignored, because a
+/// merge with conflicts fails but still prints its tree.
 fn printed_id(git: &Git) -> Option<ObjectId> {
     let output = git.command().stderr(Stdio::null()).output().ok()?;
     ObjectId::from_hex(output.stdout.split(|&byte| byte == b'\n').next()?).ok()

@@ -1,4 +1,7 @@
-//! Local git repositories as a [`Source`](review_core::source::Source).
+//! Local git repositories as a [`Source`](review_core::source::Source) of changes to review.
+//!
+//! Start with [`Repository::open`]. Methods such as [`Repository::commits`], [`Repository::staged`] and
+//! [`Repository::uncommitted`] then return a [`GitSource`] for the change.
 //!
 //! ```no_run
 //! use review_cli::{TokioTimer, git::Repository};
@@ -61,11 +64,13 @@ pub use source::GitSource;
 
 type Result<T, E = SourceError> = std::result::Result<T, E>;
 
+/// Wraps `error` in the general "cannot read the repository" error.
 fn unreadable(error: impl Into<Box<dyn Error + Send + Sync>>) -> SourceError {
     SourceError::Unavailable(format!("cannot read the repository: {}", with_causes(&*error.into())))
 }
 
-/// gix names the file, and what the system said of it, only in an error's causes.
+/// Formats `error` with all of its causes, because gix reports the file name and the system's error only in
+/// the causes.
 fn with_causes(error: &dyn Error) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     let mut lines = Vec::from_iter(chain.map(ToString::to_string));
@@ -73,8 +78,8 @@ fn with_causes(error: &dyn Error) -> String {
     lines.join(": ")
 }
 
-/// Names the first few of `paths` and counts the rest.
-fn some_of<'a>(paths: impl IntoIterator<Item = &'a RepoPath>, shown: usize) -> String {
+/// Lists the first `shown` paths and counts the rest, as in "a, b and 3 more".
+fn summarize_paths<'a>(paths: impl IntoIterator<Item = &'a RepoPath>, shown: usize) -> String {
     let mut paths = paths.into_iter();
     let names = paths.by_ref().take(shown).map(RepoPath::to_string).collect::<Vec<_>>().join(", ");
     match paths.count() {

@@ -1,6 +1,6 @@
 //! Fetches the objects that a partial clone lacks from its promisor remotes, as git itself would.
 //!
-//! Any read of a missing object fetches it. Code that is about to read many objects names them all
+//! Any read of a missing object fetches it. Code that is about to read many objects should request them all
 //! first, so that they arrive in one fetch.
 
 use std::collections::BTreeSet;
@@ -16,9 +16,10 @@ use super::{
     worker::Worker,
 };
 
-/// The most objects that one fetch asks for.
+/// The maximum number of objects that one fetch requests.
 const MAX_BATCH: usize = 50_000;
-/// The most times that a refused batch is halved, to find the objects that the remote lacks.
+/// The maximum number of times that refused batches are split in half, to isolate the objects that the remote
+/// lacks.
 const MAX_SPLITS: usize = 16;
 
 impl Worker {
@@ -26,9 +27,10 @@ impl Worker {
         self.repository.promisors().is_partial_clone()
     }
 
-    /// Fetches those of `ids` that a partial clone lacks. A tree comes with all the trees beneath it.
+    /// Fetches the objects in `ids` that a partial clone lacks. Fetching a tree also fetches all of its
+    /// subtrees.
     ///
-    /// A failure is reported when the object is read.
+    /// A failure is not reported here, but later, when the missing object is read.
     pub(super) fn fetch(&self, ids: impl IntoIterator<Item = ObjectId>) {
         if !self.is_partial_clone() {
             return;
@@ -38,13 +40,13 @@ impl Worker {
             return;
         }
         let mut failures = self.repository.promisors().failures();
-        // Another thread may have fetched some of them while this one waited for the lock.
+        // Another thread may have fetched some of the objects while this thread waited for the lock.
         let missing = self.absent(missing.into_iter().filter(|id| !failures.refused.contains(id)));
         let (mut batches, mut splits) = (Vec::from_iter(missing.chunks(MAX_BATCH)), 0);
         while let Some(batch) = batches.pop().filter(|_| failures.outage.is_none()) {
             match self.fetch_batch(batch) {
                 Ok(()) => {}
-                Err(_) if self.proceed().is_err() => return,
+                Err(_) if self.check_cancelled().is_err() => return,
                 // A remote refuses a whole batch if it lacks one of its objects.
                 Err(Failure::MissingRef) if batch.len() > 1 && splits < MAX_SPLITS => {
                     batches.extend(batch.chunks(batch.len().div_ceil(2)));
@@ -56,7 +58,7 @@ impl Worker {
         }
     }
 
-    /// Fetches the object `id` if a partial clone lacks it. It costs little if the object is here.
+    /// Fetches the object `id` if a partial clone lacks it. This is cheap if the object is already present.
     pub(super) fn fetch_one(&self, id: ObjectId) {
         if self.is_partial_clone()
             && id.kind() == self.git.object_hash()
@@ -108,12 +110,12 @@ impl Worker {
         Ok(())
     }
 
-    /// Whether the content of `file` should be in the object store, and is not.
+    /// Returns whether the content of `file` should be in the object store but is missing.
     pub(super) fn lacks(&self, file: &File) -> bool {
         is_a_blob(file) && !file.id.is_empty_blob() && !self.git.has_object(file.id)
     }
 
-    /// The error for an object that is not here, even after a fetch.
+    /// Returns the error for an object that is still missing after any fetch.
     pub(super) fn missing(&self, id: ObjectId) -> SourceError {
         let promisors = self.repository.promisors();
         let Some(remote) = promisors.remotes.first() else {
@@ -132,9 +134,10 @@ impl Worker {
         ))
     }
 
-    /// Those of `ids` that are not in the object store, each once.
+    /// Returns the ids that are not in the object store, without duplicates.
     fn absent(&self, ids: impl IntoIterator<Item = ObjectId>) -> Vec<ObjectId> {
-        // gix looks for new packs whenever it misses an object. One such look is enough for all.
+        // gix rescans for new pack files whenever an object is missing. Trigger one rescan by looking up the
+        // null id, and then turn rescanning off.
         let hash = self.git.object_hash();
         self.git.has_object(hash.null());
         let mut objects = self.git.objects.clone();
@@ -149,19 +152,21 @@ impl Worker {
     fn fetch_batch(&self, ids: &[ObjectId]) -> Result<(), Failure> {
         let mut failures = Vec::new();
         for remote in &self.repository.promisors().remotes {
-            // With negotiation, the remote would leave out whatever the commits here refer to.
+            // Turn negotiation off. Otherwise the remote would omit every object that the local commits refer
+            // to.
             let git = self.repository.program().args(["-c", "fetch.negotiationAlgorithm=noop"]);
             match self.fetch_objects(git, remote, "--filter=blob:none", ids) {
                 Ok(()) => return Ok(()),
                 Err(failure) => failures.push(failure),
             }
         }
-        // A remote that only lacks some of the objects can still be asked for the others.
+        // Prefer to report `MissingRef`, because a remote that lacks only some objects can still be asked for
+        // the others.
         let is_answered = failures.contains(&Failure::MissingRef);
         Err(failures.into_iter().find(|_| !is_answered).unwrap_or(Failure::MissingRef))
     }
 
-    /// Runs `git fetch` with `option` for `ids`. It moves no reference, and enters no submodule.
+    /// Runs `git fetch` with `option` for `ids`. The fetch updates no reference and ignores submodules.
     pub(super) fn fetch_objects(
         &self,
         git: Git,
@@ -181,7 +186,8 @@ impl Worker {
     }
 }
 
-/// A submodule's commit and a file that was read from the work tree are in no object here.
+/// Returns whether the content of `file` belongs in the object store. That is not so for a submodule, or for
+/// a file that was read from the work tree.
 fn is_a_blob(file: &File) -> bool {
     file.captured.is_none() && file.mode != FileMode::Submodule
 }

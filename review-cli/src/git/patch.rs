@@ -1,4 +1,4 @@
-//! Finds the commit that a patch applies to.
+//! Captures a patch as a change, by finding a commit that the patch applies to.
 
 use gix::ObjectId;
 use review_core::{
@@ -9,20 +9,23 @@ use review_core::{
 
 use super::{Repository, Result, ids::commit_id, request::Request, worker::Worker};
 
+/// Applies `patch` in memory to the first candidate commit that it fits. If it fits none, the change consists
+/// of the diff alone.
 pub(super) async fn capture(
     repository: &Repository,
     request: &Request,
     patch: &Patch,
 ) -> Result<Change> {
     let asked = request.clone();
-    let (trusted, candidates) = repository.work(move |worker| worker.homes(&asked)).await?;
+    let (trusted, candidates) =
+        repository.work(move |worker| worker.patch_candidates(&asked)).await?;
     let pins = |old: Option<ObjectId>| -> Result<Pins> {
         let mut pins = Pins::default();
         pins.trusted = trusted.map(commit_id).transpose()?;
         pins.merge_base = old.map(commit_id).transpose()?;
         Ok(pins)
     };
-    let mut misfit = None;
+    let mut apply_error = None;
     let mut change = 'found: {
         for (name, commit) in candidates {
             let snapshot = repository.snapshot(pins(commit)?);
@@ -37,36 +40,39 @@ pub(super) async fn capture(
                     break 'found change;
                 }
                 Err(PatchError::Base(error @ SourceError::Unavailable(_))) => return Err(error),
-                Err(error) => _ = misfit.get_or_insert(format!("{error} at {name}")),
+                Err(error) => _ = apply_error.get_or_insert(format!("{error} at {name}")),
             }
         }
-        let misfit = misfit.unwrap_or_default();
+        let apply_error = apply_error.unwrap_or_default();
         let mut change =
             patch.alone(repository.snapshot(pins(None)?), pins(None)?).map_err(|error| {
                 SourceError::Precondition(format!(
-                    "{misfit}, and alone {error}; or name a base that it fits"
+                    "{apply_error}, and alone {error}; or name a base that it fits"
                 ))
             })?;
-        change.degraded =
-            vec![format!("{misfit}, so the diff was reviewed alone, without the files around it")];
+        change.degraded = vec![format!(
+            "{apply_error}, so the diff was reviewed alone, without the files around it"
+        )];
         change
     };
-    // Each named path must be in the patch, or a mistyped one would read as "nothing to review".
+    // Each requested path must be in the patch. Otherwise a mistyped path would look like "nothing to
+    // review".
     let has = |path| change.diff.files().iter().any(|file| file.path().is_within(path));
     if let Some(path) = request.paths.iter().find(|path| !has(path)) {
         return Err(SourceError::Precondition(format!("the patch does not change {path}")));
     }
-    request.hand_on(&mut change);
+    request.copy_settings_to(&mut change);
     Ok(change)
 }
 
-/// Commits to try, by their names. A branch that has none yet is `None`.
+/// The commits to try the patch on, each with a name for messages. `None` represents a branch that has no
+/// commit yet.
 type Candidates = Vec<(String, Option<ObjectId>)>;
 
 impl Worker {
-    /// The trusted commit, and where the patch may belong. `HEAD` may hold the patch itself, so it is
-    /// trusted only where there is no base.
-    fn homes(&self, request: &Request) -> Result<(Option<ObjectId>, Candidates)> {
+    /// Returns the trusted commit, and the commits that the patch may apply to. `HEAD` may already contain
+    /// the patch, so `HEAD` is trusted only if there is no base.
+    fn patch_candidates(&self, request: &Request) -> Result<(Option<ObjectId>, Candidates)> {
         let (head, named) = (self.head()?, request.named_base(self)?);
         let mut candidates = Vec::from_iter(named.is_none().then(|| ("HEAD".into(), head)));
         let Some(base) = named.or_else(|| self.default_base().ok()) else {

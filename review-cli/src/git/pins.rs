@@ -1,4 +1,4 @@
-//! Decides once where a change starts, and whose guidance holds for it.
+//! Pins a change: decides, once, which commit its diff starts from and which commit supplies its guidance.
 
 use std::{collections::BTreeSet, fs};
 
@@ -7,33 +7,38 @@ use review_core::change::CommitId;
 
 use super::{Result, base::Base, push::Push, unreadable, worker::Worker};
 
+/// The commits and related details that are fixed when a change is first captured.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pinned {
+    /// The commit that supplies the guidance and the policy.
     pub(super) trusted: Option<ObjectId>,
-    /// A commit, or the tree that git makes of a merge by itself.
+    /// The old side of the diff: a commit, or the tree that results from an automatic merge.
     pub(super) old: Option<ObjectId>,
-    /// Where the change's log ends. `None` if it has no commits.
-    pub(super) before: Option<Vec<ObjectId>>,
-    /// Whether `old` is where the change left the trusted commit's branch.
+    /// The commits whose history is left out of the change's log. `None` if the change has no log, as with
+    /// purely uncommitted work.
+    pub(super) hidden_tips: Option<Vec<ObjectId>>,
+    /// Whether `old` is the point where the change branched off the trusted commit's branch.
     pub(super) targets_trusted: bool,
     pub(super) base_name: Option<String>,
     pub(super) warnings: Vec<String>,
+    /// The head commit at the time of the first capture.
     pub(super) first_head: Option<ObjectId>,
+    /// The repository's root commit, which identifies the repository in stored data.
     pub(super) first_commit: Option<CommitId>,
 }
 
 impl Worker {
-    /// `head`, from where it left `base`.
+    /// Pins the change from the merge base of `base` and `head` up to `head`.
     pub(super) fn pin_branch(&self, base: Base, head: ObjectId) -> Result<Pinned> {
         self.deepen_range(base.tip, head);
-        let mut edge = vec![self.merge_base(&base, head)?];
+        let mut boundary = vec![self.merge_base(&base, head)?];
         let upstream = base.forked_from.as_ref().and_then(|it| self.merge_base(it, head).ok());
-        edge.extend(upstream.filter(|commit| *commit != edge[0]));
-        let edge = self.newest(edge)?;
+        boundary.extend(upstream.filter(|commit| *commit != boundary[0]));
+        let boundary = self.without_ancestors(boundary)?;
         Ok(Pinned {
-            old: self.auto_merge(&edge).or(edge.first().copied()),
+            old: self.auto_merge(&boundary).or(boundary.first().copied()),
             trusted: Some(base.tip),
-            before: Some(base.tips()),
+            hidden_tips: Some(base.tips()),
             targets_trusted: true,
             base_name: Some(base.name),
             warnings: base.warnings,
@@ -41,14 +46,15 @@ impl Worker {
         })
     }
 
-    /// `commit`, from its first parent. It is never its own trusted commit.
+    /// Pins the change from the first parent of `commit` to `commit`. A commit is never its own trusted
+    /// commit: if it is the base's tip, its parent is trusted instead.
     pub(super) fn pin_commit(&self, base: Option<&Base>, commit: ObjectId) -> Result<Pinned> {
         let parents = self.parents(commit)?;
         let parent = parents.first().copied();
         Ok(Pinned {
             trusted: base.map(|base| base.tip).filter(|tip| *tip != commit).or(parent),
             old: parent,
-            before: Some(parents[..parents.len().min(1)].to_vec()),
+            hidden_tips: Some(parents[..parents.len().min(1)].to_vec()),
             base_name: Some("its parent".into()),
             warnings: Vec::from_iter((parents.len() > 1).then(|| {
                 "this commit is a merge, so all that it brings to its first parent is reviewed"
@@ -58,19 +64,21 @@ impl Worker {
         })
     }
 
-    /// One commit of a stack. The others answer for what a merge brings in.
+    /// Pins one commit of a range that is reviewed commit by commit. A merge is compared with git's automatic
+    /// result, because the commits that it brings in are not this commit's own work.
     pub(super) fn pin_step(&self, base: &Base, commit: ObjectId) -> Result<Pinned> {
         let (pinned, parents) = (self.pin_commit(Some(base), commit)?, self.parents(commit)?);
         let old = self.auto_merge(&parents).or(pinned.old);
-        Ok(Pinned { old, before: Some(parents), warnings: Vec::new(), ..pinned })
+        Ok(Pinned { old, hidden_tips: Some(parents), warnings: Vec::new(), ..pinned })
     }
 
-    /// Uncommitted work, from `head`.
+    /// Pins uncommitted work, which is compared with `head`.
     pub(super) fn pin_work(&self, head: Option<ObjectId>) -> Pinned {
         Pinned { trusted: head, old: head, ..Pinned::default() }
     }
 
-    /// The index, from `head`. During a merge, only what the merger did.
+    /// Pins staged work, which is compared with `head`. During a merge, it is compared with git's automatic
+    /// result instead, so that only the manual edits are reviewed.
     pub(super) fn pin_index(&self, head: Option<ObjectId>) -> Pinned {
         let mut pinned = self.pin_work(head);
         let Ok(merged) = fs::read_to_string(self.repository.git_dir().join("MERGE_HEAD")) else {
@@ -87,8 +95,9 @@ impl Worker {
         pinned
     }
 
-    /// What `head` adds to the remote and to the project's default branch, and to `base` if one was
-    /// named. A local branch is never taken for either, as it may hold unreviewed commits.
+    /// Pins a push. The change consists of the commits of `head` that are not on the remote, on the project's
+    /// default branch, or on `base` if one was named. A local branch never substitutes for the remote or the
+    /// default branch, because it may contain unreviewed commits.
     pub(super) fn pin_push(
         &self,
         base: Option<Base>,
@@ -112,37 +121,38 @@ impl Worker {
         for info in
             self.git.rev_walk([head]).with_hidden(known.clone()).all().map_err(unreadable)?
         {
-            self.proceed()?;
+            self.check_cancelled()?;
             let info = info.map_err(unreadable)?;
             parents.extend(info.parent_ids.iter().copied());
             added.insert(info.id);
         }
-        let edge = self.newest(Vec::from_iter(parents.difference(&added).copied()))?;
-        // Guidance comes from the project's default branch. The pushed branch's own last state may
-        // hold some that was never merged, and so may the default branch of a fork.
+        let boundary =
+            self.without_ancestors(Vec::from_iter(parents.difference(&added).copied()))?;
+        // Guidance comes from the project's default branch. The previous tip of the pushed branch may contain
+        // guidance that was never merged, and so may the default branch of a fork.
         let base = base
             .or_else(|| project.clone().filter(is_related))
             .or_else(|| self.remote_default(&push.remote))
             .or(project);
-        warnings.extend((base.is_none() && !edge.is_empty()).then(|| {
+        warnings.extend((base.is_none() && !boundary.is_empty()).then(|| {
             "no default branch is known, so the repository's guidance and policy are not used; run \
              `git remote set-head REMOTE --auto`, or `git config review.base REV`"
                 .into()
         }));
-        let left_at = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
+        let merge_base = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
         Ok(Pinned {
-            targets_trusted: left_at.is_some_and(|commit| edge == [commit]),
+            targets_trusted: merge_base.is_some_and(|commit| boundary == [commit]),
             trusted: base.map(|base| base.tip),
-            old: self.auto_merge(&edge).or(edge.first().copied()),
-            before: Some(known),
+            old: self.auto_merge(&boundary).or(boundary.first().copied()),
+            hidden_tips: Some(known),
             base_name: Some("what the remote has".into()),
             warnings,
             ..Pinned::default()
         })
     }
 
-    /// Those of `commits` that are no ancestor of another.
-    fn newest(&self, mut commits: Vec<ObjectId>) -> Result<Vec<ObjectId>> {
+    /// Returns `commits` without those that are an ancestor of another commit in the list.
+    fn without_ancestors(&self, mut commits: Vec<ObjectId>) -> Result<Vec<ObjectId>> {
         if commits.len() > 1 {
             let mut older = Vec::new();
             for commit in &commits {

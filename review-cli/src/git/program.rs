@@ -1,4 +1,4 @@
-//! Runs the `git` program: with no prompts or hooks, for a limited time, and leaking nothing.
+//! Runs the `git` program with a timeout, without prompts or hooks, and without leaking credentials.
 
 use std::{
     env,
@@ -20,7 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const POLL: Duration = Duration::from_millis(5);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-/// These are removed: a hook that runs us has them set, perhaps for another repository.
+/// Variables that are removed from git's environment. When this program runs from a hook they are set,
+/// possibly for a different repository.
 const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -32,7 +33,8 @@ const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_WORK_TREE",
 ];
 
-/// No hook, monitor or upkeep runs. The first two often name scripts that the change can edit.
+/// Settings that disable hooks, the file system monitor and automatic maintenance. Hooks and the monitor are
+/// often scripts that the change under review can edit.
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
@@ -46,6 +48,7 @@ const ENVIRONMENT: [(&str, &str); 6] = [
     ("LC_ALL", "C"),
 ];
 
+/// Phrases in git's error output which show that a sandbox or the network denied the operation.
 const DENIALS: [&str; 14] = [
     "operation not permitted",
     "read-only file system",
@@ -75,6 +78,7 @@ const BAD_CREDENTIALS: [&str; 7] = [
 
 const MISSING_REF: [&str; 3] = ["couldn't find remote ref", "not our ref", "unadvertised object"];
 
+/// Phrases for other known failures. An error message may quote these, because they contain no secret.
 const OTHER_CAUSES: [&str; 6] = [
     "does not appear to be a git repository",
     "repository not found",
@@ -84,15 +88,16 @@ const OTHER_CAUSES: [&str; 6] = [
     "no space left on device",
 ];
 
-/// One call of `git`, which can be made again unchanged. It is not `Debug`: its environment may
-/// hold a token.
+/// A `git` command, which can be run more than once. It does not implement `Debug`, because its environment
+/// may contain a token.
 #[derive(Clone)]
 pub(crate) struct Git {
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
 }
 
-/// Why `git` failed. Its own words are never kept, as a URL or a trace in them can hold a secret.
+/// The reason why `git` failed. Git's own error output is never stored, because a URL or a trace in it can
+/// contain a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Failure {
     #[error("a sandbox or the network denied it ({0})")]
@@ -112,7 +117,7 @@ pub(crate) enum Failure {
 }
 
 impl Git {
-    /// A call from `folder`, on the repository at `git_dir`.
+    /// Creates a command that runs in `folder` and operates on the repository at `git_dir`.
     pub(crate) fn new(folder: &Path, git_dir: &Path) -> Self {
         let git = Self { arguments: Vec::new(), environment: Vec::new() };
         let git = ENVIRONMENT.into_iter().fold(git, |git, (name, value)| git.env(name, value));
@@ -127,21 +132,23 @@ impl Git {
         self
     }
 
-    /// The place for a secret: other users can read arguments.
+    /// Sets an environment variable. Pass secrets this way, because other users on the machine can read a
+    /// process's arguments.
     pub(crate) fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.as_ref().into(), value.as_ref().into()));
         self
     }
 
-    /// Keeps git from fetching an object that a partial clone lacks.
+    /// Prevents git from fetching objects that a partial clone lacks.
     pub(super) fn without_fetching(self) -> Self {
         self.env("GIT_NO_LAZY_FETCH", "1")
     }
 
-    /// Runs it with `input`, and blocks the thread. Setting `cancelled` ends it and all that it started.
+    /// Runs the command with `input` on its standard input, and blocks until it exits. Setting `cancelled`
+    /// terminates git and its child processes.
     pub(super) fn run_blocking(&self, input: &[u8], cancelled: &AtomicBool) -> Result<(), Failure> {
         let run = || {
-            // Unlike pipes, files need no thread to keep them flowing.
+            // Use temporary files, because pipes would need extra threads to write and drain them.
             let (mut stdin, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
             stdin.write_all(input)?;
             stdin.rewind()?;
@@ -163,15 +170,16 @@ impl Git {
             if child.wait()?.success() {
                 return Ok(Ok(()));
             }
-            let mut complaint = Vec::new();
+            let mut error_output = Vec::new();
             stderr.rewind()?;
-            stderr.take(MAX_OUTPUT_BYTES).read_to_end(&mut complaint)?;
-            Ok(Err(Failure::from_complaint(&complaint)))
+            stderr.take(MAX_OUTPUT_BYTES).read_to_end(&mut error_output)?;
+            Ok(Err(Failure::from_error_output(&error_output)))
         };
         run().map_err(|error: io::Error| Failure::NotRun(error.kind()))?
     }
 
-    /// Runs it, and returns its output. Dropping the future ends it and all that it started.
+    /// Runs the command and returns its standard output. Dropping the future terminates git and its child
+    /// processes.
     pub(crate) async fn run(&self) -> Result<Vec<u8>, Failure> {
         let not_run = |error: io::Error| Failure::NotRun(error.kind());
         let mut command = tokio::process::Command::from(self.command());
@@ -186,8 +194,8 @@ impl Git {
         let finish = async { tokio::try_join!(drain(stdout), drain(stderr), running.0.wait()) };
         let finished =
             tokio::time::timeout(TIMEOUT, finish).await.map_err(|_| Failure::TimedOut)?;
-        let (output, complaint, status) = finished.map_err(not_run)?;
-        if status.success() { Ok(output) } else { Err(Failure::from_complaint(&complaint)) }
+        let (output, error_output, status) = finished.map_err(not_run)?;
+        if status.success() { Ok(output) } else { Err(Failure::from_error_output(&error_output)) }
     }
 
     pub(super) fn command(&self) -> Command {
@@ -195,7 +203,9 @@ impl Git {
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        // What the operator gave git itself stays, and so does GitHub's token, for `gh` as its helper.
+        // Remove the credentials of GitLab, Gitea and Forgejo, unless they are in a `GIT_*` variable, which
+        // the user set for git itself. GitHub's token stays, because `gh` needs it when it is git's
+        // credential helper.
         let variables = env::vars_os().collect();
         for name in tokens::holders(&variables, tokens::is_of_other_forges) {
             if !name.as_encoded_bytes().starts_with(b"GIT_") {
@@ -212,38 +222,41 @@ impl Failure {
         matches!(self, Self::Denied(_))
     }
 
-    fn from_complaint(complaint: &[u8]) -> Self {
-        let complaint = complaint.to_ascii_lowercase();
+    /// Classifies a failure by the phrases in git's standard error.
+    fn from_error_output(error_output: &[u8]) -> Self {
+        let error_output = error_output.to_ascii_lowercase();
         let find = |phrases: &[&'static str], text: &[u8]| {
             phrases.iter().copied().find(|phrase| text.contains_str(phrase))
         };
-        // Only git's own lines can show a denial, so that a server cannot ask for wider rights.
-        let mut own = complaint
+        // Ignore lines from the server when looking for a denial. A denial can lead to lifting the sandbox,
+        // and a server must not be able to trigger that.
+        let mut own = error_output
             .lines()
             .filter(|line| !line.starts_with(b"remote:") && !line.contains_str("remote error:"));
         if let Some(phrase) = own.find_map(|line| find(&DENIALS, line)) {
             Self::Denied(phrase)
-        } else if find(&BAD_CREDENTIALS, &complaint).is_some() {
+        } else if find(&BAD_CREDENTIALS, &error_output).is_some() {
             Self::BadCredentials
-        } else if find(&MISSING_REF, &complaint).is_some() {
+        } else if find(&MISSING_REF, &error_output).is_some() {
             Self::MissingRef
         } else {
-            Self::Other(find(&OTHER_CAUSES, &complaint))
+            Self::Other(find(&OTHER_CAUSES, &error_output))
         }
     }
 }
 
+/// A running `git` process. On Unix, dropping it terminates the process group.
 struct Running(tokio::process::Child);
 
 #[cfg(unix)]
 impl Drop for Running {
     fn drop(&mut self) {
-        // There is no id once it has been waited for.
+        // `id` returns `None` if the process has already exited and been waited for.
         self.0.id().into_iter().for_each(end_group);
     }
 }
 
-/// Ends the process group that `leader` started, with a signal that lets git remove its locks.
+/// Terminates the process group of `leader`. It sends `SIGTERM`, so that git can remove its lock files.
 #[cfg(unix)]
 fn end_group(leader: u32) {
     use rustix::process::{Pid, Signal, kill_process_group};
@@ -252,6 +265,7 @@ fn end_group(leader: u32) {
     }
 }
 
+/// Reads `pipe` to its end, and returns at most the first [`MAX_OUTPUT_BYTES`].
 async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
     let mut kept = Vec::new();
     if let Some(mut pipe) = pipe {

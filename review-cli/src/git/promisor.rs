@@ -18,12 +18,12 @@ pub(super) struct Promisors {
     failures: Mutex<Failures>,
 }
 
-/// What has failed since the change was captured. It is not tried again for every read.
+/// The fetch failures since the change was captured. They are recorded so that each read does not retry them.
 #[derive(Default)]
 pub(super) struct Failures {
     /// The objects that no remote has.
     pub(super) refused: HashSet<ObjectId>,
-    /// Why nothing can be fetched.
+    /// A failure that prevents all fetching, such as an unreachable remote.
     pub(super) outage: Option<Failure>,
 }
 
@@ -44,7 +44,8 @@ impl Promisors {
         !self.remotes.is_empty()
     }
 
-    /// Lets a new review try again what an earlier one could not fetch. It never waits for a fetch.
+    /// Clears the recorded failures, so that a new review retries them. Does nothing if a fetch is in
+    /// progress, to avoid waiting for it.
     pub(super) fn forget_failures(&self) {
         if let Ok(mut failures) = self.failures.try_lock() {
             *failures = Failures::default();

@@ -1,4 +1,4 @@
-//! Finds out which commits the target of a push has already.
+//! Finds out which commits the destination of a push already has.
 
 use gix::{ObjectId, bstr::ByteSlice as _, remote::Direction};
 
@@ -8,14 +8,14 @@ use super::{Repository, Result, program::Failure};
 #[derive(Clone, Debug)]
 pub(super) struct Push {
     pub(super) remote: String,
-    /// The commits that the remote has, each with its ancestors.
+    /// Commits that the remote has. The remote also has all of their ancestors.
     pub(super) known: Vec<ObjectId>,
     pub(super) warnings: Vec<String>,
 }
 
 impl Push {
-    /// A push of `revision` to `remote`, at `url` if that is known. `replaced` is where the remote says
-    /// that the pushed ref is now.
+    /// Gathers what is known about a push of `revision` to `remote`. `url` is the push URL, if known.
+    /// `replaced` is the commit that the pushed ref currently points to on the remote.
     pub(super) async fn to(
         repository: &Repository,
         remote: &str,
@@ -37,7 +37,7 @@ impl Push {
         // Remote-tracking branches describe only the URL that the remote is fetched from.
         let other_url = url.filter(|url| !is_fetched_from(repository, remote, url));
         if known.is_empty() || other_url.is_some() {
-            match ask(repository, other_url.unwrap_or(remote), head).await? {
+            match shared_commits(repository, other_url.unwrap_or(remote), head).await? {
                 Ok(commits) => known = commits,
                 Err(failure) => warnings.push(format!(
                     "the remote could not be asked what it has, as {failure}; {}",
@@ -60,8 +60,9 @@ fn is_fetched_from(repository: &Repository, remote: &str, url: &str) -> bool {
         .is_some_and(|remote| remote.url(Direction::Fetch).is_some_and(|it| it.to_bstring() == url))
 }
 
-/// Asks `remote` for the commits that it shares with this repository. Nothing is fetched.
-async fn ask(
+/// Asks `remote` which commits it shares with this repository. No objects are fetched. The inner error is a
+/// failure to query the remote.
+async fn shared_commits(
     repository: &Repository,
     remote: &str,
     head: ObjectId,
@@ -74,8 +75,8 @@ async fn ask(
     };
     let listed = tips.len();
     let mut shared = local_commits(repository, tips).await?;
-    // Some of the remote's tips are not here, so their ancestors are unknown. Git can negotiate the common
-    // commits. If an older git or server cannot, more is reviewed than is needed.
+    // Some of the remote's tips are missing locally, so their ancestors are unknown. Let git negotiate the
+    // common commits. If an older git or server cannot negotiate, more commits are reviewed than necessary.
     if shared.len() < listed {
         let tip = format!("--negotiation-tip={head}");
         let negotiation =
@@ -86,12 +87,12 @@ async fn ask(
     Ok(Ok(shared))
 }
 
-/// The object ids at the start of the lines of `output`.
+/// Parses the object id at the start of each line of `output`.
 fn ids(output: &[u8]) -> Vec<ObjectId> {
     output.lines().filter_map(|line| ObjectId::from_hex(line.fields().next()?).ok()).collect()
 }
 
-/// The commits that `ids` lead to, for those that this repository has.
+/// Resolves each of `ids` to a commit, following tags. Ids that this repository lacks are skipped.
 async fn local_commits(repository: &Repository, ids: Vec<ObjectId>) -> Result<Vec<ObjectId>> {
     let commits = repository.work(move |worker| {
         let ids = ids.into_iter().filter(|id| id.kind() == worker.git.object_hash());

@@ -1,4 +1,5 @@
-//! Reads references. gix reads those that are stored as files, and `git` reads a reftable.
+//! Reads git references. gix reads references that are stored as files, and the `git` program reads those in
+//! a reftable.
 
 use std::process::Stdio;
 
@@ -10,7 +11,7 @@ use super::{Result, program::Git, unreadable};
 /// The references of one repository, in either of git's formats.
 pub(super) struct References<'a> {
     git: &'a gix::Repository,
-    /// Set if the references are in a reftable.
+    /// The `git` command to read references with. It is set only if they are stored in a reftable.
     program: Option<Git>,
 }
 
@@ -19,10 +20,11 @@ impl<'a> References<'a> {
         Self { git, program: program.map(Git::without_fetching) }
     }
 
-    /// Fails if `git` is needed and cannot read the references. They would otherwise all seem absent.
+    /// Fails if the `git` program is needed but cannot read the references. Without this check, every
+    /// reference would appear to be missing.
     pub(super) fn require_readable(&self) -> Result<()> {
         let Some(program) = &self.program else { return Ok(()) };
-        ask(program, &["symbolic-ref", "--quiet", "HEAD"]).map(drop).map_err(|error| {
+        run_git(program, &["symbolic-ref", "--quiet", "HEAD"]).map(drop).map_err(|error| {
             Precondition(format!(
                 "{error}. This repository keeps its references in a reftable, which needs git 2.45 \
                  or later on the PATH"
@@ -30,35 +32,36 @@ impl<'a> References<'a> {
         })
     }
 
-    /// The commit that is checked out. `None` on a branch that has no commit yet.
+    /// Returns the commit that is checked out, or `None` on a branch that has no commit yet.
     pub(super) fn head(&self) -> Result<Option<ObjectId>> {
         let Some(program) = &self.program else {
             let head = self.git.head().and_then(gix::Head::try_into_peeled_id);
             return Ok(head.map_err(unreadable)?.map(gix::Id::detach));
         };
-        let id = ask(program, &["rev-parse", "--verify", "--quiet", "HEAD"])?;
+        let id = run_git(program, &["rev-parse", "--verify", "--quiet", "HEAD"])?;
         id.map(|id| id.parse().map_err(unreadable)).transpose()
     }
 
-    /// The full name that the symbolic reference `full_name` points to, even if that does not exist.
+    /// Returns the full name that the symbolic reference `full_name` points to, even if that target does not
+    /// exist.
     pub(super) fn target(&self, full_name: &str) -> Option<String> {
         let Some(program) = &self.program else {
             let reference = self.find(full_name)?;
             return Some(reference.target().try_name()?.as_bstr().to_string());
         };
-        ask(program, &["symbolic-ref", "--quiet", "--", full_name]).ok()?
+        run_git(program, &["symbolic-ref", "--quiet", "--", full_name]).ok()?
     }
 
-    /// The object that the reference with exactly this name leads to, through any tags.
+    /// Returns the object that the reference with exactly this name points to, following any tags.
     pub(super) fn tip(&self, full_name: &str) -> Option<ObjectId> {
         let Some(program) = &self.program else {
             return Some(self.find(full_name)?.peel_to_id().ok()?.detach());
         };
-        let id = ask(program, &["show-ref", "--verify", "--hash", "--", full_name]).ok()??;
+        let id = run_git(program, &["show-ref", "--verify", "--hash", "--", full_name]).ok()??;
         Some(self.git.find_object(id.parse::<ObjectId>().ok()?).ok()?.peel_tags_to_end().ok()?.id)
     }
 
-    /// The commits that the remote-tracking branches of `remote` point to.
+    /// Returns the commits that the remote-tracking branches of `remote` point to.
     pub(super) fn remote_tips(&self, remote: &str) -> Result<Vec<ObjectId>> {
         let prefix = format!("refs/remotes/{remote}/");
         let Some(program) = &self.program else {
@@ -67,24 +70,24 @@ impl<'a> References<'a> {
             let own = branches.filter(|it| it.name().as_bstr().starts_with(prefix.as_bytes()));
             return Ok(own.filter_map(|mut it| Some(it.peel_to_commit().ok()?.id)).collect());
         };
-        // The prefix is compared here, because git would read it as a pattern.
+        // Filter by prefix here, because git would interpret the prefix as a glob pattern.
         let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/remotes/"];
-        let listing = ask(program, &list)?.unwrap_or_default();
+        let listing = run_git(program, &list)?.unwrap_or_default();
         let branches = listing.lines().filter_map(|line| line.split_once(' '));
         let own = branches.filter(|(_, name)| name.starts_with(&prefix));
         Ok(own.filter_map(|(id, _)| self.peel_to_commit(id.parse().ok()?)).collect())
     }
 
-    /// The object that `revision` names, in any form that `git rev-parse` takes for one object.
+    /// Resolves `revision`, in any form that `git rev-parse` accepts for a single object.
     pub(super) fn object(&self, revision: &str) -> Option<ObjectId> {
         let Some(program) = &self.program else {
             return Some(self.git.rev_parse_single(revision).ok()?.detach());
         };
         let parse = ["rev-parse", "--verify", "--quiet", "--end-of-options", revision];
-        ask(program, &parse).ok()??.parse().ok()
+        run_git(program, &parse).ok()??.parse().ok()
     }
 
-    /// The commit that `revision` is, or is a tag of.
+    /// Resolves `revision` to a commit, following any tags.
     pub(super) fn commit(&self, revision: &str) -> Option<ObjectId> {
         self.peel_to_commit(self.object(revision)?)
     }
@@ -95,13 +98,13 @@ impl<'a> References<'a> {
 
     fn find(&self, full_name: &str) -> Option<gix::Reference<'a>> {
         let reference = self.git.try_find_reference(full_name).ok()??;
-        // The name must match whole, because gix also searches elsewhere, such as under `refs/tags/`.
+        // Require an exact match, because gix also searches other places, such as `refs/tags/`.
         (reference.name().as_bstr() == full_name).then_some(reference)
     }
 }
 
 /// Returns what `git` prints, or `None` if its exit code says that there is no such reference.
-fn ask(program: &Git, arguments: &[&str]) -> Result<Option<String>> {
+fn run_git(program: &Git, arguments: &[&str]) -> Result<Option<String>> {
     let failed = |why: String| unreadable(format!("`git {}` failed ({why})", arguments[0]));
     let output = program.clone().args(arguments).command().stderr(Stdio::null()).output();
     let output = output.map_err(|error| failed(error.to_string()))?;

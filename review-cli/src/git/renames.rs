@@ -1,4 +1,4 @@
-//! Pairs deletions with additions, as `git diff -M` does.
+//! Detects renames by pairing deleted files with added files, as `git diff -M` does.
 
 use std::{collections::HashMap, convert::Infallible, ops::ControlFlow};
 
@@ -28,27 +28,32 @@ use super::{
     worker::Worker,
 };
 
-/// Likeness is measured by a diff for each pair, whose cost has no bound of its own.
+/// The size limit for files that are compared for similarity. Similarity is measured by diffing each pair of
+/// files, and nothing else limits the cost of those diffs.
 const MAX_SIMILAR_BYTES: usize = 1 << 20;
-const MAX_BYTES_AMONG_MANY: usize = 128 << 10;
+/// The lower size limit that applies when the candidates are very large in total.
+const MAX_SIMILAR_BYTES_IN_LARGE_CHANGE: usize = 128 << 10;
 
+/// A deleted or added file that may be one half of a rename.
 #[derive(Clone)]
 struct Candidate<'a> {
-    at: usize,
+    /// The file's index in the list of deltas.
+    index: usize,
     kind: ChangeKind,
     file: &'a File,
 }
 
-/// The candidates' content, which for captured files is in no object store.
+/// Supplies the candidates' content to gix. Files that were captured from the work tree are not in the object
+/// store.
 struct Blobs<'a> {
     worker: &'a Worker,
     files: HashMap<ObjectId, &'a File>,
-    /// A larger file is paired only with its very like.
+    /// A file larger than this is paired only with an identical file.
     limit: usize,
 }
 
 impl Worker {
-    /// Merges each deletion that is a rename into its addition.
+    /// Replaces each deletion and addition that form a rename with a single renamed delta.
     pub(super) fn find_renames(&self, mut deltas: Vec<Delta>) -> Result<Vec<Delta>> {
         self.require_files(&deltas)?;
         for (from, to) in self.pairs(&deltas)? {
@@ -59,11 +64,12 @@ impl Worker {
         Ok(deltas)
     }
 
+    /// Returns the indexes of the deletion and the addition of each rename.
     fn pairs(&self, deltas: &[Delta]) -> Result<Vec<(usize, usize)>> {
         let candidates =
-            deltas.iter().enumerate().filter_map(|(at, delta)| match (&delta.old, &delta.new) {
-                (Some(file), None) => Some(Candidate { at, kind: ChangeKind::Deletion, file }),
-                (None, Some(file)) => Some(Candidate { at, kind: ChangeKind::Addition, file }),
+            deltas.iter().enumerate().filter_map(|(index, delta)| match (&delta.old, &delta.new) {
+                (Some(file), None) => Some(Candidate { index, kind: ChangeKind::Deletion, file }),
+                (None, Some(file)) => Some(Candidate { index, kind: ChangeKind::Addition, file }),
                 _ => None,
             });
         let candidates: Vec<_> = candidates.collect();
@@ -71,27 +77,32 @@ impl Worker {
         if candidates.iter().all(|candidate| candidate.kind == candidates[0].kind) {
             return Ok(pairs);
         }
-        let is_very_large = self.is_very_large(candidates.iter().map(|each| &deltas[each.at]))?;
+        let is_very_large =
+            self.is_very_large(candidates.iter().map(|each| &deltas[each.index]))?;
         let blobs = Blobs {
-            limit: if is_very_large { MAX_BYTES_AMONG_MANY } else { MAX_SIMILAR_BYTES },
+            limit: if is_very_large {
+                MAX_SIMILAR_BYTES_IN_LARGE_CHANGE
+            } else {
+                MAX_SIMILAR_BYTES
+            },
             worker: self,
             files: candidates.iter().map(|each| (each.file.id, each.file)).collect(),
         };
         let mut tracker = Tracker::new(Rewrites { track_empty: true, ..Rewrites::default() });
         for candidate in candidates {
-            let path = deltas[candidate.at].path.as_bytes();
+            let path = deltas[candidate.index].path.as_bytes();
             tracker.try_push_change(candidate, path.into());
         }
-        // An empty index supplies no attributes, and `ToGit` runs no driver on a blob.
-        let nothing = gix::index::State::new(self.git.object_hash());
+        // No external program can run here: an empty index has no attributes, and `ToGit` runs no diff driver.
+        let empty_index = gix::index::State::new(self.git.object_hash());
         let attributes =
-            self.git.attributes_only(&nothing, Source::IdMapping).map_err(unreadable)?.detach();
+            self.git.attributes_only(&empty_index, Source::IdMapping).map_err(unreadable)?.detach();
         let mut cache =
             gix::diff::resource_cache(&self.git, Mode::ToGit, attributes, Default::default())
                 .map_err(unreadable)?;
         let emitted = tracker.emit(
             |to, from| {
-                pairs.extend(from.map(|from| (from.change.at, to.change.at)));
+                pairs.extend(from.map(|from| (from.change.index, to.change.index)));
                 ControlFlow::Continue(())
             },
             &mut cache,
@@ -128,9 +139,10 @@ impl Change for Candidate<'_> {
 impl Find for Blobs<'_> {
     fn try_find<'a>(&self, id: &oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
         let Some(file) = self.files.get(id) else { return Ok(None) };
-        let content = self.worker.proceed().and_then(|()| {
+        let content = self.worker.check_cancelled().and_then(|()| {
             match self.worker.size(file)? > self.limit as u64 {
-                // Its id resembles nothing, so only an exact rename is found.
+                // Use the id as the content. It is not similar to any other file, so only an exact rename is
+                // found.
                 true => Ok(id.to_string().into_bytes()),
                 false => Ok(self.worker.content(file, self.limit)?.into_owned()),
             }

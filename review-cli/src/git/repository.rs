@@ -1,4 +1,4 @@
-//! Finding a repository, and its places on disk.
+//! Opens a repository, and locates its folders and files on disk.
 
 use std::{
     env, fmt,
@@ -18,25 +18,26 @@ use super::{
     references::References, unreadable,
 };
 
-/// A git repository on this machine. Clones of it are cheap, and share their caches.
+/// A git repository on this machine. Cloning this value is cheap, and the clones share their caches.
 #[derive(Clone)]
 pub struct Repository {
     shared: Arc<Shared>,
+    /// Fetches missing commits. It is set only for a repository in the tree cache.
     pub(super) upstream: Option<Arc<dyn Upstream>>,
     /// Whether a partial or shallow clone may fetch what it lacks.
     pub(super) may_fetch: bool,
 }
 
-/// Where a repository in the tree cache can get a commit that it lacks.
+/// Fetches a commit that a repository in the tree cache lacks.
 #[async_trait]
 pub(super) trait Upstream: Send + Sync {
-    /// Another repository, which has the files of `commit`.
+    /// Returns another repository, which contains the files of `commit`.
     async fn fetch(&self, commit: &CommitId) -> Result<Repository>;
 }
 
 struct Shared {
     git: gix::ThreadSafeRepository,
-    /// What a user's relative paths start from.
+    /// The folder that was opened. The user's relative paths are resolved against it.
     folder: PathBuf,
     index: PathBuf,
     folders: FolderCache,
@@ -45,26 +46,28 @@ struct Shared {
 }
 
 impl Repository {
-    /// The repository that `folder` belongs to: any folder of a work tree, linked or not, or a
-    /// bare repository. `GIT_DIR` and its like are ignored.
+    /// Opens the repository that contains `folder`. This can be any folder in a main or linked work tree, or
+    /// a bare repository. `GIT_DIR` and similar environment variables are ignored.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        let folder = real(folder.as_ref())?;
-        // Despite its name, this is how gix is told to leave those variables alone.
+        let folder = canonical(folder.as_ref())?;
+        // Despite its name, `clone_without_trust` is what makes gix ignore `GIT_DIR` and similar variables.
         let git = options()
             .clone_without_trust()
             .discover(&folder)
-            .map_err(|error| refusal(&folder, &error))?;
+            .map_err(|error| open_error(&folder, &error))?;
         Self::new(git, folder, None)
     }
 
-    /// The repository that `git` would use in the current folder. It honours `GIT_DIR`,
-    /// `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks, and `GIT_NO_LAZY_FETCH`.
-    /// Unlike git, it takes the current folder for the work tree only where `GIT_DIR` implies no other.
+    /// Opens the repository that `git` would use in the current folder.
+    ///
+    /// It honours `GIT_DIR`, `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks, and
+    /// `GIT_NO_LAZY_FETCH`. Unlike git, it uses the current folder as the work tree only if `GIT_DIR` does
+    /// not imply another one.
     pub fn from_env() -> Result<Self> {
-        let folder = real(Path::new("."))?;
+        let folder = canonical(Path::new("."))?;
         let mut git = options()
             .discover_with_environment_overrides(&folder)
-            .map_err(|error| refusal(&folder, &error))?;
+            .map_err(|error| open_error(&folder, &error))?;
         if git.workdir().is_none() && !git.is_bare() && env::var_os("GIT_DIR").is_some() {
             git.set_workdir(folder.clone()).map_err(unreadable)?;
         }
@@ -75,7 +78,8 @@ impl Repository {
         Ok(Self { may_fetch: !forbids_fetching, ..repository })
     }
 
-    /// The repository whose work tree is `folder` itself, if there is one.
+    /// Opens the repository at `folder/.git`, or returns `None` if there is none. Parent folders are not
+    /// searched.
     pub(super) fn nested(folder: &Path) -> Result<Option<Self>> {
         let git_dir = folder.join(".git");
         if gix::discover::is_git(&git_dir).is_err() {
@@ -84,7 +88,7 @@ impl Repository {
         let git = options()
             .clone_without_trust()
             .open(git_dir)
-            .map_err(|error| refusal(folder, &error))?;
+            .map_err(|error| open_error(folder, &error))?;
         Self::new(git, folder.to_owned(), None).map(Some)
     }
 
@@ -93,7 +97,7 @@ impl Repository {
         let has_reftable = format.is_some_and(|format| format != "files");
         let promisors = Promisors::of(&git);
         git.make_paths_absolute().map_err(unreadable)?;
-        let work_tree = git.workdir().map(real).transpose()?;
+        let work_tree = git.workdir().map(canonical).transpose()?;
         // Git moves to the top of the work tree before it looks for a relative index.
         let index = index.map_or_else(
             || git.index_path(),
@@ -101,7 +105,7 @@ impl Repository {
         );
         let mut git = git.into_sync();
         git.work_tree = work_tree;
-        git.common_dir = git.common_dir.as_deref().map(real).transpose()?;
+        git.common_dir = git.common_dir.as_deref().map(canonical).transpose()?;
         let folders = FolderCache::default();
         let shared = Arc::new(Shared { git, folder, index, folders, promisors, has_reftable });
         let repository = Self { shared, upstream: None, may_fetch: true };
@@ -109,22 +113,23 @@ impl Repository {
         Ok(repository)
     }
 
-    /// The top of the work tree; `None` in a bare repository.
+    /// Returns the root of the work tree, or `None` in a bare repository.
     pub fn work_tree(&self) -> Option<&Path> {
         self.shared.git.work_tree.as_deref()
     }
 
-    /// Git's folder for this work tree alone.
+    /// Returns the git directory of this work tree. Each linked work tree has its own.
     pub fn git_dir(&self) -> &Path {
         self.shared.git.git_dir()
     }
 
-    /// Git's folder that all linked work trees share.
+    /// Returns the git directory that all linked work trees share.
     pub fn common_dir(&self) -> &Path {
         self.shared.git.common_dir.as_deref().unwrap_or(self.git_dir())
     }
 
-    /// Where git looks for hooks, by `core.hooksPath` or by default. It may not exist yet.
+    /// Returns the folder where git looks for hooks, honouring `core.hooksPath`. The folder may not exist
+    /// yet.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
         Ok(
             match self
@@ -139,38 +144,39 @@ impl Repository {
         )
     }
 
-    /// The name of the branch that is checked out; `None` if `HEAD` is detached.
+    /// Returns the name of the branch that is checked out, or `None` if `HEAD` is detached.
     pub fn branch(&self) -> Option<String> {
         let full_name = self.references(&self.local()).target("HEAD")?;
         Some(FullName::try_from(full_name).ok()?.shorten().to_string())
     }
 
-    /// The commit that `revision` is, or is a tag of.
+    /// Resolves `revision` to a commit, following any tags.
     pub(crate) fn commit_id(&self, revision: &str) -> Option<CommitId> {
         super::ids::commit_id(self.references(&self.local()).commit(revision)?).ok()
     }
 
-    /// The URL that `origin` is configured with, before any `insteadOf` rewriting. It may hold
-    /// a password, so do not show it.
+    /// Returns the configured URL of `origin`, before any `insteadOf` rewriting. The URL may contain a
+    /// password, so do not display it.
     pub fn origin_url(&self) -> Option<String> {
         let git = self.local();
         let origin = git.try_find_remote_without_url_rewrite("origin")?.ok()?;
         Some(origin.url(Direction::Fetch)?.to_bstring().to_string())
     }
 
-    /// What a user means by `path`, which is absolute or starts from the folder that was
-    /// opened. `None` is the whole repository. The path need not exist.
+    /// Converts a user's `path` to a path within the repository. Returns `None` for the repository's root.
+    ///
+    /// `path` is either absolute or relative to the folder that was opened. It does not need to exist.
     pub fn path(&self, path: impl AsRef<Path>) -> Result<Option<RepoPath>> {
         let (path, top) = (path.as_ref(), self.top());
         let outside = || Precondition(format!("{path:?} is outside the repository at {top:?}"));
         let from = if self.shared.folder.starts_with(top) { &self.shared.folder } else { top };
-        let whole = gix::path::normalize(from.join(path).into(), from).ok_or_else(outside)?;
-        // A symlink may lead to the work tree, but none is followed inside it.
-        let start = whole
+        let absolute = gix::path::normalize(from.join(path).into(), from).ok_or_else(outside)?;
+        // Follow symlinks that lead to the root of the work tree, but none inside the work tree.
+        let start = absolute
             .ancestors()
             .filter(|above| above.canonicalize().is_ok_and(|real| real == top))
             .last();
-        let inside = whole.strip_prefix(start.unwrap_or(top)).map_err(|_| outside())?;
+        let inside = absolute.strip_prefix(start.unwrap_or(top)).map_err(|_| outside())?;
         let names: Vec<_> =
             inside.components().map(|name| name.as_os_str().as_encoded_bytes()).collect();
         (!names.is_empty())
@@ -178,11 +184,12 @@ impl Repository {
             .transpose()
     }
 
-    /// The `git` program, aimed at this repository.
+    /// Returns a `git` command that operates on this repository.
     pub(crate) fn program(&self) -> Git {
         Git::new(self.top(), self.git_dir())
     }
 
+    /// Returns a gix handle for use on the current thread.
     pub(super) fn local(&self) -> gix::Repository {
         self.shared.git.to_thread_local()
     }
@@ -199,11 +206,12 @@ impl Repository {
         &self.shared.promisors
     }
 
-    /// The references of this repository, of which `git` is a [local](Self::local) handle.
+    /// Returns this repository's references. `git` must be a handle from [`Self::local`].
     pub(super) fn references<'a>(&self, git: &'a gix::Repository) -> References<'a> {
         References::new(git, self.shared.has_reftable.then(|| self.program()))
     }
 
+    /// Returns the root of the work tree, or the git directory of a bare repository.
     fn top(&self) -> &Path {
         self.work_tree().unwrap_or(self.git_dir())
     }
@@ -217,19 +225,20 @@ impl fmt::Debug for Repository {
 
 fn options() -> Options {
     Options::default().bail_if_untrusted(true).config_overrides([
-        // A replacement would show a reviewer other content than a push sends.
+        // With `git replace` refs, a reviewer could see different content from what a push sends.
         "core.useReplaceRefs=false".into(),
         format!("gitoxide.objects.allocLimit={MAX_OBJECT_BYTES}"),
     ])
 }
 
-fn real(folder: &Path) -> Result<PathBuf> {
+fn canonical(folder: &Path) -> Result<PathBuf> {
     folder
         .canonicalize()
         .map_err(|error| Precondition(format!("cannot open the folder {folder:?}: {error}")))
 }
 
-fn refusal(folder: &Path, error: &gix::Error) -> review_core::source::SourceError {
+/// Explains why the repository at `folder` could not be opened.
+fn open_error(folder: &Path, error: &gix::Error) -> review_core::source::SourceError {
     Precondition(if error.is_permission_denied() {
         format!(
             "{error} If you trust its owner, run `git config --global --add safe.directory <that folder>`"

@@ -17,27 +17,33 @@ use review_core::{
 
 use super::{
     Result, base::Base, file::Delta, ids::commit_id, pins::Pinned, push::Push,
-    snapshot::GitSnapshot, some_of, work_tree::Want, worker::Worker,
+    snapshot::GitSnapshot, summarize_paths, work_tree::Detail, worker::Worker,
 };
 
+/// The settings of a [`GitSource`](super::GitSource), which describe the change to capture.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Request {
     pub(super) scope: Scope,
     pub(super) start: Start,
     pub(super) base: Option<String>,
     pub(super) head: Option<String>,
+    /// The files and folders that the review is limited to. An empty list means no limit.
     pub(super) paths: Vec<RepoPath>,
     pub(super) dismissals: Vec<Dismissal>,
     pub(super) closed_findings: Vec<Finding>,
     pub(super) receipts: Vec<Receipt>,
+    /// Whether to skip the warning about uncommitted or unstaged work that the review leaves out.
     pub(super) quiet: bool,
-    /// The gate's base, already fetched, and what its review has to do without.
+    /// For a gate review, the base that was already fetched, and any reasons why the review is degraded.
     pub(super) gate: Option<(Base, Vec<String>)>,
+    /// The commits that the first capture pinned. Later captures reuse them.
     pub(super) pinned: Arc<Mutex<Option<Pinned>>>,
-    /// `paths` are looked for only until they are found, so that a repair is free to delete them.
+    /// Set once all of `paths` have been found. They are not checked again, so that a later repair may delete
+    /// them.
     pub(super) paths_found: Arc<AtomicBool>,
 }
 
+/// Which state of the repository is the new side of the change.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Scope {
     #[default]
@@ -46,40 +52,46 @@ pub(super) enum Scope {
     Uncommitted,
 }
 
-/// Where the change starts.
+/// What the change is compared with.
 #[derive(Clone, Debug, Default)]
 pub(super) enum Start {
+    /// The merge base of the base and the head.
     #[default]
     Base,
+    /// The first parent of the head commit.
     Parent,
+    /// The commits that the destination of a push already has.
     Remote(Push),
-    /// Nowhere: the change is this ref's object alone, with the ref's name.
+    /// Nothing. The change consists only of a pushed tag, given here as its ref name and its object.
     Tag(String, ObjectId),
-    /// Wherever this applies.
+    /// The commit that this patch applies to.
     Patch(Patch),
 }
 
+/// Captured staged or uncommitted work.
 struct Work {
     manifest: Manifest,
     deltas: Vec<Delta>,
+    /// Descriptions of work on disk that the review cannot cover.
     gaps: Vec<String>,
 }
 
 impl Request {
+    /// Captures the change, with a warning if it leaves out uncommitted or unstaged work.
     pub(super) fn capture_and_warn(&self, worker: &Worker) -> Result<Change> {
         if let Start::Tag(name, id) = &self.start {
             let mut change = worker.capture_tag(name, *id)?;
-            self.hand_on(&mut change);
+            self.copy_settings_to(&mut change);
             return Ok(change);
         }
-        // The work tree is beside the point for any other commit than the one checked out.
+        // Uncommitted work is irrelevant unless the commit under review is the one that is checked out.
         let is_checked_out = self.head.is_none() || self.head(worker)? == worker.head()?;
         if self.quiet || self.scope == Scope::Uncommitted || !is_checked_out {
             return self.capture(worker);
         }
-        let (mut change, left_out) =
-            worker.join(|worker| self.capture(worker), |worker| Ok(self.left_out(worker)))?;
-        change.warnings.extend(left_out);
+        let (mut change, omitted_work_warning) = worker
+            .join(|worker| self.capture(worker), |worker| Ok(self.omitted_work_warning(worker)))?;
+        change.warnings.extend(omitted_work_warning);
         Ok(change)
     }
 
@@ -99,16 +111,17 @@ impl Request {
             let degraded = self.gate.as_ref().map(|(_, degraded)| degraded.clone());
             (worker.diff(&deltas)?, snapshot, None, degraded.unwrap_or_default())
         } else {
-            let Work { manifest, deltas, gaps } = self.work(worker, &pinned, head)?;
+            let Work { manifest, deltas, gaps } = self.capture_work(worker, &pinned, head)?;
             (worker.diff(&deltas)?, snapshot.with_work(deltas), Some(manifest), gaps)
         };
-        self.find_paths(worker, &snapshot)?;
+        self.require_paths(worker, &snapshot)?;
 
         let (mut commits, mut commits_after_repair, mut gaps) = (Vec::new(), None, Vec::new());
-        if let Some(before) = pinned.before {
-            // What a repair writes in a commit message must reach no reviewer.
+        if let Some(hidden_tips) = pinned.hidden_tips {
+            // In a repair loop, reviewers get the log as of the first capture. They must not see the commit
+            // messages that a repair writes.
             let logged = if self.scope == Scope::Commits { head } else { pinned.first_head };
-            let mut log = |head| worker.log(&before, head, &mut gaps);
+            let mut log = |head| worker.log(&hidden_tips, head, &mut gaps);
             commits = log(logged)?;
             commits_after_repair = (logged != head).then(|| log(head)).transpose()?;
         }
@@ -118,15 +131,15 @@ impl Request {
         (change.commits, change.commits_after_repair) = (commits, commits_after_repair);
         change.gaps = gaps;
         (change.manifest, change.degraded) = (manifest, degraded);
-        self.hand_on(&mut change);
+        self.copy_settings_to(&mut change);
         change.repository = pinned.first_commit.map(String::from);
         change.head_name = self.head.clone().or_else(|| worker.repository.branch());
         (change.base_name, change.warnings) = (pinned.base_name, pinned.warnings);
         Ok(change)
     }
 
-    /// Gives `change` what the caller said of it.
-    pub(super) fn hand_on(&self, change: &mut Change) {
+    /// Copies the caller's paths, dismissals, closed findings and receipts into `change`.
+    pub(super) fn copy_settings_to(&self, change: &mut Change) {
         change.narrowed_to.clone_from(&self.paths);
         change.ledger.dismissals.clone_from(&self.dismissals);
         change.ledger.add_closed(&self.closed_findings);
@@ -138,7 +151,7 @@ impl Request {
             return Err(Precondition("only uncommitted or staged work has a manifest".into()));
         }
         let head = self.head(worker)?;
-        Ok(self.work(worker, &self.pin(worker, head)?, head)?.manifest)
+        Ok(self.capture_work(worker, &self.pin(worker, head)?, head)?.manifest)
     }
 
     pub(super) fn named_base(&self, worker: &Worker) -> Result<Option<Base>> {
@@ -158,6 +171,7 @@ impl Request {
         }
     }
 
+    /// Returns the pinned commits, computing them on the first call.
     fn pin(&self, worker: &Worker, head: Option<ObjectId>) -> Result<Pinned> {
         let mut pinned = self.pinned.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pinned) = &*pinned {
@@ -176,21 +190,27 @@ impl Request {
                 worker.pin_branch(base?.map_or_else(|| worker.default_base_for(head), Ok)?, head)?
             }
         };
-        // This walks the whole history, so it is done only where something is stored for later.
+        // Finding the root commit walks the whole history, so do it only for reviews that store data for
+        // later.
         if self.scope != Scope::Commits || self.gate.is_some() {
-            let commit = if found.before.is_some() { found.old } else { head };
+            let commit = if found.hidden_tips.is_some() { found.old } else { head };
             found.first_commit = commit.map(|commit| worker.first_commit(commit)).transpose()?;
         }
         Ok(pinned.insert(Pinned { first_head: head, ..found }).clone())
     }
 
-    fn work(&self, worker: &Worker, pinned: &Pinned, head: Option<ObjectId>) -> Result<Work> {
+    fn capture_work(
+        &self,
+        worker: &Worker,
+        pinned: &Pinned,
+        head: Option<ObjectId>,
+    ) -> Result<Work> {
         let status =
-            worker.status(head, (self.scope == Scope::Uncommitted).then_some(Want::Content))?;
+            worker.status(head, (self.scope == Scope::Uncommitted).then_some(Detail::Content))?;
         if self.scope == Scope::Staged && !status.conflicts.is_empty() {
             return Err(Precondition(format!(
                 "the index has conflicts in {}; resolve and add them, or review the work tree",
-                some_of(status.conflicts.keys(), 5)
+                summarize_paths(status.conflicts.keys(), 5)
             )));
         }
         let (entries, deltas) = worker.reconcile(worker.compare(pinned.old, head)?, &status)?;
@@ -204,9 +224,9 @@ impl Request {
         })
     }
 
-    /// Fails on a path that is on neither side, or a mistyped one would read as "nothing to
-    /// review".
-    fn find_paths(&self, worker: &Worker, snapshot: &GitSnapshot) -> Result<()> {
+    /// Fails if a requested path exists on neither side of the change. Otherwise a mistyped path would look
+    /// like "nothing to review".
+    fn require_paths(&self, worker: &Worker, snapshot: &GitSnapshot) -> Result<()> {
         for path in self.paths.iter().filter(|_| !self.paths_found.load(Relaxed)) {
             if !snapshot.has(worker, path)? {
                 return Err(Precondition(format!(
@@ -218,10 +238,11 @@ impl Request {
         Ok(())
     }
 
-    fn left_out(&self, worker: &Worker) -> Option<String> {
+    /// Returns a warning about uncommitted or unstaged work that this review does not cover, if there is any.
+    fn omitted_work_warning(&self, worker: &Worker) -> Option<String> {
         let (what, paths) = match self.scope {
             Scope::Staged => {
-                let status = worker.status(worker.head().ok()?, Some(Want::Names));
+                let status = worker.status(worker.head().ok()?, Some(Detail::Names));
                 (
                     "unstaged",
                     status.map(|status| {
@@ -234,7 +255,7 @@ impl Request {
         match paths {
             Ok(mut paths) => {
                 paths.retain(|path| self.covers(path));
-                let names = (!paths.is_empty()).then(|| some_of(&paths, 3))?;
+                let names = (!paths.is_empty()).then(|| summarize_paths(&paths, 3))?;
                 Some(format!(
                     "{what} work is left out ({names}); review the work tree to include it"
                 ))
@@ -245,6 +266,8 @@ impl Request {
         }
     }
 
+    /// Returns the ways in which the repository has changed since the capture. `was` and `manifest` are the
+    /// head commit and the manifest from that capture.
     pub(super) fn drift(
         &self,
         worker: &Worker,
@@ -270,12 +293,13 @@ impl Request {
             found.extend(worker.uncommitted_paths()?.into_iter().map(extra));
         }
         if let Some(captured) = manifest {
-            let fresh = self.work(worker, &self.pin(worker, head)?, head)?.manifest;
+            let fresh = self.capture_work(worker, &self.pin(worker, head)?, head)?.manifest;
             found.extend(self.narrow(captured).verify(&self.narrow(fresh)));
         }
         Ok(found)
     }
 
+    /// Limits `manifest` to the requested paths.
     fn narrow(&self, manifest: Manifest) -> Manifest {
         if self.paths.is_empty() {
             return manifest;

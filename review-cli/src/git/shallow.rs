@@ -1,4 +1,4 @@
-//! Deepens a shallow clone that ends inside the change under review.
+//! Fetches more history when a shallow clone lacks some commits of the change under review.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use gix::ObjectId;
 
 use super::{Result, unreadable, worker::Worker};
 
-/// How many commits each fetch adds to the history.
+/// The number of commits that each successive fetch adds to the history.
 const STEPS: [u32; 4] = [8, 64, 512, 4096];
 
 impl Worker {
@@ -16,14 +16,14 @@ impl Worker {
 
     /// Fetches history until the clone has all commits of `base..head`, and their merge base.
     pub(super) fn deepen_range(&self, base: ObjectId, head: ObjectId) {
-        self.deepen(&[base, head], || self.has_whole_range(base, head));
+        self.deepen(&[base, head], || self.has_complete_range(base, head));
     }
 
-    /// Fetches history until the clone has all that `commit` adds to its first parent.
+    /// Fetches history until the clone has the first parent of `commit`, and every commit between the two.
     pub(super) fn deepen_commit(&self, commit: ObjectId) {
         self.deepen(&[commit], || {
             self.parents(commit).is_ok_and(|parents| {
-                parents.first().is_none_or(|first| self.has_whole_range(*first, commit))
+                parents.first().is_none_or(|first| self.has_complete_range(*first, commit))
             })
         });
     }
@@ -39,35 +39,41 @@ impl Worker {
         }
     }
 
-    /// Whether the clone's history ends among `commits`, so that the change may have more. Its log
-    /// leaves out the commits `before` it, and their ancestors.
-    pub(super) fn is_cut_off(&self, commits: &[ObjectId], before: &[ObjectId]) -> Result<bool> {
+    /// Returns whether the shallow boundary cuts through the log `commits`, so that the change may have more
+    /// commits. `hidden_tips` are the commits whose history was deliberately left out of that log.
+    pub(super) fn is_cut_off(
+        &self,
+        commits: &[ObjectId],
+        hidden_tips: &[ObjectId],
+    ) -> Result<bool> {
         let Some(boundary) = self.git.shallow_commits().map_err(unreadable)? else {
             return Ok(false);
         };
         let logged = HashSet::<_>::from_iter(commits);
-        let is_before = |parent| before.iter().any(|tip| self.is_ancestor(parent, *tip));
-        // A commit on the boundary hides nothing if its parents are here for another reason.
+        let is_hidden = |parent| hidden_tips.iter().any(|tip| self.is_ancestor(parent, *tip));
+        // A boundary commit hides nothing if each of its parents is present, and is either in the log or
+        // deliberately left out.
         let hides_a_parent = |commit: &ObjectId| match self.parents(*commit) {
-            Ok(parents) => parents.into_iter().any(|it| !logged.contains(&it) && !is_before(it)),
+            Ok(parents) => parents.into_iter().any(|it| !logged.contains(&it) && !is_hidden(it)),
             Err(_) => true,
         };
         Ok(boundary.iter().filter(|commit| logged.contains(commit)).any(hides_a_parent))
     }
 
-    fn has_whole_range(&self, base: ObjectId, head: ObjectId) -> bool {
+    fn has_complete_range(&self, base: ObjectId, head: ObjectId) -> bool {
         self.git.merge_base(base, head).is_ok_and(|common| common.is_some())
             && self.is_cut_off(&self.ancestors(&[head], &[base]), &[base]) == Ok(false)
     }
 
-    /// A failure is not reported here. The caller finds the history too short, and says what to do.
+    /// Fetches more and more history of `tips` until `is_enough` returns true. A failure is not reported
+    /// here: the caller will find that the history is too short, and tell the user what to do.
     fn deepen(&self, tips: &[ObjectId], is_enough: impl Fn() -> bool) {
         for step in STEPS {
             let Ok(Some(boundary)) = self.git.shallow_commits() else { return };
             if is_enough() {
                 return;
             }
-            // The tips may never have been pushed, but the boundary's commits came from the remote.
+            // Request the boundary commits, which came from the remote. The tips may never have been pushed.
             let mut ends = self.ancestors(tips, &[]);
             ends.retain(|commit| boundary.contains(commit));
             let Some(remote) = self.origin().filter(|_| !ends.is_empty()) else { return };
@@ -78,7 +84,7 @@ impl Worker {
         }
     }
 
-    /// The commits of `tips` that `hidden` lacks, as far as the clone has them.
+    /// Returns the locally available commits that are reachable from `tips` but not from `hidden`.
     fn ancestors(&self, tips: &[ObjectId], hidden: &[ObjectId]) -> Vec<ObjectId> {
         let walk = self.git.rev_walk(tips.to_vec()).with_hidden(hidden.to_vec()).all();
         walk.into_iter().flatten().map_while(|info| Some(info.ok()?.id)).collect()

@@ -1,4 +1,4 @@
-//! The files of a captured change.
+//! Implements [`Snapshot`], which gives access to the files of a captured change.
 
 use std::{
     collections::BTreeMap,
@@ -20,40 +20,45 @@ use tokio::sync::OnceCell;
 
 use super::{
     Repository, Result,
-    diff::Pace,
+    diff::DiffTiming,
     file::{Delta, File},
     ids::object_id,
-    some_of,
+    summarize_paths,
     worker::Worker,
 };
 
-/// How many of the files that a scan could not read are named.
+/// The maximum number of unreadable files that a scan names in its error.
 const MAX_NAMED_FILES: usize = 10;
 
+/// The trusted, old and new trees of a change in a local repository.
 pub(super) struct GitSnapshot {
     repository: Repository,
     trusted: View,
     old: View,
     new: View,
-    /// The change's commits, until the first is read. A partial clone then fetches them together.
+    /// The commits of the change that have not been prefetched yet. When the first commit is read, a partial
+    /// clone fetches the content of all of them at once.
     unfetched_log: Arc<Mutex<Vec<ObjectId>>>,
-    /// For an earlier revision, the pairs of commits whose differences the ledger goes on to read. A
-    /// partial clone fetches them together, when it first misses a file.
+    /// In a snapshot of an earlier revision, the pairs of commits whose differences will be read to track
+    /// earlier findings. The first time that a file is missing, a partial clone fetches all of those files at
+    /// once.
     unfetched_edits: Arc<Mutex<Vec<[Option<ObjectId>; 2]>>>,
 }
 
-/// A commit's files, with some replaced or removed.
+/// One tree of a snapshot: a commit's files, with any uncommitted edits on top.
 #[derive(Clone)]
 struct View {
     commit: Option<ObjectId>,
+    /// Files that override the commit's. `None` means that the file is deleted.
     edits: Arc<BTreeMap<RepoPath, Option<File>>>,
-    /// Set if the repository lacks the commit. It is fetched when it is first read.
+    /// Set if the repository lacks the commit. On the first read, the commit is fetched into another
+    /// repository, which the cell stores.
     missing: Option<(CommitId, Arc<OnceCell<Repository>>)>,
 }
 
 impl Repository {
-    /// The files of the commits in `pins`, which must be in this repository by the time that
-    /// they are read.
+    /// Returns a snapshot of the files of the commits in `pins`. The commits must be in this repository by
+    /// the time that their files are read.
     pub fn snapshot(&self, pins: Pins) -> Arc<dyn Snapshot> {
         Arc::new(GitSnapshot::of_commits(self, &pins))
     }
@@ -68,13 +73,14 @@ impl GitSnapshot {
         Self { repository: repository.clone(), trusted, old, new, unfetched_log, unfetched_edits }
     }
 
-    /// Names the commits that the credential check will read.
+    /// Records the commits that the credential check will read, so that a partial clone can fetch them
+    /// together.
     pub(super) fn with_log(self, commits: &[Commit]) -> Self {
         let ids = commits.iter().map(|commit| object_id(&commit.id)).collect();
         Self { unfetched_log: Arc::new(Mutex::new(ids)), ..self }
     }
 
-    /// Makes the new tree the old one with `deltas` applied.
+    /// Sets the new tree to the old tree with `deltas` applied.
     pub(super) fn with_work(self, deltas: Vec<Delta>) -> Self {
         let mut edits = BTreeMap::new();
         for delta in deltas {
@@ -94,8 +100,8 @@ impl GitSnapshot {
         Ok(false)
     }
 
-    /// Whether the folders at hand show that none of `paths` is there. Most guidance is not,
-    /// and handing each question to a thread would cost more than its answer.
+    /// Returns `true` if the cached folders prove that none of `paths` exists. Most lookups of guidance files
+    /// find nothing, and starting a blocking task for each would cost more than the lookup.
     fn lacks(&self, tree: Tree, paths: &[RepoPath]) -> bool {
         let View { commit, edits, .. } = self.view(tree);
         edits.is_empty() && commit.is_some_and(|it| self.repository.folders().lacks(it, paths))
@@ -109,7 +115,9 @@ impl GitSnapshot {
         }
     }
 
-    async fn with<T: Send + 'static>(
+    /// Runs `job` for one of the trees on a blocking thread. The tree's commit is fetched first if it is
+    /// missing.
+    async fn with_view<T: Send + 'static>(
         &self,
         tree: Tree,
         job: impl FnOnce(&Worker, &View) -> Result<T> + Send + 'static,
@@ -126,7 +134,7 @@ impl GitSnapshot {
                 )));
             }
         };
-        repository.work(move |worker| job(worker, &view)).await.map_err(mid_review)
+        repository.work(move |worker| job(worker, &view)).await.map_err(into_unavailable)
     }
 }
 
@@ -134,7 +142,7 @@ impl GitSnapshot {
 impl Snapshot for GitSnapshot {
     async fn read(&self, tree: Tree, path: &RepoPath, limit: usize) -> Result<Option<Blob>> {
         let (path, edits) = (path.clone(), Arc::clone(&self.unfetched_edits));
-        self.with(tree, move |worker, view| {
+        self.with_view(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
             if worker.is_partial_clone()
                 && let Some(file) = view.find(worker, root, &path)?.filter(|it| worker.lacks(it))
@@ -154,9 +162,10 @@ impl Snapshot for GitSnapshot {
             return Ok(Vec::new());
         }
         let folder = folder.cloned();
-        let files = self.with(tree, move |worker, view| {
+        let files = self.with_view(tree, move |worker, view| {
             let files = view.files(worker, folder.as_ref())?;
-            // A folder of the trusted commit is listed to find guidance, which is read next.
+            // A folder of the trusted commit is listed to find guidance files, which are read next, so
+            // prefetch them.
             if tree == Tree::Trusted && folder.is_some() {
                 worker.fetch_files(files.iter().map(|(_, file)| file));
             }
@@ -175,21 +184,21 @@ impl Snapshot for GitSnapshot {
             return vec![Ok(None); paths.len()];
         }
         let wanted = paths.to_vec();
-        let read = self.with(tree, move |worker, view| {
+        let read = self.with_view(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
             if worker.is_partial_clone() {
                 let files = wanted.iter().filter_map(|path| view.find(worker, root, path).ok()?);
                 worker.fetch_files(&Vec::from_iter(files));
             }
             worker.flat_map(&wanted, |worker, path| {
-                Ok([view.read(worker, root, path, limit).map_err(mid_review)])
+                Ok([view.read(worker, root, path, limit).map_err(into_unavailable)])
             })
         });
         read.await.unwrap_or_else(|error| vec![Err(error); paths.len()])
     }
 
-    /// It visits every file that can be read. If some are missing, it then fails with a
-    /// [`SourceError::Precondition`] that names them, so that a search can still show what it found.
+    /// Visits every file that can be read. If some files are missing, it then fails with a
+    /// [`SourceError::Precondition`] that names them, so that a search can still show its partial results.
     async fn scan(
         &self,
         tree: Tree,
@@ -198,15 +207,15 @@ impl Snapshot for GitSnapshot {
         visit: Visitor,
     ) -> Result<()> {
         let folder = folder.cloned();
-        let gap = self.with(tree, move |worker, view| {
+        let gap = self.with_view(tree, move |worker, view| {
             let mut files = view.files(worker, folder.as_ref())?;
             files.retain(|(entry, _)| wanted(&entry.path));
             worker.fetch_files(files.iter().map(|(_, file)| file));
-            let enough = std::sync::OnceLock::new();
+            let stopped = std::sync::OnceLock::new();
             let show = |worker: &Worker, (entry, file): &(Entry, File)| {
-                if enough.get().is_none() {
+                if stopped.get().is_none() {
                     match worker.content(file, MAX_FILE_BYTES) {
-                        Ok(bytes) if visit(entry, &bytes).is_break() => enough.get_or_init(|| ()),
+                        Ok(bytes) if visit(entry, &bytes).is_break() => stopped.get_or_init(|| ()),
                         Ok(_) | Err(SourceError::TooLarge { .. }) => &(),
                         Err(error) if worker.lacks(file) => {
                             return Ok(Some((entry.path.clone(), error)));
@@ -217,7 +226,7 @@ impl Snapshot for GitSnapshot {
                 Ok(None)
             };
             let unread = worker.flat_map(&files, show)?;
-            let names = some_of(unread.iter().map(|(path, _)| path), MAX_NAMED_FILES);
+            let names = summarize_paths(unread.iter().map(|(path, _)| path), MAX_NAMED_FILES);
             Ok(unread.first().map(|(_, why)| format!("{names} could not be read: {why}")))
         });
         gap.await?.map_or(Ok(()), |gap| Err(SourceError::Precondition(gap)))
@@ -232,7 +241,7 @@ impl Snapshot for GitSnapshot {
 impl VersionControl for GitSnapshot {
     async fn compare(&self, file: &FileDiff) -> Result<FileDiff> {
         let (old, file) = (self.old.clone(), file.clone());
-        self.with(Tree::New, move |worker, new| {
+        self.with_view(Tree::New, move |worker, new| {
             let find = |view: &View, side| -> Result<_> {
                 let Some(Entry { path, .. }) = file.entry(side) else { return Ok(None) };
                 Ok(view.find(worker, worker.root(view.commit)?, path)?.map(|found| (path, found)))
@@ -240,7 +249,7 @@ impl VersionControl for GitSnapshot {
             let (old, new) = (find(&old, Side::Old)?, find(new, Side::New)?);
             let [old, new] =
                 [&old, &new].map(|side| side.as_ref().map(|(path, found)| (*path, found)));
-            Ok(worker.file_diff(old, new, Pace::Late)?.unwrap_or_else(|| file.clone()))
+            Ok(worker.file_diff(old, new, DiffTiming::OnDemand)?.unwrap_or_else(|| file.clone()))
         })
         .await
     }
@@ -267,7 +276,7 @@ impl VersionControl for GitSnapshot {
 
     async fn stream(&self, tree: Tree, path: &RepoPath, visit: ChunkVisitor) -> Result<()> {
         let path = path.clone();
-        self.with(tree, move |worker, view| {
+        self.with_view(tree, move |worker, view| {
             let file = view.find(worker, worker.root(view.commit)?, &path)?;
             file.map_or(Ok(()), |file| worker.stream(&file, &*visit))
         })
@@ -289,7 +298,8 @@ impl VersionControl for GitSnapshot {
     }
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>> {
-        // This is asked for every changed file, and a thread would cost more than the answer.
+        // Try the cache first. This is called for every changed file, and a blocking task would cost more
+        // than the lookup.
         let View { commit, edits, .. } = self.view(tree);
         let cached = || self.repository.folders().find((*commit)?, path);
         if let Some(file) = edits.get(path).cloned().or_else(cached) {
@@ -298,11 +308,11 @@ impl VersionControl for GitSnapshot {
         let path = path.clone();
         let find =
             move |worker: &Worker, view: &View| view.find(worker, worker.root(view.commit)?, &path);
-        Ok(self.with(tree, find).await?.as_ref().map(content_id))
+        Ok(self.with_view(tree, find).await?.as_ref().map(content_id))
     }
 
     async fn content_ids(&self, tree: Tree) -> Result<Vec<(RepoPath, Digest)>> {
-        let files = self.with(tree, |worker, view| view.files(worker, None)).await?;
+        let files = self.with_view(tree, |worker, view| view.files(worker, None)).await?;
         Ok(files.into_iter().map(|(entry, file)| (entry.path, content_id(&file))).collect())
     }
 
@@ -311,17 +321,19 @@ impl VersionControl for GitSnapshot {
             return Vec::new();
         }
         let asked = folders.clone();
-        let sift = self.with(tree, move |worker, view| {
+        let existing = self.with_view(tree, move |worker, view| {
             let root = worker.root(view.commit)?;
             worker.flat_map(&asked, |worker, folder| {
                 Ok(view.may_have(worker, root, folder).unwrap_or(true).then(|| folder.clone()))
             })
         });
-        sift.await.unwrap_or(folders)
+        existing.await.unwrap_or(folders)
     }
 }
 
 impl View {
+    /// Returns whether `path` may exist as a file or a folder. It also returns `true` if an edit has deleted
+    /// the path.
     fn may_have(&self, worker: &Worker, root: Option<ObjectId>, path: &RepoPath) -> Result<bool> {
         Ok(worker.exists(root, path)? || self.edits.keys().any(|edited| edited.is_within(path)))
     }
@@ -378,8 +390,9 @@ fn content_id(file: &File) -> Digest {
     Digest::of(format!("{} {}", file.mode, file.id))
 }
 
-/// Once a change is captured, it is too late to say that nothing ran.
-pub(super) fn mid_review(error: SourceError) -> SourceError {
+/// Converts a `Precondition` error to `Unavailable`. `Precondition` means that the review never started,
+/// which is no longer true once the change has been captured.
+pub(super) fn into_unavailable(error: SourceError) -> SourceError {
     match error {
         SourceError::Precondition(text) => SourceError::Unavailable(text),
         error => error,

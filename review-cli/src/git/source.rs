@@ -1,4 +1,4 @@
-//! The changes that a repository has to offer.
+//! Defines [`GitSource`], and the methods of [`Repository`] that create one.
 
 use std::{
     mem::take,
@@ -22,14 +22,15 @@ use super::{
     pins::Pinned,
     push::Push,
     request::{Request, Scope, Start, no_commit},
-    snapshot::mid_review,
+    snapshot::into_unavailable,
     worker::Worker,
 };
 
-/// A change in a local repository, from a method of [`Repository`].
+/// A change in a local repository. Create one with a method of [`Repository`], such as
+/// [`Repository::commits`].
 ///
-/// The first capture pins the trusted commit and the merge base. They stay, whatever is
-/// committed or fetched later.
+/// The first capture pins the trusted commit, which supplies the guidance and the policy, and the merge base.
+/// Later commits and fetches do not change either of them.
 #[derive(Debug)]
 pub struct GitSource {
     repository: Repository,
@@ -37,35 +38,42 @@ pub struct GitSource {
 }
 
 impl Repository {
-    /// The commits `base...HEAD`. Unless one is [named](GitSource::base), the base is the
-    /// default branch of `origin`, or of `upstream` in a fork, else `main` or `master`.
+    /// Returns a source for the commits `base...HEAD`.
+    ///
+    /// Unless a base is [named](GitSource::base), it is the default branch of `origin`, or of `upstream` in a
+    /// fork. If there is no such branch, it is the local `main` or `master`.
     pub fn commits(&self) -> GitSource {
         self.source(Scope::Commits)
     }
 
-    /// The work tree, untracked files included, against `HEAD` or a [named](GitSource::base) base.
+    /// Returns a source that compares the work tree, including untracked files, with `HEAD` or a
+    /// [named](GitSource::base) base.
     pub fn uncommitted(&self) -> GitSource {
         self.source(Scope::Uncommitted)
     }
 
-    /// The index against `HEAD` or a [named](GitSource::base) base. During a merge, with none named,
-    /// it is against git's own result of that merge.
+    /// Returns a source that compares the index with `HEAD` or a [named](GitSource::base) base. During a
+    /// merge, if no base is named, the index is compared with git's automatic result of that merge.
     pub fn staged(&self) -> GitSource {
         self.source(Scope::Staged)
     }
 
-    /// One commit against its first parent, under today's guidance of the base.
+    /// Returns a source that compares one commit with its first parent. The guidance comes from the current
+    /// tip of the base.
     pub fn commit(&self, revision: impl Into<String>) -> GitSource {
         self.commits().head(revision).quiet().starting(Start::Parent)
     }
 
-    /// `patch`, applied in memory to `HEAD` or the base. Where it fits neither, it is the diff alone.
+    /// Returns a source for `patch`, applied in memory to `HEAD` or to the base. If the patch applies to
+    /// neither, the diff is reviewed alone, without the surrounding files.
     pub fn patch(&self, patch: Patch) -> GitSource {
         self.commits().starting(Start::Patch(patch))
     }
 
-    /// What pushing `revision` would add to `remote`, where the pushed ref is now at `replaced`.
-    /// The commits of a base count as pushed, if one is [named](GitSource::base) or in git's `review.base`.
+    /// Returns a source for the commits that pushing `revision` would add to `remote`.
+    ///
+    /// `replaced` is the commit that the pushed ref currently points to on the remote. If a base is
+    /// [named](GitSource::base) or set in git's `review.base`, its commits count as already pushed.
     pub async fn push(
         &self,
         remote: &str,
@@ -75,8 +83,8 @@ impl Repository {
         self.push_to_url(remote, None, revision, replaced).await
     }
 
-    /// The same as [`Repository::push`], with the `url` that git pushes to. It differs from the one that
-    /// `remote` is fetched from if the remote has a `pushurl`.
+    /// Like [`Repository::push`], but also takes the `url` that git pushes to. That URL differs from the
+    /// fetch URL of `remote` if the remote has a `pushurl`.
     pub(crate) async fn push_to_url(
         &self,
         remote: &str,
@@ -88,8 +96,8 @@ impl Repository {
         Ok(self.commits().head(revision).quiet().starting(Start::Remote(push)))
     }
 
-    /// What pushing `object` as the ref `name` publishes beside commits, such as an annotated tag's
-    /// message. Returns `None` if `object` is a commit or does not exist.
+    /// Returns a source for the data other than commits that pushing `object` as the ref `name` would
+    /// publish, such as an annotated tag's message. Returns `None` if `object` is a commit or does not exist.
     pub fn tag(&self, name: &str, object: &str) -> Option<GitSource> {
         let git = self.local();
         let id = self.references(&git).object(object)?;
@@ -97,7 +105,8 @@ impl Repository {
         (!is_commit).then(|| self.commits().starting(Start::Tag(name.into(), id)))
     }
 
-    /// The change that a report was about. Uncommitted work is taken as it is now.
+    /// Returns a source for the change that an earlier report covered. For uncommitted work, it uses the
+    /// current work tree.
     pub(crate) fn revisit(&self, scope: &report::Scope) -> Result<GitSource> {
         let [trusted, old, head] =
             [&scope.base, &scope.merge_base, &scope.head].map(|id| id.as_ref().map(object_id));
@@ -115,6 +124,8 @@ impl Repository {
         Ok(source.quiet().pinned(Pinned { trusted, old, base_name, ..Pinned::default() }))
     }
 
+    /// Returns the source for a gate review against `base`. `degraded` lists any reasons why the review is
+    /// degraded.
     pub(super) fn gated(&self, base: Base, degraded: Vec<String>) -> GitSource {
         let mut source = self.commits().quiet();
         source.request.gate = Some((base, degraded));
@@ -127,64 +138,71 @@ impl Repository {
 }
 
 impl GitSource {
-    /// Names the base: its tip is the trusted commit, and the diff starts where the change left it.
+    /// Sets the base. Its tip is the trusted commit, which supplies the guidance and the policy. The diff
+    /// starts at the merge base.
     #[must_use]
     pub fn base(mut self, revision: impl Into<String>) -> Self {
         (self.request.base, self.request.pinned) = (Some(revision.into()), Arc::default());
         self
     }
 
-    /// Reviews `revision` instead of `HEAD`. Only for [`Repository::commits`].
+    /// Reviews `revision` instead of `HEAD`. This applies only to a source from [`Repository::commits`].
     #[must_use]
     pub fn head(mut self, revision: impl Into<String>) -> Self {
         (self.request.head, self.request.pinned) = (Some(revision.into()), Arc::default());
         self
     }
 
-    /// Narrows the review to these files and folders. Each must exist on one side or the other.
+    /// Limits the review to these files and folders. Each must exist on the old or the new side of the
+    /// change.
     #[must_use]
     pub fn paths(mut self, paths: Vec<RepoPath>) -> Self {
         (self.request.paths, self.request.paths_found) = (paths, Arc::default());
         self
     }
 
-    /// Hands on the findings that a person has dismissed.
+    /// Sets the dismissals to apply. A dismissal records that a person has rejected or accepted a finding.
     #[must_use]
     pub fn dismissals(mut self, dismissals: Vec<Dismissal>) -> Self {
         self.request.dismissals = dismissals;
         self
     }
 
-    /// What those dismissals were about, so that they hold when a defect is quoted another way.
+    /// Sets the findings that the dismissals refer to, so that a dismissal still applies when a reviewer
+    /// quotes the same defect differently.
     pub(crate) fn closed_findings(mut self, findings: Vec<Finding>) -> Self {
         self.request.closed_findings = findings;
         self
     }
 
-    /// Hands on the receipts of earlier reviews. One of the very same change stands in for a new
-    /// review.
+    /// Sets the receipts, which are the stored results of earlier reviews. If a receipt is for an identical
+    /// change, its result is reused instead of running a new review.
     #[must_use]
     pub fn receipts(mut self, receipts: Vec<Receipt>) -> Self {
         self.request.receipts = receipts;
         self
     }
 
-    /// Gives no warning of work that is left out, which spares a walk over the work tree.
+    /// Turns off the warning about uncommitted work that the review leaves out. This saves a walk over the
+    /// work tree.
     #[must_use]
     pub fn quiet(mut self) -> Self {
         self.request.quiet = true;
         self
     }
 
-    /// The manifest that a capture would have now, with no diff computed. Commits have none.
+    /// Returns the manifest that a capture would produce now, without computing a diff. Fails for a source of
+    /// commits, because only staged or uncommitted work has a manifest.
     pub async fn manifest(&self) -> Result<Manifest> {
-        self.with(Request::manifest).await
+        self.with_worker(Request::manifest).await
     }
 
-    /// A source for each commit of this one, each after its parents and all under the base's
-    /// guidance. That of a merge has only what the merger did. Only for [`Repository::commits`].
+    /// Returns a separate source for each commit of this change, with parents before their children.
+    ///
+    /// Every source uses the base's guidance. The source for a merge commit contains only what differs from
+    /// git's automatic result. This applies only to a source from [`Repository::commits`].
     pub async fn each_commit(&self) -> Result<Vec<(Commit, Self)>> {
-        let steps = self.with(|request, worker| {
+        let steps = self.with_worker(|request, worker| {
             if request.scope != Scope::Commits || !matches!(request.start, Start::Base) {
                 return Err(Precondition("only a range of commits can be taken one by one".into()));
             }
@@ -193,7 +211,8 @@ impl GitSource {
             let base = base.map_or_else(|| worker.default_base_for(head), Ok)?;
             worker.deepen_range(base.tip, head);
             worker.merge_base(&base, head)?;
-            // Paths are looked for in the whole, as not every commit needs to have them.
+            // Check the requested paths against the whole range, because a single commit need not contain
+            // them.
             if !request.paths.is_empty() {
                 request.capture_and_warn(worker)?;
             }
@@ -226,7 +245,7 @@ impl GitSource {
         self
     }
 
-    async fn with<T: Send + 'static>(
+    async fn with_worker<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Request, &Worker) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -243,7 +262,7 @@ impl Source for GitSource {
             Start::Patch(patch) => {
                 super::patch::capture(&self.repository, &self.request, patch).await
             }
-            _ => self.with(Request::capture_and_warn).await,
+            _ => self.with_worker(Request::capture_and_warn).await,
         }
     }
 
@@ -252,14 +271,14 @@ impl Source for GitSource {
             return Ok(Vec::new());
         }
         let (head, manifest) = (captured.pins.head.clone(), captured.manifest.clone());
-        self.with(move |request, worker| request.drift(worker, head, manifest))
+        self.with_worker(move |request, worker| request.drift(worker, head, manifest))
             .await
-            .map_err(mid_review)
+            .map_err(into_unavailable)
     }
 
     async fn is_on_disk(&self, path: &RepoPath) -> Result<bool> {
         let path = gix::bstr::ByteSlice::to_path(path.as_bytes()).map(ToOwned::to_owned);
-        self.with(|_, worker| {
+        self.with_worker(|_, worker| {
             let on_disk = worker.git.workdir().zip(path.ok()).map(|(root, path)| root.join(path));
             Ok(on_disk.is_some_and(|it| it.symlink_metadata().is_ok_and(|it| !it.is_dir())))
         })

@@ -1,4 +1,4 @@
-//! Captures what a pushed tag publishes beside its commit.
+//! Captures what a pushed tag publishes in addition to its commit, so that it can be checked for credentials.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use review_core::{
 use super::{Result, ids::commit_id, snapshot::GitSnapshot, unreadable, worker::Worker};
 
 impl Worker {
-    /// A change with no files, which holds the object `id` of the ref `name`. A tag of a tag is followed.
+    /// Returns a change that has no files, and contains the object `id` that the ref `name` points to. If a
+    /// tag points to another tag, that tag is included too.
     pub(super) fn capture_tag(&self, name: &str, mut id: ObjectId) -> Result<Change> {
         let mut pins = Pins::default();
         pins.trusted = self.shared_default().map(|base| commit_id(base.tip)).transpose()?;
@@ -19,7 +20,7 @@ impl Worker {
         let mut change = Change::new(pins, Diff::default(), snapshot);
         change.head_name = Some(name.into());
         loop {
-            self.proceed()?;
+            self.check_cancelled()?;
             let kind = self.git.find_header(id).map_err(unreadable)?.kind();
             match kind {
                 Kind::Commit => return Ok(change),

@@ -1,4 +1,4 @@
-//! Git's trees: looking a path up, listing and comparing.
+//! Looks up paths in git trees, lists trees and compares them.
 
 use std::{cmp::Ordering, sync::Arc};
 
@@ -10,15 +10,16 @@ use super::{
     file::{Delta, File},
     folder::{Folder, split_name},
     unreadable,
-    worker::{Home, Worker},
+    worker::{LastFolder, Worker},
 };
 
-/// A few small trees that name each other can stand for billions of files.
+/// The maximum number of paths in one walk. A few small trees that refer to each other repeatedly can expand
+/// to billions of files.
 const MAX_PATHS: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A folder that differs between two trees. Its `prefix` is empty or ends in a slash.
-struct Pair {
+struct FolderPair {
     prefix: Vec<u8>,
     old: Option<ObjectId>,
     new: Option<ObjectId>,
@@ -26,11 +27,12 @@ struct Pair {
 
 enum Difference {
     File(Delta),
-    Folder(Pair),
+    Folder(FolderPair),
 }
 
 impl Worker {
-    /// The top folder of `commit`. A merge that was never committed is named by its tree.
+    /// Returns the root tree of `commit`. `commit` may itself be a tree id, which is how the result of an
+    /// automatic merge is identified.
     pub(super) fn root(&self, commit: Option<ObjectId>) -> Result<Option<ObjectId>> {
         let (Some(commit), cache) = (commit, self.repository.folders()) else { return Ok(None) };
         if let Some(root) = cache.root(commit) {
@@ -42,13 +44,13 @@ impl Worker {
                 .tree_id()
                 .map_err(unreadable)?,
         };
-        cache.keep_root(commit, root);
+        cache.insert_root(commit, root);
         Ok(Some(root))
     }
 
     pub(super) fn folder(&self, id: Option<ObjectId>) -> Result<Arc<Folder>> {
         let (Some(id), cache) = (id, self.repository.folders()) else { return Ok(Arc::default()) };
-        cache.folder(id).map_or_else(|| Ok(cache.keep(id, self.parse_folder(id)?)), Ok)
+        cache.folder(id).map_or_else(|| Ok(cache.insert(id, self.parse_folder(id)?)), Ok)
     }
 
     fn parse_folder(&self, id: ObjectId) -> Result<Folder> {
@@ -61,27 +63,28 @@ impl Worker {
         root: Option<ObjectId>,
         path: &RepoPath,
     ) -> Result<Option<File>> {
-        let (folder, name) = self.home(root, path)?;
+        let (folder, name) = self.parent_folder(root, path)?;
         Ok(folder.find(name, false).and_then(|child| child.file()))
     }
 
     /// Whether `path` is a file or a folder.
     pub(super) fn exists(&self, root: Option<ObjectId>, path: &RepoPath) -> Result<bool> {
-        let (folder, name) = self.home(root, path)?;
+        let (folder, name) = self.parent_folder(root, path)?;
         Ok(folder.has(name))
     }
 
-    /// The folder that `path` would lie in, and its name there.
-    fn home<'a>(
+    /// Returns the parent folder of `path`, and the last component of `path`. The folder is empty if it does
+    /// not exist.
+    fn parent_folder<'a>(
         &self,
         root: Option<ObjectId>,
         path: &'a RepoPath,
     ) -> Result<(Arc<Folder>, &'a [u8])> {
-        let (above, name) = split_name(path);
-        let mut last = self.last_home.borrow_mut();
-        if (last.root, &*last.path) != (root, above) {
-            let folder = self.folder(self.find_folder(root, above)?)?;
-            *last = Home { root, path: above.into(), folder };
+        let (parent, name) = split_name(path);
+        let mut last = self.last_folder.borrow_mut();
+        if (last.root, &*last.path) != (root, parent) {
+            let folder = self.folder(self.find_folder(root, parent)?)?;
+            *last = LastFolder { root, path: parent.into(), folder };
         }
         Ok((Arc::clone(&last.folder), name))
     }
@@ -97,17 +100,17 @@ impl Worker {
         Ok(at)
     }
 
-    /// Every file beneath `folder`, whose own path is `prefix`.
+    /// Returns every file under `folder`, recursively. `prefix` is the folder's own path.
     pub(super) fn files(
         &self,
         prefix: &[u8],
         folder: Option<ObjectId>,
     ) -> Result<Vec<(RepoPath, File)>> {
-        let added = self.descend(Pair { prefix: prefix.to_vec(), old: None, new: folder })?;
+        let added = self.descend(FolderPair { prefix: prefix.to_vec(), old: None, new: folder })?;
         Ok(added.into_iter().filter_map(|delta| Some((delta.path, delta.new?))).collect())
     }
 
-    /// The files that differ between two commits, by path.
+    /// Returns the files that differ between two commits, sorted by path.
     pub(super) fn compare(
         &self,
         old: Option<ObjectId>,
@@ -116,13 +119,17 @@ impl Worker {
         if old == new {
             return Ok(Vec::new());
         }
-        let mut deltas =
-            self.descend(Pair { prefix: Vec::new(), old: self.root(old)?, new: self.root(new)? })?;
+        let mut deltas = self.descend(FolderPair {
+            prefix: Vec::new(),
+            old: self.root(old)?,
+            new: self.root(new)?,
+        })?;
         deltas.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(deltas)
     }
 
-    fn descend(&self, top: Pair) -> Result<Vec<Delta>> {
+    /// Compares two folders recursively, one depth level at a time.
+    fn descend(&self, top: FolderPair) -> Result<Vec<Delta>> {
         let (mut deltas, mut level) = (Vec::new(), vec![top]);
         let budget = PathBudget::default();
         while !level.is_empty() {
@@ -142,8 +149,9 @@ impl Worker {
         Ok(deltas)
     }
 
-    fn differences(&self, pair: &Pair) -> Result<Vec<Difference>> {
-        // Only the old side is worth keeping: the trusted commit shares most of it.
+    /// Compares the direct entries of two folders.
+    fn differences(&self, pair: &FolderPair) -> Result<Vec<Difference>> {
+        // Cache only the old side, because the trusted commit shares most of its folders.
         let old = self.folder(pair.old)?;
         let new = pair.new.map(|id| self.parse_folder(id)).transpose()?.unwrap_or_default();
         let (mut olds, mut news) = (old.children().peekable(), new.children().peekable());
@@ -161,7 +169,7 @@ impl Worker {
             };
             let (old, new) = (olds.next_if(|_| order.is_le()), news.next_if(|_| order.is_ge()));
             found.push(if child.mode.is_some() {
-                let path = checked([&pair.prefix, child.name].concat())?;
+                let path = to_repo_path([&pair.prefix, child.name].concat())?;
                 Difference::File(Delta::new(
                     path,
                     old.and_then(|old| old.file()),
@@ -169,7 +177,7 @@ impl Worker {
                 ))
             } else {
                 let prefix = [&pair.prefix, child.name, b"/"].concat();
-                Difference::Folder(Pair {
+                Difference::Folder(FolderPair {
                     prefix,
                     old: old.map(|old| old.id()),
                     new: new.map(|new| new.id()),
@@ -179,18 +187,20 @@ impl Worker {
     }
 }
 
-/// Bounds a walk over trees.
+/// Counts the paths that a walk over trees has visited, to enforce [`MAX_PATHS`].
 #[derive(Default)]
 pub(super) struct PathBudget(std::sync::atomic::AtomicUsize);
 
 impl PathBudget {
+    /// Counts `paths` more entries in a folder whose path is `prefix_bytes` long. Fails if a limit is
+    /// exceeded.
     pub(super) fn spend(&self, paths: usize, prefix_bytes: usize) -> Result<()> {
         if prefix_bytes > MAX_PATH_BYTES {
             return Err(Precondition(format!(
                 "a folder's path is longer than the limit of {MAX_PATH_BYTES} bytes"
             )));
         }
-        // Long names count for more, so that memory is bounded too.
+        // Long paths cost more, so that the limit also bounds memory use.
         let cost = paths * (1 + prefix_bytes / 256);
         if self.0.fetch_add(cost, std::sync::atomic::Ordering::Relaxed) + cost > MAX_PATHS {
             return Err(Precondition(format!(
@@ -201,6 +211,6 @@ impl PathBudget {
     }
 }
 
-pub(super) fn checked(path: impl Into<Vec<u8>>) -> Result<RepoPath> {
+pub(super) fn to_repo_path(path: impl Into<Vec<u8>>) -> Result<RepoPath> {
     RepoPath::new(path).map_err(unreadable)
 }

@@ -1,4 +1,4 @@
-//! How the files on disk differ from the index.
+//! Compares the files in the work tree with the index.
 
 use std::{
     fs,
@@ -32,37 +32,42 @@ use super::{
     conversion::Conversions,
     file::{Captured, Delta, File, submodule_line},
     index::{Index, entry_file, staged_file},
-    trees::checked,
+    trees::to_repo_path,
     unreadable,
     worker::Worker,
 };
 
-/// Past this, files are hashed and left on disk, as far as they can be.
-const MAX_HELD_BYTES: usize = 32 << 20;
-/// All that anyone sees of a file under a clean filter. Not even its hash leaves the machine.
+/// Once this much content is in memory, further files are only hashed and are reread from disk when needed.
+/// Symlinks and files that git converts still stay in memory.
+const MAX_IN_MEMORY_BYTES: usize = 32 << 20;
+/// The placeholder that replaces a file with a clean filter, such as a git-crypt file. Neither the file's
+/// content nor its hash leaves the machine.
 const FILTERED: &[u8] = b"[This file is under a clean filter, so its content is not sent.]\n";
+/// The hard limit on the content in memory. A capture that exceeds it fails.
 const MAX_CAPTURED_BYTES: usize = 1 << 30;
 
-/// One path's step from the index to the work tree.
+/// The difference between the index and the work tree at one path.
 pub(super) struct Unstaged {
     pub(super) delta: Delta,
-    /// Set where the index has no version to compare with, and says why.
+    /// The kind of change, if the index has no version to compare with, such as for an untracked or
+    /// conflicted file.
     pub(super) kind: Option<ChangeKind>,
-    /// The user told git not to look at this file, so `git add` would leave it out.
+    /// Whether the file is marked assume-unchanged or skip-worktree, so that `git add` would leave it out.
     pub(super) unwatched: bool,
 }
 
-/// How much is wanted of a file that differs.
+/// How much to collect about each file that differs: only its name, or also its content.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Want {
+pub(super) enum Detail {
     Names,
     Content,
 }
 
-struct Disk<'a> {
+/// The settings and counters that all threads share during one scan of the work tree.
+struct WorkTreeScan<'a> {
     top: &'a Path,
     index: &'a Index,
-    want: Want,
+    detail: Detail,
     has_symlinks: bool,
     has_execute_bit: bool,
     stat: stat::Options,
@@ -70,44 +75,49 @@ struct Disk<'a> {
     captured_bytes: AtomicUsize,
 }
 
-/// What each thread keeps from one file to the next.
+/// State that each thread reuses from one file to the next.
 #[derive(Default)]
-struct Scratch {
-    /// The last folder looked at, and whether it is one, with no symlink on the way.
+struct ThreadState {
+    /// The last parent folder that was checked, and whether it is a real directory with no symlink in its
+    /// path.
     folder: Option<(Vec<u8>, bool)>,
     conversions: Option<Conversions>,
 }
 
 impl Worker {
-    /// Every tracked file that differs from `index`, and every untracked one that is not ignored.
-    pub(super) fn unstaged(&self, index: &Index, want: Want) -> Result<Vec<Unstaged>> {
+    /// Returns every tracked file that differs from `index`, and every untracked file that is not ignored.
+    pub(super) fn unstaged(&self, index: &Index, detail: Detail) -> Result<Vec<Unstaged>> {
         let file_system = self.git.filesystem_options().map_err(unreadable)?;
-        let disk = Disk {
+        let scan = WorkTreeScan {
             top: self.work_tree()?,
             index,
-            want,
+            detail,
             has_symlinks: file_system.symlink,
             has_execute_bit: file_system.executable_bit,
             stat: self.git.stat_options().map_err(unreadable)?,
             is_sparse: self.git.config_snapshot().boolean("core.sparseCheckout") == Some(true),
             captured_bytes: AtomicUsize::new(0),
         };
-        let scratch = |_: &Worker| Ok(Scratch::default());
+        let thread_state = |_: &Worker| Ok(ThreadState::default());
         let mut entries: Vec<_> = index.state.entries().iter().zip(&index.flags).collect();
         entries.dedup_by(|(a, _), (b, _)| {
             a.stage_raw() > 0 && a.path(&index.state) == b.path(&index.state)
         });
         let (mut tracked, untracked) = self.join(
             |worker| {
-                worker.flat_map_with(&entries, scratch, |worker, scratch, (entry, flags)| {
-                    disk.tracked(worker, scratch, entry, **flags)
-                })
+                worker.flat_map_with(
+                    &entries,
+                    thread_state,
+                    |worker, thread_state, (entry, flags)| {
+                        scan.tracked(worker, thread_state, entry, **flags)
+                    },
+                )
             },
             |worker| {
                 worker.flat_map_with(
                     &worker.untracked_paths(index)?,
-                    scratch,
-                    |worker, scratch, path| disk.untracked(worker, scratch, path),
+                    thread_state,
+                    |worker, thread_state, path| scan.untracked(worker, thread_state, path),
                 )
             },
         )?;
@@ -125,8 +135,8 @@ impl Worker {
         self.repository.work_tree().ok_or_else(bare)
     }
 
-    /// The untracked files that are not ignored. The walk is our own, so that
-    /// `status.showUntrackedFiles` cannot turn it off.
+    /// Returns the untracked files that are not ignored. It walks the folders directly instead of asking for
+    /// a status, so that `status.showUntrackedFiles` cannot hide them.
     fn untracked_paths(&self, index: &Index) -> Result<Vec<RepoPath>> {
         let mut found = Collect::default();
         let options = self.git.dirwalk_options().map_err(unreadable)?;
@@ -137,22 +147,22 @@ impl Worker {
             matches!(entry.disk_kind, Some(Kind::File | Kind::Symlink | Kind::Repository))
                 && index.state.entry_range(entry.rela_path.as_ref()).is_none()
         });
-        entries.map(|entry| checked(entry.rela_path)).collect()
+        entries.map(|entry| to_repo_path(entry.rela_path)).collect()
     }
 }
 
-impl Disk<'_> {
+impl WorkTreeScan<'_> {
     fn tracked(
         &self,
         worker: &Worker,
-        scratch: &mut Scratch,
+        thread_state: &mut ThreadState,
         entry: &Entry,
         flags: Flags,
     ) -> Result<Option<Unstaged>> {
         let name = entry.path(&self.index.state);
         let (indexed, old) = (entry_file(entry), staged_file(entry));
         let skipped = flags.contains(Flags::SKIP_WORKTREE);
-        let new = match self.look(scratch, name)? {
+        let new = match self.locate(thread_state, name)? {
             None if skipped => return Ok(None),
             None => None,
             Some((_, metadata))
@@ -160,8 +170,8 @@ impl Disk<'_> {
             {
                 return Ok(None);
             }
-            Some((place, metadata)) => {
-                self.capture(worker, scratch, name, &place, &metadata, indexed.as_ref())?
+            Some((full_path, metadata)) => {
+                self.capture(worker, thread_state, name, &full_path, &metadata, indexed.as_ref())?
             }
         };
         if old.is_some() && old == new {
@@ -173,22 +183,30 @@ impl Disk<'_> {
             (None, Some(_)) => Some(ChangeKind::IntentToAdd),
             (None, None) => Some(ChangeKind::Deleted),
         };
-        // In a sparse checkout, git too looks at a skipped file that is there after all.
+        // In a sparse checkout, git also checks a skip-worktree file for edits if the file exists on disk.
         let unwatched = flags.contains(Flags::ASSUME_VALID) || (skipped && !self.is_sparse);
-        Ok(Some(Unstaged { delta: Delta::new(checked(name.to_vec())?, old, new), kind, unwatched }))
+        Ok(Some(Unstaged {
+            delta: Delta::new(to_repo_path(name.to_vec())?, old, new),
+            kind,
+            unwatched,
+        }))
     }
 
     fn untracked(
         &self,
         worker: &Worker,
-        scratch: &mut Scratch,
+        thread_state: &mut ThreadState,
         path: &RepoPath,
     ) -> Result<Option<Unstaged>> {
         let name = path.as_bytes().as_bstr();
         let mut new = None;
-        if self.want == Want::Content {
-            let Some((place, metadata)) = self.look(scratch, name)? else { return Ok(None) };
-            let Some(file) = self.capture(worker, scratch, name, &place, &metadata, None)? else {
+        if self.detail == Detail::Content {
+            let Some((full_path, metadata)) = self.locate(thread_state, name)? else {
+                return Ok(None);
+            };
+            let Some(file) =
+                self.capture(worker, thread_state, name, &full_path, &metadata, None)?
+            else {
                 return Ok(None);
             };
             new = Some(file);
@@ -197,50 +215,57 @@ impl Disk<'_> {
         Ok(Some(Unstaged { delta, kind: Some(ChangeKind::Untracked), unwatched: false }))
     }
 
-    /// What is at `name`, unless the way there leads through a symlink.
-    fn look(&self, scratch: &mut Scratch, name: &BStr) -> Result<Option<(PathBuf, Metadata)>> {
+    /// Returns the full path and the metadata of `name`. Returns `None` if it does not exist, or if one of
+    /// its parent folders is a symlink.
+    fn locate(
+        &self,
+        thread_state: &mut ThreadState,
+        name: &BStr,
+    ) -> Result<Option<(PathBuf, Metadata)>> {
         let lstat = |name: &[u8]| {
-            let place = self.top.join(gix::path::from_byte_slice(name).map_err(unreadable)?);
-            match Metadata::from_path_no_follow(&place) {
-                Ok(metadata) => Ok(Some((place, metadata))),
+            let full_path = self.top.join(gix::path::from_byte_slice(name).map_err(unreadable)?);
+            match Metadata::from_path_no_follow(&full_path) {
+                Ok(metadata) => Ok(Some((full_path, metadata))),
                 Err(error) if is_absent(&error) => Ok(None),
                 Err(error) => Err(failed(name, &error)),
             }
         };
         let folder = &name.as_bytes()[..name.rfind_byte(b'/').map_or(0, |slash| slash + 1)];
-        if scratch.folder.as_ref().is_none_or(|(known, _)| known != folder) {
-            let known = scratch.folder.take().filter(|(_, is_real)| *is_real).unwrap_or_default().0;
+        if thread_state.folder.as_ref().is_none_or(|(known, _)| known != folder) {
+            let known =
+                thread_state.folder.take().filter(|(_, is_real)| *is_real).unwrap_or_default().0;
             let mut is_real = true;
             for slash in
                 folder.find_iter("/").filter(|&slash| !known.starts_with(&folder[..=slash]))
             {
-                checked(&folder[..slash])?;
+                to_repo_path(&folder[..slash])?;
                 is_real = is_real
                     && lstat(&folder[..slash])?.is_some_and(|(_, metadata)| metadata.is_dir());
             }
-            scratch.folder = Some((folder.to_vec(), is_real));
+            thread_state.folder = Some((folder.to_vec(), is_real));
         }
-        if scratch.folder.as_ref().is_some_and(|(_, is_real)| *is_real) {
+        if thread_state.folder.as_ref().is_some_and(|(_, is_real)| *is_real) {
             lstat(name)
         } else {
             Ok(None)
         }
     }
 
-    /// Whether the index's record of the file's size and times can be believed.
+    /// Returns whether the file's metadata matches its index entry, so that the file is known to be unchanged
+    /// without reading it.
     fn is_untouched(&self, entry: &Entry, old: &File, metadata: &Metadata) -> bool {
-        // Fractions of a second, where git recorded them, catch a quick second edit.
+        // Compare nanoseconds if git recorded them, to detect a second edit within the same second.
         let options = stat::Options { use_nsec: entry.stat.mtime.nsecs != 0, ..self.stat };
         self.mode(metadata, Some(old)) == Some(old.mode)
             && old.mode != FileMode::Submodule
-            // Git zeroes the size of an entry that it knows not to trust.
+            // Git sets an entry's size to zero when it knows that the recorded metadata is unreliable.
             && (entry.stat.size != 0 || entry.id.is_empty_blob())
             && Stat::from_fs(metadata).is_ok_and(|stat| {
                 stat.matches(&entry.stat, options) && !stat.is_racy(self.index.state.timestamp(), options)
             })
     }
 
-    /// The mode that `git add` would give it; `None` for a pipe, a socket or a device.
+    /// Returns the mode that `git add` would give the file, or `None` for a pipe, a socket or a device.
     fn mode(&self, metadata: &Metadata, indexed: Option<&File>) -> Option<FileMode> {
         Some(match indexed.map(|file| file.mode) {
             _ if metadata.is_symlink() => FileMode::Symlink,
@@ -253,38 +278,39 @@ impl Disk<'_> {
         })
     }
 
-    /// The file as `git add` would store it, or a notice if that takes a filter.
+    /// Reads the file as `git add` would store it. If storing it would need a clean filter, returns the
+    /// [`FILTERED`] placeholder instead.
     fn capture(
         &self,
         worker: &Worker,
-        scratch: &mut Scratch,
+        thread_state: &mut ThreadState,
         name: &BStr,
-        place: &Path,
+        full_path: &Path,
         metadata: &Metadata,
         indexed: Option<&File>,
     ) -> Result<Option<File>> {
         let Some(mode) = self.mode(metadata, indexed) else { return Ok(None) };
         if mode == FileMode::Submodule {
-            return self.nested(worker, place, indexed);
+            return self.nested(worker, full_path, indexed);
         }
-        let conversions = match &mut scratch.conversions {
+        let conversions = match &mut thread_state.conversions {
             Some(conversions) => conversions,
             empty => empty.insert(Conversions::new(worker, self.index).map_err(unreadable)?),
         };
-        // Only bytes that are stored as they lie can be read from the disk again.
-        let mut is_as_it_lies = false;
+        // A file can be reread from disk later only if git would store its bytes without conversion.
+        let mut is_unconverted = false;
         let read = if metadata.len() > MAX_FILE_BYTES as u64 {
-            hash_large(worker, place, metadata.len())
+            hash_large(worker, full_path, metadata.len())
         } else {
-            read_small(place, metadata).and_then(|raw| {
+            read_small(full_path, metadata).and_then(|raw| {
                 let converted = if mode.is_file() {
                     conversions.convert(worker, name, &raw, indexed)?
                 } else {
                     None
                 };
-                is_as_it_lies = mode.is_file() && converted.is_none();
+                is_unconverted = mode.is_file() && converted.is_none();
                 let bytes = converted.unwrap_or(raw);
-                Ok((blob_id(worker, &bytes)?, Captured::whole(bytes)))
+                Ok((blob_id(worker, &bytes)?, Captured::in_memory(bytes)))
             })
         };
         let (mut id, mut content) = match read {
@@ -302,17 +328,19 @@ impl Disk<'_> {
                 .map_err(|error| failed(name, &error))?
         {
             id = blob_id(worker, FILTERED).map_err(unreadable)?;
-            content = Captured { is_filtered: true, ..Captured::whole(FILTERED.into()) };
-        } else if is_as_it_lies
-            && self.captured_bytes.load(Relaxed) + content.bytes.len() > MAX_HELD_BYTES
+            content = Captured { is_filtered: true, ..Captured::in_memory(FILTERED.into()) };
+        } else if is_unconverted
+            && self.captured_bytes.load(Relaxed) + content.bytes.len() > MAX_IN_MEMORY_BYTES
         {
-            (content.bytes, content.left_at) = (Vec::new(), Some(place.into()));
+            (content.bytes, content.disk_path) = (Vec::new(), Some(full_path.into()));
         }
-        self.keep(File::stored(mode, id), content).map(Some)
+        self.attach_content(File::stored(mode, id), content).map(Some)
     }
 
-    fn keep(&self, file: File, content: Captured) -> Result<File> {
-        if self.want == Want::Names {
+    /// Attaches `content` to `file`, unless only names are being collected. Fails if the memory limit is
+    /// exceeded.
+    fn attach_content(&self, file: File, content: Captured) -> Result<File> {
+        if self.detail == Detail::Names {
             return Ok(file);
         }
         if self.captured_bytes.fetch_add(content.bytes.len(), Relaxed) + content.bytes.len()
@@ -326,50 +354,52 @@ impl Disk<'_> {
         Ok(File { captured: Some(Arc::new(content)), ..file })
     }
 
-    /// A folder where git sees one entry: a submodule, or any other repository.
+    /// Captures a folder that git treats as a single entry: a submodule, or any other nested repository.
     fn nested(
         &self,
         worker: &Worker,
-        place: &Path,
+        full_path: &Path,
         indexed: Option<&File>,
     ) -> Result<Option<File>> {
         let Some(repository) =
-            Repository::nested(place)?.filter(|nested| nested.work_tree() == Some(place))
+            Repository::nested(full_path)?.filter(|nested| nested.work_tree() == Some(full_path))
         else {
             // A submodule that was never checked out is unchanged.
             return Ok(indexed.filter(|file| file.mode == FileMode::Submodule).cloned());
         };
-        let inner = worker.beside(&repository);
+        let inner = worker.worker_for(&repository);
         let commit = inner.head()?.unwrap_or(inner.git.object_hash().null());
-        let Some(work) = inner.fingerprint(self.want)? else {
+        let Some(work) = inner.fingerprint(self.detail)? else {
             return Ok(Some(File::stored(FileMode::Submodule, commit)));
         };
         let line = submodule_line(format_args!("{commit}-dirty-{work}")).into_bytes();
         let id = blob_id(worker, &line).map_err(unreadable)?;
-        self.keep(File::stored(FileMode::Submodule, id), Captured::whole(line)).map(Some)
+        self.attach_content(File::stored(FileMode::Submodule, id), Captured::in_memory(line))
+            .map(Some)
     }
 }
 
-fn read_small(place: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
+fn read_small(full_path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     if metadata.is_symlink() {
-        return Ok(fs::read_link(place)?.into_os_string().into_encoded_bytes());
+        return Ok(fs::read_link(full_path)?.into_os_string().into_encoded_bytes());
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-    fs::File::open(place)?.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes)?;
+    fs::File::open(full_path)?.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-fn hash_large(worker: &Worker, place: &Path, size: u64) -> io::Result<(ObjectId, Captured)> {
+fn hash_large(worker: &Worker, full_path: &Path, size: u64) -> io::Result<(ObjectId, Captured)> {
     let mut hasher = gix::hash::hasher(worker.git.object_hash());
     hasher.update(&gix::objs::encode::loose_header(Blob, size));
-    let content =
-        Captured::stream(worker, fs::File::open(place)?.take(size), |chunk| hasher.update(chunk))?;
+    let content = Captured::stream(worker, fs::File::open(full_path)?.take(size), |chunk| {
+        hasher.update(chunk)
+    })?;
     if content.size != size {
         return Err(io::Error::other("it shrank while it was read"));
     }
     Ok((
         hasher.try_finalize().map_err(io::Error::other)?,
-        Captured { left_at: Some(place.into()), ..content },
+        Captured { disk_path: Some(full_path.into()), ..content },
     ))
 }
 
@@ -377,7 +407,8 @@ fn blob_id(worker: &Worker, bytes: &[u8]) -> io::Result<ObjectId> {
     gix::objs::compute_hash(worker.git.object_hash(), Blob, bytes).map_err(io::Error::other)
 }
 
-/// A Git LFS pointer names its content's SHA-256, so no filter is needed to recognise it.
+/// Returns whether `indexed` is the Git LFS pointer for `content`. A pointer consists of the content's
+/// SHA-256 and size, so this can be checked without running the LFS filter.
 fn is_lfs_pointer_to(worker: &Worker, indexed: &File, content: &Captured) -> bool {
     let Captured { sha256, size, .. } = content;
     let pointer =

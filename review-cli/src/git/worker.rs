@@ -1,4 +1,5 @@
-//! Runs gix off the executor, on several threads, and stops when nobody waits any more.
+//! Runs blocking gix work on threads outside the async executor, and cancels the work when its future is
+//! dropped.
 
 use std::{
     cell::RefCell,
@@ -17,20 +18,21 @@ use review_core::source::SourceError;
 use super::{Repository, Result, folder::Folder, unreadable};
 
 const MAX_THREADS: usize = 8;
-/// Fewer items than this are done before another thread would have started.
-const ITEMS_FOR_A_THREAD: usize = 8;
+/// The minimum number of items for each thread. Fewer items are finished faster than a thread can be started.
+const MIN_ITEMS_PER_THREAD: usize = 8;
 
 /// One thread's access to a repository.
 pub(super) struct Worker {
     pub(super) repository: Repository,
     pub(super) git: gix::Repository,
     pub(super) cancelled: Arc<AtomicBool>,
-    pub(super) last_home: RefCell<Home>,
+    pub(super) last_folder: RefCell<LastFolder>,
 }
 
-/// Where a worker last looked for a file. The next one is usually beside it.
+/// The folder in which a worker last looked up a file. It is cached because the next file is usually in the
+/// same folder.
 #[derive(Default)]
-pub(super) struct Home {
+pub(super) struct LastFolder {
     pub(super) root: Option<ObjectId>,
     pub(super) path: Vec<u8>,
     pub(super) folder: Arc<Folder>,
@@ -45,6 +47,7 @@ impl Drop for CancelOnDrop {
 }
 
 impl Repository {
+    /// Runs `job` on a blocking thread. Dropping the future marks the job's worker as cancelled.
     pub(super) async fn work<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Worker) -> Result<T> + Send + 'static,
@@ -58,15 +61,16 @@ impl Repository {
 
 impl Worker {
     fn new(repository: Repository, cancelled: Arc<AtomicBool>) -> Self {
-        Self { git: repository.local(), repository, cancelled, last_home: RefCell::default() }
+        Self { git: repository.local(), repository, cancelled, last_folder: RefCell::default() }
     }
 
-    /// A worker on `repository` that is cancelled along with this one.
-    pub(super) fn beside(&self, repository: &Repository) -> Self {
+    /// Creates a worker for `repository` that is cancelled together with this worker.
+    pub(super) fn worker_for(&self, repository: &Repository) -> Self {
         Self::new(repository.clone(), Arc::clone(&self.cancelled))
     }
 
-    pub(super) fn proceed(&self) -> Result<()> {
+    /// Fails if the work has been cancelled.
+    pub(super) fn check_cancelled(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) {
             Err(SourceError::Unavailable("cancelled".into()))
         } else {
@@ -74,13 +78,13 @@ impl Worker {
         }
     }
 
-    /// Runs `here` and `there` at the same time.
+    /// Runs `here` on the current thread and `there` on a new thread, at the same time.
     pub(super) fn join<A, B: Send>(
         &self,
         here: impl FnOnce(&Self) -> Result<A>,
         there: impl FnOnce(&Self) -> Result<B> + Send,
     ) -> Result<(A, B)> {
-        let other = self.beside(&self.repository);
+        let other = self.worker_for(&self.repository);
         thread::scope(|scope| {
             let there = thread::Builder::new()
                 .spawn_scoped(scope, move || there(&other))
@@ -91,7 +95,7 @@ impl Worker {
         })
     }
 
-    /// Everything that `work` makes of each item, in the items' order.
+    /// Calls `work` on each item in parallel, and concatenates the results in the order of the items.
     pub(super) fn flat_map<T: Sync, R: Send, I: IntoIterator<Item = R>>(
         &self,
         items: &[T],
@@ -100,7 +104,7 @@ impl Worker {
         self.flat_map_with(items, |_| Ok(()), |worker, (), item| work(worker, item))
     }
 
-    /// [`Worker::flat_map`], with some state for each thread.
+    /// Like [`Worker::flat_map`], but each thread has its own mutable state, which `start` creates.
     pub(super) fn flat_map_with<T: Sync, S, R: Send, I: IntoIterator<Item = R>>(
         &self,
         items: &[T],
@@ -109,21 +113,21 @@ impl Worker {
     ) -> Result<Vec<R>> {
         static CORES: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        let threads = match items.len() / ITEMS_FOR_A_THREAD {
+        let threads = match items.len() / MIN_ITEMS_PER_THREAD {
             _ if items.is_empty() => return Ok(Vec::new()),
             0 | 1 => 1,
             useful => useful.min(*CORES).min(MAX_THREADS),
         };
-        // Neighbours share folders and deltas, so they go to the same thread.
+        // Adjacent items tend to share folders and pack deltas, so each thread takes a contiguous batch.
         let batches: Vec<_> = items.chunks((items.len() / threads / 16).clamp(1, 512)).collect();
         let next = AtomicUsize::new(0);
         let drain = |worker: &Self| {
             let mut state = start(worker)?;
             let mut done = Vec::new();
-            while let (number, Some(batch)) = take(&next, &batches) {
+            while let (number, Some(batch)) = take_batch(&next, &batches) {
                 let mut results = Vec::new();
                 for item in batch {
-                    worker.proceed()?;
+                    worker.check_cancelled()?;
                     results.extend(work(worker, &mut state, item)?);
                 }
                 done.push((number, results));
@@ -136,8 +140,8 @@ impl Worker {
 
         let mut done = thread::scope(|scope| {
             let spawn = |_| {
-                let helper = self.beside(&self.repository);
-                // Where no thread can be had, the others do its share.
+                let helper = self.worker_for(&self.repository);
+                // If a thread cannot be started, the other threads take over its batches.
                 thread::Builder::new().spawn_scoped(scope, move || run(&helper)).ok()
             };
             let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
@@ -152,7 +156,7 @@ impl Worker {
     }
 }
 
-fn take<'a, T>(next: &AtomicUsize, batches: &[&'a [T]]) -> (usize, Option<&'a [T]>) {
+fn take_batch<'a, T>(next: &AtomicUsize, batches: &[&'a [T]]) -> (usize, Option<&'a [T]>) {
     let number = next.fetch_add(1, Relaxed);
     (number, batches.get(number).copied())
 }

@@ -1,4 +1,5 @@
-//! Uncommitted work: from the baseline through `HEAD` and the index to the work tree.
+//! Describes uncommitted work, by combining the differences between the baseline commit, `HEAD`, the index
+//! and the work tree.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
@@ -12,8 +13,8 @@ use super::{
     Result,
     file::{Delta, File},
     index::Conflicts,
-    some_of,
-    work_tree::{Unstaged, Want},
+    summarize_paths,
+    work_tree::{Detail, Unstaged},
     worker::Worker,
 };
 
@@ -23,17 +24,18 @@ pub(super) struct Status {
     staged: Vec<Delta>,
     pub(super) conflicts: Conflicts,
     pub(super) unstaged: Vec<Unstaged>,
-    /// Edited files that the user told git not to look at.
+    /// Edited files that are marked assume-unchanged or skip-worktree.
     unwatched: Vec<RepoPath>,
 }
 
 impl Worker {
-    /// With no `want`, the work tree is not looked at.
-    pub(super) fn status(&self, head: Option<ObjectId>, want: Option<Want>) -> Result<Status> {
+    /// Compares the index with `head`, and the work tree with the index. If `detail` is `None`, the work tree
+    /// is not read.
+    pub(super) fn status(&self, head: Option<ObjectId>, detail: Option<Detail>) -> Result<Status> {
         self.work_tree()?;
         let index = self.index()?;
         let unstaged =
-            want.map(|want| self.unstaged(&index, want)).transpose()?.unwrap_or_default();
+            detail.map(|detail| self.unstaged(&index, detail)).transpose()?.unwrap_or_default();
         let (unwatched, unstaged): (Vec<_>, _) =
             unstaged.into_iter().partition(|step| step.unwatched);
         let unwatched = unwatched.into_iter().map(|step| step.delta.path).collect();
@@ -45,21 +47,21 @@ impl Worker {
         })
     }
 
-    /// The paths that `git status` would list.
+    /// Returns the paths that `git status` would list.
     pub(super) fn uncommitted_paths(&self) -> Result<BTreeSet<RepoPath>> {
         if self.repository.work_tree().is_none() {
             return Ok(BTreeSet::new());
         }
         Ok(self
-            .status(self.head()?, Some(Want::Names))?
+            .status(self.head()?, Some(Detail::Names))?
             .steps()
             .map(|delta| delta.path.clone())
             .collect())
     }
 
-    /// Tells one state of uncommitted work from another. `None` if there is none.
-    pub(super) fn fingerprint(&self, want: Want) -> Result<Option<Digest>> {
-        let status = self.status(self.head()?, Some(want))?;
+    /// Returns a hash that identifies the current uncommitted work, or `None` if there is no such work.
+    pub(super) fn fingerprint(&self, detail: Detail) -> Result<Option<Digest>> {
+        let status = self.status(self.head()?, Some(detail))?;
         let name =
             |file: &Option<File>| file.as_ref().map(|file| format!("{} {}", file.mode, file.id));
         let line = |delta: &Delta| {
@@ -73,7 +75,8 @@ impl Worker {
         Ok((!lines.is_empty()).then(|| Digest::of_chunks(lines)))
     }
 
-    /// The manifest's entries, and the files under review with their renames found.
+    /// Combines the `committed` differences with the staged and unstaged ones in `status`. Returns the
+    /// manifest's entries, and the overall deltas to review with renames detected.
     pub(super) fn reconcile(
         &self,
         committed: Vec<Delta>,
@@ -138,7 +141,8 @@ impl Worker {
                 entry.unstaged = Some(Step::new(special.unwrap_or(kind(delta)), state(&delta.new)))
             });
         }
-        // A rename's old name gets no entry, unless it has a staged or unstaged step of its own.
+        // The old path of a renamed file gets no entry, unless that path has a staged or unstaged change of
+        // its own.
         for from in reviewed.iter().filter_map(|delta| delta.renamed_from.as_ref()) {
             if entries
                 .get(from)
@@ -152,7 +156,7 @@ impl Worker {
 }
 
 impl Status {
-    /// What is on disk and yet reaches no reviewer.
+    /// Returns descriptions of the work on disk that no reviewer will see.
     pub(super) fn gaps(&self) -> Vec<String> {
         let has_unseen_files = |step: &&Unstaged| {
             let nested = step.delta.new.as_ref().filter(|file| file.mode == FileMode::Submodule);
@@ -170,9 +174,10 @@ impl Status {
             ),
         ];
         let gaps = gaps.into_iter().filter(|(_, paths)| !paths.is_empty());
-        gaps.map(|(what, paths)| format!("{what}: {}", some_of(paths, 5))).collect()
+        gaps.map(|(what, paths)| format!("{what}: {}", summarize_paths(paths, 5))).collect()
     }
 
+    /// Returns the staged deltas, followed by the unstaged ones.
     fn steps(&self) -> impl Iterator<Item = &Delta> {
         self.staged.iter().chain(self.unstaged.iter().map(|step| &step.delta))
     }

@@ -1,18 +1,18 @@
-//! The gate's base, from the open pull request of the current branch.
+//! Finds the base for a gate review by looking up the current branch's open pull request.
 
 use gix::bstr::ByteSlice;
 use review_github::{Error, GitHub, RepositoryName};
 
 use crate::git::{Escalation, GateBase, Repository, escalation::retry_denial};
 
-/// Why the base could not be looked up. No base is ever guessed instead.
+/// The reason why the pull request's base could not be looked up. The lookup never falls back to a guess.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LookupError {
-    /// `HEAD` is on no branch, so no pull request is its own.
+    /// `HEAD` is detached, so there is no branch to find a pull request for.
     #[error("HEAD is detached, so there is no pull request to take the base from")]
     Detached,
-    /// There is no `origin`, or it is not a repository on the site that the client speaks to.
+    /// There is no `origin`, or it is not a repository on the GitHub site that the client uses.
     #[error(
         "origin is not a repository on the GitHub site in use, so no pull request can be looked up"
     )]
@@ -20,19 +20,20 @@ pub enum LookupError {
     /// GitHub answered that the branch has no open pull request.
     #[error("the branch {0:?} has no open pull request")]
     NoPullRequest(String),
-    /// GitHub refused the credentials, or does not show them the repository.
+    /// GitHub rejected the credentials, or they have no access to the repository.
     #[error("bad credentials: GitHub did not accept them for {0}")]
     BadCredentials(RepositoryName),
-    /// A sandbox or the network kept the request from GitHub, and escalation did not help.
+    /// A sandbox or the network prevented the request from reaching GitHub, and escalation did not help.
     #[error("a sandbox or the network denied the lookup of the pull request ({0})")]
     Denied(String),
-    /// Anything else.
+    /// The lookup failed for another reason.
     #[error("the pull request could not be looked up: {0}")]
     Failed(Error),
 }
 
-/// The base of the open pull request from `repository`'s current branch into its `origin`, for
-/// [`Repository::gate`]. Only a denial is tried again: once, through `escalation`.
+/// Returns the base of the open pull request from the current branch into `origin`, for use with
+/// [`Repository::gate`]. If a sandbox or the network denies the lookup, it is retried once through
+/// `escalation`. Other failures are not retried.
 pub async fn pull_request_base(
     repository: &Repository,
     github: &GitHub,
@@ -40,7 +41,7 @@ pub async fn pull_request_base(
 ) -> Result<GateBase, LookupError> {
     let branch = repository.branch().ok_or(LookupError::Detached)?;
     let origin = origin(repository, github).ok_or(LookupError::NotOnGitHub)?;
-    let fork = push_url(repository, &branch).await.and_then(|url| name_on(github, &url));
+    let fork = push_url(repository, &branch).await.and_then(|url| repository_name(github, &url));
     let owner = fork.as_ref().unwrap_or(&origin).owner();
 
     let operation = format!("look up the open pull request of {origin} from {owner}:{branch}");
@@ -60,12 +61,12 @@ pub async fn pull_request_base(
     }
 }
 
-/// What `repository`'s `origin` is called, if it is on the site that `github` speaks to.
+/// Returns the owner and name of the remote `origin`, if it is on the GitHub site that `github` uses.
 pub fn origin(repository: &Repository, github: &GitHub) -> Option<RepositoryName> {
-    name_on(github, &repository.origin_url()?)
+    repository_name(github, &repository.origin_url()?)
 }
 
-/// Where `branch` is pushed, which may be a fork.
+/// Returns the URL of the remote that `branch` is pushed to, which may be a fork.
 async fn push_url(repository: &Repository, branch: &str) -> Option<String> {
     let ask = async |arguments: &[&str]| {
         let output = repository.program().args(arguments).run().await.ok()?;
@@ -77,7 +78,8 @@ async fn push_url(repository: &Repository, branch: &str) -> Option<String> {
     ask(&["config", "--get", &format!("remote.{remote}.url")]).await
 }
 
-fn name_on(github: &GitHub, url: &str) -> Option<RepositoryName> {
+/// Parses the owner and name from a remote's `url`, if it is on the GitHub site that `github` uses.
+fn repository_name(github: &GitHub, url: &str) -> Option<RepositoryName> {
     let url = gix::Url::try_from(url).ok()?;
     let host = url.host().unwrap_or_default();
     let path = url.path.to_str().ok()?.trim_end_matches('/');

@@ -1,4 +1,7 @@
-//! Where GitHub and git meet: a local tree for a pull request's reviewers, and the gate's base.
+//! GitHub features that need git.
+//!
+//! [`TreeCache::source`] gives a pull request's reviewers a local copy of its files. [`pull_request_base`]
+//! finds the base for a gate review of the current branch.
 //!
 //! ```no_run
 //! use review_cli::{TokioTimer, github::TreeCache};

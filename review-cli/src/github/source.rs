@@ -1,4 +1,5 @@
-//! A pull request that is read through the API until a reviewer needs all of it.
+//! A pull request source that reads files through GitHub's API, and fetches with git when many files are
+//! needed.
 
 use std::sync::{
     Arc,
@@ -20,36 +21,37 @@ use tokio::sync::OnceCell;
 
 use crate::git::{
     cache::TreeCache,
-    fetch::{Remote, Wanted},
+    fetch::{FetchTarget, Remote},
 };
 
-/// The credential check reads this many commits and whole files through the API. Past that, one fetch
-/// with git is quicker, and spares the rate limit.
+/// The maximum number of commits and complete files that the credential check reads through the API. Beyond
+/// that, a single git fetch is faster and does not use up the rate limit.
 const MAX_API_READS: usize = 50;
 
-/// A [`PullRequest`] with a [`TreeCache`] behind its searches and exports, and behind the commits and files
-/// that are too many or too large for the API.
+/// A [`PullRequest`] source that uses a [`TreeCache`] for searches and exports, and for commits and files
+/// that are too numerous or too large for the API. Create one with [`TreeCache::source`].
 #[derive(Clone, Debug)]
 pub struct CachedPullRequest {
     cache: TreeCache,
     pull_request: PullRequest,
 }
 
-struct Files {
+/// A snapshot that reads through the API, and fetches each tree into the cache only when it is needed.
+struct LazySnapshot {
     source: CachedPullRequest,
     pins: Pins,
     through_api: Arc<dyn Snapshot>,
     trusted: OnceCell<Arc<dyn Snapshot>>,
     old: OnceCell<Arc<dyn Snapshot>>,
     new: OnceCell<Arc<dyn Snapshot>>,
-    /// All of the change's commits.
+    /// A snapshot that contains all of the change's commits, once they have been fetched.
     range: OnceCell<Arc<dyn Snapshot>>,
     api_reads: AtomicUsize,
 }
 
 impl TreeCache {
-    /// `pull_request` as a source whose searches and exports use this cache. It is filled only
-    /// when a reviewer asks, or when the API cannot serve the credential check.
+    /// Returns a source for `pull_request` that uses this cache for searches and exports. Commits are fetched
+    /// only when a reviewer needs them, or when the API cannot supply what the credential check needs.
     pub fn source(&self, pull_request: PullRequest) -> CachedPullRequest {
         CachedPullRequest { cache: self.clone(), pull_request }
     }
@@ -62,8 +64,16 @@ impl Source for CachedPullRequest {
         let (source, pins, through_api) = (self.clone(), change.pins.clone(), change.snapshot);
         let [trusted, old, new, range] = Default::default();
         let api_reads = AtomicUsize::new(0);
-        change.snapshot =
-            Arc::new(Files { source, pins, through_api, trusted, old, new, range, api_reads });
+        change.snapshot = Arc::new(LazySnapshot {
+            source,
+            pins,
+            through_api,
+            trusted,
+            old,
+            new,
+            range,
+            api_reads,
+        });
         Ok(change)
     }
 
@@ -72,8 +82,8 @@ impl Source for CachedPullRequest {
     }
 }
 
-impl Files {
-    fn held(&self, tree: Tree) -> &OnceCell<Arc<dyn Snapshot>> {
+impl LazySnapshot {
+    fn fetched(&self, tree: Tree) -> &OnceCell<Arc<dyn Snapshot>> {
         match tree {
             Tree::Trusted => &self.trusted,
             Tree::Old => &self.old,
@@ -81,9 +91,10 @@ impl Files {
         }
     }
 
-    /// What is on disk already costs no request.
-    fn nearest(&self, tree: Tree) -> &dyn Snapshot {
-        &**self.held(tree).get().unwrap_or(&self.through_api)
+    /// Returns the local snapshot of `tree` if it has been fetched, which saves API requests. Otherwise
+    /// returns the API's snapshot.
+    fn cheapest_snapshot(&self, tree: Tree) -> &dyn Snapshot {
+        &**self.fetched(tree).get().unwrap_or(&self.through_api)
     }
 
     async fn fetch(&self, tree: Tree) -> Result<Arc<dyn Snapshot>, SourceError> {
@@ -99,18 +110,19 @@ impl Files {
             .as_ref()
             .ok_or(SourceError::Unavailable("the pull request has no such commit".into()))?;
         let remote = self.remote().await?;
-        let wanted = Wanted::Tree(name.as_deref().unwrap_or(commit.as_str()), commit);
+        let target = FetchTarget::Tree(name.as_deref().unwrap_or(commit.as_str()), commit);
         let pins = Pins::new(commit.clone(), commit.clone(), commit.clone());
-        Ok(cache.hold(wanted, &remote).await?.snapshot(pins))
+        Ok(cache.get_or_fetch(target, &remote).await?.snapshot(pins))
     }
 
+    /// Returns a snapshot with all of the change's commits, fetching them on the first call.
     async fn range(&self) -> Result<&Arc<dyn Snapshot>, SourceError> {
         let fetch = async || {
             let (Some(base), Some(head)) = (&self.pins.trusted, &self.pins.head) else {
                 return Err(SourceError::Unavailable("the pull request has no commits".into()));
             };
-            let (wanted, remote) = (Wanted::Range { base, head }, self.remote().await?);
-            Ok(self.source.cache.hold(wanted, &remote).await?.snapshot(self.pins.clone()))
+            let (target, remote) = (FetchTarget::Range { base, head }, self.remote().await?);
+            Ok(self.source.cache.get_or_fetch(target, &remote).await?.snapshot(self.pins.clone()))
         };
         self.range.get_or_try_init(fetch).await
     }
@@ -128,18 +140,18 @@ impl Files {
 }
 
 #[async_trait]
-impl Snapshot for Files {
+impl Snapshot for LazySnapshot {
     async fn read(
         &self,
         tree: Tree,
         path: &RepoPath,
         limit: usize,
     ) -> Result<Option<Blob>, SourceError> {
-        self.nearest(tree).read(tree, path, limit).await
+        self.cheapest_snapshot(tree).read(tree, path, limit).await
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        self.nearest(tree).list(tree, folder).await
+        self.cheapest_snapshot(tree).list(tree, folder).await
     }
 
     async fn scan(
@@ -149,8 +161,8 @@ impl Snapshot for Files {
         wanted: PathFilter,
         visit: Visitor,
     ) -> Result<(), SourceError> {
-        let held = self.held(tree).get_or_try_init(|| self.fetch(tree)).await?;
-        held.scan(tree, folder, wanted, visit).await
+        let fetched = self.fetched(tree).get_or_try_init(|| self.fetch(tree)).await?;
+        fetched.scan(tree, folder, wanted, visit).await
     }
 
     fn as_version_control(&self) -> Option<&dyn VersionControl> {
@@ -159,7 +171,7 @@ impl Snapshot for Files {
 }
 
 #[async_trait]
-impl VersionControl for Files {
+impl VersionControl for LazySnapshot {
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
         if self.may_use_api() {
             let read = self.through_api.version_control().commit_diff(commit).await?;

@@ -1,4 +1,4 @@
-//! What each grammar's kinds of node mean.
+//! The supported tree-sitter grammars, and the tables that assign a [`Role`] to each kind of node.
 
 use std::sync::OnceLock;
 
@@ -10,12 +10,13 @@ use super::role::{FIRST, LAST, Role, Role::*};
 /// Each role, with the kinds of node that have it, separated by spaces.
 type Table = &'static [(Role, &'static str)];
 
+/// A tree-sitter grammar, with the file extensions that it is used for and its table of roles.
 pub(super) struct Grammar {
     pub(super) language: &'static str,
     pub(super) load: fn() -> Language,
     extensions: &'static str,
     table: Table,
-    /// The table by kind id.
+    /// The roles from `table`, indexed by node kind id. This is built on first use.
     roles: OnceLock<Vec<Role>>,
 }
 
@@ -29,6 +30,7 @@ impl Grammar {
         Self { language, load, extensions, table, roles: OnceLock::new() }
     }
 
+    /// Returns the grammar for the file at `path`, based on its name or extension.
     pub(super) fn of(path: &RepoPath) -> Option<&'static Self> {
         let name = path.as_bytes().rsplit(|&byte| byte == b'/').next()?;
         let extension = match name {
@@ -46,7 +48,8 @@ impl Grammar {
             let language = (self.load)();
             let mut roles = vec![Other; language.node_kind_count()];
             for (role, kinds) in self.table {
-                // A table that serves two grammars has kinds that one lacks. Their id is 0.
+                // A table that is shared by several grammars lists kinds that some of them lack. A missing
+                // kind has id 0.
                 let ids =
                     kinds.split_whitespace().map(|kind| language.id_for_node_kind(kind, true));
                 ids.filter(|&id| id != 0).for_each(|id| roles[usize::from(id)] = *role);
@@ -56,7 +59,8 @@ impl Grammar {
         roles.get(usize::from(node.kind_id())).copied().unwrap_or(Other)
     }
 
-    /// Whether a token opens each body. If none does, a body starts at its first statement.
+    /// Returns whether a body starts with a brace. In the other languages, a body's node starts at its first
+    /// statement.
     pub(super) fn has_braces(&self) -> bool {
         !matches!(self.language, "python" | "ruby")
     }
@@ -83,7 +87,7 @@ static GRAMMARS: [Grammar; 12] = [
     Grammar::new("javascript", "tsx", SCRIPT, || tree_sitter_typescript::LANGUAGE_TSX.into()),
     Grammar::new("java", "java", JAVA, || tree_sitter_java::LANGUAGE.into()),
     Grammar::new("c", "c", C, || tree_sitter_c::LANGUAGE.into()),
-    // A `.h` file may be either, and the C++ grammar extends C's.
+    // A `.h` file may be C or C++. The C++ grammar can parse both, because it extends the C grammar.
     Grammar::new("c", "h cc cpp cxx c++ hh hpp hxx h++ inl ipp tpp", C, || {
         tree_sitter_cpp::LANGUAGE.into()
     }),

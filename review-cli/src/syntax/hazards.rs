@@ -1,31 +1,38 @@
-//! Texts that a grammar must not see, because it would abort the process or could not be stopped.
+//! Detects input that must not be parsed, because a grammar would abort the process or could not be
+//! interrupted.
 //!
-//! Each check is of the bytes alone. A file that one of them refuses is shown by its indentation.
+//! The checks look only at the raw bytes. For a file that they reject, the prompt falls back to indentation
+//! to choose the context to show.
 
 use super::grammars::Grammar;
 
+/// Returns whether parsing `text` with `grammar` would be unsafe.
 pub(super) fn has_hazard(grammar: &Grammar, text: &[u8]) -> bool {
-    if is_left_open(text, b"([{", b")]}") {
+    if has_many_unclosed_brackets(text, b"([{", b")]}") {
         return true;
     }
     match grammar.language {
         "python" => text.split(|&byte| byte == b'\n').any(is_indented_too_far),
         "ruby" => may_overflow_heredocs(text),
-        "java" => {
-            text.split(|&byte| byte == b';').any(|statement| is_left_open(statement, b"<", b">"))
-        }
+        "java" => text
+            .split(|&byte| byte == b';')
+            .any(|statement| has_many_unclosed_brackets(statement, b"<", b">")),
         _ => false,
     }
 }
 
-/// Python's scanner can overflow its saved state from 384 levels of indentation.
+/// Returns whether `line` is indented far enough to be unsafe. The Python scanner can overflow its state
+/// buffer at 384 or more levels of indentation.
 fn is_indented_too_far(line: &[u8]) -> bool {
     let indent = line.iter().take_while(|byte| byte.is_ascii_whitespace());
     indent.map(|&byte| if byte == b'\t' { 8 } else { 1 }).sum::<usize>() > 380
 }
 
-/// Ruby's scanner saves all open literals and heredoc words in one buffer, which it can overflow
-/// while a heredoc is open. Only a parse could tell which are open at once, so all count.
+/// Returns whether `text` might overflow the Ruby scanner's state buffer.
+///
+/// The scanner stores all open literals and heredoc delimiters in one buffer, which can overflow while a
+/// heredoc is open. Only a parse could tell which of them are open at the same time, so this counts all of
+/// them.
 fn may_overflow_heredocs(text: &[u8]) -> bool {
     const MAX_WORD: usize = 250;
     const BUFFER: usize = 1000;
@@ -56,9 +63,10 @@ fn may_overflow_heredocs(text: &[u8]) -> bool {
     })
 }
 
-/// Whether thousands of brackets are never closed. Each can have two readings, and giving up on
-/// them at the end of the text is quadratic and reports no progress.
-fn is_left_open(text: &[u8], opening: &[u8], closing: &[u8]) -> bool {
+/// Returns whether `text` has thousands of unclosed brackets. The parser can interpret each in two ways.
+/// Discarding those alternatives at the end of the text takes quadratic time, and cannot be cancelled because
+/// the progress callback is not called.
+fn has_many_unclosed_brackets(text: &[u8], opening: &[u8], closing: &[u8]) -> bool {
     let count = |brackets: &[u8]| text.iter().filter(|byte| brackets.contains(byte)).count();
     count(opening) > count(closing) + 2000
 }

@@ -1,6 +1,6 @@
-//! Definitions and uses in source files, read with tree-sitter.
+//! Finds the definitions and the uses of names in source files, with tree-sitter.
 //!
-//! It knows Rust, Python, Go, JavaScript, TypeScript, Java, C, C++, C#, Ruby and PHP.
+//! [`TreeSitter`] supports Rust, Python, Go, JavaScript, TypeScript, Java, C, C++, C#, Ruby and PHP.
 
 mod grammars;
 mod hazards;
@@ -23,27 +23,30 @@ use grammars::Grammar;
 const MAX_BYTES: usize = 1 << 20;
 /// How much text the lexer gets at a time.
 const CHUNK_BYTES: usize = 1024;
-/// The work that a parse may take whatever its size. A unit is a progress report or a chunk.
+/// The work budget that every parse gets, regardless of the text's size. One unit of work is one call of the
+/// progress callback, or one chunk read by the lexer.
 const BASE_WORK: usize = 500;
-/// Each so many bytes allow one more unit. Dense code takes less than half of that.
+/// The work budget grows by one unit for this many bytes of text. Even dense code uses less than half of that
+/// budget.
 const BYTES_PER_WORK: usize = 16;
-/// How many progress reports may come while the parser recovers from errors, which is far slower.
+/// The maximum number of progress callbacks during error recovery, which is far slower than normal parsing.
 const MAX_RECOVERIES: usize = 100;
 const BASE_STACK: usize = 2 << 20;
-/// tree-sitter frees an ambiguous parse by recursion, up to one call for each token.
+/// The extra stack space for each byte of text. tree-sitter frees an ambiguous parse recursively, with up to
+/// one call for each token.
 const STACK_PER_BYTE: usize = 256;
 
-/// An [`Outline`] that picks a grammar by the file's extension.
+/// An [`Outline`] that parses files with tree-sitter, and chooses the grammar by the file's extension.
 ///
-/// It gives `None` for a text over 1 MiB, for one whose parse takes far more work than is usual for
-/// its size, and for a few shapes that are known to break a grammar. A file with syntax errors gives
-/// what could be read.
+/// It returns `None` for a text over 1 MiB, for a text whose parse takes far more work than is usual for its
+/// size, and for a few kinds of input that are known to break a grammar. For a file with syntax errors, it
+/// returns the symbols that could be parsed.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct TreeSitter;
 
 impl TreeSitter {
-    /// Costs nothing: a grammar is loaded when a file first needs it.
+    /// Creates the outline. This is free, because a grammar is loaded only when a file first needs it.
     pub fn new() -> Self {
         Self
     }
@@ -64,7 +67,8 @@ impl Outline for TreeSitter {
     }
 }
 
-/// Parses `text` on another thread, and has `read` look at the tree there.
+/// Parses `text` on another thread, and calls `read` with the tree on that thread. The last argument of
+/// `read` returns whether the work has been cancelled.
 async fn with_tree<T: Send + 'static>(
     path: &RepoPath,
     text: &[u8],
@@ -76,7 +80,7 @@ async fn with_tree<T: Send + 'static>(
     tokio::task::spawn_blocking(move || {
         let cancelled = || sender.is_closed();
         let work = || read(grammar, &parse(grammar, &text, &cancelled)?, &text, &cancelled);
-        // The pool's own stacks are too small.
+        // Parse on a dedicated thread, because the stacks in Tokio's blocking pool are too small.
         let thread = thread::Builder::new().stack_size(BASE_STACK + text.len() * STACK_PER_BYTE);
         let result = thread::scope(|scope| thread.spawn_scoped(scope, work).ok()?.join().ok()?)?;
         sender.send(result).ok()
@@ -84,8 +88,8 @@ async fn with_tree<T: Send + 'static>(
     receiver.await.ok()
 }
 
-/// Counts the places where the parser skipped text or made some up. Python's grammar also accepts a
-/// block with nothing in it, which Python does not.
+/// Counts the places where the parser skipped text or inserted a missing token. Empty blocks count too,
+/// because the Python grammar accepts them although Python does not.
 fn count_errors(tree: &Tree) -> usize {
     let (mut cursor, mut errors) = (tree.walk(), 0);
     loop {
@@ -102,7 +106,8 @@ fn count_errors(tree: &Tree) -> usize {
     }
 }
 
-/// Work is counted, not timed, because the same input must give the same result.
+/// Parses `text`. Returns `None` if the text is unsafe to parse, the parse exceeds its budget, or it is
+/// cancelled. The budget counts work instead of time, so that the same input always gives the same result.
 fn parse(grammar: &Grammar, text: &[u8], cancelled: &dyn Fn() -> bool) -> Option<Tree> {
     if hazards::has_hazard(grammar, text) {
         return None;
@@ -112,7 +117,8 @@ fn parse(grammar: &Grammar, text: &[u8], cancelled: &dyn Fn() -> bool) -> Option
         left.set(left.get().saturating_sub(1));
         left.get() > 0
     };
-    // Chunks count too: the lexer can scan to the end for every token, and reports no progress.
+    // Reading a chunk also counts as work, because the lexer can scan to the end of the text for every token
+    // without calling the progress callback.
     let mut read = |offset: usize, _| match text.get(offset..) {
         Some(rest) if spend() => &rest[..rest.len().min(CHUNK_BYTES)],
         _ => &[],
@@ -124,7 +130,7 @@ fn parse(grammar: &Grammar, text: &[u8], cancelled: &dyn Fn() -> bool) -> Option
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
 
-    // A parser is never reused, because a stopped one would resume its last text.
+    // Never reuse a parser, because an interrupted parser would resume its previous text.
     let mut parser = Parser::new();
     parser.set_language(&(grammar.load)()).ok()?;
     let options = ParseOptions::new().progress_callback(&mut progress);

@@ -1,4 +1,4 @@
-//! How to find the name or the function in a node.
+//! Helpers that find the name or the function inside a syntax node.
 
 use tree_sitter::Node;
 
@@ -7,16 +7,17 @@ use super::{
     role::{FIRST, Field, LAST, Role},
 };
 
-/// How far a name or a function is looked for, so that a long chain is not quadratic.
+/// The maximum number of nodes to follow when looking for a name or a function. It prevents quadratic time on
+/// long chains.
 const MAX_DEPTH: usize = 16;
 
-/// The last name in an expression or a declarator.
+/// The last name in an expression or a declarator, such as `c` in `a.b.c`.
 #[derive(Clone, Copy)]
-pub(super) struct Found<'tree> {
+pub(super) struct FoundName<'tree> {
     pub(super) node: Node<'tree>,
-    /// Whether it belongs to something else.
+    /// Whether the name was reached through a member access or a call, such as `b` in `a.b`.
     pub(super) in_path: bool,
-    /// Whether a C declarator makes it a function.
+    /// Whether a C declarator declares the name as a function.
     pub(super) is_function: bool,
 }
 
@@ -30,7 +31,7 @@ pub(super) fn child(node: Node<'_>, field: Field) -> Option<Node<'_>> {
     }
 }
 
-/// Every child in `field`, with patterns taken apart.
+/// Returns every child of `node` in `field`. A destructuring pattern is replaced by its elements.
 pub(super) fn children<'tree>(
     grammar: &Grammar,
     node: Node<'tree>,
@@ -46,8 +47,8 @@ pub(super) fn children<'tree>(
     }
 }
 
-pub(super) fn last_name<'tree>(grammar: &Grammar, node: Node<'tree>) -> Option<Found<'tree>> {
-    let mut found = Found { node, in_path: false, is_function: false };
+pub(super) fn last_name<'tree>(grammar: &Grammar, node: Node<'tree>) -> Option<FoundName<'tree>> {
+    let mut found = FoundName { node, in_path: false, is_function: false };
     for _ in 0..MAX_DEPTH {
         let field = match grammar.role(found.node) {
             Role::Name | Role::TypeName | Role::Label => {
@@ -74,8 +75,9 @@ pub(super) fn last_name<'tree>(grammar: &Grammar, node: Node<'tree>) -> Option<F
     None
 }
 
-/// The closure that `value` is, or that it wraps as JavaScript's `memo(() => …)` does.
-pub(super) fn held_function<'tree>(
+/// Returns the closure that `value` is, or the closure that `value` wraps, as in JavaScript's
+/// `memo(() => …)`.
+pub(super) fn assigned_closure<'tree>(
     grammar: &Grammar,
     mut value: Node<'tree>,
     text: &[u8],
@@ -85,7 +87,8 @@ pub(super) fn held_function<'tree>(
             Role::Closure => return Some(value),
             Role::Inner(field) if value.kind() != "await_expression" => child(value, field)?,
             Role::Call("function") if grammar.language == "javascript" => {
-                // A method, such as `list.map`, seldom returns a function.
+                // Skip method calls such as `list.map(…)`, which seldom return a function. `React.memo(…)`
+                // and the like are the exception.
                 let callee = child(value, "function")?;
                 let is_react =
                     child(callee, "object").is_some_and(|object| source(object, text) == b"React");
@@ -100,7 +103,7 @@ pub(super) fn held_function<'tree>(
     None
 }
 
-/// Whether `value` is a call that imports, or a member of what one returns.
+/// Returns whether `value` is an importing call such as `require("a")`, or a member of its result.
 pub(super) fn is_import(grammar: &Grammar, mut value: Node, text: &[u8]) -> bool {
     for _ in 0..MAX_DEPTH {
         let next = match grammar.role(value) {
@@ -129,7 +132,7 @@ pub(super) fn is_capitalised(name: &[u8]) -> bool {
     first.is_some_and(char::is_uppercase)
 }
 
-/// Whether the words before `name` give it to a class and not to each instance.
+/// Returns whether the modifiers before `name` make it a member of the class, and not of each instance.
 pub(super) fn is_static(grammar: &Grammar, name: Node, text: &[u8]) -> bool {
     let start = name.start_byte();
     let before = text.get(start.saturating_sub(200)..start).unwrap_or_default();
@@ -139,7 +142,7 @@ pub(super) fn is_static(grammar: &Grammar, name: Node, text: &[u8]) -> bool {
         .any(|word| word == b"static" || (word == b"const" && grammar.language == "c#"))
 }
 
-/// Whether `name`, among a macro's tokens, looks like a call.
+/// Returns whether `name`, which is among a macro's unparsed tokens, looks like a call.
 pub(super) fn is_called_token(name: Node, text: &[u8]) -> bool {
     let after = text.get(name.end_byte()..).unwrap_or_default();
     matches!(after, [b'(', ..] | [b'!', b'(' | b'[' | b'{', ..] | [b':', b':', b'<', ..])

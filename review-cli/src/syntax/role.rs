@@ -1,59 +1,66 @@
-//! What the kinds of nodes mean.
+//! The language-independent roles that a syntax node can have.
 
-/// A child: the name of a field, [`FIRST`] or [`LAST`].
+/// Selects a child of a node. It is a tree-sitter field name, [`FIRST`] or [`LAST`].
 pub(super) type Field = &'static str;
 /// The first named child.
 pub(super) const FIRST: Field = "<";
 /// The last named child.
 pub(super) const LAST: Field = ">";
 
-/// What a kind of node means. A field leads to its name, and a second one to its value.
+/// What a kind of node means when collecting definitions and uses.
+///
+/// A variant's first [`Field`] selects the child that contains the name. The second, if any, selects the
+/// value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
-    /// A function. Without a body, it is all signature.
+    /// A function definition. If it has no body, the entire node is its signature.
     Function(Field),
     /// A function whose `name` and `body` are optional: a closure, a macro or an initializer.
     Closure,
+    /// A type definition.
     Type(Field),
-    /// A type if it has a body, and otherwise a mention of one, as with C's `struct`.
+    /// A node like C's `struct`, which defines a type if it has a body and otherwise only refers to one.
     Record,
-    /// A function if it holds one, and otherwise a value unless it is local or an instance's.
+    /// A variable. It defines a function if its value is a closure. Otherwise it defines a value, unless it
+    /// is local or an instance member.
     Variable(Field, Field),
-    /// A value unless it is local.
+    /// A constant. It defines a value unless it is local.
     Constant(Field),
-    /// A function if it holds one, and otherwise nothing.
+    /// A binding that defines a function if its value is a closure, and otherwise defines nothing.
     Property(Field, Field),
     /// Declares a `name` that counts neither as a definition nor as a use.
     Member,
-    /// The first definition inside it starts where it does.
+    /// A node around a definition, such as `export`. The first definition inside it starts on the wrapper's
+    /// first line.
     Wrapper,
-    /// Part of the definition that follows it.
+    /// An attribute or decorator, which counts as part of the definition that follows it.
     Attribute,
-    /// The variables in it are a type's.
+    /// A type's body. Variables inside it are members of the type.
     Members,
-    /// The variables in it are local.
+    /// A block. Variables inside it are local.
     Block,
-    /// A use of its name, however that is spelled.
+    /// A call or a similar node. Its name counts as a use, whether or not the name is capitalised.
     Call(Field),
     /// The unparsed arguments of a macro.
     Tokens,
-    /// Leads to a name that belongs to something else, as `a.b` does.
+    /// A member access or a qualified name, such as `a.b`.
     Path(Field),
-    /// Stands for one of its children, as parentheses do.
+    /// A node that is treated as one of its children, such as an expression in parentheses.
     Inner(Field),
-    /// A C declarator that makes its name a variable.
+    /// A C pointer, array or reference declarator, which declares its name as a variable.
     Pointer(Field),
-    /// A C declarator that makes its name a function.
+    /// A C function declarator, which declares its name as a function.
     Signature,
-    /// Several names, assigned at once.
+    /// A destructuring pattern, which assigns several names at once.
     Pattern,
-    /// A use if it is called or capitalised.
+    /// An identifier. It counts as a use if it is called or capitalised.
     Name,
-    /// Always a use.
+    /// A type's name. It counts as a use wherever it is not being defined.
     TypeName,
-    /// Can name a definition, but is never a use.
+    /// A token that can be the name of a definition, but never counts as a use.
     Label,
-    /// Has neither definitions nor uses.
+    /// A node whose content is ignored, such as an import.
     Skipped,
+    /// Any other node. Its children are still visited.
     Other,
 }

@@ -1,4 +1,4 @@
-//! One pass over a tree.
+//! Collects the definitions and the uses in a syntax tree, in a single pass.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -7,11 +7,12 @@ use tree_sitter::{Node, Tree};
 
 use super::{
     grammars::Grammar,
-    names::{self, Found, child, source},
+    names::{self, FoundName, child, source},
     role::{Field, Role},
 };
 
-/// What `tree` defines and uses. There is no recursion, because input can nest to any depth.
+/// Returns the definitions and the uses in `tree`, or `None` if cancelled. The walk is iterative, because
+/// input can nest deeply enough to overflow the stack.
 pub(super) fn symbols(
     grammar: &Grammar,
     tree: &Tree,
@@ -19,9 +20,10 @@ pub(super) fn symbols(
     cancelled: &dyn Fn() -> bool,
 ) -> Option<Symbols> {
     let marks = vec![Mark::None; text.len()];
-    let mut walk = Walk { grammar, text, marks, held: HashSet::new(), symbols: Symbols::default() };
+    let mut walk =
+        Walk { grammar, text, marks, named_closures: HashSet::new(), symbols: Symbols::default() };
     let mut cursor = tree.walk();
-    let mut parent = Parent { role: Role::Other, scope: Scope::File, lead: None };
+    let mut parent = Parent { role: Role::Other, scope: Scope::File, leading_line: None };
     let mut ancestors = Vec::new();
     while !cancelled() {
         if let Some(entered) = walk.visit(cursor.node(), &mut parent)
@@ -42,10 +44,12 @@ pub(super) fn symbols(
 struct Walk<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
-    /// What its ancestors say of the name that starts at each byte.
+    /// For each byte offset, whether an enclosing node has marked the name that starts there as called or
+    /// defined.
     marks: Vec<Mark>,
-    /// The ids of closures that are already defined, under the name of what holds them.
-    held: HashSet<usize>,
+    /// The node ids of closures that were already recorded under the name of the variable that they are
+    /// assigned to.
+    named_closures: HashSet<usize>,
     symbols: Symbols,
 }
 
@@ -56,11 +60,12 @@ enum Mark {
     Defined,
 }
 
+/// What the walk knows about the parent of the node that it is visiting.
 struct Parent {
     role: Role,
     scope: Scope,
-    /// The line on which the next child starts, if a wrapper or an attribute comes before it.
-    lead: Option<u32>,
+    /// The first line of a preceding wrapper or attribute. The next definition starts on that line.
+    leading_line: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,51 +77,54 @@ enum Scope {
 }
 
 impl Walk<'_> {
-    /// Records `node`. `None` if its children are of no interest.
+    /// Records any definition or use at `node`. Returns the context for its children, or `None` to skip them.
     fn visit(&mut self, node: Node, parent: &mut Parent) -> Option<Parent> {
-        // Only an extra without children is passed over, such as a comment. The parser also makes
-        // extras of heredocs, and of what it skipped.
+        // Skip an "extra" node, such as a comment, only if it has no children. The parser also marks heredocs
+        // and the text that it skipped as extras, and those can contain symbols.
         if !node.is_named() || (node.is_extra() && node.named_child_count() == 0) {
             return None;
         }
         let role = self.grammar.role(node);
-        let leads = matches!(
+        let takes_leading_line = matches!(
             role,
             Role::Function(_) | Role::Closure | Role::Type(_) | Role::Record | Role::Wrapper
         ) || matches!(role, Role::Variable(..) | Role::Constant(_));
-        let lead = if leads || (parent.role != Role::Wrapper && !node.is_extra()) {
-            parent.lead.take()
-        } else {
-            parent.lead
-        };
-        let first = lead.unwrap_or_else(|| first_line(node));
+        let leading_line =
+            if takes_leading_line || (parent.role != Role::Wrapper && !node.is_extra()) {
+                parent.leading_line.take()
+            } else {
+                parent.leading_line
+            };
+        let start_line = leading_line.unwrap_or_else(|| first_line(node));
 
-        let mut entered = Parent { role, scope: parent.scope, lead: None };
+        let mut entered = Parent { role, scope: parent.scope, leading_line: None };
         match role {
-            Role::Function(field) => entered.scope = self.function(node, field, first),
-            Role::Closure => entered.scope = self.function(node, "name", first),
-            Role::Type(field) => entered.scope = self.named_type(node, field, first),
+            Role::Function(field) => entered.scope = self.record_function(node, field, start_line),
+            Role::Closure => entered.scope = self.record_function(node, "name", start_line),
+            Role::Type(field) => entered.scope = self.record_type(node, field, start_line),
             Role::Record if child(node, "body").is_some() => {
-                entered.scope = self.named_type(node, "name", first)
+                entered.scope = self.record_type(node, "name", start_line)
             }
             Role::Variable(name, value) | Role::Property(name, value) => {
                 let value = child(node, value).or_else(|| child(child(node, name)?, "value"));
                 if value.is_some_and(|value| names::is_import(self.grammar, value, self.text)) {
                     return None;
                 }
-                self.binding(node, name, value, first, parent.scope);
+                self.record_binding(node, name, value, start_line, parent.scope);
             }
-            Role::Constant(name) => self.binding(node, name, None, first, parent.scope),
+            Role::Constant(name) => self.record_binding(node, name, None, start_line, parent.scope),
             Role::Member => names::children(self.grammar, node, "name")
                 .into_iter()
                 .for_each(|name| self.mark_defined(name)),
-            Role::Wrapper => entered.lead = Some(first),
-            Role::Attribute => (parent.lead, entered.scope) = (Some(first), Scope::Attribute),
+            Role::Wrapper => entered.leading_line = Some(start_line),
+            Role::Attribute => {
+                (parent.leading_line, entered.scope) = (Some(start_line), Scope::Attribute)
+            }
             Role::Members => entered.scope = Scope::Type,
             Role::Block => entered.scope = Scope::Local,
-            Role::Call(field) => self.call(node, field),
+            Role::Call(field) => self.record_call(node, field),
             Role::Name | Role::TypeName => {
-                self.name(node, role, parent);
+                self.record_name(node, role, parent);
                 return None;
             }
             Role::Label | Role::Skipped => return None,
@@ -125,25 +133,27 @@ impl Walk<'_> {
         Some(entered)
     }
 
-    fn function(&mut self, node: Node, field: Field, first: u32) -> Scope {
+    /// Records a function that starts on `start_line`, and returns the scope of its children.
+    fn record_function(&mut self, node: Node, field: Field, start_line: u32) -> Scope {
         let name = self.defined_name(child(node, field));
-        // `class EXPORT Name { … }` parses as a function with no parameters.
+        // In C++, `class EXPORT Name { … }` is misparsed as a function with no parameters. Record it as a type.
         let returns_record =
             || child(node, "type").is_some_and(|node| self.grammar.role(node) == Role::Record);
         if name.is_some_and(|name| !name.is_function) && returns_record() {
-            return self.named_type(node, field, first);
+            return self.record_type(node, field, start_line);
         }
-        if !self.held.remove(&node.id()) {
+        if !self.named_closures.remove(&node.id()) {
             let is_closure = self.grammar.role(node) == Role::Closure;
-            let opens = self
+            let signature_end = self
                 .body_line(node)
                 .unwrap_or_else(|| if is_closure { first_line(node) } else { last_line(node) });
-            self.define(name, DefinitionKind::Function, node, first, opens);
+            self.define(name, DefinitionKind::Function, node, start_line, signature_end);
         }
         Scope::Local
     }
 
-    fn named_type(&mut self, node: Node, field: Field, first: u32) -> Scope {
+    /// Records a type that starts on `start_line`, and returns the scope of its children.
+    fn record_type(&mut self, node: Node, field: Field, start_line: u32) -> Scope {
         for name in names::children(self.grammar, node, field) {
             let Some(name) = self.defined_name(Some(name)) else { continue };
             // The body of a `typedef` comes before its name.
@@ -152,37 +162,60 @@ impl Walk<'_> {
                 Some(name),
                 DefinitionKind::Type,
                 node,
-                first,
+                start_line,
                 body.unwrap_or_else(|| first_line(name.node)),
             );
         }
         Scope::Type
     }
 
-    fn binding(&mut self, node: Node, field: Field, value: Option<Node>, first: u32, scope: Scope) {
+    /// Records the functions and values that a variable, constant or property defines.
+    fn record_binding(
+        &mut self,
+        node: Node,
+        field: Field,
+        value: Option<Node>,
+        start_line: u32,
+        scope: Scope,
+    ) {
         let role = self.grammar.role(node);
         let mut function =
-            value.and_then(|value| names::held_function(self.grammar, value, self.text));
+            value.and_then(|value| names::assigned_closure(self.grammar, value, self.text));
         if function.is_none() && matches!(role, Role::Property(..)) {
             return;
         }
         for target in names::children(self.grammar, node, field) {
             let Some(name) = names::last_name(self.grammar, target) else { continue };
             if let Some(function) = function.take() {
-                self.held.insert(function.id());
-                let opens = self.body_line(function).unwrap_or_else(|| first_line(function));
-                self.define(Some(name), DefinitionKind::Function, node, first, opens);
+                self.named_closures.insert(function.id());
+                let signature_end =
+                    self.body_line(function).unwrap_or_else(|| first_line(function));
+                self.define(Some(name), DefinitionKind::Function, node, start_line, signature_end);
             } else if name.in_path {
                 continue;
             } else if name.is_function && scope != Scope::Local {
-                self.define(Some(name), DefinitionKind::Function, node, first, last_line(node));
+                self.define(
+                    Some(name),
+                    DefinitionKind::Function,
+                    node,
+                    start_line,
+                    last_line(node),
+                );
             } else if self.is_value(name.node, role, scope) {
-                self.define(Some(name), DefinitionKind::Value, node, first, first_line(name.node));
+                self.define(
+                    Some(name),
+                    DefinitionKind::Value,
+                    node,
+                    start_line,
+                    first_line(name.node),
+                );
             }
             self.mark_defined(name.node);
         }
     }
 
+    /// Returns whether a variable is recorded as a definition. It must be at file level, or be a type's
+    /// constant or static member.
     fn is_value(&self, name: Node, role: Role, scope: Scope) -> bool {
         match scope {
             Scope::File => source(name, self.text) != b"_",
@@ -195,7 +228,8 @@ impl Walk<'_> {
         }
     }
 
-    fn call(&mut self, node: Node, field: Field) {
+    /// Marks the name that `node` calls, so that it is recorded as a use when the walk reaches it.
+    fn record_call(&mut self, node: Node, field: Field) {
         if let Some(callee) = child(node, field)
             && !self.grammar.imports_with(source(callee, self.text))
             && let Some(name) = names::last_name(self.grammar, callee)
@@ -205,7 +239,8 @@ impl Walk<'_> {
         }
     }
 
-    fn name(&mut self, node: Node, role: Role, parent: &Parent) {
+    /// Records the identifier `node` if it counts as a use.
+    fn record_name(&mut self, node: Node, role: Role, parent: &Parent) {
         let name = source(node, self.text);
         let is_use = match self.marks.get(node.start_byte()) {
             Some(Mark::Called) => true,
@@ -222,7 +257,7 @@ impl Walk<'_> {
         }
     }
 
-    fn defined_name<'tree>(&mut self, node: Option<Node<'tree>>) -> Option<Found<'tree>> {
+    fn defined_name<'tree>(&mut self, node: Option<Node<'tree>>) -> Option<FoundName<'tree>> {
         names::last_name(self.grammar, node?).inspect(|name| self.mark_defined(name.node))
     }
 
@@ -230,6 +265,7 @@ impl Walk<'_> {
         self.marks.get_mut(name.byte_range()).unwrap_or_default().fill(Mark::Defined);
     }
 
+    /// Returns the line on which the signature of `node` ends and its body opens.
     fn body_line(&self, node: Node) -> Option<u32> {
         if self.grammar.has_braces() {
             return child(node, "body").or_else(|| child(node, "accessors")).map(first_line);
@@ -241,18 +277,18 @@ impl Walk<'_> {
 
     fn define(
         &mut self,
-        name: Option<Found>,
+        name: Option<FoundName>,
         kind: DefinitionKind,
         node: Node,
-        first: u32,
-        opens: u32,
+        start_line: u32,
+        signature_end: u32,
     ) {
         let name = name
             .map(|name| String::from_utf8_lossy(source(name.node, self.text)))
             .unwrap_or_default();
         let last = last_line(node);
-        let mut definition = Definition::new(name, kind, first..=last);
-        definition.signature_end = opens.min(last).max(first);
+        let mut definition = Definition::new(name, kind, start_line..=last);
+        definition.signature_end = signature_end.min(last).max(start_line);
         self.symbols.definitions.push(definition);
     }
 
@@ -261,7 +297,7 @@ impl Walk<'_> {
         definitions.sort_by_key(|definition| {
             (*definition.lines.start(), Reverse(*definition.lines.end()))
         });
-        // `typedef struct A { … } A` defines one type.
+        // Remove duplicates, because `typedef struct A { … } A` records the same type twice.
         definitions.dedup();
         self.symbols
     }
@@ -271,7 +307,8 @@ fn first_line(node: Node) -> u32 {
     node.start_position().row as u32 + 1
 }
 
-/// A node that ends with a line break, as a C macro does, ends on the line that it breaks.
+/// Returns the last line of `node`, counting from 1. A trailing line break, such as a C macro has, does not
+/// add a line.
 fn last_line(node: Node) -> u32 {
     let end = node.end_position();
     (end.row as u32 + u32::from(end.column > 0)).max(first_line(node))
