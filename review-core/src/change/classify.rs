@@ -1,4 +1,4 @@
-//! What a file's name and first lines say about it.
+//! Classifies a file by its name and first lines: lockfile, source, test, documentation or generated code.
 
 use super::RepoPath;
 
@@ -45,33 +45,33 @@ pub(crate) fn is_lockfile(path: &RepoPath) -> bool {
     LOCKFILES.contains(&&*path.lowercase_name())
 }
 
-/// Whether a tool might read a file of this name as code or configuration.
+/// Returns whether a tool might read a file with this name as code or configuration.
 pub(crate) fn is_named_like_source(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     let is_rc_file = name.starts_with('.') && !name[1..].contains('.') && name != ".ds_store";
     is_rc_file || has_extension(path, SOURCE_EXTENSIONS) || has_a_tools_name(path)
 }
 
-/// Whether it has a name such as `Makefile`, by which a tool finds it.
+/// Returns whether the file has a well-known name that a tool looks for, such as `Makefile`.
 pub(crate) fn has_a_tools_name(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     matches!(name.split('.').next(), Some("dockerfile" | "makefile"))
         || SOURCE_NAMES.split(' ').any(|known| known == name)
 }
 
-/// Whether it has the extension of a library, a program or a package of those.
+/// Returns whether the file has the extension of a compiled library, a program or a binary package.
 pub(super) fn is_named_like_compiled_code(path: &RepoPath) -> bool {
     has_extension(path, COMPILED_EXTENSIONS) || path.lowercase_name().contains(".so.")
 }
 
-/// Whether the name ends in one of the space-separated `extensions`, in any letter case.
+/// Returns whether the file name ends in one of the space-separated `extensions`, ignoring case.
 pub(crate) fn has_extension(path: &RepoPath, extensions: &str) -> bool {
     let name = path.lowercase_name();
     name.rsplit_once('.')
         .is_some_and(|(_, found)| extensions.split(' ').any(|known| known == found))
 }
 
-/// Whether a comment in the first lines says that a tool wrote the file.
+/// Returns whether a comment in the first lines of `content` says that a tool generated the file.
 pub(crate) fn has_generated_notice(content: &[u8]) -> bool {
     let head = &content[..content.len().min(1024)];
     if memchr::memmem::find(head, b"enerated").is_none() {
@@ -93,7 +93,7 @@ pub(crate) fn is_documentation(path: &RepoPath) -> bool {
     has_extension(path, "md markdown mdx rst txt adoc tex html htm")
 }
 
-/// Whether a folder above it has one of the space-separated `names`.
+/// Returns whether any folder in `path` has one of the space-separated `names`.
 pub(crate) fn has_folder(path: &RepoPath, names: &str) -> bool {
     path.folders().any(|folder| names.split(' ').any(|name| name == folder.lowercase_name()))
 }

@@ -1,4 +1,4 @@
-//! Builds a file's diff from its two blobs.
+//! Builds a file's diff from its old and new content, and adds the context that only the complete file gives.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -11,14 +11,17 @@ use super::{
 };
 use crate::encoding;
 
-/// Unchanged lines shown around an edit, as in `git diff`.
+/// The number of unchanged lines that are shown on each side of an edit, as in `git diff`.
 const CONTEXT_LINES: usize = 3;
-/// How far from a hunk its enclosing block may begin or end.
+/// The maximum number of lines between a hunk and the start or end of its enclosing block.
 const MAX_BLOCK_LINES: usize = 60;
 const MAX_BLOCK_BYTES: usize = 4096;
 
 impl FileDiff {
-    /// Compares two blobs; an absent side is empty. UTF-16 with a byte-order mark is decoded.
+    /// Creates the diff between a file's `old` and `new` content.
+    ///
+    /// Pass an empty slice for a side on which the file does not exist. UTF-16 content with a byte-order mark
+    /// is decoded before it is compared.
     pub fn between(sides: Sides, old: &[u8], new: &[u8]) -> Self {
         let mut file = Self::new(sides, Content::Text(Vec::new()));
         let (identity, is_same) = (|| Digest::of_fields([old, new]), old == new);
@@ -35,24 +38,25 @@ impl FileDiff {
                 .push(was.map_or("UTF-16".into(), |_| format!("{} -> {}", name(&old), name(&new))));
         }
         let (old, new) = (&*old, &*new);
-        // Taking the notice out makes it a file that people write.
+        // If the change removes the "generated" notice, the file is treated as hand-written.
         file.looked_generated = classify::has_generated_notice(old)
             && (file.entry(Side::New).is_none() || classify::has_generated_notice(new));
         if is_same {
             return file;
         }
-        let is_named_so =
+        let has_compiled_name =
             classify::is_named_like_compiled_code(file.path()) && !binary::is_media(new);
-        if is_binary(new) && (is_named_so || binary::is_compiled(new)) {
+        if is_binary(new) && (has_compiled_name || binary::is_compiled(new)) {
             file.compiled = Some(Digest::of(new));
         }
-        // Text that replaces a binary can be read whole, as if it were new.
-        let was_no_text = if is_binary(new) {
+        // If text replaces a binary file, or a binary file replaces an LFS pointer, the old content is
+        // ignored and all of the new content counts as added.
+        let ignores_old_content = if is_binary(new) {
             binary::is_lfs_pointer(old)
         } else {
             is_binary(old) && !new.is_empty()
         };
-        let old = if was_no_text { &[] } else { old };
+        let old = if ignores_old_content { &[] } else { old };
         if !is_binary(old) && !is_binary(new) {
             file.content = Content::Text(file.compare_lines(old, new));
             return file;
@@ -65,16 +69,16 @@ impl FileDiff {
             BinaryKind::Data
         };
         if kind == BinaryKind::Data && !new.is_empty() {
-            file.legible = file.text_within(old, new);
+            file.legible = file.embedded_text(old, new);
         }
         file.is_media = [old, new].iter().all(|side| side.is_empty() || binary::is_media(side));
         file.content = Content::Binary { kind, identity: identity() };
         file
     }
 
-    /// Returns what stands for the compiled code that it adds or swaps, if it does.
+    /// Returns the hash of the file's new content, if the change adds or replaces compiled code.
     pub(crate) fn compiled_code(&self) -> Option<Digest> {
-        // Git LFS stores the code elsewhere, and leaves its hash in the file.
+        // With Git LFS, the diff shows only a pointer file, which contains the hash of the real content.
         let added = self.hunks().iter().flat_map(Hunk::lines).filter(|line| line.old.is_none());
         let mut lines = added.take_while(|_| classify::is_named_like_compiled_code(self.path()));
         self.compiled.or_else(|| {
@@ -85,54 +89,65 @@ impl FileDiff {
     }
 
     fn compare_lines(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
-        self.learn_secrets([old, new]);
+        self.record_masked_lines([old, new]);
         let (old_lines, new_lines) = (lines_of(old), lines_of(new));
         let edits = line_diff::edits(&old_lines, &new_lines);
-        let mut hunks = group(&edits, &old_lines, &new_lines);
-        surround(&mut hunks, &new_lines);
+        let mut hunks = group_into_hunks(&edits, &old_lines, &new_lines);
+        add_enclosing_blocks(&mut hunks, &new_lines);
         hunks
     }
 
-    /// The changed text of a binary file. A known format has text of its own, which is no code unless
-    /// the file is little else, or can be run, or lacks an extension as programs do.
-    fn text_within(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
+    /// Returns the changed lines of text inside a binary file.
+    ///
+    /// Files in a known binary format often contain harmless text, such as metadata. That text is returned
+    /// only if the file is mostly text, is executable, or has no extension, which is typical of programs.
+    fn embedded_text(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
         let can_be_run =
             self.entry(Side::New).is_some_and(|entry| entry.mode == FileMode::Executable);
         let may_be_a_program = can_be_run || !self.path().lowercase_name().contains('.');
-        let is_a_format = binary::has_known_format(new);
+        let has_known_format = binary::has_known_format(new);
         if !binary::is_mostly_text(new) {
-            let is_plain = is_a_format && !may_be_a_program;
-            return if is_plain { Vec::new() } else { binary::legible_lines(old, new) };
+            let is_harmless = has_known_format && !may_be_a_program;
+            return if is_harmless { Vec::new() } else { binary::legible_lines(old, new) };
         }
         let old_text = if binary::is_mostly_text(old) { old } else { &[] };
-        if !is_a_format || new.len() <= binary::MAX_LEGIBLE_BYTES {
+        if !has_known_format || new.len() <= binary::MAX_LEGIBLE_BYTES {
             return self.compare_lines(old_text, new);
         }
         binary::legible_lines(old, new)
     }
 
-    /// Gives a parsed patch all that [`FileDiff::between`] learns from whole files.
+    /// Completes a diff that was parsed from a patch, using the file's complete `new` content.
     ///
-    /// Of these, only [`mask_keys`](Self::mask_keys) cannot be done without. The others show the
-    /// block around each hunk, and spare a generated file its review.
+    /// This adds the information that [`FileDiff::between`] would have found:
+    ///
+    /// - It masks the secrets that a hunk shows only in part. This is required before a review whenever
+    ///   [`may_show_a_key`](Self::may_show_a_key) returns `true`.
+    /// - It records the block around each hunk, which gives the reviewer more context.
+    /// - It detects a "generated" notice, which lets a generated file be excluded from the review.
     pub fn study(&mut self, new: &[u8]) {
         self.mask_keys(new);
-        // A notice that the change itself added does no harm: the trusted commit decides.
+        // The change itself may have added the notice. That is safe, because the notice is confirmed in the
+        // trusted commit before the file is excluded.
         self.looked_generated = classify::has_generated_notice(new);
         if let Content::Text(hunks) = &mut self.content {
-            surround(hunks, &lines_of(new));
+            add_enclosing_blocks(hunks, &lines_of(new));
         }
     }
 
-    /// Masks the lines of a parsed patch that lie inside a private key, on either side.
+    /// Masks the secrets in a parsed patch that only the complete file reveals, such as the middle lines of a
+    /// private key. `new` is the complete new content. Both sides of the diff are masked.
+    ///
+    /// Use this instead of [`study`](Self::study) if masking is all that you need.
     pub fn mask_keys(&mut self, new: &[u8]) {
         if self.may_show_a_key() {
-            let old = unpatch(self.hunks(), new);
-            self.learn_secrets([&old, new]);
+            let old = reconstruct_old(self.hunks(), new);
+            self.record_masked_lines([&old, new]);
         }
     }
 
-    fn learn_secrets(&mut self, sides: [&[u8]; 2]) {
+    /// Records the masked form of every line that contains a secret, in the old and the new content.
+    fn record_masked_lines(&mut self, sides: [&[u8]; 2]) {
         let masking = self.masking();
         self.masked_lines.extend(sides.into_iter().flat_map(|side| masking.lines_of(side)));
     }
@@ -144,8 +159,8 @@ fn lines_of(text: &[u8]) -> Vec<&[u8]> {
     lines
 }
 
-/// The old file, from the `new` one and the hunks between them.
-fn unpatch(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
+/// Reconstructs the old content of a file by applying `hunks` in reverse to its `new` content.
+fn reconstruct_old(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
     let lines = lines_of(new);
     let (mut old, mut at) = (Vec::new(), 0);
     for hunk in hunks {
@@ -159,7 +174,8 @@ fn unpatch(hunks: &[Hunk], new: &[u8]) -> Vec<u8> {
     old
 }
 
-fn group(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+/// Builds hunks from `edits`. Edits whose context lines would touch or overlap share a hunk.
+fn group_into_hunks(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
     let numbers = |range: Range<usize>| range.start as u32 + 1..range.end as u32 + 1;
     let runs = edits.chunk_by(|a, b| b.0.start - a.0.end <= 2 * CONTEXT_LINES);
     runs.map(|run| {
@@ -198,21 +214,22 @@ fn push_lines(body: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
     }
 }
 
-/// Finds each hunk's enclosing block by indentation, which needs no grammar.
-fn surround(hunks: &mut [Hunk], lines: &[&[u8]]) {
-    let mut shown = 0;
+/// Stores the rest of the enclosing block in each hunk's `surroundings`. Blocks are found by indentation, so
+/// this works for any language without a parser.
+fn add_enclosing_blocks(hunks: &mut [Hunk], lines: &[&[u8]]) {
+    let mut covered_until = 0;
     for index in 0..hunks.len() {
         let next = hunks.get(index + 1).map_or(lines.len(), |next| next.new.start as usize - 1);
         let hunk = &mut hunks[index];
         let (start, end) = (hunk.new.start as usize - 1, hunk.new.end as usize - 1);
-        if shown > start || end > next || next > lines.len() {
+        if covered_until > start || end > next || next > lines.len() {
             return;
         }
         let changed = hunk.lines().filter(|line| line.is_changed());
         let depth = changed.filter_map(|line| indent(line.text)).min().unwrap_or(0);
         let first_change = start + hunk.lines().take_while(|line| !line.is_changed()).count();
         let Some((top, outer, is_function)) = block_opener(lines, first_change, depth) else {
-            shown = end;
+            covered_until = end;
             continue;
         };
         let reach = lines.len().min(end + MAX_BLOCK_LINES);
@@ -223,19 +240,21 @@ fn surround(hunks: &mut [Hunk], lines: &[&[u8]]) {
         let small =
             |lines: &[&[u8]]| Some(lines.concat()).filter(|text| text.len() <= MAX_BLOCK_BYTES);
         hunk.surroundings = Surroundings {
-            before: small(&lines[top.clamp(shown, start)..start]).unwrap_or_default(),
+            before: small(&lines[top.clamp(covered_until, start)..start]).unwrap_or_default(),
             after: small(&lines[end..bottom]).unwrap_or_default(),
-            has_opener: top >= shown,
+            has_opener: top >= covered_until,
             is_function,
         };
-        shown = bottom;
+        covered_until = bottom;
     }
 }
 
-/// The index and indentation of the function that holds line `at`, or else of the outermost
-/// block within reach, and which of the two it is.
+/// Finds the first line of the function that contains line `at`. If there is no such function, finds the
+/// first line of the outermost block that starts within [`MAX_BLOCK_LINES`].
+///
+/// Returns that line's index, its indentation, and whether it opens a function.
 fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, usize, bool)> {
-    const NO_FUNCTION: [&[u8]; 19] = [
+    const NON_FUNCTION_KEYWORDS: [&[u8]; 19] = [
         b"if", b"else", b"elif", b"for", b"while", b"loop", b"match", b"switch", b"case", b"try",
         b"except", b"with", b"let", b"where", b"import", b"from", b"require", b"const", b"var",
     ];
@@ -248,7 +267,7 @@ fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, 
         }
         let word = code.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next();
         let is_signature =
-            code.contains(&b'(') && !word.is_some_and(|word| NO_FUNCTION.contains(&word));
+            code.contains(&b'(') && !word.is_some_and(|word| NON_FUNCTION_KEYWORDS.contains(&word));
         (opener, depth) = (Some((index, outer, is_signature)), outer);
         if depth == 0 || is_signature {
             break;
@@ -257,7 +276,7 @@ fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, 
     opener
 }
 
-/// `None` for a blank line.
+/// Returns the number of leading whitespace bytes in `line`, or `None` if the line is blank.
 fn indent(line: &[u8]) -> Option<usize> {
     line.iter().position(|byte| !byte.is_ascii_whitespace())
 }

@@ -1,8 +1,9 @@
-//! Tells lines that are only data by what they hold, so that no name can hide code.
+//! Recognises lines that are only data. The tests look at a line's content and never at the file name, so a
+//! change cannot hide code by choosing a name.
 //!
-//! A line is data only if neither a shell nor a script's interpreter would run anything for it.
+//! A line is data only if neither a shell nor a script interpreter would run anything for it.
 
-/// Whether `line` has no call, substitution or second command.
+/// Returns whether `line` is free of function calls, shell substitutions, redirections and chained commands.
 pub(crate) fn is_plain_data(line: &[u8]) -> bool {
     let (mut quote, mut at) = (None, 0);
     while let Some(rest) = line.get(at..).filter(|rest| !rest.is_empty()) {
@@ -14,7 +15,7 @@ pub(crate) fn is_plain_data(line: &[u8]) -> bool {
             (Some(b'"'), [b'\\', ..]) => at += 1,
             (Some(_), _) => {}
             (None, [open @ (b'"' | b'\''), ..]) => quote = Some(*open),
-            // Ranges of versions, such as `>= 1 || ^2`.
+            // Operators are allowed in version ranges, such as `>= 1 || ^2`.
             (None, [b'|', b'|', more @ ..]) if is_version(more.trim_ascii_start()) => at += 1,
             (None, [b'<' | b'>', more @ ..]) if is_version(more.trim_ascii_start()) => {}
             (None, [b';' | b'&' | b'|' | b'`' | b'$' | b'\\' | b'<' | b'>', ..]) => return false,
@@ -28,14 +29,14 @@ pub(crate) fn is_plain_data(line: &[u8]) -> bool {
     quote.is_none()
 }
 
-/// Whether `line` is a row of a table, a record of JSON or only numbers.
+/// Returns whether `line` is a CSV or TSV row, a JSON record, or only numbers.
 pub(crate) fn is_row(line: &[u8]) -> bool {
     let line = line.trim_ascii();
     if line.iter().all(|byte| b"0123456789.,;:+-/eE\"[]{} \t".contains(byte)) {
         return true;
     }
-    // It is a row if a comma ends its first word, or a tab ends one that opens with a digit or a
-    // capital. Neither looks like a command's name.
+    // A CSV row has a comma after its first word. A TSV row has a tab after its first word, which must start
+    // with a digit or a capital letter. In both cases the first word is unlike a command name.
     let is_shaped = match split_at_first(line, b", \t=") {
         (_, [b',', rest @ ..]) => !rest.is_empty(),
         ([first, ..], [b'\t', ..]) => first.is_ascii_digit() || first.is_ascii_uppercase(),
@@ -44,13 +45,13 @@ pub(crate) fn is_row(line: &[u8]) -> bool {
     (is_shaped || line.starts_with(b"{\"")) && is_plain_data(line)
 }
 
-/// The key of a line such as `"key": 1,`.
+/// Returns the quoted key if `line` is a JSON member, such as `"key": 1,`.
 pub(crate) fn json_key(line: &[u8]) -> Option<&[u8]> {
     let (key, rest) = split_at_first(line.trim_ascii(), b":");
     (key.starts_with(b"\"") && !rest.is_empty() && is_plain_data(line)).then_some(key)
 }
 
-/// Whether `line` is like those that package managers write.
+/// Returns whether `line` looks like a line that a package manager writes in a lockfile.
 pub(crate) fn is_lock_entry(line: &[u8]) -> bool {
     let line = line.trim_ascii();
     let (word, rest) = split_at_first(line, b" \t");
@@ -79,12 +80,12 @@ fn is_version(text: &[u8]) -> bool {
         || text.starts_with(b"latest")
 }
 
-/// `line` before and from its first byte of `marks` that is outside double quotes.
-fn split_at_first<'a>(line: &'a [u8], marks: &[u8]) -> (&'a [u8], &'a [u8]) {
+/// Splits `line` just before the first of the `separators` that is outside double quotes.
+fn split_at_first<'a>(line: &'a [u8], separators: &[u8]) -> (&'a [u8], &'a [u8]) {
     let mut is_quoted = false;
     let at = line.iter().position(|byte| {
         is_quoted ^= *byte == b'"';
-        !is_quoted && marks.contains(byte)
+        !is_quoted && separators.contains(byte)
     });
     line.split_at(at.unwrap_or(line.len()))
 }

@@ -1,3 +1,5 @@
+//! The types that describe a diff and its files, and the code that writes a diff in git's unified format.
+
 use std::{
     collections::BTreeMap,
     fmt::{self, Write as _},
@@ -9,54 +11,56 @@ use serde::{Deserialize, Serialize};
 
 use super::{Digest, Hunk, RepoPath, Side, path::write_quoted};
 
-/// Every changed file, ordered by path. Clones share their content.
+/// The changed files of a change, ordered by path. Cloning is cheap, because clones share the files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diff {
     files: Arc<Vec<FileDiff>>,
 }
 
-/// How one file changed. It has an old side, a new side or both.
+/// The diff of one file. The file exists on the old side, on the new side or on both.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileDiff {
     sides: Sides,
     pub(crate) content: Content,
-    /// Each side opens with a generator's notice: worth a look at the trusted commit.
+    /// Whether the file starts with a "generated" notice on each side where it exists. This is only a hint:
+    /// the notice must be confirmed in the trusted commit.
     pub(crate) looked_generated: bool,
-    /// Lines of either side that hold a secret which only the whole file reveals, and what a reviewer sees instead.
+    /// Maps each line that contains a secret, on either side, to the masked text that a reviewer sees. The
+    /// map is built from the complete files, because a hunk may show too little to recognise a secret.
     pub(crate) masked_lines: BTreeMap<Vec<u8>, String>,
-    /// What a reviewer should know that its lines do not show.
+    /// Notes for the reviewer about things that the lines do not show, such as a change of encoding.
     pub(crate) notes: Vec<String>,
-    /// It is binary, and each side opens as a picture or the like does.
+    /// Whether the file is binary, and each side starts like an image, audio, video, font or PDF file.
     pub(crate) is_media: bool,
-    /// Its new side is compiled code, whose content this stands for.
+    /// The hash of the new content, if that content is compiled code.
     pub(super) compiled: Option<Digest>,
-    /// It is binary, and yet has these changed lines of text.
+    /// The changed lines of readable text that were found inside a binary file.
     pub(super) legible: Vec<Hunk>,
 }
 
-/// The names and modes of a changed file.
+/// The path and mode of a changed file on each side of the diff.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sides {
-    /// Only on the new side.
+    /// The file exists only on the new side.
     Added(Entry),
-    /// Only on the old side.
+    /// The file exists only on the old side.
     Deleted(Entry),
-    /// On both sides; a rename if the paths differ.
+    /// The file exists on both sides. It was renamed if the two paths differ.
     Changed {
-        /// Before.
+        /// The path and mode before the change.
         old: Entry,
-        /// After.
+        /// The path and mode after the change.
         new: Entry,
     },
 }
 
-/// A file's place in a tree.
+/// The path and mode of a file in a git tree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Where it is.
+    /// The path of the file.
     pub path: RepoPath,
-    /// What it is.
+    /// The kind of the file: regular, executable, symbolic link or submodule.
     pub mode: FileMode,
 }
 
@@ -71,7 +75,7 @@ pub enum FileMode {
     /// A file with its execute bit set.
     #[serde(rename = "100755")]
     Executable,
-    /// A symbolic link, whose content is its target's name.
+    /// A symbolic link. Its content is the path that it points to.
     #[serde(rename = "120000")]
     Symlink,
     /// A submodule, whose content is the line `Subproject commit <id>`.
@@ -79,29 +83,33 @@ pub enum FileMode {
     Submodule,
 }
 
-/// What is known of a changed file's content.
+/// The changes to a file's content, or the reason why there are no lines to show.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Content {
-    /// The changed lines. Empty for a pure rename, a mode change or an empty file.
+    /// The hunks of a text file. The list is empty for a pure rename, a mode change or an empty file.
     Text(Vec<Hunk>),
-    /// One side or both are binary.
+    /// The file is binary on at least one side.
     Binary {
-        /// What the bytes say about it.
+        /// Whether the file could be hiding code.
         kind: BinaryKind,
-        /// Stands for the bytes in the packet, so that other bytes make another packet.
+        /// A hash that identifies the content. [`Diff::to_packet`] writes it in place of the bytes, so
+        /// different content gives a different packet.
         identity: Digest,
     },
-    /// The lines could not be had, for this reason. It stands for them in the packet, so it
-    /// should name the content where it can.
+    /// The content could not be read, for the given reason.
+    ///
+    /// [`Diff::to_packet`] writes a hash of the reason in place of the content. So the reason should identify
+    /// the content where possible, for example by its blob id.
     Unavailable(String),
-    /// It is on disk as a clean filter, such as git-crypt's, has yet to make it. That may be a secret.
+    /// The file on disk has not yet passed through its git clean filter, such as git-crypt. Its content is
+    /// not shown, because it may be a secret that the filter would encrypt.
     Filtered,
-    /// It has not been compared yet. See [`Snapshot::compare`](crate::source::Snapshot::compare).
+    /// The two sides have not been compared yet. See [`Snapshot::compare`](crate::source::Snapshot::compare).
     Deferred {
-        /// The size of both sides together.
+        /// The combined size of the old and the new content.
         bytes: u64,
-        /// Stands for them in the packet.
+        /// A hash that identifies the old and the new content. [`Diff::to_packet`] writes it in their place.
         identity: Digest,
     },
 }
@@ -110,24 +118,25 @@ pub enum Content {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BinaryKind {
-    /// Nothing suggests that it is a program.
+    /// Nothing suggests that the file is a program.
     Data,
-    /// It starts with `#!`.
+    /// The file starts with `#!`.
     Script,
-    /// It was text before this change.
+    /// The file was text before this change.
     WasText,
-    /// A patch called it binary, and nobody has seen its bytes. Attributes can cause that.
+    /// A patch says that the file is binary, but its bytes were not available to check. The file may really
+    /// be text, because `.gitattributes` can mark any file as binary.
     Unexamined,
 }
 
 impl Diff {
-    /// Collects files that were found in any order.
+    /// Creates a diff from `files`, which may be in any order.
     pub fn new(mut files: Vec<FileDiff>) -> Self {
         files.sort_by(|a, b| a.path().cmp(b.path()));
         Self { files: Arc::new(files) }
     }
 
-    /// The changed files.
+    /// Returns the changed files, ordered by path.
     pub fn files(&self) -> &[FileDiff] {
         &self.files
     }
@@ -138,34 +147,36 @@ impl Diff {
         files.flat_map(|file| file.renamed_from().into_iter().chain([file.path()]))
     }
 
-    /// Takes the diff apart, to mend or replace some of its files.
+    /// Consumes the diff and returns its files, so that you can modify them and build a new diff.
     pub fn into_files(self) -> Vec<FileDiff> {
         Arc::unwrap_or_clone(self.files)
     }
 
-    /// Copies the files if a clone shares them. No path may be changed.
+    /// Returns the files for editing, and copies them first if a clone shares them. The caller must not
+    /// change a path, because the files are sorted by path.
     pub(crate) fn files_mut(&mut self) -> &mut [FileDiff] {
         Arc::<Vec<_>>::make_mut(&mut self.files)
     }
 
-    /// The file whose [`FileDiff::path`] is `path`. Where a path was deleted and then
-    /// reused, the one that has a new side.
+    /// Returns the file whose [`FileDiff::path`] is `path`. If the change deletes a file and puts another at
+    /// the same path, this returns the file that exists on the new side.
     pub fn file(&self, path: &RepoPath) -> Option<&FileDiff> {
         let start = self.files.partition_point(|file| file.path() < path);
         let named = self.files[start..].iter().take_while(|file| file.path() == path);
         named.max_by_key(|file| file.entry(Side::New).is_some())
     }
 
-    /// The whole diff in git's unified format.
+    /// Returns the packet, which is the complete diff in git's unified format. Secrets are not masked.
     pub fn to_packet(&self) -> Vec<u8> {
         self.packet_chunks().flatten().collect()
     }
 
-    /// The identity of [`Diff::to_packet`].
+    /// Returns the SHA-256 hash of [`Diff::to_packet`], which identifies this diff.
     pub fn packet_sha256(&self) -> Digest {
         Digest::of_chunks(self.packet_chunks())
     }
 
+    /// Returns the bytes of [`Diff::to_packet`], one chunk for each file.
     pub(crate) fn packet_chunks(&self) -> impl Iterator<Item = Vec<u8>> {
         self.files.iter().map(|file| {
             let mut chunk = PacketHeader(file).to_string().into_bytes();
@@ -177,7 +188,8 @@ impl Diff {
 }
 
 impl FileDiff {
-    /// A file whose content is already known. [`FileDiff::between`] works it out from blobs.
+    /// Creates a file diff whose content is already known. To compute the content from the old and new bytes,
+    /// use [`FileDiff::between`].
     pub fn new(sides: Sides, content: Content) -> Self {
         let (masked_lines, notes, legible) = Default::default();
         Self {
@@ -192,7 +204,7 @@ impl FileDiff {
         }
     }
 
-    /// The new name, or the old one of a deleted file.
+    /// Returns the file's new path, or its old path if the file was deleted.
     pub fn path(&self) -> &RepoPath {
         match &self.sides {
             Sides::Added(entry) | Sides::Deleted(entry) | Sides::Changed { new: entry, .. } => {
@@ -201,12 +213,12 @@ impl FileDiff {
         }
     }
 
-    /// Its names and modes.
+    /// Returns the file's path and mode on each side.
     pub fn sides(&self) -> &Sides {
         &self.sides
     }
 
-    /// Its name and mode on one side, if it is there.
+    /// Returns the file's path and mode on `side`, or `None` if the file does not exist on that side.
     pub fn entry(&self, side: Side) -> Option<&Entry> {
         match (&self.sides, side) {
             (Sides::Added(entry) | Sides::Changed { new: entry, .. }, Side::New)
@@ -215,12 +227,12 @@ impl FileDiff {
         }
     }
 
-    /// What changed in it.
+    /// Returns the changes to the file's content.
     pub fn content(&self) -> &Content {
         &self.content
     }
 
-    /// Its hunks, in order; none unless it is text.
+    /// Returns the file's hunks in order. The slice is empty unless the content is [`Content::Text`].
     pub fn hunks(&self) -> &[Hunk] {
         match &self.content {
             Content::Text(hunks) => hunks,
@@ -228,14 +240,15 @@ impl FileDiff {
         }
     }
 
-    /// The hunk that shows `line`. Only such lines can take an inline comment.
+    /// Returns the hunk that contains `line` on `side`. Only a line inside a hunk can have an inline comment.
     pub fn hunk_at(&self, side: Side, line: u32) -> Option<&Hunk> {
         let hunks = self.hunks();
         let index = hunks.partition_point(|hunk| hunk.range(side).end <= line);
         hunks.get(index).filter(|hunk| hunk.range(side).contains(&line))
     }
 
-    /// The numbers of the lines that the change added or removed, in order.
+    /// Returns the numbers of the added lines (for the new side) or removed lines (for the old side), in
+    /// order.
     pub(crate) fn changed_lines(&self, side: Side) -> Vec<u32> {
         let lines = self.hunks().iter().flat_map(Hunk::lines);
         lines.filter(|line| line.is_changed()).filter_map(|line| line.number(side)).collect()
@@ -251,7 +264,7 @@ impl FileDiff {
 }
 
 impl Sides {
-    /// `None` if the file is on neither side.
+    /// Creates the variant that matches the given entries. Returns `None` if both are `None`.
     pub fn new(old: Option<Entry>, new: Option<Entry>) -> Option<Self> {
         match (old, new) {
             (Some(old), Some(new)) => Some(Self::Changed { old, new }),
@@ -261,14 +274,14 @@ impl Sides {
 }
 
 impl Entry {
-    /// The file of this `mode` at `path`.
+    /// Creates an entry for a file with this `path` and `mode`.
     pub fn new(path: RepoPath, mode: FileMode) -> Self {
         Self { path, mode }
     }
 }
 
 impl FileMode {
-    /// Reads git's six octal digits. `None` for a folder, or anything else.
+    /// Parses git's six octal digits, such as `100644`. Returns `None` for a folder or an unknown mode.
     pub fn from_octal(digits: &[u8]) -> Option<Self> {
         match digits {
             b"100644" | b"100664" => Some(Self::Regular),
@@ -279,7 +292,7 @@ impl FileMode {
         }
     }
 
-    /// Whether it is a regular or an executable file.
+    /// Returns `true` for a regular or executable file, and `false` for a symbolic link or a submodule.
     pub fn is_file(self) -> bool {
         matches!(self, Self::Regular | Self::Executable)
     }
@@ -296,6 +309,7 @@ impl fmt::Display for FileMode {
     }
 }
 
+/// Displays the header lines of one file in [`Diff::to_packet`], starting with `diff --git`.
 struct PacketHeader<'a>(&'a FileDiff);
 
 impl fmt::Display for PacketHeader<'_> {

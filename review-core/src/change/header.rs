@@ -1,12 +1,14 @@
-//! The names and ranges in a patch's headers.
+//! Parses the file names, line ranges and commit details in the header lines of a patch.
 
 use std::ops::Range;
 
 use super::{CommitId, path::unquote, svn};
 
-/// A file's old and new name, where it has them.
+/// A file's old and new name. A name is `None` if the file does not exist on that side, or if the name is not
+/// known.
 pub(super) type Names = [Option<Vec<u8>>; 2];
 
+/// Parses the old and new line ranges of a hunk header, given the text after `@@ `.
 pub(super) fn ranges(header: &[u8]) -> Option<(Range<u32>, Range<u32>)> {
     let mut words = header.split(|&byte| byte == b' ');
     let mut range = |sign: char| {
@@ -19,55 +21,64 @@ pub(super) fn ranges(header: &[u8]) -> Option<(Range<u32>, Range<u32>)> {
     range('-').zip(range('+'))
 }
 
-/// The commit that `line` opens, in a mail or a log.
+/// Returns the commit id if `line` starts a commit in `git format-patch` or `git log` output.
 pub(super) fn commit(line: &[u8]) -> Option<CommitId> {
     let rest = line.strip_prefix(b"From ").or(line.strip_prefix(b"commit "))?;
     str::from_utf8(rest).ok()?.split_whitespace().next()?.parse().ok()
 }
 
-/// The message in what stands before a commit's first file: from a mail's subject to its statistics.
+/// Extracts the commit message from the `text` before a commit's first file. In an email, the message runs
+/// from the subject to the `---` line above the diffstat.
 pub(super) fn message(text: &str) -> &str {
     let text = text.split_once("Subject: ").map_or(text, |(_, rest)| rest);
     text.split_once("\n---\n").map_or(text, |(message, _)| message).trim()
 }
 
-/// The name in `a/NAME b/NAME` or `NAME NAME`. Only its being there twice says which space divides
-/// the two.
+/// Extracts `NAME` from the `a/NAME b/NAME` or `NAME NAME` of a `diff --git` line. Returns `None` if the two
+/// names differ.
+///
+/// A name may contain spaces, so the text is split in the middle instead of at a space.
 pub(super) fn shared_name(names: &[u8]) -> Option<Vec<u8>> {
     let (old, new) = names.split_at(names.len() / 2);
-    common(&whole_name(old)?, &whole_name(new.strip_prefix(b" ")?)?).map(Vec::from)
+    common_name(&parse_name(old)?, &parse_name(new.strip_prefix(b" ")?)?).map(Vec::from)
 }
 
-/// The names in the `---` and `+++` lines of a patch that is not git's.
+/// Parses the names in the `---` and `+++` lines of a patch that git did not make.
 ///
-/// They label two copies of one file, such as `x.orig` and `x`, so they are never a rename.
+/// The two lines label two copies of one file, such as `x.orig` and `x`, so different names never mean a
+/// rename.
 pub(super) fn plain_names([old, new]: [&[u8]; 2]) -> Option<Names> {
-    // A file that is dated at the epoch, in any time zone, is absent: `diff -N` marks one so.
+    // `diff -N` marks a missing file with the date of the Unix epoch, in the local time zone.
     let read = |label: &[u8]| {
         let mut fields = label.trim_ascii_end().splitn(2, |&byte| byte == b'\t');
-        let (name, date) = (whole_name(fields.next()?)?, fields.next().unwrap_or_default());
+        let (name, date) = (parse_name(fields.next()?)?, fields.next().unwrap_or_default());
         let is_epoch = date.starts_with(b"1970-01-01 ") || date.starts_with(b"1969-12-31 ");
         Some((name != b"/dev/null" && !svn::says_absent(label.trim_ascii_end()), is_epoch, name))
     };
     let ((has_old, old_is_epoch, old), (has_new, new_is_epoch, new)) = (read(old)?, read(new)?);
-    let own = if has_new { &new } else { &old };
-    let unprefixed = own.strip_prefix(if has_new { b"b/" } else { b"a/" }).unwrap_or(own);
-    let name = common(&old, &new).unwrap_or(unprefixed);
+    let chosen = if has_new { &new } else { &old };
+    let unprefixed = chosen.strip_prefix(if has_new { b"b/" } else { b"a/" }).unwrap_or(chosen);
+    let name = common_name(&old, &new).unwrap_or(unprefixed);
     let name = name.strip_prefix(b"./").or(name.strip_prefix(b"/")).unwrap_or(name);
-    let is_there =
+    let exists =
         [has_old && (!old_is_epoch || new_is_epoch), has_new && (!new_is_epoch || old_is_epoch)];
-    Some(is_there.map(|is_there| is_there.then(|| name.into())))
+    Some(exists.map(|exists| exists.then(|| name.into())))
 }
 
-/// The name that two have in common: all of it, or all after the first folder.
-fn common<'a>(old: &'a [u8], new: &[u8]) -> Option<&'a [u8]> {
-    fn inside(name: &[u8]) -> Option<&[u8]> {
+/// Returns the name if `old` and `new` are equal, or the rest of it if only their first folders differ.
+fn common_name<'a>(old: &'a [u8], new: &[u8]) -> Option<&'a [u8]> {
+    fn without_first_folder(name: &[u8]) -> Option<&[u8]> {
         memchr::memchr(b'/', name).map(|slash| &name[slash + 1..])
     }
-    if old == new { Some(old) } else { inside(old).filter(|name| Some(*name) == inside(new)) }
+    if old == new {
+        Some(old)
+    } else {
+        without_first_folder(old).filter(|name| Some(*name) == without_first_folder(new))
+    }
 }
 
-pub(super) fn whole_name(text: &[u8]) -> Option<Vec<u8>> {
+/// Parses `text` as one file name, and removes git's quoting if there is any.
+pub(super) fn parse_name(text: &[u8]) -> Option<Vec<u8>> {
     if text.starts_with(b"\"") {
         unquote(text).filter(|(_, rest)| rest.is_empty()).map(|(name, _)| name)
     } else {

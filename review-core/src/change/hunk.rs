@@ -1,3 +1,5 @@
+//! The hunks and lines of a diff.
+
 use std::ops::Range;
 
 use super::Side;
@@ -9,18 +11,20 @@ pub(super) const NO_NEWLINE: &[u8] = b"\\ No newline at end of file\n";
 pub struct Hunk {
     pub(super) old: Range<u32>,
     pub(super) new: Range<u32>,
-    /// The lines as the unified format has them, each with its sign and its newline.
+    /// The hunk's lines in the unified format. Each starts with `+`, `-` or a space, and ends with a newline.
     pub(super) body: Vec<u8>,
     pub(crate) surroundings: Surroundings,
 }
 
-/// The rest of the block that a hunk lies in: whole unchanged lines that touch the hunk.
+/// The unchanged lines directly before and after a hunk that complete its enclosing block, such as a
+/// function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Surroundings {
     pub(crate) before: Vec<u8>,
     pub(crate) after: Vec<u8>,
     /// Whether `before` starts with the line that opens the block.
     pub(crate) has_opener: bool,
+    /// Whether the enclosing block looks like a function.
     pub(crate) is_function: bool,
 }
 
@@ -28,18 +32,19 @@ pub(crate) struct Surroundings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Line<'a> {
-    /// Its number on the old side; `None` if it was added.
+    /// The line number on the old side, or `None` if the line was added.
     pub old: Option<u32>,
-    /// Its number on the new side; `None` if it was removed.
+    /// The line number on the new side, or `None` if the line was removed.
     pub new: Option<u32>,
-    /// Its bytes, without the sign and the newline. A carriage return is kept.
+    /// The line's bytes, without the leading `+`, `-` or space and without the newline. A carriage return is
+    /// not removed.
     pub text: &'a [u8],
-    /// Whether the file ends here with no newline.
+    /// Whether this is the last line of a file that does not end with a newline.
     pub lacks_newline: bool,
 }
 
 impl Hunk {
-    /// One with no lines yet, whose first would have these numbers.
+    /// Creates a hunk without lines that starts at the line numbers `old` and `new`.
     pub(super) fn empty(old: u32, new: u32) -> Self {
         Self {
             old: old..old,
@@ -49,14 +54,14 @@ impl Hunk {
         }
     }
 
-    /// Adds a line that has no newline in it.
+    /// Appends a line. `sign` is `+`, `-` or a space, and `text` must not contain a newline.
     pub(super) fn push(&mut self, sign: u8, text: &[u8]) {
         self.old.end += u32::from(sign != b'+');
         self.new.end += u32::from(sign != b'-');
         self.body.extend([&[sign], text, b"\n"].into_iter().flatten());
     }
 
-    /// The line numbers that it covers on one side, counted from 1.
+    /// Returns the line numbers that the hunk covers on `side`. Lines are numbered from 1.
     pub fn range(&self, side: Side) -> Range<u32> {
         match side {
             Side::Old => self.old.clone(),
@@ -64,7 +69,7 @@ impl Hunk {
         }
     }
 
-    /// Its lines, in order.
+    /// Returns the hunk's lines in order.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let (mut old, mut new) = (self.old.clone(), self.new.clone());
         let mut rest = &self.body[..];
@@ -81,11 +86,11 @@ impl Hunk {
         })
     }
 
-    /// Adds the line that opens a hunk of these lines.
+    /// Appends the `@@ -a,b +c,d @@` header for the line ranges `old` and `new` to `out`.
     pub(crate) fn push_header(out: &mut Vec<u8>, old: &Range<u32>, new: &Range<u32>) {
         for (lead, range) in [(&b"@@ -"[..], old), (b" +", new)] {
             out.extend_from_slice(lead);
-            // An empty side is named by the line before it.
+            // For an empty range, the unified format gives the number of the line before it.
             push_number(out, range.start - u32::from(range.is_empty()), 0);
             if range.len() != 1 {
                 out.push(b',');
@@ -102,7 +107,7 @@ impl Hunk {
 }
 
 impl Line<'_> {
-    /// Whether the change added or removed it.
+    /// Returns whether the change added or removed this line.
     pub fn is_changed(&self) -> bool {
         self.old.is_none() || self.new.is_none()
     }
@@ -115,7 +120,7 @@ impl Line<'_> {
         }
     }
 
-    /// Its number on one side.
+    /// Returns the line number on `side`, or `None` if the line exists only on the other side.
     pub fn number(&self, side: Side) -> Option<u32> {
         match side {
             Side::Old => self.old,
@@ -124,7 +129,8 @@ impl Line<'_> {
     }
 }
 
-/// Right-aligned to `width`, and without `write!`, as it runs for every line of a diff.
+/// Appends `number` in decimal, right-aligned to `width`. This avoids `write!` for speed, because it runs for
+/// every line of a diff.
 pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u32, width: usize) {
     let (mut digits, mut start) = ([b' '; 10], 10);
     while number > 0 || start == 10 {
@@ -135,7 +141,7 @@ pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u32, width: usize) {
     out.extend_from_slice(&digits[start.min(10 - width)..]);
 }
 
-/// The lines of `bytes`, each with its newline.
+/// Splits `bytes` into lines. Each line includes its newline.
 pub(crate) fn split_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = bytes;
     std::iter::from_fn(move || {

@@ -1,3 +1,5 @@
+//! Commit ids and content hashes.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
@@ -9,42 +11,43 @@ use sha2::{Digest as _, Sha256};
 #[serde(try_from = "String", into = "String")]
 pub struct CommitId(String);
 
-/// A SHA-256 content identity.
+/// A SHA-256 hash that identifies some content.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Digest([u8; 32]);
 
-/// Text that is not the hexadecimal id it should be.
+/// The error for text that is not a valid [`CommitId`] or [`Digest`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("expected {0} hexadecimal digits")]
 pub struct InvalidId(&'static str);
 
 impl CommitId {
-    /// The id in lower-case hexadecimal.
+    /// Returns the id in lower-case hexadecimal.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// The first ten digits, for people.
+    /// Returns the first ten digits of the id, for display.
     pub fn short(&self) -> &str {
         &self.0[..10]
     }
 }
 
 impl Digest {
-    /// Hashes `bytes`, as `sha256sum` would.
+    /// Returns the hash of `bytes`. It is the same hash that `sha256sum` prints.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Hashes the concatenation of `chunks`, for content too large to hold at once.
+    /// Returns the hash of the concatenated `chunks`. Use it for content that is too large to hold in memory.
     pub fn of_chunks(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = Sha256::new();
         chunks.into_iter().for_each(|chunk| hasher.update(chunk));
         Self(hasher.finalize().into())
     }
 
-    /// Hashes a list so that no two different lists share their bytes.
+    /// Returns the hash of a list of fields. Each field is prefixed with its length, so `["ab", "c"]` and
+    /// `["a", "bc"]` have different hashes.
     pub(crate) fn of_fields(fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = Sha256::new();
         for field in fields {
@@ -54,6 +57,7 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
+    /// Returns the first twelve hexadecimal digits of the hash.
     pub(crate) fn short(&self) -> String {
         hex::encode(&self.0[..6])
     }
@@ -99,6 +103,7 @@ impl fmt::Debug for Digest {
     }
 }
 
+/// Implements the conversions to and from `String` that serde uses for an id type.
 macro_rules! stored_as_text {
     ($($id:ty),*) => {$(
         impl TryFrom<String> for $id {

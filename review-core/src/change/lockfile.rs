@@ -1,4 +1,5 @@
-//! What a lockfile's change comes to, read from its hunks in any of the usual formats.
+//! Summarises which package versions a lockfile's diff changes. It reads only the hunks, and supports the
+//! common lockfile formats.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,21 +26,21 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("these patterns are valid"))
 });
 
-/// What one side's lines name.
+/// The package versions and hosts that appear on one side of a lockfile's hunks.
 #[derive(Default)]
-struct Locked {
+struct LockedPackages {
     versions: BTreeMap<String, BTreeSet<String>>,
     hosts: BTreeSet<String>,
 }
 
-/// A line for each package that `file` adds, removes or moves to another version.
+/// Returns a summary with one line for each package that `file` adds, removes or changes to another version.
 pub(crate) fn summary(file: &FileDiff) -> String {
-    let [old, new] = [Side::Old, Side::New].map(|side| Locked::read(file, side));
+    let [old, new] = [Side::Old, Side::New].map(|side| LockedPackages::read(file, side));
     let none = BTreeSet::new();
     let change = |name: &String| {
         let [was, is] = [&old, &new].map(|side| side.versions.get(name).unwrap_or(&none));
-        let only = |ours: &BTreeSet<_>, theirs| {
-            Vec::from_iter(ours.difference(theirs).cloned()).join(", ")
+        let only = |these: &BTreeSet<_>, others| {
+            Vec::from_iter(these.difference(others).cloned()).join(", ")
         };
         match (only(was, is), only(is, was)) {
             (was, is) if was == is => None,
@@ -75,17 +76,18 @@ pub(crate) fn summary(file: &FileDiff) -> String {
     lines.join("\n") + "\n"
 }
 
-impl Locked {
+impl LockedPackages {
     fn read(file: &FileDiff, side: Side) -> Self {
         let ([version, name, pinned, key, host], mut locked) = (&*PATTERNS, Self::default());
         for hunk in file.hunks() {
-            // The names above the current line, each with the least indentation that it covers.
+            // The package names that enclose the current line, each with the minimum indentation of its
+            // lines.
             let mut names = Vec::<(usize, String)>::new();
             for line in hunk.lines().filter(|line| line.number(side).is_some()) {
                 let line = String::from_utf8_lossy(line.text);
                 let (code, depth) = (line.trim(), line.len() - line.trim_start().len());
                 let group = |pattern: &Regex| Some(pattern.captures(code)?[1].to_owned());
-                names.retain(|(least, _)| *least <= depth);
+                names.retain(|(min_depth, _)| *min_depth <= depth);
                 let package = if let Some(version) = group(version) {
                     names.last().map(|(_, name)| (name.clone(), version))
                 } else {

@@ -1,4 +1,4 @@
-//! Decodes the mails of a series that are in base64, quoted-printable or several parts.
+//! Decodes the emails of a patch series that use base64, quoted-printable or multipart MIME.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,8 @@ use super::{binary::is_binary, hunk::split_lines};
 const ENCODING: &str = "Content-Transfer-Encoding";
 const PLAIN_ENCODINGS: [&str; 3] = ["7bit", "8bit", "binary"];
 
-/// Returns `series` with each mail as plain text, or the line at which an unreadable one starts.
+/// Returns `series` with each email decoded to plain text. The error is the line number at which an email
+/// that cannot be decoded starts.
 pub(super) fn decoded(series: &[u8]) -> Result<Cow<'_, [u8]>, usize> {
     let (mut starts, mut offset) = (vec![(1_usize, 0)], 0);
     for (number, line) in (1..).zip(split_lines(series)) {
@@ -29,7 +30,8 @@ pub(super) fn decoded(series: &[u8]) -> Result<Cow<'_, [u8]>, usize> {
     Ok(if is_plain { series.into() } else { mails.concat().into() })
 }
 
-/// Whether `line` announces encoded text. After [`decoded`], that is text which could not be found.
+/// Returns whether `line` is a header that declares base64 or quoted-printable content. If such a header
+/// remains after [`decoded`] has run, an encoded email was missed.
 pub(super) fn announces_encoding(line: &[u8]) -> bool {
     let Some((name, value)) = line.split_at_checked(ENCODING.len()) else { return false };
     let value = value.strip_prefix(b":").unwrap_or_default().trim_ascii();
@@ -37,13 +39,15 @@ pub(super) fn announces_encoding(line: &[u8]) -> bool {
         && [&b"base64"[..], b"quoted-printable"].iter().any(|it| value.eq_ignore_ascii_case(it))
 }
 
-/// Git's own `From` line is followed by a header, and a line in a message that starts so is not.
+/// Returns whether `line` looks like an email header. A header follows the `From` line that starts an email,
+/// which tells that line from a line of a message that happens to start with "From".
 fn is_a_header(line: &[u8]) -> bool {
     let name =
         line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();
     name > 0 && line[name..].starts_with(b":")
 }
 
+/// Decodes one email. Plain text is returned unchanged. Returns `None` if a part cannot be decoded.
 fn decode(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     let separator =
         split_lines(text).next().filter(|line| line.starts_with(b"From ")).unwrap_or_default();
@@ -55,7 +59,8 @@ fn decode(text: &[u8]) -> Option<Cow<'_, [u8]>> {
         return Some(text.into());
     }
     let subject = mail.headers.get_first_value("Subject").unwrap_or_default().replace('\n', " ");
-    // The parser takes what follows a `From` line for a message, in which any line is just text.
+    // Always start with a `From` line, so that the patch parser treats the following lines as a commit
+    // message and not as stray diff lines.
     let separator = if separator.is_empty() { b"From mail\n" } else { separator };
     let mut out = [separator, format!("Subject: {subject}\n\n").as_bytes()].concat();
     for part in mail.parts().filter(|part| part.subparts.is_empty()) {
@@ -74,7 +79,8 @@ fn is_plain(part: &ParsedMail<'_>) -> bool {
     encoding(part).is_none_or(|it| PLAIN_ENCODINGS.contains(&&*it))
 }
 
-/// `None` for a part that is damaged, is not text, or is in an unknown encoding.
+/// Returns the decoded text of `part`, or `None` if the part is damaged, is not text or has an unknown
+/// encoding.
 fn body(part: &ParsedMail<'_>) -> Option<Vec<u8>> {
     let is_known =
         is_plain(part) || matches!(encoding(part).as_deref(), Some("base64" | "quoted-printable"));
@@ -84,8 +90,8 @@ fn body(part: &ParsedMail<'_>) -> Option<Vec<u8>> {
     Some(text)
 }
 
-/// Undoes CRLF only if every line has it. Git's own headers never do, so an editor or a mailer put
-/// it there.
+/// Converts CRLF to LF, but only if every line of `patch` ends in CRLF. Git never writes CRLF in its own
+/// header lines, so in that case an editor or a mail program converted the patch.
 pub(crate) fn with_unix_line_ends(patch: &[u8]) -> Cow<'_, [u8]> {
     if !split_lines(patch).all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n")) {
         return patch.into();

@@ -1,4 +1,8 @@
-//! What is under review: pinned commits, the diff, and what people said about it.
+//! The types that describe a change under review: its commits, its diff and the discussion about it.
+//!
+//! Start with [`Diff`], which holds a [`FileDiff`] for each changed file. [`Diff::parse`] reads a diff from a
+//! patch, and [`FileDiff::between`] computes one from a file's old and new content. [`Pins`] names the
+//! commits that the review compares, and [`RepoPath`] is the type of every path in a repository.
 
 mod apply;
 mod binary;
@@ -32,18 +36,20 @@ pub use parse::ParseError;
 pub(crate) use path::unquote;
 pub use path::{InvalidPath, RepoPath};
 
-/// The commits of a review. One is `None` where there is none, as before a first commit.
+/// The commits that a review uses, resolved to ids once so that a moving branch cannot affect the review.
+///
+/// A field is `None` if there is no such commit, for example in a repository that has no commits yet.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pins {
-    /// The base's tip: the one commit whose guidance and policy are obeyed.
+    /// The tip of the base branch. Guidance and policy are read only from this commit.
     pub trusted: Option<CommitId>,
-    /// The old side of the diff.
+    /// The commit that is the old side of the diff.
     pub merge_base: Option<CommitId>,
-    /// The new side of the diff, or the `HEAD` beneath a work tree.
+    /// The commit that is the new side of the diff. For uncommitted changes, this is the work tree's `HEAD`.
     pub head: Option<CommitId>,
-    /// Whether the change is to be merged into the trusted commit, and the snapshot has all of that
-    /// commit's files. A file that the commit already has in its new form is then not reviewed again.
+    /// Whether the change will be merged into the trusted commit, and the snapshot has all of that commit's
+    /// files. If so, a file is not reviewed when the trusted commit already has the file's new content.
     pub targets_trusted: bool,
 }
 
@@ -51,9 +57,9 @@ pub struct Pins {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Commit {
-    /// Its id.
+    /// The commit's id.
     pub id: CommitId,
-    /// Its whole message.
+    /// The complete commit message.
     pub message: String,
 }
 
@@ -70,7 +76,7 @@ pub struct Tag {
 }
 
 impl Tag {
-    /// The tag `name`, whose object `id` holds `text`.
+    /// Creates a tag from the id of its object, its name and the text that it publishes.
     pub fn new(id: CommitId, name: impl Into<String>, text: impl Into<String>) -> Self {
         Self { id, name: name.into(), text: text.into() }
     }
@@ -80,32 +86,34 @@ impl Tag {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Thread {
-    /// The file that it is on.
+    /// The path of the file that the thread is about.
     pub path: RepoPath,
-    /// The line that it is on, or was on.
+    /// The line that the thread is attached to. For an outdated thread, this is the original line.
     pub line: Option<u32>,
-    /// Whether someone marked it as settled.
+    /// Whether someone marked the thread as resolved.
     pub resolved: bool,
-    /// Whether its code has changed since.
+    /// Whether the code has changed since the thread was started.
     pub outdated: bool,
-    /// Author and text of each comment, oldest first.
+    /// The author and the text of each comment, oldest first.
     pub comments: Vec<(String, String)>,
-    /// Whether it has comments that were not fetched.
+    /// Whether the thread has more comments than were fetched.
     pub truncated: bool,
 }
 
-/// Unchanged material that supports a review: a specification, a plan, a test log.
+/// A document that gives the reviewer background and is not part of the change, such as a specification, a
+/// plan or a test log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Document {
-    /// What to call it. It is part of a manifest's identity, so it should name no local folder.
+    /// The name under which the document is shown. The name is hashed into the workspace manifest, so it
+    /// should not contain a path that is specific to one machine.
     pub name: String,
-    /// Its content.
+    /// The document's content.
     pub text: String,
 }
 
 impl Pins {
-    /// The range `trusted...head`, whose old side is `merge_base`.
+    /// Creates the pins for the range `trusted...head`, where `merge_base` is the old side of the diff.
     pub fn new(trusted: CommitId, merge_base: CommitId, head: CommitId) -> Self {
         let [trusted, merge_base, head] = [trusted, merge_base, head].map(Some);
         Self { trusted, merge_base, head, targets_trusted: false }
@@ -113,14 +121,14 @@ impl Pins {
 }
 
 impl Commit {
-    /// The commit `id`, described by `message`.
+    /// Creates a commit from its id and its message.
     pub fn new(id: CommitId, message: impl Into<String>) -> Self {
         Self { id, message: message.into() }
     }
 }
 
 impl Thread {
-    /// An open, current thread with no comments yet.
+    /// Creates a thread that is not resolved, is not outdated and has no comments.
     pub fn new(path: RepoPath, line: Option<u32>) -> Self {
         Self {
             path,
@@ -134,7 +142,7 @@ impl Thread {
 }
 
 impl Document {
-    /// A document called `name`.
+    /// Creates a document from its name and its content.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self { name: name.into(), text: text.into() }
     }

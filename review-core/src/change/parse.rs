@@ -1,4 +1,4 @@
-//! Reads the unified format, as git, Subversion, `diff -u` and mail have it.
+//! Parses unified diffs from git, Subversion, `diff -u` and emailed patches.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use super::{
 
 const BAD_NAME: &str = "the name of the file above is unreadable, or leads out of the repository";
 
-/// A patch that is not in the unified format, or is cut short.
+/// The error for a patch that is not a valid unified diff, or is truncated.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("line {line} of the diff: {problem}")]
 pub struct ParseError {
@@ -20,27 +20,30 @@ pub struct ParseError {
 }
 
 impl Diff {
-    /// Reads the output of `git diff`, `git show`, `git format-patch`, `svn diff` or `diff -u`, with or
-    /// without prefixes on its paths.
+    /// Parses the output of `git diff`, `git show`, `git format-patch`, `svn diff` or `diff -u`. The paths
+    /// may have prefixes such as `a/` and `b/`, or none.
     ///
-    /// Text around the files is passed over. What could be a lost part of one is an error.
+    /// Text around the files, such as a commit message, is skipped. Text that could be a stray part of a
+    /// file's diff is an error, so that no change is silently lost.
     pub fn parse(patch: &[u8]) -> Result<Self, ParseError> {
         Ok(Self::new(Mail::parse_all(patch)?.into_iter().flat_map(|mail| mail.files).collect()))
     }
 }
 
-/// One patch of a series.
+/// One patch of a series, such as one email from `git format-patch`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Mail {
-    /// Only git names it.
+    /// The commit that the patch came from. Only patches made by git have this.
     pub(crate) commit: Option<Commit>,
-    /// In the order in which they apply.
+    /// The changed files, in the order in which their diffs apply.
     pub(crate) files: Vec<FileDiff>,
-    /// Those that read as renames, and leave their old file in place.
+    /// The new paths of the files that were copied. `files` lists a copy as a rename, but its source file
+    /// remains.
     pub(crate) copies: BTreeSet<RepoPath>,
 }
 
 impl Mail {
+    /// Parses a series into its patches. A patch that changes no file is left out.
     pub(crate) fn parse_all(patch: &[u8]) -> Result<Vec<Self>, ParseError> {
         let patch = mime::decoded(patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch))
             .map_err(|line| ParseError {
@@ -60,7 +63,7 @@ impl Mail {
             } else if parser.is_at_plain_file() {
                 mail.files.push(parser.plain_file()?);
             } else {
-                parser.pass_over(line)?;
+                parser.skip_line(line)?;
                 if let Some(id) = header::commit(line) {
                     let next = Self { commit: Some(Commit::new(id, "")), ..Self::default() };
                     mails.push(std::mem::replace(&mut mail, next));
@@ -83,7 +86,7 @@ impl Mail {
 }
 
 impl Hunk {
-    /// Reads one file's hunks, from its first `@@` on.
+    /// Parses the hunks of one file. `patch` must start at the first `@@` line, without any file header.
     pub fn parse_all(patch: &[u8]) -> Result<Vec<Self>, ParseError> {
         let mut parser = Parser::new(patch);
         let hunks = parser.hunks()?;
@@ -96,31 +99,35 @@ impl Hunk {
 
 struct Parser<'a> {
     rest: &'a [u8],
-    read: usize,
-    /// In a commit's message or a mail's signature, where any line is just text.
+    /// The number of lines consumed so far.
+    lines_read: usize,
+    /// Whether the parser is in a commit message or an email signature, where lines that look like diff lines
+    /// are ordinary text.
     is_in_message: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(patch: &'a [u8]) -> Self {
-        Self { rest: patch, read: 0, is_in_message: false }
+        Self { rest: patch, lines_read: 0, is_in_message: false }
     }
 
     fn error(&self, problem: &'static str) -> ParseError {
-        ParseError { line: self.read.max(1), problem }
+        ParseError { line: self.lines_read.max(1), problem }
     }
 
     fn peek(&self, ahead: usize) -> Option<&'a [u8]> {
         split_lines(self.rest).nth(ahead)
     }
 
-    /// The rest of the next line, if it starts with `prefix`.
+    /// Consumes the next line if it starts with `prefix`, and returns the text between the prefix and the
+    /// newline.
     fn take(&mut self, prefix: &[u8]) -> Option<&'a [u8]> {
         let line = self.rest.starts_with(prefix).then(|| self.peek(0))??;
-        (self.rest, self.read) = (&self.rest[line.len()..], self.read + 1);
+        (self.rest, self.lines_read) = (&self.rest[line.len()..], self.lines_read + 1);
         Some(line[prefix.len()..].strip_suffix(b"\n").unwrap_or(&line[prefix.len()..]))
     }
 
+    /// Returns whether the next lines start a file's diff that has no `diff --git` header.
     fn is_at_plain_file(&self) -> bool {
         let mut lines = split_lines(self.rest);
         ["--- ", "+++ ", "@@ "]
@@ -128,7 +135,8 @@ impl<'a> Parser<'a> {
             .all(|start| lines.next().is_some_and(|line| line.starts_with(start.as_bytes())))
     }
 
-    fn pass_over(&mut self, line: &[u8]) -> Result<(), ParseError> {
+    /// Consumes a `line` that belongs to no file. Returns an error if skipping the line could lose a change.
+    fn skip_line(&mut self, line: &[u8]) -> Result<(), ParseError> {
         self.take(b"");
         let starts =
             |starts: &[&str]| starts.iter().any(|start| line.starts_with(start.as_bytes()));
@@ -169,7 +177,7 @@ impl<'a> Parser<'a> {
         Ok(FileDiff::new(sides, Content::Text(hunks)))
     }
 
-    /// The file, and whether it is a copy.
+    /// Parses a file's diff that starts with `diff --git`. Also returns whether the file is a copy.
     fn git_file(&mut self) -> Result<(FileDiff, bool), ParseError> {
         let names = self.take(b"diff --git ").unwrap_or_default();
         self.is_in_message = false;
@@ -191,9 +199,9 @@ impl<'a> Parser<'a> {
             } else if let Some(digits) = after("deleted file mode ") {
                 (old_mode, new_mode) = (mode(digits)?, None);
             } else if let Some(name) = after("rename from ").or(after("copy from ")) {
-                (old, is_copy) = (header::whole_name(name), line.starts_with(b"copy"));
+                (old, is_copy) = (header::parse_name(name), line.starts_with(b"copy"));
             } else if let Some(name) = after("rename to ").or(after("copy to ")) {
-                new = header::whole_name(name);
+                new = header::parse_name(name);
             } else if let Some(index) = after("index ") {
                 blobs = index;
                 if let Some(space) = memchr::memchr(b' ', index) {
@@ -230,7 +238,8 @@ impl<'a> Parser<'a> {
         Ok(Entry::new(path.ok_or(self.error(BAD_NAME))?, mode))
     }
 
-    /// A binary patch has blank lines. Any other header ends at one.
+    /// Consumes and returns the next line of a file's header, or returns `None` at the end of the header. A
+    /// blank line ends the header, except in a binary patch, which contains blank lines.
     fn header_line(&mut self, is_binary: bool) -> Option<&'a [u8]> {
         let next = self.peek(0)?.trim_ascii_end();
         let ends = ["diff --", "@@ ", "From ", "commit "]
@@ -259,12 +268,14 @@ impl<'a> Parser<'a> {
         Ok(hunks)
     }
 
-    /// Counts lines instead of looking for the next header, which content can imitate.
+    /// Reads the lines of a hunk that has `old` lines on the old side and `new` lines on the new side. The
+    /// lines are counted, because file content can look like the next header.
     fn body(&mut self, mut old: usize, mut new: usize) -> Result<Vec<u8>, ParseError> {
         let mut body = Vec::new();
         while old > 0 || new > 0 {
             let line = self.take(b"").ok_or(self.error("a hunk is cut short"))?;
-            // Editors, and git with `diff.suppressBlankEmpty`, drop the sign of an empty unchanged line.
+            // An empty context line may lack its leading space. Editors strip the space, and so does git with
+            // `diff.suppressBlankEmpty`.
             let line: &[u8] = match line {
                 b"" => b" ",
                 b"\r" => b" \r",

@@ -1,3 +1,5 @@
+//! Paths inside a repository, and git's quoting of unusual file names.
+
 use std::{
     borrow::Cow,
     fmt::{self, Write as _},
@@ -9,52 +11,56 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-/// A path inside a repository: relative, `/`-separated, and unable to climb out.
+/// A path inside a repository. It is relative to the root, uses `/` as its separator and has no `..`
+/// component.
 ///
-/// It holds bytes, as git does. It displays as itself, or in git's quoted form where it has
-/// control characters or is not UTF-8.
+/// The path is stored as bytes, as it is in git. It is displayed in git's quoted form if it has control
+/// characters or is not UTF-8.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "StoredPath", into = "StoredPath")]
 pub struct RepoPath(Vec<u8>);
 
-/// Bytes that name nothing inside a repository.
+/// The error for bytes that are not a valid [`RepoPath`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0:?} is not a path inside the repository")]
 pub struct InvalidPath(String);
 
 impl RepoPath {
-    /// Checks `bytes` for an empty, `.` or `..` component, and for NUL.
+    /// Creates a path. Returns an error if `bytes` contain NUL, or a component that is empty, `.` or `..`.
     pub fn new(bytes: impl Into<Vec<u8>>) -> Result<Self, InvalidPath> {
         let bytes = bytes.into();
-        if bytes.split(|&byte| byte == b'/').all(is_name) {
+        if bytes.split(|&byte| byte == b'/').all(is_valid_component) {
             Ok(Self(bytes))
         } else {
             Err(InvalidPath(String::from_utf8_lossy(&bytes).into_owned()))
         }
     }
 
-    /// The exact bytes.
+    /// Returns the exact bytes of the path.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
-    /// The path as text, with U+FFFD for what is not UTF-8.
+    /// Returns the path as text. Invalid UTF-8 is replaced with U+FFFD.
     pub fn to_string_lossy(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }
 
-    /// Whether this is `folder` itself or lies beneath it.
+    /// Returns whether this path equals `folder` or is inside `folder`.
     pub fn is_within(&self, folder: &RepoPath) -> bool {
         self.0.strip_prefix(&*folder.0).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
-    /// Drops the components that a path cannot have. `None` if nothing is left.
+    /// Creates a path from `text` by dropping every invalid component. Returns `None` if no component is
+    /// left.
     pub(crate) fn sanitized(text: &str) -> Option<Self> {
-        let names: Vec<_> = text.split('/').filter(|name| is_name(name.as_bytes())).collect();
+        let names: Vec<_> =
+            text.split('/').filter(|name| is_valid_component(name.as_bytes())).collect();
         Self::new(names.join("/")).ok()
     }
 
-    /// `name` inside `folder`, or at the root. `name` is one of our own constants.
+    /// Returns the path of `name` inside `folder`, or at the root if `folder` is `None`. `name` is not
+    /// validated, so it must be a constant that is known to be valid.
     pub(crate) fn in_folder(folder: Option<&RepoPath>, name: &'static str) -> Self {
         match folder {
             Some(folder) => Self([&folder.0[..], b"/", name.as_bytes()].concat()),
@@ -62,7 +68,7 @@ impl RepoPath {
         }
     }
 
-    /// The last component, in lower case.
+    /// Returns the last component of the path, in lower case.
     pub(crate) fn lowercase_name(&self) -> String {
         let start = memchr::memrchr(b'/', &self.0).map_or(0, |slash| slash + 1);
         let name = self.0[start..].to_ascii_lowercase();
@@ -74,12 +80,12 @@ impl RepoPath {
         memchr::memrchr(b'/', &self.0).map(|slash| Self(self.0[..slash].to_vec()))
     }
 
-    /// The folders above this path, outermost first, without the root.
+    /// Returns the folders that contain this path, outermost first. The root is not included.
     pub(crate) fn folders(&self) -> impl Iterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.0).map(|slash| Self(self.0[..slash].to_vec()))
     }
 
-    /// Where a symlink at this path leads, unless that is outside the repository.
+    /// Resolves the `target` of a symbolic link at this path. Returns `None` if it is outside the repository.
     pub(crate) fn link_target(&self, target: &[u8]) -> Option<Self> {
         if target.starts_with(b"/") {
             return None;
@@ -97,11 +103,12 @@ impl RepoPath {
     }
 }
 
-fn is_name(name: &[u8]) -> bool {
+fn is_valid_component(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && !name.contains(&0)
 }
 
-/// Writes `prefix` and `path`, quoted with C escapes if they could be misread.
+/// Writes `prefix` followed by `path`. If `path` is not UTF-8 or contains a character that needs escaping,
+/// the two are written in double quotes with C escapes, as git does.
 pub(crate) fn write_quoted(out: &mut impl fmt::Write, prefix: &str, path: &[u8]) -> fmt::Result {
     let needs_escape = |c: char| matches!(c, '"' | '\\' | '\n' | '\t') || text::is_hidden(c);
     let is_usual = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
@@ -124,7 +131,8 @@ pub(crate) fn write_quoted(out: &mut impl fmt::Write, prefix: &str, path: &[u8])
     out.write_char('"')
 }
 
-/// Reads a C-quoted name at the start of `text`, and returns it with what follows.
+/// Parses a double-quoted name with C escapes at the start of `text`. Returns the name and the remaining
+/// text.
 pub(crate) fn unquote(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let mut rest = text.strip_prefix(b"\"")?;
     let mut name = Vec::new();
@@ -168,11 +176,12 @@ impl fmt::Debug for RepoPath {
     }
 }
 
+// The serialized form of a `RepoPath`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct StoredPath {
-    /// Relative to the repository's root.
+    /// The path, relative to the repository's root.
     path: String,
-    /// The exact bytes, where they are not UTF-8.
+    /// The exact bytes of the path in hexadecimal. It is present only if the path is not valid UTF-8.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     path_hex: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! A file's diff as rows for a reviewer, and the secrets in them.
+//! Prepares a file's diff for a reviewer: lists the rows to show, rewrites lines and masks secrets.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -10,24 +10,27 @@ use crate::{
 
 const ONLY_TEXT_IS_SHOWN: &str = "it has NUL bytes, and only its text is shown";
 
-/// A line of a hunk, or of the block around it.
+/// One line that a reviewer is shown: a line of a hunk, or of the block that encloses the hunk.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     pub(crate) line: Line<'a>,
+    /// Whether the line belongs to the enclosing block and not to the hunk itself.
     pub(crate) is_surrounding: bool,
 }
 
-/// A line that holds a secret.
-pub(crate) struct Masked {
-    /// What a reviewer sees in its place.
+/// The masked form of a line that contains a secret.
+pub(crate) struct MaskedLine {
+    /// The text that a reviewer sees instead of the line.
     pub(crate) text: String,
+    /// The kind of the secret, such as "GitHub token".
     pub(crate) kind: &'static str,
 }
 
-/// The masked lines of a file, by their old and new number.
-pub(crate) type Masks = BTreeMap<(Option<u32>, Option<u32>), Masked>;
+/// The masked lines of a file, keyed by their old and new line numbers.
+pub(crate) type Masks = BTreeMap<(Option<u32>, Option<u32>), MaskedLine>;
 
 impl RepoPath {
+    /// Returns how secrets are masked in the file at this path.
     pub(crate) fn masking(&self) -> Masking {
         let is_in_envs =
             self.as_bytes().starts_with(b".envs/") && self.lowercase_name().starts_with('.');
@@ -36,6 +39,7 @@ impl RepoPath {
 }
 
 impl Hunk {
+    /// Returns the hunk's lines, with the lines of its enclosing block before and after them.
     pub(crate) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let around = |text, first: u32| {
             split_lines(text).zip(first..).map(|(text, number): (&[u8], _)| {
@@ -52,7 +56,8 @@ impl Hunk {
 }
 
 impl FileDiff {
-    /// The same, with each line as `rewrite` gives it, or left out. The others keep their numbers.
+    /// Returns a copy in which each line has the text that `rewrite` returns for it. A line for which
+    /// `rewrite` returns `None` is dropped. The remaining lines keep their line numbers.
     pub(crate) fn rewritten<'a>(
         &'a self,
         mut rewrite: impl FnMut(&Line<'a>) -> Option<Cow<'a, [u8]>>,
@@ -80,16 +85,18 @@ impl FileDiff {
         file
     }
 
+    /// Returns this diff with `note` added to the notes for the reviewer.
     pub(crate) fn noting(mut self, note: String) -> Self {
         self.notes.push(note);
         self
     }
 
+    /// Returns whether this is a binary file in which changed lines of readable text were found.
     pub(crate) fn has_legible_lines(&self) -> bool {
         !self.legible.is_empty()
     }
 
-    /// Makes a binary file's lines of text its content, if it has any.
+    /// Replaces a binary file's content with the readable lines that were found in it, if there are any.
     pub(crate) fn show_legible_lines(&mut self) {
         if self.has_legible_lines() {
             self.content = Content::Text(std::mem::take(&mut self.legible));
@@ -97,13 +104,14 @@ impl FileDiff {
         }
     }
 
-    /// Whether it is binary, even if [its lines of text](Self::show_legible_lines) are shown as a diff.
+    /// Returns whether the file is binary, even after [`show_legible_lines`](Self::show_legible_lines) has
+    /// turned its content into text.
     pub(crate) fn is_binary(&self) -> bool {
         matches!(self.content, Content::Binary { .. })
             || self.notes.iter().any(|note| note == ONLY_TEXT_IS_SHOWN)
     }
 
-    /// The bytes of its hunks.
+    /// Returns the total size of the hunks in bytes.
     pub(crate) fn size(&self) -> usize {
         self.hunks().iter().map(|hunk| hunk.body.len()).sum()
     }
@@ -116,18 +124,20 @@ impl FileDiff {
         self.hunks().iter().all(|hunk| str::from_utf8(&hunk.body).is_ok())
     }
 
-    /// A file that is renamed from or to a name such as `.env` is masked as one on both sides.
+    /// Returns how secrets are masked in this file. If either the old or the new name is like `.env`, both
+    /// sides are masked as an environment file.
     pub(crate) fn masking(&self) -> Masking {
         let mut maskings = self.entries().map(|entry| entry.path.masking());
         maskings.find(|it| *it == Masking::AllValues).unwrap_or(Masking::Secrets)
     }
 
-    /// Returns the same without the lines that only the other side has.
+    /// Returns a copy that has only the lines that exist on `side`.
     pub(crate) fn only_side(&self, side: Side) -> Self {
         self.rewritten(|line| line.number(side).map(|_| line.text.into()))
     }
 
-    /// Returns the same with its secrets masked, and nothing else kept of the whole files.
+    /// Returns a copy in which the secrets are masked. The copy has only the paths, modes and content. It
+    /// drops everything that came from the complete files, such as the enclosing blocks.
     pub(crate) fn masked(&self) -> Self {
         let masks = self.masks();
         let masked = |hunk: &Hunk| {
@@ -146,7 +156,8 @@ impl FileDiff {
         Self::new(self.sides().clone(), content)
     }
 
-    /// Prompts are rendered with these, and the checks report them, so the two cannot disagree.
+    /// Returns the masked form of each line that contains a secret. Both the prompt and the credentials check
+    /// use this result, so they cannot disagree about a line.
     pub(crate) fn masks(&self) -> Masks {
         let mut texts = self
             .hunks()
@@ -168,12 +179,13 @@ impl FileDiff {
         let masked = masking.text(&text);
         let masks = lines.iter().zip(masked.split('\n')).filter_map(|(line, shown)| {
             let kind = secrets::masked_kind(&encoding::escaped(line.text), shown)?;
-            Some(((line.old, line.new), Masked { text: shown.into(), kind }))
+            Some(((line.old, line.new), MaskedLine { text: shown.into(), kind }))
         });
         masks.collect()
     }
 
-    /// Whether a hunk starts amid lines that are nothing but a key's kind of base64.
+    /// Returns whether a hunk seems to start in the middle of a private key: the hunk is not at the top of
+    /// the file, and its first line is a long run of base64.
     pub(crate) fn starts_inside_a_key(&self) -> bool {
         const MIN_LINE_BYTES: usize = 60;
         let is_key_line = |line: &Line<'_>| {
@@ -188,9 +200,10 @@ impl FileDiff {
         below_the_top.filter_map(|hunk| hunk.lines().next()).any(|first| is_key_line(&first))
     }
 
-    /// Whether a hunk could lie inside a private key or a value of a `.env` file, which only the
-    /// whole file can tell. If so,
-    /// call [`mask_keys`](Self::mask_keys) before a parsed patch is reviewed.
+    /// Returns whether a hunk may show part of a private key or a value in a `.env` file.
+    ///
+    /// Such a secret can be recognised only from the complete file. If this returns `true` for a parsed
+    /// patch, call [`mask_keys`](Self::mask_keys) or [`study`](Self::study) before the patch is reviewed.
     pub fn may_show_a_key(&self) -> bool {
         let mut lines = self.hunks().iter().flat_map(Hunk::lines);
         let is_env_file = self.masking() == Masking::AllValues;

@@ -1,6 +1,6 @@
-//! Reads what `svn diff` adds to the unified format: property changes, and notices of binary files.
+//! Parses what `svn diff` adds to the unified format: property changes, and notices about binary files.
 //!
-//! A property can matter as much as code, since `svn:externals` pulls in other repositories. So the
+//! A property can matter as much as code. For example, `svn:externals` pulls in other repositories. So
 //! changes to the properties of `NAME` are reviewed as the text of a new file, `NAME.svn-properties`.
 
 use super::{
@@ -17,17 +17,19 @@ const PROPERTY_LINES: [&str; 9] =
 
 /// A part of a patch that only Subversion writes.
 pub(super) struct Section<'a> {
-    /// How many lines of the patch it takes.
+    /// The number of lines that the section occupies in the patch.
     pub(super) lines: usize,
     name: &'a [u8],
-    /// The lines that list the changed properties. `None` for the notice of a binary file.
+    /// The lines that list the changed properties, or `None` if the section is a notice about a binary file.
     properties: Option<Vec<&'a [u8]>>,
-    /// Whether it has `---` and `+++` lines of its own, which say that the path exists on both sides.
+    /// Whether the path is known to exist on both sides. For a property change, this comes from the section's
+    /// own `---` and `+++` lines.
     is_on_both_sides: bool,
 }
 
 impl<'a> Section<'a> {
-    /// The section that `patch` starts with, if it starts with one.
+    /// Parses the section at the start of `patch`. Returns `None` if `patch` does not start with such a
+    /// section.
     pub(super) fn at(patch: &'a [u8]) -> Option<Self> {
         Self::binary(patch).or_else(|| Self::properties(patch))
     }
@@ -45,7 +47,7 @@ impl<'a> Section<'a> {
 
     fn properties(patch: &'a [u8]) -> Option<Self> {
         let mut lines = split_lines(patch).peekable();
-        // Where only properties change, the file's header has no hunk after it.
+        // If only properties changed, the section starts with a file header that has no hunks.
         let mut header = Vec::from_iter(
             HEADER_LINES
                 .iter()
@@ -56,23 +58,27 @@ impl<'a> Section<'a> {
         header.extend(lines.next_if(|line| line.trim_ascii().is_empty()));
         let name = lines.next()?.strip_prefix(PROPERTIES)?.trim_ascii();
         lines.next().filter(|line| line.starts_with(b"____"))?;
-        // Every line of a value has a sign before it, so no value can end the list early.
+        // Every line of a property's value starts with `+`, `-` or a space, so a value cannot end the list
+        // early.
         let is_listed =
             |line: &&[u8]| PROPERTY_LINES.iter().any(|it| line.starts_with(it.as_bytes()));
         let properties = Vec::from_iter(lines.take_while(is_listed));
-        // A header that makes a file executable is passed over only if the properties say the same.
-        let is_repeated =
+        // This section discards the header. If the header makes the file executable, that is safe only when
+        // the properties record the same change. Otherwise the main parser must read the header.
+        let is_also_in_properties =
             header.first().is_some_and(|line| {
                 line.trim_ascii_end() == [b"diff --git a/", name, b" b/", name].concat()
             }) && properties.iter().any(|line| line.trim_ascii_end() == MADE_EXECUTABLE);
-        if header.iter().any(|line| line.starts_with(b"new mode 100755")) && !is_repeated {
+        if header.iter().any(|line| line.starts_with(b"new mode 100755")) && !is_also_in_properties
+        {
             return None;
         }
         let lines = header.len() + 2 + properties.len();
         Some(Self { lines, name, properties: Some(properties), is_on_both_sides })
     }
 
-    /// Adds what it changes to the `files` before it. Returns `None` if its name is not a valid path.
+    /// Adds this section's changes to `files`, which are the files parsed so far. Returns `None` if the
+    /// section's file name is not a valid path.
     pub(super) fn add_to(self, files: &mut Vec<FileDiff>) -> Option<()> {
         let Some(properties) = &self.properties else {
             let entry = Entry::new(RepoPath::new(self.name).ok()?, FileMode::Regular);
@@ -82,7 +88,8 @@ impl<'a> Section<'a> {
             return Some(());
         };
         let has = |wanted: &[u8]| properties.iter().any(|line| line.trim_ascii_end() == wanted);
-        // The notice of a binary file does not say that the file is new, but its type is then new too.
+        // A binary-file notice does not say whether the file is new. A newly added MIME type shows that it
+        // is.
         let is_this_binary =
             |file: &mut FileDiff| file.is_binary() && file.path().as_bytes() == self.name;
         if has(b"Added: svn:mime-type")
@@ -103,7 +110,7 @@ impl<'a> Section<'a> {
         Some(())
     }
 
-    /// Gives the file these modes, so that one which becomes executable is treated as in a git patch.
+    /// Sets the file's old and new mode, so that a file that becomes executable is treated as in a git patch.
     fn set_modes(&self, files: &mut Vec<FileDiff>, old: FileMode, new: FileMode) {
         let Ok(path) = RepoPath::new(self.name) else { return };
         let (sides, content) = match files.pop_if(|file| *file.path() == path) {
@@ -120,7 +127,7 @@ impl<'a> Section<'a> {
     }
 }
 
-/// Whether the `label` after `---` or `+++` is Subversion's for a side that has no such file.
+/// Returns whether the `label` after `---` or `+++` has Subversion's mark for a file that does not exist.
 pub(super) fn says_absent(label: &[u8]) -> bool {
     label.ends_with(b"\t(nonexistent)")
 }

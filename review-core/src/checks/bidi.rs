@@ -1,11 +1,16 @@
-//! Tells bidirectional controls that lay out a phrase from those that can disguise code.
+//! Detects Unicode bidirectional control characters that could make code display differently from how it runs
+//! (a "Trojan Source" attack). Ordinary uses in right-to-left text are allowed.
 
 use crate::change::{RepoPath, classify::has_extension};
 
-const PROSE: &str = "md markdown mdx rst adoc txt po ftl arb xlf xliff strings";
-/// What ends a string or a comment in some language.
-const ENDINGS: [&str; 12] = ["\"", "'", "`", "*/", "*)", "-->", "-}", "#>", "#}", "=#", "]]", "%>"];
+/// The extensions of documentation and translation files.
+const PROSE_EXTENSIONS: &str = "md markdown mdx rst adoc txt po ftl arb xlf xliff strings";
+/// The delimiters that end a string or a comment in common languages.
+const CLOSING_DELIMITERS: [&str; 12] =
+    ["\"", "'", "`", "*/", "*)", "-->", "-}", "#>", "#}", "=#", "]]", "%>"];
 
+// The Unicode bidirectional controls. LRE and RLE open an embedding, LRO and RLO open an override, and PDF
+// closes either. LRI, RLI and FSI open an isolate, and PDI closes it.
 const LRE: char = '\u{202a}';
 const RLE: char = '\u{202b}';
 const PDF: char = '\u{202c}';
@@ -15,20 +20,20 @@ const LRI: char = '\u{2066}';
 const RLI: char = '\u{2067}';
 const FSI: char = '\u{2068}';
 const PDI: char = '\u{2069}';
-/// Real text nests a few deep. The limit keeps the work linear.
+/// The maximum nesting of controls. Real text nests only a few levels, and the limit keeps the time linear.
 const MAX_DEPTH: usize = 8;
 
-/// What a file's lines are made of.
+/// The kind of text in a file, which decides how strictly its controls are judged.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Medium {
+pub(super) enum TextKind {
     Prose,
     Json,
     Code,
 }
 
-impl Medium {
+impl TextKind {
     pub(super) fn of(path: &RepoPath) -> Self {
-        if has_extension(path, PROSE) {
+        if has_extension(path, PROSE_EXTENSIONS) {
             Self::Prose
         } else if has_extension(path, "json") {
             Self::Json
@@ -37,20 +42,22 @@ impl Medium {
         }
     }
 
-    /// Whether `span` may reach out of the string or comment in which it starts.
-    fn is_left_by(self, span: &str) -> bool {
+    /// Returns whether `span` may extend past the end of the string or comment in which it starts.
+    fn span_may_escape(self, span: &str) -> bool {
         match self {
             Self::Prose => false,
             Self::Json => span.replace("\\\\", "").replace("\\\"", "").contains('"'),
-            Self::Code => ENDINGS.iter().any(|ending| span.contains(ending)),
+            Self::Code => CLOSING_DELIMITERS.iter().any(|ending| span.contains(ending)),
         }
     }
 }
 
-/// A control is harmless if it is closed within its own string or comment, turns no letters round,
-/// and sets text from right to left only where there is such text.
-pub(super) fn may_disguise(line: &str, medium: Medium) -> bool {
-    let has_use = medium == Medium::Prose || line.contains(is_right_to_left);
+/// Returns whether the bidirectional controls in `line` could disguise code.
+///
+/// A control is harmless if it is closed within the same string or comment, does not reverse the order of
+/// letters, and switches to right-to-left only where there is right-to-left text.
+pub(super) fn may_disguise(line: &str, text_kind: TextKind) -> bool {
+    let expects_right_to_left = text_kind == TextKind::Prose || line.contains(is_right_to_left);
     let mut open = Vec::new();
     for (at, control) in line.char_indices() {
         match control {
@@ -64,13 +71,17 @@ pub(super) fn may_disguise(line: &str, medium: Medium) -> bool {
                 let is_harmless = match (opener, control) {
                     (LRE, PDF) | (LRI | FSI, PDI) => true,
                     (LRO, PDF) => !span.contains(is_right_to_left),
-                    // An embedding also turns what lies between it and the next.
-                    (RLE, PDF) => medium == Medium::Prose || span.contains(is_right_to_left),
-                    // A translation may be a placeholder alone. It takes inner spans to swap words.
-                    (RLI, PDI) => has_use || (medium == Medium::Json && span.is_ascii()),
+                    // A right-to-left embedding also reorders the text between itself and the next embedding,
+                    // so the span itself must contain right-to-left text.
+                    (RLE, PDF) => text_kind == TextKind::Prose || span.contains(is_right_to_left),
+                    // In a JSON translation file, the span may be just an ASCII placeholder. That is
+                    // harmless, because swapping words would need further controls nested in the span.
+                    (RLI, PDI) => {
+                        expects_right_to_left || (text_kind == TextKind::Json && span.is_ascii())
+                    }
                     _ => false,
                 };
-                if !is_harmless || medium.is_left_by(span) {
+                if !is_harmless || text_kind.span_may_escape(span) {
                     return true;
                 }
             }
@@ -80,7 +91,7 @@ pub(super) fn may_disguise(line: &str, medium: Medium) -> bool {
     !open.is_empty()
 }
 
-/// Whether `c` is a letter of Hebrew, Arabic or another such script.
+/// Returns whether `c` is a letter of Hebrew, Arabic or another right-to-left script.
 fn is_right_to_left(c: char) -> bool {
     c.is_alphabetic()
         && matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'

@@ -1,4 +1,4 @@
-//! Mistakes that can be found on added lines without a model.
+//! The built-in checks, which find mistakes on added lines without a model.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{
     Check, CheckError,
-    bidi::{self, Medium},
+    bidi::{self, TextKind},
     credentials, lockfile,
 };
 use crate::{
@@ -22,15 +22,16 @@ use crate::{
 
 const MARKDOWN: &str = "md markdown mdx";
 
-/// Conflict markers, credentials, bidirectional characters, lockfiles and compiled code.
+/// The checks for conflict markers, credentials, bidirectional controls, lockfile edits and compiled code.
 pub(crate) struct BuiltIn;
 
 impl BuiltIn {
-    /// What `exempt_paths` calls them.
+    /// The names by which the `exempt_paths` setting refers to the built-in checks.
     pub(crate) const NAMES: [&str; 5] =
         ["lockfiles", "credentials", "conflict-markers", "bidi-controls", "compiled-code"];
 
-    /// The finding for compiled code. It names the `content`, so a dismissal covers no other.
+    /// Creates the finding for a file of compiled code. Its text includes the hash of the `content`, so
+    /// dismissing the finding does not cover a later version of the file.
     pub(crate) fn compiled_code(path: &RepoPath, content: Digest) -> Finding {
         let body = format!(
             "This file is compiled code, which no reviewer can read (SHA-256 {content}). Build it from source instead, or \
@@ -39,10 +40,11 @@ impl BuiltIn {
         Finding::new(path.clone(), None, Severity::High, body).stated_by(RoleName::Checks.as_str())
     }
 
-    /// Which of them reported `finding`. They share one role, so a stored finding tells only by its words.
+    /// Returns the name of the built-in check that reported `finding`, if any did. All built-in checks share
+    /// one role, so the finding's text is the only way to tell them apart.
     pub(crate) fn name_of(finding: &Finding) -> Option<&'static str> {
         let words = [
-            lockfile::OPENING,
+            lockfile::FINDING_PREFIX,
             "holds a credential",
             "conflict marker",
             "bidirectional control",
@@ -76,10 +78,12 @@ impl Check for BuiltIn {
     }
 }
 
+/// Checks the added lines of `file` for credentials, bidirectional controls and conflict markers.
 async fn check(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding> {
     let finding =
         |line, severity, body: &str| Finding::new(file.path().clone(), Some(line), severity, body);
-    let (is_markdown, medium) = (has_extension(file.path(), MARKDOWN), Medium::of(file.path()));
+    let (is_markdown, text_kind) =
+        (has_extension(file.path(), MARKDOWN), TextKind::of(file.path()));
     let (mut findings, mut conflicts) = (Vec::new(), Vec::new());
     let mut in_conflict = false;
     for (line, kind) in added_secrets(file) {
@@ -92,14 +96,15 @@ async fn check(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding> {
         for line in hunk.lines() {
             let (None, Some(number)) = (line.old, line.new) else { continue };
             if !line.text.is_ascii()
-                && bidi::may_disguise(&String::from_utf8_lossy(line.text), medium)
+                && bidi::may_disguise(&String::from_utf8_lossy(line.text), text_kind)
             {
                 let body = "This line has a bidirectional control character, so it may not read the way it runs.";
                 findings.push(finding(number, Severity::High, body));
             }
-            let (opens, closes) = (is_marker(line.text, b'<'), is_marker(line.text, b'>'));
-            // A closing marker counts by itself too, except in Markdown, where it is a deep
-            // quotation.
+            let (opens, closes) =
+                (is_conflict_marker(line.text, b'<'), is_conflict_marker(line.text, b'>'));
+            // A closing marker without an opening one is reported too, except in Markdown, where `>>>>>>>` is
+            // a nested block quote.
             if opens || (closes && !in_conflict && !is_markdown) {
                 conflicts.push(number);
             }
@@ -118,14 +123,15 @@ async fn check(file: &FileDiff, snapshot: &dyn Snapshot) -> Vec<Finding> {
     findings
 }
 
-/// The line and kind of each secret that the file adds. A key of many lines counts once.
+/// Returns the line number and kind of each secret that the file adds. A multi-line private key is listed
+/// once.
 fn added_secrets(file: &FileDiff) -> Vec<(u32, &'static str)> {
     let masks = file.masks();
     let lines = file.hunks().iter().flat_map(|hunk| hunk.lines()).filter(|_| !masks.is_empty());
     let found = credentials::in_diff(file, Side::New).into_iter();
     let kinds: HashMap<_, _> = found.rev().map(|found| (found.line, found.kind)).collect();
     let added = lines.filter(|line| line.old.is_none()).filter_map(|line| {
-        // Only the masks know the lines of a key whose labels lie outside the hunk.
+        // If a key's `BEGIN` and `END` lines are outside the hunk, only the masks identify the key's lines.
         let key =
             Some(masks.get(&(None, line.new))?.kind).filter(|kind| *kind == secrets::PRIVATE_KEY);
         Some((line.new?, kinds.get(&line.new?).copied().or(key)?))
@@ -137,12 +143,13 @@ fn added_secrets(file: &FileDiff) -> Vec<(u32, &'static str)> {
     runs.map(|run| run[0]).collect()
 }
 
-fn is_marker(line: &[u8], sign: u8) -> bool {
+fn is_conflict_marker(line: &[u8], sign: u8) -> bool {
     line.strip_prefix(&[sign; 7]).is_some_and(|rest| {
         matches!(rest, [] | [b'\r'] | [b' ', ..]) && !rest.ends_with(&[sign; 2])
     })
 }
 
+/// Returns the numbers of the lines that are inside fenced code blocks, in order.
 fn lines_in_fences(markdown: &str) -> Vec<u32> {
     let mut fence = None;
     let lines = (1..).zip(markdown.lines().map(str::trim_start));

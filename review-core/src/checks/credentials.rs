@@ -1,4 +1,4 @@
-//! The credentials in a text, without the identifiers that are public by design.
+//! Finds credentials in text, and ignores identifiers that are public by design, such as a Firebase API key.
 
 use crate::{
     change::{FileDiff, Hunk, Side},
@@ -6,22 +6,23 @@ use crate::{
     secrets::{self, AWS_KEY, GOOGLE_KEY, PRIVATE_KEY, Secret},
 };
 
-/// How far around an identifier its use is looked for.
+/// How many bytes before and after an identifier are searched for signs that it is public.
 const NEARBY_BYTES: usize = 400;
-/// The other fields of a Firebase client's configuration, [squeezed](squeezed).
+/// The other field names in a Firebase client configuration, in the form that [`lowercase_letters`] returns.
 const FIREBASE_FIELDS: [&str; 4] = ["authdomain", "senderid", "firebaseapp", "firebaseoptions"];
-/// The addresses from which a browser loads a map.
-const MAPS: [&str; 2] = ["maps.googleapis.com/maps/api/js?", "google.com/maps/embed/"];
+/// The URLs from which a browser loads Google Maps. An API key in such a URL is public.
+const MAP_URLS: [&str; 2] = ["maps.googleapis.com/maps/api/js?", "google.com/maps/embed/"];
 
-/// A token, or a whole private key.
+/// A token, or a complete private key.
 pub(super) struct Credential {
-    /// Where it starts.
+    /// The line on which the credential starts.
     pub(super) line: u32,
     pub(super) kind: &'static str,
-    /// The token, or each line of the key.
+    /// The token as a single part, or one part for each line of a private key.
     pub(super) parts: Vec<String>,
 }
 
+/// Returns the credentials in `text`, in order.
 pub(super) fn in_text(text: &str) -> Vec<Credential> {
     let (mut found, mut line, mut at) = (Vec::<Credential>::new(), 1, 0);
     for secret in
@@ -31,10 +32,10 @@ pub(super) fn in_text(text: &str) -> Vec<Credential> {
         let between = &text[at..range.start];
         line += between.matches('\n').count() as u32;
         at = range.end;
-        let goes_on = |last: &&mut Credential| {
+        let continues_key = |last: &&mut Credential| {
             [last.kind, kind] == [PRIVATE_KEY; 2] && !between.contains("-----")
         };
-        match found.last_mut().filter(goes_on) {
+        match found.last_mut().filter(continues_key) {
             Some(key) => key.parts.push(text[range].into()),
             None => found.push(Credential { line, kind, parts: vec![text[range].into()] }),
         }
@@ -42,7 +43,7 @@ pub(super) fn in_text(text: &str) -> Vec<Credential> {
     found
 }
 
-/// Those that the hunks show of one `side`, changed or not.
+/// Returns the credentials on one `side` of the file's hunks, including those on unchanged lines.
 pub(super) fn in_diff(file: &FileDiff, side: Side) -> Vec<Credential> {
     if !file.hunks().iter().flat_map(Hunk::lines).any(|line| secrets::may_be_in(line.text)) {
         return Vec::new();
@@ -59,16 +60,18 @@ pub(super) fn in_diff(file: &FileDiff, side: Side) -> Vec<Credential> {
     in_text(&text).into_iter().map(numbered).collect()
 }
 
-/// Whether `secret` stands where it is handed to every client, and only names an account.
+/// Returns whether the match is used in a way that is public by design: every client receives the value, and
+/// it only identifies an account.
 fn is_public(text: &str, Secret { range, kind }: &Secret) -> bool {
     let before =
         &text[text.floor_char_boundary(range.start.saturating_sub(NEARBY_BYTES))..range.start];
     let after = &text[range.end..text.floor_char_boundary(range.end + NEARBY_BYTES)];
-    let is_nearby = |word: &str| [before, after].iter().any(|text| squeezed(text).contains(word));
+    let is_nearby =
+        |word: &str| [before, after].iter().any(|text| lowercase_letters(text).contains(word));
     match *kind {
-        // A key's id is public in a signed request, which does not hold the key's secret.
+        // A signed AWS request exposes the key's id, but not the secret key.
         AWS_KEY => {
-            starts_a_scope(after)
+            starts_with_signing_scope(after)
                 || (["AWSAccessKeyId=", "AWSAccessKeyId%3D"]
                     .iter()
                     .any(|name| before.ends_with(name))
@@ -76,9 +79,10 @@ fn is_public(text: &str, Secret { range, kind }: &Secret) -> bool {
         }
         GOOGLE_KEY => {
             let address = before.rsplit(|c: char| c.is_whitespace() || "\"'".contains(c)).next();
-            let is_for_a_map = address.is_some_and(|url| MAPS.iter().any(|map| url.contains(map)));
+            let is_for_a_map =
+                address.is_some_and(|url| MAP_URLS.iter().any(|map| url.contains(map)));
             is_for_a_map
-                || match &*name(before) {
+                || match &*assigned_name(before) {
                     "currentkey" | "comgoogleandroidgeoapikey" => true,
                     "apikey" => FIREBASE_FIELDS.into_iter().any(is_nearby),
                     name => name.contains("firebase") && name.ends_with("apikey"),
@@ -88,21 +92,22 @@ fn is_public(text: &str, Secret { range, kind }: &Secret) -> bool {
     }
 }
 
-/// Whether `text` starts with the slash and the date that follow a key's id in a signature.
-fn starts_a_scope(text: &str) -> bool {
+/// Returns whether `text` starts with the slash and the date that follow the key id in a signed AWS request.
+fn starts_with_signing_scope(text: &str) -> bool {
     let slashes = ["/", "\\/", "%2F", "%2f", "%252F", "%252f"];
     let date = slashes.iter().find_map(|slash| text.strip_prefix(slash)?.get(..8));
     date.is_some_and(|date| date.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// The name to which the value after `before` is given, past any markup between the two.
-fn name(before: &str) -> String {
+/// Returns the name that a value is assigned to, given the text `before` the value. XML markup between the
+/// name and the value is skipped.
+fn assigned_name(before: &str) -> String {
     let words = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c));
     let is_name = |word: &String| !matches!(&**word, "" | "string" | "key" | "value" | "android");
-    words.map(squeezed).find(is_name).unwrap_or_default()
+    words.map(lowercase_letters).find(is_name).unwrap_or_default()
 }
 
-/// The letters of `text` in lower case, so that a name is one however it is spelt.
-fn squeezed(text: &str) -> String {
+/// Returns only the letters of `text`, in lower case, so that `apiKey` and `API_KEY` compare equal.
+fn lowercase_letters(text: &str) -> String {
     text.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect()
 }

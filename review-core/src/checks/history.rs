@@ -1,5 +1,5 @@
-//! Credentials that a push sends and the diff does not show: those in earlier commits, in messages,
-//! in tags, and in files that have no diff.
+//! Finds credentials that a push would publish although the diff does not show them: in earlier commits,
+//! commit messages, tags, and files that have no line diff.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -22,84 +22,90 @@ use crate::{
     text,
 };
 
-/// The path of a finding in a commit's message.
+/// The placeholder path for a finding in a commit message.
 const COMMIT_MESSAGE: &str = "COMMIT_MSG";
-/// The path of a finding in a tag.
+/// The placeholder path for a finding in a tag.
 const TAG_MESSAGE: &str = "TAG_MSG";
 
-/// The result of the search.
-pub(crate) struct Searched {
-    /// A finding for each credential, at the oldest place that is not exempt, if it has one.
+/// The result of [`search`].
+pub(crate) struct SearchResult {
+    /// One finding for each credential. It points to the oldest occurrence that `exempt_paths` does not
+    /// cover, or to the oldest occurrence if all are exempt.
     pub(crate) findings: Vec<Finding>,
-    /// The text that could not be searched. It blocks the review.
+    /// Messages about text that could not be searched. Any such gap blocks the review.
     pub(crate) gaps: Vec<String>,
-    /// The binary data that could not be searched, and the commits of a source that has no way to read any.
+    /// Messages about omissions that do not block the review: binary data that could not be searched, and
+    /// commits that the source has no way to read.
     pub(crate) degraded: Vec<String>,
 }
 
+/// One occurrence of a credential.
 struct Leak<'a> {
     place: Place<'a>,
     credential: Credential,
 }
 
+/// The place in which a credential was found.
 #[derive(Clone)]
 enum Place<'a> {
-    /// A file in a commit, or in uncommitted work.
+    /// A file in the given commit, or in uncommitted work if the commit is `None`.
     File(Option<&'a CommitId>, RepoPath),
     Message(&'a CommitId),
     Tag(&'a Tag),
 }
 
-/// The reasons why something was not searched, each with its commits. `None` is the change's new side.
+/// Maps each reason why something was not searched to the affected commits. `None` represents the new side of
+/// the change.
 type Reasons<'a> = BTreeMap<String, Vec<Option<&'a CommitId>>>;
 
 struct Search<'a> {
     change: &'a Change,
-    /// Newest first.
+    /// The occurrences found so far, newest first.
     leaks: Vec<Leak<'a>>,
     gaps: Reasons<'a>,
     degraded: Reasons<'a>,
 }
 
-/// Searches `change`. A file that `is_unreviewed` is no gap here, as it is reported as one already.
+/// Searches `change` for credentials that its diff does not show.
 ///
-/// It is an error if storage or the network fails while a commit is read.
+/// An unreadable file is not reported as a gap if `is_unreviewed` returns `true` for it, because the file
+/// already blocks the review. Returns an error if storage or the network fails while a commit is read.
 pub(crate) async fn search(
     change: &Change,
     is_exempt: impl Fn(&Finding) -> bool,
     is_unreviewed: impl Fn(&RepoPath) -> bool,
-) -> Result<Searched, SourceError> {
+) -> Result<SearchResult, SourceError> {
     let mut search =
         Search { change, leaks: Vec::new(), gaps: Reasons::new(), degraded: Reasons::new() };
     for tag in &change.tags {
         search.add(Place::Tag(tag), credentials::in_text(&tag.text));
     }
     let head = change.pins.head.as_ref().filter(|_| change.manifest.is_none());
-    for file in change.diff.files().iter().filter(|file| search_whole(file, change)) {
+    for file in change.diff.files().iter().filter(|file| needs_full_search(file, change)) {
         match whole_file::search(&*change.snapshot, Tree::New, file.path()).await {
             Ok(found) => search.add(Place::File(head, file.path().clone()), found),
             Err(_) if is_unreviewed(file.path()) => {}
-            Err(error) => search.skip(None, file, &error),
+            Err(error) => search.record_unsearched(None, file, &error),
         }
     }
     for commit in change.history() {
         search.add(Place::Message(&commit.id), credentials::in_text(&commit.message));
-        // The last commit is not read, unless there are edits on top of it: all that it leaves is
-        // in the diff, or was in the base.
+        // The head commit's files need no search, because their content is in the diff or was already in the
+        // base. `head` is `None` if there are uncommitted edits, so the commit is then searched too.
         if head != Some(&commit.id) {
             search.read_commit(&commit.id).await?;
         }
     }
 
     let Search { mut leaks, gaps, degraded, .. } = search;
-    let known = known(change, &leaks).await;
+    let known = known_parts(change, &leaks).await;
     leaks.retain(|leak| leak.is_new(&known));
     let mut found = Vec::from_iter(leaks.iter().rev().map(|leak| (leak.finding(), leak)));
     found.sort_by_key(|(finding, _)| is_exempt(finding));
     let mut seen = HashSet::new();
     found.retain(|(_, leak)| seen.insert(&leak.credential.parts));
     let findings = found.into_iter().map(|(finding, _)| finding).collect();
-    Ok(Searched { findings, gaps: describe(gaps), degraded: describe(degraded) })
+    Ok(SearchResult { findings, gaps: describe(gaps), degraded: describe(degraded) })
 }
 
 impl<'a> Search<'a> {
@@ -108,7 +114,13 @@ impl<'a> Search<'a> {
         self.leaks.extend(found.into_iter().map(leak));
     }
 
-    fn skip(&mut self, commit: Option<&'a CommitId>, file: &FileDiff, error: &SourceError) {
+    /// Records that `file` could not be searched.
+    fn record_unsearched(
+        &mut self,
+        commit: Option<&'a CommitId>,
+        file: &FileDiff,
+        error: &SourceError,
+    ) {
         let reasons = if file.is_binary() { &mut self.degraded } else { &mut self.gaps };
         reasons.entry(format!("{}: {error}", file.path())).or_default().push(commit);
     }
@@ -126,7 +138,7 @@ impl<'a> Search<'a> {
             self.gaps.entry(why).or_default().push(Some(commit));
         }
         let files = read.against_parents.iter().flat_map(Diff::files);
-        let files = files.filter(|file| search_whole(file, change));
+        let files = files.filter(|file| needs_full_search(file, change));
         let files = BTreeMap::from_iter(files.map(|file| (file.path(), file)));
         let snapshot = files
             .first_key_value()
@@ -138,20 +150,22 @@ impl<'a> Search<'a> {
             };
             match found {
                 Ok(found) => self.add(Place::File(Some(commit), path.clone()), found),
-                Err(error) => self.skip(Some(commit), file, &error),
+                Err(error) => self.record_unsearched(Some(commit), file, &error),
             }
         }
-        self.leaks.extend(added(commit, read.against_parents, change));
+        self.leaks.extend(added_by_commit(commit, read.against_parents, change));
         Ok(())
     }
 }
 
 impl Leak<'_> {
+    /// Returns whether any part of the credential is missing from the `known` parts.
     fn is_new(&self, known: &HashSet<String>) -> bool {
         !self.credential.parts.iter().all(|part| known.contains(part))
     }
 
-    /// The finding's id leaves out the commit, so that a dismissal outlasts a rebase.
+    /// Creates the finding. Its id does not depend on the commit, so that a dismissal still applies after a
+    /// rebase.
     fn finding(&self) -> Finding {
         let Credential { line, kind, parts } = &self.credential;
         let (commit, path, body) = match &self.place {
@@ -199,9 +213,9 @@ impl Leak<'_> {
     }
 }
 
-/// Whether `file` has new content that its diff does not show. Pictures, sounds, films and fonts are
-/// not searched.
-fn search_whole(file: &FileDiff, change: &Change) -> bool {
+/// Returns whether `file` has new content that its diff does not show, so that the complete file must be
+/// searched. Media files, such as images and fonts, are not searched.
+fn needs_full_search(file: &FileDiff, change: &Change) -> bool {
     let has_no_lines = match file.content() {
         Content::Text(_) => file.is_binary(),
         Content::Filtered => false,
@@ -211,13 +225,17 @@ fn search_whole(file: &FileDiff, change: &Change) -> bool {
     has_no_lines && file.entry(Side::New).is_some() && change.covers(file)
 }
 
-/// What `commit` itself adds: what is new to each of its parents.
-fn added<'a>(commit: &'a CommitId, against_parents: Vec<Diff>, change: &Change) -> Vec<Leak<'a>> {
+/// Returns the credentials that `commit` itself adds. In a merge, these must be new relative to every parent.
+fn added_by_commit<'a>(
+    commit: &'a CommitId,
+    against_parents: Vec<Diff>,
+    change: &Change,
+) -> Vec<Leak<'a>> {
     let new_to_parent = |diff: Diff| {
         let mut leaks = Vec::new();
         for mut file in diff.into_files().into_iter().filter(|file| change.covers(file)) {
             file.show_legible_lines();
-            let old: HashSet<_> = parts(&file, Side::Old).collect();
+            let old: HashSet<_> = credential_parts(&file, Side::Old).collect();
             let new = credentials::in_diff(&file, Side::New).into_iter();
             let new = new.filter(|found| !found.parts.iter().all(|part| old.contains(part)));
             leaks.extend(new.map(|credential| Leak {
@@ -235,6 +253,7 @@ fn added<'a>(commit: &'a CommitId, against_parents: Vec<Diff>, change: &Change) 
     against_parents.into_iter().map(new_to_parent).reduce(common).unwrap_or_default()
 }
 
+/// Turns `reasons` into messages for the report. Only the first few reasons are listed individually.
 fn describe(reasons: Reasons<'_>) -> Vec<String> {
     const MAX_REASONS: usize = 5;
     let others = reasons.len().saturating_sub(MAX_REASONS);
@@ -248,15 +267,18 @@ fn describe(reasons: Reasons<'_>) -> Vec<String> {
     lines.chain(rest).collect()
 }
 
-/// The parts of `leaks`, among others, that the diff shows or the base has.
-async fn known(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
+/// Returns the credential parts that need no finding here, because the diff shows them or the base already
+/// has them. The search stops once all `leaks` are accounted for, so the set may be incomplete.
+async fn known_parts(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     if leaks.is_empty() {
         return HashSet::new();
     }
     let files = change.diff.files().iter().filter(|file| change.covers(file));
-    let mut known: HashSet<_> =
-        files.flat_map(|file| parts(file, Side::Old).chain(parts(file, Side::New))).collect();
-    // The files that the leaks are in are read first, as a search of the base passes over large files.
+    let mut known: HashSet<_> = files
+        .flat_map(|file| credential_parts(file, Side::Old).chain(credential_parts(file, Side::New)))
+        .collect();
+    // First read the base version of each file that has a leak, because the scan of the entire base skips
+    // large files.
     let mut paths = HashSet::new();
     for leak in leaks.iter().filter(|leak| leak.is_new(&known)) {
         if let Place::File(_, path) = &leak.place {
@@ -268,14 +290,14 @@ async fn known(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
         known.extend(found.into_iter().flatten().flat_map(|credential| credential.parts));
     }
     if leaks.iter().any(|leak| leak.is_new(&known)) {
-        known.extend(in_base(&*change.snapshot).await);
+        known.extend(parts_in_base(&*change.snapshot).await);
     }
     known
 }
 
-/// The secrets anywhere in the base. A failed search is ignored, as that can only report one too
-/// many.
-async fn in_base(snapshot: &dyn Snapshot) -> Vec<String> {
+/// Returns the parts of all credentials in the base. A failed scan is ignored, because that can only cause an
+/// extra finding, never a missed one.
+async fn parts_in_base(snapshot: &dyn Snapshot) -> Vec<String> {
     let found = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&found);
     let visit = move |_: &Entry, bytes: &[u8]| {
@@ -298,6 +320,7 @@ fn secrets_in(file: &[u8]) -> Vec<String> {
         .collect()
 }
 
-fn parts(file: &FileDiff, side: Side) -> impl Iterator<Item = String> + use<> {
+/// Returns the parts of all credentials on one `side` of the file's hunks.
+fn credential_parts(file: &FileDiff, side: Side) -> impl Iterator<Item = String> + use<> {
     credentials::in_diff(file, side).into_iter().flat_map(|found| found.parts)
 }

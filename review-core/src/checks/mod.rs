@@ -1,5 +1,9 @@
-//! What can be found without a model. Checks run in every flow, and their findings show even when
-//! the review is blocked.
+//! Checks, which produce findings without a model.
+//!
+//! Checks run in every kind of review, and their findings are shown even when the review is blocked. The
+//! built-in checks look for credentials, conflict markers, bidirectional control characters, suspicious
+//! lockfile edits and compiled code. Implement [`Check`] to add your own, or use [`Lint`] to report a
+//! linter's results.
 
 mod bidi;
 mod built_in;
@@ -16,15 +20,18 @@ pub use lint::{Lint, LintError};
 
 use crate::{change::FileDiff, finding::Finding, secrets, snapshot::Snapshot};
 
-/// Whether `text` holds a secret that would be masked in a prompt.
+/// Returns whether `text` contains a secret that would be masked in a prompt.
 pub fn contains_secret(text: &str) -> bool {
     secrets::mask(text) != text
 }
 
-/// Why a [`Check`] did not run to its end. It blocks the review.
+/// The error that a [`Check`] returns when it cannot finish. Such an error blocks the review.
 pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A source of findings that are facts, such as a linter. No verifier is asked about them.
+/// A rule that produces findings without a model, such as a linter.
+///
+/// A check's findings are taken as true. They are not sent to a verifier, the model that tries to refute a
+/// reviewer's findings.
 ///
 /// ```
 /// use review_core::{async_trait, change::FileDiff, checks::*, finding::*, source::Snapshot};
@@ -53,17 +60,21 @@ pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Check: Send + Sync {
-    /// What its findings are reported under: lower-case letters, digits and hyphens.
+    /// Returns the name under which the check's findings are reported. It may contain only lower-case
+    /// letters, digits and hyphens.
     fn name(&self) -> &str;
 
-    /// Whatever decides its findings besides the change. It is only ever hashed: a review is
-    /// repeated when it differs.
+    /// Returns a text that represents everything besides the change that affects the check's findings, such
+    /// as its settings. The text is only hashed, and never shown. If it changes, an earlier review is not
+    /// reused.
     fn configuration(&self) -> String {
         String::new()
     }
 
-    /// All of its findings in `files`, which are the changed ones that are not excluded. The model
-    /// is told of them, and an earlier one that is not among them is closed.
+    /// Returns all of the check's findings in `files`, which are the changed files that are not excluded.
+    ///
+    /// The reviewer is told about these findings. If this check reported a finding in an earlier review and
+    /// does not return it again, that finding is closed.
     async fn run(
         &self,
         files: &[&FileDiff],

@@ -1,4 +1,5 @@
-//! Searches a file of any size for credentials, and holds only a window of it in memory.
+//! Searches a file of any size for credentials. The file is streamed, and only a window of it is held in
+//! memory.
 
 use std::{
     collections::HashSet,
@@ -15,10 +16,10 @@ use crate::{
 };
 
 const WINDOW_BYTES: usize = 1 << 20;
-/// Each window repeats this much of the one before it, which is more than the longest private key.
+/// The number of bytes by which consecutive windows overlap. It exceeds the size of the longest private key.
 const OVERLAP_BYTES: usize = 32 << 10;
 
-/// Returns the credentials in the file at `path`, each once.
+/// Returns the distinct credentials in the file at `path`.
 pub(super) async fn search(
     snapshot: &dyn Snapshot,
     tree: Tree,
@@ -48,8 +49,8 @@ impl Search {
     fn push(&mut self, chunk: &[u8]) {
         match &mut self.utf16 {
             Some(decoder) => {
-                let room = decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default();
-                let mut text = String::with_capacity(room);
+                let capacity = decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default();
+                let mut text = String::with_capacity(capacity);
                 _ = decoder.decode_to_string(chunk, &mut text, false);
                 self.window.extend_from_slice(text.as_bytes());
             }
@@ -74,7 +75,7 @@ impl Search {
         }
     }
 
-    /// Returns a place shortly before `limit` where the window can be cut without splitting a token.
+    /// Returns an offset shortly before `limit` at which the window can be cut without splitting a token.
     fn boundary_before(&self, limit: usize) -> usize {
         let start = limit - OVERLAP_BYTES;
         let bytes = &self.window[start..limit];
@@ -94,7 +95,7 @@ impl Search {
 
     fn finish(mut self) -> Vec<Credential> {
         self.search_up_to(self.window.len());
-        // A key at the edge of a window is found twice, once in part. The whole key is kept.
+        // A key at the edge of a window is found twice: once in part and once in full. Keep the full key.
         self.found.sort_by_key(|credential| std::cmp::Reverse(credential.parts.len()));
         let mut seen = HashSet::new();
         self.found.retain(|credential| {

@@ -1,4 +1,5 @@
-//! What can become of a finding: it counts, it is withheld, or it is fixed.
+//! The possible outcomes for a finding: it counts towards the verdict, it is withheld (set aside with a
+//! reason), or it has been fixed.
 
 use std::{collections::HashSet, fmt, str::FromStr};
 
@@ -8,28 +9,28 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Place, Severity};
 use crate::{change::RepoPath, secrets, text};
 
-/// Findings, sorted by what became of them.
+/// The findings of a review, divided by their outcome.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Findings {
     /// The findings that count towards the verdict.
     pub findings: Vec<Finding>,
-    /// The findings that were set aside.
+    /// The findings that were set aside with a reason, and do not count towards the verdict.
     pub withheld: Vec<Withheld>,
     /// Earlier findings that have been fixed.
     pub fixed: Vec<Fixed>,
 }
 
-/// A finding that does not count, and why.
+/// A finding that was set aside and does not count towards the verdict, with the reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Withheld {
-    /// The finding.
+    /// The finding that was set aside.
     #[serde(flatten)]
     pub finding: Finding,
-    /// Who or what set it aside, in words for people.
+    /// A human-readable explanation of who or what set the finding aside.
     pub reason: String,
-    /// What set it aside, for programs. Reports from older releases do not say.
+    /// The machine-readable reason. It is missing in reports from older releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<WithheldCause>,
     /// The dismissal, if a person dismissed the finding.
@@ -37,24 +38,25 @@ pub struct Withheld {
     pub dismissal: Option<Dismissal>,
 }
 
-/// What set a [`Withheld`] finding aside.
+/// The reason why a finding was [`Withheld`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum WithheldCause {
-    /// The file or the code that it quotes does not exist, and it is too mild to block a merge.
+    /// The finding's file or quoted code does not exist, and the finding is not severe enough to block a
+    /// merge.
     Ungrounded,
-    /// A person dismissed it.
+    /// A person dismissed the finding.
     Dismissed,
-    /// A verifier showed that it is wrong.
+    /// A verifier showed that the finding is wrong.
     Refuted,
-    /// The judge of a review-and-fix loop rejected it.
+    /// The judge of a review-and-fix loop rejected the finding.
     Rejected,
-    /// A filter or `exempt_paths` matched it.
+    /// A filter or the `exempt_paths` setting matched the finding.
     Filtered,
-    /// A person resolved its thread, and it is too mild to block a merge.
+    /// A person resolved the finding's thread, and the finding is not severe enough to block a merge.
     Resolved,
-    /// Its code is no longer part of the change.
+    /// The finding's code is no longer part of the change.
     Left,
 }
 
@@ -62,13 +64,13 @@ pub enum WithheldCause {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Fixed {
-    /// The finding, where it was last seen.
+    /// The finding, at the location where it was last seen.
     #[serde(flatten)]
     pub finding: Finding,
     /// The new code that the verifier quoted as the fix, if it quoted any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
-    /// What the verifier or the check said.
+    /// The verifier's or the check's explanation of why the finding is fixed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
     /// The lines that the fix depends on. If a later push edits them, a verifier is asked again.
@@ -80,22 +82,22 @@ pub struct Fixed {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Fix {
-    /// The file that holds the line.
+    /// The path of the file that contains the line.
     #[serde(flatten)]
     pub path: RepoPath,
-    /// The line.
+    /// The text of the line, with secrets masked.
     pub code: String,
 }
 
-/// A verifier's verdict on a finding.
+/// The conclusion of a verifier, which is a separate model run that tries to refute a finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verification {
-    /// The failure can happen.
+    /// The failure that the finding describes can happen.
     Confirmed,
-    /// The failure cannot happen.
+    /// The failure that the finding describes cannot happen.
     Refuted {
-        /// What in the code shows that.
+        /// The verifier's explanation of what in the code prevents the failure.
         evidence: String,
     },
     /// The answer depends on something that the verifier could not check.
@@ -111,7 +113,8 @@ pub enum Verification {
 pub struct Dismissal {
     /// The finding's id.
     pub id: String,
-    /// The severity that the person saw. The dismissal does not cover a more severe report.
+    /// The finding's severity when it was dismissed. The dismissal does not apply if the finding is later
+    /// reported with a higher severity.
     pub severity: Severity,
     /// The person's reason.
     pub reason: String,
@@ -120,10 +123,11 @@ pub struct Dismissal {
     /// Whether the finding is wrong, or is right and accepted.
     #[serde(default)]
     pub kind: DismissalKind,
-    /// When the comment was written, in the forge's own form. It is empty for a local dismissal.
+    /// The time of the comment that dismissed the finding, as the forge formats it. It is empty for a local
+    /// dismissal.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) at: String,
-    /// Whether it comes from the pull request's author, who is not an admin.
+    /// Whether the dismissal was made by the pull request's author, and that author is not an admin.
     #[serde(skip)]
     pub(crate) is_by_author: bool,
 }
@@ -140,7 +144,7 @@ pub enum DismissalKind {
 }
 
 impl Findings {
-    /// Adds `more` to each of the three lists.
+    /// Appends each list in `more` to the corresponding list in `self`.
     pub(crate) fn and(mut self, more: Self) -> Self {
         self.findings.extend(more.findings);
         self.withheld.extend(more.withheld);
@@ -148,7 +152,8 @@ impl Findings {
         self
     }
 
-    /// Lists each id once. A finding that counts is not also listed as withheld or fixed.
+    /// Removes each withheld or fixed finding whose id is already listed. Findings that count take priority,
+    /// and then withheld findings. A finding that was withheld as ungrounded is never removed.
     pub(crate) fn distinct(mut self) -> Self {
         let mut listed =
             HashSet::<_>::from_iter(self.findings.iter().flat_map(Finding::ids).cloned());
@@ -192,14 +197,15 @@ impl Fix {
 }
 
 impl Verification {
-    /// Returns what the verifier could not check, if it says that there is anything.
+    /// Returns what the verifier could not check, if the result is [`Unproven`](Self::Unproven).
     pub(crate) fn missing(self) -> Option<String> {
         if let Self::Unproven { missing } = self { Some(missing) } else { None }
     }
 }
 
 impl Dismissal {
-    /// Dismisses the finding `id`, which was reported at `severity`, as wrong.
+    /// Creates a dismissal of the kind [`DismissalKind::Wrong`] for the finding with this `id` and
+    /// `severity`.
     pub fn new(id: impl Into<String>, severity: Severity, reason: impl Into<String>) -> Self {
         Self {
             id: id.into(),

@@ -1,11 +1,12 @@
-//! Ties a finding to the code that it is about.
+//! Grounds findings. To ground a finding is to locate the code that it is about, correct its path and lines,
+//! and derive its id from that code.
 
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Finding,
-    mending::{Flaw, Site},
-    quote::{Listing, Span, readings, squeeze_all},
+    quote::{Listing, Span, interpretations, normalize_lines},
+    repair::{Rejection, Target},
 };
 use crate::{
     change::{Diff, Digest, FileDiff, RepoPath, Side},
@@ -19,33 +20,38 @@ use crate::{
 
 const MAX_SPAN_LINES: u32 = 100;
 const MAX_CODE_CHARS: usize = 4000;
-/// How many leading folders of a stated path may belong to an export rather than the repository.
-const MAX_FOREIGN_FOLDERS: usize = 16;
+/// The maximum number of leading folders that are stripped from a reported path. A reviewer may include the
+/// folders of the directory into which the repository was exported.
+const MAX_STRIPPED_FOLDERS: usize = 16;
 
-/// Whether a finding's code exists.
+/// The result of grounding a finding: whether the code that the finding is about exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Placement {
-    /// It does, or that cannot be ruled out.
+    /// The code exists, or its absence could not be established.
     Plausible,
-    /// It does not, for this reason.
+    /// The code does not exist. The value is the reason to show to the user.
     Nowhere(&'static str),
 }
 
+/// What could be read of a file.
 #[derive(Clone)]
 enum File {
+    /// The complete file.
     Text(Arc<Listing>),
-    /// Only the lines that the diff shows. The others are blank.
+    /// Only the lines that the diff shows. All other lines are blank.
     Hunks(Arc<Listing>),
     Absent,
     Unreadable,
 }
 
-/// Grounds the findings of one change, reading each file once.
+/// Locates the code of each finding in one change. It caches files, so that each is read only once.
 pub(crate) struct Grounder<'a> {
     diff: &'a Diff,
     snapshot: &'a dyn Snapshot,
+    /// The hash of the diff. It goes into the id of a finding that has no code.
     packet: Digest,
     outline: Option<&'a dyn Outline>,
+    /// Maps the old path of each renamed file to its new path.
     renames: HashMap<&'a RepoPath, &'a RepoPath>,
     files: HashMap<(Side, RepoPath), File>,
     pub(crate) notes: Notes,
@@ -69,13 +75,13 @@ impl<'a> Grounder<'a> {
         }
     }
 
-    /// Has suggestions checked against the grammars of `outline`.
+    /// Sets the parser that is used to reject suggestions that would add syntax errors.
     pub(crate) fn with_grammars(self, outline: Option<&'a dyn Outline>) -> Self {
         Self { outline, ..self }
     }
 
-    /// Corrects the finding's path, side and lines, and gives it its `code`, `inline` and `id`. Its
-    /// suggestion is mended, or dropped with a warning.
+    /// Grounds `finding`: corrects its path, side and lines, and sets its `code`, `inline` and `id`. The
+    /// finding's suggestion is repaired if necessary. An unusable suggestion is dropped with a warning.
     pub(crate) async fn place(&mut self, finding: &mut Finding) -> Placement {
         let (stated, suggestion) = ((finding.line, finding.end_line), finding.suggestion.take());
         let placement = self.locate(finding).await;
@@ -83,48 +89,54 @@ impl<'a> Grounder<'a> {
         if let Some(suggestion) = suggestion.filter(|_| placement == Placement::Plausible) {
             let is_in_place =
                 stated == (finding.line, finding.end_line) && finding.side == Side::New;
-            let offered = if is_in_place {
-                self.offer(finding, &suggestion).await
+            let attached = if is_in_place {
+                self.attach_suggestion(finding, &suggestion).await
             } else {
-                Err(Flaw::Misplaced)
+                Err(Rejection::Misplaced)
             };
-            if let Err(flaw) = offered {
-                self.notes
-                    .warnings
-                    .push(format!("the suggestion for {} was dropped: {flaw}", finding.location()));
+            if let Err(rejection) = attached {
+                self.notes.warnings.push(format!(
+                    "the suggestion for {} was dropped: {rejection}",
+                    finding.location()
+                ));
             }
         }
         placement
     }
 
-    /// Gives a finding that has been located the mended `suggestion`.
-    async fn offer(&mut self, finding: &mut Finding, suggestion: &str) -> Result<(), Flaw> {
+    /// Repairs `suggestion` and stores it in `finding`, which must already have been located.
+    async fn attach_suggestion(
+        &mut self,
+        finding: &mut Finding,
+        suggestion: &str,
+    ) -> Result<(), Rejection> {
         let file = self.open(Side::New, &finding.path).await;
         let (File::Text(listing) | File::Hunks(listing), Some(line), Some(_)) =
             (&file, finding.line, &finding.code)
         else {
-            return Err(Flaw::Misplaced);
+            return Err(Rejection::Misplaced);
         };
         let span = line..=finding.end_line.unwrap_or(line);
         let (code, (above, below)) = (&listing.code(&span), listing.around(&span));
         let (quote, path) = (finding.quote.as_deref(), &finding.path);
-        let mended = Site { above, below, code, quote, path }.mend(suggestion)?;
+        let repaired = Target { above, below, code, quote, path }.repair(suggestion)?;
         if let (Some(outline), File::Text(_)) = (self.outline, &file) {
             let with = |code: &str| [&above.join("\n"), code, &below.join("\n"), ""].join("\n");
-            let errors = outline.syntax_errors(&finding.path, with(&mended).as_bytes()).await;
+            let errors = outline.syntax_errors(&finding.path, with(&repaired).as_bytes()).await;
             if errors > Some(0)
                 && errors > outline.syntax_errors(&finding.path, with(code).as_bytes()).await
             {
-                return Err(Flaw::Syntax);
+                return Err(Rejection::Syntax);
             }
         }
         (finding.suggestion, finding.neighbours) =
-            (Some(mended), listing.neighbours_of_a_twin(&span));
+            (Some(repaired), listing.neighbours_if_repeated(&span));
         Ok(())
     }
 
+    /// Searches for the finding's code, and updates the finding's location and id.
     async fn locate(&mut self, finding: &mut Finding) -> Placement {
-        // Lines count from one, whatever a stored report or an embedder's check says.
+        // Lines are numbered from 1. A stored report or a custom check may still give 0, which means no line.
         if finding.line == Some(0) {
             (finding.line, finding.end_line) = (None, None);
         }
@@ -132,10 +144,11 @@ impl<'a> Grounder<'a> {
             line..=finding.end_line.unwrap_or(line).clamp(line, line.saturating_add(MAX_SPAN_LINES))
         });
         let Some(path) = self.resolve(&finding.path).await else {
-            return self.lose(finding, "its file does not exist");
+            return self.mark_missing(finding, "its file does not exist");
         };
         finding.path = path;
-        // A built-in check's finding on a whole file names the file's content in its text.
+        // When a built-in check reports on an entire file, the finding's text identifies the file's content.
+        // So the id can be derived from the text.
         if stated.is_none() && finding.role == RoleName::Checks.as_str() {
             finding.id =
                 Digest::of_fields([finding.path.as_bytes(), finding.body.as_bytes()]).short();
@@ -150,7 +163,7 @@ impl<'a> Grounder<'a> {
         let file = self.open(finding.side, &finding.path).await;
         let is_partial = matches!(file, File::Hunks(_));
         let (File::Text(listing) | File::Hunks(listing)) = file else {
-            self.leave(finding);
+            self.leave_unanchored(finding);
             finding.inline = is_inline(changed, finding);
             return Placement::Plausible;
         };
@@ -166,49 +179,51 @@ impl<'a> Grounder<'a> {
                     "",
                     changed,
                 ),
-                None => self.leave(finding),
+                None => self.leave_unanchored(finding),
             }
             return Placement::Plausible;
         };
 
         let stated_here = stated.as_ref().filter(|_| !means_removed);
-        let mut search = Search::run(&listing, &quote, finding.side, stated_here, changed);
-        // A match on the new side settles it, unless the reviewer meant removed code. Then only
-        // added lines do: that code has moved, while a twin that was always there is other code.
-        let is_settled = matches!(&search, Search::Found(span, _)
+        let mut search = QuoteMatch::find(&listing, &quote, finding.side, stated_here, changed);
+        // A match on the new side is final, unless the reviewer meant removed code. In that case the match is
+        // final only if it is on added lines, which means that the code has moved. An identical line that was
+        // already there is different code, so the old side is searched too.
+        let is_final = matches!(&search, QuoteMatch::Found(span, _)
             if !means_removed || touches(&changed_lines(changed, Side::New), span));
         let mut listing = listing;
-        if !is_settled
+        if !is_final
             && has_both_sides
             && let File::Text(old) | File::Hunks(old) = self.open(Side::Old, &finding.path).await
         {
-            match Search::run(&old, &quote, Side::Old, stated.as_ref(), changed) {
-                Search::Found(span, needle)
+            match QuoteMatch::find(&old, &quote, Side::Old, stated.as_ref(), changed) {
+                QuoteMatch::Found(span, needle)
                     if touches(&changed_lines(changed, Side::Old), &span) =>
                 {
-                    (search, listing, finding.side) = (Search::Found(span, needle), old, Side::Old);
+                    (search, listing, finding.side) =
+                        (QuoteMatch::Found(span, needle), old, Side::Old);
                 }
-                Search::Absent => {}
-                _ if matches!(search, Search::Found(..)) => {}
-                _ => search = Search::Ambiguous,
+                QuoteMatch::Absent => {}
+                _ if matches!(search, QuoteMatch::Found(..)) => {}
+                _ => search = QuoteMatch::Ambiguous,
             }
         }
         match search {
-            Search::Found(span, needle) => anchor(finding, &listing, span, &needle, changed),
-            Search::Ambiguous => self.leave(finding),
-            Search::Absent if is_partial => {
-                self.leave(finding);
+            QuoteMatch::Found(span, needle) => anchor(finding, &listing, span, &needle, changed),
+            QuoteMatch::Ambiguous => self.leave_unanchored(finding),
+            QuoteMatch::Absent if is_partial => {
+                self.leave_unanchored(finding);
                 finding.inline = is_inline(changed, finding);
             }
-            Search::Absent => {
-                return self.lose(finding, "the code that it quotes is not in its file");
+            QuoteMatch::Absent => {
+                return self.mark_missing(finding, "the code that it quotes is not in its file");
             }
         }
         Placement::Plausible
     }
 
-    /// Gives an earlier finding the `code` that is on its lines now. Returns those lines with
-    /// `margin` lines on each side, numbered.
+    /// Updates the `code` of an earlier finding to the current text of its lines. Returns those lines and
+    /// `margin` lines on each side, with line numbers.
     pub(crate) async fn refresh(&mut self, finding: &mut Finding, margin: u32) -> Option<String> {
         finding.inline = is_inline(self.diff.file(&finding.path), finding);
         let listing = self.listing(finding.side, &finding.path).await?;
@@ -224,13 +239,16 @@ impl<'a> Grounder<'a> {
     pub(crate) async fn search(&mut self, finding: &Finding, path: &RepoPath) -> Option<Span> {
         let code = finding.code.as_deref()?;
         let (listing, kept) = (self.listing(finding.side, path).await?, text::before_cut(code));
-        let needle = squeeze_all(listing.masking.text(kept).lines());
-        // A match inside a longer line is edited code, unless the stored code was cut short.
-        let is_whole =
-            |span: &Span| kept != code || squeeze_all(listing.code(span).lines()) == needle;
+        let needle = normalize_lines(listing.masking.text(kept).lines());
+        // A match inside a longer line means that the code was edited. Such a match is accepted only if the
+        // stored code was truncated.
+        let is_complete_match =
+            |span: &Span| kept != code || normalize_lines(listing.code(span).lines()) == needle;
         let needles = [encoding::unescaped(&needle), needle.clone()];
         let spans = needles.iter().filter(|it| !it.is_empty()).flat_map(|it| listing.find_all(it));
-        spans.filter(is_whole).min_by_key(|span| span.start().abs_diff(finding.line.unwrap_or(0)))
+        spans
+            .filter(is_complete_match)
+            .min_by_key(|span| span.start().abs_diff(finding.line.unwrap_or(0)))
     }
 
     async fn listing(&mut self, side: Side, path: &RepoPath) -> Option<Arc<Listing>> {
@@ -240,11 +258,13 @@ impl<'a> Grounder<'a> {
         }
     }
 
-    /// The stated path, or what is left of it without `a/`, `b/` or an export's folder.
+    /// Returns the repository path that the `stated` path refers to, or `None` if there is no such file.
+    /// Leading folders such as `a/`, `b/` or an export directory are stripped until a file matches. The old
+    /// path of a renamed file resolves to its new path.
     async fn resolve(&mut self, stated: &RepoPath) -> Option<RepoPath> {
         let bytes = stated.as_bytes();
         let tails = memchr::memchr_iter(b'/', bytes)
-            .take(MAX_FOREIGN_FOLDERS)
+            .take(MAX_STRIPPED_FOLDERS)
             .map(|slash| &bytes[slash + 1..]);
         for path in std::iter::once(bytes).chain(tails).filter_map(|tail| RepoPath::new(tail).ok())
         {
@@ -274,7 +294,7 @@ impl<'a> Grounder<'a> {
             (Ok(None), None) => File::Absent,
             (Err(_), None) => File::Unreadable,
             (read, Some(changed)) => {
-                // A source that holds no files by design has said so already.
+                // A source that never provides files, such as a bare patch, has already reported that limit.
                 if !matches!(read, Err(SourceError::Precondition(_))) {
                     let why = read
                         .err()
@@ -292,11 +312,11 @@ impl<'a> Grounder<'a> {
         file
     }
 
-    /// Leaves the finding where it was stated. With no code to follow, its id lasts only as
-    /// long as the whole change stays the same.
-    fn leave(&self, finding: &mut Finding) {
-        let quote = squeeze_all(finding.quote.iter().flat_map(|quote| quote.lines()));
-        // Stored ids are made of these very words.
+    /// Leaves the finding at its reported location, without tying it to any code. Its id is derived from the
+    /// hash of the diff instead, so the id changes whenever the diff does.
+    fn leave_unanchored(&self, finding: &mut Finding) {
+        let quote = normalize_lines(finding.quote.iter().flat_map(|quote| quote.lines()));
+        // Do not change these strings: ids that users have stored are derived from them.
         let line = finding.line.map_or("None".into(), |line| format!("Some({line})"));
         let place = format!("{} {line}", self.packet);
         finding.id =
@@ -305,40 +325,44 @@ impl<'a> Grounder<'a> {
         (finding.inline, finding.code, finding.suggestion) = (false, None, None);
     }
 
-    fn lose(&self, finding: &mut Finding, reason: &'static str) -> Placement {
+    /// Clears the lines of a finding whose code does not exist, and returns the matching placement.
+    fn mark_missing(&self, finding: &mut Finding, reason: &'static str) -> Placement {
         (finding.line, finding.end_line) = (None, None);
-        self.leave(finding);
+        self.leave_unanchored(finding);
         Placement::Nowhere(reason)
     }
 }
 
-enum Search {
-    /// These lines, by this reading of the quote.
+/// The result of searching a file for a finding's quote.
+enum QuoteMatch {
+    /// The lines that match, and the interpretation of the quote that matched them.
     Found(Span, String),
     Ambiguous,
     Absent,
 }
 
-impl Search {
-    fn run(
+impl QuoteMatch {
+    /// Searches `listing` for `quote`. A match at the `stated` lines is preferred. Otherwise the match must
+    /// be the only one in the file, or the only one on changed lines.
+    fn find(
         listing: &Listing,
         quote: &str,
         side: Side,
         stated: Option<&Span>,
         file: Option<&FileDiff>,
     ) -> Self {
-        // A stored quote may hold what is masked by now.
-        let masked = readings(&listing.masking.text(quote), side);
-        let literal = readings(quote, side);
+        // A quote from a stored finding may contain text that is now masked, so also try its masked form.
+        let masked = interpretations(&listing.masking.text(quote), side);
+        let literal = interpretations(quote, side);
         let masked = if masked == literal { Vec::new() } else { masked };
         for needle in literal.into_iter().chain(masked) {
             if let Some((stated, found)) =
                 stated.and_then(|stated| Some((stated, listing.find_at(&needle, stated)?)))
             {
-                let holds_it = stated.contains(found.start())
+                let is_within_stated = stated.contains(found.start())
                     && stated.contains(found.end())
                     && *stated.end() <= listing.len();
-                return Self::Found(if holds_it { stated.clone() } else { found }, needle);
+                return Self::Found(if is_within_stated { stated.clone() } else { found }, needle);
             }
             let mut spans = listing.find_all(&needle);
             match spans.len() {
@@ -358,6 +382,8 @@ impl Search {
     }
 }
 
+/// Ties `finding` to the lines in `span`: sets its lines, `inline`, `code` and `id`. `needle` is the quote
+/// that matched, or is empty if the finding has no quote.
 fn anchor(
     finding: &mut Finding,
     listing: &Listing,
@@ -369,9 +395,9 @@ fn anchor(
     (finding.line, finding.end_line) = lines;
     finding.inline = is_inline(file, finding);
     let code = listing.code(&span);
-    // A quote of only a part of the code goes into the id, which tells two defects on one line
-    // apart.
-    let whole = squeeze_all(code.lines());
+    // If the quote covers only part of the lines, it is included in the id. Two defects on the same line then
+    // get different ids.
+    let whole = normalize_lines(code.lines());
     let fragment =
         if whole == needle || encoding::unescaped(&whole) == needle { "" } else { needle };
     let side = if finding.side == Side::Old { "Old" } else { "New" };
@@ -381,7 +407,8 @@ fn anchor(
     finding.code = Some(text::cut(&code, MAX_CODE_CHARS).into_owned());
 }
 
-/// One side of a file as far as its hunks show it, with each line at its number.
+/// Reconstructs one side of a file from its hunks. Lines outside the hunks are blank, so that every line
+/// keeps its number.
 fn shown_lines(file: &FileDiff, side: Side) -> Option<Vec<u8>> {
     const MAX_LINES: u32 = 1 << 20;
     file.hunks().last().filter(|hunk| hunk.range(side).end < MAX_LINES)?;
@@ -404,6 +431,7 @@ fn changed_lines(file: Option<&FileDiff>, side: Side) -> Vec<u32> {
     file.map(|file| file.changed_lines(side)).unwrap_or_default()
 }
 
+/// Returns whether any of the sorted line numbers in `lines` is within `span`.
 fn touches(lines: &[u32], span: &Span) -> bool {
     let first = lines.partition_point(|line| line < span.start());
     lines.get(first).is_some_and(|line| span.contains(line))

@@ -1,7 +1,7 @@
-//! Gives each finding an id of its own.
+//! Makes the ids of findings unique.
 //!
-//! Grounding derives an id from the finding's code. Users store ids in dismissals, so the way that
-//! they are derived must not change.
+//! A finding first gets an id that is derived from its code (see the `ground` module), so two findings can
+//! share an id. Users store ids in dismissals, so the way in which ids are derived must not change.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,10 +11,11 @@ use crate::change::Digest;
 const COMMON_WORDS: &str = "a an and are as at be but by can for from has if in is it not of on or so that the this to when will with";
 const STEM_LETTERS: usize = 5;
 
-/// Renames the findings that share an id with each other, or whose id `is_taken`.
+/// Gives a new id to each finding that shares its id with another finding, or whose id `is_taken`. The new id
+/// is derived from the old id and the finding's wording.
 ///
-/// None of them keeps the shared id. It would go to whichever came first, and a dismissal of one
-/// finding could then cover another.
+/// No finding keeps a shared id. Otherwise the id would go to whichever finding came first, and a dismissal
+/// of one finding could later apply to another.
 pub(crate) fn assign_ids(findings: &mut [Finding], is_taken: impl Fn(&str) -> bool) {
     let mut counts = HashMap::<_, usize>::new();
     findings.iter().for_each(|finding| *counts.entry(finding.id.clone()).or_default() += 1);
@@ -25,7 +26,7 @@ pub(crate) fn assign_ids(findings: &mut [Finding], is_taken: impl Fn(&str) -> bo
     make_ids_unique(findings, is_taken);
 }
 
-/// Renames each finding whose id `is_taken`, or is that of a finding before it.
+/// Gives a new id to each finding whose id `is_taken` or is used by an earlier finding in the slice.
 pub(crate) fn make_ids_unique(findings: &mut [Finding], is_taken: impl Fn(&str) -> bool) {
     let mut seen = HashSet::new();
     for finding in findings {
@@ -35,6 +36,8 @@ pub(crate) fn make_ids_unique(findings: &mut [Finding], is_taken: impl Fn(&str) 
     }
 }
 
+/// Returns the stems of the significant words in `body`. Hashing these keeps an id stable under small changes
+/// of wording.
 fn stems(body: &str) -> BTreeSet<String> {
     let body = body.to_lowercase();
     let words = body.split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -1,5 +1,5 @@
-//! Makes one finding of several reports of the same defect. The most severe report leads, and the
-//! others are kept under [`Finding::also`].
+//! Combines several reports of the same defect into one finding. The most severe report becomes the finding
+//! (the leader), and the others are stored in [`Finding::also`].
 
 use std::{
     cmp::Reverse,
@@ -10,39 +10,41 @@ use std::{
 use super::{Duplicate, Finding, Tracking};
 use crate::text::is_same_text;
 
-/// How many of a finding's wordings a further one is compared with.
+/// The maximum number of already merged reports that a new report is compared with to detect a repeat.
 const MAX_COMPARISONS: usize = 32;
 
 /// Merges the reports that have the same text and start on the same line.
 pub(crate) fn merge_identical(findings: Vec<Finding>) -> Vec<Finding> {
     let key = |it: &Finding| {
-        // All credentials in the history are described in the same words, so their ids must match too.
+        // Different credentials in the commit history can have identical text and no line. So findings about
+        // the history are merged only if their ids match too.
         let id = it.is_historical().then(|| it.id.clone());
         (it.path.clone(), it.side, it.line, it.body.clone(), id)
     };
-    sets_by(findings, key).filter_map(merge).collect()
+    group_by_key(findings, key).filter_map(merge).collect()
 }
 
-/// Merges the reports that have the same id, whatever they say.
+/// Merges the reports that have the same id, even if their texts differ.
 pub(crate) fn merge_by_id(findings: Vec<Finding>) -> Vec<Finding> {
-    sets_by(findings, |it| it.id.clone()).filter_map(merge).collect()
+    group_by_key(findings, |it| it.id.clone()).filter_map(merge).collect()
 }
 
-/// Joins the findings that an earlier review showed as one group.
+/// Restores the groups of an earlier review: joins each finding with the leader that its `group` field names.
 pub(crate) fn regroup(findings: Vec<Finding>) -> Vec<Finding> {
     let leaders = HashSet::<_>::from_iter(findings.iter().map(|it| it.id.clone()));
     let key = |it: &Finding| {
         it.group.clone().filter(|leader| leaders.contains(leader)).unwrap_or(it.id.clone())
     };
-    sets_by(findings, key).filter_map(join).collect()
+    group_by_key(findings, key).filter_map(join).collect()
 }
 
-/// Makes one group of `members`. Each member keeps its own id and place, so that it can be followed
-/// and verified alone.
+/// Combines `members` into one finding, or returns `None` if there are none. Each member keeps its own id and
+/// location, so that it can still be tracked and verified separately.
 pub(crate) fn join(mut members: Vec<Finding>) -> Option<Finding> {
     members.sort_by_key(|it| (Reverse((it.class, it.severity)), it.group.is_some()));
     members.into_iter().reduce(|mut leader, member| {
-        // The report has one such mark for a group, so it must not hide an edit to a member's code.
+        // The report stores one tracking state for the entire group. Use the least certain state, so that an
+        // edit to any member's code is not hidden.
         leader.tracking = leader.tracking.max(member.tracking);
         let place = member.place();
         leader.severity = leader.severity.max(member.severity);
@@ -54,10 +56,13 @@ pub(crate) fn join(mut members: Vec<Finding>) -> Option<Finding> {
     })
 }
 
+/// Merges `reports` into the first one, and drops exact repeats. Unlike [`join`], this does not record the
+/// locations of the merged reports.
 fn merge(reports: Vec<Finding>) -> Option<Finding> {
     reports.into_iter().reduce(|mut leader, other| {
         leader.severity = leader.severity.max(other.severity);
-        // A report from this run says where the defect is, which an edit may have left in doubt.
+        // An edit made the leader's location uncertain, but another report has just located the defect. So
+        // the leader no longer needs to wait for a verifier.
         if leader.tracking == Tracking::Unverified && other.tracking == Tracking::Exact {
             leader.tracking = Tracking::Approximate;
         }
@@ -79,8 +84,8 @@ fn merge(reports: Vec<Finding>) -> Option<Finding> {
     })
 }
 
-/// Collects the findings that have the same `key`, with the most severe first.
-fn sets_by<K: Hash + Eq>(
+/// Groups the findings that have the same `key`. The most severe finding comes first in each group.
+fn group_by_key<K: Hash + Eq>(
     mut findings: Vec<Finding>,
     key: impl Fn(&Finding) -> K,
 ) -> impl Iterator<Item = Vec<Finding>> {
@@ -100,7 +105,10 @@ impl Finding {
     pub fn ungrouped(&self) -> Vec<Self> {
         let (grouped, also): (Vec<_>, _) =
             self.also.iter().cloned().partition(|duplicate| duplicate.place.is_some());
-        let member = |duplicate| Self { group: Some(self.id.clone()), ..self.restated(duplicate) };
+        let member = |duplicate| Self {
+            group: Some(self.id.clone()),
+            ..self.duplicate_as_finding(duplicate)
+        };
         let members = merge_by_id(grouped.into_iter().map(member).collect());
         [Self { also, ..self.clone() }].into_iter().chain(members).collect()
     }
@@ -114,6 +122,7 @@ impl Finding {
     }
 }
 
+/// Sorts `findings` for display: the most severe first, and then by path and line.
 pub(crate) fn sort_for_reading(findings: &mut [Finding]) {
     findings.sort_by(|a, b| {
         (b.class, b.severity, &a.path, a.line).cmp(&(a.class, a.severity, &b.path, b.line))

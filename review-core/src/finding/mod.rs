@@ -1,11 +1,16 @@
-//! A finding, its id, and how it is tied to the code.
+//! Findings, which are the defects that a review reports.
+//!
+//! Start with [`Finding`] and its [`Severity`]. [`Findings`] divides a review's findings into those that
+//! count towards the verdict, those that are [`Withheld`], and those that are [`Fixed`]. A [`Dismissal`]
+//! records a person's decision that a finding should not count. [`apply_suggestions`] applies the fixes that
+//! findings suggest to a file.
 
 mod disposition;
 mod ground;
 mod id;
-mod mending;
 mod merge;
 mod quote;
+mod repair;
 mod severity;
 mod suggestion;
 mod types;

@@ -1,4 +1,4 @@
-//! Finds quoted code in a file, whatever its indentation and diff prefixes.
+//! Finds the code that a reviewer quoted in a file, ignoring whitespace, diff signs and line numbers.
 
 use std::{
     borrow::Cow,
@@ -15,20 +15,21 @@ use crate::{
     text::{self, CR_MARK},
 };
 
+/// An inclusive range of line numbers, counted from 1.
 pub(crate) type Span = RangeInclusive<u32>;
 
-/// A file as a reviewer was shown it, indexed for searching.
+/// A file in the form in which a reviewer saw it, with an index for finding quotes.
 pub(super) struct Listing {
     pub(super) masking: Masking,
-    /// Each line, masked and with hidden characters spelled out.
+    /// The text of each line, with secrets masked and invisible characters written as escapes.
     shown: Vec<String>,
-    /// Each line's true content, so that replacing a masked secret changes an id.
+    /// The hash of each line before masking, so that replacing a masked secret changes a finding's id.
     contents: Vec<Digest>,
-    /// For each line, how many identical ones come before it.
-    twins_above: Vec<u32>,
-    /// The lines that are not blank, squeezed and joined.
+    /// For each line, the number of identical lines that come before it.
+    copies_above: Vec<u32>,
+    /// The text that is searched: all non-blank lines with normalized whitespace, each followed by a newline.
     joined: String,
-    /// Where each of those starts in `joined`, and its number.
+    /// The offset in `joined` and the line number of each non-blank line.
     starts: Starts,
 }
 
@@ -41,28 +42,28 @@ impl Listing {
         let as_shown = |content: &str| -> Vec<String> {
             masking.text(content).lines().map(|line| text::visible(line).into_owned()).collect()
         };
-        // Quotes are searched for in the text with replacement characters, as stored ids are made
-        // of that.
+        // A reviewer sees invalid UTF-8 as escapes. The searched text has U+FFFD there instead, because the
+        // ids that users have stored are derived from that form.
         let (content, shown) =
             (String::from_utf8_lossy(bytes), as_shown(&encoding::escaped(bytes)));
         let replaced = matches!(content, Cow::Owned(_)).then(|| as_shown(&content));
-        let contents: Vec<_> = content.lines().map(|line| Digest::of(squeeze(line))).collect();
-        // The map gets its full size at once: growing would read every key again, and miss the
-        // cache.
+        let contents: Vec<_> =
+            content.lines().map(|line| Digest::of(normalize_line(line))).collect();
+        // Allocate the full capacity up front. Growing the map would rehash every key, causing cache misses.
         let mut seen = HashMap::with_capacity(contents.len());
-        let twins_above = contents
+        let copies_above = contents
             .iter()
             .map(|line| *seen.entry(line).and_modify(|count| *count += 1).or_insert(0))
             .collect();
         let (mut joined, mut starts) = (String::new(), Vec::new());
         for (number, line) in (1..)
-            .zip(replaced.as_ref().unwrap_or(&shown).iter().map(|line| squeeze(line)))
+            .zip(replaced.as_ref().unwrap_or(&shown).iter().map(|line| normalize_line(line)))
             .filter(|(_, line)| !line.is_empty())
         {
             starts.push((joined.len(), number));
             joined.extend([&line, "\n"]);
         }
-        Self { masking, shown, contents, twins_above, joined, starts }
+        Self { masking, shown, contents, copies_above, joined, starts }
     }
 
     pub(super) fn len(&self) -> u32 {
@@ -78,20 +79,24 @@ impl Listing {
         (&self.shown[..indexes(span).start], &self.shown[indexes(span).end..])
     }
 
-    /// What tells the lines of `span` from others that are the same, if there are any.
-    pub(super) fn neighbours_of_a_twin(&self, span: &Span) -> Option<Digest> {
+    /// If the lines of `span` occur more than once in the file, returns a hash of the lines around `span`,
+    /// which tells the occurrences apart.
+    pub(super) fn neighbours_if_repeated(&self, span: &Span) -> Option<Digest> {
         let lines = &self.shown[indexes(span)];
         self.shown.windows(lines.len()).filter(|run| *run == lines).nth(1)?;
         Some(neighbours(&self.shown, indexes(span)))
     }
 
-    /// What an id is made of: the lines, and which of several identical ones they start at.
+    /// Returns the hash from which a finding's id is derived. It covers the content of the lines in `span`,
+    /// and the number of earlier lines that are identical to the first of them.
     pub(super) fn identity(&self, span: &Span) -> Digest {
-        let twin = self.twins_above[*span.start() as usize - 1].to_string();
-        Digest::of_fields(self.contents[indexes(span)].iter().map(Digest::to_string).chain([twin]))
+        let copies_above = self.copies_above[*span.start() as usize - 1].to_string();
+        Digest::of_fields(
+            self.contents[indexes(span)].iter().map(Digest::to_string).chain([copies_above]),
+        )
     }
 
-    /// The place where `needle` touches `stated`, found without reading the whole file.
+    /// Returns a match of `needle` that overlaps the `stated` lines. Only that part of the file is searched.
     pub(super) fn find_at(&self, needle: &str, stated: &Span) -> Option<Span> {
         let reach = needle.lines().count().saturating_sub(1);
         let first =
@@ -105,7 +110,7 @@ impl Listing {
         spans.into_iter().find(|span| span.start() <= stated.end() && stated.start() <= span.end())
     }
 
-    /// Every place that holds `needle`; only those where it is whole lines, if there are any.
+    /// Returns the matches of `needle`. If some matches cover complete lines, only those are returned.
     pub(super) fn find_all(&self, needle: &str) -> Vec<Span> {
         let bytes = self.joined.as_bytes();
         let is_whole = |&at: &usize| {
@@ -121,6 +126,7 @@ impl Listing {
         spans
     }
 
+    /// Returns the lines that a match of `needle` at offset `at` of `joined` covers.
     fn span(&self, at: usize, needle: &str) -> Span {
         let line_at =
             |offset| self.starts[self.starts.partition_point(|&(start, _)| start <= offset) - 1].1;
@@ -128,7 +134,7 @@ impl Listing {
     }
 }
 
-/// Stands for the two of `lines` on each side of `run`.
+/// Returns a hash of the lines in `run` together with the two lines before and the two lines after them.
 pub(super) fn neighbours(lines: &[impl AsRef<[u8]>], run: std::ops::Range<usize>) -> Digest {
     Digest::of_fields(&lines[run.start.saturating_sub(2)..lines.len().min(run.end + 2)])
 }
@@ -137,9 +143,10 @@ fn indexes(span: &Span) -> std::ops::Range<usize> {
     *span.start() as usize - 1..*span.end() as usize
 }
 
-/// What `quote` could mean on `side`, most literal first: itself, without diff signs, and
-/// without line numbers too.
-pub(super) fn readings(quote: &str, side: Side) -> Vec<String> {
+/// Returns the texts that `quote` could represent on `side`, the most literal first. These are the quote
+/// itself, the quote without diff signs, and the quote without line numbers and diff signs. Each is then
+/// repeated with its escapes decoded.
+pub(super) fn interpretations(quote: &str, side: Side) -> Vec<String> {
     let other_side = if side == Side::New { '-' } else { '+' };
     let unsigned = |numbered: bool| {
         let lines = quote.lines().map(|line| match line.trim_start() {
@@ -147,27 +154,31 @@ pub(super) fn readings(quote: &str, side: Side) -> Vec<String> {
             line => line,
         });
         let lines = lines.filter(|line| !line.starts_with(other_side));
-        squeeze_all(lines.map(|line| line.strip_prefix(['+', '-', '=']).unwrap_or(line)))
+        normalize_lines(lines.map(|line| line.strip_prefix(['+', '-', '=']).unwrap_or(line)))
     };
-    let mut readings = vec![squeeze_all(quote.lines()), unsigned(false), unsigned(true)];
-    readings.extend(readings.clone().iter().map(|reading| encoding::unescaped(reading)));
+    let mut interpretations = vec![normalize_lines(quote.lines()), unsigned(false), unsigned(true)];
+    interpretations.extend(
+        interpretations.clone().iter().map(|interpretation| encoding::unescaped(interpretation)),
+    );
     let mut seen = HashSet::new();
-    readings.retain(|reading| seen.insert(reading.clone()));
-    readings.retain(|reading| !reading.is_empty());
-    readings
+    interpretations.retain(|interpretation| seen.insert(interpretation.clone()));
+    interpretations.retain(|interpretation| !interpretation.is_empty());
+    interpretations
 }
 
-pub(super) fn squeeze_all<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let lines = lines.map(|line| squeeze(&text::visible(line)));
+/// Normalizes the whitespace in `lines`, drops the blank ones and joins the rest with newlines.
+pub(super) fn normalize_lines<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let lines = lines.map(|line| normalize_line(&text::visible(line)));
     lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn squeeze(line: &str) -> String {
-    let mut squeezed = String::with_capacity(line.len() + 1);
+/// Trims `line` and collapses each run of whitespace into one space.
+fn normalize_line(line: &str) -> String {
+    let mut normalized = String::with_capacity(line.len() + 1);
     for word in line.trim_end().trim_end_matches(CR_MARK).split_whitespace() {
-        squeezed.push_str(word);
-        squeezed.push(' ');
+        normalized.push_str(word);
+        normalized.push(' ');
     }
-    squeezed.pop();
-    squeezed
+    normalized.pop();
+    normalized
 }

@@ -1,35 +1,38 @@
+//! The severity of a finding, and the severity at which a review fails.
+
 use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How much a defect matters, from least to most.
+/// How serious a defect is. The variants are ordered from least to most severe.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// No harm yet, or very little.
+    /// The defect causes little or no harm so far.
     Low,
-    /// It works, but worse.
+    /// The code works, but less well than it should.
     Medium,
-    /// A wrong result, a crash or a broken build, and whatever worked before and now fails.
+    /// The defect causes a wrong result, a crash or a broken build, or breaks something that worked before.
     High,
-    /// Loses data, breaches security or causes an outage.
+    /// The defect loses data, breaches security or causes an outage.
     Critical,
 }
 
-/// Which findings make a review `NEEDS_FIXES`. A blocker always does.
+/// The setting that decides which findings give a review the verdict `NEEDS_FIXES`. A review that could not
+/// be completed (one with a blocker) gets that verdict regardless of this setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "&str")]
 pub enum FailOn {
-    /// Those of this severity or above.
+    /// A finding of this severity or a higher one fails the review.
     AtLeast(Severity),
-    /// None.
+    /// No finding fails the review.
     Nothing,
 }
 
-/// A word that is not a severity.
+/// The error for text that is not the name of a [`Severity`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0:?} is not a severity (low, medium, high or critical)")]
 pub struct UnknownSeverity(String);
@@ -37,7 +40,7 @@ pub struct UnknownSeverity(String);
 impl Severity {
     pub(crate) const ALL: [Self; 4] = [Self::Low, Self::Medium, Self::High, Self::Critical];
 
-    /// Its name, in lower case.
+    /// Returns the severity's name in lower case.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Low => "low",
@@ -49,12 +52,13 @@ impl Severity {
 }
 
 impl FailOn {
-    /// Whether a finding of `severity` fails the review.
+    /// Returns whether a finding of this `severity` fails the review.
     pub fn fails(self, severity: Severity) -> bool {
         self.threshold().is_some_and(|threshold| severity >= threshold)
     }
 
-    /// What this fails, and also everything from `severity` on.
+    /// Returns the stricter of this setting and "fail at `severity` or higher". `None` leaves the setting as
+    /// it is.
     pub(crate) fn or_from(self, severity: Option<Severity>) -> Self {
         self.threshold().into_iter().chain(severity).min().map_or(Self::Nothing, Self::AtLeast)
     }

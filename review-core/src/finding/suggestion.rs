@@ -1,8 +1,8 @@
-//! Puts findings' suggestions into a file.
+//! Applies the suggestions of findings to a file's content.
 
 use std::ops::Range;
 
-use super::{Finding, mending::Site, quote::neighbours};
+use super::{Finding, quote::neighbours, repair::Target};
 use crate::{
     change::split_lines,
     encoding, secrets,
@@ -11,38 +11,43 @@ use crate::{
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-/// Why a finding's suggestion cannot be applied. It holds the finding's id.
+/// The reason why a finding's suggestion cannot be applied. The first value of each variant is the finding's
+/// id.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SuggestionError {
-    /// It has none.
+    /// The finding has no suggestion.
     #[error("{0} has no suggestion")]
     Missing(String),
-    /// Its lines are gone, or are not as the finding shows them.
+    /// The finding's lines have been removed or edited since the review.
     #[error("the code of {0} is not what was reviewed; review it again")]
     Changed(String),
-    /// Its lines have moved, and others look the same.
+    /// The finding's lines have moved, and the file has identical lines elsewhere.
     #[error("the code of {0} stands in several places, and has moved; review it again")]
     Ambiguous(String),
-    /// The file holds it already.
+    /// The file already contains the suggestion.
     #[error("the suggestion of {0} is applied already")]
-    AppliedPolicy(String),
-    /// Two of them replace the same line.
+    Applied(String),
+    /// The suggestions of these two findings replace the same line.
     #[error("{0} and {1} replace the same lines; apply one, and review again")]
     Overlap(String, String),
-    /// The finding has too little of its code to know it again.
+    /// The finding's code cannot be matched with the file, because it was truncated or contains a masked
+    /// secret.
     #[error("the code of {0} is very long, or holds a masked secret; edit it by hand")]
     Abridged(String),
-    /// It would break the code, for the reason that follows the id.
+    /// The suggestion would break the code. The second value is the reason.
     #[error("the suggestion of {0} cannot be applied: {1}; edit it by hand")]
     Unusable(String, String),
-    /// The file is UTF-16.
+    /// The file is encoded in UTF-16, which is not supported.
     #[error("the file of {0} is UTF-16; edit it by hand")]
     Encoding(String),
 }
 
-/// `content` with the suggestions of all `findings` in place of their code, wherever that is by now.
-/// All other bytes stay, and new lines end as the ones that they replace.
+/// Returns the file `content` with the code of each finding replaced by the finding's suggestion.
+///
+/// The code is found even if it has moved since the review. All other bytes are preserved, and the new lines
+/// get the same line endings as the lines that they replace. If any suggestion cannot be applied, this
+/// returns an error and applies none.
 pub fn apply_suggestions(content: &[u8], findings: &[Finding]) -> Result<Vec<u8>, SuggestionError> {
     if let Some(first) = findings.first().filter(|_| *encoding::from_utf16(content) != *content) {
         return Err(SuggestionError::Encoding(first.id.clone()));
@@ -63,8 +68,8 @@ pub fn apply_suggestions(content: &[u8], findings: &[Finding]) -> Result<Vec<u8>
     let (mut out, mut next) = (mark.to_vec(), 0);
     for (Edit { old, new }, _) in edits {
         lines[next..old.start].iter().for_each(|line| line.write(&mut out));
-        // New lines take the nearest line end at or above them, as a file's last line may have
-        // none.
+        // Use the line ending of the first replaced line. The last line of a file may have no ending, so fall
+        // back to the lines above.
         let mut ends = lines[..=old.start].iter().rev().map(|line| line.end);
         let usual = ends.find(|end| !end.is_empty()).unwrap_or(b"\n");
         for (count, text) in (1..).zip(&new) {
@@ -77,12 +82,13 @@ pub fn apply_suggestions(content: &[u8], findings: &[Finding]) -> Result<Vec<u8>
     Ok(out)
 }
 
+/// A line of the file, split into its text and its line ending.
 struct Line<'a> {
     text: &'a [u8],
     end: &'a [u8],
 }
 
-/// The lines that replace those at the indexes `old`.
+/// A replacement of the lines at the indexes `old` with the lines `new`.
 struct Edit {
     old: Range<usize>,
     new: Vec<String>,
@@ -106,6 +112,7 @@ impl AsRef<[u8]> for Line<'_> {
 }
 
 impl Edit {
+    /// Finds the finding's code in `lines`, and returns the edit that applies its suggestion.
     fn locate(finding: &Finding, lines: &[Line<'_>]) -> Result<Self, SuggestionError> {
         let id = || finding.id.clone();
         let (Some(new), Some(code), Some(line)) =
@@ -113,9 +120,10 @@ impl Edit {
         else {
             return Err(SuggestionError::Missing(id()));
         };
-        let (found, applied) = (runs(lines, &Vec::from_iter(code.split('\n'))), runs(lines, &new));
-        // Code that stands in the file twice must also have its old neighbours, or one twin would
-        // pass for the other after lines move.
+        let (found, applied) =
+            (occurrences(lines, &Vec::from_iter(code.split('\n'))), occurrences(lines, &new));
+        // If the code occurred more than once when it was reviewed, the lines around it must match too.
+        // Otherwise another occurrence could have moved to the finding's line and be replaced by mistake.
         let stated = found.iter().find(|run| run.start + 1 == line as usize).filter(|run| {
             finding.neighbours.is_none_or(|around| around == neighbours(lines, Range::clone(run)))
         });
@@ -123,7 +131,7 @@ impl Edit {
             (Some(run), _) => run,
             (None, [run]) if finding.neighbours.is_none() => run,
             _ if applied.iter().any(|run| run.start + 1 == line as usize) => {
-                return Err(SuggestionError::AppliedPolicy(id()));
+                return Err(SuggestionError::Applied(id()));
             }
             (None, []) if text::before_cut(code) != code || !secrets::is_unmasked(code) => {
                 return Err(SuggestionError::Abridged(id()));
@@ -131,38 +139,40 @@ impl Edit {
             (None, []) => return Err(SuggestionError::Changed(id())),
             _ => return Err(SuggestionError::Ambiguous(id())),
         };
-        // Code that lies inside its own suggestion is mended already: one that only adds lines
-        // keeps it.
+        // A suggestion that only adds lines still contains the old code. So if the code was found inside a
+        // copy of the suggestion, the suggestion has already been applied.
         if applied.iter().any(|run| run.start <= old.start && old.end <= run.end) {
-            return Err(SuggestionError::AppliedPolicy(id()));
+            return Err(SuggestionError::Applied(id()));
         }
-        // A stored report may come from a release that did not mend suggestions.
+        // Repair the suggestion again, because a stored report may come from a release that did not repair
+        // suggestions.
         let (above, below) = (&lines[..old.start], &lines[old.end..]);
-        let site =
-            Site { above, below, code, quote: finding.quote.as_deref(), path: &finding.path };
-        match site.mend(&new.join("\n")) {
-            Ok(mended) if mended == new.join("\n") => {
+        let target =
+            Target { above, below, code, quote: finding.quote.as_deref(), path: &finding.path };
+        match target.repair(&new.join("\n")) {
+            Ok(repaired) if repaired == new.join("\n") => {
                 Ok(Self { old: old.clone(), new: new.into_iter().map(Into::into).collect() })
             }
-            Ok(mended) => {
-                Ok(Self { old: old.clone(), new: mended.lines().map(Into::into).collect() })
+            Ok(repaired) => {
+                Ok(Self { old: old.clone(), new: repaired.lines().map(Into::into).collect() })
             }
-            Err(flaw) => Err(SuggestionError::Unusable(id(), flaw.to_string())),
+            Err(rejection) => Err(SuggestionError::Unusable(id(), rejection.to_string())),
         }
     }
 }
 
-/// Where `wanted` stands in `lines`.
-fn runs(lines: &[Line<'_>], wanted: &[&str]) -> Vec<Range<usize>> {
+/// Returns the range of indexes of each occurrence of `wanted` in `lines`.
+fn occurrences(lines: &[Line<'_>], wanted: &[&str]) -> Vec<Range<usize>> {
     let is_wanted = |run: &[Line<'_>]| {
         run.iter().map(|line| line.text).eq(wanted.iter().map(|it| it.as_bytes()))
     };
-    let runs = lines.windows(wanted.len().max(1)).enumerate().filter(|(_, run)| is_wanted(run));
-    runs.map(|(start, run)| start..start + run.len()).collect()
+    let occurrences =
+        lines.windows(wanted.len().max(1)).enumerate().filter(|(_, run)| is_wanted(run));
+    occurrences.map(|(start, run)| start..start + run.len()).collect()
 }
 
 impl Finding {
-    /// The lines of its suggestion, without their ends.
+    /// Returns the lines of the finding's suggestion, without line endings.
     pub(crate) fn replacement(&self) -> Option<Vec<&str>> {
         let lines = self.suggestion.as_ref()?.lines();
         Some(lines.map(|line| line.trim_end_matches(CR_MARK)).collect())

@@ -1,4 +1,4 @@
-//! A finding, and its parts.
+//! The [`Finding`] type and the types of its fields.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,118 +11,121 @@ use crate::{
     text::is_same_text,
 };
 
-/// One defect.
+/// One defect that a reviewer or a check reported.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Follows the code that the finding is about, not its line number or its wording.
+    /// The finding's id. It is derived from the code that the finding is about, so it stays the same when the
+    /// code moves to another line or the finding is reworded.
     pub id: String,
-    /// The file; the new name of a renamed one, on either side.
+    /// The path of the file. For a renamed file this is the new path, even if the finding is on the old side.
     #[serde(flatten)]
     pub path: RepoPath,
-    /// Its first line, if it has one.
+    /// The first line of the finding, if the finding is about specific lines.
     pub line: Option<u32>,
-    /// Its last line, if it spans several.
+    /// The last line of the finding, if the finding spans several lines.
     pub end_line: Option<u32>,
-    /// The side that `line` counts on.
+    /// The side of the diff that the line numbers refer to.
     pub side: Side,
-    /// How much it matters.
+    /// How serious the defect is.
     pub severity: Severity,
-    /// What is wrong. This is a model's text: escape it before showing it.
+    /// The description of the defect. A model may have written it, so escape it before you display it.
     pub body: String,
-    /// Whether `line` is in the diff, and can take an inline comment.
+    /// Whether `line` is in the diff, so that the finding can be posted as an inline comment.
     pub inline: bool,
-    /// Who reported it: `reviewer`, `checks` or one of the gate's specialists.
+    /// Who reported the finding: `reviewer`, `checks`, the name of a custom check, or one of the gate's
+    /// specialists.
     pub role: String,
-    /// The gate's class. Other flows have none.
+    /// The finding's effect on the merge in a gate review. It is absent in other kinds of review.
     pub class: Option<Class>,
-    /// The code that the reviewer said it meant.
+    /// The code that the reviewer quoted to show where the defect is.
     pub quote: Option<String>,
-    /// The whole lines that it was tied to, with secrets masked.
+    /// The complete lines of the file at which the finding was located, with secrets masked.
     pub code: Option<String>,
-    /// Text to replace exactly those lines.
+    /// The suggested replacement for exactly the lines in `code`.
     pub suggestion: Option<String>,
-    /// Other reports of the same defect.
+    /// Other reports of the same defect, which were merged into this finding.
     pub also: Vec<Duplicate>,
-    /// A specialist's case for it.
+    /// The evidence that a specialist reviewer gave for the finding in a gate review.
     pub assessment: Option<Assessment>,
-    /// What its reviewer or a verifier could not check.
+    /// What the reviewer or a verifier could not check about the finding.
     pub missing_verification: Option<String>,
-    /// Why a verifier let it stand. `None` if none looked at it.
+    /// The verifier's reason for upholding the finding. It is absent if no verifier examined the finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified: Option<String>,
-    /// The commit that it lies in, if it is about the history and not the code under review. It
-    /// lasts while that commit is part of the change.
+    /// The commit that contains the defect, if the finding is about the commit history and not about the
+    /// current code. Such a finding remains for as long as that commit is part of the change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
-    /// Stands for the lines around its code, if it has a suggestion and that code stands in its
-    /// file more than once.
+    /// A hash of the finding's code and the lines around it, which tells identical pieces of code apart. It
+    /// is set only if the finding has a suggestion and its code occurs more than once in the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) neighbours: Option<Digest>,
-    /// How well its place is known, if an earlier review reported it.
+    /// How certain the location is, for a finding that an earlier review reported.
     #[serde(default, skip_serializing_if = "Tracking::is_exact")]
     pub(crate) tracking: Tracking,
-    /// The id of the finding that an earlier review showed it as a part of.
+    /// The id of the finding under which an earlier review grouped this finding.
     #[serde(skip)]
     pub(crate) group: Option<String>,
 }
 
-/// Another report of a [`Finding`], merged into it.
+/// Another report of the same defect, which was merged into a [`Finding`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Duplicate {
-    /// Who made it.
+    /// Who made this report.
     pub role: String,
-    /// Its wording.
+    /// This report's description of the defect.
     pub body: String,
-    /// Its own id, where that is not the finding's.
+    /// This report's id, if it differs from the id of the finding.
     pub id: Option<String>,
-    /// Its own severity.
+    /// The severity that this report gave.
     pub severity: Severity,
-    /// Its own class.
+    /// This report's class in a gate review.
     pub class: Option<Class>,
-    /// Its own case.
+    /// The evidence that a specialist reviewer gave for this report.
     pub assessment: Option<Assessment>,
-    /// Its own place, if it was a finding of its own before it was grouped with this one.
+    /// This report's location, if it was a separate finding before it was grouped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
 }
 
-/// Lines of a file.
+/// A location in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Place {
-    /// The file.
+    /// The path of the file.
     #[serde(flatten)]
     pub path: RepoPath,
-    /// Its first line, if it has one.
+    /// The first line, if the location has specific lines.
     pub line: Option<u32>,
-    /// Its last line, if it spans several.
+    /// The last line, if the location spans several lines.
     pub end_line: Option<u32>,
-    /// The side that `line` counts on.
+    /// The side of the diff that the line numbers refer to.
     pub side: Side,
     /// Whether `line` is in the diff.
     pub inline: bool,
-    /// The whole lines that it was tied to, with secrets masked.
+    /// The complete lines of the file at this location, with secrets masked.
     pub code: Option<String>,
 }
 
-/// How well the place of an earlier finding is known after a push.
+/// How certain the location of an earlier finding is after new commits were pushed.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Tracking {
-    /// The finding is on its code.
+    /// The finding's lines still contain the code that it was reported on.
     #[default]
     Exact,
-    /// Its code was rewritten, and the defect may now lie on other lines.
+    /// The finding's code was rewritten, so the defect may now be on other lines.
     Approximate,
-    /// A verifier has yet to look at the push, so the next run asks one again.
+    /// No verifier has checked the finding since the push, so the next run asks a verifier again.
     Unverified,
 }
 
-/// The label that a specialist gives to what it reports.
+/// The label that a specialist reviewer gives to a remark: a real issue, a minor point (nit) or praise
+/// (strength).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     #[default]
@@ -131,41 +134,41 @@ pub(crate) enum Kind {
     Strength,
 }
 
-/// What a finding means for a merge, in the gate.
+/// The effect of a finding on the merge in a gate review, which is a review by several specialist reviewers.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
-    /// Advice.
+    /// The finding is advice, and does not fail the gate.
     Suggestion,
-    /// Fails the gate.
+    /// The finding fails the gate.
     Important,
-    /// Fails the gate, as a proven blocker.
+    /// The finding fails the gate, and has been shown to be serious enough to block the merge.
     Critical,
 }
 
-/// The evidence that the gate asks a specialist for.
+/// The evidence that a specialist reviewer gives for a finding in a gate review.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Assessment {
-    /// Whether the specialist would block the merge for it.
+    /// Whether the specialist would block the merge because of the finding.
     pub blocking: bool,
-    /// Whom it hurts.
+    /// Who or what the defect affects.
     pub impact_scope: Option<ImpactScope>,
-    /// What the specialist checked.
+    /// The assumptions that the specialist checked.
     pub verified_assumptions: Vec<String>,
-    /// What it relies on and did not check.
+    /// The assumptions that the finding relies on and that the specialist did not check.
     pub unverified_assumptions: Vec<String>,
-    /// Why it matters.
+    /// Why the defect matters.
     pub why: Option<String>,
-    /// How to mend it.
+    /// How to fix the defect.
     pub fix: Option<String>,
     #[serde(skip)]
     pub(crate) kind: Kind,
 }
 
-/// Whom a defect hurts.
+/// Who or what a defect affects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -178,9 +181,9 @@ pub enum ImpactScope {
     Data,
     /// Releases and running systems.
     Deployment,
-    /// A check that merges rest on.
+    /// A check that decides whether changes may be merged.
     MergeGate,
-    /// One machine.
+    /// Only a single machine.
     Local,
     /// Tools that only developers run.
     DeveloperWorkflow,
@@ -189,7 +192,8 @@ pub enum ImpactScope {
 }
 
 impl Finding {
-    /// A finding that is not yet tied to any code.
+    /// Creates a finding with the role `reviewer`. Its `id` and `code` are empty until a review locates the
+    /// finding in the file.
     pub fn new(
         path: RepoPath,
         line: Option<u32>,
@@ -221,7 +225,7 @@ impl Finding {
         }
     }
 
-    /// `path:line`, for people.
+    /// Returns the location for display, such as `src/a.rs:3` or `src/a.rs:3-5 (old side)`.
     pub fn location(&self) -> String {
         let mut location = self.path.to_string();
         location.extend(self.line.map(|line| format!(":{line}")));
@@ -232,7 +236,7 @@ impl Finding {
         location
     }
 
-    /// Everyone who reported it, each once.
+    /// Returns the distinct roles that reported this defect, including those of merged reports.
     pub fn roles(&self) -> Vec<&str> {
         let mut roles = vec![&*self.role];
         for duplicate in &self.also {
@@ -243,27 +247,31 @@ impl Finding {
         roles
     }
 
-    /// Whether it has its place and its id from a commit, so that no code grounds it.
+    /// Returns whether the finding is about a commit in the history. Such a finding already has its location
+    /// and id, and is not matched against the current code.
     pub(crate) fn is_historical(&self) -> bool {
         self.commit.is_some() && !self.id.is_empty()
     }
 
-    /// Its id, and those of the reports that were merged into it.
+    /// Returns the finding's id, followed by the ids of the reports that were merged into it.
     pub(crate) fn ids(&self) -> impl Iterator<Item = &String> {
         [&self.id].into_iter().chain(self.also.iter().filter_map(|duplicate| duplicate.id.as_ref()))
     }
 
-    /// The merged reports that say something else, each as a finding again. A merge is a guess,
-    /// so what sets the finding aside may not hold for them.
+    /// Returns the merged reports that have different text or a location of their own, each as a separate
+    /// finding. Merging is a guess, so a reason to withhold this finding may not apply to those reports.
     pub(crate) fn reworded(&self) -> impl Iterator<Item = Self> {
         let differs = |duplicate: &&Duplicate| {
             duplicate.place.is_some() || !is_same_text(&duplicate.body, &self.body)
         };
-        self.also.iter().filter(differs).map(|duplicate| self.restated(duplicate.clone()))
+        self.also
+            .iter()
+            .filter(differs)
+            .map(|duplicate| self.duplicate_as_finding(duplicate.clone()))
     }
 
     /// Returns a report that was merged into this finding, as a finding of its own.
-    pub(super) fn restated(&self, duplicate: Duplicate) -> Self {
+    pub(super) fn duplicate_as_finding(&self, duplicate: Duplicate) -> Self {
         let Duplicate { role, body, id, severity, class, assessment, place } = duplicate;
         let here = match place {
             Some(Place { path, line, end_line, side, inline, code }) => {
@@ -283,19 +291,20 @@ impl Finding {
         }
     }
 
-    /// Returns the lines that it is on.
+    /// Returns the finding's location.
     pub(crate) fn place(&self) -> Place {
         let Self { line, end_line, side, inline, .. } = *self;
         Place { path: self.path.clone(), line, end_line, side, inline, code: self.code.clone() }
     }
 
-    /// Returns its text, followed by the texts of the reports that were merged into it.
+    /// Returns the finding's text, followed by the texts of the reports that were merged into it.
     pub(crate) fn wordings(&self) -> impl Iterator<Item = &str> {
         [&*self.body].into_iter().chain(self.also.iter().map(|duplicate| &*duplicate.body))
     }
 
-    /// Returns the finding after a verifier has let it stand. If the verifier could not check
-    /// something, the finding still counts, but not as Critical.
+    /// Returns the finding updated with the result of a verifier that did not refute it. `missing` is what
+    /// the verifier could not check. If it is set, the finding still counts, but its class is at most
+    /// Important.
     pub(crate) fn upheld(self, evidence: Option<String>, missing: Option<String>) -> Self {
         let (class, verified) = match missing {
             Some(_) => (self.class.min(Some(Class::Important)), evidence),
@@ -304,7 +313,8 @@ impl Finding {
         Self { class, verified, missing_verification: missing, ..self }
     }
 
-    /// The same as `role`'s own statement, with no secret in its text and no class of its choosing.
+    /// Returns the finding attributed to `role`. Secrets in its text and quote are masked, and a suggestion
+    /// that contains a secret is dropped. Its class is cleared, because a reporter may not choose the class.
     pub(crate) fn stated_by(self, role: &str) -> Self {
         let masked = |text: String| secrets::mask(&text).into_owned();
         Self {
@@ -336,7 +346,7 @@ impl ImpactScope {
         Self::Observability,
     ];
 
-    /// Its name in answers and reports.
+    /// Returns the scope's name, as it is written in a model's answer and in reports.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Users => "users",

@@ -1,4 +1,5 @@
-//! Recognises secrets by what stands around them. Code, hashes and placeholders stay readable.
+//! Recognises secrets by the text around them, such as `password = "…"` or `user:password@host`. Code, hashes
+//! and placeholders are not treated as secrets, so a reviewer can still read them.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -9,31 +10,35 @@ use super::{formats::AWS_KEY, secret::Secret};
 const PASSWORD: &str = "password";
 const JWT: &str = "JWT";
 const AWS_SECRET: &str = "AWS secret key";
-const OTHER: &str = "secret";
-pub(super) const KINDS: [&str; 4] = [PASSWORD, JWT, AWS_SECRET, OTHER];
+const GENERIC_SECRET: &str = "secret";
+pub(super) const KINDS: [&str; 4] = [PASSWORD, JWT, AWS_SECRET, GENERIC_SECRET];
 
-/// No rule reads further than this past its cue, which keeps the search linear.
+/// The maximum number of bytes that are read after a match of [`CUES`]. The limit keeps the search linear.
 const MAX_VALUE_BYTES: usize = 8192;
+/// The maximum length of the `user:password@host` part of a URL.
 const MAX_AUTHORITY_BYTES: usize = 512;
-/// How far from an AWS key's id its secret is looked for.
+/// How many bytes before and after an AWS key id are searched for its secret key.
 const NEARBY_BYTES: usize = 400;
 const AWS_SECRET_BYTES: usize = 40;
 
-/// Text after which a secret may follow. A name is spelt in lower case, in capitals or capitalised.
+/// Matches text that suggests that a secret is next to it. Fragments such as `ecret` omit the first letter,
+/// so that they match both `secret` and `Secret`.
 static CUES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)://|:\\/\\/|eyJ|@tcp\(|slack\.com/services/| -u | --user |[Bb]earer |Basic |ass[wp]|ASS[WP]|_pass|_PASS|PWD|ecret|ECRET|oken|OKEN|[Kk]ey|KEY")
         .expect("this pattern is valid")
 });
 
-/// What may stand between a name and its value, beside a plain `=` or `:`. That is a type, the comma
-/// before a default, Kubernetes' `value:`, the end of an XML tag, or a space as in `.netrc`.
-static LINK: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the less common separators between a name and its value, other than a plain `=` or `:`. These are
+/// a type annotation, the comma before a default value, Kubernetes' `value:`, the end of an XML tag, and a
+/// space as in `.netrc`.
+static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)^(?:(?::| )[\w&'<>\[\]. ?|]{1,32}= *["']|["'], *["']|["']?\r?\n[-+]? *value: *["']?|>| +)"#)
         .expect("this pattern is valid")
 });
 
-/// The ends of names that hold secrets, in lower case and without punctuation.
+/// The endings of variable names that hold passwords, in lower case and without punctuation.
 const PASSWORD_NAMES: [&str; 5] = ["password", "passwd", "passphrase", "pass", "pwd"];
+/// The endings of variable names that hold other secrets, in lower case and without punctuation.
 const SECRET_NAMES: [&str; 12] = [
     "secret",
     "token",
@@ -48,24 +53,27 @@ const SECRET_NAMES: [&str; 12] = [
     "masterkey",
     "clientkeydata",
 ];
-/// What examples and tests write in place of a secret.
+/// A value that contains one of these is a placeholder from an example or a test.
 const PLACEHOLDER_PARTS: [&str; 8] =
     ["example", "dummy", "fake", "changeme", "placeholder", "your", "xxxx", "***"];
+/// A value that equals one of these is a placeholder.
 const PLACEHOLDERS: [&str; 9] =
     ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "bar", "x-oauth-basic"];
 
-/// Returns the secrets in `text`, in any order. `known` are those that have a published format.
+/// Returns the secrets in `text`, in no particular order. `known` are the secrets that were already found by
+/// their format. They are used to find the secret key near an AWS key id.
 pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     let (mut secrets, mut at) = (Vec::new(), 0);
     while let Some(cue) = CUES.find_at(text, at) {
         let (kind, range) = match cue.as_bytes() {
             b"@tcp(" => (PASSWORD, in_go_address(text, at..cue.start())),
-            b"slack.com/services/" => (OTHER, in_webhook(text, cue.end())),
+            b"slack.com/services/" => (GENERIC_SECRET, in_webhook(text, cue.end())),
             b" -u " | b" --user " => (PASSWORD, in_user_option(text, cue.end())),
             [b':', ..] => (PASSWORD, in_url(text, cue.end())),
             b"eyJ" => (JWT, jwt(text, cue.start())),
-            [.., b' '] => (OTHER, in_header(text, cue.end())),
-            _ => assigned(text, cue.end()).map_or((OTHER, None), |(kind, it)| (kind, Some(it))),
+            [.., b' '] => (GENERIC_SECRET, in_header(text, cue.end())),
+            _ => assigned_secret(text, cue.end())
+                .map_or((GENERIC_SECRET, None), |(kind, it)| (kind, Some(it))),
         };
         at = range.as_ref().map_or(cue.end(), |range| range.end);
         secrets.extend(range.map(|range| Secret { range, kind }));
@@ -77,14 +85,16 @@ pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     secrets
 }
 
-/// The password in `scheme://user:password@host`, or a token that stands in the user's place.
+/// Finds the password in `scheme://user:password@host`, or the token in `scheme://token@host`.
 fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_part = |byte: u8| byte > b' ' && !b"/\"'`\\".contains(&byte);
-    let mut authority = &text[run(text, start, MAX_AUTHORITY_BYTES, is_part)];
-    // People do not escape a slash in a password. It shows in what follows the colon, which is no port.
+    let mut authority = &text[take_while(text, start, MAX_AUTHORITY_BYTES, is_part)];
+    // People often leave a slash in a password unescaped. If a letter follows the colon, the text is not a
+    // port, so read on past any slashes to look for the `@`.
     let after_colon = memchr::memchr(b':', authority).and_then(|at| authority.get(at + 1));
     if !authority.contains(&b'@') && after_colon.is_some_and(u8::is_ascii_alphabetic) {
-        authority = &text[run(text, start, MAX_AUTHORITY_BYTES, |it| it == b'/' || is_part(it))];
+        authority =
+            &text[take_while(text, start, MAX_AUTHORITY_BYTES, |it| it == b'/' || is_part(it))];
     }
     let user_info = &authority[..memchr::memrchr(b'@', authority)?];
     let end = start + user_info.len();
@@ -93,14 +103,15 @@ fn in_url(text: &[u8], start: usize) -> Option<Range<usize>> {
         return (is_token && digit_runs(user_info) > 1).then_some(start..end);
     };
     let (user, password) = (&user_info[..colon], &user_info[colon + 1..]);
-    // In `host:8080?to=a@b.org`, the colon comes before a port.
+    // In `host:8080?to=a@b.org`, the text after the colon is a port and a query, not a password.
     let after_digits = password.iter().find(|byte| !byte.is_ascii_digit());
     let is_port = password.first().is_some_and(u8::is_ascii_digit) && after_digits == Some(&b'?');
     let is_secret = password != user && !is_port && !is_placeholder(password);
     is_secret.then_some(start + colon + 1..end)
 }
 
-/// The password in `user:password@tcp(host)`, which ends where `before` does.
+/// Finds the password in a Go database address, `user:password@tcp(host)`. `before` is the text up to the
+/// `@`.
 fn in_go_address(text: &[u8], before: Range<usize>) -> Option<Range<usize>> {
     let word =
         text[before.clone()].rsplit(|byte| *byte <= b' ' || b"\"'`".contains(byte)).next()?;
@@ -108,60 +119,65 @@ fn in_go_address(text: &[u8], before: Range<usize>) -> Option<Range<usize>> {
     (!is_placeholder(password)).then(|| before.end - password.len()..before.end)
 }
 
+/// Finds the secret path of a Slack webhook URL.
 fn in_webhook(text: &[u8], start: usize) -> Option<Range<usize>> {
-    let range = run(text, start, MAX_AUTHORITY_BYTES, |byte| is_word(byte) || byte == b'/');
+    let range = take_while(text, start, MAX_AUTHORITY_BYTES, |byte| is_word(byte) || byte == b'/');
     (range.len() >= 32 && !is_placeholder(&text[range.clone()])).then_some(range)
 }
 
-/// The password in curl's `-u user:password`.
+/// Finds the password in curl's `-u user:password`.
 fn in_user_option(text: &[u8], start: usize) -> Option<Range<usize>> {
-    let start = run(text, start, 1, |byte| b"\"'".contains(&byte)).end;
-    let pair =
-        run(text, start, MAX_AUTHORITY_BYTES, |byte| byte > b' ' && !b"\"'`".contains(&byte));
+    let start = take_while(text, start, 1, |byte| b"\"'".contains(&byte)).end;
+    let pair = take_while(text, start, MAX_AUTHORITY_BYTES, |byte| {
+        byte > b' ' && !b"\"'`".contains(&byte)
+    });
     let password = start + memchr::memchr(b':', &text[pair.clone()])? + 1..pair.end;
     looks_secret(&text[password.clone()], PASSWORD).then_some(password)
 }
 
 fn jwt(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_part = |byte: u8| is_word(byte) || byte == b'.';
-    // An escape such as `%20` or `\n` may end in a letter or a digit, and a longer word is no token.
+    // Ignore `eyJ` in the middle of a long word. A few word characters before it are allowed, because they
+    // may be the end of an escape such as `%20` or `\n`.
     let word_before = text[..start].iter().rev().take(6).take_while(|&&byte| is_word(byte)).count();
     if word_before > 5 {
         return None;
     }
-    let token = &text[run(text, start, MAX_VALUE_BYTES, is_part)];
+    let token = &text[take_while(text, start, MAX_VALUE_BYTES, is_part)];
     let length = token.iter().rposition(|&byte| byte != b'.')? + 1;
     let parts = Vec::from_iter(token[..length].split(|&byte| byte == b'.'));
     let is_jwt = parts.len() >= 3 && parts[0].len() >= 16 && parts[parts.len() - 1].len() >= 8;
     is_jwt.then_some(start..start + length)
 }
 
-/// What follows `Bearer` or `Basic`.
+/// Finds the credential after `Bearer` or `Basic` in an authorization header.
 fn in_header(text: &[u8], start: usize) -> Option<Range<usize>> {
-    let range = run(text, start, MAX_VALUE_BYTES, |byte| is_word(byte) || b".+/=~".contains(&byte));
+    let range =
+        take_while(text, start, MAX_VALUE_BYTES, |byte| is_word(byte) || b".+/=~".contains(&byte));
     let value = &text[range.clone()];
     let is_random = digit_runs(value) > 1 || value.ends_with(b"=");
     (value.len() >= 12 && is_random && !is_placeholder(value) && !value.starts_with(b"eyJ"))
         .then_some(range)
 }
 
-/// The literal that is given to the name around `at`, if that is the name of a secret.
-fn assigned(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
+/// If the name that contains offset `at` is the name of a secret, returns the kind of secret and the range of
+/// the literal that is assigned to the name.
+fn assigned_secret(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
     const MAX_NAME_BYTES: usize = 24;
-    let name_end = run(text, at, MAX_NAME_BYTES, is_word).end;
+    let name_end = take_while(text, at, MAX_NAME_BYTES, is_word).end;
     let letters = || {
         let name = text[name_end.saturating_sub(MAX_NAME_BYTES)..name_end].iter().rev();
         name.filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase)
     };
-    let is_among =
+    let ends_with_any =
         |names: &[&str]| names.iter().any(|it| letters().take(it.len()).eq(it.bytes().rev()));
-    let kind = match (is_among(&PASSWORD_NAMES), is_among(&SECRET_NAMES)) {
+    let kind = match (ends_with_any(&PASSWORD_NAMES), ends_with_any(&SECRET_NAMES)) {
         (true, _) => PASSWORD,
-        (_, true) => OTHER,
+        (_, true) => GENERIC_SECRET,
         _ => return None,
     };
-    let closed = run(text, name_end, 3, |byte| b"\\\"']".contains(&byte)).end;
-    let spaced = run(text, closed, 32, |byte| b" \t".contains(&byte)).end;
+    let closed = take_while(text, name_end, 3, |byte| b"\\\"']".contains(&byte)).end;
+    let spaced = take_while(text, closed, 32, |byte| b" \t".contains(&byte)).end;
     let operator = match &text[spaced..] {
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => Some(2),
@@ -169,27 +185,34 @@ fn assigned(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
         _ => None,
     };
     let plain = operator.and_then(|length| {
-        let start = run(text, spaced + length, 32, |byte| b" \t".contains(&byte)).end;
-        let opened = run(text, start, 2, |byte| b"\\\"'".contains(&byte)).end;
-        literal(text, opened, kind, spaced == closed)
+        let start = take_while(text, spaced + length, 32, |byte| b" \t".contains(&byte)).end;
+        let opened = take_while(text, start, 2, |byte| b"\\\"'".contains(&byte)).end;
+        secret_literal(text, opened, kind, spaced == closed)
     });
-    let linked = || {
-        let link = LINK.find(&text[name_end..text.len().min(name_end + 128)])?;
-        literal(text, name_end + link.end(), kind, link.as_bytes() != b" ")
+    let after_separator = || {
+        let separator = SEPARATOR.find(&text[name_end..text.len().min(name_end + 128)])?;
+        secret_literal(text, name_end + separator.end(), kind, separator.as_bytes() != b" ")
     };
-    Some((kind, plain.or_else(linked)?))
+    Some((kind, plain.or_else(after_separator)?))
 }
 
-/// The value that starts at `start`, if it is a secret of this `kind`. `is_a_setting` says that its
-/// line is written as in a configuration file.
-fn literal(text: &[u8], start: usize, kind: &str, is_a_setting: bool) -> Option<Range<usize>> {
+/// Returns the range of the value at `start`, if the value is a literal that looks like a secret of this
+/// `kind`. `is_a_setting` says that the line looks like configuration (`name=value`) and not like code
+/// (`name = value`).
+fn secret_literal(
+    text: &[u8],
+    start: usize,
+    kind: &str,
+    is_a_setting: bool,
+) -> Option<Range<usize>> {
     let is_quoted = matches!(text[..start], [.., b'"' | b'\'']);
     let ends = if is_quoted { &b"\"'`\\"[..] } else { b"\"'`\\,;&()[]{}<>" };
-    let range = run(text, start, MAX_VALUE_BYTES, |byte| byte > b' ' && !ends.contains(&byte));
+    let range =
+        take_while(text, start, MAX_VALUE_BYTES, |byte| byte > b' ' && !ends.contains(&byte));
     let (value, rest) = (&text[range.clone()], &text[range.end..]);
     let is_literal = match is_quoted {
         true => rest.first().is_some_and(|next| ends.contains(next)),
-        // Without quotes it may be the name of a variable, a type or a function.
+        // An unquoted value may be the name of a variable, a type or a function, so the test is stricter.
         false => {
             let ends_like_a_password = value.last().is_some_and(|it| !it.is_ascii_alphabetic());
             (rest.starts_with(b"</") || !matches!(rest, [b'(' | b'[' | b'<' | b'{', ..]))
@@ -201,11 +224,11 @@ fn literal(text: &[u8], start: usize, kind: &str, is_a_setting: bool) -> Option<
     (is_literal && looks_secret(value, kind)).then_some(range)
 }
 
-/// Tells a secret from a word, a variable's name, a path or an address.
+/// Returns whether `value` looks like a secret, and not like a word, a variable name, a path or a URL.
 fn looks_secret(value: &[u8], kind: &str) -> bool {
     let has = |class: fn(&u8) -> bool| value.iter().any(class);
     let is_a_constant = value.contains(&b'_') && !has(u8::is_ascii_lowercase);
-    let is_a_place = matches!(value, [b'/' | b'.' | b'~', ..] | [b'h', b't', b't', b'p', ..])
+    let is_path_or_url = matches!(value, [b'/' | b'.' | b'~', ..] | [b'h', b't', b't', b'p', ..])
         || (memchr::memchr_iter(b'/', value).count() > 1 && !has(u8::is_ascii_uppercase));
     let (min_length, is_varied) = match kind {
         PASSWORD => (8, has(u8::is_ascii_digit) || has(|byte| b"!@#^&*".contains(byte))),
@@ -216,10 +239,11 @@ fn looks_secret(value: &[u8], kind: &str) -> bool {
     value.len() >= min_length
         && is_varied
         && has(u8::is_ascii_alphabetic)
-        && !(is_a_constant || is_a_place || is_placeholder(value) || value.starts_with(b"eyJ"))
+        && !(is_a_constant || is_path_or_url || is_placeholder(value) || value.starts_with(b"eyJ"))
 }
 
-/// Whether `value` is a stand-in, or is filled in from a variable.
+/// Returns whether `value` is an example value or a reference to a variable, such as `changeme` or
+/// `${TOKEN}`.
 fn is_placeholder(value: &[u8]) -> bool {
     let value = String::from_utf8_lossy(value).to_ascii_lowercase();
     let is_a_variable = |name: &str| name.bytes().all(|byte| is_word(byte) || byte == b':');
@@ -234,7 +258,7 @@ fn is_placeholder(value: &[u8]) -> bool {
         || PLACEHOLDER_PARTS.iter().any(|part| value.contains(part))
 }
 
-/// The runs of base64 near a key's `id` that have the length and the mix of an AWS secret key.
+/// Finds the runs of base64 near an AWS key `id` that look like a secret key: 40 characters in mixed case.
 fn aws_secrets(text: &[u8], id: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"/+".contains(&byte);
     let starts = id.start.saturating_sub(NEARBY_BYTES)..text.len().min(id.end + NEARBY_BYTES);
@@ -242,18 +266,24 @@ fn aws_secrets(text: &[u8], id: &Range<usize>) -> impl Iterator<Item = Range<usi
         [.., b'\\', b'n' | b't'] | [] => true,
         [.., before] => !is_base64(*before),
     };
-    starts.filter(opens).map(move |at| run(text, at, AWS_SECRET_BYTES + 1, is_base64)).filter(
-        |it| {
+    starts
+        .filter(opens)
+        .map(move |at| take_while(text, at, AWS_SECRET_BYTES + 1, is_base64))
+        .filter(|it| {
             let run = &text[it.clone()];
             let is_mixed =
                 run.iter().any(u8::is_ascii_uppercase) && run.iter().any(u8::is_ascii_lowercase);
             run.len() == AWS_SECRET_BYTES && is_mixed
-        },
-    )
+        })
 }
 
-/// The bytes from `start` that are all `wanted`, up to `limit` of them.
-fn run(text: &[u8], start: usize, limit: usize, wanted: impl Fn(u8) -> bool) -> Range<usize> {
+/// Returns the range of consecutive `wanted` bytes that begins at `start` and is at most `limit` bytes long.
+fn take_while(
+    text: &[u8],
+    start: usize,
+    limit: usize,
+    wanted: impl Fn(u8) -> bool,
+) -> Range<usize> {
     start..start + text[start..].iter().take(limit).take_while(|&&byte| wanted(byte)).count()
 }
 
@@ -261,6 +291,7 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
 }
 
+/// Counts the separate groups of digits in `value`. A random token usually has several.
 fn digit_runs(value: &[u8]) -> usize {
     value.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).count()
 }

@@ -1,6 +1,7 @@
-//! Finds the values in files such as `.env`. The names of the variables stay readable.
+//! Finds the values in environment files such as `.env`, so that they can be masked.
 //!
-//! A shell may run such a file, so commands in it stay readable too.
+//! Variable names are not masked. Commands are not masked either, because a shell may run the file and the
+//! reviewer has to see what it would do.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -8,42 +9,44 @@ use regex::bytes::Regex;
 
 use super::secret::{MASK_OPENING, Secret};
 
+/// The kind of secret that is shown in the mask of a value.
 pub(super) const VALUE: &str = "value";
 
-/// Parts of a name that mark a file as a template, which holds no real values.
-const TEMPLATES: [&str; 6] = ["example", "sample", "template", "dist", "tpl", "tmpl"];
+/// The words in a file name that mark the file as a template, which has no real values.
+const TEMPLATE_WORDS: [&str; 6] = ["example", "sample", "template", "dist", "tpl", "tmpl"];
 const STAGES: [&str; 7] = ["local", "dev", "development", "test", "staging", "prod", "production"];
-/// A file such as `.env.js` is a program.
-const PROGRAMS: [&str; 11] =
+/// The extensions of source files. A file such as `.env.js` is a program and not an environment file.
+const SOURCE_EXTENSIONS: [&str; 11] =
     ["js", "cjs", "mjs", "jsx", "ts", "tsx", "py", "rb", "php", "go", "rs"];
 
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
-        // An assignment up to its value. One that is commented out often holds an older secret.
+        // Matches an assignment up to the start of its value. Commented-out assignments match too, because
+        // they often contain an old secret.
         r#"^(?:\xEF\xBB\xBF)?[ \t]*(?:(?:#+[ \t]*)?(?:(?:export|set|SET)[ \t]+)?[\w.-]+[ \t]*=|"?[\w.-]+"?:[ \t])[ \t]*"#,
-        // What a shell would run or fill in.
+        // Matches a command substitution or a variable reference, which a shell would expand.
         r"\$\([^()]*\)|`[^`]* [^`]*`|\$\{[A-Za-z_]\w*\}",
-        // The end of a value without quotes: a comment, or a further command.
+        // Matches the end of an unquoted value: the start of a comment or of another command.
         r"[ \t]+(?:#|\|+ |&& |\.?/|[a-z][\w.-]* +(?:-|\S*/))|; ",
     ]
     .map(|pattern| Regex::new(&format!("(?-u){pattern}")).expect("these patterns are valid"))
 });
 
-/// Whether a file of this name, which is in lower case, holds the values of environment variables.
+/// Returns whether a file with this lower-case `name` contains the values of environment variables.
 pub(super) fn is_env_file(name: &str) -> bool {
     let name = name.trim_end_matches('~');
     let words = || name.split(['.', '-', '_']);
-    let is_named_so = [".env.", ".env-", ".env_", ".envrc."].iter().any(|it| name.starts_with(it))
+    let has_env_name = [".env.", ".env-", ".env_", ".envrc."].iter().any(|it| name.starts_with(it))
         || name.strip_prefix("env.").is_some_and(|stage| STAGES.contains(&stage))
         || name.ends_with(".env")
         || name.contains(".env.")
         || matches!(name, ".envrc" | ".flaskenv" | ".dev.vars" | ".renviron");
-    is_named_so
-        && !words().any(|word| TEMPLATES.contains(&word))
-        && !words().next_back().is_some_and(|extension| PROGRAMS.contains(&extension))
+    has_env_name
+        && !words().any(|word| TEMPLATE_WORDS.contains(&word))
+        && !words().next_back().is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
 
-/// Returns the values in `file`, in order. One that spans lines has a part on each.
+/// Returns the values in `file`, in order. A value that spans several lines gives one `Secret` for each line.
 pub(super) fn values(file: &[u8]) -> Vec<Secret> {
     let (mut values, mut start, mut open_quote) = (Vec::new(), 0, None);
     for line in file.split(|&byte| byte == b'\n') {
@@ -57,7 +60,10 @@ pub(super) fn values(file: &[u8]) -> Vec<Secret> {
     values
 }
 
-/// Returns the value on `line` and the quote that it is in. `open_quote` carries a quote over lines.
+/// Returns the range of the value on `line`, and the quote character that encloses the value, if any.
+///
+/// `open_quote` is the state between lines. It holds the quote character of a value that is not closed yet,
+/// or a backslash if an unquoted value continues on the next line.
 fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u8>) {
     let [assignment, expansion, end_of_value] = &*PATTERNS;
     let is_comment = line.trim_ascii_start().starts_with(b"#");
@@ -69,7 +75,8 @@ fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u
         }
         (Some(quote), _) => (0, quote),
         (None, Some(name)) => match line[name.end()..] {
-            // The last line of some base64, whose start is not at hand.
+            // This is not an assignment, but the padded last line of a base64 value whose start is not
+            // visible.
             [b'=' | b'"' | b'\''] | [b'=', b'"' | b'\''] => return (0..line.len(), None),
             [quote @ (b'"' | b'\''), ..] => (name.end() + 1, quote),
             // Two backticks on one line enclose a command.
@@ -89,20 +96,22 @@ fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u
                 return (name.end()..end, None);
             }
         },
-        // A single word is a stray part of a value, unless it is as short as `fi`. Several are a command.
+        // The line has no assignment. A single long word is taken to be part of a multi-line value. A short
+        // word such as `fi`, or several words, is taken to be shell code.
         (None, None) => {
             let is_stray = !is_comment && line.len() > 8 && !line.trim_ascii().contains(&b' ');
             return (0..if is_stray { line.len() } else { 0 }, None);
         }
     };
-    // The last quote ends it, because a password may hold a quote of its own.
+    // The last quote on the line ends the value, because a password may itself contain a quote.
     let closes = |&at: &usize| line[at] == quote && !line[..at].ends_with(b"\\");
     let end = (start..line.len()).rfind(closes);
     *open_quote = (end.is_none() && !(is_comment && start > 0)).then_some(quote);
     (start..end.unwrap_or(line.len()), Some(quote))
 }
 
-/// Returns the parts of `value` that are neither a command nor another variable, nor masked already.
+/// Returns the parts of `value` to mask. Command substitutions, variable references and existing masks are
+/// left out.
 fn literal_parts(value: &[u8], quote: Option<u8>) -> Vec<Range<usize>> {
     let [_, expansion, _] = &*PATTERNS;
     let expansions =

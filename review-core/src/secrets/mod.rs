@@ -1,7 +1,8 @@
 //! Finds secrets and masks them.
 //!
-//! A secret is known by its published [format](formats), by its [context], or by being a value in
-//! an [environment file](env). All are masked. Only a format is sure enough to fail a review.
+//! A secret is recognised by its published [format](formats), by its [context], or by being a value in an
+//! [environment file](env). All three kinds are masked. Only a match by format is reliable enough to be
+//! reported as a finding, which can fail a review.
 
 mod context;
 mod env;
@@ -18,22 +19,22 @@ pub(crate) use secret::Secret;
 
 use crate::{encoding, escapes::Unescaped};
 
-/// How a file's secrets are told from the rest of it.
+/// The rule that decides which parts of a file are masked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Masking {
-    /// By their format or their context.
+    /// Mask the secrets that are recognised by their format or their context.
     Secrets,
-    /// As in `.env`, where the value of every variable is one too.
+    /// Also mask the value of every variable. This is for files such as `.env`.
     AllValues,
 }
 
 impl Masking {
-    /// Returns the masking for a file of this name, which is in lower case.
+    /// Returns the masking rule for a file with this lower-case `name`.
     pub(crate) fn for_name(name: &str) -> Self {
         if env::is_env_file(name) { Self::AllValues } else { Self::Secrets }
     }
 
-    /// Returns `bytes` with each secret replaced by a note of its kind.
+    /// Returns `bytes` with each secret replaced by a mask, such as `[masked password]`.
     pub(crate) fn bytes(self, bytes: &[u8]) -> Cow<'_, [u8]> {
         let mut secrets = formats::find(bytes);
         secrets.extend(context::find(bytes, &secrets));
@@ -43,13 +44,16 @@ impl Masking {
         replace(bytes, secrets)
     }
 
-    /// Does the same for text.
+    /// Returns `text` with each secret replaced by a mask.
     pub(crate) fn text(self, text: &str) -> Cow<'_, str> {
         as_text(text, self.bytes(text.as_bytes()))
     }
 
-    /// Returns the lines of `file` whose secrets a hunk may not show enough to recognise, each with
-    /// its masked form. A hunk in the middle of a private key shows neither of the key's labels.
+    /// Returns the lines of the complete `file` that contain secrets, each paired with its masked form.
+    ///
+    /// A hunk may show too little to recognise a secret. For example, a hunk in the middle of a private key
+    /// shows neither the `BEGIN` nor the `END` line. Unless all values are masked, the result is empty for a
+    /// file without any sign of a published format.
     pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, String)> {
         if self == Self::Secrets && !may_be_in(file) {
             return Vec::new();
@@ -62,12 +66,13 @@ impl Masking {
     }
 }
 
-/// Masks text that belongs to no file.
+/// Masks the secrets in `text`. Use this for text that is not the content of a file.
 pub(crate) fn mask(text: &str) -> Cow<'_, str> {
     Masking::Secrets.text(text)
 }
 
-/// Masks the secrets of a published format, however they are escaped. JSON stays valid.
+/// Masks the secrets that have a published format, even if they are written with escape sequences. If `text`
+/// is valid JSON, so is the result.
 pub(crate) fn mask_escaped(text: &str) -> Cow<'_, str> {
     let plain = Unescaped::new(text);
     let in_the_original = |Secret { range, kind }| Secret { range: plain.source_of(range), kind };
@@ -75,12 +80,14 @@ pub(crate) fn mask_escaped(text: &str) -> Cow<'_, str> {
     as_text(text, replace(text.as_bytes(), secrets.collect()))
 }
 
-/// A quick test that never misses: `false` means that [`mask`] would change nothing.
+/// Returns whether `bytes` may contain a secret. This is a fast test without false negatives: `false` means
+/// that [`mask`] would change nothing.
 pub(crate) fn may_mask(bytes: &[u8]) -> bool {
     may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
 }
 
-/// Returns the kind of a secret that is masked in `shown`, and was not already in `original`.
+/// Returns the kind of a secret that was masked when `original` became `shown`. Masks that `original` already
+/// contained are ignored.
 pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
     let mut kinds = formats::kinds().chain(context::KINDS).chain([env::VALUE]);
@@ -88,12 +95,13 @@ pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     is_changed.then(|| kinds.find(|kind| masks(shown, kind) > masks(original, kind)))?
 }
 
-/// Whether `text` holds neither a secret nor the mask of one.
+/// Returns whether `text` contains neither a secret nor a mask.
 pub(crate) fn is_unmasked(text: &str) -> bool {
     !text.contains(MASK_OPENING) && matches!(mask(text), Cow::Borrowed(_))
 }
 
-/// Secrets that overlap get one mask, which has the kind of the first.
+/// Replaces each of the `secrets` with a mask. Overlapping secrets share one mask, with the kind of the
+/// first.
 fn replace(bytes: &[u8], mut secrets: Vec<Secret>) -> Cow<'_, [u8]> {
     if secrets.is_empty() {
         return bytes.into();

@@ -1,11 +1,12 @@
-//! What every way of finding a secret returns.
+//! The type that all secret detectors return.
 
 use std::ops::Range;
 
-/// A mask is this, the kind of the secret, and a closing bracket.
+/// The start of every mask. The kind of the secret and a closing bracket follow, as in `[masked password]`.
 pub(super) const MASK_OPENING: &str = "[masked ";
 
-/// A secret's place in a text. None spans a newline, so masking keeps line numbers.
+/// The position and kind of a secret in a text. The range never includes a newline, so masking preserves line
+/// numbers.
 pub(crate) struct Secret {
     pub(crate) range: Range<usize>,
     pub(crate) kind: &'static str,

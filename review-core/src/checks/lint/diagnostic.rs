@@ -1,4 +1,4 @@
-//! What the readers of every linter format return.
+//! The common form into which every linter report format is parsed.
 
 use serde::Serialize;
 
@@ -12,30 +12,31 @@ use crate::{
 pub(super) const MAX_MESSAGE_CHARS: usize = 2000;
 const MAX_NAME_CHARS: usize = 48;
 
-/// Why a linter's report cannot be used.
+/// The reason why a linter's report cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LintError {
-    /// It is in no known format, or is damaged.
+    /// The report is damaged or is not in a supported format. The value describes the problem.
     #[error("it is not SARIF or rdjson: {0}")]
     Unreadable(String),
-    /// It says that this linter did not run to its end.
+    /// The report says that the linter did not finish. The value is the linter's name.
     #[error("it says that {0} failed, so its results are incomplete")]
     Incomplete(String),
 }
 
+/// One problem that a linter reported.
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Diagnostic {
-    /// As the linter names it: absolute, or from the folder that it ran in.
+    /// The path as the linter wrote it: absolute, or relative to the folder in which the linter ran.
     pub(super) path: String,
-    /// The first and the last. `None` for the whole file.
+    /// The first and the last line, or `None` if the diagnostic is about the entire file.
     pub(super) lines: Option<(u32, u32)>,
     pub(super) severity: Severity,
     pub(super) rule: Option<String>,
     pub(super) message: String,
 }
 
-/// Each tool's name and its results.
+/// The name and the diagnostics of each linter in a report.
 pub(super) type Tools = Vec<(String, Vec<Diagnostic>)>;
 
 impl Diagnostic {
@@ -59,11 +60,13 @@ pub(super) fn unreadable(problem: &str) -> LintError {
     LintError::Unreadable(problem.into())
 }
 
+/// Returns a valid first and last line, or `None` if `first` is missing or zero.
 pub(super) fn lines(first: Option<u32>, last: Option<u32>) -> Option<(u32, u32)> {
     first.filter(|first| *first > 0).map(|first| (first, last.unwrap_or(first).max(first)))
 }
 
-/// A tool's name as a check's, which no role has.
+/// Converts a linter's name into a check name: lower-case words joined by hyphens. The word `lint` is
+/// appended if the name is empty or is reserved for a built-in role.
 pub(super) fn slug(name: &str) -> String {
     let name: String = name.chars().take(MAX_NAME_CHARS).map(|c| c.to_ascii_lowercase()).collect();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

@@ -1,4 +1,4 @@
-//! A linter's report, as a check.
+//! Turns a linter's report into a [`Check`].
 
 mod diagnostic;
 mod edits;
@@ -24,12 +24,15 @@ use crate::{
     text,
 };
 
-/// The most results on unchanged lines that are shown. Old code may have any number.
+/// The maximum number of findings on unchanged lines. Existing code may have any number of old problems.
 const MAX_ON_UNCHANGED_LINES: usize = 20;
 
-/// What one linter found in the code under review. Its results on added lines become findings
-/// under its name: an error is `high`, a warning `medium` and the rest `low`. An error on an
-/// unchanged line that a deletion may have caused is shown too, below `high`, for the reviewer to judge.
+/// A [`Check`] that reports the results of one linter. Create it from the linter's report with
+/// [`Lint::parse`].
+///
+/// Each result on an added line becomes a finding under the linter's name. An error is `high`, a warning is
+/// `medium`, and anything else is `low`. A result on an unchanged line is reported only if a deletion may
+/// have caused it. Its severity is then below `high`, and the reviewer can judge it.
 ///
 /// ```
 /// use review_core::checks::{Check, Lint};
@@ -47,7 +50,7 @@ pub struct Lint {
 }
 
 impl Lint {
-    /// Reads SARIF 2.1, rdjson or rdjsonl, and gives one check for each tool in it.
+    /// Parses a report in SARIF 2.1, rdjson or rdjsonl. Returns one check for each linter in the report.
     pub fn parse(report: &str) -> Result<Vec<Self>, LintError> {
         let values = serde_json::Deserializer::from_str(report.trim_start_matches('\u{feff}'));
         let mut tools = BTreeMap::<_, Vec<_>>::new();
@@ -57,7 +60,7 @@ impl Lint {
                 .map(|key| value.get(key).is_some())
             {
                 [true, ..] => sarif::Log::deserialize(value)?.tools()?,
-                [_, _, true, ..] => vec![rdjson::Entry::deserialize(value)?.alone()],
+                [_, _, true, ..] => vec![rdjson::Entry::deserialize(value)?.read_standalone()],
                 [_, true, ..] | [.., true] => rdjson::Report::deserialize(value)?.tools(),
                 [.., true, _] => {
                     return Err(unreadable("it is cargo's own JSON, which clippy-sarif converts"));
@@ -73,7 +76,8 @@ impl Lint {
         Ok(tools.into_iter().map(|(name, results)| Self { name, results, root: None }).collect())
     }
 
-    /// Names the repository's folder, so that absolute paths within it need no guessing.
+    /// Sets the absolute path of the repository's root folder. Absolute paths in the report that are inside
+    /// this folder are then resolved exactly, instead of being guessed from their endings.
     #[must_use]
     pub fn root(self, folder: &str) -> Self {
         Self { root: Some(format!("{}/", folder.replace('\\', "/").trim_end_matches('/'))), ..self }
@@ -95,16 +99,18 @@ impl Check for Lint {
         files: &[&FileDiff],
         snapshot: &dyn Snapshot,
     ) -> Result<Vec<Finding>, CheckError> {
-        let tree = Paths::new(&self.results, self.root.as_deref(), files, snapshot).await;
+        let paths = Paths::new(&self.results, self.root.as_deref(), files, snapshot).await;
         let edits = Edits::new(files);
-        let (mut findings, mut beside) = (Vec::new(), Vec::new());
+        let (mut findings, mut on_unchanged_lines) = (Vec::new(), Vec::new());
         for result in &self.results {
-            let places = tree.places(&result.path);
-            let added = Vec::from_iter(places.iter().filter(|path| edits.has_added(path, result)));
-            match (&added[..], places.first()) {
+            let candidates = paths.files_for(&result.path);
+            let added =
+                Vec::from_iter(candidates.iter().filter(|path| edits.has_added(path, result)));
+            match (&added[..], candidates.first()) {
                 ([], Some(first)) => {
-                    let changed = places.iter().find(|path| edits.has_changed(path));
-                    beside.extend(edits.after_a_deletion(changed.unwrap_or(first), result));
+                    let changed = candidates.iter().find(|path| edits.has_changed(path));
+                    on_unchanged_lines
+                        .extend(edits.after_a_deletion(changed.unwrap_or(first), result));
                 }
                 ([], None) => {}
                 ([first, second, ..], _) if result.severity >= Severity::High => {
@@ -115,15 +121,15 @@ impl Check for Lint {
                 }
                 ([path, ..], _) => {
                     let mut finding = result.finding(path);
-                    if let Some(other) = places.iter().find(|it| it != path) {
+                    if let Some(other) = candidates.iter().find(|it| it != path) {
                         finding.body += &format!(" (The linter's report may also mean {other}.)");
                     }
                     findings.push(finding);
                 }
             }
         }
-        beside.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        findings.extend(beside.into_iter().take(MAX_ON_UNCHANGED_LINES));
+        on_unchanged_lines.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        findings.extend(on_unchanged_lines.into_iter().take(MAX_ON_UNCHANGED_LINES));
         Ok(findings)
     }
 }

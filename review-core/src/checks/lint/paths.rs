@@ -1,4 +1,4 @@
-//! Works out which file a linter means by a path.
+//! Maps the paths in a linter's report to files in the repository.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,11 +8,12 @@ use crate::{
     snapshot::{Snapshot, Tree},
 };
 
-/// The files that each path in a report may stand for, the likeliest first.
+/// Maps each path in a report to the repository files that it most likely means. There are several files if
+/// the path is ambiguous.
 pub(super) struct Paths<'a>(HashMap<&'a str, Vec<RepoPath>>);
 
 impl<'a> Paths<'a> {
-    /// `root` is the repository's folder, with a slash at its end.
+    /// Resolves the paths in `results`. `root` is the repository's folder, and must end with a slash.
     pub(super) async fn new(
         results: &'a [Diagnostic],
         root: Option<&str>,
@@ -20,7 +21,7 @@ impl<'a> Paths<'a> {
         snapshot: &dyn Snapshot,
     ) -> Self {
         let stated = HashSet::<_>::from_iter(results.iter().map(|result| &*result.path));
-        // A patch alone has no tree.
+        // Listing fails if the source is only a patch. The changed files are then the only candidates.
         let listed = match stated.is_empty() {
             true => Vec::new(),
             false => snapshot.list(Tree::New, None).await.unwrap_or_default(),
@@ -36,13 +37,13 @@ impl<'a> Paths<'a> {
                 stated,
                 by_name
                     .get(&name)
-                    .map(|namesakes| candidates(stated, root, namesakes))
+                    .map(|same_name_files| candidates(stated, root, same_name_files))
                     .unwrap_or_default(),
             )
         };
         let all = Vec::from_iter(stated.into_iter().map(candidates));
 
-        // A linter runs in one folder, so the folder that explains the most paths is the one.
+        // A linter runs in a single folder. Assume that it is the folder from which the most paths resolve.
         let mut explained = HashMap::<&[u8], usize>::new();
         for (folder, _) in all.iter().flat_map(|(_, candidates)| candidates) {
             *explained.entry(folder).or_default() += 1;
@@ -55,17 +56,17 @@ impl<'a> Paths<'a> {
         Self(all.iter().map(|(stated, candidates)| (*stated, likeliest(candidates))).collect())
     }
 
-    pub(super) fn places(&self, stated: &str) -> &[RepoPath] {
+    pub(super) fn files_for(&self, stated: &str) -> &[RepoPath] {
         self.0.get(stated).map_or(&[], Vec::as_slice)
     }
 }
 
-/// Returns those of `namesakes` that `stated` may mean, each after the folder that the linter would
-/// have run in.
+/// Returns the files that the path `stated` may mean, chosen from the `same_name_files`. Each file is paired
+/// with the folder in which the linter would have had to run.
 fn candidates<'p>(
     stated: &str,
     root: Option<&str>,
-    namesakes: &HashSet<&'p RepoPath>,
+    same_name_files: &HashSet<&'p RepoPath>,
 ) -> Vec<(&'p [u8], &'p RepoPath)> {
     let stated = stated.replace('\\', "/");
     let parts = stated.split('/').fold(Vec::new(), |mut parts, part| {
@@ -77,17 +78,18 @@ fn candidates<'p>(
         parts
     });
     let path = parts.join("/");
-    let exactly = |path: &str| Some((&b""[..], *namesakes.get(&RepoPath::new(path).ok()?)?));
+    let exactly = |path: &str| Some((&b""[..], *same_name_files.get(&RepoPath::new(path).ok()?)?));
     if let Some(inside) = root.and_then(|root| path.strip_prefix(root.trim_start_matches('/'))) {
         return Vec::from_iter(exactly(inside));
     }
     if stated.starts_with('/') || parts.first().is_some_and(|drive| drive.ends_with(':')) {
-        // From another checkout, the longest end of the path that is a file here is the one meant. A
-        // container may also have mounted a subfolder near its root.
+        // The path is absolute, and comes from another checkout. Use the longest suffix that is the path of a
+        // file in this repository. A container may also have mounted a subfolder of the repository near its
+        // root, so also look for files whose paths end in what follows the first one or two components.
         let skipped =
             (0..parts.len()).find(|&skipped| exactly(&parts[skipped..].join("/")).is_some());
         let mounted = (1..parts.len().min(3))
-            .map(|skipped| (skipped, ending_in(&parts[skipped..].join("/"), namesakes)));
+            .map(|skipped| (skipped, ending_in(&parts[skipped..].join("/"), same_name_files)));
         let mounted = mounted
             .take_while(|(at, _)| skipped.is_none_or(|it| *at <= it))
             .find(|(_, files)| !files.is_empty());
@@ -96,15 +98,19 @@ fn candidates<'p>(
             |(_, files)| files,
         );
     }
-    ending_in(&path, namesakes)
+    ending_in(&path, same_name_files)
 }
 
-fn ending_in<'p>(path: &str, namesakes: &HashSet<&'p RepoPath>) -> Vec<(&'p [u8], &'p RepoPath)> {
+/// Returns the files whose paths end in `path`, each paired with the folder that precedes that ending.
+fn ending_in<'p>(
+    path: &str,
+    same_name_files: &HashSet<&'p RepoPath>,
+) -> Vec<(&'p [u8], &'p RepoPath)> {
     let in_a_folder = |file: &&'p RepoPath| {
         let folder = file.as_bytes().strip_suffix(path.as_bytes())?;
         matches!(folder, [] | [.., b'/']).then_some((folder, *file))
     };
-    let mut found = Vec::from_iter(namesakes.iter().filter_map(in_a_folder));
+    let mut found = Vec::from_iter(same_name_files.iter().filter_map(in_a_folder));
     found.sort();
     found
 }

@@ -1,4 +1,4 @@
-//! Reviewdog's diagnostic format, as one report or as a line for each diagnostic.
+//! Parses reviewdog's diagnostic formats: rdjson (one JSON report) and rdjsonl (one diagnostic on each line).
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,7 +18,7 @@ pub(super) struct Report {
 pub(super) struct Entry {
     message: String,
     location: Option<Location>,
-    /// A word or its number, as in any JSON of a protocol buffer.
+    /// A name or a number, because the JSON form of a protocol buffer allows both for an enum.
     #[serde(default)]
     severity: Value,
     source: Option<Source>,
@@ -67,11 +67,13 @@ impl Report {
 }
 
 impl Entry {
-    pub(super) fn alone(self) -> (String, Vec<Diagnostic>) {
+    /// Converts an rdjsonl entry, which has no enclosing report to supply defaults.
+    pub(super) fn read_standalone(self) -> (String, Vec<Diagnostic>) {
         self.read(None, &Value::Null)
     }
 
-    /// Its report's `tool` and `severity` stand in for those that it lacks.
+    /// Returns the linter's name and the diagnostic. `tool` and `severity` are the report's defaults, which
+    /// apply if the entry has none of its own.
     fn read(self, tool: Option<&str>, severity: &Value) -> (String, Vec<Diagnostic>) {
         let tool = self.source.and_then(|source| source.name).or(tool.map(Into::into));
         let diagnostic = self.location.map(|Location { path, range }| {

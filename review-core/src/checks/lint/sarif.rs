@@ -1,4 +1,4 @@
-//! The part of SARIF 2.1 that says what was found, and where.
+//! Parses the parts of SARIF 2.1 that describe each result and its location.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::diagnostic::{Diagnostic, LintError, Tools, lines};
 use crate::finding::Severity;
 
-/// How many base folders a path may be built of.
+/// The maximum length of a chain of `uriBaseId` references. The limit guards against cycles.
 const MAX_BASES: usize = 8;
 
 #[derive(Deserialize)]
@@ -20,7 +20,7 @@ pub(super) struct Log {
 #[serde(default, rename_all = "camelCase")]
 struct Run {
     tool: Tool,
-    /// Absent if the tool could not tell.
+    /// The results, or `None` if the tool failed to produce any list of results.
     results: Option<Vec<Entry>>,
     invocations: Vec<Invocation>,
     artifacts: Vec<Artifact>,
@@ -95,12 +95,12 @@ struct Suppression {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Location {
-    physical_location: Option<Physical>,
+    physical_location: Option<PhysicalLocation>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Physical {
+struct PhysicalLocation {
     artifact_location: File,
     region: Region,
 }
@@ -139,15 +139,16 @@ impl Run {
             rules.filter_map(|rule| Some((rule.id.as_ref()?, rule))).collect();
         let diagnostic = |entry: &Entry| {
             let id = entry.rule_id.as_ref().or(entry.rule.id.as_ref());
-            let rule =
-                id.and_then(|id| rules.get(id).copied()).or(at(&driver.rules, entry.rule_index));
+            let rule = id
+                .and_then(|id| rules.get(id).copied())
+                .or(item_at(&driver.rules, entry.rule_index));
             let level = entry
                 .level
                 .as_ref()
                 .or(rule.and_then(|rule| rule.default_configuration.level.as_ref()));
-            let Physical { artifact_location, region } =
+            let PhysicalLocation { artifact_location, region } =
                 entry.locations.first()?.physical_location.as_ref()?;
-            // An end in column 1 means the line before, as a region stops short of its end column.
+            // The end column is exclusive, so a region that ends in column 1 really ends on the line before.
             let last = region
                 .end_line
                 .map(|line| line.saturating_sub(u32::from(region.end_column == Some(1))));
@@ -165,15 +166,16 @@ impl Run {
         };
         Ok((
             driver.name.clone(),
-            results.iter().filter(|entry| entry.stands()).filter_map(diagnostic).collect(),
+            results.iter().filter(|entry| entry.is_active()).filter_map(diagnostic).collect(),
         ))
     }
 
+    /// Returns the path of `file`, with its base folders prepended and its percent-encoding decoded.
     fn path(&self, file: &File) -> Option<String> {
         let file = if file.uri.is_some() {
             file
         } else {
-            at(&self.artifacts, file.index)?.location.as_ref()?
+            item_at(&self.artifacts, file.index)?.location.as_ref()?
         };
         let base = |file: &&File| self.original_uri_base_ids.get(file.uri_base_id.as_ref()?);
         let mut uri = String::new();
@@ -195,8 +197,8 @@ impl Run {
 }
 
 impl Entry {
-    /// Whether it is a problem that is there, and that nobody has suppressed.
-    fn stands(&self) -> bool {
+    /// Returns whether the result is a problem that still exists and has not been suppressed.
+    fn is_active(&self) -> bool {
         let is_accepted = |suppression: &Suppression| {
             matches!(suppression.status.as_deref(), None | Some("accepted"))
         };
@@ -210,7 +212,7 @@ impl Message {
     fn text(&self, rule: Option<&Rule>) -> String {
         let stored = || rule?.message_strings.get(self.id.as_ref()?)?.text.as_ref();
         let template = self.text.as_ref().or_else(stored).map_or("", |text| text);
-        // One pass, so that no argument is read as a template in its turn.
+        // Fill the placeholders in a single pass, so that a placeholder inside an argument is not expanded.
         let mut parts = template.split('{');
         let mut text = String::from(parts.next().unwrap_or_default());
         for part in parts {
@@ -226,7 +228,7 @@ impl Message {
     }
 }
 
-/// An index of -1 stands for none.
-fn at<T>(items: &[T], index: Option<i64>) -> Option<&T> {
+/// Returns the item at `index`. SARIF uses -1 for "no index", which gives `None`.
+fn item_at<T>(items: &[T], index: Option<i64>) -> Option<&T> {
     items.get(usize::try_from(index?).ok()?)
 }

@@ -1,4 +1,4 @@
-//! `go.sum` names no sources, and holds only checksums.
+//! The lockfile check for Go. `go.sum` contains only checksums, and does not say where modules come from.
 
 use std::collections::HashMap;
 
@@ -9,9 +9,9 @@ use crate::{
     text,
 };
 
-/// Reports a version whose checksum changes, or is dropped while `go.mod` requires that version.
-/// Each finding's text starts with `opening`.
-pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, opening: &str) -> Vec<Finding> {
+/// Reports each module version whose checksum changes, or whose checksum is removed while `go.mod` still
+/// requires that version. The text of each finding starts with `prefix`.
+pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, prefix: &str) -> Vec<Finding> {
     let manifest = RepoPath::in_folder(file.path().parent().as_ref(), "go.mod");
     let manifest = snapshot.read(Tree::New, &manifest, MAX_FILE_BYTES).await.ok().flatten();
     let manifest =
@@ -21,7 +21,7 @@ pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, opening: &st
         let words = line.split_whitespace().filter(|word| !matches!(*word, "require" | "replace"));
         match Vec::from_iter(words)[..] {
             [module, ..] if line.contains("=>") => replaced.push(module),
-            // An indirect requirement ends in a comment, and may need no checksum.
+            // This skips indirect requirements, which end in a comment and may not need a checksum.
             [module, version] => drop(required.insert(module, version)),
             _ => {}
         }
@@ -39,14 +39,15 @@ pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, opening: &st
         };
         let name = text::cut(&format!("{module} {version}"), 200).into_owned();
         let body = format!(
-            "{opening}{what} the checksum of {name}, so other content could be installed under that name. Run `go mod tidy` on the old file."
+            "{prefix}{what} the checksum of {name}, so other content could be installed under that name. Run `go mod tidy` on the old file."
         );
         Some(Finding::new(file.path().clone(), line, Severity::High, body))
     };
     checksums(file, Side::Old).filter_map(finding).collect()
 }
 
-/// Returns the line, the module with its version, and the checksum of each entry in the hunks.
+/// Returns the line number, the module and version, and the checksum of each entry on one `side` of the
+/// hunks.
 fn checksums(file: &FileDiff, side: Side) -> impl Iterator<Item = (u32, (&str, &str), &str)> {
     file.hunks().iter().flat_map(Hunk::lines).filter_map(move |line| {
         let mut words = str::from_utf8(line.text).ok()?.split_whitespace();

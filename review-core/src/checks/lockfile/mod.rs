@@ -1,6 +1,8 @@
-//! Finds the edits to a lockfile that change what is installed in a way that no manifest shows.
+//! Finds lockfile edits that change what is installed in a way that no manifest shows: a new package source,
+//! an archive of the wrong package, or a removed checksum.
 //!
-//! No model reads a lockfile's entries, so this check does. A plain change of version passes.
+//! Models are not shown a lockfile's entries, so this check reads them instead. An ordinary version change is
+//! not reported.
 
 mod go_sum;
 mod origin;
@@ -19,9 +21,9 @@ use crate::{
     text,
 };
 
-/// Every finding of this check starts with these words.
-pub(super) const OPENING: &str = "This lockfile ";
-/// The files in which a project says where its packages come from.
+/// The words with which every finding of this check starts.
+pub(super) const FINDING_PREFIX: &str = "This lockfile ";
+/// The files in which a project declares where its packages come from.
 const MANIFESTS: [&str; 16] = [
     "Cargo.toml",
     "package.json",
@@ -40,22 +42,22 @@ const MANIFESTS: [&str; 16] = [
     "Package.swift",
     "flake.nix",
 ];
-/// With these, a git repository is the usual place for a package.
+/// The lockfiles of ecosystems in which packages normally come from git repositories.
 const GIT_BASED: [&str; 3] = ["composer.lock", "package.resolved", "flake.lock"];
-/// The most findings of one kind in one file. The last says how many more there are.
+/// The maximum number of findings of one kind in one file. The last finding says how many were omitted.
 const MAX_FINDINGS: usize = 10;
 
-/// A line, and what is wrong with it.
+/// A line number, and a description of what is wrong on that line.
 type Problem = (u32, String);
 
-/// Checks `file`, which is one of the `changed` files.
+/// Checks the lockfile `file`. `changed` lists all changed files, and is searched for edited manifests.
 pub(super) async fn check(
     file: &FileDiff,
     changed: &[&FileDiff],
     snapshot: &dyn Snapshot,
 ) -> Vec<Finding> {
     if file.path().lowercase_name() == "go.sum" {
-        return go_sum::check(file, snapshot, OPENING).await;
+        return go_sum::check(file, snapshot, FINDING_PREFIX).await;
     }
     let [old, new] = read(file, snapshot).await;
     let mut origins = new_origins(file.path(), &old, &new);
@@ -69,12 +71,18 @@ pub(super) async fn check(
         dropped_checksums(&old, &new),
     ];
     let finding = |(line, problem): Problem| {
-        Finding::new(file.path().clone(), Some(line), Severity::High, format!("{OPENING}{problem}"))
+        Finding::new(
+            file.path().clone(),
+            Some(line),
+            Severity::High,
+            format!("{FINDING_PREFIX}{problem}"),
+        )
     };
-    kinds.into_iter().flat_map(first_few).map(finding).collect()
+    kinds.into_iter().flat_map(limit_problems).map(finding).collect()
 }
 
-/// Returns the packages of each side: of the whole files, or else of their hunks.
+/// Returns the packages on the old and the new side. They are read from the complete files if both are
+/// available, and otherwise from the hunks.
 async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> [Vec<Package>; 2] {
     let mut files = Vec::new();
     for side in [Side::Old, Side::New] {
@@ -101,7 +109,7 @@ async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> [Vec<Package>; 2] {
     lines.map(|lines| packages::read(lines.into_iter()))
 }
 
-/// Returns each place that a package newly comes from, with the first package that does.
+/// Returns each unexpected package source in `new`, with a problem that names the first package to use it.
 fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Origin, Problem> {
     let mut before = BTreeMap::<&str, BTreeSet<Origin>>::new();
     for package in old {
@@ -112,14 +120,16 @@ fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Or
     let is_git_based = GIT_BASED.contains(&&*path.lowercase_name());
     let mut found = BTreeMap::new();
     for package in new {
-        let own =
-            before.get(&*package.name).filter(|own| !own.is_empty() && !package.name.is_empty());
+        let previous_origins = before
+            .get(&*package.name)
+            .filter(|previous_origins| !previous_origins.is_empty() && !package.name.is_empty());
         for (line, address) in &package.addresses {
             let origin = Origin::of(address);
-            let is_usual = match (own, &origin) {
-                (Some(own), _) if own.contains(&origin) => true,
-                // Anyone can publish a private package's name on the public registry.
-                (Some(own), Origin::PublicRegistry) => !own
+            let is_usual = match (previous_origins, &origin) {
+                (Some(previous_origins), _) if previous_origins.contains(&origin) => true,
+                // A move from a private host to the public registry is suspicious, because anyone can publish
+                // a package with the same name there (dependency confusion).
+                (Some(previous_origins), Origin::PublicRegistry) => !previous_origins
                     .iter()
                     .any(|it| matches!(it, Origin::Host(host) if !host.starts_with("http://"))),
                 (Some(_), _) => false,
@@ -129,7 +139,7 @@ fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Or
             if !is_usual {
                 let problem = format!(
                     "now takes {} from {origin}, which no manifest names. Check that this source is meant, and can be trusted.",
-                    name(package)
+                    display_name(package)
                 );
                 found.entry(origin).or_insert((*line, problem));
             }
@@ -138,7 +148,8 @@ fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Or
     found
 }
 
-/// Returns, in lower case, the manifests beside the lockfile and the hunks of those that are changed.
+/// Returns the text in which a new package source should be declared: the manifests in the lockfile's folder,
+/// and the hunks of all changed manifests. The text is in lower case, without comment lines.
 async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Snapshot) -> String {
     let beside = MANIFESTS.map(|name| RepoPath::in_folder(lockfile.parent().as_ref(), name));
     let blobs = snapshot.read_many(Tree::New, &beside, MAX_FILE_BYTES).await;
@@ -155,6 +166,8 @@ async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Sn
     code.map(|line| String::from_utf8_lossy(line).to_lowercase() + "\n").collect()
 }
 
+/// Reports the packages that are installed from another package's archive without a declared alias. Problems
+/// that the old lockfile already had are not reported.
 fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
     let real_packages =
         HashSet::<_>::from_iter(old.iter().filter(|it| it.has_checksum).map(|it| &it.name));
@@ -166,7 +179,8 @@ fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
         let mut found = Vec::new();
         for package in packages.iter().filter(|package| !package.name.is_empty()) {
             let mut resolutions = package.resolutions.clone();
-            // pnpm does not mark an alias that a dependency asks for, so only a known name counts there.
+            // pnpm does not mark an alias that a dependency declares. To avoid false alarms, check a
+            // resolution only if its name is this package or a package that had a checksum before.
             resolutions
                 .retain(|(_, name, _)| *name == package.name || real_packages.contains(name));
             for (line, address) in &package.addresses {
@@ -189,8 +203,11 @@ fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
     wrong(new).into_iter().filter(|(_, problem)| !known.contains(problem)).collect()
 }
 
-/// Returns the package whose archive is at `address`, if the address tells. If that is not the one
-/// version of `package`, it returns the archive's own name.
+/// Returns the name of the package whose archive is at `address`, or `None` if the address does not reveal
+/// it.
+///
+/// If the archive does not match the version of `package`, or the address is suspicious in another way, this
+/// returns the archive's file name instead. The caller then reports a mismatch.
 fn archive_at(address: &str, package: &Package) -> Option<String> {
     let address = percent_decode_str(address.split(['#', '?']).next()?).decode_utf8_lossy();
     let (folder, file) = address.rsplit_once('/')?;
@@ -211,13 +228,15 @@ fn archive_at(address: &str, package: &Package) -> Option<String> {
     }
     let normal = |name: &str| name.to_ascii_lowercase().replace(['_', '.'], "-");
     let rest = normal(file).strip_prefix(&normal(&package.name)).map(str::to_owned);
-    let is_its_own =
+    let matches_package =
         rest.is_some_and(|rest| matches!(rest.as_bytes(), [b'-', b'0'..=b'9' | b'v', ..]));
-    (folder.contains("files.pythonhosted.org/") && !is_its_own).then(|| file.into())
+    (folder.contains("files.pythonhosted.org/") && !matches_package).then(|| file.into())
 }
 
+/// Reports the packages and archives that had a checksum in `old` and have none in `new`.
 fn dropped_checksums<'a>(old: &'a [Package], new: &'a [Package]) -> Vec<Problem> {
-    // Some formats list a package twice, with its checksum in one place. npm lists each copy apart.
+    // Some formats list a package twice and give its checksum only once, so packages are identified by name
+    // and version. npm lists each installed copy separately, so a copy is identified by its path.
     fn id(package: &Package) -> (&str, &str) {
         let is_a_copy = package.key.contains("node_modules/");
         (
@@ -225,51 +244,58 @@ fn dropped_checksums<'a>(old: &'a [Package], new: &'a [Package]) -> Vec<Problem>
             package.version.split(['(', '_']).next().unwrap_or_default(),
         )
     }
-    fn checked(packages: &[Package]) -> HashSet<(&str, &str)> {
+    fn with_checksum(packages: &[Package]) -> HashSet<(&str, &str)> {
         packages.iter().filter(|it| it.has_checksum).map(id).collect()
     }
-    let (checked_before, mut passed) = (checked(old), checked(new));
-    passed.extend(old.iter().map(id).filter(|id| !checked_before.contains(id)));
-    let had_one = old.iter().filter(|it| it.has_checksum);
-    let had_one = BTreeMap::from_iter(had_one.map(|it| (&*it.name, it)));
+    let (with_checksum_before, mut accounted_for) = (with_checksum(old), with_checksum(new));
+    accounted_for.extend(old.iter().map(id).filter(|id| !with_checksum_before.contains(id)));
+    let had_checksum = old.iter().filter(|it| it.has_checksum);
+    let had_checksum = BTreeMap::from_iter(had_checksum.map(|it| (&*it.name, it)));
     let is_dropped = |package: &&'a Package| {
-        let Some(before) = had_one.get(&*package.name).filter(|_| !package.name.is_empty()) else {
+        let Some(before) = had_checksum.get(&*package.name).filter(|_| !package.name.is_empty())
+        else {
             return false;
         };
-        // Cargo gives no source for a package in the repository. A commit's id serves as a checksum.
-        let is_moved_in =
+        // Two kinds of package need no checksum. One has moved into the repository, for which Cargo lists no
+        // source. The other comes from git, where the commit id serves as the checksum.
+        let moved_into_repository =
             package.key.is_empty() && package.addresses.is_empty() && !before.addresses.is_empty();
         let is_git =
             package.addresses.iter().any(|(_, it)| matches!(Origin::of(it), Origin::Repository(_)));
         let is_an_entry = package.version.starts_with(|c: char| c.is_ascii_digit())
-            || checked_before.contains(&id(package));
-        is_an_entry && !(package.is_local || is_moved_in || is_git) && passed.insert(id(package))
+            || with_checksum_before.contains(&id(package));
+        is_an_entry
+            && !(package.is_local || moved_into_repository || is_git)
+            && accounted_for.insert(id(package))
     };
     let problem = |(line, package): (u32, &Package)| {
         (
             line,
             format!(
                 "drops the checksum of {}, so any content would be installed under that name. Have the package manager write this entry again.",
-                name(package)
+                display_name(package)
             ),
         )
     };
     let entries = new.iter().filter(is_dropped).map(|package| (package.line, package));
 
-    // Some indexes give no checksums, so one archive's lack counts only where all had one before.
+    // Some package indexes provide no checksums. So an archive without a checksum is reported only if every
+    // archive had a checksum before.
     let mut archives = old.iter().flat_map(|package| &package.archives).peekable();
-    let all_had_one = archives.peek().is_some() && archives.all(|(_, has_one)| *has_one);
-    let rest = new.iter().filter(|it| all_had_one && (it.has_checksum || it.name.is_empty()));
-    let archives =
-        rest.filter_map(|it| Some((it.archives.iter().find(|(_, has_one)| !has_one)?.0, it)));
+    let all_had_checksums =
+        archives.peek().is_some() && archives.all(|(_, has_checksum)| *has_checksum);
+    let rest = new.iter().filter(|it| all_had_checksums && (it.has_checksum || it.name.is_empty()));
+    let archives = rest
+        .filter_map(|it| Some((it.archives.iter().find(|(_, has_checksum)| !has_checksum)?.0, it)));
     entries.chain(archives).map(problem).collect()
 }
 
-fn name(package: &Package) -> String {
+fn display_name(package: &Package) -> String {
     if package.name.is_empty() { "a package".into() } else { text::cut(&package.name, 100).into() }
 }
 
-fn first_few(mut problems: Vec<Problem>) -> Vec<Problem> {
+/// Keeps the first [`MAX_FINDINGS`] problems, and adds the number of omitted problems to the last one.
+fn limit_problems(mut problems: Vec<Problem>) -> Vec<Problem> {
     let more = problems.len().saturating_sub(MAX_FINDINGS);
     problems.truncate(MAX_FINDINGS);
     if let Some((_, last)) = problems.last_mut().filter(|_| more > 0) {

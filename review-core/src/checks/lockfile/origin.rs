@@ -1,8 +1,8 @@
-//! Where an address in a lockfile takes a package from.
+//! Classifies an address in a lockfile by the source from which it fetches a package.
 
 use std::fmt;
 
-/// The registries that package managers use unless they are told otherwise.
+/// The registries that package managers use by default.
 const PUBLIC_REGISTRIES: [&str; 19] = [
     "registry.npmjs.org",
     "registry.npmjs.com",
@@ -24,23 +24,25 @@ const PUBLIC_REGISTRIES: [&str; 19] = [
     "repo.hex.pm",
     "api.nuget.org",
 ];
-/// Anyone can publish on these, so the repository is what counts.
+/// The public code hosts. Anyone can publish on them, so an origin there is a repository and not just the
+/// host.
 const FORGES: [&str; 4] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"];
 
+/// The source from which a package is fetched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Origin {
     PublicRegistry,
-    /// Any other server. Plain HTTP counts as another one than HTTPS.
+    /// A server that is not a public registry. The same host over HTTP and over HTTPS counts as two origins.
     Host(String),
     /// A git repository, as `host/owner/name`.
     Repository(String),
-    /// An archive of this name in the repository.
+    /// An archive file in the repository, identified by its file name.
     File(String),
 }
 
 impl Origin {
     pub(super) fn of(address: &str) -> Self {
-        // A URL's parser takes a backslash for a slash.
+        // URL parsers treat a backslash as a slash, so do the same here.
         let address = address.to_ascii_lowercase().replace('\\', "/");
         if address.starts_with("file:") {
             return Self::File(address.rsplit(['/', ':']).next().unwrap_or_default().into());
@@ -85,7 +87,8 @@ impl Origin {
         matches!(self, Self::Repository(it) if FORGES.iter().any(|forge| it.split('/').next() == Some(forge)))
     }
 
-    /// Whether `manifest`, which is in lower case, names it. A repository may go by `owner/name`.
+    /// Returns whether the lower-case `manifest` text mentions this origin. For a repository on a public code
+    /// host, `owner/name` is enough.
     pub(super) fn is_named_in(&self, manifest: &str) -> bool {
         let name = match self {
             Self::PublicRegistry => return false,
@@ -94,9 +97,10 @@ impl Origin {
             }
             Self::Host(it) | Self::Repository(it) | Self::File(it) => it,
         };
-        let goes_on = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        let is_name_char = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         manifest.match_indices(name).any(|(at, _)| {
-            !manifest[..at].ends_with(goes_on) && !manifest[at + name.len()..].starts_with(goes_on)
+            !manifest[..at].ends_with(is_name_char)
+                && !manifest[at + name.len()..].starts_with(is_name_char)
         })
     }
 }

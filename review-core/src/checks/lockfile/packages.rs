@@ -1,14 +1,14 @@
-//! Reads the packages of a lockfile in any of the usual formats, by their layout.
+//! Extracts the packages from a lockfile in any common format, using indentation and patterns.
 //!
-//! No format's own parser would do, since only a file's hunks may be at hand.
+//! A real parser for each format would not work, because sometimes only the hunks of a file are available.
 
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
-/// Keys that open a part of a package's entry, and no package of their own.
-const PARTS: [&str; 16] = [
+/// The keys that open a section inside a package's entry. Any other key is taken to name a package.
+const SECTION_KEYS: [&str; 16] = [
     "dist",
     "source",
     "description",
@@ -26,19 +26,27 @@ const PARTS: [&str; 16] = [
     "support",
     "extra",
 ];
-/// The addresses in these parts are for people, and nothing is fetched from them.
-const LINKS: [&str; 5] = ["funding", "support", "authors", "extra", "suggest"];
+/// The sections whose URLs are only informational. No package is fetched from them.
+const LINK_SECTIONS: [&str; 5] = ["funding", "support", "authors", "extra", "suggest"];
 
 struct Patterns {
+    /// A line that opens a block. It captures the block's key.
     opener: Regex,
+    /// A package entry that fits on one line.
     one_line: Regex,
+    /// A `name`, `identity` or `version` field.
     field: Regex,
+    /// A key whose value may say where the package is fetched from.
     source_key: Regex,
     address: Regex,
     checksum: Regex,
+    /// A sign that the package is local or bundled.
     local: Regex,
+    /// A JSON string literal.
     string: Regex,
+    /// A name that resolves to a package, such as `a: b@1.0`.
     substitute: Regex,
+    /// An `npm:` alias, such as `a@npm:b`.
     alias: Regex,
 }
 
@@ -66,41 +74,45 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-/// One entry of a lockfile. Lines that belong to no entry get one without a name.
+/// One entry of a lockfile. Lines that belong to no entry are collected in a `Package` with an empty name.
 #[derive(Default)]
 pub(super) struct Package {
     pub(super) line: u32,
-    /// What opens the entry, such as `node_modules/a/node_modules/b`.
+    /// The key that opens the entry, such as `node_modules/a/node_modules/b`.
     pub(super) key: String,
     pub(super) name: String,
     pub(super) version: String,
-    /// Each address that it is fetched from, with its line.
+    /// The line number and the text of each address from which the package is fetched.
     pub(super) addresses: Vec<(u32, String)>,
-    /// Where Yarn or pnpm resolve a name to a package: the line, the name and the package.
+    /// Each place where Yarn or pnpm resolves a name to a package, as (line number, name, real package).
     pub(super) resolutions: Vec<(u32, String, String)>,
-    /// Each `npm:` alias that it declares, with the package that this stands for.
+    /// Each `npm:` alias that the entry declares, as (alias, real package).
     pub(super) aliases: Vec<(String, String)>,
     pub(super) has_checksum: bool,
-    /// Python's formats list each archive on a line: its number, and whether it has a checksum.
+    /// The package's archives, as (line number, has a checksum). Python lockfiles list one archive on each
+    /// line.
     pub(super) archives: Vec<(u32, bool)>,
-    /// It comes from the repository itself, or inside another package.
+    /// Whether the package comes from the repository itself, or is bundled inside another package.
     pub(super) is_local: bool,
 }
 
-/// A block that the current line lies in.
+/// A block of the lockfile that contains the current line.
 struct Block {
     /// A line that is indented less than this ends the block.
     depth: usize,
+    /// The index of the package that the block belongs to.
     package: usize,
-    holds_links: bool,
+    /// Whether the block is in one of the [`LINK_SECTIONS`].
+    is_link_section: bool,
 }
 
-/// Reads numbered `lines`. A gap in their numbers ends every entry.
+/// Returns the packages in `lines`, which are paired with their line numbers. A gap in the numbers, such as
+/// the gap between two hunks, ends all open entries.
 pub(super) fn read<'a>(lines: impl Iterator<Item = (u32, &'a [u8])>) -> Vec<Package> {
     let (mut packages, mut blocks, mut last) = (Vec::<Package>::new(), Vec::<Block>::new(), None);
     for (number, line) in lines {
         if last.replace(number).is_none_or(|last| last + 1 != number) {
-            blocks = vec![Block { depth: 0, package: packages.len(), holds_links: false }];
+            blocks = vec![Block { depth: 0, package: packages.len(), is_link_section: false }];
             packages.push(Package { line: number, ..Package::default() });
         }
         let line = decoded(line);
@@ -110,23 +122,25 @@ pub(super) fn read<'a>(lines: impl Iterator<Item = (u32, &'a [u8])>) -> Vec<Pack
         }
         while blocks.pop_if(|block| block.depth > depth).is_some() {}
         let (mut package, in_links) =
-            blocks.last().map_or((0, false), |it| (it.package, it.holds_links));
-        if let Some((opened, holds_links)) = opening(code, depth, in_links, &packages[package]) {
+            blocks.last().map_or((0, false), |it| (it.package, it.is_link_section));
+        if let Some((opened, is_link_section)) =
+            parse_block_start(code, depth, in_links, &packages[package])
+        {
             if let Some(opened) = opened {
                 package = packages.len();
                 packages.push(Package { line: number, ..opened });
             }
-            // A table of TOML is not indented, and lasts until the next.
+            // A TOML table is not indented, and continues until the next table.
             let is_toml =
                 code.starts_with("[[") || code.starts_with("name = ") || code == "[metadata]";
-            blocks.push(Block { depth: depth + usize::from(!is_toml), package, holds_links });
+            blocks.push(Block { depth: depth + usize::from(!is_toml), package, is_link_section });
         }
-        packages[package].take(number, code, in_links);
+        packages[package].read_line(number, code, in_links);
     }
     packages
 }
 
-/// JSON may spell any character of a string as an escape.
+/// Returns `line` with the escapes in its JSON strings decoded, because an escape could disguise an address.
 fn decoded(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(line);
     let plain = |string: &regex::Captures<'_>| {
@@ -136,21 +150,22 @@ fn decoded(line: &[u8]) -> String {
     if text.contains('\\') { PATTERNS.string.replace_all(&text, plain).into() } else { text.into() }
 }
 
-/// If `code` opens a block, returns its package, unless it is a part of the `current` one, and
-/// whether it holds only links.
-fn opening(
+/// Returns `None` unless the line `code` opens a block. Otherwise returns two values. The first is the
+/// package that the block starts, or `None` if the block is a section of the `current` package. The second
+/// says whether the block contains only informational links.
+fn parse_block_start(
     code: &str,
     depth: usize,
     in_links: bool,
     current: &Package,
 ) -> Option<(Option<Package>, bool)> {
-    let is_a_further_name = depth == 0 && code.starts_with("name = ") && !current.name.is_empty();
-    if matches!(code, "{" | "[[package]]" | "[metadata]") || is_a_further_name {
+    let starts_next_package = depth == 0 && code.starts_with("name = ") && !current.name.is_empty();
+    if matches!(code, "{" | "[[package]]" | "[metadata]") || starts_next_package {
         return Some(((!in_links).then(Package::default), in_links));
     }
     if let Some(found) = PATTERNS.one_line.captures(code) {
         let text = |index| found.get(index).map_or("", |it| it.as_str()).to_owned();
-        // The key of a line of JSON makes every address on that line count.
+        // Using the entire line as the key makes `read_line` collect every address on the line.
         let package = Package {
             key: code.into(),
             name: text(1) + &text(2),
@@ -160,14 +175,15 @@ fn opening(
         return Some((Some(package), false));
     }
     let key = PATTERNS.opener.captures(code)?.get(1)?.as_str();
-    let holds_links = in_links || LINKS.contains(&key);
-    let is_part = holds_links || PARTS.contains(&key) || key.ends_with('=');
-    Some(((!is_part).then(|| Package::named_by(key)), holds_links))
+    let is_link_section = in_links || LINK_SECTIONS.contains(&key);
+    let is_section = is_link_section || SECTION_KEYS.contains(&key) || key.ends_with('=');
+    Some(((!is_section).then(|| Package::from_key(key)), is_link_section))
 }
 
 impl Package {
-    /// `key` is such as `node_modules/a`, `a@^1.0, a@^1.2`, `/@scope/a@1.0(b@2.0)` or `/a/1.0`.
-    fn named_by(key: &str) -> Self {
+    /// Creates a package with the name and version in `key`. Examples of keys are `node_modules/a`,
+    /// `a@^1.0, a@^1.2`, `/@scope/a@1.0(b@2.0)` and `/a/1.0`.
+    fn from_key(key: &str) -> Self {
         let spec = key.rsplit("node_modules/").next().unwrap_or(key).trim_start_matches('/');
         let spec = spec.split(['(', ',', '"']).next().unwrap_or(spec);
         let versioned = spec.rsplit_once('/').filter(|(_, version)| {
@@ -179,15 +195,17 @@ impl Package {
         Self { key: key.into(), name: name.into(), version: version.into(), ..Self::default() }
     }
 
-    /// Returns every name that the entry serves. One of Yarn's can serve several.
+    /// Returns every package name in the entry's key. A Yarn entry can list several.
     pub(super) fn names(&self) -> impl Iterator<Item = String> {
         let others =
             self.key.split(", ").skip(1).filter(|spec| spec.contains('@') && !spec.contains(": "));
-        let others = others.map(|spec| Self::named_by(spec.trim_matches('"')).name);
+        let others = others.map(|spec| Self::from_key(spec.trim_matches('"')).name);
         [self.name.clone()].into_iter().chain(others)
     }
 
-    fn take(&mut self, number: u32, code: &str, in_links: bool) {
+    /// Adds the information on one line of the entry. `in_links` says whether the line is in a section of
+    /// informational links.
+    fn read_line(&mut self, number: u32, code: &str, in_links: bool) {
         let Patterns { field, source_key, address, checksum, local, .. } = &*PATTERNS;
         match field.captures(code).filter(|_| !in_links).map(|found| found.extract().1) {
             Some(["version", version]) => self.version = version.into(),
@@ -196,7 +214,7 @@ impl Package {
             }
             _ => {}
         }
-        // Under these keys, the name is the entry's own. Under any other, it is the key.
+        // The keys below describe this entry's own package. Any other key is the name of a dependency.
         let name = |key: &str| match key {
             "version" | "resolution" | "specifier" => self.name.clone(),
             key => key.into(),
@@ -212,12 +230,13 @@ impl Package {
         }
         let is_fetched =
             |key: regex::Captures<'_>| !in_links || !matches!(&key[1], "url" | "source");
-        let may_have_one = ["://", "git", "bitbucket:", "file:"].iter().any(|it| code.contains(it));
+        let may_have_address =
+            ["://", "git", "bitbucket:", "file:"].iter().any(|it| code.contains(it));
         let is_the_key = self.key == code || code.starts_with("\"http");
-        if may_have_one && (is_the_key || source_key.captures_iter(code).any(is_fetched)) {
+        if may_have_address && (is_the_key || source_key.captures_iter(code).any(is_fetched)) {
             self.addresses.extend(address.find_iter(code).map(|it| (number, it.as_str().into())));
         }
-        // Yarn puts an archive that is not at its usual address into the resolution.
+        // If an archive is not at its usual address, Yarn appends the address to the resolution.
         if let Some((_, encoded)) = code.split_once("__archiveUrl=") {
             let encoded = encoded.split(['"', '&']).next().unwrap_or_default();
             self.addresses.push((number, percent_decode_str(encoded).decode_utf8_lossy().into()));

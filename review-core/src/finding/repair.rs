@@ -1,4 +1,7 @@
-//! Turns a model's suggestion into the whole lines that replace its code, where its meaning is plain.
+//! Repairs a model's suggestion so that it is an exact replacement for the finding's lines.
+//!
+//! Models often add code fences or diff signs, lose the indentation, or rewrite only part of a line. Such a
+//! suggestion is repaired if its intent is clear, and is rejected otherwise.
 
 use crate::{
     change::{RepoPath, classify},
@@ -6,19 +9,20 @@ use crate::{
     text::CR_MARK,
 };
 
-/// Words that are common in advice and rare in code.
+/// Words that are common in written advice and rare in code.
 const PROSE_WORDS: [&str; 6] = ["the", "instead", "should", "must", "please", "rather"];
+/// Verbs with which written advice often starts.
 const VERBS: [&str; 27] = [
     "Close", "Escape", "Fix", "Increase", "Rename", "Set", "Wrap", "Add", "Avoid", "Call",
     "Change", "Check", "Consider", "Delete", "Do", "Drop", "Ensure", "Guard", "Handle", "Make",
     "Move", "Pass", "Remove", "Replace", "Return", "Use", "Validate",
 ];
-/// Longer texts are not compared for likeness, which takes quadratic time.
+/// The maximum length of texts whose similarity is computed. The computation takes quadratic time.
 const MAX_COMPARED_BYTES: usize = 1000;
 
-/// Why a suggestion is not offered.
+/// The reason why a suggestion cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Flaw {
+pub(super) enum Rejection {
     #[error("it is a sentence, and not code")]
     Sentence,
     #[error("it mixes code blocks with other text")]
@@ -39,46 +43,55 @@ pub(super) enum Flaw {
     Syntax,
 }
 
-/// The place that a suggestion is for.
-pub(super) struct Site<'a, Line> {
-    /// The lines before the code, and after it.
+/// The code that a suggestion replaces, and its surroundings.
+pub(super) struct Target<'a, Line> {
+    /// The lines of the file before the code.
     pub(super) above: &'a [Line],
+    /// The lines of the file after the code.
     pub(super) below: &'a [Line],
-    /// The whole lines that it replaces.
+    /// The complete lines that the suggestion replaces.
     pub(super) code: &'a str,
-    /// What the reviewer quoted of those.
+    /// The part of `code` that the reviewer quoted.
     pub(super) quote: Option<&'a str>,
     pub(super) path: &'a RepoPath,
 }
 
-impl<Line: AsRef<[u8]>> Site<'_, Line> {
-    pub(super) fn mend(&self, suggestion: &str) -> Result<String, Flaw> {
+impl<Line: AsRef<[u8]>> Target<'_, Line> {
+    /// Returns `suggestion` as complete, correctly indented lines that replace `self.code`.
+    pub(super) fn repair(&self, suggestion: &str) -> Result<String, Rejection> {
         let suggestion = self.without_diff_signs(self.without_fence(suggestion)?);
         if !self.is_documentation() && is_sentence(&suggestion) && !is_sentence(self.code) {
-            return Err(Flaw::Sentence);
+            return Err(Rejection::Sentence);
         }
         let suggestion =
             self.without_neighbours(self.as_a_statement(self.as_whole_lines(suggestion)?))?;
-        let suggestion = indented_like(self.code, suggestion).ok_or(Flaw::Indentation)?;
-        let suggestion =
-            self.with_its_comma(self.at_a_valid_depth(self.without_neighbours(suggestion)?)?);
+        let suggestion = indented_like(self.code, suggestion).ok_or(Rejection::Indentation)?;
+        let suggestion = self.with_trailing_comma(
+            self.with_valid_indentation(self.without_neighbours(suggestion)?)?,
+        );
         if !secrets::is_unmasked(&suggestion) {
-            return Err(Flaw::Secret);
+            return Err(Rejection::Secret);
         }
-        if suggestion.lines().eq(self.code.lines()) { Err(Flaw::Unchanged) } else { Ok(suggestion) }
+        if suggestion.lines().eq(self.code.lines()) {
+            Err(Rejection::Unchanged)
+        } else {
+            Ok(suggestion)
+        }
     }
 
-    /// Sentences and code blocks belong in documentation.
+    /// Returns whether the file is documentation, in which a suggestion may contain sentences and code
+    /// fences.
     fn is_documentation(&self) -> bool {
         classify::is_documentation(self.path)
     }
 
-    /// In Python, YAML and Makefiles, a line must be indented like some block that is still open. A
-    /// suggestion that is not gets the indentation of the code that it replaces.
-    fn at_a_valid_depth(&self, suggestion: String) -> Result<String, Flaw> {
-        let is_syntax = classify::has_extension(self.path, "py pyi yml yaml mk")
+    /// Fixes the indentation in Python, YAML and Makefiles, where a line must be indented like a block that
+    /// is still open. If the suggestion is not, it is shifted to the indentation of the code that it
+    /// replaces.
+    fn with_valid_indentation(&self, suggestion: String) -> Result<String, Rejection> {
+        let indentation_matters = classify::has_extension(self.path, "py pyi yml yaml mk")
             || self.path.lowercase_name().ends_with("makefile");
-        let (ours, theirs) =
+        let (code_indent, new_indent) =
             (indentation(self.code.as_bytes()), indentation(suggestion.as_bytes()));
         let mut above = self
             .above
@@ -89,38 +102,41 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
             .peekable();
         let previous = above.peek().copied().unwrap_or_default();
         let is_valid = match previous.ends_with(b":") {
-            // The first line of a block sets the depth for the lines below it.
+            // The previous line opens a block. If the old code was inside that block, its indentation must be
+            // kept, because the lines below it use the same indentation.
             true => {
-                theirs.len() > indentation(previous).len()
-                    && ours.len() <= indentation(previous).len()
+                new_indent.len() > indentation(previous).len()
+                    && code_indent.len() <= indentation(previous).len()
             }
             false => {
-                theirs.len() <= indentation(previous).len()
-                    && above.any(|line| indentation(line) == theirs)
+                new_indent.len() <= indentation(previous).len()
+                    && above.any(|line| indentation(line) == new_indent)
             }
         };
-        if !is_syntax || ours == theirs || is_valid {
+        if !indentation_matters || code_indent == new_indent || is_valid {
             return Ok(suggestion);
         }
-        let (ours, theirs) = (&self.code[..ours.len()], &suggestion[..theirs.len()]);
+        let (code_indent, new_indent) =
+            (&self.code[..code_indent.len()], &suggestion[..new_indent.len()]);
         let shifted = suggestion.lines().map(|line| match line.trim() {
             "" => Some(String::new()),
-            _ => Some(format!("{ours}{}", line.strip_prefix(theirs)?)),
+            _ => Some(format!("{code_indent}{}", line.strip_prefix(new_indent)?)),
         });
-        Ok(shifted.collect::<Option<Vec<_>>>().ok_or(Flaw::Indentation)?.join("\n"))
+        Ok(shifted.collect::<Option<Vec<_>>>().ok_or(Rejection::Indentation)?.join("\n"))
     }
 
-    /// In JSON, an entry that lost the comma which its code ended in gets that back.
-    fn with_its_comma(&self, suggestion: String) -> String {
+    /// In JSON, adds a trailing comma to the suggestion if the replaced code had one and it is still needed.
+    fn with_trailing_comma(&self, suggestion: String) -> String {
         let next = self.below.iter().find_map(|line| line.as_ref().trim_ascii().first().copied());
-        let is_lost = classify::has_extension(self.path, "json")
+        let is_comma_missing = classify::has_extension(self.path, "json")
             && self.code.trim_end().ends_with(',')
             && !suggestion.trim_end().ends_with([',', '{', '['])
             && !matches!(next, Some(b'}' | b']') | None);
-        if is_lost { format!("{},", suggestion.trim_end()) } else { suggestion }
+        if is_comma_missing { format!("{},", suggestion.trim_end()) } else { suggestion }
     }
 
-    /// Puts a suggestion that is plainly only the value of an assignment or a `return` back into it.
+    /// If the suggestion is clearly just a new value for an assignment or a `return`, returns the complete
+    /// statement with that value. Otherwise returns the suggestion unchanged.
     fn as_a_statement(&self, suggestion: String) -> String {
         let (code, new) = (self.code, suggestion.trim());
         let Some((_, rest)) = code.split_once(" = ").or(code.split_once("return ")) else {
@@ -131,7 +147,7 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
             && first_token(new) != first_token(code)
             && first_token(new) == first_token(value)
             && !new.contains(" = ")
-            && likeness(new, value) >= 0.5;
+            && similarity(new, value) >= 0.5;
         let lead = &code[..code.len() - rest.len()];
         if is_a_value {
             [lead, new.trim_end_matches(';'), &rest[value.len()..]].concat()
@@ -140,7 +156,8 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         }
     }
 
-    fn without_fence(&self, suggestion: &str) -> Result<String, Flaw> {
+    /// Removes the Markdown code fence or backticks around the suggestion.
+    fn without_fence(&self, suggestion: &str) -> Result<String, Rejection> {
         let is_fence =
             |line: &str| ["```", "~~~"].iter().any(|it| line.trim_start().starts_with(it));
         let lines =
@@ -158,11 +175,12 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
             ([], _) => Ok(suggestion.into()),
             (&[0, close], _) if close + 1 == lines.len() => Ok(lines[1..close].join("\n")),
             _ if self.is_documentation() => Ok(suggestion.into()),
-            _ => Err(Flaw::Fences),
+            _ => Err(Rejection::Fences),
         }
     }
 
-    /// A suggestion may be written as a diff that removes the code.
+    /// If the suggestion is written as a diff that removes exactly the finding's code, returns only its added
+    /// lines.
     fn without_diff_signs(&self, suggestion: String) -> String {
         let signed = |sign| suggestion.lines().filter_map(move |line| line.strip_prefix(sign));
         let is_a_diff = suggestion.lines().all(|line| line.starts_with(['-', '+']))
@@ -171,8 +189,8 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         if is_a_diff { Vec::from_iter(signed('+')).join("\n") } else { suggestion }
     }
 
-    /// Puts a suggestion for the quoted part of a line back into that line.
-    fn as_whole_lines(&self, suggestion: String) -> Result<String, Flaw> {
+    /// If the suggestion replaces only the quoted part of a line, adds the rest of that line around it.
+    fn as_whole_lines(&self, suggestion: String) -> Result<String, Rejection> {
         let quote = self.quote.map(str::trim).filter(|quote| !quote.is_empty());
         let Some((quote, (before, after))) =
             quote.and_then(|it| Some((it, self.code.split_once(it)?)))
@@ -202,51 +220,61 @@ impl<Line: AsRef<[u8]>> Site<'_, Line> {
         if is_whole {
             return Ok(suggestion);
         }
-        let (to_part, to_line) = (likeness(new, quote), likeness(new, self.code.trim()));
+        let (similarity_to_quote, similarity_to_line) =
+            (similarity(new, quote), similarity(new, self.code.trim()));
         let is_plain = !new.contains('\n') && !after.contains(quote);
-        if to_part > to_line && (to_part >= 0.3 || new.contains(quote)) && is_plain {
+        if similarity_to_quote > similarity_to_line
+            && (similarity_to_quote >= 0.3 || new.contains(quote))
+            && is_plain
+        {
             Ok([before, new, after].concat())
-        } else if to_line >= to_part && (to_line >= 0.5 || suggestion.starts_with([' ', '\t'])) {
+        } else if similarity_to_line >= similarity_to_quote
+            && (similarity_to_line >= 0.5 || suggestion.starts_with([' ', '\t']))
+        {
             Ok(suggestion)
         } else {
-            Err(Flaw::Fragment)
+            Err(Rejection::Fragment)
         }
     }
 
-    /// Drops the lines at either end that the file already has in that very place.
-    fn without_neighbours(&self, suggestion: String) -> Result<String, Flaw> {
-        let (all, own) = (Vec::from_iter(suggestion.lines()), Vec::from_iter(self.code.lines()));
-        let are_same = |ours: &[&str], theirs: &[Line]| {
-            let theirs = theirs.iter().map(|line| line.as_ref().trim_ascii_end());
-            ours.iter().any(|line| !line.trim().is_empty())
-                && ours.iter().map(|line| line.trim_end().as_bytes()).eq(theirs)
+    /// Removes leading and trailing lines of the suggestion that only repeat the lines directly above or
+    /// below the code.
+    fn without_neighbours(&self, suggestion: String) -> Result<String, Rejection> {
+        let (all, code_lines) =
+            (Vec::from_iter(suggestion.lines()), Vec::from_iter(self.code.lines()));
+        let are_same = |suggested: &[&str], existing: &[Line]| {
+            let existing = existing.iter().map(|line| line.as_ref().trim_ascii_end());
+            suggested.iter().any(|line| !line.trim().is_empty())
+                && suggested.iter().map(|line| line.trim_end().as_bytes()).eq(existing)
         };
-        // A closing bracket that the suggestion needs for a block of its own repeats nothing.
-        let imbalance = |lines: &[&str]| (depth(lines) - depth(&own)).abs();
+        // A line is kept if removing it would unbalance the brackets. For example, a `}` may close a block
+        // that the suggestion itself opened.
+        let imbalance =
+            |lines: &[&str]| (bracket_balance(lines) - bracket_balance(&code_lines)).abs();
         let mut lines = &all[..];
         let leading = (1..=lines.len().min(self.above.len())).rev().find(|&count| {
             are_same(&lines[..count], &self.above[self.above.len() - count..])
-                && !own.starts_with(&lines[..count])
+                && !code_lines.starts_with(&lines[..count])
                 && imbalance(&lines[count..]) <= imbalance(lines)
         });
         lines = &lines[leading.unwrap_or(0)..];
         let trailing = (1..=lines.len().min(self.below.len())).rev().find(|&count| {
             let (kept, end) = lines.split_at(lines.len() - count);
             are_same(end, &self.below[..count])
-                && !own.ends_with(end)
+                && !code_lines.ends_with(end)
                 && imbalance(kept) <= imbalance(lines)
         });
         lines = &lines[..lines.len() - trailing.unwrap_or(0)];
         match lines {
             _ if lines.len() == all.len() => Ok(suggestion),
-            [] => Err(Flaw::Repetition),
+            [] => Err(Rejection::Repetition),
             _ => Ok(lines.join("\n")),
         }
     }
 }
 
-/// Returns from 0 for texts with nothing in common to 1 for equal ones.
-fn likeness(a: &str, b: &str) -> f64 {
+/// Returns how similar two texts are, from 0 (nothing in common) to 1 (equal). Very long texts give 0.
+fn similarity(a: &str, b: &str) -> f64 {
     if a.len().max(b.len()) <= MAX_COMPARED_BYTES {
         strsim::normalized_levenshtein(a, b)
     } else {
@@ -258,8 +286,8 @@ fn indentation(line: &[u8]) -> &[u8] {
     &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
 }
 
-/// How many more brackets `lines` open than close.
-fn depth(lines: &[&str]) -> isize {
+/// Returns the number of opening brackets in `lines` minus the number of closing brackets.
+fn bracket_balance(lines: &[&str]) -> isize {
     let step = |c| isize::from("([{".contains(c)) - isize::from(")]}".contains(c));
     lines.iter().flat_map(|line| line.chars()).map(step).sum()
 }
@@ -270,7 +298,7 @@ fn first_token(line: &str) -> &str {
     &line[..end.max(line.chars().next().map_or(0, char::len_utf8))]
 }
 
-/// Whether the first line reads as advice. Strings and comments in it do not count.
+/// Returns whether the first line of `text` is written advice and not code. Strings and comments are ignored.
 fn is_sentence(text: &str) -> bool {
     let line = text.trim().lines().next().unwrap_or_default();
     let unquoted = Vec::from_iter(line.split(['"', '`']).step_by(2)).join("x");
@@ -283,33 +311,37 @@ fn is_sentence(text: &str) -> bool {
     };
     let is_capitalised =
         first.starts_with(char::is_uppercase) && first.chars().skip(1).all(char::is_lowercase);
-    let reads_so = (VERBS.contains(&first) && !code.contains(" = "))
+    let reads_like_advice = (VERBS.contains(&first) && !code.contains(" = "))
         || (is_capitalised && words.len() > 2 && line.ends_with('.'))
         || (words.len() > 2
             && words[1..].iter().any(|word| PROSE_WORDS.contains(&word.trim_end_matches('.'))));
     first.chars().all(char::is_alphabetic)
         && !words[1].starts_with(['=', ':', '(', '{'])
         && !line.ends_with([';', '{', '}', ','])
-        && reads_so
+        && reads_like_advice
 }
 
-/// `suggestion` at the depth of the `code` that it replaces, since models often write from the
-/// margin. `None` if there is no telling how deep its lines are meant to be.
+/// Indents `suggestion` like the `code` that it replaces, because models often omit the indentation. Returns
+/// `None` if the intended indentation is ambiguous.
 fn indented_like(code: &str, suggestion: String) -> Option<String> {
-    let filled = |line: &&str| !line.trim().is_empty();
-    let first = code.lines().find(filled).unwrap_or_default();
+    let is_not_blank = |line: &&str| !line.trim().is_empty();
+    let first = code.lines().find(is_not_blank).unwrap_or_default();
     let indent = first.strip_suffix(first.trim_start_matches([' ', '\t'])).unwrap_or_default();
-    let mut lines = suggestion.lines().filter(filled).peekable();
+    let mut lines = suggestion.lines().filter(is_not_blank).peekable();
     if indent.is_empty() || lines.next().is_none_or(|line| line.starts_with([' ', '\t'])) {
         return Some(suggestion);
     }
-    let is_deep = |line: &str| line.starts_with(indent);
-    // Only the first line may have lost its indentation, or all of them.
-    if lines.peek().is_some() && lines.all(is_deep) || !code.lines().filter(filled).all(is_deep) {
+    let is_indented = |line: &str| line.starts_with(indent);
+    // If the later lines are already indented, it is unclear whether only the first line lost its indentation
+    // or all lines did. It is also unclear if the code has lines left of its first line.
+    if lines.peek().is_some() && lines.all(is_indented)
+        || !code.lines().filter(is_not_blank).all(is_indented)
+    {
         return None;
     }
     let parts = suggestion.split_inclusive('\n');
-    let deep = String::from_iter(parts.flat_map(|it| [if filled(&it) { indent } else { "" }, it]));
-    // If that is the code itself, moving it to the margin is the fix.
-    Some(if deep.lines().eq(code.lines()) { suggestion } else { deep })
+    let indented =
+        String::from_iter(parts.flat_map(|it| [if is_not_blank(&it) { indent } else { "" }, it]));
+    // If indenting would just reproduce the old code, then removing the indentation is the intended fix.
+    Some(if indented.lines().eq(code.lines()) { suggestion } else { indented })
 }
