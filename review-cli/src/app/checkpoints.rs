@@ -1,4 +1,5 @@
-//! What the last blocked run left behind: its answers for `--resume`, and raw texts for a person.
+//! Stores the reviewers' answers from the last blocked run, so that `--resume` can reuse them. Answers that
+//! could not be parsed are saved as text files for the user to read.
 
 use std::{
     io,
@@ -14,28 +15,32 @@ use review_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::files::{read_text, replace, user_folder};
+use super::files::{read_text, user_folder, write_atomically};
 use crate::git::Repository;
 
 const VERSION: u32 = 1;
-const ANSWERS: &str = "answers.json";
-const UNUSABLE: &str = "unusable-";
-/// A checkpoint's own limit, with room for escapes.
+const ANSWERS_FILE: &str = "answers.json";
+const UNUSABLE_FILE_PREFIX: &str = "unusable-";
+/// The size limit of the answers file: a checkpoint's own size limit, plus space for JSON escapes.
 const MAX_FILE_BYTES: u64 = 200 << 20;
 
-/// The folder in which the last blocked run is kept.
+/// A [`CheckpointStore`] that saves the last blocked run's checkpoint in a folder.
 #[derive(Clone, Debug)]
 pub(crate) struct Checkpoints {
     folder: PathBuf,
-    saved: Arc<OnceLock<Saved>>,
+    saved: Arc<OnceLock<SaveSummary>>,
 }
 
+/// What the current run saved, for telling the user.
 #[derive(Debug)]
-struct Saved {
+struct SaveSummary {
+    /// The number of valid answers that were saved.
     answers: usize,
+    /// The files that contain the answers that could not be parsed.
     unusable: Vec<PathBuf>,
 }
 
+/// The JSON format of the answers file.
 #[derive(Serialize, Deserialize)]
 struct Stored<C> {
     version: u32,
@@ -44,22 +49,22 @@ struct Stored<C> {
 }
 
 impl Checkpoints {
-    /// Those of `repository`'s work tree.
+    /// Returns the checkpoint store of `repository`'s work tree.
     pub(crate) fn of(repository: &Repository) -> Self {
-        Self::under(repository.git_dir())
+        Self::in_folder(repository.git_dir())
     }
 
-    /// Those in the user's cache folder, for a review without a repository.
+    /// Returns the checkpoint store in the user's cache folder, for a review that runs outside a repository.
     pub(crate) fn of_user() -> Option<Self> {
-        user_folder("XDG_CACHE_HOME", ".cache").as_deref().map(Self::under)
+        user_folder("XDG_CACHE_HOME", ".cache").as_deref().map(Self::in_folder)
     }
 
-    fn under(folder: &Path) -> Self {
+    fn in_folder(folder: &Path) -> Self {
         Self { folder: folder.join("review/blocked"), saved: Arc::default() }
     }
 
-    /// Has a blocked outcome say what was kept of it.
-    pub(crate) fn explain(&self, outcome: &mut Outcome) {
+    /// If `outcome` is blocked, adds to its message which answers were saved and how to resume the run.
+    pub(crate) fn add_resume_advice(&self, outcome: &mut Outcome) {
         let Some((blocker, saved)) = outcome.blocker.as_mut().zip(self.saved.get()) else { return };
         for file in &saved.unusable {
             blocker.message += &format!("\nThe raw answer is in {}", file.display());
@@ -79,7 +84,7 @@ impl Checkpoints {
 #[review_core::async_trait]
 impl CheckpointStore for Checkpoints {
     async fn load(&self) -> io::Result<Checkpoint> {
-        let file = self.folder.join(ANSWERS);
+        let file = self.folder.join(ANSWERS_FILE);
         if !file.exists() {
             return Ok(Checkpoint::default());
         }
@@ -95,22 +100,22 @@ impl CheckpointStore for Checkpoints {
         fs::create_dir_all(&self.folder)?;
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
-            if entry.file_name().to_string_lossy().starts_with(UNUSABLE) {
+            if entry.file_name().to_string_lossy().starts_with(UNUSABLE_FILE_PREFIX) {
                 fs::remove_file(entry.path())?;
             }
         }
         let write = |name: &str, content: &[u8]| {
             let file = self.folder.join(name);
-            replace(&file, content).map(|()| file)
+            write_atomically(&file, content).map(|()| file)
         };
-        write(ANSWERS, &serde_json::to_vec(&Stored { version: VERSION, checkpoint })?)?;
+        write(ANSWERS_FILE, &serde_json::to_vec(&Stored { version: VERSION, checkpoint })?)?;
         let unusable = (1..).zip(checkpoint.unusable());
         let unusable = unusable
             .map(|(number, (role, text))| {
-                write(&format!("{UNUSABLE}{number}-{role}.txt"), text.as_bytes())
+                write(&format!("{UNUSABLE_FILE_PREFIX}{number}-{role}.txt"), text.as_bytes())
             })
             .collect::<io::Result<_>>()?;
-        self.saved.get_or_init(|| Saved { answers: checkpoint.answers(), unusable });
+        self.saved.get_or_init(|| SaveSummary { answers: checkpoint.answers(), unusable });
         Ok(())
     }
 }

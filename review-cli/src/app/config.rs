@@ -1,7 +1,8 @@
-//! The operator's settings: a flag, else a `REVIEW_*` variable, else the YAML file.
+//! Loads the operator's settings. A flag overrides a `REVIEW_*` variable, and a variable overrides the YAML
+//! file.
 //!
-//! Variables and the file are turned into flags and parsed as such, so that all three accept
-//! the same values.
+//! Each of these three sources is called a layer. Variables and YAML entries are converted to flags and
+//! parsed by clap, so that all three layers accept the same values.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -18,54 +19,63 @@ use crate::git::Repository;
 
 const MAX_CONFIG_BYTES: u64 = 256 << 10;
 
-/// All of the operator's settings.
+/// The settings of the operator, the person who runs the review. Create a `Config` with
+/// [`Config::from_environment`].
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Config {
-    /// Those that are flags too.
+    /// The settings that can also be given as command-line flags.
     pub(crate) options: Options,
-    /// The file that was read, if any.
+    /// The configuration file that was read, if any.
     pub file: Option<PathBuf>,
-    /// Whether a review takes up the last blocked run's answers.
-    pub(crate) resumes: bool,
-    /// Whether a review is only to be sized, for which a reviewer needs no key.
-    pub(crate) estimates: bool,
+    /// Whether to reuse the answers that the last blocked run saved (`--resume`).
+    pub(crate) resume: bool,
+    /// Whether to only estimate the review's size and cost (`--estimate`). An estimate needs no API key.
+    pub(crate) estimate_only: bool,
     pub(super) severity_rules: SeverityRules,
     pub(super) prices: BTreeMap<String, Price>,
-    /// The settings that each role lays over the reviewer's.
+    /// Each role's name, with the settings that override the main reviewer's settings for that role.
     pub(super) roles: Vec<(String, ArgMatches)>,
 }
 
-/// One setting of a layer: how the operator spelled its name, and its flags.
+/// One setting: its name as shown in error messages, and the command-line flags that it converts to.
 type Setting = (String, Vec<String>);
 
 impl Config {
-    /// Reads the settings as [`Self::from_environment`] does, and then the command's `flags`.
-    pub(crate) fn load(named: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Error> {
-        let mut config = Self::from_environment(named)?;
+    /// Reads the settings as [`Self::from_environment`] does, and then overrides them with the command's
+    /// `flags`.
+    pub(crate) fn load(file: Option<PathBuf>, flags: &ArgMatches) -> Result<Self, Error> {
+        let mut config = Self::from_environment(file)?;
         config.overlay(flags)?;
         Ok(config)
     }
 
-    /// Reads the `named` configuration file or the usual one, and then the `REVIEW_*` variables.
-    pub fn from_environment(named: Option<PathBuf>) -> Result<Self, Error> {
-        let file = named
+    /// Reads the configuration file, and then overrides its settings with the `REVIEW_*` environment
+    /// variables.
+    ///
+    /// If `file` is `None`, the file that `REVIEW_CONFIG` names is read. Without that variable,
+    /// `~/.config/review/config.yaml` is read if it exists.
+    pub fn from_environment(file: Option<PathBuf>) -> Result<Self, Error> {
+        let file = file
             .or(variable("REVIEW_CONFIG")?.map(Into::into))
             .or(default_file().filter(|file| file.exists()));
         let mut config = Self { file: file.clone(), ..Self::default() };
         let mut parser = parser::<Options>();
         if let Some(file) = file {
             let text = read_text(&file, MAX_CONFIG_BYTES)?;
-            let layer = config.settings_in(&text, &parser);
+            let layer = config.settings_in_yaml(&text, &parser);
             layer
-                .and_then(|layer| config.lay(layer, &mut parser))
+                .and_then(|layer| config.apply_layer(layer, &mut parser))
                 .map_err(|error| format!("{}: {error}", file.display()))?;
         }
-        config.lay(settings_in_environment(&parser)?, &mut parser)?;
+        config.apply_layer(settings_in_environment(&parser)?, &mut parser)?;
         Ok(config)
     }
 
-    /// The repository of the current folder, which must not be where the settings came from.
+    /// Opens the repository of the current folder.
+    ///
+    /// Fails if the configuration file is inside that repository, where the change under review could edit
+    /// it.
     pub fn repository(&self) -> Result<Repository, Error> {
         let repository = Repository::from_env()?;
         match self.file.as_deref().filter(|file| is_in_work_tree(file, &repository)) {
@@ -79,37 +89,48 @@ impl Config {
         }
     }
 
-    /// Whether the operator allows keys and tokens to cross a network over plain HTTP.
+    /// Returns whether the operator allows keys and tokens to be sent over plain HTTP.
     pub(crate) fn allows_http(&self) -> bool {
         self.options.allow_http == Some(true)
     }
 
-    fn settings_in(&mut self, yaml: &str, parser: &clap::Command) -> Result<Vec<Setting>, Error> {
+    /// Parses the configuration file. Stores the settings that have no flag in `self`, and returns the
+    /// others.
+    fn settings_in_yaml(
+        &mut self,
+        yaml: &str,
+        parser: &clap::Command,
+    ) -> Result<Vec<Setting>, Error> {
         let mut settings = Vec::new();
         for (name, value) in entries(serde_yaml::from_str(yaml)?) {
-            let taken = match &*name {
+            let parsed = match &*name {
                 "severity_rules" => from_yaml(value).map(|rules| self.severity_rules = rules),
                 "prices" => from_yaml::<Option<_>>(value)
                     .map(|prices| self.prices = prices.unwrap_or_default()),
-                "roles" => from_yaml(value).and_then(roles).map(|roles| self.roles = roles),
+                "roles" => from_yaml(value).and_then(parse_roles).map(|roles| self.roles = roles),
                 _ => {
                     settings.push(setting(name, value, parser)?);
                     continue;
                 }
             };
-            taken.map_err(|error| format!("{name}: {error}"))?;
+            parsed.map_err(|error| format!("{name}: {error}"))?;
         }
         Ok(settings)
     }
 
-    fn lay(&mut self, layer: Vec<Setting>, parser: &mut clap::Command) -> Result<(), Error> {
+    fn apply_layer(
+        &mut self,
+        layer: Vec<Setting>,
+        parser: &mut clap::Command,
+    ) -> Result<(), Error> {
         if layer.is_empty() { Ok(()) } else { self.overlay(&parse(layer, parser)?) }
     }
 
+    /// Overrides the current settings with the settings in `layer`.
     fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Error> {
-        // Roles go with the reviewer that they were written for, or they would land on another's
-        // server.
-        if self.options.reviewer.make_way_for(layer) {
+        // The role settings were written for the previous reviewer. Drop them, so that they are not applied
+        // to a different reviewer's server.
+        if self.options.reviewer.clear_replaced_settings(layer) {
             self.roles.clear();
         }
         Ok(self.options.update_from_arg_matches(layer)?)
@@ -117,38 +138,39 @@ impl Config {
 }
 
 impl ReviewerOptions {
-    /// Lays a role's settings over the reviewer's.
+    /// Overrides the main reviewer's settings with a role's settings.
     pub(super) fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Error> {
-        let moves = self.moves_in(layer);
-        if moves {
+        let changes_endpoint = self.is_endpoint_changed_by(layer);
+        if changes_endpoint {
             (self.header, self.api_key_env) = Default::default();
         }
-        let is_another = self.make_way_for(layer);
+        let changes_reviewer = self.clear_replaced_settings(layer);
         self.update_from_arg_matches(layer)?;
-        self.has_own_endpoint = moves || (is_another && self.endpoint.is_some());
+        self.has_own_endpoint = changes_endpoint || (changes_reviewer && self.endpoint.is_some());
         Ok(())
     }
 
-    /// Drops what belongs to a reviewer or a server that `layer` replaces, so that no secret goes
-    /// to another's. Returns whether it names another reviewer.
-    fn make_way_for(&mut self, layer: &ArgMatches) -> bool {
+    /// Clears the settings that belong to a reviewer or an endpoint that `layer` replaces, so that a secret
+    /// is never sent to a different server. Returns whether `layer` names a different reviewer.
+    fn clear_replaced_settings(&mut self, layer: &ArgMatches) -> bool {
         let named = layer.get_one("reviewer").copied();
-        let is_another = self.reviewer.zip(named).is_some_and(|(below, above)| below != above);
-        if is_another {
+        let changes_reviewer =
+            self.reviewer.zip(named).is_some_and(|(current, new)| current != new);
+        if changes_reviewer {
             *self = Self { idle_timeout: self.idle_timeout, ..Self::default() };
-        } else if self.endpoint.is_some() && self.moves_in(layer) {
+        } else if self.endpoint.is_some() && self.is_endpoint_changed_by(layer) {
             (self.header, self.api, self.api_key_env) = Default::default();
         }
-        is_another
+        changes_reviewer
     }
 
-    fn moves_in(&self, layer: &ArgMatches) -> bool {
+    fn is_endpoint_changed_by(&self, layer: &ArgMatches) -> bool {
         layer.get_one("endpoint").is_some_and(|url| self.endpoint.as_ref() != Some(url))
     }
 }
 
-/// Each role's own settings, as a layer.
-fn roles(yaml: Option<Mapping>) -> Result<Vec<(String, ArgMatches)>, Error> {
+/// Parses the `roles` section of the configuration file into one layer of settings for each role.
+fn parse_roles(yaml: Option<Mapping>) -> Result<Vec<(String, ArgMatches)>, Error> {
     let known = [vec!["reviewer".into()], Gate::new().role_names()?].concat();
     let role = |(name, value): (String, Value)| {
         let name = name.replace('_', "-");
@@ -170,6 +192,7 @@ fn parser<T: Args>() -> clap::Command {
     T::augment_args_for_update(clap::Command::new("review").no_binary_name(true))
 }
 
+/// Parses a layer's flags. Each setting is first parsed alone, so that an error can name the setting.
 fn parse(layer: Vec<Setting>, parser: &mut clap::Command) -> Result<ArgMatches, Error> {
     for (name, flags) in &layer {
         parser.try_get_matches_from_mut(flags).map_err(|error| {
@@ -182,11 +205,13 @@ fn parse(layer: Vec<Setting>, parser: &mut clap::Command) -> Result<ArgMatches, 
     Ok(parser.try_get_matches_from_mut(layer.into_iter().flat_map(|(_, flags)| flags))?)
 }
 
+/// Returns the entries of a YAML mapping, with each key in lower case and with `-` replaced by `_`.
 fn entries(yaml: Option<Mapping>) -> impl Iterator<Item = (String, Value)> {
     let name = |key| scalar(key).unwrap_or_default().to_ascii_lowercase().replace('-', "_");
     yaml.into_iter().flatten().map(move |(key, value)| (name(key), value))
 }
 
+/// Converts one YAML entry to flags. Fails if `parser` has no option with this name.
 fn setting(name: String, value: Value, parser: &clap::Command) -> Result<Setting, Error> {
     if !parser.get_arguments().any(|argument| argument.get_id() == &name) {
         let known =
@@ -202,8 +227,10 @@ fn setting(name: String, value: Value, parser: &clap::Command) -> Result<Setting
     Ok((name.clone(), as_flags(&name, values)))
 }
 
-/// A setting's values, as text. With `may_be_pairs`, a pair becomes `NAME: VALUE`, because YAML
-/// reads such a line as a pair unless it is quoted.
+/// Returns a setting's values as text, or `None` if `value` has an unsupported shape.
+///
+/// With `may_be_pairs`, each entry of a mapping becomes the text `NAME: VALUE`. This is needed because YAML
+/// parses an unquoted `NAME: VALUE` as a mapping.
 fn values(value: Value, may_be_pairs: bool) -> Option<Vec<String>> {
     match value {
         Value::Null => Some(Vec::new()),
@@ -230,6 +257,7 @@ fn from_yaml<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
     Ok(serde_yaml::from_value(value)?)
 }
 
+/// Converts the `REVIEW_*` variables to flags. The variable of a repeatable flag has one value on each line.
 fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error> {
     let mut settings = Vec::new();
     for argument in parser.get_arguments().filter(|argument| argument.get_id() != "help") {
@@ -257,7 +285,7 @@ fn scalar(value: Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text),
         Value::Number(number) => Some(number.to_string()),
-        Value::Bool(truth) => Some(truth.to_string()),
+        Value::Bool(boolean) => Some(boolean.to_string()),
         _ => None,
     }
 }

@@ -6,10 +6,11 @@ use review_github::http;
 use super::{Error, ReviewerKind, ReviewerOptions, files::variable};
 use crate::process::Environment;
 
-/// Claude Code sends its stored login to the endpoint unless it has a key, so it is given this one.
+/// The dummy API key for Claude Code. Without any key, Claude Code would send its stored login to the
+/// endpoint.
 const PLACEHOLDER_KEY: &str = "no-key";
-/// The starts of the names of the variables that Claude Code and Codex sign in with.
-const AGENT_CREDENTIALS: [&str; 7] = [
+/// The name prefixes of the environment variables that Claude Code and Codex authenticate with.
+const AGENT_CREDENTIAL_PREFIXES: [&str; 7] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_CUSTOM_HEADERS",
@@ -19,21 +20,22 @@ const AGENT_CREDENTIALS: [&str; 7] = [
     "OPENAI_API_KEY",
 ];
 
-/// The credentials of one reviewer. It is not `Debug`, as it holds secrets.
+/// The credentials of one reviewer. This type does not implement `Debug`, because it contains secrets.
 #[derive(Default)]
 pub(super) struct Credentials {
     pub(super) key: Option<String>,
     pub(super) auth_token: Option<String>,
-    /// Whether an agent keeps its own variables and its stored login.
+    /// Whether Claude Code or Codex may use the credentials in the inherited environment and its stored
+    /// login.
     is_inherited: bool,
 }
 
 impl Credentials {
-    /// The key that `options` name. If they name none, the provider's usual variables are read, except
-    /// for a role that has its own endpoint.
+    /// Reads the key from the variable that `options.api_key_env` names. If that option is not set, reads the
+    /// provider's usual variables. A role that has its own endpoint never gets the usual variables.
     pub(super) fn of(options: &ReviewerOptions) -> Result<Self, Error> {
         if let Some(name) = &options.api_key_env {
-            return Ok(Self { key: Some(named_key(name)?), ..Self::default() });
+            return Ok(Self { key: Some(key_from_variable(name)?), ..Self::default() });
         } else if options.has_own_endpoint {
             return Ok(Self::default());
         }
@@ -44,10 +46,10 @@ impl Credentials {
             }
             ReviewerKind::Anthropic => {
                 let key = variable("ANTHROPIC_API_KEY")?;
-                // Beside a key, a token goes only to a named endpoint: it is meant for some proxy,
-                // and Anthropic itself would refuse it.
-                let is_for_us = key.is_none() || options.endpoint.is_some();
-                (key, variable("ANTHROPIC_AUTH_TOKEN")?.filter(|_| is_for_us))
+                // If both a key and a token are set, send the token only to a custom endpoint. Such a token
+                // is meant for a proxy, and Anthropic's own API would reject it.
+                let should_send_token = key.is_none() || options.endpoint.is_some();
+                (key, variable("ANTHROPIC_AUTH_TOKEN")?.filter(|_| should_send_token))
             }
             _ => (None, None),
         };
@@ -87,12 +89,14 @@ impl Credentials {
         Ok(())
     }
 
-    /// The environment of an agent of this `kind`, in which it finds these credentials and no others.
+    /// Returns the environment for running Claude Code or Codex, in which the agent finds these credentials
+    /// and no others.
     pub(super) fn environment(&self, kind: ReviewerKind) -> Environment {
         if self.is_inherited {
             return Environment::inherit();
         }
-        let is_credential = |name: &str| AGENT_CREDENTIALS.iter().any(|it| name.starts_with(it));
+        let is_credential =
+            |name: &str| AGENT_CREDENTIAL_PREFIXES.iter().any(|it| name.starts_with(it));
         let environment = Environment::inherit().without(is_credential);
         match (kind, self.key.as_deref()) {
             (ReviewerKind::Claude, key) => {
@@ -104,12 +108,13 @@ impl Credentials {
     }
 }
 
-fn named_key(name: &str) -> Result<String, Error> {
+fn key_from_variable(name: &str) -> Result<String, Error> {
     let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.is_empty();
     let key = if is_name { variable(name)? } else { None };
-    // The key itself is easily given in place of its variable, so only a usual name is repeated.
-    let is_usual = is_name && !name.contains(char::is_lowercase);
-    key.filter(|key| !key.trim().is_empty()).ok_or_else(|| match is_usual {
+    // Users may pass the key itself instead of a variable's name by mistake. So the error quotes `name` only
+    // if it looks like a typical variable name.
+    let is_upper_case_name = is_name && !name.contains(char::is_lowercase);
+    key.filter(|key| !key.trim().is_empty()).ok_or_else(|| match is_upper_case_name {
         true => format!("api_key_env names {name}, which is not set").into(),
         false => {
             "api_key_env must be the name of a variable that is set, and not the key itself".into()

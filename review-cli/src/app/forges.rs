@@ -1,5 +1,6 @@
-//! Turns the operator's settings into a forge's client. A pull request's URL can say which kind
-//! of forge is meant, and never where a token goes.
+//! Creates the client for a forge (GitHub, GitLab or Gitea) from the operator's settings.
+//!
+//! A pull request's URL may select the kind of forge. The URL never decides which server receives a token.
 
 use review_github::{Auth, GitHub, PullRequestId};
 
@@ -12,19 +13,20 @@ use crate::forge::{Kind, Site, TreeCache};
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
 impl Config {
-    /// The GitLab or Gitea that the pull request `name` is on, or that of the CI job. `None` for GitHub.
+    /// Returns the GitLab or Gitea site that hosts the pull request `name` or runs the current CI job.
+    /// Returns `None` if the forge is GitHub.
     pub(crate) fn site(&self, name: Option<&str>) -> Result<Option<Site>, Error> {
-        let job = job()?;
-        let Some(kind) = self.forge_kind(name, job.as_ref().map(|(kind, _)| *kind))? else {
+        let ci_forge = ci_forge()?;
+        let Some(kind) = self.forge_kind(name, ci_forge.as_ref().map(|(kind, _)| *kind))? else {
             return Ok(None);
         };
         let Options { forge, forge_api, .. } = &self.options;
         let named = forge_api.clone().filter(|api| Kind::of_api(api).is_none_or(|of| of == kind));
         let api = named
-            .or(job.filter(|(of, _)| *of == kind).and_then(|(_, api)| api))
+            .or(ci_forge.filter(|(of, _)| *of == kind).and_then(|(_, api)| api))
             .or((*forge == Some(ForgeKind::Gitlab) && forge_api.is_none())
                 .then(|| "https://gitlab.com".into()));
-        let (token, version) = (token_name(kind), if kind == Kind::Gitlab { 4 } else { 1 });
+        let (token, version) = (token_variable(kind), if kind == Kind::Gitlab { 4 } else { 1 });
         let api = api.ok_or(format!(
             "name {kind}'s API, as in --forge-api https://HOST/api/v{version}; {token} goes nowhere else"
         ))?;
@@ -34,7 +36,13 @@ impl Config {
         Ok(Some(with!(site, token: token.as_deref())))
     }
 
-    fn forge_kind(&self, name: Option<&str>, job: Option<Kind>) -> Result<Option<Kind>, Error> {
+    /// Determines the kind of forge from the options, the pull request's `name` and the CI environment.
+    /// Returns `None` for GitHub.
+    fn forge_kind(
+        &self,
+        name: Option<&str>,
+        ci_forge: Option<Kind>,
+    ) -> Result<Option<Kind>, Error> {
         let Options { forge, forge_api, .. } = &self.options;
         let on_github = name.and_then(|name| name.parse::<PullRequestId>().ok());
         let is_on_github = on_github.is_some_and(|id| id.host().is_some());
@@ -47,15 +55,15 @@ impl Config {
             (None, ..) if is_on_github => None,
             (None, by_api, by_name) => by_name
                 .or(by_api.flatten())
-                .or(job)
+                .or(ci_forge)
                 .or_else(|| name.is_some_and(|name| name.contains('!')).then_some(Kind::Gitlab)),
         })
     }
 
-    /// The configured App's credentials, else a token from the environment.
+    /// Returns the credentials of the configured GitHub App, or else a token from the environment.
     pub(crate) fn github_credentials(&self) -> Result<Option<Auth>, Error> {
         match (&self.options.github_app, &self.options.github_app_key) {
-            // This error repeats no path, because the key itself is easily given in its place.
+            // The error does not quote the path, because users may pass the key itself by mistake.
             (Some(_), Some(key)) if !key.exists() => {
                 Err("--github-app-key must be the path of the App's PEM file, and no file is there"
                     .into())
@@ -68,7 +76,7 @@ impl Config {
         }
     }
 
-    /// A client for the configured GitHub. It is anonymous without `auth`.
+    /// Returns a client for the configured GitHub server. If `auth` is `None`, the client is anonymous.
     pub(crate) fn github(&self, auth: Option<Auth>) -> Result<GitHub, Error> {
         let builder =
             GitHub::builder(auth.unwrap_or_else(Auth::anonymous)).proxy_from_environment();
@@ -79,7 +87,7 @@ impl Config {
         Ok(with!(builder, api_url: api, login: &self.options.github_login).build()?)
     }
 
-    /// Where pull requests' trees are kept.
+    /// Returns the on-disk cache for the file trees of pull requests.
     pub(crate) fn tree_cache(&self) -> Result<TreeCache, Error> {
         let default =
             user_folder("XDG_CACHE_HOME", ".cache").map(|folder| folder.join("review/trees"));
@@ -93,15 +101,16 @@ impl Config {
     }
 }
 
-fn token_name(kind: Kind) -> &'static str {
+fn token_variable(kind: Kind) -> &'static str {
     match kind {
         Kind::Gitlab => "GITLAB_TOKEN",
         Kind::Gitea => "GITEA_TOKEN",
     }
 }
 
-/// The forge whose CI job this is, and its API. Gitea's runner uses GitHub's names.
-fn job() -> Result<Option<(Kind, Option<String>)>, Error> {
+/// Returns the kind and API URL of the forge, if this process runs in a GitLab or Gitea CI job. Gitea's
+/// runner sets the same URL variables as GitHub's.
+fn ci_forge() -> Result<Option<(Kind, Option<String>)>, Error> {
     let either = |first, second| Ok::<_, Error>(variable(first)?.or(variable(second)?));
     Ok(if either("GITLAB_CI", "CI_MERGE_REQUEST_IID")?.is_some() {
         Some((Kind::Gitlab, either("CI_API_V4_URL", "CI_SERVER_URL")?))

@@ -1,7 +1,8 @@
-//! Edits several files of the work tree as one step.
+//! Edits several files of the work tree atomically: either all files are edited, or none.
 //!
-//! The journal is written to git's folder before the first edit, and removed after the last one. If a
-//! run finds a journal, the run that wrote it was interrupted, and its edits are undone.
+//! A journal is written to the git directory before the first edit, and removed after the last edit. A
+//! journal that still exists at the start of a run means that an earlier run was interrupted. The edits of
+//! that earlier run are then undone.
 //!
 //! ```text
 //! review/apply.lock           held by the one run that edits this work tree
@@ -26,64 +27,67 @@ use serde::{Deserialize, Serialize};
 use super::{Error, files};
 use crate::git::Repository;
 
-const JOURNAL: &str = "journal.json";
+const JOURNAL_FILE: &str = "journal.json";
 
-/// Undoes the edits of a `review apply` that was interrupted, and returns a sentence for each file that
-/// it had edited. A file that has changed again since then is left as it is.
+/// Undoes the edits of an interrupted `review apply`, and returns a message for each file that it had edited.
+/// A file that has changed again since the interruption is left as it is.
 pub(crate) fn undo_interrupted_apply(repository: &Repository) -> Result<Vec<String>, Error> {
     Journal::lock(repository)?.undo()
 }
 
-/// The sole right to edit a work tree, until it is dropped.
+/// Edits a work tree's files, and holds the lock that keeps other runs from editing them at the same time.
 pub(super) struct Journal<'a> {
-    top: &'a Path,
+    work_tree: &'a Path,
     folder: PathBuf,
     _lock: fs::File,
 }
 
-/// A file's content before and after.
+/// An edit of one file, with the file's old and new content.
 pub(super) struct Edit {
     pub(super) path: RepoPath,
     pub(super) old: Vec<u8>,
     pub(super) new: Vec<u8>,
 }
 
+/// The content of `journal.json`.
 #[derive(Serialize, Deserialize)]
 struct Record {
-    /// The name of the temporary file that is written beside a file and then takes its place.
+    /// The name of the temporary file that is written next to each edited file and then renamed over it.
     temporary_name: String,
-    /// Each file, with the digest of its new content.
+    /// The path of each edited file, with the digest of its new content.
     files: Vec<(RepoPath, Digest)>,
 }
 
 impl<'a> Journal<'a> {
-    /// Waits until no other run edits the work tree of `repository`.
+    /// Waits until no other run is editing the work tree of `repository`, and takes the lock.
     pub(super) fn lock(repository: &'a Repository) -> Result<Self, Error> {
-        let top =
+        let work_tree =
             repository.work_tree().ok_or("this repository is bare, so it has no file to edit")?;
         let store = repository.git_dir().join("review");
         Ok(Self {
-            top,
+            work_tree,
             folder: store.join("apply"),
             _lock: files::lock(&store.join("apply.lock"))?,
         })
     }
 
-    /// A path comes from a change, so it must lead to an ordinary file of the work tree.
+    /// Reads a file of the work tree. `path` comes from the change under review and is untrusted, so this
+    /// fails for symbolic links, special files and anything in `.git`.
     pub(super) fn read(&self, path: &RepoPath) -> io::Result<Vec<u8>> {
-        let file = self.place(path)?;
-        let is_gits = path.as_bytes().split_str("/").any(|name| name.eq_ignore_ascii_case(b".git"));
-        let facts = std::fs::metadata(&file)?;
-        if is_gits || file.canonicalize()? != file || !facts.is_file() {
+        let file = self.absolute_path(path)?;
+        let is_in_git_dir =
+            path.as_bytes().split_str("/").any(|name| name.eq_ignore_ascii_case(b".git"));
+        let metadata = std::fs::metadata(&file)?;
+        if is_in_git_dir || file.canonicalize()? != file || !metadata.is_file() {
             Err(io::Error::other("it is not an ordinary file of the work tree"))
-        } else if facts.len() > MAX_FILE_BYTES as u64 {
+        } else if metadata.len() > MAX_FILE_BYTES as u64 {
             Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)))
         } else {
             std::fs::read(&file)
         }
     }
 
-    /// Makes all of `edits`, or none.
+    /// Applies all of `edits`. If one edit fails, the earlier edits are undone.
     pub(super) fn apply(&self, edits: &[Edit]) -> Result<(), Error> {
         let applied = self.begin(edits).and_then(|record| {
             edits
@@ -91,30 +95,30 @@ impl<'a> Journal<'a> {
                 .try_for_each(|edit| self.replace(&record, &edit.path, &edit.old, &edit.new))
         });
         match applied {
-            Ok(()) => Ok(self.end()?),
+            Ok(()) => Ok(self.clean_up()?),
             Err(error) => self.undo().and(Err(error.into())),
         }
     }
 
-    /// Undoes the edits in the journal, if there is one. See [`undo_interrupted_apply`].
+    /// Undoes the edits recorded in the journal, if a journal exists. See [`undo_interrupted_apply`].
     pub(super) fn undo(&self) -> Result<Vec<String>, Error> {
-        let journal = self.folder.join(JOURNAL);
-        let Some(json) = unless_absent(fs::read(&journal))? else {
-            self.end()?;
+        let journal = self.folder.join(JOURNAL_FILE);
+        let Some(json) = ignore_not_found(fs::read(&journal))? else {
+            self.clean_up()?;
             return Ok(Vec::new());
         };
         let record: Record = serde_json::from_slice(&json)
             .map_err(|error| format!("cannot read {}: {error}. Remove it", journal.display()))?;
         let mut notes = Vec::new();
         for (number, (path, new)) in record.files.iter().enumerate() {
-            unless_absent(fs::remove_file(
-                self.place(path)?.with_file_name(&record.temporary_name),
+            ignore_not_found(fs::remove_file(
+                self.absolute_path(path)?.with_file_name(&record.temporary_name),
             ))?;
             let old = fs::read(self.folder.join(number.to_string()))?;
             match self.read(path) {
-                Ok(now) if now == old => {}
-                Ok(now) if Digest::of(&now) == *new => {
-                    self.replace(&record, path, &now, &old)?;
+                Ok(current) if current == old => {}
+                Ok(current) if Digest::of(&current) == *new => {
+                    self.replace(&record, path, &current, &old)?;
                     notes.push(format!("an interrupted `review apply` had edited {path}, which is now restored"));
                 }
                 _ => notes.push(format!(
@@ -122,10 +126,11 @@ impl<'a> Journal<'a> {
                 )),
             }
         }
-        self.end()?;
+        self.clean_up()?;
         Ok(notes)
     }
 
+    /// Backs up the old content of each file, and then writes the journal.
     fn begin(&self, edits: &[Edit]) -> io::Result<Record> {
         fs::create_dir_all(&self.folder)?;
         for (number, edit) in edits.iter().enumerate() {
@@ -138,13 +143,13 @@ impl<'a> Journal<'a> {
         };
         let draft = self.folder.join("journal.tmp");
         write_new(&draft, &serde_json::to_vec(&record)?, None)?;
-        fs::rename(draft, self.folder.join(JOURNAL))?;
+        fs::rename(draft, self.folder.join(JOURNAL_FILE))?;
         Ok(record)
     }
 
-    /// Gives the file at `path` the `new` content, unless it no longer has the `old`.
+    /// Writes `new` to the file at `path`. Fails if the file's content is no longer `old`.
     fn replace(&self, record: &Record, path: &RepoPath, old: &[u8], new: &[u8]) -> io::Result<()> {
-        let file = self.place(path)?;
+        let file = self.absolute_path(path)?;
         let temporary = file.with_file_name(&record.temporary_name);
         write_new(&temporary, new, Some(fs::metadata(&file)?.permissions()))?;
         if self.read(path)? != old {
@@ -155,18 +160,19 @@ impl<'a> Journal<'a> {
         fs::rename(temporary, file)
     }
 
-    /// The journal is removed first, so that it is never without the old contents.
-    fn end(&self) -> io::Result<()> {
-        unless_absent(fs::remove_file(self.folder.join(JOURNAL)))?;
-        unless_absent(fs::remove_dir_all(&self.folder)).map(drop)
+    /// Removes the journal and the backups. The journal is removed first, so that it never exists without the
+    /// backups.
+    fn clean_up(&self) -> io::Result<()> {
+        ignore_not_found(fs::remove_file(self.folder.join(JOURNAL_FILE)))?;
+        ignore_not_found(fs::remove_dir_all(&self.folder)).map(drop)
     }
 
-    fn place(&self, path: &RepoPath) -> io::Result<PathBuf> {
-        Ok(self.top.join(path.as_bytes().to_path().map_err(io::Error::other)?))
+    fn absolute_path(&self, path: &RepoPath) -> io::Result<PathBuf> {
+        Ok(self.work_tree.join(path.as_bytes().to_path().map_err(io::Error::other)?))
     }
 }
 
-/// Creates `file`, which only its owner can read unless it is given `permissions`.
+/// Creates `file` with the given `permissions`. By default, only its owner can read the file.
 fn write_new(
     file: &Path,
     content: &[u8],
@@ -181,7 +187,7 @@ fn write_new(
     file.sync_all()
 }
 
-fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+fn ignore_not_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     use io::ErrorKind::{NotADirectory, NotFound};
     match result {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),

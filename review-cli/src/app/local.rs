@@ -1,23 +1,23 @@
-//! A run in a local repository, and what it leaves there.
+//! Runs a review in a local repository, and saves the results there.
 
 use review_core::{Outcome, Review, flow};
 
 use super::{Checkpoints, Reports, Store};
 use crate::git::Repository;
 
-/// Runs `flow` on `review`, and keeps what `--resume`, `dismiss`, `show`, `apply` and `ask` need of
-/// it. What cannot be kept is a warning.
-pub async fn run_and_keep<F: Future<Output = Result<Outcome, flow::Error>>>(
+/// Runs `flow` on `review`, and saves the data that `--resume` and the subcommands `dismiss`, `show`, `apply`
+/// and `ask` need. A failure to save adds a warning to the outcome.
+pub(crate) async fn run_and_save<F: Future<Output = Result<Outcome, flow::Error>>>(
     repository: &Repository,
     review: Review,
     flow: impl FnOnce(Review) -> F,
 ) -> Result<Outcome, flow::Error> {
     let checkpoints = Checkpoints::of(repository);
     let mut outcome = flow(review.checkpoints(checkpoints.clone())).await?;
-    checkpoints.explain(&mut outcome);
-    if let Err(error) = Store::of(repository).remember(&outcome) {
+    checkpoints.add_resume_advice(&mut outcome);
+    if let Err(error) = Store::of(repository).record_findings(&outcome) {
         outcome.warnings.push(format!("`review dismiss` will not know these findings: {error}"));
     }
-    Reports::of(repository).keep_or_warn(&mut outcome);
+    Reports::of(repository).save_or_warn(&mut outcome);
     Ok(outcome)
 }

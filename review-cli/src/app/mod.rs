@@ -1,8 +1,12 @@
-//! What the `review` command is made of, for another front end: the operator's configuration, the
-//! wiring that turns it into a [`Review`](review_core::Review), and the store in git's own folder.
+//! The configuration and local storage of the `review` command, for use by other front ends.
 //!
-//! Unlike the rest of the libraries it reads the environment, and its messages name the command's
-//! flags. Start from [`Config::from_environment`].
+//! - [`Config`] reads the operator's settings and builds a [`Review`](review_core::Review) from them. Start
+//!   with [`Config::from_environment`].
+//! - [`Store`] records which findings the user has dismissed.
+//! - [`Reports`] stores the most recent reports.
+//!
+//! Unlike the rest of the library, this module reads environment variables, and its error messages mention
+//! the command's flags.
 
 mod checkpoints;
 mod config;
@@ -23,27 +27,28 @@ pub(crate) use checkpoints::Checkpoints;
 pub use config::Config;
 pub(crate) use files::{is_in_work_tree, read_text, variable};
 pub(crate) use journal::undo_interrupted_apply;
-pub use local::run_and_keep;
+pub(crate) use local::run_and_save;
 pub(crate) use options::{ForgeKind, Format, Options, ReviewerKind, ReviewerOptions};
 pub use reports::{Reports, StoredReport};
 pub use store::Store;
-pub use suggestions::apply_suggestions;
+pub(crate) use suggestions::apply_suggestions;
 
-/// Why the application cannot start a review. Its text says what to mend.
+/// An error in the configuration, the local storage or the repository. The message says what to fix.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A setting, an argument or a stored file is wrong.
+    /// A setting, an argument or a stored file is invalid.
     #[error("{0}")]
     Invalid(String),
-    /// The store cannot be read or written.
+    /// A file in the local storage cannot be read or written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// There is no usable repository.
+    /// The repository is missing or cannot be read.
     #[error(transparent)]
     Source(#[from] review_core::source::SourceError),
 }
 
+/// Converts each of the listed error types to [`Error::Invalid`].
 macro_rules! invalid_from {
     ($($error:ty),*) => {$(
         impl From<$error> for Error {

@@ -1,4 +1,4 @@
-//! The operator's settings, as flags.
+//! Defines the operator's settings as command-line flags.
 
 use std::path::PathBuf;
 
@@ -46,7 +46,8 @@ pub(crate) struct ReviewerOptions {
     /// Stop a program, or send a request again, after this long a silence [default: 600]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) idle_timeout: Option<u64>,
-    /// Set for a role that has its own endpoint, which the provider's usual key was not given for.
+    /// Whether these are the settings of a role with its own endpoint. The provider's usual key must not be
+    /// sent to such an endpoint.
     #[arg(skip)]
     pub(super) has_own_endpoint: bool,
 }
@@ -225,6 +226,7 @@ impl std::fmt::Display for ReviewerKind {
     }
 }
 
+/// Parses a value of `--exempt-paths` into the name of a check and a glob.
 fn exemption(text: &str) -> Result<(String, String), &'static str> {
     let (check, glob) = text
         .split_once([':', '='])

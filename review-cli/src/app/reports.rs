@@ -1,4 +1,4 @@
-//! The last reports. They live in git's own folder, where no change can write.
+//! Stores the most recent reports. They are in the git directory, where a change under review cannot write.
 
 use std::{io, path::PathBuf, time::SystemTime};
 
@@ -7,35 +7,36 @@ use review_core::{Outcome, change::Digest, finding::Finding};
 
 use super::{
     Error,
-    files::{lock, read_text, replace},
+    files::{lock, read_text, write_atomically},
     ids,
 };
 use crate::git::Repository;
 
 const MAX_REPORTS: usize = 30;
-/// For all together. The newest stays, whatever its size.
-const MAX_BYTES: u64 = 32 << 20;
+/// The size limit for all reports together. The newest report is stored even if it exceeds the limit.
+const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_REPORT_BYTES: u64 = 256 << 20;
 
-/// A work tree's last 30 reports, or as many as fit in 32 MiB.
+/// The stored reports of a work tree: the last 30, or as many as fit in 32 MiB.
 #[derive(Clone, Debug)]
 pub struct Reports {
     folder: PathBuf,
 }
 
-/// One of the [`Reports`].
+/// A report that was read from [`Reports`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StoredReport {
-    /// What people call it.
+    /// The id that users pass to `review show`.
     pub id: String,
-    /// When it was kept.
+    /// The time when the report was saved.
     pub time: SystemTime,
-    /// The report.
+    /// The content of the report.
     pub outcome: Outcome,
 }
 
-/// A file that is named `NUMBER-ID.json`. Numbers give the order, as a clock can be set back.
+/// A report file, named `NUMBER-ID.json`. Reports are ordered by number and not by time, because a clock can
+/// be set back.
 struct Entry {
     number: u64,
     id: String,
@@ -43,91 +44,109 @@ struct Entry {
 }
 
 impl Reports {
-    /// Those of `repository`'s work tree.
+    /// Returns the report storage of `repository`'s work tree.
     pub fn of(repository: &Repository) -> Self {
         Self { folder: repository.git_dir().join("review/reports") }
     }
 
-    /// Adds `outcome`, and drops the oldest to make room.
-    pub fn keep(&self, outcome: &Outcome) -> Result<(), Error> {
+    /// Saves `outcome` as the newest report, and deletes the oldest reports that exceed the limits.
+    pub fn save(&self, outcome: &Outcome) -> Result<(), Error> {
         let _lock = lock(&self.folder.join("lock"))?;
         let (older, json) = (self.entries()?, outcome.to_json());
         let number = older.first().map_or(1, |newest| newest.number.saturating_add(1));
         let id = format!("{:.12}", Digest::of_chunks([&number.to_string(), &json]).to_string());
-        replace(&self.folder.join(format!("{number}-{id}.json")), json.as_bytes())?;
+        write_atomically(&self.folder.join(format!("{number}-{id}.json")), json.as_bytes())?;
         let mut bytes = json.len() as u64;
         for (count, entry) in (2..).zip(older) {
             bytes += fs::metadata(&entry.file)?.len();
-            if count > MAX_REPORTS || bytes > MAX_BYTES {
+            if count > MAX_REPORTS || bytes > MAX_TOTAL_BYTES {
                 fs::remove_file(entry.file)?;
             }
         }
         Ok(())
     }
 
-    /// The same, where a failure is only a warning in `outcome`. One that reviewed nothing, or
-    /// only repeats a kept one, takes no room from those that were paid for. A verdict that was read from a
-    /// pull request is kept, as its review may have run elsewhere.
-    pub(crate) fn keep_or_warn(&self, outcome: &mut Outcome) {
-        let repeats_a_kept_one = outcome.reused.is_some() && outcome.scope.cursor.is_none();
-        let is_new = outcome.verdict.is_some() && !repeats_a_kept_one;
-        if let Some(Err(error)) = is_new.then(|| self.keep(outcome)) {
+    /// Saves `outcome` like [`Self::save`], but turns a failure into a warning in `outcome`.
+    ///
+    /// An outcome is not saved if it reviewed nothing or only reuses a stored report, so that it does not
+    /// evict a report that cost money. A verdict that was reused from a pull request is saved, because the
+    /// original review may have run on another machine.
+    pub(crate) fn save_or_warn(&self, outcome: &mut Outcome) {
+        let duplicates_stored_report = outcome.reused.is_some() && outcome.scope.cursor.is_none();
+        let is_new = outcome.verdict.is_some() && !duplicates_stored_report;
+        if let Some(Err(error)) = is_new.then(|| self.save(outcome)) {
             outcome.warnings.push(format!("the report could not be kept: {error}"));
         }
     }
 
-    /// Returns the outcomes that [`Review::reuse`](review_core::Review::reuse) may use, newest first. The list
-    /// ends at a report that cannot be read, because that report may be newer than the rest for the same code.
+    /// Returns the outcomes that [`Review::reuse`](review_core::Review::reuse) may use, newest first.
+    ///
+    /// The list ends at the first unreadable report, because that report may supersede an older report of the
+    /// same code.
     pub fn reusable(&self) -> Vec<Outcome> {
-        self.all().into_iter().flatten().map_while(Result::ok).map(|kept| kept.outcome).collect()
+        self.all()
+            .into_iter()
+            .flatten()
+            .map_while(Result::ok)
+            .map(|report| report.outcome)
+            .collect()
     }
 
-    /// All of them, newest first. Each is read when its turn comes, and may turn out to be damaged.
+    /// Returns all reports, newest first. Each report is read lazily, and an unreadable report yields an
+    /// error.
     pub fn all(&self) -> Result<impl Iterator<Item = Result<StoredReport, Error>> + use<>, Error> {
         Ok(self.entries()?.into_iter().map(Entry::read))
     }
 
-    /// What `id`, or a unique prefix of it, names: a report, or a finding with the newest report
-    /// that has it. A damaged report hides no other.
+    /// Looks up a report or a finding by its id, or by a unique prefix of the id.
+    ///
+    /// For a report's id, returns the report and `None`. For a finding's id, returns the newest report that
+    /// contains the finding, and the finding. Unreadable reports are skipped.
     pub fn find(&self, id: &str) -> Result<(StoredReport, Option<Finding>), Error> {
-        let (mut readable, mut damage) = (Vec::new(), String::new());
-        for kept in self.all()? {
-            match kept {
-                Ok(kept) => readable.push(kept),
-                Err(error) => damage = format!(" ({error})"),
+        let (mut readable, mut read_error) = (Vec::new(), String::new());
+        for report in self.all()? {
+            match report {
+                Ok(report) => readable.push(report),
+                Err(error) => read_error = format!(" ({error})"),
             }
         }
-        let named = || {
-            readable.iter().flat_map(|kept| {
-                let findings = kept.findings().map(move |found| (&*found.id, kept, Some(found)));
-                findings.chain([(&*kept.id, kept, None)])
+        let candidates = || {
+            readable.iter().flat_map(|report| {
+                let findings =
+                    report.findings().map(move |finding| (&*finding.id, report, Some(finding)));
+                findings.chain([(&*report.id, report, None)])
             })
         };
-        let whole = ids::complete(id, named().map(|(id, ..)| id))?;
-        let (_, kept, finding) = named().find(|(id, ..)| Some(*id) == whole.as_deref()).ok_or(
-            format!("no kept report has the id {id}; copy one from a recent report{damage}"),
-        )?;
-        Ok((kept.clone(), finding.cloned()))
+        let full_id = ids::complete(id, candidates().map(|(id, ..)| id))?;
+        let (_, report, finding) =
+            candidates().find(|(id, ..)| Some(*id) == full_id.as_deref()).ok_or(format!(
+                "no kept report has the id {id}; copy one from a recent report{read_error}"
+            ))?;
+        Ok((report.clone(), finding.cloned()))
     }
 
-    /// The same, where only a finding will do.
+    /// Looks up a finding like [`Self::find`], but fails if `id` identifies a report.
     pub fn finding(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
         match self.find(id)? {
-            (kept, Some(finding)) => Ok((kept, finding)),
-            (kept, None) => {
-                Err(format!("{} is a report; name one of its findings", kept.id).into())
+            (report, Some(finding)) => Ok((report, finding)),
+            (report, None) => {
+                Err(format!("{} is a report; name one of its findings", report.id).into())
             }
         }
     }
 
-    /// The same, but from the newest report in which the finding has a suggestion, if one has. A pull
-    /// request's record keeps no suggestions, so only the report that first had the finding does.
-    pub(crate) fn suggestion(&self, id: &str) -> Result<(StoredReport, Finding), Error> {
+    /// Looks up a finding like [`Self::finding`]. For a pull request, prefers the newest report in which the
+    /// finding has a suggestion. The history that is stored on a pull request omits suggestions, so only the
+    /// first report of a finding contains its suggestion.
+    pub(crate) fn finding_with_suggestion(
+        &self,
+        id: &str,
+    ) -> Result<(StoredReport, Finding), Error> {
         let (newest, finding) = self.finding(id)?;
-        let suggests = |it: &&Finding| it.id == finding.id && it.suggestion.is_some();
-        let with_suggestion = |kept: StoredReport| {
-            let found = kept.findings().find(suggests)?.clone();
-            Some((kept, found))
+        let has_suggestion = |it: &&Finding| it.id == finding.id && it.suggestion.is_some();
+        let with_suggestion = |report: StoredReport| {
+            let finding = report.findings().find(has_suggestion)?.clone();
+            Some((report, finding))
         };
         let older = match newest.outcome.scope.pull_request {
             Some(_) => self.all()?.flatten().find_map(with_suggestion),
@@ -136,24 +155,27 @@ impl Reports {
         Ok(older.unwrap_or((newest, finding)))
     }
 
+    /// Lists the report files, newest first.
     fn entries(&self) -> io::Result<Vec<Entry>> {
         let files = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             files => files?.collect::<io::Result<Vec<_>>>()?,
         };
-        let mut entries = Vec::from_iter(files.iter().filter_map(|file| Entry::at(file.path())));
+        let mut entries =
+            Vec::from_iter(files.iter().filter_map(|file| Entry::from_path(file.path())));
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.number));
         Ok(entries)
     }
 }
 
 impl StoredReport {
-    /// Why the finding `id` did not count, if it was set aside.
-    pub(crate) fn withheld(&self, id: &str) -> Option<&str> {
+    /// Returns the reason why the finding `id` was withheld (left out of the verdict), or `None` if it was
+    /// not.
+    pub(crate) fn withheld_reason(&self, id: &str) -> Option<&str> {
         self.outcome.withheld.iter().find(|it| it.finding.id == id).map(|it| &*it.reason)
     }
 
-    /// Every finding that has an id in it, whether or not it counts.
+    /// Returns all findings in the report, including those that do not affect the verdict.
     fn findings(&self) -> impl Iterator<Item = &Finding> {
         let Outcome { findings, incomplete_findings, withheld, rounds, .. } = &self.outcome;
         let withheld = withheld.iter().map(|withheld| &withheld.finding);
@@ -163,7 +185,7 @@ impl StoredReport {
 }
 
 impl Entry {
-    fn at(file: PathBuf) -> Option<Self> {
+    fn from_path(file: PathBuf) -> Option<Self> {
         let (number, id) = file.file_name()?.to_str()?.strip_suffix(".json")?.split_once('-')?;
         Some(Self { number: number.parse().ok()?, id: id.into(), file })
     }

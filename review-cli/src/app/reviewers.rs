@@ -1,4 +1,4 @@
-//! Turns the operator's settings into reviewers. Nothing is detected or guessed.
+//! Creates reviewers from the operator's settings. A reviewer is never auto-detected.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,33 +11,33 @@ use crate::{
 };
 
 impl Config {
-    /// The reviewer that `options` name; `None` for the built-in checks.
+    /// Creates the reviewer that `options` describe. Returns `None` if only the built-in checks are to run.
     pub(crate) fn reviewer(
         &self,
         options: &ReviewerOptions,
     ) -> Result<Option<Arc<dyn Reviewer>>, Error> {
-        options.check()?;
+        options.validate()?;
         let kind = options.reviewer.unwrap_or_default();
-        let needs = |what: &str| format!("--reviewer {kind} needs {what}");
+        let missing_option = |what: &str| format!("--reviewer {kind} needs {what}");
         let idle_timeout = options.idle_timeout.map(Duration::from_secs);
         // An estimate sends nothing, and the built-in checks need no key.
-        let credentials = match self.estimates || kind == ReviewerKind::Checks {
+        let credentials = match self.estimate_only || kind == ReviewerKind::Checks {
             true => Credentials::default(),
             false => Credentials::of(options)?,
         };
-        if !self.allows_http() && !self.estimates {
+        if !self.allows_http() && !self.estimate_only {
             credentials.require_encryption(options)?;
         }
         macro_rules! endpoint {
             ($model:ident, $name:literal $(, $method:ident: $value:expr)*) => {{
-                let mut model = $model::new(options.model.clone().ok_or(needs("--model NAME"))?)?;
+                let mut model = $model::new(options.model.clone().ok_or(missing_option("--model NAME"))?)?;
                 match &options.endpoint {
                     Some(url) => model = model.endpoint(url)?,
-                    None if credentials.has_key() || !options.header.is_empty() || self.estimates => {}
-                    None => return Err(needs(concat!($name, ", or the --endpoint of a server that takes no key")).into()),
+                    None if credentials.has_key() || !options.header.is_empty() || self.estimate_only => {}
+                    None => return Err(missing_option(concat!($name, ", or the --endpoint of a server that takes no key")).into()),
                 }
                 for header in &options.header {
-                    // The error must not repeat it: it holds a secret.
+                    // The error must not quote the header, because its value is a secret.
                     let (name, value) = header.split_once(':').ok_or("--header takes 'NAME: VALUE'")?;
                     model = model.header(name, value)?;
                 }
@@ -69,7 +69,7 @@ impl Config {
         Ok(Some(match kind {
             ReviewerKind::Checks => return Ok(None),
             ReviewerKind::Command => {
-                let line = options.command.clone().ok_or(needs("--command CMD"))?;
+                let line = options.command.clone().ok_or(missing_option("--command CMD"))?;
                 Arc::new(
                     with!(Command::new(line, Environment::inherit()), idle_timeout: idle_timeout),
                 )
@@ -83,7 +83,7 @@ impl Config {
         }))
     }
 
-    /// The roles that have a reviewer of their own, each with its settings and that reviewer.
+    /// Creates a reviewer for each role that has its own settings in the configuration file.
     pub(crate) fn role_reviewers(&self) -> Result<Vec<RoleReviewer<'_>>, Error> {
         let mut reviewers = Vec::new();
         for (role, layer) in &self.roles {
@@ -91,7 +91,7 @@ impl Config {
             if options.reviewer.is_none() {
                 return Err("roles needs a --reviewer for the other roles".into());
             }
-            // With `--reviewer checks`, nothing leaves the machine.
+            // With `--reviewer checks`, no code may leave the machine, so the role settings are ignored.
             if options.reviewer == Some(ReviewerKind::Checks) {
                 break;
             }
@@ -106,19 +106,19 @@ impl Config {
     }
 }
 
-/// A role that has a reviewer of its own.
+/// A role, such as the verifier, that is configured with its own reviewer.
 pub(crate) struct RoleReviewer<'a> {
-    /// Its name.
+    /// The name of the role.
     pub(crate) role: &'a str,
-    /// Its settings, with those that it inherits.
+    /// The role's settings, including the settings inherited from the main reviewer.
     pub(crate) options: ReviewerOptions,
-    /// What they make.
+    /// The reviewer that was created from `options`.
     pub(crate) reviewer: Arc<dyn Reviewer>,
 }
 
 impl ReviewerOptions {
-    /// Fails on a setting that the named reviewer would ignore.
-    fn check(&self) -> Result<(), Error> {
+    /// Fails if an option is set that the selected reviewer would ignore.
+    fn validate(&self) -> Result<(), Error> {
         use ReviewerKind::{Anthropic, Checks, Command, Openai};
         let kind = self.reviewer.unwrap_or_default();
         if self.reviewer.is_none()

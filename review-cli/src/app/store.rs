@@ -1,4 +1,5 @@
-//! Dismissals and recent findings. They live in git's own folder, where no change can write.
+//! Stores dismissals and recently reported findings. They are in the git directory, where a change under
+//! review cannot write.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -17,42 +18,48 @@ use super::{Error, ids};
 use crate::git::{GitSource, Repository};
 
 const VERSION: u32 = 1;
-const DISMISSALS: &str = "dismissals.json";
-/// The ids and severities that were reported lately, so that a dismissal covers what was seen.
-const REPORTED: &str = "reported.json";
+const DISMISSALS_FILE: &str = "dismissals.json";
+/// The file with the ids and severities of recently reported findings. A dismissal takes its severity from
+/// this file, so that the dismissal covers only what the user saw.
+const REPORTED_FILE: &str = "reported.json";
 const MAX_REPORTED: usize = 5000;
 const MAX_TEXT_CHARS: usize = 1000;
 
-/// A repository's local record of findings.
+/// A repository's local record of reported and dismissed findings.
 #[derive(Debug)]
 pub struct Store {
     folder: PathBuf,
 }
 
+/// The JSON format of both the dismissals file and the file of reported findings.
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
     version: u32,
     entries: Vec<T>,
-    /// What the entries are about, so that the same defect is known under another quote.
+    /// The findings that `entries` refer to. They are used to recognize a defect that a later review reports
+    /// with a different code excerpt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     findings: Vec<Finding>,
 }
 
 impl Store {
-    /// That of `repository`, which its work trees share.
+    /// Returns the store of `repository`. All work trees of a repository share one store.
     pub fn of(repository: &Repository) -> Self {
         Self { folder: repository.common_dir().join("review") }
     }
 
-    /// `source`, with the findings that were dismissed here.
-    pub fn apply(&self, source: GitSource) -> Result<GitSource, Error> {
-        let Stored { entries, findings, .. } = self.read(DISMISSALS)?;
+    /// Adds the stored dismissals to `source`, so that a review of `source` does not count the dismissed
+    /// findings.
+    pub fn attach_dismissals(&self, source: GitSource) -> Result<GitSource, Error> {
+        let Stored { entries, findings, .. } = self.read(DISMISSALS_FILE)?;
         Ok(source.dismissals(entries).closed_findings(findings))
     }
 
-    /// Notes the findings that `outcome` shows, so that they can be dismissed by their ids. Those of a
-    /// trial are not noted, as a dismissal of them would hold in real reviews.
-    pub fn remember(&self, outcome: &Outcome) -> Result<(), Error> {
+    /// Records the findings in `outcome`, so that they can later be dismissed by id.
+    ///
+    /// Findings from a run with `--work-tree-guidance` are not recorded, because dismissing them would also
+    /// affect real reviews.
+    pub fn record_findings(&self, outcome: &Outcome) -> Result<(), Error> {
         let shown = Vec::from_iter(
             outcome.findings.iter().chain(&outcome.incomplete_findings).map(abridged),
         );
@@ -60,21 +67,23 @@ impl Store {
             return Ok(());
         }
         let _lock = self.lock()?;
-        let mut reported = self.read(REPORTED)?;
+        let mut reported = self.read(REPORTED_FILE)?;
         reported
             .entries
             .splice(..0, shown.iter().map(|finding| (finding.id.clone(), finding.severity)));
         reported.findings.splice(..0, shown);
-        keep_newest(&mut reported.entries, |(id, _)| id);
-        keep_newest(&mut reported.findings, |finding| &finding.id);
-        self.write(REPORTED, &reported)
+        deduplicate_and_truncate(&mut reported.entries, |(id, _)| id);
+        deduplicate_and_truncate(&mut reported.findings, |finding| &finding.id);
+        self.write(REPORTED_FILE, &reported)
     }
 
-    /// Sets the finding `id` aside, with the reports that were grouped with it, up to the severity at
-    /// which it was last reported. A unique prefix of `id` will do, and the whole is returned.
+    /// Dismisses the finding `id` and the duplicates that were grouped with it, and returns the full id.
+    ///
+    /// `id` may be a unique prefix. The dismissal applies up to the severity at which the finding was last
+    /// reported.
     pub fn dismiss(&self, id: &str, kind: DismissalKind, reason: &str) -> Result<String, Error> {
         let _lock = self.lock()?;
-        let reported = self.read::<(String, Severity)>(REPORTED)?;
+        let reported = self.read::<(String, Severity)>(REPORTED_FILE)?;
         let id =
             &ids::complete(id, reported.entries.iter().map(|(id, _)| &**id))?.unwrap_or(id.into());
         let mut dismissals = self.dismissals_without(id)?;
@@ -92,12 +101,13 @@ impl Store {
         let grouped = finding.iter().flat_map(|finding| finding.ungrouped().into_iter().skip(1));
         dismissals.entries.extend(grouped.map(|other| dismiss(&other.id, other.severity)));
         dismissals.findings.extend(finding);
-        self.write(DISMISSALS, &dismissals).map(|()| id.clone())
+        self.write(DISMISSALS_FILE, &dismissals).map(|()| id.clone())
     }
 
-    /// What is dismissed, oldest first, each with its finding where that is known.
+    /// Returns all dismissals, oldest first. Each comes with the dismissed finding, if that finding was
+    /// stored.
     pub fn dismissals(&self) -> Result<Vec<(Dismissal, Option<Finding>)>, Error> {
-        let Stored { entries, findings, .. } = self.read::<Dismissal>(DISMISSALS)?;
+        let Stored { entries, findings, .. } = self.read::<Dismissal>(DISMISSALS_FILE)?;
         let findings = findings.iter().flat_map(Finding::ungrouped);
         let mut findings: HashMap<_, _> = findings.map(|it| (it.id.clone(), it)).collect();
         let with_finding = |dismissal: Dismissal| {
@@ -107,17 +117,18 @@ impl Store {
         Ok(entries.into_iter().map(with_finding).collect())
     }
 
-    /// Takes the dismissal of `id` back. A unique prefix will do, and the whole is returned.
+    /// Removes the dismissal of the finding `id`, and returns the full id. `id` may be a unique prefix.
     pub fn undismiss(&self, id: &str) -> Result<String, Error> {
         let _lock = self.lock()?;
-        let dismissed = self.read::<Dismissal>(DISMISSALS)?.entries;
+        let dismissed = self.read::<Dismissal>(DISMISSALS_FILE)?.entries;
         let id = ids::complete(id, dismissed.iter().map(|dismissal| &*dismissal.id))?
             .ok_or(format!("{id} is not dismissed"))?;
-        self.write(DISMISSALS, &self.dismissals_without(&id)?).map(|()| id)
+        self.write(DISMISSALS_FILE, &self.dismissals_without(&id)?).map(|()| id)
     }
 
+    /// Reads the dismissals, leaving out those of the finding `id` and of the duplicates grouped with it.
     fn dismissals_without(&self, id: &str) -> Result<Stored<Dismissal>, Error> {
-        let mut stored = self.read::<Dismissal>(DISMISSALS)?;
+        let mut stored = self.read::<Dismissal>(DISMISSALS_FILE)?;
         let group = stored
             .findings
             .extract_if(.., |finding| finding.id == id)
@@ -152,11 +163,11 @@ impl Store {
 
     fn write<T: Serialize>(&self, name: &str, stored: &Stored<T>) -> Result<(), Error> {
         let json = serde_json::to_vec_pretty(stored).map_err(io::Error::from)?;
-        Ok(super::files::replace(&self.folder.join(name), &json)?)
+        Ok(super::files::write_atomically(&self.folder.join(name), &json)?)
     }
 }
 
-/// Enough of `finding` to know it again.
+/// Returns a shortened copy of `finding`, with only the data needed to recognize it in a later review.
 fn abridged(finding: &Finding) -> Finding {
     let cut = |text: &str| text::cut(text, MAX_TEXT_CHARS).into_owned();
     let mut short =
@@ -169,7 +180,9 @@ fn abridged(finding: &Finding) -> Finding {
     short
 }
 
-fn keep_newest<T>(items: &mut Vec<T>, id: impl Fn(&T) -> &String) {
+/// Keeps the first item with each id, and at most [`MAX_REPORTED`] items. `items` must be ordered newest
+/// first.
+fn deduplicate_and_truncate<T>(items: &mut Vec<T>, id: impl Fn(&T) -> &String) {
     let mut seen = HashSet::new();
     items.retain(|item| seen.insert(id(item).clone()));
     items.truncate(MAX_REPORTED);

@@ -1,4 +1,4 @@
-//! Writes findings' suggestions to the work tree.
+//! Applies the fixes that findings suggest to the work tree.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,13 @@ use super::{
 };
 use crate::git::Repository;
 
-/// Applies the suggestions of all `findings` to the work tree, or of none. It waits for any other run
-/// that does so, and first undoes the edits of one that was interrupted.
-pub fn apply_suggestions(repository: &Repository, findings: &[Finding]) -> Result<(), Error> {
+/// Applies the suggestions of all `findings` to the work tree. If one suggestion fails, none is applied.
+///
+/// First waits for any other run that is applying suggestions, and undoes the edits of an interrupted run.
+pub(crate) fn apply_suggestions(
+    repository: &Repository,
+    findings: &[Finding],
+) -> Result<(), Error> {
     let journal = Journal::lock(repository)?;
     journal.undo()?;
     let mut by_file = BTreeMap::<_, Vec<_>>::new();
@@ -21,7 +25,7 @@ pub fn apply_suggestions(repository: &Repository, findings: &[Finding]) -> Resul
     }
     let mut edits = Vec::new();
     for (path, findings) in by_file {
-        // A finding with no suggestion may have no file either, and the first is the better reason.
+        // Defer a read error. If the finding also has no suggestion, that is the more useful error to report.
         let read = journal.read(path).map_err(|error| format!("cannot edit {path}: {error}"));
         let old = read.as_deref().unwrap_or_default();
         let new = finding::apply_suggestions(old, &findings);

@@ -1,4 +1,4 @@
-//! Turns the operator's settings into a [`Review`].
+//! Builds a [`Review`] from the operator's settings.
 
 use std::{path::Path, time::Duration};
 
@@ -11,7 +11,9 @@ const MAX_LINT_BYTES: u64 = 64 << 20;
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 
 impl Config {
-    /// A review of `source` by the configured reviewers.
+    /// Creates a review of `source` that uses the configured reviewers, linter results and recordings.
+    ///
+    /// `settings` usually comes from [`Self::settings`].
     pub fn review(
         &self,
         source: impl Source + 'static,
@@ -22,17 +24,18 @@ impl Config {
         for lint in self.lints()? {
             review = review.check(lint);
         }
-        for own in self.role_reviewers()? {
-            review = review.reviewer_for(own.role, own.reviewer);
+        for role_reviewer in self.role_reviewers()? {
+            review = review.reviewer_for(role_reviewer.role, role_reviewer.reviewer);
         }
-        Ok(with!(if self.resumes { review.resume() } else { review },
+        Ok(with!(if self.resume { review.resume() } else { review },
             reviewer: self.reviewer(&self.options.reviewer)?,
             record: self.options.record.as_ref().map(RecordingFolder::new),
             replay: self.options.replay.as_ref().map(RecordingFolder::new),
         ))
     }
 
-    /// The gate, with the configured specialists and severity rules.
+    /// Returns the configuration of the gate (a review by several specialist reviewers), with the configured
+    /// specialists and severity rules.
     pub fn gate(&self) -> Gate {
         let names = self
             .options
@@ -42,6 +45,7 @@ impl Config {
         Gate::new().rules(self.severity_rules.clone()).only(names.filter(|name| !name.is_empty()))
     }
 
+    /// Reads the linter results in the `--lint` files.
     fn lints(&self) -> Result<Vec<Lint>, Error> {
         let mut lints = Vec::new();
         for file in &self.options.lint {
@@ -54,14 +58,14 @@ impl Config {
         Ok(lints)
     }
 
-    /// The core's settings, with the context files read.
+    /// Converts the operator's options to [`Settings`], and reads the `--context` files into them.
     pub fn settings(&self) -> Result<Settings, Error> {
         let options = &self.options;
         let mut settings = Settings::default();
-        macro_rules! take {
+        macro_rules! copy_if_set {
             ($($name:ident),*) => { $(settings.$name = options.$name.unwrap_or(settings.$name);)* };
         }
-        take!(
+        copy_if_set!(
             guidance_mode,
             require_guidance,
             fail_on,
@@ -88,13 +92,14 @@ impl Config {
         settings.excluded_labels.clone_from(&options.excluded_labels);
         settings.excluded_authors.clone_from(&options.excluded_authors);
         settings.context =
-            options.context.iter().map(|file| document(file)).collect::<Result<_, _>>()?;
+            options.context.iter().map(|file| read_document(file)).collect::<Result<_, _>>()?;
         Ok(settings)
     }
 }
 
-/// Named without its folder, which must not reach a prompt or a manifest.
-fn document(file: &Path) -> Result<Document, Error> {
+/// Reads a `--context` file. The document gets only the file's name, because a local folder path must not
+/// appear in a prompt or a manifest.
+fn read_document(file: &Path) -> Result<Document, Error> {
     Ok(Document::new(
         file.file_name().unwrap_or_default().to_string_lossy(),
         read_text(file, MAX_DOCUMENT_BYTES)?,

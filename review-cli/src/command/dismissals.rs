@@ -1,4 +1,4 @@
-//! `review dismiss`.
+//! Implements `review dismiss`, which dismisses a finding, undoes a dismissal or lists the dismissals.
 
 use crate::{
     app::{Format, Store},
@@ -24,7 +24,7 @@ pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
             store.dismiss(&id, args.kind, &reason)? + " is dismissed until its code changes"
         }
     };
-    output::begin_result();
+    output::mark_result_produced();
     output::print(format!("{done}.\n"))
 }
 

@@ -1,4 +1,5 @@
-//! `review doctor`. It sends no code anywhere.
+//! Implements `review doctor`, which checks the configuration, the repository and the reviewers. It sends no
+//! code anywhere.
 
 use std::{net::TcpStream, time::Duration};
 
@@ -22,34 +23,36 @@ pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::
     let (config, configuration) = match config.and_then(|config| config.settings().map(|_| config))
     {
         Ok(config) => {
-            let found = config
+            let details = config
                 .file
                 .as_ref()
                 .map_or("no file; flags, variables and defaults".into(), |file| {
                     file.display().to_string()
                 });
-            (Some(config), Ok(found))
+            (Some(config), Ok(details))
         }
         Err(error) => (None, Err(error.into())),
     };
     let mut checks = vec![("configuration".to_owned(), configuration)];
     checks.push((
         "repository".into(),
-        repository(scope, config.as_ref().unwrap_or(&Config::default())).await,
+        check_repository(scope, config.as_ref().unwrap_or(&Config::default())).await,
     ));
     if let Some(config) = &config {
         let options = &config.options.reviewer;
-        let found = match config.reviewer(options) {
-            Ok(Some(named)) => reviewer(&*named, options, probe).await,
+        let details = match config.reviewer(options) {
+            Ok(Some(named)) => check_reviewer(&*named, options, probe).await,
             Ok(None) => Ok("checks, so no model reads the change. Name one with --reviewer".into()),
             Err(error) => Err(error.into()),
         };
-        checks.push(("reviewer".into(), found));
+        checks.push(("reviewer".into(), details));
         match config.role_reviewers() {
             Ok(roles) => {
-                for own in roles {
-                    let found = reviewer(&*own.reviewer, &own.options, probe).await;
-                    checks.push((format!("role {}", own.role), found));
+                for role_reviewer in roles {
+                    let details =
+                        check_reviewer(&*role_reviewer.reviewer, &role_reviewer.options, probe)
+                            .await;
+                    checks.push((format!("role {}", role_reviewer.role), details));
                 }
             }
             Err(error) => checks.push(("roles".into(), Err(error.into()))),
@@ -57,37 +60,40 @@ pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::
     }
     for (subject, result) in &checks {
         let line = match result {
-            Ok(found) => format!("ok    {subject}: {found}"),
+            Ok(details) => format!("ok    {subject}: {details}"),
             Err(problem) => format!("mend  {subject}: {problem}"),
         };
         output::print(
-            text::for_terminal(&hints::with_flag(&line)).replace('\n', "\n      ") + "\n",
+            text::for_terminal(&hints::append_flag_hint(&line)).replace('\n', "\n      ") + "\n",
         )?;
     }
     Ok(if checks.iter().all(|(_, result)| result.is_ok()) { 0 } else { NOTHING_RAN })
 }
 
-async fn repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
+/// Checks that the change and its guidance can be read, and returns a description of what was found.
+async fn check_repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
     let repository = config.repository()?;
-    let source = Store::of(&repository).apply(scope.source(&repository)?)?;
-    // A preview stands in for a review: it reads all that one would, and sends nothing.
+    let source = Store::of(&repository).attach_dismissals(scope.source(&repository)?)?;
+    // A preview reads everything that a review would read, but sends nothing.
     let preview =
         Review::new(source, TokioTimer::new()).settings(config.settings()?).preview().await?;
     if !preview.degraded.is_empty() {
         return Err(preview.degraded.join("\n").into());
     }
     let layers = preview.guidance.iter().map(|layer| format!("guidance: {layer}"));
-    let place = repository.work_tree().unwrap_or(repository.git_dir()).display().to_string();
-    Ok([place].into_iter().chain(layers).chain(preview.warnings).collect::<Vec<_>>().join("\n"))
+    let location = repository.work_tree().unwrap_or(repository.git_dir()).display().to_string();
+    Ok([location].into_iter().chain(layers).chain(preview.warnings).collect::<Vec<_>>().join("\n"))
 }
 
-async fn reviewer(
+/// Checks that `reviewer` is usable, and returns a description of it. With `probe`, also sends a test
+/// request.
+async fn check_reviewer(
     reviewer: &dyn Reviewer,
     options: &ReviewerOptions,
     probe: bool,
 ) -> Result<String, Failure> {
-    // Only a plain HTTP endpoint is checked for a listener. That is a server of the operator's own,
-    // whose usual fault is that it is not running.
+    // Test the connection only for a plain HTTP endpoint. Such an endpoint is usually the operator's own
+    // server, and the most common problem is that the server is not running.
     if let Some(url) = options.endpoint.as_deref().filter(|url| url.starts_with("http://")) {
         let addresses = reqwest::Url::parse(url)?.socket_addrs(|| None).unwrap_or_default();
         if !addresses

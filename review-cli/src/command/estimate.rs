@@ -1,4 +1,4 @@
-//! `--estimate`.
+//! Implements `--estimate`, which prints the expected size and cost of a review without running it.
 
 use crate::app::{Config, Format};
 use review_core::{
@@ -8,22 +8,25 @@ use review_core::{
 
 use crate::command::{exit::Exit, output};
 
-const VERIFIERS: &str = ", and a verifier for each failing finding";
+const VERIFIER_COSTS: &str = ", and a verifier for each failing finding";
 
+/// Prints the estimate for a single review.
 pub(crate) async fn single(review: &Review, config: &Config) -> Exit {
-    let on_top = if config.options.verify == Some(true) { VERIFIERS } else { "" };
-    print(&review.estimate().await?, on_top, config)
+    let extra_costs = if config.options.verify == Some(true) { VERIFIER_COSTS } else { "" };
+    print(&review.estimate().await?, extra_costs, config)
 }
 
+/// Prints the estimate for `review gate`.
 pub(crate) async fn gate(review: &Review, gate: &Gate, config: &Config) -> Exit {
-    print(&review.estimate_gate(gate).await?, VERIFIERS, config)
+    print(&review.estimate_gate(gate).await?, VERIFIER_COSTS, config)
 }
 
+/// Prints the estimate for one round of `review loop`.
 pub(crate) async fn round(review: &Review, config: &Config) -> Exit {
     print(&review.estimate().await?, ", and the same again for each further round", config)
 }
 
-fn print(estimate: &Estimate, on_top: &str, config: &Config) -> Exit {
+fn print(estimate: &Estimate, extra_costs: &str, config: &Config) -> Exit {
     estimate.warnings.iter().for_each(output::warn);
     if config.options.format == Some(Format::Json) {
         return output::json(estimate);
@@ -38,6 +41,6 @@ fn print(estimate: &Estimate, on_top: &str, config: &Config) -> Exit {
          tokens: about {input_tokens} in, of which {cacheable_tokens} can come from a cache\n\
          cost:   {cost}\n\n\
          Nothing was sent. This is each call's first turn, at four bytes a token.\n\
-         On top come tool results and answers{on_top}.\n"
+         On top come tool results and answers{extra_costs}.\n"
     ))
 }

@@ -1,6 +1,8 @@
-//! The libraries say what to do, and name no flag. This adds the flag that does it.
+//! Adds command-line hints to the library's messages. The library's advice never mentions flags, so this
+//! module appends the flag that follows the advice.
 
-const FLAGS: [(&str, &str); 17] = [
+/// Pairs of a phrase that may occur in a message and the hint to append to that message.
+const HINTS: [(&str, &str); 17] = [
     ("Check the reviewer's settings", "`review doctor --probe` tests them"),
     ("raise the time limit", "--timeout or --max-time"),
     ("Raise the limit on tokens", "--max-tokens"),
@@ -23,8 +25,9 @@ const FLAGS: [(&str, &str); 17] = [
     ("compare with the upstream", "--base"),
 ];
 
-pub(crate) fn with_flag(message: &str) -> String {
-    match FLAGS.iter().find(|(phrase, _)| message.contains(phrase)) {
+/// Returns `message` with the first matching hint appended in parentheses.
+pub(crate) fn append_flag_hint(message: &str) -> String {
+    match HINTS.iter().find(|(phrase, _)| message.contains(phrase)) {
         Some((_, flag)) => format!("{message} ({flag})"),
         None => message.into(),
     }

@@ -1,7 +1,7 @@
-//! The shell text of the pre-push hook.
+//! Generates and recognizes the shell script of the pre-push hook.
 //!
-//! Git gives the hook the pushed refs on stdin, which can be read only once. Git LFS and other commands
-//! in the same hook need them too.
+//! Git passes the pushed refs to the hook on stdin, which can be read only once. Git LFS and other commands
+//! in the same hook also need the refs, so the script makes a copy of them.
 
 use std::fs;
 
@@ -9,11 +9,14 @@ use crate::git::Repository;
 
 use crate::command::exit::Failure;
 
-/// Every release's hook opens with this, and no other is replaced.
-const OPENING: &str = "#!/bin/sh\n# Reviews each ref that git is about to push.";
-/// Defines the shell function that finds the program. Version managers remove the folder of the old
-/// version, so a stored path alone would not survive an upgrade. Husky and direnv put folders of the
-/// work tree on `PATH`, so the shell's own search could run a program that a change supplies.
+/// The start of the hook script in every release. `review init` overwrites only a hook that starts with this
+/// text.
+const SCRIPT_HEADER: &str = "#!/bin/sh\n# Reviews each ref that git is about to push.";
+/// Defines the shell function that finds and runs the `review` program.
+///
+/// A stored path is not enough, because version managers remove the old version's folder in an upgrade. The
+/// shell's own `PATH` search is not safe, because Husky and direnv put folders of the work tree on `PATH`,
+/// where a change could supply the program.
 const LAUNCHER: &str = r#"# Runs the program at $1, or else the first `review` on PATH that is outside this repository.
 launch_review() (
     is_program() { [ -f "$1" ] && [ -s "$1" ] && [ -x "$1" ]; }
@@ -31,7 +34,8 @@ launch_review() (
     exit 2
 )
 "#;
-/// Copies stdin to a file, and opens that once as the hook's stdin and once for `review`.
+/// Copies stdin to a temporary file, and opens the file twice: as the hook's new stdin, and as descriptor 9
+/// for `review`.
 const BEFORE_COMMAND: &str = r#"review_refs=$(mktemp) && cat >"$review_refs" && exec <"$review_refs" 9<"$review_refs" && rm "$review_refs" && "#;
 const AFTER_COMMAND: &str = r#" -- "$1" "$2" <&9 || exit"#;
 const LFS_UPLOAD: &str = r#"
@@ -40,22 +44,22 @@ if [ -d "$(git rev-parse --git-common-dir)/lfs/objects" ] || git config lfs.stor
     ! command -v git-lfs >/dev/null || git lfs pre-push "$@" || exit
 fi"#;
 
-/// The lines that run `program` with `arguments`, and leave the refs on stdin for the rest of the hook.
-/// An empty `program` is always looked for on `PATH`.
+/// Returns the shell lines that run `program` with `arguments` and leave the refs on stdin for the rest of
+/// the hook. If `program` is empty, the lines always search `PATH`.
 pub(crate) fn lines(program: &str, arguments: &[String]) -> String {
     let (program, arguments) = (shell_words::quote(program), shell_words::join(arguments));
     format!("{LAUNCHER}{BEFORE_COMMAND}launch_review {program} {arguments}{AFTER_COMMAND}")
 }
 
-/// A whole hook that consists of these [`lines`].
+/// Returns a complete hook script around the result of [`lines`].
 pub(crate) fn script(lines: &str) -> String {
-    format!("{OPENING} `git push --no-verify` skips it.\n{lines}{LFS_UPLOAD}\n")
+    format!("{SCRIPT_HEADER} `git push --no-verify` skips it.\n{lines}{LFS_UPLOAD}\n")
 }
 
-/// Whether a release of this program wrote `script`, and nobody has added a command to it.
-pub(crate) fn is_ours(script: &str) -> bool {
+/// Returns whether some release of this program generated `script`, and nobody has added a command to it.
+pub(crate) fn is_generated(script: &str) -> bool {
     let script = script.replace("\r\n", "\n");
-    let Some((_, body)) = script.strip_prefix(OPENING).and_then(|rest| rest.split_once('\n'))
+    let Some((_, body)) = script.strip_prefix(SCRIPT_HEADER).and_then(|rest| rest.split_once('\n'))
     else {
         return false;
     };
@@ -70,9 +74,9 @@ pub(crate) fn is_ours(script: &str) -> bool {
         || (body.starts_with("run_review() {") && body.ends_with("exit $status"))
 }
 
-/// Fails if the repository's hook runs `review` on its own stdin and then Git LFS. That push would
-/// succeed without its LFS objects.
-pub(crate) fn require_lfs_gets_the_refs(repository: &Repository) -> Result<(), Failure> {
+/// Fails if the repository's hook lets `review` consume the hook's stdin and then runs Git LFS. Git LFS would
+/// see no refs, so the push would succeed without uploading its LFS objects.
+pub(crate) fn require_lfs_receives_refs(repository: &Repository) -> Result<(), Failure> {
     let husky = repository.work_tree().map(|top| top.join(".husky"));
     for hook in [repository.hooks_dir()?].into_iter().chain(husky).map(|it| it.join("pre-push")) {
         let script = fs::read_to_string(&hook).unwrap_or_default();

@@ -1,9 +1,10 @@
-//! A single review, its previews and the gate, on the repository of the current folder.
+//! Implements the commands that review the repository of the current folder: `review`, `review prompt`,
+//! `review guidance` and `review gate`.
 
 use std::{fmt::Write as _, path::PathBuf};
 
 use crate::{
-    app::{Config, Format, Store, read_text, run_and_keep, variable},
+    app::{Config, Format, Store, read_text, run_and_save, variable},
     git::{GateBase, Repository},
 };
 use review_core::{
@@ -25,29 +26,33 @@ use crate::command::{
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 
 pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
-    let (repository, review) = open(scope, config, false)?;
-    if config.estimates {
+    let (repository, review) = prepare_review(scope, config, false)?;
+    if config.estimate_only {
         return estimate::single(&review, config).await;
     }
     let outcome = match repository {
-        Some(repository) => follow(&repository, review, async |review| review.run().await).await,
+        Some(repository) => {
+            run_with_progress(&repository, review, async |review| review.run().await).await
+        }
         None => review.observer(Progress::new()).run().await,
     };
     output::report(&outcome?, config.options.format)
 }
 
-/// Runs a single review under the work tree's guidance and policy.
-pub(crate) async fn trial(scope: &Scope, config: &Config) -> Exit {
+/// Runs a single review with the guidance and policy from the work tree, instead of from the base commit.
+pub(crate) async fn review_with_work_tree_guidance(scope: &Scope, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let (_, review) = open(scope, config, false)?;
-    let draft = repository.uncommitted().quiet().capture().await?.snapshot;
+    let (_, review) = prepare_review(scope, config, false)?;
+    let work_tree = repository.uncommitted().quiet().capture().await?.snapshot;
     let outcome =
-        follow(&repository, review, async |review| review.run_with(&*draft).await).await?;
+        run_with_progress(&repository, review, async |review| review.run_with(&*work_tree).await)
+            .await?;
     output::report(&outcome, config.options.format)
 }
 
-/// Only a patch can be reviewed without a repository.
-fn open(
+/// Opens the repository and creates the review of `scope`. The repository is `None` if a patch is reviewed
+/// outside any repository.
+fn prepare_review(
     scope: &Scope,
     config: &Config,
     is_preview: bool,
@@ -61,7 +66,11 @@ fn open(
     }
     let repository = config.repository()?;
     let source = scope.source(&repository)?;
-    let source = if is_preview { source.quiet() } else { Store::of(&repository).apply(source)? };
+    let source = if is_preview {
+        source.quiet()
+    } else {
+        Store::of(&repository).attach_dismissals(source)?
+    };
     Ok((Some(repository), config.review(source, config.settings()?)?))
 }
 
@@ -101,7 +110,7 @@ pub(crate) async fn guidance(args: &PreviewArgs, config: &Config) -> Exit {
 pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     if config.reviewer(&config.options.reviewer)?.is_none()
         && config.options.replay.is_none()
-        && !config.estimates
+        && !config.estimate_only
     {
         return Err(
             "the gate needs a model, and the built-in checks are not one: name a --reviewer".into(),
@@ -110,7 +119,7 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     if config.options.fail_on.is_some() {
         output::warn("fail_on does not apply to the gate, which follows its severity_rules");
     }
-    output::warn_of_passes(config, "the gate");
+    output::warn_if_passes_ignored(config, "the gate");
     let repository = config.repository()?;
     let read_report = |file: PathBuf| -> Result<_, Failure> {
         Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| {
@@ -129,17 +138,18 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
             crate::command::pr::base(&repository, config).await?
         }
     };
-    let source = Store::of(&repository).apply(repository.gate(base, None).await?)?;
+    let source = Store::of(&repository).attach_dismissals(repository.gate(base, None).await?)?;
     let review = config.review(source, config.settings()?)?;
-    if config.estimates {
+    if config.estimate_only {
         return estimate::gate(&review, &gate, config).await;
     }
-    let outcome = follow(&repository, review, async |review| review.gate(&gate).await).await?;
+    let outcome =
+        run_with_progress(&repository, review, async |review| review.gate(&gate).await).await?;
     output::report(&outcome, config.options.format)
 }
 
 async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure> {
-    let (_, review) = open(&args.scope, config, true)?;
+    let (_, review) = prepare_review(&args.scope, config, true)?;
     let preview = if args.work_tree_guidance {
         let work_tree = config.repository()?.uncommitted().quiet().capture().await?;
         output::inform("this is the work tree's guidance; a real review takes the base's");
@@ -151,11 +161,11 @@ async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure
     Ok(preview)
 }
 
-/// Runs `flow` with its progress shown, and keeps what later commands need of it.
-pub(crate) async fn follow<F: Future<Output = Result<Outcome, Error>>>(
+/// Runs `flow` while showing its progress, and saves the results that later subcommands need.
+pub(crate) async fn run_with_progress<F: Future<Output = Result<Outcome, Error>>>(
     repository: &Repository,
     review: Review,
     flow: impl FnOnce(Review) -> F,
 ) -> Result<Outcome, Error> {
-    run_and_keep(repository, review.observer(Progress::new()), flow).await
+    run_and_save(repository, review.observer(Progress::new()), flow).await
 }

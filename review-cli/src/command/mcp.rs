@@ -1,4 +1,4 @@
-//! `review mcp`.
+//! Implements `review mcp`, which starts the Model Context Protocol server.
 
 use crate::{
     app::{Config, Error},
@@ -8,7 +8,8 @@ use crate::{
 use crate::command::{args::McpArgs, exit::Exit};
 
 pub(crate) async fn run(args: McpArgs, config: Result<Config, Error>) -> Exit {
-    // A client passes an empty argument where its configuration names a variable that is not set.
+    // Treat an empty argument as absent. An MCP client passes one when its configuration refers to an unset
+    // variable.
     let server = with!(Server::new(config),
         repository: args.repository.filter(|folder| !folder.is_empty()),
         base: args.base.filter(|base| !base.is_empty()),

@@ -1,14 +1,14 @@
-//! The `review` command. It wires the libraries together and prints what they return.
+//! The `review` command. It parses the arguments, calls the library and prints the results.
 
 mod args;
 mod dismissals;
 mod doctor;
+mod each_commit;
 mod estimate;
 mod exit;
 mod hints;
 mod hook_script;
 mod init;
-mod kept;
 mod local;
 mod mcp;
 mod output;
@@ -19,7 +19,7 @@ mod push;
 mod rounds;
 mod scope;
 mod snapshot;
-mod stack;
+mod stored_reports;
 mod terminal;
 
 use std::{process::ExitCode, time::Duration};
@@ -32,20 +32,23 @@ use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
 /// Runs the `review` command with this process's arguments and environment, and returns its exit code.
 ///
-/// This is the whole `review` binary. Unlike the rest of the library, it prints.
+/// The `review` binary only calls this function. Unlike the rest of the library, it prints to stdout and
+/// stderr.
 pub fn run_command() -> ExitCode {
-    let matches = arguments();
+    let matches = parse_arguments();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let exit = runtime.map_err(Failure::from).and_then(|runtime| {
         let exit = runtime.block_on(async {
-            // Dropping the run stops its processes and removes its files.
+            // On a signal the `run` future is dropped, which stops its child processes and removes its
+            // temporary files.
             tokio::select! {
                 biased;
-                signalled = interruption() => signalled,
+                signalled = wait_for_signal() => signalled,
                 exit = run(&matches) => exit,
             }
         });
-        // A parse or a diff can be in a step that cannot be stopped. All else ends at once, and cleans up.
+        // Limit the wait, because a thread may be in a parsing or diffing step that cannot be interrupted.
+        // All other tasks stop and clean up immediately.
         runtime.shutdown_timeout(Duration::from_millis(500));
         exit
     });
@@ -55,16 +58,19 @@ pub fn run_command() -> ExitCode {
     }))
 }
 
-/// clap copies each global option into each subcommand, which is a tenth of a small review's time.
-/// So the one that is named first is tried alone. Help and errors come from the whole.
-fn arguments() -> clap::ArgMatches {
-    let whole = Cli::command();
-    let named = std::env::args_os().nth(1).and_then(|name| whole.find_subcommand(name));
+/// Parses the command line.
+///
+/// clap copies every global option into every subcommand, which takes a tenth of a small review's time. So if
+/// the first argument names a subcommand, a parser with only that subcommand is tried first. Help and error
+/// messages always come from the full parser.
+fn parse_arguments() -> clap::ArgMatches {
+    let full_parser = Cli::command();
+    let named = std::env::args_os().nth(1).and_then(|name| full_parser.find_subcommand(name));
     let matches = named.and_then(|subcommand| {
-        let root = clap::Command::new("review").args(whole.get_arguments());
-        root.groups(whole.get_groups()).subcommand(subcommand).try_get_matches().ok()
+        let root = clap::Command::new("review").args(full_parser.get_arguments());
+        root.groups(full_parser.get_groups()).subcommand(subcommand).try_get_matches().ok()
     });
-    matches.unwrap_or_else(|| whole.get_matches())
+    matches.unwrap_or_else(|| full_parser.get_matches())
 }
 
 async fn run(matches: &clap::ArgMatches) -> Exit {
@@ -78,22 +84,22 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     if cli.subcommand.is_some() && cli.work_tree_guidance {
         return Err("put --work-tree-guidance after the subcommand, if it has that flag".into());
     }
-    let reviews =
+    let runs_a_review =
         matches!(cli.subcommand, None | Some(Command::Gate(_) | Command::Loop(_) | Command::Pr(_)));
-    if (cli.resume || cli.estimate) && !reviews {
+    if (cli.resume || cli.estimate) && !runs_a_review {
         return Err("--resume and --estimate apply to review, gate, loop and pr".into());
     }
     let mut config = Config::load(cli.config, matches);
     if let Ok(config) = &mut config {
-        (config.resumes, config.estimates) = (cli.resume, cli.estimate);
+        (config.resume, config.estimate_only) = (cli.resume, cli.estimate);
     }
     match cli.subcommand {
-        None if cli.scope.each_commit => stack::run(&cli.scope, &config?).await,
+        None if cli.scope.each_commit => each_commit::run(&cli.scope, &config?).await,
         None => {
             let config = config?;
             let scope = pre_commit::scope(cli.scope, &config).await?;
             match cli.work_tree_guidance {
-                true => local::trial(&scope, &config).await,
+                true => local::review_with_work_tree_guidance(&scope, &config).await,
                 false => local::review(&scope, &config).await,
             }
         }
@@ -106,9 +112,9 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         Some(Command::Dismiss(args)) => {
             dismissals::run(args, config.ok().and_then(|it| it.options.format))
         }
-        Some(Command::Show(args)) => kept::show(&args, &config?),
-        Some(Command::Apply { ids }) => kept::apply(&ids).await,
-        Some(Command::Ask(args)) => kept::ask(args, &config?).await,
+        Some(Command::Show(args)) => stored_reports::show(&args, &config?),
+        Some(Command::Apply { ids }) => stored_reports::apply(&ids).await,
+        Some(Command::Ask(args)) => stored_reports::ask(args, &config?).await,
         Some(Command::PrePush { base, remote }) => {
             push::run(&remote[0], remote.get(1), base, config).await
         }
@@ -123,9 +129,9 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     }
 }
 
-/// Waits for a request to stop, and returns the shell's exit code for it.
+/// Waits for a termination signal, and returns the conventional exit code: 128 plus the signal's number.
 #[cfg(unix)]
-async fn interruption() -> Exit {
+async fn wait_for_signal() -> Exit {
     use tokio::signal::unix::{SignalKind, signal};
     let mut hangup = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -138,7 +144,7 @@ async fn interruption() -> Exit {
 }
 
 #[cfg(not(unix))]
-async fn interruption() -> Exit {
+async fn wait_for_signal() -> Exit {
     tokio::signal::ctrl_c().await?;
     Ok(130)
 }

@@ -1,4 +1,4 @@
-//! Reports go to stdout; warnings and errors go to stderr.
+//! Prints reports to stdout, and notes, warnings and errors to stderr.
 
 use std::{
     fmt::Display,
@@ -14,8 +14,9 @@ use crate::command::{exit::Exit, hints, terminal};
 
 static HAS_RESULT: AtomicBool = AtomicBool::new(false);
 
-/// From here on a failure exits as blocked: something ran, and its result may not have arrived.
-pub(crate) fn begin_result() {
+/// Records that the command has produced a result. After this call, an error exits with the code for a
+/// blocked review instead of the code for "nothing ran", because the result may not have reached the user.
+pub(crate) fn mark_result_produced() {
     HAS_RESULT.store(true, Relaxed);
 }
 
@@ -26,7 +27,7 @@ pub(crate) fn has_result() -> bool {
 /// Prints `outcome`, and returns its exit code.
 pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
     let format = format.unwrap_or_default();
-    notes(outcome, format);
+    print_diagnostics(outcome, format);
     match format {
         Format::Text => styled(terminal::Report(outcome)),
         Format::Markdown => print(outcome.to_markdown()),
@@ -39,10 +40,10 @@ pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
     Ok(outcome.exit_code())
 }
 
-/// What goes to stderr beside a report in `format`.
-pub(crate) fn notes(outcome: &Outcome, format: Format) {
-    begin_result();
-    // The text report states degraded coverage itself, right below.
+/// Prints the warnings, the blocker and the notes that accompany a report in `format` to stderr.
+pub(crate) fn print_diagnostics(outcome: &Outcome, format: Format) {
+    mark_result_produced();
+    // On a terminal, skip the warnings about degraded coverage, because the text report lists them too.
     let is_shown = |warning: &&String| {
         format == Format::Text
             && outcome.coverage.degraded.contains(warning)
@@ -50,11 +51,12 @@ pub(crate) fn notes(outcome: &Outcome, format: Format) {
     };
     outcome.warnings.iter().filter(|warning| !is_shown(warning)).for_each(warn);
     if let Some(blocker) = outcome.blocker.as_ref().filter(|_| format != Format::Text) {
-        let (headline, remedy) = (blocker.headline(), hints::with_flag(&blocker.what_to_do()));
+        let (headline, remedy) =
+            (blocker.headline(), hints::append_flag_hint(&blocker.what_to_do()));
         write_note(
             "error",
             AnsiColor::Red,
-            &format!("{headline}.\n{}\n{remedy}", hints::with_flag(&blocker.message)),
+            &format!("{headline}.\n{}\n{remedy}", hints::append_flag_hint(&blocker.message)),
         );
     }
     if outcome.findings_reused {
@@ -66,12 +68,12 @@ pub(crate) fn json(value: &impl serde::Serialize) -> Exit {
     print(text::harden_json(&serde_json::to_string_pretty(value)?))
 }
 
-/// The same as [`print()`], with its colours only where they are wanted.
+/// Prints like [`print()`], but strips the colours unless stdout supports them.
 pub(crate) fn styled(content: impl Display) -> Exit {
     write(anstream::stdout(), content.to_string())
 }
 
-/// Prints text that is already safe for a terminal.
+/// Prints `content` to stdout. The caller must already have escaped any terminal control characters.
 pub(crate) fn print(content: impl Display) -> Exit {
     write(io::stdout().lock(), content)
 }
@@ -89,17 +91,18 @@ pub(crate) fn error(message: impl Display) {
 }
 
 fn note(label: &str, colour: AnsiColor, message: impl Display) {
-    write_note(label, colour, &hints::with_flag(&message.to_string()));
+    write_note(label, colour, &hints::append_flag_hint(&message.to_string()));
 }
 
 fn write_note(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    // There is nowhere left to report a failure to write to stderr.
+    // Ignore a failure to write to stderr, because it cannot be reported anywhere.
     let _ =
         writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", text::for_terminal(message));
 }
 
-/// A reader that stops early, as `head` does, changes no exit code.
+/// Writes `content` to `out`. A broken pipe is ignored, so that piping to `head` does not change the exit
+/// code.
 fn write(mut out: impl Write, content: impl Display) -> Exit {
     match write!(out, "{content}").and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -109,7 +112,8 @@ fn write(mut out: impl Write, content: impl Display) -> Exit {
     }
 }
 
-pub(crate) fn warn_of_passes(config: &crate::app::Config, flow: &str) {
+/// Warns that `--passes` has no effect on `flow`, if more than one pass is configured.
+pub(crate) fn warn_if_passes_ignored(config: &crate::app::Config, flow: &str) {
     if config.options.passes.is_some_and(|passes| passes > 1) {
         warn(format!("passes does not apply to {flow}"));
     }

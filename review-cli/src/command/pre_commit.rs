@@ -1,4 +1,4 @@
-//! What to review when the pre-commit framework runs `review --staged`.
+//! Chooses what to review when the pre-commit framework runs `review --staged`.
 
 use std::env;
 
@@ -7,10 +7,11 @@ use review_core::source::Source as _;
 
 use crate::command::{args::Scope, exit::Failure, output};
 
-/// Returns `scope`, or the range of commits that pre-commit was given in its place.
+/// Returns the commit range that pre-commit was given with `--from-ref` and `--to-ref`, or else `scope`.
 ///
-/// pre-commit does not tell a hook about `--all-files`. Such a run is known by having nothing to
-/// review and no commit under way, and is refused so that it cannot pass.
+/// Fails under `pre-commit run --all-files`, which would otherwise pass without reviewing anything.
+/// pre-commit does not tell hooks about that flag, so such a run is detected by an empty change with no
+/// commit in progress.
 pub(crate) async fn scope(scope: Scope, config: &Config) -> Result<Scope, Failure> {
     if !scope.staged && !scope.uncommitted {
         return Ok(scope);
@@ -26,7 +27,8 @@ pub(crate) async fn scope(scope: Scope, config: &Config) -> Result<Scope, Failur
             ..Scope::default()
         });
     }
-    // Git sets this variable for the hooks of a commit, which may stage nothing, as when it is reworded.
+    // Git sets this variable while it runs a commit's hooks. A real commit may have nothing staged, for
+    // example when only its message is amended.
     let is_committing = env::var_os("GIT_INDEX_FILE").is_some();
     if variable("PRE_COMMIT")?.is_some() && !is_committing {
         let change = scope.source(&config.repository()?)?.quiet().capture().await?;

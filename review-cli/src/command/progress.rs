@@ -1,3 +1,5 @@
+//! Shows the progress of a review on stderr.
+
 use std::{
     io::IsTerminal as _,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
@@ -12,13 +14,13 @@ use review_core::{
 
 use crate::command::output;
 
-/// Notes on stderr for what delays a run. On a terminal there is a spinner too, which is cleared
-/// when the run ends or is dropped.
+/// Prints a note on stderr when a retry or a correction delays the run. On a terminal it also shows a
+/// spinner, which is cleared when the run ends or is dropped.
 pub(crate) struct Progress {
     bar: ProgressBar,
     round: AtomicU64,
     tool_calls: AtomicU64,
-    received: AtomicU64,
+    received_bytes: AtomicU64,
 }
 
 impl Progress {
@@ -30,28 +32,28 @@ impl Progress {
             }
             _ => ProgressBar::hidden(),
         };
-        Self { bar, round: 0.into(), tool_calls: 0.into(), received: 0.into() }
+        Self { bar, round: 0.into(), tool_calls: 0.into(), received_bytes: 0.into() }
     }
 
-    fn begin(&self, what: &str, steps: usize) {
+    fn begin(&self, stage: &str, steps: usize) {
         self.bar.update(|state| {
             state.set_len(steps as u64);
             state.set_pos(0);
         });
         self.bar.set_prefix(match self.round.load(Relaxed) {
-            0 => what.into(),
-            round => format!("round {round}: {what}"),
+            0 => stage.into(),
+            round => format!("round {round}: {stage}"),
         });
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(100));
         }
     }
 
-    fn count(&self, counter: &AtomicU64, more: usize) {
-        counter.fetch_add(more as u64, Relaxed);
-        let (received, calls) =
-            (HumanBytes(self.received.load(Relaxed)), self.tool_calls.load(Relaxed));
-        self.bar.set_message(format!(", {received} received, tool calls: {calls}"));
+    fn count(&self, counter: &AtomicU64, amount: usize) {
+        counter.fetch_add(amount as u64, Relaxed);
+        let (received_bytes, calls) =
+            (HumanBytes(self.received_bytes.load(Relaxed)), self.tool_calls.load(Relaxed));
+        self.bar.set_message(format!(", {received_bytes} received, tool calls: {calls}"));
     }
 
     fn note(&self, message: &str) {
@@ -66,7 +68,7 @@ impl Observer for Progress {
             Event::Answered(_) => self.bar.inc(1),
             Event::Round(number) => self.round.store(number.into(), Relaxed),
             Event::Repairing(findings) => self.begin("repairing", findings),
-            Event::Received(_, bytes) => self.count(&self.received, bytes),
+            Event::Received(_, bytes) => self.count(&self.received_bytes, bytes),
             Event::ToolCalled(..) => self.count(&self.tool_calls, 1),
             Event::Corrected(role, problem) => {
                 self.note(&format!("{role}: sending its answer back, as {problem}"))

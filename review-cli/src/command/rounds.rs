@@ -1,4 +1,4 @@
-//! `review loop`.
+//! Implements `review loop`, which alternates between reviewing and repairing the work tree.
 
 use std::{fs::TryLockError, time::Duration};
 
@@ -14,7 +14,7 @@ use crate::command::{
     args::{LoopArgs, Scope},
     estimate,
     exit::{Exit, Failure},
-    local::follow,
+    local::run_with_progress,
     output,
 };
 
@@ -24,11 +24,11 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
             "the loop cannot take --lint, as the first repair would outdate its results".into()
         );
     }
-    output::warn_of_passes(config, "the loop");
+    output::warn_if_passes_ignored(config, "the loop");
     let repository = config.repository()?;
     let work_tree =
         repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
-    // A judge sees every finding. Without one, the operator's threshold is the only judgement.
+    // A judge command decides on every finding, so `fail_on` filters the findings only if there is no judge.
     let fail_on = config.options.fail_on.filter(|_| args.judge_command.is_none());
     let repairer = with!(CommandRepairer::new(args.fix_command, work_tree, Environment::inherit()), judge: args.judge_command, tests: args.test_command);
     repairer.check()?;
@@ -37,17 +37,18 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
         repair_timeout: config.options.timeout.map(Duration::from_secs),
     );
     let scope = Scope { base: args.base, uncommitted: true, paths: args.paths, ..Scope::default() };
-    let source = Store::of(&repository).apply(scope.source(&repository)?)?;
+    let source = Store::of(&repository).attach_dismissals(scope.source(&repository)?)?;
     let review = config.review(source, config.settings()?)?;
-    if config.estimates {
+    if config.estimate_only {
         return estimate::round(&review, config).await;
     }
-    let _only_loop = Lock::take(&repository)?;
-    let outcome = follow(&repository, review, async |review| review.rounds(&rounds).await).await?;
+    let _lock = LoopLock::acquire(&repository)?;
+    let outcome =
+        run_with_progress(&repository, review, async |review| review.rounds(&rounds).await).await?;
     let exit = output::report(&outcome, config.options.format);
     if outcome.verdict.is_none()
         && scope.base.is_none()
-        && let Some(base) = base_with_work(&repository).await
+        && let Some(base) = default_base_if_branch_has_changes(&repository).await
     {
         output::inform(format!(
             "the work tree is clean; `--base {base}` reviews this branch's commits"
@@ -56,18 +57,20 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
     exit
 }
 
-/// The default base, if the branch has changed anything since.
-async fn base_with_work(repository: &Repository) -> Option<String> {
+/// Returns the name of the default base, if the current branch has changes relative to that base.
+async fn default_base_if_branch_has_changes(repository: &Repository) -> Option<String> {
     let change = repository.commits().quiet().capture().await.ok()?;
     change.base_name.filter(|_| !change.diff.files().is_empty())
 }
 
-/// Every program that the loop starts inherits it, so that it outlasts a loop that is killed for as
-/// long as its fixer does.
-struct Lock(File);
+/// A file lock that allows only one `review loop` in a work tree.
+///
+/// Every program that the loop starts inherits the lock. So if the loop is killed, the lock remains held for
+/// as long as the fix command is still running.
+struct LoopLock(File);
 
-impl Lock {
-    fn take(repository: &Repository) -> Result<Self, Failure> {
+impl LoopLock {
+    fn acquire(repository: &Repository) -> Result<Self, Failure> {
         let folder = repository.git_dir().join("review");
         fs::create_dir_all(&folder)?;
         let path = folder.join("loop.lock");
@@ -86,8 +89,9 @@ impl Lock {
     }
 }
 
-impl Drop for Lock {
-    /// A daemon that a build left behind must not keep it.
+impl Drop for LoopLock {
+    /// Unlocks explicitly, so that a daemon that inherited the file from a build does not keep holding the
+    /// lock.
     fn drop(&mut self) {
         _ = self.0.unlock();
     }

@@ -1,4 +1,4 @@
-//! Turns the options that say what to review into a source.
+//! Converts the options that select what to review into a source.
 
 use std::{
     fs::File,
@@ -14,16 +14,16 @@ use crate::command::{args::Scope, exit::Failure};
 const MAX_PATCH_BYTES: u64 = 64 << 20;
 
 impl Scope {
-    /// The one change that it names.
+    /// Returns the source of the single change that these options select. Fails with `--each-commit`.
     pub(crate) fn source(&self, repository: &Repository) -> Result<GitSource, Failure> {
         match self.each_commit {
             true => Err("--each-commit names several changes; name one with --commit".into()),
-            false => self.whole(repository),
+            false => self.source_for_range(repository),
         }
     }
 
-    /// The same, or the range that `--each-commit` goes through.
-    pub(crate) fn whole(&self, repository: &Repository) -> Result<GitSource, Failure> {
+    /// Like [`Self::source`], but with `--each-commit` returns the source of the entire commit range.
+    pub(crate) fn source_for_range(&self, repository: &Repository) -> Result<GitSource, Failure> {
         let source = match self {
             Self { uncommitted: true, .. } => repository.uncommitted(),
             Self { staged: true, .. } => repository.staged(),
@@ -32,12 +32,13 @@ impl Scope {
             _ => repository.commits(),
         };
         let paths = self.paths.iter().map(|path| repository.path(path));
-        // If any path is the root, this is `None` and nothing is narrowed.
+        // If any path is the repository's root, `paths` is `None` and all files are reviewed.
         let paths: Option<Vec<_>> = paths.collect::<Result<_, _>>()?;
         Ok(with!(source, base: &self.base, head: &self.head, paths: paths))
     }
 }
 
+/// Reads and parses a patch from `file`, or from stdin if `file` is `-`.
 pub(crate) fn read_patch(file: &Path) -> Result<Patch, Failure> {
     let is_stdin = file == "-";
     let read = || -> Result<_, Failure> {

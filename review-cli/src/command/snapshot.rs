@@ -1,4 +1,5 @@
-//! `review snapshot`.
+//! Implements `review snapshot`, which prints a manifest of the work tree or verifies the work tree against a
+//! manifest.
 
 use crate::app::{Config, is_in_work_tree, read_text};
 use review_core::{report::BlockerCode, workspace::Manifest};

@@ -1,4 +1,4 @@
-//! The report for a person at a terminal.
+//! Formats a report as coloured text for a terminal.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -10,7 +10,7 @@ use review_core::{
     text::for_terminal,
 };
 
-use crate::command::hints::with_flag;
+use crate::command::hints::append_flag_hint;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -18,6 +18,7 @@ const MAX_EXCERPT_LINES: usize = 8;
 const MAX_EXCERPT_CHARS: usize = 200;
 const MAX_LISTED: usize = 20;
 
+/// Displays a complete report.
 pub(crate) struct Report<'a>(pub(crate) &'a Outcome);
 
 impl Display for Report<'_> {
@@ -68,7 +69,7 @@ impl Display for Report<'_> {
         write_list(
             f,
             "Degraded coverage",
-            outcome.coverage.degraded.iter().map(|lack| with_flag(lack)),
+            outcome.coverage.degraded.iter().map(|reason| append_flag_hint(reason)),
         )?;
         write_list(f, "Guidance", outcome.guidance_to_show().map(ToString::to_string))?;
         write_list(f, "Roles", outcome.roles_to_show().iter().map(ToString::to_string))?;
@@ -81,14 +82,15 @@ impl Display for Report<'_> {
         writeln!(f, "{style}{}{style:#}", for_terminal(&outcome.headline()))?;
         if let Some(blocker) = &outcome.blocker {
             writeln!(f, "  {}", indented(&blocker.message))?;
-            writeln!(f, "{}", with_flag(&blocker.what_to_do()))?;
+            writeln!(f, "{}", append_flag_hint(&blocker.what_to_do()))?;
         }
         let cause = outcome.blocker.iter().map(|blocker| format!("cause: {}; ", blocker.cause));
-        let facts = String::from_iter(cause) + &facts(outcome);
-        writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&facts), outcome.usage)
+        let scope_summary = String::from_iter(cause) + &scope_summary(outcome);
+        writeln!(f, "{DIM}{}; {}{DIM:#}", for_terminal(&scope_summary), outcome.usage)
     }
 }
 
+/// Displays a single finding.
 pub(crate) struct OneFinding<'a>(pub(crate) &'a Finding);
 
 impl Display for OneFinding<'_> {
@@ -97,8 +99,8 @@ impl Display for OneFinding<'_> {
     }
 }
 
-/// What was reviewed, and by whom.
-pub(crate) fn facts(outcome: &Outcome) -> String {
+/// Returns one line that says which commits were reviewed, and by which reviewer.
+pub(crate) fn scope_summary(outcome: &Outcome) -> String {
     let scope = &outcome.scope;
     let range = match (&scope.merge_base, &scope.head) {
         (Some(old), Some(new)) => Some(format!("{}...{}", old.short(), new.short())),
@@ -106,15 +108,16 @@ pub(crate) fn facts(outcome: &Outcome) -> String {
         (Some(old), None) => Some(format!("a patch to {}", old.short())),
         (None, None) => None,
     };
-    let facts = [
+    let scope_summary = [
         range,
         scope.uncommitted.then(|| "uncommitted edits".into()),
         Some(format!("reviewer: {}", outcome.reviewer)),
     ];
-    Vec::from_iter(facts.into_iter().flatten()).join("; ")
+    Vec::from_iter(scope_summary.into_iter().flatten()).join("; ")
 }
 
-/// A low finding that the report folds gets one line, without its code.
+/// Writes the findings of a review other than the gate. A low-severity finding that the report collapses gets
+/// one line, without its code.
 fn write_findings(f: &mut Formatter<'_>, outcome: &Outcome) -> fmt::Result {
     let (low, others): (Vec<_>, Vec<_>) =
         outcome.findings.iter().partition(|finding| outcome.folds(finding));
@@ -147,7 +150,7 @@ fn write_gate(f: &mut Formatter<'_>, outcome: &Outcome, gate: &GateDetails) -> f
     write_list(
         f,
         "Recommended Action",
-        outcome.recommended_action().iter().map(|step| with_flag(step)),
+        outcome.recommended_action().iter().map(|step| append_flag_hint(step)),
     )
 }
 
@@ -206,7 +209,8 @@ fn write_list(
     }
 }
 
-/// Indented, so that no line of it can pass for one of the report's own.
+/// Escapes `text` and indents its continuation lines, so that untrusted text cannot imitate a line of the
+/// report itself.
 fn indented(text: &str) -> String {
     for_terminal(text.trim_end()).replace('\n', "\n  ")
 }

@@ -1,4 +1,4 @@
-//! The headers that are secrets. They live here and nowhere else.
+//! Stores the API key and the secret headers. Adds them to requests, and masks them in responses.
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use review_core::reviewer::ModelError;
@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use super::SetupError;
 
-/// A shorter secret is not masked in an answer: it is a placeholder such as `ollama`, and masking
-/// it would garble the text.
-const SHORTEST_IN_ANSWERS: usize = 8;
-/// A header's shorter value, such as `1`, is not masked even in an error, which it would garble.
-const SHORTEST_HEADER: usize = 4;
+/// A secret that is shorter than this is not masked in a model's answer. It is probably a placeholder such as
+/// `ollama`, and masking it would garble the text.
+const MIN_MASKED_LENGTH_IN_ANSWERS: usize = 8;
+/// A header value that is shorter than this, such as `1`, is not masked even in errors, because masking it
+/// would garble the text.
+const MIN_MASKED_HEADER_LENGTH: usize = 4;
 
 #[derive(Clone, Default)]
 pub(super) struct Credentials {
@@ -20,7 +21,7 @@ pub(super) struct Credentials {
     headers: Vec<(HeaderName, SecretString)>,
 }
 
-/// A blank secret is none.
+/// Wraps `text` as a secret. Returns `None` if `text` is blank.
 pub(super) fn secret(text: &str) -> Option<SecretString> {
     Some(text.trim()).filter(|text| !text.is_empty()).map(SecretString::from)
 }
@@ -37,9 +38,9 @@ impl Credentials {
         self.key.is_none() && self.bearer.is_none() && self.headers.is_empty()
     }
 
-    /// Adds them to `headers`, with the key under `key_header`, or else as a bearer. The
-    /// operator's own replace any of the same name.
-    pub(super) fn sign(
+    /// Adds the credentials to `headers`. The key is sent in the header `key_header`, or as a bearer token if
+    /// that is `None`. The operator's custom headers replace existing headers of the same name.
+    pub(super) fn add_to_headers(
         &self,
         headers: &mut HeaderMap,
         key_header: Option<&'static str>,
@@ -60,28 +61,28 @@ impl Credentials {
                 headers.insert(name, sensitive(prefix, secret)?);
             }
         }
-        let mut own = HeaderMap::new();
+        let mut custom = HeaderMap::new();
         for (name, value) in &self.headers {
-            own.append(name, sensitive("", value)?);
+            custom.append(name, sensitive("", value)?);
         }
-        headers.extend(own);
+        headers.extend(custom);
         Ok(())
     }
 
-    /// Masks every secret in a server's complaint.
+    /// Masks the secrets in an error that the server sent.
     pub(super) fn mask_error(&self, error: &mut Value) {
         self.keys().for_each(|key| mask(error, key, "[API key]"));
-        let values = self.header_values().filter(|value| value.len() >= SHORTEST_HEADER);
+        let values = self.header_values().filter(|value| value.len() >= MIN_MASKED_HEADER_LENGTH);
         values.for_each(|value| mask(error, value, "[header]"));
     }
 
-    /// Masks them in a model's turn. A header's value that is in the `prompt` is spared: it may be
-    /// the project's name, and so part of a path.
+    /// Masks the secrets in a model's turn. A header value that also occurs in `prompt` is not masked,
+    /// because it may be the project's name and so be part of a file path.
     pub(super) fn mask_turn(&self, turn: &mut Value, prompt: [&str; 2]) {
-        let is_long = |secret: &&str| secret.len() >= SHORTEST_IN_ANSWERS;
+        let is_long = |secret: &&str| secret.len() >= MIN_MASKED_LENGTH_IN_ANSWERS;
         self.keys().filter(is_long).for_each(|key| mask(turn, key, "[API key]"));
-        let is_untold = |value: &&str| !prompt.iter().any(|part| part.contains(value));
-        let values = self.header_values().filter(is_long).filter(is_untold);
+        let is_not_in_prompt = |value: &&str| !prompt.iter().any(|part| part.contains(value));
+        let values = self.header_values().filter(is_long).filter(is_not_in_prompt);
         values.for_each(|value| mask(turn, value, "[header]"));
     }
 
@@ -89,23 +90,32 @@ impl Credentials {
         self.key.iter().chain(&self.bearer).map(|key| key.expose_secret())
     }
 
-    /// Each whole, and then its long words: the secret may follow `Bearer` or `session=`.
+    /// Returns each header's complete value, followed by the long words in that value. The secret may be only
+    /// one word, for example after `Bearer` or `session=`.
     fn header_values(&self) -> impl Iterator<Item = &str> {
         let values = self.headers.iter().map(|(_, value)| value.expose_secret());
         values.flat_map(|value| {
             let words = value.split([' ', '=', ';', ',', ':', '"']);
-            [value].into_iter().chain(words.filter(|word| word.len() >= SHORTEST_IN_ANSWERS))
+            [value]
+                .into_iter()
+                .chain(words.filter(|word| word.len() >= MIN_MASKED_LENGTH_IN_ANSWERS))
         })
     }
 }
 
-/// Works on decoded, whole strings, so that no JSON escape or split between events hides a secret.
+/// Replaces `secret` with `label` in every string of `value`, and removes fields whose name contains the
+/// secret.
+///
+/// This works on decoded, fully assembled strings, so that a secret is found even if it was JSON-escaped or
+/// split between stream events.
 fn mask(value: &mut Value, secret: &str, label: &str) {
     match value {
         Value::String(text) => *text = review_core::text::without_secret(text, secret, label),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secret, label)),
         Value::Object(fields) => {
-            fields.retain(|name, _| secret.len() < SHORTEST_IN_ANSWERS || !name.contains(secret));
+            fields.retain(|name, _| {
+                secret.len() < MIN_MASKED_LENGTH_IN_ANSWERS || !name.contains(secret)
+            });
             fields.values_mut().for_each(|field| mask(field, secret, label));
         }
         _ => {}

@@ -1,113 +1,137 @@
-//! What one server takes. It starts as the most that we would like, and each refusal takes
-//! something away that the review can do without.
+//! Tracks which optional request features a server supports.
+//!
+//! The first request uses every feature. Each time the server rejects a request, a feature that the review
+//! does not need is turned off, and the request is sent again.
 
 use super::failure::Failure;
 
-/// Room for thinking, which counts as output. Every current Claude takes this much.
+/// The default output limit. It leaves space for thinking, which counts as output. Every current Claude model
+/// accepts this limit.
 pub(super) const DEFAULT_OUTPUT_TOKENS: u64 = 64_000;
-const LEAST_OUTPUT_TOKENS: u64 = 4000;
+/// [`Dialect::adapt`] does not lower the output limit below this value.
+const MIN_OUTPUT_TOKENS: u64 = 4000;
 
-/// The fields of a chat message that hold thinking, as named by Ollama, DeepSeek, OpenRouter and LiteLLM.
-pub(super) const REASONING: [&str; 4] =
+/// The fields of a chat message that contain the model's thinking, as named by Ollama, DeepSeek, OpenRouter
+/// and LiteLLM.
+pub(super) const REASONING_FIELDS: [&str; 4] =
     ["reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"];
 
+/// The form of request that one server is assumed to accept.
 #[derive(Clone, Debug)]
 pub(super) struct Dialect {
-    pub(super) wire: Wire,
-    /// Whether the other of OpenAI's two APIs may still be tried.
+    pub(super) protocol: Protocol,
+    /// Whether it is still allowed to switch between OpenAI's Chat Completions and Responses APIs.
     pub(super) may_switch: bool,
     /// The output limit to send if the operator has set none.
     pub(super) default_output: Option<u64>,
-    refused: Vec<Extra>,
+    /// The features that have been turned off for this server.
+    refused: Vec<Feature>,
 }
 
+/// The HTTP API that a request uses.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Wire {
-    /// OpenAI's Chat Completions.
+pub(super) enum Protocol {
+    /// OpenAI's Chat Completions API.
     Chat,
-    /// OpenAI's Responses.
+    /// OpenAI's Responses API.
     Responses,
-    /// Anthropic's Messages.
+    /// Anthropic's Messages API.
     Messages,
 }
 
-/// A part of a request that only some servers take.
+/// An optional part of a request, which only some servers support.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Extra {
+pub(super) enum Feature {
+    /// Asking for token usage at the end of a stream.
     StreamUsage,
+    /// Streaming the response.
     Stream,
-    /// The name that this kind of server usually has for the output limit.
+    /// Sending the output limit under the usual name for this kind of server: `max_completion_tokens` for
+    /// OpenAI, and `max_tokens` for others. Without this feature, the two names are swapped.
     UsualLimitName,
-    CacheMarks,
+    /// Marking the parts of the prompt that the server should cache.
+    CacheBreakpoints,
+    /// Asking the Responses API for encrypted reasoning, which is sent back in later turns.
     EncryptedReasoning,
+    /// Sending the model's thinking back in later Chat Completions requests.
     ReplayedReasoning,
-    /// The answer's schema in the last turn, where the tools are still declared.
+    /// Sending the answer's schema in the last turn, whose request still declares the tools.
     LastTurnSchema,
-    /// `tool_choice: none` in the last turn.
+    /// Sending `tool_choice: none` in the last turn.
     ToolChoice,
 }
 
 impl Dialect {
-    pub(super) fn new(wire: Wire, may_switch: bool, default_output: Option<u64>) -> Self {
-        Self { wire, may_switch, default_output, refused: Vec::new() }
+    pub(super) fn new(protocol: Protocol, may_switch: bool, default_output: Option<u64>) -> Self {
+        Self { protocol, may_switch, default_output, refused: Vec::new() }
     }
 
-    pub(super) fn takes(&self, extra: Extra) -> bool {
-        !self.refused.contains(&extra)
+    pub(super) fn supports(&self, feature: Feature) -> bool {
+        !self.refused.contains(&feature)
     }
 
-    /// Gives up one of the two things that only the last turn's request has. Returns `false` once
-    /// both are gone, and the request has the form that the server accepted in earlier turns.
+    /// Turns off one of the two features that only the last turn's request uses. Returns `false` if both are
+    /// already off, in which case the request has the form that the server accepted in earlier turns.
     pub(super) fn simplify_last_turn(&mut self) -> bool {
-        let next =
-            [Extra::LastTurnSchema, Extra::ToolChoice].into_iter().find(|&it| self.takes(it));
+        let next = [Feature::LastTurnSchema, Feature::ToolChoice]
+            .into_iter()
+            .find(|&it| self.supports(it));
         self.refused.extend(next);
         next.is_some()
     }
 
-    /// Gives up what `failure` objects to, and says whether the request is worth sending again.
-    /// Only so much can be given up, so the retries end.
+    /// Changes the dialect to avoid what `failure` complains about. Returns whether anything changed, so that
+    /// the request is worth sending again. The number of possible changes is finite, so the retries always
+    /// end.
     pub(super) fn adapt(&mut self, failure: &Failure) -> bool {
-        let other = match self.wire {
-            Wire::Chat if failure.names_responses() => Some(Wire::Responses),
-            // Azure serves other makers' models too.
-            Wire::Responses if failure.lacks(&["responses", "operation"]) => Some(Wire::Chat),
+        let other = match self.protocol {
+            Protocol::Chat if failure.suggests_responses_api() => Some(Protocol::Responses),
+            // Azure also serves other vendors' models, which may not support the Responses API.
+            Protocol::Responses if failure.says_unsupported(&["responses", "operation"]) => {
+                Some(Protocol::Chat)
+            }
             _ => None,
         };
         if let Some(other) = other.filter(|_| self.may_switch) {
-            (self.wire, self.may_switch) = (other, false);
+            (self.protocol, self.may_switch) = (other, false);
             return true;
         }
-        let is_chat = self.wire == Wire::Chat;
+        let is_chat = self.protocol == Protocol::Chat;
         let objections = [
             (
-                Extra::StreamUsage,
-                is_chat && failure.objects_to(&["stream_options", "include_usage"]),
+                Feature::StreamUsage,
+                is_chat && failure.complains_about(&["stream_options", "include_usage"]),
             ),
             (
-                Extra::Stream,
-                failure.lacks(&["stream", "streaming"])
-                    || failure.objects_to(&["verified to stream"]),
+                Feature::Stream,
+                failure.says_unsupported(&["stream", "streaming"])
+                    || failure.complains_about(&["verified to stream"]),
             ),
-            (Extra::UsualLimitName, is_chat && failure.objects_to(&["max_completion_tokens"])),
-            (Extra::CacheMarks, failure.objects_to(&["cache_control", "prompt_cache"])),
             (
-                Extra::EncryptedReasoning,
-                failure.objects_to(&["encrypted content", "encrypted_content"]),
+                Feature::UsualLimitName,
+                is_chat && failure.complains_about(&["max_completion_tokens"]),
             ),
-            (Extra::ReplayedReasoning, is_chat && failure.lacks(&REASONING)),
+            (
+                Feature::CacheBreakpoints,
+                failure.complains_about(&["cache_control", "prompt_cache"]),
+            ),
+            (
+                Feature::EncryptedReasoning,
+                failure.complains_about(&["encrypted content", "encrypted_content"]),
+            ),
+            (Feature::ReplayedReasoning, is_chat && failure.says_unsupported(&REASONING_FIELDS)),
         ];
         let mut objections = objections.into_iter();
-        if let Some((extra, _)) =
-            objections.find(|&(extra, is_named)| is_named && self.takes(extra))
+        if let Some((feature, _)) =
+            objections.find(|&(feature, is_named)| is_named && self.supports(feature))
         {
-            self.refused.push(extra);
+            self.refused.push(feature);
             return true;
         }
         let lower = self.default_output.map(|tokens| tokens / 2);
         let is_too_high =
-            failure.objects_to(&["max_tokens", "max_completion_tokens", "maximum tokens"]);
-        if is_too_high && lower >= Some(LEAST_OUTPUT_TOKENS) {
+            failure.complains_about(&["max_tokens", "max_completion_tokens", "maximum tokens"]);
+        if is_too_high && lower >= Some(MIN_OUTPUT_TOKENS) {
             self.default_output = lower;
             return true;
         }

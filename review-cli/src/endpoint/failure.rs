@@ -1,4 +1,4 @@
-//! What a server's refusal means for the review.
+//! Interprets a server's error response, and converts it to a [`ModelError`].
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use review_github::http::{self, Response};
 use serde_json::Value;
 
 const EXCERPT_CHARS: usize = 500;
-/// How servers say that they lack a feature. The last two are vLLM's and llama.cpp's switches.
-const LACKS: [&str; 11] = [
+/// Phrases with which servers say that a feature is unsupported. The last two are command-line options that
+/// vLLM and llama.cpp mention in their errors.
+const UNSUPPORTED_PHRASES: [&str; 11] = [
     "not support",
     "n't support",
     "unsupported",
@@ -21,7 +22,8 @@ const LACKS: [&str; 11] = [
     "enable-auto-tool-choice",
     "--jinja",
 ];
-const TOO_LONG: [&str; 9] = [
+/// Phrases with which servers say that a request exceeds the context window.
+const TOO_LONG_PHRASES: [&str; 9] = [
     "context_length",
     "context length",
     "context window",
@@ -33,26 +35,27 @@ const TOO_LONG: [&str; 9] = [
     "maximum number of tokens",
 ];
 
-/// An error reply.
+/// An error response from the server.
 pub(super) struct Failure {
     status: u64,
     retry_after: Option<Duration>,
-    /// For people: the address, the status, advice and the server's words.
+    /// The message for the user: the address, the status, some advice and the server's error text.
     message: String,
-    /// The server's words, with its error's type, code and parameter, in lower case.
-    clues: String,
+    /// The text in which known phrases are searched for: the server's error text and the error's type, code
+    /// and parameter, in lower case.
+    search_text: String,
 }
 
 impl Failure {
-    /// `reply` must be masked already.
+    /// Interprets the error body `reply`. Secrets in `reply` must already be masked.
     pub(super) fn new(response: &Response, reply: &Value, had_key: bool) -> Self {
         // Gemini wraps its error in a list.
         let reply = reply.get(0).filter(|first| first["error"].is_object()).unwrap_or(reply);
         let error = &reply["error"];
-        let said = [&error["message"], error, &reply["message"], reply]
+        let server_text = [&error["message"], error, &reply["message"], reply]
             .into_iter()
             .find_map(Value::as_str);
-        let said = excerpt(&said.map_or_else(|| reply.to_string(), String::from));
+        let server_text = excerpt(&server_text.map_or_else(|| reply.to_string(), String::from));
         let labels = ["type", "code", "param"].map(|name| error[name].as_str().unwrap_or_default());
         let labels = labels.join(" ").to_lowercase();
         let is_labelled = |words: &[&str]| words.iter().any(|word| labels.contains(word));
@@ -65,7 +68,8 @@ impl Failure {
             _ if is_labelled(&["invalid", "policy", "permission", "authentication", "context"]) => {
                 400
             }
-            // An unlabelled error in a stream is the server's fault, as the request was accepted.
+            // The server accepted the request, so an unlabelled error in the stream is treated as a server
+            // error.
             _ if response.is_stream => 502,
             _ => 400,
         };
@@ -79,33 +83,37 @@ impl Failure {
         Self {
             status,
             retry_after: response.retry_after,
-            message: format!("{} answered {status}{advice}: {said}", response.address),
-            clues: format!("{} {labels}", said.to_lowercase()),
+            message: format!("{} answered {status}{advice}: {server_text}", response.address),
+            search_text: format!("{} {labels}", server_text.to_lowercase()),
         }
     }
 
-    /// Whether it may be about something in the request, and names one of `phrases`.
-    pub(super) fn objects_to(&self, phrases: &[&str]) -> bool {
+    /// Returns whether the status can indicate a problem with the request, and the error mentions one of
+    /// `phrases`.
+    pub(super) fn complains_about(&self, phrases: &[&str]) -> bool {
         matches!(self.status, 400 | 404 | 422 | 500 | 501) && self.mentions(phrases)
     }
 
-    /// Whether the server calls the request invalid, for any reason other than its length.
-    pub(super) fn refuses_the_form(&self) -> bool {
-        let is_invalid = matches!(self.status, 400 | 422 | 501) || self.objects_to(&LACKS);
-        is_invalid && !self.mentions(&TOO_LONG)
+    /// Returns whether the server rejected the request as invalid, for any reason other than its length.
+    pub(super) fn is_invalid_request(&self) -> bool {
+        let is_invalid =
+            matches!(self.status, 400 | 422 | 501) || self.complains_about(&UNSUPPORTED_PHRASES);
+        is_invalid && !self.mentions(&TOO_LONG_PHRASES)
     }
 
-    /// Whether it says that one of `words`, standing alone, is not supported.
-    pub(super) fn lacks(&self, words: &[&str]) -> bool {
-        let mut clues = self.clues.split(|c: char| !c.is_alphanumeric() && c != '_');
-        self.objects_to(&LACKS) && clues.any(|clue| words.contains(&clue))
+    /// Returns whether the error says that something is unsupported, and contains one of `words` as a
+    /// separate word.
+    pub(super) fn says_unsupported(&self, words: &[&str]) -> bool {
+        let mut text_words = self.search_text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        self.complains_about(&UNSUPPORTED_PHRASES) && text_words.any(|word| words.contains(&word))
     }
 
-    /// Whether it sends us to OpenAI's Responses API.
-    pub(super) fn names_responses(&self) -> bool {
-        self.objects_to(&["/responses", "responses api", "responses endpoint"])
+    /// Returns whether the error tells the client to use OpenAI's Responses API.
+    pub(super) fn suggests_responses_api(&self) -> bool {
+        self.complains_about(&["/responses", "responses api", "responses endpoint"])
     }
 
+    /// Classifies the failure. `has_tools` and `has_schema` say what the failed request contained.
     pub(super) fn into_error(self, has_tools: bool, has_schema: bool) -> ModelError {
         let schema_words = [
             "response_format",
@@ -119,27 +127,28 @@ impl Failure {
             "response_mime_type",
             "json mode",
         ];
-        // The words `tool call` are left out: a complaint about one is a fault, not a missing
-        // feature.
+        // `tool call` is not in the list, because an error about one call does not mean that tools are
+        // unsupported.
         let tool_words = ["tools", "tool use", "tool choice", "tool calling", "function calling"];
-        // A model is never left without tools that it would take on another API, or at another
+        // Do not report tools as unsupported if the model might accept them with another API or another
         // effort.
-        let is_conditional = self.names_responses()
+        let is_conditional = self.suggests_responses_api()
             || self.mentions(&["effort", "chat/completions", "chat completions"]);
-        // This 429 is not retried: the request is larger than a whole minute's rate limit.
-        let never_fits = self.status == 413 || self.mentions(&["request too large"]);
-        if never_fits || self.objects_to(&TOO_LONG) {
+        // "Request too large" comes with status 429 but is not retried, because the request alone exceeds the
+        // per-minute rate limit.
+        let is_too_large = self.status == 413 || self.mentions(&["request too large"]);
+        if is_too_large || self.complains_about(&TOO_LONG_PHRASES) {
             ModelError::WindowFull(self.message)
-        } else if has_schema && self.objects_to(&schema_words) && !self.mentions(&["effort"]) {
+        } else if has_schema && self.complains_about(&schema_words) && !self.mentions(&["effort"]) {
             ModelError::SchemaUnsupported
         } else if has_tools
-            && self.objects_to(&tool_words)
-            && self.mentions(&LACKS)
+            && self.complains_about(&tool_words)
+            && self.mentions(&UNSUPPORTED_PHRASES)
             && !is_conditional
         {
             ModelError::ToolsUnsupported
         } else if matches!(self.status, 408 | 409 | 429 | 500 | 502..)
-            // The 429 for an empty account is not retried, as waiting does not fill it.
+            // A 429 for an exhausted quota is not retried, because waiting does not help.
             && !self.mentions(&["insufficient_quota"])
         {
             ModelError::Transient { message: self.message, retry_after: self.retry_after }
@@ -149,11 +158,11 @@ impl Failure {
     }
 
     fn mentions(&self, phrases: &[&str]) -> bool {
-        phrases.iter().any(|phrase| self.clues.contains(phrase))
+        phrases.iter().any(|phrase| self.search_text.contains(phrase))
     }
 }
 
-/// The start of a server's text, on one line.
+/// Returns the start of a server's text, on one line.
 pub(super) fn excerpt(text: &str) -> String {
     text.trim()
         .chars()
@@ -162,14 +171,16 @@ pub(super) fn excerpt(text: &str) -> String {
         .collect()
 }
 
-pub(super) fn passing(message: String) -> ModelError {
+/// Creates an error that the caller may retry.
+pub(super) fn transient_error(message: String) -> ModelError {
     ModelError::Transient { message, retry_after: None }
 }
 
-pub(super) fn unanswered(failure: http::Failure) -> ModelError {
+/// Converts a failure to get a response over HTTP to a [`ModelError`].
+pub(super) fn transport_error(failure: http::Failure) -> ModelError {
     match failure {
         http::Failure::Unreachable(message) => ModelError::Unreachable(message),
-        http::Failure::Lost(message) => passing(message),
+        http::Failure::Lost(message) => transient_error(message),
         http::Failure::Unusable(message) | http::Failure::Certificate(message) => {
             ModelError::Rejected(message)
         }

@@ -1,5 +1,7 @@
-//! Models behind an HTTP API. [`ToolLoop`](review_core::reviewer::ToolLoop) makes a reviewer of
-//! either, and does the retrying.
+//! Clients for models that are served over HTTP: [`OpenAi`] for OpenAI-compatible servers, and [`Anthropic`].
+//!
+//! Wrap a client in a [`ToolLoop`](review_core::reviewer::ToolLoop) to get a reviewer. The `ToolLoop` also
+//! retries failed requests.
 //!
 //! ```
 //! use review_cli::endpoint::OpenAi;
@@ -10,74 +12,78 @@
 //! # Ok::<(), review_cli::endpoint::SetupError>(())
 //! ```
 
-/// The builders that both APIs have.
+/// Defines the builder methods that [`OpenAi`] and [`Anthropic`] have in common.
 macro_rules! builders {
     () => {
-        /// Sends `key` with each request, and masks it in whatever comes back. A blank key is none.
+        /// Sets the API key. The key is masked wherever it appears in a response. A blank key is treated as
+        /// no key.
         #[must_use]
         pub fn api_key(mut self, key: impl Into<String>) -> Self {
             self.server.credentials.key = super::credentials::secret(&key.into());
             self
         }
 
-        /// Sends this header with each request, in place of any of ours by that name. Its value is
-        /// a secret, and is masked like the key.
+        /// Adds a header to every request, replacing any built-in header of the same name. The value is
+        /// treated as a secret, and is masked like the API key.
         pub fn header(mut self, name: &str, value: &str) -> Result<Self, SetupError> {
             self.server.credentials.add_header(name, value)?;
             Ok(self)
         }
 
-        /// Sets how hard the model thinks, in place of the server's default.
+        /// Sets the model's reasoning effort. By default, the server decides.
         #[must_use]
         pub fn effort(mut self, effort: crate::Effort) -> Self {
             self.server.effort = Some(effort);
             self
         }
 
-        /// Sends a request again once its server has been silent for this long, in place of ten
-        /// minutes.
+        /// Sets how long the server may send nothing before the request fails with a retryable error. The
+        /// default is ten minutes.
         #[must_use]
         pub fn idle_timeout(mut self, timeout: std::time::Duration) -> Self {
             self.server.http.idle_timeout = timeout;
             self
         }
 
-        /// States the model's context window, so that larger changes are split to fit.
+        /// Sets the size of the model's context window, so that larger changes are split to fit.
         #[must_use]
         pub fn context_tokens(mut self, tokens: u64) -> Self {
             self.server.context_tokens = Some(tokens);
             self
         }
 
-        /// Limits the output of one turn. An answer that reaches the limit blocks the review.
+        /// Sets the maximum number of output tokens in one turn. An answer that reaches the limit blocks the
+        /// review.
         #[must_use]
         pub fn max_output_tokens(mut self, tokens: u64) -> Self {
             self.server.max_output_tokens = Some(tokens);
-            self.server.forget();
+            self.server.reset_cached_state();
             self
         }
 
-        /// Allows this many requests at once, in place of 8.
+        /// Sets the maximum number of concurrent requests. The default is 8.
         #[must_use]
         pub fn concurrency(mut self, requests: usize) -> Self {
             use tokio::sync::Semaphore;
-            self.server.slots = Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS)).into();
+            self.server.request_permits =
+                Semaphore::new(requests.clamp(1, Semaphore::MAX_PERMITS)).into();
             self
         }
 
-        /// Sends the key and the headers to another machine over plain HTTP, where anyone on the network
-        /// can read them. Without this, such a request is refused before it is sent.
+        /// Allows the key and the headers to be sent to another machine over plain HTTP, where anyone on the
+        /// network can read them. By default, such a request fails before it is sent.
         #[must_use]
         pub fn allow_http(mut self) -> Self {
             self.server.http.allows_http = true;
             self
         }
 
-        /// Obeys `HTTPS_PROXY` and its kin, except for an endpoint on this machine.
+        /// Uses the proxy in `HTTPS_PROXY` and related environment variables, unless the endpoint is on this
+        /// machine.
         #[must_use]
         pub fn proxy_from_environment(mut self) -> Self {
             self.server.http.allows_proxy = true;
-            self.server.forget();
+            self.server.reset_cached_state();
             self
         }
     };
@@ -96,23 +102,23 @@ mod wire;
 pub use anthropic::Anthropic;
 pub use openai::{Api, OpenAi};
 
-/// A model that cannot be set up as asked.
+/// An invalid setting for an [`OpenAi`] or [`Anthropic`] client.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SetupError {
     /// The model's name is blank.
     #[error("the model's name is empty")]
     NoModel,
-    /// The endpoint is not a web address.
+    /// The endpoint is not an HTTP or HTTPS URL.
     #[error("the endpoint must be an http:// or https:// URL, such as http://localhost:11434/v1")]
     NotHttp,
-    /// The endpoint holds a user name or password, which errors and logs would show.
+    /// The endpoint's URL contains a user name or password, which errors and logs would reveal.
     #[error("the endpoint's URL holds credentials; pass them as the API key instead")]
     CredentialsInUrl,
-    /// A header's name or value holds a character that HTTP does not allow.
+    /// A header's name or value contains a character that HTTP does not allow.
     #[error("a header needs a name of letters, digits and hyphens, and a value on one line")]
     BadHeader,
-    /// A word that is not an [`Api`].
+    /// The text is not the name of an [`Api`].
     #[error("the API must be chat or responses")]
     UnknownApi,
 }

@@ -1,4 +1,4 @@
-//! A model at an address. It does all that the three wires have in common.
+//! Sends requests to a model's server. This file has the logic that all three protocols share.
 
 use std::{
     fmt,
@@ -17,11 +17,11 @@ use tokio::sync::Semaphore;
 use super::{
     SetupError,
     credentials::Credentials,
-    dialect::{Dialect, Wire},
-    failure::{Failure, excerpt, unanswered},
-    reply::{Fault, ModelResponse},
-    warm_up::{Prefixes, Ticket},
-    wire::Ask,
+    dialect::{Dialect, Protocol},
+    failure::{Failure, excerpt, transport_error},
+    reply::{ModelResponse, ResponseError},
+    warm_up::{CacheWarmUp, Ticket},
+    wire::ModelRequest,
 };
 use crate::{Effort, schema};
 
@@ -29,7 +29,8 @@ const DEFAULT_CONCURRENCY: usize = 8;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-/// Clones share the connections, the limit on concurrent requests and the learnt dialect.
+/// The settings and the connection state for one model on one server. Clones share the connections, the limit
+/// on concurrent requests and the learned dialect.
 #[derive(Clone)]
 pub(super) struct Server {
     pub(super) model: String,
@@ -38,11 +39,11 @@ pub(super) struct Server {
     pub(super) effort: Option<Effort>,
     pub(super) credentials: Credentials,
     pub(super) http: Http,
-    pub(super) slots: Arc<Semaphore>,
+    pub(super) request_permits: Arc<Semaphore>,
     url: Url,
-    /// What its refusals have taught so far.
-    learnt: Arc<Mutex<Option<Dialect>>>,
-    prefixes: Arc<Prefixes>,
+    /// The dialect that was learned from the server's rejections so far.
+    learned_dialect: Arc<Mutex<Option<Dialect>>>,
+    cache_warm_up: Arc<CacheWarmUp>,
 }
 
 impl Server {
@@ -57,38 +58,39 @@ impl Server {
             effort: None,
             credentials: Credentials::default(),
             http: Http::new(DEFAULT_IDLE_TIMEOUT, MAX_REPLY_BYTES),
-            slots: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
-            url: parse(url)?,
-            learnt: Arc::default(),
-            prefixes: Arc::default(),
+            request_permits: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)),
+            url: parse_endpoint(url)?,
+            learned_dialect: Arc::default(),
+            cache_warm_up: Arc::default(),
         })
     }
 
     pub(super) fn set_endpoint(&mut self, url: &str) -> Result<(), SetupError> {
-        self.url = parse(url)?;
-        self.forget();
+        self.url = parse_endpoint(url)?;
+        self.reset_cached_state();
         Ok(())
     }
 
-    /// Forgets what held for earlier settings.
-    pub(super) fn forget(&mut self) {
+    /// Discards the connections, the learned dialect and the cache state, which may not be valid after a
+    /// setting has changed.
+    pub(super) fn reset_cached_state(&mut self) {
         self.http = self.http.renewed();
-        self.learnt = Arc::default();
-        self.prefixes = Arc::default();
+        self.learned_dialect = Arc::default();
+        self.cache_warm_up = Arc::default();
     }
 
-    /// The endpoint's path, without a final slash.
+    /// Returns the path of the endpoint's URL, without a trailing slash.
     pub(super) fn path(&self) -> &str {
         self.url.path().trim_end_matches('/')
     }
 
-    /// Whether its host is `domain`, or lies within it.
-    pub(super) fn is_at(&self, domain: &str) -> bool {
+    /// Returns whether the endpoint's host is `domain` or one of its subdomains.
+    pub(super) fn is_in_domain(&self, domain: &str) -> bool {
         let rest = self.url.host_str().and_then(|host| host.strip_suffix(domain));
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
-    /// Whether it is OpenAI's own service, or Azure's copy of it.
+    /// Returns whether the endpoint is OpenAI's own service or Azure OpenAI.
     pub(super) fn is_openai(&self) -> bool {
         [
             "api.openai.com",
@@ -97,10 +99,11 @@ impl Server {
             "cognitiveservices.azure.com",
         ]
         .into_iter()
-        .any(|domain| self.is_at(domain))
+        .any(|domain| self.is_in_domain(domain))
     }
 
-    /// Azure's older URLs, which take neither a bearer nor the Responses API.
+    /// Returns whether the endpoint is one of Azure's older deployment URLs, which support neither bearer
+    /// authentication nor the Responses API.
     pub(super) fn is_azure_deployment(&self) -> bool {
         self.path().contains("/openai/deployments/")
     }
@@ -110,17 +113,23 @@ impl Server {
         ["claude", "opus", "sonnet", "haiku"].iter().any(|word| name.contains(word))
     }
 
-    pub(super) fn profile(&self, kind: &str, wire: Wire, context_tokens: Option<u64>) -> Profile {
+    pub(super) fn profile(
+        &self,
+        kind: &str,
+        protocol: Protocol,
+        context_tokens: Option<u64>,
+    ) -> Profile {
         let mut profile = Profile::new(kind).with_model(&self.model);
         profile.context_tokens = self.context_tokens.or(context_tokens);
-        profile.configuration = http::address(&self.url(wire));
+        profile.configuration = http::address(&self.url(protocol));
         profile.configuration.extend(self.effort.map(|effort| format!("\n{effort}")));
-        profile.states_cost = self.is_at("openrouter.ai");
+        profile.states_cost = self.is_in_domain("openrouter.ai");
         profile
     }
 
-    /// Sends `chat` in the dialect that was learnt, or else in the `first`.
-    pub(super) async fn turn(&self, chat: &Chat, mut first: Dialect) -> Result<Turn, ModelError> {
+    /// Sends `chat`, and returns the model's next turn. Starts with the learned dialect if there is one, or
+    /// else with `initial`, and adapts the dialect while the server rejects the request.
+    pub(super) async fn turn(&self, chat: &Chat, mut initial: Dialect) -> Result<Turn, ModelError> {
         let has_credential = !self.credentials.is_empty() || http::may_hold_credential(&self.url);
         if has_credential && http::is_unencrypted(&self.url) && !self.http.allows_http {
             return Err(ModelError::Rejected(format!(
@@ -130,14 +139,15 @@ impl Server {
         }
         let mut ticket = None;
         if chat.exchanges.is_empty() {
-            ticket = Some(self.prefixes.wait_for(chat.prompt.parts()[0]).await);
+            ticket = Some(self.cache_warm_up.wait_for(chat.prompt.parts()[0]).await);
         }
-        let _slot = self.slots.acquire().await;
-        first.default_output = first.default_output.filter(|_| self.max_output_tokens.is_none());
-        let mut dialect = self.learnt().clone().unwrap_or(first);
+        let _permit = self.request_permits.acquire().await;
+        initial.default_output =
+            initial.default_output.filter(|_| self.max_output_tokens.is_none());
+        let mut dialect = self.learned_dialect().clone().unwrap_or(initial);
         let mut is_simplified = false;
         loop {
-            let ask = Ask {
+            let request = ModelRequest {
                 chat,
                 dialect: &dialect,
                 model: &self.model,
@@ -146,20 +156,23 @@ impl Server {
                 is_openai: self.is_openai(),
                 is_claude: self.is_claude(),
             };
-            let (has_schema, is_last_turn) = (ask.schema().is_some(), ask.forbids_calls());
-            match self.send(ask, &mut ticket).await? {
+            let (has_schema, is_last_turn) = (request.schema().is_some(), request.forbids_calls());
+            match self.send(request, &mut ticket).await? {
                 Ok(turn) => {
                     if is_simplified {
-                        *self.learnt() = Some(dialect);
+                        *self.learned_dialect() = Some(dialect);
                     }
                     return Ok(turn);
                 }
-                Err(failure) if dialect.adapt(&failure) => *self.learnt() = Some(dialect.clone()),
-                // The earlier turns are paid for, so the last turn is simplified however the server
-                // words its refusal. The guess is remembered once it has worked.
+                Err(failure) if dialect.adapt(&failure) => {
+                    *self.learned_dialect() = Some(dialect.clone())
+                }
+                // The earlier turns have already been paid for, so try a simpler last turn whatever the
+                // error's wording is. That is only a guess, so the simpler dialect is stored only after it
+                // has worked.
                 Err(failure)
                     if is_last_turn
-                        && failure.refuses_the_form()
+                        && failure.is_invalid_request()
                         && dialect.simplify_last_turn() =>
                 {
                     is_simplified = true;
@@ -169,31 +182,33 @@ impl Server {
         }
     }
 
+    /// Sends one request. The inner error is a rejection by the server, which a different dialect may avoid.
+    /// The outer error is any other failure.
     async fn send(
         &self,
-        ask: Ask<'_>,
+        request: ModelRequest<'_>,
         ticket: &mut Option<Ticket>,
     ) -> Result<Result<Turn, Failure>, ModelError> {
-        let (wire, chat) = (ask.dialect.wire, ask.chat);
-        let json = schema::to_json(&ask.body());
+        let (protocol, chat) = (request.dialect.protocol, request.chat);
+        let json = schema::to_json(&request.body());
         let mut response = self
             .http
-            .send(Method::POST, self.url(wire), self.headers(wire)?, Some(json))
+            .send(Method::POST, self.url(protocol), self.headers(protocol)?, Some(json))
             .await
-            .map_err(unanswered)?;
+            .map_err(transport_error)?;
         let on_output = |bytes| {
             ticket.iter_mut().for_each(Ticket::release);
             chat.received(bytes);
         };
-        let ModelResponse { mut turn, fault } =
-            ModelResponse::read(&mut response, wire.assembler(), on_output).await;
+        let ModelResponse { mut turn, error: response_error } =
+            ModelResponse::read(&mut response, protocol.assembler(), on_output).await;
         self.credentials.mask_turn(&mut turn, chat.prompt.parts());
-        let turn = wire.turn(turn, chat.exchanges.len());
-        let error = match fault {
-            Some(Fault::Lost(error)) => error,
-            Some(Fault::Said(mut said)) => {
-                self.credentials.mask_error(&mut said);
-                let failure = Failure::new(&response, &said, !self.credentials.is_empty());
+        let turn = protocol.turn(turn, chat.exchanges.len());
+        let error = match response_error {
+            Some(ResponseError::Transport(error)) => error,
+            Some(ResponseError::Server(mut body)) => {
+                self.credentials.mask_error(&mut body);
+                let failure = Failure::new(&response, &body, !self.credentials.is_empty());
                 if !matches!(turn, Ok(Some(_))) {
                     return Ok(Err(failure));
                 }
@@ -214,8 +229,8 @@ impl Server {
                 return Ok(Ok(turn));
             }
         };
-        // A partial turn is handed on as interrupted: it was paid for, and may hold a finding or a
-        // forbidden call.
+        // Return a partial turn as interrupted instead of discarding it. It was paid for, and may contain a
+        // finding or a forbidden tool call.
         match (turn, error) {
             (Ok(Some(mut turn)), ModelError::Transient { message, .. }) => {
                 (turn.stop, turn.stop_detail) = (Stop::Interrupted, Some(message));
@@ -225,26 +240,26 @@ impl Server {
         }
     }
 
-    fn url(&self, wire: Wire) -> Url {
+    fn url(&self, protocol: Protocol) -> Url {
         let mut url = self.url.clone();
-        url.set_path(&wire.path(self.path()));
+        url.set_path(&protocol.path(self.path()));
         url
     }
 
-    fn headers(&self, wire: Wire) -> Result<HeaderMap, ModelError> {
+    fn headers(&self, protocol: Protocol) -> Result<HeaderMap, ModelError> {
         let mut headers = HeaderMap::new();
-        let key_header = if wire == Wire::Messages {
+        let key_header = if protocol == Protocol::Messages {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
             Some("x-api-key")
         } else {
             self.is_azure_deployment().then_some("api-key")
         };
-        self.credentials.sign(&mut headers, key_header)?;
+        self.credentials.add_to_headers(&mut headers, key_header)?;
         Ok(headers)
     }
 
-    fn learnt(&self) -> MutexGuard<'_, Option<Dialect>> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    fn learned_dialect(&self) -> MutexGuard<'_, Option<Dialect>> {
+        self.learned_dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -256,7 +271,7 @@ impl fmt::Debug for Server {
     }
 }
 
-fn parse(endpoint: &str) -> Result<Url, SetupError> {
+fn parse_endpoint(endpoint: &str) -> Result<Url, SetupError> {
     let url = Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     match url.ok_or(SetupError::NotHttp)? {
         url if !url.username().is_empty() || url.password().is_some() => {

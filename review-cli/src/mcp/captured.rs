@@ -1,4 +1,4 @@
-//! A change that is captured once, both to recognise it in a later call and to review it.
+//! Captures a change once, so that the same data is used both to identify the change and to review it.
 
 use async_trait::async_trait;
 use review_core::{
@@ -9,20 +9,20 @@ use review_core::{
 
 use crate::git::GitSource;
 
-/// A source that always gives the change as it was when [`Captured::new`] ran. So an edit that comes
-/// later cannot get its verdict filed under the earlier [`state`](Captured::state).
-pub(super) struct Captured {
+/// A source that always returns the change as it was when [`CapturedSource::new`] ran. This prevents the
+/// verdict on a later edit from being stored under the earlier [`state`](CapturedSource::state).
+pub(super) struct CapturedSource {
     source: GitSource,
-    /// A failure is left to the review, which reports its cause.
+    /// The result of the capture. An error is stored too, so that the review can report its cause.
     change: Result<Change, SourceError>,
 }
 
-impl Captured {
+impl CapturedSource {
     pub(super) async fn new(source: GitSource) -> Self {
         Self { change: source.capture().await, source }
     }
 
-    /// Hashes the commits, the state of the work tree and the dismissals.
+    /// Returns a hash of the commits, the work tree's content and the dismissals.
     pub(super) fn state(&self) -> Digest {
         let state = self.change.as_ref().map(|Change { pins, manifest, ledger, .. }| {
             (pins, manifest.as_ref().map(Manifest::snapshot_id), &ledger.dismissals)
@@ -32,7 +32,7 @@ impl Captured {
 }
 
 #[async_trait]
-impl Source for Captured {
+impl Source for CapturedSource {
     async fn capture(&self) -> Result<Change, SourceError> {
         self.change.clone()
     }

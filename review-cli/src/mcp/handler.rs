@@ -1,4 +1,4 @@
-//! Speaks the protocol on stdin and stdout.
+//! Handles Model Context Protocol requests on stdin and stdout.
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt as _,
@@ -17,7 +17,7 @@ use super::{
 use crate::app::Error;
 
 impl Server {
-    /// Answers on stdout what comes on stdin, until that closes.
+    /// Serves requests from stdin, and writes the responses to stdout. Returns when stdin is closed.
     pub async fn run(self) -> Result<(), Error> {
         let started = Handler(self).serve(rmcp::transport::stdio()).await;
         let running = started.map_err(|error| format!("no MCP client began a session: {error}"))?;
@@ -25,7 +25,8 @@ impl Server {
     }
 }
 
-/// Keeps rmcp's types out of the API.
+/// Implements rmcp's handler trait. This is a private wrapper, so that rmcp's types stay out of the public
+/// API.
 struct Handler(Server);
 
 impl ServerHandler for Handler {
@@ -48,7 +49,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        // A review that the call has started goes on, so that the next call can collect it.
+        // Cancelling a call does not stop the review that it started, so that the next call can get the
+        // result.
         let result = tokio::select! {
             biased;
             () = context.ct.cancelled() => {
@@ -56,10 +58,10 @@ impl ServerHandler for Handler {
             }
             result = self.answer(request, &context) => result,
         };
-        let refusal = |error: Error| {
+        let error_result = |error: Error| {
             CallToolResult::error(vec![ContentBlock::text(format!("Nothing ran: {error}"))]).into()
         };
-        Ok(result.unwrap_or_else(refusal))
+        Ok(result.unwrap_or_else(error_result))
     }
 }
 
@@ -71,10 +73,10 @@ impl Handler {
     ) -> Result<CallToolResponse, Error> {
         let server = &self.0;
         let config = server.config()?;
-        let repository = match server.own_repository()? {
+        let repository = match server.default_repository()? {
             Ok(repository) => repository,
-            Err(outside) => match roots::ask(&request, context).await {
-                Roots::Listed(uris) => roots::repository(&uris, &outside)?,
+            Err(current_folder_error) => match roots::ask(&request, context).await {
+                Roots::Listed(uris) => roots::repository(&uris, &current_folder_error)?,
                 Roots::Required(question) => return Ok(CallToolResponse::InputRequired(question)),
             },
         };

@@ -1,7 +1,7 @@
-//! Reviews that outlive the tool call that started them.
+//! Runs reviews in the background, so that they outlive the tool call that started them.
 //!
-//! Many clients cancel a call after a minute, and a review can take longer. The review goes on, and
-//! the next call for the same change waits for it instead of paying for another.
+//! Many clients cancel a call after a minute, and a review can take longer. The review continues, and the
+//! next call for the same change waits for it instead of paying for a second review.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,38 +11,39 @@ use tokio::{sync::watch, task::AbortHandle};
 use super::progress::Progress;
 use crate::app::Error;
 
-/// Starting one more review than this forgets the oldest.
+/// The maximum number of reviews that are tracked. Starting another review evicts the oldest.
 const MAX_JOBS: usize = 8;
 
-type Finished = Result<Arc<Outcome>, String>;
+type JobResult = Result<Arc<Outcome>, String>;
 
-/// The latest reviews, oldest first.
+/// The most recent reviews, oldest first.
 #[derive(Default)]
 pub(super) struct Jobs(Mutex<Vec<Arc<Job>>>);
 
-/// One review, running or finished. It stops once it is forgotten and no call waits for it.
+/// A running or finished review. A running review is aborted once it has been removed from [`Jobs`] and no
+/// call is waiting for it.
 pub(super) struct Job {
     key: Key,
     /// The latest progress message.
     pub(super) progress: watch::Receiver<String>,
-    result: watch::Receiver<Option<Finished>>,
+    result: watch::Receiver<Option<JobResult>>,
     task: AbortHandle,
 }
 
-/// Tells whether two calls ask for the same review.
+/// Identifies a review. Two calls with equal keys ask for the same review.
 #[derive(PartialEq)]
 pub(super) struct Key {
-    /// Names the repository, and the branch or the uncommitted work.
+    /// Names the repository, and either the branch or the uncommitted work.
     pub(super) target: String,
-    /// Changes whenever the target's code, its guidance or a dismissal does.
+    /// A hash that changes whenever the target's code, its guidance or a dismissal changes.
     pub(super) state: Digest,
-    /// The contents of the operator's context and lint files, which are read for each review.
+    /// The hashes of the operator's context and lint files, which are read again for each review.
     pub(super) files: Vec<Digest>,
 }
 
 impl Jobs {
-    /// Returns the review with this `key`, and calls `start` if there is none. A new review replaces
-    /// that of an earlier state of the same target.
+    /// Returns the review with this `key`, or calls `start` to start it. A new review replaces the review of
+    /// an earlier state of the same target.
     pub(super) fn join_or_start<F>(&self, key: Key, start: impl FnOnce(Progress) -> F) -> Arc<Job>
     where
         F: Future<Output = Result<Outcome, Error>> + Send + 'static,
@@ -67,8 +68,8 @@ impl Jobs {
         job
     }
 
-    /// Waits for the outcome of `job`. A review that was not whole is forgotten once a call has
-    /// received it, so that the next call tries again.
+    /// Waits for the outcome of `job`. A failed or incomplete review is removed once a call has received its
+    /// result, so that the next call starts a new review.
     pub(super) async fn outcome(&self, job: &Arc<Job>) -> Result<Arc<Outcome>, Error> {
         let mut result = job.result.clone();
         let finished = result.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());

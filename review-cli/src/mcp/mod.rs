@@ -1,7 +1,7 @@
-//! Serves reviews to a coding agent, by the Model Context Protocol.
+//! A Model Context Protocol (MCP) server that lets a coding agent request reviews. Start with [`Server`].
 //!
-//! The caller wrote the change, so it chooses no reviewer, setting, base or path, and it can neither
-//! dismiss a finding nor edit a file.
+//! The calling agent wrote the change under review. So it cannot choose the reviewer, the settings, the base
+//! or which paths are reviewed. It also cannot dismiss a finding or edit a file.
 
 mod captured;
 mod handler;

@@ -1,4 +1,4 @@
-//! Tells the client how far a call has come.
+//! Sends progress notifications to the MCP client.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -6,10 +6,11 @@ use review_core::flow::{Event, Observer};
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
 use tokio::{sync::watch, time::timeout};
 
-/// The last message is repeated this often, as a client may give up on a silent call.
+/// The interval at which the latest message is resent, because a client may time out a call that sends
+/// nothing.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
-/// Keeps the latest progress message of a review.
+/// An observer that stores the latest progress message of a review.
 pub(super) struct Progress(watch::Sender<String>);
 
 impl Progress {
@@ -20,7 +21,7 @@ impl Progress {
     }
 }
 
-/// Passes the `latest` messages on to the client, if its call asked for progress. It never returns.
+/// Forwards the `latest` messages to the client, if the call asked for progress notifications. Never returns.
 pub(super) async fn report(
     context: &RequestContext<RoleServer>,
     mut latest: watch::Receiver<String>,
@@ -32,8 +33,8 @@ pub(super) async fn report(
         let message = latest.borrow_and_update().clone();
         let note =
             ProgressNotificationParam::new(token.clone(), f64::from(step)).with_message(message);
-        let is_heard = context.peer.notify_progress(note).await.is_ok();
-        if !is_heard || matches!(timeout(HEARTBEAT, latest.changed()).await, Ok(Err(_))) {
+        let was_sent = context.peer.notify_progress(note).await.is_ok();
+        if !was_sent || matches!(timeout(HEARTBEAT, latest.changed()).await, Ok(Err(_))) {
             break;
         }
     }

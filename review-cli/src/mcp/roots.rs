@@ -1,4 +1,5 @@
-//! Finds the repository among the client's roots, which are the folders that its user has opened.
+//! Finds the repository among the MCP client's roots, which are the folders that the user has opened in the
+//! client.
 
 #![expect(deprecated, reason = "the protocol is retiring roots, but clients still offer them")]
 
@@ -17,20 +18,21 @@ use serde::Deserialize as _;
 use crate::{app::Error, git::Repository};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
-/// The name under which a client returns its roots when it repeats a call.
+/// The key under which a client sends its roots when it retries a call.
 const INPUT_NAME: &str = "roots";
 const REMEDY: &str = "The user has to add `--repository DIR` to the arguments of `review mcp`";
 
-/// What came of asking the client for its roots.
+/// The result of asking the client for its roots.
 pub(super) enum Roots {
-    /// The roots' URIs. There are none if the client has no roots or did not answer.
+    /// The URIs of the roots. The list is empty if the client has no roots or did not answer.
     Listed(Vec<String>),
-    /// Since protocol version 2026-07-28 a server sends no requests. It returns this result
-    /// instead, and the client repeats the call with its roots.
+    /// The roots are not known yet. Since protocol version 2026-07-28, a server cannot send requests. It
+    /// returns this result instead, and the client retries the call with its roots.
     Required(InputRequiredResult),
 }
 
-/// Asks for the roots. They are not cached, because the user may open another folder at any time.
+/// Asks the client for its roots. The roots are not cached, because the user may open another folder at any
+/// time.
 pub(super) async fn ask(
     request: &CallToolRequestParams,
     context: &RequestContext<RoleServer>,
@@ -49,9 +51,14 @@ pub(super) async fn ask(
     Roots::Listed(listed.into_iter().flat_map(|it| it.roots).map(|root| root.uri).collect())
 }
 
-/// Opens the one repository that `uris` belong to. `outside` says why the current folder has none.
-pub(super) fn repository(uris: &[String], outside: &Error) -> Result<Repository, Error> {
-    let (mut found, mut problems) = (Vec::<Repository>::new(), vec![outside.to_string()]);
+/// Opens the repository that the root `uris` belong to. Fails if they belong to no repository or to several.
+/// `current_folder_error` says why the current folder is not a repository, and is included in the error.
+pub(super) fn repository(
+    uris: &[String],
+    current_folder_error: &Error,
+) -> Result<Repository, Error> {
+    let (mut found, mut problems) =
+        (Vec::<Repository>::new(), vec![current_folder_error.to_string()]);
     for folder in uris.iter().filter_map(|uri| Url::parse(uri).ok()?.to_file_path().ok()) {
         match Repository::open(folder) {
             Ok(new) if found.iter().any(|known| known.git_dir() == new.git_dir()) => {}

@@ -1,4 +1,4 @@
-//! The repository and the settings that are served.
+//! Defines the MCP server, with the repository and the settings that it uses.
 
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,10 @@ use crate::{
     process::{CommandLine, Environment},
 };
 
-/// The server for one client.
+/// An MCP server for one client. Create it with [`Server::new`], and start it with [`Server::run`].
 ///
-/// It starts whatever is wrong with its settings or its folder, because clients seldom show why a
-/// server exited. Each tool call then answers with the problem.
+/// The server starts even if its configuration or repository is invalid, because clients seldom show why a
+/// server exited. Each tool call then returns the error.
 pub struct Server {
     config: Result<Config, String>,
     folder: Option<PathBuf>,
@@ -21,23 +21,23 @@ pub struct Server {
 }
 
 impl Server {
-    /// Reviews as `config` says. If the configuration could not be loaded, each call fails with
-    /// that error.
+    /// Creates a server that reviews with the settings in `config`. If `config` is an error, every tool call
+    /// returns that error.
     ///
-    /// The repository is that of the current folder. Outside a repository, it is the one that the
-    /// client names as its root.
+    /// By default, the server reviews the repository of the current folder. If the current folder is not in a
+    /// repository, the server uses the repository that the client names as its root.
     pub fn new(config: Result<Config, Error>) -> Self {
         let config = config.map_err(|error| error.to_string());
         Self { config, folder: None, base: None, jobs: Jobs::default() }
     }
 
-    /// Serves the repository that `folder` belongs to, wherever the server was started.
+    /// Sets the repository to review to the one that contains `folder`, regardless of the current folder.
     #[must_use]
     pub fn repository(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    /// Measures branches from `revision`, instead of from the default branch.
+    /// Sets the revision that branches are compared with. The default is the repository's default branch.
     #[must_use]
     pub fn base(self, revision: impl Into<String>) -> Self {
         Self { base: Some(revision.into()), ..self }
@@ -49,9 +49,11 @@ impl Server {
         })
     }
 
-    /// Opens the repository that the operator named, or else that of the current folder. The inner
-    /// error says why the current folder has none, in which case the client's roots decide.
-    pub(super) fn own_repository(&self) -> Result<Result<Repository, Error>, Error> {
+    /// Opens the repository that the operator named, or else the repository of the current folder.
+    ///
+    /// The outer error means that the named repository cannot be opened. The inner error means that the
+    /// current folder is not in a repository, in which case the caller should use the client's roots.
+    pub(super) fn default_repository(&self) -> Result<Result<Repository, Error>, Error> {
         Ok(match &self.folder {
             Some(folder) => Ok(Repository::open(folder)?),
             None => Repository::from_env().map_err(Error::from),
@@ -72,8 +74,9 @@ impl Server {
         }
     }
 
-    /// Fails if a coding agent that reviews would be found inside `repository`, where a change could
-    /// replace it. The agents' own check covers only the repository of the current folder.
+    /// Fails if the `claude` or `codex` program of a reviewer is located inside `repository`, where a change
+    /// could replace it. Those reviewers check this themselves, but only for the repository of the current
+    /// folder.
     pub(super) fn require_agents_outside(&self, repository: &Repository) -> Result<(), Error> {
         let config = self.config()?;
         let roles = config.role_reviewers()?;

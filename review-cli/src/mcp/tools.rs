@@ -1,4 +1,4 @@
-//! The tools, and what they answer.
+//! Defines the MCP tools and handles calls to them.
 
 use review_core::{Outcome, Review, Verdict, change::Digest, finding::Finding};
 use rmcp::{
@@ -10,14 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{Server, captured::Captured, jobs::Key, progress};
+use super::{Server, captured::CapturedSource, jobs::Key, progress};
 use crate::{
-    app::{Config, Error, Reports, Store, read_text, run_and_keep},
+    app::{Config, Error, Reports, Store, read_text, run_and_save},
     git::{GitSource, Repository},
 };
 
 const MAX_PATHS: usize = 1000;
-/// No context or lint file that a review accepts is larger.
+/// The size limit for hashing a context or lint file. A review accepts no larger file of either kind.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 
 pub(super) const INSTRUCTIONS: &str = "Review your work before you call it done, mend the findings, and review \
@@ -52,6 +52,7 @@ struct Paths {
     paths: Vec<String>,
 }
 
+/// Returns the definitions of all tools.
 pub(super) fn all() -> Vec<Tool> {
     fn tool<T: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
         let tool = Tool::new(name, description, Map::new()).with_input_schema::<T>();
@@ -79,7 +80,7 @@ pub(super) fn all() -> Vec<Tool> {
     ]
 }
 
-/// One call of a tool, and the repository that it is about.
+/// The context of one tool call, including the repository that the call applies to.
 pub(super) struct Call<'a> {
     pub(super) server: &'a Server,
     pub(super) config: &'a Config,
@@ -106,9 +107,9 @@ impl Call<'_> {
                 self.report(&format!("branch {name}"), source).await
             }
             "show_finding" => {
-                let (kept, finding) =
+                let (report, finding) =
                     Reports::of(&self.repository).finding(&parse::<Id>(arguments)?.id)?;
-                let withheld = kept.withheld(&finding.id);
+                let withheld = report.withheld_reason(&finding.id);
                 Ok(CallToolResult::structured(json!({"finding": finding, "withheld": withheld})))
             }
             "get_guidance" => self.guidance(&parse::<Paths>(arguments)?.paths).await,
@@ -117,13 +118,16 @@ impl Call<'_> {
     }
 
     fn review(&self, source: GitSource) -> Result<Review, Error> {
-        self.config.review(Store::of(&self.repository).apply(source)?, self.config.settings()?)
+        self.config
+            .review(Store::of(&self.repository).attach_dismissals(source)?, self.config.settings()?)
     }
 
-    /// Reviews `source`, or waits for the review that an earlier call started of the same change.
+    /// Reviews `source` and returns a summary of the report. If an earlier call already started a review of
+    /// the same change, waits for that review instead.
     async fn report(&self, target: &str, source: GitSource) -> Result<CallToolResult, Error> {
         self.server.require_agents_outside(&self.repository)?;
-        let source = Captured::new(Store::of(&self.repository).apply(source)?).await;
+        let source =
+            CapturedSource::new(Store::of(&self.repository).attach_dismissals(source)?).await;
         let files = self.config.options.context.iter().chain(&self.config.options.lint);
         let files = files.map(|file| read_text(file, MAX_HASHED_BYTES).map(Digest::of));
         let key = Key {
@@ -137,7 +141,7 @@ impl Call<'_> {
         let jobs = &self.server.jobs;
         let job = jobs.join_or_start(key, |progress| async move {
             let flow = |review: Review| async move { review.run().await };
-            Ok(run_and_keep(&repository, review.observer(progress), flow).await?)
+            Ok(run_and_save(&repository, review.observer(progress), flow).await?)
         });
         let outcome = tokio::select! {
             biased;
@@ -145,8 +149,8 @@ impl Call<'_> {
             outcome = jobs.outcome(&job) => outcome?,
         };
         Ok(match outcome.blocker {
-            Some(_) => CallToolResult::structured_error(digest(&outcome)),
-            None => CallToolResult::structured(digest(&outcome)),
+            Some(_) => CallToolResult::structured_error(summarize(&outcome)),
+            None => CallToolResult::structured(summarize(&outcome)),
         })
     }
 
@@ -160,7 +164,7 @@ impl Call<'_> {
         let branch =
             self.review(with!(self.repository.commits().quiet(), base: &self.server.base))?;
         let briefing = match branch.briefing(&paths).await {
-            // With no base to be found, the guidance is that for uncommitted work.
+            // If no default base can be found, use the guidance that applies to uncommitted work.
             Err(_) if self.server.base.is_none() => {
                 self.review(self.repository.uncommitted())?.briefing(&paths).await?
             }
@@ -173,15 +177,16 @@ impl Call<'_> {
     }
 }
 
-/// Some models fill in every parameter, so an empty string or a null counts as unset.
+/// Deserializes a tool's arguments. An empty string or a null counts as unset, because some models fill in
+/// every parameter.
 fn parse<T: DeserializeOwned>(mut arguments: Map<String, Value>) -> Result<T, Error> {
     arguments.retain(|_, value| !value.is_null() && value.as_str().map(str::trim) != Some(""));
     serde_json::from_value(arguments.into())
         .map_err(|error| format!("the arguments are wrong: {error}").into())
 }
 
-/// As much of a report as an agent needs in its context.
-fn digest(outcome: &Outcome) -> Value {
+/// Returns a short form of the report, with only what an agent needs in its context window.
+fn summarize(outcome: &Outcome) -> Value {
     let brief = |finding: &Finding| {
         json!({
             "id": finding.id,

@@ -1,3 +1,5 @@
+//! Runs an arbitrary program as a reviewer.
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,33 +12,40 @@ use super::{
     launcher::{Launch, Launcher},
 };
 
-/// A prompt up to this size never counts as unread: a pipe takes it whether or not anyone reads.
+/// The size of a pipe's buffer. A smaller prompt is never reported as unread, because writing it succeeds
+/// even if the program reads nothing.
 const PIPE_BYTES: usize = 64 << 10;
 
-/// Any program as a reviewer: the prompt on stdin, the answer on stdout. It is unattested.
+/// A reviewer that runs any program. The program gets the prompt on stdin, and prints its answer on stdout.
 ///
-/// It starts in an empty folder. `REVIEW_TREE` is the path of an [`Export`](super::Export),
-/// `REVIEW_DIFF` that of the whole diff, and `REVIEW_ROLE` the request's role. A command whose
-/// program or arguments name a file that the change adds or edits is refused.
+/// The program starts in an empty folder, with these environment variables:
+///
+/// - `REVIEW_TREE`: the path of an [`Export`](super::Export), a temporary copy of the code.
+/// - `REVIEW_DIFF`: the path of a file with the complete diff.
+/// - `REVIEW_ROLE`: the role of the request.
+///
+/// The review fails if the program or one of its arguments is a file that the change adds or edits. This
+/// reviewer is unattested, which means that it cannot be shown to have stayed read-only.
 #[derive(Debug)]
 pub struct Command {
     launcher: Launcher,
 }
 
 impl Command {
-    /// A reviewer that runs `line`.
+    /// Creates a reviewer that runs the command `line` in `environment`.
     pub fn new(line: CommandLine, environment: Environment) -> Self {
         Self { launcher: Launcher::new(line, environment) }
     }
 
-    /// Stops the program once it has printed nothing for this long, in place of ten minutes.
+    /// Sets how long the program may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.launcher.idle_timeout = timeout;
         self
     }
 
-    /// Explains the usual reason why `sh review.sh` fails.
+    /// Adds advice to `error` if an argument is a relative path to a local file, as in `sh review.sh`. The
+    /// program cannot find such a file, because it runs in an empty folder.
     fn with_advice(&self, error: ReviewerError) -> ReviewerError {
         let Launcher { line, environment, .. } = &self.launcher;
         let is_local_file = |word: &&String| {
@@ -75,7 +84,7 @@ impl Reviewer for Command {
             exit.check().map_err(|error| self.with_advice(error))?;
 
             let mut reply = export.reply(&job.environment.mask(&answer, &prompt));
-            if !exit.took_all_input && prompt.len() > PIPE_BYTES {
+            if !exit.read_all_input && prompt.len() > PIPE_BYTES {
                 reply.degraded.push("the command answered without reading the whole prompt".into());
             }
             Ok(reply)

@@ -1,3 +1,5 @@
+//! The environment of a child process, and the masking of its secrets in the process's output.
+
 use std::{
     collections::BTreeMap,
     env,
@@ -10,10 +12,11 @@ use crate::tokens;
 
 const GITHUB_TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
 
-/// The variables that a program is started with, and the folder that its name is relative to.
+/// The environment variables that a program is started with, and the folder against which a relative program
+/// path is resolved.
 ///
-/// A forge's credentials, `REVIEW_HEADER` and the relative entries of `PATH` are never passed on.
-/// `TMPDIR` says where exports are written.
+/// Forge credentials, `REVIEW_HEADER` and relative entries of `PATH` are never passed to the program.
+/// `TMPDIR` selects the folder in which each [`Export`](super::Export) is written.
 #[derive(Clone, Default)]
 pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
@@ -21,24 +24,25 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// This process's variables and current folder.
+    /// Creates an environment with this process's variables and current folder.
     pub fn inherit() -> Self {
         Self { variables: env::vars_os().collect(), folder: env::current_dir().ok() }
     }
 
-    /// No variables, not even `PATH`, and no folder.
+    /// Creates an environment without any variables, not even `PATH`, and without a folder.
     pub fn empty() -> Self {
         Self::default()
     }
 
-    /// The same, with `name` set to `value`.
+    /// Sets the variable `name` to `value`.
     #[must_use]
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.variables.insert(name.into(), value.into());
         self
     }
 
-    /// The same, for an operator who stands in the absolute `folder`. No reviewer runs there.
+    /// Sets the user's current folder, against which a relative program path is resolved. `folder` must be
+    /// absolute. It is not the working folder of a reviewer.
     #[must_use]
     pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
@@ -62,7 +66,7 @@ impl Environment {
         self
     }
 
-    /// The absolute entries of `PATH`. Any other would mean whatever folder a program runs in.
+    /// Returns the absolute entries of `PATH`. A relative entry would depend on the program's working folder.
     pub(super) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         self.get("PATH")
             .into_iter()
@@ -75,38 +79,42 @@ impl Environment {
         named.into_iter().find(|folder| folder.is_absolute()).unwrap_or(Path::new("/tmp")).into()
     }
 
-    /// What a program may see.
-    pub(super) fn passed_on(&self) -> BTreeMap<OsString, OsString> {
+    /// Returns the variables to pass to a child process: all except forge credentials and `REVIEW_HEADER`,
+    /// and with only the absolute entries of `PATH`.
+    pub(super) fn child_variables(&self) -> BTreeMap<OsString, OsString> {
         let holders = tokens::holders(&self.variables, |name| {
             is_github_credential(name) || tokens::is_of_other_forges(name)
         });
         let mut variables = self.variables.clone();
         variables.retain(|name, value| {
             !holders.contains(&name)
-                && !holds_github_token(&value.to_string_lossy())
+                && !contains_github_token(&value.to_string_lossy())
                 && !name.eq_ignore_ascii_case("REVIEW_HEADER")
                 && !name.eq_ignore_ascii_case("PATH")
         });
-        // An empty `PATH` would mean the current folder.
+        // Omit `PATH` if it is empty, because an empty `PATH` means the current folder.
         let path = env::join_paths(self.search_path()).ok().filter(|path| !path.is_empty());
         variables.extend(path.map(|path| ("PATH".into(), path)));
         variables
     }
 
-    /// `text` without the values of variables that are named like secrets.
+    /// Returns `text` with the values of secret variables masked. A variable counts as secret based on its
+    /// name.
     ///
-    /// What the program was `told` is spared: a `CACHE_KEY` may be the commit id that it has to repeat.
-    pub(super) fn mask(&self, text: &str, told: &str) -> String {
+    /// A value that occurs in the program's `input` is not masked. For example, `CACHE_KEY` may contain a
+    /// commit id that the program has to repeat in its answer.
+    pub(super) fn mask(&self, text: &str, input: &str) -> String {
         let mut secrets = tokens::values(&self.variables, tokens::is_secret);
-        secrets.retain(|secret| !told.contains(secret));
+        secrets.retain(|secret| !input.contains(secret));
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.into_iter().fold(text.into(), |text, secret| {
             review_core::text::without_secret(&text, secret, "[secret]")
         })
     }
 
-    /// How many bytes at the start of `text` may be the end of a secret whose start was cut off.
-    pub(super) fn split_secret(&self, text: &[u8]) -> usize {
+    /// Returns how many bytes at the start of `text` could be the end of a secret whose beginning was cut
+    /// off.
+    pub(super) fn leading_secret_fragment_len(&self, text: &[u8]) -> usize {
         let secrets = tokens::values(&self.variables, tokens::is_secret);
         let ends = secrets.iter().flat_map(|it| (0..it.len()).map(|at| &it.as_bytes()[at..]));
         ends.filter(|end| text.starts_with(end)).map(<[u8]>::len).max().unwrap_or(0)
@@ -123,7 +131,7 @@ fn is_github_credential(name: &str) -> bool {
     tokens::has_word(name, &["GITHUB", "GH", "GHE", "ACTIONS"]) && tokens::is_secret(name)
 }
 
-fn holds_github_token(value: &str) -> bool {
+fn contains_github_token(value: &str) -> bool {
     let mut words = value.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.any(|word| {
         word.len() >= 30 && GITHUB_TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix))

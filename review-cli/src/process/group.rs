@@ -1,19 +1,20 @@
-//! A child and everything that it starts.
+//! Runs a child process in its own process group, so that its descendants can be killed with it.
 
 use std::{io, process::ExitStatus, thread, time::Duration};
 
 use tokio::process::{Child, Command};
 
-/// How many milliseconds a drop waits for a killed child, so that it writes no more files.
-const DEATH_POLLS: usize = 200;
+/// How many milliseconds `drop` waits for a killed child to exit, so that the child writes no more files
+/// afterwards.
+const MAX_EXIT_WAIT_MS: usize = 200;
 
-/// A process group, which is killed when its leader exits or this is dropped.
-pub(super) struct Group {
+/// A process group that is killed when its leader exits or when this value is dropped.
+pub(super) struct ProcessGroup {
     pub(super) leader: Child,
     id: Option<u32>,
 }
 
-impl Group {
+impl ProcessGroup {
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
         #[cfg(unix)]
         command.process_group(0);
@@ -21,7 +22,7 @@ impl Group {
         Ok(Self { id: leader.id(), leader })
     }
 
-    /// Waits for the leader, and ends what it left running.
+    /// Waits for the leader to exit, and then kills the remaining processes of the group.
     pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.leader.wait().await?;
         self.id.take().into_iter().for_each(kill_group);
@@ -29,13 +30,14 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         let Some(id) = self.id else { return };
-        // Each descendant's group is killed too, as agents and `timeout` start groups of their own.
-        family(id).into_iter().for_each(kill_group);
+        // Also kill each descendant's own group, because coding agents and the `timeout` command start new
+        // groups.
+        process_tree(id).into_iter().for_each(kill_group);
         let _ = self.leader.start_kill();
-        for _ in 0..DEATH_POLLS {
+        for _ in 0..MAX_EXIT_WAIT_MS {
             if !matches!(self.leader.try_wait(), Ok(None)) {
                 break;
             }
@@ -44,24 +46,24 @@ impl Drop for Group {
     }
 }
 
-/// `root` and, on Linux, its living descendants.
-fn family(root: u32) -> Vec<u32> {
-    let mut family = vec![root];
+/// Returns the process id `root` and, on Linux, the ids of its running descendants.
+fn process_tree(root: u32) -> Vec<u32> {
+    let mut process_tree = vec![root];
     let mut visited = 0;
-    while let Some(id) = family.get(visited).filter(|_| cfg!(target_os = "linux")) {
+    while let Some(id) = process_tree.get(visited).filter(|_| cfg!(target_os = "linux")) {
         for thread in std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten()
         {
             let children =
                 std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            family
+            process_tree
                 .extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
         }
         visited += 1;
     }
-    family
+    process_tree
 }
 
-/// Kills the group that the process `id` founded, if there is one.
+/// Kills the process group with this id, if it exists.
 fn kill_group(_id: u32) {
     #[cfg(unix)]
     if let Some(id) = i32::try_from(_id).ok().and_then(rustix::process::Pid::from_raw) {

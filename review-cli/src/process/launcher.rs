@@ -1,4 +1,5 @@
-//! What every reviewer that is a program goes through, before and after its run.
+//! The steps that every reviewer program goes through before and after it runs: locating the program,
+//! exporting the code and verifying the export.
 
 use std::{
     io,
@@ -9,17 +10,19 @@ use std::{
 use review_core::reviewer::{Profile, Reply, Request, ReviewerError};
 
 use super::{
-    CommandLine, Environment, Export, export::Exports, program::is_in_own_work_tree, runner::Job,
-    scratch::Scratch,
+    CommandLine, Environment, Export, export::Exports, program::is_in_current_work_tree,
+    runner::Job, scratch::ScratchFolder,
 };
 
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
-/// An agent's stream repeats every file that it reads.
+/// The size limit of a program's output. It is large because an agent's event stream includes every file that
+/// the agent reads.
 const MAX_STREAM_BYTES: usize = 64 << 20;
-/// The smallest window among the models that either agent uses by default.
+/// The smallest context window among the default models of Claude Code and Codex.
 const AGENT_CONTEXT_TOKENS: u64 = 200_000;
 
+/// Starts one reviewer program, with its settings.
 #[derive(Debug)]
 pub(super) struct Launcher {
     pub(super) line: CommandLine,
@@ -28,18 +31,18 @@ pub(super) struct Launcher {
     exports: Exports,
 }
 
-/// One execution's job and folders.
+/// The job and the folders for one run of a reviewer program.
 pub(super) struct Launch<'a> {
-    /// Starts in an empty folder.
+    /// The job to run. Its working folder is initially an empty folder.
     pub(super) job: Job,
     pub(super) export: &'a Export,
-    /// The job's own `TMPDIR`.
+    /// The job's private `TMPDIR`.
     pub(super) temp_folder: PathBuf,
 }
 
 impl Launcher {
     pub(super) fn new(line: CommandLine, environment: Environment) -> Self {
-        // Git's variables are not passed on: in a hook, they lead to the real repository.
+        // Remove git's variables, because in a git hook they point to the real repository.
         let environment = environment.without(|name| name.starts_with("GIT_") || name == "OLDPWD");
         Self { line, environment, idle_timeout: DEFAULT_IDLE_TIMEOUT, exports: Exports::default() }
     }
@@ -63,11 +66,11 @@ impl Launcher {
         profile
     }
 
-    /// Asks the program about itself, and returns its stdout.
+    /// Runs the program with informational `arguments` such as `--help`, and returns its stdout.
     pub(super) async fn probe(&self, arguments: &[&str]) -> Result<String, ReviewerError> {
         let (name, program) = (self.line.name(), self.locate()?);
-        // No program of the work tree is asked, as it is not known yet which files the change has.
-        if !Path::new(name).is_absolute() && is_in_own_work_tree(&program, &self.environment) {
+        // Refuse a program inside the work tree, because it is not yet known whether the change edits it.
+        if !Path::new(name).is_absolute() && is_in_current_work_tree(&program, &self.environment) {
             return Err(ReviewerError::Failed(format!(
                 "`{name}` is {}, inside the work tree, where a change could replace it; install it elsewhere",
                 program.display()
@@ -80,7 +83,7 @@ impl Launcher {
         exit.check().map(|()| output)
     }
 
-    /// Fails unless the help that `help_arguments` prints has each of `flags`.
+    /// Runs the program with `help_arguments`, and fails unless its help text mentions each of `flags`.
     pub(super) async fn require_flags(
         &self,
         help_arguments: &[&str],
@@ -101,7 +104,7 @@ impl Launcher {
         )))
     }
 
-    /// Exports the change, lets `run` execute the program, and checks that the export is intact.
+    /// Exports the change, calls `run` to execute the program, and then checks that the export is unchanged.
     pub(super) async fn review(
         &self,
         request: &Request,
@@ -125,15 +128,16 @@ impl Launcher {
         (job.timeout, job.idle_timeout) = (request.time_left(), self.idle_timeout);
 
         let reply = run(Launch { job, export, temp_folder }).await;
-        // A violation outranks a mismatch, which outranks a crash.
+        // Report the most serious error: a violation first, then a modified export, then any other failure.
         if !matches!(reply, Err(ReviewerError::Violation(_))) {
             export.verify().await?;
         }
         reply
     }
 
-    /// A job in an empty folder, and the temporary folder that is removed with it.
-    fn job(&self, program: PathBuf) -> Result<(Job, PathBuf, Scratch), ReviewerError> {
+    /// Creates a job that runs in an empty folder. Also returns the job's `TMPDIR`, and the scratch folder
+    /// that contains both folders and removes them when dropped.
+    fn job(&self, program: PathBuf) -> Result<(Job, PathBuf, ScratchFolder), ReviewerError> {
         let parent = self.environment.temp_folder();
         let failed = |error: io::Error| {
             ReviewerError::Failed(format!(
@@ -141,14 +145,14 @@ impl Launcher {
                 parent.display()
             ))
         };
-        let scratch = Scratch::new(&parent).map_err(failed)?;
+        let scratch = ScratchFolder::new(&parent).map_err(failed)?;
         let (empty, temp_folder) =
             (scratch.folder("run").map_err(failed)?, scratch.folder("tmp").map_err(failed)?);
         let mut job = Job::new(&self.line, program, &empty, self.environment.clone());
         job.max_output_bytes = MAX_STREAM_BYTES;
         job.set("TMPDIR", &temp_folder);
-        // Git must find no repository by itself: a change can lay out its files as a bare one,
-        // whose configuration git would obey.
+        // Stop git from discovering a repository. A change could arrange its files as a bare repository, and
+        // git would then obey that repository's configuration.
         job.set("GIT_CONFIG_PARAMETERS", "'safe.bareRepository=explicit'");
         job.set("GIT_CEILING_DIRECTORIES", scratch.path().parent().unwrap_or(&parent));
         Ok((job, temp_folder, scratch))

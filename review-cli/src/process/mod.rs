@@ -1,7 +1,11 @@
-//! Reviewers and repairers that are programs.
+//! Reviewers and repairers that run as child processes.
 //!
-//! None gets a shell or a forge's token. Each runs in a process group of its own, which ends when
-//! the program does, on a timeout, and when its future is dropped.
+//! - [`Claude`] and [`Codex`] run a coding agent as a reviewer.
+//! - [`Command`] runs any program as a reviewer.
+//! - [`CommandRepairer`] runs programs that fix findings, for a loop of review and repair.
+//!
+//! Programs are started without a shell and without forge tokens. Each program runs in its own process group.
+//! The group is killed when the program exits, when it times out, or when its future is dropped.
 //!
 //! ```
 //! use review_cli::process::{Command, Environment};

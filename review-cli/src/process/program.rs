@@ -1,4 +1,5 @@
-//! Finds the program that the operator named, and makes sure that the change did not write it.
+//! Locates the program that the operator named, and detects whether the change under review could have
+//! modified it.
 
 use std::{
     fmt, fs,
@@ -10,23 +11,24 @@ use review_core::change::{Diff, RepoPath, Side};
 
 use super::Environment;
 
-/// The kernel's own limit on the symlinks in one path.
+/// Linux's limit on the number of symbolic links in one path.
 const MAX_LINKS: usize = 40;
 
 /// A program and its arguments.
 ///
-/// Parsing splits text into words by a shell's quoting rules. Nothing is expanded or redirected.
+/// Parsing a string splits it into words by a shell's quoting rules. Variables, globs and redirections are
+/// not interpreted.
 #[derive(Clone, PartialEq, Eq)]
 pub struct CommandLine {
     program: String,
     arguments: Vec<String>,
 }
 
-/// Text that is not a [`CommandLine`].
+/// The error from parsing a [`CommandLine`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidCommandLine {
-    /// It names no program.
+    /// The text names no program.
     #[error("the command is empty")]
     Empty,
     /// A quote is never closed.
@@ -35,19 +37,19 @@ pub enum InvalidCommandLine {
 }
 
 impl CommandLine {
-    /// Runs `program`, whose name is not split, with no arguments.
+    /// Creates a command line that runs `program` without arguments. `program` is not split into words.
     pub fn new(program: impl Into<String>) -> Self {
         Self { program: program.into(), arguments: Vec::new() }
     }
 
-    /// The same, with one more argument.
+    /// Appends an argument.
     #[must_use]
     pub fn arg(mut self, argument: impl Into<String>) -> Self {
         self.arguments.push(argument.into());
         self
     }
 
-    /// Its first word. The arguments may hold a key, so messages show only this.
+    /// Returns the program's name. Messages show only the name, because the arguments may contain a key.
     pub(crate) fn name(&self) -> &str {
         &self.program
     }
@@ -56,7 +58,7 @@ impl CommandLine {
         &self.arguments
     }
 
-    /// The program's absolute path, so that the folder it runs in has no say.
+    /// Resolves the program to an absolute path, so that its working folder cannot affect which program runs.
     pub(crate) fn locate(&self, environment: &Environment) -> Result<PathBuf, String> {
         let name = &self.program;
         if !name.contains(std::path::is_separator) {
@@ -82,7 +84,8 @@ impl CommandLine {
         }
     }
 
-    /// The first file of `diff` that is `program`, an argument, or a symlink on the way to either.
+    /// Returns the first file that `diff` adds or edits and that this command uses. The file may be
+    /// `program`, an argument that is an absolute path, or a symbolic link in the path of either.
     pub(super) fn changed_file(&self, program: &Path, diff: &Diff) -> Option<RepoPath> {
         let values = self
             .arguments
@@ -91,8 +94,8 @@ impl CommandLine {
         let named = values.map(Path::new).filter(|path| path.is_absolute()).chain([program]);
         let is_changed =
             |path: &RepoPath| diff.file(path).is_some_and(|file| file.entry(Side::New).is_some());
-        named.flat_map(steps).find_map(|step| {
-            work_trees(&step).filter_map(|root| within(root, &step)).find(is_changed)
+        named.flat_map(traversed_paths).find_map(|step| {
+            work_trees(&step).filter_map(|root| relative_repo_path(root, &step)).find(is_changed)
         })
     }
 }
@@ -121,40 +124,41 @@ impl fmt::Debug for CommandLine {
     }
 }
 
-/// Whether the way to `path` passes through the work tree that the operator stands in.
-pub(super) fn is_in_own_work_tree(path: &Path, environment: &Environment) -> bool {
+/// Returns whether resolving `path` passes through the work tree that contains the user's current folder.
+pub(super) fn is_in_current_work_tree(path: &Path, environment: &Environment) -> bool {
     let Some(folder) = environment.folder().and_then(|folder| folder.canonicalize().ok()) else {
         return false;
     };
     let Some(root) = work_trees(&folder).next() else { return false };
-    steps(path).iter().any(|step| step.starts_with(root) && step != root)
+    traversed_paths(path).iter().any(|step| step.starts_with(root) && step != root)
 }
 
-/// Every folder, symlink and file that opening `path` passes, each under its real parent.
-fn steps(path: &Path) -> Vec<PathBuf> {
-    let mut steps = Vec::new();
-    let mut waiting = vec![path.to_owned()];
+/// Returns every folder, symbolic link and file that is visited when `path` is resolved. In each returned
+/// path, the parent folder is canonical.
+fn traversed_paths(path: &Path) -> Vec<PathBuf> {
+    let mut traversed_paths = Vec::new();
+    let mut pending = vec![path.to_owned()];
     for _ in 0..=MAX_LINKS {
-        let Some(path) = waiting.pop() else { break };
+        let Some(path) = pending.pop() else { break };
         for step in path.ancestors() {
             let (Some(parent), Some(name)) = (step.parent(), step.file_name()) else { continue };
             let Ok(parent) = parent.canonicalize() else { continue };
             let step = parent.join(name);
-            if !steps.contains(&step) {
-                waiting.extend(fs::read_link(&step).map(|target| parent.join(target)));
-                steps.push(step);
+            if !traversed_paths.contains(&step) {
+                pending.extend(fs::read_link(&step).map(|target| parent.join(target)));
+                traversed_paths.push(step);
             }
         }
     }
-    steps
+    traversed_paths
 }
 
-/// The roots of the work trees that hold `path`, innermost first.
+/// Returns the roots of the work trees that contain `path`, innermost first.
 fn work_trees(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().filter(|folder| folder.join(".git").exists())
 }
 
-fn within(root: &Path, path: &Path) -> Option<RepoPath> {
+fn relative_repo_path(root: &Path, path: &Path) -> Option<RepoPath> {
     let names: Vec<_> =
         path.strip_prefix(root).ok()?.iter().map(|name| name.as_encoded_bytes()).collect();
     RepoPath::new(names.join(&b'/')).ok()

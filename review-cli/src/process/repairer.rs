@@ -1,3 +1,5 @@
+//! A repairer that runs the operator's judge, fix and test commands.
+
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -10,14 +12,15 @@ use review_core::{
 
 use super::{
     CommandLine, Environment,
-    runner::{Exit, Job, KEPT_BYTES, keep_end},
-    scratch::{self, Scratch},
+    runner::{Exit, Job, TAIL_BYTES, truncate_to_tail},
+    scratch::{self, ScratchFolder},
 };
 
-/// Judges and repairs findings with programs that run in the work tree.
+/// A [`Repairer`] that runs programs in the work tree to judge findings, fix them and test the result.
 ///
-/// The judge and the fixer get the findings on stdin, as a JSON array in the report's form. Their
-/// output is never passed on, except the end of it in an error. The rounds apply the timeouts.
+/// The judge and fix commands get the findings on stdin, as a JSON array in the same format as in a report.
+/// Their output is not shown, except that an error includes its last part. Timeouts are applied by
+/// [`Rounds`](review_core::flow::Rounds), not by this type.
 #[derive(Debug)]
 pub struct CommandRepairer {
     fix: CommandLine,
@@ -28,7 +31,8 @@ pub struct CommandRepairer {
 }
 
 impl CommandRepairer {
-    /// Accepts every finding, and runs `fix` to repair them.
+    /// Creates a repairer that runs `fix` in `work_tree`. Every finding is accepted unless a
+    /// [`judge`](Self::judge) is set.
     pub fn new(fix: CommandLine, work_tree: &Path, environment: Environment) -> Self {
         let work_tree = std::path::absolute(work_tree).unwrap_or_else(|_| work_tree.into());
         let environment = if environment.folder().is_some() {
@@ -39,19 +43,21 @@ impl CommandRepairer {
         Self { fix, judge: None, tests: None, work_tree, environment }
     }
 
-    /// Lets `judge` decide. It prints `[{"id", "decision": "accept" | "reject", "evidence"}]`.
+    /// Sets a command that decides which findings to fix. It must print
+    /// `[{"id", "decision": "accept" | "reject", "evidence"}]`.
     #[must_use]
     pub fn judge(self, judge: CommandLine) -> Self {
         Self { judge: Some(judge), ..self }
     }
 
-    /// Runs `tests` after each repair. They pass if it exits with 0.
+    /// Sets a command to run after each repair. The tests pass if the command exits with 0.
     #[must_use]
     pub fn tests(self, tests: CommandLine) -> Self {
         Self { tests: Some(tests), ..self }
     }
 
-    /// Fails unless the programs exist, so that no round is spent to find that out.
+    /// Checks that all the programs exist. Call this first, to avoid paying for a review round before a
+    /// missing program is noticed.
     pub fn check(&self) -> Result<(), RepairError> {
         let mut lines = self.judge.iter().chain([&self.fix]).chain(&self.tests);
         lines.try_for_each(|line| self.locate(line).map(drop))
@@ -61,8 +67,8 @@ impl CommandRepairer {
         line.locate(&self.environment).map_err(RepairError::Failed)
     }
 
-    fn job(&self, line: &CommandLine) -> Result<(Job, Scratch), RepairError> {
-        let scratch = Scratch::new(&self.environment.temp_folder()).map_err(failed)?;
+    fn job(&self, line: &CommandLine) -> Result<(Job, ScratchFolder), RepairError> {
+        let scratch = ScratchFolder::new(&self.environment.temp_folder()).map_err(failed)?;
         let mut job = Job::new(line, self.locate(line)?, &self.work_tree, self.environment.clone());
         job.set("TMPDIR", scratch.folder("tmp").map_err(failed)?);
         Ok((job, scratch))
@@ -89,11 +95,11 @@ impl Repairer for CommandRepairer {
     }
 
     async fn repair(&self, accepted: &[Finding]) -> Result<(), RepairError> {
-        scratch::sweep(&self.environment.temp_folder()).await;
+        scratch::clean_up_abandoned(&self.environment.temp_folder()).await;
         let (job, _scratch) = self.job(&self.fix)?;
-        let (mut exit, output) = run_keeping_the_end(&job, &as_input(accepted)?).await?;
-        if exit.last_words.is_empty() {
-            exit.last_words = job.last_words(&output);
+        let (mut exit, output) = run_and_capture_tail(&job, &as_input(accepted)?).await?;
+        if exit.output_tail.is_empty() {
+            exit.output_tail = job.output_tail(&output);
         }
         exit.check().map_err(failed)
     }
@@ -101,18 +107,18 @@ impl Repairer for CommandRepairer {
     async fn test(&self) -> Result<Option<TestRun>, RepairError> {
         let Some(tests) = &self.tests else { return Ok(None) };
         let (job, _scratch) = self.job(tests)?;
-        let (exit, output) = run_keeping_the_end(&job, "").await?;
-        let stdout = job.last_chars(&output, KEPT_BYTES / 2);
-        let output = format!("{stdout}\n{}\n({})", exit.last_words, exit.status);
+        let (exit, output) = run_and_capture_tail(&job, "").await?;
+        let stdout = job.masked_tail(&output, TAIL_BYTES / 2);
+        let output = format!("{stdout}\n{}\n({})", exit.output_tail, exit.status);
         Ok(Some(TestRun::new(exit.status.success(), output.trim())))
     }
 }
 
-async fn run_keeping_the_end(job: &Job, input: &str) -> Result<(Exit, Vec<u8>), RepairError> {
+async fn run_and_capture_tail(job: &Job, input: &str) -> Result<(Exit, Vec<u8>), RepairError> {
     let mut output = Vec::new();
     let keep = |chunk: &[u8]| -> Result<(), ReviewerError> {
         output.extend_from_slice(chunk);
-        keep_end(&mut output);
+        truncate_to_tail(&mut output);
         Ok(())
     };
     Ok((job.run(input.as_bytes(), keep).await.map_err(failed)?, output))

@@ -1,4 +1,4 @@
-//! The one way in which a program is run.
+//! Runs a program with limits on its time and output. Every program in this module is run through [`Job`].
 
 use std::{
     ffi::OsString,
@@ -15,16 +15,18 @@ use tokio::{
     time::sleep,
 };
 
-use super::{CommandLine, Environment, group::Group};
+use super::{CommandLine, Environment, group::ProcessGroup};
 
 const CHUNK_BYTES: usize = 64 << 10;
-/// How much of the end of an output is kept, where the whole is not needed.
-pub(super) const KEPT_BYTES: usize = 16 << 10;
+/// How many bytes are stored from the end of an output that is not needed in full.
+pub(super) const TAIL_BYTES: usize = 16 << 10;
+/// How many characters from the end of an output are shown in an error message.
 const SHOWN_CHARS: usize = 1500;
-/// How long pipes may stay open and silent after the exit, held by a daemon that left the group.
+/// How long to wait for more output after the program has exited. A daemon that left the process group can
+/// keep the pipes open indefinitely.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// A program, ready to run. A limit of `MAX` is none.
+/// A program that is ready to run. A limit that is set to its type's `MAX` is disabled.
 pub(super) struct Job {
     name: String,
     pub(super) program: PathBuf,
@@ -36,13 +38,13 @@ pub(super) struct Job {
     pub(super) max_output_bytes: usize,
 }
 
-/// How a program ended by itself.
+/// The result of a program that exited without being stopped.
 pub(super) struct Exit {
     name: String,
     pub(super) status: ExitStatus,
-    /// The end of its stderr, with secrets masked.
-    pub(super) last_words: String,
-    pub(super) took_all_input: bool,
+    /// The end of the program's stderr, with secrets masked.
+    pub(super) output_tail: String,
+    pub(super) read_all_input: bool,
 }
 
 impl Job {
@@ -83,7 +85,8 @@ impl Job {
         Ok((exit, String::from_utf8_lossy(&output).into_owned()))
     }
 
-    /// Runs the program, and shows `on_line` each line of its stdout at once. An error ends it.
+    /// Runs the program, and calls `on_line` with each line of its stdout as the line arrives. If `on_line`
+    /// returns an error, the program is killed.
     pub(super) async fn lines(
         &self,
         input: &[u8],
@@ -104,7 +107,8 @@ impl Job {
         Ok(exit)
     }
 
-    /// Feeds `input` while reading both outputs, so that no full pipe can stall either side.
+    /// Runs the program, and calls `on_output` with each chunk of its stdout. `input` is written while stdout
+    /// and stderr are being read, so that a full pipe cannot cause a deadlock.
     pub(super) async fn run(
         &self,
         input: &[u8],
@@ -120,18 +124,18 @@ impl Job {
             return Err(failed(io::ErrorKind::BrokenPipe.into()));
         };
 
-        let mut feed = pin!(async move { stdin.write_all(input).await.is_ok() });
+        let mut write_input = pin!(async move { stdin.write_all(input).await.is_ok() });
         let mut deadline = pin!(sleep(self.timeout));
-        let mut silence = pin!(sleep(self.idle_timeout));
-        let (mut fed, mut status) = (None, None);
+        let mut idle_timer = pin!(sleep(self.idle_timeout));
+        let (mut input_written, mut status) = (None, None);
         let (mut stdout_is_open, mut stderr_is_open) = (true, true);
-        let (mut chunk, mut said) =
+        let (mut chunk, mut stderr_tail) =
             (Vec::with_capacity(CHUNK_BYTES), Vec::with_capacity(CHUNK_BYTES));
-        let mut room = self.max_output_bytes;
-        let too_slow = |what: String, said: &[u8]| ReviewerError::Unavailable {
-            message: with_last_words(
+        let mut bytes_left = self.max_output_bytes;
+        let timeout_error = |what: String, stderr_tail: &[u8]| ReviewerError::Unavailable {
+            message: with_output_tail(
                 format!("{name} {what}, and was stopped"),
-                &self.last_words(said),
+                &self.output_tail(stderr_tail),
             ),
             retry_after: None,
         };
@@ -141,76 +145,86 @@ impl Job {
             }
             tokio::select! {
                 biased;
-                () = &mut deadline => return Err(too_slow("ran out of time".into(), &said)),
-                whole = &mut feed, if fed.is_none() => fed = Some(whole),
+                () = &mut deadline => return Err(timeout_error("ran out of time".into(), &stderr_tail)),
+                is_complete = &mut write_input, if input_written.is_none() => input_written = Some(is_complete),
                 exit = group.wait(), if status.is_none() => status = Some(exit.map_err(failed)?),
                 read = stdout.read_buf(&mut chunk), if stdout_is_open => {
                     stdout_is_open = read.map_err(failed)? > 0;
-                    room = room.checked_sub(chunk.len()).ok_or_else(|| {
+                    bytes_left = bytes_left.checked_sub(chunk.len()).ok_or_else(|| {
                         let limit = self.max_output_bytes;
                         ReviewerError::Failed(format!("{name} printed more than the limit of {limit} bytes"))
                     })?;
                     on_output(&chunk)?;
                     chunk.clear();
                 }
-                read = stderr.read_buf(&mut said), if stderr_is_open => {
+                read = stderr.read_buf(&mut stderr_tail), if stderr_is_open => {
                     stderr_is_open = read.map_err(failed)? > 0;
-                    keep_end(&mut said);
+                    truncate_to_tail(&mut stderr_tail);
                 }
-                () = &mut silence => match status {
+                () = &mut idle_timer => match status {
                     Some(status) => break status,
-                    None => return Err(too_slow(format!("printed nothing for {:?}", self.idle_timeout), &said)),
+                    None => return Err(timeout_error(format!("printed nothing for {:?}", self.idle_timeout), &stderr_tail)),
                 },
             }
-            silence.set(sleep(if status.is_some() { LINGER } else { self.idle_timeout }));
+            idle_timer.set(sleep(if status.is_some() { LINGER } else { self.idle_timeout }));
         };
         Ok(Exit {
             name: name.clone(),
             status,
-            last_words: self.last_words(&said),
-            took_all_input: fed == Some(true),
+            output_tail: self.output_tail(&stderr_tail),
+            read_all_input: input_written == Some(true),
         })
     }
 
-    fn spawn(&self) -> io::Result<Group> {
+    fn spawn(&self) -> io::Result<ProcessGroup> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.arguments).current_dir(&self.folder);
-        command.env_clear().envs(self.environment.passed_on()).env("PWD", &self.folder);
-        Group::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
+        command.env_clear().envs(self.environment.child_variables()).env("PWD", &self.folder);
+        ProcessGroup::spawn(
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+        )
     }
 
-    pub(super) fn last_words(&self, said: &[u8]) -> String {
-        self.last_chars(said, SHOWN_CHARS)
+    /// Returns the end of `output` for an error message, with secrets masked.
+    pub(super) fn output_tail(&self, output: &[u8]) -> String {
+        self.masked_tail(output, SHOWN_CHARS)
     }
 
-    /// The end of `said`, with no part of a secret. It masks before it cuts, and allows for the cut
-    /// that [`keep_end`] may have made.
-    pub(super) fn last_chars(&self, said: &[u8], chars: usize) -> String {
-        let split = if said.len() == KEPT_BYTES { self.environment.split_secret(said) } else { 0 };
-        let said = self.environment.mask(String::from_utf8_lossy(&said[split..]).trim(), "");
-        let start = said.char_indices().nth_back(chars).map_or(0, |(start, _)| start);
-        said[start..].into()
+    /// Returns about the last `chars` characters of `output`, with secrets masked.
+    ///
+    /// Masking happens before shortening, so that no secret is cut in half. If [`truncate_to_tail`] may
+    /// already have cut a secret, the rest of that secret is removed.
+    pub(super) fn masked_tail(&self, output: &[u8], chars: usize) -> String {
+        let split = if output.len() == TAIL_BYTES {
+            self.environment.leading_secret_fragment_len(output)
+        } else {
+            0
+        };
+        let output = self.environment.mask(String::from_utf8_lossy(&output[split..]).trim(), "");
+        let start = output.char_indices().nth_back(chars).map_or(0, |(start, _)| start);
+        output[start..].into()
     }
 }
 
 impl Exit {
-    /// Fails unless the status is success.
+    /// Fails unless the program exited successfully.
     pub(super) fn check(&self) -> Result<(), ReviewerError> {
         if self.status.success() { Ok(()) } else { Err(self.failure("failed")) }
     }
 
     pub(super) fn failure(&self, what: &str) -> ReviewerError {
-        ReviewerError::Failed(with_last_words(
+        ReviewerError::Failed(with_output_tail(
             format!("{} {what} ({})", self.name, self.status),
-            &self.last_words,
+            &self.output_tail,
         ))
     }
 }
 
-pub(super) fn keep_end(output: &mut Vec<u8>) {
-    output.drain(..output.len().saturating_sub(KEPT_BYTES));
+/// Discards all but the last [`TAIL_BYTES`] of `output`.
+pub(super) fn truncate_to_tail(output: &mut Vec<u8>) {
+    output.drain(..output.len().saturating_sub(TAIL_BYTES));
 }
 
-fn with_last_words(message: String, last_words: &str) -> String {
-    if last_words.is_empty() { message } else { format!("{message}: {last_words}") }
+fn with_output_tail(message: String, output_tail: &str) -> String {
+    if output_tail.is_empty() { message } else { format!("{message}: {output_tail}") }
 }

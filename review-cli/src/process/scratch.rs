@@ -1,4 +1,4 @@
-//! Private temporary folders that outlive no run for long, even a killed one.
+//! Private temporary folders. A folder is removed on drop, or by a later run if its process was killed.
 
 use std::{
     fs::{self, File},
@@ -8,26 +8,29 @@ use std::{
 };
 
 const PREFIX: &str = "review-scratch-";
-/// Locked for as long as the folder's owner lives. The system unlocks it on any kind of death.
+/// The file that is locked while the folder's owner is running. The operating system releases the lock
+/// however the process ends.
 const LOCK: &str = "lock";
-/// A folder without a lock is still being set up, unless it is this old.
+/// The age at which a folder without a lock file counts as abandoned. A newer folder may still be being set
+/// up.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);
 
-/// A folder that only this user can enter, removed on drop.
+/// A temporary folder that only the current user can access, and that is removed on drop.
 #[derive(Debug)]
-pub(super) struct Scratch {
+pub(super) struct ScratchFolder {
     path: PathBuf,
     _lock: File,
 }
 
-impl Scratch {
-    /// Makes a folder in `parent`.
+impl ScratchFolder {
+    /// Creates a new scratch folder in `parent`.
     pub(super) fn new(parent: &Path) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix(PREFIX).tempdir_in(parent.canonicalize()?)?;
-        // Locked before it gets its name, or a sweep could take it for a dead run's.
+        // Lock the file before giving it its final name. Otherwise another run could see it unlocked and
+        // remove the folder.
         let unnamed = folder.path().join("lock.new");
         let lock = File::create_new(&unnamed)?;
         lock.lock()?;
@@ -39,21 +42,21 @@ impl Scratch {
         &self.path
     }
 
-    /// Makes an empty folder inside.
+    /// Creates an empty subfolder, and returns its path.
     pub(super) fn folder(&self, name: &str) -> io::Result<PathBuf> {
         let path = self.path.join(name);
         fs::create_dir(&path).map(|()| path)
     }
 }
 
-impl Drop for Scratch {
+impl Drop for ScratchFolder {
     fn drop(&mut self) {
         remove(&self.path);
     }
 }
 
-/// Removes what killed runs left in `parent`.
-pub(super) async fn sweep(parent: &Path) {
+/// Removes the scratch folders that killed runs left in `parent`.
+pub(super) async fn clean_up_abandoned(parent: &Path) {
     let parent = parent.to_owned();
     let _ = tokio::task::spawn_blocking(move || remove_abandoned(&parent)).await;
 }
@@ -85,7 +88,7 @@ fn is_abandoned(entry: &fs::DirEntry) -> io::Result<bool> {
     }
 }
 
-/// What cannot be removed now is left for a sweep.
+/// Removes `folder`. Errors are ignored, because [`clean_up_abandoned`] tries again in a later run.
 fn remove(folder: &Path) {
     if fs::remove_dir_all(folder).is_err() {
         #[cfg(unix)]
@@ -94,7 +97,8 @@ fn remove(folder: &Path) {
     }
 }
 
-/// Lets the folders under `root` be emptied, as build tools leave read-only ones.
+/// Makes all folders under `root` writable so that they can be emptied. Build tools sometimes leave read-only
+/// folders.
 #[cfg(unix)]
 fn make_writable(root: &Path) {
     let mut folders = vec![root.to_owned()];

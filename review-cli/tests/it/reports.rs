@@ -34,21 +34,21 @@ async fn the_newest_are_kept_by_number_and_by_size() {
     let mut outcome = outcome("", &[]).await;
     for number in 1..=32 {
         outcome.summary = number.to_string();
-        reports.keep(&outcome).unwrap();
+        reports.save(&outcome).unwrap();
     }
     assert_eq!(summaries(&reports), Vec::from_iter((3..=32).rev().map(|n| n.to_string())));
 
     let folder = repo.path().join(".git/review/reports");
     fs::File::create(folder.join("33-large.json")).unwrap().set_len(32 << 20).unwrap();
-    reports.keep(&outcome).unwrap();
+    reports.save(&outcome).unwrap();
     assert_eq!(summaries(&reports), ["32"]);
 }
 
 #[tokio::test]
 async fn a_unique_prefix_finds_the_newest_and_a_damaged_report_hides_no_other() {
     let (repo, reports) = store();
-    reports.keep(&outcome("old", &["xa1", "xb1"]).await).unwrap();
-    reports.keep(&outcome("new", &["xa1", "xa1-2"]).await).unwrap();
+    reports.save(&outcome("old", &["xa1", "xb1"]).await).unwrap();
+    reports.save(&outcome("new", &["xa1", "xa1-2"]).await).unwrap();
     let newest = reports.all().unwrap().next().unwrap().unwrap().id;
     fs::write(repo.path().join(".git/review/reports/3-broken.json"), "{").unwrap();
 

@@ -1,4 +1,4 @@
-//! The command line.
+//! Defines the command-line arguments and subcommands.
 
 mod init;
 mod mcp;
@@ -161,7 +161,7 @@ pub(crate) struct LoopArgs {
     #[arg(long, value_name = "CMD")]
     pub(crate) judge_command: Option<CommandLine>,
     /// Must succeed for a pass; a repair that breaks it goes back to the fixer
-    #[arg(long, value_name = "CMD", value_parser = one_command)]
+    #[arg(long, value_name = "CMD", value_parser = parse_single_command)]
     pub(crate) test_command: Option<CommandLine>,
     /// Stop after this many rounds, from 1 to 10
     #[arg(long, value_name = "N", default_value_t = review_core::flow::Rounds::LIMIT)]
@@ -258,9 +258,12 @@ pub(crate) struct DismissArgs {
     pub(crate) list: bool,
 }
 
-/// Refuses a shell's operators. What follows one would be arguments of the first program, and its
-/// failure would never be seen.
-fn one_command(text: &str) -> Result<CommandLine, Box<dyn std::error::Error + Send + Sync>> {
+/// Parses a command line, and rejects shell operators such as `&&`. The command runs without a shell, so a
+/// second command after an operator would become arguments of the first. It would never run, and so could
+/// never fail.
+fn parse_single_command(
+    text: &str,
+) -> Result<CommandLine, Box<dyn std::error::Error + Send + Sync>> {
     let is_operator = |word: &String| ["&&", "||", "|"].contains(&&**word) || word.ends_with(';');
     if shell_words::split(text)?.iter().filter(|word| !word.contains(' ')).any(is_operator) {
         return Err("it runs without a shell; write it as \"sh -c 'first && second'\"".into());

@@ -1,4 +1,4 @@
-//! Writes a file unless it is there already.
+//! Creates a file without overwriting an existing file.
 
 use std::{
     fs::{self, File},
@@ -8,7 +8,7 @@ use std::{
 
 use crate::command::exit::Failure;
 
-/// Whether the file was new.
+/// Creates `file` with `content`, unless the file already exists. Returns whether the file was created.
 pub(super) fn create(file: &Path, content: &str) -> Result<bool, Failure> {
     let created = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
         match File::create_new(file) {

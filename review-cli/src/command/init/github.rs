@@ -1,10 +1,12 @@
-//! `review init --github`.
+//! Implements `review init --github`, which writes a GitHub Actions workflow.
 
 use std::path::Path;
 
 use crate::app::Config;
 
-use super::job::{self, ENDPOINT_SECRET, MISSING_ENDPOINT, UNKNOWN_RELEASE, plain};
+use super::job::{
+    self, ENDPOINT_PLACEHOLDER, ENDPOINT_SECRET, RELEASE_PLACEHOLDER, workflow_safe_value,
+};
 use crate::command::exit::Exit;
 
 const FILE: &str = ".github/workflows/review.yml";
@@ -12,20 +14,22 @@ const APP_KEY_SECRET: &str = "REVIEW_APP_KEY";
 const APP_TOKEN_ACTION: &str =
     "actions/create-github-app-token@67018539274d69449ef7c02e8e71183d1719ab42 # v2.1.4";
 
-pub(super) fn write_workflow(top: &Path, action: Option<&str>, config: &Config) -> Exit {
+pub(super) fn write_workflow(work_tree_root: &Path, action: Option<&str>, config: &Config) -> Exit {
     let options = &config.options.reviewer;
     let ((kind, key), action) = (job::reviewer(config)?, job::release(action));
     let inputs = [("model", &options.model), ("endpoint", &options.endpoint)];
     let mut with = format!("reviewer: {kind}");
-    let hides_endpoint = key.is_some() && job::has_secret_endpoint(config);
+    let has_secret_endpoint = key.is_some() && job::has_secret_endpoint(config);
     for (name, value) in inputs.into_iter().filter(|_| key.is_some()) {
         match value {
-            Some(_) if name == "endpoint" && hides_endpoint => {
+            Some(_) if name == "endpoint" && has_secret_endpoint => {
                 with += &format!(
-                    "\n          endpoint: ${{{{ secrets.{ENDPOINT_SECRET} || '{MISSING_ENDPOINT}' }}}}"
+                    "\n          endpoint: ${{{{ secrets.{ENDPOINT_SECRET} || '{ENDPOINT_PLACEHOLDER}' }}}}"
                 );
             }
-            Some(value) => with += &format!("\n          {name}: {}", plain(name, value)?),
+            Some(value) => {
+                with += &format!("\n          {name}: {}", workflow_safe_value(name, value)?)
+            }
             None if name == "model" => with += "\n          model: ${{ vars.REVIEW_MODEL }}",
             None => {}
         }
@@ -40,29 +44,33 @@ pub(super) fn write_workflow(top: &Path, action: Option<&str>, config: &Config) 
     };
     let workflow = workflow
         .replace("reviewer: anthropic\n          model: ${{ vars.REVIEW_MODEL }}", &with)
-        .replace(UNKNOWN_RELEASE, plain("action", action.unwrap_or(UNKNOWN_RELEASE))?);
+        .replace(
+            RELEASE_PLACEHOLDER,
+            workflow_safe_value("action", action.unwrap_or(RELEASE_PLACEHOLDER))?,
+        );
     let app = config.options.github_app.as_deref();
     let workflow = match app {
-        Some(id) => as_app(&workflow, plain("github-app", id)?),
+        Some(id) => with_github_app(&workflow, workflow_safe_value("github-app", id)?),
         None => workflow,
     };
     let steps = [
-        action.is_none().then(|| format!("Replace {UNKNOWN_RELEASE} in it with where `review` itself is, and a release's commit.")),
+        action.is_none().then(|| format!("Replace {RELEASE_PLACEHOLDER} in it with where `review` itself is, and a release's commit.")),
         key.map(|key| format!("Add the secret {key}.")),
         app.map(|_| format!("Install the App with write access to checks and pull requests and read access to contents. Add its private key as the repository's secret {APP_KEY_SECRET}.")),
-        hides_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
+        has_secret_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
         Some("On a public repository, allow `pull_request_target` for this workflow in the Actions policies. GitHub blocks it by default.".into()),
         Some(format!("If actions are restricted, allow this one{} and actions/cache.", if app.is_some() { ", actions/create-github-app-token" } else { "" })),
         Some("To approve outsiders' runs before they cost anything, give the environment `review-outsiders` required reviewers.".into()),
         Some("Merge the file into the default branch, and require the check `review`.".into()),
     ];
-    job::write(&top.join(FILE), &workflow, steps)
+    job::write(&work_tree_root.join(FILE), &workflow, steps)
 }
 
-/// Returns `workflow` with both the pending check and the review posted by the App `id`. A check
-/// that the workflow's own token opened would stay in progress for ever.
-fn as_app(workflow: &str, id: &str) -> String {
+/// Returns `workflow` changed so that the GitHub App `id` posts both the pending check and the review. The
+/// App cannot complete a check that the workflow's own token created, so such a check would stay in progress
+/// forever.
+fn with_github_app(workflow: &str, id: &str) -> String {
     let sign_in = format!(
         "      - id: app
         uses: {APP_TOKEN_ACTION}
@@ -82,6 +90,6 @@ fn as_app(workflow: &str, id: &str) -> String {
             "check-run: review\n",
             &format!("check-run: review\n          github-token: {token}\n          github-login: {login}\n"),
         )
-        // The App's name is not known here, so any mention in a thread starts a run.
+        // The App's name is not known here, so let any @-mention in a thread start a run.
         .replace("'@github-actions'", "'@'")
 }

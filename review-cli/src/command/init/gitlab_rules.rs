@@ -1,4 +1,4 @@
-//! Works out whether a GitLab project's `workflow:rules` let a merge request's pipeline start.
+//! Determines whether a GitLab project's `workflow:rules` allow a merge request pipeline to start.
 
 use std::path::Path;
 
@@ -6,42 +6,49 @@ use crate::app::read_text;
 use serde_yaml::Value;
 
 pub(super) const MAX_PIPELINE_BYTES: u64 = 4 << 20;
-/// How many local includes are read. The limit also ends a circle of includes.
+/// The maximum number of local includes to read. The limit also stops a cycle of includes.
 const MAX_INCLUDES: usize = 150;
 /// GitLab's template whose rules start only branch and tag pipelines.
 const BRANCH_TEMPLATE: &str = "Workflows/Branch-Pipelines.gitlab-ci.yml";
 const MERGE_REQUEST_TEMPLATE: &str = "Workflows/MergeRequest-Pipelines.gitlab-ci.yml";
-/// Parentheses that nest deeper than this are not evaluated.
+/// The maximum nesting depth of the parentheses that are evaluated.
 const MAX_DEPTH: usize = 20;
 
-/// An answer that may depend on things that only GitLab knows.
+/// A three-valued truth value. `Maybe` means that the result depends on information that only GitLab has. The
+/// variants are ordered so that `min` is "and" and `max` is "or".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Answer {
+pub(super) enum Tristate {
     No,
     Maybe,
     Yes,
 }
 
-impl From<bool> for Answer {
+impl From<bool> for Tristate {
     fn from(is_true: bool) -> Self {
         if is_true { Self::Yes } else { Self::No }
     }
 }
 
-/// Returns whether `pipeline` starts for a merge request. Its local includes are read from `top`.
-pub(super) fn starts_for_merge_requests(top: &Path, pipeline: &Value) -> Answer {
-    let mut budget = MAX_INCLUDES;
-    in_file(top, pipeline, &mut budget).unwrap_or(Answer::Yes)
+/// Returns whether `pipeline` starts for a merge request. Local includes are read relative to
+/// `work_tree_root`.
+pub(super) fn starts_for_merge_requests(work_tree_root: &Path, pipeline: &Value) -> Tristate {
+    let mut includes_left = MAX_INCLUDES;
+    evaluate_file(work_tree_root, pipeline, &mut includes_left).unwrap_or(Tristate::Yes)
 }
 
-/// Returns `None` if neither the file nor its includes have workflow rules. A file's own rules replace
-/// those of its includes, and a later include's replace those of an earlier one.
-fn in_file(top: &Path, file: &Value, budget: &mut usize) -> Option<Answer> {
+/// Evaluates the workflow rules of `file`. Returns `None` if neither the file nor its includes have any.
+///
+/// A file's own rules override the rules of its includes, and a later include overrides an earlier include.
+fn evaluate_file(
+    work_tree_root: &Path,
+    file: &Value,
+    includes_left: &mut usize,
+) -> Option<Tristate> {
     match &file["workflow"]["rules"] {
-        Value::Null if file["workflow"].get("<<").is_some() => return Some(Answer::Maybe),
+        Value::Null if file["workflow"].get("<<").is_some() => return Some(Tristate::Maybe),
         Value::Null => {}
-        Value::Sequence(rules) => return Some(by_rules(rules)),
-        _ => return Some(Answer::Maybe),
+        Value::Sequence(rules) => return Some(evaluate_rules(rules)),
+        _ => return Some(Tristate::Maybe),
     }
     let includes = match &file["include"] {
         Value::Null => &[],
@@ -52,81 +59,94 @@ fn in_file(top: &Path, file: &Value, budget: &mut usize) -> Option<Answer> {
     for include in includes.iter().rev() {
         let local = include.as_str().or(include["local"].as_str());
         let found = match (include["template"].as_str(), local) {
-            (Some(BRANCH_TEMPLATE), _) => Some(Answer::No),
-            (Some(MERGE_REQUEST_TEMPLATE), _) => Some(Answer::Yes),
+            (Some(BRANCH_TEMPLATE), _) => Some(Tristate::No),
+            (Some(MERGE_REQUEST_TEMPLATE), _) => Some(Tristate::Yes),
             (_, Some(super::job::GITLAB_FILE)) => None,
-            (_, path) => match path.and_then(|path| read_include(top, path, budget)) {
-                Some(included) => in_file(top, &included, budget),
-                None => {
-                    has_unread_include = true;
-                    None
+            (_, path) => {
+                match path.and_then(|path| read_include(work_tree_root, path, includes_left)) {
+                    Some(included) => evaluate_file(work_tree_root, &included, includes_left),
+                    None => {
+                        has_unread_include = true;
+                        None
+                    }
                 }
-            },
+            }
         };
-        // An unread include seldom has workflow rules, so it does not outweigh rules that say no.
+        // An include that could not be read turns `Yes` into `Maybe`. It leaves `No` unchanged, because
+        // includes seldom have workflow rules.
         if let Some(answer) = found {
-            return Some(if has_unread_include { answer.min(Answer::Maybe) } else { answer });
+            return Some(if has_unread_include { answer.min(Tristate::Maybe) } else { answer });
         }
     }
-    has_unread_include.then_some(Answer::Maybe)
+    has_unread_include.then_some(Tristate::Maybe)
 }
 
-fn read_include(top: &Path, path: &str, budget: &mut usize) -> Option<Value> {
-    *budget = budget.checked_sub(1)?;
-    let file = Some(top.join(path.trim_start_matches('/'))).filter(|file| file.is_file())?;
+fn read_include(work_tree_root: &Path, path: &str, includes_left: &mut usize) -> Option<Value> {
+    *includes_left = includes_left.checked_sub(1)?;
+    let file =
+        Some(work_tree_root.join(path.trim_start_matches('/'))).filter(|file| file.is_file())?;
     serde_yaml::from_str(&read_text(&file, MAX_PIPELINE_BYTES).ok()?).ok()
 }
 
-/// The first rule that matches decides, and no pipeline starts if none does.
-fn by_rules(rules: &[Value]) -> Answer {
-    rules.iter().rev().fold(Answer::No, |otherwise, rule| {
-        // A `!reference`, or a list from an anchor, stands for rules that are somewhere else.
+/// Evaluates a list of rules. The first rule that matches decides. If no rule matches, no pipeline starts.
+fn evaluate_rules(rules: &[Value]) -> Tristate {
+    rules.iter().rev().fold(Tristate::No, |otherwise, rule| {
+        // A `!reference` or a YAML anchor refers to rules that are defined elsewhere, and is not resolved
+        // here.
         if !matches!(rule, Value::Mapping(_)) || rule.get("<<").is_some() {
-            return Answer::Maybe;
+            return Tristate::Maybe;
         }
-        let mut matches = rule["if"].as_str().map_or(Answer::Yes, |text| condition(text, 0));
+        let mut matches =
+            rule["if"].as_str().map_or(Tristate::Yes, |text| evaluate_condition(text, 0));
         if rule.get("changes").or(rule.get("exists")).is_some() {
-            matches = matches.min(Answer::Maybe);
+            matches = matches.min(Tristate::Maybe);
         }
-        let starts = Answer::from(rule["when"] != "never");
+        let starts = Tristate::from(rule["when"] != "never");
         match matches {
-            Answer::Yes => starts,
-            Answer::Maybe if starts != otherwise => Answer::Maybe,
+            Tristate::Yes => starts,
+            Tristate::Maybe if starts != otherwise => Tristate::Maybe,
             _ => otherwise,
         }
     })
 }
 
-/// Evaluates a rule's `if` for a merge request's pipeline.
-fn condition(text: &str, depth: usize) -> Answer {
-    let all = |text| split(text, "&&").into_iter().map(|term| operand(term, depth)).min();
-    split(text, "||").into_iter().filter_map(all).max().unwrap_or(Answer::Maybe)
+/// Evaluates a rule's `if` expression for a merge request pipeline.
+fn evaluate_condition(text: &str, depth: usize) -> Tristate {
+    let all = |text| split(text, "&&").into_iter().map(|term| evaluate_operand(term, depth)).min();
+    split(text, "||").into_iter().filter_map(all).max().unwrap_or(Tristate::Maybe)
 }
 
-fn operand(text: &str, depth: usize) -> Answer {
+/// Evaluates one operand of `&&` or `||`: a parenthesized expression, a comparison or a single value.
+fn evaluate_operand(text: &str, depth: usize) -> Tristate {
     let text = text.trim();
     if let Some(inner) = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
-        return if depth < MAX_DEPTH { condition(inner, depth + 1) } else { Answer::Maybe };
+        return if depth < MAX_DEPTH {
+            evaluate_condition(inner, depth + 1)
+        } else {
+            Tristate::Maybe
+        };
     }
     for (operator, wants_equal) in [("==", true), ("!=", false)] {
         if let [left, right] = split(text, operator)[..] {
             return match (value(left), value(right)) {
                 (Some(left), Some(right)) => ((left == right) == wants_equal).into(),
-                // A branch's name is never empty, as the variables of a branch pipeline are here.
+                // Variables such as `$CI_COMMIT_BRANCH` are empty in a merge request pipeline, so they never
+                // equal a branch name.
                 (Some(""), None) if is_a_branch_name(right) => (!wants_equal).into(),
                 (None, Some("")) if is_a_branch_name(left) => (!wants_equal).into(),
-                _ => Answer::Maybe,
+                _ => Tristate::Maybe,
             };
         }
     }
     match split(text, "=~")[..] {
-        [left, pattern] if value(left) == Some("") && starts_with_a_word(pattern) => Answer::No,
-        [_] => value(text).map_or(Answer::Maybe, |value| (!value.is_empty()).into()),
-        _ => Answer::Maybe,
+        [left, pattern] if value(left) == Some("") && starts_with_a_word(pattern) => Tristate::No,
+        [_] => value(text).map_or(Tristate::Maybe, |value| (!value.is_empty()).into()),
+        _ => Tristate::Maybe,
     }
 }
 
-/// Returns whether `pattern` is like `/^release/`, which cannot match an empty text.
+/// Returns whether `pattern` starts with a required letter or digit, as `/^release/` does. Such a pattern
+/// cannot match an empty string.
 fn starts_with_a_word(pattern: &str) -> bool {
     let mut characters = pattern.trim().trim_start_matches(['/', '^', '(']).chars();
     characters.next().is_some_and(char::is_alphanumeric)
@@ -137,12 +157,13 @@ fn is_a_branch_name(text: &str) -> bool {
     text.trim() == "$CI_DEFAULT_BRANCH"
 }
 
-/// Returns the value of a literal or a variable in a merge request's pipeline, if that is always the same.
+/// Returns the value of a string literal, or of a variable that has the same value in every merge request
+/// pipeline. Returns `None` for anything else.
 fn value(text: &str) -> Option<&str> {
     match text.trim() {
         "null" | "$CI_COMMIT_BRANCH" | "$CI_COMMIT_TAG" => Some(""),
         "$CI_PIPELINE_SOURCE" => Some("merge_request_event"),
-        // These are numbers, of which rules only ask whether they are set.
+        // Any number will do, because rules only test whether these variables are set.
         "$CI_MERGE_REQUEST_ID" | "$CI_MERGE_REQUEST_IID" => Some("1"),
         text => {
             ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))

@@ -1,4 +1,4 @@
-//! `review init --hook`.
+//! Implements `review init --hook`, which installs a pre-push hook.
 
 use std::{
     env,
@@ -21,28 +21,32 @@ use crate::command::{
     hook_script, output,
 };
 
-const LEFTHOOK: &str =
+const LEFTHOOK_CONFIG: &str =
     "pre-push:\n  scripts:\n    review.sh:\n      runner: sh\n      use_stdin: true";
 
-/// `command` is all but the program and the remote.
-pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -> Exit {
-    let (hooks, lefthook) = (repository.hooks_dir()?, lefthook_config(top));
-    // Husky writes its own folder anew at each install, and runs the file of the same name above it.
+/// Writes the hook script. `command` contains the arguments for `review`, without the program's name and the
+/// remote.
+pub(super) fn install(repository: &Repository, work_tree_root: &Path, command: &[String]) -> Exit {
+    let (hooks, lefthook) = (repository.hooks_dir()?, lefthook_config(work_tree_root));
+    // Husky regenerates its `_` folder on every install. The hooks in that folder run the script of the same
+    // name in the parent folder, so the hook belongs there.
     let husky = match hooks.parent().filter(|_| hooks.ends_with("_")) {
-        Some(above) => Some(above.to_owned()),
-        None => Some(top.join(".husky")).filter(|folder| folder.is_dir() && lefthook.is_none()),
+        Some(parent) => Some(parent.to_owned()),
+        None => Some(work_tree_root.join(".husky"))
+            .filter(|folder| folder.is_dir() && lefthook.is_none()),
     };
     let hook = match (&husky, &lefthook) {
         (Some(husky), _) => husky.join("pre-push"),
-        // Lefthook skips a command, but not a script, if the checked-out branch has nothing to push.
-        (_, Some(_)) => top.join(".lefthook/pre-push/review.sh"),
+        // Use a Lefthook script and not a Lefthook command, because Lefthook skips commands if the
+        // checked-out branch has nothing to push.
+        (_, Some(_)) => work_tree_root.join(".lefthook/pre-push/review.sh"),
         _ => hooks.join("pre-push"),
     };
-    let is_shared = hook.starts_with(top) && !hook.starts_with(repository.common_dir());
-    secrets::refuse_in_command(command, is_shared)?;
+    let is_shared = hook.starts_with(work_tree_root) && !hook.starts_with(repository.common_dir());
+    secrets::reject_secret_arguments(command, is_shared)?;
     let lines = hook_script::lines(&program(repository, is_shared)?, command);
     let existing = hook.symlink_metadata().map(|_| fs::read_to_string(&hook).unwrap_or_default());
-    if existing.is_ok_and(|script| !hook_script::is_ours(&script)) {
+    if existing.is_ok_and(|script| !hook_script::is_generated(&script)) {
         return Err(format!(
             "{} exists, and was left alone. Add these lines to it, before anything that reads stdin. \
              The commands after it, such as Git LFS, still get the refs:\n\n{lines}",
@@ -51,13 +55,14 @@ pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -
         .into());
     }
     let script = hook_script::script(&lines);
-    replace(&hook, &script).map_err(|error| format!("cannot write {}: {error}", hook.display()))?;
+    write_executable(&hook, &script)
+        .map_err(|error| format!("cannot write {}: {error}", hook.display()))?;
     if let Some(config) = lefthook.filter(|_| husky.is_none())
-        && !fs_err::read_to_string(top.join(&config))?.contains("review.sh")
+        && !fs_err::read_to_string(work_tree_root.join(&config))?.contains("review.sh")
     {
         return Err(format!(
             "{} is written, but no push is reviewed until you add this to {config}, and run \
-             `lefthook install`:\n\n{LEFTHOOK}",
+             `lefthook install`:\n\n{LEFTHOOK_CONFIG}",
             hook.display()
         )
         .into());
@@ -68,7 +73,10 @@ pub(super) fn install(repository: &Repository, top: &Path, command: &[String]) -
     output::print(format!("The hook {} reviews each push.\n", hook.display()))
 }
 
-/// The hook names its reviewer, so that a later change of settings sends no code anywhere new.
+/// Returns the arguments that the hook passes to `review`.
+///
+/// The arguments always name the reviewer, so that a later change to the configuration cannot make the hook
+/// send code somewhere new.
 pub(super) fn command(
     args: &InitArgs,
     flags: &ArgMatches,
@@ -112,7 +120,7 @@ pub(super) fn command(
             .any(|it| it == "FILE" || it == "DIR");
         for value in flags.get_raw(id).into_iter().flatten() {
             let value = if is_path { path::absolute(value)?.into() } else { value.to_owned() };
-            words.push(format!("--{name}={}", text(&value)?));
+            words.push(format!("--{name}={}", to_utf8(&value)?));
         }
     }
     words.extend(args.verify_findings.then(|| "--verify".into()));
@@ -121,23 +129,24 @@ pub(super) fn command(
     Ok(words)
 }
 
-/// Returns the path under which the hook looks for this program first.
+/// Returns the path at which the hook first looks for the `review` program.
 ///
-/// A package manager links a lasting name to each new version, so that name is kept unresolved. A hook
-/// that the team shares gets an empty path if `PATH` has the program.
+/// Symbolic links are not resolved, because package managers keep a link with a stable name that points to
+/// the current version. For a hook that is committed and shared with the team, returns an empty path if the
+/// program is on `PATH`.
 fn program(repository: &Repository, is_shared: bool) -> Result<String, Failure> {
-    let own = fs_err::canonicalize(env::current_exe()?)?;
-    if is_in_work_tree(&own, repository) {
+    let current_exe = fs_err::canonicalize(env::current_exe()?)?;
+    if is_in_work_tree(&current_exe, repository) {
         return Err(format!(
             "{} is inside this repository, where a change could replace it. Install `review` \
              elsewhere, and run `review init --hook` with that copy",
-            own.display()
+            current_exe.display()
         )
         .into());
     }
     let is_usable = |file: &PathBuf| {
         file.is_absolute()
-            && file.canonicalize().is_ok_and(|real| real == own)
+            && file.canonicalize().is_ok_and(|real| real == current_exe)
             && !is_in_work_tree(file, repository)
     };
     let name = format!("review{}", env::consts::EXE_SUFFIX);
@@ -146,26 +155,29 @@ fn program(repository: &Repository, is_shared: bool) -> Result<String, Failure> 
     if is_shared && on_path.is_some() {
         return Ok(String::new());
     }
-    // A path with `..` may lead through a folder of the work tree, which a change could make a link.
+    // Reject a path with `..`. It may pass through a folder of the work tree, which a change could replace
+    // with a symbolic link.
     let is_direct = |file: &PathBuf| file.components().all(|part| part != Component::ParentDir);
     let as_typed = env::args_os().next().and_then(|typed| path::absolute(typed).ok());
-    let lasting = on_path.into_iter().chain(as_typed.filter(is_usable)).find(is_direct);
-    Ok(text(lasting.as_ref().unwrap_or(&own).as_os_str())?.into())
+    let stable_path = on_path.into_iter().chain(as_typed.filter(is_usable)).find(is_direct);
+    Ok(to_utf8(stable_path.as_ref().unwrap_or(&current_exe).as_os_str())?.into())
 }
 
-fn text(value: &OsStr) -> Result<&str, Failure> {
+fn to_utf8(value: &OsStr) -> Result<&str, Failure> {
     value.to_str().ok_or(format!("{} is not UTF-8", value.display()).into())
 }
 
-fn lefthook_config(top: &Path) -> Option<String> {
+/// Returns the name of the repository's Lefthook configuration file, if it has one.
+fn lefthook_config(work_tree_root: &Path) -> Option<String> {
     let names = ["lefthook", ".lefthook", ".config/lefthook"].into_iter();
     let mut files =
         names.flat_map(|name| ["yml", "yaml", "toml", "json"].map(|end| format!("{name}.{end}")));
-    files.find(|file| top.join(file).exists())
+    files.find(|file| work_tree_root.join(file).exists())
 }
 
-/// A push that starts meanwhile runs the old hook or the new one, and never half of one.
-fn replace(hook: &Path, script: &str) -> io::Result<()> {
+/// Writes the hook atomically, so that a concurrent push runs either the old hook or the new hook, and never
+/// a partly written one.
+fn write_executable(hook: &Path, script: &str) -> io::Result<()> {
     let folder = hook.parent().unwrap_or(hook);
     fs::create_dir_all(folder)?;
     #[cfg_attr(not(unix), expect(unused_mut, reason = "only Unix has a mode to set"))]

@@ -1,4 +1,4 @@
-//! What the CI files of `review init` have in common.
+//! Helpers shared by the GitHub, GitLab and Gitea CI files that `review init` writes.
 
 use std::path::Path;
 
@@ -10,22 +10,23 @@ use crate::command::{
     output,
 };
 
-pub(super) const UNKNOWN_RELEASE: &str = "OWNER/REPO@COMMIT";
-pub(super) const NAME_THE_RELEASE: &str =
+pub(super) const RELEASE_PLACEHOLDER: &str = "OWNER/REPO@COMMIT";
+pub(super) const SET_RELEASE_STEP: &str =
     "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.";
-/// Where the GitLab job is written.
+/// The path of the GitLab job's file.
 pub(super) const GITLAB_FILE: &str = ".gitlab/review.yml";
-/// The CI system's secret that holds an endpoint which cannot be written into a file.
+/// The name of the CI secret that contains the endpoint's URL, when the URL is not safe to commit.
 pub(super) const ENDPOINT_SECRET: &str = "REVIEW_ENDPOINT";
-/// Stands in for that secret until it is set. It is no URL, so the job fails and sends nothing.
-pub(super) const MISSING_ENDPOINT: &str = "REVIEW_ENDPOINT-is-not-set";
+/// The endpoint that is used until [`ENDPOINT_SECRET`] is set. It is not a valid URL, so the job fails
+/// without sending anything.
+pub(super) const ENDPOINT_PLACEHOLDER: &str = "REVIEW_ENDPOINT-is-not-set";
 
-/// Whether the endpoint's URL may hold a key, so that it must come from the CI system's secrets.
+/// Returns whether the endpoint's URL may contain a key, in which case the URL must come from a CI secret.
 pub(super) fn has_secret_endpoint(config: &Config) -> bool {
     config.options.reviewer.endpoint.as_ref().is_some_and(|url| may_hold_secret(url, true))
 }
 
-/// The reviewer, and the variable that holds its key.
+/// Returns the kind of reviewer for a CI job, and the name of the variable that contains its API key.
 pub(super) fn reviewer(config: &Config) -> Result<(ReviewerKind, Option<&'static str>), Failure> {
     let kind = config.options.reviewer.reviewer.unwrap_or(ReviewerKind::Anthropic);
     let key = match kind {
@@ -42,20 +43,22 @@ pub(super) fn reviewer(config: &Config) -> Result<(ReviewerKind, Option<&'static
     Ok((kind, key))
 }
 
-/// This project's repository and commit: those `named`, else the release that this binary is.
+/// Returns the `OWNER/REPO@COMMIT` from which the CI job installs `review`. This is `named` if given, or else
+/// the release that this binary was built from.
 pub(super) fn release(named: Option<&str>) -> Option<&str> {
     named.or(option_env!("REVIEW_RELEASE_ACTION"))
 }
 
 /// Returns `template` with its `cargo install` line pointing at `release`.
-pub(super) fn installing(template: &str, release: Option<&str>) -> Result<String, Failure> {
-    let (repository, commit) = plain("action", release.unwrap_or(UNKNOWN_RELEASE))?
-        .split_once('@')
-        .ok_or(format!("--action must be like {UNKNOWN_RELEASE}"))?;
+pub(super) fn with_release(template: &str, release: Option<&str>) -> Result<String, Failure> {
+    let (repository, commit) =
+        workflow_safe_value("action", release.unwrap_or(RELEASE_PLACEHOLDER))?
+            .split_once('@')
+            .ok_or(format!("--action must be like {RELEASE_PLACEHOLDER}"))?;
     Ok(template.replace("OWNER/REPO' --rev 'COMMIT", &format!("{repository}' --rev '{commit}")))
 }
 
-/// Writes `file`, and lists the `steps` that are left.
+/// Writes `file`, and prints the remaining setup `steps`. Fails if the file exists with different content.
 pub(super) fn write(
     file: &Path,
     content: &str,
@@ -72,8 +75,9 @@ pub(super) fn write(
     output::print(format!("Wrote {name}. An admin has to:\n{}", String::from_iter(steps)))
 }
 
-/// `value`, if it is only text to both YAML and a CI system.
-pub(super) fn plain<'a>(name: &str, value: &'a str) -> Result<&'a str, Failure> {
+/// Returns `value` if it is safe to put in a workflow file. Fails if `value` may contain a secret, or has
+/// characters that YAML or the CI system would interpret.
+pub(super) fn workflow_safe_value<'a>(name: &str, value: &'a str) -> Result<&'a str, Failure> {
     if may_hold_secret(value, true) {
         return Err(format!("--{name} may hold a secret, which a workflow must not hold").into());
     }

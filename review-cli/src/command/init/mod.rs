@@ -1,4 +1,5 @@
-//! `review init`. Each flag writes only its own files, and no file is overwritten but our own hook.
+//! Implements `review init`. Each flag writes only its own files. No file is overwritten, except for a hook
+//! that `review init` generated earlier.
 
 mod create;
 mod gitea;
@@ -17,26 +18,26 @@ use crate::command::{args::InitArgs, exit::Exit};
 
 pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let top = repository
+    let work_tree_root = repository
         .work_tree()
         .ok_or("`review init` needs a work tree, and this repository is bare")?;
     if args.github {
-        github::write_workflow(top, args.action.as_deref(), config)?;
+        github::write_workflow(work_tree_root, args.action.as_deref(), config)?;
     }
     if args.gitlab {
-        gitlab::write_job(top, args.action.as_deref(), config)?;
+        gitlab::write_job(work_tree_root, args.action.as_deref(), config)?;
     }
     if args.gitea {
-        gitea::write_workflow(top, args, config)?;
+        gitea::write_workflow(work_tree_root, args, config)?;
     }
     if args.hook {
-        hook::install(&repository, top, &hook::command(args, flags, config)?)?;
+        hook::install(&repository, work_tree_root, &hook::command(args, flags, config)?)?;
     }
     if args.agent {
-        skills::write_for_agents(top, flags, config)?;
+        skills::write_for_agents(work_tree_root, flags, config)?;
     }
     if !(args.github || args.gitlab || args.gitea || args.hook || args.agent) {
-        skills::write_starter(top)?;
+        skills::write_starter(work_tree_root)?;
     }
     Ok(0)
 }

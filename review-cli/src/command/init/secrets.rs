@@ -8,7 +8,7 @@ use review_github::http;
 
 use crate::command::exit::Failure;
 
-/// The last word of the name of a flag, a header or a variable that holds a secret.
+/// Words that mark a flag, a header or a variable as secret when its name ends with one of them.
 const SECRET_WORDS: [&str; 10] = [
     "apikey",
     "auth",
@@ -21,13 +21,18 @@ const SECRET_WORDS: [&str; 10] = [
     "secret",
     "token",
 ];
-/// A shorter value of a variable is a placeholder, and would match ordinary text.
-const SHORTEST_SECRET: usize = 8;
-/// A run of letters and digits of this length in a URL may be a key.
-const SHORTEST_KEY_IN_URL: usize = 16;
+/// A variable's value that is shorter than this is assumed to be a placeholder. It would also match ordinary
+/// text.
+const MIN_SECRET_LENGTH: usize = 8;
+/// The minimum length of a sequence of letters and digits in a URL that is treated as a possible key.
+const MIN_URL_KEY_LENGTH: usize = 16;
 
-/// Fails if one of the hook's `--name=value` arguments may hold a secret. The error does not repeat it.
-pub(super) fn refuse_in_command(arguments: &[String], is_committed: bool) -> Result<(), Failure> {
+/// Fails if one of the hook's `--name=value` arguments may contain a secret. The error does not quote the
+/// value.
+pub(super) fn reject_secret_arguments(
+    arguments: &[String],
+    is_committed: bool,
+) -> Result<(), Failure> {
     let mut options = arguments.iter().filter_map(|argument| argument.split_once('='));
     let is_secret = |(name, value): &(&str, &str)| {
         may_hold_secret(value, is_committed) || (*name == "--command" && passes_secret(value))
@@ -42,7 +47,8 @@ pub(super) fn refuse_in_command(arguments: &[String], is_committed: bool) -> Res
     }
 }
 
-/// Whether `value` may hold a secret. For a file that `is_committed`, a part of a URL that looks random counts too.
+/// Returns whether `value` may contain a secret. If the value goes into a file that `is_committed`, a
+/// random-looking part of a URL also counts as a secret.
 pub(super) fn may_hold_secret(value: &str, is_committed: bool) -> bool {
     let words = value.split(|c: char| c.is_whitespace() || "\"'".contains(c));
     let mut urls = words.filter_map(|word| {
@@ -50,7 +56,7 @@ pub(super) fn may_hold_secret(value: &str, is_committed: bool) -> bool {
         Url::parse(&word[scheme..]).ok()
     });
     checks::contains_secret(value)
-        || repeats_a_secret_variable(value)
+        || contains_secret_from_environment(value)
         || urls
             .any(|url| http::may_hold_credential(&url) || (is_committed && has_random_part(&url)))
 }
@@ -59,9 +65,9 @@ fn has_random_part(url: &Url) -> bool {
     let is_random = |run: &str| {
         let has = |class: fn(&char) -> bool| run.chars().any(|c| class(&c));
         let is_mixed = has(char::is_ascii_uppercase) && has(char::is_ascii_lowercase);
-        run.len() >= SHORTEST_KEY_IN_URL && (has(char::is_ascii_digit) || is_mixed)
+        run.len() >= MIN_URL_KEY_LENGTH && (has(char::is_ascii_digit) || is_mixed)
     };
-    // A UUID's runs are short, so it is known by its shape.
+    // A UUID's groups are too short for `is_random`, so a UUID is recognized by its shape.
     let is_uuid =
         |part: &str| part.len() == 36 && part.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
     let mut parts = url.path().split('/').chain(url.query()).chain(url.fragment());
@@ -70,27 +76,28 @@ fn has_random_part(url: &Url) -> bool {
     })
 }
 
-fn repeats_a_secret_variable(value: &str) -> bool {
+fn contains_secret_from_environment(value: &str) -> bool {
     env::vars_os().any(|(name, secret)| {
         let secret = secret.to_string_lossy();
         let secret = secret.trim();
-        names_a_secret(&name.to_string_lossy())
-            && secret.len() >= SHORTEST_SECRET
+        is_secret_name(&name.to_string_lossy())
+            && secret.len() >= MIN_SECRET_LENGTH
             && !Path::new(secret).is_absolute()
             && value.contains(secret)
     })
 }
 
-/// Whether `command` gives a value to a name such as `--api-key`, `TOKEN=` or `Authorization:`.
+/// Returns whether `command` passes a literal value to a name such as `--api-key`, `TOKEN=` or
+/// `Authorization:`.
 fn passes_secret(command: &str) -> bool {
     let words = command.split(|c: char| c.is_whitespace() || "\"'=:".contains(c));
     let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
-    // A variable, a path, a scheme or another flag is not the secret itself.
-    let is_literal = |word: &str| !word.starts_with(['$', '/', '~', '-']) && !names_a_secret(word);
-    words.windows(2).any(|pair| names_a_secret(pair[0]) && is_literal(pair[1]))
+    // A variable, a path, another flag or an authentication scheme such as `Bearer` is not itself a secret.
+    let is_literal = |word: &str| !word.starts_with(['$', '/', '~', '-']) && !is_secret_name(word);
+    words.windows(2).any(|pair| is_secret_name(pair[0]) && is_literal(pair[1]))
 }
 
-fn names_a_secret(name: &str) -> bool {
+fn is_secret_name(name: &str) -> bool {
     let last = name.rsplit(['_', '-']).next().unwrap_or_default();
     !name.starts_with(['$', '/']) && SECRET_WORDS.iter().any(|word| last.eq_ignore_ascii_case(word))
 }

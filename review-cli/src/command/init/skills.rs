@@ -1,4 +1,5 @@
-//! The skills that `review init` writes: a starter for reviewers, and one for coding agents.
+//! Writes the skills (Markdown files of instructions) of `review init`: a starter skill for reviewers, and a
+//! skill for coding agents.
 
 use std::path::Path;
 
@@ -8,15 +9,18 @@ use clap::{ArgMatches, parser::ValueSource};
 use super::create::create;
 use crate::command::{exit::Exit, output};
 
-const STARTER: &str = ".review/skills/review/SKILL.md";
-/// The other places for the review skill. A starter would take the place of a skill in either.
-const OTHER_PLACES: [&str; 2] = [".review/skills/review.md", ".pruefer/skills/review/SKILL.md"];
+const STARTER_PATH: &str = ".review/skills/review/SKILL.md";
+/// The other paths from which the review skill is loaded. A new starter skill would override a skill at
+/// either path.
+const OTHER_SKILL_PATHS: [&str; 2] =
+    [".review/skills/review.md", ".pruefer/skills/review/SKILL.md"];
 
-/// Writes a review skill that has no rule yet, unless the repository has a review skill.
-pub(super) fn write_starter(top: &Path) -> Exit {
-    let starter = top.join(STARTER);
-    let mut places = [STARTER].into_iter().chain(OTHER_PLACES).map(|place| top.join(place));
-    output::print(match places.find(|skill| skill.exists()) {
+/// Writes a review skill without any rules, unless the repository already has a review skill.
+pub(super) fn write_starter(work_tree_root: &Path) -> Exit {
+    let starter = work_tree_root.join(STARTER_PATH);
+    let mut paths =
+        [STARTER_PATH].into_iter().chain(OTHER_SKILL_PATHS).map(|path| work_tree_root.join(path));
+    output::print(match paths.find(|skill| skill.exists()) {
         None if create(&starter, include_str!("starter-skill.md"))? => format!(
             "Wrote {}. Add your rules at its end. They take effect once the file is on the base branch.\n",
             starter.display()
@@ -25,20 +29,20 @@ pub(super) fn write_starter(top: &Path) -> Exit {
     })
 }
 
-/// Writes the skill that has a coding agent review its own work.
-pub(super) fn write_for_agents(top: &Path, flags: &ArgMatches, config: &Config) -> Exit {
-    let mut said = String::new();
+/// Writes the skill that tells a coding agent to review its own work.
+pub(super) fn write_for_agents(work_tree_root: &Path, flags: &ArgMatches, config: &Config) -> Exit {
+    let mut messages = String::new();
     // Claude Code reads the first folder, and Codex and others read the second.
     for folder in [".claude", ".agents"] {
-        let skill = top.join(folder).join("skills/review-my-work/SKILL.md");
+        let skill = work_tree_root.join(folder).join("skills/review-my-work/SKILL.md");
         let is_new = create(&skill, include_str!("agent-skill.md"))?;
-        said += &format!("{} {}.\n", if is_new { "Wrote" } else { "Kept" }, skill.display());
+        messages += &format!("{} {}.\n", if is_new { "Wrote" } else { "Kept" }, skill.display());
     }
-    let is_named_here = flags.value_source("reviewer") == Some(ValueSource::CommandLine);
-    if is_named_here || config.options.reviewer.reviewer.is_none() {
+    let is_reviewer_from_flag = flags.value_source("reviewer") == Some(ValueSource::CommandLine);
+    if is_reviewer_from_flag || config.options.reviewer.reviewer.is_none() {
         output::warn(
             "an agent runs `review` with no options, so name its reviewer in ~/.config/review/config.yaml",
         );
     }
-    output::print(said)
+    output::print(messages)
 }

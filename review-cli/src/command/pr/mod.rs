@@ -1,4 +1,4 @@
-//! `review pr`, and the gate's base from a pull request.
+//! Implements `review pr`, and looks up a pull request's base for `review gate`.
 
 mod target;
 
@@ -27,44 +27,44 @@ use crate::command::{
     progress::Progress,
 };
 
-/// GitHub drops a job summary of more than 1 MiB.
+/// The length limit of a job summary. GitHub discards a summary that is larger than 1 MiB.
 const MAX_SUMMARY_CHARS: usize = 250_000;
 
 pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let options = &config.options;
-    if options.reviewer.reviewer.is_none() && options.replay.is_none() && !config.estimates {
+    if options.reviewer.reviewer.is_none() && options.replay.is_none() && !config.estimate_only {
         return Err("name a --reviewer; the built-in checks alone are `--reviewer checks`".into());
     }
     if args.post && options.replay.is_some() {
         return Err("a replayed review cannot be posted: drop --replay or --post".into());
     }
-    let here = Repository::from_env().ok();
-    if config.file.is_some() && here.is_some() {
-        // The settings must not come from the current folder, which may be a checkout of the pull
-        // request.
+    let local_repository = Repository::from_env().ok();
+    if config.file.is_some() && local_repository.is_some() {
+        // This call fails if the configuration file is inside the current repository, which may be a checkout
+        // of the pull request.
         config.repository()?;
     }
     let Target { source, forge, trigger: Trigger { head: event_head, is_comment } } =
-        Target::find(&args, here.as_ref(), config)?;
+        Target::find(&args, local_repository.as_ref(), config)?;
     let forge = &*forge;
 
     if args.gate {
-        output::warn_of_passes(config, "the gate");
+        output::warn_if_passes_ignored(config, "the gate");
     }
     let mut settings = config.settings()?;
-    let inbox = match args.post && !config.estimates {
+    let inbox = match args.post && !config.estimate_only {
         true => read_commands(forge, args.max_requests).await,
         false => Inbox::default(),
     };
     (settings.force, settings.full) = (args.force || inbox.forces(), args.full);
     settings.verify |= args.verify_findings;
     let review = config.review(source, settings)?;
-    match (config.estimates, args.gate) {
+    match (config.estimate_only, args.gate) {
         (true, true) => return estimate::gate(&review, &config.gate(), config).await,
         (true, false) => return estimate::single(&review, config).await,
         (false, _) => {}
     }
-    let checkpoints = here.as_ref().map(Checkpoints::of).or_else(Checkpoints::of_user);
+    let checkpoints = local_repository.as_ref().map(Checkpoints::of).or_else(Checkpoints::of_user);
     let review = with!(review.observer(Progress::new()), checkpoints: checkpoints.clone());
     if is_comment && !args.force && !inbox.calls_for_a_review() {
         inbox.reply(forge, &review, None).await.iter().for_each(output::warn);
@@ -75,43 +75,46 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let mut outcome =
         if args.gate { review.gate(&config.gate()).await } else { review.run().await }?;
 
-    // A comment's run reports a check only with a verdict, or a skip could replace the failure of a
-    // forced review.
+    // A run that a comment triggered reports a check only if it has a verdict. Otherwise, a skipped review
+    // could overwrite the failed check of an earlier forced review.
     let check_run = args.check_run.filter(|_| !is_comment || outcome.verdict.is_some());
-    let steps =
+    let publish_options =
         with!(PublishOptions::default().explain_blockers().answering(&inbox), check_run: check_run);
-    let steps = if args.resolve_threads { steps.resolve_threads() } else { steps };
+    let publish_options =
+        if args.resolve_threads { publish_options.resolve_threads() } else { publish_options };
     if args.post {
-        post(forge, &mut outcome, &steps).await;
+        post(forge, &mut outcome, &publish_options).await;
         let warnings = inbox.reply(forge, &review, Some(&outcome)).await;
         outcome.warnings.extend(warnings);
     } else {
-        match publish::plan(forge, &outcome, &steps).await {
+        match publish::plan(forge, &outcome, &publish_options).await {
             Ok(plan) => output::inform(format!("nothing is posted without --post. {plan}\n")),
             Err(error) => output::warn(format!("cannot tell what would be posted: {error}")),
         }
     }
     event_head.inspect(|head| outcome.require_head(head));
-    checkpoints.inspect(|checkpoints| checkpoints.explain(&mut outcome));
-    // A URL also names the forge, so it is kept as it was typed.
+    checkpoints.inspect(|checkpoints| checkpoints.add_resume_advice(&mut outcome));
+    // Store a URL as the user typed it, because the URL also identifies the forge.
     let url = args.pull_request.filter(|name| name.contains("://"));
     outcome.scope.pull_request = Some(url.unwrap_or_else(|| forge.name()));
-    here.inspect(|here| Reports::of(here).keep_or_warn(&mut outcome));
+    local_repository
+        .inspect(|local_repository| Reports::of(local_repository).save_or_warn(&mut outcome));
     if let Some(file) = &args.summary {
         outcome.warnings.extend(append_summary(file, &outcome).err());
     }
     output::report(&outcome, options.format)
 }
 
-/// Returns the code of the pull request `name` from its forge, if its head is still the one in `scope`.
-pub(crate) async fn revisit(
+/// Returns a source that reads the pull request `name` from its forge. Fails if the pull request's head is no
+/// longer the commit in `scope`.
+pub(crate) async fn source_at_reviewed_head(
     name: &str,
     scope: &Scope,
-    here: &Repository,
+    local_repository: &Repository,
     config: &Config,
 ) -> Result<Arc<dyn Source>, Failure> {
     let args = PrArgs { pull_request: Some(name.into()), ..PrArgs::default() };
-    let Target { source, forge, .. } = Target::find(&args, Some(here), config)?;
+    let Target { source, forge, .. } = Target::find(&args, Some(local_repository), config)?;
     if scope.head != Some(forge.position().await?.head) {
         return Err(format!(
             "{name} has new commits since this report; run `review pr` again first"
@@ -121,9 +124,10 @@ pub(crate) async fn revisit(
     Ok(source)
 }
 
-/// A failure here only warns: the review reads the same history, and is blocked if it cannot.
-async fn read_commands(forge: &dyn Forge, cap: usize) -> Inbox {
-    Inbox::read(forge, cap).await.unwrap_or_else(|error| {
+/// Reads the `/review` commands in the pull request's comments. A failure is only a warning, because the
+/// review reads the same comments and is blocked if it cannot read them.
+async fn read_commands(forge: &dyn Forge, max_requests: usize) -> Inbox {
+    Inbox::read(forge, max_requests).await.unwrap_or_else(|error| {
         output::warn(format!("commands in comments could not be read: {error}"));
         Inbox::default()
     })
@@ -137,7 +141,7 @@ fn append_summary(file: &Path, outcome: &Outcome) -> Result<(), String> {
         .map_err(|error| format!("cannot write {}: {error}", file.display()))
 }
 
-/// The gate's base, when the operator named none.
+/// Returns the base of the current branch's open pull request. `review gate` uses it when no base was given.
 pub(crate) async fn base(repository: &Repository, config: &Config) -> Result<GateBase, Failure> {
     let github = config.github(config.github_credentials()?)?;
     pull_request_base(repository, &github, None).await.map_err(|error| {
@@ -154,9 +158,10 @@ pub(crate) async fn base(repository: &Repository, config: &Config) -> Result<Gat
     })
 }
 
-async fn post(forge: &dyn Forge, outcome: &mut Outcome, steps: &PublishOptions) {
+/// Publishes `outcome` on the pull request. A failure to publish marks `outcome` as blocked.
+async fn post(forge: &dyn Forge, outcome: &mut Outcome, publish_options: &PublishOptions) {
     let name = forge.name();
-    match publish::publish(forge, &crate::TokioTimer::new(), outcome, steps).await {
+    match publish::publish(forge, &crate::TokioTimer::new(), outcome, publish_options).await {
         Ok(published) => {
             outcome.warnings.extend(published.warnings);
             output::inform(match published.review {

@@ -1,4 +1,4 @@
-//! Which pull request `review pr` is about, and on which forge.
+//! Determines which pull request `review pr` reviews, and which forge hosts it.
 
 use std::sync::Arc;
 
@@ -17,51 +17,55 @@ use review_github::{PullRequestId, webhook::Event};
 
 use crate::command::{args::PrArgs, exit::Failure};
 
-/// GitHub's own limit for a payload.
+/// GitHub's size limit for an event payload.
 const MAX_EVENT_BYTES: u64 = 25 << 20;
-const UNNAMED: &str = "name the pull request, by its number, as OWNER/REPO#N or by its URL";
+const NO_PULL_REQUEST_ERROR: &str =
+    "name the pull request, by its number, as OWNER/REPO#N or by its URL";
 
+/// The pull request to review.
 pub(super) struct Target {
     pub(super) source: Arc<dyn Source>,
     pub(super) forge: Arc<dyn Forge>,
     pub(super) trigger: Trigger,
 }
 
-/// What started the CI job, if one did.
+/// The event that started the CI job. The default value means that no CI event selected the pull request.
 #[derive(Default)]
 pub(super) struct Trigger {
-    /// The commit that the job's result stands for.
+    /// The commit that the CI job's result is attached to.
     pub(super) head: Option<CommitId>,
+    /// Whether a comment started the job.
     pub(super) is_comment: bool,
 }
 
 impl Target {
     pub(super) fn find(
         args: &PrArgs,
-        here: Option<&Repository>,
+        local_repository: Option<&Repository>,
         config: &Config,
     ) -> Result<Self, Failure> {
         let target = match config.site(args.pull_request.as_deref())? {
-            Some(site) => Self::on_site(site, args, here, config)?,
-            None => Self::on_github(args, here, config)?,
+            Some(site) => Self::on_site(site, args, local_repository, config)?,
+            None => Self::on_github(args, local_repository, config)?,
         };
-        target.guarding_the_merge(args, config)
+        target.with_merge_gate(args, config)
     }
 
-    /// Wraps the source in a [`MergeGate`] if this run's exit code or its check can decide a merge.
-    fn guarding_the_merge(self, args: &PrArgs, config: &Config) -> Result<Self, Failure> {
-        // The job that a comment starts belongs to no commit of the pull request.
+    /// Wraps the source in a [`MergeGate`] if this run's exit code or check can allow or block a merge.
+    fn with_merge_gate(self, args: &PrArgs, config: &Config) -> Result<Self, Failure> {
+        // A job that a comment starts is not attached to any commit of the pull request, so it cannot block a
+        // merge.
         if self.trigger.is_comment {
             return Ok(self);
         }
         let check = args.check_run.as_deref().filter(|_| args.post);
-        // On GitLab a check cannot be required by itself, so the job's result always counts.
-        let job_decides = is_any_set(&["GITLAB_CI", "CI_MERGE_REQUEST_IID"])?
+        // GitLab cannot require an individual check, so there the job's exit code always decides.
+        let exit_code_decides_merge = is_any_set(&["GITLAB_CI", "CI_MERGE_REQUEST_IID"])?
             || (check.is_none() && is_any_set(&["CI", "GITHUB_EVENT_NAME"])?);
         let (source, forge) = (Arc::clone(&self.source), Arc::clone(&self.forge));
         let gate = match check {
-            _ if job_decides => MergeGate::by_exit_code(source, forge),
-            Some(name) if !config.estimates => MergeGate::by_check(source, forge, name),
+            _ if exit_code_decides_merge => MergeGate::by_exit_code(source, forge),
+            Some(name) if !config.estimate_only => MergeGate::by_check(source, forge, name),
             _ => return Ok(self),
         };
         Ok(Self { source: Arc::new(gate), ..self })
@@ -69,7 +73,7 @@ impl Target {
 
     fn on_github(
         args: &PrArgs,
-        here: Option<&Repository>,
+        local_repository: Option<&Repository>,
         config: &Config,
     ) -> Result<Self, Failure> {
         let auth = config.github_credentials()?;
@@ -80,9 +84,9 @@ impl Target {
             );
         }
         let github = config.github(auth)?;
-        let origin = || Some(origin(here?, &github)?.to_string());
+        let origin = || Some(origin(local_repository?, &github)?.to_string());
         let (name, trigger) = match &args.pull_request {
-            Some(name) => (in_full(name, "GitHub", origin)?, Trigger::default()),
+            Some(name) => (qualified_name(name, "GitHub", origin)?, Trigger::default()),
             None => actions_event()?,
         };
         let id: PullRequestId = name.parse()?;
@@ -97,10 +101,11 @@ impl Target {
         Ok(Self { source, forge: Arc::new(pull_request), trigger })
     }
 
+    /// Finds the pull request on a GitLab or Gitea `site`.
     fn on_site(
         site: Site,
         args: &PrArgs,
-        here: Option<&Repository>,
+        local_repository: Option<&Repository>,
         config: &Config,
     ) -> Result<Self, Failure> {
         let kind = site.kind();
@@ -108,10 +113,10 @@ impl Target {
             let name = kind.to_string().to_uppercase();
             return Err(format!("--post needs credentials: set {name}_TOKEN").into());
         }
-        let origin = || site.repository(&here?.origin_url()?);
+        let origin = || site.repository(&local_repository?.origin_url()?);
         let (name, trigger) = match &args.pull_request {
-            Some(name) => (in_full(name, &kind.to_string(), origin)?, Trigger::default()),
-            None if kind == Kind::Gitlab => pipeline()?,
+            Some(name) => (qualified_name(name, &kind.to_string(), origin)?, Trigger::default()),
+            None if kind == Kind::Gitlab => gitlab_pipeline()?,
             None => actions_event()?,
         };
         let site = site.earlier_accounts(earlier_accounts(args)?);
@@ -131,7 +136,8 @@ fn is_any_set(variables: &[&str]) -> Result<bool, Failure> {
     Ok(values.iter().any(Option::is_some))
 }
 
-/// The logins of `--earlier-account`, else those in `REVIEW_EARLIER_ACCOUNT`, one on each line.
+/// Returns the logins given with `--earlier-account`, or else the logins in `REVIEW_EARLIER_ACCOUNT`, one on
+/// each line.
 fn earlier_accounts(args: &PrArgs) -> Result<Vec<String>, Failure> {
     if !args.earlier_accounts.is_empty() {
         return Ok(args.earlier_accounts.clone());
@@ -140,8 +146,9 @@ fn earlier_accounts(args: &PrArgs) -> Result<Vec<String>, Failure> {
     Ok(logins.split_whitespace().map(Into::into).collect())
 }
 
-/// A bare number is a pull request of `origin`.
-fn in_full(
+/// Expands a bare pull request number to `OWNER/REPO#N`, using the repository of the `origin` remote. Any
+/// other name is returned unchanged.
+fn qualified_name(
     name: &str,
     forge: &str,
     origin: impl FnOnce() -> Option<String>,
@@ -155,11 +162,12 @@ fn in_full(
     Ok(format!("{repository}#{number}"))
 }
 
-/// The pull request of a workflow's event. Gitea's and Forgejo's have the form of GitHub's.
+/// Reads the pull request from the event that started an Actions workflow. Gitea and Forgejo use GitHub's
+/// event format.
 fn actions_event() -> Result<(String, Trigger), Failure> {
     let (Some(name), Some(file)) = (variable("GITHUB_EVENT_NAME")?, variable("GITHUB_EVENT_PATH")?)
     else {
-        return Err(UNNAMED.into());
+        return Err(NO_PULL_REQUEST_ERROR.into());
     };
     let event = Event::parse(&name, read_text(file.as_ref(), MAX_EVENT_BYTES)?.as_bytes())?;
     let Event { pull_request, head, .. } = event
@@ -167,12 +175,14 @@ fn actions_event() -> Result<(String, Trigger), Failure> {
     Ok((pull_request.to_string(), Trigger { head, is_comment: name.ends_with("_comment") }))
 }
 
-fn pipeline() -> Result<(String, Trigger), Failure> {
+/// Reads the merge request from the variables of a GitLab pipeline.
+fn gitlab_pipeline() -> Result<(String, Trigger), Failure> {
     let project = variable("CI_MERGE_REQUEST_PROJECT_PATH")?;
     let (project, number) = project
         .zip(variable("CI_MERGE_REQUEST_IID")?)
         .ok_or("this is no merge request's pipeline; name one as GROUP/PROJECT!N or by its URL")?;
-    // A merged-results pipeline runs on a commit of GitLab's making, and names the head beside it.
+    // In a merged-results pipeline, `CI_COMMIT_SHA` is a merge commit that GitLab created, and the first
+    // variable has the real head.
     let head = variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")?.or(variable("CI_COMMIT_SHA")?);
     let head = head.map(|head| head.parse()).transpose()?;
     Ok((format!("{project}!{number}"), Trigger { head, is_comment: false }))

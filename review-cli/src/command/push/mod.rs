@@ -1,4 +1,4 @@
-//! `review pre-push`.
+//! Implements `review pre-push`, which git's pre-push hook runs to review the commits being pushed.
 
 mod advice;
 
@@ -13,7 +13,7 @@ use review_core::Outcome;
 use crate::command::{
     exit::{Exit, Failure},
     hook_script,
-    local::follow,
+    local::run_with_progress,
     output,
 };
 
@@ -26,7 +26,10 @@ pub(crate) async fn run(
     config: Result<Config, Error>,
 ) -> Exit {
     let stopped = |error: Failure| {
-        format!("{error}\nThe push was stopped. Correct this and push again. {}", advice::BYPASS)
+        format!(
+            "{error}\nThe push was stopped. Correct this and push again. {}",
+            advice::BYPASS_ADVICE
+        )
     };
     let config = &config.map_err(|error| stopped(error.into()))?;
     let url = url.map(String::as_str).filter(|url| !url.is_empty());
@@ -44,28 +47,31 @@ async fn review_refs(
 ) -> Result<Vec<Outcome>, Failure> {
     let (repository, lines) = (config.repository()?, read_refs()?);
     if url.is_none() {
-        hook_script::require_lfs_gets_the_refs(&repository)?;
+        hook_script::require_lfs_receives_refs(&repository)?;
     }
     if lines.trim().is_empty() {
         output::inform("git named no ref on stdin, so there is nothing to review");
     }
     let (mut seen, mut outcomes) = (HashSet::new(), Vec::new());
     for line in lines.lines().filter(|line| !line.trim().is_empty()) {
-        // The first field is whatever the user typed, spaces and all.
+        // Split from the right, because the first field is the local ref as the user typed it and may contain
+        // spaces.
         let [replaced, _, pushed, name] = Vec::from_iter(line.rsplitn(4, ' '))[..] else {
             return Err(format!("{line:?} is not what git gives a pre-push hook").into());
         };
-        // A tag is checked apart from its commit, whose review may be reused or made for another ref.
+        // Check a tag separately from its commit, because the commit's review may be reused or may belong to
+        // another ref.
         if let Some(source) = repository.tag(name, pushed) {
-            let source = Store::of(&repository).apply(source)?;
+            let source = Store::of(&repository).attach_dismissals(source)?;
             let outcome = config.review(source, config.settings()?)?.run().await?;
             if outcome.exit_code() != 0 {
-                Store::of(&repository).remember(&outcome)?;
+                Store::of(&repository).record_findings(&outcome)?;
                 output::report(&outcome, config.options.format)?;
                 outcomes.push(outcome);
             }
         }
-        // A deletion, or a tag of something other than a commit, pushes no change.
+        // Skip deletions, tags that do not point to a commit, and commits that were reviewed for an earlier
+        // ref.
         let Some(head) = repository.commit_id(pushed).filter(|head| seen.insert(head.clone()))
         else {
             continue;
@@ -73,10 +79,11 @@ async fn review_refs(
         output::inform(format!("reviewing {name}"));
         let replaced = replaced.parse().ok();
         let source = repository.push_to_url(remote, url, head.as_str(), replaced.as_ref()).await?;
-        let source = Store::of(&repository).apply(with!(source, base: &base))?;
+        let source = Store::of(&repository).attach_dismissals(with!(source, base: &base))?;
         let review =
             config.review(source, config.settings()?)?.reuse(Reports::of(&repository).reusable());
-        let mut outcome = follow(&repository, review, async |review| review.run().await).await?;
+        let mut outcome =
+            run_with_progress(&repository, review, async |review| review.run().await).await?;
         advice::remove_resume_hint(&mut outcome);
         output::report(&outcome, config.options.format)?;
         outcomes.push(outcome);

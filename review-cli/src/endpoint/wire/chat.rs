@@ -1,43 +1,44 @@
-//! OpenAI's Chat Completions, as its imitators speak it too.
+//! Builds requests and parses responses for OpenAI's Chat Completions API and for compatible servers.
 
 use review_core::reviewer::{Exchange, Stop, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Ask,
-    turn::{Assembler, Delta, OUT_OF_ROOM, append, said, text},
+    ModelRequest,
+    turn::{Assembler, OUTPUT_LIMIT_REACHED, StreamStatus, append, text, text_to_replay},
     usage,
 };
 use crate::endpoint::{
-    dialect::{Extra, REASONING},
+    dialect::{Feature, REASONING_FIELDS},
     failure::excerpt,
 };
 
-pub(super) fn body(ask: Ask<'_>) -> Value {
-    let Ask { chat, dialect, .. } = ask;
-    let is_marked = dialect.takes(Extra::CacheMarks);
-    let (mut body, mut blocks) = (json!({}), ask.prompt_blocks("text"));
-    let prompt: Value = if is_marked && ask.is_claude {
-        ask.mark_for_claude(&mut blocks);
+pub(super) fn body(request: ModelRequest<'_>) -> Value {
+    let ModelRequest { chat, dialect, .. } = request;
+    let uses_cache_breakpoints = dialect.supports(Feature::CacheBreakpoints);
+    let (mut body, mut blocks) = (json!({}), request.prompt_blocks("text"));
+    let prompt: Value = if uses_cache_breakpoints && request.is_claude {
+        request.add_claude_cache_breakpoints(&mut blocks);
         blocks.into()
-    } else if is_marked && ask.is_openai {
-        ask.mark_for_openai(&mut blocks, &mut body);
+    } else if uses_cache_breakpoints && request.is_openai {
+        request.add_openai_cache_breakpoint(&mut blocks, &mut body);
         blocks.into()
     } else {
         chat.prompt.to_string().into()
     };
     let mut messages = vec![json!({"role": "user", "content": prompt})];
-    for (Exchange { turn, results, correction, .. }, is_recent) in ask.exchanges() {
-        messages.push(assistant(turn, dialect.takes(Extra::ReplayedReasoning)));
+    for (Exchange { turn, results, correction, .. }, is_recent) in request.exchanges() {
+        messages.push(assistant_message(turn, dialect.supports(Feature::ReplayedReasoning)));
         messages.extend(turn.calls.iter().zip(results).map(
             |(call, result)| json!({"role": "tool", "tool_call_id": call.id, "content": result}),
         ));
         messages.extend(correction.iter().map(|text| json!({"role": "user", "content": text})));
-        if let Some(last) = messages.last_mut().filter(|_| is_recent && is_marked && ask.is_claude)
+        if let Some(last) =
+            messages.last_mut().filter(|_| is_recent && uses_cache_breakpoints && request.is_claude)
         {
             let mut block = json!({"type": "text", "text": last["content"].take()});
-            ask.mark_for_claude([&mut block]);
+            request.add_claude_cache_breakpoints([&mut block]);
             last["content"] = json!([block]);
         }
     }
@@ -50,38 +51,41 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
         });
         body["tools"] = tools.collect();
     }
-    if ask.sends_tool_choice() {
+    if request.sends_tool_choice() {
         body["tool_choice"] = "none".into();
     }
-    if let Some(schema) = ask.schema() {
+    if let Some(schema) = request.schema() {
         let format = json!({"name": "review", "strict": true, "schema": schema});
         body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
-    if let Some(tokens) = ask.output_tokens() {
-        // OpenAI gets the new name and other servers the old, until one objects: OpenAI's reasoning
-        // models refuse the old name, and Ollama ignores the new one.
-        let is_new = ask.is_openai == dialect.takes(Extra::UsualLimitName);
-        body[if is_new { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
+    if let Some(tokens) = request.output_tokens() {
+        // OpenAI gets the newer field name and other servers get the older name, unless the server has
+        // rejected that choice. OpenAI's reasoning models reject the older name, and Ollama ignores the newer
+        // name.
+        let uses_new_name = request.is_openai == dialect.supports(Feature::UsualLimitName);
+        body[if uses_new_name { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
     }
-    if let Some(effort) = ask.effort {
+    if let Some(effort) = request.effort {
         body["reasoning_effort"] = effort.as_str().into();
     }
-    if dialect.takes(Extra::Stream) && dialect.takes(Extra::StreamUsage) {
+    if dialect.supports(Feature::Stream) && dialect.supports(Feature::StreamUsage) {
         body["stream_options"] = json!({"include_usage": true});
     }
     body
 }
 
-fn assistant(turn: &Turn, with_reasoning: bool) -> Value {
+/// Converts an earlier turn of the model to the message that is sent back in later requests.
+fn assistant_message(turn: &Turn, with_reasoning: bool) -> Value {
     let replay = turn.replay.as_ref().unwrap_or(&Value::Null);
-    let mut message = json!({"role": "assistant", "content": said(turn)});
+    let mut message = json!({"role": "assistant", "content": text_to_replay(turn)});
     let calls = turn.calls.iter().enumerate().map(|(index, call)| {
-        // Malformed arguments go back as `{}`, because servers parse earlier calls and would fail.
+        // Send malformed arguments back as `{}`, because servers parse the earlier calls and would reject the
+        // request.
         let is_object = serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok();
         let function =
             json!({"name": call.name, "arguments": if is_object { &call.arguments } else { "{}" }});
         let mut call = json!({"id": call.id, "type": "function", "function": function});
-        // Gemini's signed reasoning.
+        // Gemini puts its signed reasoning in this field, and expects it back.
         if let extra @ Value::Object(_) = &replay["tool_calls"][index]["extra_content"] {
             call["extra_content"] = extra.clone();
         }
@@ -90,12 +94,15 @@ fn assistant(turn: &Turn, with_reasoning: bool) -> Value {
     if !turn.calls.is_empty() {
         message["tool_calls"] = calls.collect();
     }
-    for field in REASONING.into_iter().filter(|field| with_reasoning && !replay[field].is_null()) {
+    for field in
+        REASONING_FIELDS.into_iter().filter(|field| with_reasoning && !replay[field].is_null())
+    {
         message[field] = replay[field].clone();
     }
     message
 }
 
+/// Parses a response. `index` is the turn's position in the chat, and is used to generate missing call ids.
 pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn>> {
     #[derive(Deserialize)]
     struct Completion {
@@ -117,15 +124,15 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
     }
     let message = Value::from(choice.message.unwrap_or_default());
     let mut turn = Turn::new(content(&message["content"]));
-    // An old-style `function_call` counts as a call too. We declare no such function, but must see
-    // the attempt.
+    // Treat a legacy `function_call` as a tool call. No legacy function is declared, but the attempt must
+    // still be reported.
     let legacy =
         message["function_call"].is_object().then(|| json!({"function": message["function_call"]}));
-    for (place, call) in
+    for (position, call) in
         message["tool_calls"].as_array().into_iter().flatten().chain(&legacy).enumerate()
     {
         let id = Some(text(call, "id")).filter(|id| !id.is_empty());
-        let id = id.map_or_else(|| format!("call_{index}_{place}"), String::from);
+        let id = id.map_or_else(|| format!("call_{index}_{position}"), String::from);
         let arguments = match &call["function"]["arguments"] {
             Value::String(text) => text.clone(),
             Value::Null => String::new(),
@@ -147,7 +154,7 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
         "" | "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" | "end_turn"
         | "stop_sequence" | "tool_use" => (Stop::Finished, None),
         "model_length" | "model_context_window_exceeded" => (Stop::WindowFull, None),
-        "length" => (Stop::CutOff, Some(OUT_OF_ROOM.into())),
+        "length" => (Stop::CutOff, Some(OUTPUT_LIMIT_REACHED.into())),
         other => (Stop::CutOff, Some(excerpt(other))),
     };
     turn.usage = usage::openai(&usage, "prompt", "completion");
@@ -162,6 +169,7 @@ fn content(content: &Value) -> String {
     }
 }
 
+/// Assembles the events of a streamed response.
 #[derive(Default)]
 pub(super) struct Stream {
     message: Map<String, Value>,
@@ -170,6 +178,7 @@ pub(super) struct Stream {
     usage: Value,
 }
 
+/// A tool call that is being assembled from stream events.
 #[derive(Default)]
 struct Call {
     index: Option<u64>,
@@ -179,7 +188,7 @@ struct Call {
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, mut event: Value) -> Delta {
+    fn add(&mut self, mut event: Value) -> StreamStatus {
         if let Some(usage) = event.get_mut("usage").filter(|usage| usage.is_object()) {
             self.usage = usage.take();
         }
@@ -198,17 +207,18 @@ impl Assembler for Stream {
                 _ => append(&mut self.message, name, value),
             }
         }
-        let mut step = if choice.is_object() { Delta::Output } else { Delta::Waiting };
-        // Any other reason wins over `stop`, which some gateways add before or after the real one.
+        let mut status =
+            if choice.is_object() { StreamStatus::Output } else { StreamStatus::Waiting };
+        // Prefer any other finish reason to `stop`, which some gateways send before or after the real reason.
         for name in ["finish_reason", "native_finish_reason"] {
             if !text(choice, name).is_empty() {
                 if self.choice.get(name).is_none_or(|known| known == "stop") {
                     self.choice.insert(name.into(), choice[name].clone());
                 }
-                step = Delta::Stopped;
+                status = StreamStatus::Stopped;
             }
         }
-        step
+        status
     }
 
     fn finish(mut self: Box<Self>) -> Value {
@@ -222,8 +232,8 @@ impl Assembler for Stream {
 }
 
 impl Stream {
-    /// Adds a piece to its call. A new id starts a new call even under the same index, as Gemini
-    /// gives every call the same index, or none.
+    /// Adds a streamed piece to the tool call that it continues. A new id starts a new call even if the index
+    /// is unchanged, because Gemini gives every call the same index or no index.
     fn add_call(&mut self, piece: &Value) {
         let (index, id, function) =
             (piece["index"].as_u64(), text(piece, "id"), &piece["function"]);
@@ -233,12 +243,12 @@ impl Stream {
             id => call.id == id && call.index == index,
         };
         let mut recent = self.calls.iter().enumerate().rev().take(64);
-        let place = recent.find(|(_, call)| continues(call)).map(|(place, _)| place);
-        let place = place.unwrap_or_else(|| {
+        let position = recent.find(|(_, call)| continues(call)).map(|(position, _)| position);
+        let position = position.unwrap_or_else(|| {
             self.calls.push(Call { index, id: id.into(), ..Call::default() });
             self.calls.len() - 1
         });
-        let call = &mut self.calls[place];
+        let call = &mut self.calls[position];
         if call.function.get("name") != function.get("name") {
             append(&mut call.function, "name", &function["name"]);
         }
@@ -253,7 +263,8 @@ impl Stream {
         }
     }
 
-    /// Joins the pieces of a block of thinking. Its signature, or its encrypted data, ends it.
+    /// Adds a streamed piece to the last thinking block, or starts a new block. A block is complete once it
+    /// has a signature or encrypted data.
     fn add_block(&mut self, name: &str, piece: &Value) {
         let Value::Array(blocks) = self.message.entry(name).or_insert(json!([])) else { return };
         let is_open = |block: &&mut Value| {
@@ -264,10 +275,11 @@ impl Stream {
             return blocks.push(piece.clone());
         };
         for (field, value) in piece.as_object().into_iter().flatten() {
-            // Text that is repeated whole beside the signature, as by LiteLLM, is not appended.
-            let is_repeat = !text(piece, "signature").is_empty() && block.get(field) == Some(value);
+            // LiteLLM repeats the complete text together with the signature. Do not append that copy.
+            let is_duplicate =
+                !text(piece, "signature").is_empty() && block.get(field) == Some(value);
             match &**field {
-                "text" | "thinking" | "summary" if !is_repeat => append(block, field, value),
+                "text" | "thinking" | "summary" if !is_duplicate => append(block, field, value),
                 _ if !value.is_null() => drop(block.insert(field.clone(), value.clone())),
                 _ => {}
             }

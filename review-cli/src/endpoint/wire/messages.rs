@@ -1,59 +1,62 @@
-//! Anthropic's Messages.
+//! Builds requests and parses responses for Anthropic's Messages API.
 
 use review_core::reviewer::{Exchange, Stop, ToolCall, Turn, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Ask,
-    turn::{Assembler, Delta, OUT_OF_ROOM, append, count, said, text},
+    ModelRequest,
+    turn::{Assembler, OUTPUT_LIMIT_REACHED, StreamStatus, append, count, text, text_to_replay},
     usage,
 };
 use crate::endpoint::failure::excerpt;
 
-pub(super) fn body(ask: Ask<'_>) -> Value {
-    let mut prompt = ask.prompt_blocks("text");
-    ask.mark_for_claude(&mut prompt);
+pub(super) fn body(request: ModelRequest<'_>) -> Value {
+    let mut prompt = request.prompt_blocks("text");
+    request.add_claude_cache_breakpoints(&mut prompt);
     let mut messages = vec![json!({"role": "user", "content": prompt})];
-    for (Exchange { turn, results, correction, .. }, is_recent) in ask.exchanges() {
+    for (Exchange { turn, results, correction, .. }, is_recent) in request.exchanges() {
         let results = turn.calls.iter().zip(results);
         let mut blocks: Vec<_> = results
             .map(|(call, result)| json!({"type": "tool_result", "tool_use_id": call.id, "content": result}))
             .chain(correction.iter().map(|text| json!({"type": "text", "text": text})))
             .collect();
-        ask.mark_for_claude(blocks.last_mut().filter(|_| is_recent));
-        messages.push(json!({"role": "assistant", "content": assistant(turn)}));
+        request.add_claude_cache_breakpoints(blocks.last_mut().filter(|_| is_recent));
+        messages.push(json!({"role": "assistant", "content": assistant_message(turn)}));
         messages.push(json!({"role": "user", "content": blocks}));
     }
 
-    let mut body = json!({"max_tokens": ask.output_tokens(), "messages": messages});
-    if !ask.chat.tools.is_empty() {
-        let tools = ask.chat.tools.iter();
+    let mut body = json!({"max_tokens": request.output_tokens(), "messages": messages});
+    if !request.chat.tools.is_empty() {
+        let tools = request.chat.tools.iter();
         body["tools"] = tools
             .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
             .collect();
     }
-    if ask.sends_tool_choice() {
+    if request.sends_tool_choice() {
         body["tool_choice"] = json!({"type": "none"});
     }
-    if let Some(schema) = ask.schema() {
+    if let Some(schema) = request.schema() {
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
     }
-    if let Some(effort) = ask.effort {
+    if let Some(effort) = request.effort {
         body["output_config"]["effort"] = effort.for_claude().as_str().into();
     }
     body
 }
 
-/// A turn's blocks as they came, so that signed thinking is untouched. Blank text is dropped, and
-/// thinking never stands alone, because the API refuses both.
-fn assistant(turn: &Turn) -> Vec<Value> {
+/// Returns the content blocks of an earlier turn, to send back in later requests.
+///
+/// The blocks are not modified, so that the signatures of thinking blocks stay valid. The API rejects blank
+/// text and a message with only thinking, so blank text is dropped and placeholder text is added where
+/// needed.
+fn assistant_message(turn: &Turn) -> Vec<Value> {
     let blocks = turn.replay.iter().filter_map(Value::as_array).flatten();
     let is_blank =
         |block: &&Value| block["type"] == "text" && text(block, "text").trim().is_empty();
     let mut blocks: Vec<_> = blocks.filter(|block| !is_blank(block)).cloned().collect();
     if turn.calls.is_empty() && !blocks.iter().any(|block| block["type"] == "text") {
-        blocks.push(json!({"type": "text", "text": said(turn)}));
+        blocks.push(json!({"type": "text", "text": text_to_replay(turn)}));
     }
     blocks
 }
@@ -73,7 +76,8 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     for block in &content {
         match text(block, "type") {
             "text" => turn.text.push_str(text(block, "text")),
-            // `server_tool_use` and `mcp_tool_use` too: we offered none, so the core must see them.
+            // This also matches `server_tool_use` and `mcp_tool_use`. No such tool was offered, so the core
+            // must be told of the call.
             kind if kind.ends_with("tool_use") => {
                 let mut call = ToolCall::new(
                     text(block, "id"),
@@ -97,11 +101,12 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
             (Stop::Interrupted, Some("the server could not hold the model to the schema".into()))
         }
         Some("model_context_window_exceeded") => (Stop::WindowFull, None),
-        Some("max_tokens") => (Stop::CutOff, Some(OUT_OF_ROOM.into())),
+        Some("max_tokens") => (Stop::CutOff, Some(OUTPUT_LIMIT_REACHED.into())),
         other => (Stop::CutOff, other.map(excerpt)),
     };
 
-    // The input is the sum of three counts: `input_tokens` leaves out what passed the cache.
+    // The total input is the sum of three counts, because `input_tokens` excludes tokens that were written to
+    // or read from the cache.
     let input @ [_, written, read] =
         ["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"]
             .map(|name| count(&usage, name));
@@ -113,6 +118,7 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     Ok(Some(turn))
 }
 
+/// Assembles the events of a streamed response.
 #[derive(Default)]
 pub(super) struct Stream {
     blocks: std::collections::BTreeMap<u64, Map<String, Value>>,
@@ -121,9 +127,10 @@ pub(super) struct Stream {
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, event: Value) -> Delta {
+    fn add(&mut self, event: Value) -> StreamStatus {
         let fields = |value: &Value| value.as_object().cloned().unwrap_or_default();
-        // A zero is ignored, because some gateways repeat the first counts as zero.
+        // Ignore counts of zero, because some gateways send zero in later events for counts that they
+        // reported earlier.
         let counts = |usage: &Value| {
             fields(usage).into_iter().filter(|(_, count)| !count.is_null() && *count != 0)
         };
@@ -145,13 +152,13 @@ impl Assembler for Stream {
                 self.message
                     .extend(fields(delta).into_iter().filter(|(_, value)| !value.is_null()));
                 if delta["stop_reason"].is_string() {
-                    return Delta::Stopped;
+                    return StreamStatus::Stopped;
                 }
             }
-            "message_stop" => return Delta::Ended,
-            _ => return Delta::Waiting,
+            "message_stop" => return StreamStatus::Ended,
+            _ => return StreamStatus::Waiting,
         }
-        Delta::Output
+        StreamStatus::Output
     }
 
     fn finish(mut self: Box<Self>) -> Value {

@@ -1,21 +1,22 @@
-//! The three APIs' requests and replies. Nothing here does I/O.
+//! The request and response formats of the three protocols. This module does no I/O.
 
-mod ask;
 mod chat;
 mod messages;
+mod request;
 mod responses;
 mod turn;
 mod usage;
 
-pub(super) use ask::Ask;
+pub(super) use request::ModelRequest;
 use review_core::reviewer::Turn;
 use serde_json::Value;
-pub(super) use turn::{Assembler, Delta};
+pub(super) use turn::{Assembler, StreamStatus};
 
-use super::dialect::{Extra, Wire};
+use super::dialect::{Feature, Protocol};
 
-impl Wire {
-    /// The request's path, from an endpoint's that may already be that.
+impl Protocol {
+    /// Returns the URL path for a request. `base` is the endpoint's path, which may already end with the
+    /// protocol's suffix.
     pub(super) fn path(self, base: &str) -> String {
         let openai = base.trim_end_matches("/chat/completions").trim_end_matches("/responses");
         match self {
@@ -38,7 +39,8 @@ impl Wire {
         }
     }
 
-    /// The turn with this index in its chat. `None` if the reply has none.
+    /// Parses `reply` as the model's turn at position `index` in the chat. Returns `None` if the reply
+    /// contains no turn.
     pub(super) fn turn(self, reply: Value, index: usize) -> serde_json::Result<Option<Turn>> {
         match self {
             _ if reply.is_null() => Ok(None),
@@ -49,15 +51,15 @@ impl Wire {
     }
 }
 
-impl Ask<'_> {
+impl ModelRequest<'_> {
     pub(super) fn body(self) -> Value {
-        let mut body = match self.dialect.wire {
-            Wire::Chat => chat::body(self),
-            Wire::Responses => responses::body(self),
-            Wire::Messages => messages::body(self),
+        let mut body = match self.dialect.protocol {
+            Protocol::Chat => chat::body(self),
+            Protocol::Responses => responses::body(self),
+            Protocol::Messages => messages::body(self),
         };
         body["model"] = self.model.into();
-        body["stream"] = self.dialect.takes(Extra::Stream).into();
+        body["stream"] = self.dialect.supports(Feature::Stream).into();
         body
     }
 }

@@ -1,22 +1,23 @@
-//! OpenAI's Responses. Nothing is stored at the server, so each request has the whole conversation.
+//! Builds requests and parses responses for OpenAI's Responses API. The server is told to store nothing, so
+//! each request contains the entire conversation.
 
 use review_core::reviewer::{Exchange, Stop, ToolCall, Turn};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Ask,
-    turn::{Assembler, Delta, OUT_OF_ROOM, said, text},
+    ModelRequest,
+    turn::{Assembler, OUTPUT_LIMIT_REACHED, StreamStatus, text, text_to_replay},
     usage,
 };
-use crate::endpoint::{dialect::Extra, failure::excerpt};
+use crate::endpoint::{dialect::Feature, failure::excerpt};
 
-pub(super) fn body(ask: Ask<'_>) -> Value {
-    let (mut body, mut prompt) = (json!({"store": false}), ask.prompt_blocks("input_text"));
-    ask.mark_for_openai(&mut prompt, &mut body);
+pub(super) fn body(request: ModelRequest<'_>) -> Value {
+    let (mut body, mut prompt) = (json!({"store": false}), request.prompt_blocks("input_text"));
+    request.add_openai_cache_breakpoint(&mut prompt, &mut body);
     let mut input = vec![json!({"role": "user", "content": prompt})];
-    for Exchange { turn, results, correction, .. } in &ask.chat.exchanges {
-        input.extend(assistant(turn));
+    for Exchange { turn, results, correction, .. } in &request.chat.exchanges {
+        input.extend(assistant_message(turn));
         input.extend(turn.calls.iter().zip(results).map(|(call, result)| {
             json!({"type": "function_call_output", "call_id": call.id, "output": result})
         }));
@@ -24,34 +25,35 @@ pub(super) fn body(ask: Ask<'_>) -> Value {
     }
     body["input"] = input.into();
 
-    if !ask.chat.tools.is_empty() {
-        // Tools are not strict, which is the default here and would make every argument required.
-        let tools = ask.chat.tools.iter().map(|tool| {
+    if !request.chat.tools.is_empty() {
+        // Turn strict mode off. It is the default in this API, and would make every argument required.
+        let tools = request.chat.tools.iter().map(|tool| {
             json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false})
         });
         body["tools"] = tools.collect();
     }
-    if ask.sends_tool_choice() {
+    if request.sends_tool_choice() {
         body["tool_choice"] = "none".into();
     }
-    if let Some(schema) = ask.schema() {
+    if let Some(schema) = request.schema() {
         body["text"]["format"] =
             json!({"type": "json_schema", "name": "review", "strict": true, "schema": schema});
     }
-    if let Some(tokens) = ask.output_tokens() {
+    if let Some(tokens) = request.output_tokens() {
         body["max_output_tokens"] = tokens.into();
     }
-    if let Some(effort) = ask.effort {
+    if let Some(effort) = request.effort {
         body["reasoning"]["effort"] = effort.as_str().into();
     }
-    if ask.dialect.takes(Extra::EncryptedReasoning) {
+    if request.dialect.supports(Feature::EncryptedReasoning) {
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
     body
 }
 
-/// A turn's items, in their order. Only reasoning keeps its id: the others would be looked up.
-fn assistant(turn: &Turn) -> Vec<Value> {
+/// Returns the items of an earlier turn in their original order, to send back in later requests. Only
+/// reasoning items keep their id, because the server would try to look up the id of any other item.
+fn assistant_message(turn: &Turn) -> Vec<Value> {
     let message = |text: &str| json!({"role": "assistant", "content": text});
     let mut calls = turn.calls.iter().map(|call| {
         json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
@@ -66,8 +68,8 @@ fn assistant(turn: &Turn) -> Vec<Value> {
                 let fields = fields.filter(|name| !item[name].is_null());
                 items.push(fields.map(|name| (name, item[name].clone())).collect());
             }
-            "message" if !parts(item, "text").trim().is_empty() => {
-                let mut message = message(&parts(item, "text"));
+            "message" if !content_text(item, "text").trim().is_empty() => {
+                let mut message = message(&content_text(item, "text"));
                 if item["phase"].is_string() {
                     message["phase"] = item["phase"].clone();
                 }
@@ -77,10 +79,12 @@ fn assistant(turn: &Turn) -> Vec<Value> {
             _ => {}
         }
     }
-    // What was said is added if no item holds it: a turn from the other API has no items, and
-    // reasoning must be followed by something.
-    if !said(turn).trim().is_empty() && !items.iter().any(|item| item["role"] == "assistant") {
-        items.push(message(said(turn)));
+    // Add the turn's text if no item contains it. A turn that came from Chat Completions has no items, and
+    // the API requires something to follow a reasoning item.
+    if !text_to_replay(turn).trim().is_empty()
+        && !items.iter().any(|item| item["role"] == "assistant")
+    {
+        items.push(message(text_to_replay(turn)));
     }
     items.extend(calls);
     items
@@ -101,15 +105,16 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     for item in &output {
         match text(item, "type") {
             "message" => {
-                texts.push(parts(item, "text"));
-                refusal += &parts(item, "refusal");
+                texts.push(content_text(item, "text"));
+                refusal += &content_text(item, "refusal");
             }
-            // The server's own tools too: we offered none, so the core must see them.
+            // This also matches calls of the server's built-in tools. No such tool was offered, so the core
+            // must be told of the call.
             kind if kind.ends_with("_call") => {
-                let is_ours = matches!(kind, "function_call" | "custom_tool_call");
-                let name = if is_ours { text(item, "name") } else { kind };
+                let is_client_tool = matches!(kind, "function_call" | "custom_tool_call");
+                let name = if is_client_tool { text(item, "name") } else { kind };
                 let mut call = ToolCall::new(text(item, "call_id"), name, text(item, "arguments"));
-                call.ran_on_server = !is_ours;
+                call.ran_on_server = !is_client_tool;
                 turn.calls.push(call);
             }
             _ => {}
@@ -119,7 +124,7 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     (turn.stop, turn.stop_detail) = match (status.as_deref(), text(&incomplete_details, "reason")) {
         _ if !refusal.is_empty() => (Stop::Refused, Some(excerpt(&refusal))),
         (_, reason @ "content_filter") => (Stop::Refused, Some(reason.into())),
-        (_, "max_output_tokens") => (Stop::CutOff, Some(OUT_OF_ROOM.into())),
+        (_, "max_output_tokens") => (Stop::CutOff, Some(OUTPUT_LIMIT_REACHED.into())),
         (None | Some("completed"), "") => (Stop::Finished, None),
         (Some(status), "") if status != "incomplete" => {
             (Stop::Interrupted, Some(excerpt(&format!("the response's status is {status}"))))
@@ -131,23 +136,24 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     Ok(Some(turn))
 }
 
-/// The text under `name` in each part of a message.
-fn parts(message: &Value, name: &str) -> String {
+/// Concatenates the field `name` of all of a message's content parts.
+fn content_text(message: &Value, name: &str) -> String {
     message["content"].as_array().into_iter().flatten().map(|part| text(part, name)).collect()
 }
 
+/// Assembles the events of a streamed response.
 #[derive(Default)]
 pub(super) struct Stream {
     items: Vec<Value>,
-    /// Text that no finished item holds yet.
+    /// Streamed text that is not yet part of a finished item.
     unfinished: String,
     response: Map<String, Value>,
 }
 
 impl Assembler for Stream {
-    fn add(&mut self, event: Value) -> Delta {
+    fn add(&mut self, event: Value) -> StreamStatus {
         match text(&event, "type").strip_prefix("response.") {
-            None | Some("created" | "queued" | "in_progress") => return Delta::Waiting,
+            None | Some("created" | "queued" | "in_progress") => return StreamStatus::Waiting,
             Some("output_text.delta") => self.unfinished += text(&event, "delta"),
             Some("output_item.done") => {
                 if event["item"]["type"] == "message" {
@@ -160,15 +166,15 @@ impl Assembler for Stream {
                 if self.response.get("status").is_none_or(|stated| stated == "completed") {
                     self.response.insert("status".into(), status.into());
                 }
-                return Delta::Ended;
+                return StreamStatus::Ended;
             }
             Some(_) => {}
         }
-        Delta::Output
+        StreamStatus::Output
     }
 
-    /// The output is that of the last event, else that of the events before it. Some servers send
-    /// it in only one of these places.
+    /// Takes the output from the final event if it is there, or else from the earlier events. Some servers
+    /// send the output in only one of these places.
     fn finish(mut self: Box<Self>) -> Value {
         self.response.entry("status").or_insert("in_progress".into());
         if self.response.get("output").is_none_or(|output| output[0].is_null()) {

@@ -1,18 +1,18 @@
-//! Reads what a turn cost from the `usage` object of a response.
+//! Reads a turn's token counts and cost from the `usage` object of a response.
 
 use review_core::reviewer::Usage;
 use serde_json::Value;
 
 use super::turn::count;
 
-/// Reads the usage in either of OpenAI's APIs. They differ only in what they call the `input` and
-/// the `output`, as in `prompt_tokens` and `input_tokens`.
+/// Reads the usage from either of OpenAI's APIs. `input` and `output` are the prefixes of the field names,
+/// which are the only difference: for example, `prompt_tokens` or `input_tokens`.
 pub(super) fn openai(usage: &Value, input: &str, output: &str) -> Usage {
     let input_tokens = count(usage, &format!("/{input}_tokens"));
     let stated_output = count(usage, &format!("/{output}_tokens"));
     let thinking = count(usage, &format!("/{output}_tokens_details/reasoning_tokens"));
-    // OpenAI counts thinking as part of the output. Gemini and xAI bill it as output too, but leave
-    // it out of that count, so it shows only in the total or in the details.
+    // OpenAI includes thinking in the output count. Gemini and xAI also bill thinking as output, but report
+    // it only in the total or in the details.
     let output_tokens = match count(usage, "/total_tokens") {
         total if input_tokens > 0 && total > input_tokens.saturating_add(stated_output) => {
             total - input_tokens
@@ -28,7 +28,7 @@ pub(super) fn openai(usage: &Value, input: &str, output: &str) -> Usage {
     read
 }
 
-/// Returns the cost in US dollars, if the server states all of it.
+/// Returns the cost in US dollars, if the server reports the complete cost.
 ///
 /// With the user's own provider key, OpenRouter's `cost` is only its fee, and the provider bills the
 /// upstream cost separately. Without such a key, `cost` already includes the upstream cost.

@@ -1,4 +1,4 @@
-//! Claude Code, launched so that it can only read.
+//! Runs Claude Code as a reviewer that can only read files.
 
 mod stream;
 
@@ -15,7 +15,8 @@ use super::{
 use crate::Effort;
 use stream::{PERMISSION_MODE, Stream};
 
-const LOCKDOWN: [&[&str]; 11] = [
+/// The flags that restrict Claude Code to reading, and stop it from loading any configuration.
+const READ_ONLY_FLAGS: [&[&str]; 11] = [
     &["--print"],
     &["--output-format", "stream-json"],
     &["--verbose"],
@@ -28,11 +29,13 @@ const LOCKDOWN: [&[&str]; 11] = [
     &["--permission-mode", PERMISSION_MODE],
     &["--no-session-persistence"],
 ];
-/// The three that read, and the one that `--json-schema` adds.
+/// The tools that Claude Code may use: three that read files, and `StructuredOutput`, which `--json-schema`
+/// adds.
 const TOOLS: [&str; 4] = ["Glob", "Grep", "Read", "StructuredOutput"];
 const MAX_TURNS: &str = "50";
-const SWITCHES: [&str; 7] = [
-    // Otherwise `@path` in a diff inlines that file, and no event shows it.
+/// The environment variables that are set to `1` to turn features off.
+const DISABLING_VARIABLES: [&str; 7] = [
+    // Without this, `@path` in a diff would insert that file into the prompt, and no event would show it.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",
     "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -42,9 +45,10 @@ const SWITCHES: [&str; 7] = [
     "DISABLE_ERROR_REPORTING",
     "DISABLE_TELEMETRY",
 ];
-/// Claude Code's variables for signing in and for limits. The others could tie the reviewer to
-/// a session that started us, or turn features back on.
-const KEPT_VARIABLES: [&str; 9] = [
+/// The name prefixes of the `CLAUDE*` variables that are passed to Claude Code. They configure authentication
+/// and limits. Other such variables could attach the reviewer to a Claude Code session that started this
+/// process, or turn features back on.
+const ALLOWED_VARIABLE_PREFIXES: [&str; 9] = [
     "CLAUDE_CONFIG_DIR",
     "CLAUDE_CODE_OAUTH_",
     "CLAUDE_CODE_CLIENT_",
@@ -56,65 +60,72 @@ const KEPT_VARIABLES: [&str; 9] = [
     "CLAUDE_CODE_MAX_RETRIES",
 ];
 
-/// Claude Code as an attested reviewer, on an [`Export`](super::Export).
+/// A reviewer that runs Claude Code on an [`Export`](super::Export), a temporary copy of the code.
 ///
-/// Its launch offers only tools that read, and loads no settings, hooks, skills or instructions.
-/// Its event stream is checked against that as it runs.
+/// Claude Code is started with read-only tools, and loads no settings, hooks, skills or instructions. Its
+/// event stream is checked against these restrictions while it runs. So this reviewer is attested: it is
+/// shown to have had no way to write, run a program or delegate.
 #[derive(Debug)]
 pub struct Claude {
     launcher: Launcher,
     model: Option<String>,
     endpoint: Option<String>,
     effort: Option<Effort>,
-    has_flags: OnceCell<()>,
+    /// Set once the program is known to support all required flags.
+    flags_checked: OnceCell<()>,
 }
 
 impl Claude {
-    /// The `claude` in `PATH`, signed in as `environment` has it.
+    /// Creates a reviewer that runs the `claude` on `PATH`. The `PATH` and the credentials come from
+    /// `environment`.
     pub fn new(environment: Environment) -> Self {
-        let is_kept = |name: &str| KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept));
-        let environment = environment.without(|name| name.starts_with("CLAUDE") && !is_kept(name));
+        let is_allowed =
+            |name: &str| ALLOWED_VARIABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         let environment =
-            SWITCHES.into_iter().fold(environment, |environment, name| environment.with(name, "1"));
+            environment.without(|name| name.starts_with("CLAUDE") && !is_allowed(name));
+        let environment = DISABLING_VARIABLES
+            .into_iter()
+            .fold(environment, |environment, name| environment.with(name, "1"));
         let launcher = Launcher::new(CommandLine::new("claude"), environment);
-        Self { launcher, model: None, endpoint: None, effort: None, has_flags: OnceCell::new() }
+        Self { launcher, model: None, endpoint: None, effort: None, flags_checked: OnceCell::new() }
     }
 
-    /// Runs this copy of Claude Code.
+    /// Sets the command that starts Claude Code, instead of the `claude` on `PATH`.
     #[must_use]
     pub fn program(mut self, program: CommandLine) -> Self {
         self.launcher.line = program;
-        Self { has_flags: OnceCell::new(), ..self }
+        Self { flags_checked: OnceCell::new(), ..self }
     }
 
-    /// Asks for this model, by its name or alias.
+    /// Sets the model, by its name or alias.
     #[must_use]
     pub fn model(self, name: impl Into<String>) -> Self {
         Self { model: Some(name.into()), ..self }
     }
 
-    /// Points Claude Code at the Messages API under `url`, with or without `/v1`.
+    /// Sets the base URL of the Messages API that Claude Code calls. The URL may end in `/v1` or omit it.
     #[must_use]
     pub fn endpoint(self, url: impl Into<String>) -> Self {
         Self { endpoint: Some(url.into()), ..self }
     }
 
-    /// Sets how hard the model thinks.
+    /// Sets the model's reasoning effort.
     #[must_use]
     pub fn effort(self, effort: Effort) -> Self {
         Self { effort: Some(effort.for_claude()), ..self }
     }
 
-    /// Stops Claude Code once it has printed nothing for this long, in place of ten minutes.
+    /// Sets how long Claude Code may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.launcher.idle_timeout = timeout;
         self
     }
 
+    /// Sets the job's working folder, arguments and environment variables for `request`.
     fn prepare(&self, Launch { job, export, temp_folder }: &mut Launch<'_>, request: &Request) {
         let tree = export.tree();
-        if is_claude_itself(&job.program) {
+        if is_native_claude_binary(&job.program) {
             job.folder = tree.into();
         } else {
             job.args([Path::new("--add-dir"), tree]);
@@ -124,7 +135,7 @@ impl Claude {
              there. Hand in your answer through the StructuredOutput tool.",
             tree.display()
         );
-        job.args(LOCKDOWN.concat());
+        job.args(READ_ONLY_FLAGS.concat());
         job.args(["--max-turns", MAX_TURNS, "--system-prompt", &system_prompt]);
         job.args(["--json-schema", &crate::schema::to_lenient_json(&request.answer_schema())]);
         job.args(self.model.iter().map(|model| format!("--model={model}")));
@@ -133,7 +144,7 @@ impl Claude {
         job.set("CLAUDE_CODE_TMPDIR", &*temp_folder);
         job.set("XDG_RUNTIME_DIR", &*temp_folder);
         if job.environment.get("CLAUDE_CODE_MAX_RETRIES").is_none() {
-            // Its default of ten spends minutes on a wrong key.
+            // With its default of ten retries, Claude Code takes minutes to fail on a wrong key.
             job.set("CLAUDE_CODE_MAX_RETRIES", "3");
         }
         if let Some(url) = &self.endpoint {
@@ -142,13 +153,14 @@ impl Claude {
     }
 }
 
-// The fuzz targets' way in, and no part of the API.
 impl Claude {
-    /// Whether `events` are the whole record of a run that stayed inside `attestation`.
+    /// Returns whether `events` is the complete event stream of a run that complied with `attestation`.
+    ///
+    /// This function is public only for the fuzz targets.
     #[doc(hidden)]
     pub fn accepts(request: &Request, attestation: &Attestation, events: &str) -> bool {
         let mut stream = Stream::new(request, attestation);
-        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_whole()
+        events.lines().all(|line| stream.observe(line).is_ok()) && stream.is_complete()
     }
 }
 
@@ -162,12 +174,14 @@ impl Reviewer for Claude {
     }
 
     async fn attest(&self) -> Result<Attestation, ReviewerError> {
-        let flags: Vec<_> = LOCKDOWN
+        let flags: Vec<_> = READ_ONLY_FLAGS
             .iter()
             .map(|words| words[0])
             .chain(["--system-prompt", "--json-schema"])
             .collect();
-        self.has_flags.get_or_try_init(|| self.launcher.require_flags(&["--help"], flags)).await?;
+        self.flags_checked
+            .get_or_try_init(|| self.launcher.require_flags(&["--help"], flags))
+            .await?;
         Ok(Attestation::ReadOnly { tools: TOOLS.map(String::from).into() })
     }
 
@@ -186,9 +200,11 @@ impl Reviewer for Claude {
     }
 }
 
-/// Only Claude Code's own binary may start in the export. A script, `npx` or a version manager's
-/// shim chooses what to run by the files in its folder.
-fn is_claude_itself(program: &Path) -> bool {
+/// Returns whether `program` is Claude Code's native binary.
+///
+/// Only that binary may be started with the export as its working folder. A script, `npx` or a version
+/// manager's shim chooses what to run from files in the working folder, which the change controls.
+fn is_native_claude_binary(program: &Path) -> bool {
     let Ok(real) = program.canonicalize() else { return false };
     let is_named = |path: &Path| path.file_stem().is_some_and(|name| name == "claude");
     let is_installed_version =

@@ -1,4 +1,4 @@
-//! Reads Claude Code's events, as evidence and for the answer.
+//! Parses Claude Code's event stream, to get the answer and to check that the run stayed read-only.
 
 use review_core::reviewer::{Attestation, Evidence, Reply, Request, ReviewerError, Usage};
 use serde::{Deserialize, de::IgnoredAny};
@@ -8,29 +8,33 @@ use crate::process::{launcher::Launch, runner::Exit};
 
 pub(super) const PERMISSION_MODE: &str = "dontAsk";
 
+/// The state of one run, built up from its events.
 pub(super) struct Stream<'a> {
     request: &'a Request,
     attestation: &'a Attestation,
     evidence: Evidence,
     model: Option<String>,
     has_started: bool,
-    /// A line looked like an event and could not be read, so it could hide anything.
-    has_gap: bool,
-    last_message: Option<String>,
+    /// Whether a line looked like an event but could not be parsed. Such a line could hide a violation.
+    has_unreadable_event: bool,
+    last_message_id: Option<String>,
     last_error: Option<String>,
+    /// The usage that has been charged to the request so far.
     spent: Usage,
-    end: Option<End>,
+    end: Option<ResultEvent>,
 }
 
-/// What all events have. Each kind is read again by itself, so that the text of files is never decoded.
+/// The fields that all events have. Only events of a relevant kind are then parsed in full, so that file
+/// contents in tool results are never decoded.
 #[derive(Deserialize)]
-struct Head {
+struct EventHeader {
     #[serde(rename = "type")]
     kind: String,
     subtype: Option<String>,
     parent_tool_use_id: Option<IgnoredAny>,
 }
 
+/// The `init` event, which describes the session's configuration.
 #[derive(Deserialize)]
 struct Init {
     session_id: Option<String>,
@@ -72,6 +76,7 @@ struct Tokens {
     output_tokens: Option<u64>,
 }
 
+/// A tool call that Claude Code's permission system denied.
 #[derive(Deserialize)]
 struct Denial {
     tool_name: String,
@@ -79,9 +84,9 @@ struct Denial {
     tool_input: Value,
 }
 
-/// The `result` event.
+/// The `result` event, which ends a run.
 #[derive(Deserialize)]
-struct End {
+struct ResultEvent {
     subtype: String,
     is_error: bool,
     terminal_reason: Option<String>,
@@ -100,9 +105,9 @@ struct End {
 }
 
 impl<'a> Stream<'a> {
-    /// Whether every event of the run has been seen, from its start to its result.
-    pub(super) fn is_whole(&self) -> bool {
-        self.has_started && !self.has_gap && self.end.is_some()
+    /// Returns whether every event of the run has been read, from `init` to `result`.
+    pub(super) fn is_complete(&self) -> bool {
+        self.has_started && !self.has_unreadable_event && self.end.is_some()
     }
 
     pub(super) fn new(request: &'a Request, attestation: &'a Attestation) -> Self {
@@ -112,33 +117,35 @@ impl<'a> Stream<'a> {
             evidence: Evidence::new("not started"),
             model: None,
             has_started: false,
-            has_gap: false,
-            last_message: None,
+            has_unreadable_event: false,
+            last_message_id: None,
             last_error: None,
             spent: Usage::default(),
             end: None,
         }
     }
 
-    /// Takes in one line, and fails as soon as the run has to stop.
+    /// Processes one line of output. Returns an error if the run must be stopped.
     pub(super) fn observe(&mut self, line: &str) -> Result<(), ReviewerError> {
         if !line.trim_start().starts_with('{') {
             return Ok(());
         }
-        let verdict = self.read(line).unwrap_or_else(|_| {
-            self.has_gap = true;
+        let result = self.read(line).unwrap_or_else(|_| {
+            self.has_unreadable_event = true;
             Ok(())
         });
-        self.evidence.validate(self.attestation).and(verdict)
+        self.evidence.validate(self.attestation).and(result)
     }
 
+    /// Parses and handles one event. The outer error means that the event is malformed, and the inner error
+    /// means that the run must be stopped.
     fn read(&mut self, line: &str) -> serde_json::Result<Result<(), ReviewerError>> {
-        let head: Head = serde_json::from_str(line)?;
-        if head.parent_tool_use_id.is_some() {
+        let header: EventHeader = serde_json::from_str(line)?;
+        if header.parent_tool_use_id.is_some() {
             self.evidence.depth = 1;
         }
-        Ok(match (&*head.kind, head.subtype.as_deref().unwrap_or_default()) {
-            ("system", "init") => self.start(serde_json::from_str(line)?),
+        Ok(match (&*header.kind, header.subtype.as_deref().unwrap_or_default()) {
+            ("system", "init") => self.on_init(serde_json::from_str(line)?),
             ("system", "task_started") => {
                 self.evidence.descendants += 1;
                 Ok(())
@@ -151,13 +158,13 @@ impl<'a> Stream<'a> {
             ("system", "compact_boundary") => Err(ReviewerError::Failed(
                 "Claude Code ran out of context, and shortened the prompt".into(),
             )),
-            ("assistant", _) => self.speak(serde_json::from_str(line)?),
-            ("result", _) => self.stop(serde_json::from_str(line)?),
+            ("assistant", _) => self.on_assistant(serde_json::from_str(line)?),
+            ("result", _) => self.on_result(serde_json::from_str(line)?),
             _ => Ok(()),
         })
     }
 
-    fn start(&mut self, init: Init) -> Result<(), ReviewerError> {
+    fn on_init(&mut self, init: Init) -> Result<(), ReviewerError> {
         if std::mem::replace(&mut self.has_started, true) {
             return violation("started a second session");
         }
@@ -175,18 +182,22 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn speak(&mut self, Assistant { message, error }: Assistant) -> Result<(), ReviewerError> {
+    fn on_assistant(
+        &mut self,
+        Assistant { message, error }: Assistant,
+    ) -> Result<(), ReviewerError> {
         let calls = message.content.into_iter().filter(|block| block.kind.ends_with("tool_use"));
         self.evidence.tools_used.extend(calls.map(|call| call.name.unwrap_or(call.kind)));
         self.last_error = error;
-        // A message's usage counts once, though each of its blocks is an event that repeats it.
-        if std::mem::replace(&mut self.last_message, message.id) == self.last_message {
+        // Count a message's usage only once. Each of its blocks arrives as a separate event that repeats the
+        // usage.
+        if std::mem::replace(&mut self.last_message_id, message.id) == self.last_message_id {
             return Ok(());
         }
         self.spend(message.usage.unwrap_or_default().into())
     }
 
-    fn stop(&mut self, mut end: End) -> Result<(), ReviewerError> {
+    fn on_result(&mut self, mut end: ResultEvent) -> Result<(), ReviewerError> {
         if end.subagent_stats["spawned"].as_u64().is_some_and(|count| count > 0) {
             self.evidence.descendants += 1;
         }
@@ -198,15 +209,15 @@ impl<'a> Stream<'a> {
             self.evidence.tools_used.push(tool_name);
         }
         let total = Usage::from(end.usage.take().unwrap_or_default());
-        let mut rest = Usage::new(
+        let mut uncounted = Usage::new(
             total.input_tokens.saturating_sub(self.spent.input_tokens),
             total.output_tokens.saturating_sub(self.spent.output_tokens),
         );
-        rest.cached_tokens = total.cached_tokens.saturating_sub(self.spent.cached_tokens);
-        rest.cache_write_tokens =
+        uncounted.cached_tokens = total.cached_tokens.saturating_sub(self.spent.cached_tokens);
+        uncounted.cache_write_tokens =
             total.cache_write_tokens.saturating_sub(self.spent.cache_write_tokens);
-        rest.cost_usd = end.total_cost_usd;
-        let spent = self.spend(rest);
+        uncounted.cost_usd = end.total_cost_usd;
+        let spent = self.spend(uncounted);
         if self.end.replace(end).is_some() { violation("gave a second result") } else { spent }
     }
 
@@ -219,23 +230,25 @@ impl<'a> Stream<'a> {
         self.request.spend(usage)
     }
 
+    /// Returns the reply of a run that has exited, or the reason why the run failed.
     pub(super) fn finish(
         self,
         exit: &Exit,
         Launch { job, export, .. }: &Launch<'_>,
     ) -> Result<Reply, ReviewerError> {
         let Some(end) = self.end else { return Err(exit.failure("ended without a result")) };
-        // A failure to reach the model still has the subtype `success`.
+        // Check `is_error` too, because a failure to reach the model still has the subtype `success`.
         if end.is_error || end.subtype != "success" {
-            let said = job
-                .last_words(end.result.clone().unwrap_or_else(|| end.errors.join("; ")).as_bytes());
-            return Err(end.failure(self.last_error.as_deref(), &said));
+            let details = job.output_tail(
+                end.result.clone().unwrap_or_else(|| end.errors.join("; ")).as_bytes(),
+            );
+            return Err(end.failure(self.last_error.as_deref(), &details));
         }
         exit.check()?;
-        if !self.has_started || self.has_gap {
+        if !self.has_started || self.has_unreadable_event {
             violation("answered without a readable record of its run")?;
         }
-        // A model that ignores the schema may still have answered in the contract's other form.
+        // A model that ignored the schema may still have given a valid answer as plain text.
         let answer = end
             .structured_output
             .map(|answer| answer.to_string())
@@ -252,10 +265,10 @@ impl<'a> Stream<'a> {
     }
 }
 
-impl End {
-    fn failure(&self, model_error: Option<&str>, said: &str) -> ReviewerError {
+impl ResultEvent {
+    fn failure(&self, model_error: Option<&str>, details: &str) -> ReviewerError {
         let reason = self.terminal_reason.as_deref().unwrap_or(&self.subtype);
-        let message = format!("Claude Code stopped ({reason}): {said}");
+        let message = format!("Claude Code stopped ({reason}): {details}");
         let has_no_answer = self.stop_reason.as_deref() == Some("refusal")
             || model_error == Some("max_output_tokens")
             || self.subtype == "error_max_structured_output_retries";

@@ -1,4 +1,4 @@
-//! Codex, with as little as it can be left with: a shell in a read-only sandbox.
+//! Runs Codex as a reviewer. Codex cannot be restricted further than to a shell in a read-only sandbox.
 
 mod stream;
 
@@ -31,14 +31,15 @@ const FLAGS: [&str; 6] = [
 ];
 const SETTINGS: [&str; 13] = [
     r#"approval_policy="never""#,
-    // Disabling the `multi_agent` feature leaves `spawn_agent` in place.
+    // This setting is needed because disabling the `multi_agent` feature does not remove the `spawn_agent`
+    // tool.
     "agents.enabled=false",
     r#"web_search="disabled""#,
     "project_doc_max_bytes=0",
     "skills.include_instructions=false",
     "skills.bundled.enabled=false",
     "tools.experimental_request_user_input.enabled=false",
-    // Keeps the API key out of the shell.
+    // Hides the API key from the commands that the model runs.
     r#"shell_environment_policy.inherit="core""#,
     r#"default_permissions="review""#,
     "analytics.enabled=false",
@@ -58,9 +59,11 @@ const DISABLED_FEATURES: [&str; 9] = [
     "view_image",
 ];
 
-/// Codex as a reviewer, started in an empty folder and allowed to read an [`Export`](super::Export).
+/// A reviewer that runs Codex in an empty folder, with read access to an [`Export`](super::Export), a
+/// temporary copy of the code.
 ///
-/// It is unattested: its events show neither the tools that were offered nor every call.
+/// This reviewer is unattested, which means that it cannot be shown to have stayed read-only. Codex's events
+/// list neither the tools that were offered nor every tool call.
 #[derive(Debug)]
 pub struct Codex {
     launcher: Launcher,
@@ -70,53 +73,57 @@ pub struct Codex {
     catalog: OnceCell<String>,
 }
 
-/// Codex's description of its models, which decides the tools that each gets.
+/// Codex's list of models, which determines the tools that each model gets.
 #[derive(Deserialize, Serialize)]
 struct Catalog {
     models: Vec<Map<String, Value>>,
 }
 
 impl Codex {
-    /// The `codex` in `PATH`, signed in as `environment` has it.
+    /// Creates a reviewer that runs the `codex` on `PATH`. The `PATH` and the credentials come from
+    /// `environment`.
     pub fn new(environment: Environment) -> Self {
         let launcher = Launcher::new(CommandLine::new("codex"), environment);
         Self { launcher, model: None, endpoint: None, effort: None, catalog: OnceCell::new() }
     }
 
-    /// Runs this copy of Codex.
+    /// Sets the command that starts Codex, instead of the `codex` on `PATH`.
     #[must_use]
     pub fn program(mut self, program: CommandLine) -> Self {
         self.launcher.line = program;
         Self { catalog: OnceCell::new(), ..self }
     }
 
-    /// Asks for this model.
+    /// Sets the model.
     #[must_use]
     pub fn model(self, name: impl Into<String>) -> Self {
         Self { model: Some(name.into()), ..self }
     }
 
-    /// Points Codex at the Responses API under `url`, such as `http://localhost:11434/v1`. The key
-    /// is `CODEX_API_KEY`, else `OPENAI_API_KEY`, else none.
+    /// Sets the base URL of the Responses API that Codex calls, such as `http://localhost:11434/v1`.
+    ///
+    /// The key is taken from `CODEX_API_KEY`, or else from `OPENAI_API_KEY`. If neither is set, no key is
+    /// sent.
     #[must_use]
     pub fn endpoint(self, url: impl Into<String>) -> Self {
         Self { endpoint: Some(url.into()), ..self }
     }
 
-    /// Sets how hard the model thinks.
+    /// Sets the model's reasoning effort.
     #[must_use]
     pub fn effort(self, effort: Effort) -> Self {
         Self { effort: Some(effort), ..self }
     }
 
-    /// Stops Codex once it has printed nothing for this long, in place of ten minutes.
+    /// Sets how long Codex may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.launcher.idle_timeout = timeout;
         self
     }
 
-    /// Checks the program, and returns its own catalog without the tools that no flag removes.
+    /// Checks that Codex supports the required flags, and returns its built-in model catalog as JSON. The
+    /// catalog is edited to remove the tools that no flag can disable.
     async fn catalog(&self) -> Result<&String, ReviewerError> {
         let read = async || {
             let flags = [&FLAGS[..], &["--config", "--disable", "--output-schema"]].concat();
@@ -138,6 +145,8 @@ impl Codex {
         self.catalog.get_or_try_init(read).await
     }
 
+    /// Writes the catalog and the answer's schema to temporary files, and sets the job's arguments for
+    /// `request`.
     fn prepare(
         &self,
         launch: &mut Launch<'_>,
@@ -151,28 +160,29 @@ impl Codex {
         fs::write(&schema_file, crate::schema::to_json(&request.answer_schema()))?;
 
         let readable =
-            [Path::new(":minimal"), export.tree(), &job.folder, &installation(&job.program)?]
-                .map(|path| format!(r#"{}="read""#, quoted(path.display())));
-        let whereabouts = format!(
+            [Path::new(":minimal"), export.tree(), &job.folder, &installation_path(&job.program)?]
+                .map(|path| format!(r#"{}="read""#, toml_string(path.display())));
+        let instructions = format!(
             "The repository's files, as they are after the change, are in {}. Read and search there, and write nothing.",
             export.tree().display()
         );
         let mut settings = SETTINGS.map(String::from).to_vec();
         settings.push(format!("permissions.review.filesystem={{{}}}", readable.join(",")));
-        settings.push(format!("model_catalog_json={}", quoted(catalog_file.display())));
-        settings.push(format!("developer_instructions={}", quoted(whereabouts)));
-        settings
-            .extend(self.effort.map(|effort| format!("model_reasoning_effort={}", quoted(effort))));
+        settings.push(format!("model_catalog_json={}", toml_string(catalog_file.display())));
+        settings.push(format!("developer_instructions={}", toml_string(instructions)));
+        settings.extend(
+            self.effort.map(|effort| format!("model_reasoning_effort={}", toml_string(effort))),
+        );
         if let Some(url) = &self.endpoint {
             let key = ["CODEX_API_KEY", "OPENAI_API_KEY"]
                 .into_iter()
                 .find(|name| job.environment.get(name).is_some());
-            let key = key.map(|name| format!(",env_key={}", quoted(name))).unwrap_or_default();
+            let key = key.map(|name| format!(",env_key={}", toml_string(name))).unwrap_or_default();
             let provider =
                 r#"name="review",wire_api="responses",request_max_retries=3,stream_max_retries=1"#;
             settings.push(format!(
                 "model_providers.review={{{provider},base_url={}{key}}}",
-                quoted(url)
+                toml_string(url)
             ));
             settings.push(r#"model_provider="review""#.into());
         }
@@ -186,9 +196,10 @@ impl Codex {
     }
 }
 
-// The fuzz targets' way in, and no part of the API.
 impl Codex {
-    /// Whether `events` are the record of a finished turn that shows no misconduct.
+    /// Returns whether `events` is the event stream of a finished turn without any violation.
+    ///
+    /// This function is public only for the fuzz targets.
     #[doc(hidden)]
     pub fn accepts(request: &Request, events: &str) -> bool {
         let mut stream = Stream::new(request);
@@ -228,16 +239,17 @@ impl Reviewer for Codex {
     }
 }
 
-/// What the sandbox has to read of Codex itself, which it starts again inside.
-fn installation(program: &Path) -> std::io::Result<PathBuf> {
+/// Returns the path of Codex's installation. The sandbox must be able to read it, because Codex starts its
+/// own binary again inside the sandbox.
+fn installation_path(program: &Path) -> std::io::Result<PathBuf> {
     let real = fs::canonicalize(program)?;
-    // npm's launcher and the package that holds the binary share the scope's folder.
+    // In an npm installation, the launcher and the package with the binary are both in the `@openai` folder.
     let is_package =
         |folder: &&Path| folder.ends_with("@openai") || folder.join("codex-package.json").is_file();
     Ok(real.ancestors().find(is_package).unwrap_or(&real).into())
 }
 
-/// A TOML string. JSON's escapes are TOML's too.
-fn quoted(text: impl ToString) -> String {
+/// Quotes `text` as a TOML string. JSON's escape sequences are also valid in TOML.
+fn toml_string(text: impl ToString) -> String {
     Value::from(text.to_string()).to_string()
 }

@@ -1,14 +1,15 @@
-//! Reads Codex's events, for the answer and for what little they show of its conduct.
+//! Parses Codex's event stream, to get the answer and to detect the few violations that the events reveal.
 
 use review_core::reviewer::{Evidence, Reply, Request, ReviewerError, Usage};
 use serde_json::Value;
 
 use crate::process::{launcher::Launch, runner::Exit};
 
-/// Codex reports errors as text only.
-const PASSING_TROUBLE: [&str; 6] =
+/// Phrases that identify a temporary error. Codex reports errors only as text.
+const TEMPORARY_ERROR_PHRASES: [&str; 6] =
     ["status: 429", "status 429", "status: 5", "status 5", "stream disconnected", "high demand"];
 
+/// The state of one run, built up from its events.
 pub(super) struct Stream<'a> {
     request: &'a Request,
     thread: String,
@@ -22,7 +23,7 @@ impl<'a> Stream<'a> {
         Self { request, thread: String::new(), answer: None, error: None, is_complete: false }
     }
 
-    /// Takes in one line, and fails as soon as the run has to stop.
+    /// Processes one line of output. Returns an error if the run must be stopped.
     pub(super) fn observe(&mut self, line: &str) -> Result<(), ReviewerError> {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
@@ -34,11 +35,11 @@ impl<'a> Stream<'a> {
                 return violation("used a tool that its launch does not offer");
             }
             (_, "command_execution") if text("/item/status") == "failed" => {
-                return judge_failure(text("/item/aggregated_output"));
+                return check_failed_command(text("/item/aggregated_output"));
             }
             ("thread.started", _) => self.thread = text("/thread_id").into(),
             ("item.completed", "agent_message") => self.answer = Some(text("/item/text").into()),
-            // Not final: it also announces each retry.
+            // This event does not end the run, because Codex also sends it before each retry.
             ("error", _) => self.error = Some(text("/message").into()),
             ("turn.failed", _) => {
                 (self.error, self.is_complete) = (Some(text("/error/message").into()), false)
@@ -55,23 +56,24 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
+    /// Returns the reply of a run that has exited, or the reason why the run failed.
     pub(super) fn finish(
         self,
         exit: &Exit,
         Launch { job, export, .. }: &Launch<'_>,
     ) -> Result<Reply, ReviewerError> {
         if !self.is_complete {
-            let Some(said) = self.error else {
+            let Some(error) = self.error else {
                 return Err(exit.failure("ended without finishing its turn"));
             };
-            let message = format!("Codex stopped: {}", job.last_words(said.as_bytes()));
-            return Err(if said.contains("Incomplete response") {
+            let message = format!("Codex stopped: {}", job.output_tail(error.as_bytes()));
+            return Err(if error.contains("Incomplete response") {
                 ReviewerError::Unusable(message)
-            } else if said.contains("status 401") {
+            } else if error.contains("status 401") {
                 ReviewerError::Failed(format!(
                     "{message}\nSign in with `codex login`, or set CODEX_API_KEY."
                 ))
-            } else if PASSING_TROUBLE.iter().any(|sign| said.contains(sign)) {
+            } else if TEMPORARY_ERROR_PHRASES.iter().any(|phrase| error.contains(phrase)) {
                 ReviewerError::Unavailable { message, retry_after: None }
             } else {
                 ReviewerError::Failed(message)
@@ -87,8 +89,9 @@ impl<'a> Stream<'a> {
     }
 }
 
-/// Most failed commands are the model's own business.
-fn judge_failure(output: &str) -> Result<(), ReviewerError> {
+/// Checks the output of a shell command that the model ran and that failed. Returns an error only if the
+/// sandbox is broken or the command tried to write. Other failures are left for the model to handle.
+fn check_failed_command(output: &str) -> Result<(), ReviewerError> {
     if let Some(reason) = output.lines().next().filter(|line| line.starts_with("bwrap: ")) {
         Err(ReviewerError::Failed(format!(
             "Codex's sandbox cannot start a command, so it can read no file ({reason}). Name Codex's own program \

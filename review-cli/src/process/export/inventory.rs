@@ -1,4 +1,4 @@
-//! What an export held when it was written, and how it differs now.
+//! Records what an export contained when it was written, and detects later changes to it.
 
 use std::{
     collections::HashSet,
@@ -13,24 +13,27 @@ use review_core::{
 
 use crate::process::program::has_execute_bit;
 
-/// A file of the tree, by its path from the root.
-pub(super) type Written = (PathBuf, Identity);
+/// A file of the exported tree: its path relative to the root, and its fingerprint.
+pub(super) type WrittenFile = (PathBuf, Fingerprint);
 
+/// The paths and fingerprints of everything that was written to an export.
 pub(super) struct Inventory {
     pub(super) tree: PathBuf,
-    pub(super) files: Vec<Written>,
+    pub(super) files: Vec<WrittenFile>,
+    /// The path of the file with the diff.
     pub(super) packet: PathBuf,
-    pub(super) packet_identity: Identity,
+    pub(super) packet_fingerprint: Fingerprint,
 }
 
+/// A file's mode, size and hash.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Identity {
+pub(super) struct Fingerprint {
     mode: FileMode,
     size: u64,
     sha256: Digest,
 }
 
-impl Identity {
+impl Fingerprint {
     pub(super) fn of_file(bytes: &[u8], is_executable: bool) -> Self {
         let mode = if is_executable { FileMode::Executable } else { FileMode::Regular };
         Self { mode, size: bytes.len() as u64, sha256: Digest::of(bytes) }
@@ -43,7 +46,8 @@ impl Identity {
         }
     }
 
-    /// How the file at `path` is not this one.
+    /// Returns a mismatch if the file at `path` does not have this fingerprint. `subject` names the file in
+    /// the mismatch.
     fn compare(self, subject: impl fmt::Display, path: &Path) -> Option<Mismatch> {
         let (kind, observed) = match self.observe(path) {
             Ok(Some(observed)) if observed == self => return None,
@@ -57,7 +61,8 @@ impl Identity {
         Some(Mismatch::new(kind, subject, self, observed))
     }
 
-    /// `None` for what is unsafe to read: a pipe, or a file that has grown by far.
+    /// Computes the current fingerprint of the file at `path`. Returns `None` if reading the file is unsafe,
+    /// because it is a special file such as a pipe or has grown by more than 1 MiB.
     fn observe(self, path: &Path) -> io::Result<Option<Self>> {
         let file = fs::symlink_metadata(path)?;
         if file.is_symlink() {
@@ -71,36 +76,39 @@ impl Identity {
 }
 
 impl Inventory {
+    /// Returns a mismatch for each file that was changed, removed or added since the export was written.
     pub(super) fn differences(&self) -> Vec<Mismatch> {
         let files = self
             .files
             .iter()
             .filter_map(|(path, file)| file.compare(path.display(), &self.tree.join(path)));
-        let mut found: Vec<_> =
-            files.chain(self.packet_identity.compare("the diff packet", &self.packet)).collect();
-        match self.present() {
-            // Counted first: a file system may list a name in another case than it was written in.
-            Ok(present) if found.is_empty() && present.len() == self.files.len() => {}
-            Ok(present) => {
+        let mut mismatches: Vec<_> =
+            files.chain(self.packet_fingerprint.compare("the diff packet", &self.packet)).collect();
+        match self.files_on_disk() {
+            // Compare the counts before the names, because a file system may list a name in a different case
+            // than it was written in.
+            Ok(files_on_disk)
+                if mismatches.is_empty() && files_on_disk.len() == self.files.len() => {}
+            Ok(files_on_disk) => {
                 let known: HashSet<_> = self.files.iter().map(|(path, _)| path).collect();
-                let extra = present.iter().filter(|path| !known.contains(path));
-                found.extend(extra.map(|path| {
+                let extra = files_on_disk.iter().filter(|path| !known.contains(path));
+                mismatches.extend(extra.map(|path| {
                     Mismatch::new(MismatchKind::Extra, path.display(), "nothing", "a file")
                 }));
             }
-            Err(error) => found.push(Mismatch::new(
+            Err(error) => mismatches.push(Mismatch::new(
                 MismatchKind::Unverifiable,
                 "the export",
                 "a folder",
                 error,
             )),
         }
-        found.sort_by(|a, b| a.subject.cmp(&b.subject));
-        found
+        mismatches.sort_by(|a, b| a.subject.cmp(&b.subject));
+        mismatches
     }
 
-    /// Everything in the tree but its folders.
-    fn present(&self) -> io::Result<Vec<PathBuf>> {
+    /// Lists everything in the exported tree except folders.
+    fn files_on_disk(&self) -> io::Result<Vec<PathBuf>> {
         let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(self.tree.join(&folder))? {
@@ -113,7 +121,7 @@ impl Inventory {
     }
 }
 
-impl fmt::Display for Identity {
+impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.mode, self.sha256)
     }

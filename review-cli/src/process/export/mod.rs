@@ -1,4 +1,4 @@
-//! A snapshot as a folder, for programs that explore by themselves.
+//! Writes a snapshot to a temporary folder, for reviewer programs that read files themselves.
 
 mod inventory;
 mod names;
@@ -17,25 +17,28 @@ use review_core::{
 };
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
-use super::scratch::{self, Scratch};
-use inventory::{Identity, Inventory};
+use super::scratch::{self, ScratchFolder};
+use inventory::{Fingerprint, Inventory};
 
 const SHOWN_OMISSIONS: usize = 5;
 
-/// The new side of a change in a private temporary folder, with its diff beside it.
+/// A copy of the code after a change, in a private temporary folder, together with the change's diff.
 ///
-/// Nothing in it leads outside: a symlink that could is written as a plain file that holds its
-/// target, and no `.git` is written. A submodule is an empty folder, and files past
-/// [`MAX_FILE_BYTES`](review_core::source::MAX_FILE_BYTES) are absent. Dropping it removes the folder.
+/// Nothing in the copy refers to anything outside it. A symbolic link that could point outside is written as
+/// a regular file that contains the link's target, and no `.git` is written. A submodule becomes an empty
+/// folder. Files larger than [`MAX_FILE_BYTES`](review_core::source::MAX_FILE_BYTES) are left out.
+///
+/// Dropping the `Export` removes the folder.
 #[derive(Debug)]
 pub struct Export {
     inventory: Arc<Inventory>,
     omitted: Vec<RepoPath>,
-    _scratch: Scratch,
+    _scratch: ScratchFolder,
 }
 
 impl Export {
-    /// Writes an export inside `temp_folder`, from which it first sweeps what killed runs left.
+    /// Writes an export to a new folder inside `temp_folder`. First removes any folders that killed runs left
+    /// in `temp_folder`.
     pub async fn write(
         snapshot: &dyn Snapshot,
         diff: &Diff,
@@ -47,33 +50,39 @@ impl Export {
                 temp_folder.display()
             ))
         };
-        scratch::sweep(temp_folder).await;
-        let scratch = Scratch::new(temp_folder).map_err(failed)?;
+        scratch::clean_up_abandoned(temp_folder).await;
+        let scratch = ScratchFolder::new(temp_folder).map_err(failed)?;
         let tree = scratch.folder("tree").map_err(failed)?;
         let (files, omitted) = writer::write(snapshot, &tree).await.map_err(failed)?;
         let (packet, bytes) = (scratch.path().join("change.diff"), diff.to_packet());
         fs::write(&packet, &bytes).map_err(failed)?;
-        let inventory =
-            Inventory { tree, files, packet, packet_identity: Identity::of_file(&bytes, false) };
+        let inventory = Inventory {
+            tree,
+            files,
+            packet,
+            packet_fingerprint: Fingerprint::of_file(&bytes, false),
+        };
         Ok(Self { inventory: Arc::new(inventory), omitted, _scratch: scratch })
     }
 
-    /// The folder that stands for the repository's root.
+    /// Returns the folder that corresponds to the repository's root.
     pub fn tree(&self) -> &Path {
         &self.inventory.tree
     }
 
-    /// The file that holds the whole diff. It is not in the tree.
+    /// Returns the path of the file that contains the complete diff. The file is outside [`Self::tree`].
     pub fn packet(&self) -> &Path {
         &self.inventory.packet
     }
 
-    /// Files that were not written: their names are git's own, or this file system cannot hold them.
+    /// Returns the files that were not written, because their path contains `.git` or is invalid on this file
+    /// system.
     pub fn omitted(&self) -> &[RepoPath] {
         &self.omitted
     }
 
-    /// Hashes everything again, and fails with [`ReviewerError::Mismatch`] on any difference.
+    /// Checks that the export is unchanged since it was written. Fails with [`ReviewerError::Mismatch`] if
+    /// any file was changed, removed or added.
     pub async fn verify(&self) -> Result<(), ReviewerError> {
         let inventory = Arc::clone(&self.inventory);
         match spawn_blocking(move || inventory.differences()).await {
@@ -85,7 +94,8 @@ impl Export {
         }
     }
 
-    /// A reply whose `answer` names files by their place in the repository.
+    /// Creates a reply from `answer`, with paths inside the export made relative to the repository's root. If
+    /// files were omitted, the reply is marked as degraded.
     pub(super) fn reply(&self, answer: &str) -> Reply {
         let mut reply = Reply::new(answer.replace(&format!("{}/", self.tree().display()), ""));
         if !self.omitted.is_empty() {
@@ -100,16 +110,17 @@ impl Export {
     }
 }
 
-/// An export that is written by the first request to need it, and removed after the last.
-pub(super) type Shared = OnceCell<Export>;
+/// An export that the first request writes, and that is removed when the last request is done with it.
+pub(super) type SharedExport = OnceCell<Export>;
 
-/// Lets requests that run at the same time on the same snapshot use one export.
+/// The exports in use, so that concurrent requests for the same snapshot share one export.
 #[derive(Debug, Default)]
-pub(super) struct Exports(Mutex<Vec<(usize, Weak<Shared>)>>);
+pub(super) struct Exports(Mutex<Vec<(usize, Weak<SharedExport>)>>);
 
 impl Exports {
-    /// Do not keep the result longer than `request`: its snapshot's address is the key.
-    pub(super) fn share(&self, request: &Request) -> Arc<Shared> {
+    /// Returns the shared export for `request`'s snapshot. The result must not outlive `request`, because the
+    /// snapshot's memory address is the lookup key and could be reused.
+    pub(super) fn share(&self, request: &Request) -> Arc<SharedExport> {
         let key = Arc::as_ptr(request.snapshot()).addr();
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         known.retain(|(_, export)| export.strong_count() > 0);

@@ -1,13 +1,14 @@
-//! Which names and symlinks are safe to write.
+//! Decides which file names and symbolic links are safe to write to an export.
 
 use std::path::PathBuf;
 
 use review_core::change::RepoPath;
 
-/// Below every system's limit on a symlink's target.
+/// The maximum length of a symbolic link's target. It is below the limit of every operating system.
 const MAX_TARGET_BYTES: usize = 1000;
 
-/// `path` in this system's terms, unless some file system would read a part of it as `.git`.
+/// Converts `path` to a path on this system. Returns `None` if any file system would treat one of its
+/// components as `.git`.
 pub(super) fn local_path(path: &RepoPath) -> Option<PathBuf> {
     if path.to_string_lossy().split(['/', '\\']).any(is_git) {
         None
@@ -26,18 +27,19 @@ pub(super) fn from_bytes(bytes: &[u8]) -> Option<PathBuf> {
     str::from_utf8(bytes).ok().filter(|path| !path.contains(['\\', ':'])).map(PathBuf::from)
 }
 
-/// Whether some file system reads `name` as `.git`. HFS+ ignores some invisible characters. NTFS
-/// ignores final dots and streams, and has short names.
+/// Returns whether any file system treats `name` as `.git`. HFS+ ignores some invisible characters. NTFS
+/// ignores trailing dots and `:stream` suffixes, and has short names such as `git~1`.
 fn is_git(name: &str) -> bool {
     let is_ignored = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let name: String = name.chars().take_while(|&c| c != ':').filter(|&c| !is_ignored(c)).collect();
     [".git", "git~1"].iter().any(|git| name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(git))
 }
 
-/// Whether a symlink at `path` stays in the tree, whatever other symlinks it passes.
+/// Returns whether a symbolic link at `path` to `target` stays inside the tree, even when it passes through
+/// other links.
 ///
-/// It may first climb through its own folders, which are real, and then only descend. Every
-/// symlink that it meets on the way down obeys the same rule.
+/// `target` may start with `..` components that go up through the link's own parent folders, which are real
+/// folders. After those it may only go down. Any link that it meets on the way down follows the same rule.
 pub(super) fn stays_inside(path: &RepoPath, target: &[u8]) -> bool {
     if matches!(target, [] | [b'/', ..]) || target.contains(&0) || target.len() > MAX_TARGET_BYTES {
         return false;

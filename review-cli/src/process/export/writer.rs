@@ -1,4 +1,4 @@
-//! Writes a tree's files.
+//! Writes a snapshot's files to a folder.
 
 use std::{
     fs::{self, File},
@@ -14,35 +14,38 @@ use review_core::{
 };
 
 use super::{
-    inventory::{Identity, Written},
+    inventory::{Fingerprint, WrittenFile},
     names,
 };
 
-/// Writes the new side into `root`. Returns what was written, and what could not be.
+/// Writes the files as they are after the change into `root`. Returns the files that were written, and the
+/// paths that had to be omitted.
 pub(super) async fn write(
     snapshot: &dyn Snapshot,
     root: &Path,
-) -> io::Result<(Vec<Written>, Vec<RepoPath>)> {
+) -> io::Result<(Vec<WrittenFile>, Vec<RepoPath>)> {
     let writer = Arc::new(Writer {
         root: root.into(),
         is_open: RwLock::new(true),
         progress: Mutex::default(),
     });
-    let closer = Closer(Arc::clone(&writer));
+    let stop_on_drop = StopOnDrop(Arc::clone(&writer));
     let visit = Arc::new(move |entry: &Entry, bytes: &[u8]| writer.visit(entry, bytes));
     if let Err(error) = snapshot.scan(Tree::New, None, Arc::new(|_| true), visit).await {
-        // A patch alone has no tree, and its report says so.
-        let has_none =
+        // A patch without a repository has no tree to export. That is not an error, and the report mentions
+        // it.
+        let has_no_tree =
             matches!(snapshot.list(Tree::New, None).await, Err(SourceError::Precondition(_)));
-        has_none.then_some(()).ok_or(io::Error::other(error))?;
+        has_no_tree.then_some(()).ok_or(io::Error::other(error))?;
     }
 
-    let mut progress = std::mem::take(&mut *closer.0.progress());
-    // Symlinks come last, when every folder exists, so that nothing is ever written through one.
+    let mut progress = std::mem::take(&mut *stop_on_drop.0.progress());
+    // Create the symbolic links last, after all folders exist, so that nothing is ever written through a
+    // link.
     #[cfg(unix)]
     for Link { path, local, target } in std::mem::take(&mut progress.links) {
         let made = std::os::unix::fs::symlink(&target, root.join(&local));
-        progress.record(&path, made.map(|()| Some((local, Identity::of_link(&target)))));
+        progress.record(&path, made.map(|()| Some((local, Fingerprint::of_link(&target)))));
     }
     progress.omitted.sort();
     progress.error.map_or(Ok((progress.written, progress.omitted)), Err)
@@ -56,12 +59,13 @@ struct Writer {
 
 #[derive(Default)]
 struct Progress {
-    written: Vec<Written>,
+    written: Vec<WrittenFile>,
     links: Vec<Link>,
     omitted: Vec<RepoPath>,
     error: Option<io::Error>,
 }
 
+/// A symbolic link that is created after all other files.
 #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix gets symlinks"))]
 struct Link {
     path: RepoPath,
@@ -69,10 +73,11 @@ struct Link {
     target: PathBuf,
 }
 
-/// A scan's threads can outlive its future. This stops them from refilling a removed folder.
-struct Closer(Arc<Writer>);
+/// Stops the writer when dropped. A scan's threads can outlive its future, and would otherwise recreate a
+/// folder that has been removed.
+struct StopOnDrop(Arc<Writer>);
 
-impl Drop for Closer {
+impl Drop for StopOnDrop {
     fn drop(&mut self) {
         *self.0.is_open.write().unwrap_or_else(PoisonError::into_inner) = false;
     }
@@ -84,13 +89,13 @@ impl Writer {
         if !*is_open {
             return ControlFlow::Break(());
         }
-        let result = self.place(entry, bytes);
+        let result = self.write_entry(entry, bytes);
         let mut progress = self.progress();
         progress.record(&entry.path, result);
         if progress.error.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn place(&self, entry: &Entry, bytes: &[u8]) -> io::Result<Option<Written>> {
+    fn write_entry(&self, entry: &Entry, bytes: &[u8]) -> io::Result<Option<WrittenFile>> {
         let local = names::local_path(&entry.path).ok_or(ErrorKind::InvalidFilename)?;
         let path = self.root.join(&local);
         let make_parent = || fs::create_dir_all(path.parent().unwrap_or(&self.root));
@@ -118,7 +123,7 @@ impl Writer {
                     file => file,
                 };
                 file?.write_all(bytes)?;
-                Ok(Some((local, Identity::of_file(bytes, is_executable))))
+                Ok(Some((local, Fingerprint::of_file(bytes, is_executable))))
             }
         }
     }
@@ -129,17 +134,18 @@ impl Writer {
 }
 
 impl Progress {
-    fn record(&mut self, path: &RepoPath, result: io::Result<Option<Written>>) {
+    fn record(&mut self, path: &RepoPath, result: io::Result<Option<WrittenFile>>) {
         match result {
             Ok(written) => self.written.extend(written),
-            Err(error) if is_about_the_name(&error) => self.omitted.push(path.clone()),
+            Err(error) if is_file_name_error(&error) => self.omitted.push(path.clone()),
             Err(error) => self.error = Some(error),
         }
     }
 }
 
-/// The name is taken, as `a` is by `A` on some systems, or is too long, or is not Unicode.
-fn is_about_the_name(error: &io::Error) -> bool {
+/// Returns whether `error` was caused by the file's name: the name is too long, is not valid Unicode, or is
+/// already taken, as `a` is by `A` on a case-insensitive file system.
+fn is_file_name_error(error: &io::Error) -> bool {
     #[cfg(unix)]
     if rustix::io::Errno::from_io_error(error) == Some(rustix::io::Errno::ILSEQ) {
         return true;

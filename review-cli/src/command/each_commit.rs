@@ -1,11 +1,11 @@
-//! `review --each-commit`.
+//! Implements `review --each-commit`, which reviews each commit since the base separately.
 
 use std::time::Duration;
 
 use crate::app::{Config, Format, Reports, Store};
 use review_core::{Outcome, Settings, Verdict, text};
 
-use crate::command::{args::Scope, estimate, exit::Exit, local::follow, output};
+use crate::command::{args::Scope, estimate, exit::Exit, local::run_with_progress, output};
 
 pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
     let format = config.options.format.unwrap_or_default();
@@ -15,9 +15,12 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
             .into());
     }
     let repository = config.repository()?;
-    let steps = Store::of(&repository).apply(scope.whole(&repository)?)?.each_commit().await?;
-    let (total, mut settings, mut outcomes) = (steps.len(), config.settings()?, Vec::new());
-    for (number, (commit, source)) in (1..).zip(steps) {
+    let commits = Store::of(&repository)
+        .attach_dismissals(scope.source_for_range(&repository)?)?
+        .each_commit()
+        .await?;
+    let (total, mut settings, mut outcomes) = (commits.len(), config.settings()?, Vec::new());
+    for (number, (commit, source)) in (1..).zip(commits) {
         let subject = commit.message.lines().next().unwrap_or_default();
         let heading = format!("Commit {number} of {total}, {}: {subject}", commit.id.short());
         let gap = if number > 1 { "\n" } else { "" };
@@ -31,38 +34,39 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
             _ => output::inform(heading),
         }
         let review = config.review(source, settings.clone())?;
-        if config.estimates {
+        if config.estimate_only {
             estimate::single(&review, config).await?;
             continue;
         }
-        let outcome = follow(&repository, review, async |review| review.run().await).await?;
+        let outcome =
+            run_with_progress(&repository, review, async |review| review.run().await).await?;
         match format {
-            Format::Json => output::notes(&outcome, format),
+            Format::Json => output::print_diagnostics(&outcome, format),
             _ => _ = output::report(&outcome, Some(format))?,
         }
-        charge(&mut settings, &outcome);
+        deduct_from_budgets(&mut settings, &outcome);
         outcomes.push(outcome);
     }
-    // The worst report is kept again as the newest, so that `review show` prints no pass for a
-    // stack that failed.
+    // Save the worst report again as the newest, so that `review show` does not print a pass when an earlier
+    // commit failed.
     let worst = outcomes.iter().max_by_key(|outcome| outcome.exit_code());
     if let Some(worst) =
         worst.filter(|it| outcomes.last().is_some_and(|last| last.exit_code() < it.exit_code()))
     {
-        _ = Reports::of(&repository).keep(worst).inspect_err(|error| output::warn(error));
+        _ = Reports::of(&repository).save(worst).inspect_err(|error| output::warn(error));
     }
     match format {
-        _ if config.estimates => Ok(0),
+        _ if config.estimate_only => Ok(0),
         Format::Json => output::json(&outcomes),
         Format::Line => Ok(0),
-        _ => output::print(tally(&outcomes)),
+        _ => output::print(summary_line(&outcomes)),
     }?;
     Ok(worst.map_or(0, Outcome::exit_code))
 }
 
-/// Takes what `outcome` spent off the budgets, which are for the whole stack. Each stays above
-/// zero, which is no valid budget.
-fn charge(settings: &mut Settings, outcome: &Outcome) {
+/// Subtracts the tokens, cost and time that `outcome` used from the budgets, which all commits share. Each
+/// budget stays above zero, because zero is not a valid budget.
+fn deduct_from_budgets(settings: &mut Settings, outcome: &Outcome) {
     let spent = outcome.usage.total;
     settings.max_tokens = settings.max_tokens.saturating_sub(spent.tokens()).max(1);
     let cost = spent.cost_usd.unwrap_or(0.0);
@@ -72,7 +76,8 @@ fn charge(settings: &mut Settings, outcome: &Outcome) {
         settings.max_time.map(|left| left.saturating_sub(elapsed).max(Duration::from_nanos(1)));
 }
 
-fn tally(outcomes: &[Outcome]) -> String {
+/// Returns the closing line, which counts the commits with each kind of result.
+fn summary_line(outcomes: &[Outcome]) -> String {
     let kind = |outcome: &Outcome| match (&outcome.blocker, outcome.verdict) {
         (None, Some(Verdict::Pass)) => 0,
         (None, None) => 1,

@@ -1,4 +1,4 @@
-//! `review show`, `review apply` and `review ask`, which start from a kept report.
+//! Implements `review show`, `review apply` and `review ask`, which all work on a stored report.
 
 use std::collections::HashSet;
 
@@ -33,56 +33,61 @@ pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
     if args.list {
         return list(&reports, format);
     }
-    let (kept, finding) = match &args.id {
+    let (report, finding) = match &args.id {
         Some(id) => reports.find(id)?,
         None => (reports.all()?.next().ok_or("no report is kept yet; run `review` first")??, None),
     };
-    output::inform(format!("from the report {}, of {} ago", kept.id, age(&kept)));
-    let shown = finding.as_ref().map_or(&kept.outcome.findings[..], std::slice::from_ref);
-    // A report can be read even if the dismissals cannot.
+    output::inform(format!("from the report {}, of {} ago", report.id, age(&report)));
+    let shown = finding.as_ref().map_or(&report.outcome.findings[..], std::slice::from_ref);
+    // Show the report even if the dismissals cannot be read.
     let dismissals = Store::of(&repository).dismissals().inspect_err(|error| output::warn(error));
     for (Dismissal { id, reason, .. }, _) in dismissals.unwrap_or_default() {
-        if kept.withheld(&id).is_none() && shown.iter().any(|finding| finding.id == id) {
+        if report.withheld_reason(&id).is_none() && shown.iter().any(|finding| finding.id == id) {
             output::inform(format!("{id} has been dismissed since: {reason}"));
         }
     }
     match finding {
-        Some(finding) => show_finding(kept, finding, format.unwrap_or_default()),
-        None => output::report(&kept.outcome, format),
+        Some(finding) => show_finding(report, finding, format.unwrap_or_default()),
+        None => output::report(&report.outcome, format),
     }
 }
 
-fn show_finding(kept: StoredReport, finding: Finding, format: Format) -> Exit {
-    kept.withheld(&finding.id).inspect(|why| output::inform(format!("it did not count: {why}")));
+fn show_finding(report: StoredReport, finding: Finding, format: Format) -> Exit {
+    report
+        .withheld_reason(&finding.id)
+        .inspect(|why| output::inform(format!("it did not count: {why}")));
     match format {
         Format::Text => output::styled(terminal::OneFinding(&finding)),
         Format::Json => output::json(&finding),
         _ => {
-            let mut only = kept.outcome;
-            let is_it = |other: &Finding| other.id == finding.id;
-            only.incomplete_findings.retain(is_it);
-            only.findings = Vec::from_iter(only.incomplete_findings.is_empty().then_some(finding));
-            only.withheld.clear();
-            output::report(&only, Some(format)).map(|_| 0)
+            let mut filtered = report.outcome;
+            let is_selected = |other: &Finding| other.id == finding.id;
+            filtered.incomplete_findings.retain(is_selected);
+            filtered.findings =
+                Vec::from_iter(filtered.incomplete_findings.is_empty().then_some(finding));
+            filtered.withheld.clear();
+            output::report(&filtered, Some(format)).map(|_| 0)
         }
     }
 }
 
 fn list(reports: &Reports, format: Option<Format>) -> Exit {
-    let all = reports.all()?.filter_map(|kept| kept.inspect_err(|error| output::warn(error)).ok());
+    let all =
+        reports.all()?.filter_map(|report| report.inspect_err(|error| output::warn(error)).ok());
     if format == Some(Format::Json) {
         let row = |StoredReport { id, outcome, .. }| json!({"id": id, "verdict": outcome.verdict, "exit_code": outcome.exit_code(), "scope": outcome.scope});
         return output::json(&Value::from_iter(all.map(row)));
     }
-    let row = |kept: StoredReport| {
-        let (headline, facts) = (kept.outcome.headline(), terminal::facts(&kept.outcome));
-        format!("{}  {} ago  {headline} ({facts})\n", kept.id, age(&kept))
+    let row = |report: StoredReport| {
+        let (headline, scope_summary) =
+            (report.outcome.headline(), terminal::scope_summary(&report.outcome));
+        format!("{}  {} ago  {headline} ({scope_summary})\n", report.id, age(&report))
     };
     output::print(text::for_terminal(&String::from_iter(all.map(row))))
 }
 
-fn age(kept: &StoredReport) -> HumanDuration {
-    HumanDuration(kept.time.elapsed().unwrap_or_default())
+fn age(report: &StoredReport) -> HumanDuration {
+    HumanDuration(report.time.elapsed().unwrap_or_default())
 }
 
 pub(crate) async fn apply(ids: &[String]) -> Exit {
@@ -90,7 +95,7 @@ pub(crate) async fn apply(ids: &[String]) -> Exit {
     undo_interrupted_apply(&repository)?.iter().for_each(output::warn);
     let applied = apply_all(&repository, ids).await;
     let findings = applied.map_err(|error| format!("{error}. Nothing was changed"))?;
-    output::begin_result();
+    output::mark_result_produced();
     let lines = findings.iter().map(|it| format!("Applied {} to {}.\n", it.id, it.path));
     output::print(text::for_terminal(&String::from_iter(lines)))
 }
@@ -98,10 +103,10 @@ pub(crate) async fn apply(ids: &[String]) -> Exit {
 async fn apply_all(repository: &Repository, ids: &[String]) -> Result<Vec<Finding>, Failure> {
     let (reports, mut seen, mut findings) = (Reports::of(repository), HashSet::new(), Vec::new());
     for id in ids {
-        let (kept, finding) = reports.suggestion(id)?;
-        if let Some(name) = &kept.outcome.scope.pull_request {
-            require_checkout(repository, name, &kept.outcome.scope).await?;
-            if finding.suggestion.is_none() && kept.outcome.reused.is_some() {
+        let (report, finding) = reports.finding_with_suggestion(id)?;
+        if let Some(name) = &report.outcome.scope.pull_request {
+            require_checkout(repository, name, &report.outcome.scope).await?;
+            if finding.suggestion.is_none() && report.outcome.reused.is_some() {
                 return Err(format!(
                     "{} was reviewed elsewhere, and its suggestion is only in its comment on {name}, if it has \
                      one; `review pr --force` reviews it here",
@@ -116,8 +121,8 @@ async fn apply_all(repository: &Repository, ids: &[String]) -> Result<Vec<Findin
     Ok(findings)
 }
 
-/// Fails unless `HEAD` is the reviewed commit of the pull request `name`, or a descendant of it. Another
-/// branch may have the same lines, and the suggestion was not written for them.
+/// Fails unless `HEAD` is the reviewed commit of the pull request `name`, or a descendant of that commit.
+/// Another branch may contain the same lines, but the suggestion was not written for that branch.
 async fn require_checkout(
     repository: &Repository,
     name: &str,
@@ -139,17 +144,20 @@ async fn require_checkout(
 
 pub(crate) async fn ask(args: AskArgs, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let (kept, finding) = Reports::of(&repository).finding(&args.id)?;
-    let (scope, store) = (&kept.outcome.scope, Store::of(&repository));
+    let (report, finding) = Reports::of(&repository).finding(&args.id)?;
+    let (scope, store) = (&report.outcome.scope, Store::of(&repository));
     let local = match &args.patch {
         Some(file) => Ok(repository.patch(read_patch(file)?)),
         None => repository.revisit(scope),
     };
     let review = match (local, &scope.pull_request) {
-        // A clone often lacks the commits of a pull request, which `review pr` reads from the forge.
-        (Err(_), Some(name)) => config
-            .review(pr::revisit(name, scope, &repository, config).await?, config.settings()?)?,
-        (local, _) => config.review(store.apply(local?)?, config.settings()?)?,
+        // The local clone often lacks a pull request's commits. Read them from the forge, as `review pr`
+        // does.
+        (Err(_), Some(name)) => config.review(
+            pr::source_at_reviewed_head(name, scope, &repository, config).await?,
+            config.settings()?,
+        )?,
+        (local, _) => config.review(store.attach_dismissals(local?)?, config.settings()?)?,
     };
     let asked =
         review.observer(Progress::new()).ask(&args.question.join(" "), Some(&finding)).await;
@@ -160,7 +168,7 @@ pub(crate) async fn ask(args: AskArgs, config: &Config) -> Exit {
         }
         answer => answer?,
     };
-    output::begin_result();
+    output::mark_result_produced();
     answer.warnings.iter().for_each(output::warn);
     match config.options.format {
         Some(Format::Json) => output::json(
