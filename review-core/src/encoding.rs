@@ -1,10 +1,12 @@
-//! A file's bytes as text. A byte-order mark is honoured, and nothing else is guessed.
+//! Converts a file's bytes to text. UTF-16 is recognised by its byte-order mark. No other encoding is
+//! guessed.
 
 use std::{borrow::Cow, fmt::Write as _};
 
 use encoding_rs::{Encoding, UTF_8};
 
-/// `bytes` in UTF-8 if their mark says that they are UTF-16, and else as they are.
+/// Converts `bytes` to UTF-8 if they are valid UTF-16 with a byte-order mark. Returns any other input
+/// unchanged.
 pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
     let marked = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8);
     let text = marked.and_then(|(encoding, mark)| {
@@ -13,7 +15,8 @@ pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
     text.map_or(bytes.into(), |text| text.into_owned().into_bytes().into())
 }
 
-/// `bytes`, with each that is not UTF-8 spelled `\xE9`. A replacement character would hide which.
+/// Returns `bytes` as text, writing each byte that is not valid UTF-8 as an escape such as `\xE9`. Unlike a
+/// replacement character, the escape shows which byte it was.
 pub(crate) fn escaped(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
         let mut text = String::with_capacity(bytes.len());
@@ -25,7 +28,8 @@ pub(crate) fn escaped(bytes: &[u8]) -> Cow<'_, str> {
     })
 }
 
-/// What [`escaped`] text is with replacement characters instead, which is how ids are made.
+/// Turns the `\xE9` escapes that [`escaped`] wrote into replacement characters (U+FFFD). Finding ids are
+/// computed from text in that form.
 pub(crate) fn unescaped(text: &str) -> String {
     let mut parts = text.split("\\x");
     let mut bytes = Vec::from(parts.next().unwrap_or_default());

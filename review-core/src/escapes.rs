@@ -1,21 +1,22 @@
-//! Reads text through its escapes, so that a secret is found however it is spelt.
+//! Decodes escape sequences in text, so that a secret is found even if some of its characters are escaped.
 
 use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-/// An ASCII character as JSON, C, a URL or HTML escapes it, or punctuation as Markdown does.
-/// Markdown within JSON doubles the backslash.
+/// Matches an ASCII character that is escaped as in JSON, C, a URL or HTML, or punctuation that is escaped as
+/// in Markdown. Repeated backslashes are accepted, because Markdown inside JSON doubles them.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let hex = r"(?:\\+u00|\\+x|%)([0-7][0-9a-fA-F])|&#[xX]0*([0-7]?[0-9a-fA-F]);";
     Regex::new(&format!(r"{hex}|&#0*([0-9]{{2,3}});|\\+([[:punct:]&&[^\\]])|\\\\"))
         .expect("this pattern is valid")
 });
 
-/// A text with its escapes decoded, which knows where each byte came from.
+/// A text with its escapes decoded, and a map from the decoded bytes back to the original text.
 pub(crate) struct Unescaped {
     bytes: Vec<u8>,
-    /// After each escape: the offset in the decoded text, and the same place in the original.
+    /// For the start of the text and the end of each escape: the offset in the decoded text, and the matching
+    /// offset in the original.
     offsets: Vec<(usize, usize)>,
 }
 

@@ -1,13 +1,13 @@
-//! Model-driven code review that a merge can rest on: a change cannot steer its own review
-//! through configuration, and a review that did not fully happen never reads as a pass.
+//! Model-driven code review that is reliable enough to gate a merge. A change cannot influence its own review
+//! through configuration, and an incomplete review is never reported as a pass.
 //!
-//! This crate makes every decision and does no I/O. It has no file, network, process, clock or
-//! async runtime; those come in through [`Source`](source::Source),
-//! [`Reviewer`](reviewer::Reviewer) and [`Timer`]. `review-cli` implements them for git, model
-//! endpoints, programs and Tokio, and `review-github` for pull requests.
+//! This crate makes every decision and does no I/O. It uses no files, network, processes, clock or async
+//! runtime. You supply those by implementing [`Source`](source::Source), [`Reviewer`](reviewer::Reviewer) and
+//! [`Timer`]. `review-cli` has implementations for git, model endpoints, external programs and Tokio.
+//! `review-github` has them for pull requests.
 //!
-//! Start with [`Review`], which runs a flow, and [`Outcome`], which it returns. This reviews a diff
-//! with a model of your own:
+//! Start with [`Review`], which runs a review and returns an [`Outcome`]. This example reviews a diff with
+//! your own model:
 //!
 //! ```
 //! use review_core::{Review, Verdict, reviewer, source::Memory};
@@ -28,7 +28,7 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let timer = MyTimer(std::time::Instant::now());
-//! // The change, and the rules of its base, which its author cannot edit.
+//! // The review rules come from the base branch, so the author of the change cannot edit them.
 //! let diff = "--- calc.py\n+++ calc.py\n@@ -1 +1 @@\n-x = 1\n+x = 1 / 0\n";
 //! let change = Memory::from_patch(diff)?.trusted("REVIEW.md".parse()?, "Arithmetic must not crash.");
 //!
@@ -36,27 +36,50 @@
 //! let model = reviewer::from_fn("my-model", my_model);
 //! let outcome = Review::new(change, timer).reviewer(model).run().await?;
 //!
-//! // The quote gave the finding its line, and the findings gave the verdict.
+//! // The finding's line was located from its quote, and the verdict was computed from the findings.
 //! assert_eq!(outcome.findings[0].location(), "calc.py:1");
 //! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
 //! println!("{}", outcome.to_markdown());
 //! # Ok(()) }
 //! ```
 //!
-//! An `Err` means that no review began. A model that fails, or an answer that cannot be read, gives
-//! an outcome with a [`blocker`](Outcome::blocker), which is never a pass.
-//! [`Outcome::exit_code`] tells these apart for CI.
+//! An `Err` means that the review did not start. If the model fails or its answer cannot be parsed, you get
+//! an outcome with a [`blocker`](Outcome::blocker), which is never a pass. [`Outcome::exit_code`]
+//! distinguishes a pass, a failure and a blocked review for CI.
 //!
-//! Each step also works alone, with no flow, timer or executor:
+//! # Using one step alone
+//!
+//! These steps need no [`Review`], timer or async executor:
 //!
 //! | To | See |
 //! |---|---|
-//! | Layer guidance | [`Guidance`](guidance::Guidance) |
-//! | Render a prompt | [`Prompt::render`](prompt::Prompt::render) |
-//! | Read an answer | [`Answer::parse`](reviewer::Answer::parse) |
-//! | Ground findings | [`triage::ground`] |
-//! | Classify by the gate's rules | [`SeverityRules::classify`](triage::SeverityRules::classify) |
-//! | Decide a verdict | [`Threshold`](triage::Threshold) |
+//! | Combine a repository's review rules | [`Guidance::from_files`](guidance::Guidance::from_files) |
+//! | Render the prompt for a change | [`Prompt::render`](prompt::Prompt::render) |
+//! | Parse a model's answer into findings | [`Answer::parse`](reviewer::Answer::parse) |
+//! | Locate findings in the code ("grounding") | [`triage::ground`] |
+//! | Classify findings by the gate's severity rules | [`SeverityRules::classify`](triage::SeverityRules::classify) |
+//! | Compute a verdict from findings | [`Threshold`](triage::Threshold) |
+//! | Check that files have not changed since their review | [`Manifest::from_files`](workspace::Manifest::from_files) |
+//!
+//! # Building a bot
+//!
+//! | To | See |
+//! |---|---|
+//! | Review a diff or files that you have in memory | [`Memory`](source::Memory) |
+//! | Pass in earlier findings and dismissals from your database | [`Memory`: state from your database](source::Memory#state-from-your-database) |
+//! | Configure a review once, and run it on many changes | [`Review::without_source`] |
+//! | Give the model your own tool | [`Tool`](reviewer::Tool) |
+//! | Report findings from your own rule, without a model | [`Check`](checks::Check) |
+//! | Withhold findings before the verdict is computed | [`Filter`](triage::Filter) |
+//! | Supply the clock of your async runtime | [`Timer`] |
+#![cfg_attr(
+    feature = "testing",
+    doc = " | Test with a scripted model, an in-memory forge and a virtual clock | The [`testing`] module, behind the `testing` feature |"
+)]
+#![cfg_attr(
+    not(feature = "testing"),
+    doc = " | Test with a scripted model, an in-memory forge and a virtual clock | The `testing` module, behind the `testing` feature |"
+)]
 
 pub mod change;
 pub mod checks;

@@ -1,16 +1,19 @@
-/// What went less than well, without stopping the review.
+//! Collects the problems that are reported without stopping a review.
+
+/// Problems that did not stop the review.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Notes {
-    /// What the user should know.
+    /// Warnings to show to the user.
     pub(crate) warnings: Vec<String>,
-    /// What the review had to do without.
+    /// Messages that each name an input or a feature that the review had to do without.
     pub(crate) degraded: Vec<String>,
 }
 
 impl Notes {
-    pub(crate) fn degrade(&mut self, what: String) {
-        self.warnings.push(what.clone());
-        self.degraded.push(what);
+    /// Records that the review had to do without something. The message is also added as a warning.
+    pub(crate) fn degrade(&mut self, message: String) {
+        self.warnings.push(message.clone());
+        self.degraded.push(message);
     }
 
     pub(crate) fn extend(&mut self, more: Self) {

@@ -47,11 +47,11 @@ pub enum Event<'a> {
     Usage {
         /// The role of the reviewer.
         role: &'a str,
-        /// What was used since the reviewer's last event.
+        /// The tokens and the cost since the reviewer's previous `Usage` event.
         ///
-        /// The cost is the one that the provider stated, or else it follows from
-        /// [`Settings::prices`](crate::Settings::prices). It is negative if a provider's final bill turns
-        /// out lower than the costs in the earlier events.
+        /// The cost is the amount that the provider reported. If there is none, the cost is computed from
+        /// [`Settings::prices`](crate::Settings::prices). The cost is negative if a provider's final total is
+        /// lower than the sum of the costs in the earlier events.
         usage: Usage,
     },
     /// A request failed for a temporary reason, and will be sent again.
@@ -59,7 +59,7 @@ pub enum Event<'a> {
     Retrying {
         /// The role of the reviewer.
         role: &'a str,
-        /// What went wrong. It can contain a server's text, so escape it before you show it.
+        /// The error message. It can contain a server's text, so escape it before you show it.
         fault: &'a str,
         /// How long the run waits before it sends the request again.
         wait: Duration,
@@ -97,8 +97,8 @@ impl Observers {
 }
 
 impl RoleEvents {
-    /// Builds an event from the role's name, and reports it. Text from a model or a server is kept out of
-    /// the trace, because it may contain code.
+    /// Calls `event` with the role's name, and reports the resulting event. Text from a model or a server is
+    /// not logged to `tracing`, because it may contain source code.
     pub(crate) fn notify<'a>(&'a self, event: impl FnOnce(&'a str) -> Event<'a>) {
         let event = event(&self.role);
         match event {

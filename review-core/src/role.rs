@@ -1,23 +1,26 @@
+//! The names of the roles in a review, such as `reviewer` and `verifier`.
+
 use std::{fmt, sync::Arc};
 
-/// Who reports a finding, or answers a request.
+/// The role that reports a finding or answers a request.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum RoleName {
-    /// The one reviewer of a single review or a round.
+    /// The only reviewer of a single review, or of one round of a review-and-repair loop.
     Reviewer,
+    /// Tries to refute a finding that another role reported.
     Verifier,
-    /// Says which of the gate's findings are one.
+    /// Decides which findings describe the same defect.
     Grouper,
     /// The built-in checks.
     Checks,
-    /// The gate's specialist of stage 2.
+    /// The specialist that runs in stage 2 of the gate (the review by several specialists).
     Simplifier,
     /// Any other specialist, or an embedder's check.
     Named(Arc<str>),
 }
 
 impl RoleName {
-    /// The names of the gate's built-in specialists of stage 1.
+    /// The names of the built-in specialists that run in stage 1 of the gate.
     const SPECIALISTS: [&str; 7] = [
         "code-reviewer",
         "security-reviewer",
@@ -28,7 +31,7 @@ impl RoleName {
         "type-design-analyzer",
     ];
 
-    /// Returns every built-in role that a model answers for.
+    /// Returns every built-in role that is performed by a model.
     pub(crate) fn built_in() -> impl Iterator<Item = Self> {
         let others = [Self::Reviewer, Self::Verifier, Self::Grouper, Self::Simplifier];
         others.into_iter().chain(Self::SPECIALISTS.map(Self::from))
@@ -45,11 +48,12 @@ impl RoleName {
         }
     }
 
-    /// Whether an embedder may give this name to a specialist or a check.
+    /// Returns whether an embedder may give this name to a specialist or a check. The name must not belong to
+    /// one of the other variants, and must have 1 to 64 lowercase letters, digits and hyphens.
     pub(crate) fn is_free(&self) -> bool {
-        let is_word =
+        let has_valid_characters =
             |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-        matches!(self, Self::Named(name) if (1..=64).contains(&name.len()) && is_word(name))
+        matches!(self, Self::Named(name) if (1..=64).contains(&name.len()) && has_valid_characters(name))
     }
 }
 

@@ -1,3 +1,5 @@
+//! The settings that the operator (whoever runs the review) chooses.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
@@ -30,81 +32,89 @@ const MAX_PASSES: usize = 10;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
-    /// House rules, laid over the built-in guidance.
+    /// The operator's own review rules. `guidance_mode` says how they combine with the built-in guidance.
     pub guidance: String,
     /// Whether `guidance` adds to the built-in guidance or replaces it.
     pub guidance_mode: Mode,
-    /// Blocks a review that would have to do without some of the repository's guidance or policy.
+    /// Whether to block the review if some of the repository's guidance or policy cannot be loaded.
     pub require_guidance: bool,
-    /// Which findings fail a single review. Default: `high` and above.
+    /// The severities that make a single review fail. Default: `high` and above.
     pub fail_on: FailOn,
     /// The severity at which a pull request review asks for changes. Default: never.
     pub request_changes_threshold: Option<Severity>,
-    /// The findings that a pull request's author cannot dismiss, unless they are an admin. Default:
-    /// `critical`.
+    /// The severities of the findings that a pull request's author cannot dismiss, unless the author is an
+    /// admin. Default: `critical`.
     pub author_cannot_dismiss: FailOn,
-    /// The most diff in one request. A larger change is split. Default: 500,000.
+    /// The maximum size of the diff in one request, in bytes. A larger change is split into parts. Default:
+    /// 500,000.
     pub max_diff_bytes: usize,
-    /// The most parts that a change is split into. Past it, the largest files are unreviewed.
-    /// Default: 32.
+    /// The maximum number of parts that a change is split into. If the change needs more, its largest files
+    /// are left unreviewed. Default: 32.
     pub max_parts: usize,
-    /// The most text taken from `AGENTS.md` and other conventions together. A small context window
-    /// lowers it, and zero reads none. Default: 32 KiB.
+    /// The maximum total size of the text taken from `AGENTS.md` and other convention files. The limit is
+    /// lowered for a model with a small context window. With zero, no such file is read. Default: 32 KiB.
     pub max_convention_bytes: usize,
-    /// The most input and output tokens for the whole run. Default: 50 million.
+    /// The maximum number of input and output tokens for the whole run. Default: 50 million.
     pub max_tokens: u64,
-    /// The most US dollars for the whole run. Each model then needs a price, unless its back end
-    /// states the cost. Default: no limit.
+    /// The maximum cost of the whole run, in US dollars. If this is set, each model needs an entry in
+    /// `prices`, unless its back end reports the cost. Default: no limit.
     pub max_cost: Option<f64>,
-    /// Prices by the model's name, for requests whose cost the back end does not state.
+    /// The price of each model, by model name. It is used for requests whose cost the back end does not
+    /// report.
     pub prices: BTreeMap<String, Price>,
     /// How many reviewers run at once. Default: 6.
     pub concurrency: usize,
-    /// The time for each stage: capturing, each pass, and verifying each three findings. It can only
-    /// shorten the gate's own deadlines. Default: 30 minutes.
+    /// The time limit for each stage, such as capturing the change, one review pass, or verifying three
+    /// findings. The gate has its own deadlines, which this setting can shorten but not extend. Default: 30
+    /// minutes.
     #[serde(with = "seconds")]
     pub timeout: Duration,
-    /// The time for the whole run. When it is up, the run stops its reviewers and returns a blocked outcome
-    /// with what was spent and found. Saving those results can take a few seconds more. Default: no limit.
+    /// The time limit for the whole run. When the limit is reached, the run stops its reviewers and returns a
+    /// blocked outcome with the usage and the findings so far. Saving those results can take a few seconds
+    /// more. Default: no limit.
     #[serde(with = "optional_seconds")]
     pub max_time: Option<Duration>,
-    /// Lets a single review pass with unreviewed files.
+    /// Whether a single review may pass although some files were not reviewed.
     pub allow_partial: bool,
-    /// Has a fresh reviewer try to refute each failing finding of a single review.
+    /// Whether a single review asks a fresh reviewer to try to refute each finding that would fail the
+    /// review.
     pub verify: bool,
-    /// The most times that a single review reads the change, up to 10. A further pass is told what
-    /// was found, and the first that adds nothing is the last. Default: 1.
+    /// The maximum number of times that a single review reads the change, from 1 to 10. Each later pass is
+    /// given the findings so far. The review stops after a pass that finds nothing new. Default: 1.
     pub passes: usize,
-    /// Reviews even a draft, an excluded author or label, or a change that has a receipt.
+    /// Whether to review a change that would otherwise be skipped: a draft, a pull request with an excluded
+    /// author or label, or a change that has a receipt (a record of an earlier review).
     pub force: bool,
-    /// Reviews every file of a pull request, and not only those that differ since its last review.
+    /// Whether to review every file of a pull request, instead of only the files that changed since its last
+    /// review.
     pub full: bool,
     /// Paths that are not reviewed, as `.gitignore`-style globs without `!`.
     pub excluded_paths: Vec<String>,
-    /// For a check's name, the paths in which its findings are withheld. The built-in checks are
-    /// `credentials`, `conflict-markers` and `bidi-controls`.
+    /// Maps the name of a check to the paths in which its findings are withheld, so that they do not count.
+    /// The built-in checks are `credentials`, `conflict-markers` and `bidi-controls`.
     pub exempt_paths: BTreeMap<String, Vec<String>>,
     /// Pull requests with one of these labels are skipped.
     pub excluded_labels: Vec<String>,
     /// Pull requests by one of these logins are skipped.
     pub excluded_authors: Vec<String>,
-    /// Supporting material for the reviewer.
+    /// Supporting documents that are shown to the reviewer.
     pub context: Vec<Document>,
 }
 
-/// How a layer of guidance meets those below it.
+/// How a layer of guidance is combined with the layers before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// It follows them.
+    /// The layer is added after the earlier layers.
     #[default]
     Append,
-    /// It stands instead of them. The prompt's context and contract stay.
+    /// The layer replaces the earlier layers. The rest of the prompt, which describes the change and the
+    /// required answer, is not affected.
     Replace,
 }
 
 impl Settings {
-    /// Fails with the name of a limit that no run could keep.
+    /// Checks that the limits and the prices are in range. The error message names the first invalid setting.
     pub(crate) fn validate(&self) -> Result<(), String> {
         let limits = [
             ("max_diff_bytes", self.max_diff_bytes == 0),

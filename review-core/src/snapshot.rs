@@ -1,4 +1,4 @@
-//! The files of a captured change.
+//! Read access to the files of a change, as they were when the change was captured.
 
 use std::{
     collections::BTreeMap,
@@ -10,7 +10,7 @@ use async_trait::async_trait;
 
 use crate::change::{CommitId, Diff, Digest, Entry, FileDiff, FileMode, RepoPath, Side};
 
-/// The largest file that is diffed, searched or handed to a reviewer: 16 MiB.
+/// The size of the largest file that is diffed, searched or given to a reviewer: 16 MiB.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Gives read access to the files of a captured change, in its three [trees](Tree).
@@ -33,7 +33,8 @@ pub trait Snapshot: Send + Sync {
     /// Returns every file under `folder`, at any depth and in any order. `None` lists the whole tree.
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError>;
 
-    /// Reads several files, and returns one result for each of `paths`. Usually most of them do not exist.
+    /// Reads several files, and returns one result for each of `paths`. Callers often pass many paths that do
+    /// not exist.
     async fn read_many(
         &self,
         tree: Tree,
@@ -47,8 +48,9 @@ pub trait Snapshot: Send + Sync {
         blobs
     }
 
-    /// Calls `visit` with the content of each `wanted` file under `folder`, until `visit` breaks. The calls
-    /// may come in any order and from any thread. Files larger than [`MAX_FILE_BYTES`] are skipped.
+    /// Calls `visit` with the content of each file under `folder` that `wanted` accepts, until `visit`
+    /// returns [`ControlFlow::Break`]. The calls may come in any order and from any thread. Files larger than
+    /// [`MAX_FILE_BYTES`] are skipped.
     ///
     /// If only some files are missing, as in a partial clone, visit the others and then return a
     /// [`SourceError::Precondition`] that names the missing ones. A search then still shows its matches.
@@ -75,18 +77,20 @@ pub trait Snapshot: Send + Sync {
     }
 }
 
-/// What a [`Snapshot`] can add if a version control system is behind it. Every method has a default.
+/// Extra operations for a [`Snapshot`] that is backed by a version control system. Every method has a
+/// default.
 ///
-/// With it, a review checks each commit for credentials, follows findings through a push, and stays fast
-/// in a large repository. Return it from [`Snapshot::as_version_control`].
+/// These operations let a review check each commit for credentials, track findings across a push, and stay
+/// fast in a large repository. Return your implementation from [`Snapshot::as_version_control`].
 #[async_trait]
 #[auto_impl::auto_impl(&)]
 pub trait VersionControl: Snapshot {
-    /// Returns what one of the change's [commits](crate::source::Change::commits) adds, for the credential
+    /// Returns the diff of one of the change's [commits](crate::source::Change::commits), for the credential
     /// check.
     ///
-    /// If the source cannot read commits at all, return [`SourceError::Precondition`], and the report says
-    /// that they were not checked. Any other error blocks the review, and so does a [gap](CommitDiff::gap).
+    /// If the source cannot read commits at all, return [`SourceError::Precondition`]. The report then says
+    /// that the commits were not checked. Any other error blocks the review, and so does a
+    /// [gap](CommitDiff::gap).
     async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
         Err(SourceError::Precondition("this source cannot read single commits".into()))
     }
@@ -122,8 +126,8 @@ pub trait VersionControl: Snapshot {
     /// Calls `visit` with the bytes of the file at `path`, in order and in chunks of any size. If there is no
     /// such file, `visit` is not called.
     ///
-    /// The credential check reads files that have no diff in this way, so it should also work for files
-    /// larger than [`MAX_FILE_BYTES`].
+    /// The credential check uses this method to read files that have no diff, so an implementation should
+    /// also support files larger than [`MAX_FILE_BYTES`].
     async fn stream(
         &self,
         tree: Tree,
@@ -134,7 +138,8 @@ pub trait VersionControl: Snapshot {
         Ok(())
     }
 
-    /// Returns those of `folders` that may exist. This saves listing folders, most of which are absent.
+    /// Returns `folders` without the folders that are known not to exist. This spares the caller from listing
+    /// many absent folders.
     async fn existing_folders(&self, _tree: Tree, folders: Vec<RepoPath>) -> Vec<RepoPath> {
         folders
     }
@@ -171,21 +176,22 @@ impl Snapshot for PlainFiles<'_> {
 
 impl VersionControl for PlainFiles<'_> {}
 
-/// Which files [`Snapshot::scan`] is to visit.
+/// A predicate that selects the files that [`Snapshot::scan`] visits.
 pub type PathFilter = Arc<dyn Fn(&RepoPath) -> bool + Send + Sync>;
 
-/// What [`Snapshot::scan`] calls for each file.
+/// The callback that [`Snapshot::scan`] calls with each file and its content.
 pub type Visitor = Arc<dyn Fn(&Entry, &[u8]) -> ControlFlow<()> + Send + Sync>;
 
-/// What [`VersionControl::stream`] calls for each chunk of a file.
+/// The callback that [`VersionControl::stream`] calls with each chunk of a file.
 pub type ChunkVisitor = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 /// One of a snapshot's three trees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tree {
-    /// The base's tip, which alone supplies guidance and policy.
+    /// The latest commit of the base branch. Guidance and policy are read only from this tree, because the
+    /// change cannot edit it.
     Trusted,
-    /// The merge base.
+    /// The code before the change, at the merge base.
     Old,
     /// The code under review.
     New,
@@ -195,37 +201,40 @@ pub enum Tree {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Blob {
-    /// What kind of file it is.
+    /// The kind of file, such as a regular file or a symlink.
     pub mode: FileMode,
-    /// Its bytes; see [`FileMode`] for a symlink's and a submodule's.
+    /// The bytes of the file. [`FileMode`] describes what they are for a symlink or a submodule.
     pub bytes: Vec<u8>,
 }
 
-/// What one commit adds.
+/// The changes that one commit makes.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CommitDiff {
-    /// Its diff against each parent. What is new in all of them is its own. They may leave out
-    /// deleted files, and those that one parent or either side of the change has just so.
+    /// The commit's diff against each of its parents. Content counts as added by the commit only if it is new
+    /// in all of these diffs.
+    ///
+    /// The diffs may omit deleted files. They may also omit a file that is identical in one of the parents,
+    /// or on the old or new side of the whole change.
     pub against_parents: Vec<Diff>,
-    /// Why they lack other files, if they do. This blocks the review.
+    /// The reason why other files are missing from the diffs, if any are. A gap blocks the review.
     pub gap: Option<String>,
 }
 
-/// Why a change or a file could not be had.
+/// The reason why a change or a file could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SourceError {
-    /// The request cannot work as it stands. The text says what to mend.
+    /// The request cannot succeed until something is fixed. The message says what to fix.
     #[error("{0}")]
     Precondition(String),
-    /// Storage or the network failed. A review that meets this is blocked.
+    /// Storage or the network failed. This error blocks the review.
     #[error("{0}")]
     Unavailable(String),
     /// A file is larger than the caller allowed.
     #[error("it is larger than the limit of {limit} bytes")]
     TooLarge {
-        /// What the caller allowed.
+        /// The caller's size limit, in bytes.
         limit: usize,
     },
 }
@@ -263,7 +272,8 @@ impl Snapshot for FileMap {
     }
 
     async fn list(&self, _: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        // Guidance lists each changed folder, so only the paths that start with its name are visited.
+        // Loading guidance lists every changed folder, so this must be fast. Only the range of paths that
+        // start with the folder's name is visited.
         let start = folder.map_or(Bound::Unbounded, Bound::Included);
         let paths = self
             .0
@@ -275,7 +285,7 @@ impl Snapshot for FileMap {
     }
 }
 
-/// Stands in for a snapshot that did not answer in time. Every read fails at once.
+/// A placeholder for a snapshot that timed out. Every read fails immediately.
 pub(crate) struct Unavailable;
 
 #[async_trait]
@@ -290,14 +300,14 @@ impl Snapshot for Unavailable {
 }
 
 impl Blob {
-    /// A file of this `mode` that holds `bytes`.
+    /// Creates a blob from a file's `mode` and `bytes`.
     pub fn new(mode: FileMode, bytes: impl Into<Vec<u8>>) -> Self {
         Self { mode, bytes: bytes.into() }
     }
 }
 
 impl CommitDiff {
-    /// A commit that could not be read, for this `reason`.
+    /// Creates the result for a commit that could not be read. `reason` becomes its [`gap`](Self::gap).
     pub fn unread(reason: impl Into<String>) -> Self {
         Self { against_parents: Vec::new(), gap: Some(reason.into()) }
     }

@@ -1,17 +1,21 @@
-//! Keeps text from a diff, a person or a model from acting as anything but text.
+//! Escapes untrusted text from a diff, a person or a model, so that it is safe to display.
+//!
+//! Use [`for_terminal`] for a terminal or a CI log, [`for_markdown`] for a comment on a pull request, and
+//! [`harden_json`] for JSON output.
 
 use std::{borrow::Cow, fmt::Write as _};
 
 use crate::escapes::Unescaped;
 
-/// Ends a CRLF line, in a diff that has LF lines too.
+/// The symbol that is shown at the end of a CRLF line, in a diff that mixes CRLF and LF line endings.
 pub(crate) const CR_MARK: char = '␍';
 
-/// Breaks a token without changing how it looks.
-const BREAK: char = '\u{200b}';
+/// An invisible character. Inserting it into a token such as `@name` stops programs from recognising the
+/// token, without changing how the token looks.
+const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
-/// Replaces each `secret` in `text` with `mask`, also where JSON, Markdown, HTML or a URL has
-/// escaped some of its characters.
+/// Returns `text` with each occurrence of `secret` replaced by `mask`. This includes occurrences in which
+/// some characters are escaped as in JSON, Markdown, HTML or a URL.
 pub fn without_secret(text: &str, secret: &str, mask: &str) -> String {
     if secret.is_empty() {
         return text.into();
@@ -26,9 +30,11 @@ pub fn without_secret(text: &str, secret: &str, mask: &str) -> String {
     out + &text[at..]
 }
 
-/// Spells out control and direction-changing characters as `\u{…}`. Tabs and newlines stay.
+/// Returns `text` with control characters and text-direction characters written as `\u{…}`. Tabs and newlines
+/// are not escaped.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    // Not short-circuiting lets this run on whole vectors; most text is plain ASCII.
+    // Fast path for plain ASCII, which most text is. The fold does not short-circuit, so the compiler can
+    // vectorise it.
     let plain = |plain, byte| plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t');
     if text.bytes().fold(true, plain) || !text.contains(is_hidden) {
         return Cow::Borrowed(text);
@@ -40,21 +46,24 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     Cow::Owned(out)
 }
 
-/// [`visible`], and unable to pass for a workflow command in a CI log.
+/// Escapes `text` as [`visible`] does, and also breaks up `::` and `##[`, so that a CI system cannot
+/// interpret the text as a workflow command.
 pub fn for_terminal(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for line in visible(text).split_inclusive('\n') {
         if line.trim_start().starts_with("::") {
-            out.push_str(&line.replacen("::", &format!(":{BREAK}:"), 1));
+            out.push_str(&line.replacen("::", &format!(":{ZERO_WIDTH_SPACE}:"), 1));
         } else {
             out.push_str(line);
         }
     }
-    out.replace("##[", &format!("##{BREAK}["))
+    out.replace("##[", &format!("##{ZERO_WIDTH_SPACE}["))
 }
 
-/// Markdown that shows `text` and keeps its code formatting, but cannot mention anyone, link,
-/// load an image, hold HTML or a hidden comment, give a command, suggest a commit, or leave a block open.
+/// Returns `text` as Markdown that is safe to post. Code spans and code blocks are preserved.
+///
+/// The result cannot mention anyone, contain a link, load an image, contain HTML or a hidden comment, run a
+/// slash command, suggest a commit, or leave a block unclosed.
 pub fn for_markdown(text: &str) -> String {
     let text = defuse(text);
     let mut lines = text.lines();
@@ -69,14 +78,14 @@ pub fn for_markdown(text: &str) -> String {
             let code: Vec<_> = lines.by_ref().take_while(|line| !is_close(line)).collect();
             out.push_str(&code_block(&code.join("\n")));
         } else {
-            push_prose(&mut out, line);
+            push_escaped_prose(&mut out, line);
             out.push('\n');
         }
     }
     out.trim_end().to_owned()
 }
 
-/// One line of `text` as a Markdown code span.
+/// Returns `text` as a Markdown code span. Newlines become spaces.
 pub fn code_span(text: &str) -> String {
     let text = defuse(text).replace('\n', " ");
     match "`".repeat(longest_tick_run(&text) + 1) {
@@ -85,15 +94,16 @@ pub fn code_span(text: &str) -> String {
     }
 }
 
-/// A fenced block that `text` cannot close: its fence is longer than any run inside.
+/// Returns `text` as a fenced code block with the language tag `info`. The fence is longer than any run of
+/// backticks in `text`, so the text cannot close the block.
 pub fn fenced(info: &str, text: &str) -> String {
     let fence = "`".repeat(longest_tick_run(text).max(2) + 1);
     let newline = if text.ends_with('\n') || text.is_empty() { "" } else { "\n" };
     [&fence, info, "\n", text, newline, &fence, "\n"].concat()
 }
 
-/// Escapes in serialised JSON what `serde_json` leaves alone but a terminal or a CI log acts on,
-/// and ends it with a newline.
+/// Returns the serialised `json` with additional escapes and a final newline. It escapes the characters that
+/// `serde_json` leaves unescaped but that a terminal or a CI log would interpret.
 pub fn harden_json(json: &str) -> String {
     let mut out = String::with_capacity(json.len() + 1);
     for c in json.replace("##[", "#\\u0023[").chars() {
@@ -106,14 +116,15 @@ pub fn harden_json(json: &str) -> String {
     out + "\n"
 }
 
-/// The JSON Schema of what we write, which has keys that we would not miss when reading.
+/// Returns the JSON Schema of `T` as it is serialised. This schema also requires the keys that are always
+/// written but are optional when reading.
 pub(crate) fn json_schema<T: schemars::JsonSchema>() -> String {
     let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
     format!("{:#}\n", settings.into_generator().into_root_schema_for::<T>().as_value())
 }
 
-/// At most `max_chars` of `text`, saying how much is missing. A finding's code that is cut this
-/// way can still be followed.
+/// Returns the first `max_chars` characters of `text`, followed by a note of how many were removed, if any.
+/// The core recognises this note, so it can still track a finding whose quoted code was cut in this way.
 pub fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => {
@@ -124,7 +135,7 @@ pub fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
-/// At most `max_chars` of `text`, and an ellipsis if there was more.
+/// Returns the first `max_chars` characters of `text`, followed by an ellipsis if there were more.
 pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
@@ -132,31 +143,35 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
-/// At most `max_chars` of `text` as inert Markdown on one line, so that it cannot open a block.
+/// Shortens `text` to `max_chars` and escapes it as a single line of Markdown, which cannot open a block.
 pub(crate) fn markdown_line(text: &str, max_chars: usize) -> String {
     for_markdown(&shorten(&for_terminal(text), max_chars).replace('\n', " ").replace("```", "'''"))
 }
 
-/// What [`cut`] kept.
+/// Returns `text` without the note that [`cut`] appended, if there is one.
 pub(crate) fn before_cut(text: &str) -> &str {
     text.rsplit_once("… [cut: ").map_or(text, |(kept, _)| kept)
 }
 
-/// `1 file`, `2 files`.
+/// Formats a number with a singular or plural noun, such as `1 file` or `2 files`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Returns whether `c` is an invisible character that can change how text is displayed. Tabs and newlines do
+/// not count.
 pub(crate) fn is_hidden(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))
         || is_bidi_control(c)
         || matches!(c, '\u{2028}' | '\u{2029}')
 }
 
+/// Returns whether `c` overrides, embeds or isolates the direction of bidirectional text.
 pub(crate) fn is_bidi_control(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Returns the length of the longest run of backticks in `text`.
 pub(crate) fn longest_tick_run(text: &str) -> usize {
     let (mut longest, mut run, mut expected) = (0, 0, 0);
     for at in memchr::memchr_iter(b'`', text.as_bytes()) {
@@ -170,28 +185,35 @@ fn leading_ticks(text: &str) -> usize {
     text.bytes().take_while(|&byte| byte == b'`').count()
 }
 
-/// Bots read a comment's source, so these are broken even inside code.
+/// Escapes `text` for a terminal, and breaks up `@` mentions and `<!--` comments. This is needed even inside
+/// code, because bots read a comment's raw Markdown.
 pub(crate) fn defuse(text: &str) -> String {
-    for_terminal(text).replace('@', &format!("@{BREAK}")).replace("<!--", &format!("<{BREAK}!--"))
+    for_terminal(text)
+        .replace('@', &format!("@{ZERO_WIDTH_SPACE}"))
+        .replace("<!--", &format!("<{ZERO_WIDTH_SPACE}!--"))
 }
 
-/// `code`, which is [defused](defuse), as a block of which no line is a command.
+/// Returns `code` as a fenced block in which no line is a slash command. The caller must already have passed
+/// `code` through [`defuse`].
 pub(crate) fn code_block(code: &str) -> String {
     let mut out = String::with_capacity(code.len());
     for line in code.split_inclusive('\n') {
-        out.extend(is_slash_command(line).then_some(BREAK));
+        out.extend(is_slash_command(line).then_some(ZERO_WIDTH_SPACE));
         out.push_str(line);
     }
     fenced("", &out)
 }
 
-/// GitLab runs such a line as its poster, and some versions do so within a long fence too.
+/// Returns whether `line` looks like a slash command, such as `/merge`. GitLab runs such a command with the
+/// permissions of the comment's author. Some versions do so even inside a code block with a long fence.
 pub(crate) fn is_slash_command(line: &str) -> bool {
     line.strip_prefix('/').is_some_and(|rest| rest.starts_with(char::is_alphabetic))
 }
 
-fn push_prose(out: &mut String, line: &str) {
-    // A line can underline a heading inside a quotation too.
+/// Appends one `line` of text from outside a code block to `out`, with its Markdown syntax escaped.
+fn push_escaped_prose(out: &mut String, line: &str) {
+    // A line of `-` or `=` turns the previous line into a heading, even inside a block quote. So look at what
+    // follows the `>` markers.
     let (quotation, line) =
         line.split_at(line.len() - line.trim_start_matches(['>', ' ', '\t']).len());
     out.push_str(quotation);
@@ -199,7 +221,8 @@ fn push_prose(out: &mut String, line: &str) {
     if is_rule || line.starts_with(['=', '/']) {
         out.push('\\');
     }
-    // Pieces alternate between prose and code. A `|` would end a span inside a table.
+    // The pieces between backticks alternate between prose and code. Code that contains `|` is escaped as
+    // prose, because a `|` would end the code span inside a table.
     let pieces: Vec<_> = line.split('`').collect();
     let has_spans = pieces.len() % 2 == 1 && !line.contains("``");
     for (index, piece) in pieces.into_iter().enumerate() {
@@ -211,19 +234,20 @@ fn push_prose(out: &mut String, line: &str) {
         if is_code || (!has_spans && index > 0) {
             out.push_str("\\`");
         }
-        let unlinked = piece.replace("://", &format!(":{BREAK}//"));
-        let (mut ws, mut previous) = (0, ' ');
+        let unlinked = piece.replace("://", &format!(":{ZERO_WIDTH_SPACE}//"));
+        let (mut consecutive_ws, mut previous) = (0, ' ');
         for c in unlinked.chars() {
             if matches!(c, '\\' | '<' | '[' | ']' | '&' | '#' | '|' | '~' | '$') {
                 out.push('\\');
-            } else if c == '.' && ws >= 3 {
-                out.push(BREAK);
+            } else if c == '.' && consecutive_ws >= 3 {
+                // Stops `www.` from becoming a link.
+                out.push(ZERO_WIDTH_SPACE);
             } else if previous == '!' && c.is_ascii_digit() {
                 // GitLab and Gitea would link `!123` to that merge request, and leave a note on it.
-                out.push(BREAK);
+                out.push(ZERO_WIDTH_SPACE);
             }
             previous = c;
-            ws = if matches!(c, 'w' | 'W') { ws + 1 } else { 0 };
+            consecutive_ws = if matches!(c, 'w' | 'W') { consecutive_ws + 1 } else { 0 };
             out.push(c);
         }
         if is_code && has_spans {

@@ -1,4 +1,4 @@
-//! The clock, and the deadlines that are measured on it.
+//! The [`Timer`] trait, and the deadlines that are measured with it.
 
 use std::{
     fmt,
@@ -13,12 +13,13 @@ use futures_util::{
     future::{BoxFuture, Either, OptionFuture, Shared, pending, select},
 };
 
-/// How long a step that saves a run's results may go on after the run has been interrupted.
+/// How long a step that saves a run's results may continue after the run has been interrupted.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 /// A monotonic clock. The core measures every timeout on it, so a test can use a virtual one.
 ///
-/// `review_cli::TokioTimer` is a timer for Tokio. With the core alone, write the same few lines:
+/// `review_cli::TokioTimer` implements this trait for Tokio. If you depend only on this crate, write your
+/// own:
 ///
 /// ```
 /// use std::time::{Duration, Instant};
@@ -52,7 +53,7 @@ pub(crate) type CancelSignal = Shared<BoxFuture<'static, ()>>;
 /// Why a run was stopped before its end.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Interruption {
-    /// The run has taken this long, which is its `max_time`.
+    /// The run exceeded its `max_time`, which is the value of the field.
     OutOfTime(Duration),
     Cancelled,
 }
@@ -103,22 +104,24 @@ impl RunLimit {
         Deadline { run: Some(Arc::clone(self)), ..Deadline::after(&self.timer, limit) }
     }
 
-    /// Runs `work` for at most `limit`, and returns `None` if it had to be dropped. After an
-    /// interruption it still gets a few seconds, so that what was paid for is not lost.
+    /// Runs `work` for at most `limit`, and returns `None` if `work` had to be dropped. If the run is
+    /// interrupted, `work` may continue for [`GRACE_PERIOD`], so that results that were already paid for can
+    /// be saved.
     pub(crate) async fn race_with_grace<T>(
         &self,
         limit: Duration,
         work: impl Future<Output = T>,
     ) -> Option<T> {
         let grace_is_over = async {
-            let interruption = self.reached().await;
+            let interruption = self.wait_for_interruption().await;
             self.timer.sleep(GRACE_PERIOD).await;
             self.interruption.get_or_init(|| interruption);
         };
-        Deadline::after(&self.timer, limit).race(unless(grace_is_over, work)).await.flatten()
+        Deadline::after(&self.timer, limit).race(run_until(grace_is_over, work)).await.flatten()
     }
 
-    /// Returns the time that the run has left. If there is none, it records the interruption.
+    /// Returns the time that the run has left. If the run is cancelled or out of time, records the
+    /// interruption and returns zero.
     fn remaining(&self) -> Duration {
         let interruption = match self.max_time {
             _ if self.cancel.clone().and_then(|it| it.now_or_never()).is_some() => {
@@ -132,7 +135,7 @@ impl RunLimit {
     }
 
     /// Waits until the run is out of time or is cancelled.
-    async fn reached(&self) -> Interruption {
+    async fn wait_for_interruption(&self) -> Interruption {
         let out_of_time = async {
             let Some(max_time) = self.max_time else { return pending().await };
             self.timer.sleep(max_time.saturating_sub(self.elapsed())).await;
@@ -143,7 +146,7 @@ impl RunLimit {
                 pending().await
             }
         };
-        unless(cancelled, out_of_time).await.unwrap_or(Interruption::Cancelled)
+        run_until(cancelled, out_of_time).await.unwrap_or(Interruption::Cancelled)
     }
 }
 
@@ -163,16 +166,16 @@ impl Deadline {
         let passed = async {
             let own = self.timer.sleep(self.at.saturating_sub(self.timer.now()));
             let Some(run) = &self.run else { return own.await };
-            if let Some(interruption) = unless(own, run.reached()).await {
+            if let Some(interruption) = run_until(own, run.wait_for_interruption()).await {
                 run.interruption.get_or_init(|| interruption);
             }
         };
-        unless(passed, work).await
+        run_until(passed, work).await
     }
 }
 
 /// Runs `work`, and returns `None` if `stop` completes first. If both are ready, `work` wins.
-async fn unless<T>(stop: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+async fn run_until<T>(stop: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
     match select(pin!(work), pin!(stop)).await {
         Either::Left((done, _)) => Some(done),
         Either::Right(_) => None,

@@ -1,4 +1,7 @@
-//! The steps between a reviewer's answer and the verdict, for use without a flow.
+//! The steps between a reviewer's answer and the verdict, for use without a [`Review`](crate::Review).
+//!
+//! Call [`ground`] to locate parsed findings in the code, and then use a [`Threshold`] to compute the
+//! verdict. To withhold findings during a review, implement [`Filter`].
 
 use futures_util::FutureExt as _;
 
@@ -9,9 +12,11 @@ use crate::{
     verdict::Triage,
 };
 
-/// Ties `stated` findings to the code in `source`, and merges those that are identical.
+/// Locates the `stated` findings (as a reviewer reported them) in the code of `source`. Returns them with
+/// their locations corrected, their ids assigned and identical findings merged.
 ///
-/// A finding whose code is not there is withheld, unless it would fail at `threshold`.
+/// If a finding's code cannot be found, the finding is withheld, which means that it does not count. The
+/// exception is a finding that is severe enough to fail the review at `threshold`.
 ///
 /// ```
 /// use review_core::{finding::*, source::Memory, triage};

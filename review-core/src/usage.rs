@@ -1,46 +1,48 @@
+//! Token counts, costs and model prices.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Tokens and money.
+/// The tokens that one or more requests used, and their cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Usage {
-    /// All input, cached or not.
+    /// The number of input tokens, including those that were read from or written to a cache.
     pub input_tokens: u64,
-    /// The part of the input that was read from a cache.
+    /// The number of input tokens that were read from a cache.
     pub cached_tokens: u64,
-    /// The part of the input that was written to a cache.
+    /// The number of input tokens that were written to a cache.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_write_tokens: u64,
-    /// All output.
+    /// The number of output tokens.
     pub output_tokens: u64,
-    /// The cost in US dollars, by the back end or by the model's price. A report has it only if it
-    /// is known for every request.
+    /// The cost in US dollars, as reported by the back end or computed from the model's price. A report
+    /// includes the cost only if it is known for every request.
     pub cost_usd: Option<f64>,
 }
 
-/// What a model costs, in US dollars for a million tokens.
+/// The prices of a model, in US dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Price {
-    /// Input that is not cached.
+    /// The price of input tokens that are not cached.
     pub input: f64,
-    /// Input that is read from a cache. Default: as `input`.
+    /// The price of input tokens that are read from a cache. Default: the same as `input`.
     pub cached: Option<f64>,
-    /// Input that is written to a cache. Default: a quarter more than `input`.
+    /// The price of input tokens that are written to a cache. Default: 1.25 times `input`.
     pub cache_write: Option<f64>,
-    /// Output, thinking included.
+    /// The price of output tokens, including thinking tokens.
     pub output: f64,
 }
 
 impl Usage {
-    /// Uncached tokens of unknown cost.
+    /// Creates a usage with these token counts, no cached tokens and an unknown cost.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self { input_tokens, output_tokens, ..Self::default() }
     }
 
-    /// Input and output together.
+    /// Returns the sum of the input and output tokens.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -61,12 +63,12 @@ impl Usage {
 }
 
 impl Price {
-    /// A model with these prices for `input` and `output`.
+    /// Creates a price from the `input` and `output` prices. The cache prices have their defaults.
     pub fn new(input: f64, output: f64) -> Self {
         Self { input, cached: None, cache_write: None, output }
     }
 
-    /// What `usage`'s tokens cost.
+    /// Returns the cost of the tokens in `usage`, in US dollars.
     pub fn of(self, usage: Usage) -> f64 {
         let through_cache = usage.cached_tokens.saturating_add(usage.cache_write_tokens);
         let tokens = [
@@ -83,6 +85,7 @@ impl Price {
         self.rates().iter().all(|rate| rate.is_finite() && *rate >= 0.0)
     }
 
+    /// Returns the prices of uncached input, cache reads, cache writes and output, in that order.
     fn rates(self) -> [f64; 4] {
         let Self { input, cached, cache_write, output } = self;
         [input, cached.unwrap_or(input), cache_write.unwrap_or(input * 1.25), output]

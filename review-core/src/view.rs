@@ -1,7 +1,8 @@
-//! The one view of a change that may leave the machine. It hides the excluded paths and masks secrets.
+//! The filtered view of a change, which hides the excluded paths and masks secrets. Code may leave the
+//! machine only through this view.
 //!
-//! A [`Request`](crate::reviewer::Request) holds a [`View`] and no other way to the files, so tools
-//! and exports cannot go around it. Guidance is read through the same [`ViewFilter`].
+//! A [`Request`](crate::reviewer::Request) can reach the files only through its [`View`], so tools and
+//! exports cannot bypass the filter. Guidance is read through the same [`ViewFilter`].
 
 use std::{
     borrow::Cow,
@@ -22,7 +23,8 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct ViewFilter {
     hides: PathFilter,
-    /// Both names of each file that the change renames to or from a name such as `.env`.
+    /// The old and new paths of each file that the change renames to or from a name such as `.env`. All
+    /// values in these files are masked, under both paths.
     env_files: Arc<BTreeSet<RepoPath>>,
 }
 
@@ -31,13 +33,15 @@ pub(crate) struct ViewFilter {
 pub(crate) struct View {
     filter: ViewFilter,
     files: Arc<dyn Snapshot>,
-    captured: Diff,
+    /// The original, unfiltered diff.
+    unfiltered_diff: Diff,
     /// The filtered diff. It is built on first use, because most reviewers never ask for it.
     diff: Arc<OnceLock<Diff>>,
 }
 
-type Read = Result<Option<Blob>, SourceError>;
+type ReadResult = Result<Option<Blob>, SourceError>;
 
+/// A snapshot that applies a [`ViewFilter`] to everything that it reads from another snapshot.
 struct FilteredFiles {
     snapshot: Arc<dyn Snapshot>,
     filter: ViewFilter,
@@ -62,8 +66,9 @@ impl ViewFilter {
         }
     }
 
-    /// Keeps the names and modes of `file`, and only the lines of the sides that are not hidden.
-    fn file(&self, file: &FileDiff) -> FileDiff {
+    /// Returns the diff of `file` as a reviewer may see it. The paths and modes are always included. The
+    /// lines of a side (old or new) are included, masked, only if that side's path is not hidden.
+    fn filter_diff(&self, file: &FileDiff) -> FileDiff {
         let shows = |side| file.entry(side).is_some_and(|entry| !self.hides(&entry.path));
         if !file.entries().any(|entry| self.hides(&entry.path)) {
             return file.masked();
@@ -82,10 +87,11 @@ impl View {
         let env_files = env_files.flat_map(FileDiff::entries).map(|entry| entry.path.clone());
         let filter = ViewFilter { env_files: Arc::new(env_files.collect()), ..filter };
         let files = Arc::new(FilteredFiles { snapshot, filter: filter.clone() });
-        Self { filter, files, captured: diff.clone(), diff: Arc::default() }
+        Self { filter, files, unfiltered_diff: diff.clone(), diff: Arc::default() }
     }
 
-    /// Returns the same view of another copy of the same files.
+    /// Returns a view with the same filter and diff that reads from `snapshot`, which must be a copy of the
+    /// same files.
     pub(crate) fn of_copy(&self, snapshot: Arc<dyn Snapshot>) -> Self {
         let files = Arc::new(FilteredFiles { snapshot, filter: self.filter.clone() });
         Self { files, ..self.clone() }
@@ -96,15 +102,17 @@ impl View {
     }
 
     pub(crate) fn diff(&self) -> &Diff {
-        let files = self.captured.files().iter();
-        self.diff.get_or_init(|| Diff::new(files.map(|file| self.filter.file(file)).collect()))
+        let files = self.unfiltered_diff.files().iter();
+        self.diff
+            .get_or_init(|| Diff::new(files.map(|file| self.filter.filter_diff(file)).collect()))
     }
 
     pub(crate) fn hides(&self, path: &RepoPath) -> bool {
         self.filter.hides(path)
     }
 
-    /// Returns what may be shown of `code` that was taken from the file at `path`.
+    /// Masks the secrets in `code`, which was taken from the file at `path`. Returns `None` if that file is
+    /// hidden.
     pub(crate) fn excerpt(&self, path: &RepoPath, code: &str) -> Option<String> {
         let masked = || String::from_utf8_lossy(&self.filter.mask(path, code.as_bytes())).into();
         (!self.hides(path)).then(masked)
@@ -112,8 +120,9 @@ impl View {
 }
 
 impl FilteredFiles {
-    /// Returns what may be shown of the result of reading `path`.
-    fn shown(&self, path: &RepoPath, read: Read) -> Read {
+    /// Applies the filter to the result of reading `path`. A hidden file gives an error, and any other file
+    /// is masked.
+    fn filter_read(&self, path: &RepoPath, read: ReadResult) -> ReadResult {
         if self.filter.hides(path) {
             return Err(excluded(path));
         }
@@ -135,7 +144,7 @@ impl Snapshot for FilteredFiles {
     ) -> Result<Option<Blob>, SourceError> {
         // A hidden file is not even fetched.
         let is_hidden = self.filter.hides(path);
-        self.shown(
+        self.filter_read(
             path,
             if is_hidden { Ok(None) } else { self.snapshot.read(tree, path, limit).await },
         )
@@ -145,7 +154,8 @@ impl Snapshot for FilteredFiles {
         let mut entries = self.snapshot.list(tree, folder).await?;
         let was_empty = entries.is_empty();
         entries.retain(|entry| !self.filter.hides(&entry.path));
-        // A reviewer that is told of an empty folder would report its imports as broken.
+        // If every file in the folder is hidden, say that the folder is excluded. Given an empty list, a
+        // reviewer would wrongly report imports from that folder as broken.
         match folder.filter(|_| entries.is_empty() && !was_empty) {
             Some(folder) => Err(excluded(folder)),
             None => Ok(entries),
@@ -159,7 +169,7 @@ impl Snapshot for FilteredFiles {
         limit: usize,
     ) -> Vec<Result<Option<Blob>, SourceError>> {
         let reads = paths.iter().zip(self.snapshot.read_many(tree, paths, limit).await);
-        reads.map(|(path, read)| self.shown(path, read)).collect()
+        reads.map(|(path, read)| self.filter_read(path, read)).collect()
     }
 
     async fn scan(
@@ -171,7 +181,7 @@ impl Snapshot for FilteredFiles {
     ) -> Result<(), SourceError> {
         let (for_paths, for_content) = (self.filter.clone(), self.filter.clone());
         let wanted = Arc::new(move |path: &RepoPath| !for_paths.hides(path) && wanted(path));
-        // The path is tested again, since an embedder's snapshot may visit more than is wanted.
+        // Check the path again, because an embedder's snapshot may ignore `wanted` and visit hidden files.
         let visit =
             Arc::new(move |entry: &Entry, bytes: &[u8]| match for_content.hides(&entry.path) {
                 true => std::ops::ControlFlow::Continue(()),

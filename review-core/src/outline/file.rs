@@ -1,4 +1,4 @@
-//! A source file as a reviewer may be shown it.
+//! Formats numbered excerpts of a source file for a reviewer.
 
 use std::{fmt::Write as _, ops::RangeInclusive};
 
@@ -8,11 +8,12 @@ use crate::{encoding, text};
 const MAX_LINE_CHARS: usize = 500;
 const MAX_COMMENT_LINES: u32 = 10;
 
-/// The lines of a file that was read through the view.
+/// The text of a source file, indexed by line. The content must come from the filtered view, so that its
+/// secrets are already masked.
 pub(crate) struct SourceFile {
     text: String,
-    /// Where each line starts, and where the last ends.
-    starts: Vec<usize>,
+    /// The byte offset at which each line starts, followed by the offset at which the last line ends.
+    line_starts: Vec<usize>,
 }
 
 impl SourceFile {
@@ -22,16 +23,16 @@ impl SourceFile {
             *end += line.len();
             Some(*end)
         });
-        Self { starts: [0].into_iter().chain(ends).collect(), text }
+        Self { line_starts: [0].into_iter().chain(ends).collect(), text }
     }
 
-    /// Line `number`, without its ending.
+    /// Returns line `number`, counted from 1, without its line ending.
     pub(crate) fn line(&self, number: u32) -> Option<&str> {
         let index = number.checked_sub(1)? as usize;
-        self.text[*self.starts.get(index)?..*self.starts.get(index + 1)?].lines().next()
+        self.text[*self.line_starts.get(index)?..*self.line_starts.get(index + 1)?].lines().next()
     }
 
-    /// Whether `word` stands in it, other than as part of a longer one.
+    /// Returns whether the file contains `word` as a whole word.
     pub(crate) fn has_word(&self, word: &str) -> bool {
         let text = self.text.as_bytes();
         !word.is_empty()
@@ -39,7 +40,7 @@ impl SourceFile {
                 .any(|at| mentions::is_word(text, at..at + word.len()))
     }
 
-    /// Those of `lines` that exist, each after its number.
+    /// Formats `lines`, each prefixed with its line number. Lines beyond the end of the file are left out.
     pub(crate) fn numbered(&self, lines: RangeInclusive<u32>) -> String {
         let mut out = String::new();
         for (number, line) in lines.map_while(|number| Some((number, self.line(number)?))) {
@@ -48,7 +49,8 @@ impl SourceFile {
         out
     }
 
-    /// `definition` and the end of the comment above it. Past `max_lines`, only its start.
+    /// Formats the numbered lines of `definition`, with up to [`MAX_COMMENT_LINES`] lines of the comment
+    /// above it. If the definition is longer than `max_lines`, only its start is shown.
     pub(crate) fn excerpt(&self, definition: &Definition, max_lines: u32) -> String {
         let (first, last) = (*definition.lines.start(), *definition.lines.end());
         let is_comment = |number: &u32| {

@@ -1,4 +1,5 @@
-//! Finds names in a whole tree by their text alone, so that only a few files need parsing.
+//! Searches a whole tree for names by plain text matching, so that only the few files that match need to be
+//! parsed.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -14,39 +15,42 @@ use crate::{
     snapshot::{PathFilter, Snapshot, SourceError, Tree},
 };
 
-/// Longer lines are passed over, as they are minified or generated.
+/// Longer lines are skipped, because they are probably minified or generated.
 const MAX_LINE_BYTES: usize = 1000;
-/// For each name and usage, in one file.
+/// The maximum number of mentions recorded in one file for each combination of name and [`MentionKind`].
 const MAX_MENTIONS: usize = 3;
 
-const DEFINERS: &str = "fn def func function class struct enum union trait interface record type module macro_rules define";
-const BINDERS: &str = "const static let var";
-/// Words after which a name with brackets is a call.
-const OPERATORS: &str =
+/// Keywords that introduce the definition of a function, a type, a module or a macro.
+const DEFINITION_KEYWORDS: &str = "fn def func function class struct enum union trait interface record type module macro_rules define";
+/// Keywords that introduce a constant or a variable.
+const VARIABLE_KEYWORDS: &str = "const static let var";
+/// Keywords that are followed by an expression. After one of them, `name(` is a call and not a declaration.
+const EXPRESSION_KEYWORDS: &str =
     "return await new else throw raise yield case if while go defer in not and or assert match";
 
-/// A name on a line.
+/// One occurrence of a name in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Mention {
-    /// Its index among the names that were looked for.
-    pub(crate) name: usize,
+    /// The index of the name in the list that was passed to [`find`].
+    pub(crate) name_index: usize,
     pub(crate) line: u32,
-    pub(crate) usage: MentionKind,
+    pub(crate) kind: MentionKind,
 }
 
-/// What a line seems to do with a name.
+/// How a line appears to use a name. The variants are ordered from most to least likely to be a declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum MentionKind {
-    /// A word such as `fn` or `class` leads it.
+    /// The name follows a keyword such as `fn` or `class`.
     Declared,
-    /// It stands where a method's or a constant's name would.
+    /// The name has no such keyword, but is positioned like the name in a method or constant declaration.
     MayBeDeclared,
     Called,
     Other,
 }
 
-/// Where `names` stand as whole words, outside comment lines, in the files that are `wanted`.
-/// If the scan fails, its error comes with what was found in the files that could be read.
+/// Returns the whole-word occurrences of `names` in each file that `wanted` accepts. Comment lines are
+/// skipped. If the scan fails, the error is returned together with the mentions in the files that could be
+/// read.
 pub(crate) async fn find(
     snapshot: &dyn Snapshot,
     tree: Tree,
@@ -63,7 +67,7 @@ pub(crate) async fn find(
     let into = Arc::clone(&found);
     let visit = move |entry: &Entry, bytes: &[u8]| {
         let bytes = &*encoding::from_utf16(bytes);
-        let mentions = in_file(&names, bytes);
+        let mentions = mentions_in_file(&names, bytes);
         if !mentions.is_empty() && entry.mode.is_file() && !is_binary(bytes) {
             into.lock()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -75,31 +79,34 @@ pub(crate) async fn find(
     (std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner)), error)
 }
 
-/// The name that `line` declares, where a word in it says so.
-pub(crate) fn declared(line: &[u8]) -> Option<&str> {
+/// Returns the name that `line` declares with a keyword such as `fn` or `class`, if any.
+pub(crate) fn declared_name(line: &[u8]) -> Option<&str> {
     let mut words = words(line).take(8).filter(|_| line.len() <= MAX_LINE_BYTES);
-    let is_name = |word: &Range<usize>| !is_among(&line[word.clone()], &[DEFINERS, BINDERS]);
-    let name = words
-        .find(|word| is_name(word) && usage(line, word.clone()) == Some(MentionKind::Declared))?;
+    let is_name = |word: &Range<usize>| {
+        !is_in_lists(&line[word.clone()], &[DEFINITION_KEYWORDS, VARIABLE_KEYWORDS])
+    };
+    let name = words.find(|word| {
+        is_name(word) && classify_mention(line, word.clone()) == Some(MentionKind::Declared)
+    })?;
     str::from_utf8(&line[name]).ok()
 }
 
-/// Where each word of `text` stands.
+/// Returns the byte range of each word in `text`.
 pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
-    text.chunk_by(|a, b| is_in_word(*a) == is_in_word(*b)).filter_map(move |run| {
+    text.chunk_by(|a, b| is_word_byte(*a) == is_word_byte(*b)).filter_map(move |run| {
         end += run.len();
-        is_in_word(run[0]).then_some(end - run.len()..end)
+        is_word_byte(run[0]).then_some(end - run.len()..end)
     })
 }
 
-/// Whether `range` is no part of a longer word of `text`.
+/// Returns whether `range` is a whole word of `text`, and not part of a longer word.
 pub(super) fn is_word(text: &[u8], range: Range<usize>) -> bool {
     let neighbours = [text[..range.start].last(), text.get(range.end)];
-    !neighbours.into_iter().flatten().any(|byte| is_in_word(*byte))
+    !neighbours.into_iter().flatten().any(|byte| is_word_byte(*byte))
 }
 
-fn in_file(names: &AhoCorasick, bytes: &[u8]) -> Vec<Mention> {
+fn mentions_in_file(names: &AhoCorasick, bytes: &[u8]) -> Vec<Mention> {
     let (mut mentions, mut counts) = (Vec::new(), HashMap::<_, usize>::new());
     let (mut number, mut line) = (0, 0..0);
     for found in names.find_iter(bytes) {
@@ -113,19 +120,20 @@ fn in_file(names: &AhoCorasick, bytes: &[u8]) -> Vec<Mention> {
             line = start..length.map_or(bytes.len(), |length| found.end() + length);
         }
         let within = found.start() - line.start..found.end() - line.start;
-        let Some(usage) = usage(&bytes[line.clone()], within) else { continue };
+        let Some(kind) = classify_mention(&bytes[line.clone()], within) else { continue };
         let name = found.pattern().as_usize();
-        let count = counts.entry((name, usage)).or_default();
+        let count = counts.entry((name, kind)).or_default();
         *count += 1;
         if *count <= MAX_MENTIONS {
-            mentions.push(Mention { name, line: number + 1, usage });
+            mentions.push(Mention { name_index: name, line: number + 1, kind });
         }
     }
     mentions
 }
 
-/// `None` on a line that is no code to read.
-fn usage(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
+/// Guesses how `line` uses the name at the byte range `name`. Returns `None` if the line is a comment or is
+/// too long.
+fn classify_mention(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
     let code = line.trim_ascii();
     let is_comment = [&b"//"[..], b"/*", b"* ", b"# "].iter().any(|mark| code.starts_with(mark));
     if line.len() > MAX_LINE_BYTES || is_comment {
@@ -133,27 +141,30 @@ fn usage(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
     }
     let (before, after) = (&line[..name.start], line[name.end..].trim_ascii_start());
     let previous = words(before).last().map_or(&[][..], |word| &before[word]);
-    let is_led = matches!(before.trim_ascii_end().strip_suffix(previous), Some(lead) if !lead.ends_with(b"."))
+    let follows_word = matches!(before.trim_ascii_end().strip_suffix(previous), Some(lead) if !lead.ends_with(b"."))
         || before.ends_with(b"macro_rules! ");
     let is_import = [&b"import "[..], b"use ", b"using "].iter().any(|word| code.starts_with(word));
     // A Go method's name follows its receiver.
     let is_method =
         before.starts_with(b"func (") && before.ends_with(b") ") && after.starts_with(b"(");
-    let is_outermost = !line[0].is_ascii_whitespace();
-    let leads = |words| is_led && !is_import && is_among(previous, &[words]);
-    if is_method || leads(DEFINERS) || (is_outermost && leads(BINDERS)) {
+    let is_top_level = !line[0].is_ascii_whitespace();
+    let follows_keyword = |words| follows_word && !is_import && is_in_lists(previous, &[words]);
+    if is_method
+        || follows_keyword(DEFINITION_KEYWORDS)
+        || (is_top_level && follows_keyword(VARIABLE_KEYWORDS))
+    {
         return Some(MentionKind::Declared);
     }
-    let opens_the_line =
-        !before.iter().any(|byte| b"=.(!{\"'".contains(byte)) && !is_among(previous, &[OPERATORS]);
+    let opens_the_line = !before.iter().any(|byte| b"=.(!{\"'".contains(byte))
+        && !is_in_lists(previous, &[EXPRESSION_KEYWORDS]);
     let has_brackets = matches!(
         after,
         [b'(' | b'<', ..] | [b'!', b'(' | b'[' | b'{', ..] | [b':', b':', b'<', ..]
     );
     let is_statement = previous.is_empty() && matches!(code, [.., b')'] | [.., b')', b';']);
     let is_signature = has_brackets && !is_statement;
-    let is_bound = matches!(after, [b'=', b' ', ..] | [b':', b' ', ..]);
-    Some(if opens_the_line && !is_import && (is_signature || is_bound) {
+    let is_assigned = matches!(after, [b'=', b' ', ..] | [b':', b' ', ..]);
+    Some(if opens_the_line && !is_import && (is_signature || is_assigned) {
         MentionKind::MayBeDeclared
     } else if has_brackets || after.starts_with(b"{") || before.ends_with(b"<") {
         MentionKind::Called
@@ -162,10 +173,10 @@ fn usage(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
     })
 }
 
-fn is_among(word: &[u8], lists: &[&str]) -> bool {
+fn is_in_lists(word: &[u8], lists: &[&str]) -> bool {
     lists.iter().flat_map(|list| list.split(' ')).any(|known| known.as_bytes() == word)
 }
 
-fn is_in_word(byte: u8) -> bool {
+fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }

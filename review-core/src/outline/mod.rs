@@ -1,4 +1,5 @@
-//! What a file's syntax says, without a parser of our own.
+//! The [`Outline`] trait, through which an external parser tells the core what a source file defines and
+//! uses.
 
 mod file;
 pub(crate) mod mentions;
@@ -11,53 +12,54 @@ pub(crate) use file::SourceFile;
 
 use crate::change::RepoPath;
 
-/// Reads source files by their grammar, so that a prompt can show whole functions, the definitions
-/// that they use and their callers. `review-cli` has one, in its `syntax` feature.
+/// Parses source files, so that a prompt can show complete functions, the definitions that they use, and
+/// their callers. `review-cli` has an implementation behind its `syntax` feature.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Outline: Send + Sync {
-    /// The language of the file at `path`, if it has a grammar for it. Languages that use each
-    /// other's names, such as C and C++, count as one.
+    /// Returns the name of the language of the file at `path`, or `None` if the language is not supported.
+    /// Return the same name for languages that can refer to each other's definitions, such as C and C++.
     fn language(&self, path: &RepoPath) -> Option<&'static str>;
 
-    /// What `text` defines and uses. `None` if it has no grammar, or takes too much work to parse.
+    /// Returns the names that `text` defines and uses. Returns `None` if the language is not supported, or if
+    /// parsing would take too much work.
     ///
     /// The same input must give the same result. Dropping the future stops the work.
     async fn symbols(&self, path: &RepoPath, text: &[u8]) -> Option<Symbols>;
 
-    /// How many syntax errors `text` has, so that no suggestion is offered that adds one. `None` if
-    /// there is no telling.
+    /// Returns the number of syntax errors in `text`, or `None` if it is unknown. A review uses the number to
+    /// drop suggested fixes that would add a syntax error.
     async fn syntax_errors(&self, _path: &RepoPath, _text: &[u8]) -> Option<usize> {
         None
     }
 }
 
-/// The names in one file. Lines are counted from 1.
+/// The names that one file defines and uses. Lines are counted from 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Symbols {
-    /// In the order of their first lines. They nest.
+    /// The definitions, sorted by their first line. One definition can be nested in another.
     pub definitions: Vec<Definition>,
-    /// The line and name of each call, and of each mention of a type or a constant. Imports,
-    /// comments and strings have none.
+    /// The line and the name of each call, and of each reference to a type or a constant. Names in imports,
+    /// comments and strings are not included.
     pub uses: Vec<(u32, String)>,
 }
 
-/// Something that a file defines.
+/// A function, type or value that a file defines.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Definition {
-    /// Its own name, without that of its type or module. Empty for an anonymous function.
+    /// The unqualified name, without the enclosing type or module. It is empty for an anonymous function.
     pub name: String,
-    /// What it is.
+    /// The kind of item that is defined.
     pub kind: DefinitionKind,
-    /// All of it, with its attributes or decorators, but not the comment above.
+    /// The lines of the definition, including its attributes or decorators but not the comment above it.
     pub lines: RangeInclusive<u32>,
-    /// The line on which its body opens.
+    /// The last line of the signature, which is the line on which the body opens.
     pub signature_end: u32,
 }
 
-/// What a [`Definition`] is.
+/// The kind of item that a [`Definition`] defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DefinitionKind {
@@ -70,7 +72,7 @@ pub enum DefinitionKind {
 }
 
 impl Definition {
-    /// A definition whose signature is its first line.
+    /// Creates a definition whose signature ends on its first line.
     pub fn new(name: impl Into<String>, kind: DefinitionKind, lines: RangeInclusive<u32>) -> Self {
         Self { name: name.into(), kind, signature_end: *lines.start(), lines }
     }

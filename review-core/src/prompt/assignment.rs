@@ -1,32 +1,38 @@
-//! Who a prompt is for, and what they have to answer.
+//! The role that a prompt is written for, and the kind of answer that the prompt asks for.
 
 use crate::role::RoleName;
 
-/// Who a prompt is for.
+/// The task that a prompt gives to one role.
 #[derive(Clone, Debug)]
 pub(crate) struct Assignment<'a> {
     pub(crate) role: RoleName,
     pub(crate) shape: AnswerKind,
+    /// The instructions that are specific to the role. They may be empty.
     pub(crate) brief: &'a str,
+    /// Whether the answer must start with a given line (the coverage line), by which the model confirms that
+    /// it read everything.
     pub(crate) proves_coverage: bool,
 }
 
-/// The kinds of answer that a contract can ask for.
+/// The kinds of answer that a prompt can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AnswerKind {
+    /// A summary and a list of findings.
     Review,
+    /// A summary and a list of findings that have additional fields, such as their impact.
     Specialist,
+    /// A verdict on one finding.
     Verifier,
     /// A verdict for each of several findings.
     Verifiers,
-    /// Which findings are one.
+    /// The groups of findings that describe the same defect.
     Grouping,
-    /// Prose, for a person who asked.
+    /// A free-text answer to a person's question.
     Question,
 }
 
 impl Assignment<'_> {
-    /// That of a single review.
+    /// The assignment of the reviewer in a single review.
     pub(crate) const REVIEWER: Self = Self {
         role: RoleName::Reviewer,
         shape: AnswerKind::Review,

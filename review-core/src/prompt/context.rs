@@ -1,4 +1,5 @@
-//! The part of the context that comes before the diff. Every cut is disclosed.
+//! Renders the information that precedes the diff in a prompt, such as the title, the commits and the review
+//! threads. Wherever something is shortened or left out, the prompt says so.
 
 use std::{collections::HashMap, fmt::Write as _};
 
@@ -24,23 +25,26 @@ const MAX_LISTED_PATHS: usize = 100;
 const MAX_CHECK_FINDINGS: usize = 50;
 const MAX_CHECK_FINDING_CHARS: usize = 200;
 
-/// The facts about a change. It has no field that guidance could reach.
+/// The inputs of a prompt's context section. Guidance is deliberately not among them, so it cannot affect
+/// this section.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) change: &'a Change,
-    /// A comment on a file that it hides may quote that file, and is left out.
+    /// The filter for excluded files. Comments on a hidden file are left out of the prompt, because they may
+    /// quote the file.
     pub(crate) view: &'a View,
     pub(crate) documents: &'a [Document],
-    /// What changed in the lockfiles, briefly.
+    /// A short summary of the changes to lockfiles.
     pub(crate) lockfiles: &'a str,
-    /// What the operator's checks have found.
+    /// The findings of the linters and other checks that the operator configured.
     pub(crate) check_findings: &'a [Finding],
     pub(crate) syntax_context: &'a SyntaxContext,
+    /// Set if the review covers only the changes since an earlier review.
     pub(crate) incremental: Option<&'a IncrementalReview>,
 }
 
 impl Context<'_> {
-    /// A line for each changed file, as far as they fit in `max_bytes`.
+    /// Returns one line for each changed file, stopping when the lines would exceed `max_bytes`.
     pub(super) fn files(&self, mut max_bytes: usize) -> Vec<String> {
         let lines = self.change.diff.files().iter().map(|file| {
             let is_carried = self.incremental.is_some_and(|it| it.carried.contains(file.path()));
@@ -54,7 +58,8 @@ impl Context<'_> {
         lines.map_while(fitting).collect()
     }
 
-    /// The first `named` of `omitted` are listed, and the rest counted.
+    /// Renders the sections before the diff. `files` is the result of [`Self::files`]. The first `named`
+    /// files in `omitted` are listed by name, and the rest are only counted.
     pub(super) fn render(
         &self,
         files: &[String],
@@ -88,12 +93,12 @@ impl Context<'_> {
         section("Branches", &names, None);
         section(
             "Title",
-            &masked_cut(change.title.as_deref().unwrap_or_default(), MAX_MESSAGE_CHARS),
+            &mask_and_cut(change.title.as_deref().unwrap_or_default(), MAX_MESSAGE_CHARS),
             None,
         );
         section(
             "Description",
-            &masked_cut(change.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
+            &mask_and_cut(change.description.as_deref().unwrap_or_default(), MAX_DESCRIPTION_CHARS),
             None,
         );
 
@@ -102,7 +107,7 @@ impl Context<'_> {
             format!(
                 "{} {}\n",
                 commit.id.short(),
-                masked_cut(commit.message.trim(), MAX_MESSAGE_CHARS)
+                mask_and_cut(commit.message.trim(), MAX_MESSAGE_CHARS)
             )
         });
         section(
@@ -121,7 +126,11 @@ impl Context<'_> {
             more(omitted.len(), named, "file"),
         );
 
-        section("What changed in the lockfiles", &masked_cut(self.lockfiles, lockfile_chars), None);
+        section(
+            "What changed in the lockfiles",
+            &mask_and_cut(self.lockfiles, lockfile_chars),
+            None,
+        );
         for document in self.documents {
             let name = document.name.rsplit(['/', '\\']).next().unwrap_or_default();
             let text = Masking::for_name(&name.to_ascii_lowercase()).text(&document.text);
@@ -144,7 +153,7 @@ impl Context<'_> {
             ),
         ] {
             let shown = check_findings.iter().take(MAX_CHECK_FINDINGS).map(|finding| {
-                let body = masked_cut(&finding.body, MAX_CHECK_FINDING_CHARS).replace('\n', " ");
+                let body = mask_and_cut(&finding.body, MAX_CHECK_FINDING_CHARS).replace('\n', " ");
                 format!("{} ({}): {body}\n", finding.location(), finding.role)
             });
             section(
@@ -180,17 +189,18 @@ impl Context<'_> {
         let Some(file) = self.change.diff.file(&finding.path) else { return false };
         let Some(first) = finding.line else { return true };
         let last = finding.end_line.unwrap_or(first);
-        let is_its_own = |line: Line<'_>| {
+        let is_changed_line_of_finding = |line: Line<'_>| {
             line.is_changed()
                 && line.number(finding.side).is_some_and(|it| (first..=last).contains(&it))
         };
         let hunks = file.hunks().iter().filter(|it| {
             it.range(finding.side).start <= last && first < it.range(finding.side).end
         });
-        hunks.flat_map(Hunk::lines).any(is_its_own)
+        hunks.flat_map(Hunk::lines).any(is_changed_line_of_finding)
     }
 
-    /// Those on a pull request, newest first.
+    /// Formats each finding that was dismissed on the pull request with the reason for its dismissal, newest
+    /// first.
     fn dismissed(&self) -> Vec<String> {
         let change = self.change;
         let earlier = change.ledger.entries.iter().map(|entry| &entry.finding);
@@ -198,7 +208,7 @@ impl Context<'_> {
         let entry = |dismissal: &Dismissal| {
             let finding = earlier.remove(&dismissal.id).filter(|it| !self.view.hides(&it.path))?;
             let [body, reason] = [&finding.body, &dismissal.reason]
-                .map(|text| masked_cut(text, MAX_MESSAGE_CHARS).replace('\n', " "));
+                .map(|text| mask_and_cut(text, MAX_MESSAGE_CHARS).replace('\n', " "));
             Some(format!("{}: {body}\n  Dismissed: {reason}\n", finding.location()))
         };
         change.ledger.dismissals.iter().rev().filter_map(entry).collect()
@@ -214,7 +224,7 @@ fn render_thread(thread: &Thread) -> String {
         let _ = writeln!(
             out,
             "  {author}: {}",
-            masked_cut(body, MAX_COMMENT_CHARS).replace('\n', "\n    ")
+            mask_and_cut(body, MAX_COMMENT_CHARS).replace('\n', "\n    ")
         );
     }
     if thread.truncated || thread.comments.len() > MAX_COMMENTS {
@@ -223,7 +233,8 @@ fn render_thread(thread: &Thread) -> String {
     out
 }
 
-/// Masks first: half of a secret is no longer recognised, and is still half of a secret.
-fn masked_cut(content: &str, max_chars: usize) -> String {
-    cut(&super::safe(content), max_chars).into_owned()
+/// Masks the secrets in `content`, and then cuts it to `max_chars`. The order matters: a secret that was cut
+/// in half would not be recognised, and the remaining half would leak.
+fn mask_and_cut(content: &str, max_chars: usize) -> String {
+    cut(&super::sanitize(content), max_chars).into_owned()
 }

@@ -1,11 +1,15 @@
-//! What a reviewer has to answer, and in which form. Nothing from a change or its guidance is in it,
-//! but for what a brief fences as data.
+//! Renders the contract, the last section of a prompt, which gives the rules and the required form of the
+//! answer.
+//!
+//! The contract contains no text from the change or from the guidance, except text that a role's instructions
+//! quote in a code fence.
 
 use super::{AnswerKind, Assignment};
 
-const BOUNDARY: &str = include_str!("contract.md");
-/// The rest of the example finding, for a specialist.
-const CASE: &str = r#", "unverified_assumptions": [], "verified_assumptions": ["What you checked."], "why": "Why it matters.", "fix": "How to mend it.", "kind": "issue", "impact_scope": "users", "blocking": true"#;
+/// The rules that start the contract for every role except the grouper.
+const COMMON_RULES: &str = include_str!("contract.md");
+/// The additional fields of the example finding in a specialist's contract.
+const SPECIALIST_FIELDS: &str = r#", "unverified_assumptions": [], "verified_assumptions": ["What you checked."], "why": "Why it matters.", "fix": "How to mend it.", "kind": "issue", "impact_scope": "users", "blocking": true"#;
 
 pub(super) fn render(
     Assignment { role, shape, brief, .. }: &Assignment<'_>,
@@ -14,19 +18,19 @@ pub(super) fn render(
     let (findings, specialist) = (include_str!("findings.md"), include_str!("specialist.md"));
     let form = match shape {
         AnswerKind::Review => findings.replace("{case}", ""),
-        AnswerKind::Specialist => findings.replace("{case}", CASE) + specialist,
+        AnswerKind::Specialist => findings.replace("{case}", SPECIALIST_FIELDS) + specialist,
         AnswerKind::Verifier => [include_str!("verifier.md"), include_str!("verdicts.md")].concat(),
         AnswerKind::Verifiers => {
             [include_str!("verifiers.md"), include_str!("verdicts.md")].concat()
         }
         AnswerKind::Grouping => return include_str!("grouping.md").into(),
         AnswerKind::Question => {
-            return [BOUNDARY, include_str!("question.md"), "\n", brief].concat();
+            return [COMMON_RULES, include_str!("question.md"), "\n", brief].concat();
         }
     };
     let first_line = coverage_line.map(|line| format!("{line}\n")).unwrap_or_default();
     let mut contract =
-        [BOUNDARY, include_str!("no-verdict.md"), &form.replace("{coverage}", &first_line)]
+        [COMMON_RULES, include_str!("no-verdict.md"), &form.replace("{coverage}", &first_line)]
             .concat();
     if !brief.is_empty() {
         contract += &format!("\n## Your role: {role}\n\n{}\n", brief.trim());

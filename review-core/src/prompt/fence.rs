@@ -1,12 +1,14 @@
-//! Keeps outside text from reading as instructions.
+//! Marks untrusted text in a prompt as data, so that the model does not take it for instructions.
 
 use crate::{secrets, text};
 
-/// Text from a change, a person or a model, as data that cannot close its own fence.
+/// Returns untrusted `content` in a code fence that the content cannot close. The content is also sanitized
+/// with [`sanitize`].
 pub(crate) fn data(content: &str) -> String {
-    text::fenced("text", &safe(content))
+    text::fenced("text", &sanitize(content))
 }
 
-pub(super) fn safe(content: &str) -> String {
+/// Masks the secrets in `content`, and escapes its control characters.
+pub(super) fn sanitize(content: &str) -> String {
     text::visible(&secrets::mask(content)).into_owned()
 }

@@ -1,23 +1,27 @@
-//! What a model is told of the edits since an earlier review.
+//! Renders the edits that were made since an earlier review.
 
 use std::fmt::Write as _;
 
-use super::{around::Around, data, listing::Listing};
+use super::{data, listing::Listing, surrounding::SurroundingLines};
 use crate::{change::FileDiff, ledger::IncrementalReview, secrets};
 
-/// The edits take at most `room` bytes. The diff shows their result in any case.
-pub(super) fn render(incremental: &IncrementalReview, room: usize) -> String {
-    String::from(include_str!("incremental.md")) + &edits(&incremental.edits, room)
+/// Renders the section about the edits since the earlier review. The edits take at most `max_bytes`. It is
+/// safe to leave some out, because the main diff still shows the resulting code.
+pub(super) fn render(incremental: &IncrementalReview, max_bytes: usize) -> String {
+    String::from(include_str!("incremental.md")) + &edits(&incremental.edits, max_bytes)
 }
 
-/// Lists as many of `files` as fit in `room` bytes, and names the others.
-pub(super) fn edits<'a>(files: impl IntoIterator<Item = &'a FileDiff>, mut room: usize) -> String {
+/// Renders the diffs of as many `files` as fit in `max_bytes`, and lists the other files by name.
+pub(super) fn edits<'a>(
+    files: impl IntoIterator<Item = &'a FileDiff>,
+    mut max_bytes: usize,
+) -> String {
     let (mut out, mut left_out) = (String::new(), String::new());
     for file in files {
         let mut block = String::new();
-        Listing::new(file, &Around::default()).push_block(&mut block);
-        match room.checked_sub(block.len()) {
-            Some(rest) => (room, out) = (rest, out + &secrets::mask(&block)),
+        Listing::new(file, &SurroundingLines::default()).push_block(&mut block);
+        match max_bytes.checked_sub(block.len()) {
+            Some(rest) => (max_bytes, out) = (rest, out + &secrets::mask(&block)),
             None => left_out += &format!("{}\n", file.path()),
         }
     }

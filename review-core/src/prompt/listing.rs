@@ -1,10 +1,10 @@
-//! One file's diff, with line numbers, as a reviewer sees it.
+//! Renders one file's diff with line numbers, as a reviewer sees it.
 
 use std::{borrow::Cow, io::Write as _, ops::Range};
 
 use super::{
-    around::Around,
     reindent::{self, Row},
+    surrounding::SurroundingLines,
 };
 use crate::{
     change::{FileDiff, FileMode, Hunk, Side, Sides, push_number},
@@ -15,16 +15,18 @@ use crate::{
 
 const PIECE_MARK: &str = ", in part";
 
-/// A heading and the numbered lines under it, safe to put in a fence.
+/// The rendered diff of one file: a heading and numbered lines. Secrets in the lines are masked, and control
+/// characters are escaped.
 pub(super) struct Listing {
     pub(super) heading: String,
     pub(super) lines: String,
-    /// Which lines of the whole listing it has, if it is a piece of one.
+    /// If this is a piece of a listing that was split, the range of the complete listing's lines that it
+    /// contains.
     pub(super) piece: Option<Range<usize>>,
 }
 
 impl Listing {
-    pub(super) fn new(file: &FileDiff, around: &Around) -> Self {
+    pub(super) fn new(file: &FileDiff, surrounding: &SurroundingLines) -> Self {
         let all_lines =
             || file.hunks().iter().flat_map(|hunk| hunk.lines()).filter(|line| !line.lacks_newline);
         let mixes_endings = file.has_byte(b'\r')
@@ -34,11 +36,11 @@ impl Listing {
             .hunks()
             .last()
             .map(|hunk| hunk.range(Side::Old).end.max(hunk.range(Side::New).end));
-        let last = ends.max(around.lines.keys().next_back().copied()).unwrap_or(1);
-        let mut page = Page::new(around, last.max(1).ilog10() as usize + 1);
-        page.out.reserve(file.size() + file.size() / 4);
-        let (masks, mut unchanged) = (file.masks(), around.lines.iter().peekable());
-        // How far the old numbers are ahead of the new ones, below the last hunk so far.
+        let last = ends.max(surrounding.lines.keys().next_back().copied()).unwrap_or(1);
+        let mut writer = ListingWriter::new(surrounding, last.max(1).ilog10() as usize + 1);
+        writer.out.reserve(file.size() + file.size() / 4);
+        let (masks, mut unchanged) = (file.masks(), surrounding.lines.iter().peekable());
+        // The old line number minus the new line number, for the unchanged lines that are written next.
         let mut offset = 0;
         for hunk in file.hunks() {
             let (old, new) = (hunk.range(Side::Old), hunk.range(Side::New));
@@ -46,23 +48,23 @@ impl Listing {
             let mut follows_a_hunk = true;
             while let Some((&number, text)) = unchanged.next_if(|(number, _)| **number < new.start)
             {
-                page.push_unchanged(number, offset, text);
+                writer.push_unchanged(number, offset, text);
                 follows_a_hunk = false;
             }
-            if follows_a_hunk || page.new.end != new.start {
-                page.begin(old.start, new.start);
+            if follows_a_hunk || writer.new.end != new.start {
+                writer.start_run(old.start, new.start);
             }
             for row in reindent::rows(hunk) {
                 let masked = masks.get(&(row.line.old, row.line.new));
                 let text = masked.map_or(row.line.text, |masked| masked.text.as_bytes());
-                page.push(&row, text, mixes_endings);
+                writer.push(&row, text, mixes_endings);
             }
-            (page.old.end, page.new.end, offset) =
+            (writer.old.end, writer.new.end, offset) =
                 (old.end, new.end, old.end.wrapping_sub(new.end));
         }
-        unchanged.for_each(|(&number, text)| page.push_unchanged(number, offset, text));
-        page.begin(u32::MAX, u32::MAX);
-        let mut lines = String::from_utf8(page.out)
+        unchanged.for_each(|(&number, text)| writer.push_unchanged(number, offset, text));
+        writer.start_run(u32::MAX, u32::MAX);
+        let mut lines = String::from_utf8(writer.out)
             .unwrap_or_else(|error| encoding::escaped(error.as_bytes()).into_owned());
         if let Cow::Owned(visible) = text::visible(&lines) {
             lines = visible;
@@ -70,7 +72,7 @@ impl Listing {
         Self { heading: heading(file), lines, piece: None }
     }
 
-    /// The size of what [`Listing::push_block`] adds.
+    /// Returns the number of bytes that [`Listing::push_block`] appends.
     pub(super) fn size(&self) -> usize {
         self.heading.len() + self.lines.len() + 2 * self.fence_bytes() + "diff\n\n\n\n".len()
     }
@@ -83,23 +85,26 @@ impl Listing {
         self.piece.is_some()
     }
 
-    /// Adds it to `out`, in a fence that it cannot close.
+    /// Appends the listing to `out`, inside a code fence that the listing's content cannot close.
     pub(super) fn push_block(&self, out: &mut String) {
         let fence = "`".repeat(self.fence_bytes());
         out.extend([&fence, "diff\n", &self.heading, "\n", &self.lines, &fence, "\n\n"]);
     }
 
-    /// Pieces of at most `room` bytes, cut between hunks where possible, else between lines.
-    /// `None` if not even the heading fits.
-    pub(super) fn split(self, room: usize) -> Option<Vec<Self>> {
+    /// Splits the listing into pieces of at most `max_bytes`, between hunks where possible and otherwise
+    /// between lines. A line that is too long for one piece is split too. Returns `None` if `max_bytes`
+    /// leaves too little space after the heading.
+    pub(super) fn split(self, max_bytes: usize) -> Option<Vec<Self>> {
         const MIN_PIECE: usize = 16;
-        if self.size() <= room {
+        if self.size() <= max_bytes {
             return Some(vec![self]);
         }
         let heading = format!("{}{PIECE_MARK}", self.heading);
         let overhead = self.size() - self.lines.len() + heading.len() - self.heading.len();
-        // Each piece may need a mark at its start and a newline at its end.
-        let step = room.checked_sub(overhead + "…\n".len()).filter(|&step| step >= MIN_PIECE)?;
+        // Reserve space for a `…` at the start of a piece and a newline at its end, which are needed if a
+        // line is split.
+        let step =
+            max_bytes.checked_sub(overhead + "…\n".len()).filter(|&step| step >= MIN_PIECE)?;
         let (mut pieces, mut rest, mut mark, mut first) = (Vec::new(), &*self.lines, "", 0);
         while !rest.is_empty() {
             let window = &rest[..rest.floor_char_boundary(step)];
@@ -118,30 +123,31 @@ impl Listing {
     }
 }
 
-/// Runs of consecutive lines, each under a header that counts them.
-struct Page<'a> {
-    around: &'a Around,
-    /// That of a line's number.
+/// Writes the lines of a listing. Each run of consecutive lines gets an `@@` header with its line ranges.
+struct ListingWriter<'a> {
+    surrounding: &'a SurroundingLines,
+    /// The width of the line number column.
     width: usize,
     out: Vec<u8>,
-    /// The run that is being written, and the lines that it covers.
+    /// The text of the current run of lines. `old` and `new` are the line ranges that the run covers.
     run: Vec<u8>,
     old: Range<u32>,
     new: Range<u32>,
 }
 
-impl<'a> Page<'a> {
-    fn new(around: &'a Around, width: usize) -> Self {
-        Self { around, width, out: Vec::new(), run: Vec::new(), old: 0..0, new: 0..0 }
+impl<'a> ListingWriter<'a> {
+    fn new(surrounding: &'a SurroundingLines, width: usize) -> Self {
+        Self { surrounding, width, out: Vec::new(), run: Vec::new(), old: 0..0, new: 0..0 }
     }
 
-    /// Ends the run, and begins one at these lines.
-    fn begin(&mut self, old: u32, new: u32) {
+    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. If lines of an
+    /// enclosing block are skipped between the two runs, adds a note that says so.
+    fn start_run(&mut self, old: u32, new: u32) {
         if !self.run.is_empty() {
             Hunk::push_header(&mut self.out, &self.old, &self.new);
             self.out.append(&mut self.run);
             let first = self.new.end;
-            let cut = self.around.blocks.iter().filter(|block| first > *block.start());
+            let cut = self.surrounding.blocks.iter().filter(|block| first > *block.start());
             let last = cut.map(|block| (new - 1).min(*block.end())).max();
             if let Some(last) = last.filter(|last| *last >= first) {
                 let _ = writeln!(self.out, "\\ lines {first}-{last} of this block are not shown");
@@ -152,18 +158,18 @@ impl<'a> Page<'a> {
 
     fn push_unchanged(&mut self, number: u32, offset: u32, text: &str) {
         if self.new.end != number {
-            self.begin(number.wrapping_add(offset).max(1), number);
+            self.start_run(number.wrapping_add(offset).max(1), number);
         }
         push_number(&mut self.run, number, self.width);
         self.run.extend([b"  ", text.as_bytes(), b"\n"].concat());
         (self.old.end, self.new.end) = (self.old.end.saturating_add(1), number + 1);
     }
 
-    fn push(&mut self, Row { line, was, note }: &Row<'_>, text: &[u8], marks_endings: bool) {
+    fn push(&mut self, Row { line, old_line, note }: &Row<'_>, text: &[u8], marks_endings: bool) {
         if let Some(note) = note {
             let _ = writeln!(self.run, "\\ {note}");
         }
-        let sign = if was.is_some() { b'~' } else { line.sign() };
+        let sign = if old_line.is_some() { b'~' } else { line.sign() };
         push_number(&mut self.run, line.new.or(line.old).unwrap_or(0), self.width);
         self.run.extend([b' ', sign]);
         self.run.extend_from_slice(text.strip_suffix(b"\r").unwrap_or(text));
@@ -177,11 +183,12 @@ impl<'a> Page<'a> {
     }
 }
 
-/// Where `line` of `side` stands in `file`'s listing with nothing around it, counted from 0.
+/// Returns the index, counted from 0, of the row that shows `line` of `side` in the listing of `file`. The
+/// index is for a listing without surrounding lines.
 pub(super) fn position(file: &FileDiff, side: Side, line: u32) -> Option<usize> {
     let mut rows = file.hunks().iter().flat_map(|hunk| {
-        let lines = reindent::rows(hunk).into_iter().flat_map(|Row { line, was, note }| {
-            let number = line.number(side).or(was.and_then(|was| was.number(side)));
+        let lines = reindent::rows(hunk).into_iter().flat_map(|Row { line, old_line, note }| {
+            let number = line.number(side).or(old_line.and_then(|old_line| old_line.number(side)));
             [note.map(|_| None), Some(number), line.lacks_newline.then_some(None)]
         });
         [None].into_iter().chain(lines.flatten())
@@ -193,7 +200,7 @@ fn heading(file: &FileDiff) -> String {
     format!("file: {} ({})", file.path(), status(file))
 }
 
-/// What happened to `file`, in a few words.
+/// Describes what happened to `file` in a few words, such as `added` or `renamed from a.rs`.
 pub(super) fn status(file: &FileDiff) -> String {
     let mut notes = vec![match (file.sides(), file.renamed_from()) {
         (Sides::Added(_), _) => "added".into(),

@@ -1,12 +1,11 @@
-//! Splits a change that is too large for one request.
+//! Splits a change that is too large for one request into parts, and renders the context of each part.
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use super::{
-    Context,
-    around::{self, Around},
-    data,
+    Context, data,
     listing::{self, Listing},
+    surrounding::{self, SurroundingLines},
     syntax_context::SyntaxContext,
 };
 use crate::{
@@ -16,34 +15,37 @@ use crate::{
 };
 
 const LEGEND: &str = include_str!("legend.md");
-/// The most that a part is told about the others.
+/// The maximum size of each file list in a prompt: the list of changed files, and the index of the files in
+/// the other parts.
 const MAX_INDEX_BYTES: usize = 8000;
 
 /// The files, or pieces of files, that one request covers.
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) paths: BTreeSet<RepoPath>,
-    /// The files that it has only some lines of.
+    /// The files that are split across several parts, each with the range of lines of its [`Listing`] that
+    /// this part contains.
     pieces: Vec<(RepoPath, Range<usize>)>,
-    /// Its context, which every role gets.
+    /// The rendered context, including the diff. Every role's prompt for this part starts with it.
     pub(super) opening: Arc<str>,
 }
 
-/// The limits that parts have to keep.
+/// The size limits for splitting a change into parts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) max_diff_bytes: usize,
     pub(crate) max_parts: usize,
-    /// What the model's context leaves for a whole prompt.
+    /// The maximum size of a complete prompt, which follows from the model's context window.
     pub(crate) max_prompt_bytes: usize,
-    /// The most that follows a part's opening.
+    /// The space to reserve for the guidance and the contract, which follow a part's context.
     pub(crate) closing_bytes: usize,
 }
 
+/// A changed file, and all or part of its rendered diff.
 type Piece<'a> = (&'a FileDiff, Listing);
 
 impl Part {
-    /// Whether it has the piece of `file` in which `finding` starts.
+    /// Returns whether `file` is split across parts and this part contains the first line of `finding`.
     pub(crate) fn shows(&self, file: &FileDiff, finding: &Finding) -> bool {
         let position = finding.line.and_then(|line| listing::position(file, finding.side, line));
         let mut pieces = self.pieces.iter().filter(|(path, _)| path == file.path());
@@ -52,7 +54,7 @@ impl Part {
 }
 
 impl Layout {
-    /// Lays `files` out in parts. Those that find no place are added to `omitted`, as unreviewed.
+    /// Distributes `files` over parts. Files that do not fit are added to `omitted` as unreviewed.
     pub(crate) fn parts(
         &self,
         files: &[&FileDiff],
@@ -61,32 +63,36 @@ impl Layout {
     ) -> Vec<Part> {
         let list_bytes = MAX_INDEX_BYTES.min(self.max_prompt_bytes.min(self.max_diff_bytes) / 32);
         let listed = context.files(list_bytes);
-        let known = omitted.len();
-        let overhead = context.render(&listed, list_bytes / 2, omitted, known).len()
+        let already_omitted = omitted.len();
+        let overhead = context.render(&listed, list_bytes / 2, omitted, already_omitted).len()
             + LEGEND.len()
             + self.closing_bytes;
-        let for_model = self.max_prompt_bytes.saturating_sub(overhead);
-        let mut room = self.max_diff_bytes.min(for_model);
-        let listings: Vec<_> =
-            files.iter().map(|&file| (file, Listing::new(file, &Around::default()))).collect();
-        let index_bytes = MAX_INDEX_BYTES.min(room / 8);
-        let packed = if size(&listings) <= room {
+        let model_bytes_left = self.max_prompt_bytes.saturating_sub(overhead);
+        let mut max_bytes = self.max_diff_bytes.min(model_bytes_left);
+        let listings: Vec<_> = files
+            .iter()
+            .map(|&file| (file, Listing::new(file, &SurroundingLines::default())))
+            .collect();
+        let index_bytes = MAX_INDEX_BYTES.min(max_bytes / 8);
+        let packed = if size(&listings) <= max_bytes {
             vec![listings]
         } else {
-            // Where there is a choice of size, the whole request stays inside the budget.
-            let whole = self
+            // The change must be split anyway. So size the parts to keep each complete prompt within
+            // `max_diff_bytes`, but leave at least half of that limit for the diff.
+            let preferred_bytes = self
                 .max_diff_bytes
                 .saturating_sub(overhead + index_bytes + 400)
                 .max(self.max_diff_bytes / 2);
-            room = whole.min(for_model.saturating_sub(index_bytes + 400));
-            self.pack(listings, room, omitted)
+            max_bytes = preferred_bytes.min(model_bytes_left.saturating_sub(index_bytes + 400));
+            self.pack(listings, max_bytes, omitted)
         };
 
-        // Files that packing left out share the index's room, as no other was kept for them.
-        let (mut named, mut taken) = (known, 0);
-        for left_out in &omitted[known..] {
+        // No space was reserved for naming the files that `pack` left out, so their names take space from the
+        // index of the other parts.
+        let (mut named, mut taken) = (already_omitted, 0);
+        for left_out in &omitted[already_omitted..] {
             let bytes = left_out.path.to_string().len() + left_out.reason.len() + ": \n".len();
-            if named > known && taken + bytes > index_bytes / 2 {
+            if named > already_omitted && taken + bytes > index_bytes / 2 {
                 break;
             }
             (named, taken) = (named + 1, taken + bytes);
@@ -108,16 +114,18 @@ impl Layout {
                     Some((file.path().clone(), listing.piece.clone()?))
                 });
                 let cut = cut.collect();
-                push_diff(&mut opening, pieces, context.syntax_context, room);
+                push_diff(&mut opening, pieces, context.syntax_context, max_bytes);
                 Part { paths: paths[index].clone(), pieces: cut, opening: opening.into() }
             })
             .collect()
     }
 
+    /// Packs the listings into parts of at most `max_bytes` each, splitting a file if necessary. If more than
+    /// `max_parts` parts would be needed, the largest files are moved to `omitted`.
     fn pack<'a>(
         &self,
         listings: Vec<Piece<'a>>,
-        room: usize,
+        max_bytes: usize,
         omitted: &mut Vec<Omitted>,
     ) -> Vec<Vec<Piece<'a>>> {
         let mut leave_out = |file: &FileDiff, reason: String| {
@@ -125,7 +133,7 @@ impl Layout {
         };
         let mut files = Vec::new();
         for (file, listing) in listings {
-            match listing.split(room) {
+            match listing.split(max_bytes) {
                 Some(pieces) => {
                     files.push((file, pieces.iter().map(Listing::size).collect::<Vec<_>>(), pieces))
                 }
@@ -135,7 +143,7 @@ impl Layout {
                 ),
             }
         }
-        // Related files, such as a module and its test, go side by side.
+        // Sort related files next to each other, such as a module and its test.
         files.sort_by_cached_key(|(file, ..)| grouping_key(file.path()));
 
         let mut largest_first: Vec<_> = (0..files.len()).collect();
@@ -149,13 +157,13 @@ impl Layout {
                 .zip(&rank)
                 .filter(|(_, rank)| **rank >= dropped)
                 .flat_map(|((_, sizes, _), _)| sizes);
-            let mut packer = Packer::new(room);
-            sizes.filter(|&&size| packer.needs_another(size)).count() <= self.max_parts
+            let mut packer = Packer::new(max_bytes);
+            sizes.filter(|&&size| packer.starts_new_part(size)).count() <= self.max_parts
         };
         let dropped =
             (0..files.len()).collect::<Vec<_>>().partition_point(|&dropped| !fits_without(dropped));
 
-        let (mut parts, mut packer) = (Vec::<Vec<_>>::new(), Packer::new(room));
+        let (mut parts, mut packer) = (Vec::<Vec<_>>::new(), Packer::new(max_bytes));
         for ((file, sizes, pieces), rank) in files.into_iter().zip(rank) {
             if rank < dropped {
                 leave_out(
@@ -168,7 +176,7 @@ impl Layout {
                 continue;
             }
             for (size, piece) in sizes.into_iter().zip(pieces) {
-                match (packer.needs_another(size), parts.last_mut()) {
+                match (packer.starts_new_part(size), parts.last_mut()) {
                     (false, Some(part)) => part.push((file, piece)),
                     _ => parts.push(vec![(file, piece)]),
                 }
@@ -178,20 +186,22 @@ impl Layout {
     }
 }
 
-/// Fills one part after another.
+/// Decides where each new part starts, as pieces are added in order.
 struct Packer {
-    room: usize,
-    left: usize,
+    max_bytes: usize,
+    bytes_left: usize,
 }
 
 impl Packer {
-    fn new(room: usize) -> Self {
-        Self { room, left: 0 }
+    fn new(max_bytes: usize) -> Self {
+        Self { max_bytes, bytes_left: 0 }
     }
 
-    fn needs_another(&mut self, size: usize) -> bool {
-        let is_full = size > self.left;
-        self.left = if is_full { self.room } else { self.left }.saturating_sub(size);
+    /// Adds a piece of `size` bytes, and returns whether the piece starts a new part.
+    fn starts_new_part(&mut self, size: usize) -> bool {
+        let is_full = size > self.bytes_left;
+        self.bytes_left =
+            if is_full { self.max_bytes } else { self.bytes_left }.saturating_sub(size);
         is_full
     }
 }
@@ -200,38 +210,41 @@ fn size(pieces: &[Piece<'_>]) -> usize {
     pieces.iter().map(|(_, listing)| listing.size()).sum()
 }
 
-/// A path without the words that only say whether it is source or test.
+/// Returns a sort key that is the same for a source file and its test. The key is the path without words such
+/// as `src` and `test`.
 fn grouping_key(path: &RepoPath) -> String {
-    const NEUTRAL: [&str; 9] =
+    const IGNORED_WORDS: [&str; 9] =
         ["src", "lib", "main", "test", "tests", "spec", "specs", "include", ""];
     let path = path.to_string_lossy().to_ascii_lowercase();
-    let words = path.split(['/', '.', '_', '-']).filter(|word| !NEUTRAL.contains(word));
-    // No path has a NUL, and it sorts first, so these compare word by word.
+    let words = path.split(['/', '.', '_', '-']).filter(|word| !IGNORED_WORDS.contains(word));
+    // NUL cannot occur in a path and sorts before every other character, so the keys compare word by word.
     Vec::from_iter(words).join("\0")
 }
 
-/// Adds the diff, with as much of the code around it as `room` leaves space for.
+/// Appends the diffs of `pieces` to `out`, with as much surrounding and related code as fits in `max_bytes`.
 fn push_diff(
     out: &mut String,
     pieces: Vec<Piece<'_>>,
     syntax_context: &SyntaxContext,
-    room: usize,
+    max_bytes: usize,
 ) {
     let used = size(&pieces);
-    let mut spare = room.saturating_sub(used);
-    let whole = pieces.iter().filter(|(_, listing)| !listing.is_piece()).map(|(file, _)| *file);
-    let (arounds, related) = around::choose(&Vec::from_iter(whole), syntax_context, used, spare);
+    let mut spare = max_bytes.saturating_sub(used);
+    let unsplit_files =
+        pieces.iter().filter(|(_, listing)| !listing.is_piece()).map(|(file, _)| *file);
+    let (surroundings_by_file, related) =
+        surrounding::choose(&Vec::from_iter(unsplit_files), syntax_context, used, spare);
     spare -= related.len();
     out.reserve(used + related.len());
-    let mut arounds = arounds.into_iter();
+    let mut surroundings_by_file = surroundings_by_file.into_iter();
     for (file, mut listing) in pieces {
-        let around = if listing.is_piece() { None } else { arounds.next() };
-        if let Some(around) =
-            around.filter(|around| !around.lines.is_empty() || !around.blocks.is_empty())
+        let surrounding = if listing.is_piece() { None } else { surroundings_by_file.next() };
+        if let Some(surrounding) = surrounding
+            .filter(|surrounding| !surrounding.lines.is_empty() || !surrounding.blocks.is_empty())
         {
-            let wider = Listing::new(file, &around);
-            if let Some(left) = (spare + listing.size()).checked_sub(wider.size()) {
-                (spare, listing) = (left, wider);
+            let expanded = Listing::new(file, &surrounding);
+            if let Some(left) = (spare + listing.size()).checked_sub(expanded.size()) {
+                (spare, listing) = (left, expanded);
             }
         }
         listing.push_block(out);
@@ -239,6 +252,8 @@ fn push_diff(
     out.push_str(&related);
 }
 
+/// Renders the section that tells the reviewer of the part at index `this` which files the other parts
+/// contain. Returns an empty string if there is only one part.
 fn describe_others(this: usize, parts: &[BTreeSet<RepoPath>], max_bytes: usize) -> String {
     if parts.len() == 1 {
         return String::new();

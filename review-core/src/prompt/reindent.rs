@@ -1,21 +1,24 @@
-//! Tells lines that were only re-indented from those that were edited.
+//! Distinguishes lines that were only re-indented from lines that were edited.
 
 use std::collections::HashMap;
 
 use crate::change::{Hunk, Line, Side, line_diff};
 
-/// A larger run of changed lines is shown as it is, as comparing it again could take long.
+/// A longer run of changed lines is not checked for re-indentation, because diffing it again could be slow.
 const MAX_LINES: usize = 4000;
 
-/// A line as a reviewer is shown it.
+/// One line of a diff, as it is shown to a reviewer.
 pub(super) struct Row<'a> {
     pub(super) line: Line<'a>,
-    /// The removed line that it stands for too, as the two differ only in their indentation.
-    pub(super) was: Option<Line<'a>>,
-    /// By how much this and the following such lines moved. In some languages that is the change.
+    /// The removed line that differs from `line` at most in its indentation, if there is one. This row then
+    /// represents both lines.
+    pub(super) old_line: Option<Line<'a>>,
+    /// A note that says by how much the indentation changed, for this row and the re-indented rows after it.
+    /// The reviewer needs this because indentation affects behaviour in some languages.
     pub(super) note: Option<String>,
 }
 
+/// Returns the rows of `hunk`. The removed and added versions of a re-indented line are merged into one row.
 pub(super) fn rows(hunk: &Hunk) -> Vec<Row<'_>> {
     let mut lines = Vec::with_capacity(hunk.range(Side::Old).len() + hunk.range(Side::New).len());
     lines.extend(hunk.lines());
@@ -24,14 +27,14 @@ pub(super) fn rows(hunk: &Hunk) -> Vec<Row<'_>> {
         let (removed, added) =
             run.split_at(run.iter().take_while(|line| line.new.is_none()).count());
         if run.len() <= MAX_LINES && has_reindented(removed, added) {
-            pair(removed, added, &mut rows);
+            push_paired_rows(removed, added, &mut rows);
         } else {
             rows.extend(run.iter().map(Row::plain));
         }
     }
     let mut last = None;
     for row in rows.iter_mut().filter(|row| !row.line.text.trim_ascii().is_empty()) {
-        let shift = row.was.map(|was| shift(was.text, row.line.text));
+        let shift = row.old_line.map(|old_line| describe_shift(old_line.text, row.line.text));
         if shift.is_some() && shift != last {
             row.note = shift.as_ref().map(|shift| format!("re-indented: {shift}"));
             last = shift;
@@ -42,10 +45,11 @@ pub(super) fn rows(hunk: &Hunk) -> Vec<Row<'_>> {
 
 impl<'a> Row<'a> {
     pub(super) fn plain(line: &Line<'a>) -> Self {
-        Self { line: *line, was: None, note: None }
+        Self { line: *line, old_line: None, note: None }
     }
 }
 
+/// Returns whether some line in `added` is a line from `removed` with different indentation.
 fn has_reindented(removed: &[Line<'_>], added: &[Line<'_>]) -> bool {
     if removed.is_empty() || added.is_empty() || added.iter().any(|line| line.old.is_some()) {
         return false;
@@ -54,30 +58,42 @@ fn has_reindented(removed: &[Line<'_>], added: &[Line<'_>]) -> bool {
     if removed.iter().chain(added).all(|line| indentation(line.text) == depth) {
         return false;
     }
-    let old: HashMap<_, _> = removed.iter().map(|line| (code(line), line.text)).collect();
-    // A lone brace at another depth is chance, more often than not.
-    let mut worded = added.iter().filter(|line| line.text.iter().any(u8::is_ascii_alphanumeric));
-    worded.any(|line| old.get(&code(line)).is_some_and(|was| *was != line.text))
+    let old: HashMap<_, _> =
+        removed.iter().map(|line| (without_indentation(line), line.text)).collect();
+    // Ignore lines without letters or digits. A lone brace that matches at another indentation is usually a
+    // coincidence.
+    let mut with_words =
+        added.iter().filter(|line| line.text.iter().any(u8::is_ascii_alphanumeric));
+    with_words.any(|line| {
+        old.get(&without_indentation(line)).is_some_and(|old_line| *old_line != line.text)
+    })
 }
 
-fn pair<'a>(removed: &[Line<'a>], added: &[Line<'a>], rows: &mut Vec<Row<'a>>) {
+/// Diffs `removed` against `added` while ignoring indentation, and appends the result to `rows`. Lines that
+/// match become a single row.
+fn push_paired_rows<'a>(removed: &[Line<'a>], added: &[Line<'a>], rows: &mut Vec<Row<'a>>) {
     let with_end = |(text, lacks_newline): (&[u8], _)| {
         if lacks_newline { text.to_vec() } else { [text, b"\n"].concat() }
     };
-    let sides = [removed, added].map(|lines| Vec::from_iter(lines.iter().map(code).map(with_end)));
+    let sides = [removed, added]
+        .map(|lines| Vec::from_iter(lines.iter().map(without_indentation).map(with_end)));
     let [before, after] = sides.each_ref().map(|it| Vec::from_iter(it.iter().map(Vec::as_slice)));
     let end = (removed.len()..removed.len(), added.len()..added.len());
     let (mut old, mut new) = (0, 0);
-    for (gone, come) in line_diff::edits(&before, &after).into_iter().chain([end]) {
-        let kept = removed[old..gone.start].iter().zip(&added[new..come.start]);
-        rows.extend(kept.map(|(was, line)| Row { line: *line, was: Some(*was), note: None }));
-        (old, new) = (gone.end, come.end);
-        rows.extend(removed[gone].iter().chain(&added[come]).map(Row::plain));
+    for (deleted, inserted) in line_diff::edits(&before, &after).into_iter().chain([end]) {
+        let kept = removed[old..deleted.start].iter().zip(&added[new..inserted.start]);
+        rows.extend(kept.map(|(old_line, line)| Row {
+            line: *line,
+            old_line: Some(*old_line),
+            note: None,
+        }));
+        (old, new) = (deleted.end, inserted.end);
+        rows.extend(removed[deleted].iter().chain(&added[inserted]).map(Row::plain));
     }
 }
 
-/// All of a line but its indentation.
-fn code<'a>(line: &Line<'a>) -> (&'a [u8], bool) {
+/// Returns the text of `line` without its indentation, and whether the line lacks a final newline.
+fn without_indentation<'a>(line: &Line<'a>) -> (&'a [u8], bool) {
     (&line.text[indentation(line.text).len()..], line.lacks_newline)
 }
 
@@ -85,7 +101,8 @@ fn indentation(text: &[u8]) -> &[u8] {
     &text[..text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()]
 }
 
-fn shift(old: &[u8], new: &[u8]) -> String {
+/// Describes how the indentation changed from `old` to `new`, such as `+4 spaces`.
+fn describe_shift(old: &[u8], new: &[u8]) -> String {
     let count =
         |text, blank| indentation(text).iter().filter(|&&byte| byte == blank).count() as i64;
     let shifts = [(b'\t', "tab"), (b' ', "space")].into_iter().filter_map(|(blank, name)| {

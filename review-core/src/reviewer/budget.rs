@@ -1,10 +1,11 @@
-//! A run's budget in tokens and money, and what each execution has taken of it.
+//! Enforces a run's token and cost limits, and tracks the usage of each execution (one request to a
+//! reviewer).
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Price, ReviewerError, Usage};
 
-/// Shared by all of a run's reviewers.
+/// The token and cost limits of a run, and its totals so far. All reviewers of the run share one budget.
 #[derive(Debug)]
 pub(crate) struct Budget {
     max_tokens: u64,
@@ -15,32 +16,34 @@ pub(crate) struct Budget {
 #[derive(Debug, Default)]
 struct Totals {
     tokens: u64,
-    /// Prompts that were sent. They bound the spending of reviewers that report none.
+    /// The estimated tokens of the prompts that were sent. This lets the token limit apply to reviewers that
+    /// do not report their usage.
     estimated_tokens: u64,
-    /// All that is known or likely to have been spent.
+    /// The cost so far in US dollars, including estimates for requests whose usage was not reported.
     cost: f64,
 }
 
-/// What one execution has spent.
+/// Tracks the usage of one execution, and charges it to the run's [`Budget`].
 #[derive(Debug)]
 pub(crate) struct UsageTracker {
     budget: Arc<Budget>,
     price: Option<Price>,
-    book: Mutex<Book>,
+    state: Mutex<TrackerState>,
 }
 
 #[derive(Debug, Default)]
-struct Book {
+struct TrackerState {
     total_usage: UsageTotal,
-    /// Tokens whose cost the back end may yet state.
+    /// Tokens that have no cost yet, because the back end may still report one.
     pending: Usage,
     is_running: bool,
 }
 
-/// Tokens, and their cost as far as it is known.
+/// A sum of token counts, and the part of their cost that is known.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct UsageTotal {
     known: Usage,
+    /// Whether the cost of some requests is unknown, and so is missing from `known`.
     is_partial: bool,
 }
 
@@ -49,6 +52,7 @@ impl Budget {
         Self { max_tokens, max_cost, totals: Mutex::default() }
     }
 
+    /// Fails if the run has exceeded its token limit or its cost limit.
     pub(crate) fn check(&self) -> Result<(), ReviewerError> {
         let totals = lock(&self.totals);
         match self.max_cost {
@@ -63,7 +67,8 @@ impl Budget {
         }
     }
 
-    /// Books prompts of about `tokens`, or returns the total that would pass the limit.
+    /// Adds `tokens`, the estimated size of prompts that are about to be sent, to the expected total. If that
+    /// total exceeds the token limit, returns it as the error.
     pub(crate) fn reserve(&self, tokens: u64) -> Result<(), u64> {
         let mut totals = lock(&self.totals);
         let expected = totals.estimated_tokens.max(totals.tokens).saturating_add(tokens);
@@ -71,7 +76,7 @@ impl Budget {
         if expected > self.max_tokens { Err(expected) } else { Ok(()) }
     }
 
-    /// Fails if `cost` more would pass the limit.
+    /// Fails if spending a further `cost` would exceed the cost limit.
     pub(crate) fn afford(&self, cost: f64) -> Result<(), ReviewerError> {
         let expected = lock(&self.totals).cost + cost;
         match self.max_cost.filter(|&limit| expected > limit) {
@@ -91,24 +96,26 @@ impl Budget {
 
 impl UsageTracker {
     pub(crate) fn new(budget: &Arc<Budget>, price: Option<Price>) -> Self {
-        Self { budget: Arc::clone(budget), price, book: Mutex::default() }
+        Self { budget: Arc::clone(budget), price, state: Mutex::default() }
     }
 
     pub(crate) fn check(&self) -> Result<(), ReviewerError> {
         self.budget.check()
     }
 
-    /// A stated cost covers this account's tokens since the last one, in place of their price.
+    /// Records `usage`, and charges it to the budget. A cost that the back end reports covers all of this
+    /// execution's tokens since the previous reported cost. It replaces the estimate that was computed for
+    /// those tokens from the model's price.
     ///
     /// Returns `usage` with the cost that it adds to the run's total, if that cost is known.
     pub(crate) fn spend(&self, mut usage: Usage) -> Usage {
         usage.cost_usd = usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0);
-        let mut book = lock(&self.book);
-        book.total_usage.known.add(usage);
+        let mut state = lock(&self.state);
+        state.total_usage.known.add(usage);
         let cost = match usage.cost_usd {
-            Some(stated) => stated - self.cost_of(std::mem::take(&mut book.pending)),
+            Some(stated) => stated - self.cost_of(std::mem::take(&mut state.pending)),
             None => {
-                book.pending.add(usage);
+                state.pending.add(usage);
                 self.cost_of(usage)
             }
         };
@@ -117,32 +124,35 @@ impl UsageTracker {
         Usage { cost_usd: is_known.then_some(cost), ..usage }
     }
 
-    /// Books one request. Where the server counted nothing, what is `likely` counts to the limit.
-    pub(crate) fn spend_turn(&self, usage: Usage, likely: Usage) -> Usage {
+    /// Records the complete `usage` of one model request, and returns what [`Self::spend`] returns. If the
+    /// server reported no usage, the cost of the `estimate` counts towards the cost limit instead.
+    pub(crate) fn spend_turn(&self, usage: Usage, estimate: Usage) -> Usage {
         let added = self.spend(usage);
-        let mut book = lock(&self.book);
-        self.settle(&mut book);
+        let mut state = lock(&self.state);
+        self.price_pending_tokens(&mut state);
         if usage.input_tokens == 0 && usage.cost_usd.is_none() {
-            book.total_usage.is_partial = true;
-            self.budget.charge(0, self.cost_of(likely));
+            state.total_usage.is_partial = true;
+            self.budget.charge(0, self.cost_of(estimate));
         }
         added
     }
 
-    /// Runs the execution. If it is dropped, its last request's cost stays unknown.
+    /// Awaits `execution`. If the future is dropped early, the total cost is treated as unknown, because the
+    /// cost of the last request was never reported.
     pub(crate) async fn run<T>(&self, execution: impl Future<Output = T>) -> T {
-        lock(&self.book).is_running = true;
+        lock(&self.state).is_running = true;
         let result = execution.await;
-        lock(&self.book).is_running = false;
+        lock(&self.state).is_running = false;
         result
     }
 
-    /// Notes that the execution answered. Fails if the run has a limit that its cost escapes.
+    /// Finishes the accounting after the execution has answered. Fails if a limit is exceeded, or if the run
+    /// has a cost limit and the cost of this execution cannot be determined.
     pub(crate) fn close(&self) -> Result<(), ReviewerError> {
-        let mut book = lock(&self.book);
-        self.settle(&mut book);
-        book.total_usage.is_partial |= book.total_usage.known.cost_usd.is_none();
-        if book.total_usage.is_partial && self.price.is_none() && self.budget.max_cost.is_some() {
+        let mut state = lock(&self.state);
+        self.price_pending_tokens(&mut state);
+        state.total_usage.is_partial |= state.total_usage.known.cost_usd.is_none();
+        if state.total_usage.is_partial && self.price.is_none() && self.budget.max_cost.is_some() {
             return Err(ReviewerError::OverCost(
                 "max_cost cannot be kept: the reviewer stated no cost, and its model is not in prices".into(),
             ));
@@ -151,20 +161,22 @@ impl UsageTracker {
     }
 
     pub(crate) fn total_usage(&self) -> UsageTotal {
-        let mut book = lock(&self.book);
-        self.settle(&mut book);
+        let mut state = lock(&self.state);
+        self.price_pending_tokens(&mut state);
         UsageTotal {
-            is_partial: book.total_usage.is_partial || book.is_running,
-            ..book.total_usage
+            is_partial: state.total_usage.is_partial || state.is_running,
+            ..state.total_usage
         }
     }
 
-    fn settle(&self, book: &mut Book) {
-        let pending = std::mem::take(&mut book.pending);
+    /// Computes the cost of the pending tokens from the model's price. Without a price, marks the total cost
+    /// as incomplete.
+    fn price_pending_tokens(&self, state: &mut TrackerState) {
+        let pending = std::mem::take(&mut state.pending);
         if pending.tokens() > 0 {
             let cost_usd = self.price.map(|price| price.of(pending));
-            book.total_usage.known.add(Usage { cost_usd, ..Usage::default() });
-            book.total_usage.is_partial |= cost_usd.is_none();
+            state.total_usage.known.add(Usage { cost_usd, ..Usage::default() });
+            state.total_usage.is_partial |= cost_usd.is_none();
         }
     }
 
@@ -179,7 +191,7 @@ impl UsageTotal {
         self.is_partial |= other.is_partial;
     }
 
-    /// It has a cost only if that is the whole cost.
+    /// Returns the total usage. Its cost is `None` unless the cost of every request is known.
     pub(crate) fn usage(self) -> Usage {
         Usage { cost_usd: self.known.cost_usd.filter(|_| !self.is_partial), ..self.known }
     }

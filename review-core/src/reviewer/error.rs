@@ -1,4 +1,4 @@
-//! Why a reviewer has no answer, and how that blocks a review.
+//! The errors of a reviewer, and their conversion to the [`Blocker`] that a report shows.
 
 use std::time::Duration;
 
@@ -8,34 +8,36 @@ use crate::{
     workspace::Mismatch,
 };
 
-/// Why a [`Reviewer`](super::Reviewer) has no answer. Every one of these blocks the review.
+/// The reason why a [`Reviewer`](super::Reviewer) produced no answer. Every variant blocks the review.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReviewerError {
-    /// It crashed, was refused or is set up wrongly. Running it again will not help.
+    /// The reviewer crashed, its request was rejected, or it is misconfigured. Running it again will not
+    /// help.
     #[error("{0}")]
     Failed(String),
-    /// It is overloaded, unreachable or too slow for now.
+    /// The reviewer is temporarily overloaded, unreachable or too slow.
     #[error("{message}")]
     Unavailable {
-        /// What happened.
+        /// The error message.
         message: String,
-        /// How long it asked to be left alone.
+        /// How long the server asked the client to wait before retrying.
         retry_after: Option<Duration>,
     },
-    /// It ran, but its answer is cut off, refused or absent.
+    /// The reviewer ran, but it refused to answer, or its answer is truncated, malformed or missing.
     #[error("{0}")]
     Unusable(String),
-    /// It tried to write or delegate, or its boundary cannot be verified.
+    /// The reviewer tried to write or to start another agent, or it cannot be verified to have stayed
+    /// read-only.
     #[error("{0}")]
     Violation(String),
-    /// The files that it was given changed.
+    /// The files that the reviewer was given were modified during the review.
     #[error("the reviewer's copy of the change was altered")]
     Mismatch(Vec<Mismatch>),
-    /// The run has used more tokens than it may.
+    /// The run exceeded its token limit, which is the value of the field.
     #[error("the run used more than its limit of {0} tokens")]
     BudgetSpent(u64),
-    /// The run costs more than it may.
+    /// The run exceeded its cost limit, would exceed it, or cannot enforce it. The message says which.
     #[error("{0}")]
     OverCost(String),
 }

@@ -1,59 +1,65 @@
+//! Checks that a reviewer stayed read-only. An [`Attestation`] is the guarantee that is given before the
+//! reviewer runs, and [`Evidence`] is what was observed while it ran.
+
 use super::ReviewerError;
 
-/// What is known, before launch, about what a reviewer can do.
+/// A guarantee about what a reviewer can do, which is given before the reviewer is launched.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Attestation {
-    /// Nothing is proven.
+    /// Nothing is guaranteed.
     Unattested,
-    /// The launch itself makes four things unavailable: mutation, delegation, downstream
-    /// execution and re-entry into a review. A promise in a prompt does not count.
+    /// The reviewer is launched in such a way that it cannot modify files, delegate to other agents, run
+    /// programs or start another review. An instruction in a prompt is not enough for this guarantee.
     ReadOnly {
-        /// The only tools that the launch offers.
+        /// The names of all the tools that the reviewer is offered.
         tools: Vec<String>,
     },
-    /// The same, for a launch whose every tool is declared to observe, whatever its name suggests.
+    /// The same guarantee as [`ReadOnly`](Self::ReadOnly), where every tool is explicitly declared to be
+    /// read-only. The tools are therefore not judged by their names.
     #[non_exhaustive]
     Declared {
-        /// The only tools that the launch offers.
+        /// The names of all the tools that the reviewer is offered.
         tools: Vec<String>,
     },
 }
 
-/// What was observed of one run, by the adapter and not by the model.
+/// A record of what a reviewer did in one execution. It must come from the code that runs the reviewer, and
+/// not from the model's own statements.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Evidence {
-    /// Tells this execution from every other.
+    /// An id that is unique to this execution.
     pub execution_id: String,
     /// The tools that the model was offered.
     pub tools_offered: Vec<String>,
-    /// The tools that it asked for, granted or not.
+    /// The tools that the model tried to call, whether or not the calls were allowed.
     pub tools_used: Vec<String>,
-    /// How many agents, tasks or jobs it started.
+    /// The number of agents, tasks or jobs that the reviewer started.
     pub descendants: u32,
-    /// How deep its delegation went.
+    /// The deepest nesting of the agents that the reviewer started. It is zero if the reviewer started none.
     pub depth: u32,
-    /// Reads that were refused. They are warnings.
+    /// The paths that the reviewer tried to read and was denied. They cause warnings, and do not block the
+    /// review.
     pub denied_reads: Vec<String>,
 }
 
-/// What a tool could do.
+/// The kind of action that a tool can perform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Capability {
-    /// Look at files, or hand in the answer.
+    /// The tool only reads, or submits the answer.
     Observe,
-    /// Change files or run programs.
+    /// The tool changes files or runs programs.
     Mutate,
-    /// Start or steer other agents, skills or workflows.
+    /// The tool starts or controls other agents, skills or workflows.
     Delegate,
-    /// The name does not say.
+    /// The tool's name does not reveal what the tool does.
     Unknown,
 }
 
 impl Attestation {
-    /// The only tools that the launch offers, if that is proven.
+    /// Returns the names of all the tools that the reviewer is offered, or `None` if nothing is guaranteed.
     pub fn tools(&self) -> Option<&[String]> {
         match self {
             Self::ReadOnly { tools } | Self::Declared { tools } => Some(tools),
@@ -72,58 +78,73 @@ impl Attestation {
         matches!(self.capability(tool), Capability::Observe | Capability::Unknown)
     }
 
-    /// A launch that offers a tool which writes or delegates is not read-only, whatever it says.
+    /// Returns this attestation, or `Unattested` if it claims to be read-only but lists a tool that writes or
+    /// delegates.
     pub(crate) fn checked(self) -> Self {
-        let is_sound = self.tools().into_iter().flatten().all(|tool| self.may_offer(tool));
-        if is_sound { self } else { Self::Unattested }
+        let is_read_only = self.tools().into_iter().flatten().all(|tool| self.may_offer(tool));
+        if is_read_only { self } else { Self::Unattested }
     }
 }
 
-const DELEGATES: &str = "agent agents subagent task tasks spawn delegate workflow skill team worker dispatch \
+/// Words in a tool's name that indicate [`Capability::Delegate`].
+const DELEGATE_WORDS: &str = "agent agents subagent task tasks spawn delegate workflow skill team worker dispatch \
     message followup resume fork schedule cron mcp";
-const MUTATES: &str = "write edit patch create delete remove rm move rename replace insert append save update \
+/// Words in a tool's name that indicate [`Capability::Mutate`].
+const MUTATE_WORDS: &str = "write edit patch create delete remove rm move rename replace insert append save update \
     mkdir chmod commit push bash shell sh exec execute run command terminal python eval web fetch http";
-const OBSERVES: &str =
+/// Words in a tool's name that indicate [`Capability::Observe`].
+const OBSERVE_WORDS: &str =
     "read view open cat show get grep glob search find list ls think answer output findings";
 
 impl Capability {
-    /// Judges a tool by the words in its name, in any naming style.
+    /// Guesses a tool's capability from the words in its name, which may be in any style, such as `read_file`
+    /// or `ReadFile`.
     pub fn of(tool: &str) -> Self {
         Self::of_words(&words(tool))
     }
 
-    /// Judges a tool that a model made up. It observes, unless its name says otherwise.
+    /// Guesses the capability of a tool that a model called but that does not exist. Such a tool is assumed
+    /// to be read-only, unless its name suggests writing or delegating.
     pub(crate) fn of_invented(tool: &str) -> Self {
-        // After a verb that reads, these name what is read: `get_commit_message`.
-        const THINGS: &str = "commit patch message task tasks workflow";
-        const ALSO_MUTATES: &str = "apply modify overwrite change put set touch copy cp mv install kill \
+        // After a verb such as `get`, these words name the thing that is read, as in `get_commit_message`.
+        // They do not indicate writing or delegating there.
+        const READABLE_OBJECTS: &str = "commit patch message task tasks workflow";
+        const MORE_MUTATE_WORDS: &str = "apply modify overwrite change put set touch copy cp mv install kill \
             zsh powershell cmd subprocess execution interpreter repl curl wget checkout reset handoff transfer \
             sudo node npm npx pip cargo make pytest sed awk rebase revert stash";
-        // Beside these, a task or a message is the model's own answer: `task_complete`.
-        const ENDS: &str = "complete completed done final finish finished end";
+        // Together with one of these words, `task` and `message` refer to the model's own answer, as in
+        // `task_complete`. They do not indicate delegating there.
+        const COMPLETION_WORDS: &str = "complete completed done final finish finished end";
         let mut words = words(tool);
-        if words.iter().any(|word| is_among(word, ENDS)) {
-            words.retain(|word| !is_among(word, "task message"));
+        if words.iter().any(|word| is_in_list(word, COMPLETION_WORDS)) {
+            words.retain(|word| !is_in_list(word, "task message"));
         }
-        if let Some(verb) = words.iter().position(|word| is_among(word, OBSERVES)) {
+        if let Some(verb) = words.iter().position(|word| is_in_list(word, OBSERVE_WORDS)) {
             let objects = words.split_off(verb);
-            words.extend(objects.into_iter().filter(|word| !is_among(word, THINGS)));
+            words.extend(objects.into_iter().filter(|word| !is_in_list(word, READABLE_OBJECTS)));
         }
         match Self::of_words(&words) {
-            Self::Unknown if words.iter().any(|word| is_among(word, ALSO_MUTATES)) => Self::Mutate,
+            Self::Unknown if words.iter().any(|word| is_in_list(word, MORE_MUTATE_WORDS)) => {
+                Self::Mutate
+            }
             Self::Unknown => Self::Observe,
             known => known,
         }
     }
 
     fn of_words(words: &[String]) -> Self {
-        [(DELEGATES, Self::Delegate), (MUTATES, Self::Mutate), (OBSERVES, Self::Observe)]
-            .into_iter()
-            .find(|(known, _)| words.iter().any(|word| is_among(word, known)))
-            .map_or(Self::Unknown, |(_, capability)| capability)
+        [
+            (DELEGATE_WORDS, Self::Delegate),
+            (MUTATE_WORDS, Self::Mutate),
+            (OBSERVE_WORDS, Self::Observe),
+        ]
+        .into_iter()
+        .find(|(known, _)| words.iter().any(|word| is_in_list(word, known)))
+        .map_or(Self::Unknown, |(_, capability)| capability)
     }
 }
 
+/// Splits a tool's name into lowercase words, at camelCase boundaries and at characters that are not letters.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
@@ -137,12 +158,12 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-fn is_among(word: &str, known: &str) -> bool {
+fn is_in_list(word: &str, known: &str) -> bool {
     known.split_whitespace().any(|known| known == word)
 }
 
 impl Evidence {
-    /// An execution of which nothing more has been seen yet.
+    /// Creates an empty record for the execution with this id.
     pub fn new(execution_id: impl Into<String>) -> Self {
         Self {
             execution_id: execution_id.into(),
@@ -154,9 +175,12 @@ impl Evidence {
         }
     }
 
-    /// Fails with [`ReviewerError::Violation`] if the run left its boundary.
+    /// Checks that the reviewer stayed within its `attestation`. Fails with [`ReviewerError::Violation`] if,
+    /// for example, the reviewer delegated, tried to write, or was offered a tool that the attestation does
+    /// not list.
     ///
-    /// The core calls this on every reply. Call it on each event too, to stop a reviewer at once.
+    /// The core calls this on every reply. You can also call it whenever you update the evidence, to stop a
+    /// misbehaving reviewer immediately.
     pub fn validate(&self, attestation: &Attestation) -> Result<(), ReviewerError> {
         let violation =
             |what: String| Err(ReviewerError::Violation(format!("the reviewer {what}")));

@@ -7,8 +7,8 @@ use futures_util::TryFutureExt as _;
 
 use super::{Chat, Model, ModelError, Profile, Reviewer, ToolLoop, Turn};
 
-/// Makes a reviewer from a function that takes a prompt and returns a model's answer. `name` is the
-/// model's name, for the report. The crate's front page has an example.
+/// Creates a reviewer from a function that takes a prompt and returns a model's answer. `name` is the model's
+/// name, for the report. The crate's front page has an example.
 ///
 /// The model has no tools, so it sees only the prompt, and the report says so. If its answer cannot be
 /// read, the function is called again with a prompt that asks for a correction. An error blocks the
@@ -24,7 +24,8 @@ where
     })
 }
 
-/// Makes a reviewer as [`from_fn`] does, from a function that can say more about each request.
+/// Creates a reviewer like [`from_fn`], from a function that also reports token usage and the kind of any
+/// error.
 ///
 /// The [`Turn`] carries the request's usage, which the budgets and the report need. A
 /// [`ModelError::Transient`] is retried for up to five minutes.
@@ -48,16 +49,17 @@ where
     F: Fn(String) -> A + Send + Sync,
     A: Future<Output = Result<Turn, ModelError>> + Send,
 {
-    ToolLoop::new(Function { name: name.into(), ask })
+    ToolLoop::new(FnModel { name: name.into(), ask })
 }
 
-struct Function<F> {
+/// A [`Model`] without tool support that passes the prompt to the function `ask`.
+struct FnModel<F> {
     name: String,
     ask: F,
 }
 
 #[async_trait]
-impl<F, A> Model for Function<F>
+impl<F, A> Model for FnModel<F>
 where
     F: Fn(String) -> A + Send + Sync,
     A: Future<Output = Result<Turn, ModelError>> + Send,

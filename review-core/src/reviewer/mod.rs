@@ -1,7 +1,8 @@
-//! Who reads the change, and the evidence that they only read.
+//! Reviewers, which read a change and report findings, and the evidence that a reviewer stayed read-only.
 //!
-//! Implement [`Model`] for one chat turn and let [`ToolLoop`] drive it, or implement
-//! [`Reviewer`] for something that explores by itself.
+//! There are three ways to supply a reviewer. The simplest is [`from_fn`], which wraps a function from a
+//! prompt to an answer. To let a chat model read the repository with tools, implement [`Model`] and wrap it
+//! in a [`ToolLoop`]. For an agent that has its own tools, implement [`Reviewer`].
 
 mod answer;
 mod budget;
@@ -40,13 +41,14 @@ use crate::{
     view::View,
 };
 
-/// Answers a prompt. Every call is a fresh execution that remembers no other.
+/// A model or an agent that answers review prompts. Every call must be a fresh execution, with no memory of
+/// other calls.
 ///
-/// Dropping the future must stop whatever it started.
+/// Dropping a future that this trait returns must stop all the work that the future started.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Reviewer: Send + Sync {
-    /// What it is, for the report.
+    /// Returns a description of the reviewer, for the report.
     fn profile(&self) -> Profile;
 
     /// Checks the reviewer's own configuration before a run starts. The flow returns an error's text as
@@ -55,16 +57,17 @@ pub trait Reviewer: Send + Sync {
         Ok(())
     }
 
-    /// What its launch rules out. Asked before it is launched.
+    /// Returns what the reviewer's setup guarantees, such as having only read-only tools. This is called
+    /// before [`review`](Self::review). By default nothing is guaranteed.
     async fn attest(&self) -> Result<Attestation, ReviewerError> {
         Ok(Attestation::Unattested)
     }
 
-    /// Runs one review.
+    /// Runs one review, and returns the reviewer's answer.
     async fn review(&self, request: &Request) -> Result<Reply, ReviewerError>;
 
-    /// Makes one tiny request that holds no code, to see whether a review could work. `None` if it
-    /// has no way to.
+    /// Sends one small request that contains no code, to test whether a review could work. Returns `None` if
+    /// the reviewer does not support such a test.
     async fn probe(&self) -> Result<Option<Probe>, ReviewerError> {
         Ok(None)
     }
@@ -74,67 +77,73 @@ pub trait Reviewer: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Probe {
-    /// It called one.
+    /// The model called a tool.
     CalledTool,
-    /// It answered with text.
+    /// The model answered with text instead of calling a tool.
     IgnoredTool,
-    /// Its server said that it has no tool support.
+    /// The server reported that the model does not support tools.
     NoTools,
 }
 
-/// What a [`Reviewer`] or a [`Model`] is.
+/// A description of a [`Reviewer`] or a [`Model`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Profile {
-    /// Its kind, such as `openai` or `command`.
+    /// The kind of back end, such as `openai` or `command`.
     pub kind: String,
     /// The model's name, if known.
     pub model: Option<String>,
-    /// The model's context window. Larger changes are split to fit.
+    /// The size of the model's context window, in tokens. Larger changes are split to fit.
     pub context_tokens: Option<u64>,
-    /// Whatever else decides its answers, such as a command line. It is only ever hashed.
+    /// Any other configuration that affects the answers, such as a command line. Only a hash of this text is
+    /// used, so it is never shown or stored.
     pub configuration: String,
-    /// Whether it reports its cost, so that a limit on money needs no price for it.
+    /// Whether the back end reports the cost of its requests. If it does,
+    /// [`Settings::max_cost`](crate::Settings::max_cost) works without a configured price for the model.
     pub states_cost: bool,
 }
 
 /// One job for a [`Reviewer`].
 ///
-/// Guidance is in the prompt and nowhere else, so it cannot reach arguments, environment or tools.
+/// The repository's guidance appears only in the prompt, so it cannot affect a reviewer's arguments,
+/// environment or tools.
 #[derive(Clone)]
 pub struct Request {
     pub(crate) events: RoleEvents,
     pub(crate) prompt: Prompt,
     pub(crate) form: AnswerFormat,
-    /// The shape of the run's finders, if verifiers follow them.
+    /// The kind of answer that the run's reviewers give, if verifiers will check their findings afterwards.
+    /// [`Self::shared_schema`] uses it.
     pub(crate) verified_shape: Option<AnswerKind>,
     pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,
+    /// Whether a model without tool support is an error. Otherwise such a model reviews the diff alone.
     pub(crate) must_explore: bool,
     pub(crate) deadline: Deadline,
     pub(crate) usage_tracker: Arc<UsageTracker>,
-    /// What it said that was no answer. It outlasts an execution that fails or is dropped.
+    /// The texts from the model that could not be used as its answer. They are stored here so that they
+    /// remain available if the execution fails or is dropped.
     pub(crate) unusable: Arc<Mutex<Vec<String>>>,
 }
 
-/// What a [`Reviewer`] hands back. Only the core can read the answer, once it has validated
-/// the evidence.
+/// The result that a [`Reviewer`] returns. The answer text is private: the core reads it only after it has
+/// validated the evidence.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Reply {
     answer: String,
-    /// What was observed of the run. An attested reviewer must have it.
+    /// What the reviewer was observed to do. This is required if [`Reviewer::attest`] gave a guarantee.
     pub evidence: Option<Evidence>,
-    /// The model that answered, where the profile could not say.
+    /// The name of the model that answered, if it was not known in advance for the [`Profile`].
     pub model: Option<String>,
-    /// What the user should know.
+    /// Warnings to show to the user.
     pub warnings: Vec<String>,
-    /// What the review had to do without.
+    /// Messages that each name an input or a feature that the review had to do without, such as tools.
     pub degraded: Vec<String>,
 }
 
 impl Profile {
-    /// A reviewer of this `kind`, about which nothing else is known.
+    /// Creates a profile that has only the `kind` of back end.
     pub fn new(kind: impl Into<String>) -> Self {
         Self {
             kind: kind.into(),
@@ -145,7 +154,7 @@ impl Profile {
         }
     }
 
-    /// The same, with the model's name.
+    /// Sets the name of the model.
     #[must_use]
     pub fn with_model(mut self, model: impl Into<String>) -> Self {
         self.model = Some(model.into());
@@ -154,53 +163,67 @@ impl Profile {
 }
 
 impl Request {
-    /// `reviewer`, `verifier`, `finding-grouper` or a specialist's name.
+    /// Returns the role to perform: `reviewer`, `verifier`, `finding-grouper` or a specialist's name.
     pub fn role(&self) -> &str {
         &self.events.role
     }
 
-    /// Everything that the reviewer is told.
+    /// Returns the prompt, which contains all the instructions for the reviewer.
     pub fn prompt(&self) -> &Prompt {
         &self.prompt
     }
 
-    /// The JSON Schema of the answer, for back ends that enforce one. It suits strict modes.
-    /// Each `required` lists the properties in the order in which they are best written.
+    /// Returns the JSON Schema of the answer, for back ends that can enforce one. The schema is compatible
+    /// with the providers' strict modes. Each `required` array lists the properties in the order in which the
+    /// model should write them.
     pub fn answer_schema(&self) -> serde_json::Value {
         self.form.shape.schema()
     }
 
-    /// The files, for a reviewer that explores. Those in `excluded_paths` are hidden, and secrets are masked.
+    /// Returns the files of the change, for a reviewer that reads beyond the prompt. Files in
+    /// `excluded_paths` are hidden, and secrets are masked.
     pub fn snapshot(&self) -> &Arc<dyn Snapshot> {
         self.view.files()
     }
 
-    /// The whole diff, with secrets masked. A file in `excluded_paths` is named, and has no lines.
+    /// Returns the complete diff, with secrets masked. A file in `excluded_paths` is listed without its
+    /// lines.
     pub fn diff(&self) -> &Diff {
         self.view.diff()
     }
 
-    /// How long it has until its future is dropped.
+    /// Returns the time until the deadline, at which the future of [`Reviewer::review`] is dropped.
     pub fn time_left(&self) -> Duration {
         self.deadline.remaining()
     }
 
-    /// Reports tokens as soon as they are spent, so that failed runs are counted too.
-    /// A cost covers the tokens that were reported since the last one. Stop on an error.
+    /// Records the tokens that the reviewer has used. Call this as soon as they are used, so that a review
+    /// that fails later is counted too.
+    ///
+    /// If `usage` has a cost, that cost covers all the tokens recorded since the previous call that had a
+    /// cost.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the run has exceeded its token limit or its cost limit. The reviewer should then stop.
     pub fn spend(&self, usage: Usage) -> Result<(), ReviewerError> {
         self.report(self.usage_tracker.spend(usage));
         self.usage_tracker.check()
     }
 
+    /// Sends `usage` to the run's observers.
     pub(crate) fn report(&self, usage: Usage) {
         self.events.notify(|role| Event::Usage { role, usage });
     }
 
-    /// The schema that every request of the run can have, so that they share a cached prefix.
+    /// Returns a schema that fits the answers of both the reviewers and the verifiers of this run. Using one
+    /// schema for both lets their requests share a cached prompt prefix.
     pub(crate) fn shared_schema(&self) -> serde_json::Value {
         self.verified_shape.map_or_else(|| self.answer_schema(), AnswerKind::schema_with_verifier)
     }
 
+    /// Stores a `text` that could not be used as the answer, with its secrets masked. A blank text, or a
+    /// repetition of the previous text, is skipped.
     pub(crate) fn keep_unusable(&self, text: &str) {
         let mut kept = self.unusable.lock().unwrap_or_else(PoisonError::into_inner);
         let text = &*secrets::mask_escaped(&text[..text.floor_char_boundary(MAX_ANSWER_BYTES)]);
@@ -215,19 +238,21 @@ impl Request {
 }
 
 impl Reply {
-    /// A reply that holds `answer`, in either of the contract's forms.
+    /// Creates a reply from the text of the `answer`. The text may have the form that the prompt describes,
+    /// or be JSON that matches [`Request::answer_schema`].
     pub fn new(answer: impl Into<String>) -> Self {
         Self { answer: answer.into(), ..Self::default() }
     }
 
-    /// The same, with what was observed of the run.
+    /// Sets the record of what the reviewer was observed to do.
     #[must_use]
     pub fn with_evidence(mut self, evidence: Evidence) -> Self {
         self.evidence = Some(evidence);
         self
     }
 
-    /// The only way to the answer.
+    /// Validates the evidence against `attestation`, and then returns the answer. There is no other access to
+    /// the answer, so the validation cannot be skipped.
     pub(crate) fn open(&self, attestation: &Attestation) -> Result<&str, ReviewerError> {
         match (&self.evidence, attestation) {
             (Some(evidence), _) => evidence.validate(attestation)?,

@@ -1,3 +1,5 @@
+//! The [`Model`] trait, and the provider-independent chat types that it uses.
+
 use std::{borrow::Cow, time::Duration};
 
 use async_trait::async_trait;
@@ -9,15 +11,15 @@ use crate::{
     prompt::Prompt,
 };
 
-/// One turn of a chat model. [`ToolLoop`](super::ToolLoop) makes a reviewer of it, and does
-/// the retrying.
+/// A chat model that produces one turn at a time. Wrap it in a [`ToolLoop`](super::ToolLoop) to get a
+/// reviewer. The loop runs the tools and retries failed requests.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Model: Send + Sync {
-    /// What it is, for the report.
+    /// Returns a description of the model, for the report.
     fn profile(&self) -> Profile;
 
-    /// Sends `chat` once, and returns what the model said next.
+    /// Sends `chat` to the model once, without retrying, and returns the model's next turn.
     async fn turn(&self, chat: &Chat) -> Result<Turn, ModelError>;
 }
 
@@ -27,28 +29,30 @@ pub trait Model: Send + Sync {
 pub struct Chat {
     /// The first message, from the user.
     pub prompt: Prompt,
-    /// What followed, oldest first.
+    /// The model's turns so far and the responses to them, oldest first.
     pub exchanges: Vec<Exchange>,
     /// The tools to declare. Empty for a model that has no tool support.
     pub tools: Vec<ToolSpec>,
-    /// Whether the model has to answer now. The tools stay declared, but may not be called.
+    /// Whether the model must answer in this turn. If so, still declare the tools, but do not let the model
+    /// call them.
     pub must_answer: bool,
     /// The JSON Schema of the answer. `None` for a model that cannot enforce one.
     pub schema: Option<Value>,
-    /// How often the model has been told that its turn was no answer.
+    /// The number of times that the model has been asked to correct an unusable answer.
     pub corrections: usize,
     pub(crate) events: RoleEvents,
 }
 
-/// A model's turn, and what it got back.
+/// One turn of the model, and the response that the model was sent.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Exchange {
     /// The model's turn.
     pub turn: Turn,
-    /// One result for each of its calls, in their order.
+    /// The result of each tool call in the turn, in the order of the calls.
     pub results: Vec<String>,
-    /// The user's message after a turn that neither called a tool nor answered.
+    /// The user message that asks for a correction. It is set if the turn had no tool call and no usable
+    /// answer.
     pub correction: Option<String>,
 }
 
@@ -58,9 +62,9 @@ pub struct Exchange {
 pub struct ToolSpec {
     /// The tool's name: 1 to 64 letters, digits, underscores and hyphens.
     pub name: Cow<'static, str>,
-    /// What it does, for the model.
+    /// The description of the tool that the model is given.
     pub description: Cow<'static, str>,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Value,
 }
 
@@ -68,17 +72,18 @@ pub struct ToolSpec {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Turn {
-    /// Its text.
+    /// The text that the model wrote.
     pub text: String,
-    /// The tools that it asked for.
+    /// The tool calls that the model made.
     pub calls: Vec<ToolCall>,
-    /// Why it stopped.
+    /// The reason why the model stopped.
     pub stop: Stop,
-    /// What the server said about that, such as a refusal's category.
+    /// The server's details on why the model stopped, such as the category of a refusal.
     pub stop_detail: Option<String>,
-    /// What the turn took. Zero input tokens means that the server did not say.
+    /// The tokens and the cost of the turn. Zero input tokens means that the server did not report its usage.
     pub usage: Usage,
-    /// Whatever the adapter has to send back with this turn, such as signed reasoning.
+    /// Provider-specific data that your [`Model`] must send back with this turn in later requests, such as
+    /// signed reasoning blocks.
     pub replay: Option<Value>,
 }
 
@@ -86,13 +91,13 @@ pub struct Turn {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// The id that its result must carry.
+    /// The id of the call, which must be sent back with its result.
     pub id: String,
     /// The tool's name.
     pub name: String,
     /// The arguments, as the JSON text that the model wrote.
     pub arguments: String,
-    /// Whether the server ran it, as one of its own tools.
+    /// Whether the provider's server already ran the call, as one of its own built-in tools.
     pub ran_on_server: bool,
 }
 
@@ -100,30 +105,30 @@ pub struct ToolCall {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
-    /// It finished its answer or its tool calls.
+    /// The model finished its answer or its tool calls.
     #[default]
     Finished,
-    /// It ran out of room.
+    /// The model reached its limit on output tokens.
     CutOff,
-    /// It, or a filter, refused.
+    /// The model refused to answer, or a content filter stopped it.
     Refused,
-    /// A passing fault ended it, such as a lost connection or a malformed call. The turn is tried
-    /// again.
+    /// A temporary failure ended the turn, such as a lost connection or a malformed tool call. The turn is
+    /// retried.
     Interrupted,
-    /// The context window filled. Older tool results are dropped, and the turn is tried again.
+    /// The context window became full. Older tool results are dropped, and the turn is retried.
     WindowFull,
 }
 
-/// Why a turn did not happen.
+/// The reason why a request to a [`Model`] did not produce a turn.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
     /// A rate limit, a server error or a lost connection. The turn is tried again.
     #[error("{message}")]
     Transient {
-        /// What happened.
+        /// The error message.
         message: String,
-        /// How long the server asked to be left alone.
+        /// How long the server asked the client to wait before retrying.
         retry_after: Option<Duration>,
     },
     /// The model cannot call tools. The turn is sent again without them.
@@ -132,13 +137,13 @@ pub enum ModelError {
     /// The server cannot enforce a schema. The turn is sent again without one.
     #[error("the model does not support an answer schema")]
     SchemaUnsupported,
-    /// Anything else, such as a bad key or an unknown model.
+    /// Any other error, such as an invalid API key or an unknown model. The turn is not retried.
     #[error("{0}")]
     Rejected(String),
     /// The chat does not fit the context window. Older tool results are dropped, if there are any.
     #[error("{0}")]
     WindowFull(String),
-    /// The server has never been reached. The turn is tried again, but only for some seconds.
+    /// No connection to the server has succeeded yet. The turn is retried, but only for about ten seconds.
     #[error("{0}")]
     Unreachable(String),
 }
@@ -156,32 +161,32 @@ impl Chat {
         }
     }
 
-    /// Tells the run's observer that `bytes` more of the turn have arrived.
+    /// Reports to the run's observers that `bytes` more bytes of the model's response have arrived.
     pub fn received(&self, bytes: usize) {
         self.events.notify(|role| Event::Received(role, bytes));
     }
 }
 
 impl Turn {
-    /// A finished turn that says `text`.
+    /// Creates a finished turn with this `text` and no tool calls.
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 
-    /// Sets the tokens and the cost that the turn took.
+    /// Sets the tokens and the cost of the turn.
     #[must_use]
     pub fn with_usage(self, usage: Usage) -> Self {
         Self { usage, ..self }
     }
 
-    /// A turn that only calls tools.
+    /// Creates a finished turn with these tool `calls` and no text.
     pub fn calling(calls: Vec<ToolCall>) -> Self {
         Self { calls, ..Self::default() }
     }
 }
 
 impl ToolSpec {
-    /// A tool whose arguments fit the JSON Schema `parameters`.
+    /// Creates the specification of a tool. `parameters` is the JSON Schema of its arguments.
     pub fn new(
         name: impl Into<Cow<'static, str>>,
         description: impl Into<Cow<'static, str>>,
@@ -192,7 +197,7 @@ impl ToolSpec {
 }
 
 impl ToolCall {
-    /// A call to the tool `name`.
+    /// Creates a call to the tool `name`. `arguments` is JSON text.
     pub fn new(
         id: impl Into<String>,
         name: impl Into<String>,

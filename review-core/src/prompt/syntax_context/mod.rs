@@ -1,8 +1,8 @@
-//! What syntax says of a change: the functions that it lies in, the definitions that it uses, and
-//! the places that use what it changed.
+//! Uses a parser to find code that helps to review a change: the functions that enclose the changed lines,
+//! the definitions that those lines use, and the code that uses the changed definitions.
 
 mod changed;
-mod reach;
+mod name_use;
 mod reader;
 mod related;
 
@@ -18,26 +18,29 @@ use crate::{
     snapshot::SourceError,
 };
 
-/// The most changed files that are parsed. A prompt has no room for what more would add.
+/// The maximum number of changed files that are parsed. The code found for more files would not fit in a
+/// prompt.
 const MAX_CHANGED_FILES: usize = 100;
 
-/// It is empty without an [`Outline`](crate::outline::Outline).
+/// The enclosing and related code of a change. It is empty if the review has no
+/// [`Outline`](crate::outline::Outline) to parse files with.
 #[derive(Default)]
 pub(crate) struct SyntaxContext {
-    files: HashMap<RepoPath, Studied>,
-    /// The most telling first.
+    files: HashMap<RepoPath, ParsedChange>,
+    /// The related definitions and callers, most relevant first.
     pub(super) related: Vec<Related>,
 }
 
-/// A changed file that has a grammar.
-pub(super) struct Studied {
+/// A changed file that was parsed successfully.
+pub(super) struct ParsedChange {
     pub(super) source: SourceFile,
-    /// Those that hold its changed lines, in order.
+    /// The definitions that enclose the changed lines, in file order.
     pub(super) blocks: Vec<Definition>,
 }
 
 impl SyntaxContext {
-    /// The error says why the rest of the tree, or a part of it, could not be read.
+    /// Parses the changed `files`, and searches the repository for related code. If the search could not read
+    /// all of the repository, the error is returned together with the incomplete result.
     pub(crate) async fn new(
         files: &[&FileDiff],
         reader: &SyntaxReader<'_>,
@@ -51,19 +54,21 @@ impl SyntaxContext {
         let present = files.iter().filter(|file| file.entry(Side::New).is_some());
         let parsed = reader.parse(present.map(|file| file.path().clone()).collect()).await;
 
-        let changes: Vec<_> =
-            files.iter().map(|file| changed::Changed::new(file, parsed.get(file.path()))).collect();
+        let changes: Vec<_> = files
+            .iter()
+            .map(|file| changed::FileAnalysis::new(file, parsed.get(file.path())))
+            .collect();
         let (related, error) = related::find(&changes, &parsed, reader).await;
         let mut blocks: HashMap<_, _> =
             changes.into_iter().map(|change| (change.path.clone(), change.blocks)).collect();
-        let studied = |(path, Parsed { source, .. })| {
+        let parsed_change = |(path, Parsed { source, .. })| {
             let blocks = blocks.remove(&path).unwrap_or_default();
-            (path, Studied { source, blocks })
+            (path, ParsedChange { source, blocks })
         };
-        (Self { files: parsed.into_iter().map(studied).collect(), related }, error)
+        (Self { files: parsed.into_iter().map(parsed_change).collect(), related }, error)
     }
 
-    pub(super) fn file(&self, file: &FileDiff) -> Option<&Studied> {
+    pub(super) fn file(&self, file: &FileDiff) -> Option<&ParsedChange> {
         self.files.get(file.path()).filter(|_| file.entry(Side::New).is_some())
     }
 }

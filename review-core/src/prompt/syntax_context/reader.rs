@@ -1,4 +1,4 @@
-//! Reads and parses the files of the new side.
+//! Reads and parses source files as they are after the change.
 
 use std::collections::BTreeMap;
 
@@ -16,21 +16,22 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 
 const PARSED_AT_ONCE: usize = 4;
 
+/// The text of a source file, and the names that it defines and uses.
 pub(super) struct Parsed {
     pub(super) source: SourceFile,
     pub(super) symbols: Symbols,
 }
 
-/// The new side of a change, read by its syntax.
+/// Reads files from the new side of a change through the filtered view, and parses them.
 pub(crate) struct SyntaxReader<'a> {
     pub(crate) outline: &'a dyn Outline,
     pub(crate) view: &'a View,
-    /// The unchanged files that may be shown.
+    /// Selects the files that may be searched for related code.
     pub(crate) wanted: PathFilter,
 }
 
 impl SyntaxReader<'_> {
-    /// Those of `paths` that can be read.
+    /// Returns the content of each of `paths`, skipping files that cannot be read.
     pub(super) async fn read(&self, paths: Vec<RepoPath>) -> Vec<(RepoPath, Vec<u8>)> {
         let blobs = self.view.files().read_many(Tree::New, &paths, MAX_FILE_BYTES).await;
         let file = |(path, blob): (_, Result<Option<Blob>, _>)| {
@@ -43,7 +44,7 @@ impl SyntaxReader<'_> {
         paths.into_iter().zip(blobs).filter_map(file).collect()
     }
 
-    /// Those of `paths` that can be read and parsed.
+    /// Parses each of `paths`, skipping files that cannot be read or parsed.
     pub(super) async fn parse(&self, paths: Vec<RepoPath>) -> BTreeMap<RepoPath, Parsed> {
         let parses: Vec<_> = (self.read(paths).await.into_iter())
             .map(|(path, bytes)| async move {

@@ -1,7 +1,7 @@
-//! The definitions that a change uses, and the users of what it changed.
+//! Finds the definitions that a change uses, and the code that uses the definitions that it changed.
 //!
-//! Names are matched as text, with no types to go by. Wrong code misleads more than none, so a
-//! name that could mean several things is left to the reviewer's tools.
+//! Names are matched as text, without type information. Showing the wrong code is worse than showing none, so
+//! an ambiguous name is skipped. The reviewer can still look it up with its tools.
 
 use std::{
     cmp::Reverse,
@@ -9,8 +9,8 @@ use std::{
 };
 
 use super::{
-    changed::{Changed, Edit},
-    reach::Use,
+    changed::{Edit, FileAnalysis},
+    name_use::Use,
     reader::{Parsed, SyntaxReader},
 };
 use crate::{
@@ -24,52 +24,56 @@ use crate::{
 
 const MAX_USED_NAMES: usize = 200;
 const MAX_EDITED_NAMES: usize = 40;
-/// How many unchanged files are parsed for definitions.
+/// The maximum number of unchanged files that are parsed to find definitions.
 const MAX_PARSED_FILES: usize = 12;
 const MAX_DEFINITION_LINES: u32 = 30;
 const MAX_CALLERS: usize = 3;
 const LINES_AROUND_A_CALL: u32 = 2;
 
-/// Code that bears on the change in one file.
+/// An excerpt of code that is related to the changes in one file.
 pub(in crate::prompt) struct Related {
     pub(in crate::prompt) relation: Relation,
-    /// The changed file.
+    /// The changed file that the excerpt is related to.
     pub(in crate::prompt) origin: RepoPath,
+    /// The file that the excerpt is from.
     pub(in crate::prompt) path: RepoPath,
-    /// Where this line is shown anyway, the excerpt is not needed.
+    /// The main line of the excerpt. If the prompt already shows this line, the excerpt is left out.
     pub(in crate::prompt) line: u32,
-    /// A heading, and numbered lines.
+    /// The text of the excerpt: a heading and numbered lines.
     pub(in crate::prompt) excerpt: String,
 }
 
+/// Whether an excerpt is a definition that the change uses, or a caller of changed code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::prompt) enum Relation {
     Definition,
     Caller,
 }
 
-/// Each name's mentions, in the order of their paths.
-type Places<'a> = HashMap<&'a str, Vec<(&'a RepoPath, u32, MentionKind)>>;
+/// Maps each name to its mentions (path, line and kind), sorted by path.
+type MentionsByName<'a> = HashMap<&'a str, Vec<(&'a RepoPath, u32, MentionKind)>>;
 
 struct Search<'a> {
     parsed: &'a BTreeMap<RepoPath, Parsed>,
     reader: &'a SyntaxReader<'a>,
-    places: Places<'a>,
+    mentions_by_name: MentionsByName<'a>,
 }
 
+/// Returns the related definitions followed by the callers, each most relevant first. Also returns the error,
+/// if the search could not read every file.
 pub(super) async fn find(
-    changes: &[Changed<'_>],
+    changes: &[FileAnalysis<'_>],
     parsed: &BTreeMap<RepoPath, Parsed>,
     reader: &SyntaxReader<'_>,
 ) -> (Vec<Related>, Option<SourceError>) {
-    // Taking turns keeps one large file from using up the limits.
+    // Take names from the files in round-robin order, so that one large file cannot use up the limit.
     let mut uses = Vec::new();
-    for (Changed { path, uses: names, .. }, Parsed { source, .. }) in
+    for (FileAnalysis { path, uses: names, .. }, Parsed { source, .. }) in
         changes.iter().filter_map(|change| Some((change, parsed.get(change.path)?)))
     {
         uses.extend(names.iter().map(|&(line, name)| Use { path, source, line, name }).enumerate());
     }
-    uses.sort_by_cached_key(|(turn, used)| (classify::is_test(used.path), *turn));
+    uses.sort_by_cached_key(|(index_in_file, used)| (classify::is_test(used.path), *index_in_file));
     let uses: Vec<_> = uses.into_iter().map(|(_, used)| used).take(MAX_USED_NAMES).collect();
     let mut edited: Vec<_> = changes
         .iter()
@@ -78,8 +82,8 @@ pub(super) async fn find(
     edited.sort_by_cached_key(|(edit, path, _)| (classify::is_test(path), *edit));
     edited.truncate(MAX_EDITED_NAMES);
 
-    let foreign = uses.iter().filter(|used| !is_at_home(used, &parsed[used.path]));
-    let names = foreign.map(|used| used.name).chain(edited.iter().map(|(.., name)| *name));
+    let non_local = uses.iter().filter(|used| !is_defined_locally(used, &parsed[used.path]));
+    let names = non_local.map(|used| used.name).chain(edited.iter().map(|(.., name)| *name));
     let names = Vec::from_iter(names.filter(|name| !name.is_empty()).collect::<BTreeSet<_>>());
     let (found, error) = match names.is_empty() {
         true => (BTreeMap::new(), None),
@@ -88,42 +92,49 @@ pub(super) async fn find(
                 .await
         }
     };
-    let mut places = Places::new();
+    let mut mentions_by_name = MentionsByName::new();
     for (path, mentions) in &found {
         for mention in mentions {
-            places.entry(names[mention.name]).or_default().push((
+            mentions_by_name.entry(names[mention.name_index]).or_default().push((
                 path,
                 mention.line,
-                mention.usage,
+                mention.kind,
             ));
         }
     }
-    let search = Search { parsed, reader, places };
+    let search = Search { parsed, reader, mentions_by_name };
     let mut related = search.definitions(&uses).await;
     related.extend(search.callers(&edited).await);
     (related, error)
 }
 
 impl<'a> Search<'a> {
+    /// Returns an excerpt of the definition of each used name, where the definition can be identified.
     async fn definitions(&self, uses: &[Use<'a>]) -> Vec<Related> {
-        let homes = uses.iter().filter_map(|used| Some((used.path, used.name, self.home(used)?)));
-        let homes: Vec<_> = homes.collect();
+        let defining_files = uses
+            .iter()
+            .filter_map(|used| Some((used.path, used.name, self.find_defining_file(used)?)));
+        let defining_files: Vec<_> = defining_files.collect();
         let mut seen = HashSet::new();
-        let unread = homes.iter().map(|(.., home)| *home);
-        let unread = unread.filter(|home| !self.parsed.contains_key(home) && seen.insert(*home));
+        let unread = defining_files.iter().map(|(.., defining_file)| *defining_file);
+        let unread = unread.filter(|defining_file| {
+            !self.parsed.contains_key(defining_file) && seen.insert(*defining_file)
+        });
         let others = self.reader.parse(unread.take(MAX_PARSED_FILES).cloned().collect()).await;
 
         let mut found = Vec::new();
-        for (origin, name, home) in homes {
-            let Some(file) = self.parsed.get(home).or(others.get(home)) else { continue };
-            let Some(definition) = defined(file, name) else { continue };
+        for (origin, name, defining_file) in defining_files {
+            let Some(file) = self.parsed.get(defining_file).or(others.get(defining_file)) else {
+                continue;
+            };
+            let Some(definition) = longest_definition(file, name) else { continue };
             let excerpt = file.source.excerpt(definition, MAX_DEFINITION_LINES);
             let related = Related {
                 relation: Relation::Definition,
                 origin: origin.clone(),
-                path: home.clone(),
+                path: defining_file.clone(),
                 line: definition.signature_end,
-                excerpt: format!("{home}: {name}\n{excerpt}"),
+                excerpt: format!("{defining_file}: {name}\n{excerpt}"),
             };
             found.push((
                 classify::is_test(origin),
@@ -135,36 +146,42 @@ impl<'a> Search<'a> {
         found.into_iter().map(|(.., related)| related).collect()
     }
 
-    /// The one file that most likely defines what is `used`.
-    fn home(&self, used: &Use<'a>) -> Option<&'a RepoPath> {
-        if is_at_home(used, &self.parsed[used.path]) {
+    /// Returns the file that most likely defines the `used` name. Returns `None` if there is no candidate, or
+    /// if the best two candidates are equally likely.
+    fn find_defining_file(&self, used: &Use<'a>) -> Option<&'a RepoPath> {
+        if is_defined_locally(used, &self.parsed[used.path]) {
             return Some(used.path);
         }
-        let mut homes = BTreeMap::<_, bool>::new();
-        for (path, _, usage) in self.places(used.path, used.name) {
+        let mut defining_files = BTreeMap::<_, bool>::new();
+        for (path, _, kind) in self.mentions_of(used.path, used.name) {
             let (may_define, is_sure) = match self.parsed.get(path) {
-                Some(file) => (defined(file, used.name).is_some(), true),
-                None => (usage <= MentionKind::MayBeDeclared, usage == MentionKind::Declared),
+                Some(file) => (longest_definition(file, used.name).is_some(), true),
+                None => (kind <= MentionKind::MayBeDeclared, kind == MentionKind::Declared),
             };
-            let is_out_of_reach = classify::is_test(path) && !classify::is_test(used.path);
-            if may_define && !is_out_of_reach && !path.lowercase_name().contains("mock") {
-                *homes.entry(path).or_default() |= is_sure;
+            let is_test_only = classify::is_test(path) && !classify::is_test(used.path);
+            if may_define && !is_test_only && !path.lowercase_name().contains("mock") {
+                *defining_files.entry(path).or_default() |= is_sure;
             }
         }
-        let is_unique = homes.values().filter(|is_sure| **is_sure).count() <= 1;
-        let homes =
-            homes.into_iter().map(|(path, is_sure)| (path, (is_sure, used.reach(path, is_unique))));
-        let mut homes: Vec<_> = homes.filter(|(_, (_, reach))| *reach > 0).collect();
-        homes.sort_by_key(|(_, rank)| Reverse(*rank));
-        match homes[..] {
+        let is_unique = defining_files.values().filter(|is_sure| **is_sure).count() <= 1;
+        let defining_files = defining_files
+            .into_iter()
+            .map(|(path, is_sure)| (path, (is_sure, used.match_score(path, is_unique))));
+        let mut defining_files: Vec<_> =
+            defining_files.filter(|(_, (_, score))| *score > 0).collect();
+        defining_files.sort_by_key(|(_, rank)| Reverse(*rank));
+        match defining_files[..] {
             [(_, best), (_, second), ..] if best == second => None,
-            _ => homes.first().map(|(path, _)| *path),
+            _ => defining_files.first().map(|(path, _)| *path),
         }
     }
 
+    /// Returns excerpts of the code that uses the `edited` definitions.
     async fn callers(&self, edited: &[(Edit, &'a RepoPath, &'a str)]) -> Vec<Related> {
-        let candidates: Vec<_> =
-            edited.iter().map(|&(edit, origin, name)| self.calls(edit, origin, name)).collect();
+        let candidates: Vec<_> = edited
+            .iter()
+            .map(|&(edit, origin, name)| self.call_sites(edit, origin, name))
+            .collect();
         let paths = candidates.iter().flatten().map(|(path, _)| *path);
         let unread: BTreeSet<_> =
             paths.filter(|path| !self.parsed.contains_key(path)).cloned().collect();
@@ -173,49 +190,52 @@ impl<'a> Search<'a> {
             others.into_iter().map(|(path, bytes)| (path, SourceFile::new(&bytes))).collect();
 
         let mut found = Vec::new();
-        for (&(edit, origin, name), calls) in edited.iter().zip(candidates) {
+        for (&(edit, origin, name), call_sites) in edited.iter().zip(candidates) {
             let is_unique = !self.is_declared_elsewhere(origin, name);
-            let calls = calls.into_iter().filter_map(|(path, line)| {
+            let call_sites = call_sites.into_iter().filter_map(|(path, line)| {
                 let source = self.parsed.get(path).map(|file| &file.source).or(others.get(path))?;
-                (Use { path, source, line, name }.reach(origin, is_unique) > 0)
+                (Use { path, source, line, name }.match_score(origin, is_unique) > 0)
                     .then_some((path, line, source))
             });
-            for (turn, (path, line, source)) in calls.take(MAX_CALLERS).enumerate() {
+            for (index_in_file, (path, line, source)) in call_sites.take(MAX_CALLERS).enumerate() {
                 let lines =
                     line.saturating_sub(LINES_AROUND_A_CALL).max(1)..=line + LINES_AROUND_A_CALL;
-                let gone = if edit == Edit::Removed {
+                let removal_note = if edit == Edit::Removed {
                     format!(", which {origin} no longer defines")
                 } else {
                     String::new()
                 };
-                let excerpt = format!("{path}: {name}{gone}\n{}", source.numbered(lines));
+                let excerpt = format!("{path}: {name}{removal_note}\n{}", source.numbered(lines));
                 let (origin, path) = (origin.clone(), path.clone());
                 found.push((
                     edit == Edit::Body,
-                    turn,
+                    index_in_file,
                     Related { relation: Relation::Caller, origin, path, line, excerpt },
                 ));
             }
         }
-        found.sort_by_key(|&(is_body, turn, _)| (is_body, turn));
+        found.sort_by_key(|&(is_body, index_in_file, _)| (is_body, index_in_file));
         found.into_iter().map(|(.., related)| related).collect()
     }
 
-    /// The likeliest lines to use `origin`'s `name`, one file after another.
-    fn calls(&self, edit: Edit, origin: &'a RepoPath, name: &str) -> Vec<(&'a RepoPath, u32)> {
-        // What is declared elsewhere now has moved, and its users have nothing to fear.
+    /// Returns the lines that most likely use the definition of `name` in the file `origin`. Lines in tests
+    /// come last. Otherwise, every file's first use comes before any file's second use.
+    fn call_sites(&self, edit: Edit, origin: &'a RepoPath, name: &str) -> Vec<(&'a RepoPath, u32)> {
+        // A removed definition that is now declared in another file was only moved, so its callers are not
+        // affected.
         if edit == Edit::Removed && self.is_declared_elsewhere(origin, name) {
             return Vec::new();
         }
-        let own =
+        let declaration_kind =
             if edit == Edit::Value { MentionKind::MayBeDeclared } else { MentionKind::Declared };
-        let declaring =
-            self.places(origin, name).filter(|&(path, _, usage)| usage <= own && path != origin);
+        let declaring = self
+            .mentions_of(origin, name)
+            .filter(|&(path, _, kind)| kind <= declaration_kind && path != origin);
         let declaring: HashSet<_> = declaring.map(|(path, ..)| path).collect();
-        let mut turns = HashMap::<_, usize>::new();
-        let mut calls = Vec::new();
-        for (path, line, usage) in self.places(origin, name) {
-            let is_use = match (self.parsed.get(path), usage) {
+        let mut uses_per_file = HashMap::<_, usize>::new();
+        let mut call_sites = Vec::new();
+        for (path, line, kind) in self.mentions_of(origin, name) {
+            let is_use = match (self.parsed.get(path), kind) {
                 _ if declaring.contains(path) => false,
                 _ if edit == Edit::Body && classify::is_test(path) => false,
                 (Some(file), MentionKind::MayBeDeclared) => {
@@ -226,39 +246,44 @@ impl<'a> Search<'a> {
                 _ => false,
             };
             if is_use {
-                let turn = turns.entry(path).or_default();
+                let index_in_file = uses_per_file.entry(path).or_default();
                 let shared = path.folders().filter(|folder| origin.is_within(folder)).count();
-                calls.push(((classify::is_test(path), *turn, Reverse(shared)), (path, line)));
-                *turn += 1;
+                call_sites.push((
+                    (classify::is_test(path), *index_in_file, Reverse(shared)),
+                    (path, line),
+                ));
+                *index_in_file += 1;
             }
         }
-        calls.sort();
-        calls.into_iter().map(|(_, call)| call).take(2 * MAX_CALLERS).collect()
+        call_sites.sort();
+        call_sites.into_iter().map(|(_, call)| call).take(2 * MAX_CALLERS).collect()
     }
 
     fn is_declared_elsewhere(&self, origin: &RepoPath, name: &str) -> bool {
-        self.places(origin, name)
-            .any(|(path, _, usage)| usage == MentionKind::Declared && path != origin)
+        self.mentions_of(origin, name)
+            .any(|(path, _, kind)| kind == MentionKind::Declared && path != origin)
     }
 
-    /// Where `name` stands in `origin`'s language.
-    fn places(
+    /// Returns the mentions of `name` in the files that have the same language as `origin`.
+    fn mentions_of(
         &self,
         origin: &RepoPath,
         name: &str,
     ) -> impl Iterator<Item = (&'a RepoPath, u32, MentionKind)> {
         let language = self.reader.outline.language(origin);
-        let places = self.places.get(name).into_iter().flatten().copied();
-        places.filter(move |(path, ..)| self.reader.outline.language(path) == language)
+        let mentions = self.mentions_by_name.get(name).into_iter().flatten().copied();
+        mentions.filter(move |(path, ..)| self.reader.outline.language(path) == language)
     }
 }
 
-/// The longest of `file`'s definitions of `name`, as a prototype says less than a body.
-fn defined<'a>(file: &'a Parsed, name: &str) -> Option<&'a Definition> {
+/// Returns the longest definition of `name` in `file`, because a full definition is more useful than a
+/// prototype.
+fn longest_definition<'a>(file: &'a Parsed, name: &str) -> Option<&'a Definition> {
     let named = file.symbols.definitions.iter().filter(|definition| definition.name == name);
     named.max_by_key(|definition| definition.lines.size_hint().0)
 }
 
-fn is_at_home(used: &Use<'_>, file: &Parsed) -> bool {
-    defined(file, used.name).is_some() && used.reach(used.path, false) > 0
+/// Returns whether the `used` name refers to a definition in `file`, which is the file that contains the use.
+fn is_defined_locally(used: &Use<'_>, file: &Parsed) -> bool {
+    longest_definition(file, used.name).is_some() && used.match_score(used.path, false) > 0
 }

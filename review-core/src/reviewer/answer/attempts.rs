@@ -1,4 +1,5 @@
-//! What one execution has said so far. A later attempt can add to it, and take nothing back.
+//! Tracks a model's attempts to answer one request. A later attempt can add findings, but cannot withdraw the
+//! findings of an earlier attempt.
 
 use std::sync::LazyLock;
 
@@ -6,25 +7,30 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{
-    AnswerError, AnswerFormat, AnswerKind, Groups, PlainAnswer, Verdicts, Written, add_new,
-    form::invalid,
-    gravest, prose, scan,
-    stated::Stated,
-    traces::{Traces, Unreadable},
+    AnswerError, AnswerFormat, AnswerKind, Groups, PlainAnswer, RawAnswer, Verdicts, add_new,
+    extract::{ExtractedFindings, Unreadable},
+    format::invalid,
+    highest_severity, prose,
+    raw_finding::RawFinding,
+    scan,
 };
 use crate::finding::Verification;
 
+/// The findings and verdicts in everything that a model has written for one request.
 pub(crate) struct Attempts<'a> {
-    form: &'a AnswerFormat,
-    standing: Vec<Stated>,
-    /// The gravest finding that was begun, and could not be read.
-    owed: Option<Unreadable>,
-    /// The strongest verdict by which a verifier let its finding stand.
+    format: &'a AnswerFormat,
+    /// The valid findings in earlier attempts. They are added to the final answer.
+    earlier_findings: Vec<RawFinding>,
+    /// The most severe finding in earlier attempts that could not be parsed. The final answer must contain a
+    /// finding that is at least as severe.
+    must_restate: Option<Unreadable>,
+    /// For a verifier: the strongest verdict in earlier attempts that did not refute the finding.
     upheld: Option<Upheld>,
-    /// Whether an answer has been sent back.
-    was_refused: bool,
+    /// Whether an earlier answer was rejected.
+    was_rejected: bool,
 }
 
+/// A verifier's verdict that does not refute the finding, ordered from weaker to stronger.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Upheld {
     Unproven,
@@ -32,66 +38,80 @@ enum Upheld {
 }
 
 impl<'a> Attempts<'a> {
-    pub(crate) fn new(form: &'a AnswerFormat) -> Self {
-        Self { form, standing: Vec::new(), owed: None, upheld: None, was_refused: false }
+    pub(crate) fn new(format: &'a AnswerFormat) -> Self {
+        Self {
+            format,
+            earlier_findings: Vec::new(),
+            must_restate: None,
+            upheld: None,
+            was_rejected: false,
+        }
     }
 
-    /// Keeps what can be read in `text`, which is not the answer. Returns whether that is news.
+    /// Records the findings or verdicts in a `text` that is not used as the final answer. Returns whether the
+    /// text contained a new valid finding.
     ///
-    /// If the text `is_whole`, the model has it in its conversation, and owes what cannot be read.
-    pub(crate) fn note(&mut self, text: &str, is_whole: bool) -> bool {
-        let known = self.standing.len();
-        let unreadable = self.read(text).filter(|_| is_whole);
-        self.owed = self.owed.take().max(unreadable);
-        self.standing.len() > known
+    /// `is_complete` means that the model finished the text, which stays in its conversation. Only then must
+    /// the final answer restate a finding in the text that could not be parsed.
+    pub(crate) fn record(&mut self, text: &str, is_complete: bool) -> bool {
+        let known = self.earlier_findings.len();
+        let unreadable = self.collect(text).filter(|_| is_complete);
+        self.must_restate = self.must_restate.take().max(unreadable);
+        self.earlier_findings.len() > known
     }
 
-    /// The answer that `text` gives, with all that stands from earlier attempts. It is one text, so
-    /// that a recording of it gives the same verdict.
+    /// Validates `text` as the final answer, and returns it merged with the findings or verdicts of earlier
+    /// attempts. The result is a single text, so that replaying a recording of it gives the same verdict.
     pub(crate) fn accept(&mut self, text: &str) -> Result<String, AnswerError> {
-        let answer = match self.form.shape {
-            AnswerKind::Verifier => self.verification(text),
-            AnswerKind::Verifiers => self.verifications(text),
+        let answer = match self.format.shape {
+            AnswerKind::Verifier => self.accept_verification(text),
+            AnswerKind::Verifiers => self.accept_verifications(text),
             AnswerKind::Grouping => return Groups::parse(text).map(|_| text.into()),
             AnswerKind::Question => return PlainAnswer::parse(text).map(|_| text.into()),
-            AnswerKind::Review | AnswerKind::Specialist => self.review(text),
+            AnswerKind::Review | AnswerKind::Specialist => self.accept_review(text),
         };
         if answer.is_err() {
-            self.was_refused = true;
-            self.note(text, true);
+            self.was_rejected = true;
+            self.record(text, true);
         }
         answer
     }
 
-    fn review(&self, text: &str) -> Result<String, AnswerError> {
-        let Written { summary, mut findings } = Written::read(self.form, text)?;
-        if let Some(owed) =
-            self.owed.as_ref().filter(|owed| gravest(&findings) < Some(owed.severity))
+    /// Validates a reviewer's answer, and adds the valid findings of earlier attempts to it.
+    fn accept_review(&self, text: &str) -> Result<String, AnswerError> {
+        let RawAnswer { summary, mut findings } = RawAnswer::read(self.format, text)?;
+        if let Some(earlier) = self
+            .must_restate
+            .as_ref()
+            .filter(|earlier| highest_severity(&findings) < Some(earlier.severity))
         {
             return Err(invalid(format!(
                 "it leaves out, or lowers, an earlier finding that could not be read: {}",
-                owed.excerpt
+                earlier.excerpt
             )));
         }
-        // Only a first answer is questioned about its prose, so a model that stands by it is not blocked.
-        let said = [&scan::said(text)?, "\n", &summary].concat();
-        if !self.was_refused
-            && let Some(line) = prose::unlisted_defect(&said, gravest(&findings))
+        // Only the first answer is rejected for a defect in its prose. A model that then leaves its list
+        // unchanged does not block the review.
+        let answer_text = [&scan::answer_text(text)?, "\n", &summary].concat();
+        if !self.was_rejected
+            && let Some(line) = prose::unlisted_defect(&answer_text, highest_severity(&findings))
         {
             return Err(invalid(format!(
                 "it says {line:?} outside its list, where nothing counts. If that is a defect, list it"
             )));
         }
-        if add_new(&mut findings, self.standing.iter().cloned()) == 0 {
+        if add_new(&mut findings, self.earlier_findings.iter().cloned()) == 0 {
             return Ok(text.into());
         }
-        let coverage = &self.form.coverage_line;
+        let coverage = &self.format.coverage_line;
         Ok(json!({"coverage": coverage, "summary": summary, "findings": findings}).to_string())
     }
 
-    fn verification(&self, text: &str) -> Result<String, AnswerError> {
+    /// Validates a verifier's answer about one finding. If an earlier attempt upheld the finding more
+    /// strongly, returns an answer with that earlier verdict instead.
+    fn accept_verification(&self, text: &str) -> Result<String, AnswerError> {
         let (verdict, missing) =
-            match (Verification::parse(text, self.form.coverage_line.as_deref())?, self.upheld) {
+            match (Verification::parse(text, self.format.coverage_line.as_deref())?, self.upheld) {
                 (Verification::Confirmed, _)
                 | (_, None)
                 | (Verification::Unproven { .. }, Some(Upheld::Unproven)) => return Ok(text.into()),
@@ -100,33 +120,37 @@ impl<'a> Attempts<'a> {
                     ("needs-verification", Some("the verifier was in doubt before it refuted this"))
                 }
             };
-        let coverage = &self.form.coverage_line;
+        let coverage = &self.format.coverage_line;
         Ok(json!({"coverage": coverage, "verdict": verdict, "missing_verification": missing})
             .to_string())
     }
 
-    /// An unreadable attempt does not show which findings it upheld. If it upheld any, the answer ends none.
-    fn verifications(&self, text: &str) -> Result<String, AnswerError> {
-        Verdicts::parse(self.form, text)?;
-        let nothing = json!({"coverage": self.form.coverage_line, "verdicts": []});
-        Ok(if self.upheld.is_some() { nothing.to_string() } else { text.into() })
+    /// Validates a verifier's answer about several findings. A malformed earlier attempt does not reliably
+    /// show which findings it upheld. So if it upheld any, this returns an answer without verdicts, which
+    /// refutes no finding.
+    fn accept_verifications(&self, text: &str) -> Result<String, AnswerError> {
+        Verdicts::parse(self.format, text)?;
+        let no_verdicts = json!({"coverage": self.format.coverage_line, "verdicts": []});
+        Ok(if self.upheld.is_some() { no_verdicts.to_string() } else { text.into() })
     }
 
-    /// Returns the gravest finding in `text` that cannot be read.
-    fn read(&mut self, text: &str) -> Option<Unreadable> {
+    /// Records the valid findings in `text`, or for a verifier the strongest upholding verdict. Returns the
+    /// most severe finding in `text` that cannot be parsed.
+    fn collect(&mut self, text: &str) -> Option<Unreadable> {
         static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"(?i)verdict["'*]*\s*:[\s"'*]*(?:(confirmed)|needs.verification)"#)
         });
-        if matches!(self.form.shape, AnswerKind::Verifier | AnswerKind::Verifiers) {
-            let said = scan::said(text).ok()?;
-            let verdicts = VERDICT.captures_iter(&said);
+        if matches!(self.format.shape, AnswerKind::Verifier | AnswerKind::Verifiers) {
+            let answer_text = scan::answer_text(text).ok()?;
+            let verdicts = VERDICT.captures_iter(&answer_text);
             let verdicts =
                 verdicts.map(|found| found.get(1).map_or(Upheld::Unproven, |_| Upheld::Confirmed));
             self.upheld = self.upheld.max(verdicts.max());
             return None;
         }
-        let Traces { readable, unreadable } = Written::parse_leniently(self.form.shape, text);
-        add_new(&mut self.standing, readable);
+        let ExtractedFindings { readable, unreadable } =
+            RawAnswer::parse_leniently(self.format.shape, text);
+        add_new(&mut self.earlier_findings, readable);
         unreadable
     }
 }

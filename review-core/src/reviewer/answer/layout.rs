@@ -1,4 +1,6 @@
-//! Tells an answer's parts apart: the coverage line, the summary and the one JSON value.
+//! Splits an answer into its parts: the coverage line, the summary and the JSON value.
+//!
+//! The coverage line is a line that the prompt tells the model to repeat, to confirm that it read everything.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -7,25 +9,26 @@ use serde_json::Value;
 
 use super::{
     AnswerError,
-    form::invalid,
+    format::invalid,
     scan::{self, Scan, undecorated},
 };
 
 const SUMMARY_BEGIN: &str = "REVIEW_SUMMARY_BEGIN";
 const SUMMARY_END: &str = "REVIEW_SUMMARY_END";
 
-pub(super) struct Layout<'a> {
-    /// What stands between the markers, if there are any.
+/// The parts of an answer's text.
+pub(super) struct AnswerParts<'a> {
+    /// The text between the [`SUMMARY_BEGIN`] and [`SUMMARY_END`] lines, if the answer has them.
     pub(super) summary: Option<&'a str>,
-    /// All that stands before the JSON.
+    /// All the text before the JSON value, including the summary.
     pub(super) before: &'a str,
     pub(super) json: &'a str,
     pub(super) after: &'a str,
 }
 
-impl<'a> Layout<'a> {
-    /// Fails unless exactly one whole JSON value follows the summary. A second, even the start of
-    /// one, would leave us to pick.
+impl<'a> AnswerParts<'a> {
+    /// Splits `text` into its parts. Fails unless exactly one complete JSON value follows the summary. A
+    /// second value, even an incomplete one, would make the answer ambiguous.
     pub(super) fn of(text: &'a str) -> Result<Self, AnswerError> {
         static BROKEN_JSON: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"\[\s*\{|\{\s*"|"(?:path|severity|verdict)"\s*:|[\[{]\s*\z"#)
@@ -35,27 +38,27 @@ impl<'a> Layout<'a> {
         }
         let scan = Scan::new(text, |_| true)?;
         let prose = scan.prose();
-        refuse_fatal(&prose)?;
-        let (summary, summary_start, tail) =
-            match (marker(&prose, SUMMARY_BEGIN)?, marker(&prose, SUMMARY_END)?) {
-                (None, None) => (None, 0, 0),
-                (Some(begin), Some(end)) if begin.end <= end.start => {
-                    (Some(&text[begin.end..end.start]), begin.start, end.end)
-                }
-                _ => {
-                    return Err(invalid(format!(
-                        "it needs {SUMMARY_BEGIN}, and then {SUMMARY_END}"
-                    )));
-                }
-            };
-        if scan::ends_in_thought(&[&prose[..summary_start], &prose[tail..]].concat()) {
+        check_no_coverage_error(&prose)?;
+        let (summary, summary_start, tail) = match (
+            find_marker_line(&prose, SUMMARY_BEGIN)?,
+            find_marker_line(&prose, SUMMARY_END)?,
+        ) {
+            (None, None) => (None, 0, 0),
+            (Some(begin), Some(end)) if begin.end <= end.start => {
+                (Some(&text[begin.end..end.start]), begin.start, end.end)
+            }
+            _ => {
+                return Err(invalid(format!("it needs {SUMMARY_BEGIN}, and then {SUMMARY_END}")));
+            }
+        };
+        if scan::has_unclosed_thinking(&[&prose[..summary_start], &prose[tail..]].concat()) {
             return Err(invalid("it is cut off inside its thinking"));
         }
         if let Some(broken) = BROKEN_JSON.find_at(&prose, tail) {
             scan::from_json::<Value>(&text[broken.start()..])?;
             return Err(invalid("its JSON is malformed"));
         }
-        if !scan::fences_close(&prose[tail..]) && !scan::fences_close(&prose) {
+        if !scan::all_fences_closed(&prose[tail..]) && !scan::all_fences_closed(&prose) {
             return Err(invalid("it is cut off inside a code block"));
         }
         let mut values = scan.values.iter().filter(|(range, _)| range.start >= tail);
@@ -64,7 +67,8 @@ impl<'a> Layout<'a> {
             (None, _) => return Err(invalid("it has no JSON block")),
             _ => return Err(invalid("it has more than one JSON block")),
         };
-        // The JSON has to end its line. If a sentence goes on after it, it is only being quoted.
+        // The JSON must be the last thing on its line. If a sentence continues after it, the model is only
+        // quoting JSON, and not answering.
         if text[range.end..].lines().next().is_some_and(|rest| !undecorated(rest).is_empty()) {
             return Err(invalid("its JSON stands inside a sentence"));
         }
@@ -76,20 +80,21 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// The lines before the JSON that say something.
+    /// Returns the lines before the JSON, except code fences and lines without letters or digits.
     pub(super) fn opening(&self) -> impl Iterator<Item = &'a str> {
-        let says_something =
+        let has_content =
             |line: &&str| !line.trim_start().starts_with("```") && !undecorated(line).is_empty();
-        self.before.lines().filter(says_something)
+        self.before.lines().filter(has_content)
     }
 
-    /// Fails unless the `expected` line is the answer's first, or is `stated` in its JSON.
+    /// Checks that the answer has the `expected` coverage line, if one is expected. `stated` is the
+    /// `coverage` field of the JSON. If that field is absent, the answer's first line is checked instead.
     pub(super) fn check_coverage(
         &self,
         stated: Option<&str>,
         expected: Option<&str>,
     ) -> Result<(), AnswerError> {
-        refuse_fatal(stated.unwrap_or_default())?;
+        check_no_coverage_error(stated.unwrap_or_default())?;
         let stated = stated.or(self.opening().next()).map(undecorated);
         if expected.is_none_or(|expected| stated.as_deref() == Some(expected)) {
             Ok(())
@@ -99,8 +104,9 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Fails if a line opens with the word for giving up, or has it with a role anywhere.
-pub(super) fn refuse_fatal(text: &str) -> Result<(), AnswerError> {
+/// Fails if the reviewer reported that it could not examine the whole change. It does so with
+/// `FATAL_COVERAGE_ERROR`, either at the start of a line or followed by a role name and a colon.
+pub(super) fn check_no_coverage_error(text: &str) -> Result<(), AnswerError> {
     static FATAL: LazyLock<Regex> = LazyLock::new(|| {
         let word = r"FATAL\\?_COVERAGE\\?_ERROR";
         scan::pattern(&format!(r"(?m)^[^\pL\pN\n]*{word}(.*)|{word}( [\w-]+:.*)"))
@@ -111,8 +117,9 @@ pub(super) fn refuse_fatal(text: &str) -> Result<(), AnswerError> {
     }
 }
 
-/// The one line that is `word`.
-fn marker(prose: &str, word: &str) -> Result<Option<Range<usize>>, AnswerError> {
+/// Returns the byte range of the line that consists of `word`, ignoring case and Markdown decoration. Fails
+/// if there are several such lines.
+fn find_marker_line(prose: &str, word: &str) -> Result<Option<Range<usize>>, AnswerError> {
     let mut end = 0;
     let mut found = prose.split_inclusive('\n').filter_map(|line| {
         end += line.len();

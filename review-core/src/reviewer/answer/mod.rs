@@ -1,33 +1,33 @@
-//! Reads a reviewer's answer. What has one meaning is read, whatever its form. The rest is an
-//! error, never "no findings".
+//! Parses a reviewer's answer. Any formatting is accepted as long as the meaning is unambiguous. Everything
+//! else is an error, and is never treated as "no findings".
 
 mod attempts;
-mod form;
+mod extract;
+mod format;
 mod groups;
 mod layout;
 mod plain;
 mod prose;
+mod raw_finding;
 mod scan;
 mod schema;
 mod severity;
-mod stated;
-mod traces;
 mod verification;
 
-pub(crate) use form::AnswerFormat;
-pub use form::{AnswerError, MAX_ANSWER_BYTES};
-use form::{clean, invalid};
+pub(crate) use format::AnswerFormat;
+pub use format::{AnswerError, MAX_ANSWER_BYTES};
+use format::{invalid, trim_and_mask};
 use std::collections::HashSet;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use attempts::Attempts;
+use extract::{ExtractedFindings, Unreadable};
 pub(crate) use groups::Groups;
-use layout::Layout;
+use layout::AnswerParts;
 pub(crate) use plain::PlainAnswer;
-use stated::Stated;
-use traces::{Traces, Unreadable};
+use raw_finding::RawFinding;
 pub(crate) use verification::Verdicts;
 
 use crate::{
@@ -35,21 +35,22 @@ use crate::{
     prompt::AnswerKind,
 };
 
-/// What the other keys are called that a model puts findings under.
-const FINDINGS: &str = "finding issue bug defect problem error vulnerabilit";
+/// Word stems that suggest that a JSON key contains findings, as in `issues` or `vulnerabilities`.
+const FINDING_KEY_STEMS: &str = "finding issue bug defect problem error vulnerabilit";
 
-/// A reviewer's answer, before its findings are tied to the code.
+/// A reviewer's parsed answer. Its findings have not yet been located in the code.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Answer {
-    /// Its prose.
+    /// The reviewer's summary, in prose.
     pub summary: String,
-    /// Its findings, as stated.
+    /// The findings, with the paths and lines that the reviewer gave.
     pub findings: Vec<Finding>,
 }
 
 impl Answer {
-    /// Reads a single review's answer, in any form that has one meaning.
+    /// Parses the answer of a single review. Any formatting is accepted as long as the meaning is
+    /// unambiguous.
     ///
     /// ```
     /// use review_core::{finding::Verification, reviewer::Answer};
@@ -67,113 +68,127 @@ impl Answer {
         Self::parse_as(&AnswerFormat { shape: AnswerKind::Review, coverage_line: None }, text)
     }
 
-    /// Reads a specialist's answer, which has to open with `coverage_line` if there is one.
+    /// Parses the answer of one of the gate's specialists, whose findings have additional fields.
+    ///
+    /// `coverage_line` is the line that the prompt told the reviewer to repeat, to confirm that it read
+    /// everything. If it is given, the answer must start with that line.
     pub fn parse_specialist(text: &str, coverage_line: Option<&str>) -> Result<Self, AnswerError> {
         let coverage_line = coverage_line.map(String::from);
         Self::parse_as(&AnswerFormat { shape: AnswerKind::Specialist, coverage_line }, text)
     }
 
-    pub(crate) fn parse_as(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
-        let Written { summary, findings } = Written::read(form, text)?;
-        Ok(Self::new(form.shape, &summary, findings))
+    pub(crate) fn parse_as(format: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
+        let RawAnswer { summary, findings } = RawAnswer::read(format, text)?;
+        Ok(Self::new(format.shape, &summary, findings))
     }
 
-    /// The findings that can be read in a text that is no answer.
-    pub(crate) fn parse_leniently(shape: AnswerKind, text: &str) -> Self {
-        Self::new(shape, "", Written::parse_leniently(shape, text).readable)
+    /// Extracts the valid findings from a `text` that may be malformed as a whole. The summary is left empty.
+    pub(crate) fn parse_leniently(answer_kind: AnswerKind, text: &str) -> Self {
+        Self::new(answer_kind, "", RawAnswer::parse_leniently(answer_kind, text).readable)
     }
 
-    fn new(shape: AnswerKind, summary: &str, readable: Vec<Stated>) -> Self {
-        let findings = readable.into_iter().filter_map(|stated| stated.into_finding(shape).ok());
-        Self { summary: clean(summary), findings: findings.collect() }
+    fn new(answer_kind: AnswerKind, summary: &str, readable: Vec<RawFinding>) -> Self {
+        let findings = readable.into_iter().filter_map(|raw| raw.into_finding(answer_kind).ok());
+        Self { summary: trim_and_mask(summary), findings: findings.collect() }
     }
 }
 
-/// An answer as it was written. Each of its findings is readable.
-struct Written {
+/// An answer whose findings are still as the model wrote them. Each finding has been checked to convert to a
+/// [`Finding`].
+struct RawAnswer {
     summary: String,
-    findings: Vec<Stated>,
+    findings: Vec<RawFinding>,
 }
 
-impl Written {
-    fn read(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
+impl RawAnswer {
+    /// Parses and validates `text`. Valid findings that appear outside the answer's list of findings are
+    /// included too.
+    fn read(format: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         #[derive(Default, Deserialize)]
         struct Object {
             coverage: Option<String>,
             summary: Option<String>,
-            findings: Vec<Stated>,
+            findings: Vec<RawFinding>,
             #[serde(flatten)]
             rest: Map<String, Value>,
         }
-        let (text, expected) = (scan::said(text)?, form.coverage_line.as_deref());
-        let layout = Layout::of(&text)?;
-        let is_list = layout.json.starts_with('[');
+        let (text, expected) = (scan::answer_text(text)?, format.coverage_line.as_deref());
+        let parts = AnswerParts::of(&text)?;
+        let is_list = parts.json.starts_with('[');
         let Object { coverage, summary, mut findings, rest } = match is_list {
-            true => Object { findings: scan::from_json(layout.json)?, ..Object::default() },
-            false => scan::from_json(layout.json)?,
+            true => Object { findings: scan::from_json(parts.json)?, ..Object::default() },
+            false => scan::from_json(parts.json)?,
         };
         let (has_summary, summary) = (summary.is_some(), summary.unwrap_or_default());
-        layout::refuse_fatal(&summary)?;
-        layout.check_coverage(coverage.as_deref(), expected)?;
-        for (number, stated) in (1..).zip(&findings) {
-            let read = stated.clone().into_finding(form.shape);
+        layout::check_no_coverage_error(&summary)?;
+        parts.check_coverage(coverage.as_deref(), expected)?;
+        for (number, raw) in (1..).zip(&findings) {
+            let read = raw.clone().into_finding(format.shape);
             read.map_err(|problem| invalid(format!("finding {number} {problem}")))?;
         }
-        let opening = layout.opening().filter(|line| !line.contains("COVERAGE_OK"));
+        let opening = parts.opening().filter(|line| !line.contains("COVERAGE_OK"));
         let opening = opening.collect::<Vec<_>>().join("\n");
-        // A bare `[]` after prose needs the summary's markers, as it may be an example in an answer
-        // that was cut off.
-        if is_list && findings.is_empty() && layout.summary.is_none() && !opening.is_empty() {
+        // An empty list `[]` after prose is accepted only if the answer has the summary markers. Otherwise
+        // the list might be an example inside an answer that was truncated.
+        if is_list && findings.is_empty() && parts.summary.is_none() && !opening.is_empty() {
             return Err(invalid("it has no REVIEW_SUMMARY_BEGIN line"));
         }
 
-        // An empty list is refused beside another key that may hold findings which cannot be read,
-        // as a finding counts wherever it stands.
-        let is_suspect = |(key, value): &(&String, &Value)| {
+        // Reject an empty list of findings if another key seems to contain findings that cannot be parsed. A
+        // finding counts wherever it appears in the answer, so it must not be lost silently.
+        let may_hide_findings = |(key, value): &(&String, &Value)| {
             let names_findings =
-                FINDINGS.split(' ').any(|word| key.to_ascii_lowercase().contains(word));
-            let is_something =
+                FINDING_KEY_STEMS.split(' ').any(|word| key.to_ascii_lowercase().contains(word));
+            let is_non_empty =
                 value[0] != Value::Null || value.is_object() || value.as_str() > Some("");
-            let is_read = || !Traces::in_answer(&value.to_string(), form.shape).readable.is_empty();
-            findings.is_empty() && (names_findings || !has_summary) && is_something && !is_read()
+            let has_valid_findings = || {
+                !ExtractedFindings::from_well_formed(&value.to_string(), format.shape)
+                    .readable
+                    .is_empty()
+            };
+            findings.is_empty()
+                && (names_findings || !has_summary)
+                && is_non_empty
+                && !has_valid_findings()
         };
-        if let Some((key, _)) = rest.iter().find(is_suspect) {
+        if let Some((key, _)) = rest.iter().find(may_hide_findings) {
             return Err(invalid(format!("it has no findings, but something under {key:?}")));
         }
-        layout::refuse_fatal(&Value::from(rest).to_string())?;
-        for part in [layout.before, layout.json, layout.after] {
-            let traces = Traces::in_answer(part, form.shape);
-            if let Some(Unreadable { excerpt, .. }) = traces.unreadable {
+        layout::check_no_coverage_error(&Value::from(rest).to_string())?;
+        for part in [parts.before, parts.json, parts.after] {
+            let extracted = ExtractedFindings::from_well_formed(part, format.shape);
+            if let Some(Unreadable { excerpt, .. }) = extracted.unreadable {
                 return Err(invalid(format!(
                     "it has a malformed finding outside its list: {excerpt}"
                 )));
             }
-            add_new(&mut findings, traces.readable);
+            add_new(&mut findings, extracted.readable);
         }
-        let summary = layout.summary.map(|lines| lines.replace("\r\n", "\n")).unwrap_or(summary);
+        let summary = parts.summary.map(|lines| lines.replace("\r\n", "\n")).unwrap_or(summary);
         Ok(Self { summary: if summary.is_empty() { opening } else { summary }, findings })
     }
 
-    fn parse_leniently(shape: AnswerKind, text: &str) -> Traces {
-        match Self::read(&AnswerFormat { shape, coverage_line: None }, text) {
-            Ok(whole) => Traces { readable: whole.findings, unreadable: None },
-            Err(_) => {
-                scan::said(text).map(|plain| Traces::in_wreck(&plain, shape)).unwrap_or_default()
-            }
+    /// Parses `text` as an answer. If that fails, extracts whatever findings the text contains.
+    fn parse_leniently(answer_kind: AnswerKind, text: &str) -> ExtractedFindings {
+        match Self::read(&AnswerFormat { shape: answer_kind, coverage_line: None }, text) {
+            Ok(answer) => ExtractedFindings { readable: answer.findings, unreadable: None },
+            Err(_) => scan::answer_text(text)
+                .map(|plain| ExtractedFindings::from_malformed(&plain, answer_kind))
+                .unwrap_or_default(),
         }
     }
 }
 
-/// Adds those of `more` that are not in `findings` yet, and returns how many.
-fn add_new(findings: &mut Vec<Stated>, more: impl IntoIterator<Item = Stated>) -> usize {
+/// Appends each item of `more` that is not yet in `findings`. Returns the number of items that were appended.
+fn add_new(findings: &mut Vec<RawFinding>, more: impl IntoIterator<Item = RawFinding>) -> usize {
     let (mut more, before) = (more.into_iter().peekable(), findings.len());
     if more.peek().is_some() {
         let mut known: HashSet<_> = findings.iter().cloned().collect();
-        findings.extend(more.filter(|stated| known.insert(stated.clone())));
+        findings.extend(more.filter(|raw| known.insert(raw.clone())));
     }
     findings.len() - before
 }
 
-fn gravest(findings: &[Stated]) -> Option<Severity> {
-    findings.iter().filter_map(Stated::severity).max()
+fn highest_severity(findings: &[RawFinding]) -> Option<Severity> {
+    findings.iter().filter_map(RawFinding::severity).max()
 }

@@ -1,9 +1,9 @@
-//! The answer to a person's question.
+//! Parses a model's free-text answer to a person's question.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AnswerError, form::invalid, form::present, scan};
+use super::{AnswerError, format::clean_non_empty, format::invalid, scan};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct PlainAnswer {
@@ -11,10 +11,11 @@ pub(crate) struct PlainAnswer {
 }
 
 impl PlainAnswer {
-    /// The text itself, or what a response schema has wrapped, with secrets masked.
+    /// Returns the answer with its secrets masked. The answer is either `text` itself or, if the model
+    /// followed the response schema, the `answer` field of the JSON object in `text`.
     pub(crate) fn parse(text: &str) -> Result<String, AnswerError> {
-        let text = scan::said(text)?;
-        if scan::ends_in_thought(&text) {
+        let text = scan::answer_text(text)?;
+        if scan::has_unclosed_thinking(&text) {
             return Err(invalid("it is cut off inside its thinking"));
         }
         let unfenced =
@@ -24,6 +25,6 @@ impl PlainAnswer {
             .is_some_and(|rest| rest.trim_start().starts_with("\"answer\""));
         let answer =
             if is_wrapped { scan::from_json::<Self>(unfenced)?.answer } else { text.into_owned() };
-        present(Some(answer)).ok_or(invalid("it is empty"))
+        clean_non_empty(Some(answer)).ok_or(invalid("it is empty"))
     }
 }

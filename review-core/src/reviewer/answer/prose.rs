@@ -1,6 +1,7 @@
-//! Notices a defect that an answer states in prose, and leaves out of its list.
+//! Detects a defect that an answer describes in prose but omits from its list of findings.
 //!
-//! Prose decides nothing, and these signs can mislead. So they only ever lead to a question.
+//! Prose never affects the verdict, and this detection can be wrong. So a match only causes the model to be
+//! asked whether the defect belongs in the list.
 
 use std::sync::LazyLock;
 
@@ -9,15 +10,16 @@ use regex::Regex;
 use super::{scan, severity};
 use crate::{finding::Severity, text};
 
-/// The words of a tally such as `Critical: none found, High: 0`.
+/// The words that make up a count of findings, such as `Critical: none found, High: 0`. Such a line does not
+/// describe a defect.
 const TALLY: &str = "no none nothing zero n a found identified to report severity low medium high critical \
     blocker severe major minor issue issues finding findings defect defects problem problems bug bugs concern concerns";
 
-/// The first line of `prose` that opens with a severity as its label, such as `CRITICAL: …` or
-/// `- [high] …`, and is graver than all that is `listed`.
+/// Returns the first line of `prose` that starts with a severity label, such as `CRITICAL: …` or `- [high]
+/// …`, that is more severe than `listed`. `listed` is the highest severity in the answer's list.
 ///
-/// `low` is passed over, and `high` in the list answers for `critical`: such a step seldom changes a
-/// verdict, and each question costs a turn.
+/// The label `low` is ignored, and `critical` is treated as `high`. Those differences rarely change a
+/// verdict, and each question to the model costs a turn.
 pub(super) fn unlisted_defect(prose: &str, listed: Option<Severity>) -> Option<String> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         let noun = r"(?:[ -](?:severity|priority|issues?|findings?|defects?|bugs?))?";
@@ -25,8 +27,8 @@ pub(super) fn unlisted_defect(prose: &str, listed: Option<Severity>) -> Option<S
         scan::pattern(&format!(r"(?im){label}[*_]*(?:[:\])]| [-–—])[*_:]*\s+(\S.*)"))
     });
     let unlisted = LABELLED.captures_iter(prose).find(|found| {
-        let stated = severity::read(&found[1]).min(Some(Severity::High));
-        stated > listed && !is_tally(&found[2])
+        let labelled = severity::read(&found[1]).min(Some(Severity::High));
+        labelled > listed && !is_tally(&found[2])
     });
     unlisted.map(|found| text::shorten(found[0].trim(), 200).replace('\n', " "))
 }

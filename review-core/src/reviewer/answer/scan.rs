@@ -1,4 +1,4 @@
-//! Finds the JSON in a model's text, whatever stands around it.
+//! Finds the JSON values in a model's output, which may also contain prose, Markdown and thinking blocks.
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
@@ -7,11 +7,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json_lenient::Deserializer;
 
-use super::{AnswerError, MAX_ANSWER_BYTES, form::invalid};
+use super::{AnswerError, MAX_ANSWER_BYTES, format::invalid};
 
-/// How many brackets may turn out to open no JSON. Each may be read to the end of the text.
+/// The maximum number of opening brackets that may turn out not to start valid JSON. The limit bounds the
+/// work, because each failed parse may read to the end of the text.
 const MAX_FALSE_STARTS: usize = 64;
-/// How many times over the text may be read, in values that lie inside others.
+/// The maximum number of bytes parsed in unwanted values, as a multiple of the text's length. The limit
+/// bounds the work, because a nested value is parsed again for each unwanted value that encloses it.
 const MAX_PASSES: usize = 8;
 
 /// A text, and the JSON lists and objects in it.
@@ -21,35 +23,37 @@ pub(super) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    /// Collects the outermost values that `is_wanted`, and looks inside the others.
+    /// Collects the outermost JSON values for which `is_wanted` returns true. An unwanted value is searched
+    /// for nested values that are wanted.
     pub(super) fn new(
         text: &'a str,
         is_wanted: impl Fn(&Value) -> bool,
     ) -> Result<Self, AnswerError> {
-        // An empty list counts only where it has a line to itself: `int[]` is prose.
+        // An empty list `[]` is treated as JSON only at the start of a line, so that `int[]` remains prose.
         static START: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"(?m)(\{)\s*"|(\[)\s*\{|^[ \t`]*(?:json)?[ \t]*(\[)\s*\]"#));
-        let (mut values, mut from, mut false_starts, mut read) = (Vec::new(), 0, 0, 0);
+        let (mut values, mut from, mut false_starts, mut bytes_parsed) = (Vec::new(), 0, 0, 0);
         while let Some(found) = START.captures_at(text, from) {
             let start = found.iter().flatten().last().map_or(from, |bracket| bracket.start());
             from = start + 1;
-            let mut stream = lenient(&text[start..]).into_iter::<Value>();
+            let mut stream = lenient_deserializer(&text[start..]).into_iter::<Value>();
             match stream.next() {
                 Some(Ok(value)) if is_wanted(&value) => {
                     from = start + stream.byte_offset();
                     values.push((start..from, value));
                 }
-                Some(Ok(_)) => read += stream.byte_offset(),
+                Some(Ok(_)) => bytes_parsed += stream.byte_offset(),
                 _ => false_starts += 1,
             }
-            if false_starts > MAX_FALSE_STARTS || read > MAX_PASSES * text.len() {
+            if false_starts > MAX_FALSE_STARTS || bytes_parsed > MAX_PASSES * text.len() {
                 return Err(invalid("it is a tangle of broken JSON"));
             }
         }
         Ok(Self { text, values })
     }
 
-    /// The text with each value blanked out, so that offsets hold for both.
+    /// Returns the text with each JSON value replaced by as many newlines as it has bytes. Byte offsets in
+    /// the result therefore match those in the original text.
     pub(super) fn prose(&self) -> String {
         let mut prose = String::with_capacity(self.text.len());
         for (range, _) in &self.values {
@@ -61,28 +65,30 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Reads the JSON that `text` starts with. Trailing commas and raw line breaks pass.
+/// Parses the JSON value at the start of `text`. Trailing commas and unescaped line breaks are accepted.
 pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, AnswerError> {
-    T::deserialize(&mut lenient(text))
+    T::deserialize(&mut lenient_deserializer(text))
         .map_err(|error| invalid(format!("its JSON is malformed: {error}")))
 }
 
-fn lenient(text: &str) -> Deserializer<serde_json_lenient::de::SliceRead<'_>> {
+fn lenient_deserializer(text: &str) -> Deserializer<serde_json_lenient::de::SliceRead<'_>> {
     let mut reader =
         Deserializer::from_slice_with_options(text.as_bytes(), true, true, true, true, true);
-    // A comment is an error, as what is commented out may be a finding.
+    // Reject comments, because the commented-out text might be a finding.
     reader.set_allow_comments(false);
     reader
 }
 
-/// `text` without terminal codes, and without the closed blocks of thinking that it opens with.
-pub(super) fn said(text: &str) -> Result<Cow<'_, str>, AnswerError> {
+/// Returns `text` without terminal escape codes, and without the complete thinking blocks (such as
+/// `<think>…</think>`) at its start. Fails if `text` exceeds [`MAX_ANSWER_BYTES`].
+pub(super) fn answer_text(text: &str) -> Result<Cow<'_, str>, AnswerError> {
     static TERMINAL_CODE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"));
-    // Only at the start: a finding may quote these tags, and must not be taken for a thought.
+    // Match only at the start of the text. A finding may quote these tags, and must not be removed as
+    // thinking.
     static THINKING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(
-            r"(?is)\A[\s\u{{feff}}]*(?:[<\[]{THOUGHT}[>\]].*?[<\[]/{THOUGHT}[>\]]\s*)*"
+            r"(?is)\A[\s\u{{feff}}]*(?:[<\[]{THINKING_TAG}[>\]].*?[<\[]/{THINKING_TAG}[>\]]\s*)*"
         ))
     });
     if text.len() > MAX_ANSWER_BYTES {
@@ -95,18 +101,19 @@ pub(super) fn said(text: &str) -> Result<Cow<'_, str>, AnswerError> {
     })
 }
 
-const THOUGHT: &str = "(?:think|thinking|thought|reasoning)";
+/// A pattern for the tag names with which models mark their thinking.
+const THINKING_TAG: &str = "(?:think|thinking|thought|reasoning)";
 
-/// Whether `prose` opens a block of thinking that it does not close.
-pub(super) fn ends_in_thought(prose: &str) -> bool {
+/// Returns whether `prose` opens a thinking block and does not close it.
+pub(super) fn has_unclosed_thinking(prose: &str) -> bool {
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r"(?i)(?:\A|\s)[<\[]{THOUGHT}[>\]]|[<\[]/{THOUGHT}[>\]]"))
+        pattern(&format!(r"(?i)(?:\A|\s)[<\[]{THINKING_TAG}[>\]]|[<\[]/{THINKING_TAG}[>\]]"))
     });
     TAG.find_iter(prose).last().is_some_and(|tag| !tag.as_str().contains('/'))
 }
 
-/// Whether every code block that `prose` opens is closed.
-pub(super) fn fences_close(prose: &str) -> bool {
+/// Returns whether every code block that `prose` opens is closed.
+pub(super) fn all_fences_closed(prose: &str) -> bool {
     let mut open = Vec::new();
     for line in prose.lines().map(str::trim) {
         let info = line.trim_start_matches('`');
@@ -120,12 +127,13 @@ pub(super) fn fences_close(prose: &str) -> bool {
     open.is_empty()
 }
 
-/// A line without the emphasis, heading, quotation or escapes that Markdown put on it.
+/// Returns `line` without Markdown decoration, such as emphasis, heading and quote markers, and escaped
+/// underscores.
 pub(super) fn undecorated(line: &str) -> String {
     line.trim_matches(|c: char| !c.is_alphanumeric()).replace("\\_", "_")
 }
 
-/// Compiles one of our own patterns.
+/// Compiles a hard-coded regular expression. Panics if it is invalid.
 pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }

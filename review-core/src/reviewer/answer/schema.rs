@@ -1,15 +1,17 @@
-//! The JSON Schemas of answers, from the structs that read them.
+//! Generates the JSON Schema of each kind of answer from the structs that parse it.
 
 use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::{
     AnswerKind, Groups, PlainAnswer,
-    stated::{Claim, Stated},
+    raw_finding::{CommonFields, RawFinding},
     verification::{Verdict, VerdictList},
 };
 use crate::reviewer::schema::strict;
 
+// A model writes the fields in the order of the schema. So the structs list the reasons before the conclusion
+// that follows from them.
 /// An answer in one object. A model writes fields in this order: grounds first, then judgement.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "answers are read leniently, by their parts")]
@@ -29,8 +31,8 @@ struct Findings<Finding> {
 impl AnswerKind {
     pub(crate) fn schema(self) -> Value {
         match self {
-            Self::Review => strict::<Object<Findings<Claim>>>(),
-            Self::Specialist => strict::<Object<Findings<Stated>>>(),
+            Self::Review => strict::<Object<Findings<CommonFields>>>(),
+            Self::Specialist => strict::<Object<Findings<RawFinding>>>(),
             Self::Verifier => strict::<Object<Verdict>>(),
             Self::Verifiers => strict::<Object<VerdictList>>(),
             Self::Grouping => strict::<Groups>(),
@@ -38,8 +40,9 @@ impl AnswerKind {
         }
     }
 
-    /// One schema for these finders and their verifiers. Providers cache the schema with the
-    /// prompt, so with two the verifiers would pay for the change again.
+    /// Returns one schema that fits both this kind of answer and a verifier's answer. Providers cache the
+    /// schema together with the prompt. With a different schema, the verifiers would miss the cache and pay
+    /// for the whole diff again.
     pub(crate) fn schema_with_verifier(self) -> Value {
         let (mut schema, verifier) = (self.schema(), strict::<Verdict>());
         for name in verifier["required"].as_array().into_iter().flatten().filter_map(Value::as_str)

@@ -1,9 +1,10 @@
-//! Reads the words that models use for a severity. Settings and policies take only the four exact names.
+//! Interprets the words that models use for a severity. Settings and policies do not use this module: they
+//! accept only the four exact names.
 
 use crate::finding::Severity;
 
-/// A word with several plausible meanings is listed under the gravest. For example, `P1` is the top
-/// of a scale that has no `P0`.
+/// The synonyms of each severity. An ambiguous word is listed under its most severe meaning. For example,
+/// `P1` is critical, because it is the highest level on a scale that has no `P0`.
 const WORDS: [(Severity, &str); 4] = [
     (
         Severity::Critical,
@@ -30,8 +31,8 @@ const WORDS: [(Severity, &str); 4] = [
 /// Words that add nothing to a severity, as in `high priority` and `medium to high`.
 const FILLERS: [&str; 7] = ["severity", "priority", "risk", "impact", "issue", "to", "or"];
 
-/// Returns the severity that a model means by `text`, whatever its letter case and punctuation. A range
-/// such as `medium-high` means its graver end. Text with any unknown word has no severity.
+/// Returns the severity that a model means by `text`, ignoring case and punctuation. For a range such as
+/// `medium-high`, returns the more severe end. Returns `None` if `text` contains an unknown word.
 pub(super) fn read(text: &str) -> Option<Severity> {
     let text = text.to_lowercase();
     let words =

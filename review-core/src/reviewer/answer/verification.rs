@@ -1,25 +1,28 @@
-//! A verifier's answer.
+//! Parses the answer of a verifier, which is a reviewer that tries to refute a finding.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    AnswerError, AnswerFormat, form::invalid, form::present, layout::Layout, scan, stated::Texts,
+    AnswerError, AnswerFormat, format::clean_non_empty, format::invalid, layout::AnswerParts,
+    raw_finding::StringOrList, scan,
 };
 use crate::finding::Verification;
 
+// A verifier's verdict on one finding, as the model wrote it.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Verdict {
-    // Not `reasoning`: some providers refuse to fill a field of that name.
+    // This field is not called `reasoning`, because some providers refuse to fill in a field with that name.
     #[schemars(with = "String")]
-    evidence: Option<Texts>,
+    evidence: Option<StringOrList>,
     #[schemars(with = "String", extend("enum" = ["confirmed", "refuted", "needs-verification"]))]
     verdict: Option<String>,
     #[schemars(with = "Option<String>")]
-    missing_verification: Option<Texts>,
+    missing_verification: Option<StringOrList>,
 }
 
+// A verdict, and the number of the finding that it is about.
 #[derive(Deserialize, JsonSchema)]
 struct Numbered {
     finding: usize,
@@ -27,6 +30,7 @@ struct Numbered {
     verdict: Verdict,
 }
 
+// Exists only to generate the schema of an answer about several findings.
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "answers are read leniently, by their parts")]
 pub(super) struct VerdictList {
@@ -36,19 +40,23 @@ pub(super) struct VerdictList {
 /// The answer of a verifier that may have been given several findings. Each verdict comes with what the
 /// verifier says that it checked.
 pub(crate) enum Verdicts {
-    /// Verdicts by the findings' numbers, from 1.
+    /// Verdicts that each have the number of their finding, counted from 1.
     Numbered(Vec<(usize, (Verification, Option<String>))>),
-    /// A verdict that names no finding.
+    /// A single verdict without a finding number.
     One((Verification, Option<String>)),
 }
 
 impl Verification {
-    /// Reads a verifier's answer, which has to open with `coverage_line` if there is one.
+    /// Parses a verifier's answer.
+    ///
+    /// `coverage_line` is the line that the prompt told the verifier to repeat, to confirm that it read
+    /// everything. If it is given, the answer must start with that line.
     pub fn parse(text: &str, coverage_line: Option<&str>) -> Result<Self, AnswerError> {
         Ok(Self::with_evidence(text, coverage_line)?.0)
     }
 
-    /// The same, and what the verifier says it checked.
+    /// Parses a verifier's answer like [`Self::parse`], and also returns the verifier's account of what it
+    /// checked.
     pub(crate) fn with_evidence(
         text: &str,
         coverage_line: Option<&str>,
@@ -60,31 +68,32 @@ impl Verification {
             #[serde(flatten)]
             verdict: Verdict,
         }
-        let text = scan::said(text)?;
-        let layout = Layout::of(&text)?;
-        if layout.before.contains("\"verdict\"") {
+        let text = scan::answer_text(text)?;
+        let parts = AnswerParts::of(&text)?;
+        if parts.before.contains("\"verdict\"") {
             return Err(invalid("it has more than one verdict"));
         }
-        let Object { coverage, reasoning, verdict } = scan::from_json(layout.json)?;
-        layout.check_coverage(coverage.as_deref(), coverage_line)?;
+        let Object { coverage, reasoning, verdict } = scan::from_json(parts.json)?;
+        parts.check_coverage(coverage.as_deref(), coverage_line)?;
         verdict.read(reasoning)
     }
 }
 
 impl Verdicts {
-    /// Reads the answer to `form`. If it has two verdicts on one finding, a refutation comes first.
-    pub(crate) fn parse(form: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
-        let (said, expected) = (scan::said(text)?, form.coverage_line.as_deref());
-        let layout = Layout::of(&said)?;
-        let json: Value = scan::from_json(layout.json)?;
+    /// Parses an answer that has one verdict or a list of verdicts. In a list, refutations are sorted first,
+    /// so a refutation precedes any other verdict on the same finding.
+    pub(crate) fn parse(format: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
+        let (answer_text, expected) = (scan::answer_text(text)?, format.coverage_line.as_deref());
+        let parts = AnswerParts::of(&answer_text)?;
+        let json: Value = scan::from_json(parts.json)?;
         let list = if json.is_array() { &json } else { &json["verdicts"] };
         if !list.is_array() {
             return Verification::with_evidence(text, expected).map(Self::One);
         }
-        if layout.before.contains("\"verdict\"") {
+        if parts.before.contains("\"verdict\"") {
             return Err(invalid("it has verdicts outside its list"));
         }
-        layout.check_coverage(json["coverage"].as_str(), expected)?;
+        parts.check_coverage(json["coverage"].as_str(), expected)?;
         let list =
             Vec::<Numbered>::deserialize(list).map_err(|error| invalid(error.to_string()))?;
         let read = list.into_iter().map(|it| Ok((it.finding, it.verdict.read(None)?)));
@@ -95,16 +104,18 @@ impl Verdicts {
 }
 
 impl Verdict {
+    /// Validates the verdict, and returns it with its evidence. `reasoning` is used if there is no evidence.
     fn read(
         self,
         reasoning: Option<String>,
     ) -> Result<(Verification, Option<String>), AnswerError> {
-        let mut missing = Texts::list(self.missing_verification);
+        let mut missing = StringOrList::list(self.missing_verification);
         missing.retain(|text| {
             !["none", "null", "n/a"].iter().any(|word| text.eq_ignore_ascii_case(word))
         });
         let word = self.verdict.unwrap_or_default().trim().to_ascii_lowercase();
-        let evidence = present(Some(Texts::list(self.evidence).join(" "))).or(present(reasoning));
+        let evidence = clean_non_empty(Some(StringOrList::list(self.evidence).join(" ")))
+            .or(clean_non_empty(reasoning));
         let verification = match (&*word.replace(['_', ' '], "-"), missing.is_empty()) {
             ("confirmed", true) => Ok(Verification::Confirmed),
             ("refuted", true) => evidence

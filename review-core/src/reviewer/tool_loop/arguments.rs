@@ -1,4 +1,4 @@
-//! The arguments that the built-in tools share, and how a call of one can fail.
+//! The arguments that the built-in tools share, and the error type of a tool call.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +10,8 @@ use crate::{
 
 pub(super) const MAX_LINE_CHARS: usize = 500;
 
+// The arguments that restrict a tool to one path and to one side of the change. The doc comments on the
+// fields of the argument structs are sent to the model.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Within {
     /// A folder or file to stay within. Default: everything.
@@ -18,6 +20,7 @@ pub(super) struct Within {
     version: Version,
 }
 
+// The argument that selects the code before or after the change.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Version {
     /// After the change (default) or before it.
@@ -25,18 +28,21 @@ pub(super) struct Version {
     pub(super) side: Option<Side>,
 }
 
-pub(super) enum Failure {
-    /// The model's mistake. It is told, and may try again.
-    Told(String),
-    Outside(String),
+/// The reason why a tool call failed.
+pub(super) enum ToolError {
+    /// The model made a mistake in the call. The model is shown this message, and may try again.
+    InvalidCall(String),
+    /// The model asked for this path, which is outside the repository.
+    OutsideRepository(String),
+    /// The files could not be read. This ends the review.
     Source(SourceError),
 }
 
-impl From<SourceError> for Failure {
+impl From<SourceError> for ToolError {
     fn from(error: SourceError) -> Self {
         match error {
             SourceError::TooLarge { .. } | SourceError::Precondition(_) => {
-                Self::Told(error.to_string())
+                Self::InvalidCall(error.to_string())
             }
             error => Self::Source(error),
         }
@@ -44,17 +50,19 @@ impl From<SourceError> for Failure {
 }
 
 impl Within {
-    pub(super) fn place(&self) -> Result<(Tree, Option<RepoPath>), Failure> {
-        Ok((self.version.side.unwrap_or_default().into(), inside(self.path.as_deref())?))
+    /// Returns the tree and the path that the arguments select. The path is `None` for the repository's root.
+    pub(super) fn tree_and_path(&self) -> Result<(Tree, Option<RepoPath>), ToolError> {
+        Ok((self.version.side.unwrap_or_default().into(), parse_path(self.path.as_deref())?))
     }
 }
 
-/// `None` for the root.
-pub(super) fn inside(path: Option<&str>) -> Result<Option<RepoPath>, Failure> {
+/// Parses a path that a model gave. Returns `None` for the repository's root, and fails if the path is
+/// outside the repository.
+pub(super) fn parse_path(path: Option<&str>) -> Result<Option<RepoPath>, ToolError> {
     match path.map(|path| path.trim_start_matches("./")) {
         None | Some("" | ".") => Ok(None),
         Some(path) => RepoPath::new(path.trim_end_matches('/'))
             .map(Some)
-            .map_err(|_| Failure::Outside(path.into())),
+            .map_err(|_| ToolError::OutsideRepository(path.into())),
     }
 }

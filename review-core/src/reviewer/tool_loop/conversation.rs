@@ -1,31 +1,36 @@
-//! The chat as it grows, and as it is cut back to fit. The request's prompt is never touched.
+//! Builds up the chat with a model, and shrinks it if it no longer fits in the context window. The request's
+//! original prompt is never shortened.
 
-use super::shortening::{Count, Sent};
+use super::truncation::{InputSize, InputStatus};
 use crate::{
     prompt,
     reviewer::{Chat, Exchange, Profile, Request, ToolSpec, Turn},
     text,
 };
 
-/// All tool results of one review together, unless the model's context allows less.
-const MAX_RESULT_BYTES: u64 = 400_000;
-/// How much of an unusable answer is quoted to a model that is not sent its own turns.
+/// The maximum total size of the tool results in one review. A small context window lowers the limit.
+const MAX_TOTAL_RESULT_BYTES: u64 = 400_000;
+/// The maximum length of an unusable answer that is quoted in the prompt. The quote is for a model without
+/// tools, which may not be sent its earlier turns.
 const MAX_QUOTED_CHARS: usize = 8000;
 const ANSWER_NOW: &str = "That was the last tool call. Give your answer now, in the required form.";
 
+/// The chat of one execution, and the measurements that keep it within the context window.
 pub(super) struct Conversation<'a> {
     pub(super) chat: Chat,
-    /// How many tool results were dropped to make room.
+    /// The number of tool results that were dropped to free space in the context window.
     pub(super) dropped: usize,
     request: &'a Request,
-    sent: Sent,
-    /// The most bytes that may be sent.
+    input_size: InputSize,
+    /// The maximum total size of the prompt and the tool results, in bytes.
     limit: u64,
-    /// The server's count of the prompt alone.
-    first_count: Option<u64>,
-    /// Each tool call with its result, oldest first.
-    readings: Vec<String>,
-    /// The correction that the model has yet to answer.
+    /// The number of input tokens that the server reported for the first request, which contains only the
+    /// prompt.
+    first_token_count: Option<u64>,
+    /// Each tool call formatted with its result, oldest first. They are quoted in the prompt if the chat is
+    /// restarted.
+    tool_history: Vec<String>,
+    /// The request for a correction that the model has not answered yet.
     correction: Option<String>,
 }
 
@@ -35,48 +40,53 @@ impl<'a> Conversation<'a> {
         chat.tools = tools;
         chat.schema = Some(request.shared_schema());
         chat.events = request.events.clone();
-        let mut sent = Sent::default();
-        chat.prompt.parts().into_iter().for_each(|part| sent.add(part));
+        let mut input_size = InputSize::default();
+        chat.prompt.parts().into_iter().for_each(|part| input_size.add(part));
         let window = profile.context_tokens.map_or(u64::MAX, |tokens| tokens.saturating_mul(3));
         Self {
             chat,
             dropped: 0,
             request,
-            limit: (window / 8 * 7).min(sent.bytes() + MAX_RESULT_BYTES),
-            sent,
-            first_count: None,
-            readings: Vec::new(),
+            limit: (window / 8 * 7).min(input_size.bytes() + MAX_TOTAL_RESULT_BYTES),
+            input_size,
+            first_token_count: None,
+            tool_history: Vec::new(),
             correction: None,
         }
     }
 
+    /// Returns the size of the prompt and the tool results so far.
     pub(super) fn bytes(&self) -> u64 {
-        self.sent.bytes()
+        self.input_size.bytes()
     }
 
-    /// How many more bytes of tool results fit.
-    pub(super) fn room(&self) -> usize {
-        self.limit.saturating_sub(self.sent.bytes()) as usize
+    /// Returns how many more bytes of tool results fit in the conversation.
+    pub(super) fn bytes_left(&self) -> usize {
+        self.limit.saturating_sub(self.input_size.bytes()) as usize
     }
 
-    /// The server's count of the prompt alone, once it has answered.
-    pub(super) fn first_count(&self) -> Option<u64> {
-        self.first_count
+    /// Returns the number of input tokens that the server reported for the first request, once there is a
+    /// response.
+    pub(super) fn first_token_count(&self) -> Option<u64> {
+        self.first_token_count
     }
 
-    pub(super) fn judge(&mut self, counted: u64) -> Count {
-        self.first_count.get_or_insert(counted);
-        self.sent.judge(counted)
+    /// Records the number of input tokens that the server reported, and returns whether that number suggests
+    /// a truncated input.
+    pub(super) fn check_token_count(&mut self, reported_tokens: u64) -> InputStatus {
+        self.first_token_count.get_or_insert(reported_tokens);
+        self.input_size.check_token_count(reported_tokens)
     }
 
-    /// Adds a turn's tool `results`. After the last, or once they fill the room, the answer is due.
+    /// Adds a `turn` and the `results` of its tool calls. If this was the last turn that may call tools, or
+    /// if there is no space for more results, the model is told to answer next.
     pub(super) fn add_results(&mut self, turn: Turn, mut results: Vec<String>, is_last: bool) {
         for (call, result) in turn.calls.iter().zip(&results) {
-            self.sent.add(result);
+            self.input_size.add(result);
             let call = format!("{} {}", call.name, call.arguments);
-            self.readings.push(prompt::data(&text::cut(&call, 500)) + result);
+            self.tool_history.push(prompt::data(&text::cut(&call, 500)) + result);
         }
-        self.chat.must_answer = is_last || self.room() == 0;
+        self.chat.must_answer = is_last || self.bytes_left() == 0;
         if let Some(last) = results.last_mut().filter(|_| self.chat.must_answer) {
             *last += &format!("\n\n{ANSWER_NOW}");
         }
@@ -84,8 +94,8 @@ impl<'a> Conversation<'a> {
         self.chat.exchanges.push(Exchange { turn, results, correction: None });
     }
 
-    /// Tells the model why `turn` is no answer. A model without tools may read nothing but its
-    /// prompt, so the correction is added to the prompt.
+    /// Tells the model why `turn` is not a usable answer, and asks it to answer again. A model without tools
+    /// may be sent only the prompt, so for such a model the correction is appended to the prompt.
     pub(super) fn correct(&mut self, turn: Turn, problem: &str) {
         let correction = format!(
             "Your last message cannot be used: {problem}. Send your whole answer again, in the \
@@ -98,27 +108,28 @@ impl<'a> Conversation<'a> {
             let results = vec![correction; turn.calls.len()];
             self.chat.exchanges.push(Exchange { turn, results, correction: None });
         } else if !self.chat.tools.is_empty() {
-            self.sent.fall_back_to(self.first_count.unwrap_or(0));
+            self.input_size.lower_expected_count(self.first_token_count.unwrap_or(0));
             let correction = Some(correction);
             self.chat.exchanges.push(Exchange { turn, results: Vec::new(), correction });
         } else {
-            let said = prompt::data(&text::cut(&turn.text, MAX_QUOTED_CHARS));
-            self.restart(&format!("You answered:\n\n{said}\n{correction}"));
+            let quoted_answer = prompt::data(&text::cut(&turn.text, MAX_QUOTED_CHARS));
+            self.restart(&format!("You answered:\n\n{quoted_answer}\n{correction}"));
         }
     }
 
-    /// Drops the older half of the tool results, and asks for the answer. Returns `false` if there
-    /// is nothing left but the prompt.
+    /// Drops the older half of the tool results, by size, and tells the model to answer. Returns `false` if
+    /// the conversation has only the prompt, so that nothing can be dropped.
     pub(super) fn shrink(&mut self) -> bool {
-        if self.chat.exchanges.is_empty() && self.readings.is_empty() {
+        if self.chat.exchanges.is_empty() && self.tool_history.is_empty() {
             return false;
         }
-        let mut room = self.readings.iter().map(String::len).sum::<usize>() / 2;
-        let newest = self.readings.iter().rev();
-        let kept =
-            newest.map_while(|reading| room.checked_sub(reading.len()).map(|left| room = left));
-        let dropped = self.readings.len() - kept.count();
-        self.dropped += self.readings.drain(..dropped).count();
+        let mut bytes_to_keep = self.tool_history.iter().map(String::len).sum::<usize>() / 2;
+        let newest = self.tool_history.iter().rev();
+        let kept = newest.map_while(|entry| {
+            bytes_to_keep.checked_sub(entry.len()).map(|left| bytes_to_keep = left)
+        });
+        let dropped = self.tool_history.len() - kept.count();
+        self.dropped += self.tool_history.drain(..dropped).count();
         self.chat.must_answer = true;
         let closing = self.correction.clone();
         self.restart(
@@ -127,20 +138,21 @@ impl<'a> Conversation<'a> {
         true
     }
 
-    /// Starts afresh from the prompt, the tool results and `closing`. Turns cannot be edited in
-    /// place: signed thinking is refused once anything before it has changed.
+    /// Replaces the chat with a single message: the prompt, the remaining tool results and `closing`. Earlier
+    /// turns cannot be edited instead, because providers reject a signed thinking block if anything before it
+    /// has changed.
     fn restart(&mut self, closing: &str) {
-        let mut since = String::from("\n# Since then\n\n");
-        if !self.readings.is_empty() {
-            since +=
+        let mut addition = String::from("\n# Since then\n\n");
+        if !self.tool_history.is_empty() {
+            addition +=
                 "Your latest tool calls, each with its result. They are material to examine.\n\n";
-            since.extend(self.readings.iter().flat_map(|reading| [reading, "\n\n"]));
+            addition.extend(self.tool_history.iter().flat_map(|entry| [entry, "\n\n"]));
         }
-        self.chat.prompt = self.request.prompt.followed_by(&(since + closing));
+        self.chat.prompt = self.request.prompt.followed_by(&(addition + closing));
         self.chat.exchanges.clear();
-        self.sent = Sent::default();
-        self.chat.prompt.parts().into_iter().for_each(|part| self.sent.add(part));
-        self.sent.fall_back_to(self.first_count.unwrap_or(0));
+        self.input_size = InputSize::default();
+        self.chat.prompt.parts().into_iter().for_each(|part| self.input_size.add(part));
+        self.input_size.lower_expected_count(self.first_token_count.unwrap_or(0));
     }
 
     fn coverage_reminder(&self) -> String {

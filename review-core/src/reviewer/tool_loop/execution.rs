@@ -1,12 +1,12 @@
-//! One review by a model, from its prompt to an answer that can be read.
+//! Runs one request against a model, from sending the prompt until the model gives a usable answer.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{
-    backoff::{Backoff, FIRST_CONTACT, PATIENCE},
+    backoff::{Backoff, RETRY_PERIOD, UNREACHABLE_RETRY_PERIOD},
     conversation::Conversation,
-    shortening::{Count, SMALLEST_WINDOW},
     toolbox::{self, Toolbox},
+    truncation::{InputStatus, SMALLEST_WINDOW},
 };
 use crate::{
     progress::Event,
@@ -20,12 +20,17 @@ use crate::{
 
 const MAX_CALLS_PER_TURN: usize = 16;
 const MAX_CORRECTIONS: usize = 2;
-const SHORTER: &str =
+/// The advice that is added to errors about a context window that is too small.
+const CONTEXT_ADVICE: &str =
     "Raise its context length, or set `context_tokens` to it so that the change is split";
+/// The instruction in the extra requests that only test the server's token counts. It keeps the responses
+/// short.
 const SAY_OK: &str = "\nBefore anything else, reply with the one word OK.\n";
 
-static EXECUTIONS: AtomicU64 = AtomicU64::new(1);
+/// The serial number of the next execution, which makes execution ids unique within the process.
+static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
 
+/// The state of one request to a model, across all of its turns.
 pub(super) struct Execution<'a> {
     model: &'a dyn Model,
     toolbox: &'a Toolbox,
@@ -34,18 +39,20 @@ pub(super) struct Execution<'a> {
     conversation: Conversation<'a>,
     attempts: Attempts<'a>,
     evidence: Evidence,
-    /// The turns that may still call tools.
+    /// The number of remaining turns in which the model may call tools.
     turns_left: usize,
-    /// Whether the server's token counts are absent, or the same for any text.
-    is_uncounted: bool,
-    /// The token count that the server has been shown to report for any text.
+    /// Whether the server's token counts are missing or fake. If so, a truncated prompt cannot be detected.
+    has_unreliable_counts: bool,
+    /// The token count that the server reports regardless of the input, if a test request has shown that it
+    /// does so.
     constant_count: Option<u64>,
-    /// Why tool results were last dropped, which also ended the model's tool calls.
+    /// The reason why tool results were most recently dropped. After that, the model may not call any more
+    /// tools.
     overflow: Option<String>,
 }
 
-/// A turn, or the server's word that the conversation does not fit.
-type Sent = Result<Turn, String>;
+/// The model's turn, or a message saying that the conversation does not fit in the context window.
+type TurnOrOverflow = Result<Turn, String>;
 
 impl<'a> Execution<'a> {
     pub(super) fn new(
@@ -54,7 +61,7 @@ impl<'a> Execution<'a> {
         request: &'a Request,
         max_turns: usize,
     ) -> Result<Self, ReviewerError> {
-        let serial = EXECUTIONS.fetch_add(1, Ordering::Relaxed);
+        let serial = NEXT_SERIAL.fetch_add(1, Ordering::Relaxed);
         let mut conversation = Conversation::new(request, &model.profile(), toolbox.specs.to_vec());
         conversation.chat.must_answer = max_turns == 1;
         Ok(Self {
@@ -66,7 +73,7 @@ impl<'a> Execution<'a> {
             attempts: Attempts::new(&request.form),
             evidence: Evidence::new(format!("loop-{serial}-{}", request.prompt.sha256().short())),
             turns_left: max_turns - 1,
-            is_uncounted: false,
+            has_unreliable_counts: false,
             constant_count: None,
             overflow: None,
         })
@@ -74,21 +81,22 @@ impl<'a> Execution<'a> {
 
     pub(super) async fn run(mut self) -> Result<Reply, ReviewerError> {
         loop {
-            let turn = self.whole_turn().await?;
+            let turn = self.next_complete_turn().await?;
             let problem = if !turn.calls.is_empty() {
                 if !self.conversation.chat.must_answer {
-                    self.explore(turn).await?;
+                    self.run_tool_calls(turn).await?;
                     continue;
                 }
                 "it calls a tool, and no call is left".into()
             } else if toolbox::is_call_as_text(&turn.text) {
-                self.attempts.note(&turn.text, true);
+                self.attempts.record(&turn.text, true);
                 "it writes a tool call as text, where nothing runs it".into()
             } else {
                 match self.attempts.accept(&turn.text) {
                     Ok(answer) => return Ok(self.reply(answer)),
                     Err(AnswerError::Invalid(problem)) => problem,
-                    // Giving up is an answer, and no slip.
+                    // The model said that it could not examine the whole change. That is a deliberate answer,
+                    // so do not ask for a correction.
                     Err(AnswerError::NotCovered(_)) => return Ok(self.reply(turn.text)),
                 }
             };
@@ -96,6 +104,8 @@ impl<'a> Execution<'a> {
         }
     }
 
+    /// Asks the model to correct the `problem` with its `turn`. Fails if the model has used up its
+    /// corrections.
     fn correct(&mut self, turn: Turn, problem: &str) -> Result<(), ReviewerError> {
         self.request.keep_unusable(&turn.text);
         if self.conversation.chat.corrections == MAX_CORRECTIONS {
@@ -107,7 +117,8 @@ impl<'a> Execution<'a> {
             });
         }
         let chat = &mut self.conversation.chat;
-        // With tools off, more servers can enforce the schema.
+        // Disable tool calls for the last correction, because more servers can enforce the answer schema
+        // then.
         chat.must_answer |= chat.corrections + 1 == MAX_CORRECTIONS;
         let problem = text::cut(problem, 500);
         self.request.events.notify(|role| Event::Corrected(role, &problem));
@@ -115,33 +126,35 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// Says what ended the tool calls of a model that kept calling tools instead of answering.
+    /// Returns the error message for a model that kept calling tools instead of answering. The message
+    /// explains why no more tool calls were allowed.
     fn why_unanswered(&self) -> String {
         const KEPT_CALLING: &str = "The model was asked for its answer, and kept calling tools";
         match &self.overflow {
-            Some(overflow) => format!("{overflow}. {KEPT_CALLING}. {SHORTER}"),
+            Some(overflow) => format!("{overflow}. {KEPT_CALLING}. {CONTEXT_ADVICE}"),
             None if self.turns_left == 0 => {
                 "the model used all of its turns without answering".into()
             }
-            None if self.conversation.room() == 0 => {
+            None if self.conversation.bytes_left() == 0 => {
                 format!("there was no room for more tool results. {KEPT_CALLING}")
             }
             None => "the model called a tool when it was asked to correct its answer".into(),
         }
     }
 
-    async fn explore(&mut self, turn: Turn) -> Result<(), ReviewerError> {
-        let (mut results, mut room) = (Vec::new(), self.conversation.room());
+    /// Runs the tool calls in `turn`, and adds their results to the conversation.
+    async fn run_tool_calls(&mut self, turn: Turn) -> Result<(), ReviewerError> {
+        let (mut results, mut bytes_left) = (Vec::new(), self.conversation.bytes_left());
         for (index, call) in turn.calls.iter().enumerate() {
             if self.toolbox.has(&call.name) {
                 self.request.events.notify(|role| Event::ToolCalled(role, &call.name));
             }
-            let result = if index < MAX_CALLS_PER_TURN && room > 0 {
-                self.toolbox.run(call, self.request, room, &mut self.evidence).await?
+            let result = if index < MAX_CALLS_PER_TURN && bytes_left > 0 {
+                self.toolbox.run(call, self.request, bytes_left, &mut self.evidence).await?
             } else {
                 "Not run: over the limit for tool calls.".into()
             };
-            room = room.saturating_sub(result.len());
+            bytes_left = bytes_left.saturating_sub(result.len());
             results.push(result);
         }
         self.turns_left = self.turns_left.saturating_sub(1);
@@ -149,15 +162,17 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// The next turn for which the model read all of its input and finished its output.
-    async fn whole_turn(&mut self) -> Result<Turn, ReviewerError> {
+    /// Returns the next turn in which neither the input nor the output was truncated. If the input does not
+    /// fit in the context window, drops older tool results and tries again.
+    async fn next_complete_turn(&mut self) -> Result<Turn, ReviewerError> {
         loop {
             let overflow = match self.send(None).await? {
-                Ok(turn) if self.was_shortened(turn.usage.input_tokens).await? => {
-                    self.set_aside(&turn.text, false);
-                    let (counted, bytes) = (turn.usage.input_tokens, self.conversation.bytes());
+                Ok(turn) if self.was_input_truncated(turn.usage.input_tokens).await? => {
+                    self.record_findings(&turn.text, false);
+                    let (reported_tokens, bytes) =
+                        (turn.usage.input_tokens, self.conversation.bytes());
                     format!(
-                        "the server shortened the prompt: it counted {counted} tokens for {bytes} bytes"
+                        "the server shortened the prompt: it counted {reported_tokens} tokens for {bytes} bytes"
                     )
                 }
                 Ok(turn) if turn.stop == Stop::Finished => return Ok(turn),
@@ -175,67 +190,84 @@ impl<'a> Execution<'a> {
                 Err(overflow) => overflow,
             };
             if !self.conversation.shrink() {
-                return Err(ReviewerError::Failed(format!("{overflow}. {SHORTER}")));
+                return Err(ReviewerError::Failed(format!("{overflow}. {CONTEXT_ADVICE}")));
             }
             self.overflow = Some(overflow);
         }
     }
 
-    async fn was_shortened(&mut self, counted: u64) -> Result<bool, ReviewerError> {
-        if counted == 0 || self.constant_count == Some(counted) {
-            self.is_uncounted = true;
+    /// Returns whether the server truncated the input, judging by the number of input tokens that it
+    /// reported. If that number is inconclusive, this may send up to two test requests.
+    async fn was_input_truncated(&mut self, reported_tokens: u64) -> Result<bool, ReviewerError> {
+        if reported_tokens == 0 || self.constant_count == Some(reported_tokens) {
+            self.has_unreliable_counts = true;
             return Ok(false);
         }
-        let first_count = self.conversation.first_count();
-        match self.conversation.judge(counted) {
-            Count::Whole => return Ok(false),
-            // The first count was already too small for any window, so these counts are made up.
-            _ if first_count.is_some_and(|first| first.max(counted) < SMALLEST_WINDOW) => {
-                self.is_uncounted = true;
+        let first_token_count = self.conversation.first_token_count();
+        match self.conversation.check_token_count(reported_tokens) {
+            InputStatus::Complete => return Ok(false),
+            // Both the first count and this count are smaller than any real context window, so the counts are
+            // fake.
+            _ if first_token_count
+                .is_some_and(|first| first.max(reported_tokens) < SMALLEST_WINDOW) =>
+            {
+                self.has_unreliable_counts = true;
                 return Ok(false);
             }
-            // The conversation has grown and its count has not. Either the window is full, or the
-            // count is made up.
-            _ if first_count == Some(counted) => return Ok(!self.is_constant(counted).await?),
-            Count::Shortened => return Ok(true),
-            Count::Doubtful if self.is_uncounted => return Ok(false),
-            // Dropping tool results settles this doubt at no risk.
-            Count::Doubtful if !self.conversation.chat.exchanges.is_empty() => return Ok(true),
-            Count::Doubtful => {}
+            // The conversation has grown, but the token count has not. Either the window is full, or the
+            // count is fake.
+            _ if first_token_count == Some(reported_tokens) => {
+                return Ok(!self.is_constant_count(reported_tokens).await?);
+            }
+            InputStatus::Truncated => return Ok(true),
+            InputStatus::PossiblyTruncated if self.has_unreliable_counts => return Ok(false),
+            // Assume truncation. That is safe here, because it only causes older tool results to be dropped.
+            InputStatus::PossiblyTruncated if !self.conversation.chat.exchanges.is_empty() => {
+                return Ok(true);
+            }
+            InputStatus::PossiblyTruncated => {}
         }
-        // An honest count grows with the text. One that stays put for a tiny text too is made up.
+        // Send a slightly longer prompt. If the count grows, nothing was truncated. If it does not grow, the
+        // input was truncated, unless the server reports the same count for a tiny prompt too.
         let longer = Chat {
             prompt: self.conversation.chat.prompt.followed_by(SAY_OK),
             ..self.conversation.chat.clone()
         };
-        if !self.send(Some(longer)).await?.is_ok_and(|turn| turn.usage.input_tokens <= counted) {
+        if !self
+            .send(Some(longer))
+            .await?
+            .is_ok_and(|turn| turn.usage.input_tokens <= reported_tokens)
+        {
             return Ok(false);
         }
-        Ok(!self.is_constant(counted).await?)
+        Ok(!self.is_constant_count(reported_tokens).await?)
     }
 
-    /// Finds out whether the server reports `counted` tokens for a tiny request too.
-    async fn is_constant(&mut self, counted: u64) -> Result<bool, ReviewerError> {
+    /// Sends a tiny request, and returns whether the server reports `reported_tokens` for it too. If so, the
+    /// server's counts are fake.
+    async fn is_constant_count(&mut self, reported_tokens: u64) -> Result<bool, ReviewerError> {
         let tiny = self.send(Some(Chat::new(Prompt::plain(SAY_OK)))).await?;
-        let is_constant = tiny.is_ok_and(|turn| turn.usage.input_tokens == counted);
-        if is_constant {
-            (self.constant_count, self.is_uncounted) = (Some(counted), true);
+        let is_constant_count = tiny.is_ok_and(|turn| turn.usage.input_tokens == reported_tokens);
+        if is_constant_count {
+            (self.constant_count, self.has_unreliable_counts) = (Some(reported_tokens), true);
         }
-        Ok(is_constant)
+        Ok(is_constant_count)
     }
 
-    /// Sends the conversation, or `other`, until it meets no passing fault.
-    async fn send(&mut self, other: Option<Chat>) -> Result<Sent, ReviewerError> {
+    /// Sends the conversation, or `test_chat` if it is given. Temporary failures are retried with a backoff.
+    async fn send(&mut self, test_chat: Option<Chat>) -> Result<TurnOrOverflow, ReviewerError> {
         let (request, execution) = (self.request, self.evidence.execution_id.clone());
         let mut backoff = Backoff::new(&request.deadline, &execution);
         loop {
             request.usage_tracker.check()?;
-            let sent = self.model.turn(other.as_ref().unwrap_or(&self.conversation.chat)).await;
-            let (fault, retry_after, patience) = match sent {
+            let sent = self.model.turn(test_chat.as_ref().unwrap_or(&self.conversation.chat)).await;
+            let (message, retry_after, retry_period) = match sent {
                 Ok(turn) => {
-                    self.witness(&turn)?;
+                    self.record_turn(&turn)?;
                     match turn.stop {
-                        Stop::Interrupted | Stop::WindowFull => self.set_aside(&turn.text, false),
+                        Stop::Interrupted | Stop::WindowFull => {
+                            self.record_findings(&turn.text, false)
+                        }
                         _ => return Ok(Ok(turn)),
                     }
                     if turn.stop == Stop::WindowFull {
@@ -244,30 +276,31 @@ impl<'a> Execution<'a> {
                     (
                         turn.stop_detail.unwrap_or("the model's turn broke off".into()),
                         None,
-                        PATIENCE,
+                        RETRY_PERIOD,
                     )
                 }
                 Err(ModelError::Transient { message, retry_after }) => {
-                    (message, retry_after, PATIENCE)
+                    (message, retry_after, RETRY_PERIOD)
                 }
-                Err(ModelError::Unreachable(message)) => (message, None, FIRST_CONTACT),
+                Err(ModelError::Unreachable(message)) => (message, None, UNREACHABLE_RETRY_PERIOD),
                 Err(ModelError::WindowFull(message)) => return Ok(Err(message)),
-                Err(error) if other.is_none() => {
-                    self.do_without(error)?;
+                Err(error) if test_chat.is_none() => {
+                    self.disable_unsupported(error)?;
                     continue;
                 }
                 Err(error) => return Err(ReviewerError::Failed(error.to_string())),
             };
-            let Some(wait) = backoff.next(retry_after, patience) else {
-                return Err(ReviewerError::Unavailable { message: fault, retry_after });
+            let Some(wait) = backoff.next(retry_after, retry_period) else {
+                return Err(ReviewerError::Unavailable { message, retry_after });
             };
-            request.events.notify(|role| Event::Retrying { role, fault: &fault, wait });
+            request.events.notify(|role| Event::Retrying { role, fault: &message, wait });
             request.deadline.timer.sleep(wait).await;
         }
     }
 
-    /// Takes the feature that `error` is about out of the chat, if the review can do without it.
-    fn do_without(&mut self, error: ModelError) -> Result<(), ReviewerError> {
+    /// Disables the feature (tools or the answer schema) that `error` reports as unsupported. Fails for any
+    /// other error, or if the review cannot continue without the feature.
+    fn disable_unsupported(&mut self, error: ModelError) -> Result<(), ReviewerError> {
         let chat = &mut self.conversation.chat;
         match error {
             ModelError::ToolsUnsupported if self.request.must_explore => {
@@ -283,35 +316,38 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Books a turn, whatever becomes of it: its cost, its calls, and the findings beside them.
-    fn witness(&mut self, turn: &Turn) -> Result<(), ReviewerError> {
-        let likely = Usage::new(self.conversation.bytes() / 4, turn.text.len() as u64 / 4);
-        self.request.report(self.request.usage_tracker.spend_turn(turn.usage, likely));
+    /// Records a turn's usage, its tool calls, and any findings that accompany the calls. This is done for
+    /// every turn, even one that is later discarded. Fails if a call violates the read-only guarantee.
+    fn record_turn(&mut self, turn: &Turn) -> Result<(), ReviewerError> {
+        let estimate = Usage::new(self.conversation.bytes() / 4, turn.text.len() as u64 / 4);
+        self.request.report(self.request.usage_tracker.spend_turn(turn.usage, estimate));
         let toolbox = self.toolbox;
-        // Any other tool does not exist here, so asking for it is only a slip.
-        let telling = turn.calls.iter().filter(|call| {
+        // A call to a nonexistent tool with a read-only name is a harmless mistake, so it is left out of the
+        // evidence.
+        let relevant_calls = turn.calls.iter().filter(|call| {
             call.ran_on_server
                 || toolbox.has(&call.name)
                 || Capability::of_invented(&call.name) != Capability::Observe
         });
-        self.evidence.tools_used.extend(telling.map(|call| call.name.clone()));
+        self.evidence.tools_used.extend(relevant_calls.map(|call| call.name.clone()));
         self.evidence.validate(&self.attestation)?;
         if !turn.calls.is_empty() {
-            let is_whole = turn.stop == Stop::Finished;
+            let is_complete = turn.stop == Stop::Finished;
             let invented = turn.calls.iter().filter(|call| !toolbox.has(&call.name));
-            invented.for_each(|call| self.set_aside(&call.arguments, is_whole));
-            self.set_aside(&turn.text, is_whole);
+            invented.for_each(|call| self.record_findings(&call.arguments, is_complete));
+            self.record_findings(&turn.text, is_complete);
         }
         Ok(())
     }
 
-    /// Keeps the findings in a text that is not the answer.
-    fn set_aside(&mut self, text: &str, is_whole: bool) {
-        if self.attempts.note(text, is_whole) {
+    /// Records the findings in a `text` that is not the final answer, so that they are not lost.
+    fn record_findings(&mut self, text: &str, is_complete: bool) {
+        if self.attempts.record(text, is_complete) {
             self.request.keep_unusable(text);
         }
     }
 
+    /// Builds the reply from the `answer`, the evidence and any warnings.
     fn reply(mut self, answer: String) -> Reply {
         let Conversation { chat, dropped, .. } = self.conversation;
         self.evidence.tools_offered = chat.tools.iter().map(|tool| tool.name.to_string()).collect();
@@ -321,7 +357,7 @@ impl<'a> Execution<'a> {
                 .degraded
                 .push("the model does not support tools, so it saw the diff alone".into());
         }
-        if self.is_uncounted {
+        if self.has_unreliable_counts {
             reply.warnings.push(
                 "the model reported no token counts, or always the same, so a shortened prompt would go unnoticed".into(),
             );

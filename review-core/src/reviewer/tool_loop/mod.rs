@@ -1,14 +1,15 @@
-//! Drives a [`Model`] through a review.
+//! Runs a review with a [`Model`]: sends the prompt, answers the model's tool calls, and validates its
+//! answer.
 
 mod arguments;
 mod backoff;
 mod conversation;
 mod execution;
 mod search;
-mod shortening;
 mod symbol;
 mod toolbox;
 mod tools;
+mod truncation;
 
 use std::sync::Arc;
 
@@ -25,13 +26,13 @@ use toolbox::Toolbox;
 
 const DEFAULT_MAX_TURNS: usize = 20;
 
-/// Makes a [`Reviewer`] of a [`Model`], by letting it read, search and list the snapshot.
+/// A [`Reviewer`] that lets a [`Model`] read, search and list the files of the change through tools.
 ///
-/// It is attested by construction: beside any [`Tool`] that you add, its four tools are all that exists,
-/// and none of them can name anything outside the snapshot.
+/// The reviewer is attested (guaranteed to be read-only) by construction. Apart from any [`Tool`] that you
+/// add, the model has only four built-in tools, and they cannot access anything outside the snapshot.
 ///
-/// It rides out passing faults for five minutes, and sends an unusable answer back with the reason,
-/// at most twice. A finding that was readable in any attempt stands.
+/// Temporary failures are retried for up to five minutes. If an answer is unusable, the model is told why and
+/// may correct it, at most twice. A valid finding from any attempt is included in the result.
 #[derive(Clone, Debug)]
 pub struct ToolLoop<M> {
     model: M,
@@ -40,19 +41,20 @@ pub struct ToolLoop<M> {
 }
 
 impl<M: Model> ToolLoop<M> {
-    /// A reviewer that gives `model` up to 20 turns, and those that corrections take.
+    /// Creates a reviewer that gives `model` up to 20 turns. Turns for corrections do not count towards that
+    /// limit.
     pub fn new(model: M) -> Self {
         Self { model, max_turns: DEFAULT_MAX_TURNS, toolbox: Toolbox::new() }
     }
 
-    /// The same, with another limit. The last turn is for the answer.
+    /// Sets the maximum number of turns. In the last turn the model must answer, and cannot call tools.
     #[must_use]
     pub fn max_turns(mut self, turns: usize) -> Self {
         self.max_turns = turns.max(1);
         self
     }
 
-    /// The same, with one more tool.
+    /// Adds a tool that the model may call.
     #[must_use]
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
         self.toolbox.add(Arc::new(tool));
@@ -64,7 +66,7 @@ impl<M: Model> ToolLoop<M> {
 impl<M: Model> Reviewer for ToolLoop<M> {
     fn profile(&self) -> Profile {
         let mut profile = self.model.profile();
-        profile.configuration.extend(self.toolbox.own_names().flat_map(|name| ["\n", name]));
+        profile.configuration.extend(self.toolbox.custom_names().flat_map(|name| ["\n", name]));
         profile
     }
 

@@ -1,4 +1,4 @@
-//! The `search` tool.
+//! The `search` tool, which finds the lines that match a regular expression.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::arguments::{Failure, MAX_LINE_CHARS, Within};
+use super::arguments::{MAX_LINE_CHARS, ToolError, Within};
 use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,
@@ -37,32 +37,33 @@ pub(super) struct Search {
     within: Within,
 }
 
-/// Each matching line's place, and the numbered lines to show for it.
+/// Maps the path and line number of each match to the numbered lines to show for it.
 type Hits = BTreeMap<(RepoPath, usize), Vec<(usize, String)>>;
 
-pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<String, Failure> {
-    let (tree, folder) = search.within.place()?;
+pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<String, ToolError> {
+    let (tree, folder) = search.within.tree_and_path()?;
     let regex =
         RegexBuilder::new(&search.pattern).multi_line(true).crlf(true).size_limit(1 << 20).build();
-    let regex = regex.map_err(|error| Failure::Told(error.to_string()))?;
+    let regex = regex.map_err(|error| ToolError::InvalidCall(error.to_string()))?;
     let context = search.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
-    // Keeping the first hits by path, not by arrival, makes the result the same on every run.
+    // Files may be visited in any order. Keeping the hits that sort first by path makes the result
+    // deterministic. The counter is the number of files visited.
     let shared = Arc::new((Mutex::new(Hits::new()), AtomicUsize::new(0)));
     let found = Arc::clone(&shared);
     let visit = move |entry: &Entry, bytes: &[u8]| {
         let lock = || found.0.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = &*encoding::from_utf16(bytes);
         found.1.fetch_add(1, Ordering::Relaxed);
-        let is_past_the_cut = |hits: &Hits| {
+        let sorts_after_kept_hits = |hits: &Hits| {
             hits.len() > MAX_HITS
                 && hits.last_key_value().is_some_and(|((last, _), _)| *last < entry.path)
         };
         if entry.mode.is_file()
             && regex.is_match(bytes)
             && !is_binary(bytes)
-            && !is_past_the_cut(&lock())
+            && !sorts_after_kept_hits(&lock())
         {
-            let more = in_file(&regex, &entry.path, bytes, context);
+            let more = hits_in_file(&regex, &entry.path, bytes, context);
             let mut hits = lock();
             hits.extend(more);
             while hits.len() > MAX_HITS + 1 {
@@ -80,7 +81,7 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
     let result = match (files, folder) {
         _ if !hits.is_empty() => render(&hits, context),
         (0, Some(folder)) if snapshot.list(tree, Some(&folder)).await?.is_empty() => {
-            return Err(Failure::Told(format!("no such file or folder: {folder}")));
+            return Err(ToolError::InvalidCall(format!("no such file or folder: {folder}")));
         }
         (0, _) if search.glob.is_some() => "No file there matches the glob.".into(),
         (files, Some(folder)) => {
@@ -94,12 +95,14 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
     Ok(gap + &result)
 }
 
-/// Returns the line that tells the model which files a scan could not read. It goes before the result,
-/// which may be cut. It is an error if storage failed, or if the scan has no result to show.
+/// Returns a line that tells the model which files a scan could not read, or an empty string if there was no
+/// `error`. Put the line before the result, because the end of a long result may be cut off.
+///
+/// Fails if storage failed, or if the incomplete scan has no result to show.
 pub(super) fn describe_gap(
     error: Option<SourceError>,
     has_result: bool,
-) -> Result<String, Failure> {
+) -> Result<String, ToolError> {
     match error {
         None => Ok(String::new()),
         Some(SourceError::Precondition(why)) if has_result => {
@@ -109,20 +112,23 @@ pub(super) fn describe_gap(
     }
 }
 
-/// A glob is taken from the root or from the `folder`, as a model may mean either.
-fn filter(glob: Option<&str>, folder: Option<RepoPath>) -> Result<PathFilter, Failure> {
+/// Builds the path filter for `glob`. The glob is matched relative to both the repository's root and
+/// `folder`, because a model may mean either.
+fn filter(glob: Option<&str>, folder: Option<RepoPath>) -> Result<PathFilter, ToolError> {
     let Some(glob) = glob.map(str::trim).filter(|glob| !glob.is_empty()) else {
         return Ok(Arc::new(|_| true));
     };
     let (is_negated, glob) = (glob.starts_with('!'), glob.trim_start_matches('!'));
-    let globs = Globs::new(&[glob.into()]).map_err(|error| Failure::Told(error.to_string()))?;
+    let globs =
+        Globs::new(&[glob.into()]).map_err(|error| ToolError::InvalidCall(error.to_string()))?;
     Ok(Arc::new(move |path| {
         (globs.matches(path) || globs.matches_bytes(below(path, folder.as_ref()))) != is_negated
     }))
 }
 
-/// The view has masked `bytes`, so a pattern cannot be used to guess a secret.
-fn in_file(regex: &Regex, path: &RepoPath, bytes: &[u8], context: usize) -> Hits {
+/// Returns the matches in one file. Secrets in `bytes` are already masked, so a model cannot use patterns to
+/// guess them.
+fn hits_in_file(regex: &Regex, path: &RepoPath, bytes: &[u8], context: usize) -> Hits {
     let content = encoding::escaped(bytes);
     let lines: Vec<_> = content.lines().collect();
     let matching = (0..lines.len()).filter(|&index| regex.is_match(lines[index].as_bytes()));
@@ -134,7 +140,7 @@ fn in_file(regex: &Regex, path: &RepoPath, bytes: &[u8], context: usize) -> Hits
     matching.take(MAX_HITS + 1).map(hit).collect()
 }
 
-/// As `grep` does, but without the path on lines of context. No line is shown twice.
+/// Formats the hits like `grep`, except that context lines have no path. No line is shown twice.
 fn render(hits: &Hits, context: usize) -> String {
     let (mut out, mut last) = (String::new(), None);
     for ((path, _), lines) in hits.iter().take(MAX_HITS) {

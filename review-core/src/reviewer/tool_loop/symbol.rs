@@ -1,4 +1,4 @@
-//! The `read_symbol` tool.
+//! The `read_symbol` tool, which shows the definitions of a name.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    arguments::{Failure, Within},
+    arguments::{ToolError, Within},
     search::describe_gap,
 };
 use crate::{
@@ -20,8 +20,11 @@ use crate::{
     text,
 };
 
+/// The maximum number of files that are read to find definitions.
 const MAX_FILES: usize = 16;
+/// The maximum number of definitions whose code is shown. Only the locations of the others are listed.
 const MAX_SHOWN: usize = 5;
+/// A definition with more lines than this is shown only in part.
 const MAX_LINES: u32 = 300;
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,18 +38,19 @@ pub(super) async fn read(
     snapshot: &dyn Snapshot,
     outline: Option<&dyn Outline>,
     Symbol { name, within }: Symbol,
-) -> Result<String, Failure> {
-    // `Cart::total()` and `cart.total` are both defined as `total`.
+) -> Result<String, ToolError> {
+    // Use only the last word before any brackets, so that `Cart::total()` and `cart.total` both look up
+    // `total`.
     let unbracketed = name.split(['(', '<']).next().unwrap_or_default();
     let name = mentions::words(unbracketed.as_bytes()).last().map(|word| &unbracketed[word]);
-    let name = name.ok_or(Failure::Told("`name` must be a name".into()))?;
-    let (tree, folder) = within.place()?;
+    let name = name.ok_or(ToolError::InvalidCall("`name` must be a name".into()))?;
+    let (tree, folder) = within.tree_and_path()?;
     let (found, error) =
         mentions::find(snapshot, tree, folder.as_ref(), &[name], Arc::new(|_| true)).await;
     let gap = describe_gap(error, !found.is_empty())?;
     let mut files = Vec::from_iter(found);
     files.sort_by_cached_key(|(path, mentions)| {
-        (mentions.iter().map(|mention| mention.usage).min(), classify::is_test(path))
+        (mentions.iter().map(|mention| mention.kind).min(), classify::is_test(path))
     });
 
     let (mut shown, mut others) = (Vec::new(), Vec::new());
@@ -58,8 +62,10 @@ pub(super) async fn read(
             Some(outline) => outline.symbols(path, &bytes).await,
             None => None,
         };
-        let definitions = symbols
-            .map_or_else(|| by_indentation(&source, name, mentions), |symbols| symbols.definitions);
+        let definitions = symbols.map_or_else(
+            || definitions_by_indentation(&source, name, mentions),
+            |symbols| symbols.definitions,
+        );
         for definition in definitions
             .iter()
             .filter(|definition| definition.name.trim_end_matches(['?', '!']) == name)
@@ -71,7 +77,7 @@ pub(super) async fn read(
         }
     }
     if shown.is_empty() {
-        return Err(Failure::Told(match folder {
+        return Err(ToolError::InvalidCall(match folder {
             Some(folder) if snapshot.list(tree, Some(&folder)).await?.is_empty() => {
                 format!("no such file or folder: {folder}")
             }
@@ -82,14 +88,19 @@ pub(super) async fn read(
         }));
     }
     let unread = files.iter().skip(MAX_FILES).flat_map(|(_, mentions)| mentions);
-    if unread.map(|mention| mention.usage).min() == Some(MentionKind::Declared) {
+    if unread.map(|mention| mention.kind).min() == Some(MentionKind::Declared) {
         others.push("More files may define it. Name a `path`.".into());
     }
     Ok(gap + &[shown, others].concat().join("\n"))
 }
 
-/// For a file with no grammar: each line that seems to declare `name`, and the deeper ones below it.
-fn by_indentation(source: &SourceFile, name: &str, mentions: &[Mention]) -> Vec<Definition> {
+/// Guesses the definitions of `name` in a file that cannot be parsed. Each definition is a line that appears
+/// to declare `name`, together with the more deeply indented lines that follow it.
+fn definitions_by_indentation(
+    source: &SourceFile,
+    name: &str,
+    mentions: &[Mention],
+) -> Vec<Definition> {
     let depth = |line: &str| line.find(|c: char| !c.is_whitespace());
     let block = |first: u32| {
         let (outer, mut last) =
@@ -107,6 +118,6 @@ fn by_indentation(source: &SourceFile, name: &str, mentions: &[Mention]) -> Vec<
         }
         Some(Definition::new(name, DefinitionKind::Function, first..=last))
     };
-    let declaring = mentions.iter().filter(|mention| mention.usage <= MentionKind::MayBeDeclared);
+    let declaring = mentions.iter().filter(|mention| mention.kind <= MentionKind::MayBeDeclared);
     declaring.filter_map(|mention| block(mention.line)).collect()
 }

@@ -1,4 +1,5 @@
-//! The tools of one [`ToolLoop`](super::ToolLoop): ours, and the embedder's.
+//! The set of tools of one [`ToolLoop`](super::ToolLoop): the built-in tools, and those that the embedder
+//! added.
 
 use std::{
     borrow::Cow,
@@ -8,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 
-use super::{arguments::Failure, tools};
+use super::{arguments::ToolError, tools};
 use crate::{
     reviewer::{Attestation, Capability, Evidence, Request, ReviewerError, ToolCall, ToolSpec},
     secrets,
@@ -23,7 +24,8 @@ const MAX_ERROR_CHARS: usize = 500;
 /// A tool of your own that the model may call, such as a search in an issue tracker. Add it with
 /// [`ToolLoop::tool`](super::ToolLoop::tool).
 ///
-/// Before the model sees a result, its secrets are masked, it is cut to 24,000 bytes, and it is marked as data.
+/// Before the model sees a result, secrets in the result are masked. The result is also cut to 24,000 bytes
+/// and marked as data.
 ///
 /// ```
 /// use review_core::{async_trait, reviewer::{Capability, Tool, ToolSpec}, source::Snapshot};
@@ -59,8 +61,8 @@ pub trait Tool: Send + Sync {
     /// Returns the name, the description and the parameters that the model is given.
     fn spec(&self) -> ToolSpec;
 
-    /// Declares what the tool can do. The core cannot check this. A reviewer may only read, so anything but
-    /// [`Capability::Observe`] blocks the review before the model is called.
+    /// Returns what the tool can do. The core cannot verify this declaration. A reviewer may only read, so
+    /// any value other than [`Capability::Observe`] blocks the review before the model is called.
     fn capability(&self) -> Capability;
 
     /// Answers a call, and returns the text for the model. An error is shown to the model, which may try again.
@@ -70,21 +72,24 @@ pub trait Tool: Send + Sync {
     async fn call(&self, arguments: &str, snapshot: &dyn Snapshot) -> Result<String, String>;
 }
 
+/// The tools that a model is offered.
 #[derive(Clone)]
 pub(super) struct Toolbox {
+    /// The specifications of all the tools, built-in and custom.
     pub(super) specs: Cow<'static, [ToolSpec]>,
-    own: Vec<(String, Arc<dyn Tool>)>,
+    /// The tools that the embedder added, with their names.
+    custom: Vec<(String, Arc<dyn Tool>)>,
 }
 
 impl Toolbox {
     pub(super) fn new() -> Self {
         static BUILT_IN: LazyLock<Vec<ToolSpec>> = LazyLock::new(tools::specs);
-        Self { specs: Cow::Borrowed(&BUILT_IN), own: Vec::new() }
+        Self { specs: Cow::Borrowed(&BUILT_IN), custom: Vec::new() }
     }
 
     pub(super) fn add(&mut self, tool: Arc<dyn Tool>) {
         let spec = tool.spec();
-        self.own.push((spec.name.to_string(), tool));
+        self.custom.push((spec.name.to_string(), tool));
         self.specs.to_mut().push(spec);
     }
 
@@ -92,13 +97,13 @@ impl Toolbox {
         self.specs.iter().any(|spec| spec.name == name)
     }
 
-    pub(super) fn own_names(&self) -> impl Iterator<Item = &str> {
-        self.own.iter().map(|(name, _)| name.as_str())
+    pub(super) fn custom_names(&self) -> impl Iterator<Item = &str> {
+        self.custom.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Fails if a tool's name is used twice, or would be refused by a provider.
+    /// Fails if two tools have the same name, or if providers would reject a tool's name.
     pub(super) fn validate(&self) -> Result<(), String> {
-        for name in self.own_names() {
+        for name in self.custom_names() {
             let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
             if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_allowed) {
                 return Err(format!(
@@ -112,9 +117,11 @@ impl Toolbox {
         Ok(())
     }
 
+    /// Returns the guarantee that all the tools are read-only. Fails if a custom tool is invalid or is not
+    /// read-only.
     pub(super) fn attest(&self) -> Result<Attestation, ReviewerError> {
         self.validate().map_err(ReviewerError::Failed)?;
-        for (name, tool) in &self.own {
+        for (name, tool) in &self.custom {
             if tool.capability() != Capability::Observe {
                 return Err(ReviewerError::Failed(format!(
                     "the tool {name:?} does more than observe, and a reviewer may only read"
@@ -122,54 +129,55 @@ impl Toolbox {
             }
         }
         let tools = self.specs.iter().map(|spec| spec.name.to_string()).collect();
-        Ok(if self.own.is_empty() {
+        Ok(if self.custom.is_empty() {
             Attestation::ReadOnly { tools }
         } else {
             Attestation::Declared { tools }
         })
     }
 
-    /// Answers `call` in at most about `room` bytes, masked and fenced as data.
+    /// Runs `call`, and returns the text for the model. The result has its secrets masked, is cut to about
+    /// `max_bytes`, and is enclosed in a code fence to mark it as data.
     pub(super) async fn run(
         &self,
         call: &ToolCall,
         request: &Request,
-        room: usize,
+        max_bytes: usize,
         evidence: &mut Evidence,
     ) -> Result<String, ReviewerError> {
-        let room = room.min(MAX_RESULT_BYTES);
-        let result = match self.own.iter().find(|(name, _)| *name == call.name) {
+        let max_bytes = max_bytes.min(MAX_RESULT_BYTES);
+        let result = match self.custom.iter().find(|(name, _)| *name == call.name) {
             Some((_, tool)) => {
                 let masked = |text: String| secrets::mask(&text).into_owned();
                 tool.call(&call.arguments, &**request.view.files())
                     .await
                     .map(masked)
-                    .map_err(|error| Failure::Told(masked(error)))
+                    .map_err(|error| ToolError::InvalidCall(masked(error)))
             }
-            None if self.has(&call.name) => tools::answer(call, request, room).await,
+            None if self.has(&call.name) => tools::run_built_in(call, request, max_bytes).await,
             None => {
                 let names = Vec::from_iter(self.specs.iter().map(|spec| &*spec.name)).join(", ");
-                Err(Failure::Told(format!(
+                Err(ToolError::InvalidCall(format!(
                     "no such tool; there are only {names}. When you are done, answer in a plain message"
                 )))
             }
         };
         match result {
-            Ok(result) if result.len() > room => {
-                let kept = &result[..result.floor_char_boundary(room)];
+            Ok(result) if result.len() > max_bytes => {
+                let kept = &result[..result.floor_char_boundary(max_bytes)];
                 let kept = kept.rsplit_once('\n').map_or(kept, |(lines, _)| lines);
                 Ok(text::fenced("text", &text::visible(kept))
                     + "The result was cut here. Ask for less, or for the rest.")
             }
             Ok(result) => Ok(text::fenced("text", &text::visible(&result))),
-            Err(Failure::Told(problem)) => {
+            Err(ToolError::InvalidCall(problem)) => {
                 Ok(format!("Error: {}", text::cut(&text::visible(&problem), MAX_ERROR_CHARS)))
             }
-            Err(Failure::Outside(path)) => {
+            Err(ToolError::OutsideRepository(path)) => {
                 evidence.denied_reads.push(path);
                 Ok("Error: only paths inside the repository exist, relative to its root.".into())
             }
-            Err(Failure::Source(error)) => Err(ReviewerError::Unavailable {
+            Err(ToolError::Source(error)) => Err(ReviewerError::Unavailable {
                 message: format!("a tool could not read the code: {error}"),
                 retry_after: None,
             }),
@@ -177,7 +185,8 @@ impl Toolbox {
     }
 }
 
-/// Whether `text` holds a call in a chat template's own notation, which the server did not parse.
+/// Returns whether `text` contains a tool call in the raw syntax of a chat template, such as `<tool_call>`.
+/// This happens when the server fails to parse the model's call.
 pub(super) fn is_call_as_text(text: &str) -> bool {
     const OPENINGS: [&str; 5] =
         ["<tool_call>", "<function=", "<function_calls>", "[TOOL_CALLS]", "<｜tool"];

@@ -1,4 +1,5 @@
-//! The built-in tools of [`ToolLoop`](super::ToolLoop). Each is a question to the snapshot.
+//! Declares and dispatches the built-in tools of [`ToolLoop`](super::ToolLoop), and implements `read_file`
+//! and `list_files`. The tools only read the snapshot.
 
 use std::{collections::BTreeMap, fmt::Write as _};
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    arguments::{Failure, MAX_LINE_CHARS, Version, Within, inside},
+    arguments::{MAX_LINE_CHARS, ToolError, Version, Within, parse_path},
     search::{self, Search},
     symbol::{self, Symbol},
 };
@@ -44,24 +45,25 @@ pub(super) fn specs() -> Vec<ToolSpec> {
     ]
 }
 
+// The arguments of `read_file`.
 #[derive(Deserialize, JsonSchema)]
 struct Read {
     /// Relative to the repository's root.
     path: String,
     #[schemars(with = "Option<usize>")]
-    start_line: Option<Number>,
+    start_line: Option<LineNumber>,
     #[schemars(with = "Option<usize>")]
-    end_line: Option<Number>,
+    end_line: Option<LineNumber>,
     #[serde(flatten)]
     version: Version,
 }
 
-/// Small models put numbers in quotes.
+/// A line number, written either as a JSON number or as a string. Small models often put numbers in quotes.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
-struct Number(usize);
+struct LineNumber(usize);
 
-impl TryFrom<Value> for Number {
+impl TryFrom<Value> for LineNumber {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -70,19 +72,20 @@ impl TryFrom<Value> for Number {
     }
 }
 
-/// The result of one of [`specs`]' tools. A read stops soon after `room` bytes.
-pub(super) async fn answer(
+/// Runs a call to one of the tools in [`specs`], and returns its result. `read_file` stops adding lines once
+/// its result exceeds `max_bytes`.
+pub(super) async fn run_built_in(
     call: &ToolCall,
     request: &Request,
-    room: usize,
-) -> Result<String, Failure> {
+    max_bytes: usize,
+) -> Result<String, ToolError> {
     let snapshot = &**request.view.files();
     match &*call.name {
         "read_file" => {
             let arguments: Read = parse(&call.arguments)?;
-            let path = inside(Some(&arguments.path))?
-                .ok_or(Failure::Told("`path` must name a file".into()))?;
-            read(snapshot, arguments.version.side.unwrap_or_default(), &path, &arguments, room)
+            let path = parse_path(Some(&arguments.path))?
+                .ok_or(ToolError::InvalidCall("`path` must name a file".into()))?;
+            read(snapshot, arguments.version.side.unwrap_or_default(), &path, &arguments, max_bytes)
                 .await
         }
         "search" => search::search(snapshot, parse(&call.arguments)?).await,
@@ -90,15 +93,15 @@ pub(super) async fn answer(
             symbol::read(snapshot, request.outline.as_deref(), parse(&call.arguments)?).await
         }
         _ => {
-            let (tree, folder) = parse::<Within>(&call.arguments)?.place()?;
+            let (tree, folder) = parse::<Within>(&call.arguments)?.tree_and_path()?;
             Ok(list(snapshot.list(tree, folder.as_ref()).await?, folder.as_ref()))
         }
     }
 }
 
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, ToolError> {
     serde_json::from_str(if json.trim().is_empty() { "{}" } else { json })
-        .map_err(|error| Failure::Told(format!("unreadable arguments: {error}")))
+        .map_err(|error| ToolError::InvalidCall(format!("unreadable arguments: {error}")))
 }
 
 async fn read(
@@ -106,13 +109,13 @@ async fn read(
     side: Side,
     path: &RepoPath,
     range: &Read,
-    room: usize,
-) -> Result<String, Failure> {
+    max_bytes: usize,
+) -> Result<String, ToolError> {
     let blob = snapshot.read(side.into(), path, MAX_FILE_BYTES).await?;
-    let blob = blob.ok_or(Failure::Told(format!("no such file: {path}")))?;
+    let blob = blob.ok_or(ToolError::InvalidCall(format!("no such file: {path}")))?;
     let bytes = encoding::from_utf16(&blob.bytes);
     if is_binary(&bytes) {
-        return Err(Failure::Told("that is a binary file".into()));
+        return Err(ToolError::InvalidCall("that is a binary file".into()));
     }
     let content = encoding::escaped(&bytes);
     if blob.mode == FileMode::Symlink {
@@ -122,27 +125,28 @@ async fn read(
     let lines = (1..).zip(content.lines()).take(range.end_line.map_or(usize::MAX, |it| it.0));
     for (number, line) in lines.skip(range.start_line.map_or(0, |it| it.0.saturating_sub(1))) {
         let _ = writeln!(out, "{number} {}", text::cut(line, 4 * MAX_LINE_CHARS));
-        if out.len() > room {
+        if out.len() > max_bytes {
             break;
         }
     }
     Ok(out)
 }
 
+/// Formats the direct children of `folder`. Each subfolder is shown with the number of files under it.
 fn list(entries: Vec<Entry>, folder: Option<&RepoPath>) -> String {
-    let skipped = folder.map_or(0, |folder| folder.as_bytes().len());
+    let prefix_len = folder.map_or(0, |folder| folder.as_bytes().len());
     let mut children: BTreeMap<RepoPath, usize> = BTreeMap::new();
     for Entry { path, .. } in entries {
-        let subfolder = path.folders().find(|above| above.as_bytes().len() > skipped);
-        let inside = usize::from(subfolder.is_some());
-        *children.entry(subfolder.unwrap_or(path)).or_default() += inside;
+        let subfolder = path.folders().find(|above| above.as_bytes().len() > prefix_len);
+        let nested_files = usize::from(subfolder.is_some());
+        *children.entry(subfolder.unwrap_or(path)).or_default() += nested_files;
     }
     if children.is_empty() {
         return "Nothing is there.".into();
     }
-    let row = |(path, inside)| match inside {
+    let row = |(path, nested_files)| match nested_files {
         0 => format!("{path}\n"),
-        inside => format!("{path}/ ({})\n", text::count(inside, "file")),
+        nested_files => format!("{path}/ ({})\n", text::count(nested_files, "file")),
     };
     children.into_iter().map(row).collect()
 }

@@ -1,33 +1,36 @@
-//! A finding as a model writes it.
+//! Deserializes a finding as a model writes it, and converts it to a [`Finding`].
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AnswerKind, form::present, severity};
+use super::{AnswerKind, format::clean_non_empty, severity};
 use crate::{
     change::{RepoPath, Side, unquote},
     finding::{Assessment, Finding, ImpactScope, Kind, Severity},
     secrets,
 };
 
+// A finding as the model wrote it, before it is validated.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(expecting = "a finding")]
-pub(super) struct Stated {
+pub(super) struct RawFinding {
     #[serde(flatten)]
-    claim: Claim,
+    common: CommonFields,
     #[serde(flatten)]
-    case: Case,
+    specialist: SpecialistFields,
 }
 
+// The `schemars` attributes make the schema stricter than the parser. For example, the schema asks for a line
+// number, but the parser also accepts a range such as "2-4".
 /// What every reviewer states. The schema asks for less than is read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub(super) struct Claim {
+pub(super) struct CommonFields {
     path: String,
     #[schemars(with = "Option<u32>")]
-    line: Option<Lines>,
+    line: Option<LineSpec>,
     #[schemars(with = "Option<u32>")]
-    end_line: Option<Lines>,
+    end_line: Option<LineSpec>,
     #[schemars(with = "String", extend("enum" = ["new", "old"]))]
     side: Option<Value>,
     quote: Option<String>,
@@ -39,11 +42,12 @@ pub(super) struct Claim {
     suggestion: Option<String>,
 }
 
+// A specialist is one of the reviewers in the gate. Only specialists are asked for these fields.
 /// What a specialist adds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-struct Case {
+struct SpecialistFields {
     #[schemars(with = "Vec<String>")]
-    verified_assumptions: Option<Texts>,
+    verified_assumptions: Option<StringOrList>,
     why: Option<String>,
     fix: Option<String>,
     #[schemars(with = "String", extend("enum" = KINDS.map(|(name, _)| name)))]
@@ -57,81 +61,89 @@ struct Case {
 const KINDS: [(&str, Kind); 3] =
     [("issue", Kind::Issue), ("nit", Kind::Nit), ("strength", Kind::Strength)];
 
+/// A line or a range of lines, in any form that models use: `2`, `[2, 4]`, `"2-4"` or `"L2"`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "a line must be a whole number")]
-enum Lines {
+enum LineSpec {
     Number(u32),
     Range([u32; 2]),
     Text(String),
 }
 
+/// A list of strings, which a model may also write as a single string.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a list of strings")]
-pub(super) enum Texts {
+pub(super) enum StringOrList {
     One(String),
     Many(Vec<String>),
 }
 
-impl Stated {
+impl RawFinding {
     pub(super) fn severity(&self) -> Option<Severity> {
-        severity::read(&self.claim.severity)
+        severity::read(&self.common.severity)
     }
 
-    pub(super) fn is_readable(&self, shape: AnswerKind) -> bool {
-        self.clone().into_finding(shape).is_ok()
+    pub(super) fn is_readable(&self, answer_kind: AnswerKind) -> bool {
+        self.clone().into_finding(answer_kind).is_ok()
     }
 
-    pub(super) fn into_finding(self, shape: AnswerKind) -> Result<Finding, String> {
-        let Self { claim, case } = self;
-        let severity = severity::read(&claim.severity)
-            .map_or_else(|| claim.severity.parse(), Ok)
+    /// Validates and converts the finding. The error is a phrase that completes "finding 3 …", such as "has
+    /// no body".
+    pub(super) fn into_finding(self, answer_kind: AnswerKind) -> Result<Finding, String> {
+        let Self { common, specialist } = self;
+        let severity = severity::read(&common.severity)
+            .map_or_else(|| common.severity.parse(), Ok)
             .map_err(|error| format!("is malformed: {error}"))?;
-        let body = present(Some(claim.body)).ok_or("has no body")?;
+        let body = clean_non_empty(Some(common.body)).ok_or("has no body")?;
         let quoted =
-            unquote(claim.path.as_bytes()).and_then(|(bytes, _)| RepoPath::new(bytes).ok());
+            unquote(common.path.as_bytes()).and_then(|(bytes, _)| RepoPath::new(bytes).ok());
         let path = quoted
-            .or_else(|| RepoPath::sanitized(&secrets::mask(&claim.path)))
+            .or_else(|| RepoPath::sanitized(&secrets::mask(&common.path)))
             .ok_or("has no path")?;
-        let ([first, last], [_, end]) = (Lines::read(claim.line)?, Lines::read(claim.end_line)?);
+        let ([first, last], [_, end]) =
+            (LineSpec::read(common.line)?, LineSpec::read(common.end_line)?);
         let mut finding = Finding::new(path, (first > 0).then_some(first), severity, body);
         finding.end_line = Some(end.max(last)).filter(|&end| 0 < first && first < end);
-        finding.quote = present(claim.quote);
-        // A suggestion that holds a mask is dropped later, with a warning.
-        finding.suggestion = claim
+        finding.quote = clean_non_empty(common.quote);
+        // If masking changes the suggestion, a later step drops the suggestion with a warning.
+        finding.suggestion = common
             .suggestion
             .filter(|text| !text.is_empty())
             .map(|text| secrets::mask(&text).into());
-        let side = claim.side.as_ref().and_then(Value::as_str).unwrap_or_default();
+        let side = common.side.as_ref().and_then(Value::as_str).unwrap_or_default();
         if ["old", "left", "removed"].iter().any(|word| side.trim().eq_ignore_ascii_case(word)) {
             finding.side = Side::Old;
         }
-        let unverified = claim.unverified_assumptions.map(Texts::deserialize).transpose();
-        if shape != AnswerKind::Specialist {
-            let unverified = Texts::list(unverified.unwrap_or_default());
+        let unverified = common.unverified_assumptions.map(StringOrList::deserialize).transpose();
+        if answer_kind != AnswerKind::Specialist {
+            let unverified = StringOrList::list(unverified.unwrap_or_default());
             finding.missing_verification = (!unverified.is_empty()).then(|| unverified.join("; "));
         } else {
             let scopes = ImpactScope::ALL.map(|scope| (scope.as_str(), scope));
             finding.assessment = Some(Assessment {
-                blocking: case.blocking.unwrap_or(false),
-                impact_scope: present(case.impact_scope)
-                    .map(|word| choose("impact_scope", &word, &scopes))
+                blocking: specialist.blocking.unwrap_or(false),
+                impact_scope: clean_non_empty(specialist.impact_scope)
+                    .map(|word| parse_choice("impact_scope", &word, &scopes))
                     .transpose()?,
-                verified_assumptions: Texts::list(case.verified_assumptions),
-                unverified_assumptions: Texts::list(
+                verified_assumptions: StringOrList::list(specialist.verified_assumptions),
+                unverified_assumptions: StringOrList::list(
                     unverified
                         .map_err(|_| "has unverified_assumptions that are not a list of strings")?,
                 ),
-                why: present(case.why),
-                fix: present(case.fix),
-                kind: case.kind.map_or(Ok(Kind::Issue), |word| choose("kind", &word, &KINDS))?,
+                why: clean_non_empty(specialist.why),
+                fix: clean_non_empty(specialist.fix),
+                kind: specialist
+                    .kind
+                    .map_or(Ok(Kind::Issue), |word| parse_choice("kind", &word, &KINDS))?,
             });
         }
         Ok(finding)
     }
 }
 
-/// What `word` names among `choices`, whatever its case, separators and number.
-fn choose<T: Copy>(field: &str, word: &str, choices: &[(&str, T)]) -> Result<T, String> {
+/// Returns the value in `choices` whose name matches `word`, ignoring case, separators and a plural `s`.
+/// `field` is used in the error message.
+fn parse_choice<T: Copy>(field: &str, word: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let stem = |word: &str| {
         word.to_lowercase().replace([' ', '-', '_'], "").trim().trim_end_matches('s').to_owned()
     };
@@ -142,10 +154,10 @@ fn choose<T: Copy>(field: &str, word: &str, choices: &[(&str, T)]) -> Result<T, 
     })
 }
 
-impl Lines {
-    /// The first and the last line, which are zero where none is stated.
-    fn read(stated: Option<Self>) -> Result<[u32; 2], &'static str> {
-        match stated {
+impl LineSpec {
+    /// Returns the first and the last line. Both are zero if the model gave no line.
+    fn read(raw: Option<Self>) -> Result<[u32; 2], &'static str> {
+        match raw {
             None => Ok([0; 2]),
             Some(Self::Number(number)) => Ok([number; 2]),
             Some(Self::Range(range)) => Ok(range),
@@ -159,13 +171,14 @@ impl Lines {
     }
 }
 
-impl Texts {
-    pub(super) fn list(stated: Option<Self>) -> Vec<String> {
-        let texts = match stated {
+impl StringOrList {
+    /// Returns the strings, trimmed and masked, without the empty ones.
+    pub(super) fn list(raw: Option<Self>) -> Vec<String> {
+        let texts = match raw {
             None => Vec::new(),
             Some(Self::One(text)) => vec![text],
             Some(Self::Many(texts)) => texts,
         };
-        texts.into_iter().filter_map(|text| present(Some(text))).collect()
+        texts.into_iter().filter_map(|text| clean_non_empty(Some(text))).collect()
     }
 }
