@@ -1,4 +1,4 @@
-//! Signed calls on one repository: REST, its pages, and GraphQL.
+//! Sends authenticated REST and GraphQL requests for one repository, and handles pagination.
 
 use std::sync::Arc;
 
@@ -14,17 +14,19 @@ use crate::{
     wire,
 };
 
-/// A list of more pages than this is an error, never a shorter list.
+/// The maximum number of pages in a list. A longer list causes an error, so that it is never silently
+/// truncated.
 pub(crate) const MAX_PAGES: usize = 100;
 
-/// A GitHub server, and who we are there.
+/// A GitHub server and the credentials for it.
 pub(crate) struct Server {
     pub(crate) rest: Rest,
     pub(crate) auth: Auth,
+    /// The login that was set with `Builder::login`, if any.
     pub(crate) login: Option<String>,
 }
 
-/// A server with the repository that its paths and tokens are for.
+/// An API client for one repository. Request paths are relative to that repository.
 #[derive(Clone)]
 pub(crate) struct Api {
     pub(crate) server: Arc<Server>,
@@ -32,11 +34,12 @@ pub(crate) struct Api {
 }
 
 impl Server {
-    /// Whether this is the API of the site at `host`.
+    /// Returns whether this server is the API of the site at `host`. For example, `api.github.com` is the API
+    /// of `github.com`.
     pub(crate) fn is_on(&self, host: &str) -> bool {
-        let own = self.rest.base.host_str().unwrap_or_default();
-        own.eq_ignore_ascii_case(host)
-            || own.strip_prefix("api.").is_some_and(|site| site.eq_ignore_ascii_case(host))
+        let api_host = self.rest.base.host_str().unwrap_or_default();
+        api_host.eq_ignore_ascii_case(host)
+            || api_host.strip_prefix("api.").is_some_and(|site| site.eq_ignore_ascii_case(host))
     }
 }
 
@@ -49,11 +52,14 @@ impl Api {
         self.server.auth.bearer(&self.server.rest, &self.repository).await
     }
 
+    /// Sends `call` with the repository's token. If GitHub rejects an App's token, retries once with a new
+    /// token.
     pub(crate) async fn send(&self, call: &Call) -> Result<RestResponse, Error> {
         let Server { rest, auth, .. } = &*self.server;
         match rest.send(call, self.bearer().await?.as_ref()).await {
-            // A 401 did nothing, so even a call that is sent only once may follow it.
-            Err(Error::BadCredentials(_)) if auth.forget(&self.repository).await => {
+            // A request that failed with 401 had no effect, so it is safe to resend even if its retries are
+            // disabled.
+            Err(Error::BadCredentials(_)) if auth.invalidate_token(&self.repository).await => {
                 rest.send(call, self.bearer().await?.as_ref()).await
             }
             result => result,
@@ -64,7 +70,7 @@ impl Api {
         self.send(&Call::get(self.url(path))).await?.json()
     }
 
-    /// Every page of the list at `path`.
+    /// Fetches every page of the response at `path`, and returns one value per page.
     pub(crate) async fn pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
         let mut url = self.url(&format!("{path}?per_page=100"));
         let mut pages = Vec::new();
@@ -77,6 +83,7 @@ impl Api {
         Err(too_many_pages())
     }
 
+    /// Fetches every page of the list at `path`, and returns the items of all pages.
     pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {
         Ok(self.pages::<Vec<T>>(path).await?.into_iter().flatten().collect())
     }
@@ -89,13 +96,16 @@ impl Api {
         self.send(&self.operation(query, variables)).await?.graphql_data()
     }
 
+    /// Builds the request for a GraphQL query or mutation.
     pub(crate) fn operation(&self, operation: &str, variables: Value) -> Call {
         let body = json!({ "query": operation, "variables": variables });
         Call::with_body(Method::POST, self.server.rest.graphql_url(), body)
     }
 
-    /// Where `branch` is now, which a pull request's `base.sha` does not say. `adjust` can keep
-    /// the call from being repeated.
+    /// Fetches the current tip of `branch`. A pull request's `base.sha` cannot be used for this, because it
+    /// may be out of date.
+    ///
+    /// `adjust` modifies the request before it is sent. For example, `Call::once` disables retries.
     pub(crate) async fn tip(
         &self,
         branch: &str,
@@ -105,7 +115,8 @@ impl Api {
         Ok(self.send(&call).await?.json::<wire::Ref>()?.object.sha)
     }
 
-    /// Who we post as, found without GraphQL. `/user` refuses an installation's token.
+    /// Returns the login of the authenticated account without using GraphQL. The `/user` endpoint is the last
+    /// resort, because it rejects App installation tokens.
     pub(crate) async fn login(&self) -> Result<String, Error> {
         let Server { rest, auth, login } = &*self.server;
         match auth.app_login(&self.repository).await.or_else(|| login.clone()) {

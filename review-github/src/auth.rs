@@ -1,4 +1,4 @@
-//! Who we are to GitHub.
+//! Authenticates with GitHub using a token, a GitHub App or a custom token provider.
 
 use std::{
     collections::HashMap,
@@ -22,19 +22,20 @@ use crate::{
     http::{Call, Rest},
 };
 
-/// An installation token lasts an hour. The rest is room for waiting out a rate limit.
-const TOKEN_LIFE: Duration = Duration::from_secs(45 * 60);
+/// The age at which an installation token is replaced. A token expires after an hour, and the margin leaves
+/// time for a request to wait for a rate limit.
+const TOKEN_REFRESH_AGE: Duration = Duration::from_secs(45 * 60);
 
 /// The credentials of a [`GitHub`](crate::GitHub) client.
 #[derive(Clone)]
 pub struct Auth(Kind);
 
-/// An embedder's own source of tokens, such as a vault.
+/// A custom source of access tokens, such as a secrets vault. Pass it to [`Auth::provider`].
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait TokenProvider: Send + Sync {
-    /// A token that is valid now for `repository`. It is asked before every request, so it
-    /// should keep what it fetches.
+    /// Returns a token that is currently valid for `repository`. This method is called before every request,
+    /// so it should cache its tokens.
     async fn token(
         &self,
         repository: &RepositoryName,
@@ -49,32 +50,40 @@ enum Kind {
     Provider(Arc<dyn TokenProvider>),
 }
 
+/// The credentials of a GitHub App, with a cache of its installation tokens.
 struct App {
     id: String,
     key: KeyPair,
-    grants: Mutex<HashMap<RepositoryName, Grant>>,
+    tokens: Mutex<HashMap<RepositoryName, InstallationToken>>,
 }
 
 #[derive(Clone)]
-struct Grant {
+struct InstallationToken {
     token: SecretString,
     login: String,
     issued: Instant,
 }
 
 impl Auth {
-    /// No credentials: public repositories can be read, without their threads.
+    /// Creates credentials for anonymous access. An anonymous client can read public repositories, but not
+    /// their review threads.
     pub fn anonymous() -> Self {
         Self(Kind::Anonymous)
     }
 
-    /// A personal access token, or a workflow's `GITHUB_TOKEN`.
+    /// Creates credentials from a personal access token or a workflow's `GITHUB_TOKEN`.
     pub fn token(token: impl AsRef<str>) -> Self {
         Self(Kind::Token(token.as_ref().trim().into()))
     }
 
-    /// A GitHub App, by its id and its RSA key as PEM (PKCS#1 or PKCS#8). Each repository gets a
-    /// token of its own, which is replaced before it expires.
+    /// Creates credentials for a GitHub App from its id and its RSA private key in PEM format (PKCS#1 or
+    /// PKCS#8).
+    ///
+    /// The client requests a separate token for each repository, and replaces each token before it expires.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `private_key` is not an unencrypted RSA key in PEM format.
     pub fn app(id: impl Into<String>, private_key: &str) -> Result<Self, Error> {
         let key = match PrivateKeyDer::from_pem_slice(
             private_key.trim_start_matches('\u{feff}').as_bytes(),
@@ -86,10 +95,10 @@ impl Auth {
         let key = key.ok_or_else(|| {
             Error::Invalid("the App's key is not an unencrypted RSA key in PEM form".into())
         })?;
-        Ok(Self(Kind::App(Arc::new(App { id: id.into(), key, grants: Mutex::default() }))))
+        Ok(Self(Kind::App(Arc::new(App { id: id.into(), key, tokens: Mutex::default() }))))
     }
 
-    /// Tokens from `provider`.
+    /// Creates credentials that get their tokens from `provider`.
     pub fn provider(provider: impl TokenProvider + 'static) -> Self {
         Self(Kind::Provider(Arc::new(provider)))
     }
@@ -98,6 +107,7 @@ impl Auth {
         matches!(self.0, Kind::Anonymous)
     }
 
+    /// Returns the bearer token for requests about `repository`, or `None` for anonymous access.
     pub(crate) async fn bearer(
         &self,
         rest: &Rest,
@@ -106,7 +116,7 @@ impl Auth {
         Ok(Some(match &self.0 {
             Kind::Anonymous => return Ok(None),
             Kind::Token(token) => token.clone(),
-            Kind::App(app) => app.grant(rest, repository).await?.token,
+            Kind::App(app) => app.installation_token(rest, repository).await?.token,
             Kind::Provider(provider) => provider
                 .token(repository)
                 .await
@@ -115,23 +125,30 @@ impl Auth {
         }))
     }
 
-    /// Drops a token that GitHub has refused. Returns whether another can be had.
-    pub(crate) async fn forget(&self, repository: &RepositoryName) -> bool {
+    /// Removes the App's cached token for `repository`, after GitHub has rejected the token. Returns whether
+    /// a token was removed, in which case a retry will use a new token.
+    pub(crate) async fn invalidate_token(&self, repository: &RepositoryName) -> bool {
         match &self.0 {
-            Kind::App(app) => app.grants.lock().await.remove(repository).is_some(),
+            Kind::App(app) => app.tokens.lock().await.remove(repository).is_some(),
             _ => false,
         }
     }
 
-    /// The login that an App posts as, once it has had a token.
+    /// Returns the login that the App posts as. Returns `None` if these are not App credentials, or if no
+    /// token for `repository` is cached.
     pub(crate) async fn app_login(&self, repository: &RepositoryName) -> Option<String> {
         let Kind::App(app) = &self.0 else { return None };
-        app.grants.lock().await.get(repository).map(|grant| grant.login.clone())
+        app.tokens.lock().await.get(repository).map(|cached| cached.login.clone())
     }
 }
 
 impl App {
-    async fn grant(&self, rest: &Rest, repository: &RepositoryName) -> Result<Grant, Error> {
+    /// Returns the cached token for `repository`, or requests a new token if there is no recent one.
+    async fn installation_token(
+        &self,
+        rest: &Rest,
+        repository: &RepositoryName,
+    ) -> Result<InstallationToken, Error> {
         #[derive(Deserialize)]
         struct Installation {
             id: u64,
@@ -142,14 +159,14 @@ impl App {
             token: String,
         }
 
-        let mut grants = self.grants.lock().await;
-        grants.retain(|_, grant| grant.issued.elapsed() < TOKEN_LIFE);
-        if let Some(grant) = grants.get(repository) {
-            return Ok(grant.clone());
+        let mut tokens = self.tokens.lock().await;
+        tokens.retain(|_, cached| cached.issued.elapsed() < TOKEN_REFRESH_AGE);
+        if let Some(cached) = tokens.get(repository) {
+            return Ok(cached.clone());
         }
         let (jwt, issued) = (self.jwt()?, Instant::now());
-        let find = Call::get(rest.url(&format!("repos/{repository}/installation")));
-        let installation: Installation = match rest.send(&find, Some(&jwt)).await {
+        let find_installation = Call::get(rest.url(&format!("repos/{repository}/installation")));
+        let installation: Installation = match rest.send(&find_installation, Some(&jwt)).await {
             Err(Error::Refused { status: 404, .. }) => {
                 return Err(Error::BadCredentials(format!(
                     "the App is not installed on {repository}"
@@ -158,16 +175,22 @@ impl App {
             reply => reply?.json()?,
         };
         let url = rest.url(&format!("app/installations/{}/access_tokens", installation.id));
-        let issue =
+        let create_token =
             Call::with_body(Method::POST, url, json!({ "repositories": [repository.name()] }));
-        let Issued { token } = rest.send(&issue, Some(&jwt)).await?.json()?;
-        let grant =
-            Grant { token: token.into(), login: format!("{}[bot]", installation.app_slug), issued };
-        grants.insert(repository.clone(), grant.clone());
-        Ok(grant)
+        let Issued { token } = rest.send(&create_token, Some(&jwt)).await?.json()?;
+        let installation_token = InstallationToken {
+            token: token.into(),
+            login: format!("{}[bot]", installation.app_slug),
+            issued,
+        };
+        tokens.insert(repository.clone(), installation_token.clone());
+        Ok(installation_token)
     }
 
-    /// Dated a minute back and a minute short of the ten allowed, for clocks that are off.
+    /// Creates the signed JWT that authenticates the App.
+    ///
+    /// To tolerate clock skew, the issue time is one minute in the past, and the expiry is one minute less
+    /// than GitHub's maximum of ten minutes.
     fn jwt(&self) -> Result<SecretString, Error> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let claims = json!({ "iat": now.saturating_sub(60), "exp": now + 9 * 60, "iss": self.id });
@@ -181,7 +204,7 @@ impl App {
     }
 }
 
-/// The header with which git presents `token` over HTTPS.
+/// Returns the HTTP header that git must send to authenticate with `token`.
 pub(crate) fn git_header(token: &SecretString) -> String {
     let pair = format!("x-access-token:{}", token.expose_secret());
     format!("Authorization: Basic {}", base64::engine::general_purpose::STANDARD.encode(pair))

@@ -1,4 +1,4 @@
-//! The public client, and how it is set up.
+//! The [`GitHub`] client and its builder.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -14,11 +14,11 @@ use crate::{
 
 const API_VERSION: &str = "2022-11-28";
 
-/// A client for github.com or an Enterprise Server. Clones share connections and tokens.
+/// A client for github.com or a GitHub Enterprise Server. Clones share connections and tokens.
 #[derive(Clone)]
 pub struct GitHub(Arc<Server>);
 
-/// The choices behind a [`GitHub`] client.
+/// Configures a [`GitHub`] client. Create a builder with [`GitHub::builder`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
@@ -34,21 +34,21 @@ pub struct Builder {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OpenPullRequest {
-    /// Its name.
+    /// The repository and the number of the pull request.
     pub id: PullRequestId,
-    /// The branch that it would be merged into.
+    /// The name of the branch that the pull request would be merged into.
     pub base: String,
-    /// Where that branch is now.
+    /// The current tip of the base branch.
     pub base_tip: CommitId,
 }
 
 impl GitHub {
-    /// A client for github.com.
+    /// Creates a client for github.com with the default settings.
     pub fn new(auth: Auth) -> Result<Self, Error> {
         Self::builder(auth).build()
     }
 
-    /// A client for github.com, until the builder says otherwise.
+    /// Returns a builder for a client. The client uses github.com unless you call [`Builder::api_url`].
     pub fn builder(auth: Auth) -> Builder {
         let mut limits = Limits::default();
         limits.name = "GitHub";
@@ -62,20 +62,21 @@ impl GitHub {
         }
     }
 
-    /// A pull request, to review and to publish on. Nothing is fetched yet.
+    /// Returns a handle for reviewing the pull request `id` and publishing the result. This sends no request.
     pub fn pull_request(&self, id: PullRequestId) -> PullRequest {
         PullRequest::new(self.api(id.repository()), id)
     }
 
-    /// Whether this client's API belongs to the site at `host`, such as `github.com`. An API on
-    /// loopback is taken to stand in for any site.
+    /// Returns whether this client's API belongs to the site at `host`, such as `github.com`. An API on a
+    /// loopback address, such as a test server, matches every host.
     pub fn serves(&self, host: &str) -> bool {
         is_loopback(&self.0.rest.base) || self.0.is_on(host)
     }
 
-    /// The open pull request into `repository` from `owner`'s `branch`, if there is one.
+    /// Finds the open pull request that would merge `owner`'s `branch` into `repository`. Returns `None` if
+    /// there is none.
     ///
-    /// No request is repeated, so that the caller can decide what [`Error::Unreachable`] deserves.
+    /// Failed requests are not retried, so that the caller can decide how to handle [`Error::Unreachable`].
     pub async fn open_pull_request(
         &self,
         repository: &RepositoryName,
@@ -103,42 +104,51 @@ impl GitHub {
 }
 
 impl Builder {
-    /// The REST API's base, such as `https://HOST/api/v3`. GraphQL's address follows from it.
-    /// Plain HTTP is accepted only for loopback, or with [`allow_http`](Self::allow_http).
+    /// Sets the base URL of the REST API, such as `https://HOST/api/v3`. The GraphQL URL is derived from this
+    /// URL.
+    ///
+    /// Plain HTTP is accepted only for loopback addresses, or with [`allow_http`](Self::allow_http).
     pub fn api_url(self, url: impl Into<String>) -> Self {
         Self { api_url: url.into(), ..self }
     }
 
-    /// The login that the credentials post as, such as `github-actions[bot]`. It is used only
-    /// while GraphQL, which otherwise says so, is failing.
+    /// Sets the login that the credentials post as, such as `github-actions[bot]`. The client normally gets
+    /// the login from GraphQL, and uses this value only if GraphQL fails.
     pub fn login(self, login: impl Into<String>) -> Self {
         Self { login: Some(login.into()), ..self }
     }
 
-    /// The longest wait for a rate limit to pass. Default: 5 minutes.
+    /// Sets the maximum time to wait for a rate limit to reset. The default is 5 minutes.
     pub fn patience(mut self, patience: Duration) -> Self {
         self.limits.patience = patience;
         self
     }
 
-    /// The gap between writes, and the unit of every wait that GitHub does not dictate. The
-    /// default of one second suits GitHub; shorten it for a test server.
+    /// Sets the delay between write requests. Retry delays that GitHub does not specify are multiples of this
+    /// delay.
+    ///
+    /// The default of one second suits GitHub. Use a shorter delay for a test server.
     pub fn pause(mut self, pause: Duration) -> Self {
         self.limits.pause = pause;
         self
     }
 
-    /// Obeys `HTTPS_PROXY` and `NO_PROXY`.
+    /// Makes the client use the `HTTPS_PROXY` and `NO_PROXY` environment variables.
     pub fn proxy_from_environment(self) -> Self {
         Self { use_proxy: true, ..self }
     }
 
-    /// Accepts an API on another machine over plain HTTP, where anyone on the network can read the token.
+    /// Allows plain HTTP to an API on another machine. Anyone on the network can then read the token.
     pub fn allow_http(self) -> Self {
         Self { allows_http: true, ..self }
     }
 
-    /// The client. Nothing is sent yet.
+    /// Creates the client. This sends no request.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the API URL is invalid, contains credentials or a query, or uses plain HTTP where that is not
+    /// allowed.
     pub fn build(self) -> Result<GitHub, Error> {
         let is_safe = |url: &Url| {
             matches!(url.scheme(), "http" | "https")

@@ -1,8 +1,12 @@
-//! GitHub pull requests for [`review_core`]: review one without a clone, and post the result once.
+//! GitHub support for [`review_core`]: review a pull request without cloning it, and post the result exactly
+//! once.
 //!
-//! A [`PullRequest`] is a review's source, and takes its outcome. All state lives in GitHub, so
-//! any runner can take any pull request, and a run that is repeated or killed posts no second
-//! review, provided that runs for one pull request do not overlap.
+//! Create a [`GitHub`] client, and get a [`PullRequest`] from it. The pull request supplies the code for a
+//! review, and publishes the review's outcome.
+//!
+//! All state is stored in GitHub, so any machine can review any pull request. Rerunning a finished or
+//! interrupted run does not post a duplicate review, provided that runs for the same pull request do not
+//! overlap.
 //!
 //! ```
 //! use review_core::{Review, Verdict, reviewer};
@@ -26,7 +30,7 @@
 //! assert_eq!(outcome.verdict, Some(Verdict::NeedsFixes));
 //! assert_eq!(outcome.findings[0].location(), "src/cart.rs:10");
 //!
-//! // This posts one review, with a comment on that line. A second call finds it there.
+//! // This posts one review, with a comment on that line. A second call posts nothing.
 //! let options = PublishOptions::default();
 //! assert!(pull_request.publish(&outcome, &options).await?.review.is_some());
 //! assert!(pull_request.publish(&outcome, &options).await?.review.is_none());
@@ -34,18 +38,19 @@
 //! # }
 //! ```
 //!
-//! This crate speaks only HTTP, on a Tokio runtime. Through the API alone a reviewer can search
-//! at most 200 files at once; `review-cli` adds a cached tree that lifts this limit, and has a
-//! timer and ready-made reviewers. [`webhook`] checks and reads deliveries.
+//! This crate uses only HTTP, and needs a Tokio runtime. Through the API, a reviewer can search at most 200
+//! files at once. The `review-cli` crate removes this limit with a local cache of the repository, and also
+//! provides a timer and ready-made reviewers. The [`webhook`] module verifies and parses webhook deliveries.
 //!
-//! It is tested against a fake that is checked against GitHub's published API description, not
-//! against github.com.
+//! The crate is tested against a fake server that is validated against GitHub's published API description. It
+//! is not tested against github.com.
 
 mod api;
 mod auth;
 mod client;
 mod code;
 mod history;
+#[doc(hidden)]
 pub mod http;
 mod name;
 mod pull_request;
@@ -54,6 +59,7 @@ mod wire;
 
 pub use auth::{Auth, TokenProvider};
 pub use client::{Builder, GitHub, OpenPullRequest};
+#[doc(inline)]
 pub use http::Error;
 pub use name::{PullRequestId, RepositoryName};
 pub use pull_request::{PullRequest, Remote};

@@ -1,17 +1,19 @@
+//! Parses and formats the names of repositories and pull requests.
+
 use std::{fmt, str::FromStr};
 
 use reqwest::Url;
 
 use crate::Error;
 
-/// A repository's name: `OWNER/REPO`.
+/// The name of a GitHub repository, in the form `OWNER/REPO`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RepositoryName {
     owner: String,
     name: String,
 }
 
-/// A pull request's name, read from `OWNER/REPO#N` or from its URL.
+/// Identifies a pull request. Parse it from `OWNER/REPO#N` or from the pull request's URL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PullRequestId {
     repository: RepositoryName,
@@ -20,35 +22,37 @@ pub struct PullRequestId {
 }
 
 impl RepositoryName {
-    /// The user or organisation.
+    /// Returns the user or organisation that owns the repository.
     pub fn owner(&self) -> &str {
         &self.owner
     }
 
-    /// The part after the slash.
+    /// Returns the repository's name without the owner.
     pub fn name(&self) -> &str {
         &self.name
     }
 }
 
 impl PullRequestId {
-    /// Pull request `number` of `repository`.
+    /// Creates the id of pull request `number` in `repository`.
     pub fn new(repository: RepositoryName, number: u32) -> Self {
         Self { repository, number, host: None }
     }
 
-    /// The base repository.
+    /// Returns the repository that the pull request would be merged into.
     pub fn repository(&self) -> &RepositoryName {
         &self.repository
     }
 
-    /// Its number.
+    /// Returns the number of the pull request.
     pub fn number(&self) -> u32 {
         self.number
     }
 
-    /// The host, if it was read from a URL. It never decides where a token is sent: compare it
-    /// with [`GitHub::serves`](crate::GitHub::serves).
+    /// Returns the host, if this id was parsed from a URL.
+    ///
+    /// The host never determines where requests and tokens are sent. Use
+    /// [`GitHub::serves`](crate::GitHub::serves) to check that a client is for this host.
     pub fn host(&self) -> Option<&str> {
         self.host.as_deref()
     }

@@ -1,4 +1,4 @@
-//! A pull request as a [`Forge`].
+//! Implements [`Forge`] for a GitHub pull request.
 
 use std::{
     fmt,
@@ -35,70 +35,74 @@ use crate::{
 const REPLY: &str = include_str!("reply.graphql");
 const RESOLVE: &str = include_str!("resolve.graphql");
 
-/// A pull request: the [`Source`](review_core::source::Source) of a review, and where its outcome
-/// is [published](Self::publish). It needs no clone.
+/// A GitHub pull request. It is the [`Source`](review_core::source::Source) of a review, and it can
+/// [publish](Self::publish) the review's outcome. No git clone is needed.
 ///
-/// Review one clone of it and publish on another; they share what has been fetched.
+/// Pass a `clone()` of this value to the review, and call `publish` on the original. Clones share a cache of
+/// fetched data.
 #[derive(Clone)]
 pub struct PullRequest {
     api: Api,
     id: PullRequestId,
     earlier_accounts: Vec<String>,
-    fetched: Arc<Mutex<Fetched>>,
+    cache: Arc<Mutex<Cache>>,
 }
 
-/// How git can fetch from a pull request's base repository.
+/// The URL and the credentials that git needs to fetch from a pull request's base repository.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Remote {
     /// The base repository's `clone_url`.
     pub url: String,
-    /// The value for `http.extraHeader`. It holds the token, so keep it out of arguments and files.
+    /// The value for git's `http.extraHeader` setting. It contains the token, so do not put it in
+    /// command-line arguments or files.
     pub header: Option<String>,
 }
 
-/// What later calls would otherwise fetch again.
+/// Data from earlier responses, stored to avoid fetching it again.
 #[derive(Default)]
-struct Fetched {
+struct Cache {
     clone_url: Option<String>,
+    /// The lines that accept inline comments, with the head and base branch for which they were computed.
     anchors: Option<(Position, Arc<Anchors>)>,
 }
 
 impl PullRequest {
     pub(crate) fn new(api: Api, id: PullRequestId) -> Self {
-        Self { api, id, earlier_accounts: Vec::new(), fetched: Arc::default() }
+        Self { api, id, earlier_accounts: Vec::new(), cache: Arc::default() }
     }
 
-    /// Names the `logins` that reviews were posted as before. Their open findings then count even if
-    /// those accounts no longer have write access.
+    /// Sets the `logins` of accounts that posted this tool's reviews in the past. The open findings in those
+    /// reviews still apply, even if the accounts no longer have write access.
     #[must_use]
     pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
         Self { earlier_accounts: logins, ..self }
     }
 
-    /// Its name.
+    /// Returns the repository and the number of the pull request.
     pub fn id(&self) -> &PullRequestId {
         &self.id
     }
 
-    /// Where git finds `refs/pull/N/head`, even after a fork is deleted.
+    /// Returns the git remote of the base repository. The remote has the pull request's commits at
+    /// `refs/pull/N/head`, even if the fork has been deleted.
     pub async fn remote(&self) -> Result<Remote, Error> {
-        if self.fetched().clone_url.is_none() {
+        if self.cache().clone_url.is_none() {
             self.fetch_pull().await?;
         }
-        let url = self.fetched().clone_url.clone();
+        let url = self.cache().clone_url.clone();
         let url =
             url.ok_or_else(|| Error::Unexpected("the repository has no `clone_url`".into()))?;
         let (server, api_url) = (&self.api.server, &self.api.server.rest.base);
-        let is_own_site = |url: &Url| {
+        let is_same_site = |url: &Url| {
             url.scheme() == api_url.scheme()
                 && url.host_str().is_some_and(|host| server.is_on(host))
         };
         let header = match Url::parse(&url) {
-            Ok(parsed) if is_own_site(&parsed) => {
+            Ok(parsed) if is_same_site(&parsed) => {
                 self.api.bearer().await?.as_ref().map(auth::git_header)
             }
-            // A server on this machine may keep its repositories in a folder.
+            // A server on this machine may give a local folder as the clone URL. A folder needs no token.
             Ok(parsed) if is_loopback(api_url) && parsed.scheme() == "file" => None,
             Err(_) if is_loopback(api_url) && url.starts_with('/') => None,
             _ => {
@@ -110,7 +114,7 @@ impl PullRequest {
         Ok(Remote { url, header })
     }
 
-    /// What [`publish`](Self::publish) would write. This only reads.
+    /// Returns the changes that [`publish`](Self::publish) would make, without writing anything to GitHub.
     pub async fn plan(
         &self,
         outcome: &Outcome,
@@ -119,10 +123,11 @@ impl PullRequest {
         publish::plan(self, outcome, options).await
     }
 
-    /// Posts `outcome`, which may have been stored or made elsewhere, as at most one review.
+    /// Posts `outcome` on the pull request as at most one review. The outcome may have been loaded from
+    /// storage or produced on another machine.
     ///
-    /// It is safe to call again after any failure, and then does only what is left. GitHub has
-    /// no idempotency key, so calls for the same pull request must not overlap.
+    /// After any failure, you can safely call this again, and it performs only the remaining steps. Calls for
+    /// the same pull request must not overlap, because GitHub has no idempotency keys.
     pub async fn publish(
         &self,
         outcome: &Outcome,
@@ -131,21 +136,23 @@ impl PullRequest {
         publish::publish(self, &TokioClock(Instant::now()), outcome, options).await
     }
 
-    fn fetched(&self) -> MutexGuard<'_, Fetched> {
-        self.fetched.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn fetch_pull(&self) -> Result<wire::Pull, Error> {
         let mut pull: wire::Pull = self.api.get(&format!("pulls/{}", self.id.number())).await?;
-        self.fetched().clone_url = pull.base.repo.take().and_then(|base| base.clone_url);
+        self.cache().clone_url = pull.base.repo.take().and_then(|base| base.clone_url);
         Ok(pull)
     }
 
-    fn write(&self, method: Method, below_reviews: &str, body: Value) -> Call {
-        let url = self.api.url(&format!("pulls/{}/reviews{below_reviews}", self.id.number()));
+    /// Builds a write request to `pulls/N/reviews`, with `path_suffix` appended to that path.
+    fn review_call(&self, method: Method, path_suffix: &str, body: Value) -> Call {
+        let url = self.api.url(&format!("pulls/{}/reviews{path_suffix}", self.id.number()));
         Call::with_body(method, url, body).paced()
     }
 
+    /// Sends a GraphQL mutation, and checks the response for errors.
     async fn mutate(&self, call: Call) -> Result<(), Error> {
         self.api.send(&call.paced()).await?.graphql_data::<Value>().map(drop)
     }
@@ -178,7 +185,7 @@ impl Forge for PullRequest {
 
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
         let (change, anchors) = code::read(&self.api, self.id.number(), pull, base).await?;
-        self.fetched().anchors = Some((pull.position.clone(), anchors.into()));
+        self.cache().anchors = Some((pull.position.clone(), anchors.into()));
         Ok(change)
     }
 
@@ -204,21 +211,22 @@ impl Forge for PullRequest {
         let recent = list("pulls?state=all&sort=updated&direction=desc&per_page=100").await;
         let mut found = recent.map_err(Error::listing)?;
         found.retain(|pull| commits.contains(&pull.head.sha));
-        // GitHub refuses a commit that it does not count as this repository's, such as a fork's.
+        // GitHub responds with 404 or 422 for a commit that it does not consider part of this repository,
+        // such as a commit from a fork.
         let containing = list(&format!("commits/{head}/pulls?per_page=100")).await;
         let containing = containing.or_else(|error| error.unless(&[404, 422]))?;
-        // A commit is shared with forks, so the reply can name another repository's pull request.
+        // Forks share commits, so the response can include pull requests of other repositories.
         found.extend(containing.into_iter().filter(|pull| pull.base.is_in(self.id.repository())));
 
         let numbers = publish::other_numbers(self.id.number(), found.iter().map(|it| it.number));
         let ids =
             numbers.into_iter().map(|it| PullRequestId::new(self.id.repository().clone(), it));
-        let other = |id| Self { id, fetched: Arc::default(), ..self.clone() };
+        let other = |id| Self { id, cache: Arc::default(), ..self.clone() };
         Ok(ids.map(|id| Box::new(other(id)) as _).collect())
     }
 
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError> {
-        let known = self.fetched().anchors.clone();
+        let known = self.cache().anchors.clone();
         match known.filter(|(at, _)| at.head == position.head && at.base_name == position.base_name)
         {
             Some((_, anchors)) => Ok(anchors),
@@ -235,11 +243,16 @@ impl Forge for PullRequest {
         let event = if review.requests_changes { "REQUEST_CHANGES" } else { "COMMENT" };
         let body =
             json!({ "commit_id": head, "event": event, "body": review.body, "comments": comments });
-        Ok(self.api.send(&self.write(Method::POST, "", body).once()).await?.json::<Created>()?.id)
+        Ok(self
+            .api
+            .send(&self.review_call(Method::POST, "", body).once())
+            .await?
+            .json::<Created>()?
+            .id)
     }
 
     async fn edit_review(&self, id: u64, body: &str) -> Result<(), ForgeError> {
-        self.send(self.write(Method::PUT, &format!("/{id}"), json!({ "body": body }))).await
+        self.send(self.review_call(Method::PUT, &format!("/{id}"), json!({ "body": body }))).await
     }
 
     async fn discard_review(&self, id: u64) -> Result<(), ForgeError> {
@@ -249,7 +262,7 @@ impl Forge for PullRequest {
     }
 
     async fn withdraw_review(&self, id: u64, reason: &str) -> Result<(), ForgeError> {
-        self.send(self.write(
+        self.send(self.review_call(
             Method::PUT,
             &format!("/{id}/dismissals"),
             json!({ "message": reason }),
@@ -307,6 +320,7 @@ fn comment_json(comment: &InlineComment) -> Value {
     json
 }
 
+/// A [`Timer`] that uses Tokio's clock and measures time from the stored instant.
 struct TokioClock(Instant);
 
 #[async_trait]

@@ -1,4 +1,6 @@
-//! Events from GitHub: a webhook's deliveries, and the event behind a workflow run.
+//! Verifies and parses GitHub events, from a webhook delivery or from the event file of a workflow run.
+//!
+//! Check a delivery's signature with [`is_signed`], and then call [`Event::parse`].
 
 use review_core::{change::CommitId, ledger::Command};
 use ring::hmac;
@@ -6,48 +8,52 @@ use serde_json::Value;
 
 use crate::{Error, PullRequestId};
 
-/// Something that happened on a pull request.
+/// A GitHub event that concerns a pull request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {
-    /// Where it happened.
+    /// The pull request that the event is about.
     pub pull_request: PullRequestId,
-    /// The pull request's head at the time, where the event says.
+    /// The pull request's head commit at the time of the event, if the payload includes it.
     pub head: Option<CommitId>,
-    /// What it means for a review.
+    /// The kind of event, which tells whether a review is needed.
     pub kind: EventKind,
 }
 
-/// What an [`Event`] means for a review.
+/// The kinds of [`Event`], grouped by how a review bot should react.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EventKind {
-    /// It was opened, reopened, pushed to, made ready, edited or unlabelled.
+    /// The pull request was opened, reopened, pushed to, marked as ready for review or edited, or a label was
+    /// removed.
     Changed,
-    /// Someone commented `/review`. Anyone can, so let an
-    /// [`Inbox`](review_core::conversation::Inbox) decide whether that forces a review.
+    /// Someone commented `/review`. Anyone can post this comment, so use an
+    /// [`Inbox`](review_core::conversation::Inbox) to decide whether it should force a review.
     Requested {
-        /// Their login.
+        /// The login of the comment's author.
         by: String,
     },
-    /// Someone commented `/review dismiss` or `/review restore`. The next review decides whether that counts.
+    /// Someone commented `/review dismiss` or `/review restore`. The next review decides whether the command
+    /// takes effect.
     Dismissed {
-        /// Their login.
+        /// The login of the comment's author.
         by: String,
     },
-    /// Nothing that calls for a review, such as any comment by a bot.
+    /// The event needs no review. This includes every comment by a bot.
     Other,
-    /// Someone may have a question for us. An [`Inbox`](review_core::conversation::Inbox) can tell.
+    /// Someone posted a comment that may be a question for the bot. Use an
+    /// [`Inbox`](review_core::conversation::Inbox) to find out.
     Asked {
-        /// Their login.
+        /// The login of the comment's author.
         by: String,
     },
 }
 
-/// Whether `signature`, the `X-Hub-Signature-256` header, is that of `body` under `secret`.
+/// Returns whether `signature`, the value of the `X-Hub-Signature-256` header, is a valid signature of `body`
+/// with `secret`.
 ///
-/// It compares in constant time. Call it on the raw body, before parsing. An empty secret,
-/// which anyone could sign with, verifies nothing.
+/// Call this on the raw body, before parsing. The comparison takes constant time. The result is always false
+/// for an empty secret, because anyone could sign with an empty secret.
 #[must_use]
 pub fn is_signed(secret: &[u8], signature: &str, body: &[u8]) -> bool {
     let tag = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
@@ -58,8 +64,10 @@ pub fn is_signed(secret: &[u8], signature: &str, body: &[u8]) -> bool {
 }
 
 impl Event {
-    /// Reads the event called `name`: the `X-GitHub-Event` header, or `GITHUB_EVENT_NAME`.
-    /// `None` if it is not about one pull request.
+    /// Parses an event's JSON `payload`. `name` is the value of the `X-GitHub-Event` header or of
+    /// `GITHUB_EVENT_NAME`.
+    ///
+    /// Returns `None` if the event is not about a single pull request.
     pub fn parse(name: &str, payload: &[u8]) -> Result<Option<Self>, Error> {
         let payload: Value = serde_json::from_slice(payload)
             .map_err(|error| Error::Invalid(format!("the event is not JSON: {error}")))?;

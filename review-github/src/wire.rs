@@ -1,4 +1,4 @@
-//! The parts of GitHub's REST replies that we read.
+//! Deserialization types for GitHub's REST responses. They contain only the fields that this crate uses.
 
 use review_core::{
     change::CommitId,
@@ -25,6 +25,7 @@ pub(crate) struct Pull {
     pub(crate) base: Branch,
 }
 
+/// An item in a list of pull requests.
 #[derive(Deserialize)]
 pub(crate) struct ListedPull {
     pub(crate) number: u32,
@@ -37,7 +38,7 @@ pub(crate) struct Branch {
     #[serde(rename = "ref")]
     pub(crate) name: String,
     pub(crate) sha: CommitId,
-    /// Null once a fork is deleted.
+    /// The branch's repository, or `None` if the branch was in a fork that has been deleted.
     pub(crate) repo: Option<Repository>,
 }
 
@@ -67,13 +68,14 @@ pub(crate) struct Object {
     pub(crate) sha: CommitId,
 }
 
+/// One page of the response from the `compare/BASE...HEAD` endpoint.
 #[derive(Deserialize)]
 pub(crate) struct Comparison {
     pub(crate) merge_base_commit: Object,
     pub(crate) commits: Vec<Commit>,
     #[serde(default)]
     pub(crate) total_commits: usize,
-    /// On the first page alone, and cut at 300.
+    /// The changed files. GitHub sends them only on the first page, and lists at most 300.
     #[serde(default)]
     pub(crate) files: Vec<ListedFile>,
 }
@@ -91,12 +93,14 @@ pub(crate) struct CommitDetails {
     pub(crate) message: String,
 }
 
+/// A changed file in a comparison or in a pull request's file list.
 #[derive(Deserialize)]
 pub(crate) struct ListedFile {
     pub(crate) filename: String,
     pub(crate) previous_filename: Option<String>,
     pub(crate) status: String,
     pub(crate) sha: Option<String>,
+    /// The number of added and deleted lines.
     pub(crate) changes: usize,
     pub(crate) patch: Option<String>,
 }
@@ -150,7 +154,8 @@ impl From<Pull> for publish::Pull {
     }
 }
 
-/// `state` is in lower case from REST, and in upper case from GraphQL.
+/// Creates the `Position` of a pull request: its head, base branch and state. `state` may be in lower case
+/// (from REST) or in upper case (from GraphQL).
 pub(crate) fn position(head: CommitId, base_name: String, state: &str, is_draft: bool) -> Position {
     let mut position = Position::new(head, base_name);
     position.state = match &*state.to_ascii_lowercase() {

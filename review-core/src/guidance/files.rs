@@ -1,4 +1,4 @@
-//! The files that guidance and policy are read from, with links followed inside their tree.
+//! Reads guidance and policy files from one git tree. Symlinks are followed only within that tree.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,89 +13,102 @@ use crate::{
     view::ViewFilter,
 };
 
-const MAX_HOPS: usize = 8;
+const MAX_SYMLINK_HOPS: usize = 8;
 const MAX_LINK_BYTES: usize = 4096;
 const MAX_LINKS_IN_A_FOLDER: usize = 200;
-/// The most failed reads that the report names. In an outage, every read fails.
-const MAX_FAILURES_NAMED: usize = 5;
+/// The maximum number of failed reads that are reported. Without a limit, an outage would produce a message
+/// for every file.
+const MAX_REPORTED_FAILURES: usize = 5;
 
-/// One tree, and the record of what was made of it.
-pub(super) struct Files<'a> {
+/// Reads files from one git tree, and records which files were read and which could not be used.
+pub(super) struct FileReader<'a> {
     snapshot: &'a dyn Snapshot,
     tree: Tree,
     commit: Option<&'a CommitId>,
-    /// Hides and masks guidance. It is `None` until the policy, which says what to hide, has been read.
+    /// Hides excluded files and masks secrets. This is `None` until the policy has been read, because the
+    /// policy says which files are excluded.
     pub(super) filter: Option<ViewFilter>,
     pub(super) notes: Notes,
     pub(super) sources: GuidanceSources,
 }
 
 pub(super) struct File {
-    /// Where it lies, after any links.
-    pub(super) real: RepoPath,
+    /// The path of the file after following symlinks.
+    pub(super) resolved_path: RepoPath,
     pub(super) bytes: Vec<u8>,
 }
 
-/// What guidance and policy were read from, and what could not be.
+/// A record of the guidance and policy files that were read, and of the files that could not be used.
 #[derive(Debug, Default)]
 pub(crate) struct GuidanceSources {
+    /// Every path that was read or looked up, including symlinks and their targets.
     files: BTreeSet<RepoPath>,
-    /// Where each file that was read lies, after any links.
-    real: BTreeMap<RepoPath, RepoPath>,
+    /// Maps each requested path to the path that results from following symlinks.
+    resolved_paths: BTreeMap<RepoPath, RepoPath>,
+    /// The targets of the symlinks that were found while listing folders.
     linked_folders: BTreeSet<RepoPath>,
-    gaps: Vec<Gap>,
-    /// How many of the first gaps are in the policy.
-    policy_gaps: usize,
-    /// The files that do not apply to this change, each with the reason.
+    missing_files: Vec<MissingFile>,
+    /// The number of entries at the start of `missing_files` that concern the policy and not the guidance.
+    policy_error_count: usize,
+    /// A message for each guidance file that does not apply to this change, with the reason.
     pub(crate) unused: Vec<String>,
 }
 
-/// A file that the review has to do without.
+/// A guidance or policy file that could not be used, in full or in part.
 #[derive(Debug)]
-struct Gap {
+struct MissingFile {
     kind: Missing,
     path: RepoPath,
     message: String,
 }
 
 impl GuidanceSources {
-    /// Whether `path` was read or looked for, be it through a link or an import.
+    /// Returns whether `path` was read or looked up, either directly or through a symlink or an import.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
         self.files.contains(path) || self.linked_folders.iter().any(|folder| path.is_within(folder))
     }
 
+    /// Returns why files are missing, or `None` if no file is. `Unavailable` takes precedence over
+    /// `Unusable`.
     pub(crate) fn missing(&self) -> Option<Missing> {
-        self.gaps.iter().map(|gap| gap.kind).max()
+        self.missing_files.iter().map(|missing| missing.kind).max()
     }
 
-    /// What is missing, for people.
+    /// Returns a human-readable message for each file that could not be used.
     pub(crate) fn complaints(&self) -> impl Iterator<Item = &str> {
-        self.gaps.iter().map(|gap| gap.message.as_str())
+        self.missing_files.iter().map(|missing| missing.message.as_str())
     }
 
-    /// Whether the file at `path` could be read, and not be used.
+    /// Returns whether the file at `path` is unusable because it is invalid or exceeds a limit.
     pub(crate) fn is_broken(&self, path: &RepoPath) -> bool {
-        let mut broken = self.gaps.iter().filter(|gap| gap.kind == Missing::Unusable);
-        broken.any(|gap| gap.path == *path || self.real.get(&gap.path) == Some(path))
+        let mut broken =
+            self.missing_files.iter().filter(|missing| missing.kind == Missing::Unusable);
+        broken.any(|missing| {
+            missing.path == *path || self.resolved_paths.get(&missing.path) == Some(path)
+        })
     }
 
-    /// Records that the policy has been read. Every gap so far is a gap in the policy.
+    /// Records that the policy has been read. All files that were recorded as missing so far count as policy
+    /// files.
     pub(super) fn finish_policy(&mut self) {
-        self.policy_gaps = self.gaps.len();
+        self.policy_error_count = self.missing_files.len();
     }
 
-    /// Returns what is wrong with the policy, for people, and whether a retry may help.
+    /// Returns the policy's errors as human-readable text, or `None` if there are no errors. The `Missing`
+    /// value tells whether a retry may help.
     pub(crate) fn policy_faults(&self) -> Option<(String, Missing)> {
-        let gaps = &self.gaps[..self.policy_gaps];
-        let messages = Vec::from_iter(gaps.iter().map(|gap| gap.message.as_str()));
-        Some((messages.join("\n"), gaps.iter().map(|gap| gap.kind).max()?))
+        let missing_files = &self.missing_files[..self.policy_error_count];
+        let messages = Vec::from_iter(missing_files.iter().map(|missing| missing.message.as_str()));
+        Some((messages.join("\n"), missing_files.iter().map(|missing| missing.kind).max()?))
     }
 
-    /// Returns the files of a broken policy, under their names and behind any links.
+    /// Returns the paths of the policy files that could not be used, and the targets of any that are
+    /// symlinks. Returns `None` if the policy has no errors.
     pub(crate) fn broken_policy_files(&self) -> Option<BTreeSet<RepoPath>> {
-        let paths = self.gaps[..self.policy_gaps].iter().map(|gap| &gap.path);
-        let paths = paths.flat_map(|path| [path].into_iter().chain(self.real.get(path)));
-        (self.policy_gaps > 0).then(|| paths.cloned().collect())
+        let paths =
+            self.missing_files[..self.policy_error_count].iter().map(|missing| &missing.path);
+        let paths = paths.flat_map(|path| [path].into_iter().chain(self.resolved_paths.get(path)));
+        (self.policy_error_count > 0).then(|| paths.cloned().collect())
     }
 
     pub(super) fn has_read(&self, path: &RepoPath) -> bool {
@@ -103,7 +116,7 @@ impl GuidanceSources {
     }
 }
 
-impl<'a> Files<'a> {
+impl<'a> FileReader<'a> {
     pub(super) fn new(
         snapshot: &'a dyn Snapshot,
         tree: Tree,
@@ -119,53 +132,53 @@ impl<'a> Files<'a> {
         }
     }
 
-    /// Those of `paths` at which something may lie. Most are absent, so they are asked for at once.
-    pub(super) async fn present(&self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
+    /// Returns `paths` without the paths that are known not to exist. The paths are looked up in one batch,
+    /// because there are many and most do not exist.
+    pub(super) async fn existing_paths(&self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
         let reads = self.snapshot.read_many(self.tree, &paths, MAX_LINK_BYTES).await;
         let found = paths.into_iter().zip(reads).filter(|(_, read)| !matches!(read, Ok(None)));
         found.map(|(path, _)| path).collect()
     }
 
-    /// Those of `folders` that may have something called `name`. The root is not among them.
-    pub(super) async fn holding(
+    /// Returns the `folders` that may contain a subfolder called `name`. The root (`None`) is never returned.
+    pub(super) async fn folders_containing(
         &self,
         name: &'static str,
         folders: &[Option<RepoPath>],
     ) -> Vec<RepoPath> {
-        let homes = folders.iter().flatten().map(|it| RepoPath::in_folder(Some(it), name));
-        let homes =
-            self.snapshot.version_control().existing_folders(self.tree, homes.collect()).await;
-        homes.iter().filter_map(RepoPath::parent).collect()
+        let candidates = folders.iter().flatten().map(|it| RepoPath::in_folder(Some(it), name));
+        let candidates =
+            self.snapshot.version_control().existing_folders(self.tree, candidates.collect()).await;
+        candidates.iter().filter_map(RepoPath::parent).collect()
     }
 
-    /// A file that is known to be there. Not getting it is a gap.
+    /// Reads a file that is expected to exist. On failure, records the file as missing and returns `None`.
     pub(super) async fn require(&mut self, path: &RepoPath, limit: usize) -> Option<File> {
         match self.find(path, limit).await {
             Ok(Some(file)) => return Some(file),
-            Ok(None) => {
-                self.reject(path, "it is not a file, or a link to a file in the repository")
-            }
-            Err(error) => self.fail(path, &error),
+            Ok(None) => self
+                .record_unusable(path, "it is not a file, or a link to a file in the repository"),
+            Err(error) => self.record_read_error(path, &error),
         }
         None
     }
 
-    /// The file that `name` leads to, if it leads to one.
+    /// Reads the file at `name`, following symlinks. Returns `None` if the path does not resolve to a file.
     pub(super) async fn find(
         &mut self,
         name: &RepoPath,
         limit: usize,
     ) -> Result<Option<File>, SourceError> {
         let mut path = name.clone();
-        for _ in 0..=MAX_HOPS {
+        for _ in 0..=MAX_SYMLINK_HOPS {
             self.sources.files.insert(path.clone());
-            self.sources.real.insert(name.clone(), path.clone());
+            self.sources.resolved_paths.insert(name.clone(), path.clone());
             let next = match self.snapshot.read(self.tree, &path, limit).await? {
                 Some(blob) if blob.mode.is_file() => {
                     return Ok(Some(self.filtered(name, path, blob.bytes)));
                 }
-                Some(blob) => target(&path, &blob),
-                None => self.through_linked_folder(&path).await?,
+                Some(blob) => symlink_target(&path, &blob),
+                None => self.resolve_linked_folder(&path).await?,
             };
             let Some(next) = next else { break };
             path = next;
@@ -173,59 +186,73 @@ impl<'a> Files<'a> {
         Ok(None)
     }
 
-    /// Masks the file that `name` has led to. An excluded one is given out as if it were empty.
-    fn filtered(&mut self, name: &RepoPath, real: RepoPath, bytes: Vec<u8>) -> File {
-        let Some(filter) = &self.filter else { return File { real, bytes } };
-        // A skill is written for the reviewer, so a pattern such as `*.md` does not mean it.
-        let is_a_skill =
-            classify::has_folder(&real, ".review .pruefer") && classify::has_extension(&real, "md");
-        if filter.hides(&real) && !is_a_skill {
-            let warning = format!("{name} is not sent as guidance, because {real} is excluded");
+    /// Masks the secrets in the file that `name` resolved to. If the file is excluded from the review, adds a
+    /// warning and returns the file with empty content.
+    fn filtered(&mut self, name: &RepoPath, resolved_path: RepoPath, bytes: Vec<u8>) -> File {
+        let Some(filter) = &self.filter else { return File { resolved_path, bytes } };
+        // Exclusion patterns such as `*.md` do not hide skills, because a skill is written for the reviewer.
+        let is_a_skill = classify::has_folder(&resolved_path, ".review .pruefer")
+            && classify::has_extension(&resolved_path, "md");
+        if filter.hides(&resolved_path) && !is_a_skill {
+            let warning =
+                format!("{name} is not sent as guidance, because {resolved_path} is excluded");
             self.notes
                 .warnings
                 .extend((!self.notes.warnings.contains(&warning)).then_some(warning));
-            return File { real, bytes: Vec::new() };
+            return File { resolved_path, bytes: Vec::new() };
         }
-        File { bytes: filter.mask(&real, &bytes).into_owned(), real }
+        File { bytes: filter.mask(&resolved_path, &bytes).into_owned(), resolved_path }
     }
 
-    /// What lies in `home` and is `wanted`, by the names that a checkout shows. A link that is left
-    /// in it leads nowhere.
+    /// Recursively lists the entries in `folder` for which `wanted` returns true. Records any read error.
+    ///
+    /// Symlinks are followed, and the entries behind a symlink get paths under the symlink's path, as in a
+    /// checkout. An entry that is still a symlink in the result could not be resolved.
     pub(super) async fn list(
         &mut self,
-        home: &RepoPath,
+        folder: &RepoPath,
         wanted: impl Fn(&RepoPath) -> bool,
     ) -> Vec<Entry> {
-        self.walk(home, wanted).await.unwrap_or_else(|error| {
-            self.fail(home, &error);
+        self.walk(folder, wanted).await.unwrap_or_else(|error| {
+            self.record_read_error(folder, &error);
             Vec::new()
         })
     }
 
-    /// Notes that `path` is broken.
-    pub(super) fn reject(&mut self, path: &RepoPath, cause: impl Display) {
-        self.gap(Missing::Unusable, path, format!("{path} was not used: {cause}"));
+    /// Records that the file at `path` was not used because it is invalid or exceeds a limit.
+    pub(super) fn record_unusable(&mut self, path: &RepoPath, cause: impl Display) {
+        self.record_missing(Missing::Unusable, path, format!("{path} was not used: {cause}"));
     }
 
-    pub(super) fn fail(&mut self, path: &RepoPath, error: &SourceError) {
-        let failures = self.sources.gaps.iter().filter(|gap| gap.kind == Missing::Unavailable);
+    pub(super) fn record_read_error(&mut self, path: &RepoPath, error: &SourceError) {
+        let failures = self
+            .sources
+            .missing_files
+            .iter()
+            .filter(|missing| missing.kind == Missing::Unavailable);
         if matches!(error, SourceError::TooLarge { .. }) {
-            self.reject(path, error);
-        } else if failures.count() < MAX_FAILURES_NAMED {
-            self.gap(Missing::Unavailable, path, format!("{path} could not be read: {error}"));
+            self.record_unusable(path, error);
+        } else if failures.count() < MAX_REPORTED_FAILURES {
+            self.record_missing(
+                Missing::Unavailable,
+                path,
+                format!("{path} could not be read: {error}"),
+            );
         }
     }
 
-    pub(super) fn gap(&mut self, kind: Missing, path: &RepoPath, message: String) {
+    /// Records that the file at `path` could not be used, and marks the review as degraded.
+    pub(super) fn record_missing(&mut self, kind: Missing, path: &RepoPath, message: String) {
         self.notes.degrade(message.clone());
-        self.sources.gaps.push(Gap { kind, path: path.clone(), message });
+        self.sources.missing_files.push(MissingFile { kind, path: path.clone(), message });
     }
 
     pub(super) fn warn(&mut self, path: &RepoPath, warning: impl Display) {
         self.notes.warnings.push(format!("{path}: {warning}"));
     }
 
-    pub(super) fn pass_over(&mut self, path: &RepoPath, reason: &str) {
+    /// Records that the guidance file at `path` does not apply to this change.
+    pub(super) fn record_unused(&mut self, path: &RepoPath, reason: &str) {
         self.sources.unused.push(format!("{path} does not apply: {reason}"));
     }
 
@@ -237,57 +264,65 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Implements [`Self::list`].
     async fn walk(
         &mut self,
-        home: &RepoPath,
+        folder: &RepoPath,
         wanted: impl Fn(&RepoPath) -> bool,
     ) -> Result<Vec<Entry>, SourceError> {
         let (mut entries, mut links) = (Vec::new(), 0);
-        // Each entry as it is stored, with the name that it goes by and the links that led to it.
-        let stored = self.snapshot.list(self.tree, Some(home)).await?;
+        // Each pending item has the path as seen through symlinks, the entry in the git tree, and the number
+        // of symlinks that were followed to reach the entry.
+        let stored = self.snapshot.list(self.tree, Some(folder)).await?;
         let mut pending = Vec::from_iter(stored.into_iter().map(|it| (it.path.clone(), it, 0)));
         while let Some((name, stored, hops)) = pending.pop() {
             if !wanted(&name) {
                 continue;
             }
-            let mut inside = Vec::new();
-            if stored.mode == FileMode::Symlink && hops < MAX_HOPS && links < MAX_LINKS_IN_A_FOLDER
+            let mut children = Vec::new();
+            if stored.mode == FileMode::Symlink
+                && hops < MAX_SYMLINK_HOPS
+                && links < MAX_LINKS_IN_A_FOLDER
             {
                 links += 1;
-                inside = self.behind(&stored.path, &name).await?;
+                children = self.list_link_target(&stored.path, &name).await?;
             }
-            if inside.is_empty() {
+            if children.is_empty() {
                 entries.push(Entry::new(name, stored.mode));
             }
-            pending.extend(inside.into_iter().map(|(name, stored)| (name, stored, hops + 1)));
+            pending.extend(children.into_iter().map(|(name, stored)| (name, stored, hops + 1)));
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(entries)
     }
 
-    /// What the link at `link` leads to, each entry with the name that it has under `name`.
-    async fn behind(
+    /// Lists the entries at the target of the symlink `link`. Each entry is paired with a path in which the
+    /// target is replaced by `name`.
+    async fn list_link_target(
         &mut self,
         link: &RepoPath,
         name: &RepoPath,
     ) -> Result<Vec<(RepoPath, Entry)>, SourceError> {
         let blob = self.snapshot.read(self.tree, link, usize::MAX).await?;
-        // A link to a folder that holds it is not followed, as that would have no end.
-        let next = blob.and_then(|blob| target(link, &blob)).filter(|to| !link.is_within(to));
+        // Do not follow a symlink to one of its own parent folders, because the listing would never end.
+        let next =
+            blob.and_then(|blob| symlink_target(link, &blob)).filter(|to| !link.is_within(to));
         let Some(mut to) = next else { return Ok(Vec::new()) };
-        for _ in 0..MAX_HOPS {
-            let Some(real) = self.through_linked_folder(&to).await? else { break };
-            to = real;
+        for _ in 0..MAX_SYMLINK_HOPS {
+            let Some(resolved_path) = self.resolve_linked_folder(&to).await? else { break };
+            to = resolved_path;
         }
         let stored = self.snapshot.list(self.tree, Some(&to)).await?;
-        let named = stored.into_iter().filter_map(|it| Some((moved(&it.path, &to, name)?, it)));
+        let named =
+            stored.into_iter().filter_map(|it| Some((replace_prefix(&it.path, &to, name)?, it)));
         let named = named.collect();
         self.sources.linked_folders.insert(to);
         Ok(named)
     }
 
-    /// Where `path` lies, if a folder above it is a link.
-    async fn through_linked_folder(
+    /// If a parent folder of `path` is a symlink, returns `path` with that folder replaced by the symlink's
+    /// target.
+    async fn resolve_linked_folder(
         &mut self,
         path: &RepoPath,
     ) -> Result<Option<RepoPath>, SourceError> {
@@ -296,9 +331,10 @@ impl<'a> Files<'a> {
         for (folder, read) in folders.into_iter().zip(reads) {
             match read {
                 Ok(Some(blob)) => {
-                    let real = target(&folder, &blob).and_then(|to| moved(path, &folder, &to));
-                    self.sources.files.extend(real.is_some().then_some(folder));
-                    return Ok(real);
+                    let resolved_path = symlink_target(&folder, &blob)
+                        .and_then(|to| replace_prefix(path, &folder, &to));
+                    self.sources.files.extend(resolved_path.is_some().then_some(folder));
+                    return Ok(resolved_path);
                 }
                 Ok(None) | Err(SourceError::TooLarge { .. }) => {}
                 Err(error) => return Err(error),
@@ -308,17 +344,17 @@ impl<'a> Files<'a> {
     }
 }
 
-/// The part of `path` below `folder`, which holds it. `None` is the root.
+/// Returns `path` relative to `folder`, which must contain `path`. A `folder` of `None` means the root.
 pub(crate) fn below<'p>(path: &'p RepoPath, folder: Option<&RepoPath>) -> &'p [u8] {
     let start = folder.map_or(0, |folder| folder.as_bytes().len() + 1);
     path.as_bytes().get(start..).unwrap_or_default()
 }
 
-fn target(path: &RepoPath, blob: &Blob) -> Option<RepoPath> {
+fn symlink_target(path: &RepoPath, blob: &Blob) -> Option<RepoPath> {
     path.link_target(&blob.bytes).filter(|_| blob.mode == FileMode::Symlink)
 }
 
-/// `path`, with its start `from` replaced by `to`.
-fn moved(path: &RepoPath, from: &RepoPath, to: &RepoPath) -> Option<RepoPath> {
+/// Returns `path` with its prefix `from` replaced by `to`.
+fn replace_prefix(path: &RepoPath, from: &RepoPath, to: &RepoPath) -> Option<RepoPath> {
     RepoPath::new([to.as_bytes(), path.as_bytes().strip_prefix(from.as_bytes())?].concat()).ok()
 }

@@ -1,3 +1,5 @@
+//! Matches repository paths against glob patterns.
+
 use globset::{Candidate, GlobBuilder, GlobSet};
 
 use super::{Unreadable, yaml};
@@ -8,10 +10,11 @@ use crate::change::RepoPath;
 pub(crate) struct Globs(GlobSet);
 
 impl Globs {
-    /// A pattern that names a folder matches all that is in it.
+    /// Compiles `patterns`. A pattern that matches a folder also matches everything inside that folder.
     pub(crate) fn new(patterns: &[String]) -> Result<Self, Unreadable> {
         let mut globs = Vec::new();
-        // As in `.gitignore`, a blank pattern matches nothing. An unset variable often leaves one.
+        // As in `.gitignore`, a blank pattern matches nothing. Blank patterns often come from an unset
+        // variable in the configuration.
         for pattern in patterns.iter().filter(|pattern| !pattern.trim().is_empty()) {
             if pattern.starts_with('!') {
                 return Err(Unreadable(format!(
@@ -25,7 +28,8 @@ impl Globs {
         Self::compile(&globs)
     }
 
-    /// As in `.gitattributes`, where a pattern matches files alone.
+    /// Compiles a `.gitattributes` pattern. Unlike in `.gitignore`, matching a folder does not match the
+    /// files inside the folder.
     pub(crate) fn for_attribute(pattern: &str) -> Result<Self, Unreadable> {
         Self::compile(&[anchor(pattern)])
     }
@@ -47,7 +51,8 @@ impl Globs {
     }
 }
 
-/// A pattern with no slash matches at any depth.
+/// Converts `pattern` to a glob that is relative to the repository's root. A pattern without a slash matches
+/// at any depth.
 fn anchor(pattern: &str) -> String {
     match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
         Some(rooted) => rooted.into(),
@@ -56,8 +61,8 @@ fn anchor(pattern: &str) -> String {
     }
 }
 
-/// The items of a list as people write it: with commas or one a line, quoted or not. Commas inside
-/// `{…}` belong to a glob.
+/// Splits a hand-written list at commas and line breaks, and removes the quotes around each item. A comma
+/// inside `{…}` is part of a glob and does not separate items.
 pub(super) fn split(list: &str) -> Vec<String> {
     let items = yaml::lines(list).flat_map(|line| {
         let mut depth = 0i32;

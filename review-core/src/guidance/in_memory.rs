@@ -12,7 +12,7 @@ impl Guidance {
     /// such as `AGENTS.md` and everything in `.review/`. Other files are ignored. They must not come from
     /// the change, or its author could write the rules.
     ///
-    /// A file of guidance that is broken is left out, with a [warning](Self::warnings).
+    /// An invalid guidance file is skipped, with a [warning](Self::warnings).
     ///
     /// # Errors
     ///
@@ -43,15 +43,15 @@ impl Guidance {
         files.into_iter().for_each(|(path, content)| map.set(path, Some(content.as_ref())));
         let (mut settings, mut notes) = (settings.clone(), Notes::default());
         let loading = async {
-            let mut rules = TrustedCommit::new(&map, None).rules().await;
-            let excluded = rules.apply_policy(&mut settings).await?.excluded;
+            let mut loader = TrustedCommit::new(&map, None).rules().await;
+            let excluded = loader.apply_policy(&mut settings).await?.excluded;
             let changed =
                 Vec::from_iter(changed.into_iter().filter(|path| !excluded.matches(path)));
             let audience = Audience::new(usize::MAX, []);
             let (guidance, sources) =
-                rules.guidance(&settings, &changed, &audience, &mut notes).await;
-            if let Some((faults, _)) = sources.policy_faults() {
-                return Err(Unreadable(faults));
+                loader.guidance(&settings, &changed, &audience, &mut notes).await;
+            if let Some((errors, _)) = sources.policy_faults() {
+                return Err(Unreadable(errors));
             }
             if settings.require_guidance && sources.missing().is_some() {
                 return Err(Unreadable(Vec::from_iter(sources.complaints()).join("\n")));

@@ -1,4 +1,4 @@
-//! The layers of guidance, and what each role is told of them.
+//! Stores the layers of guidance, and combines them into the text for each reviewer role.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -18,8 +18,8 @@ pub struct Guidance {
 }
 
 impl Guidance {
-    /// Creates guidance without any from a repository. The `operator`'s text follows the built-in guidance,
-    /// or replaces it, as `mode` says.
+    /// Creates guidance that has no layers from a repository. `mode` decides whether the `operator` text is
+    /// appended to the built-in guidance or replaces it.
     pub fn new(operator: &str, mode: Mode) -> Self {
         let mut guidance =
             Self { layers: Vec::new(), excluded: Globs::default(), warnings: Vec::new() };
@@ -35,27 +35,31 @@ impl Guidance {
         guidance
     }
 
-    /// All that `role` is told: the layers for every role, then its own. A verifier looks for
-    /// nothing, so it does not get the built-in layer.
+    /// Returns the guidance text for `role`: first the layers for all roles, then the layers that name
+    /// `role`.
+    ///
+    /// The verifier does not get the built-in layer, because it checks findings and does not look for new
+    /// defects.
     pub fn text_for(&self, role: &str) -> String {
-        let is_finder = RoleName::from(role) != RoleName::Verifier;
+        let looks_for_defects = RoleName::from(role) != RoleName::Verifier;
         self.compose(|layer| {
-            layer.roles.is_empty() && (is_finder || layer.origin != Origin::Default)
+            layer.roles.is_empty() && (looks_for_defects || layer.origin != Origin::Default)
         }) + &self.compose(|layer| layer.roles.iter().any(|named| named.eq_ignore_ascii_case(role)))
     }
 
-    /// An empty layer does nothing, whatever its mode.
+    /// Adds a layer on top of the existing layers. A layer with empty text is ignored, even in `Replace`
+    /// mode.
     pub(super) fn push(&mut self, provenance: Provenance, text: &str) {
         if text.trim().is_empty() {
             return;
         }
         if provenance.mode == Mode::Replace {
-            self.layers.iter_mut().for_each(|(below, _)| below.active = false);
+            self.layers.iter_mut().for_each(|(earlier, _)| earlier.active = false);
         }
         self.layers.push((provenance, text.trim().replace("\r\n", "\n")));
     }
 
-    /// Where each layer came from, lowest first.
+    /// Returns where each layer came from, in the order in which the layers were added.
     pub fn provenance(&self) -> Vec<Provenance> {
         self.layers.iter().map(|(provenance, _)| provenance.clone()).collect()
     }
@@ -65,18 +69,19 @@ impl Guidance {
         &self.warnings
     }
 
-    /// Everything that decides what any role is told.
+    /// Returns a hash of the text and the roles of all active layers.
     pub(crate) fn identity(&self) -> Digest {
         let active = self.layers.iter().filter(|(layer, _)| layer.active);
         Digest::of_fields(active.flat_map(|(layer, text)| [layer.roles.join("\n"), text.clone()]))
     }
 
-    /// The most of the repository's text that any role is told.
+    /// Returns the largest number of bytes of repository guidance that any one role receives.
     pub(super) fn repository_bytes(&self) -> usize {
-        let ours = self.layers.iter().filter(|(layer, _)| layer.origin == Origin::Repository);
+        let repository_layers =
+            self.layers.iter().filter(|(layer, _)| layer.origin == Origin::Repository);
         let mut by_role = BTreeMap::<_, usize>::new();
         let mut shared = 0;
-        for (layer, text) in ours {
+        for (layer, text) in repository_layers {
             shared += if layer.roles.is_empty() { text.len() } else { 0 };
             for role in &layer.roles {
                 *by_role.entry(role.to_ascii_lowercase()).or_default() += text.len();
@@ -85,6 +90,7 @@ impl Guidance {
         shared + by_role.into_values().max().unwrap_or(0)
     }
 
+    /// Concatenates the text of the active layers for which `wanted` returns true.
     fn compose(&self, wanted: impl Fn(&Provenance) -> bool) -> String {
         let layers = self.layers.iter().filter(|(layer, _)| layer.active && wanted(layer));
         layers.flat_map(|(_, text)| [text, "\n\n"]).collect()
@@ -92,7 +98,7 @@ impl Guidance {
 }
 
 impl Default for Guidance {
-    /// The built-in layer alone.
+    /// Creates guidance that contains only the built-in layer.
     fn default() -> Self {
         Self::new("", Mode::Append)
     }

@@ -1,14 +1,14 @@
-//! Reads guidance and policy. [`TrustedCommit`] can see no other tree than the trusted commit's.
+//! Loads the policy and then the guidance of a repository.
 
 use std::collections::BTreeSet;
 
 use super::{
     Globs, Guidance, Missing, Policy, Unreadable,
-    conventions::{Conventions, IN_ANY_FOLDER, IN_THE_ROOT},
-    files::{Files, GuidanceSources},
-    room::Room,
+    budget::Budget,
+    conventions::{ConventionFinder, IN_ANY_FOLDER, IN_THE_ROOT},
+    files::{FileReader, GuidanceSources},
     rule::FORMATS,
-    skills::{self, Home, MAIN_SKILLS},
+    skills::{self, MAIN_SKILLS, ReviewDirectory},
 };
 use crate::{
     change::{CommitId, RepoPath},
@@ -20,8 +20,8 @@ use crate::{
     view::ViewFilter,
 };
 
-const HOME: &str = ".review";
-const OLDER_HOME: &str = ".pruefer";
+const REVIEW_DIRECTORY: &str = ".review";
+const LEGACY_DIRECTORY: &str = ".pruefer";
 const POLICY_NAMES: [&str; 7] = [
     "config.yaml",
     "config.yml",
@@ -31,41 +31,46 @@ const POLICY_NAMES: [&str; 7] = [
     "review.yaml",
     "review.yml",
 ];
-/// Where the policy is looked for if neither folder has one.
+/// The policy files that are looked for if neither `.review` nor `.pruefer` contains a policy.
 const POLICIES_IN_THE_ROOT: [&str; 2] = [".review.yaml", ".review.yml"];
 
-type Read = Result<Option<Blob>, SourceError>;
+type ReadResult = Result<Option<Blob>, SourceError>;
 
-/// The trusted commit.
+/// Read access to the trusted commit, which is the tip of the base branch. This type cannot read the change's
+/// own files, so the change cannot supply its own guidance or policy.
 pub(crate) struct TrustedCommit<'a> {
     snapshot: &'a dyn Snapshot,
     commit: Option<&'a CommitId>,
 }
 
-/// A repository's guidance and policy, as they are being read.
+/// Loads a repository's policy and guidance. Call `apply_policy` before `guidance`, so that excluded files
+/// are not used as guidance.
 pub(crate) struct GuidanceLoader<'a> {
-    files: Files<'a>,
-    root: Home,
+    files: FileReader<'a>,
+    root: ReviewDirectory,
 }
 
-/// What a policy decides beside the settings that it narrows.
+/// The results of applying a policy, other than the changes to the `Settings`.
 pub(crate) struct AppliedPolicy {
-    /// The severity from which the team wants a finding to fail any flow.
+    /// The lowest severity that fails a review in any flow, if the repository's policy sets one.
     pub(crate) fail_on: Option<Severity>,
+    /// The paths that the operator or the policy excludes from the review.
     pub(crate) excluded: Globs,
+    /// The filter that hides excluded files from reviewers and masks secrets.
     pub(crate) filter: ViewFilter,
 }
 
-/// Those whom guidance is for.
+/// The reviewer roles that will receive the guidance, and the size limit of their prompts.
 pub(crate) struct Audience {
-    /// The most that one of their prompts can hold.
+    /// The maximum size of a prompt.
     prompt_bytes: usize,
     /// The roles that a skill can name.
     roles: Vec<String>,
 }
 
 impl Audience {
-    /// Creates an audience of the built-in roles and the `extra` ones. The grouper gets no guidance.
+    /// Creates an audience of the built-in roles and the `extra` roles. The role that groups duplicate
+    /// findings is omitted, because it receives no guidance.
     pub(crate) fn new<'r>(
         prompt_bytes: usize,
         extra: impl IntoIterator<Item = &'r RoleName>,
@@ -76,24 +81,30 @@ impl Audience {
     }
 }
 
-/// Whether an edit to `path` would change later reviews, by its name alone.
+/// Returns whether `path` is a guidance or policy file, judging only by the path. Editing such a file affects
+/// later reviews.
 pub(crate) fn is_guidance_file(path: &RepoPath) -> bool {
     let path = path.as_bytes();
-    let is = |rest: &[u8], name: &str| rest.eq_ignore_ascii_case(name.as_bytes());
+    let equals = |rest: &[u8], name: &str| rest.eq_ignore_ascii_case(name.as_bytes());
     let is_under = |rest: &[u8], name: &str| {
         let parts = rest.split_at_checked(name.len());
-        parts.is_some_and(|(start, after)| is(start, name) && matches!(after, [] | [b'/', ..]))
+        parts.is_some_and(|(start, after)| equals(start, name) && matches!(after, [] | [b'/', ..]))
     };
-    let counts_anywhere = |rest: &[u8]| {
-        is_under(rest, HOME)
-            || FORMATS.iter().any(|format| format.nests && is_under(rest, format.folder))
-            || IN_ANY_FOLDER.iter().any(|name| is(rest, name))
+    let is_guidance_in_any_folder = |rest: &[u8]| {
+        is_under(rest, REVIEW_DIRECTORY)
+            || FORMATS
+                .iter()
+                .any(|format| format.allowed_in_packages && is_under(rest, format.folder))
+            || IN_ANY_FOLDER.iter().any(|name| equals(rest, name))
     };
-    counts_anywhere(path)
-        || memchr::memchr_iter(b'/', path).any(|slash| counts_anywhere(&path[slash + 1..]))
-        || is_under(path, OLDER_HOME)
-        || FORMATS.iter().any(|format| is_under(path, format.folder) || is(path, format.home))
-        || IN_THE_ROOT.iter().chain(&POLICIES_IN_THE_ROOT).any(|name| is(path, name))
+    is_guidance_in_any_folder(path)
+        || memchr::memchr_iter(b'/', path)
+            .any(|slash| is_guidance_in_any_folder(&path[slash + 1..]))
+        || is_under(path, LEGACY_DIRECTORY)
+        || FORMATS
+            .iter()
+            .any(|format| is_under(path, format.folder) || equals(path, format.tool_folder))
+        || IN_THE_ROOT.iter().chain(&POLICIES_IN_THE_ROOT).any(|name| equals(path, name))
 }
 
 impl<'a> TrustedCommit<'a> {
@@ -101,58 +112,78 @@ impl<'a> TrustedCommit<'a> {
         Self { snapshot, commit }
     }
 
-    pub(crate) async fn read_many(&self, paths: &[RepoPath], limit: usize) -> Vec<Read> {
+    pub(crate) async fn read_many(&self, paths: &[RepoPath], limit: usize) -> Vec<ReadResult> {
         self.snapshot.read_many(Tree::Trusted, paths, limit).await
     }
 
+    /// Creates a loader for the guidance and policy in the trusted commit.
     pub(crate) async fn rules(&self) -> GuidanceLoader<'a> {
-        GuidanceLoader::open(Files::new(self.snapshot, Tree::Trusted, self.commit)).await
+        GuidanceLoader::open(FileReader::new(self.snapshot, Tree::Trusted, self.commit)).await
     }
 }
 
 impl<'a> GuidanceLoader<'a> {
-    /// Those on the new side of `draft`. Nobody has reviewed them, so no verdict may rest on them.
+    /// Creates a loader for the unmerged guidance and policy on the new side of `draft`.
+    ///
+    /// These files have not been reviewed, so a verdict that uses them must not be used to allow a merge.
     pub(crate) async fn of_draft(draft: &'a dyn Snapshot) -> Self {
-        Self::open(Files::new(draft, Tree::New, None)).await
+        Self::open(FileReader::new(draft, Tree::New, None)).await
     }
 
-    /// Narrows `settings` by the repository's policy, as far as that can be read. It fails if the
-    /// operator's own `excluded_paths` are bad.
+    /// Applies the readable parts of the repository's policy to `settings`. Errors in the policy are recorded
+    /// in the `GuidanceSources`.
+    ///
+    /// Fails only if the operator's own `excluded_paths` are invalid.
     pub(crate) async fn apply_policy(
         &mut self,
         settings: &mut Settings,
     ) -> Result<AppliedPolicy, Unreadable> {
         let (files, mut fail_on) = (&mut self.files, None);
-        let in_home = |home: &'static str| {
-            let home = Some(RepoPath::in_folder(None, home));
+        let policies_in = |directory: &'static str| {
+            let directory = Some(RepoPath::in_folder(None, directory));
             let paths = self.root.entries.iter().map(|entry| &entry.path);
             paths.filter(move |it| {
-                it.parent() == home && POLICY_NAMES.contains(&&*it.lowercase_name())
+                it.parent() == directory && POLICY_NAMES.contains(&&*it.lowercase_name())
             })
         };
-        let home = if in_home(HOME).next().is_some() { HOME } else { OLDER_HOME };
-        let mut paths = Vec::from_iter(in_home(home).cloned());
+        let directory = if policies_in(REVIEW_DIRECTORY).next().is_some() {
+            REVIEW_DIRECTORY
+        } else {
+            LEGACY_DIRECTORY
+        };
+        let mut paths = Vec::from_iter(policies_in(directory).cloned());
         if paths.is_empty() && files.sources.missing().is_none() {
             paths = files
-                .present(POLICIES_IN_THE_ROOT.map(|name| RepoPath::in_folder(None, name)).into())
+                .existing_paths(
+                    POLICIES_IN_THE_ROOT.map(|name| RepoPath::in_folder(None, name)).into(),
+                )
                 .await;
         }
         for path in &paths {
             let Some(file) = files.require(path, Policy::MAX_BYTES).await else { continue };
             let mut policy = Policy::parse_leniently(&file.bytes);
-            policy.slips.drain(..).for_each(|slip| files.notes.degrade(format!("{path}: {slip}")));
-            for fault in &policy.faults {
-                files.gap(Missing::Unusable, path, format!("{path} has a fault: {fault}"));
+            policy
+                .minor_errors
+                .drain(..)
+                .for_each(|error| files.notes.degrade(format!("{path}: {error}")));
+            for error in &policy.blocking_errors {
+                files.record_missing(
+                    Missing::Unusable,
+                    path,
+                    format!("{path} has a fault: {error}"),
+                );
             }
             policy.narrow(settings).iter().for_each(|warning| files.warn(path, warning));
             fail_on = fail_on.into_iter().chain(policy.fail_on()).min();
         }
-        // Nothing else has been read yet, and a folder that could not be listed may hold a policy.
+        // Every error so far counts as a policy error. No guidance has been read yet, and a folder that could
+        // not be listed may contain a policy.
         files.sources.finish_policy();
 
         let excluded = Globs::new(&settings.excluded_paths)?;
         let (globs, broken) = (excluded.clone(), files.sources.broken_policy_files());
-        // A broken policy may have meant to exclude anything, so then only the policy itself is shown.
+        // An invalid policy might have been meant to exclude any file. In that case, hide everything except
+        // the policy files.
         let filter = ViewFilter::new(move |path| match &broken {
             Some(policy_files) => !policy_files.contains(path),
             None => globs.matches(path),
@@ -161,7 +192,8 @@ impl<'a> GuidanceLoader<'a> {
         Ok(AppliedPolicy { fail_on, excluded, filter })
     }
 
-    /// Every layer that applies to a change of `changed`.
+    /// Loads all guidance that applies to the `changed` paths, and adds any warnings to `notes`. Also returns
+    /// a record of the files that were read.
     pub(crate) async fn guidance(
         self,
         settings: &Settings,
@@ -172,38 +204,41 @@ impl<'a> GuidanceLoader<'a> {
         let Self { mut files, root } = self;
         let mut found = Vec::new();
         if let Some(path) = root.first_of(&MAIN_SKILLS) {
-            found.extend(skills::main(&mut files, path).await);
+            found.extend(skills::load_main(&mut files, path).await);
         }
-        let (folders, mut homes) = (folders_above(changed), vec![root]);
-        for folder in files.holding(HOME, &folders).await {
-            let entries = files.list(&RepoPath::in_folder(Some(&folder), HOME), |_| true).await;
-            homes.push(Home { folder: Some(folder), entries });
+        let (folders, mut directories) = (parent_folders(changed), vec![root]);
+        for folder in files.folders_containing(REVIEW_DIRECTORY, &folders).await {
+            let entries =
+                files.list(&RepoPath::in_folder(Some(&folder), REVIEW_DIRECTORY), |_| true).await;
+            directories.push(ReviewDirectory { folder: Some(folder), entries });
         }
-        skills::add_further(&mut found, &mut files, &homes, changed, &audience.roles).await;
+        skills::add_additional(&mut found, &mut files, &directories, changed, &audience.roles)
+            .await;
 
         let mut guidance = Guidance::new(&settings.guidance, settings.guidance_mode);
-        let (room, cap) = (Room::new(audience.prompt_bytes), settings.max_convention_bytes);
-        room.lay_skills(&found, &mut guidance, &mut files);
-        if cap > 0 {
-            let conventions = Conventions::find(&mut files, &folders, changed, &found).await;
-            room.lay_conventions(conventions, cap, &mut guidance, &mut files);
+        let (budget, convention_limit) =
+            (Budget::new(audience.prompt_bytes), settings.max_convention_bytes);
+        budget.add_skills(&found, &mut guidance, &mut files);
+        if convention_limit > 0 {
+            let conventions = ConventionFinder::find(&mut files, &folders, changed, &found).await;
+            budget.add_conventions(conventions, convention_limit, &mut guidance, &mut files);
         }
-        homes.iter().for_each(|home| home.report_strays(&mut files));
+        directories.iter().for_each(|directory| directory.report_ignored_files(&mut files));
         notes.extend(files.notes);
         (guidance, files.sources)
     }
 
-    async fn open(mut files: Files<'a>) -> Self {
+    async fn open(mut files: FileReader<'a>) -> Self {
         let mut entries = Vec::new();
-        for home in [HOME, OLDER_HOME] {
-            entries.extend(files.list(&RepoPath::in_folder(None, home), |_| true).await);
+        for directory in [REVIEW_DIRECTORY, LEGACY_DIRECTORY] {
+            entries.extend(files.list(&RepoPath::in_folder(None, directory), |_| true).await);
         }
-        Self { files, root: Home { folder: None, entries } }
+        Self { files, root: ReviewDirectory { folder: None, entries } }
     }
 }
 
-/// The root, which is `None`, and each folder above one of `paths`, outermost first.
-fn folders_above(paths: &[&RepoPath]) -> Vec<Option<RepoPath>> {
+/// Returns the root (`None`) followed by every parent folder of `paths`, sorted by depth.
+fn parent_folders(paths: &[&RepoPath]) -> Vec<Option<RepoPath>> {
     let by_depth: BTreeSet<_> = paths.iter().flat_map(|path| path.folders().enumerate()).collect();
     [None].into_iter().chain(by_depth.into_iter().map(|(_, folder)| Some(folder))).collect()
 }

@@ -1,4 +1,5 @@
-//! The structure of a file of rules: its frontmatter, its imports and its sections.
+//! Parses the frontmatter and the imports of a Markdown guidance file, and shortens the file to fit a size
+//! limit.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -8,36 +9,39 @@ use regex::Regex;
 use super::{Unreadable, unreadable::decode};
 use crate::text;
 
-/// The frontmatter has a limit of its own, as deeply nested YAML takes quadratic time.
+/// The maximum size of the frontmatter. It is lower than the limit for the file, because parsing deeply
+/// nested YAML takes quadratic time.
 const MAX_FRONTMATTER_BYTES: usize = 8 << 10;
-const MAX_TITLES_NAMED: usize = 4;
+const MAX_REPORTED_TITLES: usize = 4;
 const MAX_TITLE_CHARS: usize = 40;
-/// Beside whole sections, a shorter opening of another would say too little.
-const MIN_OPENING_BYTES: usize = 1 << 10;
-/// The most room that is given up so that a text is cut at a better place.
+/// The least free space in which the start of a section is included, if other sections were included in full.
+/// A shorter part would not be useful.
+const MIN_PARTIAL_SECTION_BYTES: usize = 1 << 10;
+/// The maximum number of bytes that are left unused in order to cut a text at a natural boundary.
 const MAX_UNUSED_BYTES: usize = 2 << 10;
-/// What separates a section that was cut from the next one.
-const GAP: &str = "\n\n";
+/// The text between a truncated section and the next section.
+const SECTION_SEPARATOR: &str = "\n\n";
 
-/// What is left of a text that had to fit.
-pub(super) struct Fitted {
+/// A text that has been shortened, if necessary, to fit a size limit.
+pub(super) struct FittedText {
     pub(super) text: String,
     /// The titles of the sections that were left out.
-    cut: Vec<String>,
+    omitted_titles: Vec<String>,
 }
 
 struct Section {
     level: HeadingLevel,
-    /// Empty for the text before the first heading.
+    /// The byte range of the heading. The range is empty for the text before the first heading.
     heading: Range<usize>,
 }
 
-/// A file's text, with its lines ended alike.
+/// Decodes a file, removes leading whitespace, and converts all line endings to `\n`.
 pub(super) fn read(bytes: &[u8], limit: usize) -> Result<String, Unreadable> {
     Ok(decode(bytes, limit)?.trim_start().replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The frontmatter, which is empty if there is none, and the rest.
+/// Splits `content` into the frontmatter and the body. The returned frontmatter is empty if the file has
+/// none.
 pub(super) fn frontmatter(content: &str) -> Result<(&str, &str), Unreadable> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let mut lines = content.split_inclusive('\n');
@@ -56,14 +60,15 @@ pub(super) fn frontmatter(content: &str) -> Result<(&str, &str), Unreadable> {
     Ok((inside, rest.split_once('\n').map_or("", |(_, body)| body)))
 }
 
-/// The words after each `@` that starts a word, outside code and comments.
+/// Returns the name in each `@name` import in `text`. The `@` must start a word, and must be outside code and
+/// HTML comments.
 pub(super) fn imports(text: &str) -> Vec<String> {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:^|[\s(\[*])@((?:[\w./~+@-]|\\ )+)").expect("a valid pattern")
     });
     let literals = Parser::new(text).into_offset_iter().filter(|(event, range)| match event {
         Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::CodeBlock(_)) => true,
-        // Of HTML blocks, only a comment hides an import, as rules are often wrapped in tags.
+        // Imports in HTML blocks other than comments still count, because people often wrap rules in tags.
         Event::Start(Tag::HtmlBlock) => text[range.clone()].trim_start().starts_with("<!--"),
         _ => false,
     });
@@ -78,64 +83,66 @@ pub(super) fn imports(text: &str) -> Vec<String> {
     names.map(|name| name.trim_end_matches('.').into()).collect()
 }
 
-impl Fitted {
-    /// The whole sections of `text` that fit in `room` bytes, in their order. One that is kept also
-    /// keeps the headings above it, which say what it is about. The room that is left goes to the
-    /// opening of the first section that does not fit.
-    pub(super) fn new(text: &str, room: usize) -> Self {
-        if text.len() <= room {
-            return Self { text: text.into(), cut: Vec::new() };
+impl FittedText {
+    /// Shortens `text` to at most `max_bytes` by dropping the sections that do not fit.
+    ///
+    /// The remaining sections stay in order and keep their parent headings, which give them context. Any
+    /// space that is left is filled with the start of the first dropped section.
+    pub(super) fn new(text: &str, max_bytes: usize) -> Self {
+        if text.len() <= max_bytes {
+            return Self { text: text.into(), omitted_titles: Vec::new() };
         }
         let sections = sections(text);
         let ends = sections.iter().skip(1).map(|next| next.heading.start).chain([text.len()]);
-        let mut fitted = Self { text: String::new(), cut: Vec::new() };
-        let mut above = Vec::<(HeadingLevel, &str)>::new();
+        let mut fitted = Self { text: String::new(), omitted_titles: Vec::new() };
+        let mut parent_headings = Vec::<(HeadingLevel, &str)>::new();
         let mut first_left_out = None;
         for (section, end) in sections.iter().zip(ends) {
             let (heading, body) = (&text[section.heading.clone()], &text[section.heading.end..end]);
-            above.retain(|(level, _)| *level < section.level);
-            above.push((section.level, heading));
+            parent_headings.retain(|(level, _)| *level < section.level);
+            parent_headings.push((section.level, heading));
             if body.trim().is_empty() {
                 continue;
             }
-            let headings = String::from_iter(above.iter().map(|(_, heading)| *heading));
-            if fitted.text.len() + headings.len() + body.len() <= room {
+            let headings = String::from_iter(parent_headings.iter().map(|(_, heading)| *heading));
+            if fitted.text.len() + headings.len() + body.len() <= max_bytes {
                 fitted.text.extend([&*headings, body]);
-                above.clear();
+                parent_headings.clear();
             } else {
                 first_left_out.get_or_insert((fitted.text.len(), headings, heading, body));
-                fitted.cut.push(title(heading));
+                fitted.omitted_titles.push(title(heading));
             }
         }
         let Some((at, headings, heading, body)) = first_left_out else { return fitted };
-        let spare = room.saturating_sub(fitted.text.len() + headings.len());
-        if (spare >= MIN_OPENING_BYTES || fitted.text.is_empty())
-            && let Some((kept, rest)) = opening(body, spare)
+        let spare = max_bytes.saturating_sub(fitted.text.len() + headings.len());
+        if (spare >= MIN_PARTIAL_SECTION_BYTES || fitted.text.is_empty())
+            && let Some((kept, rest)) = truncate(body, spare)
         {
             fitted.text.insert_str(at, &(headings + &kept));
             let part = match heading {
-                _ if fitted.cut.len() == 1 && fitted.text[at..].ends_with(&kept) => {
+                _ if fitted.omitted_titles.len() == 1 && fitted.text[at..].ends_with(&kept) => {
                     "its end".into()
                 }
                 heading => format!("the end of {}", title(heading)),
             };
             let words = text::shorten(rest.lines().next().unwrap_or_default(), MAX_TITLE_CHARS);
-            fitted.cut[0] = format!("{part} ({} bytes, from \"{words}\")", rest.len());
+            fitted.omitted_titles[0] = format!("{part} ({} bytes, from \"{words}\")", rest.len());
         }
         fitted
     }
 
-    /// Says what was left out, if anything was.
-    pub(super) fn loss(&self) -> Option<String> {
-        if self.cut.is_empty() {
+    /// Returns a description of the omitted parts for use in a warning, or `None` if nothing was omitted.
+    pub(super) fn describe_omitted(&self) -> Option<String> {
+        if self.omitted_titles.is_empty() {
             return None;
         }
         if self.text.is_empty() {
             return Some("all of it is left out".into());
         }
-        let mut titles = self.cut[..self.cut.len().min(MAX_TITLES_NAMED)].join(", ");
-        if self.cut.len() > MAX_TITLES_NAMED {
-            titles += &format!(" and {} more", self.cut.len() - MAX_TITLES_NAMED);
+        let mut titles =
+            self.omitted_titles[..self.omitted_titles.len().min(MAX_REPORTED_TITLES)].join(", ");
+        if self.omitted_titles.len() > MAX_REPORTED_TITLES {
+            titles += &format!(" and {} more", self.omitted_titles.len() - MAX_REPORTED_TITLES);
         }
         Some(format!("it goes without {titles}"))
     }
@@ -144,7 +151,7 @@ impl Fitted {
 fn sections(text: &str) -> Vec<Section> {
     let mut sections = vec![Section { level: HeadingLevel::H6, heading: 0..0 }];
     for (event, heading) in Parser::new(text).into_offset_iter() {
-        // A heading inside a list or a quotation starts no section.
+        // A heading inside a list or a block quote does not start a section.
         if let Event::Start(Tag::Heading { level, .. }) = event
             && (heading.start == 0 || text[..heading.start].ends_with('\n'))
         {
@@ -154,32 +161,35 @@ fn sections(text: &str) -> Vec<Section> {
     sections
 }
 
-/// Returns as much of `text` as fits in `room` bytes, and the rest. It cuts after a paragraph or a list
-/// item if one ends nearby, and otherwise after a line, a sentence or a word. It is `None` if nothing fits.
-fn opening(text: &str, room: usize) -> Option<(String, &str)> {
+/// Splits `text` into a first part that fits in `max_bytes`, and the rest. Returns `None` if nothing fits.
+///
+/// The cut is made after a paragraph or a list item if one ends near the limit. Otherwise it is made after a
+/// line, a sentence or a word.
+fn truncate(text: &str, max_bytes: usize) -> Option<(String, &str)> {
     let (mut block_end, mut code) = (None, None);
     for (event, block) in Parser::new(text).into_offset_iter() {
         match event {
             Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::CodeBlock)
-                if block.end + GAP.len() <= room =>
+                if block.end + SECTION_SEPARATOR.len() <= max_bytes =>
             {
                 block_end = block_end.max(Some(block.end));
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
-                if block.start < room && block.end + GAP.len() > room =>
+                if block.start < max_bytes && block.end + SECTION_SEPARATOR.len() > max_bytes =>
             {
                 code.get_or_insert(block.start);
             }
             _ => {}
         }
     }
-    // A code block that is cut gets a closing fence, or it would take in the rest of the prompt.
+    // Close a truncated code block with a fence. Otherwise the rest of the prompt would be part of the block.
     let fence = code.map_or("", |start| {
         let block = text[start..].trim_start();
         &block[..block.len() - block.trim_start_matches(['`', '~']).len()]
     });
     let closing = if fence.is_empty() { String::new() } else { format!("\n{fence}") };
-    let limit = text.floor_char_boundary(room.checked_sub(closing.len() + GAP.len())?);
+    let limit =
+        text.floor_char_boundary(max_bytes.checked_sub(closing.len() + SECTION_SEPARATOR.len())?);
     let after = |mark: &str| text[..limit].rfind(mark).map(|at| at + mark.len());
     let is_near = |end: &usize| (limit - (limit / 2).min(MAX_UNUSED_BYTES)..=limit).contains(end);
     let ends = [block_end, after("\n"), after(". "), after("。"), after(" ")];
@@ -189,9 +199,10 @@ fn opening(text: &str, room: usize) -> Option<(String, &str)> {
         (end, closing) = (end.min(start), "");
     }
     let kept = text[..end].trim_end();
-    (!kept.is_empty()).then(|| ([kept, closing, GAP].concat(), text[end..].trim()))
+    (!kept.is_empty()).then(|| ([kept, closing, SECTION_SEPARATOR].concat(), text[end..].trim()))
 }
 
+/// Returns how a warning refers to the section with this `heading`.
 fn title(heading: &str) -> String {
     match heading.lines().next() {
         Some(line) => {

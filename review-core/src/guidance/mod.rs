@@ -1,6 +1,13 @@
-//! What a repository may tell its reviewer, and what it may narrow. All of it is read at the
-//! trusted commit.
+//! Loads a repository's review guidance and policy.
+//!
+//! *Guidance* is text that tells a reviewer what to look for, such as a [`Skill`] or an `AGENTS.md` file. A
+//! [`Policy`] excludes files from the review or makes the operator's settings stricter. Both are read from
+//! the trusted commit, which is the tip of the base branch, so a change cannot alter the rules for its own
+//! review.
+//!
+//! Start with [`Guidance::from_files`].
 
+mod budget;
 mod conventions;
 mod files;
 mod globs;
@@ -10,9 +17,8 @@ mod load;
 mod markdown;
 mod policy;
 mod provenance;
-mod reach;
-mod room;
 mod rule;
+mod scope;
 mod skill;
 mod skills;
 mod unreadable;

@@ -1,4 +1,4 @@
-//! A repository's policy, which decides what is sent and what fails.
+//! Parses a repository's policy, which can exclude code from the review and lower the severity that fails it.
 
 use super::{
     Globs, Unreadable, globs,
@@ -11,7 +11,8 @@ use crate::{
     settings::Settings,
 };
 
-/// Without one of these, code would be sent or a finding would pass against the team's wish.
+/// The keys for which an invalid value blocks the review. Ignoring such a value could send excluded code to a
+/// model, or pass a finding that the team wants to fail.
 const STRICT_KEYS: [&str; 6] = [
     "excluded_paths",
     "excluded_labels",
@@ -20,10 +21,11 @@ const STRICT_KEYS: [&str; 6] = [
     "fail_on",
     "author_cannot_dismiss",
 ];
-/// A review can do without these.
-const LENIENT_KEYS: [&str; 2] = [yaml::TABLE, "max_diff_bytes"];
-/// What people write when they mean `excluded_paths`, beside near misses.
-const MEANT_AS_EXCLUDED_PATHS: [&str; 7] = [
+/// The keys for which an invalid value is ignored with a warning.
+const LENIENT_KEYS: [&str; 2] = [yaml::TABLE_KEY, "max_diff_bytes"];
+/// Keys that people write by mistake for `excluded_paths`. Misspellings are detected separately, by edit
+/// distance.
+const EXCLUDED_PATHS_SYNONYMS: [&str; 7] = [
     "exclude",
     "excludes",
     "excluded",
@@ -33,7 +35,10 @@ const MEANT_AS_EXCLUDED_PATHS: [&str; 7] = [
     "excluded_files",
 ];
 
-/// A repository's `config.yaml`. It has no way to name a reviewer or to loosen a limit.
+/// A repository's review policy, usually read from `.review/config.yaml`.
+///
+/// A policy can exclude changes from review and make the operator's settings stricter. It cannot choose a
+/// reviewer or raise a limit.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     excluded_paths: Vec<String>,
@@ -44,87 +49,93 @@ pub struct Policy {
     request_changes_threshold: Option<FailOn>,
     fail_on: Option<FailOn>,
     author_cannot_dismiss: Option<FailOn>,
-    unknown_keys: Vec<String>,
-    /// The parts that could not be read, and that a review can do without.
-    pub(super) slips: Vec<String>,
-    /// The parts that could not be read, and that no review may do without.
-    pub(super) faults: Vec<String>,
+    unknown_key_warnings: Vec<String>,
+    /// Messages about invalid values that are ignored. The review continues without those values.
+    pub(super) minor_errors: Vec<String>,
+    /// Messages about errors that block the review.
+    pub(super) blocking_errors: Vec<String>,
 }
 
 impl Policy {
-    /// The largest policy file: 32 KiB.
+    /// The maximum size of a policy file: 32 KiB.
     pub const MAX_BYTES: usize = 32 << 10;
 
-    /// Reads a policy. It fails if the file is not YAML, or a value that excludes or tightens is bad.
-    /// Any other bad value is left out, and [`narrow`](Self::narrow) warns of it.
+    /// Parses the contents of a policy file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file is not valid YAML, or if an exclusion or a severity threshold is invalid. Any other
+    /// invalid value is ignored, and [`narrow`](Self::narrow) returns a warning about it.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
         let policy = Self::parse_leniently(bytes);
-        if policy.faults.is_empty() {
+        if policy.blocking_errors.is_empty() {
             Ok(policy)
         } else {
-            Err(Unreadable(policy.faults.join("; ")))
+            Err(Unreadable(policy.blocking_errors.join("; ")))
         }
     }
 
-    /// Keeps every key that can be read, and records the faults of the others.
+    /// Parses a policy without failing. Stores every valid value, and records an error for each invalid
+    /// value.
     pub(super) fn parse_leniently(bytes: &[u8]) -> Self {
         let (mut policy, bytes) = (Self::default(), encoding::from_utf16(bytes));
         match decode(&bytes, Self::MAX_BYTES) {
             Ok(text) => policy.read(text),
-            Err(error) => policy.faults.push(error.0),
+            Err(error) => policy.blocking_errors.push(error.0),
         }
         policy
     }
 
     fn read(&mut self, text: &str) {
         let keys = [&STRICT_KEYS[..], &LENIENT_KEYS].concat();
-        for (line, key) in yaml::nested(text, &STRICT_KEYS) {
-            self.faults.push(format!(
+        for (line, key) in yaml::nested_keys(text, &STRICT_KEYS) {
+            self.blocking_errors.push(format!(
                 "line {line}: {key} has no effect inside another key; put it at the top level"
             ));
         }
-        let whole = match Mapping::parse(text, &keys) {
-            Ok(mapping) => return self.take(mapping, text),
+        let file_error = match Mapping::parse(text, &keys) {
+            Ok(mapping) => return self.merge(mapping, text),
             Err(error) => error,
         };
-        let (is_yaml, mut is_explained) = (yaml::is_well_formed(text), false);
+        let (is_yaml, mut has_minor_error) = (yaml::is_well_formed(text), false);
         for (key, entry) in yaml::entries(text) {
             match Mapping::parse(&entry, &keys) {
-                Ok(mapping) => self.take(mapping, text),
+                Ok(mapping) => self.merge(mapping, text),
                 Err(error) if is_yaml && LENIENT_KEYS.contains(&&*key) => {
-                    self.slips.push(format!("{key} is ignored: {error}"));
-                    is_explained = true;
+                    self.minor_errors.push(format!("{key} is ignored: {error}"));
+                    has_minor_error = true;
                 }
-                // An entry may fail only for lack of an anchor in another, so the whole file's error
-                // is the one to show.
-                Err(_) if self.faults.is_empty() && !is_explained => {
-                    self.faults.push(whole.0.clone())
+                // An entry that is parsed alone may fail only because it uses a YAML anchor from another
+                // entry. Report the error from parsing the entire file instead.
+                Err(_) if self.blocking_errors.is_empty() && !has_minor_error => {
+                    self.blocking_errors.push(file_error.0.clone())
                 }
-                Err(error) if self.faults.is_empty() => self.faults.push(error.0),
+                Err(error) if self.blocking_errors.is_empty() => self.blocking_errors.push(error.0),
                 Err(_) => {}
             }
         }
-        if self.faults.is_empty() && !is_explained {
-            self.faults.push(whole.0);
+        if self.blocking_errors.is_empty() && !has_minor_error {
+            self.blocking_errors.push(file_error.0);
         }
     }
 
-    /// Takes over the values in `mapping`, which was read from `text`.
-    fn take(&mut self, mut mapping: Mapping, text: &str) {
-        let at = |key: &str, value: &str, problem: &dyn std::fmt::Display| {
+    /// Validates the values in `mapping` and stores them in the policy. `text` is the policy file, which is
+    /// used to find line numbers for errors.
+    fn merge(&mut self, mut mapping: Mapping, text: &str) {
+        let message_at = |key: &str, value: &str, problem: &dyn std::fmt::Display| {
             format!("line {}: {key}: {problem}", yaml::line_of(text, key, value))
         };
-        let is_a_glob = |key, pattern: &String, problems: &mut Vec<String>| {
-            let error = slip_in(pattern, text)
+        let check_glob = |key, pattern: &String, problems: &mut Vec<String>| {
+            let error = mistake_in(pattern, text)
                 .or_else(|| Globs::new(std::slice::from_ref(pattern)).err().map(|it| it.0));
-            problems.extend(error.as_ref().map(|error| at(key, pattern, error)));
+            problems.extend(error.as_ref().map(|error| message_at(key, pattern, error)));
             error.is_none()
         };
         let mut paths = mapping.list("excluded_paths");
-        paths.retain(|pattern| is_a_glob("excluded_paths", pattern, &mut self.faults));
+        paths.retain(|pattern| check_glob("excluded_paths", pattern, &mut self.blocking_errors));
         self.excluded_paths.extend(paths);
         for (check, mut paths) in std::mem::take(&mut mapping.table) {
-            paths.retain(|pattern| is_a_glob(yaml::TABLE, pattern, &mut self.slips));
+            paths.retain(|pattern| check_glob(yaml::TABLE_KEY, pattern, &mut self.minor_errors));
             self.exempt_paths.push((check, paths));
         }
         self.excluded_labels.extend(mapping.list("excluded_labels"));
@@ -133,8 +144,8 @@ impl Policy {
         if let Some(value) = mapping.scalar("max_diff_bytes") {
             self.max_diff_bytes = value.parse().ok().filter(|&bytes| bytes > 0);
             let problem = format!("{value:?} is not a positive whole number, and is ignored");
-            let warning = at("max_diff_bytes", &value, &problem);
-            self.slips.extend(self.max_diff_bytes.is_none().then_some(warning));
+            let warning = message_at("max_diff_bytes", &value, &problem);
+            self.minor_errors.extend(self.max_diff_bytes.is_none().then_some(warning));
         }
         for (key, threshold) in [
             ("request_changes_threshold", &mut self.request_changes_threshold),
@@ -145,21 +156,23 @@ impl Policy {
             let is_never = word.eq_ignore_ascii_case("never");
             match if is_never { Ok(FailOn::Nothing) } else { word.parse() } {
                 Ok(value) => *threshold = Some(value),
-                Err(error) => self.faults.push(at(key, &word, &error)),
+                Err(error) => self.blocking_errors.push(message_at(key, &word, &error)),
             }
         }
         mapping.unknown.retain(|key| {
             let meant = strict_key_like(key);
-            let problem = |meant| at(key, "", &format!("there is no such setting; write {meant}"));
-            self.faults.extend(meant.map(problem));
+            let problem =
+                |meant| message_at(key, "", &format!("there is no such setting; write {meant}"));
+            self.blocking_errors.extend(meant.map(problem));
             meant.is_none()
         });
-        self.unknown_keys.extend(mapping.warnings("a repository setting"));
+        self.unknown_key_warnings.extend(mapping.warnings("a repository setting"));
     }
 
-    /// Narrows `settings`, and returns a warning for each part of the policy that was ignored.
+    /// Applies the policy to `settings`, by adding exclusions and exemptions and making limits stricter.
+    /// Returns a warning for each part of the policy that was ignored.
     pub fn narrow(&self, settings: &mut Settings) -> Vec<String> {
-        let mut ignored = [&self.slips[..], &self.unknown_keys].concat();
+        let mut ignored = [&self.minor_errors[..], &self.unknown_key_warnings].concat();
         settings.excluded_paths.extend_from_slice(&self.excluded_paths);
         for (check, paths) in &self.exempt_paths {
             settings.exempt_paths.entry(check.clone()).or_default().extend_from_slice(paths);
@@ -173,17 +186,17 @@ impl Policy {
             Some(bytes) => settings.max_diff_bytes = bytes,
             None => {}
         }
-        let mut tighten = |key: &str, ours: Option<FailOn>, operators: FailOn| {
-            let ours = ours.unwrap_or(operators);
-            let stricter = ours.or_from(operators.threshold());
-            if stricter != ours {
+        let mut tighten = |key: &str, requested: Option<FailOn>, operator_value: FailOn| {
+            let requested = requested.unwrap_or(operator_value);
+            let stricter = requested.or_from(operator_value.threshold());
+            if stricter != requested {
                 ignored.push(format!("{key} can only be made stricter, and is ignored"));
             }
             stricter
         };
-        let operators = FailOn::Nothing.or_from(settings.request_changes_threshold);
+        let operator_value = FailOn::Nothing.or_from(settings.request_changes_threshold);
         settings.request_changes_threshold =
-            tighten("request_changes_threshold", self.request_changes_threshold, operators)
+            tighten("request_changes_threshold", self.request_changes_threshold, operator_value)
                 .threshold();
         settings.fail_on = tighten("fail_on", self.fail_on, settings.fail_on);
         settings.author_cannot_dismiss = tighten(
@@ -194,21 +207,22 @@ impl Policy {
         ignored
     }
 
-    /// The severity from which the repository wants a finding to fail any flow.
+    /// Returns the lowest severity that fails a review in any flow, if the policy sets one.
     pub(crate) fn fail_on(&self) -> Option<Severity> {
         self.fail_on?.threshold()
     }
 }
 
-/// Returns the key that excludes or tightens, and that the unknown `key` was probably meant to be.
+/// Returns the entry of `STRICT_KEYS` for which the unknown `key` is probably a misspelling or a synonym.
 fn strict_key_like(key: &str) -> Option<&'static str> {
     let is_near = |known: &&str| strsim::damerau_levenshtein(key, known) <= known.len() / 7;
-    let synonym = MEANT_AS_EXCLUDED_PATHS.contains(&key).then_some("excluded_paths");
+    let synonym = EXCLUDED_PATHS_SYNONYMS.contains(&key).then_some("excluded_paths");
     STRICT_KEYS.into_iter().find(is_near).or(synonym)
 }
 
-/// Returns the slip in a `pattern` that is valid YAML, and yet cannot be what was meant in `text`.
-fn slip_in(pattern: &str, text: &str) -> Option<String> {
+/// Returns an error message if `pattern` is valid YAML but is clearly a mistake, such as several patterns on
+/// one line. `text` is the policy file.
+fn mistake_in(pattern: &str, text: &str) -> Option<String> {
     let is_several =
         globs::split(pattern).len() > 1 || pattern.contains("/ ") || pattern.contains(" *");
     let is_folded = pattern.contains(' ') && !text.contains(pattern);

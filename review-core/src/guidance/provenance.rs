@@ -1,4 +1,4 @@
-//! Where guidance came from, and why some is missing.
+//! Types that record where guidance came from, and why some guidance is missing.
 
 use std::fmt;
 
@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 use super::Mode;
 use crate::change::CommitId;
 
-/// Where a layer of guidance came from.
+/// The source of one layer of guidance, and how the review used the layer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Provenance {
-    /// Who wrote it.
+    /// Who wrote the layer.
     pub origin: Origin,
-    /// Its file, in the reviewed repository.
+    /// The path of the layer's file, if the layer came from the reviewed repository.
     pub path: Option<String>,
     /// The commit that the file was read at.
     pub commit: Option<CommitId>,
-    /// Its size.
+    /// The size of the layer, in bytes.
     pub bytes: usize,
-    /// How it meets the layers below it.
+    /// Whether the layer is appended to the earlier layers or replaces them.
     pub mode: Mode,
-    /// Whether it is in the prompt: not if a later layer replaced it.
+    /// Whether the layer is used in prompts. This is false if a later layer replaced it.
     pub active: bool,
-    /// The only roles that get it. Empty for all.
+    /// The roles that receive the layer. If this is empty, all roles receive it.
     pub roles: Vec<String>,
-    /// Why it applies.
+    /// Why the layer applies to the change.
     pub reason: String,
 }
 
@@ -35,24 +35,25 @@ pub struct Provenance {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Origin {
-    /// This library.
+    /// The guidance is built into this library.
     Default,
-    /// Whoever runs the review.
+    /// The guidance comes from the operator, who runs the review and chooses its settings.
     Operator,
-    /// The reviewed repository.
+    /// The guidance comes from a file in the reviewed repository.
     Repository,
 }
 
-/// Why a review had to do without some of the repository's guidance or policy.
+/// The reason why a review could not use some of the repository's guidance or policy.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Missing {
-    /// A file is broken or past a limit, and would be so again.
+    /// A file is invalid or exceeds a limit. A rerun would have the same problem.
     Unusable,
-    /// Storage or the network failed. Such a review never stands in for another.
+    /// A file could not be fetched because storage or the network failed. A later run never reuses the result
+    /// of such a review.
     Unavailable,
 }
 

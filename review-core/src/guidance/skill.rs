@@ -1,4 +1,4 @@
-//! Parses one skill.
+//! Parses a skill, which is a Markdown file of review guidance.
 
 use super::{
     Globs, Mode, Unreadable,
@@ -8,12 +8,13 @@ use super::{
 };
 use crate::change::RepoPath;
 
-/// Each key that we read, with the other names that people and tools have for it.
-const PATHS: [&str; 4] = ["paths", "path", "globs", "applyto"];
-const ROLES: [&str; 2] = ["roles", "role"];
+/// The frontmatter key `paths`, followed by the aliases that people and other tools use for it.
+const PATH_KEYS: [&str; 4] = ["paths", "path", "globs", "applyto"];
+const ROLE_KEYS: [&str; 2] = ["roles", "role"];
 
-/// Keys that describe a skill, or are meant for an agent. Any other may be a slip for one of ours.
-const IGNORED: &str = "name title description version author license tags meta metadata compatibility \
+/// Frontmatter keys that are ignored without a warning, because they describe the skill or configure a coding
+/// agent. Any other unknown key gets a warning, because it may be a misspelling of a supported key.
+const IGNORED_KEYS: &str = "name title description version author license tags meta metadata compatibility \
     when_to_use allowed-tools argument-hint disable-model-invocation user-invocable model effort context \
     agent hooks";
 
@@ -51,23 +52,29 @@ pub struct Skill {
 }
 
 impl Skill {
-    /// The largest skill: 64 KiB.
+    /// The maximum size of a skill file: 64 KiB.
     pub const MAX_BYTES: usize = 64 << 10;
 
-    /// Reads a skill. Broken frontmatter drops it whole, as its text could be misread.
+    /// Parses the contents of a skill file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file is too large, is not UTF-8 or has invalid frontmatter. The text of a skill with
+    /// invalid frontmatter is not used, because it could be applied to the wrong files or roles.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
         let content = markdown::read(bytes, Self::MAX_BYTES)?;
         let (yaml, text) = markdown::frontmatter(&content)?;
-        let known = [&PATHS[..], &ROLES, &["mode"]].concat();
-        // The opening fence keeps its line, so that an error's line number is the file's.
+        let known = [&PATH_KEYS[..], &ROLE_KEYS, &["mode"]].concat();
+        // The leading newline takes the place of the `---` line, so that line numbers in errors match the
+        // file.
         let mut keys = Mapping::parse(&format!("\n{yaml}"), &known)
             .map_err(|error| Unreadable(format!("in its frontmatter, {error}")))?;
         let mut list = |names: &[&str]| -> Vec<String> {
             names.iter().flat_map(|name| keys.list(name)).flat_map(|item| split(&item)).collect()
         };
-        let (paths, roles) = (list(&PATHS), list(&ROLES));
-        // A pattern with spaces matches both whole and word by word: a space may be part of a name,
-        // or all that YAML has left of a line break.
+        let (paths, roles) = (list(&PATH_KEYS), list(&ROLE_KEYS));
+        // A pattern that contains spaces is used both as one pattern and as one pattern per word. The space
+        // may be part of a file name, or YAML may have folded two lines into one.
         let words = paths.iter().filter(|pattern| pattern.contains(' ') && !pattern.contains('{'));
         let words = words.flat_map(|pattern| pattern.split_whitespace().map(Into::into));
         let (name, description) = yaml::name_and_description(yaml);
@@ -85,7 +92,7 @@ impl Skill {
             Some(Err(error)) => skill.warnings.push(format!("{error}, so it is appended")),
             None => {}
         }
-        keys.unknown.retain(|key| !IGNORED.split(' ').any(|ignored| ignored == key));
+        keys.unknown.retain(|key| !IGNORED_KEYS.split(' ').any(|ignored| ignored == key));
         skill.warnings.extend(keys.warnings("a key of a skill (paths, roles or mode)"));
         Ok(skill)
     }

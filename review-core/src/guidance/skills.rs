@@ -1,12 +1,14 @@
-//! Finds the skills that apply to a change, in the root and in its packages.
+//! Finds the skills that apply to a change, in the repository's root and in its packages. A package is any
+//! subfolder that has its own `.review` directory.
 
 use super::{
     Mode, Provenance, Skill,
-    files::{Files, below},
-    reach::Reach,
+    files::{FileReader, below},
+    scope::PathScope,
 };
 use crate::change::{Entry, RepoPath};
 
+/// The possible paths of the main review skill, in order of preference.
 pub(super) const MAIN_SKILLS: [&str; 3] = [
     ".review/skills/review/SKILL.md",
     ".review/skills/review.md",
@@ -14,51 +16,59 @@ pub(super) const MAIN_SKILLS: [&str; 3] = [
 ];
 const MAX_SKILLS: usize = 100;
 
-/// What lies in one folder's `.review`, and for the root in `.pruefer` too.
-pub(super) struct Home {
+/// The contents of one folder's `.review` directory. For the root folder, this includes the legacy `.pruefer`
+/// directory.
+pub(super) struct ReviewDirectory {
+    /// The folder that contains the `.review` directory, or `None` for the repository's root.
     pub(super) folder: Option<RepoPath>,
     pub(super) entries: Vec<Entry>,
 }
 
-/// A skill that applies.
-pub(super) struct Found {
+/// A skill that has been read from the repository.
+pub(super) struct LoadedSkill {
     pub(super) path: RepoPath,
-    pub(super) real: RepoPath,
+    /// The path of the file after following symlinks.
+    pub(super) resolved_path: RepoPath,
     pub(super) layer: Provenance,
     pub(super) text: String,
-    pub(super) reaches: Vec<Reach>,
+    /// The files that the skill applies to. There are several scopes if several skills have the same text.
+    pub(super) scopes: Vec<PathScope>,
 }
 
-/// The review skill at `path`.
-pub(super) async fn main(files: &mut Files<'_>, path: &RepoPath) -> Option<Found> {
+/// Reads the main review skill from `path`. The main skill always applies, and no other skill may replace the
+/// earlier guidance.
+pub(super) async fn load_main(files: &mut FileReader<'_>, path: &RepoPath) -> Option<LoadedSkill> {
     let (skill, mut found) = read(files, path, "it is the repository's review skill").await?;
     if !skill.paths.is_empty() || !skill.roles.is_empty() {
         files.warn(path, "the review skill always applies, so its paths and roles are ignored");
     }
-    (found.layer.mode, found.reaches) = (skill.mode, vec![Reach::default()]);
+    (found.layer.mode, found.scopes) = (skill.mode, vec![PathScope::default()]);
     Some(found)
 }
 
-/// Adds the further skills that apply to `changed`, outermost first.
-pub(super) async fn add_further(
-    found: &mut Vec<Found>,
-    files: &mut Files<'_>,
-    homes: &[Home],
+/// Appends to `found` every skill other than the main one that applies to the `changed` paths. Skills from
+/// outer folders come first.
+pub(super) async fn add_additional(
+    found: &mut Vec<LoadedSkill>,
+    files: &mut FileReader<'_>,
+    directories: &[ReviewDirectory],
     changed: &[&RepoPath],
     roles: &[String],
 ) {
-    let skills = homes.iter().flat_map(|home| home.skills().map(move |path| (home, path)));
+    let skills = directories
+        .iter()
+        .flat_map(|directory| directory.skills().map(move |path| (directory, path)));
     let mut skills = Vec::from_iter(skills);
-    let main = homes.first().and_then(|root| root.first_of(&MAIN_SKILLS));
-    skills.retain(|(_, path)| Some(*path) != main);
+    let main_skill = directories.first().and_then(|root| root.first_of(&MAIN_SKILLS));
+    skills.retain(|(_, path)| Some(*path) != main_skill);
     if let Some((_, path)) = skills.get(MAX_SKILLS) {
-        files.reject(
+        files.record_unusable(
             path,
             format!("only the first {MAX_SKILLS} of {} further skills are read", skills.len()),
         );
         skills.truncate(MAX_SKILLS);
     }
-    for (home, path) in skills {
+    for (directory, path) in skills {
         let Some((skill, mut new)) = read(files, path, "it names no paths").await else { continue };
         if skill.mode == Mode::Replace {
             files.warn(path, "only the review skill can replace, so it is appended");
@@ -68,28 +78,29 @@ pub(super) async fn add_further(
                 files.warn(path, format!("no role is called {role:?} ({})", roles.join(", ")));
             }
         }
-        let reach = Reach { folder: home.folder.clone(), patterns: skill.paths };
-        if !reach.patterns.is_empty() {
-            let Some(changed) = reach.first_match(&skill.globs, changed) else {
-                files.pass_over(path, "its paths match no reviewed file");
+        let scope = PathScope { folder: directory.folder.clone(), patterns: skill.paths };
+        if !scope.patterns.is_empty() {
+            let Some(changed) = scope.first_match(&skill.globs, changed) else {
+                files.record_unused(path, "its paths match no reviewed file");
                 continue;
             };
             new.layer.reason = format!("its paths match {changed}");
-        } else if !reach.is_everything() {
-            new.layer.reason = format!("it covers {reach}");
+        } else if !scope.is_everything() {
+            new.layer.reason = format!("it covers {scope}");
         }
         new.layer.roles = skill.roles;
-        let is_twin =
-            |known: &&mut Found| known.text == new.text && known.layer.roles == new.layer.roles;
-        match found.iter_mut().find(is_twin) {
-            Some(twin) => reach.add_to(&mut twin.reaches),
-            None => found.push(Found { reaches: vec![reach], ..new }),
+        let is_duplicate = |known: &&mut LoadedSkill| {
+            known.text == new.text && known.layer.roles == new.layer.roles
+        };
+        match found.iter_mut().find(is_duplicate) {
+            Some(duplicate) => scope.add_to(&mut duplicate.scopes),
+            None => found.push(LoadedSkill { scopes: vec![scope], ..new }),
         }
     }
 }
 
-impl Home {
-    /// The first of `names` that is here, in any letter case.
+impl ReviewDirectory {
+    /// Returns the path of the first of `names` that exists in this directory, ignoring letter case.
     pub(super) fn first_of(&self, names: &[&str]) -> Option<&RepoPath> {
         let paths = || self.entries.iter().map(|entry| &entry.path);
         names.iter().map(|name| name.as_bytes()).find_map(|name| {
@@ -98,62 +109,81 @@ impl Home {
         })
     }
 
-    /// Reports what looks like guidance here, and was not read. Imports must have been followed.
-    pub(super) fn report_strays(&self, files: &mut Files<'_>) {
+    /// Reports files in this directory that look like guidance but were not read. Call this after following
+    /// imports, so that imported files are not reported.
+    pub(super) fn report_ignored_files(&self, files: &mut FileReader<'_>) {
         let named = self.skills().filter(|path| path.lowercase_name() == "skill.md");
         let skill_folders = Vec::from_iter(named.filter_map(RepoPath::parent));
         for Entry { path, mode, .. } in &self.entries {
-            let (inside, name) = (self.inside(path), path.lowercase_name());
+            let (relative_path, name) = (self.relative_path(path), path.lowercase_name());
             let is_beside_a_skill = skill_folders.iter().any(|folder| path.is_within(folder));
-            let is_shadowed = inside == MAIN_SKILLS[2].to_ascii_lowercase();
-            if files.sources.has_read(path) || is_beside_a_skill || is_shadowed || is_skill(&inside)
+            let is_shadowed = relative_path == MAIN_SKILLS[2].to_ascii_lowercase();
+            if files.sources.has_read(path)
+                || is_beside_a_skill
+                || is_shadowed
+                || is_skill(&relative_path)
             {
                 continue;
             }
-            let is_among_skills = inside.starts_with(".review/skills/");
+            let is_among_skills = relative_path.starts_with(".review/skills/");
             if !mode.is_file()
-                && (is_among_skills || [".review", ".review/skills"].contains(&&*inside))
+                && (is_among_skills || [".review", ".review/skills"].contains(&&*relative_path))
             {
-                files.reject(path, "it is not a folder, or a link to a folder in the repository");
-            } else if name == "skill.md" || (is_among_skills && !is_about_the_folder(&name)) {
+                files.record_unusable(
+                    path,
+                    "it is not a folder, or a link to a folder in the repository",
+                );
+            } else if name == "skill.md" || (is_among_skills && !is_folder_metadata(&name)) {
                 files.warn(path, "it is not read, as a skill is .review/skills/NAME/SKILL.md");
-            } else if self.folder.is_some() && inside.starts_with(".review/config.") {
+            } else if self.folder.is_some() && relative_path.starts_with(".review/config.") {
                 files.warn(path, "it is not read, as only the root has a policy");
             }
         }
     }
 
     fn skills(&self) -> impl Iterator<Item = &RepoPath> {
-        self.entries.iter().map(|entry| &entry.path).filter(|path| is_skill(&self.inside(path)))
+        self.entries
+            .iter()
+            .map(|entry| &entry.path)
+            .filter(|path| is_skill(&self.relative_path(path)))
     }
 
-    fn inside(&self, path: &RepoPath) -> String {
+    /// Returns `path` relative to `self.folder`, in lower case.
+    fn relative_path(&self, path: &RepoPath) -> String {
         String::from_utf8_lossy(below(path, self.folder.as_ref())).to_ascii_lowercase()
     }
 }
 
-async fn read(files: &mut Files<'_>, path: &RepoPath, reason: &str) -> Option<(Skill, Found)> {
+/// Reads and parses the skill at `path`. On failure, records the error in `files` and returns `None`.
+async fn read(
+    files: &mut FileReader<'_>,
+    path: &RepoPath,
+    reason: &str,
+) -> Option<(Skill, LoadedSkill)> {
     let file = files.require(path, Skill::MAX_BYTES).await?;
-    let skill = Skill::parse(&file.bytes).map_err(|error| files.reject(path, error)).ok()?;
+    let skill =
+        Skill::parse(&file.bytes).map_err(|error| files.record_unusable(path, error)).ok()?;
     skill.warnings.iter().for_each(|warning| files.warn(path, warning));
-    let found = Found {
+    let found = LoadedSkill {
         path: path.clone(),
-        real: file.real,
+        resolved_path: file.resolved_path,
         layer: files.provenance(path, file.bytes.len(), reason),
         text: skill.text.trim().into(),
-        reaches: Vec::new(),
+        scopes: Vec::new(),
     };
     Some((skill, found))
 }
 
-/// A `SKILL.md` at any depth among the skills, or a Markdown file right there.
-fn is_skill(inside: &str) -> bool {
-    inside.strip_prefix(".review/skills/").is_some_and(|name| match name.contains('/') {
+/// Returns whether the path is a skill: a `SKILL.md` at any depth under `.review/skills/`, or a Markdown file
+/// directly in that folder.
+fn is_skill(relative_path: &str) -> bool {
+    relative_path.strip_prefix(".review/skills/").is_some_and(|name| match name.contains('/') {
         true => name.ends_with("/skill.md"),
-        false => name.ends_with(".md") && !is_about_the_folder(name),
+        false => name.ends_with(".md") && !is_folder_metadata(name),
     })
 }
 
-fn is_about_the_folder(name: &str) -> bool {
+/// Returns whether `name` is a hidden file, a README or a license.
+fn is_folder_metadata(name: &str) -> bool {
     [".", "readme", "license"].iter().any(|start| name.starts_with(start))
 }

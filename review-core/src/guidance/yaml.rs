@@ -1,7 +1,8 @@
-//! The only code that reads a repository's YAML.
+//! Parses the YAML in a repository's skills and policy, with limits on its size.
 //!
-//! An alias can expand a small file into hundreds of megabytes. So nothing is read into a
-//! general value: unknown keys are skipped unexpanded, and the rest is bounded as it is read.
+//! YAML aliases can expand a small file into hundreds of megabytes, so this module never deserializes into a
+//! generic `Value`. The values of unknown keys are skipped without expanding aliases. The sizes of other
+//! values are checked during parsing.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -11,8 +12,8 @@ use serde::de::{
 
 use super::Unreadable;
 
-/// The one key whose value is a mapping of its own.
-pub(super) const TABLE: &str = "exempt_paths";
+/// The only key whose value is a nested mapping.
+pub(super) const TABLE_KEY: &str = "exempt_paths";
 const MAX_ITEMS: usize = 1000;
 const MAX_SCALAR_BYTES: usize = 512;
 
@@ -20,15 +21,17 @@ const MAX_SCALAR_BYTES: usize = 512;
 #[derive(Debug, Default)]
 pub(super) struct Mapping {
     known: BTreeMap<String, Vec<String>>,
-    /// The lists under [`TABLE`], by their names.
+    /// The entries of the mapping under [`TABLE_KEY`]. Each entry is a name and a list of values.
     pub(super) table: Vec<(String, Vec<String>)>,
+    /// The keys that were not recognized, in lower case.
     pub(super) unknown: Vec<String>,
 }
 
 impl Mapping {
-    /// Keys are matched in any letter case, and with hyphens or nothing for their underscores.
+    /// Parses `yaml`, and stores the values of the known `keys`. Key matching ignores letter case,
+    /// underscores, hyphens and spaces.
     pub(super) fn parse(yaml: &str, keys: &[&str]) -> Result<Self, Unreadable> {
-        let parsed = Keys(keys).deserialize(serde_yaml::Deserializer::from_str(yaml));
+        let parsed = MappingSeed(keys).deserialize(serde_yaml::Deserializer::from_str(yaml));
         parsed.map_err(|error| {
             Unreadable(format!(
                 "its YAML is invalid: {}",
@@ -37,39 +40,41 @@ impl Mapping {
         })
     }
 
+    /// Removes and returns the items under `key`. A multi-line value gives one item per line.
     pub(super) fn list(&mut self, key: &str) -> Vec<String> {
         let items = self.known.remove(key).unwrap_or_default();
         items.iter().flat_map(|item| lines(item)).map(Into::into).collect()
     }
 
-    /// A warning for each unknown key, which is not `what` a known one is.
+    /// Returns warnings about the unknown keys. `what` describes a valid key, such as "a repository setting".
     pub(super) fn warnings(&self, what: &str) -> Vec<String> {
-        const SHOWN: usize = 10;
-        let shown = self.unknown.iter().take(SHOWN);
+        const MAX_WARNINGS: usize = 10;
+        let shown = self.unknown.iter().take(MAX_WARNINGS);
         let mut warnings =
             Vec::from_iter(shown.map(|key| format!("{key:?} is not {what}, and is ignored")));
-        if self.unknown.len() > SHOWN {
-            warnings.push(format!("{} more keys are ignored", self.unknown.len() - SHOWN));
+        if self.unknown.len() > MAX_WARNINGS {
+            warnings.push(format!("{} more keys are ignored", self.unknown.len() - MAX_WARNINGS));
         }
         warnings
     }
 
+    /// Removes and returns the value under `key`. The items of a list are joined with commas.
     pub(super) fn scalar(&mut self, key: &str) -> Option<String> {
         Some(self.list(key).join(", ")).filter(|value| !value.is_empty())
     }
 }
 
-/// Returns the `name` and the `description` in a skill's frontmatter. They decide nothing, so values that
-/// are not text are treated as absent.
+/// Returns the `name` and the `description` in a skill's frontmatter. They do not affect the review, so
+/// values that are not text are treated as absent.
 pub(super) fn name_and_description(yaml: &str) -> (Option<String>, Option<String>) {
     #[derive(Default, serde::Deserialize)]
-    struct About {
+    struct Metadata {
         #[serde(alias = "Name")]
         name: Option<String>,
         #[serde(alias = "Description")]
         description: Option<String>,
     }
-    let About { name, description } = serde_yaml::from_str(yaml).unwrap_or_default();
+    let Metadata { name, description } = serde_yaml::from_str(yaml).unwrap_or_default();
     let trimmed = |text: String| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
     (name.and_then(trimmed), description.and_then(trimmed))
 }
@@ -78,14 +83,16 @@ pub(super) fn is_well_formed(yaml: &str) -> bool {
     serde_yaml::from_str::<IgnoredAny>(yaml).is_ok()
 }
 
-/// Splits a mapping into its keys and their entries, so that one slip does not spoil the others.
-/// Blank lines stand in for what comes before an entry, so an error names the right line.
+/// Splits `yaml` into pairs of a top-level key and the text of its entry. Parsing each entry separately keeps
+/// one mistake from invalidating the other entries.
+///
+/// Each entry's text starts with enough blank lines that errors have the line numbers of the original file.
 pub(super) fn entries(yaml: &str) -> Vec<(String, String)> {
     const MAX_ENTRIES: usize = 100;
     let mut entries = Vec::<(String, String)>::new();
     for (index, line) in yaml.lines().enumerate() {
-        let opens = line.starts_with(|c: char| c.is_alphabetic() || "\"'".contains(c));
-        if entries.is_empty() || (opens && entries.len() < MAX_ENTRIES) {
+        let starts_entry = line.starts_with(|c: char| c.is_alphabetic() || "\"'".contains(c));
+        if entries.is_empty() || (starts_entry && entries.len() < MAX_ENTRIES) {
             entries.push((key_on(line).to_ascii_lowercase().replace('-', "_"), "\n".repeat(index)));
         }
         entries.last_mut().into_iter().for_each(|(_, entry)| entry.extend([line, "\n"]));
@@ -93,14 +100,16 @@ pub(super) fn entries(yaml: &str) -> Vec<(String, String)> {
     entries
 }
 
-/// Returns the number of the line on which `value` stands under `key`, or else that of the key.
+/// Returns the line number of the first occurrence of `value` at or after `key`. If `value` is not found,
+/// returns the line number of `key`.
 pub(super) fn line_of(yaml: &str, key: &str, value: &str) -> usize {
     let first = yaml.lines().position(|line| is_same_key(key_on(line), key)).unwrap_or(0);
     1 + first + yaml.lines().skip(first).position(|line| line.contains(value)).unwrap_or(0)
 }
 
-/// Returns the number of each line on which one of `keys` stands inside another key, and that key.
-pub(super) fn nested<'k>(yaml: &str, keys: &[&'k str]) -> Vec<(usize, &'k str)> {
+/// Finds the `keys` that are indented under another key. Returns the line number and the key of each
+/// occurrence.
+pub(super) fn nested_keys<'k>(yaml: &str, keys: &[&'k str]) -> Vec<(usize, &'k str)> {
     let depth = |line: &str| line.find(|c: char| !c.is_whitespace());
     let entries = (1..)
         .zip(yaml.lines())
@@ -114,6 +123,7 @@ pub(super) fn nested<'k>(yaml: &str, keys: &[&'k str]) -> Vec<(usize, &'k str)> 
         .collect()
 }
 
+/// Returns the text before the first colon in `line`, without quotes.
 fn key_on(line: &str) -> &str {
     line.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\''])
 }
@@ -123,7 +133,8 @@ fn is_same_key(a: &str, b: &str) -> bool {
     letters(a) == letters(b)
 }
 
-/// The items of a block of text, in which people still write bullets, quotes and comments.
+/// Splits a YAML string into one item per line. Removes bullets, quotes and comment lines, which people write
+/// in block scalars although YAML treats them as text there.
 pub(super) fn lines(block: &str) -> impl Iterator<Item = &str> {
     let is_block = block.contains('\n');
     let lines =
@@ -132,9 +143,10 @@ pub(super) fn lines(block: &str) -> impl Iterator<Item = &str> {
     items.filter(|item| !item.is_empty())
 }
 
-struct Keys<'a>(&'a [&'a str]);
+/// Deserializes a [`Mapping`], given the list of known keys.
+struct MappingSeed<'a>(&'a [&'a str]);
 
-impl<'de> DeserializeSeed<'de> for Keys<'_> {
+impl<'de> DeserializeSeed<'de> for MappingSeed<'_> {
     type Value = Mapping;
 
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Mapping, D::Error> {
@@ -142,7 +154,7 @@ impl<'de> DeserializeSeed<'de> for Keys<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Keys<'_> {
+impl<'de> Visitor<'de> for MappingSeed<'_> {
     type Value = Mapping;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -165,7 +177,7 @@ impl<'de> Visitor<'de> for Keys<'_> {
             if !self.0.contains(&&*key) {
                 map.next_value::<IgnoredAny>()?;
                 mapping.unknown.push(key);
-            } else if key == TABLE {
+            } else if key == TABLE_KEY {
                 if !std::mem::replace(&mut mapping.table, map.next_value::<Table>()?.0).is_empty() {
                     return Err(de::Error::custom(format!("`{key}` is given twice")));
                 }
@@ -177,6 +189,7 @@ impl<'de> Visitor<'de> for Keys<'_> {
     }
 }
 
+/// A mapping from names to lists, with at most `MAX_ITEMS` items in total.
 #[derive(Default)]
 struct Table(Vec<(String, Vec<String>)>);
 
@@ -210,6 +223,7 @@ impl<'de> Visitor<'de> for Table {
     }
 }
 
+/// A string of at most `MAX_SCALAR_BYTES` bytes.
 struct Scalar(String);
 
 impl<'de> Deserialize<'de> for Scalar {
@@ -218,6 +232,7 @@ impl<'de> Deserialize<'de> for Scalar {
     }
 }
 
+/// A single scalar or a list of at most `MAX_ITEMS` scalars, converted to strings.
 #[derive(Default)]
 struct Scalars(Vec<String>);
 

@@ -3,12 +3,12 @@
 use super::{Blocker, Cause};
 
 impl Blocker {
-    /// Says in one line that the review did not finish, and why.
+    /// Returns one line that says that the review did not finish, and why.
     pub fn headline(&self) -> String {
         format!("The review did not finish: {}", self.cause_in_words())
     }
 
-    /// Says what a person can do so that the next run finishes.
+    /// Returns advice on what to do so that the next run finishes.
     pub fn remedy(&self) -> &'static str {
         let Some(cause) = self.cause() else { return "Run the review again." };
         match cause {
@@ -81,7 +81,10 @@ impl Blocker {
         format!("{}.\n{}\n{}", self.headline(), self.message, self.what_to_do())
     }
 
-    /// Returns the remedy with the label that it has in every report.
+    /// Returns the [remedy](Self::remedy) with the prefix "What to do: ", which every report uses.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn what_to_do(&self) -> String {
         format!("What to do: {}", self.remedy())
     }

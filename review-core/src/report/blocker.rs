@@ -1,3 +1,5 @@
+//! Defines [`Blocker`], the error that stops a review from being completed.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -6,27 +8,28 @@ use serde::{Deserialize, Serialize};
 use super::{BlockerCode, Cause};
 use crate::{role::RoleName, secrets, snapshot::SourceError, text, workspace::Mismatch};
 
-/// Why a review did not fully happen.
+/// The reason why a review could not be completed. A review with a blocker never passes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{}: {message}", self.cause_in_words())]
 #[non_exhaustive]
 pub struct Blocker {
     /// The kind of failure.
     pub code: BlockerCode,
-    /// What happened, for people.
+    /// A human-readable description of the failure.
     pub message: String,
-    /// What happened, as a word for programs, such as `timeout` or `unreviewed_files`.
+    /// A machine-readable name for the failure, such as `timeout` or `unreviewed_files`.
     pub cause: String,
-    /// Whether the same run could succeed later.
+    /// Whether running the same review again later could succeed.
     pub retryable: bool,
-    /// How many seconds to wait first, where a server said.
+    /// The number of seconds to wait before a retry, if a server specified it.
     pub retry_after: Option<u64>,
-    /// Each difference behind a `WORKSPACE_MISMATCH`.
+    /// For a `WORKSPACE_MISMATCH`, the differences between the expected and the actual code.
     pub mismatches: Vec<Mismatch>,
 }
 
 impl Blocker {
-    /// A blocker that says `message`, with any secret masked. Running again will not clear it.
+    /// Creates a blocker that is not retryable. Secrets in `message` are masked, and a very long message is
+    /// truncated.
     pub fn new(cause: Cause, message: impl fmt::Display) -> Self {
         Self {
             code: cause.code(),
@@ -38,12 +41,13 @@ impl Blocker {
         }
     }
 
-    /// Its cause. `None` if a later release named it.
+    /// Returns the cause as an enum, or `None` if this release does not know the cause's name.
     pub fn cause(&self) -> Option<Cause> {
         Cause::ALL.iter().copied().find(|cause| cause.as_str() == self.cause)
     }
 
-    /// Whether a request got no usable answer, and nothing worse happened.
+    /// Returns whether the only problem is that a reviewer gave no valid answer. This is false for failures
+    /// that affect the entire run, such as an exhausted budget or a reviewer that tried to write.
     pub(crate) fn is_only_unanswered(&self) -> bool {
         use Cause::{
             InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable, Timeout,
@@ -65,13 +69,14 @@ impl Blocker {
         Self::new(Cause::Timeout, format!("{what} did not finish within {limit:?}")).retryable()
     }
 
-    /// The code changed in these ways, of which the first few are told.
-    pub(crate) fn moved(mismatches: Vec<Mismatch>, tell: fn(&Mismatch) -> String) -> Self {
-        const SHOWN: usize = 10;
+    /// Creates a retryable blocker for code that changed during the review. The message lists the first few
+    /// `mismatches`, each formatted by `describe`.
+    pub(crate) fn moved(mismatches: Vec<Mismatch>, describe: fn(&Mismatch) -> String) -> Self {
+        const MAX_LISTED: usize = 10;
         let mut message = String::from("the code is no longer what the review began with");
-        message.extend(mismatches.iter().take(SHOWN).map(|it| format!("\n{}", tell(it))));
-        if mismatches.len() > SHOWN {
-            message += &format!("\nand {} more", mismatches.len() - SHOWN);
+        message.extend(mismatches.iter().take(MAX_LISTED).map(|it| format!("\n{}", describe(it))));
+        if mismatches.len() > MAX_LISTED {
+            message += &format!("\nand {} more", mismatches.len() - MAX_LISTED);
         }
         Self { mismatches, ..Self::new(Cause::WorkspaceChanged, message).retryable() }
     }
@@ -80,7 +85,8 @@ impl Blocker {
         Self { retryable: true, ..self }
     }
 
-    /// Says whose failure it was, where several reviewers ran.
+    /// Prefixes the message with the name of the `role` that failed, unless it is the default `reviewer`
+    /// role.
     pub(crate) fn in_role(self, role: &str) -> Self {
         if role == RoleName::Reviewer.as_str() {
             self

@@ -1,25 +1,29 @@
+//! The machine-readable reasons why a review was blocked.
+
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The kinds of [`Blocker`](super::Blocker).
+/// The broad category of a [`Blocker`](super::Blocker).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub enum BlockerCode {
-    /// A timeout, crash, transport failure, spent budget, shortened prompt or unreviewed file.
+    /// The review could not be completed, for example because of a timeout, a crash, a network error, an
+    /// exhausted budget, a truncated prompt or an unreviewed file.
     #[serde(rename = "REVIEW_INFRASTRUCTURE_BLOCKED")]
     Infrastructure,
-    /// A reviewer tried to write or delegate, or could not show that it did not.
+    /// A reviewer tried to write files or to delegate to another agent, or could not show that it did
+    /// neither.
     #[serde(rename = "REVIEW_ORCHESTRATION_VIOLATION")]
     Violation,
     /// The code changed while it was reviewed.
     #[serde(rename = "WORKSPACE_MISMATCH")]
     WorkspaceMismatch,
-    /// The last round still had accepted findings.
+    /// The review-and-fix loop reached its round limit and still had accepted findings.
     #[serde(rename = "REVIEW_SAFETY_LIMIT_REACHED")]
     SafetyLimit,
-    /// An answer was not in the required form.
+    /// A reviewer's answer or a judge's decisions were not in the required format.
     #[serde(rename = "INVALID_REVIEW_RESULT")]
     InvalidResult,
 }
@@ -30,9 +34,10 @@ impl fmt::Display for BlockerCode {
     }
 }
 
+/// Defines [`Cause`] from a list that gives each variant, its name in reports and its [`BlockerCode`].
 macro_rules! causes {
     ($($(#[$doc:meta])* $name:ident = $word:literal in $code:ident,)*) => {
-        /// What blocked a review, for programs.
+        /// The specific reason why a review was blocked.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Cause {
@@ -42,7 +47,7 @@ macro_rules! causes {
         impl Cause {
             pub(super) const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// Its word in a report.
+            /// Returns the name of this cause in a JSON report, such as `timeout`.
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$name => $word,)*
@@ -59,56 +64,57 @@ macro_rules! causes {
 }
 
 causes! {
-    /// A step passed its deadline, or the run passed its `max_time`.
+    /// A step exceeded its deadline, or the run exceeded its `max_time`.
     Timeout = "timeout" in Infrastructure,
-    /// The embedder cancelled the run.
+    /// The calling program cancelled the run.
     Cancelled = "cancelled" in Infrastructure,
     /// The change could not be read.
     SourceFailed = "source_failed" in Infrastructure,
-    /// The policy could not be fetched or read, so nothing was sent.
+    /// The repository's policy could not be fetched or parsed, so no code was sent to a reviewer.
     PolicyUnreadable = "policy_unreadable" in Infrastructure,
-    /// Guidance is missing, and the operator requires it.
+    /// Some guidance could not be loaded, and the operator set `require_guidance`.
     GuidanceMissing = "guidance_missing" in Infrastructure,
-    /// A check did not run to its end.
+    /// A check did not finish.
     CheckFailed = "check_failed" in Infrastructure,
-    /// A filter could not say whether a finding counts.
+    /// A filter failed while deciding whether to keep a finding.
     FilterFailed = "filter_failed" in Infrastructure,
-    /// A reviewer crashed, was refused or is set up wrongly.
+    /// A reviewer crashed or is misconfigured, or its request was refused.
     ReviewerFailed = "reviewer_failed" in Infrastructure,
-    /// A reviewer is overloaded or unreachable for now.
+    /// A reviewer is temporarily overloaded or unreachable.
     ReviewerUnavailable = "reviewer_unavailable" in Infrastructure,
-    /// A reviewer said that it could not cover the change.
+    /// A reviewer reported that it could not review the entire change.
     NotCovered = "fatal_coverage_error" in Infrastructure,
-    /// The rounds were given a reviewer that is not attested.
+    /// The review-and-fix loop was given a reviewer that is not attested, that is, not shown to be read-only.
     UnattestedReviewer = "unattested_reviewer" in Infrastructure,
-    /// The rest was reviewed, but some files were not.
+    /// Some changed files were neither reviewed nor excluded.
     UnreviewedFiles = "unreviewed_files" in Infrastructure,
-    /// The change does not fit one reviewer of the rounds.
+    /// The change is too large for the single reviewer of a review-and-fix loop.
     ChangeTooLarge = "change_too_large" in Infrastructure,
-    /// The run passed its limit on tokens.
+    /// The run exceeded its token limit.
     TokenBudget = "token_budget" in Infrastructure,
-    /// The run passed its limit on money.
+    /// The run exceeded its cost limit.
     CostBudget = "cost_budget" in Infrastructure,
-    /// No answer is recorded for a prompt.
+    /// The recording that is being replayed has no answer for a prompt.
     ReplayMiss = "replay_miss" in Infrastructure,
     /// Recordings could not be read or written.
     RecordingFailed = "recording_failed" in Infrastructure,
-    /// The rounds' judge crashed.
+    /// The judge, which accepts or rejects findings in a review-and-fix loop, failed.
     JudgeFailed = "judge_failed" in Infrastructure,
-    /// A host's tool failed.
+    /// A tool of the host failed. The host is the agent application that runs the reviewers as its own tasks.
     HostFailed = "host_failed" in Infrastructure,
-    /// A host's task may have outlived the run.
+    /// A reviewer task that was started on the host application may still be running.
     CleanupFailed = "cleanup_failed" in Infrastructure,
     /// The review could not be posted.
     PublishFailed = "publish_failed" in Infrastructure,
-    /// A reviewer left its boundary.
+    /// A reviewer tried to write files or to delegate to another agent, or could not show that it did
+    /// neither.
     Violation = "violation" in Violation,
     /// The code changed while it was reviewed.
     WorkspaceChanged = "workspace_changed" in WorkspaceMismatch,
-    /// The last round still had accepted findings.
+    /// The review-and-fix loop reached its round limit and still had accepted findings.
     RoundLimit = "round_limit" in SafetyLimit,
-    /// An answer could not be used.
+    /// A reviewer's answer was invalid.
     InvalidAnswer = "invalid_answer" in InvalidResult,
-    /// A judge's decisions could not be used.
+    /// The judge's decisions in a review-and-fix loop were invalid.
     InvalidDecisions = "invalid_decisions" in InvalidResult,
 }

@@ -1,91 +1,94 @@
-//! What only the gate or only the rounds report.
+//! The parts of a report that are specific to the gate flow or to the review-and-fix loop.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{change::Digest, finding::Finding, ledger::Entry};
 
-/// What only the gate reports.
+/// Additional results of the gate flow, which is a review by several specialists.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct GateDetails {
-    /// 1, or one more than the previous report's.
+    /// How many times the gate has run on this change: 1 for the first run, and otherwise the previous
+    /// report's number plus one.
     pub pass: u32,
-    /// The size of the whole diff, whose hash is the scope's `packet_sha256`.
+    /// The size of the complete diff, in bytes. The scope's `packet_sha256` is the hash of the same diff.
     pub packet_bytes: usize,
-    /// The specialists that answered.
+    /// The names of the specialist reviewers that answered.
     pub roles: Vec<String>,
-    /// What they thought was done well.
+    /// The aspects of the change that the specialists praised.
     pub strengths: Vec<String>,
-    /// What became of the previous report's Critical and Important findings.
+    /// The current status of each Critical and Important finding of the previous report.
     pub previous: Vec<PreviousFinding>,
-    /// Whether failing findings are still changing at the third pass or later, so that a person
-    /// should decide.
+    /// Whether the failing findings are still changing in the third or a later pass. If so, a person should
+    /// decide how to proceed.
     pub churn: bool,
-    /// The earlier findings as this pass began. The next pass needs them to reopen one that has ended.
+    /// The state of the earlier findings at the start of this pass. The next pass needs this to reopen a
+    /// finding that was closed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub(crate) ledger: Vec<Entry>,
 }
 
-/// A finding of the previous pass.
+/// A finding from the previous pass of the gate, with its current status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PreviousFinding {
-    /// Its id.
+    /// The id of the finding.
     pub id: String,
-    /// Where it was.
+    /// The location of the finding in the previous report.
     pub location: String,
-    /// What it said.
+    /// The text of the finding.
     pub body: String,
-    /// What became of it.
+    /// The current status of the finding.
     pub status: PreviousStatus,
 }
 
-/// What became of an [`PreviousFinding`] finding.
+/// The current status of a [`PreviousFinding`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum PreviousStatus {
-    /// The change was edited, and a verifier no longer finds it.
+    /// The code was edited, and a verifier no longer finds the defect.
     Fixed,
-    /// It still counts.
+    /// The finding is still open.
     Remaining,
-    /// A person dismissed it, or a verifier refuted it in the unedited change.
+    /// A person dismissed the finding, or a verifier refuted it although the change was not edited.
     Dismissed,
 }
 
-/// A round whose review passed validation.
+/// One round of a review-and-fix loop. Only rounds with a valid review are recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Round {
-    /// Counted from 1.
+    /// The number of the round, starting at 1.
     pub number: u32,
-    /// The state that it reviewed.
+    /// A hash that identifies the content that the round reviewed.
     pub snapshot_id: Digest,
-    /// The reviewer's execution.
+    /// The id of the reviewer's execution in this round.
     pub execution_id: String,
-    /// How many blobs were new to this round's payload.
+    /// The number of changed files whose content had to be read in this round, because the previous round did
+    /// not have that content.
     pub blobs_transferred: usize,
-    /// What the reviewer found.
+    /// The findings that the reviewer reported.
     pub findings: Vec<Finding>,
-    /// The decision on each finding.
+    /// The judge's decision on each finding.
     pub decisions: Vec<Decision>,
 }
 
-/// A judge's decision on one finding.
+/// A judge's decision to accept or reject one finding in a review-and-fix loop.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Decision {
     /// The finding's id.
     pub id: String,
-    /// Whether it is to be repaired.
+    /// Whether the finding is accepted and must be fixed.
     pub decision: Ruling,
-    /// Why. A rejection needs it.
+    /// The evidence for the decision. A rejection must have evidence.
     pub evidence: Option<String>,
 }
 
-/// The two things that a judge can say.
+/// Whether a judge accepts or rejects a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ruling {
@@ -103,12 +106,12 @@ impl GateDetails {
 }
 
 impl Decision {
-    /// `finding` is to be repaired.
+    /// Creates a decision that `finding` is right and must be fixed.
     pub fn accept(finding: &Finding) -> Self {
         Self { id: finding.id.clone(), decision: Ruling::Accept, evidence: None }
     }
 
-    /// `finding` is wrong, as `evidence` shows.
+    /// Creates a decision that `finding` is wrong, with the `evidence` that shows it.
     pub fn reject(finding: &Finding, evidence: impl Into<String>) -> Self {
         Self { id: finding.id.clone(), decision: Ruling::Reject, evidence: Some(evidence.into()) }
     }

@@ -1,4 +1,4 @@
-//! The report as a flat list of diagnostics: for editors, reviewdog and GitLab.
+//! Renders a report as a flat list of diagnostics, for editors, reviewdog and GitLab.
 
 use serde_json::{Value, json};
 
@@ -9,35 +9,43 @@ use crate::{
     text,
 };
 
-/// What every format for tools says of a finding.
+/// The data about a finding that all diagnostic formats share.
 pub(super) struct Diagnostic<'a> {
     pub(super) finding: &'a Finding,
-    /// Its first and last line. These formats have no old side, so such a finding is at the top.
+    /// The first and the last line of the finding. These formats cannot refer to the old version of a file,
+    /// so a finding on removed lines, or without a line, is placed on line 1.
     pub(super) lines: [u32; 2],
     pub(super) message: String,
-    /// What replaces those lines, up to the last one's end.
+    /// The suggested replacement for `lines`, without a final line break.
     pub(super) replacement: Option<String>,
 }
 
 impl Outcome {
-    /// One `path:line: severity: text [id]` for each finding, as editors read a compiler's output.
-    /// A review that did not fully happen says so in a last line.
+    /// Renders one `path:line: severity: text [id]` line for each finding, in the format that editors parse
+    /// from compiler output. An incomplete review gets an additional error line.
     pub fn to_lines(&self) -> String {
         let findings = self.diagnostics().map(|Diagnostic { finding, lines, message, .. }| {
             let Finding { path, severity, id, .. } = finding;
             format!("{path}:{}: {severity}: {} [{id}]", lines[0], one_line(&message))
         });
-        let gap = self.gap().map(|gap| format!("review: error: {}", one_line(&gap)));
+        let incomplete_reason =
+            self.incomplete_reason().map(|reason| format!("review: error: {}", one_line(&reason)));
         let trial = self.trial_notice().map(|notice| format!("review: warning: {notice}"));
-        findings.chain(gap).chain(trial).map(|line| text::for_terminal(&line) + "\n").collect()
+        findings
+            .chain(incomplete_reason)
+            .chain(trial)
+            .map(|line| text::for_terminal(&line) + "\n")
+            .collect()
     }
 
-    /// The report in reviewdog's Diagnostic Format. reviewdog posts it as Markdown, so its text is
-    /// inert in that. A review that did not fully happen has an error with no location.
+    /// Renders the report in reviewdog's Diagnostic Format. An incomplete review gets an additional error
+    /// without a location.
+    ///
+    /// Messages are sanitized for Markdown, because reviewdog posts them as comments.
     pub fn to_rdjson(&self) -> String {
         let findings = self.diagnostics().map(|Diagnostic { finding, lines, message, replacement }| {
             let range = json!({"start": {"line": lines[0]}, "end": {"line": lines[1]}});
-            let suggestion = replacement.filter(|code| super::finding::is_harmless(code));
+            let suggestion = replacement.filter(|code| super::finding::is_safe_to_post(code));
             json!({
                 "message": text::for_markdown(&message),
                 "location": {"path": finding.path.to_string_lossy(), "range": range},
@@ -50,16 +58,19 @@ impl Outcome {
                 "suggestions": Vec::from_iter(suggestion.map(|code| json!({"range": range, "text": code}))),
             })
         });
-        let gap =
-            self.gap().map(|gap| json!({"message": text::for_markdown(&gap), "severity": "ERROR"}));
+        let incomplete_reason = self
+            .incomplete_reason()
+            .map(|reason| json!({"message": text::for_markdown(&reason), "severity": "ERROR"}));
         let trial =
             self.trial_notice().map(|notice| json!({"message": notice, "severity": "WARNING"}));
-        let diagnostics = Value::from_iter(findings.chain(gap).chain(trial));
+        let diagnostics = Value::from_iter(findings.chain(incomplete_reason).chain(trial));
         pretty(&json!({"source": {"name": "review"}, "diagnostics": diagnostics}))
     }
 
-    /// The report as GitLab's Code Quality artifact. A review that did not fully happen has a
-    /// `blocker` entry, as GitLab shows whatever a list omits as fixed.
+    /// Renders the report as a GitLab Code Quality artifact.
+    ///
+    /// An incomplete review gets an additional `blocker` entry. Without that entry the list would look
+    /// complete, and GitLab shows every finding that is absent from the list as fixed.
     pub fn to_code_quality(&self) -> String {
         let entry = |description: &str, fingerprint: &str, severity, path: &str, line: u32| {
             json!({
@@ -79,48 +90,51 @@ impl Outcome {
             };
             entry(&message, &finding.id, severity, &finding.path.to_string_lossy(), lines[0])
         });
-        let gap = self.gap().map(|gap| {
+        let incomplete_reason = self.incomplete_reason().map(|reason| {
             let unreviewed = self.coverage.omitted.iter().find(|omitted| !omitted.excluded);
             let path = unreviewed.map(|omitted| &omitted.path).map(RepoPath::to_string_lossy);
-            // The fingerprint is of the whole report, as GitLab hides an entry that the target
-            // branch has too.
+            // Hash the entire report to get a unique fingerprint, because GitLab hides an entry if the target
+            // branch has an entry with the same fingerprint.
             let fingerprint = Digest::of(self.to_json()).short();
-            entry(&gap, &fingerprint, "blocker", path.as_deref().unwrap_or("."), 1)
+            entry(&reason, &fingerprint, "blocker", path.as_deref().unwrap_or("."), 1)
         });
         let trial = self.trial_notice().map(|notice| {
             entry(notice, &Digest::of(self.to_json() + notice).short(), "info", ".", 1)
         });
-        pretty(&findings.chain(gap).chain(trial).collect())
+        pretty(&findings.chain(incomplete_reason).chain(trial).collect())
     }
 
     pub(super) fn diagnostics(&self) -> impl Iterator<Item = Diagnostic<'_>> {
-        let counting = self.findings.iter().map(|finding| Diagnostic::of(finding, ""));
+        let findings = self.findings.iter().map(|finding| Diagnostic::of(finding, ""));
         let incomplete = self.incomplete_findings.iter();
-        counting.chain(incomplete.map(|it| Diagnostic::of(it, "From an incomplete review: ")))
+        findings.chain(incomplete.map(|it| Diagnostic::of(it, "From an incomplete review: ")))
     }
 
-    /// Whether it repeats an earlier review's verdict, without all of that review's findings.
-    pub(super) fn is_short(&self) -> bool {
+    /// Returns whether this outcome reuses an earlier review's verdict but does not have all of that review's
+    /// findings.
+    pub(super) fn lacks_reused_findings(&self) -> bool {
         self.reused.as_ref().is_some_and(|earlier| earlier.findings > self.findings.len())
     }
 
-    /// Why its findings must not be taken for all there are, where it is no pass.
-    fn gap(&self) -> Option<String> {
+    /// Returns a message if the review did not pass and its list of findings may be incomplete.
+    fn incomplete_reason(&self) -> Option<String> {
         match &self.blocker {
             Some(blocker) => Some(blocker.explanation()),
-            None => (self.is_short() && self.exit_code() != 0).then(|| self.headline()),
+            None => {
+                (self.lacks_reused_findings() && self.exit_code() != 0).then(|| self.headline())
+            }
         }
     }
 }
 
 impl<'a> Diagnostic<'a> {
-    fn of(finding: &'a Finding, caveat: &str) -> Self {
+    fn of(finding: &'a Finding, prefix: &str) -> Self {
         let line = finding.line.filter(|_| finding.side == Side::New);
         let place = if line.is_some() { String::new() } else { finding.location() + ": " };
         Self {
             finding,
             lines: [line.unwrap_or(1), line.and(finding.end_line).or(line).unwrap_or(1)],
-            message: [caveat, &place, &finding.body].concat(),
+            message: [prefix, &place, &finding.body].concat(),
             replacement: line.and(finding.replacement()).map(|lines| lines.join("\n")),
         }
     }

@@ -1,23 +1,27 @@
-//! A finding for people. Markdown reports and every forge render it here.
+//! Renders a finding as Markdown, for Markdown reports and for pull request comments.
 
 use crate::{
     finding::Finding,
     text::{self, fenced, for_markdown, shorten},
 };
 
-/// How a finding's Markdown is to be laid out.
+/// Options for rendering a finding as Markdown.
 #[derive(Clone, Copy)]
 pub(crate) struct Style<'a> {
-    /// The size of the page that it is on. Its texts are cut so that it takes about half, at worst.
+    /// The size limit of the comment or document that contains the finding. The finding's texts are truncated
+    /// so that they use at most about half of this size.
     pub(crate) room: usize,
-    /// Whether to quote the code, which a comment on its lines need not.
+    /// Whether to quote the finding's code. An inline comment does not need the quote, because it is
+    /// displayed next to the code.
     pub(crate) with_code: bool,
-    /// The info string of a suggestion's fence, if the forge can commit one from where it stands.
+    /// The info string for a code fence that the forge can commit as a suggested change, such as
+    /// `suggestion`. This is `None` if a suggestion cannot be committed from where the finding is shown.
     pub(crate) offer: Option<&'a str>,
 }
 
 impl Finding {
-    /// The labelled facts that a report for people shows under the body.
+    /// Returns the details that a human-readable report lists under the finding's body, as pairs of a label
+    /// and a text.
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let mut details = Vec::new();
         if let Some(assessment) = &self.assessment {
@@ -44,7 +48,8 @@ impl Finding {
         details
     }
 
-    /// What it says, as inert Markdown: its body, its code, its suggestion and its details.
+    /// Renders the finding's body, code, suggestion and details as Markdown. The text is sanitized, so that
+    /// it cannot mention users or trigger bots.
     pub(crate) fn explanation(&self, Style { room, with_code, offer }: Style<'_>) -> String {
         let mut blocks = vec![for_markdown(&shorten(&text::visible(&self.body), room / 16))];
         blocks.extend(
@@ -54,8 +59,9 @@ impl Finding {
                 .map(|code| text::code_block(&text::defuse(code))),
         );
         match (self.suggestion.as_deref().filter(|code| code.len() <= room / 32), offer) {
-            // A forge commits a suggestion as it stands, so it is offered only if it needs no defusing.
-            (Some(code), Some(info)) if is_harmless(code) => blocks.push(fenced(info, code)),
+            // A forge commits a suggestion exactly as written, so offer the suggestion for committing only if
+            // it needs no sanitizing.
+            (Some(code), Some(info)) if is_safe_to_post(code) => blocks.push(fenced(info, code)),
             (Some(code), _) if !code.trim().is_empty() => {
                 blocks.push(format!("Replace with:\n\n{}", text::code_block(&text::defuse(code))))
             }
@@ -72,14 +78,16 @@ impl Finding {
     }
 }
 
-/// `markdown` about `findings` that are `low`, in a block that a reader has to open.
+/// Wraps `markdown`, which describes low-severity findings, in a collapsed `<details>` block. `findings` is
+/// the number of those findings.
 pub(crate) fn folded(findings: usize, markdown: &str) -> String {
     let summary = text::count(findings, "low finding");
     format!("<details>\n<summary>{summary}</summary>\n\n{}\n\n</details>\n", markdown.trim())
 }
 
-/// Whether `code` can be posted as it is. A fence is no defence, as bots read a comment's source.
-pub(super) fn is_harmless(code: &str) -> bool {
+/// Returns whether `code` is free of mentions, HTML comments, slash commands and control characters. A code
+/// fence does not make these safe, because bots read the raw text of a comment.
+pub(super) fn is_safe_to_post(code: &str) -> bool {
     let mentions =
         code.split('@').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_alphanumeric()));
     !mentions

@@ -1,29 +1,34 @@
-//! The stored form of a report.
+//! Converts a report to and from JSON.
 
 use serde::Deserialize;
 
 use super::Outcome;
 use crate::text;
 
-/// A stored report that cannot be read.
+/// The error for a JSON report that cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReportError {
-    /// It is not a report, or it contradicts itself.
+    /// The text is not a valid report, or the report's verdict contradicts its other fields.
     #[error("not a report: {0}")]
     Malformed(String),
-    /// A later release wrote it.
+    /// The report has a schema version that this release does not support.
     #[error("the report has schema version {0}, which needs a later release")]
     UnknownVersion(u32),
 }
 
 impl Outcome {
-    /// The stored form.
+    /// Serializes the report as pretty-printed JSON.
     pub fn to_json(&self) -> String {
         text::harden_json(&serde_json::to_string_pretty(self).unwrap_or_default())
     }
 
-    /// Reads the stored form.
+    /// Parses a report that was written by [`to_json`](Self::to_json).
+    ///
+    /// # Errors
+    ///
+    /// Fails if the JSON is not a report, has an unknown schema version, or has a verdict that contradicts
+    /// its other fields.
     pub fn from_json(json: &str) -> Result<Self, ReportError> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -42,7 +47,7 @@ impl Outcome {
         }
     }
 
-    /// The JSON Schema of the stored form.
+    /// Returns the JSON Schema of the report format.
     pub fn json_schema() -> String {
         text::json_schema::<Self>()
     }

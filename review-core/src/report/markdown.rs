@@ -1,4 +1,4 @@
-//! The report as Markdown.
+//! Renders a report as Markdown.
 
 use std::fmt::{self, Write};
 
@@ -8,10 +8,12 @@ use crate::{
     text::{code_span, count, for_markdown, markdown_line},
 };
 
+/// The maximum number of items in a bulleted list. Further items are only counted.
 const MAX_LISTED: usize = 50;
 
 impl Outcome {
-    /// The report as Markdown. Text from a model or a diff is inert in it.
+    /// Renders the report as Markdown. Text from a model or a diff is sanitized, so that it cannot inject
+    /// HTML, mention users or trigger bots.
     pub fn to_markdown(&self) -> String {
         Markdown(self).to_string()
     }
@@ -29,7 +31,8 @@ impl fmt::Display for Markdown<'_> {
         }
         writeln!(f, "\n\n**{}**", inline(&outcome.headline()))?;
         if let Some(blocker) = &outcome.blocker {
-            // The message starts a line, as a fence in it opens nowhere else.
+            // Put the message at the start of a line, because it may begin with a code fence, which only
+            // works there.
             writeln!(f, "\n{}\n\n{}", for_markdown(&blocker.message), blocker.what_to_do())?;
         }
         for line in &outcome.coverage.degraded {
@@ -119,9 +122,9 @@ fn write_findings(f: &mut impl Write, outcome: &Outcome) -> fmt::Result {
         outcome.findings.iter().partition(|finding| outcome.folds(finding));
     writeln!(f, "\n## Findings")?;
     others.iter().try_for_each(|finding| write_finding(f, finding))?;
-    let mut inside = String::new();
-    low.iter().try_for_each(|finding| write_finding(&mut inside, finding))?;
-    if low.is_empty() { Ok(()) } else { write!(f, "\n{}", folded(low.len(), &inside)) }
+    let mut collapsed = String::new();
+    low.iter().try_for_each(|finding| write_finding(&mut collapsed, finding))?;
+    if low.is_empty() { Ok(()) } else { write!(f, "\n{}", folded(low.len(), &collapsed)) }
 }
 
 fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
@@ -154,11 +157,12 @@ fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt:
 fn write_finding(f: &mut impl Write, finding: &Finding) -> fmt::Result {
     let (location, roles) = (code_span(&finding.location()), inline(&finding.roles().join(", ")));
     let explanation = finding.explanation(Style { room: usize::MAX, with_code: true, offer: None });
-    // The last item joins the list of details, if there is one.
-    let gap = if finding.details().is_empty() { "\n" } else { "" };
+    // The "Reported by" item continues the list of details. If there are no details, the item starts a new
+    // list and needs a blank line before it.
+    let separator = if finding.details().is_empty() { "\n" } else { "" };
     writeln!(
         f,
-        "\n### {}: {location}\n\n{explanation}\n{gap}- Reported by {roles}, as {}",
+        "\n### {}: {location}\n\n{explanation}\n{separator}- Reported by {roles}, as {}",
         finding.severity,
         code_span(&finding.id)
     )
@@ -180,6 +184,7 @@ fn write_list(
     }
 }
 
+/// Sanitizes `text` and puts it on one line of Markdown.
 fn inline(text: &str) -> String {
     markdown_line(text, usize::MAX)
 }

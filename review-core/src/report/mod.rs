@@ -1,4 +1,8 @@
-//! What a review found, and its forms for people and for tools.
+//! The result of a review, and its output formats.
+//!
+//! Start with [`Outcome`], which holds the [`Verdict`] and the findings. If the review could not be
+//! completed, the outcome also has a [`Blocker`]. Render an outcome with [`Outcome::to_markdown`],
+//! [`Outcome::to_json`] or [`Outcome::to_sarif`].
 
 mod advice;
 mod blocker;

@@ -1,4 +1,4 @@
-//! The result of a review.
+//! Defines [`Outcome`], the result of a review, and the types of its fields.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,130 +15,146 @@ use crate::{
     workspace::{Mismatch, MismatchKind},
 };
 
-/// The result of any flow. Its JSON form is a versioned format.
+/// The result of a review: the verdict, the findings, and a record of what was reviewed.
+///
+/// Every flow returns this type. Its JSON format is versioned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The version of this format.
+    /// The version of the JSON report format.
     pub schema_version: u32,
-    /// The flow that ran.
+    /// The kind of review that ran.
     pub flow: Flow,
-    /// It is `None` if the review was skipped and no finding fails it.
+    /// Whether the change passed. There is no verdict if the review was skipped and no finding fails it.
     pub verdict: Option<Verdict>,
-    /// Why no reviewer read the change. Earlier findings and the built-in checks can still fail it.
+    /// The reason why the review was skipped, if it was. A skipped review can still fail because of earlier
+    /// findings or the built-in checks.
     pub skipped: Option<String>,
-    /// Why the review did not fully happen. With one, the verdict is `NEEDS_FIXES`.
+    /// The reason why the review could not be completed, if any. When this is set, the verdict is
+    /// `NEEDS_FIXES`.
     pub blocker: Option<Blocker>,
-    /// Who reviewed, for the first role. It is attested only if the reviewers of all roles are.
+    /// The reviewer of the first role. Its `attested` field is true only if the reviewers of all roles are
+    /// attested.
     pub reviewer: ReviewerReport,
-    /// What was reviewed.
+    /// The commits and the content that were reviewed.
     pub scope: Scope,
-    /// The reviewer's prose. It decides nothing.
+    /// The reviewer's summary of the change. The summary does not affect the verdict.
     pub summary: String,
-    /// The findings that count, gravest first.
+    /// The findings that the verdict is based on, most severe first.
     pub findings: Vec<Finding>,
-    /// Findings that grounding, a verifier or a person set aside.
+    /// The findings that do not affect the verdict, each with the reason. For example, a finding could not be
+    /// matched to the code, a verifier refuted it, or a person dismissed it.
     pub withheld: Vec<Withheld>,
-    /// What became of each changed path.
+    /// Which changed paths were reviewed, and which were not.
     pub coverage: Coverage,
-    /// The layers of guidance, lowest first.
+    /// The source of each layer of guidance, in the order in which the layers were added.
     pub guidance: Vec<Provenance>,
-    /// What the user should know.
+    /// Messages about problems that did not stop the review.
     pub warnings: Vec<String>,
-    /// What the run took.
+    /// The tokens, cost and time that the run used.
     pub usage: RunUsage,
-    /// The severity at which a pull request review asks for changes, after the repository's policy.
+    /// The lowest severity at which a pull request review requests changes, after applying the repository's
+    /// policy.
     pub request_changes_threshold: Option<Severity>,
-    /// The identity of the change, flow, reviewer, guidance and settings together.
+    /// A hash of the change, the flow, the reviewer, the guidance and the settings.
     pub fingerprint: Option<Digest>,
-    /// The earlier review whose verdict this one repeats, with no reviewer called.
+    /// The record of the earlier review whose verdict was reused, if any. When this is set, no reviewer was
+    /// called.
     pub reused: Option<Receipt>,
-    /// What only the gate reports.
+    /// Additional results of the gate flow, which is a review by several specialists.
     pub gate: Option<GateDetails>,
     /// The completed rounds of a review-and-fix loop.
     pub rounds: Vec<Round>,
-    /// What could be read of a blocked review. These do not count, and are not all there is.
+    /// The findings that could be recovered from a blocked review. They do not affect the verdict, and the
+    /// list may be incomplete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incomplete_findings: Vec<Finding>,
-    /// Who answered for each role that was called on, and what that took.
+    /// The reviewer and the usage of each role that was called.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub roles: Vec<RoleReport>,
-    /// The lowest severity that fails. The gate has none, as it goes by class.
+    /// The lowest severity that fails the review. The gate flow does not set this, because it decides by each
+    /// finding's class.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fail_on: Option<Severity>,
-    /// The findings of a pull request's last review that have been fixed since.
+    /// The findings of the pull request's previous review that have since been fixed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<Fixed>,
-    /// For its [receipt](Self::receipt).
+    /// A record of what the reviewer read, which lets a later review skip unchanged files. It is copied into
+    /// the [receipt](Self::receipt).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reading: Option<ReadRecord>,
     /// Whether the reviewer's findings were taken from an earlier review of the same code. The checks ran
     /// again, and the verdict was computed again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub findings_reused: bool,
-    /// Whether some answers were taken from a blocked run. The reviewer is then not attested.
+    /// Whether some reviewer answers were reused from an earlier, blocked run. If so, the reviewer is not
+    /// attested.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub resumed: bool,
-    /// Whether it is only a trial of guidance and policy that are not merged. No merge may rest on it.
+    /// Whether the review was a trial of the unmerged guidance and policy in the work tree. The verdict of a
+    /// trial must not be used to allow a merge.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub work_tree_guidance: bool,
-    /// What a later review must match in order to reuse the findings.
+    /// The inputs of this review. A later review can reuse the findings only if its inputs match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub(crate) input: Option<ReviewInput>,
 }
 
-/// Who reviewed.
+/// A description of the reviewer that produced the findings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ReviewerReport {
-    /// The kind of reviewer; `checks` if there was none.
+    /// The kind of reviewer, or `checks` if no reviewer ran.
     pub kind: String,
-    /// The model, if known.
+    /// The name of the model, if known.
     pub model: Option<String>,
-    /// Whether its launch ruled out writing and delegating, and nothing contradicted that.
+    /// Whether the reviewer was started without any way to write or to delegate to another agent, and nothing
+    /// during the run contradicted that.
     pub attested: bool,
     /// Whether any answer came from a recording.
     pub replayed: bool,
 }
 
-/// One role's share of a run.
+/// The reviewer and the usage of one role in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RoleReport {
-    /// `reviewer`, `verifier` or a specialist's name.
+    /// The name of the role: `reviewer`, `verifier` or the name of a specialist.
     pub role: String,
-    /// Who answered for it.
+    /// The reviewer that performed the role.
     pub reviewer: ReviewerReport,
-    /// How many usable answers it gave.
+    /// The number of valid answers that the role gave.
     pub answers: usize,
-    /// What it took.
+    /// The tokens and the cost that the role used.
     pub usage: Usage,
 }
 
-/// What was reviewed. Everything is `None` if the change could not be captured.
+/// The commits and the content that were reviewed. The optional fields are unset if the change could not be
+/// read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Scope {
-    /// The trusted commit.
+    /// The tip of the base branch. Guidance and policy are read from this commit.
     pub base: Option<CommitId>,
-    /// The old side.
+    /// The commit that the change is compared with.
     pub merge_base: Option<CommitId>,
-    /// The new side, or the `HEAD` beneath a work tree.
+    /// The reviewed commit. For a review of uncommitted work, this is the work tree's `HEAD`.
     pub head: Option<CommitId>,
-    /// The identity of the reviewed state.
+    /// A hash that identifies the reviewed content.
     pub snapshot_id: Option<Digest>,
-    /// The SHA-256 of the whole diff.
+    /// The SHA-256 of the complete diff.
     pub packet_sha256: Option<Digest>,
-    /// The repository's identity, where the source knows it.
+    /// An identifier of the repository, if the source of the change provides one.
     pub repository: Option<String>,
-    /// What people call the base.
+    /// The display name of the base, such as a branch name.
     pub base_name: Option<String>,
-    /// What people call the head.
+    /// The display name of the head, such as a branch name.
     pub head_name: Option<String>,
-    /// Whether the new side holds edits that are not committed.
+    /// Whether the reviewed content includes uncommitted edits.
     pub uncommitted: bool,
-    /// How far the source's own record of reviews had come when the run began.
+    /// The position of the newest review in the source's review history when this run began. It is used to
+    /// detect reviews that were posted during the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<u64>,
     /// The name or the URL of the pull request, if `review pr` made the report.
@@ -146,50 +162,52 @@ pub struct Scope {
     pub pull_request: Option<String>,
 }
 
-/// What became of each changed path.
+/// A record of which changed paths were reviewed, and why the other paths were not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Coverage {
-    /// The paths that a reviewer answered for.
+    /// The changed paths that were reviewed.
     pub reviewed: Vec<String>,
-    /// The others.
+    /// The changed paths that were not reviewed, each with the reason.
     pub omitted: Vec<Omitted>,
-    /// Changed files that the source could not name. They are unreviewed.
+    /// The number of changed files whose paths the source could not list. These files count as unreviewed.
     pub unlisted: usize,
-    /// What the review had to do without.
+    /// A message for each input that the review should have had but did not, such as a guidance file. A
+    /// degraded review can still pass.
     pub degraded: Vec<String>,
-    /// Why it went without some of the repository's guidance or policy, if it did.
+    /// The reason why some of the repository's guidance or policy was not used, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_guidance: Option<Missing>,
-    /// What was taken over from an earlier review.
+    /// The files that were not reviewed again because an earlier review covered them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub carried: Option<Carried>,
 }
 
-/// The files that no reviewer read in this run, because they are as an earlier whole review had them.
+/// The files that no reviewer read in this run, because they have not changed since an earlier complete
+/// review.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Carried {
-    /// The head of that review.
+    /// The head commit of the earlier review.
     pub from: CommitId,
-    /// The files. They are among those that count as reviewed.
+    /// The paths of the unchanged files. They are also listed in the coverage's `reviewed` field.
     pub files: Vec<String>,
 }
 
-/// A changed path that no reviewer answered for.
+/// A changed path that was not reviewed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Omitted {
-    /// The path.
+    /// The path of the changed file.
     #[serde(flatten)]
     pub path: RepoPath,
-    /// Why.
+    /// The reason why the file was not reviewed.
     pub reason: String,
-    /// Whether leaving it out was a choice. If not, it is unreviewed.
+    /// Whether the file was excluded on purpose. If false, the file counts as unreviewed.
     pub excluded: bool,
 }
 
-/// What a run took.
+/// The tokens, cost and time that a run used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RunUsage {
@@ -203,7 +221,8 @@ pub struct RunUsage {
 impl Outcome {
     pub(super) const VERSION: u32 = 1;
 
-    /// An outcome that is not a pass until a flow makes it one.
+    /// Creates an empty outcome. The verdict starts as `NEEDS_FIXES`, so a review cannot pass unless a flow
+    /// sets the verdict.
     pub(crate) fn new(flow: Flow) -> Self {
         Self {
             schema_version: Self::VERSION,
@@ -237,8 +256,10 @@ impl Outcome {
         }
     }
 
-    /// Makes it `NEEDS_FIXES`, for a failure after the run, such as that of posting it. An earlier
-    /// blocker stays, and this one becomes a warning.
+    /// Records a failure that happened after the review, such as a failure to post it, and sets the verdict
+    /// to `NEEDS_FIXES`.
+    ///
+    /// If the outcome already has a blocker, the message of `blocker` is added as a warning instead.
     pub fn block(&mut self, blocker: Blocker) {
         (self.verdict, self.skipped) =
             (self.threshold().decide(&self.findings, Extent::Failed), None);
@@ -248,8 +269,10 @@ impl Outcome {
         }
     }
 
-    /// Blocks it if it is of another commit than `expected`. A job's result belongs to its event's
-    /// commit, which must not borrow a later one's verdict.
+    /// Blocks the outcome if the reviewed head commit is not `expected`.
+    ///
+    /// Use this in CI, where a job's result is attached to the commit that triggered the job. Otherwise that
+    /// commit could pass because a later commit was reviewed.
     pub fn require_head(&mut self, expected: &CommitId) {
         if let Some(reviewed) = self.scope.head.clone().filter(|head| head != expected) {
             self.block(
@@ -259,7 +282,8 @@ impl Outcome {
         }
     }
 
-    /// 0 for a pass or nothing to review, 1 for failing findings, 3 for a blocker.
+    /// Returns the process exit code: 0 for a pass or nothing to review, 1 for failing findings, and 3 for a
+    /// blocked review.
     pub fn exit_code(&self) -> u8 {
         match (&self.blocker, self.verdict) {
             (Some(_), _) => 3,
@@ -268,8 +292,8 @@ impl Outcome {
         }
     }
 
-    /// Whether there is a verdict, no skip, no blocker, no unreviewed file and no guidance that could not be
-    /// fetched.
+    /// Returns whether the review is complete. A complete review has a verdict, was not skipped or blocked,
+    /// left no file unreviewed, and could fetch all guidance.
     pub fn is_whole(&self) -> bool {
         self.verdict.is_some()
             && self.skipped.is_none()
@@ -278,7 +302,8 @@ impl Outcome {
             && self.coverage.missing_guidance != Some(Missing::Unavailable)
     }
 
-    /// Returns the threshold that the review went by. The gate's findings have their classes already.
+    /// Returns the threshold that decides which findings fail this review. For the gate, the default severity
+    /// rules are enough, because the findings are already classified.
     pub(crate) fn threshold(&self) -> Threshold {
         let threshold = match self.flow {
             Flow::Gate => Threshold::gate(SeverityRules::default()),
@@ -290,8 +315,9 @@ impl Outcome {
     /// Returns the findings to store for the next review of this change, for
     /// [`Memory::open_findings`](crate::source::Memory::open_findings).
     ///
-    /// They are the findings that count, and those that would count again if their dismissal or their filter
-    /// were taken back. After a [blocked](Self::blocker) review, keep the findings that you had stored before.
+    /// The result contains [`findings`](Self::findings), and also the dismissed and filtered findings, which
+    /// apply again if the dismissal or the filter is removed. After a [blocked](Self::blocker) review, do not
+    /// replace the findings that you stored earlier.
     pub fn open_findings(&self) -> Vec<Finding> {
         let set_aside = self.withheld.iter().filter(|withheld| {
             matches!(withheld.cause, Some(WithheldCause::Dismissed | WithheldCause::Filtered))
@@ -322,13 +348,16 @@ impl Outcome {
         self.withheld.iter().filter(|withheld| withheld.cause == Some(WithheldCause::Dismissed))
     }
 
-    /// Returns what to store so that a rerun can repeat this verdict. It is `None` if there is no
-    /// verdict, if the review is not about commits, or if it was replayed or only a trial.
+    /// Returns a record of this review, which you can store so that a rerun can reuse the verdict.
+    ///
+    /// Returns `None` if there is no verdict, if the review included uncommitted work, if it was replayed
+    /// from a recording, or if it was a trial of unmerged guidance.
     pub fn receipt(&self) -> Option<Receipt> {
         self.verdict.and(self.receipt_including_skips())
     }
 
-    /// A skip without a verdict is recorded as a pass that is not whole, so no rerun can repeat it.
+    /// Like [`Self::receipt`], but also returns a receipt for a skipped review without a verdict. That
+    /// receipt records an incomplete pass, which a rerun cannot reuse.
     pub(crate) fn receipt_including_skips(&self) -> Option<Receipt> {
         if self.work_tree_guidance {
             return None;
@@ -352,7 +381,7 @@ impl Outcome {
         })
     }
 
-    /// Returns what a run that reuses this review shows of it.
+    /// Returns the details of this review that a later run displays when it reuses the review.
     pub(crate) fn recap(&self) -> ReusedDetails {
         ReusedDetails {
             model: self.reviewer.model.clone(),
@@ -365,13 +394,14 @@ impl Outcome {
 }
 
 impl ReviewerReport {
+    /// Creates the value for a run in which no reviewer was called.
     pub(crate) fn nobody() -> Self {
         Self { kind: RoleName::Checks.to_string(), model: None, attested: false, replayed: false }
     }
 }
 
 impl Coverage {
-    /// How many changed files were neither reviewed nor excluded.
+    /// Returns the number of changed files that were neither reviewed nor excluded.
     pub fn unreviewed(&self) -> usize {
         self.unlisted
             .saturating_add(self.omitted.iter().filter(|omitted| !omitted.excluded).count())

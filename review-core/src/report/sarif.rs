@@ -1,3 +1,5 @@
+//! Renders a report as SARIF, the format that code scanning tools read.
+
 use serde_json::{Value, json};
 
 use super::{
@@ -7,17 +9,20 @@ use super::{
 use crate::{change::RepoPath, finding::Severity};
 
 impl Outcome {
-    /// The report as SARIF 2.1.0. A review that did not fully happen is an unsuccessful run, and so
-    /// is one that was skipped or lacks findings: a successful run closes each alert that it omits.
+    /// Renders the report as SARIF 2.1.0.
+    ///
+    /// The run is marked as unsuccessful if the review was blocked, was skipped, was a trial of unmerged
+    /// guidance, or reused a verdict without all of its findings. This matters because code scanning closes
+    /// every alert that a successful run does not list.
     pub fn to_sarif(&self) -> String {
-        let gap = self.skipped.clone().or(self.is_short().then(|| {
+        let incomplete_reason = self.skipped.clone().or(self.lacks_reused_findings().then(|| {
             "an earlier review's verdict was repeated, without all of its findings".into()
         }));
-        let gap = self.trial_notice().map(Into::into).or(gap);
+        let incomplete_reason = self.trial_notice().map(Into::into).or(incomplete_reason);
         let note = |level, text: String| json!({"level": level, "message": message(&text)});
         let notes: Vec<_> =
             (self.blocker.iter().map(|blocker| note("error", blocker.explanation())))
-                .chain(gap.iter().map(|gap| note("warning", gap.clone())))
+                .chain(incomplete_reason.iter().map(|reason| note("warning", reason.clone())))
                 .chain(self.coverage.degraded.iter().map(|line| note("warning", line.clone())))
                 .chain(self.coverage.omitted.iter().map(|omitted| {
                     note(
@@ -38,7 +43,7 @@ impl Outcome {
             "version": "2.1.0",
             "runs": [{
                 "tool": {"driver": {"name": "review", "version": env!("CARGO_PKG_VERSION"), "rules": Severity::ALL.map(rule)}},
-                "invocations": [{"executionSuccessful": self.blocker.is_none() && gap.is_none(), "toolExecutionNotifications": notes}],
+                "invocations": [{"executionSuccessful": self.blocker.is_none() && incomplete_reason.is_none(), "toolExecutionNotifications": notes}],
                 "results": Value::from_iter(self.diagnostics().map(result)),
                 "properties": properties,
             }],
@@ -65,8 +70,8 @@ fn result(Diagnostic { finding, lines, message: text, replacement }: Diagnostic<
         "level": level(finding.severity),
         "message": message(&text),
         "locations": [{"physicalLocation": {"artifactLocation": file, "region": region}}],
-        // The id goes under a key of our own: code scanning computes `primaryLocationLineHash`
-        // itself, and objects to any other value.
+        // Store the id under a custom key. GitHub code scanning computes `primaryLocationLineHash` itself,
+        // and complains if the file has a different value.
         "partialFingerprints": {"findingId/v1": finding.id},
         "properties": {"roles": finding.roles(), "class": finding.class},
     });
@@ -77,7 +82,8 @@ fn result(Diagnostic { finding, lines, message: text, replacement }: Diagnostic<
     result
 }
 
-/// `text` with its brackets and braces escaped, which would make a link or a placeholder.
+/// Creates a SARIF message. Brackets and braces are escaped, because SARIF uses them for links and
+/// placeholders.
 fn message(text: &str) -> Value {
     let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
     json!({"text": text.replace('{', "{{").replace('}', "}}")})

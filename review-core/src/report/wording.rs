@@ -1,4 +1,4 @@
-//! What every report for people shows, and in which words: on a terminal, in Markdown or on a forge.
+//! The text and the display rules that the terminal, Markdown and pull request reports share.
 
 use std::fmt;
 
@@ -12,7 +12,8 @@ use crate::{
 };
 
 impl Outcome {
-    /// The verdict and its grounds, in one line. For a blocked review, it says why that did not finish.
+    /// Returns a one-line summary with the verdict and the numbers of findings and reviewed files. For a
+    /// blocked review, the line says why the review did not finish.
     pub fn headline(&self) -> String {
         let line = match &self.blocker {
             Some(blocker) if self.findings.is_empty() => blocker.headline(),
@@ -27,7 +28,8 @@ impl Outcome {
         }
     }
 
-    /// Returns a sentence that keeps a trial of the work tree's guidance from being taken for a real review.
+    /// If the review was a trial of the work tree's unmerged guidance, returns a notice that it was not a
+    /// real review.
     pub(super) fn trial_notice(&self) -> Option<&'static str> {
         self.work_tree_guidance.then_some(
             "This is a trial of the work tree's guidance. A real review uses the base's guidance.",
@@ -86,7 +88,11 @@ impl Outcome {
         line
     }
 
-    /// The [roles](Self::roles) that a report for people lists: none, if all had the same reviewer.
+    /// Returns the [roles](Self::roles) to list in a human-readable report. The slice is empty if all roles
+    /// used the same reviewer.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn roles_to_show(&self) -> &[RoleReport] {
         let differs = |role: &RoleReport| {
             (&role.reviewer.kind, &role.reviewer.model)
@@ -95,28 +101,35 @@ impl Outcome {
         if self.roles.iter().any(differs) { &self.roles } else { &[] }
     }
 
-    /// The layers of [guidance](Self::guidance) that a report for people names: those that a model was
-    /// told, beside the built-in one.
+    /// Returns the layers of [guidance](Self::guidance) to list in a human-readable report. These are the
+    /// layers that were sent to a model, except for the built-in layer.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn guidance_to_show(&self) -> impl Iterator<Item = &Provenance> {
-        let reaches = |layer: &Provenance, role: &str| {
+        let applies_to = |layer: &Provenance, role: &str| {
             layer.roles.is_empty() || layer.roles.iter().any(|it| it.eq_ignore_ascii_case(role))
         };
         self.guidance.iter().filter(move |layer| {
-            let was_told = self.roles.iter().any(|asked| reaches(layer, &asked.role))
-                || (self.findings_reused && reaches(layer, RoleName::Reviewer.as_str()));
-            was_told && layer.active && layer.origin != Origin::Default
+            let was_sent = self.roles.iter().any(|asked| applies_to(layer, &asked.role))
+                || (self.findings_reused && applies_to(layer, RoleName::Reviewer.as_str()));
+            was_sent && layer.active && layer.origin != Origin::Default
         })
     }
 
-    /// Whether a report for people folds `finding` away, and a forge gets no inline comment for it:
-    /// it is `low`, and holds nothing up.
+    /// Returns whether `finding` is shown in a collapsed section of a report, without an inline comment on
+    /// the pull request. This is true for a `low` finding that has no gate class and does not block the
+    /// merge.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn folds(&self, finding: &Finding) -> bool {
         finding.severity == Severity::Low
             && finding.class.is_none()
             && !self.threshold().blocks(finding)
     }
 
-    /// What to do next, after a gate that ran to its end.
+    /// Returns the recommended next steps after a gate review. The list is empty for other flows.
     pub fn recommended_action(&self) -> Vec<String> {
         let Some(gate) = &self.gate else { return Vec::new() };
         let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));
@@ -156,10 +169,14 @@ impl Outcome {
 }
 
 impl Class {
-    /// In the order of a report's sections.
+    /// All classes, in the order of the sections in a report.
     pub const ALL: [Self; 3] = [Self::Critical, Self::Important, Self::Suggestion];
 
-    /// The title of a report's section that has `found` findings of this class.
+    /// Returns the title of the report section for this class. `found` is the number of findings in the
+    /// class.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn heading(self, found: usize) -> String {
         let name = match self {
             Self::Critical => "Critical Issues",
@@ -172,7 +189,11 @@ impl Class {
         }
     }
 
-    /// How many findings of this class a report for people shows. JSON keeps all.
+    /// Returns the maximum number of findings of this class that a human-readable report shows. A JSON report
+    /// always has all findings.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
     pub fn shown(self) -> usize {
         match self {
             Self::Critical => usize::MAX,

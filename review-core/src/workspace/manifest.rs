@@ -1,4 +1,4 @@
-//! The manifest, and its stored form.
+//! Defines [`Manifest`], the list of changed files with their hashes, and its JSON format.
 
 use std::collections::BTreeMap;
 
@@ -10,66 +10,67 @@ use crate::{
     text,
 };
 
-/// Every path that differs between a baseline, `HEAD`, the index and the work tree.
+/// A list of every path that differs between a baseline commit, `HEAD`, the index and the work tree.
 ///
-/// Its `snapshot_id` follows from its content alone: not from a folder, a remote, the time or
-/// the order of discovery.
+/// The `snapshot_id` depends only on the manifest's content. It does not depend on the repository's location,
+/// its remotes, the time or the order in which files were found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
-    /// The version of this format.
+    /// The version of the manifest format.
     pub(super) protocol_version: u32,
-    /// The repository's first commit. It is outside `snapshot_id`, as a shallow clone has another.
+    /// The repository's first commit. It is not included in `snapshot_id`, because a shallow clone has a
+    /// different first commit.
     pub(super) repository: Option<CommitId>,
-    /// The commit that `change` in each entry is measured from.
+    /// The commit that the `change` field of each entry is relative to.
     pub(super) baseline: Option<CommitId>,
-    /// The identity of the baseline, the entries and the context.
+    /// A hash of the baseline, the entries and the context.
     pub(super) snapshot_id: Digest,
-    /// The changed paths, in byte order.
+    /// The changed paths, sorted by their bytes.
     pub(super) entries: Vec<ManifestEntry>,
-    /// Supporting material, which is not part of the change.
+    /// The supporting documents that the reviewer receives. They are not part of the change.
     pub(super) context: Vec<ContextEntry>,
 }
 
-/// One path of a [`Manifest`].
+/// The state of one changed path in a [`Manifest`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ManifestEntry {
-    /// The path.
+    /// The path of the changed file.
     #[serde(flatten)]
     pub path: RepoPath,
-    /// From the baseline to the content under review.
+    /// The difference between the baseline and the content under review.
     #[serde(flatten)]
     pub reviewed: Step,
-    /// From `HEAD` to the index.
+    /// The difference between `HEAD` and the index, if any.
     pub staged: Option<Step>,
-    /// From the index to the work tree.
+    /// The difference between the index and the work tree, if any.
     pub unstaged: Option<Step>,
-    /// The index's base, ours and theirs, while the path is in conflict.
+    /// For a path with a merge conflict, the three versions in the index: base, ours and theirs.
     pub conflict: Option<[Option<FileState>; 3]>,
 }
 
-/// How a path differs between two states, and where that leaves it.
+/// The difference in one path between two states of the repository, and the resulting file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
     /// The kind of difference.
     pub change: ChangeKind,
-    /// The earlier name, after a rename.
+    /// The previous path, if the file was renamed.
     pub renamed_from: Option<RepoPath>,
-    /// The file in the later state; absent if there is none.
+    /// The file in the later state. It is absent if the later state has no file at this path.
     #[serde(flatten)]
     pub file: Option<FileState>,
 }
 
-/// The mode and content identity of a file.
+/// The mode, content hash and size of a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FileState {
-    /// Its mode, in git's octal.
+    /// The file's mode, in git's octal notation.
     pub mode: FileMode,
-    /// The SHA-256 of its content.
+    /// The SHA-256 of the file's content.
     pub sha256: Digest,
-    /// The size of its content.
+    /// The size of the file's content, in bytes.
     pub bytes: u64,
 }
 
@@ -78,44 +79,44 @@ pub struct FileState {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
-    /// New.
+    /// The file was added.
     Added,
-    /// Other content, or another execute bit.
+    /// The file's content or executable bit changed.
     Modified,
-    /// Gone.
+    /// The file was deleted.
     Deleted,
-    /// Moved here, perhaps with edits.
+    /// The file was moved to this path, and may also have been edited.
     Renamed,
-    /// A file, symlink or submodule became one of the others.
+    /// The path changed its type between regular file, symlink and submodule.
     TypeChanged,
-    /// In the work tree and not in the index.
+    /// The file is in the work tree but not in the index.
     Untracked,
-    /// Marked with `git add --intent-to-add`.
+    /// The file was marked with `git add --intent-to-add`.
     IntentToAdd,
-    /// Unmerged.
+    /// The file has an unresolved merge conflict.
     Conflicted,
-    /// Back at the baseline, although the index or `HEAD` differs.
+    /// The reviewed content is the same as in the baseline, but the index or `HEAD` has a different version.
     Unchanged,
 }
 
-/// The identity of a supporting [`Document`].
+/// The name and the hash of a supporting [`Document`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ContextEntry {
-    /// Its name.
+    /// The name of the document.
     pub name: String,
-    /// The SHA-256 of its text.
+    /// The SHA-256 of the document's text.
     pub sha256: Digest,
 }
 
-/// Why a manifest cannot be built or read.
+/// The error for a manifest that cannot be built or parsed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ManifestError {
-    /// It is not a manifest.
+    /// The text is not a valid manifest.
     #[error("not a manifest: {0}")]
     Malformed(String),
-    /// A later release wrote it.
+    /// The manifest has a protocol version that this release does not support.
     #[error("the manifest has protocol version {0}, which needs a later release")]
     UnknownVersion(u32),
     /// The same path was given twice.
@@ -182,12 +183,13 @@ impl Manifest {
         if let Some(pair) = entries.windows(2).find(|pair| pair[0].path == pair[1].path) {
             return Err(ManifestError::RepeatedPath(pair[0].path.clone()));
         }
-        let snapshot_id = identity(baseline.as_ref(), &entries, &[]);
+        let snapshot_id = compute_snapshot_id(baseline.as_ref(), &entries, &[]);
         let (protocol_version, context) = (Self::VERSION, Vec::new());
         Ok(Self { protocol_version, repository, baseline, snapshot_id, entries, context })
     }
 
-    /// Returns a manifest of only the entries that are `wanted`, to compare a part of two work trees.
+    /// Returns the manifest with only the entries for which `wanted` returns true. Use this to compare a
+    /// subset of the files in two work trees.
     #[must_use]
     pub fn filtered(mut self, wanted: impl FnMut(&ManifestEntry) -> bool) -> Self {
         self.entries.retain(wanted);
@@ -195,7 +197,7 @@ impl Manifest {
         self
     }
 
-    /// The same state, supported by `documents`.
+    /// Sets the supporting `documents`, and updates the `snapshot_id` to include them.
     #[must_use]
     pub fn with_context(mut self, documents: &[Document]) -> Self {
         let entry = |document: &Document| ContextEntry {
@@ -208,32 +210,34 @@ impl Manifest {
         self
     }
 
-    /// The identity of the whole state.
+    /// Returns the hash of the baseline, the entries and the supporting documents.
     pub fn snapshot_id(&self) -> Digest {
         self.snapshot_id
     }
 
-    /// The commit that the entries are measured from.
+    /// Returns the commit that the entries are compared with.
     pub fn baseline(&self) -> Option<&CommitId> {
         self.baseline.as_ref()
     }
 
-    /// The changed paths, in byte order.
+    /// Returns the entries for the changed paths, sorted by the bytes of the path.
     pub fn entries(&self) -> &[ManifestEntry] {
         &self.entries
     }
 
-    /// The supporting documents.
+    /// Returns the names and hashes of the supporting documents.
     pub fn context(&self) -> &[ContextEntry] {
         &self.context
     }
 
-    /// The stored form.
+    /// Serializes the manifest as pretty-printed JSON.
     pub fn to_json(&self) -> String {
         text::harden_json(&serde_json::to_string_pretty(self).unwrap_or_default())
     }
 
-    /// Reads the stored form. Whether it is true is for [`Manifest::verify`] to say.
+    /// Parses a manifest that was written by [`to_json`](Self::to_json).
+    ///
+    /// This checks only the format. To check the `snapshot_id` and the files, call [`Manifest::verify`].
     pub fn from_json(json: &str) -> Result<Self, ManifestError> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -247,13 +251,13 @@ impl Manifest {
         }
     }
 
-    /// The JSON Schema of the stored form.
+    /// Returns the JSON Schema of the manifest format.
     pub fn json_schema() -> String {
         text::json_schema::<Self>()
     }
 
     pub(super) fn computed_id(&self) -> Digest {
-        identity(self.baseline.as_ref(), &self.entries, &self.context)
+        compute_snapshot_id(self.baseline.as_ref(), &self.entries, &self.context)
     }
 }
 
@@ -270,8 +274,9 @@ fn file_states(
     Ok(states)
 }
 
-/// Stored manifests depend on these exact bytes: a change to them is a new protocol version.
-fn identity(
+/// Computes a manifest's `snapshot_id`. Stored manifests contain this hash, so any change to the hashed bytes
+/// requires a new protocol version.
+fn compute_snapshot_id(
     baseline: Option<&CommitId>,
     entries: &[ManifestEntry],
     context: &[ContextEntry],
@@ -282,26 +287,27 @@ fn identity(
 }
 
 impl ManifestEntry {
-    /// A path with no staged or unstaged part yet.
+    /// Creates an entry that has no staged change, unstaged change or conflict.
     pub fn new(path: RepoPath, reviewed: Step) -> Self {
         Self { path, reviewed, staged: None, unstaged: None, conflict: None }
     }
 }
 
 impl Step {
-    /// A `change` that leaves `file` at the path.
+    /// Creates a step of the kind `change`. `file` is the resulting file, or `None` if there is no file at
+    /// the path afterwards.
     pub fn new(change: ChangeKind, file: Option<FileState>) -> Self {
         Self { change, renamed_from: None, file }
     }
 }
 
 impl FileState {
-    /// A file of `bytes` bytes whose content hashes to `sha256`.
+    /// Creates a file state from a known hash and a size in bytes.
     pub fn new(mode: FileMode, sha256: Digest, bytes: u64) -> Self {
         Self { mode, sha256, bytes }
     }
 
-    /// The state of a file that holds `content`.
+    /// Creates a file state by hashing `content`.
     pub fn of(mode: FileMode, content: &[u8]) -> Self {
         Self::new(mode, Digest::of(content), content.len() as u64)
     }

@@ -1,4 +1,7 @@
-//! The identity of uncommitted work, and the checks that a reviewer saw exactly that.
+//! Identifies the exact state of uncommitted work, and verifies that a reviewer saw that state.
+//!
+//! A [`Manifest`] lists the changed files with the hashes of their content. Create one with
+//! [`Manifest::from_files`]. [`Manifest::verify`] compares two manifests and returns each [`Mismatch`].
 
 mod manifest;
 mod payload;

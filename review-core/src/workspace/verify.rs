@@ -1,3 +1,5 @@
+//! Compares two manifests and describes their differences.
+
 use std::{collections::BTreeMap, fmt};
 
 use schemars::JsonSchema;
@@ -6,19 +8,20 @@ use serde::{Deserialize, Serialize};
 use super::{FileState, Manifest, ManifestEntry, Step};
 use crate::change::CommitId;
 
+/// The text for the `expected` or `observed` side of a mismatch when that side does not exist.
 pub(super) const NOTHING: &str = "nothing";
 
-/// One difference between what should be under review and what is.
+/// One difference between the expected and the actual state of the code under review.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Mismatch {
-    /// What is wrong.
+    /// The kind of difference.
     pub kind: MismatchKind,
-    /// What it is wrong with: a path, `HEAD`, `baseline`.
+    /// The item that differs, such as a file path, `HEAD` or `baseline`.
     pub subject: String,
-    /// The identity that was captured.
+    /// The state that was recorded earlier, such as a hash or a commit id.
     pub expected: String,
-    /// The identity that was found.
+    /// The state that was found during verification.
     pub observed: String,
 }
 
@@ -27,25 +30,28 @@ pub struct Mismatch {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum MismatchKind {
-    /// Captured, and not found.
+    /// The item was recorded earlier but no longer exists.
     Missing,
-    /// Found, and not captured.
+    /// The item exists but was not recorded earlier.
     Extra,
-    /// Found with another identity.
+    /// The item exists but differs from what was recorded.
     Stale,
-    /// The content is right, but its staging or its history is not.
+    /// The file's content is as expected, but the file was staged, unstaged or committed differently.
     Mixed,
-    /// It could not be checked.
+    /// The item could not be checked.
     Unverifiable,
 }
 
 impl Manifest {
-    /// Every way in which `observed` is not the state that this manifest describes.
+    /// Compares `observed` with this manifest, and returns every difference. An empty list means that they
+    /// match.
+    ///
+    /// Also reports a mismatch if this manifest's `snapshot_id` does not match its own content.
     pub fn verify(&self, observed: &Manifest) -> Vec<Mismatch> {
         use MismatchKind::{Extra, Missing, Mixed, Stale, Unverifiable};
-        let mut found = Vec::new();
+        let mut mismatches = Vec::new();
         if self.snapshot_id != self.computed_id() {
-            found.push(Mismatch::new(
+            mismatches.push(Mismatch::new(
                 Unverifiable,
                 "snapshot_id",
                 self.snapshot_id,
@@ -58,42 +64,42 @@ impl Manifest {
             ("baseline", &self.baseline, &observed.baseline),
         ] {
             if expected != observed {
-                found.push(Mismatch::new(Stale, subject, name(expected), name(observed)));
+                mismatches.push(Mismatch::new(Stale, subject, name(expected), name(observed)));
             }
         }
 
-        let mut unexplained: BTreeMap<_, _> =
+        let mut unmatched: BTreeMap<_, _> =
             observed.entries.iter().map(|entry| (&entry.path, entry)).collect();
         for expected in &self.entries {
-            let (kind, seen) = match unexplained.remove(&expected.path) {
+            let (kind, actual) = match unmatched.remove(&expected.path) {
                 None => (Missing, NOTHING.into()),
-                Some(seen) if seen == expected => continue,
-                Some(seen) if seen.reviewed.file == expected.reviewed.file => {
-                    (Mixed, describe(seen))
+                Some(actual) if actual == expected => continue,
+                Some(actual) if actual.reviewed.file == expected.reviewed.file => {
+                    (Mixed, describe(actual))
                 }
-                Some(seen) => (Stale, describe(seen)),
+                Some(actual) => (Stale, describe(actual)),
             };
-            found.push(Mismatch::new(kind, &expected.path, describe(expected), seen));
+            mismatches.push(Mismatch::new(kind, &expected.path, describe(expected), actual));
         }
-        found.extend(
-            unexplained
+        mismatches.extend(
+            unmatched
                 .into_iter()
-                .map(|(path, seen)| Mismatch::new(Extra, path, NOTHING, describe(seen))),
+                .map(|(path, actual)| Mismatch::new(Extra, path, NOTHING, describe(actual))),
         );
 
-        let mut unexplained: Vec<_> = observed.context.iter().collect();
+        let mut unmatched: Vec<_> = observed.context.iter().collect();
         let subject = |name| format!("context {name:?}");
         for expected in &self.context {
-            let at = unexplained.iter().position(|seen| seen.name == expected.name);
-            match at.map(|at| unexplained.remove(at)) {
-                Some(seen) if seen == expected => {}
-                Some(seen) => found.push(Mismatch::new(
+            let at = unmatched.iter().position(|actual| actual.name == expected.name);
+            match at.map(|at| unmatched.remove(at)) {
+                Some(actual) if actual == expected => {}
+                Some(actual) => mismatches.push(Mismatch::new(
                     Stale,
-                    subject(&seen.name),
+                    subject(&actual.name),
                     expected.sha256,
-                    seen.sha256,
+                    actual.sha256,
                 )),
-                None => found.push(Mismatch::new(
+                None => mismatches.push(Mismatch::new(
                     Missing,
                     subject(&expected.name),
                     expected.sha256,
@@ -101,12 +107,12 @@ impl Manifest {
                 )),
             }
         }
-        found.extend(
-            unexplained
+        mismatches.extend(
+            unmatched
                 .iter()
-                .map(|seen| Mismatch::new(Extra, subject(&seen.name), NOTHING, seen.sha256)),
+                .map(|actual| Mismatch::new(Extra, subject(&actual.name), NOTHING, actual.sha256)),
         );
-        found
+        mismatches
     }
 }
 
@@ -127,7 +133,7 @@ fn describe(entry: &ManifestEntry) -> String {
 }
 
 impl Mismatch {
-    /// `subject` should be `expected`, and is `observed`.
+    /// Creates a mismatch that says that `subject` should be `expected` but is `observed`.
     pub fn new(
         kind: MismatchKind,
         subject: impl fmt::Display,
@@ -142,7 +148,8 @@ impl Mismatch {
         }
     }
 
-    /// What somebody did while a review ran, without the hashes.
+    /// Describes the mismatch as something that happened during the review, such as "a.rs was changed while
+    /// the review ran". The description omits content hashes.
     pub(crate) fn in_words(&self) -> String {
         let commit = |id: &str| id.parse::<CommitId>().ok().map(|id| id.short().to_string());
         let what = match (self.kind, commit(&self.expected).zip(commit(&self.observed))) {

@@ -1,4 +1,4 @@
-//! What each commit of a pull request adds, within a budget of requests.
+//! Fetches the lines that each commit of a pull request adds, within a limit on the number of requests.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,16 +12,18 @@ use review_core::{
 
 use super::{
     changes::MAX_COMPARED_FILES,
-    trees::{Stored, Trees},
+    trees::{TreeFile, Trees},
 };
 use crate::{
     Error,
     wire::{self, ListedFile},
 };
 
-/// One for each parent of a commit, and one for each file that has no patch.
+/// The maximum number of requests for the diffs of individual commits. A commit costs one request for each
+/// parent, and one for each file that has no patch.
 const MAX_REQUESTS: usize = 2000;
 
+/// The parents of each commit in a pull request, and the number of requests used to read the commits so far.
 pub(super) struct Commits {
     parents: HashMap<CommitId, Vec<CommitId>>,
     requests: AtomicUsize,
@@ -36,7 +38,8 @@ impl Commits {
         Self { parents, requests: AtomicUsize::new(0) }
     }
 
-    /// What `commit` adds. A commit that lies past a limit of the API is a gap.
+    /// Returns the changes that `commit` adds. If an API limit prevents reading the commit, the result
+    /// records the reason and is not an error.
     pub(super) async fn diff(
         &self,
         commit: &CommitId,
@@ -57,10 +60,11 @@ impl Commits {
         for parent in parents {
             lists.push(self.compare(parent, commit, trees).await?);
         }
-        // One whole list is enough, as all that a merge adds itself is in each parent's list.
-        let is_whole = |list: &Vec<_>| list.len() < MAX_COMPARED_FILES;
-        if lists.iter().any(is_whole) {
-            lists.retain(is_whole);
+        // One complete file list is enough for a merge commit. A file that the merge itself changes differs
+        // from every parent, so it appears in every list.
+        let is_complete = |list: &Vec<_>| list.len() < MAX_COMPARED_FILES;
+        if lists.iter().any(is_complete) {
+            lists.retain(is_complete);
         } else {
             read.gap = Some(format!("GitHub lists only {MAX_COMPARED_FILES} files of a commit"));
         }
@@ -77,7 +81,7 @@ impl Commits {
                 let Some(path) = file.path() else { continue };
                 diffs.push(match file.hunks() {
                     Some(hunks) => FileDiff::new(added(path), Content::Text(hunks)),
-                    None => self.whole(file, path, trees).await?,
+                    None => self.diff_from_blob(file, path, trees).await?,
                 });
             }
             read.against_parents.push(Diff::new(diffs));
@@ -91,7 +95,7 @@ impl Commits {
         commit: &CommitId,
         trees: &Trees,
     ) -> Result<Vec<ListedFile>, SourceError> {
-        self.spend()?;
+        self.count_request()?;
         match trees
             .api
             .get::<wire::Comparison>(&format!("compare/{parent}...{commit}?per_page=1"))
@@ -102,33 +106,37 @@ impl Commits {
             Err(error @ Error::Refused { status: 406 | 422, .. }) => {
                 Err(SourceError::Precondition(error.to_string()))
             }
-            Err(error) => Err(error.reading("a commit")),
+            Err(error) => Err(error.to_source_error("a commit")),
         }
     }
 
-    /// A file with no patch, as if all of it were new. It is empty if the base or the head has it.
-    async fn whole(
+    /// Builds the diff for a file that has no patch, by treating every line as added.
+    ///
+    /// The diff is empty if the merge base or the head has the same blob. That content is either not new or
+    /// is covered by the pull request's own diff.
+    async fn diff_from_blob(
         &self,
         file: &ListedFile,
         path: RepoPath,
         trees: &Trees,
     ) -> Result<FileDiff, SourceError> {
         let unavailable =
-            |path, why: String| Ok(FileDiff::new(added(path), Content::Unavailable(why)));
+            |path, reason: String| Ok(FileDiff::new(added(path), Content::Unavailable(reason)));
         let Some(id) = &file.sha else { return unavailable(path, "GitHub sent no patch".into()) };
         for tree in [Tree::New, Tree::Old] {
             if trees.find(tree, &path).await?.is_some_and(|stored| stored.id == *id) {
                 return Ok(FileDiff::new(added(path), Content::Text(Vec::new())));
             }
         }
-        self.spend()?;
-        match trees.content(&Stored::blob(id), MAX_FILE_BYTES).await {
+        self.count_request()?;
+        match trees.content(&TreeFile::blob(id), MAX_FILE_BYTES).await {
             Ok(bytes) => Ok(FileDiff::between(added(path), &[], &bytes)),
             Err(error) => unavailable(path, error.to_string()),
         }
     }
 
-    fn spend(&self) -> Result<(), SourceError> {
+    /// Counts one request. Fails if `MAX_REQUESTS` have already been made.
+    fn count_request(&self) -> Result<(), SourceError> {
         match self.requests.fetch_add(1, Relaxed) < MAX_REQUESTS {
             true => Ok(()),
             false => Err(SourceError::Precondition(format!(
@@ -138,7 +146,8 @@ impl Commits {
     }
 }
 
-/// A list has no modes, and only the lines matter here.
+/// Describes `path` as an added regular file. GitHub's file list has no modes, and callers need only the
+/// lines.
 fn added(path: RepoPath) -> Sides {
     Sides::Added(Entry::new(path, FileMode::Regular))
 }

@@ -1,4 +1,4 @@
-//! A pull request's code, read through the API with no clone.
+//! Reads a pull request's code through the GitHub API, without a git clone.
 
 mod changes;
 mod commits;
@@ -20,7 +20,8 @@ use trees::Trees;
 
 use crate::{api::Api, wire};
 
-/// The code of `base...head` for the pull request `number`, and where it can take comments.
+/// Reads the change `base...head` of pull request `number`. Also returns the anchors, which are the lines
+/// that accept inline comments.
 pub(crate) async fn read(
     api: &Api,
     number: u32,
@@ -29,10 +30,11 @@ pub(crate) async fn read(
 ) -> Result<(Change, Anchors), SourceError> {
     let head = &pull.position.head;
     let pages = api.pages::<wire::Comparison>(&format!("compare/{base}...{head}")).await;
-    let pages = pages.map_err(|error| error.reading("the merge base"))?;
+    let pages = pages.map_err(|error| error.to_source_error("the merge base"))?;
     let merge_base = pages[0].merge_base_commit.sha.clone();
 
-    let patch = Patch::fetch(api, number).await.map_err(|error| error.reading("the diff"))?;
+    let patch =
+        Patch::fetch(api, number).await.map_err(|error| error.to_source_error("the diff"))?;
     let anchors = patch.anchors();
     let trees = Trees::new(api.clone(), base.clone(), merge_base.clone(), head.clone());
     let count = pull.changed_files.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! GitHub's own account of what a pull request changes.
+//! Fetches a pull request's diff from GitHub.
 
 use review_core::{
     change::{Diff, Hunk, RepoPath},
@@ -7,9 +7,11 @@ use review_core::{
 
 use crate::{Error, api::Api, http::Call, wire::ListedFile};
 
+/// The changes of a pull request, as GitHub reports them.
 pub(crate) enum Patch {
+    /// The complete unified diff.
     Unified(Diff),
-    /// What is left when the diff is too large for GitHub to send.
+    /// The list of changed files. This is the fallback when GitHub cannot send the complete diff.
     Listed(Vec<ListedFile>),
 }
 
@@ -17,8 +19,8 @@ impl Patch {
     pub(crate) async fn fetch(api: &Api, number: u32) -> Result<Self, Error> {
         let call =
             Call::get(api.url(&format!("pulls/{number}"))).accepting("application/vnd.github.diff");
-        // Most failures fall back to the list of files: a diff that is too large gets a 406 or a
-        // 422, or a 5xx when it takes too long to make.
+        // Fall back to the file list after most errors. For a diff that is too large, GitHub responds with
+        // 406 or 422, or with a 5xx status if generating the diff takes too long.
         match api.send(&call).await.map(|reply| Diff::parse(&reply.bytes)) {
             Ok(Ok(diff)) => Ok(Self::Unified(diff)),
             Ok(Err(_))
@@ -29,6 +31,7 @@ impl Patch {
         }
     }
 
+    /// Returns the lines that accept inline comments.
     pub(crate) fn anchors(&self) -> Anchors {
         let mut anchors = Anchors::default();
         match self {
@@ -47,7 +50,8 @@ impl ListedFile {
         self.filename.parse().ok()
     }
 
-    /// `None` unless the patch is there, holds every changed line, and lost no byte to JSON.
+    /// Parses the file's patch. Returns `None` if the patch is absent, invalid or truncated, or if GitHub
+    /// replaced bytes that are not UTF-8.
     pub(super) fn hunks(&self) -> Option<Vec<Hunk>> {
         let patch =
             self.patch.as_ref().filter(|patch| !patch.contains(char::REPLACEMENT_CHARACTER))?;

@@ -1,4 +1,4 @@
-//! A pull request's trees and commits as a [`Snapshot`].
+//! Implements [`Snapshot`] for a pull request, by reading its trees and commits through the GitHub API.
 
 use std::sync::Arc;
 
@@ -13,12 +13,14 @@ use review_core::{
 
 use super::{
     commits::Commits,
-    trees::{Stored, Trees},
+    trees::{TreeFile, Trees},
 };
 
-/// A search or an export costs a request for each file, and a workflow has 1,000 an hour.
+/// The maximum number of files in one scan, such as a search. Each file costs one request, and a GitHub
+/// Actions token allows only 1,000 requests per hour.
 const MAX_SCANNED_FILES: usize = 200;
-/// A larger blob does not fit in one reply as base64.
+/// The maximum size of a streamed file. The base64 encoding of a larger blob would exceed the size limit for
+/// a response.
 const MAX_BLOB_BYTES: usize = 45 << 20;
 
 pub(super) struct ApiSnapshot {
@@ -96,6 +98,6 @@ impl VersionControl for ApiSnapshot {
 
     async fn content_id(&self, tree: Tree, path: &RepoPath) -> Result<Option<Digest>, SourceError> {
         let stored = self.trees.find(tree, path).await?;
-        Ok(stored.map(|Stored { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
+        Ok(stored.map(|TreeFile { mode, id, .. }| Digest::of(format!("{mode} {id}"))))
     }
 }

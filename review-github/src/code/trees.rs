@@ -1,5 +1,7 @@
-//! Trees at pinned commits, from trees and blobs. Unlike the contents API, these make absence
-//! certain and never follow a symlink.
+//! Reads files at fixed commits through GitHub's tree and blob APIs.
+//!
+//! The contents API is not used, because it follows symlinks and cannot show for certain that a file does not
+//! exist.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -23,17 +25,20 @@ use crate::{
 const MAX_CACHED_BYTES: usize = 64 << 20;
 const FOLDER_MODE: &str = "040000";
 
+/// Reads and caches the files of three commits: the tip of the base branch (`trusted`), the merge base and
+/// the head.
 pub(super) struct Trees {
     pub(super) api: Api,
     pub(super) trusted: CommitId,
     merge_base: CommitId,
     head: CommitId,
-    /// A failure is kept too, so that many paths do not each wait out the same outage.
+    /// The cached tree listings, by object id and depth. Errors are cached too, so that during an outage each
+    /// path does not wait for the same request to fail again.
     listings: Mutex<HashMap<(String, Depth), Result<Listing, Error>>>,
-    blobs: Mutex<Blobs>,
+    blobs: Mutex<BlobCache>,
 }
 
-/// Entries by path; `None` where GitHub cut the list short.
+/// The entries of a git tree by path, or `None` if GitHub truncated the listing.
 type Listing = Option<Arc<BTreeMap<String, TreeEntry>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,14 +48,15 @@ enum Depth {
 }
 
 #[derive(Default)]
-struct Blobs {
+struct BlobCache {
     by_id: HashMap<String, Vec<u8>>,
+    /// The total size of the cached blobs.
     bytes: usize,
 }
 
-/// A file in a tree.
+/// The mode, object id and size of a file in a git tree.
 #[derive(Clone, PartialEq)]
-pub(super) struct Stored {
+pub(super) struct TreeFile {
     pub(super) mode: FileMode,
     pub(super) id: String,
     size: Option<usize>,
@@ -61,6 +67,7 @@ impl Trees {
         Self { api, trusted, merge_base, head, listings: Mutex::default(), blobs: Mutex::default() }
     }
 
+    /// Returns the id of the commit that `tree` refers to.
     fn root(&self, tree: Tree) -> String {
         match tree {
             Tree::Trusted => self.trusted.to_string(),
@@ -86,29 +93,31 @@ impl Trees {
                 tree.map(|tree| (!tree.truncated).then(|| Arc::new(by_path(tree.tree)))),
             );
         }
-        listings[&key].clone().map_err(|error| error.reading("a tree"))
+        listings[&key].clone().map_err(|error| error.to_source_error("a tree"))
     }
 
+    /// Returns the direct entries of the tree `id`.
     async fn children(&self, id: &str) -> Result<Arc<BTreeMap<String, TreeEntry>>, SourceError> {
         let too_large =
             || SourceError::Unavailable("a folder has more entries than GitHub lists".into());
         self.listing(id, Depth::Shallow).await?.ok_or_else(too_large)
     }
 
-    /// Where a tree is too large to list whole, this steps down into the folder that holds `path`.
+    /// Looks up the file at `path`. If a tree is too large to list recursively, descends one folder at a time
+    /// towards `path`.
     pub(super) async fn find(
         &self,
         tree: Tree,
         path: &RepoPath,
-    ) -> Result<Option<Stored>, SourceError> {
-        let (mut id, mut rest) = (self.root(tree), as_text(path)?);
+    ) -> Result<Option<TreeFile>, SourceError> {
+        let (mut id, mut rest) = (self.root(tree), path_as_str(path)?);
         loop {
             if let Some(all) = self.listing(&id, Depth::Recursive).await? {
-                return Ok(all.get(rest).and_then(Stored::new));
+                return Ok(all.get(rest).and_then(TreeFile::new));
             }
             let children = self.children(&id).await?;
             let Some((name, below)) = rest.split_once('/') else {
-                return Ok(children.get(rest).and_then(Stored::new));
+                return Ok(children.get(rest).and_then(TreeFile::new));
             };
             let Some(folder) = children.get(name).filter(|entry| entry.mode == FOLDER_MODE) else {
                 return Ok(None);
@@ -117,9 +126,10 @@ impl Trees {
         }
     }
 
+    /// Returns the content of a file. For a submodule, returns the line that git shows in a diff.
     pub(super) async fn content(
         &self,
-        stored: &Stored,
+        stored: &TreeFile,
         limit: usize,
     ) -> Result<Vec<u8>, SourceError> {
         let bytes = match stored.mode {
@@ -127,12 +137,12 @@ impl Trees {
                 return Err(SourceError::TooLarge { limit });
             }
             FileMode::Submodule => format!("Subproject commit {}\n", stored.id).into_bytes(),
-            _ => self.blob(stored).await.map_err(|error| error.reading("a file"))?,
+            _ => self.blob(stored).await.map_err(|error| error.to_source_error("a file"))?,
         };
         if bytes.len() > limit { Err(SourceError::TooLarge { limit }) } else { Ok(bytes) }
     }
 
-    async fn blob(&self, stored: &Stored) -> Result<Vec<u8>, Error> {
+    async fn blob(&self, stored: &TreeFile) -> Result<Vec<u8>, Error> {
         let mut blobs = self.blobs.lock().await;
         if let Some(bytes) = blobs.by_id.get(&stored.id) {
             return Ok(bytes.clone());
@@ -143,8 +153,8 @@ impl Trees {
             .decode(blob.content.replace('\n', ""))
             .ok()
             .filter(|_| blob.encoding == "base64");
-        let whole = bytes.filter(|bytes| stored.size.is_none_or(|size| size == bytes.len()));
-        let bytes = whole.ok_or_else(|| Error::Unexpected("a blob is not whole".into()))?;
+        let complete = bytes.filter(|bytes| stored.size.is_none_or(|size| size == bytes.len()));
+        let bytes = complete.ok_or_else(|| Error::Unexpected("a blob is not whole".into()))?;
         if blobs.bytes + bytes.len() <= MAX_CACHED_BYTES {
             blobs.bytes += bytes.len();
             blobs.by_id.insert(stored.id.clone(), bytes.clone());
@@ -168,25 +178,26 @@ impl Trees {
         folder: Option<&RepoPath>,
     ) -> Result<Vec<Entry>, SourceError> {
         let mut entries = Vec::new();
-        let mut unlisted = vec![(String::new(), self.root(tree))];
-        while let Some((prefix, id)) = unlisted.pop() {
-            let (listing, is_whole) = match self.listing(&id, Depth::Recursive).await? {
+        let mut pending_folders = vec![(String::new(), self.root(tree))];
+        while let Some((prefix, id)) = pending_folders.pop() {
+            let (listing, is_recursive) = match self.listing(&id, Depth::Recursive).await? {
                 Some(all) => (all, true),
                 None => (self.children(&id).await?, false),
             };
-            // Guidance is looked for in many folders, so each look visits only its own entries.
-            let inside = folder.and_then(|folder| as_text(folder).ok()?.strip_prefix(&prefix));
-            let start = inside.filter(|_| is_whole).unwrap_or_default();
+            // Visit only the range of entries that start with the folder's path. Loading guidance lists many
+            // folders, so scanning the entire tree each time would be slow.
+            let inside = folder.and_then(|folder| path_as_str(folder).ok()?.strip_prefix(&prefix));
+            let start = inside.filter(|_| is_recursive).unwrap_or_default();
             let from_start = listing.range(start.to_owned()..);
             for (name, entry) in from_start.take_while(|(name, _)| name.starts_with(start)) {
                 let Ok(path) = RepoPath::new(format!("{prefix}{name}")) else { continue };
                 let is_within = folder.is_none_or(|folder| path.is_within(folder));
-                if let Some(stored) = Stored::new(entry) {
+                if let Some(stored) = TreeFile::new(entry) {
                     entries.extend(is_within.then(|| Entry::new(path, stored.mode)));
-                } else if !is_whole
+                } else if !is_recursive
                     && (is_within || folder.is_some_and(|folder| folder.is_within(&path)))
                 {
-                    unlisted.push((format!("{prefix}{name}/"), entry.sha.clone()));
+                    pending_folders.push((format!("{prefix}{name}/"), entry.sha.clone()));
                 }
             }
         }
@@ -194,12 +205,13 @@ impl Trees {
     }
 }
 
-impl Stored {
-    /// A file of which only the id is known.
+impl TreeFile {
+    /// Creates a regular file of unknown size from a blob id.
     pub(super) fn blob(id: &str) -> Self {
         Self { mode: FileMode::Regular, id: id.into(), size: None }
     }
 
+    /// Converts a tree entry. Returns `None` for a folder.
     fn new(entry: &TreeEntry) -> Option<Self> {
         Some(Self {
             mode: FileMode::from_octal(entry.mode.as_bytes())?,
@@ -209,7 +221,7 @@ impl Stored {
     }
 }
 
-fn as_text(path: &RepoPath) -> Result<&str, SourceError> {
+fn path_as_str(path: &RepoPath) -> Result<&str, SourceError> {
     str::from_utf8(path.as_bytes()).map_err(|_| {
         SourceError::Precondition(format!("GitHub's API cannot name {path}, which is not UTF-8"))
     })

@@ -1,4 +1,4 @@
-//! Reads a pull request's reviews, threads and comments, most often in one request.
+//! Fetches a pull request's reviews, threads and comments with GraphQL. One request is usually enough.
 
 use review_core::{change::CommitId, ledger::Position};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -9,14 +9,18 @@ use crate::{
     api::{Api, MAX_PAGES, too_many_pages},
 };
 
-const HISTORY: &str = concat!(include_str!("history.graphql"), include_str!("comment.graphql"));
-const REPLIES: &str = concat!(include_str!("replies.graphql"), include_str!("comment.graphql"));
-const REVISIONS: &str = include_str!("revisions.graphql");
-const MARKER: &str = "<!-- review:v";
+const HISTORY_QUERY: &str =
+    concat!(include_str!("history.graphql"), include_str!("comment.graphql"));
+const REPLIES_QUERY: &str =
+    concat!(include_str!("replies.graphql"), include_str!("comment.graphql"));
+const REVISIONS_QUERY: &str = include_str!("revisions.graphql");
+/// The start of a marker, which is the hidden HTML comment in which our bot stores the record of a review.
+const MARKER_PREFIX: &str = "<!-- review:v";
 
-/// Each list to its end. What GitHub left out is `None`.
+/// A pull request's history, with all pages of each list. A field is `None` if GitHub's response omitted it.
 #[derive(Default)]
-pub(super) struct Fetched {
+pub(super) struct FetchedHistory {
+    /// The login of the authenticated account.
     pub(super) viewer: Option<String>,
     pub(super) author: Option<String>,
     pub(super) repository_url: Option<String>,
@@ -41,14 +45,14 @@ pub(super) struct Thread {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Review {
-    /// A `BigInt`, as a string or a number.
+    /// The review's numeric id. This is a GraphQL `BigInt`, which may arrive as a string or as a number.
     full_database_id: serde_json::Value,
     pub(super) submitted_at: Option<String>,
     #[serde(flatten)]
     pub(super) comment: Comment,
 }
 
-/// Anything that somebody wrote.
+/// The fields that reviews, thread comments and pull request comments have in common.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Comment {
@@ -66,6 +70,7 @@ pub(super) struct Comment {
     editor: Option<Actor>,
 }
 
+/// A user or a bot account.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 struct Actor {
     #[serde(rename = "__typename")]
@@ -87,11 +92,13 @@ struct PageInfo {
     end_cursor: Option<String>,
 }
 
-/// One list, part of the way through.
-struct Paging<T> {
+/// Collects the pages of one GraphQL list.
+struct Paginator<T> {
+    /// The items so far, or `None` if a response omitted the list.
     nodes: Option<Vec<T>>,
+    /// The cursor for the next page.
     after: Option<String>,
-    is_open: bool,
+    has_more: bool,
 }
 
 #[derive(Deserialize)]
@@ -120,21 +127,23 @@ struct PullRequest {
     comments: Option<Page<Comment>>,
 }
 
-pub(super) async fn fetch(api: &Api, number: u32) -> Result<Fetched, Error> {
-    let (mut threads, mut reviews, mut comments) = (Paging::new(), Paging::new(), Paging::new());
+/// Fetches the history of pull request `number`. Each request gets the next page of every unfinished list.
+pub(super) async fn fetch(api: &Api, number: u32) -> Result<FetchedHistory, Error> {
+    let (mut threads, mut reviews, mut comments) =
+        (Paginator::new(), Paginator::new(), Paginator::new());
     for _ in 0..MAX_PAGES {
         let variables = json!({
             "owner": api.repository.owner(), "name": api.repository.name(), "number": number,
-            "threads": threads.is_open, "after": threads.after,
-            "reviews": reviews.is_open, "afterReviews": reviews.after,
-            "comments": comments.is_open, "afterComments": comments.after,
+            "threads": threads.has_more, "after": threads.after,
+            "reviews": reviews.has_more, "afterReviews": reviews.after,
+            "comments": comments.has_more, "afterComments": comments.after,
         });
-        let data: Data = api.query(HISTORY, variables).await?;
+        let data: Data = api.query(HISTORY_QUERY, variables).await?;
         let pull = data.repository.pull_request;
-        threads.take(pull.review_threads);
-        reviews.take(pull.reviews);
-        comments.take(pull.comments);
-        if threads.is_open || reviews.is_open || comments.is_open {
+        threads.add_page(pull.review_threads);
+        reviews.add_page(pull.reviews);
+        comments.add_page(pull.comments);
+        if threads.has_more || reviews.has_more || comments.has_more {
             continue;
         }
         for thread in threads
@@ -144,18 +153,17 @@ pub(super) async fn fetch(api: &Api, number: u32) -> Result<Fetched, Error> {
             .filter(|thread| thread.comments.page_info.has_next_page)
         {
             let after = thread.comments.page_info.end_cursor.take();
-            thread
-                .comments
-                .nodes
-                .extend(rest_of(api, REPLIES, &thread.id, "comments", after).await?);
+            thread.comments.nodes.extend(
+                fetch_remaining_pages(api, REPLIES_QUERY, &thread.id, "comments", after).await?,
+            );
         }
         let (state, is_draft) = (pull.state.unwrap_or_default(), pull.is_draft == Some(true));
-        let names = pull.head_ref_oid.zip(pull.base_ref_name);
-        return Ok(Fetched {
+        let head_and_base = pull.head_ref_oid.zip(pull.base_ref_name);
+        return Ok(FetchedHistory {
             viewer: data.viewer.map(|viewer| viewer.login),
             author: pull.author.as_ref().map(Actor::login),
             repository_url: data.repository.url,
-            position: names
+            position: head_and_base
                 .map(|(head, base_name)| crate::wire::position(head, base_name, &state, is_draft)),
             threads: threads.nodes,
             reviews: reviews.nodes,
@@ -166,6 +174,7 @@ pub(super) async fn fetch(api: &Api, number: u32) -> Result<Fetched, Error> {
 }
 
 impl Review {
+    /// Returns the numeric id that the REST API uses for this review.
     pub(super) fn number(&self) -> Result<u64, Error> {
         let id = &self.full_database_id;
         id.as_u64()
@@ -173,78 +182,87 @@ impl Review {
             .ok_or_else(|| Error::Unexpected("a review has no id".into()))
     }
 
-    /// Its body as its author last left it; `None` if that revision cannot be had whole.
-    pub(super) async fn authentic_body(&self, api: &Api) -> Result<Option<String>, Error> {
+    /// Returns the review's body as its author last wrote it, ignoring edits by other people. Returns `None`
+    /// if the complete text of that revision is not available.
+    pub(super) async fn body_by_author(&self, api: &Api) -> Result<Option<String>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Revision {
             edited_at: String,
             deleted_at: Option<String>,
-            /// Despite its name, the whole text.
+            /// The complete text of the revision, despite the field's name.
             diff: Option<String>,
             editor: Option<Actor>,
         }
-        if !self.comment.is_altered() {
+        if !self.comment.is_edited_by_other() {
             return Ok(Some(self.comment.body.clone()));
         }
         let revisions: Vec<Revision> =
-            rest_of(api, REVISIONS, &self.comment.id, "userContentEdits", None).await?;
-        let own = revisions.into_iter().filter(|revision| revision.editor == self.comment.author);
-        let latest = own.max_by(|a, b| a.edited_at.cmp(&b.edited_at));
+            fetch_remaining_pages(api, REVISIONS_QUERY, &self.comment.id, "userContentEdits", None)
+                .await?;
+        let by_author =
+            revisions.into_iter().filter(|revision| revision.editor == self.comment.author);
+        let latest = by_author.max_by(|a, b| a.edited_at.cmp(&b.edited_at));
         let text = latest.filter(|it| it.deleted_at.is_none()).and_then(|it| it.diff);
-        // A revision that has lost its marker counts as not whole, or it would read as a review
-        // with no record. GitHub does not promise the whole text.
-        let had_marker = |text: &str| text.contains(MARKER) || self.comment.body.contains(MARKER);
-        Ok(text.filter(|text| text.starts_with(MARKER) || !had_marker(text)))
+        // GitHub does not guarantee that a revision has the complete text. If the review had a marker and the
+        // revision does not start with it, treat the revision as incomplete. Otherwise the review would
+        // appear to have no record.
+        let had_marker =
+            |text: &str| text.contains(MARKER_PREFIX) || self.comment.body.contains(MARKER_PREFIX);
+        Ok(text.filter(|text| text.starts_with(MARKER_PREFIX) || !had_marker(text)))
     }
 }
 
 impl Comment {
-    /// `None` for a deleted account.
+    /// Returns the author's login, or `None` if the account was deleted.
     pub(super) fn login(&self) -> Option<String> {
         self.author.as_ref().map(Actor::login)
     }
 
-    /// The login counts too, as GitHub does not promise `viewerDidAuthor` to an installation's token.
+    /// Returns whether the authenticated account, whose login is `viewer`, wrote this comment.
+    ///
+    /// The login is compared too, because GitHub does not guarantee that `viewerDidAuthor` is set for an App
+    /// installation's token.
     pub(super) fn is_by(&self, viewer: Option<&str>) -> bool {
         self.viewer_did_author
             || viewer.is_some_and(|viewer| self.login().as_deref() == Some(viewer))
     }
 
-    /// Whether someone else has edited it, as anyone with write access can.
-    pub(super) fn is_altered(&self) -> bool {
+    /// Returns whether the last edit was made by someone other than the author. Anyone with write access can
+    /// edit a comment.
+    pub(super) fn is_edited_by_other(&self) -> bool {
         self.last_edited_at.is_some() && self.editor != self.author
     }
 }
 
 impl Actor {
-    /// As REST spells it.
+    /// Returns the login in the form that the REST API uses, in which a bot's login ends in `[bot]`.
     fn login(&self) -> String {
         let Self { kind, login } = self;
         if kind == "Bot" { format!("{login}[bot]") } else { login.clone() }
     }
 }
 
-impl<T> Paging<T> {
+impl<T> Paginator<T> {
     fn new() -> Self {
-        Self { nodes: Some(Vec::new()), after: None, is_open: true }
+        Self { nodes: Some(Vec::new()), after: None, has_more: true }
     }
 
-    fn take(&mut self, page: Option<Page<T>>) {
+    fn add_page(&mut self, page: Option<Page<T>>) {
         match (page, &mut self.nodes) {
-            _ if !self.is_open => {}
+            _ if !self.has_more => {}
             (Some(page), Some(nodes)) => {
                 nodes.extend(page.nodes);
-                (self.is_open, self.after) =
+                (self.has_more, self.after) =
                     (page.page_info.has_next_page, page.page_info.end_cursor);
             }
-            _ => (self.is_open, self.nodes) = (false, None),
+            _ => (self.has_more, self.nodes) = (false, None),
         }
     }
 }
 
-/// The list `field` of the node `id`, from `after` to its end.
-async fn rest_of<T: DeserializeOwned>(
+/// Fetches the items of the list `field` on the GraphQL node `id`, from the cursor `after` to the last page.
+async fn fetch_remaining_pages<T: DeserializeOwned>(
     api: &Api,
     query: &str,
     id: &str,

@@ -1,4 +1,4 @@
-//! Reads what has been said on a pull request, and says which of it is ours.
+//! Reads the reviews and comments on a pull request, and determines which of them our bot wrote.
 
 mod graphql;
 
@@ -9,13 +9,17 @@ use review_core::{
 
 use crate::{Error, api::Api, wire};
 
+/// A pull request's reviews, split into our bot's reviews (`own`) and other accounts' reviews (`foreign`).
 #[derive(Default)]
 struct Reviews {
     own: Vec<OwnReview>,
     foreign: Vec<ForeignReview>,
 }
 
-/// Fails if our reviews cannot be read. Threads that cannot be read only leave a `failure`.
+/// Fetches the history of pull request `number`.
+///
+/// Fails if our bot's reviews cannot be read. If only the threads cannot be read, the reason is stored in
+/// `History::failure` instead.
 pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
     if api.server.auth.is_anonymous() {
         let mut history = History::default();
@@ -25,11 +29,11 @@ pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
     let (fetched, failure) = match graphql::fetch(api, number).await {
         Ok(fetched) if fetched.threads.is_some() => (fetched, None),
         Ok(fetched) => (fetched, Some("GitHub left them out".into())),
-        Err(error) => (graphql::Fetched::default(), Some(error.to_string())),
+        Err(error) => (graphql::FetchedHistory::default(), Some(error.to_string())),
     };
     let viewer = fetched.viewer.as_deref();
     let Reviews { own, foreign } = match fetched.reviews {
-        Some(reviews) => sort_reviews(api, reviews, viewer).await?,
+        Some(reviews) => split_by_author(api, reviews, viewer).await?,
         None => reviews_by_rest(api, number, fetched.viewer.clone()).await?,
     };
     let threads = fetched.threads.into_iter().flatten().filter_map(|it| thread(it, viewer));
@@ -42,7 +46,8 @@ pub(crate) async fn fetch(api: &Api, number: u32) -> Result<History, Error> {
     Ok(history)
 }
 
-/// `None` for a thread of an unsubmitted review, which only its author can see.
+/// Converts a GraphQL thread. Returns `None` if the path is invalid, or if the thread belongs to an
+/// unsubmitted review, which only its author can see.
 fn thread(thread: graphql::Thread, viewer: Option<&str>) -> Option<PostedThread> {
     let submitted = thread.comments.nodes.into_iter().filter(|comment| comment.state != "PENDING");
     let comments = Vec::from_iter(submitted.map(|it| comment(it, viewer)));
@@ -55,7 +60,7 @@ fn thread(thread: graphql::Thread, viewer: Option<&str>) -> Option<PostedThread>
 
 fn comment(fetched: graphql::Comment, viewer: Option<&str>) -> Comment {
     let mut comment = Comment::default();
-    (comment.author, comment.is_altered) = (fetched.login(), fetched.is_altered());
+    (comment.author, comment.is_altered) = (fetched.login(), fetched.is_edited_by_other());
     comment.is_ours = fetched.is_by(viewer);
     comment.is_bot = comment.author.as_ref().is_some_and(|login| login.ends_with("[bot]"));
     (comment.body, comment.created_at) = (fetched.body, fetched.created_at);
@@ -72,41 +77,44 @@ fn own_review(id: u64, state: &str, submitted_at: Option<String>, body: Option<&
     OwnReview::new(id, state, submitted_at.unwrap_or_default(), body)
 }
 
-/// An App can review only in a repository where an admin has installed it.
+/// Converts a review by another account. A review by a GitHub App is marked as coming from an installed App,
+/// because an App can post reviews only after an admin has installed it.
 fn foreign_review(id: u64, login: Option<&str>, body: &str) -> Option<ForeignReview> {
     let review = ForeignReview::new(id, login, body)?;
     let is_app = login.is_some_and(|login| login.ends_with("[bot]"));
     Some(if is_app { review.by_installed_app() } else { review })
 }
 
-async fn sort_reviews(
+async fn split_by_author(
     api: &Api,
     reviews: Vec<graphql::Review>,
     viewer: Option<&str>,
 ) -> Result<Reviews, Error> {
-    let mut sorted = Reviews::default();
+    let mut split = Reviews::default();
     for review in reviews {
         let (id, comment) = (review.number()?, &review.comment);
         if comment.is_by(viewer) {
-            let body = review.authentic_body(api).await?;
-            sorted.own.push(own_review(id, &comment.state, review.submitted_at, body.as_deref()));
+            let body = review.body_by_author(api).await?;
+            split.own.push(own_review(id, &comment.state, review.submitted_at, body.as_deref()));
         } else {
-            sorted.foreign.extend(foreign_review(id, comment.login().as_deref(), &comment.body));
+            split.foreign.extend(foreign_review(id, comment.login().as_deref(), &comment.body));
         }
     }
-    Ok(sorted)
+    Ok(split)
 }
 
+/// Fetches the reviews with the REST API, as a fallback for GraphQL. Returns only the reviews that contain a
+/// marker, which is the hidden record of one of this tool's reviews.
 async fn reviews_by_rest(api: &Api, number: u32, viewer: Option<String>) -> Result<Reviews, Error> {
     let reviews: Vec<wire::Review> = api.list(&format!("pulls/{number}/reviews")).await?;
-    let marked =
+    let with_marker =
         reviews.into_iter().filter_map(|wire::Review { id, user, body, state, submitted_at }| {
             let review = own_review(id, &state, submitted_at, Some(body.as_deref()?));
             review.has_marker().then_some((id, user.map(|user| user.login), body?, review))
         });
-    let (marked, mut sorted) = (Vec::from_iter(marked), Reviews::default());
+    let (with_marker, mut split) = (Vec::from_iter(with_marker), Reviews::default());
     let login = match viewer {
-        _ if marked.is_empty() => return Ok(sorted),
+        _ if with_marker.is_empty() => return Ok(split),
         Some(login) => login,
         None => api.login().await.map_err(|error| {
             Error::Unavailable(format!(
@@ -114,11 +122,11 @@ async fn reviews_by_rest(api: &Api, number: u32, viewer: Option<String>) -> Resu
             ))
         })?,
     };
-    for (id, author, body, review) in marked {
+    for (id, author, body, review) in with_marker {
         match author.as_deref() {
-            Some(author) if author.eq_ignore_ascii_case(&login) => sorted.own.push(review),
-            author => sorted.foreign.extend(foreign_review(id, author, &body)),
+            Some(author) if author.eq_ignore_ascii_case(&login) => split.own.push(review),
+            author => split.foreign.extend(foreign_review(id, author, &body)),
         }
     }
-    Ok(sorted)
+    Ok(split)
 }

@@ -1,10 +1,11 @@
-//! Recognises a TLS certificate that was rejected, and says what to do about it.
+//! Detects errors that were caused by a rejected TLS certificate, and explains how to fix them.
 
 use std::{error::Error, io};
 
 use rustls::CertificateError;
 
-/// Only these systems read `SSL_CERT_FILE`. The others leave verification to the operating system.
+/// Advice on how to trust a certificate. Only Unix systems other than Apple's read `SSL_CERT_FILE`. On other
+/// systems, the operating system verifies certificates.
 pub(super) const HOW_TO_TRUST: &str = if cfg!(all(unix, not(target_vendor = "apple"))) {
     "To trust it, add the issuer's certificate to the system's trust store, or set SSL_CERT_FILE to a PEM \
      file that holds it. That file replaces the system's list, so it must hold the issuers of your other servers too"
@@ -12,14 +13,14 @@ pub(super) const HOW_TO_TRUST: &str = if cfg!(all(unix, not(target_vendor = "app
     "To trust it, add the issuer's certificate to the system's trust store"
 };
 
-/// Returns the problem and its remedy, if a rejected certificate caused `error`.
+/// If a rejected certificate caused `error`, returns a description of the problem and how to fix it.
 pub(super) fn explain(error: &(dyn Error + 'static)) -> Option<String> {
     let rejection =
-        std::iter::successors(Some(error), |&error| cause(error)).find_map(|error| match error
-            .downcast_ref()
-        {
-            Some(rustls::Error::InvalidCertificate(rejection)) => Some(rejection),
-            _ => None,
+        std::iter::successors(Some(error), |&error| source_error(error)).find_map(|error| {
+            match error.downcast_ref() {
+                Some(rustls::Error::InvalidCertificate(rejection)) => Some(rejection),
+                _ => None,
+            }
         })?;
     Some(match rejection {
         CertificateError::UnknownIssuer => {
@@ -38,7 +39,8 @@ pub(super) fn explain(error: &(dyn Error + 'static)) -> Option<String> {
             )
         }
         CertificateError::Revoked => "it was revoked. Give the server a new certificate".into(),
-        // `openssl req -x509` makes such a certificate by default. Rustls has no variant for it.
+        // `openssl req -x509` creates a CA certificate by default. Rustls has no variant for this error, so
+        // match on the debug output.
         CertificateError::Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity") => {
             format!(
                 "it is marked as a certificate authority, which a server's own certificate must not be. \
@@ -49,8 +51,9 @@ pub(super) fn explain(error: &(dyn Error + 'static)) -> Option<String> {
     })
 }
 
-/// The `source` of an `io::Error` skips the error that it wraps, so that one is asked for directly.
-fn cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+/// Returns the error that caused `error`. For an `io::Error` this uses `get_ref`, because `io::Error::source`
+/// skips the wrapped error.
+fn source_error<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {
         Some(error) => Some(error.get_ref()?),
         None => error.source(),

@@ -1,4 +1,4 @@
-//! One HTTP request, and its body as it arrives.
+//! Sends a single HTTP request and reads the response body in chunks.
 
 use std::{
     error::Error,
@@ -20,32 +20,36 @@ use tokio::sync::OnceCell;
 use super::{address, certificate, is_loopback, is_unencrypted};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Each of a model's tokens comes in an envelope of some hundred bytes.
+/// The maximum size of a stream of server-sent events. The limit is high because a model sends each token in
+/// an event of a few hundred bytes.
 const MAX_STREAM_BYTES: usize = 64 << 20;
 
-/// A client for one server. It follows no redirect and repeats no request.
+/// An HTTP client for one server. It does not follow redirects or retry requests.
 #[derive(Clone, Debug)]
 pub struct Http {
-    /// Whether it obeys `HTTPS_PROXY` and the like. Loopback never goes through a proxy.
+    /// Whether to use proxy environment variables such as `HTTPS_PROXY`. Requests to loopback addresses never
+    /// use a proxy.
     pub allows_proxy: bool,
-    /// Whether it sends a sensitive header over plain HTTP to another machine.
+    /// Whether a sensitive header, such as a token, may be sent over plain HTTP to another machine.
     pub allows_http: bool,
-    /// How long the server may be silent.
+    /// The maximum time to wait for the response's headers or for the next chunk of the body.
     pub idle_timeout: Duration,
     max_body_bytes: usize,
     client: Arc<OnceCell<Client>>,
+    /// Whether the server has ever responded. After that, a connection error is reported as `Lost` and not as
+    /// `Unreachable`.
     has_connected: Arc<AtomicBool>,
 }
 
-/// A response whose body has yet to be read.
+/// An HTTP response whose body has not been read yet.
 pub struct Response {
-    /// Its status.
+    /// The HTTP status code.
     pub status: StatusCode,
-    /// What `Retry-After` asks for, whether it gives seconds or a date.
+    /// The delay from the `Retry-After` header, which may be given in seconds or as a date.
     pub retry_after: Option<Duration>,
     /// Whether the body is a stream of server-sent events.
     pub is_stream: bool,
-    /// The [`address`] that was called.
+    /// The request's URL without the query, as returned by [`address`].
     pub address: String,
     inner: reqwest::Response,
     idle_timeout: Duration,
@@ -53,25 +57,26 @@ pub struct Response {
     received: usize,
 }
 
-/// Why there is no reply, or not all of it.
+/// The error for a request that received no response or an incomplete response.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
-    /// No connection was ever made, so the address may be wrong.
+    /// This client has never connected to the server, so the address may be wrong.
     #[error("{0}")]
     Unreachable(String),
-    /// The server may have acted on the request.
+    /// The connection failed or timed out. The server may have processed the request.
     #[error("{0}")]
     Lost(String),
-    /// Sending it again will not help.
+    /// The request cannot be sent, or the response is too large. A retry will not help.
     #[error("{0}")]
     Unusable(String),
-    /// The server's TLS certificate cannot be trusted, so nothing was sent. The text has the remedy.
+    /// The server's TLS certificate is not trusted, so nothing was sent. The message says how to fix this.
     #[error("{0}")]
     Certificate(String),
 }
 
 impl Http {
-    /// A client that reads at most `max_body_bytes` of a body, or 64 MiB of a stream.
+    /// Creates a client that reads at most `max_body_bytes` of a response body. Streams of server-sent events
+    /// have a separate limit of 64 MiB.
     pub fn new(idle_timeout: Duration, max_body_bytes: usize) -> Self {
         Self {
             allows_proxy: false,
@@ -83,7 +88,8 @@ impl Http {
         }
     }
 
-    /// A client with the same settings, to use after the server or `allows_proxy` has changed.
+    /// Creates a client with the same settings and no connection state. Use this after changing the server or
+    /// `allows_proxy`.
     pub fn renewed(&self) -> Self {
         Self {
             allows_proxy: self.allows_proxy,
@@ -92,7 +98,7 @@ impl Http {
         }
     }
 
-    /// Sends a request, and waits for the head of its response.
+    /// Sends a request, and waits for the status and the headers of the response.
     pub async fn send(
         &self,
         method: Method,
@@ -113,16 +119,16 @@ impl Http {
             (request, None) => request,
         };
         let sent = tokio::time::timeout(self.idle_timeout, request.headers(headers).send()).await;
-        let inner = match sent.map_err(|_| silent(&address, self.idle_timeout))? {
+        let inner = match sent.map_err(|_| idle_timeout_failure(&address, self.idle_timeout))? {
             Err(error) if let Some(problem) = certificate::explain(&error) => {
                 return Err(Failure::Certificate(format!(
                     "the TLS certificate of {address} was rejected: {problem}"
                 )));
             }
             Err(error) if error.is_connect() && !self.has_connected.load(Ordering::Relaxed) => {
-                return Err(Failure::Unreachable(lost(&address, error).to_string()));
+                return Err(Failure::Unreachable(connection_failure(&address, error).to_string()));
             }
-            sent => sent.map_err(|error| lost(&address, error))?,
+            sent => sent.map_err(|error| connection_failure(&address, error))?,
         };
         self.has_connected.store(true, Ordering::Relaxed);
         let kind =
@@ -140,15 +146,17 @@ impl Http {
         })
     }
 
+    /// Returns false if the request would send a credential unencrypted and that is not allowed.
     fn may_send(&self, url: &Url, headers: &HeaderMap) -> bool {
         self.allows_http || !is_unencrypted(url) || !headers.values().any(HeaderValue::is_sensitive)
     }
 
-    /// Uses the process's choice of cryptography if it has made one, and never makes it.
+    /// Builds the `reqwest` client. It uses the process's default rustls crypto provider if one is installed,
+    /// and `ring` otherwise. It never installs a default, because that is the application's choice.
     fn build_client(&self, url: &Url) -> Result<Client, Failure> {
         let address = address(url);
         let unusable = |error: &dyn Error| {
-            Failure::Unusable(format!("{address} cannot be reached: {}", causes(error)))
+            Failure::Unusable(format!("{address} cannot be reached: {}", error_chain(error)))
         };
         #[allow(
             deprecated,
@@ -171,7 +179,8 @@ impl Http {
         let builder = Client::builder()
             .tls_backend_preconfigured(tls.with_no_client_auth())
             .user_agent(concat!("review/", env!("CARGO_PKG_VERSION")))
-            // A redirect would take the credentials and the code to a host that nobody named.
+            // A redirect could send the credentials and the code to a host that the operator did not
+            // configure.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         let uses_proxy = self.allows_proxy && !is_loopback(url);
@@ -181,16 +190,16 @@ impl Http {
 }
 
 impl Response {
-    /// The value of the header `name`, if it is text.
+    /// Returns the value of the header `name`, if it is present and is valid text.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.inner.headers().get(name)?.to_str().ok()
     }
 
-    /// The next bytes of the body, or `None` at its end.
+    /// Reads the next chunk of the body. Returns `None` at the end of the body.
     pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let chunk = tokio::time::timeout(self.idle_timeout, self.inner.chunk()).await;
-        let chunk = chunk.map_err(|_| silent(&self.address, self.idle_timeout))?;
-        let chunk = chunk.map_err(|error| lost(&self.address, error))?;
+        let chunk = chunk.map_err(|_| idle_timeout_failure(&self.address, self.idle_timeout))?;
+        let chunk = chunk.map_err(|error| connection_failure(&self.address, error))?;
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len());
         if self.received > self.max_bytes {
             let message = format!("{} sent more than {} MiB", self.address, self.max_bytes >> 20);
@@ -199,7 +208,7 @@ impl Response {
         Ok(chunk.map(Vec::from))
     }
 
-    /// The rest of the body.
+    /// Reads the rest of the body.
     pub async fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.chunk().await? {
@@ -209,11 +218,11 @@ impl Response {
     }
 }
 
-fn lost(address: &str, error: reqwest::Error) -> Failure {
-    Failure::Lost(format!("no answer from {address}: {}", causes(&error.without_url())))
+fn connection_failure(address: &str, error: reqwest::Error) -> Failure {
+    Failure::Lost(format!("no answer from {address}: {}", error_chain(&error.without_url())))
 }
 
-fn silent(address: &str, idle_timeout: Duration) -> Failure {
+fn idle_timeout_failure(address: &str, idle_timeout: Duration) -> Failure {
     Failure::Lost(format!("{address} was silent for {idle_timeout:?}, which is the idle timeout"))
 }
 
@@ -227,7 +236,7 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     }
 }
 
-fn causes(error: &dyn Error) -> String {
+fn error_chain(error: &dyn Error) -> String {
     std::iter::successors(Some(error), |&error| error.source())
         .map(ToString::to_string)
         .collect::<Vec<_>>()
@@ -242,15 +251,15 @@ mod tests {
     fn a_credential_crosses_a_network_unencrypted_only_if_that_is_allowed() {
         let mut token = HeaderValue::from_static("Bearer dummy");
         token.set_sensitive(true);
-        let signed = HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, token)]);
+        let authenticated = HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, token)]);
         let url = |text| Url::parse(text).unwrap();
         let mut http = Http::new(Duration::ZERO, 0);
-        assert!(!http.may_send(&url("HTTP://git.invalid"), &signed));
+        assert!(!http.may_send(&url("HTTP://git.invalid"), &authenticated));
         assert!(http.may_send(&url("http://git.invalid"), &HeaderMap::new()));
-        assert!(http.may_send(&url("https://git.invalid"), &signed));
-        assert!(http.may_send(&url("http://[::1]:3000"), &signed));
+        assert!(http.may_send(&url("https://git.invalid"), &authenticated));
+        assert!(http.may_send(&url("http://[::1]:3000"), &authenticated));
         http.allows_http = true;
-        assert!(http.renewed().may_send(&url("http://git.invalid"), &signed));
+        assert!(http.renewed().may_send(&url("http://git.invalid"), &authenticated));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! How a call to a forge's API fails.
+//! The error type for requests to a forge's API.
 
 use std::time::Duration;
 
@@ -9,26 +9,29 @@ use review_core::{
 
 use super::Failure;
 
-/// Why something could not be read from a forge or posted to it. No variant holds a credential.
+/// An error from reading or writing through the API of a forge, such as GitHub. No variant contains a
+/// credential.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A name, URL, key, certificate or event cannot be used. The text says what to fix.
+    /// A name, URL, key, certificate or event is invalid. The message says what to fix.
     #[error("{0}")]
     Invalid(String),
-    /// The forge does not accept the token or the App's key, or a provider has no token to give.
+    /// The forge rejected the token or the App's key, or a token provider failed.
     #[error("the credentials for the forge are not valid: {0}")]
     BadCredentials(String),
-    /// No connection could be made, so the forge saw nothing.
+    /// No connection could be made, so the forge did not receive the request.
     #[error("the forge cannot be reached: {0}")]
     Unreachable(String),
-    /// A server error, a timeout or a lost connection. A write may still have happened.
+    /// The request failed with a server error, a timeout or a lost connection. A write may still have been
+    /// applied.
     #[error("the forge is unavailable: {0}")]
     Unavailable(String),
-    /// A rate limit that outlasts the client's [patience](crate::Builder::patience).
+    /// The forge's rate limit was reached, and the client gave up waiting. See
+    /// [`Builder::patience`](crate::Builder::patience).
     #[error("the forge's rate limit is spent; try again in {} seconds", retry_after.as_secs())]
     RateLimited {
-        /// How long to wait.
+        /// The time to wait before a retry.
         retry_after: Duration,
     },
     /// The forge understood the request and refused it. A 404 can also mean a missing permission.
@@ -36,16 +39,16 @@ pub enum Error {
     Refused {
         /// The HTTP status.
         status: u16,
-        /// The forge's reasons.
+        /// The error message from the forge.
         message: String,
     },
-    /// A reply that the API's description does not allow, or one past a limit.
+    /// The response does not match the API's description, or it exceeds a limit.
     #[error("the forge's reply cannot be used: {0}")]
     Unexpected(String),
 }
 
 impl Error {
-    /// Whether the same call could succeed later with nothing fixed.
+    /// Returns whether the same request could succeed later without any changes.
     pub fn is_retryable(&self) -> bool {
         matches!(
             self,
@@ -56,8 +59,11 @@ impl Error {
         )
     }
 
-    /// `Ok` with the default value if the forge refused with one of the `expected` statuses, and
-    /// this error otherwise.
+    /// Returns `Ok(T::default())` if the forge refused the request with one of the `expected` HTTP statuses.
+    /// Otherwise returns `Err(self)`.
+    ///
+    /// This is public only for the other forges in `review-cli`.
+    #[doc(hidden)]
     pub fn unless<T: Default>(self, expected: &[u16]) -> Result<T, Self> {
         match self {
             Self::Refused { status, .. } if expected.contains(&status) => Ok(T::default()),
@@ -65,8 +71,11 @@ impl Error {
         }
     }
 
-    /// This error as the failure to read a list that must exist, so that a 404 is a missing
-    /// permission.
+    /// Converts an error from reading a list that is known to exist. For such a list, a 404 means that a
+    /// permission is missing, so it becomes `Refused` instead of `NotFound`.
+    ///
+    /// This is public only for the other forges in `review-cli`.
+    #[doc(hidden)]
     pub fn listing(self) -> ForgeError {
         match self.kind() {
             ForgeErrorKind::NotFound => ForgeError::new(ForgeErrorKind::Refused, self),
@@ -74,8 +83,9 @@ impl Error {
         }
     }
 
-    /// Says what could not be read, in the form that blocks a review.
-    pub(crate) fn reading(&self, what: &str) -> SourceError {
+    /// Converts this error to a [`SourceError`], which blocks the review. `what` names the data that could
+    /// not be read.
+    pub(crate) fn to_source_error(&self, what: &str) -> SourceError {
         SourceError::Unavailable(format!("cannot read {what}: {self}"))
     }
 
@@ -85,14 +95,14 @@ impl Error {
             Self::Unreachable(_) => ForgeErrorKind::Unreachable,
             Self::Unavailable(_) | Self::Unexpected(_) => ForgeErrorKind::Unanswered,
             Self::RateLimited { retry_after } => ForgeErrorKind::RateLimited(*retry_after),
-            // The wording varies, so only a few words are matched.
+            // The wording of these messages varies, so match only a few key words.
             Self::Refused { status, message } => match (status, message.to_ascii_lowercase()) {
-                (422, said) if said.contains("your own pull") => ForgeErrorKind::OwnPullRequest,
-                (422, said) if said.contains("pending review") => ForgeErrorKind::PendingReview,
-                (422, said) if said.contains("too long") => ForgeErrorKind::TooLong,
+                (422, text) if text.contains("your own pull") => ForgeErrorKind::OwnPullRequest,
+                (422, text) if text.contains("pending review") => ForgeErrorKind::PendingReview,
+                (422, text) if text.contains("too long") => ForgeErrorKind::TooLong,
                 (400 | 422, _) => ForgeErrorKind::Invalid,
                 (404, _) => ForgeErrorKind::NotFound,
-                // GitLab answers so while another write to the same thing is under way.
+                // GitLab responds with 409 while another write to the same resource is in progress.
                 (409, _) => ForgeErrorKind::Unanswered,
                 (413, _) => ForgeErrorKind::TooLong,
                 _ => ForgeErrorKind::Refused,

@@ -1,6 +1,9 @@
-//! The HTTP client that GitHub, the other forges and the model endpoints share.
+//! The HTTP client for GitHub, the other forges and the model endpoints.
 //!
-//! [`Http`] makes one exchange. [`Rest`] builds on it to call a forge's JSON API.
+//! This module is public only so that `review-cli` can use it, and is hidden from the documentation.
+//!
+//! [`Http`] sends a single request. [`Rest`] adds authentication, redirects and retries for a forge's JSON
+//! API.
 
 mod certificate;
 mod client;

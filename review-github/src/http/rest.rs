@@ -1,4 +1,4 @@
-//! Calls to a forge's JSON API: the token, redirects, failures, and when to try again.
+//! Sends requests to a forge's JSON API, and handles authentication, redirects, errors and retries.
 
 use std::time::{Duration, SystemTime};
 
@@ -18,24 +18,26 @@ use tokio::{
 use super::{Error, Http, Response};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_RESPONSE_BYTES: usize = 64 << 20;
 const MAX_MESSAGE_CHARS: usize = 500;
 const MAX_REDIRECTS: usize = 5;
-const ATTEMPTS: u32 = 3;
+const MAX_ATTEMPTS: u32 = 3;
 
-/// The API of one server. It sends nothing, and so no token, to any other origin.
+/// A client for the API of one server. It never sends a request to another origin, so the token cannot leak
+/// to another server.
 pub struct Rest {
-    /// The URL that paths start from.
+    /// The base URL of the API. Request paths are appended to it.
     pub base: Url,
-    /// How long to wait between attempts, and for a rate limit.
+    /// The forge's limits, including the delay between retries and the maximum wait for a rate limit.
     pub limits: Limits,
-    /// What every call is sent with.
+    /// The headers that are sent with every request.
     pub(crate) headers: HeaderMap,
     http: Http,
+    /// The earliest time at which the next paced request may be sent.
     next_write: Mutex<Instant>,
 }
 
-/// One request. It is tried up to three times, unless it is sent only [`once`](Self::once).
+/// An API request. It is attempted up to three times, unless [`once`](Self::once) is called.
 #[must_use]
 pub struct Call {
     method: Method,
@@ -46,54 +48,58 @@ pub struct Call {
     attempts: u32,
 }
 
-/// A successful reply.
+/// A successful response, with its complete body.
 pub struct RestResponse {
     pub(crate) bytes: Vec<u8>,
     /// The URL of the next page, from the `Link` header.
     pub(crate) next: Option<String>,
+    /// The request's token, stored so that it can be removed from error messages.
     token: Option<SecretString>,
 }
 
 impl Call {
-    /// A request with no body.
+    /// Creates a request without a body.
     pub fn new(method: Method, url: Url) -> Self {
         let headers = HeaderMap::new();
-        Self { method, url, headers, body: None, is_paced: false, attempts: ATTEMPTS }
+        Self { method, url, headers, body: None, is_paced: false, attempts: MAX_ATTEMPTS }
     }
 
-    /// A `GET`.
+    /// Creates a `GET` request.
     pub fn get(url: Url) -> Self {
         Self::new(Method::GET, url)
     }
 
-    /// A request with a JSON `body`.
+    /// Creates a request with a JSON `body`.
     pub fn with_body(method: Method, url: Url, body: Value) -> Self {
         Self { body: Some(body), ..Self::new(method, url) }
     }
 
-    /// Never sends it again, whatever happens to it.
+    /// Disables retries for this request.
     pub fn once(self) -> Self {
         Self { attempts: 1, ..self }
     }
 
+    /// Sets the `Accept` header.
     pub(crate) fn accepting(mut self, media_type: &'static str) -> Self {
         self.headers.insert("accept", HeaderValue::from_static(media_type));
         self
     }
 
-    /// Leaves a pause after the last paced call, as GitHub's secondary limits ask of writes.
+    /// Makes this request wait until `Limits::pause` has elapsed since the previous paced request. GitHub's
+    /// secondary rate limits require a pause between writes.
     pub(crate) fn paced(self) -> Self {
         Self { is_paced: true, ..self }
     }
 }
 
 impl RestResponse {
-    /// Reads the body as JSON.
+    /// Parses the body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         serde_json::from_slice(&self.bytes).map_err(|error| self.unexpected(&error.to_string()))
     }
 
-    /// The `data` of a GraphQL reply. Errors come with status 200, and partial data is not used.
+    /// Parses the `data` field of a GraphQL response. Fails if the response lists any error, even if the
+    /// status is 200 and partial data is present.
     pub fn graphql_data<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let reply: Value = self.json()?;
         if let Some(error) = reply["errors"].get(0) {
@@ -102,27 +108,27 @@ impl RestResponse {
         T::deserialize(&reply["data"]).map_err(|error| self.unexpected(&error.to_string()))
     }
 
-    fn unexpected(&self, said: &str) -> Error {
-        Error::Unexpected(quote(said, self.token.as_ref()))
+    fn unexpected(&self, message: &str) -> Error {
+        Error::Unexpected(sanitize_message(message, self.token.as_ref()))
     }
 }
 
 impl Rest {
-    /// The API at `base`. Nothing is sent yet.
+    /// Creates a client for the API at `base`. This sends no request.
     pub fn new(base: Url, limits: Limits, allows_proxy: bool) -> Self {
-        let mut http = Http::new(IDLE_TIMEOUT, MAX_REPLY_BYTES);
+        let mut http = Http::new(IDLE_TIMEOUT, MAX_RESPONSE_BYTES);
         http.allows_proxy = allows_proxy;
         Self { base, limits, headers: HeaderMap::new(), http, next_write: Instant::now().into() }
     }
 
-    /// Sets whether a token may go over plain HTTP to another machine. By default it may not.
+    /// Sets whether a token may be sent over plain HTTP to another machine. The default is false.
     #[must_use]
     pub fn allowing_http(mut self, allows_http: bool) -> Self {
         self.http.allows_http = allows_http;
         self
     }
 
-    /// `path`, already encoded and with any query, under the API's own prefix.
+    /// Appends `path` to the base URL. `path` must already be percent-encoded, and may include a query.
     pub fn url(&self, path: &str) -> Url {
         let (path, query) =
             path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
@@ -132,14 +138,15 @@ impl Rest {
         url
     }
 
-    /// The GraphQL endpoint. It lies beside a versioned prefix such as `/api/v3`, not under it.
+    /// Returns the URL of the GraphQL endpoint. For a versioned base such as `/api/v3`, the endpoint is
+    /// `/api/graphql`.
     pub fn graphql_url(&self) -> Url {
         let is_versioned =
             matches!(self.base.path().trim_end_matches('/').rsplit('/').next(), Some("v3" | "v4"));
         self.url(if is_versioned { "../graphql" } else { "graphql" })
     }
 
-    /// Sends `call`, with `token` as its bearer.
+    /// Sends `call` with `token` as the bearer token, and retries after temporary errors.
     pub async fn send(
         &self,
         call: &Call,
@@ -156,6 +163,7 @@ impl Rest {
         }
     }
 
+    /// Sends `call` once, and converts an unsuccessful response to an error.
     async fn attempt(
         &self,
         call: &Call,
@@ -173,25 +181,26 @@ impl Rest {
             let next = response.header("link").and_then(next_page);
             return Ok(RestResponse { next, bytes, token: token.cloned() });
         }
-        let message = match reasons(&bytes) {
+        let message = match error_message(&bytes) {
             _ if response.status.is_redirection() => {
                 "a redirect that is not followed; has the site or the repository moved?".into()
             }
-            Some(reasons) => reasons,
+            Some(error_message) => error_message,
             None => response.status.canonical_reason().unwrap_or_default().into(),
         };
         let status = if is_graphql_limit { 429 } else { response.status.as_u16() };
-        Err(self.failure(status, &response, quote(&message, token)))
+        Err(self.classify_error(status, &response, sanitize_message(&message, token)))
     }
 
-    /// Follows a redirect only within the origin, and only if it does not turn a write into a read.
+    /// Sends `call` and follows redirects. A redirect is followed only if it stays on the same origin and
+    /// does not change the request's method to `GET`.
     async fn follow_redirects(
         &self,
         call: &Call,
         token: Option<&SecretString>,
     ) -> Result<Response, Error> {
-        let is_own = |url: &Url| url.origin() == self.base.origin();
-        if !is_own(&call.url) {
+        let is_same_origin = |url: &Url| url.origin() == self.base.origin();
+        if !is_same_origin(&call.url) {
             return Err(Error::Unexpected("it links to another server".into()));
         }
         let mut headers = self.headers.clone();
@@ -212,7 +221,9 @@ impl Rest {
                 status => matches!(status, 307 | 308),
             };
             match response.header("location").and_then(|target| url.join(target).ok()) {
-                Some(target) if may_follow && is_own(&target) && redirects < MAX_REDIRECTS => {
+                Some(target)
+                    if may_follow && is_same_origin(&target) && redirects < MAX_REDIRECTS =>
+                {
                     (url, redirects) = (target, redirects + 1);
                 }
                 _ => return Ok(response),
@@ -220,19 +231,20 @@ impl Rest {
         }
     }
 
-    fn failure(&self, status: u16, response: &Response, mut message: String) -> Error {
+    /// Converts an unsuccessful response to an [`Error`]. For a rate limit, also computes how long to wait.
+    fn classify_error(&self, status: u16, response: &Response, mut message: String) -> Error {
         if matches!(status, 403 | 429) {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
             let reset = response
                 .header("x-ratelimit-reset")
                 .filter(|_| response.header("x-ratelimit-remaining") == Some("0"))
                 .and_then(|seconds| seconds.parse().ok().map(Duration::from_secs));
-            let is_unannounced =
+            let is_rate_limit =
                 status == 429 || message.to_ascii_lowercase().contains("secondary rate");
             let wait = response
                 .retry_after
                 .or(reset.map(|reset| reset.saturating_sub(now).saturating_add(self.limits.pause)))
-                .or(is_unannounced.then(|| self.limits.pause.saturating_mul(60)));
+                .or(is_rate_limit.then(|| self.limits.pause.saturating_mul(60)));
             if let Some(retry_after) = wait {
                 return Error::RateLimited { retry_after };
             }
@@ -247,35 +259,40 @@ impl Rest {
     }
 }
 
-/// A server's words on one line, cut short and without the token.
-fn quote(said: &str, token: Option<&SecretString>) -> String {
+/// Prepares a server's message for display: removes the token, joins the lines and truncates the text.
+fn sanitize_message(message: &str, token: Option<&SecretString>) -> String {
     let token = token.map(|token| token.expose_secret()).filter(|token| !token.is_empty());
-    let said = token.map_or(said.into(), |token| said.replace(token, "[token]"));
-    text::visible(&said).replace('\n', " ").chars().take(MAX_MESSAGE_CHARS).collect()
+    let message = token.map_or(message.into(), |token| message.replace(token, "[token]"));
+    text::visible(&message).replace('\n', " ").chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
-/// An error reply's message, and then its `errors`, which are strings or objects.
-fn reasons(body: &[u8]) -> Option<String> {
+/// Extracts the message from a JSON error response, followed by the entries of its `errors` array. Each entry
+/// may be a string or an object.
+fn error_message(body: &[u8]) -> Option<String> {
     let body: Value = serde_json::from_slice(body).ok()?;
     let message = ["message", "error_description", "error"].iter().find_map(|key| body.get(key));
-    let message = message.map(|said| said.as_str().map_or_else(|| said.to_string(), Into::into));
+    let message =
+        message.map(|message| message.as_str().map_or_else(|| message.to_string(), Into::into));
     let details = body["errors"].as_array().into_iter().flatten().filter_map(|error| {
         error.as_str().or(error["message"].as_str()).or(error["code"].as_str())
     });
     Some(Vec::from_iter(message.as_deref().into_iter().chain(details)).join(": "))
 }
 
-/// GitHub's GraphQL reports its primary limit with status 200, under two names.
+/// Returns whether a GraphQL response reports GitHub's primary rate limit. GitHub sends this error with
+/// status 200, and uses two different type names for it.
 fn is_graphql_limit(body: &[u8]) -> bool {
     #[derive(serde::Deserialize)]
-    struct Failed {
+    struct ErrorResponse {
         errors: Vec<Value>,
     }
     let is_limit =
         |error: &Value| matches!(error["type"].as_str(), Some("RATE_LIMITED" | "RATE_LIMIT"));
-    serde_json::from_slice::<Failed>(body).is_ok_and(|failed| failed.errors.iter().any(is_limit))
+    serde_json::from_slice::<ErrorResponse>(body)
+        .is_ok_and(|failed| failed.errors.iter().any(is_limit))
 }
 
+/// Returns the URL of the next page from the value of a `Link` header.
 fn next_page(links: &str) -> Option<String> {
     let mut links = links.split('<').filter_map(|link| link.split_once('>'));
     links.find(|(_, relation)| relation.contains("rel=\"next\"")).map(|(url, _)| url.into())

@@ -1,17 +1,20 @@
+//! Describes which files a piece of guidance applies to.
+
 use std::fmt;
 
 use super::{Globs, files::below};
 use crate::change::RepoPath;
 
-/// The files that a text is about.
+/// The files that a piece of guidance applies to: the files in `folder` that match one of `patterns`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Reach {
-    /// `None` is the root.
+pub(super) struct PathScope {
+    /// The folder that the guidance is limited to, or `None` for the repository's root.
     pub(super) folder: Option<RepoPath>,
+    /// The glob patterns. If this is empty, every file in the folder is included.
     pub(super) patterns: Vec<String>,
 }
 
-impl Reach {
+impl PathScope {
     pub(super) fn of(folder: Option<&RepoPath>) -> Self {
         Self { folder: folder.cloned(), patterns: Vec::new() }
     }
@@ -20,8 +23,10 @@ impl Reach {
         *self == Self::default()
     }
 
-    /// The first of `changed` in the folder that `globs` match. A package writes its patterns from
-    /// its own folder or from the root, so both count.
+    /// Returns the first path in `changed` that is inside this scope's folder and matches `globs`.
+    ///
+    /// Each path is tried relative to the root and relative to the folder, because people write patterns in
+    /// both ways.
     pub(super) fn first_match<'a>(
         &self,
         globs: &Globs,
@@ -32,22 +37,23 @@ impl Reach {
         inside.find(|path| globs.matches(path) || globs.matches_bytes(below(path, folder))).copied()
     }
 
-    /// Adds it to `reaches`, unless they have it already.
-    pub(super) fn add_to(self, reaches: &mut Vec<Self>) {
+    /// Adds this scope to `scopes`, unless it is already included. A scope of the entire repository replaces
+    /// all the other scopes.
+    pub(super) fn add_to(self, scopes: &mut Vec<Self>) {
         if self.is_everything() {
-            reaches.clear();
+            scopes.clear();
         }
-        if !reaches.iter().any(|known| *known == self || known.is_everything()) {
-            reaches.push(self);
+        if !scopes.iter().any(|known| *known == self || known.is_everything()) {
+            scopes.push(self);
         }
     }
 
-    pub(super) fn describe(reaches: &[Self]) -> String {
-        Vec::from_iter(reaches.iter().map(Self::to_string)).join(", and ")
+    pub(super) fn describe(scopes: &[Self]) -> String {
+        Vec::from_iter(scopes.iter().map(Self::to_string)).join(", and ")
     }
 }
 
-impl fmt::Display for Reach {
+impl fmt::Display for PathScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_everything() { "the whole repository" } else { "files" })?;
         if let Some(folder) = &self.folder {
