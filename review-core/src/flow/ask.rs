@@ -1,4 +1,4 @@
-//! Puts a person's question to the reviewer. No verdict comes of it.
+//! Asks the reviewer a person's question about a change. This produces no verdict.
 
 use super::{
     Error, Event, Review,
@@ -20,43 +20,44 @@ use crate::{
 
 const MAX_QUESTION_CHARS: usize = 10_000;
 
-/// What the reviewer answered to a question.
+/// The reviewer's answer to a question, as [`Review::ask`] returns it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The answer, with secrets masked. This is a model's text: escape it before showing it.
     pub text: String,
-    /// Who gave it.
+    /// The reviewer that gave the answer.
     pub reviewer: ReviewerReport,
-    /// What it took.
+    /// The tokens and money that the answer used.
     pub usage: Usage,
-    /// What the user should know, and what the reviewer had to do without.
+    /// Warnings for the user, including any context that the reviewer lacked.
     pub warnings: Vec<String>,
 }
 
-/// Why a question has no answer.
+/// The reason why a question was not answered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AskError {
-    /// It is blank, or too long.
+    /// The question is blank or too long.
     #[error("a question needs from 1 to {MAX_QUESTION_CHARS} characters")]
     Question,
-    /// No part of the change can be shown to a reviewer, for this reason.
+    /// No part of the change can be shown to a reviewer. The string gives the reason.
     #[error("there is nothing to ask about: {0}")]
     NoChange(String),
-    /// Nothing ran.
+    /// The configuration or the source is unusable, so no reviewer was started.
     #[error(transparent)]
     Refused(#[from] Error),
-    /// The source or the reviewer failed, or the reviewer left its boundary.
+    /// The source or the reviewer failed, or the reviewer did something forbidden.
     #[error("the question was not answered: {}", .0.message)]
     Blocked(Blocker),
 }
 
 impl Review {
-    /// Has the reviewer answer `question`, which is about the change or about one finding in it.
+    /// Returns the reviewer's answer to `question`. The question is about the finding `about`, or about the
+    /// whole change if that is `None`.
     ///
-    /// The reviewer runs once, and is held to the same boundary as in a review. Nothing that it
-    /// says reaches a verdict, a finding or a checkpoint.
+    /// The reviewer runs once, under the same restrictions as in a review. Its answer never affects a
+    /// verdict, a finding or a checkpoint.
     pub async fn ask(
         &self,
         question: &str,
@@ -78,12 +79,13 @@ impl Review {
 
         let Run { reviewers, mut notes, .. } = run;
         let (reviewer, _, usage) = reviewers.finish(None, &mut notes).await;
-        notes.degraded.retain(|lack| !notes.warnings.contains(lack));
+        notes.degraded.retain(|limitation| !notes.warnings.contains(limitation));
         let warnings = [notes.warnings, notes.degraded].concat();
         Ok(Explanation { text: text?, reviewer, usage, warnings })
     }
 }
 
+/// Plans the change, sends the question, and returns the text of the answer.
 async fn answer(
     run: &mut Run<'_>,
     question: &str,
@@ -109,10 +111,11 @@ async fn answer(
     }
     let stage =
         Stage { name: "asking", plan: &plan, jobs: vec![job], limit: plan.settings.timeout };
-    let said = stage.answers(run, |_, text| PlainAnswer::parse(text)).await;
-    Ok(said.map_err(|failure| AskError::Blocked(*failure.blocker))?.concat())
+    let answers = stage.answers(run, |_, text| PlainAnswer::parse(text)).await;
+    Ok(answers.map_err(|failure| AskError::Blocked(*failure.blocker))?.concat())
 }
 
+/// Returns the part of the prompt that holds the question and the finding that it is about.
 fn brief(question: &str, about: Option<&Finding>, view: &View) -> String {
     let finding = about.map(|finding| {
         let mut claim = verifier::claim(finding, view);

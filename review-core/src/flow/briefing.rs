@@ -1,4 +1,4 @@
-//! The rules for code that is yet to be written.
+//! Looks up the review guidance for paths, so that an author can read it before writing the code.
 
 use super::{Error, Review, single};
 use crate::{
@@ -8,20 +8,21 @@ use crate::{
     role::RoleName,
 };
 
-/// What a reviewer of some paths would hold them to.
+/// The guidance that a reviewer would apply to some paths, as [`Review::briefing`] returns it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Briefing {
-    /// The guidance, as a prompt has it.
+    /// The text of the guidance, as it appears in a prompt.
     pub text: String,
-    /// Its layers, lowest first.
+    /// The origin of each layer of the guidance, lowest precedence first.
     pub guidance: Vec<Provenance>,
-    /// What the user should know.
+    /// Warnings for the user.
     pub warnings: Vec<String>,
 }
 
 impl Review {
-    /// The trusted commit's guidance for `paths`, which need not be changed, or exist. It runs nothing.
+    /// Returns the guidance that the trusted commit (the tip of the base branch) has for `paths`. The paths
+    /// need not exist or be part of the change. No reviewer or check is run.
     pub async fn briefing(&self, paths: &[RepoPath]) -> Result<Briefing, Error> {
         let audience = single::start(self).await?.reviewers.audience();
         let change = self.source.capture().await?;

@@ -1,4 +1,4 @@
-//! Runs the checks.
+//! Runs the checks, which are rules that produce findings without a model.
 
 use super::{Review, plan::ReviewPlan, run::Run};
 use crate::{
@@ -9,12 +9,13 @@ use crate::{
     role::RoleName,
 };
 
-/// Returns the checks' findings as they state them, and the first failure among the checks.
+/// Runs every check. Returns the findings as the checks reported them, and the first failure of a check.
 pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>, Option<Blocker>) {
     let change = &plan.change;
-    // The built-in checks read excluded files too, as those are pushed and merged all the same.
+    // The built-in checks also read excluded files, because those files are still pushed and merged.
     let covered = Vec::from_iter(change.diff.files().iter().filter(|file| change.covers(file)));
-    let (selected, mut stated, mut failure) = (Vec::from_iter(plan.files()), Vec::new(), None);
+    let (selected, mut raw_findings, mut failure) =
+        (Vec::from_iter(plan.files()), Vec::new(), None);
     for check in &run.review.checks {
         let (name, what) = (check.name(), format!("the check {}", check.name()));
         let files = match RoleName::from(name) {
@@ -28,21 +29,23 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>
             .await
             .and_then(|it| it.map_err(failed))
         {
-            Ok(found) => stated.extend(found.into_iter().map(|finding| finding.stated_by(name))),
+            Ok(found) => {
+                raw_findings.extend(found.into_iter().map(|finding| finding.stated_by(name)))
+            }
             Err(blocker) => failure = failure.or(Some(blocker)),
         }
     }
 
     let compiled = plan.selection.compiled.iter();
-    stated.extend(compiled.map(|(path, content)| BuiltIn::compiled_code(path, *content)));
+    raw_findings.extend(compiled.map(|(path, content)| BuiltIn::compiled_code(path, *content)));
 
     let omitted = &plan.selection.omitted;
     let is_unreviewed = |path: &_| omitted.iter().any(|it| !it.excluded && it.path == *path);
-    let search = history::search(change, |leak| plan.exemptions.cover(leak), is_unreviewed);
+    let search = history::search(change, |leak| plan.exemptions.is_exempt(leak), is_unreviewed);
     let mut gaps = change.gaps.clone();
     match run.timed("the check of the history", Box::pin(search)).await.and_then(|it| Ok(it?)) {
         Ok(searched) => {
-            stated.extend(searched.findings);
+            raw_findings.extend(searched.findings);
             gaps.extend(searched.gaps);
             run.notes.degraded.extend(searched.degraded);
         }
@@ -53,10 +56,11 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>
     } else if !gaps.is_empty() {
         failure = failure.or(Some(Blocker::new(Cause::CheckFailed, gaps.join("\n"))));
     }
-    (stated, failure)
+    (raw_findings, failure)
 }
 
-/// Returns whether the check that reported `finding` has seen all that the change does to its file.
+/// Returns whether the check that reported `finding` has examined every edit to the finding's file in this
+/// run.
 pub(super) fn covers(plan: &ReviewPlan, finding: &Finding) -> bool {
     let Some(file) = plan.change.diff.file(&finding.path) else {
         return plan.change.unlisted_files == 0;
@@ -68,7 +72,7 @@ pub(super) fn covers(plan: &ReviewPlan, finding: &Finding) -> bool {
                 Content::Binary { .. } => {
                     matches!(BuiltIn::name_of(finding), Some("credentials" | "compiled-code"))
                 }
-                // Such a file is searched for credentials alone.
+                // A file that was too large to diff is searched only for credentials.
                 Content::Deferred { .. } => BuiltIn::name_of(finding) == Some("credentials"),
                 _ => false,
             };
@@ -80,19 +84,22 @@ pub(super) fn covers(plan: &ReviewPlan, finding: &Finding) -> bool {
     }
 }
 
-/// Returns those of the `stated` findings that reviewers are told of: the ones from the operator's checks.
-pub(super) fn for_reviewers(plan: &ReviewPlan, stated: &[Finding]) -> Vec<Finding> {
-    let is_told =
-        |it: &&Finding| it.role != RoleName::Checks.as_str() && !plan.exemptions.cover(it);
-    stated.iter().filter(is_told).cloned().collect()
+/// Returns the findings to list in the reviewers' prompts. These are the findings of the checks that the
+/// operator added, except in exempt paths.
+pub(super) fn for_reviewers(plan: &ReviewPlan, raw_findings: &[Finding]) -> Vec<Finding> {
+    let is_for_prompt =
+        |it: &&Finding| it.role != RoleName::Checks.as_str() && !plan.exemptions.is_exempt(it);
+    raw_findings.iter().filter(is_for_prompt).cloned().collect()
 }
 
-/// Returns the same for a preview or an estimate, which passes over a check that fails.
+/// Runs the operator's checks for a preview or an estimate, and returns the findings to list in the prompts.
+/// A check that fails is ignored.
 pub(super) async fn for_a_preview(review: &Review, plan: &ReviewPlan) -> Vec<Finding> {
-    let (files, mut stated) = (Vec::from_iter(plan.files()), Vec::new());
+    let (files, mut raw_findings) = (Vec::from_iter(plan.files()), Vec::new());
     for check in review.checks[1..].iter().filter(|_| plan.skip.is_none()) {
         let found = check.run(&files, &*plan.change.snapshot).await;
-        stated.extend(found.into_iter().flatten().map(|finding| finding.stated_by(check.name())));
+        raw_findings
+            .extend(found.into_iter().flatten().map(|finding| finding.stated_by(check.name())));
     }
-    for_reviewers(plan, &stated)
+    for_reviewers(plan, &raw_findings)
 }

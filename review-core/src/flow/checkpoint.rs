@@ -1,4 +1,4 @@
-//! What a blocked run leaves behind, so that its answers need not be paid for twice.
+//! Saves the answers of a blocked run, so that a resumed run does not pay for them again.
 
 use std::{collections::BTreeMap, io};
 
@@ -22,22 +22,26 @@ pub trait CheckpointStore: Send + Sync {
     async fn save(&self, checkpoint: &Checkpoint) -> io::Result<()>;
 }
 
-/// The validated output of a blocked run: at most 32 MiB of answers, and 8 texts that were none.
+/// The responses that a blocked run received, saved so that the run can be resumed.
 ///
-/// Its serialised form has only the answers.
+/// A checkpoint holds at most 32 MiB of valid answers, and the last 8 responses that could not be parsed.
+/// Only the valid answers are serialized.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
-    answers: BTreeMap<Digest, Saved>,
+    answers: BTreeMap<Digest, SavedAnswer>,
+    /// The role and the text of each response that could not be parsed.
     #[serde(skip)]
     unusable: Vec<(String, String)>,
+    /// The total size of the answers passed to `add`, including those that did not fit.
     #[serde(skip)]
     bytes: usize,
 }
 
+/// One answer in a checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Saved {
+pub(super) struct SavedAnswer {
     pub(super) text: String,
-    /// What that answer had to do without.
+    /// The limitations under which the reviewer gave this answer. A resumed run reports them again.
     pub(super) degraded: Vec<String>,
 }
 
@@ -45,28 +49,28 @@ impl Checkpoint {
     const MAX_BYTES: usize = 32 << 20;
     const MAX_UNUSABLE: usize = 8;
 
-    /// How many answers a resumed run would not ask for.
+    /// Returns the number of saved answers, which a resumed run does not have to request again.
     pub fn answers(&self) -> usize {
         self.answers.len()
     }
 
-    /// The role and the raw text of each attempt that could not be used, oldest first.
+    /// Returns the role and the raw text of each response that could not be parsed, oldest first.
     pub fn unusable(&self) -> impl Iterator<Item = (&str, &str)> {
         self.unusable.iter().map(|(role, text)| (&**role, &**text))
     }
 
-    /// An answer is kept by its prompt and its model, so that one model's never stands in for
-    /// another's.
+    /// Returns the key under which an answer is saved. The key includes the model as well as the prompt, so
+    /// that one model's answer is never reused for another model.
     pub(super) fn key(prompt: Digest, profile: &Profile) -> Digest {
         let model = profile.model.as_ref().unwrap_or(&profile.configuration);
         Digest::of_fields([&prompt.to_string(), &profile.kind, model])
     }
 
-    pub(super) fn get(&self, key: Digest) -> Option<&Saved> {
+    pub(super) fn get(&self, key: Digest) -> Option<&SavedAnswer> {
         self.answers.get(&key)
     }
 
-    pub(super) fn add(&mut self, key: Digest, answer: Saved) {
+    pub(super) fn add(&mut self, key: Digest, answer: SavedAnswer) {
         self.bytes += answer.text.len();
         if self.bytes <= Self::MAX_BYTES {
             self.answers.insert(key, answer);
@@ -80,8 +84,10 @@ impl Checkpoint {
         self.unusable.push((role.into(), text));
     }
 
-    /// Saves a blocked run's output. A run that got to its end removes what it has overtaken, so
-    /// that no older answer can bring back an older verdict.
+    /// Saves this checkpoint if the run is blocked.
+    ///
+    /// If the run completed, this clears a stored checkpoint that has an answer to any of the same prompts.
+    /// Otherwise a resumed run could use the older answer and restore an outdated verdict.
     pub(super) async fn store(
         &self,
         store: &dyn CheckpointStore,

@@ -1,4 +1,4 @@
-//! Runs one stage's requests.
+//! Sends the requests of one stage to their reviewers, with a limit on how many run at once.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -13,21 +13,23 @@ use crate::{
     time::Deadline,
 };
 
-/// Validates and keeps the reply to the request at an index. An error ends the stage.
+/// A callback that validates and stores the reply to the request at the given index. An error ends the stage.
 pub(super) type Accept<'a> = dyn FnMut(usize, Reply) -> Result<(), Blocker> + Send + 'a;
 
-/// A way to have requests answered: by a [`Reviewer`], or by a host's own agents.
+/// A way to get requests answered: by a [`Reviewer`], or by a host's own agents.
 #[async_trait]
 pub(super) trait Dispatch: Send + Sync {
+    /// Describes the reviewer that answers for `role`.
     fn profile(&self, role: &RoleName) -> Profile;
 
-    /// Called before `role` gets a request. By default nothing is proven, as with a host's agents.
+    /// Returns the proof that the reviewer for `role` is read-only. This is called before `role` gets a
+    /// request. The default proves nothing, which is the case for a host's agents.
     async fn attest(&self, _role: &RoleName) -> Result<Attestation, Blocker> {
         Ok(Attestation::Unattested)
     }
 
-    /// Passes each request's reply to `accept`, once. On the first failure, or at the deadline,
-    /// it stops all that it started.
+    /// Runs `requests`, and passes each reply to `accept` exactly once. On the first failure, or at the
+    /// deadline, this stops every execution that it started.
     async fn dispatch(
         &self,
         requests: &[Request],
@@ -36,11 +38,11 @@ pub(super) trait Dispatch: Send + Sync {
     ) -> Result<(), Blocker>;
 }
 
-/// Runs a bounded number of executions at once, refilling a slot as it frees.
+/// Runs at most `concurrency` requests at once, and starts the next request whenever one finishes.
 pub(super) struct Pool {
     pub(super) reviewer: Arc<dyn Reviewer>,
     pub(super) role_reviewers: BTreeMap<RoleName, Arc<dyn Reviewer>>,
-    pub(super) slots: usize,
+    pub(super) concurrency: usize,
 }
 
 impl Pool {
@@ -68,7 +70,7 @@ impl Dispatch for Pool {
         let mut waiting = 0..requests.len();
         let mut running = FuturesUnordered::new();
         loop {
-            for index in waiting.by_ref().take(self.slots - running.len()) {
+            for index in waiting.by_ref().take(self.concurrency - running.len()) {
                 let request = &requests[index];
                 let review = self.reviewer(&request.role().into()).review(request);
                 let review =
@@ -92,7 +94,7 @@ impl Dispatch for Pool {
 }
 
 impl Deadline {
-    /// Runs `work`, which a blocker calls `what`.
+    /// Runs `work` until the deadline. `what` names the work in the timeout message.
     pub(super) async fn limit<T>(
         &self,
         what: &str,

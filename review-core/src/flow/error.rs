@@ -2,7 +2,7 @@
 
 use crate::{finding::Finding, report::Blocker, snapshot::SourceError};
 
-/// Why nothing ran. Once a review has started, every failure is a
+/// An error that prevented a review from starting. Once a review has started, every failure is reported as a
 /// [`Blocker`](crate::report::Blocker) in its outcome instead.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -10,49 +10,59 @@ pub enum Error {
     /// One of the operator's settings is wrong, or does not suit the flow.
     #[error("{0}")]
     Settings(String),
-    /// A [`Host`](super::host::Host) cannot run the gate, for this reason.
+    /// The [`Host`](super::host::Host) cannot run the gate. The string gives the reason.
     #[error(
         "the host cannot run the gate: {0}. No agent was started, and nothing was reviewed. Start \
          it afresh with the V1 or the V2 tools, or use a reviewer instead"
     )]
     Host(String),
-    /// The source has no change to give.
+    /// The source could not provide a change to review.
     #[error(transparent)]
     Source(#[from] SourceError),
 }
 
-/// Why a run has no plan.
+/// The reason why a run could not build its review plan.
 pub(super) enum PlanError {
+    /// The configuration or the source is unusable. The flow returns this error, and no outcome.
     Refused(Error),
+    /// A step failed or timed out. The flow returns a blocked outcome.
     Blocked(Blocker),
 }
 
-/// Why a review is blocked, and what it had found by then.
+/// The reason why a review is blocked, with the findings that the review had produced by then.
 pub(super) struct Failure {
     pub(super) blocker: Box<Blocker>,
     /// The findings of the steps that were completed.
-    pub(super) admitted: Vec<Finding>,
-    /// What could be read in the answers of the step that failed. These are not grounded yet.
-    pub(super) stated: Vec<Finding>,
-    /// Whether no reviewer's output may be shown, because one left its boundary or the code has changed.
-    pub(super) is_void: bool,
+    pub(super) completed_findings: Vec<Finding>,
+    /// The findings that could be parsed from the answers of the failed step. They are not grounded yet,
+    /// which means that their locations have not been checked against the code.
+    pub(super) raw_findings: Vec<Finding>,
+    /// Whether all reviewer output must be discarded. That is the case if a reviewer did something forbidden,
+    /// or if the source may have changed during the review.
+    pub(super) discards_output: bool,
 }
 
 impl Failure {
-    pub(super) fn void(blocker: Blocker) -> Self {
-        Self { is_void: true, ..blocker.into() }
+    /// Creates a failure after which no reviewer output is shown.
+    pub(super) fn discarding_output(blocker: Blocker) -> Self {
+        Self { discards_output: true, ..blocker.into() }
     }
 
     /// Adds the `findings` that the run had when it failed.
-    pub(super) fn after(mut self, findings: &[Finding]) -> Self {
-        self.admitted.extend_from_slice(findings);
+    pub(super) fn with_findings(mut self, findings: &[Finding]) -> Self {
+        self.completed_findings.extend_from_slice(findings);
         self
     }
 }
 
 impl From<Blocker> for Failure {
     fn from(blocker: Blocker) -> Self {
-        Self { blocker: blocker.into(), admitted: Vec::new(), stated: Vec::new(), is_void: false }
+        Self {
+            blocker: blocker.into(),
+            completed_findings: Vec::new(),
+            raw_findings: Vec::new(),
+            discards_output: false,
+        }
     }
 }
 

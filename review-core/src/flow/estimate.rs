@@ -1,4 +1,4 @@
-//! What prompts will take, before they are sent.
+//! Estimates the tokens and the cost of prompts before they are sent.
 
 use std::collections::HashSet;
 
@@ -10,50 +10,55 @@ use super::{
 };
 use crate::reviewer::Usage;
 
-/// The first turn of each call that a review is sure to make, at four bytes a token.
+/// The estimated size and cost of a review.
 ///
-/// Tool results, answers and a verifier for each failing finding come on top.
+/// The estimate counts the initial prompt of each call that the review is certain to make, at four bytes per
+/// token. It does not include tool results, answers, or the verifiers of failing findings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// How many parts the change is split into.
+    /// The number of parts that the change is split into.
     pub parts: usize,
-    /// How many reviewers are started.
+    /// The number of times that a reviewer is started.
     pub calls: usize,
-    /// Their prompts together.
+    /// The total number of tokens in the prompts.
     pub input_tokens: u64,
-    /// The part of that which repeats an earlier prompt's opening, and can come from a cache.
+    /// The number of input tokens that repeat the opening of an earlier prompt, and so can be read from a
+    /// cache.
     pub cacheable_tokens: u64,
-    /// What the prompts cost with that part cached, if every model has a price.
+    /// The cost of the prompts in US dollars, assuming that the cacheable tokens are cached. It is `None` if
+    /// a model has no price.
     pub cost_usd: Option<f64>,
-    /// What the user should know.
+    /// Warnings for the user.
     pub warnings: Vec<String>,
 }
 
 impl Estimate {
-    /// The estimate for a person, of those of `jobs` that would be sent.
+    /// Returns the estimate to show to the user, with warnings. Jobs that the resumed checkpoint already
+    /// answers are not counted.
     pub(super) fn forecast(run: &Run<'_>, prompts: &Prompts<'_>, jobs: &[Job]) -> Self {
-        let is_kept = |job: &Job| {
+        let has_saved_answer = |job: &Job| {
             run.reviewers
                 .checkpoint_key(&job.role, &job.prompt)
                 .and_then(|key| run.reviewers.resumed.get(key))
                 .is_some()
         };
-        let mut estimate = Self::of(run, jobs.iter().filter(|job| !is_kept(job)));
-        let too_dear = run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0)).err();
+        let mut estimate = Self::of(run, jobs.iter().filter(|job| !has_saved_answer(job)));
+        let budget_error = run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0)).err();
         estimate.warnings = prompts
             .warnings(run)
             .into_iter()
-            .chain(too_dear.map(|error| error.to_string()))
+            .chain(budget_error.map(|error| error.to_string()))
             .collect();
         estimate
     }
 
+    /// Returns the estimate for exactly these `jobs`, without warnings.
     pub(super) fn of<'j>(run: &Run<'_>, jobs: impl IntoIterator<Item = &'j Job>) -> Self {
         let mut estimate = Self { cost_usd: Some(0.0), ..Self::default() };
         let (mut openings, mut cached) = (HashSet::new(), HashSet::new());
         for job in jobs {
-            // An opening is known by its address, as all prompts for one part share one string.
+            // Openings are compared by address, because all prompts for one part share the same string.
             let [opening, _] = job.prompt.parts();
             let model = run.reviewers.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);

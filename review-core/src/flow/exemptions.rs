@@ -1,4 +1,4 @@
-//! Paths in which a named check's findings do not count. They stay in the report.
+//! The `exempt_paths` setting. A check's findings in an exempt path stay in the report, but do not count.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -14,12 +14,16 @@ use crate::{
     triage::{Filter, FilterError},
 };
 
+/// The exempt paths of each check, by the name of the check.
 #[derive(Clone)]
 pub(super) struct Exemptions(BTreeMap<String, Globs>);
 
 impl Exemptions {
-    /// Only checks can be named: a reviewer's findings are never exempt. Another name gets a
-    /// warning and no error, as a linter may run in one place and not in another.
+    /// Reads `exempt_paths` from `settings`. Only checks can be named, because a reviewer's findings are
+    /// never exempt.
+    ///
+    /// An unknown name causes a warning instead of an error, because a linter may be configured in one
+    /// environment and not in another.
     pub(super) fn new(
         settings: &Settings,
         checks: &[Arc<dyn Check>],
@@ -54,7 +58,8 @@ impl Exemptions {
         self.0.is_empty()
     }
 
-    pub(super) fn cover(&self, finding: &Finding) -> bool {
+    /// Returns whether `finding` is in a path that is exempt from the check that reported it.
+    pub(super) fn is_exempt(&self, finding: &Finding) -> bool {
         self.0.get(check_of(finding)).is_some_and(|paths| paths.matches(&finding.path))
     }
 }
@@ -67,7 +72,7 @@ impl Filter for Exemptions {
 
     async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError> {
         let reason = || format!("the path is exempt from the check {}", check_of(finding));
-        Ok(self.cover(finding).then(reason))
+        Ok(self.is_exempt(finding).then(reason))
     }
 }
 

@@ -1,4 +1,5 @@
-//! Asks a model which findings are the same defect. Without an answer they stay apart, and all count.
+//! Asks a model which findings describe the same defect. If the model gives no answer, the findings stay
+//! separate and all of them count.
 
 use std::time::Duration;
 
@@ -13,21 +14,22 @@ use crate::{
     view::View,
 };
 
-const LIMIT: Duration = Duration::from_secs(5 * 60);
-/// One call lists no more than this, or a third of the model's context.
+const TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// The maximum size of the list of findings in one prompt.
 const MAX_BYTES: usize = 60_000;
 const MAX_BODY_CHARS: usize = 600;
 const MAX_CODE_CHARS: usize = 200;
-/// The most that one finding is expected to take in the list.
+/// The expected maximum size of one finding in the list.
 const ENTRY_BYTES: usize = 1000;
 
-/// Returns which of the new reports and the known findings on their lines are one defect.
+/// Compares the new reports with the known findings on the same lines. Returns groups whose members describe
+/// the same defect.
 pub(super) async fn match_reports(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
     matching: &Matching<'_>,
 ) -> Result<Vec<Vec<Subject>>, Failure> {
-    let questions = matching.questions(room(run) / ENTRY_BYTES);
+    let questions = matching.questions(max_list_bytes(run) / ENTRY_BYTES);
     let list = |question: &Vec<(_, &Finding)>| {
         (1..).zip(question).map(|(number, it)| entry(number, it.1, &plan.view)).collect()
     };
@@ -39,28 +41,32 @@ pub(super) async fn match_reports(
     Ok(groups.collect())
 }
 
-/// Joins the findings of different specialists that are one defect. The most severe are listed first.
+/// Merges the findings of different specialists that describe the same defect. Only as many findings as fit
+/// in one prompt are compared, starting with the most severe.
 pub(super) async fn join_specialists(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
-    mut tally: RunFindings,
+    mut run_findings: RunFindings,
 ) -> Result<RunFindings, Failure> {
-    let (findings, room) = (&mut tally.sorted.findings, room(run));
+    let (findings, max_bytes) = (&mut run_findings.sorted.findings, max_list_bytes(run));
     let (mut listed, mut number) = (String::new(), 0);
     let fits = |finding: &mut Finding| {
         let entry = entry(number + 1, finding, &plan.view);
-        let is_new = tally.reported.contains(&finding.id) && !plan.triage.is_from_a_check(finding);
-        let fits = is_new && listed.len() + entry.len() <= room;
+        let is_new =
+            run_findings.reported.contains(&finding.id) && !plan.triage.is_from_a_check(finding);
+        let fits = is_new && listed.len() + entry.len() <= max_bytes;
         if fits {
             (listed, number) = (std::mem::take(&mut listed) + &entry, number + 1);
         }
         fits
     };
     let shown = Vec::from_iter(findings.extract_if(.., fits));
-    let may_repeat = shown.iter().any(|finding| finding.role != shown[0].role);
-    let answers = ask(run, plan, Vec::from_iter(may_repeat.then_some(listed))).await;
-    let answers = answers.map_err(|failure| failure.after(&shown).after(findings))?;
-    // A number counts once, and what no group names stays as it is, so an answer can drop nothing.
+    let may_have_duplicates = shown.iter().any(|finding| finding.role != shown[0].role);
+    let answers = ask(run, plan, Vec::from_iter(may_have_duplicates.then_some(listed))).await;
+    let answers =
+        answers.map_err(|failure| failure.with_findings(&shown).with_findings(findings))?;
+    // Each finding joins at most one group, and a finding in no group is left unchanged. The model's answer
+    // therefore cannot remove a finding.
     let mut shown = Vec::from_iter(shown.into_iter().map(Some));
     for numbers in answers.concat() {
         let members =
@@ -68,10 +74,11 @@ pub(super) async fn join_specialists(
         findings.extend(finding::join(members.collect()));
     }
     findings.extend(shown.into_iter().flatten());
-    Ok(tally)
+    Ok(run_findings)
 }
 
-/// Returns the groups of numbers in each of `lists`.
+/// Sends each numbered list of findings to the model. Returns, for each list, the groups of numbers that
+/// describe the same defect.
 async fn ask(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
@@ -93,19 +100,22 @@ async fn ask(
         name: "grouping",
         plan,
         jobs: lists.iter().map(job).collect(),
-        limit: LIMIT.min(plan.settings.timeout),
+        limit: TIMEOUT.min(plan.settings.timeout),
     };
-    let loss = "some findings may repeat others, as they could not be grouped";
-    let answers = stage.answers_or_warning(run, loss, |_, text| Groups::parse(text)).await?;
+    let consequence = "some findings may repeat others, as they could not be grouped";
+    let answers = stage.answers_or_warning(run, consequence, |_, text| Groups::parse(text)).await?;
     Ok(answers.into_iter().map(|answer| answer.unwrap_or_default().groups).collect())
 }
 
-fn room(run: &Run<'_>) -> usize {
+/// Returns the size limit for one list. One byte per token of the context window fills about a third of that
+/// window.
+fn max_list_bytes(run: &Run<'_>) -> usize {
     let tokens =
         run.reviewers.profile(&RoleName::Grouper).and_then(|profile| profile.context_tokens);
     tokens.map_or(MAX_BYTES, |tokens| tokens.min(MAX_BYTES as u64) as usize)
 }
 
+/// Formats `finding` as an item of the numbered list.
 fn entry(number: usize, finding: &Finding, view: &View) -> String {
     let code = finding.code.as_ref().and_then(|code| view.excerpt(&finding.path, code));
     let one_line = |text: &str, max_chars| {

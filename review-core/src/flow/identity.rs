@@ -1,21 +1,26 @@
-//! Tells whether two reviews would come to the same verdict.
+//! Hashes the inputs of a review, to decide whether an earlier review can be reused.
 
 use super::{Review, plan::ReviewPlan};
 use crate::{change::Digest, reviewer::Profile, role::RoleName, workspace::Manifest};
 
-/// Stands for all that decides a verdict and that the change's author cannot edit without a push. The
-/// title and the threads are left out, so that editing them buys no second try.
+/// Hashes of the inputs that decide a verdict.
+///
+/// Inputs that the author can edit without a push, such as the title and the discussion, are left out.
+/// Otherwise the author could edit them to get a new review and perhaps a better verdict.
 #[derive(Clone, Copy)]
 pub(super) struct Identity {
+    /// The hash of all inputs. An earlier verdict can be reused only if its fingerprint is the same.
     pub(super) fingerprint: Digest,
-    /// The fingerprint without the change. Only a pull request has one.
+    /// The hash of the flow, the reviewers, the guidance and the settings, without the change. It is set only
+    /// for a pull request.
     pub(super) basis: Option<Digest>,
-    /// The fingerprint without the commits and the dismissals, which an amend or a rebase leaves as it is.
+    /// The hash of the inputs without the commit ids and the dismissals. An amend or a rebase that leaves the
+    /// diff unchanged does not alter it.
     pub(super) diff: Digest,
 }
 
 impl Identity {
-    /// `flow` stands for the flow and its own options.
+    /// Computes the hashes. `flow` is a string that identifies the flow and its options.
     pub(super) fn new(
         plan: &ReviewPlan,
         review: &Review,
@@ -45,7 +50,7 @@ impl Identity {
             let Profile { kind, model, configuration, context_tokens, .. } = profile;
             serde_json::json!([role.as_str(), kind, model, configuration, context_tokens])
         };
-        // The checks and dismissals are applied afresh in any run, so the basis does without them.
+        // The basis leaves out the checks and the dismissals, because every run applies them again.
         let basis = Digest::of(
             serde_json::json!([
                 flow,
@@ -55,7 +60,7 @@ impl Identity {
                 [
                     settings.fail_on.threshold(),
                     settings.request_changes_threshold,
-                    plan.team_fail_on
+                    plan.policy_fail_on
                 ],
                 [settings.max_diff_bytes, settings.max_parts, settings.passes],
                 [settings.verify, settings.allow_partial],

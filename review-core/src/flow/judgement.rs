@@ -1,4 +1,4 @@
-//! Has a round's findings accepted or rejected.
+//! Asks the repairer to accept or reject each finding of a round, and validates its decisions.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -8,7 +8,8 @@ use crate::{
     report::{Blocker, Cause, Decision, Ruling},
 };
 
-/// Returns a decision for each finding, in their order. The judge is asked about those that `counts`.
+/// Returns one decision for each finding, in the order of `findings`. The repairer judges the findings for
+/// which `counts` is true. The other findings are rejected automatically.
 pub(super) async fn judge(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
@@ -35,9 +36,9 @@ pub(super) async fn judge(
             }
             None => return Err(Blocker::timeout("the judge", limit).into()),
         };
-        // The workspace is checked again, or a judge that edits would get a pass for code that
-        // nobody reviewed.
-        run.guard(plan).await.map_err(Failure::void)?;
+        // Check the source again. Otherwise a judge that edits files could get a pass for code that nobody
+        // reviewed.
+        run.require_unchanged_source(plan).await.map_err(Failure::discarding_output)?;
     }
     if given.len() != judged.len() {
         return Err(invalid(format!(

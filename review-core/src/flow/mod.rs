@@ -1,18 +1,23 @@
-//! The three flows: a single review, the specialist gate, and review-and-fix rounds.
+//! The three ways to review a change, which are called flows: a single review, the specialist gate, and
+//! review-and-fix rounds.
 //!
-//! All start from a [`Review`], and share its steps: capture the change, read the trusted commit,
-//! follow the earlier findings, run the checks, lay out the prompts, run the reviewers, verify, and
-//! compute the verdict. Each step takes values and returns a value.
+//! Start with [`Review`], which holds the configuration. [`Review::run`] runs a single review.
+//! [`Review::gate`] runs several specialist reviewers and verifies their findings. [`Review::rounds`]
+//! alternates between reviewing and repairing.
+//!
+//! The flows share their steps. Each flow captures the change, reads guidance and policy from the trusted
+//! commit (the tip of the base branch), locates earlier findings in the current code, and runs the checks. It
+//! then builds the prompts, runs the reviewers, verifies findings where required, and computes the verdict.
 
 mod ask;
 mod briefing;
 mod checking;
 mod checkpoint;
 mod dispatch;
-mod ending;
 mod error;
 mod estimate;
 mod exemptions;
+mod flow_result;
 mod gate;
 mod grouper;
 pub mod host;

@@ -1,4 +1,4 @@
-//! From a captured change to everything that its reviewers will be told.
+//! Applies policy and guidance to a captured change, and decides what its reviewers will be shown.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -29,24 +29,28 @@ use crate::{
 /// A change, with the trusted commit's policy and guidance applied. No later step alters it.
 pub(super) struct ReviewPlan {
     pub(super) change: Change,
-    /// All that reviewers may see of the change.
+    /// The filtered view of the repository. Reviewers can read files only through this view.
     pub(super) view: View,
+    /// The SHA-256 of the change's diff.
     pub(super) packet: Digest,
-    /// The operator's, narrowed by the policy.
+    /// The operator's settings, after the repository's policy has tightened them.
     pub(super) settings: Settings,
     pub(super) guidance: Guidance,
+    /// Records which guidance and policy files were read, and which were missing or broken.
     pub(super) sources: GuidanceSources,
-    /// The policy's own `fail_on`, which binds every flow.
-    pub(super) team_fail_on: Option<Severity>,
+    /// The `fail_on` severity from the repository's policy. It applies in every flow.
+    pub(super) policy_fail_on: Option<Severity>,
     pub(super) selection: Selection,
+    /// The threshold and the filters that decide which findings count.
     pub(super) triage: Triage,
     pub(super) exemptions: Exemptions,
+    /// The `excluded_paths` patterns of both the operator and the policy.
     pub(super) excluded: Globs,
     pub(super) notes: Notes,
     pub(super) skip: Option<Skip>,
 }
 
-/// Why no reviewer is to read a change.
+/// The reason why no reviewer will read a change.
 pub(super) struct Skip {
     pub(super) kind: SkipKind,
     pub(super) reason: String,
@@ -54,16 +58,18 @@ pub(super) struct Skip {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SkipKind {
-    /// The operator's own rule on labels or authors. Only this skips without a look at the ledger.
-    Outright,
-    /// A draft, a closed pull request, or the policy's rule on labels or authors.
-    Chosen,
-    /// The change has no file for a reviewer.
+    /// The operator's settings exclude the label or the author. This is the only kind of skip that also
+    /// ignores the open findings of earlier reviews.
+    ByOperator,
+    /// The pull request is a draft or is closed, or the repository's policy excludes the label or the author.
+    BySourceOrPolicy,
+    /// The change has no file for a reviewer to read.
     Empty,
 }
 
 impl ReviewPlan {
-    /// Takes the rules from the trusted commit, or from `draft`, which only a preview or a trial has.
+    /// Builds the plan with the guidance and policy of the trusted commit. If `draft` is given, they are read
+    /// from that snapshot instead. Only previews and trials of unmerged guidance pass a `draft`.
     pub(super) async fn new(
         draft: Option<&dyn Snapshot>,
         mut change: Change,
@@ -83,7 +89,7 @@ impl ReviewPlan {
             Some(draft) => GuidanceLoader::of_draft(draft).await,
             None => trusted.rules().await,
         };
-        let AppliedPolicy { fail_on: team_fail_on, excluded, filter } = rules
+        let AppliedPolicy { fail_on: policy_fail_on, excluded, filter } = rules
             .apply_policy(&mut settings)
             .await
             .map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
@@ -101,8 +107,8 @@ impl ReviewPlan {
             .collect();
         let (guidance, sources) = rules.guidance(&settings, &paths, audience, &mut notes).await;
 
-        notes.warnings.extend(edits_guidance(&diff, &sources));
-        if let Some(path) = change.manifest.as_ref().and_then(only_staged) {
+        notes.warnings.extend(guidance_edit_warning(&diff, &sources));
+        if let Some(path) = change.manifest.as_ref().and_then(hidden_staged_edit) {
             notes.degrade(format!(
                 "what is staged in {path} is undone in the work tree, so only a review of the index sees it"
             ));
@@ -111,7 +117,7 @@ impl ReviewPlan {
         let exemptions = Exemptions::new(&settings, &review.checks, &mut notes)?;
         let mut triage = Triage {
             threshold: threshold
-                .failing_from(team_fail_on)
+                .failing_from(policy_fail_on)
                 .requesting_changes_from(settings.request_changes_threshold),
             checks: review.checks.iter().map(|check| check.name().into()).collect(),
             filters: review.filters.clone(),
@@ -128,7 +134,7 @@ impl ReviewPlan {
             settings,
             guidance,
             sources,
-            team_fail_on,
+            policy_fail_on,
             selection,
             triage,
             exemptions,
@@ -138,12 +144,13 @@ impl ReviewPlan {
         })
     }
 
-    /// The files that a reviewer is to answer for.
+    /// Returns the changed files that are selected for review.
     pub(super) fn files(&self) -> impl Iterator<Item = &FileDiff> {
         self.selection.selected.iter().map(|&index| &self.change.diff.files()[index])
     }
 
-    /// Returns those files as a reviewer is shown them, each with whether that is its own diff.
+    /// Returns the selected files as a reviewer sees them. The flag is `true` for a file's original diff, and
+    /// `false` for a replacement such as an abridged diff.
     pub(super) fn shown(&self) -> impl Iterator<Item = (&FileDiff, bool)> {
         let Selection { selected, shown_instead, .. } = &self.selection;
         let shown =
@@ -151,8 +158,8 @@ impl ReviewPlan {
         selected.iter().zip(self.files()).map(shown)
     }
 
-    /// Returns the change as the ledger compares earlier findings with it.
-    pub(super) fn head(&self) -> CurrentChange<'_> {
+    /// Returns the change in the form that the ledger needs to locate earlier findings in it.
+    pub(super) fn current_change(&self) -> CurrentChange<'_> {
         let Change { pins, diff, snapshot, manifest, .. } = &self.change;
         let commits = pins.merge_base.clone().zip(pins.head.clone()).filter(|_| manifest.is_none());
         CurrentChange {
@@ -173,8 +180,8 @@ impl ReviewPlan {
         }
     }
 
-    /// Returns the coverage of a review that reads every selected file but those in `omitted`, or takes
-    /// them over from an earlier one.
+    /// Returns the coverage of a review of every selected file except those in `omitted`. `incremental` names
+    /// the files whose results are carried over from an earlier review.
     pub(super) fn coverage(
         &self,
         mut omitted: Vec<Omitted>,
@@ -200,14 +207,20 @@ impl ReviewPlan {
         }
     }
 
+    /// Returns the part of the report that identifies the reviewed commits and content.
     pub(super) fn scope(&self) -> Scope {
         let Change { pins, manifest, .. } = &self.change;
-        // Stored snapshot ids are made of these very words.
-        let spelt = |id: &Option<CommitId>| {
+        // This text is hashed into snapshot ids that are stored, so its format must not change.
+        let format_id = |id: &Option<CommitId>| {
             id.as_ref().map_or("None".into(), |id| format!("Some(CommitId(\"{id}\"))"))
         };
         let committed = || {
-            Digest::of(format!("{} {} {}", spelt(&pins.merge_base), spelt(&pins.head), self.packet))
+            Digest::of(format!(
+                "{} {} {}",
+                format_id(&pins.merge_base),
+                format_id(&pins.head),
+                self.packet
+            ))
         };
         let has_edits = |manifest: &Manifest| {
             manifest
@@ -232,16 +245,18 @@ impl ReviewPlan {
         }
     }
 
-    /// Fails if a part of the policy that excludes or tightens could not be read. A change of nothing
-    /// but the broken file is let through, or it could never be mended.
+    /// Fails if a part of the policy that excludes files or tightens settings could not be read.
+    ///
+    /// A change that edits only the broken policy file is allowed. Otherwise the file could never be fixed.
     pub(super) fn require_policy(&self) -> Result<(), Blocker> {
-        let Some((faults, missing)) = self.sources.policy_faults() else { return Ok(()) };
+        let Some((errors, missing)) = self.sources.policy_faults() else { return Ok(()) };
         let broken = self.sources.broken_policy_files().unwrap_or_default();
-        let mends = |file: &FileDiff| file.entries().any(|entry| broken.contains(&entry.path));
+        let edits_broken_file =
+            |file: &FileDiff| file.entries().any(|entry| broken.contains(&entry.path));
         let retryable = missing == Missing::Unavailable;
         if !retryable
             && self.change.unlisted_files == 0
-            && self.change.diff.files().iter().all(mends)
+            && self.change.diff.files().iter().all(edits_broken_file)
         {
             return Ok(());
         }
@@ -251,21 +266,22 @@ impl ReviewPlan {
             "\nMend it on the base branch. A change to that file alone is still reviewed."
         };
         let message =
-            format!("nothing was sent, because the policy decides what may be:\n{faults}{advice}");
+            format!("nothing was sent, because the policy decides what may be:\n{errors}{advice}");
         Err(Blocker { retryable, ..Blocker::new(Cause::PolicyUnreadable, message) })
     }
 
-    /// Fails as [`Self::require_policy`] does, or if the operator requires guidance that is missing. A change of nothing but the broken
-    /// files is let through, or they could never be mended.
+    /// Fails if [`Self::require_policy`] fails, or if the operator requires guidance and some is missing.
+    ///
+    /// A change that edits only the broken guidance files is allowed. Otherwise they could never be fixed.
     pub(super) fn require_rules(&self) -> Result<(), Blocker> {
         self.require_policy()?;
         let Some(missing) = self.sources.missing().filter(|_| self.settings.require_guidance)
         else {
             return Ok(());
         };
-        let mends =
+        let edits_broken_file =
             |file: &FileDiff| file.entries().any(|entry| self.sources.is_broken(&entry.path));
-        if missing == Missing::Unusable && self.change.diff.files().iter().all(mends) {
+        if missing == Missing::Unusable && self.change.diff.files().iter().all(edits_broken_file) {
             return Ok(());
         }
         let complaints = Vec::from_iter(self.sources.complaints()).join("\n");
@@ -276,10 +292,12 @@ impl ReviewPlan {
     }
 }
 
+/// Returns the reason to skip the review, if there is one. The `force` setting overrides every reason except
+/// an empty change.
 fn skip(
     change: &Change,
-    operators: &Settings,
-    narrowed: &Settings,
+    operator_settings: &Settings,
+    effective_settings: &Settings,
     selection: &Selection,
 ) -> Option<Skip> {
     let by_rule = |settings: &Settings| {
@@ -304,13 +322,13 @@ fn skip(
         false => "every changed path is excluded".into(),
     };
     let skip = |kind, reason: Option<String>| reason.map(|reason| Skip { kind, reason });
-    let chosen = skip(SkipKind::Outright, by_rule(operators))
-        .or(skip(SkipKind::Chosen, change.skip.clone().or(by_rule(narrowed))));
-    chosen.filter(|_| !narrowed.force).or(skip(SkipKind::Empty, is_empty.then(empty)))
+    let chosen = skip(SkipKind::ByOperator, by_rule(operator_settings))
+        .or(skip(SkipKind::BySourceOrPolicy, change.skip.clone().or(by_rule(effective_settings))));
+    chosen.filter(|_| !effective_settings.force).or(skip(SkipKind::Empty, is_empty.then(empty)))
 }
 
-/// The warning for a change that edits what later reviews will obey.
-fn edits_guidance(diff: &Diff, sources: &GuidanceSources) -> Option<String> {
+/// Returns a warning if the change edits guidance or policy that later reviews will use.
+fn guidance_edit_warning(diff: &Diff, sources: &GuidanceSources) -> Option<String> {
     let is_guidance = |path| is_guidance_file(path) || sources.has(path);
     let mut edited =
         diff.files().iter().filter(|file| file.entries().any(|entry| is_guidance(&entry.path)));
@@ -324,8 +342,9 @@ fn edits_guidance(diff: &Diff, sources: &GuidanceSources) -> Option<String> {
     ))
 }
 
-/// The first path whose staged edit the work tree takes back, so that the diff does not show it.
-fn only_staged(manifest: &Manifest) -> Option<&RepoPath> {
+/// Returns the first path that has a staged edit which the work tree undoes. The diff does not show such an
+/// edit.
+fn hidden_staged_edit(manifest: &Manifest) -> Option<&RepoPath> {
     let entry = manifest.entries().iter().find(|entry| {
         entry.reviewed.change == ChangeKind::Unchanged
             && entry.staged.as_ref().is_some_and(|staged| staged.file.is_some())

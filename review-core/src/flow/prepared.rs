@@ -4,8 +4,8 @@ use std::{collections::HashSet, ops::ControlFlow};
 
 use super::{
     checking,
-    ending::{Completion, FlowResult},
     error::Failure,
+    flow_result::{Completion, FlowResult},
     grouper,
     identity::Identity,
     plan::{ReviewPlan, Skip, SkipKind},
@@ -24,36 +24,44 @@ use crate::{
     snapshot::{SourceError, Unavailable},
 };
 
-/// A change that is ready for its reviewers: its earlier findings are followed and its checks have run.
+/// A change that is ready for its reviewers. Its earlier findings have been located in the current code, and
+/// its checks have run.
 pub(super) struct PreparedChange<'a> {
     pub(super) plan: &'a ReviewPlan,
     pub(super) earlier: EarlierFindings<'a>,
+    /// The hashes that decide whether an earlier review can be reused. `None` if the flow never reuses one.
     pub(super) identity: Option<Identity>,
-    /// The earlier findings and those of the checks. They show even if the review is blocked.
-    pub(super) checked: RunFindings,
-    /// The checks' findings that reviewers are told of.
-    pub(super) told: Vec<Finding>,
+    /// The findings of earlier reviews and of the checks. They are reported even if the review is blocked.
+    pub(super) known_findings: RunFindings,
+    /// The checks' findings that are listed in the reviewers' prompts.
+    pub(super) findings_for_prompt: Vec<Finding>,
 }
 
 impl<'a> PreparedChange<'a> {
-    /// Breaks with the ending of a run that needs no reviewer, or cannot have one. `flow` stands for the
-    /// flow and its options. Without it, no earlier verdict is reused.
+    /// Locates the earlier findings and runs the checks. Returns `Break` with the flow's result if no
+    /// reviewer should run, because the review is skipped, reused or blocked.
+    ///
+    /// `flow` identifies the flow and its options. If it is `None`, no earlier verdict is reused.
     pub(super) async fn begin(
         run: &mut Run<'_>,
         plan: &'a ReviewPlan,
         flow: Option<&str>,
     ) -> ControlFlow<Box<FlowResult>, Self> {
-        let end = |ending| ControlFlow::Break(Box::new(ending));
-        if let Some(Skip { kind: SkipKind::Outright, reason }) = &plan.skip {
+        let end = |flow_result| ControlFlow::Break(Box::new(flow_result));
+        if let Some(Skip { kind: SkipKind::ByOperator, reason }) = &plan.skip {
             return end(FlowResult::new(
                 Completion::Skipped(reason.clone()),
                 Findings::default(),
                 None,
             ));
         }
-        let (head, protected) = (plan.head(), plan.settings.author_cannot_dismiss);
-        let following =
-            Box::pin(EarlierFindings::follow(&plan.change.ledger, &head, &plan.triage, protected));
+        let (current, protected) = (plan.current_change(), plan.settings.author_cannot_dismiss);
+        let following = Box::pin(EarlierFindings::follow(
+            &plan.change.ledger,
+            &current,
+            &plan.triage,
+            protected,
+        ));
         let (earlier, notes) = match run.timed("following the earlier findings", following).await {
             Ok(followed) => followed,
             Err(blocker) => return end(FlowResult::blocked(blocker)),
@@ -61,11 +69,14 @@ impl<'a> PreparedChange<'a> {
         run.notes.extend(notes);
         let identity =
             flow.map(|flow| Identity::new(plan, run.review, flow, &run.reviewers.profiles()));
-        let checked = RunFindings { sorted: earlier.findings(), reported: HashSet::new() };
-        let prepared = Self { plan, earlier, identity, checked, told: Vec::new() };
-        if let Some(receipt) = prepared.reusable() {
-            return end(prepared
-                .ending(Completion::Reused(receipt.clone()), prepared.checked.sorted.clone()));
+        let known_findings = RunFindings { sorted: earlier.findings(), reported: HashSet::new() };
+        let prepared =
+            Self { plan, earlier, identity, known_findings, findings_for_prompt: Vec::new() };
+        if let Some(receipt) = prepared.reusable_receipt() {
+            return end(prepared.flow_result(
+                Completion::Reused(receipt.clone()),
+                prepared.known_findings.sorted.clone(),
+            ));
         }
 
         let (prepared, failure) = prepared.with_checks(run).await;
@@ -76,127 +87,152 @@ impl<'a> PreparedChange<'a> {
         }
     }
 
-    /// Returns the receipt of an earlier, whole review of the very same thing, if it still holds.
-    fn reusable(&self) -> Option<&'a Receipt> {
+    /// Returns the receipt (the stored verdict) of an earlier complete review with the same fingerprint, if
+    /// that verdict is still valid.
+    fn reusable_receipt(&self) -> Option<&'a Receipt> {
         let plan = self.plan;
-        // Unread rules may have changed since, which no fingerprint would show.
-        let knows_the_rules =
+        // Guidance or policy that could not be read may have changed, and the fingerprint would not show
+        // that.
+        let rules_were_read =
             plan.sources.missing() != Some(Missing::Unavailable) && plan.require_rules().is_ok();
         let receipt = plan.change.ledger.repeatable(self.identity?.fingerprint)?;
         (plan.skip.is_none()
             && !plan.settings.force
-            && knows_the_rules
+            && rules_were_read
             && self.earlier.agrees_with(receipt))
         .then_some(receipt)
     }
 
-    /// Adds the checks' findings. Missing guidance blocks only now, so that those findings show.
+    /// Runs the checks and adds their findings. Missing guidance blocks the review only after the checks have
+    /// run, so that their findings are still reported.
     async fn with_checks(self, run: &mut Run<'_>) -> (Self, Option<Failure>) {
         let plan = self.plan;
-        let is_chosen_skip = plan.skip.as_ref().is_some_and(|skip| skip.kind == SkipKind::Chosen);
-        if is_chosen_skip
-            && !self.checked.sorted.findings.iter().any(|it| plan.triage.is_from_a_check(it))
+        let is_skipped_by_rule =
+            plan.skip.as_ref().is_some_and(|skip| skip.kind == SkipKind::BySourceOrPolicy);
+        if is_skipped_by_rule
+            && !self.known_findings.sorted.findings.iter().any(|it| plan.triage.is_from_a_check(it))
         {
             return (self, None);
         }
-        let (stated, failure) = checking::check(run, plan).await;
-        let told = checking::for_reviewers(plan, &stated);
+        let (raw_findings, failure) = checking::check(run, plan).await;
+        let findings_for_prompt = checking::for_reviewers(plan, &raw_findings);
         let RunFindings { mut sorted, reported } =
-            self.matching(run, self.checked.clone(), stated).await.finish(&[]);
+            self.matching(run, self.known_findings.clone(), raw_findings).await.finish(&[]);
         let filter_failure = self.apply_filters(run, &mut sorted).await.err();
         let has_run = |finding: &Finding| failure.is_none() && checking::covers(plan, finding);
         let sorted = self.earlier.after_checks(sorted, &reported, has_run);
-        let failure =
-            plan.require_rules().err().filter(|_| !is_chosen_skip).or(failure).or(filter_failure);
+        let failure = plan
+            .require_rules()
+            .err()
+            .filter(|_| !is_skipped_by_rule)
+            .or(failure)
+            .or(filter_failure);
         (
-            Self { checked: RunFindings { sorted, reported }, told, ..self },
+            Self { known_findings: RunFindings { sorted, reported }, findings_for_prompt, ..self },
             failure.map(Failure::from),
         )
     }
 
-    /// Ends a run in which no reviewer reads the change. The open findings still count.
+    /// Returns the result of a skipped review. The open findings still count.
     async fn skip(&self, run: &mut Run<'_>, skip: &Skip) -> FlowResult {
         let result = async {
-            if run.flow == Flow::Gate || !self.checked.sorted.findings.is_empty() {
-                run.guard(self.plan).await?;
+            if run.flow == Flow::Gate || !self.known_findings.sorted.findings.is_empty() {
+                run.require_unchanged_source(self.plan).await?;
             }
-            verifier::recheck(run, self.plan, &self.earlier, self.checked.clone(), false).await
+            verifier::recheck(run, self.plan, &self.earlier, self.known_findings.clone(), false)
+                .await
         };
         match result.await {
-            Ok(tally) => self.ending(Completion::Skipped(skip.reason.clone()), tally.sorted),
+            Ok(run_findings) => {
+                self.flow_result(Completion::Skipped(skip.reason.clone()), run_findings.sorted)
+            }
             Err(failure) => self.blocked(run, failure).await,
         }
     }
 
-    /// Returns the newest whole review by the same flow, reviewer, guidance and settings.
+    /// Returns the receipt of the newest complete review with the same flow, reviewer, guidance and settings.
     pub(super) fn last_review(&self) -> Option<&'a Receipt> {
         self.plan.change.ledger.last_on(self.identity?.basis?)
     }
 
-    /// Returns the files that the last review still answers for. The gate and a full review take files
-    /// over only from a review of their own kind and of this very commit, which lets a dismissal take
-    /// effect without a model.
+    /// Returns the files that need no new review, because the last review's results for them are still valid.
+    ///
+    /// The gate and a `full` review carry files over only from a review of the same kind and the same commit.
+    /// That lets a dismissal take effect without calling a model.
     pub(super) async fn carry(&self, run: &mut Run<'_>) -> Option<IncrementalReview> {
-        let (plan, head, last) = (self.plan, self.plan.head(), self.last_review()?);
-        let is_the_same = head.revision == Some(last.revision())
+        let (plan, current, last) = (self.plan, self.plan.current_change(), self.last_review()?);
+        let is_same_review = current.revision == Some(last.revision())
             && last.reading.as_ref()?.full == plan.settings.full;
-        let is_enough = is_the_same || (run.flow == Flow::Single && !plan.settings.full);
-        let is_sure = plan.sources.missing() != Some(Missing::Unavailable)
-            && head.is_listed
-            && head.revision.is_some();
-        // A failure that left no findings in the ledger would turn into a pass.
+        let may_carry = is_same_review || (run.flow == Flow::Single && !plan.settings.full);
+        let has_full_information = plan.sources.missing() != Some(Missing::Unavailable)
+            && current.is_listed
+            && current.revision.is_some();
+        // If the last review failed but its findings are not in the ledger, carrying its files over would
+        // turn the failure into a pass.
         let is_recorded = last.verdict == Verdict::Pass || !plan.change.ledger.entries.is_empty();
-        if !is_enough || !is_sure || !is_recorded || plan.settings.force {
+        if !may_carry || !has_full_information || !is_recorded || plan.settings.force {
             return None;
         }
         let files = Vec::from_iter(plan.shown());
         let summarised = |path: &RepoPath| plan.selection.lockfiles.contains(&path.to_string());
-        let doubt = match run
-            .timed("comparing with the last review", ledger::carry(&head, last, &files, summarised))
+        let reason = match run
+            .timed(
+                "comparing with the last review",
+                ledger::carry(&current, last, &files, summarised),
+            )
             .await
         {
             Ok(Ok(incremental)) => return incremental,
             Ok(Err(CarryError::Source(SourceError::Precondition(_)))) => return None,
-            Ok(Err(doubt)) => doubt.to_string(),
-            Err(late) => late.message,
+            Ok(Err(reason)) => reason.to_string(),
+            Err(timeout) => timeout.message,
         };
         run.notes.warnings.push(format!(
-            "every file is read again, though {} was reviewed before: {doubt}",
+            "every file is read again, though {} was reviewed before: {reason}",
             last.head.short()
         ));
         None
     }
 
-    /// Ends a run in which no reviewer has a file to read, or there is none.
+    /// Returns the result of a run that has no reviewer, or no file left for a reviewer to read.
     pub(super) async fn without_a_reviewer(
         &self,
         run: &mut Run<'_>,
         incremental: Option<&IncrementalReview>,
     ) -> Result<FlowResult, Failure> {
-        run.guard(self.plan).await?;
-        let tally =
-            verifier::recheck(run, self.plan, &self.earlier, self.checked.clone(), false).await?;
+        run.require_unchanged_source(self.plan).await?;
+        let run_findings =
+            verifier::recheck(run, self.plan, &self.earlier, self.known_findings.clone(), false)
+                .await?;
         let coverage = self.plan.coverage(self.plan.selection.omitted.clone(), incremental);
         let recap =
             incremental.and(self.last_review()).and_then(|last| last.recap.as_deref().cloned());
-        Ok(FlowResult { recap, ..self.ending(Completion::Reviewed(coverage), tally.sorted) })
+        Ok(FlowResult {
+            recap,
+            ..self.flow_result(Completion::Reviewed(coverage), run_findings.sorted)
+        })
     }
 
-    /// Adds the findings that reviewers have `stated` to `tally`. Each is a known finding or a new one.
-    pub(super) async fn admit(
+    /// Adds the `raw_findings` from reviewers to `run_findings`, and applies the filters. A finding that
+    /// matches a known finding is merged with it.
+    pub(super) async fn add_findings(
         &self,
         run: &mut Run<'_>,
-        tally: RunFindings,
-        stated: Vec<Finding>,
+        run_findings: RunFindings,
+        raw_findings: Vec<Finding>,
     ) -> Result<RunFindings, Failure> {
-        let matching = self.matching(run, tally, stated).await;
-        let mut tally = match grouper::match_reports(run, self.plan, &matching).await {
+        let matching = self.matching(run, run_findings, raw_findings).await;
+        let mut run_findings = match grouper::match_reports(run, self.plan, &matching).await {
             Ok(groups) => matching.finish(&groups),
-            Err(failure) => return Err(failure.after(&matching.finish(&[]).sorted.findings)),
+            Err(failure) => {
+                return Err(failure.with_findings(&matching.finish(&[]).sorted.findings));
+            }
         };
-        match self.apply_filters(run, &mut tally.sorted).await {
-            Ok(()) => Ok(tally),
-            Err(blocker) => Err(Failure::from(blocker).after(&tally.sorted.findings)),
+        match self.apply_filters(run, &mut run_findings.sorted).await {
+            Ok(()) => Ok(run_findings),
+            Err(blocker) => {
+                Err(Failure::from(blocker).with_findings(&run_findings.sorted.findings))
+            }
         }
     }
 
@@ -210,48 +246,53 @@ impl<'a> PreparedChange<'a> {
         applied.map_err(|problem| Blocker::new(Cause::FilterFailed, problem).retryable())
     }
 
+    /// Checks the locations of `raw_findings` against the code, and starts matching them to the known
+    /// findings.
     async fn matching(
         &self,
         run: &mut Run<'_>,
-        mut tally: RunFindings,
-        stated: Vec<Finding>,
+        mut run_findings: RunFindings,
+        raw_findings: Vec<Finding>,
     ) -> Matching<'_> {
         let ReviewPlan { change, packet, triage, .. } = self.plan;
         let mut grounder = Grounder::new(&change.diff, &*change.snapshot, *packet)
             .with_grammars(run.review.outline.as_deref());
-        let grounding = triage.ground(stated.clone(), &mut grounder);
+        let grounding = triage.ground(raw_findings.clone(), &mut grounder);
         let grounded = match run.timed_with_grace("reading the findings' files", grounding).await {
             Ok(grounded) => grounded,
-            Err(late) => {
-                run.notes.degrade(late.message);
-                triage.ground(stated, &mut Grounder::new(&change.diff, &Unavailable, *packet)).await
+            Err(timeout) => {
+                run.notes.degrade(timeout.message);
+                triage
+                    .ground(raw_findings, &mut Grounder::new(&change.diff, &Unavailable, *packet))
+                    .await
             }
         };
         run.notes.extend(grounder.notes);
-        tally.sorted.withheld.extend(grounded.withheld);
-        Matching::new(&self.earlier, tally, grounded.findings)
+        run_findings.sorted.withheld.extend(grounded.withheld);
+        Matching::new(&self.earlier, run_findings, grounded.findings)
     }
 
-    pub(super) fn ending(&self, completion: Completion, sorted: Findings) -> FlowResult {
+    pub(super) fn flow_result(&self, completion: Completion, sorted: Findings) -> FlowResult {
         FlowResult::new(completion, sorted, self.identity)
     }
 
-    /// Ends a run that has failed. What its reviewers had found shows apart from what counts.
+    /// Returns the result of a run that has failed. The findings that its reviewers had produced are reported
+    /// as incomplete, separately from the findings that count.
     pub(super) async fn blocked(&self, run: &mut Run<'_>, failure: Failure) -> FlowResult {
-        let Failure { blocker, admitted, stated, is_void } = failure;
-        let counting = &self.checked.sorted;
+        let Failure { blocker, completed_findings, raw_findings, discards_output } = failure;
+        let counting = &self.known_findings.sorted;
         let mut incomplete = Vec::new();
-        if !is_void {
-            let known = merge_by_id([admitted, counting.findings.clone()].concat());
-            let tally = RunFindings { sorted: known.into(), reported: HashSet::new() };
-            let mut found = self.matching(run, tally, stated).await.finish(&[]).sorted;
-            // The run is blocked already, so a filter that fails only leaves more findings to show.
+        if !discards_output {
+            let known = merge_by_id([completed_findings, counting.findings.clone()].concat());
+            let run_findings = RunFindings { sorted: known.into(), reported: HashSet::new() };
+            let mut found = self.matching(run, run_findings, raw_findings).await.finish(&[]).sorted;
+            // The run is already blocked. If a filter fails, the only effect is that more findings are shown.
             let _ = self.apply_filters(run, &mut found).await;
             incomplete = regroup(found.findings);
             let shown =
                 HashSet::<_>::from_iter(counting.findings.iter().map(|it| (&it.id, it.severity)));
             incomplete.retain(|finding| !shown.contains(&(&finding.id, finding.severity)));
         }
-        self.ending(Completion::Blocked(*blocker, incomplete), counting.clone())
+        self.flow_result(Completion::Blocked(*blocker, incomplete), counting.clone())
     }
 }

@@ -1,4 +1,4 @@
-//! A plan, laid out in parts that fit its reviewers.
+//! Builds the prompts for a plan. A large change is split into parts that fit the reviewers' limits.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
@@ -16,52 +16,57 @@ use crate::{
     view::View,
 };
 
-/// Past this, the prompt does without what syntax would add.
-const STUDY: Duration = Duration::from_secs(5 * 60);
+/// The time limit for parsing source files. After a timeout, the prompt has no syntax-based context.
+const SYNTAX_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
+/// The parts of a change, rendered once and shared by the prompts of all roles.
 pub(super) struct Prompts<'a> {
     pub(super) plan: &'a ReviewPlan,
-    /// What a review by these prompts covers. A file that found no place in them is unreviewed.
+    /// The files that these prompts cover. A file that did not fit in any prompt is listed as unreviewed.
     pub(super) coverage: Coverage,
     view: View,
     parts: Vec<Part>,
 }
 
-/// What a flow adds to its plan for the prompts.
+/// The inputs that a flow adds to the prompts, beyond the plan.
 #[derive(Default)]
 pub(super) struct Extras<'a> {
     /// The findings of the operator's checks.
-    pub(super) checked: &'a [Finding],
+    pub(super) check_findings: &'a [Finding],
+    /// An extra context document, such as the gate's overview of the files or the output of the tests.
     pub(super) document: Option<Document>,
-    /// The files that an earlier review still answers for are left out.
+    /// Names the files whose earlier review is still valid. They are left out of the prompts.
     pub(super) incremental: Option<&'a IncrementalReview>,
-    /// A round's verified payload. Its reviewer reads that, and gets the change in one part.
+    /// The verified copy of the files for a review-and-fix round. If this is set, the reviewer reads files
+    /// from the copy, and the change is not split.
     pub(super) payload: Option<Arc<dyn Snapshot>>,
 }
 
-/// The room kept in a model's context for what a later stage adds: a finding, or a list of them.
+/// The space reserved in a prompt for the text that a later stage adds: one finding, or a list of findings.
 pub(super) const LATER_BRIEF_BYTES: usize = 4096;
 
 /// One prompt to be answered.
 pub(super) struct Job {
     pub(super) role: RoleName,
     pub(super) prompt: Prompt,
+    /// The format that the answer must have.
     pub(super) form: AnswerFormat,
-    /// The files that its reviewer may read.
+    /// The files that the reviewer may read.
     pub(super) view: View,
 }
 
 impl<'a> Prompts<'a> {
-    /// Renders the prompts' openings. Room is left for the longest of `roles`' contracts.
+    /// Splits the change into parts, and renders the opening of the prompt for each part. Each part leaves
+    /// enough space for the longest guidance and instructions of any of `roles`.
     pub(super) async fn new(
         run: &mut Run<'_>,
         plan: &'a ReviewPlan,
         extras: Extras<'_>,
         roles: &[Assignment<'_>],
     ) -> Self {
-        let Extras { checked, document, incremental, payload } = extras;
+        let Extras { check_findings, document, incremental, payload } = extras;
         let may_be_sent = plan.skip.is_none() && plan.require_policy().is_ok();
-        let is_due = |file: &&FileDiff| {
+        let needs_review = |file: &&FileDiff| {
             may_be_sent && !incremental.is_some_and(|it| it.carried.contains(file.path()))
         };
         let longest_line = coverage_line(plan, &"x".repeat(64));
@@ -79,11 +84,11 @@ impl<'a> Prompts<'a> {
             view: &view,
             documents: &Vec::from_iter(plan.settings.context.iter().cloned().chain(document)),
             lockfiles: &plan.selection.lockfiles,
-            check_findings: checked,
+            check_findings,
             syntax_context: &Box::pin(syntax_context(
                 run,
                 plan,
-                &Vec::from_iter(plan.files().filter(is_due)),
+                &Vec::from_iter(plan.files().filter(needs_review)),
                 &view,
             ))
             .await,
@@ -91,11 +96,12 @@ impl<'a> Prompts<'a> {
         };
         let (shown, mut omitted) =
             (plan.shown().map(|(file, _)| file), plan.selection.omitted.clone());
-        let parts = layout.parts(&Vec::from_iter(shown.filter(is_due)), context, &mut omitted);
+        let parts =
+            layout.parts(&Vec::from_iter(shown.filter(needs_review)), context, &mut omitted);
         Self { plan, coverage: plan.coverage(omitted, incremental), view, parts }
     }
 
-    /// Returns what a run with these prompts would warn of, and the files that it would leave unreviewed.
+    /// Returns the warnings for a preview or an estimate, including each file that would be left unreviewed.
     pub(super) fn warnings(&self, run: &Run<'_>) -> Vec<String> {
         let skip = self.plan.skip.iter().map(|skip| format!("nothing to review: {}", skip.reason));
         let unreviewed = self.coverage.omitted.iter().filter(|omitted| !omitted.excluded);
@@ -106,7 +112,7 @@ impl<'a> Prompts<'a> {
         warnings.cloned().chain(blocked).chain(skip).chain(unreviewed).collect()
     }
 
-    /// A job for each part of the change.
+    /// Returns one job for each part of the change.
     pub(super) fn jobs(&self, assignment: &Assignment<'_>) -> Vec<Job> {
         self.parts.iter().map(|part| self.job(part, assignment)).collect()
     }
@@ -119,19 +125,21 @@ impl<'a> Prompts<'a> {
         self.parts.len() > 1
     }
 
-    /// A job for the part that shows the finding's code, or else its file, or else the first.
+    /// Returns a job for the part that shows the finding's code. Falls back to a part with the finding's
+    /// file, and then to the first part.
     pub(super) fn job_about(&self, finding: &Finding, assignment: &Assignment<'_>) -> Option<Job> {
-        let holding: Vec<_> =
+        let parts_with_file: Vec<_> =
             self.parts.iter().filter(|part| part.paths.contains(&finding.path)).collect();
         let file = self
             .plan
             .shown()
             .map(|(file, _)| file)
-            .take_while(|_| holding.len() > 1)
+            .take_while(|_| parts_with_file.len() > 1)
             .filter(|file| *file.path() == finding.path)
             .last();
-        let showing = file.and_then(|file| holding.iter().find(|part| part.shows(file, finding)));
-        let part = showing.or(holding.first()).copied().or(self.parts.first())?;
+        let showing =
+            file.and_then(|file| parts_with_file.iter().find(|part| part.shows(file, finding)));
+        let part = showing.or(parts_with_file.first()).copied().or(self.parts.first())?;
         Some(self.job(part, assignment))
     }
 
@@ -143,7 +151,8 @@ impl<'a> Prompts<'a> {
     }
 }
 
-/// Reads `files` by their syntax, and warns of what that had to do without.
+/// Parses `files` to find related code for the prompt, such as definitions and callers. An error or a timeout
+/// only adds a warning.
 async fn syntax_context(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
@@ -155,13 +164,13 @@ async fn syntax_context(
         HashSet::<_>::from_iter(files.iter().filter_map(|it| outline.language(it.path())));
     let omitted = plan.selection.withheld_paths();
     let grammars = Arc::clone(outline);
-    // What is kept out of the diff does not come in beside it.
+    // A file that is omitted from the diff must not appear in the prompt as related code either.
     let wanted = Arc::new(move |path: &RepoPath| {
         grammars.language(path).is_some_and(|language| languages.contains(language))
             && !omitted.contains(path)
     });
     let reader = SyntaxReader { outline: &**outline, view, wanted };
-    let deadline = run.limit.deadline(STUDY.min(plan.settings.timeout));
+    let deadline = run.limit.deadline(SYNTAX_TIMEOUT.min(plan.settings.timeout));
     let (syntax_context, warning) =
         match deadline.limit("reading the syntax", SyntaxContext::new(files, &reader)).await {
             Ok((syntax_context, error)) => (
@@ -170,36 +179,39 @@ async fn syntax_context(
                     format!("the prompt may lack definitions and callers from other files: {error}")
                 }),
             ),
-            Err(late) => (SyntaxContext::default(), Some(late.message)),
+            Err(timeout) => (SyntaxContext::default(), Some(timeout.message)),
         };
     run.notes.warnings.extend(warning);
     syntax_context
 }
 
-/// Tells a later reviewer what was found, in about `room` bytes. The gravest come first.
+/// Returns text that tells a later reviewer which findings not to repeat, most severe first. The list takes
+/// at most `max_bytes`.
 pub(super) fn already_reported<'a>(
     findings: impl IntoIterator<Item = &'a Finding>,
-    room: usize,
+    max_bytes: usize,
 ) -> String {
     let mut findings = Vec::from_iter(findings);
     if findings.is_empty() {
         return "Nothing has been reported so far.\n".into();
     }
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    let (mut list, share) = (String::new(), (room / findings.len()).clamp(120, 400) - 60);
+    let (mut list, max_body_chars) =
+        (String::new(), (max_bytes / findings.len()).clamp(120, 400) - 60);
     for finding in findings {
         let line = format!(
             "{}: {}\n",
             finding.location(),
-            text::shorten(&finding.body, share).replace('\n', " ")
+            text::shorten(&finding.body, max_body_chars).replace('\n', " ")
         );
-        if list.len() + line.len() <= room {
+        if list.len() + line.len() <= max_bytes {
             list += &line;
         }
     }
     format!("These have been reported, so do not repeat them:\n\n{}", prompt::data(&list))
 }
 
+/// Returns the line that a reviewer must repeat in its answer, to confirm which commits and diff it reviewed.
 pub(super) fn coverage_line(plan: &ReviewPlan, role: &str) -> String {
     let name = |id: &Option<CommitId>| id.as_ref().map_or("0".repeat(40), CommitId::to_string);
     let pins = &plan.change.pins;

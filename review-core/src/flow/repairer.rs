@@ -1,4 +1,4 @@
-//! Who judges, repairs and tests between two rounds.
+//! The [`Repairer`] trait, and the repair and test steps between two rounds.
 
 use std::time::Duration;
 
@@ -12,14 +12,16 @@ use crate::{
     secrets,
 };
 
-/// How often one round's repair is made, while the tests fail after it.
-const ATTEMPTS: usize = 3;
+/// The maximum number of repairs in one round. A repair is retried if the tests fail after it.
+const MAX_REPAIRS: usize = 3;
 
-/// Judges findings and repairs the work tree. Dropping a future must stop its work.
+/// Judges findings and repairs the work tree for [`Review::rounds`](super::Review::rounds).
+///
+/// When the future of one of these methods is dropped, its work must stop.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Repairer: Send + Sync {
-    /// One decision for each finding. By default, all are accepted.
+    /// Returns a decision to accept or reject each finding. The default accepts all findings.
     async fn judge(&self, findings: &[Finding]) -> Result<Vec<Decision>, RepairError> {
         Ok(findings.iter().map(Decision::accept).collect())
     }
@@ -27,56 +29,58 @@ pub trait Repairer: Send + Sync {
     /// Repairs the accepted findings.
     async fn repair(&self, accepted: &[Finding]) -> Result<(), RepairError>;
 
-    /// Runs the tests: after each repair, and before a pass that needed none. By default there are none.
+    /// Runs the tests, or returns `None` if there are none, which is the default. This is called after each
+    /// repair, and also when the first round needs no repair.
     ///
-    /// A failure goes back to [`repair`](Self::repair), twice at most, as a first finding whose role
-    /// is `tests`. No round follows a repair that leaves them failing.
+    /// If the tests fail after a repair, [`repair`](Self::repair) is called again, at most twice. The test
+    /// failure is then the first finding, and its role is `tests`. If the tests still fail, the loop ends.
     async fn test(&self) -> Result<Option<TestRun>, RepairError> {
         Ok(None)
     }
 }
 
-/// Why a [`Repairer`] did not do its job.
+/// An error from a [`Repairer`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RepairError {
-    /// It crashed, or gave up.
+    /// The repairer crashed or gave up.
     #[error("{0}")]
     Failed(String),
-    /// Its decisions are unreadable.
+    /// The repairer's decisions could not be parsed.
     #[error("{0}")]
     Invalid(String),
 }
 
-/// What the tests made of a repair.
+/// The result of running the tests.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TestRun {
-    /// Whether they all passed.
+    /// Whether all tests passed.
     pub passed: bool,
-    /// What they printed, or its end. The repairer or the next reviewer is shown it.
+    /// The output of the tests, or its last part. The repairer sees it if the tests failed, and the next
+    /// reviewer sees it if they passed.
     pub output: String,
 }
 
 impl TestRun {
-    /// Tests that `passed` or not, and printed `output`.
+    /// Creates the result of a test run.
     pub fn new(passed: bool, output: impl Into<String>) -> Self {
         Self { passed, output: output.into() }
     }
 }
 
-/// Has `accepted` repaired until the tests pass, and returns their output. The error is why the loop
-/// has to end.
+/// Has the `accepted` findings repaired, and retries while the tests fail. Returns the output of the passing
+/// tests, or `None` if there are no tests. An error explains why the loop must end.
 pub(super) async fn repair_and_test(
     run: &Run<'_>,
     repairer: &dyn Repairer,
     limit: Duration,
     accepted: &[Finding],
 ) -> Result<Option<Document>, String> {
-    let (mut asked, mut output) = (accepted.to_vec(), String::new());
-    for _ in 0..ATTEMPTS {
-        run.review.notify(Event::Repairing(asked.len()));
-        within(run, limit, "the repair", repairer.repair(&asked)).await?;
+    let (mut to_repair, mut output) = (accepted.to_vec(), String::new());
+    for _ in 0..MAX_REPAIRS {
+        run.review.notify(Event::Repairing(to_repair.len()));
+        within(run, limit, "the repair", repairer.repair(&to_repair)).await?;
         let Some(tests) = within(run, limit, "the test run", repairer.test()).await? else {
             return Ok(None);
         };
@@ -84,14 +88,18 @@ pub(super) async fn repair_and_test(
         if tests.passed {
             return Ok(Some(Document::new("the output of the tests, which passed", output)));
         }
-        asked = accepted.first().map(|first| broken(first, &output)).into_iter().collect();
-        asked.extend_from_slice(accepted);
+        to_repair = accepted
+            .first()
+            .map(|first| test_failure_finding(first, &output))
+            .into_iter()
+            .collect();
+        to_repair.extend_from_slice(accepted);
     }
-    Err(format!("the tests still fail after {ATTEMPTS} repairs:\n{output}"))
+    Err(format!("the tests still fail after {MAX_REPAIRS} repairs:\n{output}"))
 }
 
-/// Why a change that no repair has touched cannot pass, if its tests do not. An earlier run's repair
-/// may have broken them.
+/// Runs the tests on a change that this run has not repaired. Returns a message if they fail or cannot run. A
+/// repair in an earlier run may have broken them.
 pub(super) async fn failing_tests(
     run: &Run<'_>,
     repairer: &dyn Repairer,
@@ -118,12 +126,13 @@ async fn within<T>(
     }
 }
 
-/// The failing tests, as a finding. It has to name a file, so it borrows that of the `gravest`.
-fn broken(gravest: &Finding, output: &str) -> Finding {
+/// Returns a finding that reports the failing tests. Every finding needs a path, so this one uses the path of
+/// the `most_severe` accepted finding.
+fn test_failure_finding(most_severe: &Finding, output: &str) -> Finding {
     let body = format!(
         "The tests fail after the last repair of the findings below. Mend the code, and do not \
          weaken the tests. They printed:\n\n{output}"
     );
-    let finding = Finding::new(gravest.path.clone(), None, Severity::High, body);
+    let finding = Finding::new(most_severe.path.clone(), None, Severity::High, body);
     Finding { id: "tests".into(), role: "tests".into(), ..finding }
 }

@@ -1,9 +1,9 @@
-//! Reuses the findings of an earlier single review of the same code, whichever commits hold it now.
+//! Reuses the findings of an earlier single review of the same code, even if the commits have changed.
 
 use super::{
     Review,
-    ending::{Completion, FlowResult},
     error::Failure,
+    flow_result::{Completion, FlowResult},
     plan::ReviewPlan,
     prepared::PreparedChange,
     run::Run,
@@ -23,8 +23,8 @@ impl<S> Review<S> {
     ///
     /// A report is reused if the changed files, the guidance, the policy, the settings and the reviewer are
     /// the same, even after an amend or a rebase. The checks run again, and the verdict is computed from
-    /// the findings and today's dismissals. A blocked, partial or replayed review is never reused, and
-    /// neither is any review on a pull request, which has its own ledger.
+    /// the findings and the current dismissals. A blocked, partial or replayed review is never reused, and
+    /// neither is any review on a pull request, because a pull request stores its own review history.
     ///
     /// The reports must come from a place that the change cannot write to.
     #[must_use]
@@ -33,6 +33,7 @@ impl<S> Review<S> {
     }
 }
 
+/// Extracts what is needed for reuse from `report`. Returns `None` if the report does not identify its input.
 fn kept_review(report: Outcome) -> Option<KeptReview> {
     let is_live = !report.reviewer.replayed && !report.work_tree_guidance;
     Some(KeptReview {
@@ -44,8 +45,10 @@ fn kept_review(report: Outcome) -> Option<KeptReview> {
     })
 }
 
-/// Returns what the reviewer of `prepared` would be given. It is `None` if that is not known for certain, or if
-/// the change has earlier findings or a pull request, which the ledger deals with.
+/// Returns a value that identifies what the reviewer would be given for `prepared`.
+///
+/// Returns `None` if the input is not known for certain. Also returns `None` for a pull request or a change
+/// with open findings, because the ledger handles reuse for those.
 pub(super) async fn input(run: &Run<'_>, prepared: &PreparedChange<'_>) -> Option<ReviewInput> {
     let (plan, ledger) = (prepared.plan, &prepared.plan.change.ledger);
     if !run.reviewers.has_model()
@@ -55,16 +58,17 @@ pub(super) async fn input(run: &Run<'_>, prepared: &PreparedChange<'_>) -> Optio
     {
         return None;
     }
-    let contents = run.timed("identifying the changed files", contents(plan)).await.ok()?.ok()?;
+    let contents_digest =
+        run.timed("identifying the changed files", contents_digest(plan)).await.ok()?.ok()?;
     Some(ReviewInput::new(
-        Digest::of_fields([prepared.identity?.diff, contents].map(|it| it.to_string())),
+        Digest::of_fields([prepared.identity?.diff, contents_digest].map(|it| it.to_string())),
         &ledger.dismissals,
     ))
 }
 
-/// Returns a digest of both sides of every file that the reviewer answers for. The diff alone would miss
-/// an edit that a rebase brings into the same file.
-async fn contents(plan: &ReviewPlan) -> Result<Digest, SourceError> {
+/// Returns a hash of the old and new content of every selected file. A hash of only the diff would miss an
+/// edit that a rebase brings into the same file.
+async fn contents_digest(plan: &ReviewPlan) -> Result<Digest, SourceError> {
     let mut ids = Vec::new();
     for file in plan.files() {
         for path in Vec::from_iter(file.entries().map(|entry| &entry.path)) {
@@ -77,8 +81,8 @@ async fn contents(plan: &ReviewPlan) -> Result<Digest, SourceError> {
     Ok(Digest::of_fields(ids))
 }
 
-/// Returns the review that can stand in for one of `input`. Only the newest review of that input can,
-/// because a later one that was blocked may have found more than an earlier one that passed.
+/// Returns the earlier review whose findings can be reused for `input`. Only the newest review of that input
+/// qualifies, because a later blocked review may have found more than an earlier one that passed.
 pub(super) fn find<'a>(
     run: &Run<'a>,
     plan: &ReviewPlan,
@@ -86,38 +90,41 @@ pub(super) fn find<'a>(
 ) -> Option<&'a KeptReview> {
     let uses_recordings = run.review.record.is_some() || run.review.replay.is_some();
     let newest = run.review.kept_reviews.iter().find(|it| it.input.digest == input.digest)?;
-    let holds = newest.is_reusable && newest.input.dismissals_hold_in(input);
-    (holds && !plan.settings.force && !uses_recordings).then_some(newest)
+    let is_valid = newest.is_reusable && newest.input.dismissals_hold_in(input);
+    (is_valid && !plan.settings.force && !uses_recordings).then_some(newest)
 }
 
-/// Ends a run with the reviewer's findings in `kept`, beside those that the checks have just reported.
-pub(super) async fn ending(
+/// Returns a result that combines the reviewer's findings in `kept` with the findings that the checks have
+/// just reported.
+pub(super) async fn flow_result(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
     kept: &KeptReview,
 ) -> Result<FlowResult, Failure> {
     let plan = prepared.plan;
-    run.guard(plan).await?;
-    let is_the_reviewers =
+    run.require_unchanged_source(plan).await?;
+    let is_from_a_reviewer =
         |finding: &Finding| finding.roles().into_iter().any(|role| !plan.triage.is_check(role));
-    let withheld = kept.recap.withheld.iter().filter(|it| is_the_reviewers(&it.finding)).cloned();
+    let withheld = kept.recap.withheld.iter().filter(|it| is_from_a_reviewer(&it.finding)).cloned();
     let (set_aside, withheld): (Vec<_>, Vec<_>) = withheld.partition(|it| {
         matches!(it.cause, Some(WithheldCause::Dismissed | WithheldCause::Filtered))
     });
-    let counted = kept.findings.iter().filter(|it| is_the_reviewers(it)).cloned();
+    let counted = kept.findings.iter().filter(|it| is_from_a_reviewer(it)).cloned();
     let reported = counted.chain(set_aside.into_iter().map(|it| it.finding)).collect();
     let mut sorted =
         prepared.earlier.set_aside(reported).and(Findings { withheld, ..Findings::default() });
     let filtered = prepared.apply_filters(run, &mut sorted).await;
-    filtered.map_err(|blocker| Failure::from(blocker).after(&sorted.findings))?;
+    filtered.map_err(|blocker| Failure::from(blocker).with_findings(&sorted.findings))?;
 
-    kept.degraded.iter().for_each(|lack| run.notes.degrade(lack.clone()));
+    kept.degraded.iter().for_each(|limitation| run.notes.degrade(limitation.clone()));
     let coverage = plan.coverage(plan.selection.omitted.clone(), None);
     Ok(FlowResult {
         recap: Some(ReusedDetails { withheld: Vec::new(), ..kept.recap.clone() }),
         input: Some(kept.input.clone()),
         findings_reused: true,
-        ..prepared
-            .ending(Completion::Reviewed(coverage), prepared.checked.sorted.clone().and(sorted))
+        ..prepared.flow_result(
+            Completion::Reviewed(coverage),
+            prepared.known_findings.sorted.clone().and(sorted),
+        )
     })
 }

@@ -66,6 +66,7 @@ pub struct Review<S = Arc<dyn Source>> {
     pub(super) record: Option<Arc<dyn Recordings>>,
     pub(super) replay: Option<Arc<dyn Recordings>>,
     pub(super) checkpoints: Option<Arc<dyn CheckpointStore>>,
+    /// Whether a run reuses the answers in the stored checkpoint.
     pub(super) resumes: bool,
     /// The earlier reviews whose findings may be reused, newest first.
     pub(super) kept_reviews: Arc<[KeptReview]>,
@@ -110,8 +111,8 @@ impl Review<NoSource> {
 impl<S> Review<S> {
     /// Returns a review of the change in `source`, with this configuration.
     ///
-    /// The two share their reviewers, checks, filters, observers and stores. Every run has its own budget
-    /// of tokens, money and time.
+    /// The new review shares the reviewers, checks, filters, observers and stores of `self`. Every run has
+    /// its own budget of tokens, money and time.
     pub fn with_source(&self, source: impl Source + 'static) -> Review {
         Review {
             source: Arc::new(source),
@@ -159,15 +160,16 @@ impl<S> Review<S> {
         self
     }
 
-    /// Adds a filter, which can keep findings from counting in every flow.
+    /// Adds a filter, which applies in every flow. A filter can withhold a finding, so that the finding does
+    /// not count towards the verdict.
     #[must_use]
     pub fn filter(mut self, filter: impl Filter + 'static) -> Self {
         self.filters.push(Arc::new(filter));
         self
     }
 
-    /// Sets the parser that chooses which code to show around the diff. Without one, that code is chosen
-    /// by its indentation.
+    /// Sets the parser that chooses which code to show around the diff. Without a parser, the surrounding
+    /// code is chosen by its indentation.
     #[must_use]
     pub fn outline(self, outline: impl Outline + 'static) -> Self {
         Self { outline: Some(Arc::new(outline)), ..self }
@@ -194,12 +196,12 @@ impl<S> Review<S> {
 
     /// Cancels the run when `signal` completes. A second call adds another signal.
     ///
-    /// The run stops its reviewers, and returns an outcome that is blocked with
-    /// [`Cause::Cancelled`](crate::report::Cause::Cancelled). Unlike a dropped future, that outcome says
-    /// what was spent and found. To limit a run's time, set [`Settings::max_time`].
+    /// A cancelled run stops its reviewers, and returns an outcome that is blocked with
+    /// [`Cause::Cancelled`](crate::report::Cause::Cancelled). The outcome says what was spent and found,
+    /// which is lost if you drop the future instead. To limit a run's time, set [`Settings::max_time`].
     ///
     /// With `tokio_util`, pass `token.cancelled_owned()`. A signal that has completed also cancels every
-    /// later run of this `Review`, and of those that are made from it.
+    /// later run of this `Review`, and of every `Review` that is created from it.
     #[must_use]
     pub fn cancel_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
         let either = match self.cancel.take() {
@@ -230,8 +232,8 @@ impl<S> Review<S> {
         Self { checkpoints: Some(Arc::new(store)), ..self }
     }
 
-    /// Reuses the answers in the last [checkpoint](Self::checkpoints), and asks only for the missing ones.
-    /// The rounds cannot be resumed.
+    /// Reuses the answers in the last [checkpoint](Self::checkpoints), and asks the reviewer only for the
+    /// missing answers. Review-and-fix [rounds](Review::rounds) cannot be resumed.
     #[must_use]
     pub fn resume(self) -> Self {
         Self { resumes: true, ..self }

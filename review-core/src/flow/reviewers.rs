@@ -1,4 +1,5 @@
-//! Who answers for each role in a run, what that proves, and what it costs.
+//! Tracks the reviewer of each role during a run: whether it is attested (shown to be read-only), and what it
+//! has cost.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -19,35 +20,41 @@ use crate::{
     time::RunLimit,
 };
 
+/// The reviewers of one run, with their shared budget and their saved answers.
 pub(super) struct Reviewers<'a> {
     review: &'a Review,
     limit: Arc<RunLimit>,
+    /// Sends requests to the reviewers. `None` if no reviewer is configured.
     pub(super) dispatch: Option<Arc<dyn Dispatch>>,
     pub(super) budget: Arc<Budget>,
-    /// What this run would leave behind if it were blocked now.
+    /// The answers to save if this run ends up blocked.
     pub(super) checkpoint: Checkpoint,
-    /// What the run that it resumes left behind.
+    /// The answers saved by the blocked run that this run resumes.
     pub(super) resumed: Checkpoint,
-    /// The rounds save none, because every round needs a live reviewer.
+    /// Whether answers go into the checkpoint. This is `false` for the rounds, which always need a live
+    /// reviewer.
     saves_answers: bool,
-    /// The first speaks for the run in its report.
+    /// The roles of the run. The report names the first role's reviewer as the reviewer of the whole run.
     roles: Vec<RoleState>,
-    /// The executions so far. None may come twice.
+    /// The execution ids seen so far. An attested reviewer must not use an id twice.
     executions: HashSet<String>,
     /// Whether the reviewers have been asked for their attestations.
     pub(super) has_attested: bool,
+    /// The execution id of the latest reply that had one.
     pub(super) last_execution: String,
 }
 
-/// A role of the flow.
+/// What is known about one role during a run.
 pub(super) struct RoleState {
     role: RoleName,
     attestation: Attestation,
-    /// The model that answered, where its profile could not say.
+    /// The model that the latest reply named. The report prefers it to the model in the reviewer's profile.
     model: Option<String>,
+    /// The number of valid answers for this role.
     pub(super) answers: usize,
+    /// Whether any answer came from a recording or a checkpoint.
     pub(super) replayed: bool,
-    /// `None` until it has been asked.
+    /// The tokens and money used. `None` until the role has had a request.
     pub(super) total_usage: Option<UsageTotal>,
 }
 
@@ -59,6 +66,8 @@ impl RoleState {
 }
 
 impl<'a> Reviewers<'a> {
+    /// Sets up the reviewers for `roles`, and loads the checkpoint if the run resumes. Fails if `max_cost` is
+    /// set and the cost of a role cannot be determined.
     pub(super) async fn new(
         review: &'a Review,
         flow: Flow,
@@ -69,7 +78,7 @@ impl<'a> Reviewers<'a> {
         let settings = &review.settings;
         let pool = review.reviewer.clone().map(|reviewer| -> Arc<dyn Dispatch> {
             let role_reviewers = review.role_reviewers.clone();
-            Arc::new(Pool { reviewer, role_reviewers, slots: settings.concurrency })
+            Arc::new(Pool { reviewer, role_reviewers, concurrency: settings.concurrency })
         });
         let resumed = match review.checkpoints.as_ref().filter(|_| review.resumes) {
             Some(_) if flow == Flow::Rounds => {
@@ -108,16 +117,17 @@ impl<'a> Reviewers<'a> {
         Ok(reviewers)
     }
 
-    /// Seats `role` too, unless its cost could not be held to the budget.
+    /// Adds `role` to the run, unless `max_cost` is set and the cost of the role cannot be determined.
     pub(super) fn add_role_if_priced(&mut self, role: RoleName) {
-        let is_affordable = self.review.settings.max_cost.is_none()
+        let can_enforce_budget = self.review.settings.max_cost.is_none()
             || self.price(&role).is_some()
             || self.profile(&role).is_some_and(|profile| profile.states_cost);
-        if is_affordable && !self.has_role(&role) {
+        if can_enforce_budget && !self.has_role(&role) {
             self.roles.push(RoleState::new(role));
         }
     }
 
+    /// Returns whether prompts can be answered, either by a reviewer or from recordings.
     pub(super) fn has_model(&self) -> bool {
         self.dispatch.is_some() || self.review.replay.is_some()
     }
@@ -149,7 +159,7 @@ impl<'a> Reviewers<'a> {
         self.review.settings.prices.get(&self.profile(role)?.model?).copied()
     }
 
-    /// The first role's profile, and those of the roles that have another.
+    /// Returns the first role's profile, and the profile of each role that differs from the first.
     pub(super) fn profiles(&self) -> Vec<(&RoleName, Profile)> {
         let all =
             self.roles.iter().filter_map(|state| Some((&state.role, self.profile(&state.role)?)));
@@ -162,16 +172,19 @@ impl<'a> Reviewers<'a> {
         profiles
     }
 
-    /// The most that a prompt can hold. It has to fit every role that reads the change.
+    /// Returns the maximum size of a prompt. A prompt must fit the context window of every role that reads
+    /// the change.
     pub(super) fn prompt_bytes(&self) -> usize {
         let readers = self.profiles().into_iter().filter(|(role, _)| **role != RoleName::Grouper);
         let tokens = readers.filter_map(|(_, profile)| profile.context_tokens).min();
-        // Three bytes a token is cautious for code, and a quarter is left for tools and the answer.
+        // Three bytes per token is a cautious estimate for code. A quarter of the context window is reserved
+        // for tool calls and the answer.
         let bytes = tokens.map(|tokens| tokens.saturating_mul(3) / 4 * 3);
         bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
     }
 
-    /// One repository's skills serve every flow, so they can name the gate's roles in any.
+    /// Returns the prompt size and the roles that guidance is loaded for. Skills may name the gate's roles in
+    /// any flow, because all flows use the same skill files.
     pub(super) fn audience(&self) -> Audience {
         let in_use = self.roles.iter().map(|state| &state.role);
         Audience::new(self.prompt_bytes(), in_use)
@@ -183,25 +196,27 @@ impl<'a> Reviewers<'a> {
         Some(Checkpoint::key(prompt.sha256(), &self.profile(role)?))
     }
 
-    /// Attests each reviewer once.
+    /// Asks each reviewer for proof that it is read-only. Roles that share the default reviewer share one
+    /// attestation.
     pub(super) async fn attest(&mut self) -> Result<(), Blocker> {
         let review = self.review;
         let only_replays = review.replay.is_some() && review.record.is_none();
         let Some(dispatch) = self.dispatch.as_ref().filter(|_| !only_replays) else {
             return Ok(());
         };
-        let (deadline, mut common) = (self.limit.deadline(review.settings.timeout), None);
+        let (deadline, mut shared_attestation) =
+            (self.limit.deadline(review.settings.timeout), None);
         for state in &mut self.roles {
-            let has_its_own = review.role_reviewers.contains_key(&state.role);
-            state.attestation = match common.clone().filter(|_| !has_its_own) {
+            let has_own_reviewer = review.role_reviewers.contains_key(&state.role);
+            state.attestation = match shared_attestation.clone().filter(|_| !has_own_reviewer) {
                 Some(attestation) => attestation,
                 None => deadline
                     .limit("attesting the reviewer", dispatch.attest(&state.role))
                     .await??
                     .checked(),
             };
-            if !has_its_own {
-                common = Some(state.attestation.clone());
+            if !has_own_reviewer {
+                shared_attestation = Some(state.attestation.clone());
             }
         }
         self.has_attested = true;
@@ -212,8 +227,9 @@ impl<'a> Reviewers<'a> {
         self.roles.iter().all(|state| state.attestation != Attestation::Unattested)
     }
 
-    /// Validates a reply's evidence, takes over its warnings, and only then gives out its text.
-    pub(super) fn admit<'r>(
+    /// Validates a reply's evidence (its record of what the reviewer did), adds the reply's warnings to
+    /// `notes`, and returns the reply's text.
+    pub(super) fn validate_reply<'r>(
         &mut self,
         role: &RoleName,
         reply: &'r Reply,
@@ -241,7 +257,8 @@ impl<'a> Reviewers<'a> {
         Ok(answer)
     }
 
-    /// Stores the checkpoint, and reports the run's reviewer, each role's share, and their sum.
+    /// Updates the stored checkpoint. Returns the report on the run's main reviewer, a report for each role
+    /// that was used, and the total usage.
     pub(super) async fn finish(
         self,
         blocker: Option<&Blocker>,
@@ -258,13 +275,13 @@ impl<'a> Reviewers<'a> {
             notes.warnings.push(format!("the run's answers could not be kept: {error}"));
         }
         let violated = blocker.is_some_and(|blocker| blocker.code == Cause::Violation.code());
-        let nobody =
+        let fallback_kind =
             if self.review.replay.is_some() { "replay" } else { RoleName::Checks.as_str() };
         let report = |state: &RoleState| {
             let (kind, model) =
                 self.profile(&state.role).map(|profile| (profile.kind, profile.model)).unzip();
             ReviewerReport {
-                kind: kind.unwrap_or(nobody.into()),
+                kind: kind.unwrap_or(fallback_kind.into()),
                 model: state.model.clone().or(model.flatten()),
                 attested: state.attestation != Attestation::Unattested
                     && !state.replayed

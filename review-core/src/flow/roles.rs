@@ -1,3 +1,5 @@
+//! The gate's specialists: the built-in roles, the operator's extra roles, and their instructions.
+
 use serde::Serialize;
 
 use super::Error;
@@ -7,35 +9,36 @@ use crate::{
     text,
 };
 
-/// A specialist of the gate.
+/// A specialist of the gate, which is a reviewer that looks for one kind of defect.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Role {
     pub(super) name: String,
+    /// The instructions that tell the specialist what to look for.
     brief: String,
     pub(super) route: Route,
 }
 
-/// The changes that a [`Role`] is called for.
+/// The kind of change for which the gate runs a [`Role`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum Route {
-    /// All.
+    /// Every change.
     Always,
-    /// Those that touch anything but passive documents.
+    /// Changes that touch any file other than plain documentation.
     Code,
-    /// Those that touch tests.
+    /// Changes that touch tests.
     Tests,
-    /// Those that touch workflows, hooks, skills or other files that steer tools.
+    /// Changes that touch workflows, hooks, skills or other files that control tools.
     Operational,
-    /// Those that touch documents or comments.
+    /// Changes that touch documentation or comments.
     DocsOrComments,
-    /// Those that add or edit a type or a schema.
+    /// Changes that add or edit a type or a schema.
     Types,
 }
 
 impl Role {
-    /// A specialist whose `name` has lower-case letters, digits and hyphens, and whose `brief`
-    /// says what to look for.
+    /// Creates a specialist that runs for the changes that match `route`. `brief` tells it what to look for.
+    /// `name` may contain only lower-case letters, digits and hyphens.
     pub fn new(name: impl Into<String>, route: Route, brief: impl Into<String>) -> Self {
         Self { name: name.into(), brief: brief.into(), route }
     }
@@ -50,7 +53,8 @@ impl Role {
     }
 }
 
-/// The built-in roles in the order in which they start, then `extra`.
+/// Returns the specialists of the gate's first stage: the built-in roles in the order in which they start,
+/// followed by `extra`. Fails if an extra role has an invalid or duplicate name.
 pub(super) fn stage_1(extra: &[Role]) -> Result<Vec<Role>, Error> {
     macro_rules! built_in {
         ($($name:literal: $route:ident),*) => {
@@ -78,14 +82,15 @@ pub(super) fn stage_1(extra: &[Role]) -> Result<Vec<Role>, Error> {
     Ok(roles)
 }
 
-/// Returns the names of all roles that a gate with these `extra` specialists may call on.
+/// Returns the names of all roles that a gate with these `extra` specialists may use.
 pub(super) fn names(extra: &[Role]) -> Result<Vec<String>, Error> {
     let others =
         [RoleName::Verifier, RoleName::Simplifier, RoleName::Grouper].map(|it| it.to_string());
     Ok(stage_1(extra)?.into_iter().map(|role| role.name).chain(others).collect())
 }
 
-/// Fails unless the operator's choice names only specialists, and one of stage 1 if any.
+/// Validates the specialists that the operator has `chosen`. Fails if a name is unknown, or if the simplifier
+/// is the only choice.
 pub(super) fn check_choice(chosen: &[String], extra: &[Role]) -> Result<(), Error> {
     let known: Vec<_> = stage_1(extra)?.into_iter().map(|role| role.name).collect();
     let simplifier = RoleName::Simplifier.as_str();
@@ -103,12 +108,12 @@ pub(super) fn check_choice(chosen: &[String], extra: &[Role]) -> Result<(), Erro
     }
 }
 
-/// Tells each of `roles` what the others cover, by the first line of their briefs.
-pub(super) fn introduce(roles: &mut [Role]) {
+/// Extends each role's brief with a list of the other `roles`, each described by the first line of its brief.
+pub(super) fn describe_other_roles(roles: &mut [Role]) {
     const MAX_LINE_CHARS: usize = 150;
     let line = |Role { name, brief, .. }: &Role| {
-        let remit = brief.trim().lines().next().unwrap_or_default();
-        format!("- {name}: {}\n", text::shorten(remit, MAX_LINE_CHARS))
+        let first_line = brief.trim().lines().next().unwrap_or_default();
+        format!("- {name}: {}\n", text::shorten(first_line, MAX_LINE_CHARS))
     };
     let lines: Vec<_> = roles.iter().map(line).collect();
     for (index, role) in roles.iter_mut().enumerate().filter(|_| lines.len() > 1) {
@@ -121,6 +126,8 @@ pub(super) fn introduce(roles: &mut [Role]) {
     }
 }
 
+/// Returns the specialist of the gate's second stage, which suggests simplifications. `already_reported`
+/// lists the findings that it should not repeat.
 pub(super) fn simplifier(already_reported: &str) -> Role {
     let brief = format!("{}\n{already_reported}", include_str!("briefs/code-simplifier.md"));
     Role::new(RoleName::Simplifier.as_str(), Route::Always, brief)

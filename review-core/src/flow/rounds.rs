@@ -1,4 +1,5 @@
-//! Review and repair, in rounds.
+//! The review-and-fix loop. Each round reviews the change, judges the findings, and has the accepted findings
+//! repaired.
 
 use std::{fmt, ops::ControlFlow, sync::Arc, time::Duration};
 
@@ -6,8 +7,8 @@ use tracing::Instrument as _;
 
 use super::{
     Error, Event, Review,
-    ending::{Completion, FlowResult, require_whole},
     error::{Failure, PlanError},
+    flow_result::{Completion, FlowResult, require_complete},
     judgement,
     plan::ReviewPlan,
     prepared::PreparedChange,
@@ -34,7 +35,8 @@ const REVIEWER: Assignment<'static> = Assignment {
     proves_coverage: true,
 };
 
-/// How [`Review::rounds`](super::Review::rounds) runs.
+/// The options for [`Review::rounds`](super::Review::rounds), which alternates between reviewing and
+/// repairing.
 #[derive(Clone)]
 pub struct Rounds {
     repairer: Arc<dyn Repairer>,
@@ -44,31 +46,33 @@ pub struct Rounds {
     repair_timeout: Duration,
 }
 
-/// What a round reviews.
+/// The version of the change that one round reviews.
 struct Attempt {
     plan: ReviewPlan,
     /// The output of the tests that passed after the last repair.
     tests: Option<Document>,
 }
 
-/// Why no round follows the one that has just been judged.
+/// The reason why the loop ends after the current round.
 enum Stop {
-    /// Nothing is left that calls for another.
+    /// No finding is left that needs another round.
     Done,
-    /// The repair or the tests failed. Any lines after the first are a program's output.
+    /// The repair or the tests failed. The first line is the reason, and any further lines are a program's
+    /// output.
     Failed(String),
     Blocked(Blocker),
     Refused(Error),
 }
 
 impl Rounds {
-    /// The most rounds that any run has.
+    /// The maximum number of rounds in a run.
     pub const LIMIT: u32 = 10;
 
-    /// Up to ten rounds, in which `repairer` judges every finding.
+    /// Creates the options for up to ten rounds, in which `repairer` judges every finding.
     ///
-    /// A fresh reviewer nearly always has one more `low` finding. So these are repaired in the first
-    /// round and beside graver ones, but alone they fail nothing, unless [`fail_on`](Self::fail_on) says so.
+    /// A fresh reviewer nearly always reports another `low` finding. So `low` findings are repaired only in
+    /// the first round, or together with more severe findings. By themselves they do not fail the review,
+    /// unless you set [`fail_on`](Self::fail_on) to `low`.
     pub fn new(repairer: impl Repairer + 'static) -> Self {
         Self {
             repairer: Arc::new(repairer),
@@ -78,19 +82,21 @@ impl Rounds {
         }
     }
 
-    /// Lowers the limit of ten.
+    /// Sets the maximum number of rounds, from 1 to [`Rounds::LIMIT`].
     #[must_use]
     pub fn max_rounds(self, max_rounds: u32) -> Self {
         Self { max_rounds, ..self }
     }
 
-    /// Rejects lower findings in the operator's name, before the repairer judges the rest.
+    /// Sets the lowest severity that fails the review. Less severe findings are rejected automatically, and
+    /// the repairer judges only the others.
     #[must_use]
     pub fn fail_on(self, fail_on: FailOn) -> Self {
         Self { fail_on: Some(fail_on), ..self }
     }
 
-    /// The time for each judgement, repair and test run. Default: 30 minutes.
+    /// Sets the time limit for each call of the repairer: to judge, to repair or to test. The default is 30
+    /// minutes.
     #[must_use]
     pub fn repair_timeout(self, repair_timeout: Duration) -> Self {
         Self { repair_timeout, ..self }
@@ -102,7 +108,8 @@ impl Rounds {
 }
 
 impl Review {
-    /// Reviews and repairs in rounds, until one has no accepted finding.
+    /// Reviews and repairs the change in rounds, and returns the outcome. The loop ends when a round has no
+    /// accepted finding that needs repair, when a repair fails, or at the maximum number of rounds.
     pub async fn rounds(&self, rounds: &Rounds) -> Result<Outcome, Error> {
         self.require_known_roles(&[])?;
         let run = Run::new(self, Flow::Rounds, vec![RoleName::Reviewer], None).await?;
@@ -129,70 +136,70 @@ async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
         Err(error) => return error.outcome(run).await,
     };
     let (mut done, mut payload) = (Vec::new(), None);
-    let ending =
-        loop {
-            let (number, plan) = (done.len() as u32 + 1, &attempt.plan);
-            if plan.skip.is_none() {
-                run.review.notify(Event::Round(number));
-            }
-            let prepared = match PreparedChange::begin(&mut run, plan, None).await {
-                ControlFlow::Continue(prepared) => prepared,
-                ControlFlow::Break(ending) => break *ending,
-            };
-            let payload =
-                match transport(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
-                    Ok(verified) => payload.insert(verified),
-                    Err(PlanError::Blocked(blocker)) => {
-                        break prepared.blocked(&mut run, blocker.into()).await;
-                    }
-                    Err(refusal) => return refusal.outcome(run).await,
-                };
-            let (ending, judged) =
-                match round(&mut run, &prepared, rounds, number, attempt.tests.clone(), payload)
-                    .await
-                {
-                    Ok(reviewed) => reviewed,
-                    Err(failure) => break prepared.blocked(&mut run, failure).await,
-                };
-            done.push(judged);
-            let coverage = plan.coverage(plan.selection.omitted.clone(), None);
-            match next(&mut run, plan, &first, rounds, number, &ending.sorted.findings).await {
-                Ok(repaired) => attempt = repaired,
-                Err(Stop::Done) => {
-                    let warning = "this pass covers edits that are not committed yet";
-                    run.notes.warnings.extend(plan.scope().uncommitted.then(|| warning.into()));
-                    break ending;
-                }
-                Err(Stop::Failed(why)) => {
-                    let brief = why.lines().next().unwrap_or_default().trim_end_matches(':');
-                    run.notes
-                        .warnings
-                        .push(format!("the loop ended after round {number}: {brief}"));
-                    let stop = if why.contains('\n') { "" } else { "." };
-                    let summary = format!("The loop ended after round {number}: {why}{stop}");
-                    break FlowResult {
-                        completion: Completion::Stopped(coverage, None),
-                        summary,
-                        ..ending
-                    };
-                }
-                // The last round's findings stay in the report, as a repair may have been made for them.
-                Err(Stop::Blocked(blocker)) => {
-                    break FlowResult {
-                        completion: Completion::Stopped(coverage, Some(blocker)),
-                        ..ending
-                    };
-                }
-                Err(Stop::Refused(error)) => return PlanError::Refused(error).outcome(run).await,
-            }
-            run.notes.degraded.clear();
+    let flow_result = loop {
+        let (number, plan) = (done.len() as u32 + 1, &attempt.plan);
+        if plan.skip.is_none() {
+            run.review.notify(Event::Round(number));
+        }
+        let prepared = match PreparedChange::begin(&mut run, plan, None).await {
+            ControlFlow::Continue(prepared) => prepared,
+            ControlFlow::Break(flow_result) => break *flow_result,
         };
-    Ok(FlowResult { rounds: done, ..ending }.outcome(run, Some(&attempt.plan)).await)
+        let payload =
+            match build_payload(&run, plan, attempt.tests.as_ref(), payload.as_ref()).await {
+                Ok(verified) => payload.insert(verified),
+                Err(PlanError::Blocked(blocker)) => {
+                    break prepared.blocked(&mut run, blocker.into()).await;
+                }
+                Err(refusal) => return refusal.outcome(run).await,
+            };
+        let (flow_result, judged) =
+            match run_round(&mut run, &prepared, rounds, number, attempt.tests.clone(), payload)
+                .await
+            {
+                Ok(reviewed) => reviewed,
+                Err(failure) => break prepared.blocked(&mut run, failure).await,
+            };
+        done.push(judged);
+        let coverage = plan.coverage(plan.selection.omitted.clone(), None);
+        match repair(&mut run, plan, &first, rounds, number, &flow_result.sorted.findings).await {
+            Ok(repaired) => attempt = repaired,
+            Err(Stop::Done) => {
+                let warning = "this pass covers edits that are not committed yet";
+                run.notes.warnings.extend(plan.scope().uncommitted.then(|| warning.into()));
+                break flow_result;
+            }
+            Err(Stop::Failed(why)) => {
+                let reason = why.lines().next().unwrap_or_default().trim_end_matches(':');
+                run.notes.warnings.push(format!("the loop ended after round {number}: {reason}"));
+                let full_stop = if why.contains('\n') { "" } else { "." };
+                let summary = format!("The loop ended after round {number}: {why}{full_stop}");
+                break FlowResult {
+                    completion: Completion::Stopped(coverage, None),
+                    summary,
+                    ..flow_result
+                };
+            }
+            // The last round's findings stay in the report, because a repair may already have been made
+            // for them.
+            Err(Stop::Blocked(blocker)) => {
+                break FlowResult {
+                    completion: Completion::Stopped(coverage, Some(blocker)),
+                    ..flow_result
+                };
+            }
+            Err(Stop::Refused(error)) => return PlanError::Refused(error).outcome(run).await,
+        }
+        run.notes.degraded.clear();
+    };
+    Ok(FlowResult { rounds: done, ..flow_result }.outcome(run, Some(&attempt.plan)).await)
 }
 
-/// Builds and verifies a round's payload: from what earlier rounds hold, or failing that, once more
-/// from nothing. Both happen before any reviewer starts.
-async fn transport(
+/// Builds and verifies the payload, which is the copy of the changed files that a round's reviewer reads.
+///
+/// The first attempt reuses content from the `earlier` payload. If verification fails, a second attempt
+/// copies everything again. Both attempts happen before any reviewer starts.
+async fn build_payload(
     run: &Run<'_>,
     plan: &ReviewPlan,
     tests: Option<&Document>,
@@ -216,8 +223,9 @@ async fn transport(
     Err(Blocker::from(mismatches).into())
 }
 
-/// Reviews and judges. The ending's findings are the accepted ones.
-async fn round(
+/// Runs one review, and has the repairer judge the findings. In the returned result, only the accepted
+/// findings count.
+async fn run_round(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
     rounds: &Rounds,
@@ -227,7 +235,7 @@ async fn round(
 ) -> Result<(FlowResult, Round), Failure> {
     let plan = prepared.plan;
     let extras = Extras {
-        checked: &prepared.told,
+        check_findings: &prepared.findings_for_prompt,
         document: tests,
         incremental: None,
         payload: Some(Arc::new(payload.clone())),
@@ -238,7 +246,7 @@ async fn round(
         let message = "the rounds need a live reviewer that is attested read-only, so this one was not launched; use a model's endpoint, or Claude Code";
         return Err(Blocker::new(Cause::UnattestedReviewer, message).into());
     }
-    require_whole(&plan.coverage(plan.selection.omitted.clone(), None))?;
+    require_complete(&plan.coverage(plan.selection.omitted.clone(), None))?;
     if prompts.coverage.unreviewed() > 0 {
         let message = "the change does not fit one reviewer, and the rounds do not split it: raise max_diff_bytes or name fewer paths";
         return Err(Blocker::new(Cause::ChangeTooLarge, message).into());
@@ -251,14 +259,15 @@ async fn round(
     };
     let answer = stage.reviews(run).await?;
     let execution_id = run.reviewers.last_execution.clone();
-    let mut sorted = prepared.admit(run, prepared.checked.clone(), answer.findings).await?.sorted;
+    let mut sorted =
+        prepared.add_findings(run, prepared.known_findings.clone(), answer.findings).await?.sorted;
 
     let findings = std::mem::take(&mut sorted.findings);
     let counts =
         |finding: &Finding| rounds.fail_on.is_none() || plan.triage.threshold.fails(finding);
     let judging =
         judgement::judge(run, plan, &*rounds.repairer, rounds.repair_timeout, &findings, counts);
-    let decisions = judging.await.map_err(|failure| failure.after(&findings))?;
+    let decisions = judging.await.map_err(|failure| failure.with_findings(&findings))?;
     for (finding, decision) in findings.iter().cloned().zip(&decisions) {
         match (decision.decision, &decision.evidence) {
             (Ruling::Reject, Some(why)) => {
@@ -268,18 +277,19 @@ async fn round(
         }
     }
     let (snapshot_id, blobs_transferred) = (payload.manifest().snapshot_id(), payload.transferred);
-    let ending = FlowResult {
+    let flow_result = FlowResult {
         summary: answer.summary,
-        ..prepared.ending(Completion::Reviewed(prompts.coverage), sorted)
+        ..prepared.flow_result(Completion::Reviewed(prompts.coverage), sorted)
     };
     Ok((
-        ending,
+        flow_result,
         Round { number, snapshot_id, execution_id, blobs_transferred, findings, decisions },
     ))
 }
 
-/// Has the findings that round `number` has `accepted` repaired, if they call for that.
-async fn next(
+/// Has the `accepted` findings of round `number` repaired, and returns the repaired change for the next
+/// round. Returns [`Stop`] if no further round should run.
+async fn repair(
     run: &mut Run<'_>,
     before: &ReviewPlan,
     first: &Change,
@@ -289,7 +299,7 @@ async fn next(
 ) -> Result<Attempt, Stop> {
     let (repairer, limit) = (&*rounds.repairer, rounds.repair_timeout);
     let passes = before.triage.threshold.verdict(accepted) == Verdict::Pass;
-    // Findings that fail nothing are repaired only after the first round.
+    // If none of the findings fails the review, they are repaired only when they come from round 1.
     if accepted.is_empty() || (passes && (number > 1 || rounds.max_rounds == 1)) {
         let failure = if number == 1 { failing_tests(run, repairer, limit).await } else { None };
         return Err(failure.map_or(Stop::Done, Stop::Failed));
@@ -309,20 +319,24 @@ async fn next(
             "{path} is still there and git now ignores it, which is no repair"
         )));
     }
-    let has = |plan: &ReviewPlan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
-    let left = accepted.iter().filter(|finding| has(before, finding) && !has(&plan, finding));
-    run.notes.warnings.extend(left.map(|Finding { path, .. }| {
+    let includes_file =
+        |plan: &ReviewPlan, finding: &Finding| plan.change.diff.file(&finding.path).is_some();
+    let dropped = accepted
+        .iter()
+        .filter(|finding| includes_file(before, finding) && !includes_file(&plan, finding));
+    run.notes.warnings.extend(dropped.map(|Finding { path, .. }| {
         format!("after a repair, {path} is no longer part of the change, and is not reviewed again")
     }));
     let content = |plan: &ReviewPlan| Diff::new(plan.files().cloned().collect()).packet_sha256();
-    // For a built-in check's finding, any new diff or commit is a repair: the checks also read
-    // excluded files and the history.
-    let whole = |plan: &ReviewPlan| (plan.packet, plan.change.pins.head.clone());
-    let may_mend_a_check = accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
-        && whole(&plan) != whole(before);
+    // Any change to the diff or the head commit may have fixed a finding of a built-in check, because those
+    // checks also read excluded files and the commit history.
+    let diff_and_head = |plan: &ReviewPlan| (plan.packet, plan.change.pins.head.clone());
+    let may_fix_a_check_finding =
+        accepted.iter().any(|finding| finding.role == RoleName::Checks.as_str())
+            && diff_and_head(&plan) != diff_and_head(before);
     if plan.skip.is_some() {
         Err(Stop::Failed("the repair emptied the change".into()))
-    } else if content(&plan) != content(before) || may_mend_a_check {
+    } else if content(&plan) != content(before) || may_fix_a_check_finding {
         Ok(Attempt { plan, tests })
     } else if passes {
         Err(Stop::Done)
@@ -331,7 +345,8 @@ async fn next(
     }
 }
 
-/// Returns a file of the `accepted` findings that is no longer under review, although it is not gone.
+/// Returns the path of an `accepted` finding whose file is still on disk but is no longer captured. This
+/// happens if the repair made git ignore the file.
 async fn hidden_by_the_repair<'f>(
     run: &Run<'_>,
     plan: &ReviewPlan,
@@ -352,7 +367,8 @@ async fn hidden_by_the_repair<'f>(
     Ok(None)
 }
 
-/// Plans the change as a repair has left it.
+/// Captures and plans the change again after a repair. Fails if the trusted commit or the merge base has
+/// moved since the `first` round.
 async fn recapture(
     run: &mut Run<'_>,
     first: &Change,
@@ -371,8 +387,8 @@ async fn recapture(
         let moved = Mismatch::new(MismatchKind::Stale, "baseline", pinned(first), pinned(&now));
         return Err(Blocker::from(vec![moved]).into());
     }
-    // Only the code, and what the source could not capture, is taken over.
-    // A repair's commit messages would tell of earlier findings.
+    // Only the code and the notes on what could not be captured come from the new capture. The reviewer still
+    // sees the original commit messages, because a repair's messages would reveal earlier findings.
     let commits_after_repair = Some(now.history().to_vec());
     let Change { pins, diff, snapshot, manifest, degraded, gaps, .. } = now;
     let change = Change {

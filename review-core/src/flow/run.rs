@@ -1,4 +1,4 @@
-//! The state of one run of any flow: its reviewers, its warnings and its time.
+//! The state of one run of any flow: its reviewers, its warnings and its time limit.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,17 +15,19 @@ use crate::{
     workspace::Mismatch,
 };
 
+/// The state that the steps of a flow share while the flow runs.
 pub(super) struct Run<'a> {
     pub(super) review: &'a Review,
     pub(super) flow: Flow,
     pub(super) reviewers: Reviewers<'a>,
     pub(super) notes: Notes,
+    /// Interrupts the run when `max_time` has passed or the caller cancels it.
     pub(super) limit: Arc<RunLimit>,
 }
 
 impl<'a> Run<'a> {
-    /// Starts a run that may use `roles`. A `host` answers for them if there is one, and otherwise the
-    /// review's own reviewers do.
+    /// Starts a run that may use `roles`. The run sends its requests to `host` if that is given, and
+    /// otherwise to the reviewers configured in `review`.
     pub(super) async fn new(
         review: &'a Review,
         flow: Flow,
@@ -38,7 +40,8 @@ impl<'a> Run<'a> {
         Ok(Self { review, flow, reviewers, notes: Notes::default(), limit })
     }
 
-    /// Runs `work` within the operator's `timeout` and the run's limit. A blocker calls the step `what`.
+    /// Runs `work` within the `timeout` setting and the run's overall limit. `what` names the step in the
+    /// timeout message.
     pub(super) async fn timed<T>(
         &self,
         what: &str,
@@ -47,8 +50,8 @@ impl<'a> Run<'a> {
         self.limit.deadline(self.review.settings.timeout).limit(what, work).await
     }
 
-    /// Does what [`Self::timed`] does, but gives `work` a few seconds after an interruption. The steps
-    /// that turn finished answers into a report use this.
+    /// Works like [`Self::timed`], but gives `work` a few more seconds after the run is interrupted. The
+    /// steps that turn finished answers into a report use this, so that those answers are not lost.
     pub(super) async fn timed_with_grace<T>(
         &self,
         what: &str,
@@ -61,10 +64,10 @@ impl<'a> Run<'a> {
             .ok_or_else(|| Blocker::timeout(what, timeout))
     }
 
-    /// Returns the blocker that the run ends with, given the one that its steps have `reported`.
+    /// Returns the blocker that the run ends with, given the blocker that its steps have `reported`.
     ///
-    /// An interrupted step sees only a timeout, and some steps go on after a timeout with a warning. So
-    /// an interrupted run is blocked here, with the true cause.
+    /// A step cannot tell an interruption from its own timeout, and some steps continue after a timeout with
+    /// only a warning. This function therefore blocks an interrupted run, and names the real cause.
     pub(super) fn final_blocker(&self, reported: Option<Blocker>) -> Option<Blocker> {
         let has_another_cause =
             reported.as_ref().is_some_and(|it| it.cause() != Some(Cause::Timeout));
@@ -77,6 +80,7 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Captures the change from the source, within the time limit.
     pub(super) async fn capture(&self) -> Result<Change, PlanError> {
         Ok(self.timed("capturing the change", self.review.source.capture()).await??)
     }
@@ -88,15 +92,15 @@ impl<'a> Run<'a> {
         threshold: Threshold,
     ) -> Result<ReviewPlan, PlanError> {
         let audience = self.reviewers.audience();
-        // Boxed, or a run would keep room for it at each level below, for as long as it lasts.
+        // The future is boxed. Otherwise every enclosing future would reserve space for it for the whole run.
         let planning = Box::pin(ReviewPlan::new(None, change, self.review, threshold, &audience));
         let plan = self.timed("reading the trusted commit", planning).await??;
         self.notes.warnings.extend_from_slice(&plan.notes.warnings);
         Ok(plan)
     }
 
-    /// Fails unless the source is still what was captured.
-    pub(super) async fn guard(&self, plan: &ReviewPlan) -> Result<(), Blocker> {
+    /// Fails if the source has changed since the change was captured.
+    pub(super) async fn require_unchanged_source(&self, plan: &ReviewPlan) -> Result<(), Blocker> {
         let mismatches = self
             .timed_with_grace("checking the workspace", self.review.source.drift(&plan.change))
             .await??;

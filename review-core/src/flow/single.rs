@@ -1,4 +1,4 @@
-//! The single review.
+//! The single review, in which one reviewer reads the change. Also its preview and its cost estimate.
 
 use std::ops::ControlFlow;
 
@@ -6,8 +6,8 @@ use tracing::Instrument as _;
 
 use super::{
     Error, Estimate, Review, checking,
-    ending::{Completion, FlowResult},
     error::{Failure, PlanError},
+    flow_result::{Completion, FlowResult},
     plan::ReviewPlan,
     prepared::PreparedChange,
     prompts::{self, Extras, LATER_BRIEF_BYTES, Prompts},
@@ -26,24 +26,26 @@ use crate::{
     verdict::Threshold,
 };
 
+/// The note that marks a review without a reviewer as degraded.
 const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
     bidirectional characters, lockfiles, compiled code)";
 
+/// The instructions for the second and later passes over a change.
 const FURTHER_PASS: &str = "This change has been read before, and you look for what was missed. Go to the files, \
     functions and kinds of defect that the findings so far leave out. The bar is no lower than it was: if \
     nothing more is wrong, the list is empty. ";
 
-/// What a single review would send, for looking at.
+/// The prompts that a single review would send, as [`Review::preview`] returns them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Preview {
-    /// One prompt for each part of the change. None if there is nothing to review.
+    /// One prompt for each part of the change. The list is empty if there is nothing to review.
     pub prompts: Vec<Prompt>,
-    /// The layers of guidance, lowest first.
+    /// The origin of each layer of the guidance, lowest precedence first.
     pub guidance: Vec<Provenance>,
-    /// What the user should know.
+    /// Warnings for the user.
     pub warnings: Vec<String>,
-    /// What the review would have to do without.
+    /// The information that the review would lack, one message for each limitation.
     pub degraded: Vec<String>,
     /// The skills and rules that do not apply to this change, each with the reason.
     pub unused: Vec<String>,
@@ -55,11 +57,11 @@ impl Review {
         run(self, None).await
     }
 
-    /// [`Review::run`], under the guidance and policy on the new side of `draft`, to try them before they are
-    /// merged. What the trusted commit excludes is still not sent to the reviewer.
+    /// Runs a single review with the guidance and policy on the new side of `draft`, so that you can try them
+    /// before they are merged. Files that the trusted commit excludes are still not sent to the reviewer.
     ///
-    /// The outcome is [marked](Outcome::work_tree_guidance). It cannot be published, it has no receipt, and no
-    /// later review reuses it or resumes from it.
+    /// The outcome is [marked](Outcome::work_tree_guidance) as a trial. It cannot be published, and it leaves
+    /// no receipt (stored verdict). No later review reuses it or resumes from it.
     pub async fn run_with(&self, draft: &dyn Snapshot) -> Result<Outcome, Error> {
         let review = Self { checkpoints: None, resumes: false, ..self.clone() };
         let mut outcome = run(&review, Some(draft)).await?;
@@ -68,24 +70,25 @@ impl Review {
         Ok(outcome)
     }
 
-    /// Sizes a single review, or one round, and runs nothing.
+    /// Returns the estimated size and cost of a single review, or of one review-and-fix round. No reviewer is
+    /// run.
     pub async fn estimate(&self) -> Result<Estimate, Error> {
         let mut run = start(self).await?;
         let plan = plan_without_running(&run, None).await?;
         let prompts = prompts_without_running(&mut run, &plan).await;
-        // A second pass always runs, and a third only if that one adds something.
+        // Only two passes are certain. A third pass runs only if the second finds something new.
         let passes = 0..self.settings.passes.min(2);
         let jobs = Vec::from_iter(passes.flat_map(|_| prompts.jobs(&Assignment::REVIEWER)));
         Ok(Estimate::forecast(&run, &prompts, &jobs))
     }
 
-    /// Renders a single review's prompts, and runs nothing.
+    /// Returns the prompts that a single review would send. No reviewer is run.
     pub async fn preview(&self) -> Result<Preview, Error> {
         preview(self, None).await
     }
 
-    /// [`Review::preview`], under the guidance and policy on the new side of `draft`, to try them
-    /// before they are merged. [`Review::run_with`] runs a trial under them.
+    /// Works like [`Review::preview`], but uses the guidance and policy on the new side of `draft`, so that
+    /// you can try them before they are merged. [`Review::run_with`] runs a review with them.
     pub async fn preview_with(&self, draft: &dyn Snapshot) -> Result<Preview, Error> {
         preview(self, Some(draft)).await
     }
@@ -100,15 +103,18 @@ async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, E
             Ok(plan) => plan,
             Err(error) => return error.outcome(run).await,
         };
-        let ending = match Box::pin(PreparedChange::begin(&mut run, &plan, Some("single"))).await {
-            ControlFlow::Break(ending) => *ending,
+        let flow_result = match Box::pin(PreparedChange::begin(&mut run, &plan, Some("single")))
+            .await
+        {
+            ControlFlow::Break(flow_result) => *flow_result,
             ControlFlow::Continue(prepared) => Box::pin(reuse_or_review(&mut run, &prepared)).await,
         };
-        Ok(ending.outcome(run, Some(&plan)).await)
+        Ok(flow_result.outcome(run, Some(&plan)).await)
     };
     work.instrument(tracing::info_span!("review", flow = "single")).await
 }
 
+/// Starts a run with the roles of a single review.
 pub(super) async fn start(review: &Review) -> Result<Run<'_>, Error> {
     let roles = [RoleName::Reviewer]
         .into_iter()
@@ -139,20 +145,30 @@ async fn plan_without_running(
 }
 
 async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a ReviewPlan) -> Prompts<'a> {
-    let checked = &checking::for_a_preview(run.review, plan).await;
-    let brief = longest_brief(run);
-    Prompts::new(run, plan, Extras { checked, ..Extras::default() }, &[briefed(&brief)]).await
+    let check_findings = &checking::for_a_preview(run.review, plan).await;
+    let brief = placeholder_brief(run);
+    Prompts::new(
+        run,
+        plan,
+        Extras { check_findings, ..Extras::default() },
+        &[assignment_with_brief(&brief)],
+    )
+    .await
 }
 
-fn longest_brief(run: &Run<'_>) -> String {
+/// Returns filler text as long as the longest instructions of a later pass, to reserve space for them in the
+/// prompts.
+fn placeholder_brief(run: &Run<'_>) -> String {
     let has_passes = run.review.settings.passes > 1;
     "x".repeat(if has_passes { FURTHER_PASS.len() + LATER_BRIEF_BYTES + 100 } else { 0 })
 }
 
-fn briefed(brief: &str) -> Assignment<'_> {
+/// Returns the reviewer's assignment, with `brief` as its extra instructions.
+fn assignment_with_brief(brief: &str) -> Assignment<'_> {
     Assignment { brief, ..Assignment::REVIEWER }
 }
 
+/// Captures and plans the change. Adds the verifier and the grouper to the run if they may be needed.
 async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewPlan, PlanError> {
     let settings = &run.review.settings;
     if settings.verify {
@@ -175,17 +191,18 @@ async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewP
     Ok(plan)
 }
 
+/// Reuses the findings of an earlier review of the same input if possible, and otherwise runs the reviewer.
 async fn reuse_or_review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> FlowResult {
     let input = reuse::input(run, prepared).await;
     let result = match input.as_ref().and_then(|input| reuse::find(run, prepared.plan, input)) {
-        Some(kept) => reuse::ending(run, prepared, kept).await,
+        Some(kept) => reuse::flow_result(run, prepared, kept).await,
         None => review(run, prepared).await,
     };
-    let ending = match result {
-        Ok(ending) => ending,
+    let flow_result = match result {
+        Ok(flow_result) => flow_result,
         Err(failure) => prepared.blocked(run, failure).await,
     };
-    FlowResult { input: ending.input.or(input), ..ending }
+    FlowResult { input: flow_result.input.or(input), ..flow_result }
 }
 
 async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<FlowResult, Failure> {
@@ -198,25 +215,31 @@ async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<Flow
         return prepared.without_a_reviewer(run, incremental.as_ref()).await;
     }
 
-    let extras =
-        Extras { checked: &prepared.told, incremental: incremental.as_ref(), ..Extras::default() };
-    let brief = longest_brief(run);
-    let prompts = Prompts::new(run, plan, extras, &[briefed(&brief)]).await;
-    let (summary, mut tally) = passes(run, prepared, &prompts).await?;
+    let extras = Extras {
+        check_findings: &prepared.findings_for_prompt,
+        incremental: incremental.as_ref(),
+        ..Extras::default()
+    };
+    let brief = placeholder_brief(run);
+    let prompts = Prompts::new(run, plan, extras, &[assignment_with_brief(&brief)]).await;
+    let (summary, mut run_findings) = run_passes(run, prepared, &prompts).await?;
     if settings.verify {
-        tally = verifier::verify(run, &prompts, tally, |_| true, settings.timeout).await?;
+        run_findings =
+            verifier::verify(run, &prompts, run_findings, |_| true, settings.timeout).await?;
     }
-    // Findings from a review under other settings may never have had a verifier.
+    // Earlier findings from a review with other settings may never have been verified.
     let checks_all = settings.verify && prepared.last_review().is_none();
-    let tally = verifier::recheck(run, plan, &prepared.earlier, tally, checks_all).await?;
+    let run_findings =
+        verifier::recheck(run, plan, &prepared.earlier, run_findings, checks_all).await?;
     Ok(FlowResult {
         summary,
-        ..prepared.ending(Completion::Reviewed(prompts.coverage), tally.sorted)
+        ..prepared.flow_result(Completion::Reviewed(prompts.coverage), run_findings.sorted)
     })
 }
 
-/// Returns the first pass's summary, and the findings of all.
-async fn passes(
+/// Runs the reviewer up to `passes` times, and stops when a later pass finds nothing new. Returns the first
+/// pass's summary and the findings of all passes.
+async fn run_passes(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
     prompts: &Prompts<'_>,
@@ -226,26 +249,30 @@ async fn passes(
         Stage { name: "reviewing", plan, jobs: prompts.jobs(&Assignment::REVIEWER), limit }
             .reviews(run)
             .await?;
-    let mut stated = answer.findings.clone();
-    let mut tally = prepared.admit(run, prepared.checked.clone(), answer.findings).await?;
+    let mut raw_findings = answer.findings.clone();
+    let mut run_findings =
+        prepared.add_findings(run, prepared.known_findings.clone(), answer.findings).await?;
     for pass in 2..=plan.settings.passes {
-        // What was set aside is listed too, or each pass would find it again.
+        // Withheld findings are listed too. Otherwise every pass would report them again.
         let brief =
-            FURTHER_PASS.to_owned() + &prompts::already_reported(&stated, LATER_BRIEF_BYTES);
+            FURTHER_PASS.to_owned() + &prompts::already_reported(&raw_findings, LATER_BRIEF_BYTES);
         let stage = Stage {
             name: &format!("pass {pass}"),
             plan,
-            jobs: prompts.jobs(&briefed(&brief)),
+            jobs: prompts.jobs(&assignment_with_brief(&brief)),
             limit,
         };
-        let further =
-            stage.reviews(run).await.map_err(|it| it.after(&tally.sorted.findings))?.findings;
-        stated.extend_from_slice(&further);
-        let known = tally.sorted.findings.len();
-        tally = prepared.admit(run, tally, further).await?;
-        if tally.sorted.findings.len() <= known {
+        let further = stage
+            .reviews(run)
+            .await
+            .map_err(|it| it.with_findings(&run_findings.sorted.findings))?
+            .findings;
+        raw_findings.extend_from_slice(&further);
+        let known = run_findings.sorted.findings.len();
+        run_findings = prepared.add_findings(run, run_findings, further).await?;
+        if run_findings.sorted.findings.len() <= known {
             break;
         }
     }
-    Ok((answer.summary, tally))
+    Ok((answer.summary, run_findings))
 }

@@ -1,5 +1,7 @@
-//! Has a set of prompts answered. No output leaves here until the evidence of every reviewer,
-//! and the workspace, have been validated.
+//! Sends a set of prompts to reviewers, and collects the answers.
+//!
+//! No answer is returned until every reviewer's evidence (its record of what it did) has been validated, and
+//! the source has been shown to be unchanged.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,7 +11,7 @@ use tracing::Instrument as _;
 
 use super::{
     Estimate, Event,
-    checkpoint::{Checkpoint, Saved},
+    checkpoint::{Checkpoint, SavedAnswer},
     error::Failure,
     plan::ReviewPlan,
     prompts::Job,
@@ -26,28 +28,30 @@ use crate::{
     time::Deadline,
 };
 
-/// A job's result, as far as the stage got with it.
-struct Slot<T> {
+/// What has been received for one job so far.
+struct JobResult<T> {
     answer: Option<T>,
-    /// What its reviewer said that was no answer.
+    /// The responses that could not be parsed as an answer.
     unusable: Vec<String>,
 }
 
-/// Prompts that are answered side by side.
+/// A set of prompts that are answered concurrently.
 pub(super) struct Stage<'a> {
     pub(super) name: &'a str,
     pub(super) plan: &'a ReviewPlan,
     pub(super) jobs: Vec<Job>,
+    /// The time limit for all jobs together.
     pub(super) limit: Duration,
 }
 
 impl Stage<'_> {
-    /// Returns the reviews as one answer, with each finding's role filled in. A failure has the
-    /// findings that could be read.
+    /// Runs jobs that ask for findings. Returns their answers merged into one, with each finding's role
+    /// filled in. A failure includes the findings that could still be parsed.
     pub(super) async fn reviews(self, run: &mut Run<'_>) -> Result<Answer, Failure> {
-        let (slots, result) = self.fill(run, |job, text| Answer::parse_as(&job.form, text)).await;
+        let (job_results, result) =
+            self.run_jobs(run, |job, text| Answer::parse_as(&job.form, text)).await;
         let (mut findings, mut summaries) = (Vec::new(), Vec::new());
-        for (job, Slot { answer, unusable }) in self.jobs.iter().zip(slots) {
+        for (job, JobResult { answer, unusable }) in self.jobs.iter().zip(job_results) {
             let salvaged =
                 unusable.iter().map(|text| Answer::parse_leniently(job.form.shape, text));
             for answer in answer.map_or_else(|| salvaged.collect(), |answer| vec![answer]) {
@@ -61,92 +65,105 @@ impl Stage<'_> {
             }
         }
         match result {
-            Ok(()) => Ok(Answer { summary: one_summary(&summaries), findings }),
-            Err(failure) => Err(Failure { stated: findings, ..failure }),
+            Ok(()) => Ok(Answer { summary: merge_summaries(&summaries), findings }),
+            Err(failure) => Err(Failure { raw_findings: findings, ..failure }),
         }
     }
 
-    /// Returns one answer for each job, in their order.
+    /// Runs the jobs, and returns one answer for each job, in the order of the jobs.
     pub(super) async fn answers<T: Send>(
         self,
         run: &mut Run<'_>,
         parse: impl Fn(&Job, &str) -> Result<T, AnswerError> + Send + Sync,
     ) -> Result<Vec<T>, Failure> {
-        let (slots, result) = self.fill(run, parse).await;
-        result.map(|()| slots.into_iter().filter_map(|slot| slot.answer).collect())
+        let (job_results, result) = self.run_jobs(run, parse).await;
+        result
+            .map(|()| job_results.into_iter().filter_map(|job_result| job_result.answer).collect())
     }
 
-    /// The same, for answers that a review can do without. If one is missing, it warns of the `loss`.
+    /// Works like [`Self::answers`], but for answers that the review does not depend on. A missing answer is
+    /// returned as `None`, and adds a warning that starts with `consequence`.
     pub(super) async fn answers_or_warning<T: Send>(
         self,
         run: &mut Run<'_>,
-        loss: &str,
+        consequence: &str,
         parse: impl Fn(&Job, &str) -> Result<T, AnswerError> + Send + Sync,
     ) -> Result<Vec<Option<T>>, Failure> {
-        let (slots, result) = self.fill(run, parse).await;
+        let (job_results, result) = self.run_jobs(run, parse).await;
         match result {
             Ok(()) => {}
-            Err(Failure { blocker, is_void: false, .. }) if blocker.is_only_unanswered() => {
-                run.notes.warnings.push(format!("{loss}: {}", blocker.message));
+            Err(Failure { blocker, discards_output: false, .. })
+                if blocker.is_only_unanswered() =>
+            {
+                run.notes.warnings.push(format!("{consequence}: {}", blocker.message));
             }
             Err(failure) => return Err(failure),
         }
-        Ok(slots.into_iter().map(|slot| slot.answer).collect())
+        Ok(job_results.into_iter().map(|job_result| job_result.answer).collect())
     }
 
-    /// A slot for each job, all answered unless there is a blocker. After a violation, or unless
-    /// the workspace is shown to be unchanged, there are none, and the run uses no output at all.
-    async fn fill<T: Send>(
+    /// Runs the jobs, and then checks that the source is unchanged. Returns one result for each job. Every
+    /// job has an answer unless there is a failure.
+    ///
+    /// If a reviewer did something forbidden, or the source cannot be shown to be unchanged, no results are
+    /// returned and the run discards all reviewer output.
+    async fn run_jobs<T: Send>(
         &self,
         run: &mut Run<'_>,
         parse: impl Fn(&Job, &str) -> Result<T, AnswerError> + Send + Sync,
-    ) -> (Vec<Slot<T>>, Result<(), Failure>) {
+    ) -> (Vec<JobResult<T>>, Result<(), Failure>) {
         let Self { name, plan, jobs, .. } = self;
         run.review.notify(Event::Stage(name, jobs.len()));
-        let mut slots =
-            Vec::from_iter(jobs.iter().map(|_| Slot { answer: None, unusable: Vec::new() }));
+        let mut job_results =
+            Vec::from_iter(jobs.iter().map(|_| JobResult { answer: None, unusable: Vec::new() }));
         let result = self
-            .collect(run, parse, &mut slots)
+            .collect(run, parse, &mut job_results)
             .instrument(tracing::info_span!("stage", name, requests = jobs.len()))
             .await;
-        let is_tainted = |blocker: &Blocker| {
+        let invalidates_output = |blocker: &Blocker| {
             matches!(
                 blocker.cause(),
                 Some(Cause::Violation | Cause::WorkspaceChanged | Cause::CleanupFailed)
             )
         };
-        let is_void = result.as_ref().is_err_and(is_tainted);
+        let discards_output = result.as_ref().is_err_and(invalidates_output);
         let blocker = match result {
-            Err(blocker) if is_tainted(&blocker) => blocker,
-            result => match (run.guard(plan).await, result) {
-                (Ok(()), result) => return (slots, result.map_err(Failure::from)),
-                // A workspace that moved explains more than the failure that it may have caused.
-                (Err(moved), Err(blocker)) if !is_tainted(&moved) => blocker,
-                (Err(moved), _) => moved,
+            Err(blocker) if invalidates_output(&blocker) => blocker,
+            result => match (run.require_unchanged_source(plan).await, result) {
+                (Ok(()), result) => return (job_results, result.map_err(Failure::from)),
+                // The source could not be checked, so the stage's own failure is reported. If the source did
+                // change, the next arm reports that instead, because the change may have caused the failure.
+                (Err(source_blocker), Err(blocker)) if !invalidates_output(&source_blocker) => {
+                    blocker
+                }
+                (Err(source_blocker), _) => source_blocker,
             },
         };
-        // An answer about the captured code holds again once a resumed run finds that code in place.
-        if is_void || run.flow != Flow::Single {
+        // If only the check of the source failed, a single review retains its checkpoint. The answers are
+        // valid again if a resumed run captures the same code.
+        if discards_output || run.flow != Flow::Single {
             run.reviewers.checkpoint = Checkpoint::default();
         }
-        (Vec::new(), Err(Failure::void(blocker)))
+        (Vec::new(), Err(Failure::discarding_output(blocker)))
     }
 
+    /// Fills in `job_results`. Stored answers are used where they exist, and the other jobs are sent to the
+    /// reviewers.
     async fn collect<T: Send>(
         &self,
         run: &mut Run<'_>,
         parse: impl Fn(&Job, &str) -> Result<T, AnswerError> + Send + Sync,
-        slots: &mut [Slot<T>],
+        job_results: &mut [JobResult<T>],
     ) -> Result<(), Blocker> {
         let (plan, jobs, limit, mut live) = (self.plan, &self.jobs, self.limit, Vec::new());
         plan.require_policy()?;
         if !run.reviewers.has_attested {
             run.reviewers.attest().await?;
         }
-        for (job, slot) in jobs.iter().zip(&mut *slots) {
-            match replay(run, job).await? {
-                Some(saved) => take(run, job, saved, &parse, slot)?,
-                None => live.push((job, slot)),
+        for (job, job_result) in jobs.iter().zip(&mut *job_results) {
+            match stored_answer(run, job).await? {
+                Some(saved) => store_answer(run, job, saved, &parse, job_result)?,
+                None => live.push((job, job_result)),
             }
         }
         let Some(dispatch) = run.reviewers.dispatch.clone().filter(|_| !live.is_empty()) else {
@@ -157,31 +174,34 @@ impl Stage<'_> {
         if let Some(recordings) = recordings {
             within(&run_limit, timeout, recordings.prepare()).await.map_err(recording_failed)?;
         }
-        reserve(run, plan, live.iter().map(|(job, _)| *job))?;
+        reserve_budget(run, plan, live.iter().map(|(job, _)| *job))?;
         let deadline = run.limit.deadline(limit);
         if deadline.remaining().is_zero() {
             return Err(Blocker::timeout("the reviewer", limit));
         }
         let requests: Vec<_> =
             live.iter().map(|(job, _)| request(run, plan, job, &deadline)).collect();
-        // Each answer is recorded as it arrives, so that a run that is killed keeps those before it.
+        // Each answer is recorded as it arrives, so that earlier answers survive if the process is killed.
         let (to_record, mut unrecorded) = mpsc::unbounded();
         let mut accept = |index: usize, reply: Reply| {
-            let (job, slot) = &mut live[index];
+            let (job, job_result) = &mut live[index];
             let in_role = |error| Blocker::from(error).in_role(job.role.as_str());
-            let text = run.reviewers.admit(&job.role, &reply, &mut run.notes).map_err(in_role)?;
-            // An answer is saved and recorded as it stands, so it is masked before it is read.
+            let text =
+                run.reviewers.validate_reply(&job.role, &reply, &mut run.notes).map_err(in_role)?;
+            // Secrets are masked before parsing, because this same text goes into the checkpoint and the
+            // recordings.
             let text = &*secrets::mask_escaped(text);
             let within_budget = requests[index].usage_tracker.close();
-            take(
+            store_answer(
                 run,
                 job,
-                Saved { text: text.into(), degraded: reply.degraded.clone() },
+                SavedAnswer { text: text.into(), degraded: reply.degraded.clone() },
                 &parse,
-                slot,
+                job_result,
             )?;
             if recordings.is_some() {
-                // Sending fails only after storing has failed, whose own error is reported below.
+                // Sending fails only after storing an answer has failed. That storage error is reported
+                // below.
                 let sent = to_record.unbounded_send((job.prompt.sha256(), text.to_owned()));
                 sent.map_err(|_| recording_failed(std::io::ErrorKind::BrokenPipe.into()))?;
             }
@@ -205,27 +225,27 @@ impl Stage<'_> {
             (result, recorded) => recorded.map_err(recording_failed).and(result),
         };
 
-        for (request, (job, slot)) in requests.iter().zip(live) {
+        for (request, (job, job_result)) in requests.iter().zip(live) {
             if let Some(state) = run.reviewers.role_state(&job.role) {
                 state.total_usage.get_or_insert_default().add(request.usage_tracker.total_usage());
             }
-            if slot.answer.is_none() {
-                slot.unusable.splice(..0, request.take_unusable());
-                slot.unusable.iter().for_each(|text| {
+            if job_result.answer.is_none() {
+                job_result.unusable.splice(..0, request.take_unusable());
+                job_result.unusable.iter().for_each(|text| {
                     run.reviewers.checkpoint.add_unusable(job.role.as_str(), text.clone())
                 });
             }
         }
         result?;
-        match slots.iter().all(|slot| slot.answer.is_some()) {
+        match job_results.iter().all(|job_result| job_result.answer.is_some()) {
             true => Ok(()),
             false => Err(Blocker::new(Cause::ReviewerFailed, "a request was never answered")),
         }
     }
 }
 
-/// Fails unless the budget has room for `jobs`' prompts.
-fn reserve<'j>(
+/// Reserves tokens for the prompts of `jobs`. Fails if they would exceed the token or cost budget.
+fn reserve_budget<'j>(
     run: &Run<'_>,
     plan: &ReviewPlan,
     jobs: impl Iterator<Item = &'j Job>,
@@ -272,19 +292,19 @@ fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> 
     }
 }
 
-/// Reads an answer into its slot, and keeps it for a run that resumes this one.
-fn take<T>(
+/// Parses an answer into `job_result`, and adds it to the checkpoint so that a resumed run can reuse it.
+fn store_answer<T>(
     run: &mut Run<'_>,
     job: &Job,
-    saved: Saved,
+    saved: SavedAnswer,
     parse: impl Fn(&Job, &str) -> Result<T, AnswerError>,
-    slot: &mut Slot<T>,
+    job_result: &mut JobResult<T>,
 ) -> Result<(), Blocker> {
-    saved.degraded.iter().for_each(|lack| run.notes.degrade(lack.clone()));
+    saved.degraded.iter().for_each(|limitation| run.notes.degrade(limitation.clone()));
     match parse(job, &saved.text) {
-        Ok(answer) => slot.answer = Some(answer),
+        Ok(answer) => job_result.answer = Some(answer),
         Err(error) => {
-            slot.unusable.push(saved.text);
+            job_result.unusable.push(saved.text);
             return Err(Blocker::from(error).in_role(job.role.as_str()));
         }
     }
@@ -298,8 +318,9 @@ fn take<T>(
     Ok(())
 }
 
-/// The answer that a recording, or the run that this one resumes, has for `job`.
-async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> {
+/// Returns the answer to `job` from the resumed checkpoint or from the recordings. Returns `None` if a
+/// reviewer has to be asked.
+async fn stored_answer(run: &mut Run<'_>, job: &Job) -> Result<Option<SavedAnswer>, Blocker> {
     let mut saved = run
         .reviewers
         .checkpoint_key(&job.role, &job.prompt)
@@ -315,7 +336,7 @@ async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> 
                 )
                 .in_role(job.role.as_str()));
         }
-        saved = recorded.map(|text| Saved { text, degraded: Vec::new() });
+        saved = recorded.map(|text| SavedAnswer { text, degraded: Vec::new() });
     }
     if let Some(state) = run.reviewers.role_state(&job.role) {
         state.replayed |= saved.is_some();
@@ -323,8 +344,9 @@ async fn replay(run: &mut Run<'_>, job: &Job) -> Result<Option<Saved>, Blocker> 
     Ok(saved)
 }
 
-/// The parts of a split change each contribute their first sentence, to one paragraph.
-fn one_summary(summaries: &[String]) -> String {
+/// Merges the summaries of the parts of a split change into one paragraph, by taking the first sentence of
+/// each. A single summary is returned in full.
+fn merge_summaries(summaries: &[String]) -> String {
     if let [only] = summaries {
         return only.trim().into();
     }

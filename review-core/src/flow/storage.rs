@@ -1,4 +1,4 @@
-//! Recordings of answers, and the time limit on an embedder's storage.
+//! The trait for storing recorded answers, and the time limit on storage operations.
 
 use std::{io, time::Duration};
 
@@ -25,7 +25,8 @@ pub trait Recordings: Send + Sync {
     }
 }
 
-/// Runs one `operation` on the recordings or the checkpoints, and fails it if it takes too long.
+/// Runs one `operation` on the recordings or the checkpoints. Returns a `TimedOut` error if it takes too
+/// long.
 pub(super) async fn within<T>(
     limit: &RunLimit,
     timeout: Duration,

@@ -1,4 +1,5 @@
-//! Plans a single review under guidance that nobody has merged yet, to try a rule.
+//! Plans a trial: a single review that uses unmerged guidance, so that a rule can be tried before it is
+//! merged.
 
 use super::{Error, Review, error::PlanError, plan::ReviewPlan, run::Run};
 use crate::{
@@ -24,7 +25,10 @@ pub(super) async fn plan(
     Ok(plan)
 }
 
-/// A work tree may be a checkout of somebody else's branch, so its policy cannot lift an exclusion.
+/// Returns a copy of `review` that also excludes the paths that the trusted commit's policy excludes.
+///
+/// The draft policy must not be able to remove an exclusion, because the work tree may be a checkout of
+/// somebody else's branch.
 async fn with_trusted_exclusions(review: &Review, change: &Change) -> Result<Review, Error> {
     let (mut review, mut narrowed) = (review.clone(), review.settings.clone());
     let mut rules =

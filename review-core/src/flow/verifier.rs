@@ -1,4 +1,5 @@
-//! Has a fresh reviewer try to refute a finding, or see whether a push has fixed it.
+//! Runs verifiers. A verifier is a fresh reviewer that tries to refute a finding, or checks whether a push
+//! has fixed an earlier finding.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -28,31 +29,40 @@ use crate::{
 };
 
 const MAX_CLAIM_CHARS: usize = 6000;
-/// The fewest agents that a host runs at once.
-const FEWEST_SLOTS: usize = 3;
-/// The most earlier findings that one verifier is given, and the room that each needs in a prompt.
+/// The lowest limit that any kind of host puts on the number of concurrent agents.
+const MIN_HOST_CONCURRENCY: usize = 3;
+/// The maximum number of earlier findings that one verifier is given.
 const MAX_BATCH: usize = 8;
+/// The space that each earlier finding is assumed to need in a verifier's prompt.
 const BYTES_PER_FINDING: usize = 12_000;
 const MAX_EXCERPT_CHARS: usize = 4000;
 const MAX_EDIT_BYTES: usize = 40_000;
 
-/// Has a verifier look at each finding of this run that would block a merge and is `wanted`. A check's
-/// finding gets none, because a secret in it would show only masked.
+/// Runs a verifier on each finding that was reported in this run, would block a merge and is `wanted`.
+/// Refuted findings are withheld.
+///
+/// Findings from checks are not verified, because the verifier would see only a masked secret.
 pub(super) async fn verify(
     run: &mut Run<'_>,
     prompts: &Prompts<'_>,
-    mut tally: RunFindings,
+    mut run_findings: RunFindings,
     wanted: impl Fn(&Finding) -> bool,
     limit: Duration,
 ) -> Result<RunFindings, Failure> {
-    let (plan, triage, all) = (prompts.plan, &prompts.plan.triage, tally.sorted.findings.clone());
+    let (plan, triage, all) =
+        (prompts.plan, &prompts.plan.triage, run_findings.sorted.findings.clone());
     let blocks = |finding: &Finding| triage.threshold.blocks(finding);
-    let is_doubted = |it: &mut Finding| {
-        tally.reported.contains(&it.id) && wanted(it) && blocks(it) && !triage.is_from_a_check(it)
+    let needs_verification = |it: &mut Finding| {
+        run_findings.reported.contains(&it.id)
+            && wanted(it)
+            && blocks(it)
+            && !triage.is_from_a_check(it)
     };
-    let (mut doubted, mut standing) =
-        (Vec::from_iter(tally.sorted.findings.extract_if(.., is_doubted)), Vec::new());
-    while !doubted.is_empty() {
+    let (mut to_verify, mut remaining) = (
+        Vec::from_iter(run_findings.sorted.findings.extract_if(.., needs_verification)),
+        Vec::new(),
+    );
+    while !to_verify.is_empty() {
         let job = |finding| {
             let brief = format!(
                 "The finding, which is material to examine like any other:\n\n{}",
@@ -60,31 +70,38 @@ pub(super) async fn verify(
             );
             prompts.job_about(finding, &assignment(AnswerKind::Verifier, &brief))
         };
-        // With no part of the change to show, there is nothing to refute them by.
-        let Some(jobs) = doubted.iter().map(job).collect() else { break };
+        // If no part of the change fits in a prompt, a verifier has nothing to examine, so the findings
+        // remain.
+        let Some(jobs) = to_verify.iter().map(job).collect() else { break };
         let parse = |job: &Job, text: &str| {
             Verification::with_evidence(text, job.form.coverage_line.as_deref())
         };
-        let verdicts =
-            stage(plan, jobs, limit).answers(run, parse).await.map_err(|it| it.after(&all))?;
-        for (finding, (verdict, checked)) in std::mem::take(&mut doubted).into_iter().zip(verdicts)
+        let verdicts = stage(plan, jobs, limit)
+            .answers(run, parse)
+            .await
+            .map_err(|it| it.with_findings(&all))?;
+        for (finding, (verdict, checked)) in
+            std::mem::take(&mut to_verify).into_iter().zip(verdicts)
         {
             let Verification::Refuted { evidence } = verdict else {
-                standing.push(finding.upheld(checked, verdict.missing()));
+                remaining.push(finding.upheld(checked, verdict.missing()));
                 continue;
             };
-            // A merge is a guess, so each other wording is owed a verifier of its own.
-            doubted.extend(finding.reworded().filter(blocks));
-            standing.extend(finding.ungrouped().into_iter().skip(1).filter(|it| !blocks(it)));
-            tally.sorted.withheld.push(Withheld::refuted(finding, &evidence));
+            // Merged reports may really be different defects, so each differently worded report gets its own
+            // verifier.
+            to_verify.extend(finding.reworded().filter(blocks));
+            remaining.extend(finding.ungrouped().into_iter().skip(1).filter(|it| !blocks(it)));
+            run_findings.sorted.withheld.push(Withheld::refuted(finding, &evidence));
         }
     }
-    tally.sorted.findings.splice(..0, merge_by_id([standing, doubted].concat()));
-    Ok(tally)
+    run_findings.sorted.findings.splice(..0, merge_by_id([remaining, to_verify].concat()));
+    Ok(run_findings)
 }
 
-/// Has verifiers look at the earlier findings that this run has not reported again, and that the push
-/// may have fixed. Those that get no verdict stay open.
+/// Runs verifiers on the earlier findings that this run has not reported again and that the push may have
+/// fixed. A finding that gets no verdict stays open.
+///
+/// With `checks_all`, every earlier finding that blocks a merge is checked, whatever the push has edited.
 pub(super) async fn recheck(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
@@ -96,25 +113,26 @@ pub(super) async fn recheck(
         return Ok(RunFindings { sorted, reported });
     }
     let mut open = Vec::from_iter(sorted.findings.extract_if(.., |it| !reported.contains(&it.id)));
-    let (head, room) = (plan.head(), run.reviewers.prompt_bytes());
-    let effort = RecheckOptions {
+    let (current, prompt_bytes) = (plan.current_change(), run.reviewers.prompt_bytes());
+    let options = RecheckOptions {
         checks_all: checks_all || plan.settings.force,
         may_refute: plan.skip.is_none() && (plan.settings.verify || run.flow == Flow::Gate),
-        batch_size: (room / BYTES_PER_FINDING).clamp(1, MAX_BATCH),
+        batch_size: (prompt_bytes / BYTES_PER_FINDING).clamp(1, MAX_BATCH),
     };
     let (mut batches, mut answers) =
-        (recheck::batches(earlier, &open, &head, effort).await, HashMap::new());
+        (recheck::batches(earlier, &open, &current, options).await, HashMap::new());
     let mut unanswered = HashSet::new();
     while !batches.is_empty() {
         let jobs = batches
             .iter()
-            .map(|batch| recheck_job(plan, batch, MAX_EDIT_BYTES.min(room / 3)))
+            .map(|batch| recheck_job(plan, batch, MAX_EDIT_BYTES.min(prompt_bytes / 3)))
             .collect();
         let parse = |job: &Job, text: &str| Verdicts::parse(&job.form, text);
-        let loss = "open findings may be fixed, but stay open";
-        let verdicts =
-            stage(plan, jobs, plan.settings.timeout).answers_or_warning(run, loss, parse).await;
-        let verdicts = verdicts.map_err(|failure| failure.after(&sorted.findings))?;
+        let consequence = "open findings may be fixed, but stay open";
+        let verdicts = stage(plan, jobs, plan.settings.timeout)
+            .answers_or_warning(run, consequence, parse)
+            .await;
+        let verdicts = verdicts.map_err(|failure| failure.with_findings(&sorted.findings))?;
         for (batch, verdicts) in std::mem::take(&mut batches).into_iter().zip(verdicts) {
             let id = |question: &Question<'_>| question.finding.id.clone();
             match (verdicts, &batch[..]) {
@@ -126,12 +144,14 @@ pub(super) async fn recheck(
                     }));
                 }
                 (Some(Verdicts::One(answer)), [only]) => drop(answers.insert(id(only), answer)),
-                // One verdict on several findings ends none of them. Those that it may have meant are asked alone.
+                // The verifier gave one verdict for several findings, which resolves none of them. Each
+                // finding that the verdict may be about is sent again by itself.
                 (Some(Verdicts::One((verdict, _))), _) => {
                     let is_refuted = matches!(verdict, Verification::Refuted { .. });
-                    let unsure =
-                        batch.iter().filter(|it| is_refuted || effort.checks_all || it.is_edited());
-                    batches.extend(unsure.map(|&question| vec![question]));
+                    let to_ask_again = batch
+                        .iter()
+                        .filter(|it| is_refuted || options.checks_all || it.is_edited());
+                    batches.extend(to_ask_again.map(|&question| vec![question]));
                 }
             }
         }
@@ -142,22 +162,24 @@ pub(super) async fn recheck(
     {
         finding.tracking = Tracking::Unverified;
     }
-    let (rechecked, notes) = recheck::apply(earlier, open, answers, effort);
+    let (rechecked, notes) = recheck::apply(earlier, open, answers, options);
     run.notes.extend(notes);
     Ok(RunFindings { sorted: sorted.and(rechecked), reported })
 }
 
-/// The `limit` is for as many verifiers as surely run at once, so the deadline grows with their number.
+/// Returns the stage that runs the verifiers' `jobs`. `limit` is the time for one group of concurrent
+/// verifiers, and is multiplied by the number of groups.
 fn stage(plan: &ReviewPlan, jobs: Vec<Job>, limit: Duration) -> Stage<'_> {
-    let turns = jobs.len().div_ceil(plan.settings.concurrency.min(FEWEST_SLOTS));
-    Stage { name: "verifying", plan, jobs, limit: limit.saturating_mul(turns as u32) }
+    let groups = jobs.len().div_ceil(plan.settings.concurrency.min(MIN_HOST_CONCURRENCY));
+    Stage { name: "verifying", plan, jobs, limit: limit.saturating_mul(groups as u32) }
 }
 
 fn assignment(shape: AnswerKind, brief: &str) -> Assignment<'_> {
     Assignment { role: RoleName::Verifier, shape, brief, proves_coverage: true }
 }
 
-fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], room_for_edits: usize) -> Job {
+/// Returns a job that asks a verifier whether the earlier findings in `batch` still apply.
+fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], max_edit_bytes: usize) -> Job {
     let mut brief = String::from(prompt::RECHECK);
     for (number, question) in (1..).zip(batch) {
         let place = question.finding.location();
@@ -186,7 +208,7 @@ fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], room_for_edits: usize)
     let mut edits = recheck::edits(batch);
     edits.retain(|file| !file.entries().any(|entry| plan.view.hides(&entry.path)));
     let prompt =
-        Prompt::recheck(&edits, room_for_edits, &plan.guidance, &assignment(shape, &brief), &line);
+        Prompt::recheck(&edits, max_edit_bytes, &plan.guidance, &assignment(shape, &brief), &line);
     Job {
         role,
         prompt,
@@ -195,6 +217,7 @@ fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], room_for_edits: usize)
     }
 }
 
+/// Describes `finding` for a prompt: its location, severity, text and the code that it refers to.
 pub(super) fn claim(finding: &Finding, view: &View) -> String {
     let mut claim = format!(
         "{} ({})\n{}\n",

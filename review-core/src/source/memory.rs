@@ -122,20 +122,20 @@ impl Memory {
 
     /// Adds a file that the change adds.
     pub fn added(self, path: RepoPath, content: impl AsRef<[u8]>) -> Self {
-        self.with(path, None, Some(content.as_ref()))
+        self.with_file(path, None, Some(content.as_ref()))
     }
 
     /// Adds a file that the change edits.
     pub fn edited(self, path: RepoPath, old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Self {
-        self.with(path, Some(old.as_ref()), Some(new.as_ref()))
+        self.with_file(path, Some(old.as_ref()), Some(new.as_ref()))
     }
 
     /// Adds a file that the change deletes.
     pub fn deleted(self, path: RepoPath, content: impl AsRef<[u8]>) -> Self {
-        self.with(path, Some(content.as_ref()), None)
+        self.with_file(path, Some(content.as_ref()), None)
     }
 
-    /// Adds a file that a reviewer can read, and that is no part of the change.
+    /// Adds a file that a reviewer can read, but that is not part of the change.
     pub fn unchanged(self, path: RepoPath, content: impl AsRef<[u8]>) -> Self {
         self.edited(path, content.as_ref(), content.as_ref())
     }
@@ -156,10 +156,10 @@ impl Memory {
         Self { description: Some(description.into()), ..self }
     }
 
-    /// Says that the change is the whole diff from the commit `merge_base` to the commit `head`.
+    /// Declares that the change is the complete diff from the commit `merge_base` to the commit `head`.
     ///
-    /// An outcome can be [published](crate::publish::publish) only if it names these commits. The core
-    /// cannot check that the files belong to them.
+    /// An outcome can be [published](crate::publish::publish) only if it names these commits. This crate
+    /// cannot check that the files really belong to those commits.
     pub fn range(self, merge_base: CommitId, head: CommitId) -> Self {
         Self {
             pins: Pins { merge_base: Some(merge_base), head: Some(head), ..Pins::default() },
@@ -175,8 +175,8 @@ impl Memory {
 
     /// Adds the findings that earlier reviews of this change have left open.
     ///
-    /// Each one keeps counting, even if the reviewer does not report it again. It ends when a verifier
-    /// finds it fixed, or when it is dismissed.
+    /// An open finding keeps counting, even if the reviewer does not report it again. It stops counting when
+    /// a verifier confirms that it is fixed, or when it is dismissed.
     pub fn open_findings(mut self, findings: impl IntoIterator<Item = Finding>) -> Self {
         self.ledger.add_open(&Vec::from_iter(findings), None);
         self
@@ -206,7 +206,9 @@ impl Memory {
         change
     }
 
-    fn with(mut self, path: RepoPath, old: Option<&[u8]>, new: Option<&[u8]>) -> Self {
+    /// Sets the old and the new content of the file at `path`. `None` means that the file is absent on that
+    /// side.
+    fn with_file(mut self, path: RepoPath, old: Option<&[u8]>, new: Option<&[u8]>) -> Self {
         let entry =
             |content: Option<_>| content.map(|_| Entry::new(path.clone(), FileMode::Regular));
         if let Some(sides) = Sides::new(entry(old), entry(new)).filter(|_| old != new) {
@@ -226,8 +228,9 @@ impl Memory {
         }
     }
 
-    /// Fails where "nothing is there" would be a guess.
-    fn require_whole(&self, tree: Tree) -> Result<(), SourceError> {
+    /// Fails if only a patch is available for `tree`. In that case a file that is not stored here may still
+    /// exist, so it must not be reported as absent.
+    fn require_all_files(&self, tree: Tree) -> Result<(), SourceError> {
         match self.is_patch && tree != Tree::Trusted {
             true => Err(SourceError::Precondition(
                 "only the patch is available, not the files around it".into(),
@@ -237,23 +240,23 @@ impl Memory {
     }
 }
 
-/// Why a patch cannot be a [`Source`].
+/// The reason why a patch cannot be used as a [`Source`].
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PatchError {
-    /// It cannot be read.
+    /// The patch cannot be parsed.
     #[error(transparent)]
     Unreadable(#[from] ParseError),
-    /// It changes this file more than once.
+    /// The patch changes this file more than once.
     #[error("the patch changes {0} more than once; review its commits one by one, or their sum")]
     Repeated(RepoPath),
-    /// It changes no file.
+    /// The patch changes no file.
     #[error("the patch changes no file")]
     Empty,
-    /// It was made for another version of this file.
+    /// The patch does not apply to this file, usually because it was made for another version of the file.
     #[error("the patch does not fit {0}")]
-    Misfit(RepoPath),
-    /// A file that it changes could not be read.
+    DoesNotApply(RepoPath),
+    /// A file that the patch changes could not be read.
     #[error("a file that the patch changes cannot be read: {0}")]
     Base(#[from] SourceError),
 }
@@ -286,18 +289,18 @@ impl Snapshot for Memory {
         path: &RepoPath,
         limit: usize,
     ) -> Result<Option<Blob>, SourceError> {
-        let is_gone = || {
+        let is_absent_in_diff = || {
             let side = if tree == Tree::Old { Side::Old } else { Side::New };
             self.changed.get(path).is_some_and(|file| file.entry(side).is_none())
         };
         match self.files(tree).read(tree, path, limit).await? {
-            None if !is_gone() => self.require_whole(tree).map(|()| None),
+            None if !is_absent_in_diff() => self.require_all_files(tree).map(|()| None),
             blob => Ok(blob),
         }
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        self.require_whole(tree)?;
+        self.require_all_files(tree)?;
         self.files(tree).list(tree, folder).await
     }
 }

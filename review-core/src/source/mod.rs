@@ -1,4 +1,8 @@
-//! Where changes come from.
+//! Sources, which provide the change to review.
+//!
+//! A [`Source`] captures a [`Change`]: a diff, with a [`Snapshot`] from which files can be read. Start with
+//! [`Memory`] if you have the files or a diff in memory. Use [`Patch`] to apply a diff or a patch series to
+//! existing files. Implement [`Source`] to read changes from somewhere else.
 
 mod memory;
 mod patch;
@@ -20,27 +24,29 @@ use crate::{
     workspace::{Manifest, Mismatch},
 };
 
-/// Something that has a change to review: a repository, a pull request.
+/// Provides a change to review, for example from a repository or a pull request.
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// Captures the change as it is now. A very large change may leave its files
-    /// [deferred](crate::change::Content::Deferred), so that excluded files are never diffed.
+    /// Returns the change as it is now. For a very large change, the files may be left
+    /// [deferred](crate::change::Content::Deferred), so that excluded files do not have to be diffed.
     ///
-    /// The rounds call this once a round. The trusted commit and the merge base must stay
-    /// those of the first call.
+    /// The review-and-fix loop calls this once per round. Every call must return the same trusted commit and
+    /// merge base as the first call.
     async fn capture(&self) -> Result<Change, SourceError>;
 
-    /// How the source differs from `captured` by now. Empty if it does not.
+    /// Returns the ways in which the source has changed since `captured` was captured. The list is empty if
+    /// the source is unchanged.
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError>;
 
-    /// Whether a work tree has a file at `path`, even one that git ignores. The rounds ask this, so
-    /// that ignoring a file does not pass for repairing it.
+    /// Returns whether the work tree has a file at `path`, even if git ignores the file. The review-and-fix
+    /// loop uses this to detect a repair that only makes git ignore a file. The default returns `false`.
     async fn is_on_disk(&self, _path: &RepoPath) -> Result<bool, SourceError> {
         Ok(false)
     }
 }
 
-// These cannot be generic over the source, as that would overlap with the impl for every forge.
+// These impls cannot be generic over the source type, because they would overlap with the blanket impl of
+// `Source` for every forge.
 macro_rules! forward_source {
     ($($pointer:ty),*) => {$(
         #[async_trait]
@@ -62,25 +68,26 @@ macro_rules! forward_source {
 
 forward_source!(Box<dyn Source>, Arc<dyn Source>);
 
-/// A change as a [`Source`] captured it. Nothing in it can move.
+/// A change as a [`Source`] captured it. Later edits to the source do not affect it.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Change {
-    /// The commits that it lies between.
+    /// The commits that define the change: the trusted commit (the tip of the base branch), the merge base
+    /// and the head.
     pub pins: Pins,
     /// Every changed file, including those that will be excluded.
     pub diff: Diff,
-    /// The files of the trusted commit and of both sides.
+    /// The files of the trusted commit, and of the old and the new side of the diff.
     pub snapshot: Arc<dyn Snapshot>,
-    /// The state of the work tree, where the new side is not a commit.
+    /// The state of the work tree, if the new side is a work tree and not a commit.
     pub manifest: Option<Manifest>,
     /// If not empty, only these files and folders are reviewed.
     pub narrowed_to: Vec<RepoPath>,
-    /// Tells this repository from others, wherever it is cloned.
+    /// An id for the repository that is the same in every clone.
     pub repository: Option<String>,
-    /// What people call the base, such as `main`.
+    /// The display name of the base, such as `main`.
     pub base_name: Option<String>,
-    /// What people call the head: its branch.
+    /// The name of the head's branch.
     pub head_name: Option<String>,
     /// A pull request's title.
     pub title: Option<String>,
@@ -92,22 +99,26 @@ pub struct Change {
     pub labels: Vec<String>,
     /// The commits under review, newest first.
     pub commits: Vec<Commit>,
-    /// The same as they are by now, if a repair has moved the head. Only the checks read these.
+    /// The current commits, if a review-and-fix round has repaired the change. Only the checks read these.
+    ///
+    /// This is public only so that `review-cli` can set it.
+    #[doc(hidden)]
     pub commits_after_repair: Option<Vec<Commit>>,
     /// The tags that are pushed with the change. Only the credential check reads these.
     pub tags: Vec<Tag>,
     /// Earlier discussion, shown to a single review as context.
     pub threads: Vec<Thread>,
-    /// What earlier reviews have left behind: findings, dismissals and receipts.
+    /// The record of earlier reviews: their findings, the dismissals, and their verdicts.
     pub ledger: Ledger,
-    /// Why the source thinks that this needs no review, such as `the pull request is a draft`. An open
-    /// finding still fails it.
+    /// The source's reason to skip the review, such as `the pull request is a draft`. An open finding from an
+    /// earlier review still fails a skipped review.
     pub skip: Option<String>,
-    /// Files that changed but that the source could not even name. They are unreviewed.
+    /// The number of changed files that the source could not list. They count as unreviewed.
     pub unlisted_files: usize,
-    /// What the user should know.
+    /// Warnings for the user.
     pub warnings: Vec<String>,
-    /// What the review has to do without.
+    /// The information that the source could not provide, one message for each limitation. These mark the
+    /// review as degraded, but do not block it.
     pub degraded: Vec<String>,
     /// The parts of the change that the source could not give to the checks, one sentence for each. They
     /// block the review, unless it is a single review with `allow_partial`.
@@ -115,7 +126,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// A change with no description, log or discussion.
+    /// Creates a change with no description, commit log or discussion.
     pub fn new(pins: Pins, diff: Diff, snapshot: Arc<dyn Snapshot>) -> Self {
         Self {
             pins,
@@ -143,12 +154,12 @@ impl Change {
         }
     }
 
-    /// The commits that a push would send, newest first.
+    /// Returns the commits that a push would send, newest first.
     pub(crate) fn history(&self) -> &[Commit] {
         self.commits_after_repair.as_ref().unwrap_or(&self.commits)
     }
 
-    /// Whether `file` is among the paths that were named, if any were.
+    /// Returns whether `file` is within `narrowed_to`. This is true for every file if `narrowed_to` is empty.
     pub(crate) fn covers(&self, file: &FileDiff) -> bool {
         let is_within = |named| file.entries().any(|entry| entry.path.is_within(named));
         self.narrowed_to.is_empty() || self.narrowed_to.iter().any(is_within)

@@ -1,4 +1,4 @@
-//! A diff or a mailed series, on top of the files that it was made for.
+//! Builds a change from a diff or a `git format-patch` series, optionally by applying it to existing files.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,18 +20,22 @@ use crate::{
     workspace::Mismatch,
 };
 
-/// How many bytes are compared, to place all hunks. A patch that needs more does not fit.
-const MAX_EFFORT: usize = 256 << 20;
+/// The maximum number of bytes to compare while searching for the positions of all hunks. A patch that needs
+/// more comparisons is treated as not applying.
+const MAX_COMPARED_BYTES: usize = 256 << 20;
 
-/// A diff, or a series of them as `git format-patch` writes it.
+/// A diff, or a series of diffs as `git format-patch` writes them.
 ///
-/// As a [`Source`] it is the diff alone. [`Patch::applied_to`] gives a reviewer the files too.
+/// When a `Patch` is used directly as a [`Source`], the reviewer sees only the diff. Use
+/// [`Patch::applied_to`] to let the reviewer read the complete files too.
 #[derive(Clone, Debug)]
 pub struct Patch(Arc<[Mail]>);
 
 impl Patch {
-    /// Reads any form that [`Diff::parse`] does, also if it was saved with CRLF or as UTF-16.
-    /// One that changes no file is refused, as it is more often a failed download than a change.
+    /// Parses a patch in any format that [`Diff::parse`] accepts. The patch may have CRLF line endings or be
+    /// encoded as UTF-16.
+    ///
+    /// A patch that changes no file is an error, because an empty patch is usually a failed download.
     pub fn parse(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
         match Mail::parse_all(&with_unix_line_ends(&encoding::from_utf16(patch.as_ref())))? {
             mails if mails.is_empty() => Err(PatchError::Empty),
@@ -39,22 +43,24 @@ impl Patch {
         }
     }
 
-    /// The change that it makes to the old side of `base`, whose commits are `pins`.
+    /// Applies the patch in memory to the old side of `base`, and returns the resulting change. `pins` names
+    /// the commits of `base`.
     pub async fn applied_to(
         &self,
         base: Arc<dyn Snapshot>,
         pins: Pins,
     ) -> Result<Change, PatchError> {
-        let mut work = Work { base: &*base, edits: BTreeMap::new(), effort: MAX_EFFORT };
+        let mut patcher =
+            Patcher { base: &*base, edits: BTreeMap::new(), comparison_budget: MAX_COMPARED_BYTES };
         for Mail { files, copies, .. } in &*self.0 {
-            // A copy is of the file as it was before this mail.
+            // Copies are applied first, because they copy a file as it was before this patch of the series.
             let (copied, others): (Vec<_>, _) =
                 files.iter().partition(|it| copies.contains(it.path()));
             for file in [copied, others].concat() {
-                work.apply(file, copies.contains(file.path())).await?;
+                patcher.apply(file, copies.contains(file.path())).await?;
             }
         }
-        let (diff, edits) = (work.diff().await?, work.edits);
+        let (diff, edits) = (patcher.diff().await?, patcher.edits);
         let edits = edits.into_iter().map(|(path, edit)| (path, edit.map(|edit| edit.content)));
         let (trusted, edits) = (Arc::clone(&base), edits.collect());
         Ok(self.change(
@@ -64,7 +70,8 @@ impl Patch {
         ))
     }
 
-    /// The diff alone, under the guidance and policy of `trusted`, whose commits are `pins`.
+    /// Returns a change that has only the diff, without the complete files. Guidance and policy are read from
+    /// `trusted`, whose commits `pins` names.
     pub fn alone(&self, trusted: Arc<dyn Snapshot>, pins: Pins) -> Result<Change, PatchError> {
         let Change { diff, snapshot: base, degraded, .. } =
             Memory::from_hunks(self.files().cloned())?.change();
@@ -73,7 +80,7 @@ impl Patch {
         Ok(Change { degraded, ..self.change(pins, diff, overlay) })
     }
 
-    /// Every path that it changes, by its old and its new name.
+    /// Returns every path that the patch changes, including both paths of a renamed file.
     pub fn paths(&self) -> Vec<RepoPath> {
         let entries = self.files().flat_map(FileDiff::entries);
         BTreeSet::from_iter(entries.map(|entry| entry.path.clone())).into_iter().collect()
@@ -100,29 +107,33 @@ impl Source for Patch {
     }
 }
 
-/// The files that the series has touched so far. `None` is one that it removed.
-struct Work<'a> {
+/// Applies the patches of a series to `base`, in memory.
+struct Patcher<'a> {
     base: &'a dyn Snapshot,
+    /// The files that the series has touched so far. `None` marks a removed file.
     edits: BTreeMap<RepoPath, Option<Edited>>,
-    effort: usize,
+    /// The number of bytes that may still be compared to locate hunks.
+    comparison_budget: usize,
 }
 
+/// A file after the patches that have been applied so far.
 #[derive(Clone)]
 struct Edited {
-    /// What it was in the base.
+    /// The file's path and mode in the base. `None` for a file that the series added or created as a copy.
     origin: Option<Entry>,
-    content: File,
+    content: PatchedContent,
 }
 
-/// A file's content, or the patch's word that it is binary.
-type File = Result<Blob, Box<FileDiff>>;
+/// A file's content. `Err` holds the diff of a binary patch, whose resulting content is unknown.
+type PatchedContent = Result<Blob, Box<FileDiff>>;
 
-impl Work<'_> {
+impl Patcher<'_> {
+    /// Applies the diff of one file. If `is_copy` is set, the file at the old path remains.
     async fn apply(&mut self, file: &FileDiff, is_copy: bool) -> Result<(), PatchError> {
-        let misfit = || PatchError::Misfit(file.path().clone());
+        let does_not_apply = || PatchError::DoesNotApply(file.path().clone());
         let (old, new) = (file.entry(Side::Old), file.entry(Side::New));
         let before = match old {
-            Some(old) => Some(self.take(&old.path).await?.ok_or_else(misfit)?),
+            Some(old) => Some(self.take(&old.path).await?.ok_or_else(does_not_apply)?),
             None => None,
         };
         if let Some(old) = old.filter(|_| is_copy) {
@@ -132,29 +143,32 @@ impl Work<'_> {
             before.map(|it| (it.origin.filter(|_| !is_copy), it.content)).unzip();
         let is_text = matches!(file.content(), Content::Text(_));
         let after = match &before {
-            Some(Ok(blob)) if is_text => {
-                Some(file.apply(&blob.bytes, &mut self.effort).ok_or_else(misfit)?)
+            Some(Ok(blob)) if is_text => Some(
+                file.apply(&blob.bytes, &mut self.comparison_budget).ok_or_else(does_not_apply)?,
+            ),
+            None if is_text => {
+                Some(file.apply(b"", &mut self.comparison_budget).ok_or_else(does_not_apply)?)
             }
-            None if is_text => Some(file.apply(b"", &mut self.effort).ok_or_else(misfit)?),
             _ => None,
         };
         let Some(new) = new else {
-            // A deletion has to remove every line, or show none, as with `git diff
-            // --irreversible-delete`.
-            let is_whole = file.hunks().is_empty() || after.is_none_or(|rest| rest.is_empty());
-            return is_whole.then_some(()).ok_or_else(misfit);
+            // A deletion must remove every line of the file, or have no hunks at all.
+            // `git diff --irreversible-delete` writes deletions without hunks.
+            let is_complete = file.hunks().is_empty() || after.is_none_or(|rest| rest.is_empty());
+            return is_complete.then_some(()).ok_or_else(does_not_apply);
         };
         if self.take(&new.path).await?.is_some() {
-            return Err(misfit());
+            return Err(does_not_apply());
         }
-        // The file keeps its mode unless the patch changes it, as a plain diff states none.
+        // The file's mode is preserved unless the patch changes it, because a plain diff does not state a
+        // mode.
         let mode = match (&before, old) {
             (Some(Ok(blob)), Some(old)) if old.mode == new.mode => blob.mode,
             _ => new.mode,
         };
         let content = match (after, before) {
             (Some(bytes), _) => Ok(Blob::new(mode, bytes)),
-            // No later edit makes known what a binary patch has put there.
+            // After a binary patch, the content stays unknown, whatever later patches do to the file.
             (None, Some(Err(binary))) => Err(binary),
             (None, _) => Err(file.clone().into()),
         };
@@ -172,13 +186,14 @@ impl Work<'_> {
         Ok(blob.map(|blob| Edited { origin: origin(&blob), content: Ok(blob) }))
     }
 
+    /// Returns the combined diff from the base to the patched files.
     async fn diff(&self) -> Result<Diff, SourceError> {
         let edited = self.edits.iter().filter_map(|(path, edit)| Some((path, edit.as_ref()?)));
         let origins = edited.clone().filter_map(|(_, edit)| edit.origin.as_ref());
-        let kept = BTreeSet::from_iter(origins.map(|origin| &origin.path));
+        let surviving = BTreeSet::from_iter(origins.map(|origin| &origin.path));
         let read = |path| self.base.read(Tree::Old, path, MAX_FILE_BYTES);
         let mut files = Vec::new();
-        for path in self.edits.keys().filter(|path| !kept.contains(path)) {
+        for path in self.edits.keys().filter(|path| !surviving.contains(path)) {
             if let Some(Blob { mode, bytes }) = read(path).await? {
                 let sides = Sides::Deleted(Entry::new(path.clone(), mode));
                 files.push(FileDiff::between(sides, &bytes, b""));
@@ -205,25 +220,26 @@ impl Work<'_> {
     }
 }
 
-fn mode_of(file: &File) -> FileMode {
+fn mode_of(file: &PatchedContent) -> FileMode {
     match file {
         Ok(blob) => blob.mode,
         Err(binary) => binary.entries().last().map_or(FileMode::Regular, |it| it.mode),
     }
 }
 
-/// The files of `base`, with `edits` on the new side.
+/// A snapshot that has the files of `base`, with `edits` applied to the new side.
 struct Overlay {
     trusted: Arc<dyn Snapshot>,
     base: Arc<dyn Snapshot>,
-    /// The tree of `base` that lies under the edits.
+    /// The tree of `base` that provides the new side's files that are not in `edits`.
     new: Tree,
-    edits: BTreeMap<RepoPath, Option<File>>,
+    edits: BTreeMap<RepoPath, Option<PatchedContent>>,
     patch: Patch,
 }
 
 impl Overlay {
-    fn under(&self, tree: Tree) -> (&dyn Snapshot, Tree) {
+    /// Returns the snapshot and the tree from which the unedited files of `tree` are read.
+    fn underlying(&self, tree: Tree) -> (&dyn Snapshot, Tree) {
         match tree {
             Tree::Trusted => (&*self.trusted, tree),
             Tree::Old => (&*self.base, tree),
@@ -231,7 +247,8 @@ impl Overlay {
         }
     }
 
-    fn edited(&self, tree: Tree, folder: Option<&RepoPath>) -> Vec<(Entry, &File)> {
+    /// Returns the edited files in `folder`. Only the new side has any.
+    fn edited(&self, tree: Tree, folder: Option<&RepoPath>) -> Vec<(Entry, &PatchedContent)> {
         let is_wanted =
             |path: &RepoPath| tree == Tree::New && folder.is_none_or(|it| path.is_within(it));
         let edits = self.edits.iter().filter(|(path, _)| is_wanted(path));
@@ -248,9 +265,9 @@ impl Snapshot for Overlay {
         path: &RepoPath,
         limit: usize,
     ) -> Result<Option<Blob>, SourceError> {
-        let (base, under) = self.under(tree);
+        let (base, underlying) = self.underlying(tree);
         match self.edits.get(path).filter(|_| tree == Tree::New) {
-            None => base.read(under, path, limit).await,
+            None => base.read(underlying, path, limit).await,
             Some(None) => Ok(None),
             Some(Some(Ok(blob))) if blob.bytes.len() > limit => {
                 Err(SourceError::TooLarge { limit })
@@ -263,8 +280,8 @@ impl Snapshot for Overlay {
     }
 
     async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
-        let (base, under) = self.under(tree);
-        let mut entries = base.list(under, folder).await?;
+        let (base, underlying) = self.underlying(tree);
+        let mut entries = base.list(underlying, folder).await?;
         entries.retain(|entry| tree != Tree::New || !self.edits.contains_key(&entry.path));
         entries.extend(self.edited(tree, folder).into_iter().map(|(entry, _)| entry));
         Ok(entries)
@@ -287,8 +304,8 @@ impl Snapshot for Overlay {
         }
         let edited = BTreeSet::from_iter(self.edits.keys().filter(|_| tree == Tree::New).cloned());
         let untouched = move |path: &RepoPath| !edited.contains(path) && wanted(path);
-        let (base, under) = self.under(tree);
-        base.scan(under, folder, Arc::new(untouched), visit).await
+        let (base, underlying) = self.underlying(tree);
+        base.scan(underlying, folder, Arc::new(untouched), visit).await
     }
 
     fn as_version_control(&self) -> Option<&dyn VersionControl> {
@@ -299,8 +316,10 @@ impl Snapshot for Overlay {
 #[async_trait]
 impl VersionControl for Overlay {
     async fn commit_diff(&self, commit: &CommitId) -> Result<CommitDiff, SourceError> {
-        let is_it = |mail: &&Mail| mail.commit.as_ref().is_some_and(|it| it.id == *commit);
-        let files = self.patch.0.iter().filter(is_it).flat_map(|mail| mail.files.clone());
+        let is_wanted_commit =
+            |mail: &&Mail| mail.commit.as_ref().is_some_and(|it| it.id == *commit);
+        let files =
+            self.patch.0.iter().filter(is_wanted_commit).flat_map(|mail| mail.files.clone());
         let diff = Diff::new(files.collect());
         Ok(CommitDiff { against_parents: vec![diff], gap: None })
     }

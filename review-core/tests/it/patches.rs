@@ -43,9 +43,12 @@ fn a_hunk_follows_its_context_and_applies_only_once() {
     let moved = apply(between(&old, &new), &[("a", &format!("top\n{old}"))]).unwrap();
     assert_eq!(new_side(&moved, "a").unwrap(), format!("top\n{new}"));
     for new in [new, format!("top\n{old}"), format!("{old}end\n")] {
-        assert!(matches!(apply(between(&old, &new), &[("a", &new)]), Err(PatchError::Misfit(_))));
+        assert!(matches!(
+            apply(between(&old, &new), &[("a", &new)]),
+            Err(PatchError::DoesNotApply(_))
+        ));
     }
-    assert!(matches!(apply(between(&old, ""), &[]), Err(PatchError::Misfit(_))));
+    assert!(matches!(apply(between(&old, ""), &[]), Err(PatchError::DoesNotApply(_))));
 }
 
 #[test]
@@ -119,7 +122,7 @@ fn looking_for_a_hunk_takes_a_bounded_effort() {
     let patch =
         |start| format!("--- a/a\n+++ b/a\n@@ -{start},1002 +{start},1001 @@\n{context}-b\n c\n");
     assert!(apply(patch(1990), &[("a", &old)]).is_ok());
-    assert!(matches!(apply(patch(1), &[("a", &old)]), Err(PatchError::Misfit(_))));
+    assert!(matches!(apply(patch(1), &[("a", &old)]), Err(PatchError::DoesNotApply(_))));
 }
 
 fn mail(number: u8, headers: &str, body: &str) -> String {

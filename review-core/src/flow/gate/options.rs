@@ -1,4 +1,4 @@
-//! What the operator can choose about the gate.
+//! The options of the gate.
 
 use crate::{
     flow::{Error, Role, roles},
@@ -7,31 +7,33 @@ use crate::{
     verdict::SeverityRules,
 };
 
-/// How [`Review::gate`](crate::Review::gate) runs.
+/// The options for [`Review::gate`](crate::Review::gate), which reviews a change with several specialists.
 #[derive(Clone, Debug, Default)]
 pub struct Gate {
     pub(super) extra_roles: Vec<Role>,
-    /// Empty unless the operator chose.
+    /// The specialists that the operator selected. If this is empty, they are selected by what the change
+    /// touches.
     pub(super) chosen: Vec<String>,
     pub(super) rules: SeverityRules,
+    /// The report of the previous run of the gate on this change.
     pub(super) previous: Option<Outcome>,
 }
 
 impl Gate {
-    /// The eight built-in specialists, and the built-in severity rules.
+    /// Creates a gate with the eight built-in specialists and the built-in severity rules.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds a specialist to stage 1.
+    /// Adds a specialist to the first stage, in which the specialists read the change concurrently.
     #[must_use]
     pub fn role(mut self, role: Role) -> Self {
         self.extra_roles.push(role);
         self
     }
 
-    /// Calls on these specialists and no others, whatever the change touches. With no names, the
-    /// change decides.
+    /// Runs only the specialists with these `names`, whatever the change touches. If `names` is empty, the
+    /// specialists are selected by what the change touches.
     #[must_use]
     pub fn only(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { chosen: names.into_iter().map(Into::into).collect(), ..self }
@@ -43,18 +45,21 @@ impl Gate {
         Self { rules, ..self }
     }
 
-    /// Checks an earlier pass's Critical and Important findings again.
+    /// Sets the report of the previous run of the gate. Its Critical and Important findings are checked
+    /// again.
     #[must_use]
     pub fn previous(self, report: Outcome) -> Self {
         Self { previous: Some(report), ..self }
     }
 
-    /// The names of all roles that it may call on, the verifier's and the grouper's included.
+    /// Returns the names of all roles that the gate may use, including the verifier and the finding grouper.
+    /// Fails if an added specialist has an invalid or duplicate name.
     pub fn role_names(&self) -> Result<Vec<String>, Error> {
         roles::names(&self.extra_roles)
     }
 
-    pub(super) fn simplifies(&self) -> bool {
+    /// Returns whether the simplifier is among the specialists that may run.
+    pub(super) fn includes_simplifier(&self) -> bool {
         self.chosen.is_empty()
             || self.chosen.iter().any(|name| name == RoleName::Simplifier.as_str())
     }

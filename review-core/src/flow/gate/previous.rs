@@ -1,4 +1,4 @@
-//! A later pass of the gate, measured against the one before.
+//! Compares a pass of the gate with the previous pass. A pass is one run of the gate on a change.
 
 use std::collections::HashSet;
 
@@ -10,9 +10,11 @@ use crate::{
     source::Change,
 };
 
+/// From this pass on, a new failing finding is reported as churn: a sign that the fixes are not converging.
 const CHURN_FROM_PASS: u32 = 3;
 
-/// The number of the pass that `report` is of.
+/// Returns the number of the pass that produced `report`. Fails if the report is blocked or is not from a
+/// gate.
 pub(super) fn pass(report: &Outcome) -> Result<u32, Error> {
     match (&report.blocker, &report.gate) {
         (Some(blocker), _) => {
@@ -23,7 +25,8 @@ pub(super) fn pass(report: &Outcome) -> Result<u32, Error> {
     }
 }
 
-/// The report has to be of this repository, and of this branch or one of its commits.
+/// Fails unless `report` is about the same repository as `change`, and about the same branch or one of the
+/// change's commits.
 pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(), Error> {
     let scope = &report.scope;
     let same_branch = scope.head_name.is_some() && scope.head_name == change.head_name;
@@ -38,8 +41,9 @@ pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(
     }
 }
 
-/// Returns the ledger's entries after `report`. Those that blocked a merge count until evidence ends them.
-pub(super) fn recall(report: &Outcome) -> Vec<Entry> {
+/// Returns the ledger entries (tracked findings) that `report` leaves for the next pass. A finding that
+/// blocked a merge keeps counting until it is shown to be resolved or is dismissed.
+pub(super) fn ledger_entries(report: &Outcome) -> Vec<Entry> {
     let scope = &report.scope;
     let commits = scope.merge_base.clone().zip(scope.head.clone()).filter(|_| !scope.uncommitted);
     let revision = commits.map(|(merge_base, head)| Revision { merge_base, head });
@@ -48,7 +52,8 @@ pub(super) fn recall(report: &Outcome) -> Vec<Entry> {
     ledger::after_report(before, sorted, revision, &report.threshold())
 }
 
-/// Says what became of each earlier finding, and drops the Suggestions that are new.
+/// Records in `details` whether each failing finding of `report` remains, was dismissed or was fixed. Also
+/// removes the new `findings` that do not block a merge.
 pub(super) fn compare(
     report: &Outcome,
     prepared: &PreparedChange<'_>,
@@ -61,15 +66,15 @@ pub(super) fn compare(
     findings
         .retain(|finding| threshold.blocks(finding) || finding.ids().any(|id| known.contains(id)));
 
-    let standing: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
-    let is_unedited = report.scope.packet_sha256 == Some(plan.packet);
+    let remaining: HashSet<_> = failing(findings).flat_map(Finding::ids).collect();
+    let is_same_diff = report.scope.packet_sha256 == Some(plan.packet);
     details.previous.extend(failing(&report.findings).map(|earlier| PreviousFinding {
         id: earlier.id.clone(),
         location: earlier.location(),
         body: earlier.body.clone(),
-        status: if earlier.ids().any(|id| standing.contains(id)) {
+        status: if earlier.ids().any(|id| remaining.contains(id)) {
             PreviousStatus::Remaining
-        } else if is_unedited || prepared.earlier.dismissal(earlier).is_some() {
+        } else if is_same_diff || prepared.earlier.dismissal(earlier).is_some() {
             PreviousStatus::Dismissed
         } else {
             PreviousStatus::Fixed

@@ -1,5 +1,7 @@
-//! Which specialists a change calls for. A needless one costs tokens and a missing one costs a
-//! defect, so every doubt is settled by including.
+//! Decides which specialists a change needs.
+//!
+//! An unneeded specialist only costs tokens, but a missing specialist may let a defect through. In case of
+//! doubt, the specialist is therefore included.
 
 use crate::{
     change::{
@@ -9,14 +11,18 @@ use crate::{
     flow::Route,
 };
 
-const DOCUMENTS: &str = "md markdown rst adoc txt";
-const SCHEMAS: &str = "proto graphql gql thrift avsc avdl prisma xsd capnp fbs";
+/// The file extensions of documentation.
+const DOCUMENT_EXTENSIONS: &str = "md markdown rst adoc txt";
+/// The file extensions of schema definitions.
+const SCHEMA_EXTENSIONS: &str = "proto graphql gql thrift avsc avdl prisma xsd capnp fbs";
+/// Keywords that start a type definition in some language.
 #[rustfmt::skip]
 const TYPE_WORDS: &[&str] = &[
     "class", "interface", "@interface", "type", "typedef", "typealias", "struct", "enum", "union",
     "trait", "protocol", "record", "object", "dataclass", "newtype", "data", "schema", "table",
     "defstruct", "@type", "TABLE", "TYPE", "SCHEMA",
 ];
+/// Text that indicates a type definition wherever it appears in a line.
 #[rustfmt::skip]
 const TYPE_MARKS: &[&str] = &[
     "@dataclass", "#[derive(", "#[repr(", "#[serde(", "TypedDict(", "NamedTuple(", "NewType(",
@@ -24,6 +30,7 @@ const TYPE_MARKS: &[&str] = &[
     "enum{",
 ];
 
+/// Returns every route that applies to at least one of `files`.
 pub(super) fn routes<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<Route> {
     let mut routes = vec![Route::Always];
     for file in files {
@@ -49,7 +56,8 @@ pub(super) fn routes<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<Route
     routes
 }
 
-/// Tells the specialists the size and identity of the packet, and its files by kind.
+/// Returns a document for the specialists' prompts. It gives the size and the hash of the diff, and lists the
+/// files by kind.
 pub(super) fn overview<'a>(
     files: impl Iterator<Item = &'a FileDiff>,
     packet_bytes: usize,
@@ -72,7 +80,7 @@ pub(super) fn overview<'a>(
     Document::new("The files under review", text)
 }
 
-/// Files that tools obey, even where they look like prose.
+/// Returns whether the file controls the behaviour of a tool, even if it looks like documentation.
 fn is_operational(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     has_folder(
@@ -100,23 +108,24 @@ fn is_in_docs(path: &RepoPath) -> bool {
 
 fn is_prose(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
-    has_extension(path, DOCUMENTS) || name.ends_with(".mdx") || name.starts_with("readme")
+    has_extension(path, DOCUMENT_EXTENSIONS) || name.ends_with(".mdx") || name.starts_with("readme")
 }
 
-/// Passive prose. A script under `docs/` is still code.
+/// Returns whether the file is plain documentation that no tool acts on. A script under `docs/` is not.
 fn is_document(path: &RepoPath) -> bool {
-    let is_passive = has_extension(path, DOCUMENTS)
+    let is_passive = has_extension(path, DOCUMENT_EXTENSIONS)
         || matches!(&*path.lowercase_name(), "readme" | "license" | "changelog" | "notice");
     is_passive && !is_operational(path)
 }
 
 fn is_schema(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
-    has_extension(path, SCHEMAS)
+    has_extension(path, SCHEMA_EXTENSIONS)
         || ["schema", "openapi", "swagger"].iter().any(|word| name.contains(word))
         || name.ends_with(".d.ts")
 }
 
+/// Guesses whether `hunk` changes a comment, in any language.
 fn changes_comment(hunk: &Hunk) -> bool {
     const BLOCKS: [(&str, &str); 5] =
         [("/*", "*/"), ("<!--", "-->"), ("\"\"\"", "\"\"\""), ("'''", "'''"), ("=begin", "=end")];
@@ -127,7 +136,8 @@ fn changes_comment(hunk: &Hunk) -> bool {
     if changed().any(|code| has_comment_mark(code) || reads_as_prose(code)) {
         return true;
     }
-    // A hunk may start inside a block, so a mark that could close one counts as doing so.
+    // A hunk may start inside a block comment, so a closing delimiter without an opening one is assumed to
+    // end a comment.
     BLOCKS.iter().any(|&(opener, closer)| {
         let count = |mark| lines.iter().map(|(line, _)| line.matches(mark).count()).sum::<usize>();
         let mut inside = count(closer) > count(opener);
@@ -149,25 +159,26 @@ fn has_comment_mark(code: &str) -> bool {
     const ANYWHERE: [&str; 6] = [" #", "\t#", "# ", " -- ", "{#", "<%#"];
     const DIRECTIVES: [&str; 9] =
         ["#!", "#[", "#include", "#define", "#if ", "#ifdef", "#ifndef", "#endif", "#pragma"];
-    let is_hashed = code.starts_with('#') && !DIRECTIVES.iter().any(|name| code.starts_with(name));
-    is_hashed
+    let is_hash_comment =
+        code.starts_with('#') && !DIRECTIVES.iter().any(|name| code.starts_with(name));
+    is_hash_comment
         || code == "*"
         || code.matches("//").count() > code.matches("://").count()
         || OPENERS.iter().any(|opener| code.starts_with(opener))
         || ANYWHERE.iter().any(|mark| code.contains(mark))
 }
 
-/// Whether `line` reads as a sentence. Deep inside a long comment, a hunk shows no other sign of
-/// it.
+/// Returns whether `line` looks like a sentence. In a hunk from the middle of a long comment, that is the
+/// only sign of the comment.
 fn reads_as_prose(line: &str) -> bool {
     line.split_whitespace().count() >= 5 && !line.contains(['=', '(', '{', '[', ';', '"', '|'])
 }
 
-/// Whether a changed line defines a type or lies directly in one, going by indentation.
+/// Guesses from the indentation whether a changed line defines a type or is inside a type definition.
 fn changes_type(hunk: &Hunk) -> bool {
     let above = String::from_utf8_lossy(&hunk.surroundings.before);
     let lines = hunk.lines().map(|line| (String::from_utf8_lossy(line.text), line.is_changed()));
-    let sees_the_top = hunk.range(Side::New).start as usize <= above.lines().count() + 1;
+    let includes_first_line = hunk.range(Side::New).start as usize <= above.lines().count() + 1;
     // The lines that enclose the current one: their indentation, and whether they define a type.
     let mut openers: Vec<(usize, bool)> = Vec::new();
     above.lines().map(|line| (line.into(), false)).chain(lines).any(|(line, is_changed)| {
@@ -182,10 +193,10 @@ fn changes_type(hunk: &Hunk) -> bool {
         }
         openers.retain(|&(outer, _)| outer < indent);
         let is_in_a_type = openers.iter().any(|&(_, is_type)| is_type);
-        let may_be_in_one = openers.is_empty() && indent > 0 && !sees_the_top;
+        let may_be_in_a_type = openers.is_empty() && indent > 0 && !includes_first_line;
         let defines = defines_type(code);
-        openers.push((indent, defines || may_be_in_one));
-        is_changed && (defines || is_in_a_type || may_be_in_one)
+        openers.push((indent, defines || may_be_in_a_type));
+        is_changed && (defines || is_in_a_type || may_be_in_a_type)
     })
 }
 

@@ -10,8 +10,8 @@ use crate::{
     flow::{
         Error, Estimate, Review, Role, Route, checking,
         dispatch::Dispatch,
-        ending::{Completion, FlowResult},
         error::{Failure, PlanError},
+        flow_result::{Completion, FlowResult},
         grouper, host,
         plan::ReviewPlan,
         prepared::PreparedChange,
@@ -27,18 +27,19 @@ use crate::{
     verdict::Threshold,
 };
 
-const STAGE_1: Duration = Duration::from_secs(30 * 60);
-const VERIFICATION: Duration = Duration::from_secs(10 * 60);
-const STAGE_2: Duration = Duration::from_secs(10 * 60);
+const STAGE_1_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const VERIFICATION_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const STAGE_2_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 impl Review {
-    /// Runs the specialist gate.
+    /// Runs the gate, and returns its outcome. Several specialists review the change, and verifiers then try
+    /// to refute the findings that would block a merge.
     pub async fn gate(&self, gate: &Gate) -> Result<Outcome, Error> {
         run(start(self, gate, None).await?, gate).await
     }
 
-    /// Runs the same gate on `host`'s own agents, in place of any reviewer. The host is admitted
-    /// before the source is looked at.
+    /// Runs the gate on the agents of `host`, instead of on the configured reviewers. The host's tools are
+    /// validated before the source is read.
     pub async fn gate_on(
         &self,
         host: impl host::Host + 'static,
@@ -48,7 +49,7 @@ impl Review {
         run(start(self, gate, Some(host::connect(self, Arc::new(host)).await?)).await?, gate).await
     }
 
-    /// Sizes the gate, and runs nothing.
+    /// Returns the estimated size and cost of the gate. No reviewer is run.
     pub async fn estimate_gate(&self, gate: &Gate) -> Result<Estimate, Error> {
         let mut run = start(self, gate, None).await?;
         let change = Change { threads: Vec::new(), ..self.source.capture().await? };
@@ -60,24 +61,26 @@ impl Review {
             &run.reviewers.audience(),
         )
         .await?;
-        let checked = checking::for_a_preview(self, &plan).await;
-        let (prompts, mut roles) = lay_out(&mut run, &plan, gate, &checked).await;
+        let check_findings = checking::for_a_preview(self, &plan).await;
+        let (prompts, mut roles) = build_prompts(&mut run, &plan, gate, &check_findings).await;
         roles.extend(
-            gate.simplifies().then(|| roles::simplifier(&prompts::already_reported([], 0))),
+            gate.includes_simplifier()
+                .then(|| roles::simplifier(&prompts::already_reported([], 0))),
         );
         let jobs = Vec::from_iter(roles.iter().flat_map(|role| prompts.jobs(&role.assignment())));
         Ok(Estimate::forecast(&run, &prompts, &jobs))
     }
 }
 
+/// Validates the gate's options, and starts a run with the gate's roles.
 async fn start<'a>(
     review: &'a Review,
     gate: &Gate,
     host: Option<Arc<dyn Dispatch>>,
 ) -> Result<Run<'a>, Error> {
     let mut roles: Vec<_> = gate.role_names()?.iter().map(|name| RoleName::from(&**name)).collect();
-    // A rule has to name a role that reports findings. A misspelt one would match nothing, and
-    // quietly let its findings pass.
+    // A severity rule must name a role that reports findings. A misspelt name would match nothing, so the
+    // findings that the rule was meant for would silently pass.
     let is_unknown = |name: &&str| {
         !roles.contains(&(*name).into()) && !review.checks.iter().any(|check| check.name() == *name)
     };
@@ -94,7 +97,7 @@ async fn start<'a>(
         )));
     }
     roles::check_choice(&gate.chosen, &gate.extra_roles)?;
-    // A host has an agent for each specialist and for the verifier, and no other.
+    // A host has agent types only for the specialists and the verifier, so the grouper is not used.
     roles.retain(|role| host.is_none() || *role != RoleName::Grouper);
     Run::new(review, Flow::Gate, roles, host).await
 }
@@ -116,44 +119,46 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
         ));
         let identity = identity.map_err(|error| Error::Settings(error.to_string()))?;
         let mut details = GateDetails::new(last_pass.map_or(1, |pass| pass.saturating_add(1)));
-        details.ledger.extend(gate.previous.iter().flat_map(previous::recall));
-        let ending = match Box::pin(PreparedChange::begin(&mut run, &plan, Some(&identity))).await {
-            // A skip with findings has a report that the next pass can check.
-            ControlFlow::Break(ending) => {
-                let has_findings = matches!(ending.completion, Completion::Skipped(_))
-                    && !ending.sorted.findings.is_empty();
-                FlowResult { gate: has_findings.then_some(details), ..*ending }
-            }
-            ControlFlow::Continue(prepared) => {
-                match Box::pin(review(&mut run, &prepared, gate, details)).await {
-                    Ok(ending) => ending,
-                    Err(failure) => prepared.blocked(&mut run, failure).await,
+        details.ledger.extend(gate.previous.iter().flat_map(previous::ledger_entries));
+        let flow_result =
+            match Box::pin(PreparedChange::begin(&mut run, &plan, Some(&identity))).await {
+                // A skipped gate that has findings still gets gate details, so that the next pass accepts its
+                // report.
+                ControlFlow::Break(flow_result) => {
+                    let has_findings = matches!(flow_result.completion, Completion::Skipped(_))
+                        && !flow_result.sorted.findings.is_empty();
+                    FlowResult { gate: has_findings.then_some(details), ..*flow_result }
                 }
-            }
-        };
-        Ok(ending.outcome(run, Some(&plan)).await)
+                ControlFlow::Continue(prepared) => {
+                    match Box::pin(review(&mut run, &prepared, gate, details)).await {
+                        Ok(flow_result) => flow_result,
+                        Err(failure) => prepared.blocked(&mut run, failure).await,
+                    }
+                }
+            };
+        Ok(flow_result.outcome(run, Some(&plan)).await)
     };
     work.instrument(tracing::info_span!("review", flow = "gate")).await
 }
 
-/// Also returns the number of the previous pass.
+/// Captures and plans the change. Returns the plan and the number of the previous pass, if there was one.
 async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(ReviewPlan, Option<u32>), PlanError> {
     run.reviewers.require_model("the gate")?;
     let last_pass = gate.previous.as_ref().map(previous::pass).transpose()?;
     let mut change = Change { threads: Vec::new(), ..run.capture().await? };
     if let Some(report) = &gate.previous {
         previous::require_same_change(report, &change)?;
-        change.ledger.entries.extend(previous::recall(report));
+        change.ledger.entries.extend(previous::ledger_entries(report));
     }
     Ok((run.plan(change, Threshold::gate(gate.rules.clone())).await?, last_pass))
 }
 
-/// Returns the prompts, and the roles of stage 1 that the change calls for.
-async fn lay_out<'a>(
+/// Returns the prompts, and the specialists of stage 1 that the change needs.
+async fn build_prompts<'a>(
     run: &mut Run<'_>,
     plan: &'a ReviewPlan,
     gate: &Gate,
-    checked: &[Finding],
+    check_findings: &[Finding],
 ) -> (Prompts<'a>, Vec<Role>) {
     let routes = routing::routes(plan.files());
     let mut roles = roles::stage_1(&gate.extra_roles).unwrap_or_default();
@@ -161,22 +166,29 @@ async fn lay_out<'a>(
         [] => routes.contains(&role.route),
         chosen => chosen.contains(&role.name),
     });
-    roles::introduce(&mut roles);
+    roles::describe_other_roles(&mut roles);
     let document = Some(routing::overview(plan.files(), packet_bytes(plan), plan.packet));
-    let later =
+    // This placeholder role reserves space in the prompts for the briefs of later stages.
+    let placeholder =
         Role::new(RoleName::Simplifier.as_str(), Route::Always, "x".repeat(LATER_BRIEF_BYTES));
-    let assignments = Vec::from_iter(roles.iter().chain([&later]).map(Role::assignment));
-    let prompts =
-        Prompts::new(run, plan, Extras { checked, document, ..Extras::default() }, &assignments)
-            .await;
+    let assignments = Vec::from_iter(roles.iter().chain([&placeholder]).map(Role::assignment));
+    let prompts = Prompts::new(
+        run,
+        plan,
+        Extras { check_findings, document, ..Extras::default() },
+        &assignments,
+    )
+    .await;
     (prompts, roles)
 }
 
+/// Returns the size of the change's diff in bytes.
 fn packet_bytes(plan: &ReviewPlan) -> usize {
     plan.change.diff.packet_chunks().map(|chunk| chunk.len()).sum()
 }
 
-/// Each stage ends with a check of the workspace, so the last one's is the final guard.
+/// Runs stage 1, the verification and stage 2. Each stage ends by checking that the source is unchanged, so
+/// no separate check is needed at the end.
 async fn review(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
@@ -184,51 +196,60 @@ async fn review(
     mut details: GateDetails,
 ) -> Result<FlowResult, Failure> {
     let plan = prepared.plan;
-    // The gate reads all of a commit or none of it.
+    // The gate never reviews only some of the files. It carries over either all of them or none.
     let incremental =
         prepared.carry(run).await.filter(|it| it.carried.len() == plan.files().count());
     if incremental.is_some() && gate.previous.is_none() {
         return prepared.without_a_reviewer(run, incremental.as_ref()).await;
     }
-    let (prompts, roles) = lay_out(run, plan, gate, &prepared.told).await;
-    let within = |limit: Duration| limit.min(plan.settings.timeout);
+    let (prompts, roles) = build_prompts(run, plan, gate, &prepared.findings_for_prompt).await;
+    let capped = |limit: Duration| limit.min(plan.settings.timeout);
     details.packet_bytes = packet_bytes(plan);
     details.roles.extend(roles.iter().map(|role| role.name.clone()));
 
     let jobs = roles.iter().flat_map(|role| prompts.jobs(&role.assignment())).collect();
-    let (stated, strengths) =
-        specialists(run, Stage { name: "stage 1", plan, jobs, limit: within(STAGE_1) }).await?;
-    let tally = prepared.admit(run, prepared.checked.clone(), stated).await?;
-    let tally = grouper::join_specialists(run, plan, tally).await?;
-    let tally = verifier::verify(run, &prompts, tally, |_| true, within(VERIFICATION)).await?;
+    let (raw_findings, strengths) =
+        run_specialists(run, Stage { name: "stage 1", plan, jobs, limit: capped(STAGE_1_TIMEOUT) })
+            .await?;
+    let run_findings =
+        prepared.add_findings(run, prepared.known_findings.clone(), raw_findings).await?;
+    let run_findings = grouper::join_specialists(run, plan, run_findings).await?;
+    let run_findings =
+        verifier::verify(run, &prompts, run_findings, |_| true, capped(VERIFICATION_TIMEOUT))
+            .await?;
     let checks_all = !prepared.earlier.follows_a_push();
-    let mut tally = verifier::recheck(run, plan, &prepared.earlier, tally, checks_all).await?;
+    let mut run_findings =
+        verifier::recheck(run, plan, &prepared.earlier, run_findings, checks_all).await?;
     details.strengths = strengths;
 
-    let findings = &tally.sorted.findings;
-    if gate.simplifies() && findings.iter().all(|finding| finding.class != Some(Class::Critical)) {
+    let findings = &run_findings.sorted.findings;
+    if gate.includes_simplifier()
+        && findings.iter().all(|finding| finding.class != Some(Class::Critical))
+    {
         let simplifier =
             roles::simplifier(&prompts::already_reported(findings, LATER_BRIEF_BYTES * 3 / 4));
         let stage = Stage {
             name: "stage 2",
             plan,
             jobs: prompts.jobs(&simplifier.assignment()),
-            limit: within(STAGE_2),
+            limit: capped(STAGE_2_TIMEOUT),
         };
-        let (mut stated, strengths) =
-            specialists(run, stage).await.map_err(|it| it.after(findings))?;
-        // The simplifier only advises, unless its finding is severe or the operator's rules name it.
+        let (mut raw_findings, strengths) =
+            run_specialists(run, stage).await.map_err(|it| it.with_findings(findings))?;
+        // The simplifier's findings are lowered to suggestions, unless they have at least high severity or
+        // the operator's severity rules name the simplifier.
         let is_named = gate.rules.roles().any(|role| role == simplifier.name);
-        for advice in stated.iter_mut().filter(|it| it.severity < Severity::High && !is_named) {
+        for advice in raw_findings.iter_mut().filter(|it| it.severity < Severity::High && !is_named)
+        {
             (advice.severity, advice.class) = (Severity::Low, Some(Class::Suggestion));
         }
-        tally = prepared.admit(run, tally, stated).await?;
-        tally = verifier::verify(
+        run_findings = prepared.add_findings(run, run_findings, raw_findings).await?;
+        run_findings = verifier::verify(
             run,
             &prompts,
-            tally,
+            run_findings,
             |it| it.role == simplifier.name,
-            within(VERIFICATION),
+            capped(VERIFICATION_TIMEOUT),
         )
         .await?;
         details.strengths.extend(strengths);
@@ -237,17 +258,17 @@ async fn review(
     let mut seen = HashSet::new();
     details.strengths.retain(|strength| seen.insert(strength.clone()));
     if let Some(report) = &gate.previous {
-        previous::compare(report, prepared, &mut tally.sorted.findings, &mut details);
+        previous::compare(report, prepared, &mut run_findings.sorted.findings, &mut details);
     }
     Ok(FlowResult {
         gate: Some(details),
-        ..prepared.ending(Completion::Reviewed(prompts.coverage), tally.sorted)
+        ..prepared.flow_result(Completion::Reviewed(prompts.coverage), run_findings.sorted)
     })
 }
 
-/// Returns the specialists' findings, and what they say was done well. Nits are dropped. Whatever
-/// would block a merge is a finding, however it is labelled.
-async fn specialists(
+/// Runs `stage`. Returns the specialists' findings, and their remarks on what was done well. Nitpicks are
+/// dropped. An entry that would block a merge is always a finding, however the specialist labelled it.
+async fn run_specialists(
     run: &mut Run<'_>,
     stage: Stage<'_>,
 ) -> Result<(Vec<Finding>, Vec<String>), Failure> {
@@ -256,9 +277,9 @@ async fn specialists(
         Some(assessment) if !threshold.blocks(finding) => assessment.kind,
         _ => Kind::Issue,
     };
-    let split = |stated: Vec<Finding>| {
+    let split = |raw_findings: Vec<Finding>| {
         let (issues, others): (Vec<_>, Vec<_>) =
-            stated.into_iter().partition(|it| kind(it) == Kind::Issue);
+            raw_findings.into_iter().partition(|it| kind(it) == Kind::Issue);
         (
             issues,
             others.into_iter().filter(|it| kind(it) == Kind::Strength).map(|it| it.body).collect(),
@@ -266,6 +287,6 @@ async fn specialists(
     };
     match stage.reviews(run).await {
         Ok(answer) => Ok(split(answer.findings)),
-        Err(failure) => Err(Failure { stated: split(failure.stated).0, ..failure }),
+        Err(failure) => Err(Failure { raw_findings: split(failure.raw_findings).0, ..failure }),
     }
 }

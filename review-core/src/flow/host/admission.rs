@@ -1,4 +1,4 @@
-//! Tells from a host's tool definitions, and from nothing else, which family they are.
+//! Determines which family of sub-agent tools a host has, using only the tool definitions.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::flow::Error;
 
-/// A set of sub-agent tools that the gate can drive.
+/// A set of sub-agent tools that the gate supports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Family {
@@ -17,13 +17,14 @@ pub enum Family {
     V2,
 }
 
-/// What a family asks of one tool.
+/// The arguments that one tool must have in a family.
 struct Signature {
     tool: &'static str,
+    /// The arguments that the tool's schema must mark as required.
     required: &'static [&'static str],
-    /// The other arguments that are sent, so the tool has to accept them.
+    /// The other arguments that the gate sends, which the tool must accept.
     sent: &'static [&'static str],
-    /// Control arguments that are never sent, and whose meaning is known.
+    /// The [`CONTROL_ARGUMENTS`] that the tool may accept although the gate never sends them.
     tolerated: &'static [&'static str],
 }
 
@@ -55,19 +56,20 @@ const V2: &[Signature] = &[
     Signature { tool: "interrupt_agent", required: &[], sent: &["target"], tolerated: &[] },
 ];
 
-/// Arguments that decide which agent is meant, or what waiting and stopping do. Where a family
-/// does not have one, the tool is something else than it seems.
+/// Arguments that select an agent, or that change how waiting and stopping work. A tool is rejected if it
+/// accepts one that its signature does not list, because the tool may then behave differently than expected.
 const CONTROL_ARGUMENTS: &str = "task_name fork_turns agent_id agent_ids id ids target targets path_prefix \
     detach detached background wait_all wait_for mode recursive cascade force cursor";
 
+/// Tool definitions by name.
 type Tools<'a> = BTreeMap<&'a str, &'a Value>;
 
 impl Family {
-    /// The one family that `definitions` hold whole. Missing, mixed, incomplete and unknown
-    /// tools are an [`Error::Host`].
+    /// Returns the family that the tool `definitions` match. Fails with [`Error::Host`] if tools are missing,
+    /// have unexpected arguments, or come from both families.
     ///
-    /// A definition has a `name`, and a JSON Schema under `parameters`, `input_schema` or
-    /// `inputSchema`. It may be wrapped in `function`, or lie among a namespace's `tools`.
+    /// A definition has a `name`, and a JSON Schema under `parameters`, `input_schema` or `inputSchema`. It
+    /// may be wrapped in a `function` object, or be listed in the `tools` array of a namespace.
     pub fn admit(definitions: &[Value]) -> Result<Self, Error> {
         let mut tools = Tools::new();
         collect(definitions, &mut tools)?;
@@ -88,7 +90,7 @@ impl Family {
     }
 }
 
-/// Keeps the tools that either family names.
+/// Adds to `tools` each definition whose name belongs to either family. Other tools are ignored.
 fn collect<'a>(definitions: &'a [Value], tools: &mut Tools<'a>) -> Result<(), Error> {
     for definition in definitions {
         let definition = definition.get("function").unwrap_or(definition);
@@ -104,6 +106,7 @@ fn collect<'a>(definitions: &'a [Value], tools: &mut Tools<'a>) -> Result<(), Er
     Ok(())
 }
 
+/// Returns the ways in which `tools` differ from `family`. The list is empty if they match.
 fn problems(family: Family, tools: &Tools<'_>) -> Vec<String> {
     let mut problems = Vec::new();
     for signature in family.signatures() {
@@ -117,8 +120,9 @@ fn problems(family: Family, tools: &Tools<'_>) -> Vec<String> {
     let foreign = tools.keys().filter(is_foreign);
     problems.extend(foreign.map(|name| format!("{name} belongs to the other family")));
 
-    let result =
-        tools.get("spawn_agent").and_then(|spawn| under(spawn, &["output_schema", "outputSchema"]));
+    let result = tools
+        .get("spawn_agent")
+        .and_then(|spawn| schema_under(spawn, &["output_schema", "outputSchema"]));
     if family == Family::V1
         && result.is_some_and(|result| !result["properties"]["agent_id"].is_object())
     {
@@ -129,17 +133,18 @@ fn problems(family: Family, tools: &Tools<'_>) -> Vec<String> {
 
 impl Signature {
     fn problems(&self, definition: &Value) -> Vec<String> {
-        let Some(schema) = under(definition, &["parameters", "input_schema", "inputSchema"]) else {
+        let Some(schema) = schema_under(definition, &["parameters", "input_schema", "inputSchema"])
+        else {
             return vec!["has no resolved schema".into()];
         };
         let accepted = schema["properties"].as_object().into_iter().flat_map(|all| all.keys());
         let accepted: Vec<_> = accepted.map(String::as_str).collect();
         let required = schema["required"].as_array().into_iter().flatten();
         let required: Vec<_> = required.filter_map(Value::as_str).collect();
-        let ours = [self.required, self.sent].concat();
+        let used = [self.required, self.sent].concat();
 
         let mut problems = Vec::new();
-        for name in &ours {
+        for name in &used {
             if !accepted.contains(name) {
                 problems.push(format!("does not accept {name}"));
             } else if self.required.contains(name) && !required.contains(name) {
@@ -147,18 +152,19 @@ impl Signature {
             }
         }
         for name in CONTROL_ARGUMENTS.split_whitespace() {
-            if accepted.contains(&name) && !ours.contains(&name) && !self.tolerated.contains(&name)
+            if accepted.contains(&name) && !used.contains(&name) && !self.tolerated.contains(&name)
             {
                 problems.push(format!("accepts {name}"));
             }
         }
-        let unsent = required.iter().filter(|name| !ours.contains(name));
+        let unsent = required.iter().filter(|name| !used.contains(name));
         problems.extend(unsent.map(|name| format!("requires {name:?}")));
         problems
     }
 }
 
-fn under<'a>(definition: &'a Value, keys: &[&str]) -> Option<&'a Value> {
+/// Returns the first JSON object that `definition` has under one of `keys`.
+fn schema_under<'a>(definition: &'a Value, keys: &[&str]) -> Option<&'a Value> {
     keys.iter().map(|&key| &definition[key]).find(|schema| schema.is_object())
 }
 

@@ -1,4 +1,4 @@
-//! What a host implements.
+//! The [`Host`] trait, and the types that its methods use.
 
 use std::time::Duration;
 
@@ -7,49 +7,52 @@ use serde_json::{Value, json};
 
 use crate::reviewer::{Profile, Request};
 
-/// A runtime's sub-agent tools. Each method makes one call, and reports what it returned.
+/// The sub-agent tools of an agent runtime. Each method calls one tool, and returns the result. "V1" and "V2"
+/// are the two supported [families](super::Family) of tools.
 ///
-/// The gate stops its tasks before it returns. If its future is dropped instead, it cannot, and
-/// stopping them is the host's duty.
+/// The gate stops its agents before it returns. If the gate's future is dropped instead, the host must stop
+/// them.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Host: Send + Sync {
-    /// What it is, for the report, and the context window of its agents.
+    /// Returns the host's description for the report, and the context window of its agents.
     fn profile(&self) -> Profile {
         Profile::new("host")
     }
 
-    /// The definitions of its tools, with deferred ones resolved. See [`Family::admit`](super::Family::admit).
+    /// Returns the definitions of the host's tools. Tools that the host loads on demand must be included with
+    /// their full schemas. [`Family::admit`](super::Family::admit) describes the format.
     async fn tools(&self) -> Result<Vec<Value>, HostError>;
 
     /// Calls `spawn_agent`, and returns the agent's id (V1) or canonical path (V2).
     /// In V1, an error must mean that no agent started.
     async fn spawn(&self, spawn: Spawn<'_>) -> Result<String, HostError>;
 
-    /// Calls `wait_agent`. In V1 it returns the `targets` that have ended. In V2 there are no
-    /// targets, and what it returns is not read.
+    /// Calls `wait_agent`. In V1, this returns the agents among `targets` that have ended. In V2, `targets`
+    /// is empty and the returned agents are ignored.
     async fn wait(&self, targets: &[String], timeout: Duration) -> Result<Vec<Agent>, HostError>;
 
     /// Calls `close_agent` (V1) or `interrupt_agent` (V2).
     async fn stop(&self, agent: &str) -> Result<(), HostError>;
 
-    /// V2: calls `list_agents` for the whole tree. A partial list must be an error.
+    /// Calls `list_agents`, and returns every agent in the tree (V2 only). If the list is incomplete, this
+    /// must return an error.
     async fn list(&self) -> Result<Vec<Agent>, HostError> {
         Err(HostError::Failed("this host cannot list its agents".into()))
     }
 
-    /// V2: takes the envelopes that have been delivered since the last call.
+    /// Returns the messages that agents have sent since the last call (V2 only).
     fn take_mail(&self) -> Vec<Envelope> {
         Vec::new()
     }
 
-    /// V2: the canonical path of the agent that runs the gate.
+    /// Returns the canonical path of the agent that runs the gate (V2 only).
     fn own_path(&self) -> &str {
         "/root"
     }
 }
 
-/// One agent to start.
+/// A request to start one agent, which [`Host::spawn`] receives.
 #[derive(Clone, Copy, Debug)]
 pub struct Spawn<'a> {
     pub(super) request: &'a Request,
@@ -63,17 +66,18 @@ pub struct Agent {
     pub(super) status: Status,
 }
 
-/// What an [`Agent`] is doing.
+/// The state of an [`Agent`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// It is starting or working.
+    /// The agent is starting or working.
     Running,
-    /// It ended its turn, with this final message. In V2 only an [`Envelope`] carries an answer.
+    /// The agent has finished. In V1, the string is its answer. In V2, the string is ignored, and the answer
+    /// arrives in an [`Envelope`].
     Completed(Option<String>),
-    /// It failed, was shut down or is unknown, for this reason.
+    /// The agent failed, was shut down or is unknown to the host. The string gives the reason.
     Errored(String),
-    /// It was interrupted.
+    /// The agent was interrupted.
     Interrupted,
 }
 
@@ -85,20 +89,21 @@ pub struct Envelope {
     pub(super) payload: String,
 }
 
-/// Why a [`Host`]'s call failed.
+/// An error from a call to a [`Host`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostError {
-    /// The host said in so many words that it has no room for another agent.
+    /// The host explicitly reported that it cannot run another agent at the moment.
     #[error("the host has no room for another agent")]
     AtCapacity,
-    /// Anything else, ambiguous failures included.
+    /// Any other failure, including one whose cause is unclear.
     #[error("{0}")]
     Failed(String),
 }
 
 impl<'a> Spawn<'a> {
-    /// Exactly the arguments for `spawn_agent`. The model and effort are left to be inherited.
+    /// Returns the exact arguments to pass to `spawn_agent`. They name no model or reasoning effort, so the
+    /// agent inherits those from the host.
     pub fn arguments(&self) -> Value {
         let (role, prompt) = (self.request.role(), self.request.prompt().to_string());
         match self.task_name {
@@ -109,22 +114,25 @@ impl<'a> Spawn<'a> {
         }
     }
 
-    /// The job behind it: its files, and the place to report tokens.
+    /// Returns the review request for the agent. Use it to read the files under review and to report token
+    /// usage.
     pub fn request(&self) -> &'a Request {
         self.request
     }
 }
 
 impl Agent {
-    /// The agent with this id (V1) or canonical path (V2).
+    /// Creates an agent from its id (V1) or canonical path (V2), and its status.
     pub fn new(id: impl Into<String>, status: Status) -> Self {
         Self { id: id.into(), status }
     }
 }
 
 impl Envelope {
-    /// An envelope's `Message Type`, `Sender` and `Payload`. Only a `FINAL_ANSWER` is read.
-    /// Its `Task name` is the recipient, and must not be given as the sender.
+    /// Creates an envelope from the `Message Type`, `Sender` and `Payload` fields of a message. Only messages
+    /// of the type `FINAL_ANSWER` are used.
+    ///
+    /// Do not pass the message's `Task name` field as `sender`, because that field names the recipient.
     pub fn new(
         message_type: impl Into<String>,
         sender: impl Into<String>,

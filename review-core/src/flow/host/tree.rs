@@ -1,4 +1,7 @@
-//! What is known of a V2 host's tasks, and what follows from it. Nothing here calls or waits.
+//! Tracks the tasks on a V2 host, and decides what to start and when a task has failed. This file never calls
+//! the host or waits.
+//!
+//! A snapshot is the list of agents that one call to `list_agents` returned.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
@@ -7,7 +10,7 @@ use std::{
 
 use super::{
     Agent, Envelope, HostError, Status,
-    link::{conflicting_answers, failed},
+    client::{conflicting_answers, failed},
 };
 use crate::{
     change::Digest,
@@ -15,20 +18,23 @@ use crate::{
     role::RoleName,
 };
 
-/// How long after a task has ended its answer may still arrive.
+/// The grace period: how long after a task has ended its answer may still arrive.
 const GRACE: Duration = Duration::from_secs(60);
 
-/// The tasks of a whole run. Those of earlier stages stay, as the host may still list them.
+/// The tasks of a whole run. Tasks of earlier stages are retained, because the host may still list them.
 #[derive(Default)]
 pub(super) struct Tree {
+    /// The path of the agent that runs the gate. The gate's tasks are its children.
     root: String,
+    /// The part of each task name that is unique to this run.
     token: String,
-    slots: usize,
+    concurrency: usize,
+    /// The started tasks, by their canonical path.
     tasks: BTreeMap<String, Task>,
-    /// Every name that was asked for. A failed spawn may have started a task all the same.
+    /// Every task name that the gate has tried to spawn. A spawn that failed may still have started a task.
     names: BTreeSet<String>,
-    /// How many requests each role has had.
-    turns: HashMap<String, usize>,
+    /// The number of requests for each role so far.
+    request_counts: HashMap<String, usize>,
     pending: VecDeque<Pending>,
     last_snapshot: Vec<Agent>,
 }
@@ -37,29 +43,31 @@ pub(super) struct Tree {
 struct Pending {
     index: usize,
     role: String,
-    /// Its task's name, without the attempt.
+    /// The name for the request's task, without the suffix that numbers the attempt.
     stem: String,
-    /// How many of our tasks were active when the host had no room for it.
-    refused_beside: Option<usize>,
+    /// Set if the host refused this request because it was full. The value is the number of the gate's tasks
+    /// that were active at that time. The retry waits until a task has finished.
+    active_when_refused: Option<usize>,
 }
 
-/// It is usable once it has both an answer and an end.
+/// A started task. It is finished once it has both answered and ended.
 struct Task {
+    /// The index of the task's request in its stage.
     index: usize,
     role: String,
     seen_running: bool,
     answer: Option<Digest>,
-    /// When it was first seen to be completed or retired.
+    /// The time at which the task was first seen to be completed, or to have left the list of agents.
     ended: Option<Duration>,
 }
 
 impl Tree {
-    /// The tree under `root`, if `snapshot` shows it to be empty.
+    /// Creates an empty tree under `root`. Fails if `snapshot` already has an agent under `root`.
     pub(super) fn fresh(
         root: &str,
         snapshot: Vec<Agent>,
         token: String,
-        slots: usize,
+        concurrency: usize,
     ) -> Result<Self, String> {
         if !is_canonical(root) {
             return Err(format!("its own path, {root:?}, is not canonical"));
@@ -68,10 +76,16 @@ impl Tree {
         if let Some(agent) = snapshot.iter().find(|agent| beneath(&agent.id, root).is_some()) {
             return Err(format!("its agent tree is not fresh: {:?} exists", agent.id));
         }
-        Ok(Self { root: root.into(), token, slots, last_snapshot: snapshot, ..Self::default() })
+        Ok(Self {
+            root: root.into(),
+            token,
+            concurrency,
+            last_snapshot: snapshot,
+            ..Self::default()
+        })
     }
 
-    /// Queues a stage: one task for each of `roles`, in order.
+    /// Queues the requests of a stage: one task for each of `roles`, in order.
     pub(super) fn schedule<'a>(&mut self, roles: impl Iterator<Item = &'a str>) {
         for (index, role) in roles.enumerate() {
             let stage = match role.into() {
@@ -79,14 +93,15 @@ impl Tree {
                 RoleName::Simplifier => "2",
                 _ => "1",
             };
-            let turn = *self.turns.entry(role.into()).and_modify(|turn| *turn += 1).or_insert(1);
+            let turn =
+                *self.request_counts.entry(role.into()).and_modify(|turn| *turn += 1).or_insert(1);
             let turn = if turn == 1 { String::new() } else { format!("n{turn}") };
             let stem = format!("prr_{}_s{stage}{turn}_{}", self.token, role.replace('-', "_"));
             self.pending.push_back(Pending {
                 index,
                 role: role.into(),
                 stem,
-                refused_beside: None,
+                active_when_refused: None,
             });
         }
     }
@@ -95,14 +110,16 @@ impl Tree {
         self.pending.is_empty() && self.active().next().is_none()
     }
 
-    /// The request to spawn now, if there is one and a slot for it, and its task's name.
+    /// Returns the index and the task name of the request to start now. Returns `None` if no request is
+    /// waiting or too many tasks are active.
     pub(super) fn next_spawn(&mut self) -> Result<Option<(usize, String)>, Blocker> {
         let Some(next) = self.pending.front() else { return Ok(None) };
-        let room = next.refused_beside.map_or(self.slots, |active| active.max(1));
-        if self.active().count() >= room {
+        let max_active = next.active_when_refused.map_or(self.concurrency, |active| active.max(1));
+        if self.active().count() >= max_active {
             return Ok(None);
         }
-        let name = format!("{}_a{}", next.stem, if next.refused_beside.is_some() { 2 } else { 1 });
+        let name =
+            format!("{}_a{}", next.stem, if next.active_when_refused.is_some() { 2 } else { 1 });
         if self.last_snapshot.iter().any(|agent| local_name(&agent.id) == name) {
             return Err(failed(format!("a task named {name} already exists")));
         }
@@ -110,7 +127,7 @@ impl Tree {
         Ok(Some((next.index, name)))
     }
 
-    /// Takes `path` as the identity of the task that [`Tree::next_spawn`] asked for.
+    /// Records `path` as the path of the task that [`Tree::next_spawn`] returned last.
     pub(super) fn spawned(&mut self, path: String) -> Result<(), Blocker> {
         let is_child = beneath(&path, &self.root).is_some_and(|rest| !rest.contains('/'));
         let is_new = is_canonical(&path) && is_child && !self.tasks.contains_key(&path);
@@ -122,7 +139,8 @@ impl Tree {
         Ok(())
     }
 
-    /// Decides from the `snapshot` that followed a failed spawn: adopt, retry once, or give up.
+    /// Handles a failed spawn, given a `snapshot` taken after it. If the task exists anyway, it is used. If
+    /// the host was full, the request is retried once. Otherwise the stage fails.
     pub(super) fn spawn_failed(
         &mut self,
         name: &str,
@@ -133,15 +151,16 @@ impl Tree {
         let named: Vec<_> = snapshot.iter().filter(|agent| local_name(&agent.id) == name).collect();
         match (&named[..], error, self.pending.front_mut()) {
             ([agent], ..) => self.spawned(agent.id.clone()),
-            ([], HostError::AtCapacity, Some(next)) if next.refused_beside.is_none() => {
-                next.refused_beside = Some(active);
+            ([], HostError::AtCapacity, Some(next)) if next.active_when_refused.is_none() => {
+                next.active_when_refused = Some(active);
                 Ok(())
             }
             _ => Err(failed(format!("spawn_agent failed for {name}: {error}"))),
         }
     }
 
-    /// The request's index and its answer, the first time that one of our tasks delivers it.
+    /// Processes one message. Returns the index of the request and its answer, the first time that one of the
+    /// gate's tasks answers.
     pub(super) fn deliver(
         &mut self,
         envelope: Envelope,
@@ -160,7 +179,8 @@ impl Tree {
         }
     }
 
-    /// Weighs a whole snapshot, taken at `now`, after the envelopes that came with it.
+    /// Updates every task from a complete `snapshot` that was taken at `now`. Fails if a task has failed or
+    /// an unknown agent has appeared. Deliver the messages that arrived with the snapshot first.
     pub(super) fn observe(&mut self, snapshot: Vec<Agent>, now: Duration) -> Result<(), Blocker> {
         self.last_snapshot = snapshot;
         let statuses = statuses(&self.last_snapshot).map_err(failed)?;
@@ -176,46 +196,52 @@ impl Tree {
         })
     }
 
-    /// How long until the first grace runs out.
+    /// Returns the time until the earliest grace period expires, or `None` if no ended task still has to
+    /// answer.
     pub(super) fn grace_left(&self, now: Duration) -> Option<Duration> {
         self.active().filter_map(Task::answer_due).min().map(|due| due.saturating_sub(now))
     }
 
-    /// How many answers and ends have been seen.
+    /// Returns the number of answers plus the number of ended tasks. The count grows whenever there is
+    /// progress.
     pub(super) fn progress(&self) -> usize {
-        let signs =
+        let events =
             |task: &Task| usize::from(task.answer.is_some()) + usize::from(task.ended.is_some());
-        self.tasks.values().map(signs).sum()
+        self.tasks.values().map(events).sum()
     }
 
-    /// What is running in `snapshot` that is ours, or beneath something of ours.
-    pub(super) fn ours_running(&self, snapshot: &[Agent]) -> Vec<String> {
-        let is_ours = |path: &str| {
+    /// Returns the paths of the running agents in `snapshot` that are tasks of the gate or their descendants.
+    pub(super) fn own_running_agents(&self, snapshot: &[Agent]) -> Vec<String> {
+        let is_own = |path: &str| {
             let top = beneath(path, &self.root).and_then(|rest| rest.split('/').next());
             top.is_some_and(|top| {
                 self.names.contains(top) || self.tasks.contains_key(&format!("{}/{top}", self.root))
             })
         };
         let running = snapshot.iter().filter(|agent| agent.status == Status::Running);
-        running.filter(|agent| is_ours(&agent.id)).map(|agent| agent.id.clone()).collect()
+        running.filter(|agent| is_own(&agent.id)).map(|agent| agent.id.clone()).collect()
     }
 
-    /// The best guess at [`Tree::ours_running`], when the host will not say.
-    pub(super) fn ours_last_running(&self) -> Vec<String> {
+    /// Returns the paths of the gate's agents that may still be running, based on the last snapshot. This is
+    /// the fallback for when the host cannot list its agents.
+    pub(super) fn own_agents_last_seen_running(&self) -> Vec<String> {
         let unended = self.tasks.iter().filter(|(_, task)| task.ended.is_none());
-        let mut paths = BTreeSet::from_iter(self.ours_running(&self.last_snapshot));
+        let mut paths = BTreeSet::from_iter(self.own_running_agents(&self.last_snapshot));
         paths.extend(unended.map(|(path, _)| path.clone()));
         paths.into_iter().collect()
     }
 
+    /// Returns the tasks that have not yet both answered and ended.
     fn active(&self) -> impl Iterator<Item = &Task> {
         self.tasks.values().filter(|task| task.answer.is_none() || task.ended.is_none())
     }
 }
 
 impl Task {
+    /// Updates the task from its `status` in a snapshot. `None` means that the snapshot does not list the
+    /// task.
     fn observe(&mut self, status: Option<&Status>, now: Duration) -> Result<(), Blocker> {
-        let may_retire = self.seen_running || self.answer.is_some();
+        let may_leave_list = self.seen_running || self.answer.is_some();
         let problem = match status {
             Some(Status::Running) if self.ended.is_none() => {
                 self.seen_running = true;
@@ -224,7 +250,7 @@ impl Task {
             Some(Status::Running) => "the agent is running again after it ended".into(),
             Some(Status::Errored(reason)) => format!("the agent failed: {reason}"),
             Some(Status::Interrupted) => "the agent was interrupted".into(),
-            None if !may_retire => "the agent vanished before it was seen to run".into(),
+            None if !may_leave_list => "the agent vanished before it was seen to run".into(),
             None | Some(Status::Completed(_)) => {
                 self.ended.get_or_insert(now);
                 return Ok(());
@@ -233,6 +259,7 @@ impl Task {
         Err(failed(problem).in_role(&self.role))
     }
 
+    /// Returns the end of the grace period, if the task has ended without an answer.
     fn answer_due(&self) -> Option<Duration> {
         self.ended.filter(|_| self.answer.is_none()).map(|ended| ended + GRACE)
     }
@@ -245,7 +272,7 @@ impl Task {
     }
 }
 
-/// Each path's status, if the snapshot leaves no doubt about the tree.
+/// Returns the status of each path. Fails if a path is not canonical or is listed twice.
 fn statuses(snapshot: &[Agent]) -> Result<BTreeMap<&str, &Status>, String> {
     let mut statuses = BTreeMap::new();
     for Agent { id, status } in snapshot {
@@ -256,16 +283,18 @@ fn statuses(snapshot: &[Agent]) -> Result<BTreeMap<&str, &Status>, String> {
     Ok(statuses)
 }
 
+/// Returns whether `path` is absolute and has no empty, `.` or `..` component.
 fn is_canonical(path: &str) -> bool {
     let names = path.strip_prefix('/').map(|names| names.split('/'));
     names.is_some_and(|mut names| names.all(|name| !matches!(name, "" | "." | "..")))
 }
 
-/// The rest of `path`, if it lies beneath `ancestor`.
+/// Returns `path` relative to `ancestor`, or `None` if `path` is not a descendant of `ancestor`.
 fn beneath<'a>(path: &'a str, ancestor: &str) -> Option<&'a str> {
     path.strip_prefix(ancestor)?.strip_prefix('/')
 }
 
+/// Returns the last component of `path`.
 fn local_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

@@ -1,4 +1,5 @@
-//! Schedules agents that have ids, are waited for by name, and have to be closed.
+//! Schedules agents on a V1 host. Each V1 agent has an id, is awaited by that id, and must be closed
+//! afterwards.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -6,9 +7,9 @@ use async_trait::async_trait;
 
 use super::{
     Agent, HostError, Spawn, Status,
-    link::{
-        CLEANUP_ROUNDS, Link, PAUSE, after_cleanup, conflicting_answers, failed, in_time, late,
-        within,
+    client::{
+        CLEANUP_PAUSE, CLEANUP_ROUNDS, HostClient, after_cleanup, conflicting_answers, failed,
+        require_time_left, timeout_blocker, within,
     },
 };
 use crate::{
@@ -24,112 +25,117 @@ const MAX_AGENTS: usize = 6;
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Scheduler {
-    link: Link,
-    slots: usize,
+    client: HostClient,
+    concurrency: usize,
 }
 
 /// The agents of one stage.
 #[derive(Default)]
-struct Roster {
-    /// Each one's request, and the hash of its answer once it has given one.
+struct StageAgents {
+    /// For each agent id, the index of the agent's request, and the hash of its answer once it has answered.
     agents: HashMap<String, (usize, Option<Digest>)>,
-    /// Those that are not yet closed, oldest first.
+    /// The ids of the agents that are not closed yet, oldest first.
     open: Vec<String>,
-    /// A spawn gave no usable id, so an agent may be running that cannot be closed.
-    has_nameless: bool,
+    /// Whether a spawn returned no usable id. If so, an agent may be running that cannot be closed.
+    has_agent_without_id: bool,
 }
 
 impl Scheduler {
-    pub(super) fn new(link: Link, slots: usize) -> Self {
-        Self { link, slots: slots.min(MAX_AGENTS) }
+    pub(super) fn new(client: HostClient, concurrency: usize) -> Self {
+        Self { client, concurrency: concurrency.min(MAX_AGENTS) }
     }
 
+    /// Starts agents, waits for their answers and closes them, until every request is answered.
     async fn drive(
         &self,
-        roster: &mut Roster,
+        stage: &mut StageAgents,
         requests: &[Request],
         deadline: &Deadline,
         accept: &mut Accept<'_>,
     ) -> Result<(), Blocker> {
-        let host = &self.link.host;
+        let host = &self.client.host;
         loop {
-            self.fill(roster, requests, deadline).await?;
-            if roster.open.is_empty() {
+            self.spawn_agents(stage, requests, deadline).await?;
+            if stage.open.is_empty() {
                 return Ok(());
             }
-            let (since, timeout) = (self.link.timer.now(), MAX_WAIT.min(deadline.remaining()));
-            let news = within(deadline, "wait_agent", host.wait(&roster.open, timeout)).await?;
-            in_time(deadline)?;
+            let (since, timeout) = (self.client.timer.now(), MAX_WAIT.min(deadline.remaining()));
+            let reports = within(deadline, "wait_agent", host.wait(&stage.open, timeout)).await?;
+            require_time_left(deadline)?;
             let mut answered = Vec::new();
-            for agent in news {
-                if let Some((index, answer)) = roster.take_report(&agent, requests)? {
+            for agent in reports {
+                if let Some((index, answer)) = stage.take_report(&agent, requests)? {
                     accept(index, Reply::new(answer))?;
                     answered.push(agent.id);
                 }
             }
             if answered.is_empty() {
-                self.link.pace(since, deadline).await;
+                self.client.pace(since, deadline).await;
             }
             for id in answered {
                 within(deadline, "close_agent", host.stop(&id)).await?;
-                roster.open.retain(|open| *open != id);
+                stage.open.retain(|open| *open != id);
             }
         }
     }
 
-    async fn fill(
+    /// Starts agents for the waiting requests, until the concurrency limit is reached or the host is full.
+    async fn spawn_agents(
         &self,
-        roster: &mut Roster,
+        stage: &mut StageAgents,
         requests: &[Request],
         deadline: &Deadline,
     ) -> Result<(), Blocker> {
-        while roster.open.len() < self.slots
-            && let Some(request) = requests.get(roster.agents.len())
+        while stage.open.len() < self.concurrency
+            && let Some(request) = requests.get(stage.agents.len())
         {
-            in_time(deadline)?;
-            match self.link.spawn(Spawn { request, task_name: None }, deadline).await {
+            require_time_left(deadline)?;
+            match self.client.spawn(Spawn { request, task_name: None }, deadline).await {
                 Some(Ok(id)) => {
-                    roster.enrol(id).map_err(|blocker| blocker.in_role(request.role()))?
+                    stage.register(id).map_err(|blocker| blocker.in_role(request.role()))?
                 }
-                // The role keeps its place until one of ours makes room.
-                Some(Err(HostError::AtCapacity)) if !roster.open.is_empty() => break,
+                // The host is full. This request is tried again after one of the gate's agents has been
+                // closed.
+                Some(Err(HostError::AtCapacity)) if !stage.open.is_empty() => break,
                 Some(Err(error)) => {
                     return Err(
                         failed(format!("spawn_agent failed: {error}")).in_role(request.role())
                     );
                 }
                 None => {
-                    roster.has_nameless = true;
-                    return Err(late(deadline));
+                    stage.has_agent_without_id = true;
+                    return Err(timeout_blocker(deadline));
                 }
             }
         }
         Ok(())
     }
 
-    async fn clean_up(&self, roster: Roster) -> Result<(), String> {
-        let (mut open, mut problems) = (roster.open, Vec::new());
+    /// Closes all open agents after a failure. Returns an error if an agent may still be running.
+    async fn clean_up(&self, stage: StageAgents) -> Result<(), String> {
+        let (mut open, mut problems) = (stage.open, Vec::new());
         for _ in 0..CLEANUP_ROUNDS {
             if !std::mem::take(&mut problems).is_empty() {
-                self.link.timer.sleep(PAUSE).await;
+                self.client.timer.sleep(CLEANUP_PAUSE).await;
             }
             for id in std::mem::take(&mut open) {
-                if let Err(error) = self.link.call(self.link.host.stop(&id)).await {
+                if let Err(error) = self.client.call(self.client.host.stop(&id)).await {
                     problems.push(format!("{id} could not be closed ({error})"));
                     open.push(id);
                 }
             }
         }
-        problems.extend(roster.has_nameless.then(|| "a spawned agent has no known id".into()));
+        problems
+            .extend(stage.has_agent_without_id.then(|| "a spawned agent has no known id".into()));
         if problems.is_empty() { Ok(()) } else { Err(problems.join(", ")) }
     }
 }
 
-impl Roster {
-    /// Takes `id` as that of the next request's agent.
-    fn enrol(&mut self, id: String) -> Result<(), Blocker> {
+impl StageAgents {
+    /// Records `id` as the agent for the next request. Fails if the id is empty or already in use.
+    fn register(&mut self, id: String) -> Result<(), Blocker> {
         if id.is_empty() || self.agents.contains_key(&id) {
-            self.has_nameless = true;
+            self.has_agent_without_id = true;
             return Err(failed("spawn_agent returned no new agent id"));
         }
         self.agents.insert(id.clone(), (self.agents.len(), None));
@@ -137,20 +143,21 @@ impl Roster {
         Ok(())
     }
 
-    /// The request's index and its answer, the first time that one of our agents gives it.
+    /// Processes the status of `agent`. Returns the index of its request and its answer, the first time that
+    /// the agent answers. An agent that the gate did not start is ignored.
     fn take_report<'a>(
         &mut self,
         agent: &'a Agent,
         requests: &[Request],
     ) -> Result<Option<(usize, &'a str)>, Blocker> {
-        let Some((index, heard)) = self.agents.get_mut(&agent.id) else { return Ok(None) };
+        let Some((index, answer_digest)) = self.agents.get_mut(&agent.id) else { return Ok(None) };
         let blocker = match &agent.status {
             Status::Running => return Ok(None),
             Status::Completed(answer) => {
                 let answer = answer.as_deref().unwrap_or_default();
-                match heard.replace(Digest::of(answer)) {
+                match answer_digest.replace(Digest::of(answer)) {
                     None => return Ok(Some((*index, answer))),
-                    Some(first) if Some(first) == *heard => return Ok(None),
+                    Some(first) if Some(first) == *answer_digest => return Ok(None),
                     Some(_) => conflicting_answers(),
                 }
             }
@@ -164,7 +171,7 @@ impl Roster {
 #[async_trait]
 impl Dispatch for Scheduler {
     fn profile(&self, _: &RoleName) -> Profile {
-        self.link.host.profile()
+        self.client.host.profile()
     }
 
     async fn dispatch(
@@ -173,10 +180,10 @@ impl Dispatch for Scheduler {
         deadline: &Deadline,
         accept: &mut Accept<'_>,
     ) -> Result<(), Blocker> {
-        let mut roster = Roster::default();
-        match self.drive(&mut roster, requests, deadline, accept).await {
+        let mut stage = StageAgents::default();
+        match self.drive(&mut stage, requests, deadline, accept).await {
             Ok(()) => Ok(()),
-            Err(blocker) => Err(after_cleanup(blocker, self.clean_up(roster).await)),
+            Err(blocker) => Err(after_cleanup(blocker, self.clean_up(stage).await)),
         }
     }
 }

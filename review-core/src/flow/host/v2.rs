@@ -1,4 +1,6 @@
-//! Makes the calls for a host whose tasks form a tree and answer by mail. [`Tree`] decides.
+//! Schedules agents on a V2 host, whose tasks form a tree and send their answers as messages.
+//!
+//! This file makes the calls to the host. [`Tree`] tracks the tasks and makes the decisions.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -9,7 +11,10 @@ use async_trait::async_trait;
 
 use super::{
     Agent, Spawn,
-    link::{CLEANUP_ROUNDS, Link, PAUSE, after_cleanup, in_time, late, within},
+    client::{
+        CLEANUP_PAUSE, CLEANUP_ROUNDS, HostClient, after_cleanup, require_time_left,
+        timeout_blocker, within,
+    },
     tree::Tree,
 };
 use crate::{
@@ -25,36 +30,38 @@ use crate::{
 };
 
 const MAX_TASKS: usize = 3;
-/// `wait_agent` stretches a shorter timeout to this.
+/// The minimum timeout of `wait_agent`. The host raises a shorter timeout to this value.
 const MIN_WAIT: Duration = Duration::from_secs(10);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 const SHORT_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Scheduler {
-    link: Link,
-    /// Rests here between stages.
+    client: HostClient,
+    /// The state of the tasks between stages. A running stage takes the tree out, and puts it back at its
+    /// end.
     tree: Mutex<Tree>,
 }
 
+/// The state of the stage that is running.
 struct Stage<'a, 'b> {
-    link: &'a Link,
+    client: &'a HostClient,
     tree: Tree,
     deadline: &'a Deadline,
     accept: &'a mut Accept<'b>,
-    /// A spawn never returned, so its task may yet appear.
-    is_spawning: bool,
+    /// Whether a call to spawn a task timed out. If so, the task may still appear later.
+    has_unfinished_spawn: bool,
 }
 
 impl Scheduler {
-    pub(super) async fn new(link: Link, slots: usize) -> Result<Self, Error> {
-        let snapshot = link.call(link.host.list()).await;
+    pub(super) async fn new(client: HostClient, concurrency: usize) -> Result<Self, Error> {
+        let snapshot = client.call(client.host.list()).await;
         let snapshot =
             snapshot.map_err(|error| Error::Host(format!("list_agents failed: {error}")))?;
-        // The names' token comes from the clock, as the core has no randomness. In a fresh tree,
-        // they need only differ from run to run.
-        let token = Digest::of(link.timer.now().as_nanos().to_le_bytes()).short();
-        let tree = Tree::fresh(link.host.own_path(), snapshot, token, slots.min(MAX_TASKS));
-        Ok(Self { tree: Mutex::new(tree.map_err(Error::Host)?), link })
+        // The token makes task names unique. It is derived from the clock, because this crate has no source
+        // of randomness. The tree starts empty, so the names only need to differ between runs.
+        let token = Digest::of(client.timer.now().as_nanos().to_le_bytes()).short();
+        let tree = Tree::fresh(client.host.own_path(), snapshot, token, concurrency.min(MAX_TASKS));
+        Ok(Self { tree: Mutex::new(tree.map_err(Error::Host)?), client })
     }
 
     fn swap_tree(&self, tree: Tree) -> Tree {
@@ -63,6 +70,7 @@ impl Scheduler {
 }
 
 impl Stage<'_, '_> {
+    /// Starts tasks and waits for them, until every request is answered.
     async fn drive(&mut self, requests: &[Request]) -> Result<(), Blocker> {
         self.tree.schedule(requests.iter().map(Request::role));
         self.reconcile().await?;
@@ -72,63 +80,67 @@ impl Stage<'_, '_> {
                 None => self.wait().await?,
             }
         }
-        // One more cycle follows the last answer, as evidence against a task may have come since.
+        // Check once more after the last answer, because a task may have failed or answered again since.
         self.reconcile().await
     }
 
     async fn spawn(&mut self, request: &Request, name: &str) -> Result<(), Blocker> {
-        match self.link.spawn(Spawn { request, task_name: Some(name) }, self.deadline).await {
+        match self.client.spawn(Spawn { request, task_name: Some(name) }, self.deadline).await {
             Some(Ok(path)) => self.tree.spawned(path)?,
             Some(Err(error)) => {
                 let snapshot = self.list().await?;
                 self.tree.spawn_failed(name, &error, &snapshot)?;
-                self.weigh(snapshot)?;
+                self.apply_snapshot(snapshot)?;
             }
             None => {
-                self.is_spawning = true;
-                return Err(late(self.deadline));
+                self.has_unfinished_spawn = true;
+                return Err(timeout_blocker(self.deadline));
             }
         }
         self.reconcile().await
     }
 
+    /// Waits until the host may have news, and then updates the state of the tasks.
     async fn wait(&mut self) -> Result<(), Blocker> {
-        let (since, progress) = (self.link.timer.now(), self.tree.progress());
+        let (since, progress) = (self.client.timer.now(), self.tree.progress());
         let grace = self.tree.grace_left(since).unwrap_or(MAX_WAIT);
         let bound = MAX_WAIT.min(grace).min(self.deadline.remaining());
         if bound < MIN_WAIT {
-            // A wait would overshoot, so look for ourselves until time is up.
-            self.link.timer.sleep(bound.min(SHORT_POLL)).await;
+            // `wait_agent` would wait longer than the remaining time, so poll instead.
+            self.client.timer.sleep(bound.min(SHORT_POLL)).await;
             return self.reconcile().await;
         }
-        within(self.deadline, "wait_agent", self.link.host.wait(&[], bound)).await?;
+        within(self.deadline, "wait_agent", self.client.host.wait(&[], bound)).await?;
         self.reconcile().await?;
         if self.tree.progress() == progress {
-            self.link.pace(since, self.deadline).await;
+            self.client.pace(since, self.deadline).await;
         }
         Ok(())
     }
 
-    /// One ordered cycle: mail, a snapshot, the mail that came with it, and then the judgement.
+    /// Updates the state of the tasks. The order matters: read the messages, list the agents, read the
+    /// messages that arrived meanwhile, and only then evaluate the list.
     async fn reconcile(&mut self) -> Result<(), Blocker> {
-        self.harvest()?;
+        self.read_messages()?;
         let snapshot = self.list().await?;
-        self.weigh(snapshot)
+        self.apply_snapshot(snapshot)
     }
 
     async fn list(&mut self) -> Result<Vec<Agent>, Blocker> {
-        within(self.deadline, "list_agents", self.link.host.list()).await
+        within(self.deadline, "list_agents", self.client.host.list()).await
     }
 
-    fn weigh(&mut self, snapshot: Vec<Agent>) -> Result<(), Blocker> {
-        self.harvest()?;
-        self.tree.observe(snapshot, self.link.timer.now())
+    /// Reads the messages that arrived while the agents were being listed, and then evaluates `snapshot`.
+    fn apply_snapshot(&mut self, snapshot: Vec<Agent>) -> Result<(), Blocker> {
+        self.read_messages()?;
+        self.tree.observe(snapshot, self.client.timer.now())
     }
 
-    fn harvest(&mut self) -> Result<(), Blocker> {
-        in_time(self.deadline)?;
-        let now = self.link.timer.now();
-        for envelope in self.link.host.take_mail() {
+    /// Reads the new messages, and passes each new answer to `accept`.
+    fn read_messages(&mut self) -> Result<(), Blocker> {
+        require_time_left(self.deadline)?;
+        let now = self.client.timer.now();
+        for envelope in self.client.host.take_mail() {
             if let Some((index, answer)) = self.tree.deliver(envelope, now)? {
                 (self.accept)(index, Reply::new(answer))?;
             }
@@ -136,35 +148,38 @@ impl Stage<'_, '_> {
         Ok(())
     }
 
-    /// Interrupts what is ours and still runs, until a snapshot shows that nothing does.
+    /// Interrupts the gate's running tasks and their descendants, until the host lists none of them as
+    /// running. Returns an error if that cannot be confirmed.
     async fn clean_up(&mut self) -> Result<(), String> {
-        let (link, host) = (self.link, &self.link.host);
+        let (client, host) = (self.client, &self.client.host);
         let mut rounds = 0;
         loop {
-            // Mail is discarded, as no answer can undo the failure.
+            // Messages are discarded, because the stage has already failed.
             drop(host.take_mail());
-            let (running, problem) = match link.call(host.list()).await {
-                Ok(snapshot) => match self.tree.ours_running(&snapshot) {
+            let (running, problem) = match client.call(host.list()).await {
+                Ok(snapshot) => match self.tree.own_running_agents(&snapshot) {
                     running if !running.is_empty() => {
                         let problem = format!("still running: {}", running.join(", "));
                         (running, problem)
                     }
-                    _ if self.is_spawning => return Err("a spawn never returned".into()),
+                    _ if self.has_unfinished_spawn => return Err("a spawn never returned".into()),
                     _ => return Ok(()),
                 },
-                Err(error) => {
-                    (self.tree.ours_last_running(), format!("list_agents failed: {error}"))
-                }
+                Err(error) => (
+                    self.tree.own_agents_last_seen_running(),
+                    format!("list_agents failed: {error}"),
+                ),
             };
             if rounds == CLEANUP_ROUNDS {
                 return Err(problem);
             }
             for path in running {
-                // The result is ignored, as only the next snapshot shows whether it worked.
-                drop(link.call(host.stop(&path)).await);
+                // The result is ignored, because only the next list of agents shows whether the task has
+                // stopped.
+                drop(client.call(host.stop(&path)).await);
             }
             if rounds > 0 {
-                link.timer.sleep(PAUSE).await;
+                client.timer.sleep(CLEANUP_PAUSE).await;
             }
             rounds += 1;
         }
@@ -174,7 +189,7 @@ impl Stage<'_, '_> {
 #[async_trait]
 impl Dispatch for Scheduler {
     fn profile(&self, _: &RoleName) -> Profile {
-        self.link.host.profile()
+        self.client.host.profile()
     }
 
     async fn dispatch(
@@ -184,7 +199,8 @@ impl Dispatch for Scheduler {
         accept: &mut Accept<'_>,
     ) -> Result<(), Blocker> {
         let tree = self.swap_tree(Tree::default());
-        let mut stage = Stage { link: &self.link, tree, deadline, accept, is_spawning: false };
+        let mut stage =
+            Stage { client: &self.client, tree, deadline, accept, has_unfinished_spawn: false };
         let result = match stage.drive(requests).await {
             Ok(()) => Ok(()),
             Err(blocker) => Err(after_cleanup(blocker, stage.clean_up().await)),

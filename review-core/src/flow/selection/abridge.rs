@@ -1,5 +1,7 @@
-//! Leaves out of a reviewed file's diff what nobody could review: bulk data, a notebook's outputs
-//! and encoded blobs. Only lines that can run nothing are left out, and the rest keep their numbers.
+//! Shortens a file's diff by leaving out content that nobody could review: bulk data, a notebook's outputs
+//! and base64 blobs.
+//!
+//! Only content that cannot run as code is left out. The remaining lines retain their line numbers.
 
 use std::{borrow::Cow, collections::HashMap, ops::RangeInclusive};
 
@@ -12,19 +14,23 @@ use crate::{
     text,
 };
 
-/// Bulk data is at least this much, and nine in ten of the changed lines.
+/// A diff counts as bulk data if its changed data rows reach this size, number at least [`MIN_BULK_ROWS`],
+/// and make up nine tenths of the changed lines.
 const MIN_BULK_BYTES: usize = 64 << 10;
 const MIN_BULK_ROWS: usize = 200;
-/// The rows of each side that are shown, and their most bytes.
+/// The maximum number of bulk data rows that are shown for each side of the diff.
 const SAMPLE_ROWS: usize = 20;
+/// No further rows of a side are shown once its sample has reached this size.
 const SAMPLE_BYTES: usize = 4096;
-/// A JSON key that stands this often is a column, and no setting.
+/// A JSON key that appears this often is treated as a column of data, and not as a setting.
 const MIN_COLUMN_ROWS: usize = 100;
+/// The minimum length of a run of base64 characters that counts as a blob.
 const MIN_BLOB_BYTES: usize = 2000;
-/// Enough of a blob to tell its format.
+/// The number of bytes shown from the start of a blob, which is enough to recognize its format.
 const BLOB_START_BYTES: usize = 24;
 
-/// What to show of `file`, if not all. Its note says what is missing.
+/// Returns a shortened diff of `file`, with a note that says what was left out. Returns `None` if there is
+/// nothing to leave out.
 pub(super) async fn abridged(file: &FileDiff, snapshot: &dyn Snapshot) -> Option<FileDiff> {
     let shorter = match classify::has_extension(file.path(), "ipynb") {
         true => without_outputs(file, snapshot).await,
@@ -33,15 +39,17 @@ pub(super) async fn abridged(file: &FileDiff, snapshot: &dyn Snapshot) -> Option
     without_blobs(shorter.as_ref().unwrap_or(file)).or(shorter)
 }
 
-/// The lines of a lockfile that no package manager would write, if it has any.
-pub(super) fn beyond_lock_entries(file: &FileDiff) -> Option<FileDiff> {
-    let is_odd = |line: &Line<'_>| line.old.is_none() && !data::is_lock_entry(line.text);
-    lines(file).any(|line| is_odd(&line)).then(|| {
-        let odd = file.rewritten(|line| is_odd(line).then_some(line.text.into()));
-        odd.noting("only the added lines that are unlike a lockfile's are shown".into())
+/// Returns a diff of only those added lines of a lockfile that do not look like a package manager's output.
+/// Returns `None` if there are no such lines.
+pub(super) fn unusual_lockfile_lines(file: &FileDiff) -> Option<FileDiff> {
+    let is_unusual = |line: &Line<'_>| line.old.is_none() && !data::is_lock_entry(line.text);
+    lines(file).any(|line| is_unusual(&line)).then(|| {
+        let unusual = file.rewritten(|line| is_unusual(line).then_some(line.text.into()));
+        unusual.noting("only the added lines that are unlike a lockfile's are shown".into())
     })
 }
 
+/// If `file` is bulk data, returns a diff with only the first few data rows and all other changed lines.
 fn sampled(file: &FileDiff) -> Option<FileDiff> {
     let may_be_data = || {
         !classify::is_named_like_source(file.path())
@@ -57,7 +65,7 @@ fn sampled(file: &FileDiff) -> Option<FileDiff> {
     let is_row = |text| {
         data::is_row(text) || data::json_key(text).is_some_and(|key| keys[key] >= MIN_COLUMN_ROWS)
     };
-    // Of each side: how many rows were seen, and their bytes.
+    // `seen` holds the number of rows and their total size, for the old side and for the new side.
     let (mut seen, mut changed, mut left_out) = ([(0, 0); 2], 0, 0);
     let sample = file.rewritten(|line| {
         changed += usize::from(line.is_changed());
@@ -81,6 +89,7 @@ fn sampled(file: &FileDiff) -> Option<FileDiff> {
     })
 }
 
+/// Returns the diff of a Jupyter notebook without the cells' outputs, or `None` if nothing can be left out.
 async fn without_outputs(file: &FileDiff, snapshot: &dyn Snapshot) -> Option<FileDiff> {
     let mut outputs = [Vec::new(), Vec::new()];
     for (side, outputs) in [Side::Old, Side::New].into_iter().zip(&mut outputs) {
@@ -106,7 +115,7 @@ async fn without_outputs(file: &FileDiff, snapshot: &dyn Snapshot) -> Option<Fil
     })
 }
 
-/// The lines that lie wholly inside a cell's outputs or attachments, in order.
+/// Returns the ranges of lines that are entirely inside a cell's outputs or attachments, in ascending order.
 fn output_lines(notebook: &[u8]) -> Option<Vec<RangeInclusive<u32>>> {
     #[derive(Deserialize)]
     struct Notebook<'a> {
@@ -137,9 +146,10 @@ fn output_lines(notebook: &[u8]) -> Option<Vec<RangeInclusive<u32>>> {
     Some(ranges.filter(|range| !range.is_empty()).collect())
 }
 
+/// Returns the diff with each long base64 blob truncated, or `None` if the diff has no blob.
 fn without_blobs(file: &FileDiff) -> Option<FileDiff> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-    // A long run of one letter, or of hexadecimal, is not known to be a blob.
+    // A blob must mix upper case, lower case and digits. This rules out hexadecimal and a repeated letter.
     let is_blob = |run: &[u8]| {
         let classes = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
         run.len() >= MIN_BLOB_BYTES

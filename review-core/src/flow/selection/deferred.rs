@@ -1,4 +1,4 @@
-//! Diffs the files of a change that was too large to diff at once.
+//! Diffs deferred files. A source defers its files when the change is too large to diff all at once.
 
 use std::slice;
 
@@ -9,12 +9,13 @@ use crate::{
     notes::Notes,
 };
 
-/// Of a change too large to diff at once, this much of what is excluded is diffed for the checks.
-/// The rest is searched for credentials without a diff. Lockfiles are always diffed.
+/// The maximum total size of the excluded files that are diffed so that the checks can read them. The other
+/// excluded files are only searched for credentials. Lockfiles are always diffed.
 const MAX_CHECKED_BYTES: u64 = 16 << 20;
 
 impl Selector<'_> {
-    /// Diffs what the source left for later, one file at a time, and only as far as it is needed.
+    /// Diffs the deferred `files` one at a time, smallest first. Files to review are always diffed. Excluded
+    /// files are diffed only up to [`MAX_CHECKED_BYTES`].
     pub(super) async fn compare_deferred(
         &mut self,
         files: &mut [FileDiff],
@@ -27,18 +28,19 @@ impl Selector<'_> {
         });
         let mut deferred: Vec<_> = deferred.filter(|(_, file)| !self.is_outside(file)).collect();
         deferred.sort_by_key(|(bytes, _)| *bytes);
-        let (mut room, mut unchecked) = (MAX_CHECKED_BYTES, Vec::new());
+        let (mut remaining_bytes, mut unchecked) = (MAX_CHECKED_BYTES, Vec::new());
         for (bytes, file) in deferred {
-            let fits = bytes <= room || is_lockfile(file);
-            if self.choice(file).is_none() || fits {
+            let fits = bytes <= remaining_bytes || is_lockfile(file);
+            if self.exclusion_reason(file).is_none() || fits {
                 let compared = self.snapshot.version_control().compare(file).await;
                 let unavailable =
                     |why| FileDiff::new(file.sides().clone(), Content::Unavailable(why));
                 let compared = compared.unwrap_or_else(|error| unavailable(error.to_string()));
-                self.marks.read_notices(slice::from_ref(&compared), trusted).await;
-                let is_chosen = self.choice(&compared).is_some();
-                if !is_chosen || fits {
-                    room = room.saturating_sub(if is_chosen { bytes } else { 0 });
+                self.attributes.read_notices(slice::from_ref(&compared), trusted).await;
+                let is_excluded = self.exclusion_reason(&compared).is_some();
+                if !is_excluded || fits {
+                    remaining_bytes =
+                        remaining_bytes.saturating_sub(if is_excluded { bytes } else { 0 });
                     *file = compared;
                     continue;
                 }

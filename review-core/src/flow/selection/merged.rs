@@ -11,12 +11,13 @@ use crate::{
     source::Change,
 };
 
-/// Returns the paths of `diff` that are the same on the new side and in the trusted commit, in content
-/// and in mode, or are absent from both. A path that cannot be compared is not among them.
+/// Returns the paths of `diff` that have the same content and mode on the new side and in the trusted commit,
+/// or that are absent from both. A path that cannot be compared is not returned.
 pub(super) async fn paths(diff: &Diff, change: &Change) -> HashSet<RepoPath> {
     let Change { pins, snapshot, skip, .. } = change;
     let mut same = HashSet::new();
-    // A merged pull request is skipped. Whoever forces its review wants the files that were merged.
+    // `skip` is set for a pull request that is already merged. A user who forces a review of it wants its
+    // files reviewed, although the base has them all.
     if !pins.targets_trusted || pins.trusted == pins.merge_base || skip.is_some() {
         return same;
     }

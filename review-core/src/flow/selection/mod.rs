@@ -1,14 +1,17 @@
 //! Decides, for each changed file, whether it is reviewed, excluded or unreviewed.
+//!
+//! An excluded file is left out on purpose. An unreviewed file needs a review but cannot get one, which
+//! blocks the review.
 
 mod abridge;
+mod attributes;
 mod deferred;
-mod marks;
 mod merged;
 mod moves;
 
 use std::collections::{HashMap, HashSet};
 
-use marks::Marks;
+use attributes::Attributes;
 
 use crate::{
     change::{
@@ -22,44 +25,52 @@ use crate::{
     text,
 };
 
+/// The reason that the report gives for excluding a lockfile.
 const LOCKFILE: &str = "a lockfile";
+/// The reason that the report gives for excluding a file whose new content is already in the base branch.
 const MERGED: &str = "the base already has this content";
-/// How many files a line of the report names.
+/// The maximum number of files that one note in the report names.
 const MAX_NAMED: usize = 5;
 
-/// What became of a change's files, which go by their indexes in its diff.
+/// The files of a change that are reviewed, and the files that are omitted.
 #[derive(Default)]
 pub(super) struct Selection {
+    /// The files to review, as indexes into the diff.
     pub(super) selected: Vec<usize>,
-    /// What reviewers see of the selected files in place of their diffs: a part, or the whole file.
+    /// Replacements for the diffs of some selected files, by index. A replacement shows either a part of the
+    /// diff or the file's entire content.
     pub(super) shown_instead: HashMap<usize, FileDiff>,
-    /// The files that bring in compiled code, each with what stands for its content.
+    /// The files that add compiled code, each with a hash that identifies its content.
     pub(super) compiled: Vec<(RepoPath, Digest)>,
     pub(super) omitted: Vec<Omitted>,
-    /// What changed in the lockfiles, briefly.
+    /// A short summary of the changes to lockfiles.
     pub(super) lockfiles: String,
 }
 
-enum Fate {
+/// The decision about one changed file.
+enum Treatment {
     Reviewed,
-    /// It is binary, and its lines of text are.
+    /// The file is binary, but its readable lines are reviewed.
     AsText,
-    /// Only this much of it is.
+    /// Only this part of the file's diff is reviewed.
     InPart(Box<FileDiff>),
     Excluded(&'static str),
     Unreviewed(String),
 }
 
+/// The information that is needed to decide about each file.
 struct Selector<'a> {
+    /// If this is not empty, only these files and folders are reviewed.
     narrowed_to: &'a [RepoPath],
     excluded: &'a Globs,
-    marks: Marks,
+    attributes: Attributes,
     /// The paths that merging the change would leave as they are.
     merged: HashSet<RepoPath>,
     snapshot: &'a dyn Snapshot,
 }
 
-/// Also returns the change's diff, with the lines of all that is to be reviewed or checked.
+/// Decides which files of `diff` are reviewed. Also returns the updated diff, in which deferred files have
+/// been diffed if the review or the checks need their lines.
 pub(super) async fn select(
     mut diff: Diff,
     change: &Change,
@@ -67,10 +78,10 @@ pub(super) async fn select(
     trusted: &TrustedCommit<'_>,
     notes: &mut Notes,
 ) -> (Diff, Selection) {
-    let marks = Marks::load(&diff, trusted, notes).await;
+    let attributes = Attributes::load(&diff, trusted, notes).await;
     let (merged, snapshot) = (merged::paths(&diff, change).await, &*change.snapshot);
     let mut selector =
-        Selector { narrowed_to: &change.narrowed_to, excluded, marks, merged, snapshot };
+        Selector { narrowed_to: &change.narrowed_to, excluded, attributes, merged, snapshot };
     if diff.files().iter().any(|file| matches!(file.content(), Content::Deferred { .. })) {
         let mut files = diff.into_files();
         selector.compare_deferred(&mut files, trusted, notes).await;
@@ -81,8 +92,8 @@ pub(super) async fn select(
         (Selection::default(), Vec::new(), Vec::new());
     for index in 0..diff.files().len() {
         let file = &diff.files()[index];
-        let choice = selector.choice(file);
-        if choice.is_none_or(|reason| reason == LOCKFILE)
+        let exclusion = selector.exclusion_reason(file);
+        if exclusion.is_none_or(|reason| reason == LOCKFILE)
             && is_lockfile(file)
             && !file.entries().any(|entry| excluded.matches(&entry.path))
             && !file.hunks().is_empty()
@@ -90,30 +101,35 @@ pub(super) async fn select(
             selection.lockfiles += &lockfile::summary(file);
         }
         let path = file.path().clone();
-        let mut instead = match choice {
-            None => selector.in_place_of_its_diff(file).await,
+        let mut replacement = match exclusion {
+            None => selector.replacement_diff(file).await,
             Some(_) => None,
         };
-        let fate = match choice {
-            Some(reason) => Fate::Excluded(reason),
-            None => selector.by_content(instead.as_ref().unwrap_or(file)).await,
+        let treatment = match exclusion {
+            Some(reason) => Treatment::Excluded(reason),
+            None => selector.treatment_by_content(replacement.as_ref().unwrap_or(file)).await,
         };
-        if choice.is_none() {
-            let compiled = instead.as_ref().unwrap_or(file).compiled_code();
+        if exclusion.is_none() {
+            let compiled = replacement.as_ref().unwrap_or(file).compiled_code();
             selection.compiled.extend(compiled.map(|content| (path.clone(), content)));
         }
-        if matches!(fate, Fate::AsText) {
-            instead.as_mut().unwrap_or_else(|| &mut diff.files_mut()[index]).show_legible_lines();
+        if matches!(treatment, Treatment::AsText) {
+            replacement
+                .as_mut()
+                .unwrap_or_else(|| &mut diff.files_mut()[index])
+                .show_legible_lines();
         }
-        let file = instead.as_ref().unwrap_or(&diff.files()[index]);
-        let abridged = match fate {
-            Fate::Reviewed | Fate::AsText => abridge::abridged(file, selector.snapshot).await,
-            Fate::InPart(part) => Some(*part),
-            Fate::Excluded(reason) => {
+        let file = replacement.as_ref().unwrap_or(&diff.files()[index]);
+        let abridged = match treatment {
+            Treatment::Reviewed | Treatment::AsText => {
+                abridge::abridged(file, selector.snapshot).await
+            }
+            Treatment::InPart(part) => Some(*part),
+            Treatment::Excluded(reason) => {
                 selection.omitted.push(Omitted { path, reason: reason.into(), excluded: true });
                 continue;
             }
-            Fate::Unreviewed(reason) => {
+            Treatment::Unreviewed(reason) => {
                 selection.omitted.push(Omitted { path, reason, excluded: false });
                 continue;
             }
@@ -121,7 +137,7 @@ pub(super) async fn select(
         let shown = abridged.as_ref().unwrap_or(file);
         escaped.extend((!shown.is_utf8()).then(|| path.to_string()));
         shortened.extend(abridged.iter().map(|part| format!("{path} ({})", part.notes.join("; "))));
-        selection.shown_instead.extend(abridged.or(instead).map(|shown| (index, shown)));
+        selection.shown_instead.extend(abridged.or(replacement).map(|shown| (index, shown)));
         selection.selected.push(index);
     }
     degrade(notes, "not all of a diff was shown", &shortened);
@@ -138,37 +154,41 @@ pub(super) async fn select(
 }
 
 impl Selection {
-    /// The omitted files that must not be shown as context either. Those that the base has may be.
+    /// Returns the omitted files that must not be shown as context either. A file that was omitted only
+    /// because the base already has its content may be shown.
     pub(super) fn withheld_paths(&self) -> HashSet<RepoPath> {
         self.omitted.iter().filter(|it| it.reason != MERGED).map(|it| it.path.clone()).collect()
     }
 }
 
 impl Selector<'_> {
-    /// Why the operator or the trusted commit leaves `file` out.
-    fn choice(&self, file: &FileDiff) -> Option<&'static str> {
+    /// Returns the reason why the operator or the trusted commit excludes `file`, or `None` if neither does.
+    fn exclusion_reason(&self, file: &FileDiff) -> Option<&'static str> {
         let becomes_a_link = file.entry(Side::New).is_some_and(|entry| !entry.mode.is_file());
         if self.is_outside(file) {
             Some("outside the paths that were named")
-        } else if both(file, |path| self.excluded.matches(path)) {
+        } else if all_paths(file, |path| self.excluded.matches(path)) {
             Some("matches excluded_paths")
-        } else if both(file, |path| self.marks.is_generated(path)) && !becomes_a_link {
+        } else if all_paths(file, |path| self.attributes.is_generated(path)) && !becomes_a_link {
             Some(if is_lockfile(file) { LOCKFILE } else { "generated" })
-        } else if both(file, |path| self.merged.contains(path)) {
+        } else if all_paths(file, |path| self.merged.contains(path)) {
             Some(MERGED)
         } else {
             None
         }
     }
 
+    /// Returns whether the review is limited to named paths and `file` is not among them.
     fn is_outside(&self, file: &FileDiff) -> bool {
         !self.narrowed_to.is_empty()
-            && both(file, |path| !self.narrowed_to.iter().any(|named| path.is_within(named)))
+            && all_paths(file, |path| !self.narrowed_to.iter().any(|named| path.is_within(named)))
     }
 
-    /// Returns what to show of a file whose diff would show an excluded path, or would not show
-    /// content that now takes effect.
-    async fn in_place_of_its_diff(&self, file: &FileDiff) -> Option<FileDiff> {
+    /// Returns a replacement for the diff of `file`, or `None` if the diff can be shown as it is.
+    ///
+    /// A file that moves to an excluded path shows only its old side. A file is shown in full if it was
+    /// excluded under its old name, or if a move or a mode change may make its unchanged content take effect.
+    async fn replacement_diff(&self, file: &FileDiff) -> Option<FileDiff> {
         let (old, new) = (file.entry(Side::Old)?, file.entry(Side::New)?);
         if !matches!(file.content(), Content::Text(_)) {
             return None;
@@ -179,7 +199,7 @@ impl Selector<'_> {
             );
         }
         let was_left_out = self.excluded.matches(&old.path)
-            || (self.marks.is_generated(&old.path) && old.path != new.path);
+            || (self.attributes.is_generated(&old.path) && old.path != new.path);
         let why = was_left_out
             .then_some("it was not reviewed under its old name")
             .or(moves::takes_effect(file))?;
@@ -195,46 +215,51 @@ impl Selector<'_> {
         })
     }
 
-    async fn by_content(&self, file: &FileDiff) -> Fate {
-        let gap = |reason: &str| Fate::Unreviewed(reason.into());
+    /// Decides from its content how to treat a file that neither the operator nor the trusted commit
+    /// excludes.
+    async fn treatment_by_content(&self, file: &FileDiff) -> Treatment {
+        let unreviewed = |reason: &str| Treatment::Unreviewed(reason.into());
         match file.content() {
-            Content::Text(_) if is_lockfile(file) => match abridge::beyond_lock_entries(file) {
-                Some(odd) => Fate::InPart(odd.into()),
-                None => Fate::Excluded(LOCKFILE),
+            Content::Text(_) if is_lockfile(file) => match abridge::unusual_lockfile_lines(file) {
+                Some(unusual_lines) => Treatment::InPart(unusual_lines.into()),
+                None => Treatment::Excluded(LOCKFILE),
             },
-            Content::Text(_) => Fate::Reviewed,
-            Content::Filtered if self.marks.trusts_filter(file.path()) => Fate::Excluded(
+            Content::Text(_) => Treatment::Reviewed,
+            Content::Filtered if self.attributes.trusts_filter(file.path()) => Treatment::Excluded(
                 "under a clean filter, so what is on disk is not sent; stage it to review what git stores",
             ),
             Content::Filtered => {
-                gap("under a clean filter that the change itself may have put it under")
+                unreviewed("under a clean filter that the change itself may have put it under")
             }
-            Content::Unavailable(_) if self.is_gone(file).await => Fate::Reviewed,
-            Content::Unavailable(reason) => gap(reason),
-            Content::Deferred { .. } => gap("its source did not compare it"),
+            Content::Unavailable(_) if self.is_deleted(file).await => Treatment::Reviewed,
+            Content::Unavailable(reason) => unreviewed(reason),
+            Content::Deferred { .. } => unreviewed("its source did not compare it"),
             Content::Binary { kind: BinaryKind::WasText, .. } => {
-                gap("it was text, and is now binary")
+                unreviewed("it was text, and is now binary")
             }
             Content::Binary { kind: BinaryKind::Unexamined, .. } => {
-                gap("its diff has no text, and its bytes could not be examined")
+                unreviewed("its diff has no text, and its bytes could not be examined")
             }
-            // A built-in check reports it, and a person can dismiss that.
+            // Compiled code does not block the review. A built-in check reports it, and a person can dismiss
+            // that finding.
             Content::Binary { .. } if file.compiled_code().is_some() => {
                 match file.has_legible_lines() {
-                    true => Fate::AsText,
-                    false => Fate::Excluded("compiled code"),
+                    true => Treatment::AsText,
+                    false => Treatment::Excluded("compiled code"),
                 }
             }
             Content::Binary { kind, .. } => {
-                let may_run = *kind == BinaryKind::Script || (!is_plain(file) && !file.is_media);
-                let is_data = !may_run && both(file, |path| !classify::is_named_like_source(path));
+                let may_run =
+                    *kind == BinaryKind::Script || (!is_regular_file(file) && !file.is_media);
+                let is_data =
+                    !may_run && all_paths(file, |path| !classify::is_named_like_source(path));
                 match (is_data, file.entry(Side::New).is_some()) {
-                    (true, _) if file.has_legible_lines() => Fate::AsText,
-                    (true, _) => Fate::Excluded("binary"),
-                    // That it is gone is the whole change, and the reviewer is told so.
-                    (false, false) => Fate::Reviewed,
-                    (false, true) if may_run => gap("an executable with binary content"),
-                    (false, true) => gap(
+                    (true, _) if file.has_legible_lines() => Treatment::AsText,
+                    (true, _) => Treatment::Excluded("binary"),
+                    // The file is deleted. The reviewer is told that, and needs no content.
+                    (false, false) => Treatment::Reviewed,
+                    (false, true) if may_run => unreviewed("an executable with binary content"),
+                    (false, true) => unreviewed(
                         "named like source, but binary: it has a NUL byte, or is UTF-16 with no byte-order mark",
                     ),
                 }
@@ -242,26 +267,30 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether `file` is deleted, by the snapshot's word too.
-    async fn is_gone(&self, file: &FileDiff) -> bool {
+    /// Returns whether both the diff and the snapshot show that `file` is deleted.
+    async fn is_deleted(&self, file: &FileDiff) -> bool {
         file.entry(Side::New).is_none()
             && matches!(self.snapshot.read(Tree::New, file.path(), 0).await, Ok(None))
     }
 }
 
-/// Both names of a rename must agree, or moving a file would be a way to hide it.
-fn both(file: &FileDiff, test: impl Fn(&RepoPath) -> bool) -> bool {
+/// Returns whether `test` is true for both the old and the new path of `file`. If one path were enough, a
+/// change could hide a file from review by renaming it.
+fn all_paths(file: &FileDiff, test: impl Fn(&RepoPath) -> bool) -> bool {
     file.entries().all(|entry| test(&entry.path))
 }
 
-fn is_plain(file: &FileDiff) -> bool {
+/// Returns whether `file` is a regular, non-executable file on every side where it exists.
+fn is_regular_file(file: &FileDiff) -> bool {
     file.entries().all(|entry| entry.mode == FileMode::Regular)
 }
 
 fn is_lockfile(file: &FileDiff) -> bool {
-    is_plain(file) && both(file, classify::is_lockfile)
+    is_regular_file(file) && all_paths(file, classify::is_lockfile)
 }
 
+/// Marks the review as degraded, with a note that says `what` happened to `files`. Does nothing if `files` is
+/// empty.
 fn degrade(notes: &mut Notes, what: &str, files: &[String]) {
     let (named, others) = files.split_at(files.len().min(MAX_NAMED));
     let others = if others.is_empty() {

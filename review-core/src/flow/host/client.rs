@@ -1,4 +1,4 @@
-//! Calls to a host that cannot take for ever, and the blockers for those that fail.
+//! Calls a host with time limits, and creates the blockers for calls that fail.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,20 +8,23 @@ use crate::{
     time::{Deadline, Timer},
 };
 
-/// The time for a call that is not under a stage's deadline, or that has to outlast it.
+/// The time limit for a call that has no stage deadline, or that must continue after the deadline.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
+/// The number of attempts to stop the agents after a failure.
 pub(super) const CLEANUP_ROUNDS: usize = 3;
 
-pub(super) const PAUSE: Duration = Duration::from_secs(1);
+/// The pause between two attempts to stop the agents.
+pub(super) const CLEANUP_PAUSE: Duration = Duration::from_secs(1);
 
-/// A host, none of whose calls can take for ever.
-pub(super) struct Link {
+/// A host, with the timer that limits the duration of calls to it.
+pub(super) struct HostClient {
     pub(super) host: Arc<dyn Host>,
     pub(super) timer: Arc<dyn Timer>,
 }
 
-impl Link {
+impl HostClient {
+    /// Awaits `call` for at most [`CALL_LIMIT`].
     pub(super) async fn call<T>(
         &self,
         call: impl Future<Output = Result<T, HostError>>,
@@ -30,8 +33,9 @@ impl Link {
         answer.unwrap_or_else(|| Err(HostError::Failed(format!("no answer in {CALL_LIMIT:?}"))))
     }
 
-    /// May outlast the deadline: dropping the call would leave a task that nobody can name.
-    /// `None` if it had to be dropped all the same.
+    /// Starts an agent. Returns `None` if the host has not answered by [`CALL_LIMIT`] after the deadline.
+    ///
+    /// The call gets this extra time because abandoning it could leave an agent running whose id is unknown.
     pub(super) async fn spawn(
         &self,
         spawn: Spawn<'_>,
@@ -41,7 +45,8 @@ impl Link {
         Deadline::after(&self.timer, limit).race(self.host.spawn(spawn)).await
     }
 
-    /// Keeps a host whose waits return at once, with no news, from being polled in a tight loop.
+    /// Sleeps until a short interval has passed after `since`. This prevents a busy loop if the host's
+    /// `wait_agent` returns immediately without news.
     pub(super) async fn pace(&self, since: Duration, deadline: &Deadline) {
         const MIN_POLL: Duration = Duration::from_millis(100);
         let pause = (since + MIN_POLL).saturating_sub(self.timer.now());
@@ -51,21 +56,22 @@ impl Link {
     }
 }
 
-/// Makes a call to `tool` that the stage cannot do without.
+/// Awaits a `call` to `tool` until the deadline. An error or a timeout blocks the review.
 pub(super) async fn within<T>(
     deadline: &Deadline,
     tool: &str,
     call: impl Future<Output = Result<T, HostError>>,
 ) -> Result<T, Blocker> {
-    let answer = deadline.race(call).await.ok_or_else(|| late(deadline))?;
+    let answer = deadline.race(call).await.ok_or_else(|| timeout_blocker(deadline))?;
     answer.map_err(|error| failed(format!("{tool} failed: {error}")))
 }
 
-pub(super) fn in_time(deadline: &Deadline) -> Result<(), Blocker> {
-    if deadline.remaining().is_zero() { Err(late(deadline)) } else { Ok(()) }
+/// Fails if the deadline has passed.
+pub(super) fn require_time_left(deadline: &Deadline) -> Result<(), Blocker> {
+    if deadline.remaining().is_zero() { Err(timeout_blocker(deadline)) } else { Ok(()) }
 }
 
-pub(super) fn late(deadline: &Deadline) -> Blocker {
+pub(super) fn timeout_blocker(deadline: &Deadline) -> Blocker {
     Blocker::timeout("the host's agents", deadline.limit)
 }
 
@@ -73,11 +79,12 @@ pub(super) fn failed(problem: impl std::fmt::Display) -> Blocker {
     Blocker::new(Cause::HostFailed, problem)
 }
 
+/// Returns the blocker for an agent that gave two different answers.
 pub(super) fn conflicting_answers() -> Blocker {
     crate::reviewer::AnswerError::Invalid("a second, different one followed it".into()).into()
 }
 
-/// The stage's failure, together with that of its cleanup.
+/// Returns the stage's `blocker`. If the cleanup failed too, the returned blocker reports both failures.
 pub(super) fn after_cleanup(blocker: Blocker, cleanup: Result<(), String>) -> Blocker {
     let Err(problem) = cleanup else { return blocker };
     let first = crate::text::cut(&blocker.message, 2000);

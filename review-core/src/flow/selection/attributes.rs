@@ -1,4 +1,7 @@
-//! What the trusted commit says of the changed files: by `.gitattributes`, or by a notice in them.
+//! Reads the attributes of the changed files from the trusted commit: whether a file is generated, and
+//! whether git filters its content.
+//!
+//! The attributes come from `.gitattributes` files, and from "generated" notices at the top of files.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,24 +15,29 @@ use crate::{
 const ATTRIBUTES: &str = ".gitattributes";
 const MAX_ATTRIBUTES_BYTES: usize = 256 << 10;
 
-/// Each folder's rules for one attribute, in their file's order.
+/// The rules for one attribute, by the folder of their `.gitattributes` file (`None` is the root). A rule is
+/// a pattern, and whether the pattern sets or unsets the attribute. Rules are in the order of their file.
 type Rules = BTreeMap<Option<RepoPath>, Vec<(Globs, bool)>>;
 
+/// The attributes that the trusted commit gives to the changed files.
 #[derive(Default)]
-pub(super) struct Marks {
+pub(super) struct Attributes {
+    /// The rules for the `linguist-generated` attribute.
     generated: Rules,
+    /// The rules for the `filter` attribute.
     filtered: Rules,
-    noticed: BTreeSet<RepoPath>,
-    /// The folders whose attributes the change edits.
+    /// The files that start with a "generated" notice in the trusted commit.
+    with_notice: BTreeSet<RepoPath>,
+    /// The folders whose `.gitattributes` file the change edits.
     edited: BTreeSet<Option<RepoPath>>,
 }
 
-impl Marks {
+impl Attributes {
     pub(super) async fn load(diff: &Diff, trusted: &TrustedCommit<'_>, notes: &mut Notes) -> Self {
         let paths = || diff.files().iter().flat_map(FileDiff::entries).map(|entry| &entry.path);
         let edited =
             paths().filter(|path| path.lowercase_name() == ATTRIBUTES).map(RepoPath::parent);
-        let mut marks = Self { edited: edited.collect(), ..Self::default() };
+        let mut attributes = Self { edited: edited.collect(), ..Self::default() };
         let folders: BTreeSet<_> =
             paths().flat_map(RepoPath::folders).map(Some).chain([None]).collect();
         let files: Vec<_> =
@@ -39,14 +47,14 @@ impl Marks {
             match read {
                 Ok(Some(blob)) => {
                     let text = String::from_utf8_lossy(&blob.bytes);
-                    marks.generated.insert(folder.clone(), parse(&text, "linguist-generated"));
-                    marks.filtered.insert(folder, parse(&text, "filter"));
+                    attributes.generated.insert(folder.clone(), parse(&text, "linguist-generated"));
+                    attributes.filtered.insert(folder, parse(&text, "filter"));
                 }
                 Ok(None) => {}
-                // One unreadable file voids all attributes, as it may be the one that takes a mark
-                // off again.
+                // If one file is unreadable, all rules are discarded, because that file might unset an
+                // attribute that another file sets.
                 Err(error) => {
-                    (marks.generated, marks.filtered) = Default::default();
+                    (attributes.generated, attributes.filtered) = Default::default();
                     notes.warnings.push(format!(
                         "{path} could not be read, so no attribute marks a file as generated: {error}"
                     ));
@@ -54,48 +62,53 @@ impl Marks {
                 }
             }
         }
-        marks.read_notices(diff.files(), trusted).await;
-        marks
+        attributes.read_notices(diff.files(), trusted).await;
+        attributes
     }
 
-    /// Looks up those of `files` that open with a generator's notice.
+    /// For each of `files` that starts with a "generated" notice, records whether the file also has the
+    /// notice in the trusted commit.
     pub(super) async fn read_notices(&mut self, files: &[FileDiff], trusted: &TrustedCommit<'_>) {
-        const AT_ONCE: usize = 8;
-        let suspects = files
+        const BATCH_SIZE: usize = 8;
+        let candidates = files
             .iter()
             .filter(|file| file.looked_generated)
             .filter_map(|file| file.entry(Side::Old));
-        for paths in Vec::from_iter(suspects.map(|entry| entry.path.clone())).chunks(AT_ONCE) {
+        for paths in Vec::from_iter(candidates.map(|entry| entry.path.clone())).chunks(BATCH_SIZE) {
             let reads = paths.iter().zip(trusted.read_many(paths, MAX_FILE_BYTES).await);
-            let noticed = reads.filter(|(_, read)| matches!(read, Ok(Some(blob)) if classify::has_generated_notice(&blob.bytes)));
-            self.noticed.extend(noticed.map(|(path, _)| path.clone()));
+            let with_notice = reads.filter(|(_, read)| matches!(read, Ok(Some(blob)) if classify::has_generated_notice(&blob.bytes)));
+            self.with_notice.extend(with_notice.map(|(path, _)| path.clone()));
         }
     }
 
     pub(super) fn is_generated(&self, path: &RepoPath) -> bool {
-        value(&self.generated, path).unwrap_or(self.noticed.contains(path))
+        value(&self.generated, path).unwrap_or(self.with_notice.contains(path))
     }
 
-    /// Whether the filter on `path` is not of the change's own making.
+    /// Returns whether the change cannot have added the git filter on `path`. That is the case if the trusted
+    /// commit sets the filter, or if the change edits no `.gitattributes` file that applies to `path`.
     pub(super) fn trusts_filter(&self, path: &RepoPath) -> bool {
         value(&self.filtered, path) == Some(true)
-            || !above(path).any(|folder| self.edited.contains(&folder))
+            || !ancestors(path).any(|folder| self.edited.contains(&folder))
     }
 }
 
-fn above(path: &RepoPath) -> impl Iterator<Item = Option<RepoPath>> {
+/// Returns the folders that contain `path`, starting with the root (`None`).
+fn ancestors(path: &RepoPath) -> impl Iterator<Item = Option<RepoPath>> {
     [None].into_iter().chain(path.folders().map(Some))
 }
 
-/// The innermost folder's last matching rule decides.
+/// Returns whether the attribute is set for `path`, or `None` if no rule matches. The last matching rule in
+/// the innermost folder takes precedence.
 fn value(rules: &Rules, path: &RepoPath) -> Option<bool> {
     let decide = |folder: Option<RepoPath>| {
         let inside = below(path, folder.as_ref());
         Some(rules.get(&folder)?.iter().rfind(|(globs, _)| globs.matches_bytes(inside))?.1)
     };
-    above(path).take_while(|_| !rules.is_empty()).filter_map(decide).last()
+    ancestors(path).take_while(|_| !rules.is_empty()).filter_map(decide).last()
 }
 
+/// Parses the rules for `attribute` from the `text` of a `.gitattributes` file.
 fn parse(text: &str, attribute: &str) -> Vec<(Globs, bool)> {
     let rule = |line: &str| {
         let mut words = line.split_whitespace();

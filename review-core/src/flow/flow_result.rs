@@ -1,4 +1,6 @@
-//! How a flow ends. Flows return that as data, and only [`FlowResult::outcome`] makes an outcome of it.
+//! The result of a flow, and its conversion to an [`Outcome`].
+//!
+//! Every flow returns a [`FlowResult`]. Only [`FlowResult::outcome`] computes the verdict.
 
 use std::collections::HashSet;
 
@@ -15,28 +17,36 @@ use crate::{
     verdict::Threshold,
 };
 
+/// Everything that a flow has produced, before the verdict is computed.
 pub(super) struct FlowResult {
     pub(super) completion: Completion,
+    /// The findings, divided into those that count, those that are withheld and those that are fixed.
     pub(super) sorted: Findings,
     pub(super) identity: Option<Identity>,
     pub(super) summary: String,
     pub(super) gate: Option<GateDetails>,
     pub(super) rounds: Vec<Round>,
-    /// What the report shows of an earlier review that answers for every file.
+    /// The summary and other details of an earlier review, if that review's results are reused for every
+    /// file.
     pub(super) recap: Option<ReusedDetails>,
+    /// Identifies what the reviewer was given, so that a later review can reuse the findings.
     pub(super) input: Option<ReviewInput>,
+    /// Whether the reviewer's findings were taken from an earlier report.
     pub(super) findings_reused: bool,
 }
 
-/// How far a review came.
+/// The way in which a review ended.
 pub(super) enum Completion {
-    /// Its reviewers have all answered. It is blocked all the same if that leaves a file unreviewed.
+    /// All reviewers have answered. The review can still be blocked if a file was left unreviewed.
     Reviewed(Coverage),
-    /// A round was reviewed, but the loop could not go on. A failed repair or test run has no blocker.
+    /// A round was reviewed, but the loop could not continue. The blocker is `None` if a repair or a test run
+    /// failed.
     Stopped(Coverage, Option<Blocker>),
+    /// The verdict of an identical earlier review is reused.
     Reused(Receipt),
+    /// The review was skipped. The string gives the reason.
     Skipped(String),
-    /// It has the findings that could be read before it was blocked.
+    /// The review was blocked. The findings are those that reviewers had produced by then.
     Blocked(Blocker, Vec<Finding>),
 }
 
@@ -58,7 +68,8 @@ impl FlowResult {
         Self::new(Completion::Blocked(blocker, Vec::new()), Findings::default(), None)
     }
 
-    /// `plan` is `None` if the run was blocked before it had one.
+    /// Ends the run, computes the verdict and returns the outcome. `plan` is `None` if the run was blocked
+    /// before the plan was built.
     pub(super) async fn outcome(self, run: Run<'_>, plan: Option<&ReviewPlan>) -> Outcome {
         let (review, flow) = (run.review, run.flow);
         let Self {
@@ -72,12 +83,13 @@ impl FlowResult {
             input,
             findings_reused,
         } = self;
-        let unread =
-            |reason, excluded| plan.map(|it| unread(it, reason, excluded)).unwrap_or_default();
+        let unread = |reason, excluded| {
+            plan.map(|it| empty_coverage(it, reason, excluded)).unwrap_or_default()
+        };
         let (mut blocker, mut skipped, mut reused, mut incomplete) = (None, None, None, Vec::new());
         let (mut extent, mut coverage) = match completion {
             Completion::Reviewed(mut coverage) => {
-                blocker = require_whole(&coverage).err();
+                blocker = require_complete(&coverage).err();
                 let may_be_partial = flow == Flow::Single
                     && review.settings.allow_partial
                     && !coverage.reviewed.is_empty();
@@ -91,10 +103,10 @@ impl FlowResult {
                 (Extent::Failed, coverage)
             }
             Completion::Reused(receipt) => {
-                let chosen = |plan: &ReviewPlan| {
+                let excluded_files = |plan: &ReviewPlan| {
                     plan.selection.omitted.iter().filter(|it| it.excluded).cloned().collect()
                 };
-                let coverage = plan.map(|plan| plan.coverage(chosen(plan), None));
+                let coverage = plan.map(|plan| plan.coverage(excluded_files(plan), None));
                 (Extent::Reused(reused.insert(receipt).verdict), coverage.unwrap_or_default())
             }
             Completion::Skipped(reason) => {
@@ -130,7 +142,7 @@ impl FlowResult {
                     .filter(|it| !plan.excluded.matches(it));
                 ReadRecord::new(
                     basis,
-                    plan.head().paths().len(),
+                    plan.current_change().paths().len(),
                     &Vec::from_iter(unread),
                     plan.settings.full,
                 )
@@ -178,10 +190,10 @@ impl FlowResult {
     }
 }
 
-/// Has `outcome` name the reviewer of the review that it reuses, and show that review's summary.
+/// Copies the model, the attestation and the summary of a reused review into `outcome`.
 fn show_earlier_review(outcome: &mut Outcome, recap: ReusedDetails) {
     let reviewer = &mut outcome.reviewer;
-    // A verifier may have been asked in this run, and then it has to be attested too.
+    // If a verifier or another role ran in this run, its reviewer must be attested too.
     reviewer.attested = recap.attested && outcome.roles.iter().all(|role| role.reviewer.attested);
     reviewer.model = recap.model.or(reviewer.model.take());
     outcome.summary = recap.summary;
@@ -193,15 +205,17 @@ fn show_earlier_review(outcome: &mut Outcome, recap: ReusedDetails) {
     }
 }
 
-/// In a run without recordings, a stored answer can only be from the blocked run that it resumes. The same
-/// reviewer gave that answer to the same prompt, so it is no replay, and it can be published.
+/// Reports stored answers as resumed instead of replayed.
+///
+/// In a run that replays no recordings, a stored answer can only come from the checkpoint of a blocked run.
+/// The same reviewer gave that answer to the same prompt, so the outcome may be published, unlike a replay.
 fn mark_as_resumed(outcome: &mut Outcome) {
     outcome.resumed = std::mem::take(&mut outcome.reviewer.replayed);
     outcome.roles.iter_mut().for_each(|role| role.reviewer.replayed = false);
 }
 
 impl PlanError {
-    /// Ends a run that has no plan.
+    /// Ends a run that could not build its plan. Returns a blocked outcome or an error.
     pub(super) async fn outcome(self, run: Run<'_>) -> Result<Outcome, Error> {
         match self {
             Self::Blocked(blocker) => Ok(FlowResult::blocked(blocker).outcome(run, None).await),
@@ -214,7 +228,7 @@ impl PlanError {
 }
 
 /// Fails if any changed file is neither reviewed nor excluded.
-pub(super) fn require_whole(coverage: &Coverage) -> Result<(), Blocker> {
+pub(super) fn require_complete(coverage: &Coverage) -> Result<(), Blocker> {
     let example = match coverage.omitted.iter().find(|omitted| !omitted.excluded) {
         Some(omitted) => format!("{}: {}", omitted.path, omitted.reason),
         None if coverage.unlisted > 0 => "the source could not list them all".into(),
@@ -229,8 +243,9 @@ pub(super) fn require_whole(coverage: &Coverage) -> Result<(), Blocker> {
     ))
 }
 
-/// Returns the coverage of a review in which no reviewer answered for any file.
-fn unread(plan: &ReviewPlan, reason: &str, excluded: bool) -> Coverage {
+/// Returns the coverage of a review in which no file was reviewed. Every selected file is listed as omitted,
+/// with the given `reason` and `excluded` flag.
+fn empty_coverage(plan: &ReviewPlan, reason: &str, excluded: bool) -> Coverage {
     let omit =
         |file: &FileDiff| Omitted { path: file.path().clone(), reason: reason.into(), excluded };
     plan.coverage(
@@ -239,6 +254,7 @@ fn unread(plan: &ReviewPlan, reason: &str, excluded: bool) -> Coverage {
     )
 }
 
+/// Removes duplicate lines, and preserves the order.
 fn distinct(mut lines: Vec<String>) -> Vec<String> {
     let mut seen = HashSet::new();
     lines.retain(|line| seen.insert(line.clone()));
