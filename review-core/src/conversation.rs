@@ -1,7 +1,8 @@
-//! What people ask of us in a pull request's comments.
+//! Reads and answers the `/review` commands in a pull request's comments. Start with [`Inbox`].
 //!
-//! A command is open until a marker of ours names it. So any run can answer all that is open, an
-//! event that is lost or comes twice does no harm, and each command is handled once.
+//! When our bot answers a command, it stores the comment's id in a marker, which is a hidden line in the
+//! answer. A command is open until a marker has its id. Any run can therefore answer every open command,
+//! and each command is handled once, even if a webhook event is lost or delivered twice.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,59 +20,78 @@ use crate::{
 
 const USAGE: &str = "the commands are `/review`, `/review ask QUESTION`, \
     `/review dismiss [ID] [wrong|accepted] REASON` and `/review restore ID`";
-/// Past these, a refusal is silent, so that nobody can make us flood the page.
-const MAX_REFUSALS_EACH: usize = 3;
+/// The maximum number of refusals that are posted for one person on a pull request. Further commands are
+/// refused without a reply, so that nobody can make our bot flood the pull request.
+const MAX_REFUSALS_PER_PERSON: usize = 3;
+/// The maximum number of refusals that are posted on a pull request in total.
 const MAX_REFUSALS: usize = 50;
-/// How many people's access is looked up in a run, at a request each. The others wait for the next.
-const MAX_PEOPLE: usize = 20;
+/// The maximum number of people whose access is looked up in one run. Each lookup costs a request. Commands
+/// by other people stay open for the next run.
+const MAX_ACCESS_LOOKUPS: usize = 20;
 const MAX_ANSWER_CHARS: usize = 10_000;
 
-/// The commands on a pull request that have had no answer.
+/// The commands on a pull request that have not been answered yet.
 ///
-/// Read it before a run, review with [`force`](crate::Settings::force) if it
-/// [asks for that](Self::forces), publish [`answering`](PublishOptions::answering) it, and
-/// then [`reply`](Self::reply). Runs on one pull request must not overlap.
+/// Use an inbox in these steps:
+///
+/// 1. Call [`read`](Self::read) before the run.
+/// 2. Run the review. Set [`force`](crate::Settings::force) if [`forces`](Self::forces) returns true.
+/// 3. Publish the outcome with [`PublishOptions::answering`].
+/// 4. Call [`reply`](Self::reply).
+///
+/// Runs on the same pull request must not overlap.
 #[derive(Debug, Default)]
 pub struct Inbox {
-    open: Vec<Open>,
-    is_stalled: bool,
+    open: Vec<OpenCommand>,
+    /// Whether the last review of the head was blocked.
+    was_blocked: bool,
     warnings: Vec<String>,
 }
 
+/// A command that has not been answered yet.
 #[derive(Debug)]
-struct Open {
+struct OpenCommand {
+    /// The id of the comment that contains the command.
     comment: String,
+    /// The login of the comment's author.
     by: String,
+    /// The id of the thread to answer in, or `None` to answer on the pull request itself.
     thread: Option<String>,
-    wish: Wish,
+    action: Action,
 }
 
+/// What to do in response to a command.
 #[derive(Debug)]
-enum Wish {
+enum Action {
+    /// Run a new review.
     Review,
+    /// Answer this question. It may be about the finding of the comment's thread.
     Question(String, Option<Box<Finding>>),
+    /// Reply that the command is refused, for this reason.
     Refused(String),
-    /// The author has dismissed the finding with this id. Whether they may depends on the policy.
-    OwnDismissal(String, Severity),
+    /// The pull request's author has dismissed the finding with this id and severity. The policy decides
+    /// whether that is allowed, so a refusal is posted if the finding still counts after the review.
+    AuthorDismissal(String, Severity),
 }
 
 impl Inbox {
-    /// How many reviews and answers one pull request gets on request, by default.
+    /// The default limit on the number of reviews and answers that people can request on one pull request.
     pub const CAP: usize = 20;
 
-    /// Finds the open commands. Past `cap` reviews and answers in all, further ones are refused.
+    /// Reads the pull request's comments, and returns the open commands. Once the pull request has had
+    /// `cap` requested reviews and answers in total, further requests are refused.
     pub async fn read(forge: &dyn Forge, cap: usize) -> Result<Self, ForgeError> {
         let limits = forge.limits();
         let history = forge.history().await?;
-        let mut inbox = Self { is_stalled: is_stalled(&history), ..Self::default() };
+        let mut inbox = Self { was_blocked: was_blocked(&history), ..Self::default() };
         if let Some(failure) = &history.failure {
             inbox.warnings.push(format!("commands in comments could not be read: {failure}"));
             return Ok(inbox);
         }
         let (mut handled, mut access) = (Handled::of(&history), HashMap::new());
-        let mut comments = Vec::from_iter(history.conversation());
+        let mut comments = Vec::from_iter(history.all_comments());
         comments.sort_by_key(|(comment, _)| &comment.created_at);
-        let mut restores = Vec::from_iter(history.ordered(false));
+        let mut restores = Vec::from_iter(history.requested_ids(false));
         restores.sort();
         let last_restores = HashMap::<_, _>::from_iter(restores);
         for (comment, thread) in comments {
@@ -84,7 +104,7 @@ impl Inbox {
             }
             let needs_access = history.author.as_ref() != Some(by)
                 || matches!(command, Some(Command::Dismiss(_) | Command::Restore(_)));
-            if needs_access && !access.contains_key(by) && access.len() < MAX_PEOPLE {
+            if needs_access && !access.contains_key(by) && access.len() < MAX_ACCESS_LOOKUPS {
                 let found = forge.access(by).await.inspect_err(|error| {
                     inbox.warnings.push(format!(
                         "a command by {by} waits, as their access is unknown: {error}"
@@ -98,10 +118,11 @@ impl Inbox {
                 _ => continue,
             };
             let can_write = access >= Access::Write;
-            let refused = |why: &str| Wish::Refused(why.into());
+            let refused = |why: &str| Action::Refused(why.into());
             let tag = thread.and_then(|thread| thread.tag.as_ref());
-            let wish = match command {
-                // A refusal would undo a command that has already taken effect.
+            let action = match command {
+                // Do not refuse a command that a marker has already recorded, because refusing would undo
+                // its effect.
                 Some(Command::Dismiss(_) | Command::Restore(_))
                     if history.has_recorded(comment) =>
                 {
@@ -113,7 +134,7 @@ impl Inbox {
                 Some(Command::Dismiss(_)) if !can_write => refused("dismissing takes write access"),
                 Some(Command::Restore(_)) if !can_write => refused("restoring takes write access"),
                 Some(command @ (Command::Dismiss(rest) | Command::Restore(rest))) => {
-                    let is_own = matches!(command, Command::Dismiss(_))
+                    let is_by_author = matches!(command, Command::Dismiss(_))
                         && history.is_author(by)
                         && access < Access::Admin;
                     match history.target(rest, comment, tag).0 {
@@ -121,11 +142,13 @@ impl Inbox {
                             "it names no finding of ours. Reply in the finding's thread, or give its id",
                         ),
                         Some(Target::Finding(id, severity))
-                            if is_own && last_restores.get(&id) < Some(&comment.created_at) =>
+                            if is_by_author
+                                && last_restores.get(&id) < Some(&comment.created_at) =>
                         {
-                            Wish::OwnDismissal(id, severity)
+                            Action::AuthorDismissal(id, severity)
                         }
-                        // Every run applies it, so there is nothing to mark as handled.
+                        // A valid dismissal or restore needs no reply, because every run applies it when
+                        // reading the ledger.
                         Some(_) => continue,
                     }
                 }
@@ -137,35 +160,47 @@ impl Inbox {
                     "this pull request has had its {}",
                     text::count(cap, "request")
                 )),
-                Some(Command::Review) => Wish::Review,
+                Some(Command::Review) => Action::Review,
                 Some(Command::Ask(question)) => {
                     let mut findings =
                         history.entries(|_, _| true).into_iter().map(|entry| entry.finding);
                     let about = findings.find(|it| tag.is_some_and(|tag| tag.id == it.id));
-                    Wish::Question(question.into(), about.map(Box::new))
+                    Action::Question(question.into(), about.map(Box::new))
                 }
             };
-            if handled.admits(&wish, by) {
+            if handled.try_count(&action, by) {
                 let thread = thread.filter(|_| limits.manages_threads).map(|it| it.id.clone());
-                inbox.open.push(Open { comment: comment.id.clone(), by: by.clone(), thread, wish });
+                inbox.open.push(OpenCommand {
+                    comment: comment.id.clone(),
+                    by: by.clone(),
+                    thread,
+                    action,
+                });
             }
         }
         Ok(inbox)
     }
 
-    /// Whether somebody has asked for a fresh review.
+    /// Returns whether someone has asked for a new review with `/review`. If so, the run should set
+    /// [`force`](crate::Settings::force), so that it does not reuse an earlier verdict.
     pub fn forces(&self) -> bool {
         self.reviews().next().is_some()
     }
 
-    /// Whether a run that a comment started should review. A whole review is repeated for nothing,
-    /// but one that was blocked costs again, so that takes a `/review` from someone who may give it.
+    /// Returns whether a run that was started by a comment should review the change.
+    ///
+    /// This is normally true, because reusing a complete review costs nothing. If the last review of the
+    /// head was blocked, another attempt would call the model again. The result is then true only if an
+    /// authorised person has commented `/review`.
     pub fn calls_for_a_review(&self) -> bool {
-        !self.is_stalled || self.forces()
+        !self.was_blocked || self.forces()
     }
 
-    /// Answers each question through `review`, and tells each refusal. A `/review` that no posted
-    /// review has answered is told the `outcome`. Returns what went wrong; a later run tries again.
+    /// Replies to the open commands. Questions are answered with the reviewer of `review`, and refused
+    /// commands get the reason. A `/review` command that no posted review has answered gets the headline of
+    /// `outcome`.
+    ///
+    /// Returns warnings about anything that failed. A later run retries the commands that are still open.
     pub async fn reply(
         &self,
         forge: &dyn Forge,
@@ -191,28 +226,30 @@ impl Inbox {
             .open
             .iter()
             .filter(|it| history.failure.is_none() && !handled.contains(&it.comment));
-        for Open { comment, by, thread, wish } in open {
-            let mut note = ReplyMarker::Answered { comment: comment.clone() };
-            let said = match (wish, outcome) {
-                (Wish::OwnDismissal(id, severity), Some(outcome))
+        for OpenCommand { comment, by, thread, action } in open {
+            let mut reply_marker = ReplyMarker::Answered { comment: comment.clone() };
+            let response = match (action, outcome) {
+                (Action::AuthorDismissal(id, severity), Some(outcome))
                     if outcome
                         .findings
                         .iter()
                         .any(|it| it.id == *id && it.severity <= *severity)
                         && outcome.blocker.is_none() =>
                 {
-                    note = ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
+                    reply_marker =
+                        ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
                     format!(
                         "That was not done: the author cannot dismiss a {severity} finding. Another person with write access can, and so can an admin."
                     )
                 }
-                (Wish::Review, None) | (Wish::OwnDismissal(..), _) => continue,
-                (Wish::Review, Some(outcome)) => text::markdown_line(&outcome.headline(), 300),
-                (Wish::Question(question, about), _) => {
+                (Action::Review, None) | (Action::AuthorDismissal(..), _) => continue,
+                (Action::Review, Some(outcome)) => text::markdown_line(&outcome.headline(), 300),
+                (Action::Question(question, about), _) => {
                     answer(review, question, about.as_deref()).await
                 }
-                (Wish::Refused(why), _) => {
-                    note = ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
+                (Action::Refused(why), _) => {
+                    reply_marker =
+                        ReplyMarker::Refused { comment: comment.clone(), by: by.clone() };
                     format!("That was not done: {why}.")
                 }
             };
@@ -221,31 +258,39 @@ impl Inbox {
             } else {
                 String::new()
             };
-            let reply =
-                PlannedReply { thread: thread.clone(), body: marker::noted(&note, &(to + &said)) };
+            let reply = PlannedReply {
+                thread: thread.clone(),
+                body: marker::with_marker(&reply_marker, &(to + &response)),
+            };
             publish::reply_once(forge, review.clock(), &reply).await?;
         }
         Ok(())
     }
 
+    /// Returns the ids of the comments that ask for a new review.
     fn reviews(&self) -> impl Iterator<Item = &String> {
-        self.open.iter().filter(|it| matches!(it.wish, Wish::Review)).map(|it| &it.comment)
+        self.open.iter().filter(|it| matches!(it.action, Action::Review)).map(|it| &it.comment)
     }
 }
 
 impl PublishOptions {
-    /// Has the review stand as the answer to the `/review` comments in `inbox`.
+    /// Records the published review as the answer to the `/review` comments in `inbox`, so that they get no
+    /// separate reply.
     pub fn answering(mut self, inbox: &Inbox) -> Self {
         self.answers = inbox.reviews().cloned().collect();
         self
     }
 }
 
-/// What our markers say. Counting these, and not people's comments, keeps a deletion from lifting a cap.
+/// The commands that have been handled, according to our bot's markers. The limits are counted from the
+/// markers, so that people cannot reset a limit by deleting their comments.
 #[derive(Default)]
 struct Handled {
+    /// The ids of the comments that were answered or refused.
     comments: HashSet<String>,
+    /// The number of reviews and answers that were given on request.
     served: usize,
+    /// The commenter's login for each refusal.
     refused: Vec<String>,
 }
 
@@ -253,8 +298,8 @@ impl Handled {
     fn of(history: &History) -> Self {
         let mut handled = Self::default();
         let mut served = Vec::from_iter(history.records().flat_map(|(_, it)| it.answers.clone()));
-        for note in history.notes() {
-            match note {
+        for reply_marker in history.reply_markers() {
+            match reply_marker {
                 ReplyMarker::Answered { comment } => served.push(comment),
                 ReplyMarker::Refused { comment, by } => {
                     handled.comments.insert(comment);
@@ -268,20 +313,25 @@ impl Handled {
         handled
     }
 
-    /// Counts `wish`, unless it is one refusal too many.
-    fn admits(&mut self, wish: &Wish, by: &str) -> bool {
-        if matches!(wish, Wish::Review | Wish::Question(..)) {
+    /// Counts `action` towards the limits, and returns whether to carry it out. Returns false only if the
+    /// action could post a refusal and a limit on refusals has been reached.
+    fn try_count(&mut self, action: &Action, by: &str) -> bool {
+        if matches!(action, Action::Review | Action::Question(..)) {
             self.served += 1;
             return true;
         }
         let theirs = self.refused.iter().filter(|refused| *refused == by).count();
-        let has_room = theirs < MAX_REFUSALS_EACH && self.refused.len() < MAX_REFUSALS;
-        self.refused.extend((has_room && matches!(wish, Wish::Refused(_))).then(|| by.into()));
-        has_room
+        let is_within_limits =
+            theirs < MAX_REFUSALS_PER_PERSON && self.refused.len() < MAX_REFUSALS;
+        self.refused
+            .extend((is_within_limits && matches!(action, Action::Refused(_))).then(|| by.into()));
+        is_within_limits
     }
 }
 
-/// What `comment` asks, if it is a person's and is meant for us. `Some(None)` is no known command.
+/// Parses the command in `comment`. Returns `None` if a bot wrote the comment, or if it is not addressed to
+/// our bot. Returns `Some(None)` if `/review` is followed by an unknown command. A mention of our bot in
+/// one of its own threads is treated as a question.
 fn command<'a>(
     history: &History,
     comment: &'a Comment,
@@ -298,7 +348,7 @@ fn command<'a>(
     }
 }
 
-/// A mention in a quotation is somebody else's.
+/// Returns whether `body` mentions `@login`. Quoted lines are ignored, because someone else wrote them.
 fn mentions(body: &str, login: &str) -> bool {
     let name = login.trim_end_matches("[bot]");
     let lines = body.lines().filter(|line| !line.trim_start().starts_with('>'));
@@ -307,17 +357,21 @@ fn mentions(body: &str, login: &str) -> bool {
     words.any(|word| word.strip_prefix('@').is_some_and(|word| word.eq_ignore_ascii_case(name)))
 }
 
-/// Whether the head's last review was blocked.
-fn is_stalled(history: &History) -> bool {
+/// Returns whether the last review of the head was blocked.
+fn was_blocked(history: &History) -> bool {
     history.position.as_ref().and_then(|it| history.last_result(&it.head))
         == Some(LastResult::Blocked)
 }
 
+/// Asks the reviewer `question`, and returns the answer or the error as Markdown that is safe to post.
 async fn answer(review: &Review, question: &str, about: Option<&Finding>) -> String {
-    let inert =
-        |said: &str| text::for_markdown(&text::shorten(&text::visible(said), MAX_ANSWER_CHARS));
+    let escape = |response: &str| {
+        text::for_markdown(&text::shorten(&text::visible(response), MAX_ANSWER_CHARS))
+    };
     match review.ask(question, about).await {
-        Ok(said) => format!("{}\n\n<sub>An answer changes no verdict.</sub>", inert(&said.text)),
-        Err(error) => format!("That was not done: {}", inert(&error.to_string())),
+        Ok(response) => {
+            format!("{}\n\n<sub>An answer changes no verdict.</sub>", escape(&response.text))
+        }
+        Err(error) => format!("That was not done: {}", escape(&error.to_string())),
     }
 }

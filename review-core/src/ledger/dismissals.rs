@@ -1,4 +1,5 @@
-//! Reads what `/review dismiss` and `/review restore` have decided. The later of the two wins.
+//! Works out which findings are dismissed, from the `/review dismiss` and `/review restore` comments. If a
+//! finding has both commands, the later command applies.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -9,57 +10,61 @@ use super::{
 };
 use crate::finding::{Dismissal, DismissalKind, Severity};
 
-/// What the people with write access have decided.
+/// The combined effect of the dismiss and restore commands by people with write access.
 #[derive(Default)]
 pub(crate) struct Dismissals {
     /// The dismissals that have not been restored, oldest first.
-    pub(super) holding: Vec<Dismissal>,
-    /// When each finding was last restored.
+    pub(super) active: Vec<Dismissal>,
+    /// The time at which each finding was last restored, by finding id.
     restored: HashMap<String, String>,
-    /// Our reviews whose record is lost, and that nobody has agreed to do without.
+    /// The ids of our bot's reviews whose marker cannot be read. A review is removed from this list once
+    /// someone dismisses it with `/review dismiss review-ID`.
     pub(crate) lost_reviews: Vec<u64>,
     pub(crate) warnings: Vec<String>,
 }
 
-/// What a person may do on a repository.
+/// A person's permissions in a repository.
 #[derive(Clone, Copy)]
 pub(crate) struct Rights {
     pub(crate) can_write: bool,
     pub(crate) is_admin: bool,
 }
 
-/// What a command is about.
+/// The thing that a dismiss or restore command refers to.
 pub(crate) enum Target {
-    /// The finding with this id, at the highest severity that the person could have seen.
+    /// A finding's id, and the highest severity that had been posted for it when the command was written.
     Finding(String, Severity),
+    /// The id of one of our bot's reviews whose marker cannot be read.
     LostReview(u64),
 }
 
-/// A comment that dismisses or restores something.
-struct Order<'a> {
+/// A parsed `/review dismiss` or `/review restore` comment.
+struct DismissOrRestore<'a> {
     comment: &'a Comment,
     login: &'a str,
     target: Option<Target>,
-    /// The kind and the reason. A restore has none.
+    /// The kind and the reason of the dismissal, or `None` if the command is a restore.
     dismissal: Option<(DismissalKind, &'a str)>,
 }
 
 impl Dismissals {
+    /// Returns whether the finding was restored at or after the time of `dismissal`.
     pub(super) fn is_restored(&self, dismissal: &Dismissal) -> bool {
         self.restored.get(&dismissal.id).is_some_and(|at| *at >= dismissal.at)
     }
 }
 
 impl History {
-    /// Returns the people whose rights decide whether a command counts.
+    /// Returns the logins whose permissions must be looked up before calling [`Self::dismissals`].
     pub(crate) fn dismissers(&self) -> BTreeSet<&str> {
         let valid = self
-            .orders()
+            .dismiss_and_restore_commands()
             .filter(|it| it.target.is_some() && (!it.comment.is_altered || it.dismissal.is_none()));
-        valid.map(|order| order.login).collect()
+        valid.map(|command| command.login).collect()
     }
 
-    /// `rights` has an entry for each of the [`dismissers`](Self::dismissers).
+    /// Applies the dismiss and restore commands, and returns the result. `rights` must have an entry for
+    /// each of the [`dismissers`](Self::dismissers).
     pub(crate) fn dismissals(&self, rights: &HashMap<&str, Result<Rights, String>>) -> Dismissals {
         let lost = self
             .reviews
@@ -67,11 +72,14 @@ impl History {
             .filter(|it| matches!(it.record, Some(Err(_))) && it.state != ReviewState::Pending);
         let mut all =
             Dismissals { lost_reviews: lost.map(|it| it.id).collect(), ..Dismissals::default() };
-        // Our own markers keep what they saw, so deleting or editing a comment undoes nothing.
+        // Start with the dismissals and restores that our bot's markers have recorded, so that deleting or
+        // editing a comment does not undo its command.
         let mut restores = Vec::from_iter(self.records().flat_map(|(_, it)| it.restored.clone()));
-        all.holding.extend(self.records().flat_map(|(_, record)| record.dismissed.clone()));
+        all.active.extend(self.records().flat_map(|(_, record)| record.dismissed.clone()));
 
-        for Order { comment, login, target, dismissal } in self.orders() {
+        for DismissOrRestore { comment, login, target, dismissal } in
+            self.dismiss_and_restore_commands()
+        {
             let mut ignore = |why: &str| {
                 let what = if dismissal.is_some() { "dismissal" } else { "restore" };
                 all.warnings.extend(
@@ -88,18 +96,19 @@ impl History {
                 (_, None | Some(Ok(Rights { can_write: false, .. })), _) => {
                     ignore("they have no write access")
                 }
-                // In doubt, a restore counts, because it can only make the review stricter.
+                // A restore applies even if its comment was altered or the access lookup failed, because a
+                // restore can only make the review stricter.
                 (Some(Target::Finding(id, severity)), _, None) => {
                     restores.extend(
-                        self.group(&id, severity, comment)
+                        self.group_members(&id, severity, comment)
                             .map(|(id, _)| (id, comment.created_at.clone())),
                     );
                 }
                 (Some(Target::LostReview(_)), _, None) => {}
                 (Some(Target::LostReview(id)), ..) => all.lost_reviews.retain(|lost| *lost != id),
                 (Some(Target::Finding(id, severity)), Some(Ok(rights)), Some((kind, reason))) => {
-                    all.holding.extend(self.group(&id, severity, comment).map(|(id, severity)| {
-                        Dismissal {
+                    all.active.extend(self.group_members(&id, severity, comment).map(
+                        |(id, severity)| Dismissal {
                             by: Some(login.into()),
                             kind,
                             at: comment.created_at.clone(),
@@ -109,23 +118,23 @@ impl History {
                                 severity,
                                 if reason.is_empty() { "no reason given" } else { reason },
                             )
-                        }
-                    }));
+                        },
+                    ));
                 }
             }
         }
         restores.sort_by(|a, b| a.1.cmp(&b.1));
         all.restored.extend(restores);
-        let mut holding = std::mem::take(&mut all.holding);
+        let mut active = std::mem::take(&mut all.active);
         let mut seen = HashSet::new();
-        holding.retain(|it| !all.is_restored(it) && seen.insert((it.id.clone(), it.at.clone())));
-        holding.sort_by(|a, b| a.at.cmp(&b.at));
+        active.retain(|it| !all.is_restored(it) && seen.insert((it.id.clone(), it.at.clone())));
+        active.sort_by(|a, b| a.at.cmp(&b.at));
         all.warnings.sort();
         all.warnings.dedup();
-        Dismissals { holding, ..all }
+        Dismissals { active, ..all }
     }
 
-    /// Returns whether one of our markers holds the dismissal or the restore that `comment` gave.
+    /// Returns whether one of our bot's markers has recorded the dismissal or restore in the given comment.
     pub(crate) fn has_recorded(&self, Comment { author, created_at, .. }: &Comment) -> bool {
         self.records().any(|(_, record)| {
             record.dismissed.iter().any(|it| (&it.by, &it.at) == (author, created_at))
@@ -133,25 +142,27 @@ impl History {
         })
     }
 
+    /// Returns whether `login` is the author of the pull request.
     pub(crate) fn is_author(&self, login: &str) -> bool {
         self.author.as_ref().is_some_and(|author| author.eq_ignore_ascii_case(login))
     }
 
-    /// Returns the ids that any comment has asked to dismiss.
+    /// Returns the id of every finding that anyone has asked to dismiss, even if it was restored later.
     pub(super) fn ever_dismissed(&self) -> HashSet<String> {
         let recorded = self.records().flat_map(|(_, it)| &it.dismissed).map(|it| it.id.clone());
-        self.ordered(true).map(|(id, _)| id).chain(recorded).collect()
+        self.requested_ids(true).map(|(id, _)| id).chain(recorded).collect()
     }
 
-    /// Returns the id and the time of each dismissal, or else of each restore, whoever asked for it.
-    pub(crate) fn ordered(&self, dismisses: bool) -> impl Iterator<Item = (String, String)> {
-        let orders = self.orders().filter(move |it| {
+    /// Returns the finding id and the comment time of each dismiss command if `dismisses` is true, or of
+    /// each restore command if it is false. The commenter's permissions are not checked.
+    pub(crate) fn requested_ids(&self, dismisses: bool) -> impl Iterator<Item = (String, String)> {
+        let commands = self.dismiss_and_restore_commands().filter(move |it| {
             it.dismissal.is_some() == dismisses && !(dismisses && it.comment.is_altered)
         });
-        orders.flat_map(|Order { comment, target, .. }| {
+        commands.flat_map(|DismissOrRestore { comment, target, .. }| {
             let ids = match target {
                 Some(Target::Finding(id, severity)) => {
-                    Vec::from_iter(self.group(&id, severity, comment))
+                    Vec::from_iter(self.group_members(&id, severity, comment))
                 }
                 _ => Vec::new(),
             };
@@ -159,14 +170,14 @@ impl History {
         })
     }
 
-    /// Returns every such comment by a person, except those that we have refused.
-    fn orders(&self) -> impl Iterator<Item = Order<'_>> {
-        let refusal = |note| {
-            if let ReplyMarker::Refused { comment, .. } = note { Some(comment) } else { None }
+    /// Returns every dismiss or restore command that a person wrote, except those that our bot has refused.
+    fn dismiss_and_restore_commands(&self) -> impl Iterator<Item = DismissOrRestore<'_>> {
+        let refusal = |marker| {
+            if let ReplyMarker::Refused { comment, .. } = marker { Some(comment) } else { None }
         };
-        let refused = HashSet::<_>::from_iter(self.notes().filter_map(refusal));
+        let refused = HashSet::<_>::from_iter(self.reply_markers().filter_map(refusal));
         let by_people =
-            self.conversation().filter(move |(it, _)| !it.is_bot && !refused.contains(&it.id));
+            self.all_comments().filter(move |(it, _)| !it.is_bot && !refused.contains(&it.id));
         by_people.filter_map(|(comment, thread)| {
             let (rest, dismisses) = match Command::parse(&comment.body)? {
                 Command::Dismiss(rest) => (rest, true),
@@ -175,7 +186,7 @@ impl History {
             };
             let (target, kind, reason) =
                 self.target(rest, comment, thread.and_then(|it| it.tag.as_ref()));
-            Some(Order {
+            Some(DismissOrRestore {
                 comment,
                 login: comment.author.as_deref()?,
                 target,
@@ -184,8 +195,9 @@ impl History {
         })
     }
 
-    /// Reads `[ID] [KIND] REASON`, where the kind may also come first. Without an id, the command is
-    /// about the finding of its thread.
+    /// Parses the arguments of a dismiss or restore command, and returns the target, the kind and the
+    /// reason. The syntax is `[ID] [KIND] REASON`, and the kind may also come before the id. Without an id,
+    /// the target is the finding in `tag`, which is the finding of the comment's thread.
     pub(crate) fn target<'a>(
         &self,
         rest: &'a str,
@@ -214,27 +226,31 @@ impl History {
         (target, kind.unwrap_or_default(), reason)
     }
 
-    /// Returns the finding `id`, and those that were shown as a part of it before `comment` was written.
-    fn group(
+    /// Returns the id and severity of the finding `id`, and of each finding that had been grouped under it
+    /// when `comment` was written.
+    fn group_members(
         &self,
         id: &str,
         severity: Severity,
         comment: &Comment,
     ) -> impl Iterator<Item = (String, Severity)> + use<> {
-        let members =
-            self.opened_by(&comment.created_at).filter(|it| it.group.as_deref() == Some(id));
+        let members = self
+            .findings_recorded_until(&comment.created_at)
+            .filter(|it| it.group.as_deref() == Some(id));
         let members = Vec::from_iter(members.map(|stored| (stored.id.clone(), stored.severity)));
         [(id.to_owned(), severity)].into_iter().chain(members)
     }
 
-    fn opened_by(&self, time: &str) -> impl Iterator<Item = &StoredFinding> {
+    /// Returns the findings that our bot's reviews had recorded at or before `time`.
+    fn findings_recorded_until(&self, time: &str) -> impl Iterator<Item = &StoredFinding> {
         let earlier = self.records().filter(move |(review, _)| *review.submitted_at <= *time);
         earlier.flat_map(|(_, record)| &record.opened)
     }
 
-    /// Returns the highest severity that we had given the finding `id` by `time`.
+    /// Returns the highest severity that our bot had posted for the finding `id` at or before `time`.
     fn severity_seen(&self, id: &str, time: &str) -> Option<Severity> {
-        let recorded = self.opened_by(time).map(|stored| (&stored.id, stored.severity));
+        let recorded =
+            self.findings_recorded_until(time).map(|stored| (&stored.id, stored.severity));
         let opened = self
             .threads
             .iter()

@@ -1,11 +1,11 @@
-//! The ledger as one run sees it: which earlier findings are open at the head, and what sets a
-//! finding aside.
+//! Applies the ledger to the current run. It decides which earlier findings are still open at the head, and
+//! which findings are withheld (set aside, so that they do not count towards the verdict).
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
     entry::{Entry, Ledger, Status},
-    follow::{Code, Followed, follow},
+    follow::{CodeState, FollowedFinding, follow},
     head::CurrentChange,
     receipt::Receipt,
 };
@@ -18,21 +18,23 @@ use crate::{
     verdict::{Filtered, Triage, Verdict},
 };
 
-/// The earlier findings, followed to the head.
+/// The findings of earlier reviews, located at the head, with the dismissals and filters that apply to
+/// them.
 pub(crate) struct EarlierFindings<'a> {
     pub(super) triage: &'a Triage,
-    pub(super) followed: Vec<Followed<'a>>,
-    /// The index in `followed` for each id.
+    pub(super) followed: Vec<FollowedFinding<'a>>,
+    /// Maps a finding's id to its index in `followed`.
     by_id: HashMap<String, usize>,
     dismissals: HashMap<&'a str, Vec<&'a Dismissal>>,
     /// The severities that the pull request's author cannot dismiss.
     protected: FailOn,
-    /// The earlier findings that a filter sets aside.
+    /// The earlier findings that a filter has set aside.
     filtered: Filtered,
 }
 
 impl<'a> EarlierFindings<'a> {
-    /// Follows the findings of `ledger` to `head`. An open entry comes before any other with its id.
+    /// Locates the findings of `ledger` at `head`. If several entries have the same id, open entries are
+    /// preferred.
     pub(crate) async fn follow(
         ledger: &'a Ledger,
         head: &CurrentChange<'_>,
@@ -49,7 +51,7 @@ impl<'a> EarlierFindings<'a> {
         });
         let (mut followed, mut notes) = follow(&entries, head).await;
         let mut by_id = HashMap::new();
-        for (index, Followed { finding, .. }) in followed.iter_mut().enumerate() {
+        for (index, FollowedFinding { finding, .. }) in followed.iter_mut().enumerate() {
             finding.class = triage.threshold.class(finding);
             make_ids_unique(std::slice::from_mut(finding), |id| by_id.contains_key(id));
             by_id.extend(finding.ids().map(|id| (id.clone(), index)));
@@ -57,9 +59,10 @@ impl<'a> EarlierFindings<'a> {
         let mut dismissals = HashMap::<_, Vec<_>>::new();
         ledger.dismissals.iter().for_each(|it| dismissals.entry(&*it.id).or_default().push(it));
 
-        // If a filter fails, these findings count for now. `apply_filters` asks again, and reports the failure.
+        // If a filter fails, no finding is set aside here. `apply_filters` runs the filters again later,
+        // and reports the failure.
         let findings = Vec::from_iter(followed.iter().map(|it| &it.finding));
-        let filtered = triage.ask_filters(&findings).await.unwrap_or_default();
+        let filtered = triage.run_filters(&findings).await.unwrap_or_default();
         let earlier = Self { triage, followed, by_id, dismissals, protected, filtered };
         let ignored = ledger.dismissals.iter().filter(|dismissal| {
             let finding = earlier.get(&dismissal.id).map(|it| &it.finding);
@@ -71,22 +74,24 @@ impl<'a> EarlierFindings<'a> {
         notes.warnings.extend(ignored.map(|Dismissal { id, severity, .. }| {
             format!("the author's dismissal of {id} was ignored: a {severity} finding takes another person or an admin")
         }));
-        let hidden = earlier.followed.iter().filter(|Followed { entry, finding, code, .. }| {
-            head.excluded.matches(&finding.path)
-                && entry.status != Status::Closed
-                && *code != Code::Left
-                && !triage.is_from_a_check(finding)
-                && earlier.withhold(finding).is_none()
-        });
-        notes.warnings.extend(hidden.map(|Followed { finding, .. }| {
+        let in_excluded_files =
+            earlier.followed.iter().filter(|FollowedFinding { entry, finding, code, .. }| {
+                head.excluded.matches(&finding.path)
+                    && entry.status != Status::Closed
+                    && *code != CodeState::Left
+                    && !triage.is_from_a_check(finding)
+                    && earlier.withhold(finding).is_none()
+            });
+        notes.warnings.extend(in_excluded_files.map(|FollowedFinding { finding, .. }| {
             let place = finding.location();
             format!("{place} is excluded, so no verifier can see a fix there: only a dismissal or a revert can end its finding")
         }));
         (earlier, notes)
     }
 
-    /// Returns whether a push is known that could have fixed each open finding. That is not so in a
-    /// rerun, after a mere merge of the base, or if an earlier commit cannot be read.
+    /// Returns whether, for every finding that counts, the change is known to have been edited since the
+    /// finding was last seen. Only then could the findings have been fixed. This is false in a rerun of the
+    /// same commit, after a push that only merges the base, and if an earlier commit cannot be read.
     pub(crate) fn follows_a_push(&self) -> bool {
         let mut counting = self
             .followed
@@ -95,19 +100,20 @@ impl<'a> EarlierFindings<'a> {
         counting.all(|it| it.push.as_ref().is_some_and(|push| !push.is_empty()))
     }
 
-    /// Returns the earlier findings as they stand before any reviewer, check or verifier has run.
+    /// Returns the earlier findings in the state that they have before any reviewer, check or verifier has
+    /// run.
     pub(crate) fn findings(&self) -> Findings {
         let (mut open, mut left) = (Vec::new(), Vec::new());
         for followed in self.followed.iter().filter(|it| it.entry.status != Status::Closed) {
             let mut finding = followed.finding.clone();
             match followed.code {
-                Code::Left => left.push(Withheld::new(
+                CodeState::Left => left.push(Withheld::new(
                     finding,
                     WithheldCause::Left,
                     "its code has left the change",
                 )),
-                Code::Unchanged => open.push(finding),
-                Code::Edited | Code::Rewritten => {
+                CodeState::Unchanged => open.push(finding),
+                CodeState::Edited | CodeState::Rewritten => {
                     finding.tracking = Tracking::Unverified;
                     open.push(finding);
                 }
@@ -116,19 +122,22 @@ impl<'a> EarlierFindings<'a> {
         self.set_aside(open).and(Findings { withheld: left, ..Findings::default() })
     }
 
-    /// Withholds the counting findings that a filter sets aside. If a filter fails, nothing is changed.
+    /// Runs the filters on the findings in `all` that count, and withholds those that a filter sets aside.
+    /// If a filter fails, returns its error and leaves `all` unchanged.
     pub(crate) async fn apply_filters(&self, all: &mut Findings) -> Result<(), String> {
         if self.triage.filters.is_empty() {
             return Ok(());
         }
-        let filtered = self.triage.ask_filters(&Vec::from_iter(&all.findings)).await?;
+        let filtered = self.triage.run_filters(&Vec::from_iter(&all.findings)).await?;
         let counting = std::mem::take(&mut all.findings);
         *all = self.set_aside_with(counting, &filtered).and(std::mem::take(all));
         Ok(())
     }
 
-    /// Withholds those of `findings` that a dismissal or a resolved thread covers, and the earlier findings
-    /// that a filter covers. New findings still need [`Self::apply_filters`].
+    /// Divides `findings` into those that count and those that are withheld. A finding is withheld if it is
+    /// dismissed, if its thread is resolved and it blocks nothing, or if it is an earlier finding that a
+    /// filter has set aside. The filters are not run here, so new findings still need
+    /// [`Self::apply_filters`].
     pub(crate) fn set_aside(&self, findings: Vec<Finding>) -> Findings {
         self.set_aside_with(findings, &self.filtered)
     }
@@ -140,7 +149,8 @@ impl<'a> EarlierFindings<'a> {
                 sorted.findings.push(finding);
                 continue;
             };
-            // A report that was merged into it has to be set aside in its own right.
+            // Other reports may have been merged into the withheld finding. Each of them still counts,
+            // unless there is a reason to withhold that report too.
             others.extend(
                 finding.reworded().filter(|other| self.withhold_with(other, filtered).is_none()),
             );
@@ -149,6 +159,7 @@ impl<'a> EarlierFindings<'a> {
         sorted.and(merge_identical(others).into())
     }
 
+    /// Returns `finding` with the reason to withhold it, or `None` if the finding counts.
     fn withhold(&self, finding: &Finding) -> Option<Withheld> {
         self.withhold_with(finding, &self.filtered)
     }
@@ -157,7 +168,8 @@ impl<'a> EarlierFindings<'a> {
         if let Some(dismissal) = self.dismissal(finding) {
             return Some(Withheld::dismissed(finding.clone(), dismissal));
         }
-        // Anyone can resolve a thread, so that hides only a finding which blocks nothing.
+        // Anyone can resolve a thread, so resolving withholds a finding only if the finding does not block
+        // a merge.
         let resolved = self.get(&finding.id).and_then(|followed| followed.entry.resolved);
         let (cause, reason) = match resolved >= Some(finding.severity)
             && !self.triage.threshold.blocks(finding)
@@ -170,7 +182,8 @@ impl<'a> EarlierFindings<'a> {
         Some(Withheld::new(finding.clone(), cause, reason))
     }
 
-    /// Returns the newest dismissal that covers `finding`.
+    /// Returns the newest dismissal that applies to `finding`. A dismissal does not apply if the finding
+    /// has become more severe, or if it comes from the author and the author may not dismiss this severity.
     pub(crate) fn dismissal(&self, finding: &Finding) -> Option<&'a Dismissal> {
         let covers = |dismissal: &&Dismissal| {
             finding.severity <= dismissal.severity
@@ -179,15 +192,16 @@ impl<'a> EarlierFindings<'a> {
         self.dismissals.get(&*finding.id)?.iter().copied().rfind(covers)
     }
 
-    /// Ends the earlier findings of the checks, where the check `has_run` again on their file without
-    /// reporting them.
+    /// Marks as fixed the earlier findings that their check no longer reports. `reported` contains the ids
+    /// that were reported in this run. `has_run` tells whether a finding's check has run again on the
+    /// finding's file.
     pub(crate) fn after_checks(
         &self,
         mut findings: Findings,
         reported: &HashSet<String>,
         has_run: impl Fn(&Finding) -> bool,
     ) -> Findings {
-        let is_over = |finding: &Finding| {
+        let is_fixed = |finding: &Finding| {
             finding.roles().into_iter().all(|role| self.triage.is_check(role))
                 && !finding.is_historical()
                 && !reported.contains(&finding.id)
@@ -195,10 +209,10 @@ impl<'a> EarlierFindings<'a> {
         };
         let set_aside = findings
             .withheld
-            .extract_if(.., |it| it.cause != Some(WithheldCause::Left) && is_over(&it.finding));
-        let mut over = Vec::from_iter(set_aside.map(|withheld| withheld.finding));
-        over.extend(findings.findings.extract_if(.., |finding| is_over(finding)));
-        findings.fixed.extend(over.into_iter().map(|finding| Fixed {
+            .extract_if(.., |it| it.cause != Some(WithheldCause::Left) && is_fixed(&it.finding));
+        let mut fixed = Vec::from_iter(set_aside.map(|withheld| withheld.finding));
+        fixed.extend(findings.findings.extract_if(.., |finding| is_fixed(finding)));
+        findings.fixed.extend(fixed.into_iter().map(|finding| Fixed {
             evidence: Some(format!("{} no longer reports it", finding.role)),
             finding: self.get(&finding.id).map_or(finding, |it| it.entry.finding.clone()),
             fix: None,
@@ -207,27 +221,31 @@ impl<'a> EarlierFindings<'a> {
         findings
     }
 
-    /// Returns whether `receipt` still says all there is to say. It does not if a finding has ended or
-    /// come back, if a verifier has yet to see a push, or if a later review has found more in the same code.
+    /// Returns whether the result in `receipt` is still up to date, so that it can be reused. It is out of
+    /// date if a finding has ended or was reopened, if a verifier still has to check a push, or if a later
+    /// review found something more severe in the same code.
     pub(crate) fn agrees_with(&self, receipt: &Receipt) -> bool {
-        let is_as_recorded = |it: &Followed<'_>| match it.entry.status {
-            Status::Open if it.code != Code::Left && self.withhold(&it.finding).is_some() => true,
+        let is_as_recorded = |it: &FollowedFinding<'_>| match it.entry.status {
+            Status::Open if it.code != CodeState::Left && self.withhold(&it.finding).is_some() => {
+                true
+            }
             Status::Open => {
-                it.code == Code::Unchanged && it.push.as_ref().is_none_or(|push| push.is_empty())
+                it.code == CodeState::Unchanged
+                    && it.push.as_ref().is_none_or(|push| push.is_empty())
             }
             Status::Closed => true,
             Status::Fixed { .. } | Status::Left => false,
         };
         let open = self.findings().findings;
-        let gravest: Option<Severity> = open.iter().map(|finding| finding.severity).max();
+        let highest_severity: Option<Severity> = open.iter().map(|finding| finding.severity).max();
         self.followed.iter().all(is_as_recorded)
-            && gravest <= receipt.gravest
+            && highest_severity <= receipt.gravest
             && (receipt.verdict != Verdict::Pass
                 || self.triage.threshold.verdict(&open) == Verdict::Pass)
     }
 
-    /// Returns the earlier finding that has `id`, or has a report with that id merged into it.
-    pub(super) fn get(&self, id: &str) -> Option<&Followed<'a>> {
+    /// Returns the earlier finding that has this `id`, or into which a report with this `id` was merged.
+    pub(super) fn get(&self, id: &str) -> Option<&FollowedFinding<'a>> {
         self.by_id.get(id).map(|&index| &self.followed[index])
     }
 }

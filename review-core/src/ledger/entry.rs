@@ -1,4 +1,4 @@
-//! The ledger, and what it holds about each finding.
+//! Defines the ledger, and the entry that it stores for each finding.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,61 +9,71 @@ use crate::{
     verdict::Verdict,
 };
 
-/// What earlier reviews of a change have left behind.
+/// The findings, dismissals and receipts from the earlier reviews of a change.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Ledger {
-    /// The dismissals that hold, oldest first. Each must come from a person with the right to give it.
+    /// The dismissals that are in effect, oldest first. Each must come from a person who is allowed to
+    /// dismiss findings.
     pub dismissals: Vec<Dismissal>,
-    /// The receipts of our earlier reviews, oldest first. They must come from a place that the
-    /// change's author cannot write to, because a matching one stands in for a new review.
+    /// The receipts of earlier reviews, oldest first. They must come from storage that the change's author
+    /// cannot write to, because a run that finds a matching receipt reuses its verdict without reviewing.
     pub receipts: Vec<Receipt>,
     pub(crate) entries: Vec<Entry>,
-    /// On a forge, the id of our newest review, or 0. A publisher uses it to tell which reviews
-    /// were posted after the run began.
+    /// The id of our bot's newest review when this ledger was read from a forge, or 0 if there was no
+    /// review. Publishing uses it to tell which reviews were posted after the run began. It is `None` if
+    /// the ledger did not come from a forge.
     pub(crate) cursor: Option<u64>,
 }
 
-/// An earlier finding. The gate's report stores these, so later releases must go on reading them.
+/// An earlier finding and its status. The gate's report stores entries, so later releases must still be
+/// able to read this format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
-    /// The finding, on the lines that it had at `seen_at`.
+    /// The finding, with the line numbers that it had at the revision `seen_at`.
     pub(crate) finding: Finding,
     pub(crate) status: Status,
-    /// Where it was last seen open. It is `None` if that was not at a commit.
+    /// The revision at which the finding was last seen open. It is `None` if the reviewed code was not a
+    /// commit.
     pub(super) seen_at: Option<Revision>,
-    /// Where it was first reported.
+    /// The revision at which the finding was first reported.
     pub(super) raised_at: Option<Revision>,
-    /// The lines that it had at `raised_at`.
+    /// The file and lines of the finding at the revision `raised_at`.
     pub(super) raised_on: Place,
-    /// The highest severity among its threads that a person has resolved.
+    /// The highest severity among the finding's comment threads that a person has marked as resolved.
     #[serde(skip)]
     pub(super) resolved: Option<Severity>,
 }
 
+/// Whether a finding is still open, or how it ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
-    /// It counts, unless it is dismissed or filtered.
+    /// The finding counts towards the verdict, unless it is dismissed or filtered.
     Open,
-    /// A verifier or a check found it fixed `at` a revision. An edit to the `watched` lines of that
-    /// revision reopens it.
+    /// A verifier or a check decided that the finding was fixed at the revision `at`. The fix is on the
+    /// `watched` lines of that revision, so a later edit to those lines reopens the finding.
     Fixed { at: Revision, watched: Vec<Place> },
-    /// Its code left the change. It is reopened if the code comes back.
+    /// The finding's code is no longer part of the change. The finding is reopened if the code comes back.
     Left,
-    /// It never counts by itself. It is kept so that a dismissal covers a new report of it.
+    /// The finding does not count towards the verdict. It is stored only so that a new report of the same
+    /// defect gets the same id, and is then covered by any dismissal of that id.
     Closed,
 }
 
 impl Ledger {
-    /// Adds `findings` that count until evidence ends them. They are followed from the commits of
-    /// `receipt`, which is that of the review that reported them. Without one, their code is searched for.
+    /// Adds open findings, which count towards the verdict until evidence ends them.
+    ///
+    /// `receipt` is the receipt of the review that reported the findings. Their new lines are worked out
+    /// from the diff between the receipt's commit and the head. Without a receipt, the files are searched
+    /// for the code that each finding quotes.
     pub fn add_open(&mut self, findings: &[Finding], receipt: Option<&Receipt>) {
         self.add(findings, &Status::Open, receipt.map(Receipt::revision));
     }
 
-    /// Adds the `findings` that the dismissals are about, so that a dismissal still covers its
-    /// defect when a reviewer quotes other code for it.
+    /// Adds the findings that [`dismissals`](Self::dismissals) refers to. These findings do not count by
+    /// themselves. They let a dismissal still apply when a reviewer reports the same defect but quotes
+    /// different code.
     pub fn add_closed(&mut self, findings: &[Finding]) {
         self.add(findings, &Status::Closed, None);
     }
@@ -73,15 +83,18 @@ impl Ledger {
         self.entries.extend(findings.iter().flat_map(Finding::ungrouped).map(entry));
     }
 
-    /// Returns the findings that no evidence has ended, where they were last seen. Some may be dismissed.
+    /// Returns the findings that are still open, on the lines where they were last seen. This includes
+    /// dismissed findings.
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
         self.entries.iter().filter(|entry| entry.status == Status::Open).map(|entry| &entry.finding)
     }
 
-    /// Returns the newest receipt that can stand in for a review with this `fingerprint`.
+    /// Returns the newest receipt of a complete review with this `fingerprint`, so that its verdict can be
+    /// reused.
     ///
-    /// None can once a milder pass may have withdrawn its request for changes, because a repeated
-    /// verdict posts nothing.
+    /// Returns `None` if a later review passed with less severe findings. That later review may have
+    /// withdrawn the receipt's request for changes. A reused verdict posts nothing, so the request would
+    /// not be made again.
     pub(crate) fn repeatable(&self, fingerprint: Digest) -> Option<&Receipt> {
         let at = self.receipts.iter().rposition(|it| it.whole && it.fingerprint == fingerprint)?;
         let (receipt, later) = self.receipts[at..].split_first()?;
@@ -93,10 +106,11 @@ impl Ledger {
         (!later.iter().any(withdraws)).then_some(receipt)
     }
 
-    /// Returns the newest whole review by the same flow, reviewer, guidance and settings.
+    /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the
+    /// flow, reviewer, guidance and settings.
     pub(crate) fn last_on(&self, basis: Digest) -> Option<&Receipt> {
-        let is_on_it = |it: &Receipt| it.reading.as_ref().is_some_and(|it| it.basis == basis);
-        self.receipts.iter().rfind(|receipt| receipt.whole && is_on_it(receipt))
+        let has_basis = |it: &Receipt| it.reading.as_ref().is_some_and(|it| it.basis == basis);
+        self.receipts.iter().rfind(|receipt| receipt.whole && has_basis(receipt))
     }
 }
 
@@ -106,8 +120,9 @@ impl Entry {
         Self { finding, status, seen_at: at.clone(), raised_at: at, raised_on, resolved: None }
     }
 
-    /// Returns this entry as later news of the finding in `known`, if there is one.
-    pub(super) fn continuing(self, known: Option<&Self>) -> Self {
+    /// Copies the revision and lines of the first report from `known`, which is the previous entry for the
+    /// same finding. Returns this entry unchanged if there is no previous entry.
+    pub(super) fn with_origin_of(self, known: Option<&Self>) -> Self {
         let Some(Self { raised_at, raised_on, .. }) = known else { return self };
         Self { raised_at: raised_at.clone(), raised_on: raised_on.clone(), ..self }
     }

@@ -1,5 +1,5 @@
-//! Follows each earlier finding to the head, and says whether its code is unchanged, is edited or
-//! has left the change.
+//! Locates each earlier finding in the head commit, and decides whether its code is unchanged, was edited,
+//! or is no longer part of the change.
 
 use std::{
     collections::{HashMap, hash_map},
@@ -10,7 +10,7 @@ use std::{
 use super::{
     entry::{Entry, Status},
     head::{CurrentChange, Revision},
-    push::{ChangedLines, Destination, Push, Pushes, changes_at, without_space},
+    push::{ChangedLines, Destination, Push, Pushes, edits_at, without_space},
 };
 use crate::{
     change::{FileDiff, RepoPath, Side, line_diff::Edit},
@@ -20,54 +20,60 @@ use crate::{
     text,
 };
 
-/// Findings that have ended are watched at this many of the newest revisions. Each costs a diff.
+/// The maximum number of revisions whose ended findings are checked for reopening. The newest revisions are
+/// used. Each revision costs one diff.
 const MAX_WATCHED_REVISIONS: usize = 8;
-/// How many other changed files are searched for a finding's quote.
+/// The maximum number of files that are searched for the code that a finding quotes.
 const MAX_SEARCHED_FILES: usize = 25;
 /// How many lines a verifier is shown on each side of a finding.
-const MARGIN: u32 = 15;
+const CONTEXT_LINES: u32 = 15;
 
-/// An earlier finding whose code is still part of the change, or has just left it.
-pub(super) struct Followed<'a> {
+/// An earlier finding with its location at the head. Its code is still part of the change, or was removed
+/// from the change since the last review.
+pub(super) struct FollowedFinding<'a> {
     pub(super) entry: &'a Entry,
-    /// The finding, on its lines at the head.
+    /// The finding, with its line numbers at the head.
     pub(super) finding: Finding,
-    pub(super) code: Code,
-    /// Those lines and the ones around them, numbered.
+    pub(super) code: CodeState,
+    /// The finding's lines at the head and the lines around them, with line numbers.
     pub(super) excerpt: Option<String>,
-    /// What has been pushed since it was last seen, if that is known.
+    /// The edits that were pushed since the finding was last seen, if they are known.
     pub(super) push: Option<Arc<Push>>,
-    /// What has been pushed since it was first reported. This is read only for a verifier.
+    /// The edits that were pushed since the finding was first reported. They are loaded only if the finding
+    /// goes to a verifier.
     pub(super) since_raised: OnceLock<Arc<Push>>,
 }
 
-/// What has happened to a finding's code since it was last seen.
+/// What has happened to a finding's code since the finding was last seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Code {
+pub(super) enum CodeState {
     Unchanged,
-    /// It was edited or moved, or may have been, and can still be recognised. White space counts.
+    /// The code was edited or moved, or may have been, but is still recognisable. A change of white space
+    /// counts as an edit.
     Edited,
-    /// Other code has taken its place, or it cannot be found.
+    /// The code was replaced by other code, or cannot be found.
     Rewritten,
-    /// It was reverted, deleted or moved into the base. No code that could hold it has been added
-    /// since the finding was first reported.
+    /// The code is no longer part of the change: it was reverted, deleted or merged into the base. Since
+    /// the finding was first reported, no code has been added that could contain the same defect.
     Left,
 }
 
+/// Locates findings at the head, and caches the diffs that this needs.
 struct Follower<'a> {
     head: &'a CurrentChange<'a>,
     grounder: Grounder<'a>,
     pushes: Pushes<'a>,
-    /// What the change had done to a file at a revision.
+    /// The edits that the change had made to a file at an earlier revision, by revision and path.
     changes: HashMap<(&'a Revision, &'a RepoPath), Vec<Edit>>,
     changed_lines: HashMap<(RepoPath, Side), ChangedLines>,
 }
 
-/// Follows the open and closed `entries`, and those that have ended but must be reopened.
+/// Locates the findings of `entries` at the head. Returns every open or closed finding. A finding that has
+/// ended is returned only if it must be reopened.
 pub(super) async fn follow<'e>(
     entries: &[&'e Entry],
     head: &CurrentChange<'_>,
-) -> (Vec<Followed<'e>>, Notes) {
+) -> (Vec<FollowedFinding<'e>>, Notes) {
     let mut follower = Follower {
         head,
         grounder: Grounder::new(head.diff, &**head.snapshot, head.packet),
@@ -96,19 +102,28 @@ pub(super) async fn follow<'e>(
         let mut finding = entry.finding.clone();
         let push = follower.pushes.since(entry.seen_at.as_ref(), head).await;
         let code = match follower.locate(entry, &mut finding, push.as_deref()).await {
-            Code::Left if entry.has_ended() => continue,
-            Code::Rewritten if entry.status == Status::Left => continue,
-            Code::Unchanged if entry.finding.tracking == Tracking::Unverified => Code::Edited,
+            CodeState::Left if entry.has_ended() => continue,
+            CodeState::Rewritten if entry.status == Status::Left => continue,
+            CodeState::Unchanged if entry.finding.tracking == Tracking::Unverified => {
+                CodeState::Edited
+            }
             code => code,
         };
         finding.tracking = finding.tracking.min(Tracking::Approximate);
-        let excerpt = match code == Code::Left || finding.is_historical() {
+        let excerpt = match code == CodeState::Left || finding.is_historical() {
             true => None,
-            false => follower.grounder.refresh(&mut finding, MARGIN).await,
+            false => follower.grounder.refresh(&mut finding, CONTEXT_LINES).await,
         };
-        finding.suggestion.take_if(|_| code != Code::Unchanged);
+        finding.suggestion.take_if(|_| code != CodeState::Unchanged);
         finding.verified = None;
-        all.push(Followed { entry, finding, code, excerpt, push, since_raised: OnceLock::new() });
+        all.push(FollowedFinding {
+            entry,
+            finding,
+            code,
+            excerpt,
+            push,
+            since_raised: OnceLock::new(),
+        });
     }
     all.reverse();
     follower.grounder.notes.warnings.extend(follower.pushes.warnings);
@@ -116,7 +131,8 @@ pub(super) async fn follow<'e>(
 }
 
 impl<'a> Follower<'a> {
-    /// Returns whether it is certain that no push has edited the `watched` lines of a fix.
+    /// Returns true only if it is certain that the `watched` lines of a fix have not been edited since the
+    /// revision `at`.
     async fn is_untouched(&mut self, at: &'a Revision, watched: &[Place]) -> bool {
         let is_untouched = |push: &Push, place: &Place| match indexes(place.line, place.end_line) {
             Some(lines) => {
@@ -132,64 +148,69 @@ impl<'a> Follower<'a> {
                 .is_some_and(|push| watched.iter().all(|it| is_untouched(&push, it)))
     }
 
-    /// Moves `finding` to its lines at the head.
+    /// Updates `finding` to its file and lines at the head, and returns what has happened to its code.
     async fn locate(
         &mut self,
         entry: &'a Entry,
         finding: &mut Finding,
         push: Option<&Push>,
-    ) -> Code {
+    ) -> CodeState {
         if finding.is_historical() {
-            let is_there =
+            let is_in_the_change =
                 self.head.commits.iter().any(|it| Some(&it.id) == finding.commit.as_ref());
-            return if is_there { Code::Unchanged } else { Code::Left };
+            return if is_in_the_change { CodeState::Unchanged } else { CodeState::Left };
         }
         finding.line.take_if(|line| *line == 0);
-        // A finding that an embedder has made by hand has no id yet.
+        // A finding that a user of the library constructed has no id yet. Placing the finding gives it one.
         if finding.id.is_empty() {
             self.grounder.place(finding).await;
         }
         let mut located = None;
         if let Some((push, revision)) = push.zip(entry.seen_at.as_ref()) {
-            located = self.through_diff(push, revision, entry, finding).await.ok();
+            located = self.locate_through_diff(push, revision, entry, finding).await.ok();
         }
         let code = match located {
             Some(located) => located,
-            None => self.by_quote(finding, entry.seen_at.is_some()).await,
+            None => self.locate_by_quote(finding, entry.seen_at.is_some()).await,
         };
         let is_outside = self.head.is_empty() && self.head.diff.file(&finding.path).is_none();
-        if is_outside && entry.status != Status::Closed { Code::Left } else { code }
+        if is_outside && entry.status != Status::Closed { CodeState::Left } else { code }
     }
 
-    async fn through_diff(
+    /// Locates `finding` through `push`, which is the diff from `revision` to the head. Updates the
+    /// finding's file and lines, and returns what has happened to its code.
+    async fn locate_through_diff(
         &mut self,
         push: &Push,
         revision: &'a Revision,
         entry: &'a Entry,
         finding: &mut Finding,
-    ) -> Result<Code, SourceError> {
+    ) -> Result<CodeState, SourceError> {
         let (head, path) = (self.head, &entry.finding.path);
         if head.revision.as_ref() == Some(revision) {
-            return Ok(Code::Unchanged);
+            return Ok(CodeState::Unchanged);
         }
         let old_path = head.diff.file(path).and_then(FileDiff::renamed_from).unwrap_or(path);
         let has_new_base =
             head.revision.as_ref().is_none_or(|it| it.merge_base != revision.merge_base)
-                && push.then.version_control().content_id(Tree::Old, old_path).await?
+                && push.earlier.version_control().content_id(Tree::Old, old_path).await?
                     != head.snapshot.version_control().content_id(Tree::Old, old_path).await?;
         let file = push.file(path);
         if file.is_none() && !has_new_base {
-            // A finding that names no line and no changed file could be about any edit.
-            let is_loose = finding.line.is_none() && head.diff.file(path).is_none();
-            let may_be_edited = is_loose && !push.is_empty();
-            return Ok(if may_be_edited { Code::Rewritten } else { Code::Unchanged });
+            // A finding with no line, in a file that the change does not touch, could be affected by any
+            // edit.
+            let has_no_location = finding.line.is_none() && head.diff.file(path).is_none();
+            let may_be_edited = has_no_location && !push.is_empty();
+            return Ok(if may_be_edited { CodeState::Rewritten } else { CodeState::Unchanged });
         }
-        // Code that is gone could have been rewritten elsewhere, in this push or an earlier one.
+        // Removed code could have been rewritten elsewhere, in this push or an earlier push. The finding
+        // can end only if that is ruled out.
         let is_exact = finding.tracking == Tracking::Exact;
-        let can_leave = is_exact && push.adds_nothing && self.has_no_other_home(entry).await;
-        let gone = if can_leave { Code::Left } else { Code::Rewritten };
+        let can_leave = is_exact && push.adds_nothing && self.has_no_copy_elsewhere(entry).await;
+        let gone = if can_leave { CodeState::Left } else { CodeState::Rewritten };
         if finding.side == Side::Old {
-            // The finding is about a file of the base, whatever the change calls that file now.
+            // The finding is on the old side of the diff, so it refers to a file of the base. The change
+            // may have renamed that file.
             let renamed = head.diff.files().iter().find(|it| it.renamed_from() == Some(old_path));
             let is_in_the_base =
                 head.snapshot.version_control().content_id(Tree::Old, old_path).await?.is_some();
@@ -201,15 +222,15 @@ impl<'a> Follower<'a> {
                 (None, Some(file)) if file.path != *path && !is_added(&file.path) => {
                     file.path.clone()
                 }
-                (None, _) => return Ok(lose(finding)),
+                (None, _) => return Ok(mark_not_found(finding)),
             };
-            return Ok(self.removed_code(finding, has_new_base, gone).await);
+            return Ok(self.locate_removed_code(finding, has_new_base, gone).await);
         }
 
         let changes = match self.changes.entry((revision, path)) {
             hash_map::Entry::Occupied(known) => known.into_mut(),
             hash_map::Entry::Vacant(unknown) => {
-                unknown.insert(changes_at(&*push.then, path).await?)
+                unknown.insert(edits_at(&*push.earlier, path).await?)
             }
         };
         let Some(lines) = indexes(finding.line, finding.end_line) else {
@@ -218,12 +239,13 @@ impl<'a> Follower<'a> {
                 !changes.is_empty() && head.is_listed && head.diff.file(&finding.path).is_none();
             return Ok(match file {
                 Some(_) if has_left => gone,
-                Some(file) if !file.edits.is_empty() => Code::Rewritten,
-                _ if has_left && is_exact => Code::Left,
-                _ => Code::Unchanged,
+                Some(file) if !file.edits.is_empty() => CodeState::Rewritten,
+                _ if has_left && is_exact => CodeState::Left,
+                _ => CodeState::Unchanged,
             });
         };
-        // Only the lines that the change itself had added can leave it.
+        // Only lines that the change added can leave the change, so find which of the finding's lines those
+        // are.
         let added = Vec::from_iter(lines.clone().filter(|line| {
             let next = changes.partition_point(|(_, added)| added.end <= *line);
             changes.get(next).is_some_and(|(_, added)| added.contains(line))
@@ -232,26 +254,29 @@ impl<'a> Follower<'a> {
             && !added.is_empty()
             && file.is_some_and(|file| added.iter().all(|&line| file.removes(line)));
         let (to, lines, code) = match push.destination(path, &lines) {
-            Destination::Unchanged(to, lines) => (to, lines, Code::Unchanged),
-            Destination::Edited(to, lines) => (to, lines, Code::Edited),
-            Destination::Rewritten(to, lines) => (to, lines, Code::Rewritten),
-            Destination::Unknown => return Ok(if leaves { Code::Left } else { lose(finding) }),
+            Destination::Unchanged(to, lines) => (to, lines, CodeState::Unchanged),
+            Destination::Edited(to, lines) => (to, lines, CodeState::Edited),
+            Destination::Rewritten(to, lines) => (to, lines, CodeState::Rewritten),
+            Destination::Unknown => {
+                return Ok(if leaves { CodeState::Left } else { mark_not_found(finding) });
+            }
         };
         let is_in_the_base = !self.changed_lines(&to, Side::New).include(&lines);
-        if code != Code::Unchanged && leaves && is_in_the_base {
-            return Ok(Code::Left);
+        if code != CodeState::Unchanged && leaves && is_in_the_base {
+            return Ok(CodeState::Left);
         }
-        put(finding, to, Some(lines));
-        if code == Code::Rewritten {
+        set_location(finding, to, Some(lines));
+        if code == CodeState::Rewritten {
             finding.tracking = Tracking::Approximate;
         }
         let has_joined_the_base = has_new_base && !added.is_empty() && is_in_the_base;
-        Ok(if code == Code::Unchanged && has_joined_the_base { Code::Left } else { code })
+        Ok(if code == CodeState::Unchanged && has_joined_the_base { CodeState::Left } else { code })
     }
 
-    /// Returns whether the pushes before the last one have left no copy of the finding's code. Together
-    /// with the last, they must add no code, and must not keep the lines that it was first reported on.
-    async fn has_no_other_home(&mut self, entry: &'a Entry) -> bool {
+    /// Returns whether it is certain that earlier pushes left no copy of the finding's code elsewhere. The
+    /// caller checks the latest push. This function checks the diff since the finding was first reported:
+    /// that diff must add no code, and must not preserve the lines that were first reported.
+    async fn has_no_copy_elsewhere(&mut self, entry: &'a Entry) -> bool {
         let Entry { raised_at, raised_on: Place { path, line, end_line, side, .. }, .. } = entry;
         if *raised_at == entry.seen_at {
             return true;
@@ -274,32 +299,36 @@ impl<'a> Follower<'a> {
         known.or_insert_with(|| ChangedLines::new(self.head, path, side))
     }
 
-    /// Follows a finding about lines that the change removes. It is `gone` once they are back.
-    async fn removed_code(
+    /// Locates a finding about lines that the change deletes. Returns `gone` if the change no longer
+    /// deletes those lines.
+    async fn locate_removed_code(
         &mut self,
         finding: &mut Finding,
         has_new_base: bool,
-        gone: Code,
-    ) -> Code {
+        gone: CodeState,
+    ) -> CodeState {
         if has_new_base && finding.code.is_some() {
             let found = self.grounder.search(finding, &finding.path).await;
             let lines = found.and_then(|span| indexes(Some(*span.start()), Some(*span.end())));
-            put(finding, finding.path.clone(), lines);
+            set_location(finding, finding.path.clone(), lines);
         }
         match indexes(finding.line, finding.end_line) {
             Some(lines) if self.changed_lines(&finding.path, Side::Old).include(&lines) => {
-                Code::Unchanged
+                CodeState::Unchanged
             }
-            None if self.head.diff.file(&finding.path).is_some() => Code::Rewritten,
+            None if self.head.diff.file(&finding.path).is_some() => CodeState::Rewritten,
             _ => gone,
         }
     }
 
-    /// Searches for the finding's code. This cannot tell the code from an identical line elsewhere, so
-    /// it never ends a finding. If the finding's commit `is_lost`, a verifier has to look in any case.
-    async fn by_quote(&mut self, finding: &mut Finding, is_lost: bool) -> Code {
+    /// Locates `finding` by searching the files for the code that it quotes. A search cannot tell that code
+    /// from an identical line elsewhere, so this function never ends a finding.
+    ///
+    /// `is_commit_lost` means that the finding has a commit, but that commit cannot be read. The code is
+    /// then never reported as unchanged, so that a verifier checks the finding.
+    async fn locate_by_quote(&mut self, finding: &mut Finding, is_commit_lost: bool) -> CodeState {
         let Some(code) = finding.code.clone() else {
-            return if is_lost { Code::Edited } else { Code::Unchanged };
+            return if is_commit_lost { CodeState::Edited } else { CodeState::Unchanged };
         };
         let (own, line) = (finding.path.clone(), finding.line);
         let mut others = Vec::from_iter(self.head.diff.files());
@@ -310,23 +339,23 @@ impl<'a> Follower<'a> {
             .take(MAX_SEARCHED_FILES)
         {
             let Some(span) = self.grounder.search(finding, path).await else { continue };
-            put(finding, path.clone(), indexes(Some(*span.start()), Some(*span.end())));
+            set_location(finding, path.clone(), indexes(Some(*span.start()), Some(*span.end())));
             self.grounder.refresh(finding, 0).await;
             let is_same =
                 finding.code.as_ref().is_some_and(|now| now.starts_with(text::before_cut(&code)));
-            let is_unchanged = !is_lost && is_same && (path, finding.line) == (&own, line);
-            return if is_unchanged { Code::Unchanged } else { Code::Edited };
+            let is_unchanged = !is_commit_lost && is_same && (path, finding.line) == (&own, line);
+            return if is_unchanged { CodeState::Unchanged } else { CodeState::Edited };
         }
-        lose(finding)
+        mark_not_found(finding)
     }
 }
 
-impl Followed<'_> {
+impl FollowedFinding<'_> {
     pub(super) fn is_edited(&self) -> bool {
-        matches!(self.code, Code::Edited | Code::Rewritten)
+        matches!(self.code, CodeState::Edited | CodeState::Rewritten)
     }
 
-    /// Returns whether its code is what it was, apart from white space.
+    /// Returns whether the finding's code is the same as when it was last seen, ignoring white space.
     pub(super) fn has_same_code(&self) -> bool {
         let is_same = |(was, is): (&String, &String)| {
             let (kept, is) = (text::before_cut(was), without_space(is));
@@ -337,25 +366,28 @@ impl Followed<'_> {
             }
         };
         let both = self.entry.finding.code.as_ref().zip(self.finding.code.as_ref());
-        self.code == Code::Unchanged || (self.excerpt.is_some() && both.is_some_and(is_same))
+        self.code == CodeState::Unchanged || (self.excerpt.is_some() && both.is_some_and(is_same))
     }
 }
 
-/// Returns the lines from `first` to `last` as indexes from 0.
+/// Converts the inclusive line numbers `first` and `last`, which start at 1, to a range of indexes that
+/// start at 0. The range has at most `MAX_LINES` lines. Returns `None` if there is no first line.
 pub(super) fn indexes(first: Option<u32>, last: Option<u32>) -> Option<Range<usize>> {
     const MAX_LINES: usize = 200;
     let start = (first? as usize).checked_sub(1)?;
     Some(start..(last.unwrap_or(0) as usize).clamp(start + 1, start + MAX_LINES))
 }
 
-fn put(finding: &mut Finding, path: RepoPath, lines: Option<Range<usize>>) {
+/// Sets the file and lines of `finding`. `lines` are indexes that start at 0.
+fn set_location(finding: &mut Finding, path: RepoPath, lines: Option<Range<usize>>) {
     finding.path = path;
     finding.line = lines.as_ref().map(|lines| lines.start as u32 + 1);
     finding.end_line = lines.filter(|lines| lines.len() > 1).map(|lines| lines.end as u32);
 }
 
-/// Takes the lines from a finding whose code cannot be found. It keeps its file and its old code.
-fn lose(finding: &mut Finding) -> Code {
+/// Clears the line numbers of a finding whose code cannot be found, and returns `Rewritten`. The finding's
+/// path and quoted code stay as they were.
+fn mark_not_found(finding: &mut Finding) -> CodeState {
     (finding.line, finding.end_line, finding.tracking) = (None, None, Tracking::Approximate);
-    Code::Rewritten
+    CodeState::Rewritten
 }

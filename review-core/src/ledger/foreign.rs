@@ -1,8 +1,8 @@
-//! Reviews that have our marker, but that another account posted.
+//! Reads the reviews that have our bot's marker, but that another account posted.
 //!
-//! The account may be the one that we used before the token was replaced, or a stranger may have
-//! copied the marker. Such a review can therefore only add open findings. Its verdict is never
-//! reused, and it cannot end or dismiss a finding that any other account reported.
+//! Our bot may have used that account before its token was replaced, but a stranger could also have copied
+//! the marker. Such a review can therefore only add open findings. Its verdict is never reused, and it
+//! cannot end or dismiss a finding that another account reported.
 
 use std::{
     cmp::Reverse,
@@ -13,26 +13,27 @@ use super::{
     commands::Command,
     entry::{Entry, Status},
     history::{ForeignReview, History, OwnReview},
-    recall::InheritedFindings,
+    rebuild::InheritedFindings,
 };
 use crate::{change::CommitId, finding::Tracking};
 
-/// What one other account has recorded on a pull request.
+/// The findings that an account other than our bot's has recorded on a pull request.
 pub(crate) struct ForeignAccount<'a> {
     pub(crate) login: &'a str,
-    /// Whether the operator named the account, or an admin installed it.
+    /// Whether the operator listed the account as one that our bot used before, or the account is an app
+    /// that an admin installed.
     pub(crate) is_approved: bool,
-    /// Its findings that have not ended, and that our own reviews have not recorded.
+    /// The account's open findings that our bot's reviews have not recorded.
     pub(crate) open: Vec<Entry>,
-    /// Whether one of its markers is damaged, or was written by a later release.
+    /// Whether one of the account's markers is damaged, or was written by a later release.
     pub(crate) has_unreadable_marker: bool,
-    /// Whether it has posted since our own newest review.
+    /// Whether the account has posted a review after our bot's newest review.
     pub(crate) is_recent: bool,
 }
 
 impl InheritedFindings {
-    /// Adds the `open` findings of other accounts. None of them replaces a finding that our own account
-    /// recorded, and where two accounts have the same finding, the more severe one is kept.
+    /// Adds the `open` findings of other accounts. They never replace a finding that our bot's account
+    /// recorded. If two accounts have the same finding, the more severe version is used.
     pub(crate) fn add_foreign(&mut self, mut open: Vec<Entry>) {
         let mut ids = HashSet::<_>::from_iter(self.entries.iter().map(|it| it.finding.id.clone()));
         open.sort_by_key(|entry| Reverse(entry.finding.severity));
@@ -41,8 +42,8 @@ impl InheritedFindings {
 }
 
 impl History {
-    /// Returns the other accounts that have posted our marker, in the order of their first reviews.
-    /// Only findings that were recorded at a commit that `is_wanted` are listed.
+    /// Returns the other accounts that have posted our bot's marker, in the order of their first reviews. A
+    /// finding is included only if `is_wanted` returns true for the commit at which it was recorded.
     pub(crate) fn foreign_accounts(
         &self,
         is_wanted: impl Fn(&CommitId) -> bool,
@@ -55,16 +56,17 @@ impl History {
         groups.sort_by_key(|(_, reviews)| reviews.iter().map(|it| it.review.id).min());
 
         let known = self.findings_known_to_us();
-        // A restore that no marker has recorded yet could be about any dismissed finding.
+        // A `/review restore` comment that no marker has recorded could refer to any dismissed finding. So
+        // if there is any restore comment, the other accounts' dismissals are ignored.
         let has_restore = self
-            .conversation()
+            .all_comments()
             .any(|(comment, _)| matches!(Command::parse(&comment.body), Some(Command::Restore(_))));
         let accounts = groups.into_iter().map(|(login, foreign)| {
             let reviews: Vec<OwnReview> = foreign.iter().map(|it| it.review.clone()).collect();
             let theirs = Self::new(reviews, Vec::new(), Vec::new());
             let dismissals = theirs.dismissals(&HashMap::new());
             let is_dismissed = |entry: &Entry| {
-                !has_restore && dismissals.holding.iter().any(|it| it.id == entry.finding.id)
+                !has_restore && dismissals.active.iter().any(|it| it.id == entry.finding.id)
             };
             let mut open = theirs.entries(|_, record| is_wanted(&record.receipt.head));
             open.retain(|entry| {
@@ -72,8 +74,9 @@ impl History {
                     && !known.contains(&entry.finding.id)
                     && !is_dismissed(entry)
             });
-            // Our marker will not say where a finding was first reported, so one that has moved
-            // since can no longer be shown to have left the change.
+            // Our bot's marker will not store where a finding was first reported. Without that, a later run
+            // cannot prove that the code has left the change. So a finding that was last seen at a later
+            // revision gets an approximate location.
             for entry in open.iter_mut().filter(|entry| entry.raised_at != entry.seen_at) {
                 entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
             }
@@ -83,13 +86,13 @@ impl History {
                 is_approved: is_named || foreign.iter().all(|it| it.is_by_installed_app),
                 open,
                 has_unreadable_marker: !dismissals.lost_reviews.is_empty(),
-                is_recent: foreign.iter().any(|it| it.review.id > self.newest()),
+                is_recent: foreign.iter().any(|it| it.review.id > self.newest_review_id()),
             }
         });
         accounts.collect()
     }
 
-    /// Returns the ids of the findings that our own reviews have opened.
+    /// Returns the ids of the findings that our bot's reviews have recorded.
     fn findings_known_to_us(&self) -> HashSet<&String> {
         self.records().flat_map(|(_, record)| &record.opened).map(|stored| &stored.id).collect()
     }

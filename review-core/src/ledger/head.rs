@@ -1,4 +1,4 @@
-//! The code that earlier findings are compared with.
+//! Describes the current version of the change, with which earlier findings are compared.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -17,11 +17,12 @@ pub(crate) struct Revision {
     pub(crate) head: CommitId,
 }
 
-/// The change as it is now.
+/// The version of the change that is being reviewed.
 pub(crate) struct CurrentChange<'a> {
-    /// It is `None` if the new side is not a commit.
+    /// The commits of this version. It is `None` if the new side is not a commit.
     pub(crate) revision: Option<Revision>,
     pub(crate) diff: &'a Diff,
+    /// The hash that identifies the content under review.
     pub(crate) packet: Digest,
     pub(crate) snapshot: &'a Arc<dyn Snapshot>,
     pub(crate) commits: &'a [Commit],
@@ -29,7 +30,7 @@ pub(crate) struct CurrentChange<'a> {
     pub(crate) omitted: HashSet<&'a RepoPath>,
     /// The paths whose code must not be sent to a model.
     pub(crate) excluded: &'a Globs,
-    /// Whether `diff` names every changed file.
+    /// Whether `diff` lists every changed file. A forge may truncate the list for a very large change.
     pub(crate) is_listed: bool,
 }
 
@@ -44,7 +45,8 @@ impl CurrentChange<'_> {
         }
     }
 
-    /// Returns each changed path once, in order. A renamed file has two.
+    /// Returns the changed paths, sorted and without duplicates. A renamed file contributes its old and its
+    /// new path.
     pub(crate) fn paths(&self) -> Vec<&RepoPath> {
         let entries = self.diff.files().iter().flat_map(FileDiff::entries);
         let mut paths = Vec::from_iter(entries.map(|entry| &entry.path));
@@ -53,14 +55,14 @@ impl CurrentChange<'_> {
         paths
     }
 
-    /// Returns whether a finding's code could have moved to `path`. It can move to an excluded file,
-    /// but not to a lockfile.
-    pub(super) fn may_hold_code(&self, path: &RepoPath) -> bool {
+    /// Returns whether a finding's code could have moved to `path`. Code can move to an excluded file, but
+    /// not to a lockfile that is left out of the review.
+    pub(super) fn may_contain_code(&self, path: &RepoPath) -> bool {
         !(self.omitted.contains(path) && classify::is_lockfile(path))
     }
 
-    /// Returns whether the change has no file left that may hold code.
+    /// Returns whether it is certain that the change contains no file that could contain code.
     pub(super) fn is_empty(&self) -> bool {
-        self.is_listed && !self.diff.files().iter().any(|file| self.may_hold_code(file.path()))
+        self.is_listed && !self.diff.files().iter().any(|file| self.may_contain_code(file.path()))
     }
 }

@@ -1,91 +1,98 @@
-//! What has been said on a pull request: our reviews, the threads and the comments.
+//! Defines the discussion on a pull request: our bot's reviews, the threads and the comments.
 //!
-//! An adapter reads these from its forge, and says which of them our own account wrote.
+//! A forge adapter reads these from its forge, and marks the ones that our bot's account wrote.
 
 use std::collections::HashSet;
 
-use super::marker::{self, FindingTag, MarkerError, Record, ReplyMarker};
+use super::marker::{self, FindingTag, MarkerError, ReplyMarker, ReviewRecord};
 use crate::{
     change::{CommitId, Digest, Thread},
     verdict::Verdict,
     workspace::{Mismatch, MismatchKind},
 };
 
-/// What has been said on a pull request.
+/// The reviews, threads and comments on a pull request.
+///
+/// A forge adapter creates this with [`History::new`], and then sets the public fields that it knows. "Our
+/// bot" is the account that posts the reviews. A "marker" is the hidden first line in which our bot stores
+/// its data.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct History {
-    /// Where the pull request stood when this was read, if the same request said.
+    /// The pull request's head, base and state, if the forge returned them together with the history.
     pub position: Option<Position>,
-    /// Why there are no threads or comments here.
+    /// The error message, if the threads and comments could not be read.
     pub failure: Option<String>,
-    /// The login of the pull request's author, who may ask questions.
+    /// The login of the pull request's author. The author may ask questions even without write access.
     pub author: Option<String>,
-    /// The login that people address us by.
+    /// Our bot's login, which people use to mention the bot in a comment.
     pub login: Option<String>,
-    /// What a link to a line of code starts with, before `/COMMIT/PATH#LINE`.
+    /// The URL prefix for links to code. `/COMMIT/PATH#LINE` is appended to it.
     pub code_url: Option<String>,
-    /// Why our reviews must not request changes here, if they must not.
+    /// The reason why our bot must not request changes on this pull request, or `None` if it may.
     pub cannot_block: Option<String>,
-    /// Whether no comment can start a review here, so that people must be told to retry the CI job.
+    /// Whether comments cannot start a review on this pull request. If true, our bot tells people to retry
+    /// the CI job after they write a command.
     pub commands_need_a_retry: bool,
-    /// The reviews that have our marker, but that another account posted.
+    /// The reviews that have our bot's marker, but that another account posted.
     pub foreign_reviews: Vec<ForeignReview>,
-    /// The logins that the operator says we used before. Their open findings count even if they no
-    /// longer have write access.
+    /// The logins that our bot used in the past, according to the operator. The open findings of these
+    /// accounts count even if the accounts no longer have write access.
     pub earlier_accounts: Vec<String>,
-    /// Oldest first.
+    /// Our bot's reviews, oldest first.
     pub(crate) reviews: Vec<OwnReview>,
     pub(crate) threads: Vec<PostedThread>,
     comments: Vec<Comment>,
 }
 
-/// Where a pull request stands.
+/// The head commit, base branch and state of a pull request.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Position {
-    /// Its head.
+    /// The head commit of the pull request.
     pub head: CommitId,
-    /// The branch that it is to be merged into.
+    /// The name of the branch that the pull request is to be merged into.
     pub base_name: String,
-    /// Whether it is open.
+    /// Whether the pull request is open, a draft, closed or merged.
     pub state: PullState,
 }
 
-/// Whether a pull request is open.
+/// Whether a pull request is open, a draft, closed or merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PullState {
-    /// It is open, and ready for review.
+    /// The pull request is open and ready for review.
     Open,
-    /// It is open, and marked as a draft.
+    /// The pull request is open and marked as a draft.
     Draft,
-    /// It was closed without being merged.
+    /// The pull request was closed without being merged.
     Closed,
-    /// It was merged.
+    /// The pull request was merged.
     Merged,
 }
 
-/// How a review of a commit ended.
+/// The result of the last attempt to review a commit.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LastResult {
     Passed,
     Failed,
-    /// It did not fully happen.
+    /// The review could not be completed.
     Blocked,
 }
 
-/// A review that our own account wrote.
+/// A review that our bot's account wrote.
 #[derive(Clone, Debug)]
 pub struct OwnReview {
     pub(crate) id: u64,
     pub(crate) state: ReviewState,
     pub(crate) submitted_at: String,
-    /// `None` if it has no marker.
-    pub(super) record: Option<Result<Record, MarkerError>>,
+    /// The data in the review's marker. It is `None` if the review has no marker, and an error if the
+    /// marker cannot be read.
+    pub(super) record: Option<Result<ReviewRecord, MarkerError>>,
     pub(crate) body: String,
 }
 
-/// A review that has our marker, but that another account posted. It can only add open findings.
+/// A review that has our bot's marker, but that another account posted. Such a review can add open
+/// findings, but cannot end a finding or supply a verdict.
 #[derive(Clone, Debug)]
 pub struct ForeignReview {
     pub(super) author: String,
@@ -93,52 +100,55 @@ pub struct ForeignReview {
     pub(super) review: OwnReview,
 }
 
-/// What a review does to its pull request.
+/// The state of a review on the forge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ReviewState {
-    /// It has not been submitted.
+    /// The review has not been submitted.
     Pending,
-    /// It asks for changes.
+    /// The review requests changes.
     Blocking,
-    /// It only comments, or has been withdrawn.
+    /// The review only comments, or its request for changes has been withdrawn.
     Commented,
 }
 
-/// A discussion on a line.
+/// A thread of comments on a line of a pull request.
 #[derive(Clone, Debug)]
 pub struct PostedThread {
     pub(crate) id: String,
-    /// The finding that we opened it for.
+    /// The finding that our bot opened this thread for, or `None` if the thread is not known to be our
+    /// bot's.
     pub(crate) tag: Option<FindingTag>,
+    /// The thread's location and text, without markers, as a reviewer is shown them.
     pub(crate) shown: Thread,
     pub(crate) comments: Vec<Comment>,
 }
 
-/// Anything that somebody wrote.
+/// A comment on a pull request, inside or outside a thread.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Comment {
-    /// The author's login. `None` for a deleted account.
+    /// The login of the comment's author, or `None` if the account was deleted.
     pub author: Option<String>,
-    /// Its text.
+    /// The text of the comment.
     pub body: String,
-    /// When it was written, in a form that sorts by time.
+    /// The time when the comment was written. Sorting these strings must put them in time order.
     pub created_at: String,
-    /// Whether our own account wrote it.
+    /// Whether our bot's account wrote the comment.
     pub is_ours: bool,
-    /// Whether anyone but its author has edited it, or may have.
+    /// Whether someone other than the comment's author has edited it, or may have edited it.
     pub is_altered: bool,
-    /// Tells it from every other. A command in a comment with none is not answered.
+    /// The unique id of the comment. If the id is empty, a command in the comment gets no answer.
     pub id: String,
-    /// Whether a program wrote it.
+    /// Whether a bot account wrote the comment.
     pub is_bot: bool,
-    /// Where people can read it.
+    /// The URL of the comment on the forge's website.
     pub url: Option<String>,
 }
 
 impl History {
-    /// `comments` are those outside any thread.
+    /// Creates a history from our bot's `reviews`, the `threads`, and the `comments` that are outside any
+    /// thread.
     pub fn new(
         mut reviews: Vec<OwnReview>,
         threads: Vec<PostedThread>,
@@ -148,18 +158,19 @@ impl History {
         Self { reviews, threads, comments, ..Self::default() }.with_trust_restored()
     }
 
-    /// Trusts an altered comment again where one of our markers shows what it said. On some forges, a
-    /// push makes the comments of a thread look altered.
+    /// Trusts a comment that is flagged as altered if one of our bot's markers confirms its content. This
+    /// is needed because on some forges a push makes the comments of a thread look altered.
     fn with_trust_restored(mut self) -> Self {
         let mut threads = std::mem::take(&mut self.threads);
-        let vouched = HashSet::<_>::from_iter(self.records().flat_map(|(_, it)| &it.vouched));
+        let legacy_unaltered =
+            HashSet::<_>::from_iter(self.records().flat_map(|(_, it)| &it.legacy_unaltered));
         let opened = self.records().flat_map(|(_, record)| &record.opened);
         let opened =
             HashSet::<_>::from_iter(opened.map(|it| (&it.id, it.severity, &it.path, it.line)));
         for thread in &mut threads {
             for comment in thread.comments.iter_mut().filter(|comment| comment.is_altered) {
                 comment.is_altered =
-                    !vouched.contains(&Digest::of_fields([&comment.id, &comment.body]));
+                    !legacy_unaltered.contains(&Digest::of_fields([&comment.id, &comment.body]));
             }
             if let Some(first) = thread.comments.first().filter(|it| it.is_ours && it.is_altered) {
                 let place = &thread.shown;
@@ -175,7 +186,7 @@ impl History {
     /// Returns how the last attempt to review `head` ended, if there was one.
     pub(crate) fn last_result(&self, head: &CommitId) -> Option<LastResult> {
         let records = self.records().filter(|(_, it)| !it.is_overflow && it.receipt.head == *head);
-        let reviews = records.map(|(review, Record { receipt, .. })| {
+        let reviews = records.map(|(review, ReviewRecord { receipt, .. })| {
             let result = match receipt.verdict {
                 Verdict::Pass if receipt.can_withdraw() => LastResult::Passed,
                 _ if receipt.can_withdraw() => LastResult::Failed,
@@ -183,31 +194,32 @@ impl History {
             };
             (&review.submitted_at, result)
         });
-        let notices = self.conversation().filter(|(comment, _)| {
-            matches!(comment.note(), Some(ReplyMarker::Blocked { head: blocked, .. }) if blocked == *head)
+        let notices = self.all_comments().filter(|(comment, _)| {
+            matches!(comment.reply_marker(), Some(ReplyMarker::Blocked { head: blocked, .. }) if blocked == *head)
         });
         let notices = notices.map(|(comment, _)| (&comment.created_at, LastResult::Blocked));
         notices.chain(reviews).max_by_key(|(time, _)| *time).map(|(_, result)| result)
     }
 
-    /// Our submitted reviews, oldest first.
-    pub(crate) fn records(&self) -> impl DoubleEndedIterator<Item = (&OwnReview, &Record)> {
+    /// Returns our bot's submitted reviews that have a readable marker, each with the marker's data, oldest
+    /// first.
+    pub(crate) fn records(&self) -> impl DoubleEndedIterator<Item = (&OwnReview, &ReviewRecord)> {
         let submitted = self.reviews.iter().filter(|review| review.state != ReviewState::Pending);
         submitted.filter_map(|review| Some((review, review.record.as_ref()?.as_ref().ok()?)))
     }
 
-    /// The id of our newest submitted review, or 0.
-    pub(crate) fn newest(&self) -> u64 {
+    /// Returns the id of the newest review in [`Self::records`], or 0 if there is none.
+    pub(crate) fn newest_review_id(&self) -> u64 {
         self.records().next_back().map_or(0, |(review, _)| review.id)
     }
 
-    /// The markers of our comments.
-    pub(crate) fn notes(&self) -> impl Iterator<Item = ReplyMarker> {
-        self.conversation().filter_map(|(comment, _)| comment.note())
+    /// Returns the markers of our bot's replies.
+    pub(crate) fn reply_markers(&self) -> impl Iterator<Item = ReplyMarker> {
+        self.all_comments().filter_map(|(comment, _)| comment.reply_marker())
     }
 
-    /// Every comment, with its thread.
-    pub(crate) fn conversation(&self) -> impl Iterator<Item = (&Comment, Option<&PostedThread>)> {
+    /// Returns every comment, together with its thread if it is in one.
+    pub(crate) fn all_comments(&self) -> impl Iterator<Item = (&Comment, Option<&PostedThread>)> {
         let in_threads = self
             .threads
             .iter()
@@ -217,12 +229,14 @@ impl History {
 }
 
 impl Position {
-    /// An open pull request from `head` into `base_name`.
+    /// Creates the position of an open pull request from the commit `head` into the branch `base_name`.
     pub fn new(head: CommitId, base_name: impl Into<String>) -> Self {
         Self { head, base_name: base_name.into(), state: PullState::Open }
     }
 
-    /// How it differs from what was reviewed. Another base is another diff, under other rules.
+    /// Compares this position with the `head` and `base_name` that were reviewed, and returns the
+    /// differences. An argument that is `None` is not compared. The base matters because a different base
+    /// gives a different diff, and can have different guidance and policy.
     pub fn drift(&self, head: Option<&CommitId>, base_name: Option<&str>) -> Vec<Mismatch> {
         let pairs = [
             ("head", head.map(CommitId::as_str), self.head.as_str()),
@@ -237,10 +251,12 @@ impl Position {
 }
 
 impl OwnReview {
-    /// The review `id`, where a later one has a higher id. `submitted_at` sorts like a comment's time.
+    /// Creates a review. A later review must have a higher `id`. `submitted_at` must have the same format
+    /// as [`Comment::created_at`].
     ///
-    /// `body` must be as our account last wrote it, or `None` if that cannot be had. For a pending
-    /// review that has none yet, give that of one of its comments.
+    /// `body` must be the text as our bot's account last wrote it, without anyone else's edits. Pass `None`
+    /// if that text is not available. For a pending review that has no body yet, pass the body of one of
+    /// its comments.
     pub fn new(
         id: u64,
         state: ReviewState,
@@ -260,31 +276,39 @@ impl OwnReview {
         }
     }
 
-    /// Our unsubmitted review `id`, of which `texts` are the body and the comments. It is ours to
-    /// discard only if no person has written any of them.
+    /// Creates a review that our bot's account has not submitted yet. `texts` are its body and the bodies
+    /// of its comments.
+    ///
+    /// Publishing may discard the review only if every text is empty or has a marker. Any other text could
+    /// be a person's draft.
     pub fn pending<'a>(id: u64, texts: impl IntoIterator<Item = &'a str>) -> Self {
         let is_ours = texts.into_iter().all(|text| text.is_empty() || marker::is_marked(text));
         let record = is_ours.then_some(Err(MarkerError));
         Self { record, ..Self::new(id, ReviewState::Pending, "", None) }
     }
 
-    /// The review `id` that `comment` is, on a forge where reviews are comments like any other.
-    /// One of ours that somebody has altered may have been a review, and counts as a lost one.
+    /// Converts `comment` to a review with this `id`, for a forge that stores reviews as ordinary comments.
+    /// Returns `None` if the comment is not one of our bot's reviews.
+    ///
+    /// If someone else has edited a comment by our bot, the comment may have been a review. It is then
+    /// returned as a review whose marker cannot be read.
     pub fn in_comment(id: u64, comment: &Comment) -> Option<Self> {
         let body = Some(&*comment.body).filter(|_| !comment.is_altered);
         let review = Self::new(id, ReviewState::Commented, &comment.created_at, body);
-        (comment.is_ours && comment.note().is_none() && review.has_marker()).then_some(review)
+        (comment.is_ours && comment.reply_marker().is_none() && review.has_marker())
+            .then_some(review)
     }
 
-    /// Whether a program of ours wrote it. Otherwise a person may have, from the same account.
+    /// Returns whether the review has a marker, even an unreadable one. A review without a marker may have
+    /// been written by a person who uses the same account as our bot.
     pub fn has_marker(&self) -> bool {
         self.record.is_some()
     }
 }
 
 impl ForeignReview {
-    /// The submitted review `id`, or `None` if its `body` does not open with a review's marker.
-    /// `author` is `None` for a deleted account, which is then called `ghost`.
+    /// Creates a submitted review by another account. Returns `None` if `body` does not start with a
+    /// review's marker. Pass `None` as the `author` of a deleted account, which is then named `ghost`.
     pub fn new(id: u64, author: Option<&str>, body: &str) -> Option<Self> {
         let review = OwnReview::new(id, ReviewState::Commented, "", Some(body));
         let is_a_reply = matches!(marker::read::<ReplyMarker>(body), Some(Ok(_)));
@@ -296,7 +320,8 @@ impl ForeignReview {
         })
     }
 
-    /// Says that its author is a program that only an admin could have let into the repository.
+    /// Marks the review's author as an app that only an admin could have installed in the repository. The
+    /// review's open findings then count without a check for write access.
     #[must_use]
     pub fn by_installed_app(self) -> Self {
         Self { is_by_installed_app: true, ..self }
@@ -304,46 +329,50 @@ impl ForeignReview {
 }
 
 impl Comment {
-    pub(crate) fn note(&self) -> Option<ReplyMarker> {
+    /// Returns the comment's marker, if the comment is one of our bot's replies.
+    pub(crate) fn reply_marker(&self) -> Option<ReplyMarker> {
         marker::read(&self.body).filter(|_| self.is_ours)?.ok()
     }
 }
 
 impl PostedThread {
-    /// Whether it has had our closing word.
+    /// Returns whether our bot has replied in this thread to say that the finding has ended.
     pub(crate) fn is_closed(&self) -> bool {
-        self.comments.iter().any(|comment| comment.note() == Some(ReplyMarker::Closed {}))
+        self.comments.iter().any(|comment| comment.reply_marker() == Some(ReplyMarker::Closed {}))
     }
 
-    /// The threads in one line's `comments`, oldest first, on a forge that keeps them together.
+    /// Splits the `comments` on one line into threads, for a forge that does not separate them. The
+    /// comments must be ordered oldest first.
     ///
-    /// Each finding of ours opens one. A later comment joins it, unless there are several that it
-    /// could mean: a dismissal must not land on a finding by a guess.
+    /// Each finding that our bot posted starts a thread. Another comment joins that thread if exactly one
+    /// finding precedes it. Otherwise the comment goes into a separate thread that has no finding, so that
+    /// a dismissal is never applied to a finding by guessing.
     pub fn on_one_line(comments: Vec<(Thread, Comment)>) -> Vec<Self> {
-        let (mut ours, mut loose) = (Vec::new(), None);
+        let (mut finding_threads, mut unassigned) = (Vec::new(), None);
         for (place, comment) in comments {
-            match &mut ours[..] {
+            match &mut finding_threads[..] {
                 _ if comment.is_ours && marker::is_marked(&comment.body) => {
-                    ours.push((place, vec![comment]))
+                    finding_threads.push((place, vec![comment]))
                 }
                 [(_, only)] => only.push(comment),
-                _ => loose.get_or_insert((place, Vec::new())).1.push(comment),
+                _ => unassigned.get_or_insert((place, Vec::new())).1.push(comment),
             }
         }
-        let threads = ours.into_iter().chain(loose);
+        let threads = finding_threads.into_iter().chain(unassigned);
         threads
             .map(|(place, comments)| Self::new(comments[0].id.clone(), place, comments))
             .collect()
     }
 
-    /// The thread `id` at `place`, whose comments are filled in from `comments`, oldest first.
+    /// Creates a thread. `place` gives its location, and `comments` are its comments, oldest first. Any
+    /// comments that are already in `place` are replaced.
     pub fn new(id: impl Into<String>, mut place: Thread, comments: Vec<Comment>) -> Self {
         let opening = comments.first().filter(|first| first.is_ours && !first.is_altered);
         let tag = opening.and_then(|first| marker::read(&first.body)?.ok());
-        let said = |comment: &Comment| {
+        let author_and_text = |comment: &Comment| {
             (comment.author.clone().unwrap_or("ghost".into()), marker::strip(&comment.body).into())
         };
-        place.comments = comments.iter().map(said).collect();
+        place.comments = comments.iter().map(author_and_text).collect();
         Self { id: id.into(), tag, shown: place, comments }
     }
 }

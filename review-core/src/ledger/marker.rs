@@ -1,7 +1,9 @@
-//! What we store on a forge: a hidden first line in each review and comment.
+//! Reads and writes markers. A marker is the hidden first line of each review or comment that our bot
+//! posts, and it is how the ledger is stored on a forge.
 //!
-//! The line is `<!-- review:v1 BASE64 -->`, and holds JSON. It is trusted only in text that our
-//! own account wrote, because anyone can copy one. Later releases must go on reading version 1.
+//! The line is `<!-- review:v1 BASE64 -->`, where the Base64 text encodes JSON. Anyone can copy a marker,
+//! so a marker is trusted only in text that our bot's account wrote. Later releases must still be able to
+//! read version 1.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,65 +19,71 @@ const OPENING: &str = "<!-- review:v";
 const VERSION: &str = "1";
 const CLOSING: &str = " -->";
 const MAX_BODY_CHARS: usize = 400;
-/// The most wordings that are kept of a finding. Each can cost a verifier.
+/// The maximum number of alternative descriptions that are stored for one finding. Each description can
+/// cost a verifier call.
 const MAX_WORDINGS: usize = 8;
 const MAX_CODE_CHARS: usize = 600;
 
-/// The marker of a review.
+/// The data that is stored in the marker of a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Record {
-    /// It is the same for any two runs that reached the same result.
+pub(crate) struct ReviewRecord {
+    /// A hash of the review's result. Two runs with the same result have the same key, which lets
+    /// publishing detect that the review is already posted.
     pub(crate) key: Digest,
     pub(crate) receipt: Receipt,
-    /// The id of our newest review when the run began.
+    /// The id of our bot's newest review at the time when the run began.
     pub(crate) after: u64,
     /// The findings that are new, or whose severity, wording or code has changed.
     pub(crate) opened: Vec<StoredFinding>,
-    /// The other open findings, which were followed to this review's head.
+    /// The lines, at this review's head, of the open findings that are not in `opened`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) seen: Vec<Seen>,
+    pub(super) seen: Vec<FindingLines>,
+    /// The id of each finding that ended in this review, and how it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ended: Vec<(String, Resolution)>,
     /// The dismissals that took effect in this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) dismissed: Vec<Dismissal>,
-    /// The id of each finding that was restored, and the time of that comment.
+    /// The id of each restored finding, and the time of the `/review restore` comment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) restored: Vec<(String, String)>,
-    /// The `/review` comments that it answers.
+    /// The ids of the `/review` comments that asked for this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) answers: Vec<String>,
-    /// Whether it only holds findings for which the review after it has no room.
+    /// Whether this is an overflow review. An overflow review is posted before the main review, only to
+    /// store the findings that do not fit in the main review's marker.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_overflow: bool,
-    /// Written by earlier releases: the findings that were refuted or dismissed.
-    #[serde(default, skip_serializing)]
-    pub(super) settled: Vec<String>,
-    /// Written by earlier releases: the findings that a verifier found fixed, each with its fix.
-    #[serde(default, skip_serializing)]
-    pub(super) mended: Vec<(String, Fix)>,
-    /// Written by earlier releases: a digest of the id and the text of each dismissal that was seen unaltered.
-    #[serde(default, skip_serializing)]
-    pub(super) vouched: Vec<Digest>,
+    /// The ids of the findings that were refuted or dismissed. Only earlier releases wrote this field.
+    #[serde(default, skip_serializing, rename = "settled")]
+    pub(super) legacy_closed: Vec<String>,
+    /// The id and the fix of each finding that a verifier found fixed. Only earlier releases wrote this
+    /// field.
+    #[serde(default, skip_serializing, rename = "mended")]
+    pub(super) legacy_fixed: Vec<(String, Fix)>,
+    /// A hash of the id and text of each dismissal comment that nobody but its author had edited at the
+    /// time. Only earlier releases wrote this field.
+    #[serde(default, skip_serializing, rename = "vouched")]
+    pub(super) legacy_unaltered: Vec<Digest>,
 }
 
 /// A finding's id, its first line and its last line.
-pub(super) type Seen = (String, Option<u32>, Option<u32>);
+pub(super) type FindingLines = (String, Option<u32>, Option<u32>);
 
 /// What ended a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Resolution {
-    /// A verifier or a check found it fixed. The fix depends on these lines.
+    /// A verifier or a check decided that the finding is fixed. The fix depends on these lines.
     Fixed(Vec<Place>),
-    /// Its code left the change.
+    /// The finding's code is no longer part of the change.
     Left,
-    /// A verifier showed that it is wrong.
+    /// A verifier showed that the finding is wrong.
     Refuted,
 }
 
-impl Record {
-    /// Creates a record that says nothing about findings yet.
+impl ReviewRecord {
+    /// Creates a record that has no findings yet.
     pub(crate) fn new(key: Digest, receipt: Receipt, after: u64) -> Self {
         Self {
             key,
@@ -88,41 +96,37 @@ impl Record {
             restored: Vec::new(),
             answers: Vec::new(),
             is_overflow: false,
-            settled: Vec::new(),
-            mended: Vec::new(),
-            vouched: Vec::new(),
+            legacy_closed: Vec::new(),
+            legacy_fixed: Vec::new(),
+            legacy_unaltered: Vec::new(),
         }
     }
 }
 
-/// The marker of any other comment of ours. It is how each is written once.
+/// The data in the marker of a reply, which is any comment by our bot that is not part of a review. Later
+/// runs read these markers so that they do not post the same reply twice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ReplyMarker {
-    /// The last word in a finding's thread.
+    /// The reply says that the thread's finding has ended.
     Closed {},
-    Blocked {
-        head: CommitId,
-        cause: String,
-    },
-    /// To the comment of this id.
-    Answered {
-        comment: String,
-    },
-    Refused {
-        comment: String,
-        by: String,
-    },
+    /// The reply explains why the review of the commit `head` was blocked.
+    Blocked { head: CommitId, cause: String },
+    /// The reply answers the command in the comment whose id is `comment`.
+    Answered { comment: String },
+    /// The reply refuses the command in the comment whose id is `comment`. `by` is the login of the person
+    /// who wrote the command.
+    Refused { comment: String, by: String },
 }
 
-/// The marker of an inline comment.
+/// The data in the marker of an inline comment. It identifies the finding that the comment reports.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FindingTag {
     pub(crate) id: String,
     pub(crate) severity: Severity,
 }
 
-/// Enough of a finding to keep it counting.
+/// A finding as a marker stores it, with only the fields that later reviews need. Long texts are truncated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredFinding {
     pub(crate) id: String,
@@ -139,20 +143,22 @@ pub(crate) struct StoredFinding {
     role: String,
     class: Option<Class>,
     code: Option<String>,
-    /// Its other wordings. Each is a claim of its own, which a verifier has to refute.
+    /// Other reports of this finding, in different words. Each is a separate claim that a verifier has to
+    /// refute.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     also: Vec<Duplicate>,
-    /// The id of the finding that it was shown as part of.
+    /// If this finding was shown as part of a group, the id of the group's main finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) group: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     commit: Option<CommitId>,
 }
 
-/// A marker that is damaged, or that a later release wrote.
+/// The error for a marker that is damaged, or that a later release wrote in an unknown format.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct MarkerError;
 
+/// Returns the marker line that stores `marker`.
 pub(crate) fn write(marker: &impl Serialize) -> String {
     format!(
         "{OPENING}{VERSION} {}{CLOSING}",
@@ -160,12 +166,13 @@ pub(crate) fn write(marker: &impl Serialize) -> String {
     )
 }
 
-/// Returns how many bytes `item` adds to a marker, at most.
+/// Returns an upper bound on the number of bytes that `item` adds to a marker.
 pub(super) fn size(item: &impl Serialize) -> usize {
     (serde_json::to_vec(item).unwrap_or_default().len() + 1).div_ceil(3) * 4
 }
 
-/// Reads the first line alone, where no model's or author's text is ever put.
+/// Parses the marker on the first line of `body`. Returns `None` if that line is not a marker. Other lines
+/// are never parsed, because they can contain text from a model or from the change's author.
 pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, MarkerError>> {
     let line = body.lines().next()?.strip_prefix(OPENING)?;
     let payload =
@@ -178,12 +185,12 @@ pub(crate) fn is_marked(body: &str) -> bool {
     body.starts_with(OPENING)
 }
 
-/// `text` under the marker `note`.
-pub(crate) fn noted(note: &ReplyMarker, text: &str) -> String {
-    format!("{}\n\n{text}", write(note))
+/// Returns the body of a reply: the line for `marker`, followed by `text`.
+pub(crate) fn with_marker(marker: &ReplyMarker, text: &str) -> String {
+    format!("{}\n\n{text}", write(marker))
 }
 
-/// `body` as people see it.
+/// Returns `body` without its marker line.
 pub(crate) fn strip(body: &str) -> &str {
     if is_marked(body) {
         body.split_once('\n').map_or("", |(_, rest)| rest.trim_start())
@@ -213,24 +220,26 @@ impl StoredFinding {
     }
 }
 
-/// Returns whether `finding` is on the code that the `stored` one was on, whatever its line number.
+/// Returns whether `finding` refers to the same code as the `stored` finding. Line numbers are ignored.
 pub(super) fn is_on_same_code(stored: &Finding, finding: &Finding) -> bool {
     let code = finding.code.as_deref().map(|code| text::cut(code, MAX_CODE_CHARS));
     (&stored.path, stored.side, stored.tracking, stored.code.as_deref())
         == (&finding.path, finding.side, finding.tracking, code.as_deref())
 }
 
-/// Whether `open` has every wording that a marker would keep of `finding`.
-pub(super) fn has_wordings(open: &Finding, finding: &Finding) -> bool {
+/// Returns whether the `stored` finding already has every description of `finding` that a marker would
+/// store.
+pub(super) fn has_wordings(stored: &Finding, finding: &Finding) -> bool {
     let known =
-        || [&open.body].into_iter().chain(open.also.iter().map(|duplicate| &duplicate.body));
+        || [&stored.body].into_iter().chain(stored.also.iter().map(|duplicate| &duplicate.body));
     let mut bodies = [finding.body.clone()]
         .into_iter()
         .chain(wordings(finding).into_iter().map(|duplicate| duplicate.body));
     bodies.all(|body| known().any(|known| is_same_text(known, &body)))
 }
 
-/// The gravest of `finding`'s reports in other words or under other ids.
+/// Returns the reports that were merged into `finding` and have a different text or their own id, shortened
+/// for storage. Only the `MAX_WORDINGS` most severe reports are returned.
 fn wordings(finding: &Finding) -> Vec<Duplicate> {
     let others = finding.also.iter().filter(|duplicate| {
         duplicate.id.is_some() || !is_same_text(&duplicate.body, &finding.body)
@@ -256,11 +265,11 @@ impl From<&StoredFinding> for Finding {
         finding.commit.clone_from(&stored.commit);
         finding.group.clone_from(&stored.group);
         (finding.side, finding.class) = (stored.side, stored.class);
-        // Earlier releases did not store the last line, but the code shows it.
+        // Earlier releases did not store `end_line`, so it is computed from the length of the quoted code.
         let more_lines = stored.code.as_ref().map_or(0, |code| code.matches('\n').count() as u32);
-        let by_code =
+        let end_of_quote =
             stored.line.filter(|_| more_lines > 0).map(|line| line.saturating_add(more_lines));
-        finding.end_line = stored.end_line.or(by_code);
+        finding.end_line = stored.end_line.or(end_of_quote);
         finding.tracking = stored.tracking;
         finding
     }

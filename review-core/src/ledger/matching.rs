@@ -1,14 +1,15 @@
-//! Decides whether a new report is a finding that is known already.
+//! Decides whether a newly reported finding (a "report") is the same as a finding that is already known.
 //!
-//! It is the same finding only if its text is the same, or the `finding-grouper` says so. The grouper
-//! is asked only about findings that share a line. In doubt, the report is a new finding.
+//! The two are the same only if they have the same text, or if the grouper says so. The grouper is the
+//! model in the `finding-grouper` role. It is asked only about findings that share a line. If there is any
+//! doubt, the report is treated as a new finding.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{
     earlier::EarlierFindings,
     entry::Status,
-    follow::{Code, indexes},
+    follow::{CodeState, indexes},
 };
 use crate::{
     change::{Digest, RepoPath, Side},
@@ -16,68 +17,79 @@ use crate::{
     text::is_same_text,
 };
 
-/// How many known findings on the same lines a new report is compared with.
+/// The maximum number of known findings on the same lines that a new report is compared with.
 const MAX_CANDIDATES: usize = 32;
 
-/// The findings of a run so far.
+/// The findings that a run has collected so far.
 #[derive(Clone, Default)]
 pub(crate) struct RunFindings {
+    /// The findings, divided into those that count, those that are withheld and those that are fixed.
     pub(crate) sorted: Findings,
-    /// The ids that a reviewer or a check has reported in this run. The other findings are earlier ones.
+    /// The ids of the findings that a reviewer or a check has reported in this run. All other findings come
+    /// from earlier reviews.
     pub(crate) reported: HashSet<String>,
 }
 
-/// New reports, and the known findings that each of them could be.
+/// A comparison of new reports with the known findings. Create it with `new`, ask the grouper the
+/// `questions`, and pass the answers to `finish`.
 pub(crate) struct Matching<'a> {
     earlier: &'a EarlierFindings<'a>,
-    tally: RunFindings,
-    /// The findings that count come before those that are set aside, so a match prefers them.
+    run_findings: RunFindings,
+    /// The findings that a report can match. Findings that count come before those that are set aside, so
+    /// that a report matches a counting finding first.
     known: Vec<Finding>,
     reports: Vec<Report>,
 }
 
+/// A newly reported finding, and the known findings that it may duplicate.
 struct Report {
     finding: Finding,
-    /// The id of the known finding that it is.
+    /// The id of the known finding that this report duplicates, once that is decided.
     same_as: Option<String>,
-    /// The indexes of the known findings that only the grouper can tell it from.
+    /// The indexes in `Matching::known` of the findings that this report may duplicate. The grouper has to
+    /// decide.
     candidates: Vec<usize>,
 }
 
-/// A finding that the grouper is shown.
+/// Identifies a finding that is shown to the grouper, by its index in `Matching::known` or
+/// `Matching::reports`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
     Known(usize),
     New(usize),
 }
 
+/// A file, a side of the diff and a line index. The index is `None` for a finding about the entire file.
 type Line<'a> = (&'a RepoPath, Side, Option<usize>);
 
 impl<'a> Matching<'a> {
-    /// Compares the grounded `reports` with the findings in `tally` and the dismissed ones.
+    /// Compares the new `reports` with `run_findings` and with the earlier findings that are set aside. The
+    /// reports must already be grounded, which means located in the code.
     pub(crate) fn new(
         earlier: &'a EarlierFindings<'a>,
-        tally: RunFindings,
+        run_findings: RunFindings,
         mut reports: Vec<Finding>,
     ) -> Self {
         let triage = earlier.triage;
         assign_ids(&mut reports, |_| false);
-        // A finding that fails only by its role gets an id of that role. Otherwise the dismissal of
-        // another role's advice on the same code would cover it.
+        // Some findings fail the review only because of the role that reported them. The role is hashed
+        // into the id of such a finding. Otherwise, dismissing another role's non-failing finding on the
+        // same code would dismiss this finding too.
         for report in reports
             .iter_mut()
-            .filter(|it| triage.threshold.fails_by_role(it) && !it.is_historical())
+            .filter(|it| triage.threshold.fails_only_because_of_role(it) && !it.is_historical())
         {
             report.id = Digest::of_fields([&report.id, &report.role]).short();
         }
 
-        // A dismissal holds for the code that the person saw.
+        // A dismissal applies only to the code that the person saw. So a finding that is set aside can be
+        // matched only while its code is the same.
         let set_aside = earlier.followed.iter().filter(|it| {
             let is_open = it.entry.status != Status::Closed
                 && earlier.set_aside(vec![it.finding.clone()]).withheld.is_empty();
-            !is_open && it.code != Code::Left && it.has_same_code()
+            !is_open && it.code != CodeState::Left && it.has_same_code()
         });
-        let known = tally.sorted.findings.iter().flat_map(Finding::ungrouped);
+        let known = run_findings.sorted.findings.iter().flat_map(Finding::ungrouped);
         let known = Vec::from_iter(known.chain(set_aside.map(|it| it.finding.clone())));
         let (mut by_line, mut by_id) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         for (index, finding) in known.iter().enumerate() {
@@ -89,19 +101,22 @@ impl<'a> Matching<'a> {
         let unplaced = Vec::from_iter(unplaced.take(MAX_CANDIDATES));
 
         let compare = |finding: Finding| {
-            let may_be = |index: &usize| {
+            let could_match = |index: &usize| {
                 let known = &known[*index];
                 match triage.is_from_a_check(&finding) || triage.is_from_a_check(known) {
-                    // A check uses the same words for every secret, and a secret's line is stored masked.
+                    // Equal text proves little for a check: it uses the same message for every secret, and
+                    // the secret's line is stored masked. So the ids must match, or a diff must show that
+                    // the code is unchanged.
                     true => {
                         known.ids().any(|id| *id == finding.id)
                             || (!finding.is_historical()
                                 && earlier.get(&known.id).is_some_and(|it| {
-                                    it.code == Code::Unchanged && it.push.is_some()
+                                    it.code == CodeState::Unchanged && it.push.is_some()
                                 }))
                     }
                     false => {
-                        !triage.threshold.fails_by_role(&finding) || known.role == finding.role
+                        !triage.threshold.fails_only_because_of_role(&finding)
+                            || known.role == finding.role
                     }
                 }
             };
@@ -109,9 +124,9 @@ impl<'a> Matching<'a> {
                 .filter_map(|line| by_line.get(&line))
                 .flat_map(|all| all.iter().take(MAX_CANDIDATES));
             let mut candidates =
-                Vec::from_iter(BTreeSet::from_iter(on_its_lines.copied().filter(may_be)));
+                Vec::from_iter(BTreeSet::from_iter(on_its_lines.copied().filter(could_match)));
             let elsewhere =
-                by_id.get(&finding.id).into_iter().chain(&unplaced).copied().filter(may_be);
+                by_id.get(&finding.id).into_iter().chain(&unplaced).copied().filter(could_match);
             let same = candidates.iter().copied().chain(elsewhere).find(|&index| {
                 finding.is_historical()
                     || known[index].wordings().any(|it| is_same_text(it, &finding.body))
@@ -122,11 +137,11 @@ impl<'a> Matching<'a> {
             Report { same_as: same.map(|index| known[index].id.clone()), finding, candidates }
         };
         let reports = reports.into_iter().map(compare).collect();
-        Self { earlier, tally, known, reports }
+        Self { earlier, run_findings, known, reports }
     }
 
-    /// Returns the lists that the grouper is to be shown, one for each call. Each has a report's
-    /// candidates beside it, and is closed once it has `size` findings.
+    /// Returns the lists of findings to show to the grouper, one list for each call. A report is always in
+    /// the same list as its candidates. No further report is added to a list that has `size` findings.
     pub(crate) fn questions(&self, size: usize) -> Vec<Vec<(Subject, &Finding)>> {
         let mut lists = Vec::<BTreeSet<_>>::new();
         for (index, report) in
@@ -145,10 +160,15 @@ impl<'a> Matching<'a> {
         lists.into_iter().map(|list| list.into_iter().map(with_finding).collect()).collect()
     }
 
-    /// Adds the reports to the tally. `groups` are the findings that the grouper takes for one defect.
+    /// Adds the reports to the run's findings, and returns the result. `groups` is the grouper's answer:
+    /// each group lists findings that describe the same defect.
     pub(crate) fn finish(self, groups: &[Vec<Subject>]) -> RunFindings {
-        let Self { earlier, tally: RunFindings { sorted, mut reported }, known, mut reports } =
-            self;
+        let Self {
+            earlier,
+            run_findings: RunFindings { sorted, mut reported },
+            known,
+            mut reports,
+        } = self;
         for group in groups {
             for &subject in group {
                 let Subject::New(index) = subject else { continue };
@@ -157,37 +177,41 @@ impl<'a> Matching<'a> {
                 *same_as = same_as.take().or(same.map(|&index| known[index].id.clone()));
             }
         }
-        let (mut fresh, mut new) = (Vec::new(), Vec::new());
+        let (mut reported_now, mut new) = (Vec::new(), Vec::new());
         for Report { finding, same_as, .. } in reports {
             match same_as {
-                Some(id) => fresh.push(Finding { id, ..finding }),
-                None if finding.is_historical() => fresh.push(finding),
+                Some(id) => reported_now.push(Finding { id, ..finding }),
+                None if finding.is_historical() => reported_now.push(finding),
                 None => new.push(finding),
             }
         }
         let taken = HashSet::<_>::from_iter(known.iter().flat_map(Finding::ids));
         let is_earlier = |id: &str| {
-            earlier
-                .get(id)
-                .is_some_and(|it| it.code != Code::Left || earlier.dismissal(&it.finding).is_some())
+            earlier.get(id).is_some_and(|it| {
+                it.code != CodeState::Left || earlier.dismissal(&it.finding).is_some()
+            })
         };
         assign_ids(&mut new, |id| taken.contains(&id.to_owned()) || is_earlier(id));
-        fresh.extend(new);
+        reported_now.extend(new);
 
-        // Among reports of equal severity, the first of this run leads, and an earlier run's comes last.
+        // When reports of equal severity are merged, the first in the list becomes the main report. So the
+        // order is: reports from earlier in this run, then the new reports, then findings from earlier
+        // runs.
         let Findings { findings, withheld, fixed } = sorted;
         let findings = findings.iter().flat_map(Finding::ungrouped);
         let (first, last): (Vec<_>, Vec<_>) = findings.partition(|it| reported.contains(&it.id));
-        let fresh = earlier.set_aside(merge_by_id(fresh));
-        let all = fresh.findings.iter().chain(fresh.withheld.iter().map(|it| &it.finding));
+        let reported_now = earlier.set_aside(merge_by_id(reported_now));
+        let all =
+            reported_now.findings.iter().chain(reported_now.withheld.iter().map(|it| &it.finding));
         reported.extend(all.map(|finding| finding.id.clone()));
-        let findings = merge_by_id([first, fresh.findings, last].concat());
-        let withheld = [fresh.withheld, withheld].concat();
+        let findings = merge_by_id([first, reported_now.findings, last].concat());
+        let withheld = [reported_now.withheld, withheld].concat();
         RunFindings { sorted: Findings { findings, withheld, fixed }, reported }
     }
 }
 
-/// Returns the lines of `finding`. One that is about a whole file has a single line without a number.
+/// Returns each line that `finding` covers. A finding about an entire file yields one item, which has no
+/// line index.
 fn lines(finding: &Finding) -> impl Iterator<Item = Line<'_>> {
     let numbers = indexes(finding.line, finding.end_line);
     let whole_file = numbers.is_none().then_some(None);

@@ -1,34 +1,39 @@
-//! Everything that happens to a finding between two pushes.
+//! Tracks findings from one review of a change to the next.
 //!
-//! A finding that counts keeps counting until evidence ends it. A reviewer's silence, an edit to its
-//! lines and a likeness of words are not evidence. On the next push, it goes through these steps:
+//! The [`Ledger`] stores the findings, dismissals and [`Receipt`]s of earlier reviews. Start there if your
+//! source stores reviews itself. A forge adapter starts with [`History`], from which the ledger of a pull
+//! request is rebuilt.
 //!
-//! 1. **Recall** (`recall`). Each review that we post has a hidden `marker`. The markers and the
-//!    `/review dismiss` and `/review restore` comments (`dismissals`) give the [`Ledger`]. It also
-//!    takes in the findings of up to ten other pull requests from the same commits. The gate can
-//!    recall its last report as well.
-//! 2. **Follow** (`follow`). The diff from the commit where the finding was last seen to the head
-//!    (`push`) shows that its code is unchanged, edited or moved, or has left the change. Code that
-//!    is gone ends the finding without a model, if no code has been added since it was first
-//!    reported. The finding's quote is searched for only if that commit cannot be read.
-//! 3. **Match** (`matching`). A new report on the same lines is the same finding only if it has the
-//!    same text, or the `finding-grouper` says so. Otherwise it is a new finding, and both count.
-//! 4. **Recheck** (`recheck`). If nobody has reported the finding again and its code was edited, it
-//!    goes to a verifier. So do the findings that are nearest to the push's other edits. It is fixed
-//!    only if the verifier says so, and where its own code is unchanged, quotes the edit that fixed
-//!    it. Without that quote it stays open, unless the run lets a verifier refute it as wrong
-//!    (`may_refute`). If the verifier crashes or gives no verdict, it stays open, with a warning. A
-//!    check's finding is fixed when the check no longer reports it.
-//! 5. **Set aside** (`earlier`). A dismissal or a filter keeps it from counting. It stays in the
-//!    ledger, so it counts again when the dismissal is restored.
-//! 6. **Record** (`record`). The next marker says where it is now, or how it ended. An edit that no
-//!    verifier has looked at is not recorded, so the next run asks again. A finding that has ended
+//! A finding that counts towards the verdict keeps counting until evidence ends it. It does not end merely
+//! because a reviewer omits it, because its lines are edited, or because another finding has similar words.
+//! After each push, an earlier finding goes through these steps:
+//!
+//! 1. **Rebuild.** Each review that our bot posts starts with a marker, which is a hidden record of the
+//!    review. The ledger is rebuilt from the markers and from the `/review dismiss` and `/review restore`
+//!    comments. It includes the findings of up to ten other pull requests from the same commits. The gate
+//!    can also rebuild a ledger from its last report.
+//! 2. **Follow.** The commit at which the finding was last seen is compared with the head. The diff shows
+//!    whether the finding's code is unchanged, was edited or moved, or has left the change. If the code is
+//!    gone, and no code has been added since the finding was first reported, the finding ends without a
+//!    model call. Only if the earlier commit cannot be read are the files searched for the code that the
+//!    finding quotes.
+//! 3. **Match.** A new report on the same lines is the same finding only if its text is the same, or if the
+//!    `finding-grouper` role says so. Otherwise the report is a new finding, and both findings count.
+//! 4. **Recheck.** If nobody has reported the finding again and its code was edited, a verifier checks it.
+//!    A verifier also checks the findings that are nearest to the push's other edits. A finding is fixed
+//!    only if the verifier says so. If the finding's own code is unchanged, the verifier must also quote
+//!    the edit that fixed it. Without that quote the finding stays open, unless the run allows a verifier
+//!    to refute it as wrong. If the verifier crashes or gives no verdict, the finding stays open and the
+//!    report has a warning. A finding from a check is fixed when the check no longer reports it.
+//! 5. **Set aside.** A dismissal or a filter stops the finding from counting. The finding stays in the
+//!    ledger, so it counts again after `/review restore`.
+//! 6. **Record.** The next marker stores the finding's new lines, or how the finding ended. An edit that no
+//!    verifier has checked is not recorded, so the next run asks a verifier again. A finding that has ended
 //!    is reopened if its fix is edited or its code comes back.
 //!
-//! A `receipt` lets a rerun repeat a verdict, and `carry` lets a review leave out the files that an
-//! earlier one has read. Neither can end a finding.
+//! A [`Receipt`] lets a later run reuse a verdict, or skip the files that an earlier review has read.
+//! Neither kind of reuse can end a finding.
 
-mod carry;
 mod commands;
 mod dismissals;
 mod earlier;
@@ -37,16 +42,16 @@ mod follow;
 mod foreign;
 mod head;
 mod history;
+mod incremental;
 pub(crate) mod marker;
 pub(crate) mod matching;
 mod push;
-mod recall;
-mod recap;
+mod rebuild;
 mod receipt;
 pub(crate) mod recheck;
 mod record;
+mod reuse;
 
-pub(crate) use carry::{CarryError, IncrementalReview, carry};
 pub use commands::Command;
 pub(crate) use dismissals::{Dismissals, Rights, Target};
 pub(crate) use earlier::EarlierFindings;
@@ -58,7 +63,8 @@ pub(crate) use history::LastResult;
 pub use history::{
     Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
 };
-pub(crate) use recall::{InheritedFindings, after_report};
-pub(crate) use recap::{KeptReview, ReusedDetails, ReviewInput};
+pub(crate) use incremental::{CarryError, IncrementalReview, carry};
+pub(crate) use rebuild::{InheritedFindings, after_report};
 pub use receipt::{Flow, ReadRecord, Receipt};
 pub(crate) use record::LedgerUpdate;
+pub(crate) use reuse::{KeptReview, ReusedDetails, ReviewInput};

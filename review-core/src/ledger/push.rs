@@ -1,6 +1,6 @@
-//! The diff from an earlier revision to the head, and where it takes a range of lines.
+//! Computes the diff from an earlier revision to the head (a "push"), and maps ranges of lines through it.
 //!
-//! Lines are indexes from 0 in this file.
+//! In this file, lines are indexes that start at 0.
 
 use std::{
     cmp::Reverse,
@@ -22,73 +22,83 @@ use crate::{
     snapshot::{Blob, MAX_FILE_BYTES, Snapshot, SourceError, Tree},
 };
 
-/// Beside the files that have findings, at most this many are read, and none larger than this.
+/// The maximum number of files that are read in addition to the files that have findings.
 const MAX_OTHER_FILES: usize = 100;
+/// The maximum size of a file that is read although it has no findings.
 const MAX_OTHER_BYTES: usize = 1 << 20;
-/// How many files are read that are no part of the change. A merge of the base can touch thousands.
+/// The maximum number of files outside the change that are read. Merging the base branch into the change
+/// can touch thousands of such files.
 const MAX_OUTSIDE_FILES: usize = 20;
-/// How many lines on each side of a finding help to recognise its code in another place.
+/// How many lines above and below a finding are compared in order to recognise its code at another
+/// location.
 const NEIGHBOURS: usize = 8;
-/// What the finding's own line adds to the score of a place. This halves with each line of distance.
+/// The score that a candidate location gets if it matches the finding's first line. A matching neighbour
+/// line adds this score halved once for each line of distance.
 const OWN_LINE_SCORE: usize = 1 << NEIGHBOURS;
-/// A line that the push adds more often than this says nothing about where code went.
+/// If the push adds more copies of a line than this, the line is too common to show where code has moved.
 const MAX_COPIES: usize = 64;
 
-/// The pushes since the revisions that some findings name. Each is read when it is first needed.
+/// A cache of the diffs from earlier revisions to the head. Each diff is computed when it is first needed.
 #[derive(Default)]
 pub(super) struct Pushes<'a> {
-    /// The files that have findings or fixes to follow from each revision.
+    /// For each earlier revision, the files that contain findings or fixes.
     tracked: HashMap<&'a Revision, BTreeSet<&'a RepoPath>>,
-    /// A push is `None` if its revision cannot be read.
+    /// The diffs that have been computed so far. The value is `None` if the revision could not be read.
     known: HashMap<&'a Revision, Option<Arc<Push>>>,
-    /// Every file at the head.
-    files_now: Option<ContentIds>,
+    /// The content id of every file at the head, loaded when first needed.
+    head_content_ids: Option<ContentIds>,
     pub(super) warnings: Vec<String>,
 }
 
 type ContentIds = HashMap<RepoPath, Digest>;
 
-/// What has been pushed since an earlier revision.
+/// The differences between an earlier revision and the head. They may come from several pushes.
 pub(super) struct Push {
-    /// The files of that revision.
-    pub(super) then: Arc<dyn Snapshot>,
+    /// The files at the earlier revision.
+    pub(super) earlier: Arc<dyn Snapshot>,
     pub(super) files: Vec<PushedFile>,
-    /// The index in `files` for each path that a file had at that revision.
+    /// Maps a file's path at the earlier revision to its index in `files`.
     by_old_path: HashMap<RepoPath, usize>,
-    /// The file and the line of each added line, by its text without white space.
+    /// Maps the text of each added line, without white space, to where it was added: an index in `files`
+    /// and a line.
     added: HashMap<String, Vec<(usize, usize)>>,
-    /// Whether it is certain that the push has added no code to the change.
+    /// True only if it is certain that the push added no code to the change. Code that the push removed
+    /// then cannot have been rewritten elsewhere.
     pub(super) adds_nothing: bool,
 }
 
-/// A file that differs from the earlier revision. An absent side has no lines.
+/// A file that differs between the earlier revision and the head. `old` is empty if the file was added, and
+/// `new` is empty if it was deleted.
 pub(super) struct PushedFile {
     pub(super) path: RepoPath,
     pub(super) old: Vec<String>,
     pub(super) new: Vec<String>,
     pub(super) edits: Vec<Edit>,
-    /// Whether a reviewer is meant to read it.
+    /// Whether reviewers are meant to read this file. It is false for lockfiles and excluded files.
     pub(super) is_reviewed: bool,
-    /// Whether it is no part of the change, then or now. Only a new base can have brought its edits.
+    /// Whether the file is outside the change at both revisions. If so, its edits can only have come from
+    /// the base branch.
     is_from_the_base: bool,
-    /// The same edits, in the form that a prompt shows. It is `None` if either name is excluded.
+    /// The edits as a diff for a prompt. It is `None` if the file's old or new path is excluded.
     pub(super) diff: Option<FileDiff>,
 }
 
-/// Where a push has taken some lines.
+/// The location of a range of lines after a push.
 pub(super) enum Destination {
-    /// They are as they were, in this file and at this place.
+    /// The lines are unchanged, and are now in this file and range.
     Unchanged(RepoPath, Range<usize>),
-    /// They were edited or moved to here. The first of them can still be recognised.
+    /// The lines were edited or moved, and are now in this file and range. The first line is still
+    /// recognisable.
     Edited(RepoPath, Range<usize>),
-    /// Other code has taken their place here, so the defect may now lie on other lines.
+    /// The lines were replaced by the code in this file and range. The defect may now be on other lines.
     Rewritten(RepoPath, Range<usize>),
-    /// They were removed, and nothing shows where they went.
+    /// The lines were removed, and no new location was found.
     Unknown,
 }
 
-/// The lines of a file that the change adds, or on the old side removes. Where the diff has no
-/// lines, this is `None`, and every line may be changed.
+/// The sorted numbers, starting at 1, of the lines that the change adds to a file (new side) or removes
+/// from it (old side). It is `None` if the diff has no text for the file. Every line is then treated as
+/// changed.
 pub(super) struct ChangedLines(Option<Vec<u32>>);
 
 impl<'a> Pushes<'a> {
@@ -107,7 +117,8 @@ impl<'a> Pushes<'a> {
         Self { tracked, ..Self::default() }
     }
 
-    /// Returns what has been pushed since `revision`, if that can be read.
+    /// Returns the diff from `revision` to the head, or `None` if the revision is missing or cannot be
+    /// read.
     pub(super) async fn since(
         &mut self,
         revision: Option<&'a Revision>,
@@ -115,8 +126,8 @@ impl<'a> Pushes<'a> {
     ) -> Option<Arc<Push>> {
         let revision = revision?;
         if !self.known.contains_key(revision) {
-            let (then, tracked) = (head.files_at(revision)?, self.tracked.get(revision)?);
-            let push = Push::new(then, head, tracked, &mut self.files_now).await;
+            let (earlier, tracked) = (head.files_at(revision)?, self.tracked.get(revision)?);
+            let push = Push::new(earlier, head, tracked, &mut self.head_content_ids).await;
             self.warnings.extend(push.as_ref().err().map(|error| {
                 let commit = revision.head.short();
                 format!("earlier findings were searched for by their code, as {commit} cannot be read: {error}")
@@ -128,32 +139,34 @@ impl<'a> Pushes<'a> {
 }
 
 impl Push {
-    /// Compares the head with `then`. It fails if one of the `tracked` files cannot be compared.
+    /// Compares the head with the `earlier` snapshot. Fails if one of the `tracked` files, which contain
+    /// findings or fixes, cannot be compared.
     async fn new(
-        then: Arc<dyn Snapshot>,
+        earlier: Arc<dyn Snapshot>,
         head: &CurrentChange<'_>,
         tracked: &BTreeSet<&RepoPath>,
-        files_now: &mut Option<ContentIds>,
+        head_content_ids: &mut Option<ContentIds>,
     ) -> Result<Self, SourceError> {
         let (files, by_old_path, added) = Default::default();
-        let mut push = Self { then, files, by_old_path, added, adds_nothing: true };
-        if Arc::ptr_eq(&push.then, head.snapshot) {
+        let mut push = Self { earlier, files, by_old_path, added, adds_nothing: true };
+        if Arc::ptr_eq(&push.earlier, head.snapshot) {
             return Ok(push);
         }
         push.adds_nothing = head.is_listed;
         let inside = BTreeSet::from_iter(tracked.iter().copied().chain(head.paths()));
-        let outside = touched_outside(&*push.then, head, &inside, files_now).await;
+        let outside = touched_outside(&*push.earlier, head, &inside, head_content_ids).await;
         let mut touched = Vec::new();
         for path in inside.iter().copied().chain(outside.iter().flatten()) {
-            let was = push.then.version_control().content_id(Tree::New, path).await;
+            let was = push.earlier.version_control().content_id(Tree::New, path).await;
             match (was, head.snapshot.version_control().content_id(Tree::New, path).await) {
                 (Ok(was), Ok(is)) => touched.extend((was != is).then_some((path, was, is))),
                 (Err(error), _) | (_, Err(error)) if tracked.contains(path) => return Err(error),
-                _ => push.adds_nothing &= !(inside.contains(path) && head.may_hold_code(path)),
+                _ => push.adds_nothing &= !(inside.contains(path) && head.may_contain_code(path)),
             }
         }
 
-        // A new file continues a deleted one if it has the same content, or the change renames it so.
+        // Detect renames. A new file is paired with a deleted file if both have the same content, or if the
+        // change's diff lists the pair as a rename.
         let deleted = touched.iter().filter(|(.., is)| is.is_none());
         let by_content = HashMap::<_, _>::from_iter(deleted.clone().map(|it| (it.1, it.0)));
         let mut deleted = HashSet::<_>::from_iter(deleted.map(|it| it.0));
@@ -172,20 +185,20 @@ impl Push {
         for (index, (from, to)) in pairs.into_iter().enumerate() {
             let (is_tracked, is_inside) = (tracked.contains(from), inside.contains(to));
             let limit = if is_tracked { MAX_FILE_BYTES } else { MAX_OTHER_BYTES };
-            let may_add_code = is_inside && head.may_hold_code(to);
+            let may_add_code = is_inside && head.may_contain_code(to);
             if index >= tracked.len() + MAX_OTHER_FILES {
                 push.adds_nothing &= !may_add_code;
                 continue;
             }
-            let was = push.then.read(Tree::New, from, limit).await;
+            let was = push.earlier.read(Tree::New, from, limit).await;
             match (was, head.snapshot.read(Tree::New, to, limit).await) {
                 (Ok(was), Ok(is)) => {
                     let mut file = PushedFile::new((from, was), (to, is), head);
                     file.is_from_the_base = !is_inside
-                        && push.then.version_control().content_id(Tree::Old, from).await
-                            == push.then.version_control().content_id(Tree::New, from).await;
+                        && push.earlier.version_control().content_id(Tree::Old, from).await
+                            == push.earlier.version_control().content_id(Tree::New, from).await;
                     if may_add_code {
-                        push.note_additions(&file, head);
+                        push.record_additions(&file, head);
                     }
                     push.by_old_path.insert(from.clone(), push.files.len());
                     push.files.push(file);
@@ -197,9 +210,11 @@ impl Push {
         Ok(push)
     }
 
-    /// Notes the lines that `file` adds. It must be the next of the `files`.
-    fn note_additions(&mut self, file: &PushedFile, head: &CurrentChange<'_>) {
-        // A line that the base has too was merged in or reverted, so it is no addition.
+    /// Records the lines that `file` adds in `self.added`, and updates `adds_nothing`. The caller must
+    /// append `file` to `self.files` next, because the lines are stored under that index.
+    fn record_additions(&mut self, file: &PushedFile, head: &CurrentChange<'_>) {
+        // A line that is also in the base came from a merge or a revert, so it does not count as added
+        // code.
         let changed = ChangedLines::new(head, &file.path, Side::New);
         for line in file.edits.iter().flat_map(|(_, added)| added.clone()) {
             let text = without_space(&file.new[line]);
@@ -210,21 +225,24 @@ impl Push {
         }
     }
 
-    /// Returns the files that are or were part of the change. A merge of the base alone costs no model.
+    /// Returns the edited files that are or were part of the change. Files that changed only in the base
+    /// are skipped, so that merging the base causes no model calls.
     pub(super) fn own_files(&self) -> impl Iterator<Item = &PushedFile> {
         self.files.iter().filter(|file| !file.is_from_the_base)
     }
 
+    /// Returns whether the push edited no file of the change.
     pub(super) fn is_empty(&self) -> bool {
         self.own_files().next().is_none()
     }
 
-    /// Returns the file that was at `path`, if the push has touched it.
+    /// Returns the file whose path at the earlier revision was `path`, or `None` if the push did not touch
+    /// it.
     pub(super) fn file(&self, path: &RepoPath) -> Option<&PushedFile> {
         self.by_old_path.get(path).map(|&index| &self.files[index])
     }
 
-    /// Returns where the `lines` of the file that was at `path` are now.
+    /// Returns the location at the head of `lines`, which were in the file `path` at the earlier revision.
     pub(super) fn destination(&self, path: &RepoPath, lines: &Range<usize>) -> Destination {
         let Some(&index) = self.by_old_path.get(path) else {
             return Destination::Unchanged(path.clone(), lines.clone());
@@ -238,11 +256,11 @@ impl Push {
             !is.is_empty() && (is.contains(&was) || was.contains(&is))
         };
         let is_edited = file.edits_of(lines).next().is_some();
-        let stays = (!in_place.is_empty()).then_some((index, in_place.start));
+        let diff_location = (!in_place.is_empty()).then_some((index, in_place.start));
 
-        // The diff alone is not enough: it can pair the lines with identical ones of other code, while
-        // their own code has moved. So each place is scored by the neighbours that it has, the nearest
-        // first. On a tie, the lines stay where the diff puts them.
+        // The diff alone is not reliable: when code moves, the diff can pair its lines with identical lines
+        // in unrelated code. So each candidate location is scored by how many neighbouring lines match, and
+        // nearer lines weigh more. On a tie, the location that the diff gives is chosen.
         let paragraph = file.paragraph(lines);
         let neighbours = |(to, start): (usize, usize)| -> usize {
             let is_there = |&line: &usize| {
@@ -255,33 +273,40 @@ impl Push {
             others.map(|line| OWN_LINE_SCORE >> line.abs_diff(lines.start).min(NEIGHBOURS)).sum()
         };
         let score = |&place: &(usize, usize)| {
-            let is_own_line = Some(place) == stays || resembles(place);
+            let is_own_line = Some(place) == diff_location || resembles(place);
             (
                 neighbours(place) + usize::from(is_own_line) * OWN_LINE_SCORE,
-                Some(place) == stays,
+                Some(place) == diff_location,
                 Reverse(place),
             )
         };
-        let copies = self.copies(file, paragraph.clone(), lines.start).into_iter();
-        let best =
-            copies.filter(|&place| is_edited || resembles(place)).chain(stays).max_by_key(score);
+        let move_candidates =
+            self.move_candidates(file, paragraph.clone(), lines.start).into_iter();
+        let best = move_candidates
+            .filter(|&place| is_edited || resembles(place))
+            .chain(diff_location)
+            .max_by_key(score);
         let Some(place @ (to, start)) = best else { return Destination::Unknown };
-        if best == stays && !is_edited {
+        if best == diff_location && !is_edited {
             return Destination::Unchanged(file.path.clone(), in_place);
         }
 
         let target = &self.files[to];
-        let end =
-            if best == stays { in_place.end } else { target.new.len().min(start + lines.len()) };
-        match resembles(place) && (best == stays || neighbours(place) > 0) {
+        let end = if best == diff_location {
+            in_place.end
+        } else {
+            target.new.len().min(start + lines.len())
+        };
+        match resembles(place) && (best == diff_location || neighbours(place) > 0) {
             true => Destination::Edited(target.path.clone(), start..end),
             false => Destination::Rewritten(target.path.clone(), start..end),
         }
     }
 
-    /// Looks for the removed lines of `paragraph` among the added ones. For each copy, it returns the
-    /// file and the line to which the line `start` would have moved with it.
-    fn copies(
+    /// Returns the locations that the old line `start` may have moved to, each as a file index and a line.
+    /// Every removed line of `paragraph` is looked up among the added lines. Each match gives one location,
+    /// which is as far from the match as `start` was from the removed line.
+    fn move_candidates(
         &self,
         file: &PushedFile,
         paragraph: Range<usize>,
@@ -301,7 +326,8 @@ impl Push {
 }
 
 impl PushedFile {
-    /// Each side is a name, and the file of that name if there is one.
+    /// Compares two versions of a file. The first two arguments are the old and the new version, each as a
+    /// path and the content at that path, if the file exists.
     fn new(
         (from, was): (&RepoPath, Option<Blob>),
         (to, is): (&RepoPath, Option<Blob>),
@@ -325,7 +351,8 @@ impl PushedFile {
         }
     }
 
-    /// Returns the start of the old `lines` with its neighbours, as far as the nearest blank lines.
+    /// Returns the range of old lines around the first of `lines`. The range extends up to `NEIGHBOURS`
+    /// lines in each direction, and stops at blank lines.
     fn paragraph(&self, lines: &Range<usize>) -> Range<usize> {
         let is_code = |&line: &usize| self.old.get(line).is_some_and(|it| !it.trim().is_empty());
         let above = (0..lines.start).rev().take(NEIGHBOURS).take_while(is_code).count();
@@ -340,8 +367,9 @@ impl PushedFile {
         self.edits[first..].iter().take_while(move |(removed, _)| removed.start < end)
     }
 
-    /// Returns where an old `line` starts in the new file, or where it ends. The lines of an edit are
-    /// paired in order, and the last removed line takes all the added lines that are left.
+    /// Maps an old `line` to the new file. Returns the index where it starts, or the exclusive index where
+    /// it ends if `is_end` is true. Within an edit, removed and added lines are paired in order, and the
+    /// last removed line maps to all remaining added lines.
     fn new_position(&self, line: usize, is_end: bool) -> usize {
         let started = self.edits.partition_point(|(removed, _)| removed.start <= line);
         let step = usize::from(is_end);
@@ -357,8 +385,9 @@ impl PushedFile {
         }
     }
 
-    /// Returns whether the old `line` is gone, however the diff is aligned. Where the lines around a
-    /// deletion repeat its own, it could as well have taken those.
+    /// Returns whether the old `line` was certainly removed. A deletion is ambiguous if the lines next to
+    /// it are identical to the deleted lines, because the diff could equally have marked those as deleted.
+    /// This function returns false if such an alternative would preserve `line`.
     pub(super) fn removes(&self, line: usize) -> bool {
         self.edits_of(&(line..line + 1)).any(|(removed, added)| {
             let repeats = |&at: &usize| self.old.get(at + removed.len()) == self.old.get(at);
@@ -388,17 +417,19 @@ impl ChangedLines {
     }
 }
 
-/// Returns the files that differ between `then` and the head, other than those `inside`. Files that
-/// have left the change come before those that a new base has brought.
+/// Returns up to `MAX_OUTSIDE_FILES` files that differ between `earlier` and the head and are not in
+/// `inside`. If there are more, files that used to be part of the change are preferred over files that
+/// changed only in the base.
 async fn touched_outside(
-    then: &dyn Snapshot,
+    earlier: &dyn Snapshot,
     head: &CurrentChange<'_>,
     inside: &BTreeSet<&RepoPath>,
-    files_now: &mut Option<ContentIds>,
+    head_content_ids: &mut Option<ContentIds>,
 ) -> Option<Vec<RepoPath>> {
-    let before = ContentIds::from_iter(then.version_control().content_ids(Tree::New).await.ok()?);
-    if files_now.is_none() {
-        *files_now = Some(
+    let before =
+        ContentIds::from_iter(earlier.version_control().content_ids(Tree::New).await.ok()?);
+    if head_content_ids.is_none() {
+        *head_content_ids = Some(
             head.snapshot
                 .version_control()
                 .content_ids(Tree::New)
@@ -408,26 +439,27 @@ async fn touched_outside(
                 .collect(),
         );
     }
-    let now = files_now.as_ref()?;
+    let now = head_content_ids.as_ref()?;
     let differs = |path: &&RepoPath| before.get(*path) != now.get(*path) && !inside.contains(path);
     let mut paths =
         Vec::from_iter(BTreeSet::from_iter(before.keys().chain(now.keys()).filter(differs)));
     if paths.len() > MAX_OUTSIDE_FILES {
         let base = ContentIds::from_iter(
-            then.version_control().content_ids(Tree::Old).await.unwrap_or_default(),
+            earlier.version_control().content_ids(Tree::Old).await.unwrap_or_default(),
         );
         paths.sort_by_key(|path| base.get(*path) == before.get(*path));
     }
     Some(paths.into_iter().take(MAX_OUTSIDE_FILES).cloned().collect())
 }
 
-/// Returns the edits that the change made to `path` at an earlier revision.
-pub(super) async fn changes_at(
-    then: &dyn Snapshot,
+/// Returns the edits that the change made to `path` at the `earlier` revision, relative to that revision's
+/// merge base.
+pub(super) async fn edits_at(
+    earlier: &dyn Snapshot,
     path: &RepoPath,
 ) -> Result<Vec<Edit>, SourceError> {
-    let old = bytes(then.read(Tree::Old, path, MAX_FILE_BYTES).await?);
-    let new = bytes(then.read(Tree::New, path, MAX_FILE_BYTES).await?);
+    let old = bytes(earlier.read(Tree::Old, path, MAX_FILE_BYTES).await?);
+    let new = bytes(earlier.read(Tree::New, path, MAX_FILE_BYTES).await?);
     Ok(edits(&lines_of(&old), &lines_of(&new)))
 }
 

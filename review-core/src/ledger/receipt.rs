@@ -1,80 +1,85 @@
-//! What a review leaves behind so that a rerun need not repeat it.
+//! Defines the receipt, which summarises a review so that a later run can reuse its verdict.
 
 use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{head::Revision, recap::ReusedDetails};
+use super::{head::Revision, reuse::ReusedDetails};
 use crate::{
     change::{CommitId, Digest, RepoPath},
     finding::Severity,
     verdict::Verdict,
 };
 
-/// The length of a path's hash. It can be short, as a collision only costs a needless review.
+/// The number of hex digits in a path's hash. A short hash is enough, because a collision only causes a
+/// file to be reviewed again.
 const PATH_DIGITS: usize = 6;
 const MAX_UNREAD_PATHS: usize = 1500;
 
-/// Enough of a review to repeat its verdict without repeating the review.
+/// A summary of a review. A later run with the same fingerprint can reuse the verdict without reviewing
+/// again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Receipt {
     /// The commit that was reviewed.
     pub head: CommitId,
-    /// The old side of its diff, or `head` if there was none.
+    /// The commit on the old side of the reviewed diff. It equals `head` if there was no such commit.
     pub merge_base: CommitId,
-    /// The flow that ran.
+    /// The flow that produced the review.
     pub flow: Flow,
     /// The kind of reviewer.
     pub reviewer: String,
-    /// The identity of the change, flow, reviewer, guidance and settings together.
+    /// A hash of the change, the flow, the reviewer, the guidance and the settings.
     pub fingerprint: Digest,
-    /// The verdict.
+    /// The verdict of the review.
     pub verdict: Verdict,
-    /// Whether it [was whole](crate::Outcome::is_whole). Only then can it stand in for a review.
+    /// Whether the review [was complete](crate::Outcome::is_whole). Only a complete review can be reused.
     pub whole: bool,
-    /// How many findings counted.
+    /// The number of findings that counted towards the verdict.
     pub findings: usize,
-    /// The severity of the gravest.
+    /// The highest severity among the findings that counted.
     pub gravest: Option<Severity>,
-    /// Whether no reviewer was meant to read the change, so that only earlier findings and checks counted.
+    /// Whether the review was deliberately skipped. If so, only earlier findings and findings from checks
+    /// counted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) skipped: bool,
-    /// What a later review can take over.
+    /// The data that lets a later review skip the files that this review read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reading: Option<ReadRecord>,
-    /// What a report that reuses this review shows of it. Receipts from earlier releases have none.
+    /// The details that a later report shows when it reuses this review. Receipts from earlier releases do
+    /// not have them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub(crate) recap: Option<Box<ReusedDetails>>,
 }
 
-/// The three ways to review.
+/// The way in which a change is reviewed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Flow {
-    /// One reviewer.
+    /// A single reviewer reads the change.
     Single,
-    /// Specialists, then verifiers.
+    /// Several specialist reviewers read the change, and then verifiers check their findings.
     Gate,
-    /// Review and repair, in rounds.
+    /// The change is reviewed and repaired repeatedly, in rounds.
     Rounds,
 }
 
-/// What lets a later review leave out the files that this one read. It holds no file's content: that
-/// is compared at the two reviews' commits.
+/// A record of which files a review read, so that a later review can skip them. It stores no file contents.
+/// The later review compares the contents at the two reviews' commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadRecord {
-    /// The identity of the flow, reviewer, guidance and settings.
+    /// A hash of the flow, the reviewer, the guidance and the settings.
     pub(crate) basis: Digest,
-    /// How many paths had changed.
+    /// The number of changed paths in the reviewed change.
     pub(crate) paths: usize,
-    /// A short hash of each path that was left out, for a reason that the basis does not hold.
+    /// The concatenated short hashes of the paths that the reviewer did not read. Paths that the settings
+    /// or the policy exclude are not listed, because `basis` already covers those rules.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     unread: String,
-    /// Whether a full review was asked for.
+    /// Whether the run was told to read every file, and not only the files changed since the last review.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) full: bool,
 }
@@ -84,14 +89,16 @@ impl Receipt {
         Revision { merge_base: self.merge_base.clone(), head: self.head.clone() }
     }
 
-    /// Returns whether that review knew of every open finding, so that it could end a request for changes.
+    /// Returns whether this review may withdraw an earlier request for changes. A complete or skipped
+    /// review may, because it took every open finding into account.
     pub(crate) fn can_withdraw(&self) -> bool {
         self.whole || self.skipped
     }
 }
 
 impl ReadRecord {
-    /// `None` if so much is `unread` that a marker has no room for it.
+    /// Creates a record. Returns `None` if there are too many `unread` paths to store in a review's hidden
+    /// record.
     pub(crate) fn new(
         basis: Digest,
         paths: usize,
@@ -102,8 +109,9 @@ impl ReadRecord {
         (unread.len() <= MAX_UNREAD_PATHS).then(|| Self { basis, paths, unread: hashes(), full })
     }
 
-    /// Tells whether a path may have been left out.
-    pub(crate) fn left_out(&self) -> impl Fn(&RepoPath) -> bool {
+    /// Returns a function that tells whether the review left a path unread. A hash collision can make the
+    /// function return true for a path that was read.
+    pub(crate) fn was_unread(&self) -> impl Fn(&RepoPath) -> bool {
         let hashes: HashSet<_> = self.unread.as_bytes().chunks(PATH_DIGITS).collect();
         move |path| hashes.contains(hash(path).as_bytes())
     }

@@ -1,11 +1,12 @@
-//! Chooses the open findings that a verifier looks at again, and applies its verdicts.
+//! Chooses which open findings from earlier reviews a verifier checks again, and applies the verifier's
+//! verdicts.
 
 use std::collections::HashMap;
 
 use super::{
     earlier::EarlierFindings,
     entry::Status,
-    follow::Followed,
+    follow::FollowedFinding,
     head::CurrentChange,
     push::{Push, PushedFile, Pushes, without_space},
 };
@@ -15,37 +16,42 @@ use crate::{
     notes::Notes,
 };
 
-/// The most calls that one push spends on findings whose own code it has not edited.
+/// The maximum number of extra verifier calls, per push, for findings whose own code was not edited.
 const MAX_CALLS_FOR_UNCHANGED: usize = 4;
-/// A shorter line counts as quoted only between backticks, because it could turn up in prose by chance.
-const FEWEST_QUOTED_CHARS: usize = 8;
-/// The most quoted edits that are watched for one fix.
+/// The minimum length for a line of code to be recognised anywhere in a verifier's evidence. A shorter line
+/// must be between backticks, because it could appear in prose by chance.
+const MIN_QUOTED_CHARS: usize = 8;
+/// The maximum number of quoted edits that are stored for one fix. A later change to any of them reopens
+/// the finding.
 const MAX_WATCHED_EDITS: usize = 8;
-/// In files with these extensions, a `#` starts a directive and never a comment.
-const PREPROCESSED: &str = "c cc cpp cs cu cxx glsl h hh hlsl hpp hxx inl m mm swift";
+/// In files with these extensions, a `#` at the start of a line begins a preprocessor directive, and not a
+/// comment.
+const PREPROCESSOR_EXTENSIONS: &str = "c cc cpp cs cu cxx glsl h hh hlsl hpp hxx inl m mm swift";
 
-/// How far a run goes in checking the earlier findings.
+/// The settings for checking earlier findings again.
 #[derive(Clone, Copy)]
 pub(crate) struct RecheckOptions {
-    /// Whether every finding that blocks a merge is checked, whatever the push has edited.
+    /// Whether every finding that blocks a merge is checked, regardless of what the push edited.
     pub(crate) checks_all: bool,
-    /// Whether a verifier may end a finding as wrong, and not only as fixed.
+    /// Whether a verifier may end a finding by showing that it was wrong. Otherwise a verifier can end a
+    /// finding only by showing that it was fixed.
     pub(crate) may_refute: bool,
     /// How many findings one verifier is given.
     pub(crate) batch_size: usize,
 }
 
-/// An open finding, with what a verifier needs to judge it.
+/// An open finding to ask a verifier about, with the context that the verifier needs.
 #[derive(Clone, Copy)]
 pub(crate) struct Question<'a> {
     pub(crate) finding: &'a Finding,
-    followed: &'a Followed<'a>,
+    followed: &'a FollowedFinding<'a>,
 }
 
-/// A verifier's verdict, and what it says that it checked.
+/// A verifier's verdict on a finding, and the verifier's description of what it checked.
 pub(crate) type Answer = (Verification, Option<String>);
 
 impl<'a> Question<'a> {
+    /// Returns whether the finding's code was edited, or the finding had ended and is being reopened.
     pub(crate) fn is_edited(&self) -> bool {
         self.followed.is_edited() || self.followed.entry.status != Status::Open
     }
@@ -55,51 +61,56 @@ impl<'a> Question<'a> {
         &self.followed.entry.finding
     }
 
-    /// Returns its lines at the head with those around them, if they are known.
+    /// Returns the finding's lines at the head and the lines around them, if its location is known.
     pub(crate) fn now(&self) -> Option<&'a str> {
         self.followed.excerpt.as_deref()
     }
 
-    /// Returns how many lines lie between the finding and the nearest edit in its file.
+    /// Returns the number of lines between the finding and the nearest edit in its file, or `None` if the
+    /// file was not edited. An edit to the file as a whole, such as a rename, counts as being at line 0.
     fn distance(&self) -> Option<usize> {
         let file = self.followed.push.as_ref()?.file(&self.before().path)?;
         let line = self.finding.line.unwrap_or(0) as usize;
         let edits = code_edits(file)
             .map(|(_, added)| added.start.abs_diff(line).min(added.end.abs_diff(line)));
-        edits.min().or(is_fixable_by_name(file).then_some(line))
+        edits.min().or(has_file_level_edit(file).then_some(line))
     }
 
     fn has_an_edit_anywhere(&self) -> bool {
         let mut files = self.followed.push.iter().flat_map(|push| push.own_files());
-        files.any(|file| code_edits(file).next().is_some() || is_fixable_by_name(file))
+        files.any(|file| code_edits(file).next().is_some() || has_file_level_edit(file))
     }
 }
 
-impl Followed<'_> {
-    /// Returns the push since the finding was first reported, or failing that, since it was last seen.
-    fn longest_push(&self) -> Option<&Push> {
+impl FollowedFinding<'_> {
+    /// Returns the edits since the finding was first reported. If those are not available, returns the
+    /// edits since the finding was last seen.
+    fn edits_since_first_report(&self) -> Option<&Push> {
         self.since_raised.get().or(self.push.as_ref()).map(|push| &**push)
     }
 }
 
-/// Divides the earlier findings that nobody has reported again among verifiers. A finding whose code
-/// was edited always gets one.
+/// Chooses which of the `open` findings to check again, and divides them into batches of one verifier call
+/// each. `open` contains the earlier findings that nobody has reported again in this run. A finding whose
+/// code was edited is always chosen. Other findings are chosen by their distance from an edit, up to a
+/// limit.
 pub(crate) async fn batches<'a>(
     earlier: &'a EarlierFindings<'a>,
     open: &'a [Finding],
     head: &CurrentChange<'_>,
-    effort: RecheckOptions,
+    options: RecheckOptions,
 ) -> Vec<Vec<Question<'a>>> {
     let triage = earlier.triage;
     let (mut needed, mut nearby) = (Vec::new(), Vec::new());
-    // A check decides its own findings, and excluded code is shown to no model.
+    // Skip findings from checks, because rerunning the check decides those. Skip findings in excluded
+    // files, because their code must not be sent to a model.
     for finding in
         open.iter().filter(|it| !triage.is_from_a_check(it) && !head.excluded.matches(&it.path))
     {
         let Some(followed) = earlier.get(&finding.id) else { continue };
         let (question, blocks) = (Question { finding, followed }, triage.threshold.blocks(finding));
         let distance = question.distance();
-        if question.is_edited() || (effort.checks_all && blocks) {
+        if question.is_edited() || (options.checks_all && blocks) {
             needed.push(question);
         } else if distance.is_some() || (blocks && question.has_an_edit_anywhere()) {
             nearby.push(((!blocks, distance.unwrap_or(usize::MAX)), question));
@@ -107,17 +118,17 @@ pub(crate) async fn batches<'a>(
     }
     nearby.sort_by_key(|(rank, _)| *rank);
     let mut batches = Vec::new();
-    add_to_batches(&mut batches, needed, effort.batch_size, usize::MAX);
+    add_to_batches(&mut batches, needed, options.batch_size, usize::MAX);
     let limit = batches.len() + MAX_CALLS_FOR_UNCHANGED;
     add_to_batches(
         &mut batches,
         nearby.into_iter().map(|(_, question)| question),
-        effort.batch_size,
+        options.batch_size,
         limit,
     );
     let asked = Vec::from_iter(batches.iter().flatten().map(|question| question.followed));
     let mut pushes = Pushes::new(asked.iter().map(|followed| followed.entry));
-    for Followed { entry, since_raised, .. } in asked {
+    for FollowedFinding { entry, since_raised, .. } in asked {
         if entry.raised_at != entry.seen_at
             && let Some(push) = pushes.since(entry.raised_at.as_ref(), head).await
         {
@@ -127,7 +138,8 @@ pub(crate) async fn batches<'a>(
     batches
 }
 
-/// The findings of one batch were last seen at the same revision.
+/// Adds `questions` to batches of at most `size` findings. All findings in a batch must have been last seen
+/// at the same revision. Once there are `limit` batches, a question that needs a new batch is dropped.
 fn add_to_batches<'a>(
     batches: &mut Vec<Vec<Question<'a>>>,
     questions: impl IntoIterator<Item = Question<'a>>,
@@ -135,11 +147,11 @@ fn add_to_batches<'a>(
     limit: usize,
 ) {
     for question in questions {
-        let is_alike = |batch: &&mut Vec<Question<'_>>| {
+        let has_same_revision = |batch: &&mut Vec<Question<'_>>| {
             batch[0].followed.entry.seen_at == question.followed.entry.seen_at
         };
         let is_full = batches.len() >= limit;
-        match batches.iter_mut().rfind(is_alike).filter(|batch| batch.len() < size) {
+        match batches.iter_mut().rfind(has_same_revision).filter(|batch| batch.len() < size) {
             Some(batch) => batch.push(question),
             None if is_full => {}
             None => batches.push(vec![question]),
@@ -147,14 +159,14 @@ fn add_to_batches<'a>(
     }
 }
 
-/// Returns the edits since the findings of `batch` were first reported. Those in the findings' own
-/// files come first, and then those in the files of the last push.
+/// Returns the diffs since the findings of `batch` were first reported. Diffs of the findings' own files
+/// come first, followed by diffs of the files that the latest push touched, and then the rest.
 pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
     let is_own = |file: &PushedFile| {
         batch.iter().any(|it| it.finding.path == file.path || it.before().path == file.path)
     };
     let last = batch.first().and_then(|question| question.followed.push.as_ref());
-    let pushes = batch.iter().filter_map(|question| question.followed.longest_push());
+    let pushes = batch.iter().filter_map(|question| question.followed.edits_since_first_report());
     let mut files = Vec::from_iter(
         pushes.flat_map(|push| &push.files).filter(|it| it.is_reviewed || is_own(it)),
     );
@@ -166,13 +178,13 @@ pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
     diffs
 }
 
-/// Applies the verifiers' `answers`, which are by id, to the `open` findings. One without an answer
-/// stays open.
+/// Applies the verifiers' `answers`, which are keyed by finding id, to the `open` findings. A finding
+/// without an answer stays open.
 pub(crate) fn apply(
     earlier: &EarlierFindings<'_>,
     open: Vec<Finding>,
     mut answers: HashMap<String, Answer>,
-    effort: RecheckOptions,
+    options: RecheckOptions,
 ) -> (Findings, Notes) {
     let (mut sorted, mut notes) = (Findings::default(), Notes::default());
     for finding in open {
@@ -190,8 +202,8 @@ pub(crate) fn apply(
                 continue;
             }
         };
-        // Where the finding's own code is unchanged, the verifier has to quote the edit that fixed it.
-        // Otherwise every push would be a new chance for a verifier to err.
+        // If the finding's own code is unchanged, the verifier must quote the edit that fixed it. Without
+        // this rule, every push would be another chance for a verifier to end the finding by mistake.
         let pushes = followed.since_raised.get().into_iter().chain(&followed.push);
         let mut quoted = Vec::from_iter(pushes.flat_map(|push| quoted_edits(push, &evidence)));
         if !quoted.is_empty() || followed.is_edited() {
@@ -210,7 +222,7 @@ pub(crate) fn apply(
             }
             let finding = Finding { tracking: Tracking::Exact, ..followed.entry.finding.clone() };
             sorted.fixed.push(Fixed { finding, fix, evidence: Some(evidence), watched });
-        } else if effort.may_refute {
+        } else if options.may_refute {
             sorted.withheld.push(Withheld::refuted(finding, &evidence));
         } else {
             let place = finding.location();
@@ -221,22 +233,23 @@ pub(crate) fn apply(
     (sorted, notes)
 }
 
-/// Finds the edits of `push` that `evidence` quotes. Returns the place of each, and the quoted line if
-/// it was added.
+/// Finds the edits in `push` that `evidence` quotes. Returns a pair for each edit: the quoted line if it is
+/// an added line, and the edit's location.
 fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
     let all = without_space(evidence);
     let spans = Vec::from_iter(all.split('`').skip(1).step_by(2));
     let is_quoted = |code: &str, new_parts: &[&str]| {
         let line = without_space(code);
         line.chars().any(char::is_alphanumeric)
-            && ((line.len() >= FEWEST_QUOTED_CHARS && all.contains(&line))
+            && ((line.len() >= MIN_QUOTED_CHARS && all.contains(&line))
                 || spans.contains(&&*line)
                 || new_parts.iter().any(|part| line.contains(part)))
     };
-    // A quote of a part of a line shows an edit only if the other side of the file lacks that part.
+    // The verifier may quote only part of a line. Such a quote proves an edit only if the quoted text is
+    // missing from the other version of the file.
     let parts_not_in = |lines: &[String]| {
         let text = String::from_iter(lines.iter().map(|line| without_space(line) + "\n"));
-        let parts = spans.iter().copied().filter(|span| span.len() >= FEWEST_QUOTED_CHARS);
+        let parts = spans.iter().copied().filter(|span| span.len() >= MIN_QUOTED_CHARS);
         Vec::from_iter(parts.filter(|part| !text.contains(part)))
     };
     let mut quoted = Vec::new();
@@ -251,13 +264,13 @@ fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
             code: None,
         };
         let is_named = |path: &RepoPath| spans.contains(&&*without_space(&path.to_string()));
-        if is_fixable_by_name(file) && diff.entries().any(|entry| is_named(&entry.path)) {
+        if has_file_level_edit(file) && diff.entries().any(|entry| is_named(&entry.path)) {
             quoted.push((None, place([None; 2])));
         }
         let name = file.path.lowercase_name();
-        let is_preprocessed = name
-            .rsplit_once('.')
-            .is_some_and(|(_, extension)| PREPROCESSED.split(' ').any(|it| it == extension));
+        let is_preprocessed = name.rsplit_once('.').is_some_and(|(_, extension)| {
+            PREPROCESSOR_EXTENSIONS.split(' ').any(|it| it == extension)
+        });
         let is_quoted =
             |line: &str, parts: &[&str]| is_quoted(before_comment(line, is_preprocessed), parts);
         let (added_parts, removed_parts) = (parts_not_in(&file.old), parts_not_in(&file.new));
@@ -268,7 +281,8 @@ fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
             {
                 continue;
             }
-            // The place of a deletion is the two lines that now meet.
+            // A deletion has no lines in the new file, so its location is the line before it and the line
+            // after it.
             let lines = match added.is_empty() {
                 true => [added.start.max(1), added.start + 1],
                 false => [added.start + 1, added.end],
@@ -281,9 +295,10 @@ fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
     quoted
 }
 
-/// Returns whether the push has done something to `file` that no line shows. It has renamed or deleted
-/// it, changed its mode, or touched a file that is empty or binary.
-fn is_fixable_by_name(file: &PushedFile) -> bool {
+/// Returns whether the push changed `file` in a way that has no lines to quote: it renamed or deleted the
+/// file, changed its mode, or touched an empty or binary file. A verifier cites such an edit by the file's
+/// path.
+fn has_file_level_edit(file: &PushedFile) -> bool {
     file.diff.as_ref().is_some_and(|diff| match diff.sides() {
         _ if diff.hunks().is_empty() => true,
         Sides::Changed { old, new } => old != new,
@@ -292,8 +307,8 @@ fn is_fixable_by_name(file: &PushedFile) -> bool {
     })
 }
 
-/// Returns `line` without what may be a comment in a common language. Cutting too much only leaves a
-/// finding open.
+/// Returns the part of `line` before anything that looks like a comment in a common language. Removing too
+/// much is safe, because the only effect is that a finding stays open.
 fn before_comment(line: &str, is_preprocessed: bool) -> &str {
     let line = line.trim_start();
     if ["* ", "-- ", "; "].iter().any(|mark| line.starts_with(mark)) {

@@ -1,4 +1,5 @@
-//! Works out what a review adds to the ledger, and fits that into a marker.
+//! Works out what a review adds to the ledger, and fits those additions into a marker (the hidden record in
+//! a posted review).
 
 use std::{
     cmp::Reverse,
@@ -11,7 +12,7 @@ use super::{
     entry::{Entry, Status},
     head::Revision,
     history::History,
-    marker::{self, Record, Resolution, Seen, StoredFinding},
+    marker::{self, FindingLines, Resolution, ReviewRecord, StoredFinding},
 };
 use crate::{
     finding::{Dismissal, Finding, Fixed, Tracking, Withheld, WithheldCause},
@@ -21,20 +22,24 @@ use crate::{
 
 const MAX_REASON_CHARS: usize = 200;
 
-/// What an outcome says that the ledger does not hold yet.
+/// The results of a review that are not in the ledger yet.
 #[derive(Default)]
 pub(crate) struct LedgerUpdate {
-    /// The findings that are new or have changed, each with whether it blocks a merge. Those that do
-    /// come first.
+    /// The findings that are new or have changed, each with a flag that is true if it blocks a merge.
+    /// Blocking findings come first.
     pub(crate) opened: Vec<(StoredFinding, bool)>,
-    seen: Vec<Seen>,
+    /// The current lines of the other open findings.
+    seen: Vec<FindingLines>,
+    /// The id of each finding that ended in this review, and how it ended.
     pub(crate) ended: Vec<(String, Resolution)>,
     pub(crate) dismissed: Vec<Dismissal>,
+    /// The id of each restored finding, and the time of the `/review restore` comment.
     restored: Vec<(String, String)>,
 }
 
 impl LedgerUpdate {
-    /// Compares the findings of a review at `revision` with what `history` holds.
+    /// Creates the update by comparing the findings of a review at `revision` with those recorded in
+    /// `history`.
     pub(crate) fn new(
         history: &History,
         revision: &Revision,
@@ -43,14 +48,17 @@ impl LedgerUpdate {
     ) -> Self {
         let entries = history.entries(|_, _| true);
         let entries = HashMap::<_, _>::from_iter(entries.iter().map(|it| (&it.finding.id, it)));
-        let (mut news, mut counting, mut opened) = (Self::default(), HashSet::new(), Vec::new());
-        // Each member of a group is followed by its own code, and is dismissed with the group.
+        let (mut update, mut counting, mut opened) = (Self::default(), HashSet::new(), Vec::new());
+        // The members of a group are stored separately, because each is tracked through its own code. Each
+        // member stores the group's id, so that dismissing the group dismisses the member too.
         for (finding, group) in
             findings.iter().flat_map(|it| it.ungrouped().into_iter().map(|member| (member, &it.id)))
         {
             counting.insert(finding.id.clone());
-            if let Some(entry) = entries.get(&finding.id).filter(|it| it.stands_for(&finding)) {
-                news.seen.extend(entry.sighting(&finding, revision));
+            if let Some(entry) =
+                entries.get(&finding.id).filter(|it| it.is_up_to_date_for(&finding))
+            {
+                update.seen.extend(entry.lines_to_record(&finding, revision));
             } else {
                 let blocks = threshold.blocks(&finding);
                 opened.push((
@@ -60,7 +68,7 @@ impl LedgerUpdate {
             }
         }
         opened.sort_by_key(|(rank, _)| Reverse(*rank));
-        news.opened = opened.into_iter().map(|((blocks, ..), stored)| (stored, blocks)).collect();
+        update.opened = opened.into_iter().map(|((blocks, ..), stored)| (stored, blocks)).collect();
 
         let recorded = history.records().flat_map(|(_, record)| &record.dismissed);
         let recorded = HashSet::<_>::from_iter(recorded.map(|it| (&it.id, &it.at)));
@@ -68,15 +76,15 @@ impl LedgerUpdate {
             for member in finding.ungrouped().into_iter().filter(|it| !counting.contains(&it.id)) {
                 match (cause, entries.get(&member.id)) {
                     (Some(WithheldCause::Left), _) => {
-                        news.ended.push((member.id, Resolution::Left))
+                        update.ended.push((member.id, Resolution::Left))
                     }
                     (Some(WithheldCause::Refuted), Some(entry))
                         if entry.finding.severity <= member.severity =>
                     {
-                        news.ended.push((member.id, Resolution::Refuted));
+                        update.ended.push((member.id, Resolution::Refuted));
                     }
-                    (_, Some(entry)) if entry.stands_for(&member) => {
-                        news.seen.extend(entry.sighting(&member, revision));
+                    (_, Some(entry)) if entry.is_up_to_date_for(&member) => {
+                        update.seen.extend(entry.lines_to_record(&member, revision));
                     }
                     _ => {}
                 }
@@ -84,53 +92,64 @@ impl LedgerUpdate {
             let dismissal = dismissal
                 .iter()
                 .filter(|it| entries.contains_key(&it.id) && !recorded.contains(&(&it.id, &it.at)));
-            news.dismissed.extend(dismissal.map(|it| Dismissal {
+            update.dismissed.extend(dismissal.map(|it| Dismissal {
                 reason: text::cut(&it.reason, MAX_REASON_CHARS).into(),
                 ..it.clone()
             }));
         }
-        // A finding of another pull request has no entry here, but its ending is ours to record.
-        news.ended.extend(
+        // A finding that was inherited from another pull request is not in `entries`. Its fix must still be
+        // recorded on this pull request, so every fixed finding is added.
+        update.ended.extend(
             fixed.iter().map(|it| (it.finding.id.clone(), Resolution::Fixed(it.watched.clone()))),
         );
         let recorded = HashSet::<_>::from_iter(history.records().flat_map(|(_, it)| &it.restored));
-        news.restored.extend(
-            history.ordered(false).filter(|it| counting.contains(&it.0) && !recorded.contains(it)),
+        update.restored.extend(
+            history
+                .requested_ids(false)
+                .filter(|it| counting.contains(&it.0) && !recorded.contains(it)),
         );
-        news
+        update
     }
 
-    /// Returns whether there is more to record than the lines that findings have moved to.
-    pub(crate) fn matters(&self) -> bool {
+    /// Returns whether the update contains anything other than new line numbers for open findings.
+    pub(crate) fn is_worth_posting(&self) -> bool {
         !self.opened.is_empty()
             || !self.ended.is_empty()
             || !self.dismissed.is_empty()
             || !self.restored.is_empty()
     }
 
-    /// Adds as much to `record` as keeps its marker within `room` bytes. Returns whether that takes in
-    /// every finding that blocks a merge. Whatever else is left out is worked out again by the next run.
-    pub(crate) fn fill(&self, record: &mut Record, room: usize) -> bool {
-        let mut left = room.saturating_sub(marker::write(record).len());
-        let mut share = left / 2;
-        left -= share;
-        record.restored = fitting(&self.restored, &mut share);
-        record.ended = fitting(&self.ended, &mut share);
-        record.dismissed = fitting(&self.dismissed, &mut share);
-        record.seen = fitting(&self.seen, &mut share);
-        self.fill_with_findings(record, left + share)
+    /// Adds as much of this update to `record` as fits in a marker of `max_bytes`. Returns whether every
+    /// finding that blocks a merge was added. The next run recomputes anything else that did not fit.
+    pub(crate) fn fill(&self, record: &mut ReviewRecord, max_bytes: usize) -> bool {
+        // At least half of the free space is reserved for the findings.
+        let mut for_findings = max_bytes.saturating_sub(marker::write(record).len());
+        let mut for_the_rest = for_findings / 2;
+        for_findings -= for_the_rest;
+        record.restored = take_while_fits(&self.restored, &mut for_the_rest);
+        record.ended = take_while_fits(&self.ended, &mut for_the_rest);
+        record.dismissed = take_while_fits(&self.dismissed, &mut for_the_rest);
+        record.seen = take_while_fits(&self.seen, &mut for_the_rest);
+        self.fill_with_findings(record, for_findings + for_the_rest)
     }
 
-    /// Adds only findings to `record`, in at most `room` more bytes.
-    pub(crate) fn fill_with_findings(&self, record: &mut Record, mut room: usize) -> bool {
-        record.opened = fitting(self.opened.iter().map(|(stored, _)| stored), &mut room);
+    /// Adds only the new and changed findings to `record`, using at most `max_bytes` more bytes. Returns
+    /// whether every finding that blocks a merge was added.
+    pub(crate) fn fill_with_findings(
+        &self,
+        record: &mut ReviewRecord,
+        mut max_bytes: usize,
+    ) -> bool {
+        record.opened =
+            take_while_fits(self.opened.iter().map(|(stored, _)| stored), &mut max_bytes);
         self.opened[record.opened.len()..].iter().all(|(_, blocks)| !blocks)
     }
 }
 
 impl Entry {
-    /// Returns whether this entry still says all that a marker would say of `finding`, but for its lines.
-    fn stands_for(&self, finding: &Finding) -> bool {
+    /// Returns whether this entry is up to date for `finding`, apart from its line numbers. If so, the
+    /// finding does not have to be stored again.
+    fn is_up_to_date_for(&self, finding: &Finding) -> bool {
         let was = &self.finding;
         let is_same = self.status == Status::Open && marker::is_on_same_code(was, finding);
         was.severity >= finding.severity
@@ -140,19 +159,23 @@ impl Entry {
             && (is_same || finding.tracking == Tracking::Unverified)
     }
 
-    /// Returns the lines of `finding` at `revision`, if those are news. An unverified finding stays at
-    /// its old commit, so that the next run sees the edit and asks a verifier.
-    fn sighting(&self, finding: &Finding, revision: &Revision) -> Option<Seen> {
+    /// Returns the id and lines of `finding` to record for `revision`, or `None` if this entry is already
+    /// at that revision. Also returns `None` if the finding is waiting for a verifier. Such a finding stays
+    /// at its old commit, so that the next run sees the edit and asks a verifier.
+    fn lines_to_record(&self, finding: &Finding, revision: &Revision) -> Option<FindingLines> {
         (finding.tracking != Tracking::Unverified && self.seen_at.as_ref() != Some(revision))
             .then(|| (finding.id.clone(), finding.line, finding.end_line))
     }
 }
 
-/// Returns as many of the first `items` as fit in `room` bytes of a marker, and takes those from it.
-fn fitting<'a, T: Serialize + Clone + 'a>(
+/// Returns as many of the leading `items` as fit in `bytes_left` bytes of a marker, and subtracts their
+/// size from `bytes_left`.
+fn take_while_fits<'a, T: Serialize + Clone + 'a>(
     items: impl IntoIterator<Item = &'a T>,
-    room: &mut usize,
+    bytes_left: &mut usize,
 ) -> Vec<T> {
-    let fits = |item: &&T| room.checked_sub(marker::size(item)).map(|rest| *room = rest).is_some();
+    let fits = |item: &&T| {
+        bytes_left.checked_sub(marker::size(item)).map(|rest| *bytes_left = rest).is_some()
+    };
     items.into_iter().take_while(fits).cloned().collect()
 }

@@ -1,7 +1,9 @@
-//! Decides which other accounts' open findings count, so that replacing a token forgets none.
+//! Decides whether the open findings that other accounts posted count, so that no findings are lost when
+//! our bot's token is replaced.
 //!
-//! They count if the account has write access, if it is an App that an admin installed, or if the
-//! operator named it. Anyone else's are only reported, or an outsider could block a pull request.
+//! An account's findings count if the account has write access, if it is an app that an admin installed, or
+//! if the operator listed it. Any other account's findings only cause a warning, because otherwise an
+//! outsider could block a pull request.
 
 use std::collections::HashMap;
 
@@ -12,15 +14,16 @@ use crate::{
     text,
 };
 
-/// How many accounts' access is looked up in a run, at one request each.
+/// The maximum number of accounts whose access is looked up in one run. Each lookup costs a request.
 const MAX_LOOKUPS: usize = 20;
-/// How many accounts get a warning of their own.
+/// The maximum number of warnings about other accounts. Further warnings are replaced by a count.
 const MAX_WARNINGS: usize = 10;
 
 /// Collects the open findings of other accounts, from one or more pull requests.
 pub(super) struct OtherAccounts<'a> {
     forge: &'a dyn Forge,
-    /// Whether each account can write, or else why the forge would not say.
+    /// For each login, whether the account has write access, or the error message if the forge refused the
+    /// lookup.
     can_write: HashMap<String, Result<bool, String>>,
     open: Vec<Entry>,
     warnings: Vec<String>,
@@ -31,8 +34,8 @@ impl<'a> OtherAccounts<'a> {
         Self { forge, can_write: HashMap::new(), open: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Reads the `history` of the pull request called `name`. It fails if the forge is down, because
-    /// going on would lose findings.
+    /// Collects other accounts' findings from the `history` of the pull request called `name`. Fails if an
+    /// access lookup has a temporary error, because continuing would lose findings.
     pub(super) async fn read(
         &mut self,
         name: &str,
@@ -84,6 +87,7 @@ impl<'a> OtherAccounts<'a> {
         (self.open, self.warnings)
     }
 
+    /// Returns the reason why the findings of `account` do not count, or `None` if they count.
     async fn reason_to_ignore(
         &mut self,
         account: &ForeignAccount<'_>,
@@ -94,7 +98,7 @@ impl<'a> OtherAccounts<'a> {
         if !self.can_write.contains_key(account.login) && self.can_write.len() < MAX_LOOKUPS {
             let answer = match self.forge.access(account.login).await {
                 Ok(access) => Ok(access >= Access::Write),
-                Err(error) if error.is_refusal() => Err(error.to_string()),
+                Err(error) if error.is_permanent() => Err(error.to_string()),
                 Err(error) => return Err(error),
             };
             self.can_write.insert(account.login.into(), answer);

@@ -1,17 +1,18 @@
-//! Refuses outcomes that say nothing about the pull request that they would be posted on.
+//! Rejects outcomes that are not a valid review of the pull request on which they would be posted.
 
 use std::collections::HashSet;
 
-use super::{Forge, PublishError, recall};
+use super::{Forge, PublishError, load};
 use crate::{
     finding::Finding,
     ledger::{History, InheritedFindings},
     report::Outcome,
 };
 
-/// Fails if `outcome` could not be posted on any pull request.
-pub(super) fn require_fit(outcome: &Outcome) -> Result<(), PublishError> {
-    // A run that was blocked before it had read the change names no commit. Its failure is still posted.
+/// Fails if `outcome` cannot be posted at all, because it names no commit or its verdict contradicts its
+/// findings or its blocker.
+pub(super) fn require_postable(outcome: &Outcome) -> Result<(), PublishError> {
+    // A run that was blocked before it read the change has no head commit. Its failure can still be posted.
     let never_saw_the_change = outcome.blocker.is_some() && outcome.scope.packet_sha256.is_none();
     if outcome.scope.head.is_none() && !never_saw_the_change {
         return Err(PublishError::Unfit(
@@ -21,9 +22,11 @@ pub(super) fn require_fit(outcome: &Outcome) -> Result<(), PublishError> {
     outcome.contradiction().map_or(Ok(()), |contradiction| Err(PublishError::Unfit(contradiction)))
 }
 
-/// Fails if `outcome` would pass the pull request without accounting for a finding that still fails there.
+/// Fails if `outcome` would pass the pull request although the pull request has an open, blocking finding
+/// that `outcome` does not mention.
 ///
-/// This can only happen if the review had another source than the forge, and was not given that finding.
+/// This can happen only if the review read the change from a source other than the forge, and was not given
+/// that finding.
 pub(super) async fn require_open_findings(
     forge: &dyn Forge,
     history: &History,
@@ -33,7 +36,7 @@ pub(super) async fn require_open_findings(
         return Ok(());
     }
     let ledger =
-        history.ledger(&recall::dismissals(forge, history).await, InheritedFindings::default());
+        history.ledger(&load::dismissals(forge, history).await, InheritedFindings::default());
     let withheld = outcome.withheld.iter().map(|withheld| &withheld.finding);
     let fixed = outcome.fixed.iter().map(|fixed| &fixed.finding);
     let reported = outcome.findings.iter().chain(withheld).chain(fixed);

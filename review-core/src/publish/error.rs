@@ -1,4 +1,4 @@
-//! Why an outcome was not published.
+//! Defines the errors that publishing an outcome can return.
 
 use super::{ForgeError, ForgeErrorKind};
 use crate::{
@@ -6,20 +6,20 @@ use crate::{
     workspace::Mismatch,
 };
 
-/// Why an outcome was not published, or not all of it.
+/// The reason why an outcome was not published, or was published only in part.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PublishError {
-    /// The forge failed.
+    /// A request to the forge failed.
     #[error(transparent)]
     Forge(#[from] ForgeError),
-    /// The outcome is not one that can be posted.
+    /// The outcome cannot be posted. The message gives the reason.
     #[error("{0}")]
     Unfit(&'static str),
-    /// The pull request is no longer the one that was reviewed, so nothing was posted.
+    /// The pull request's head or base changed after the review, so nothing was posted.
     #[error("the pull request changed after it was reviewed, so nothing was posted")]
     Moved(Vec<Mismatch>),
-    /// The account has a draft review that is not ours to delete.
+    /// The account has an unsubmitted review that may be a person's draft, so it was not deleted.
     #[error(
         "this account has a pending review on the pull request; submit or discard it, then post again"
     )]
@@ -29,7 +29,8 @@ pub enum PublishError {
     Superseded,
 }
 
-/// A review that was asked for and is not there must not read as a pass.
+/// Converts a failure to publish into a blocker, so that a run whose review was not posted cannot look like
+/// a pass.
 impl From<PublishError> for Blocker {
     fn from(error: PublishError) -> Self {
         let mut blocker = Self::new(Cause::PublishFailed, format!("publishing failed: {error}"));

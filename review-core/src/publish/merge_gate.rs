@@ -1,4 +1,4 @@
-//! The source for a run whose result can decide a merge.
+//! Wraps a pull request's source for a run whose result decides whether the pull request can be merged.
 
 use std::sync::{
     Arc,
@@ -14,8 +14,8 @@ use crate::{
     workspace::Mismatch,
 };
 
-/// Wraps a pull request's [`Source`], so that the pull request cannot be merged on a skipped review
-/// or on one that is still running.
+/// Wraps a pull request's [`Source`], so that the pull request cannot be merged because its review was
+/// skipped, or while its review is still running.
 #[must_use]
 pub struct MergeGate {
     source: Arc<dyn Source>,
@@ -24,28 +24,35 @@ pub struct MergeGate {
     has_started: AtomicBool,
 }
 
+/// The signal that allows or prevents the merge.
 enum Decider {
+    /// The exit code of the CI job.
     ExitCode,
+    /// The check run with this name.
     Check(String),
 }
 
 impl MergeGate {
-    /// For a CI job whose own result decides the merge. A draft or a closed pull request is reviewed
-    /// like an open one: it can be marked as ready or reopened with no new run, and the job's success
-    /// would then stand for a review that never happened. A merged one is still skipped.
+    /// Creates a source for a CI job whose exit code decides the merge.
+    ///
+    /// A draft or closed pull request is reviewed like an open one. If it were skipped, the job would
+    /// succeed, and the pull request could then be marked as ready or reopened and merged without any
+    /// review. A merged pull request is still skipped.
     pub fn by_exit_code(source: Arc<dyn Source>, forge: Arc<dyn Forge>) -> Self {
         Self { source, forge, decided_by: Decider::ExitCode, has_started: AtomicBool::new(false) }
     }
 
-    /// For a run that will [publish the check](super::PublishOptions::check_run) called `name`. The
-    /// first capture of an open pull request [marks that check as running](Forge::start_check).
+    /// Creates a source for a run that will [publish the check](super::PublishOptions::check_run) called
+    /// `name`. The first time that this source captures an open pull request, it [marks the check as
+    /// running](Forge::start_check).
     pub fn by_check(source: Arc<dyn Source>, forge: Arc<dyn Forge>, name: &str) -> Self {
         Self { decided_by: Decider::Check(name.into()), ..Self::by_exit_code(source, forge) }
     }
 
     async fn start_check(&self, name: &str) -> Result<(), ForgeError> {
         let position = self.forge.position().await?;
-        // A skipped draft or closed pull request gets no result, so its check would run for ever.
+        // No result is reported for a skipped draft or closed pull request, so its check would show as
+        // running forever.
         match position.state {
             PullState::Open => self.forge.start_check(&position.head, name).await,
             _ => Ok(()),

@@ -1,21 +1,28 @@
-//! Puts an outcome on its pull request, once: a pure [`Plan`], and the writes that carry it out.
+//! Posts the outcome of a review on its pull request, without ever posting it twice.
 //!
-//! An adapter implements [`Forge`], which also makes it a [`Source`](crate::source::Source).
+//! Start with [`publish()`], which posts an outcome. [`plan()`] returns the same writes as a [`Plan`],
+//! without making them.
+//!
+//! To support another forge (a code host such as GitHub), implement [`Forge`]. Every `Forge` is also a
+//! [`Source`](crate::source::Source), so its pull request can be reviewed directly.
+//!
+//! In this module, "our bot" is the account that posts the reviews. Everything that it posts starts with a
+//! marker, which is a hidden line that stores data for later runs.
 
 mod accounts;
+mod cleanup;
 mod eligibility;
 mod error;
 mod forge;
+mod load;
 mod merge_gate;
 mod outcome;
 mod plan;
 mod planner;
-mod recall;
 mod record;
 mod render;
 mod send;
 mod source;
-mod tidy;
 mod update;
 
 pub use error::PublishError;

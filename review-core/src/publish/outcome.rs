@@ -1,13 +1,14 @@
-//! Reads the pull request, and plans or makes the writes for an outcome.
+//! Provides the two entry points for publishing an outcome: `plan` and `publish`.
 
 use super::{
-    Anchors, Forge, Plan, PublishError, PublishOptions, Published, eligibility,
+    Anchors, Forge, Plan, PublishError, PublishOptions, Published, eligibility, load,
     planner::{self, Planner},
-    recall, send,
+    send,
 };
 use crate::{report::Outcome, time::Timer};
 
-/// What [`publish`] would write. This only reads.
+/// Returns the writes that [`publish`] would make for `outcome`. This function reads the pull request, but
+/// writes nothing.
 pub async fn plan(
     forge: &dyn Forge,
     outcome: &Outcome,
@@ -16,11 +17,13 @@ pub async fn plan(
     planner(forge, outcome, options).await?.plan()
 }
 
-/// Posts `outcome`, which may have been stored or made elsewhere, as one review. Findings that its
-/// marker has no room for go ahead of it, in reviews that hold nothing else.
+/// Posts `outcome` on the pull request as one review, and returns what was done. The outcome may have been
+/// loaded from storage or produced by another process. Findings that do not fit in the review's hidden
+/// record are stored in extra reviews, which are posted first.
 ///
-/// It is safe to call again after any failure, and then does only what is left. Calls for the same
-/// pull request must not overlap, because forges have no idempotency key.
+/// After any failure, it is safe to call this function again. The second call makes only the writes that
+/// are still missing. Calls for the same pull request must not run concurrently, because forges have no
+/// idempotency key to prevent duplicates.
 pub async fn publish(
     forge: &dyn Forge,
     timer: &dyn Timer,
@@ -35,6 +38,7 @@ pub async fn publish(
     send::send(forge, timer, planner(forge, outcome, options).await?).await
 }
 
+/// Checks that `outcome` can be posted, and reads everything from the forge that planning needs.
 async fn planner<'a>(
     forge: &dyn Forge,
     outcome: &'a Outcome,
@@ -46,21 +50,22 @@ async fn planner<'a>(
     if outcome.scope.uncommitted {
         return Err(PublishError::Unfit("a review of uncommitted work cannot be posted"));
     }
-    eligibility::require_fit(outcome)?;
+    eligibility::require_postable(outcome)?;
     let history = forge.history().await?;
-    let position = recall::position(forge, &history).await?;
+    let position = load::position(forge, &history).await?;
     let moved = position.drift(outcome.scope.head.as_ref(), outcome.scope.base_name.as_deref());
-    // Only a blocked run with no review goes on after a move: its failing check belongs on the old head.
-    if !moved.is_empty() && (outcome.blocker.is_none() || planner::deserves_review(outcome)) {
+    // If the head or base has changed since the review, publishing stops. The exception is a blocked run
+    // that has no review to post, because its failing check should still be reported on the old head.
+    if !moved.is_empty() && (outcome.blocker.is_none() || planner::has_review_to_post(outcome)) {
         return Err(PublishError::Moved(moved));
     }
     eligibility::require_open_findings(forge, &history, outcome).await?;
-    let needs_anchors = planner::deserves_review(outcome) && !outcome.findings.is_empty();
+    let needs_anchors = planner::has_review_to_post(outcome) && !outcome.findings.is_empty();
     let anchors =
         if needs_anchors { forge.anchors(&position).await? } else { Anchors::default().into() };
-    let may_turn_green = options.check_run.is_some() && outcome.exit_code() == 0;
-    let failing_elsewhere = if may_turn_green {
-        recall::failing_elsewhere(forge, outcome, &position).await?
+    let may_pass_check = options.check_run.is_some() && outcome.exit_code() == 0;
+    let failing_elsewhere = if may_pass_check {
+        load::failing_elsewhere(forge, outcome, &position).await?
     } else {
         None
     };

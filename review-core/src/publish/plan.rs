@@ -1,4 +1,4 @@
-//! What is to be written, and what was.
+//! Defines the options for publishing, the planned writes, and the result of publishing.
 
 use std::fmt;
 
@@ -8,20 +8,20 @@ use crate::{
     text,
 };
 
-/// What to publish beside the review. By default, nothing.
+/// Options for what to publish in addition to the review. By default, all options are off.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct PublishOptions {
     pub(super) check_run: Option<String>,
     pub(super) resolve_threads: bool,
     pub(super) explain_blockers: bool,
-    /// The `/review` comments that the review answers.
+    /// The ids of the `/review` comments that asked for this review.
     pub(crate) answers: Vec<String>,
 }
 
-/// The writes that publishing would make now. What has been done already is not in it.
+/// The writes that publishing would make now. Writes that were already made are not included.
 ///
-/// It displays as text that is safe for a terminal or a CI log.
+/// The `Display` output is safe to print in a terminal or a CI log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plan {
@@ -29,23 +29,24 @@ pub struct Plan {
     pub review: Option<ReviewDraft>,
     /// The check run to create.
     pub check_run: Option<CheckRun>,
-    /// The ids of our reviews that ask for changes and are to be dismissed.
+    /// The ids of our bot's reviews whose request for changes is to be withdrawn.
     pub dismiss: Vec<u64>,
-    /// The ids of our threads that are to be resolved.
+    /// The ids of our bot's threads that are to be resolved.
     pub resolve: Vec<String>,
-    /// Closing words for our threads, and why a review was blocked.
+    /// The comments to post. Each says that a thread's finding has ended, or explains why the review was
+    /// blocked.
     pub replies: Vec<PlannedReply>,
-    /// The ids of our older reviews that are to be folded away.
+    /// The ids of our bot's older reviews whose text is to be collapsed.
     pub fold: Vec<u64>,
 }
 
-/// A comment of ours that belongs to no review.
+/// A comment by our bot that is not part of a review.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PlannedReply {
-    /// The id of its thread. Without one, it is on the pull request itself.
+    /// The id of the thread to reply in, or `None` to comment on the pull request itself.
     pub thread: Option<String>,
-    /// Its Markdown, after our marker.
+    /// The Markdown text of the comment. Its first line is our bot's hidden marker.
     pub body: String,
 }
 
@@ -53,11 +54,11 @@ pub struct PlannedReply {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ReviewDraft {
-    /// Whether it asks for changes. If not, it comments; it cannot approve.
+    /// Whether the review requests changes. Otherwise the review only comments. It never approves.
     pub requests_changes: bool,
-    /// Its Markdown, after our marker.
+    /// The Markdown text of the review. Its first line is our bot's hidden marker.
     pub body: String,
-    /// Its inline comments.
+    /// The inline comments of the review.
     pub comments: Vec<InlineComment>,
 }
 
@@ -65,25 +66,25 @@ pub struct ReviewDraft {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InlineComment {
-    /// The file; the new name of a renamed one.
+    /// The path of the file. For a renamed file, this is the new path.
     pub path: RepoPath,
-    /// The side that the lines count on.
+    /// The side of the diff that the line numbers refer to.
     pub side: Side,
-    /// The first line, if there are several.
+    /// The first line of the comment's range, or `None` if the comment is on a single line.
     pub start_line: Option<u32>,
-    /// The last line.
+    /// The last line of the comment's range, or its only line.
     pub line: u32,
-    /// Its Markdown, after our marker.
+    /// The Markdown text of the comment. Its first line is our bot's hidden marker.
     pub body: String,
 }
 
-/// A completed check run.
+/// A completed check run, which is the status that a forge shows for a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CheckRun {
-    /// The name by which branch protection can require it.
+    /// The name of the check. Branch protection rules use this name to require the check.
     pub name: String,
-    /// `success`, `failure` or `skipped`.
+    /// The result of the check: `success`, `failure` or `skipped`.
     pub conclusion: &'static str,
     /// The verdict, in one line.
     pub title: String,
@@ -91,35 +92,36 @@ pub struct CheckRun {
     pub summary: String,
 }
 
-/// What publishing did.
+/// A summary of the writes that publishing made.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Published {
-    /// The id of the review that this call posted. `None` if there was none to post, or if it
-    /// was there already.
+    /// The id of the review that this call posted. It is `None` if there was no review to post, or if the
+    /// review was already posted.
     pub review: Option<u64>,
-    /// How many of our earlier requests for changes were dismissed.
+    /// The number of our bot's earlier requests for changes that were withdrawn.
     pub dismissed: usize,
-    /// How many of our threads were resolved.
+    /// The number of our bot's threads that were resolved.
     pub resolved: usize,
-    /// Steps that failed or were done another way. A later call tries failed ones again.
+    /// Messages about steps that failed or needed a fallback. A later call retries the failed steps.
     pub warnings: Vec<String>,
 }
 
 impl PublishOptions {
-    /// Also reports the verdict as a check run called `name`. On GitHub that takes an App's token,
-    /// such as a workflow's, with `checks: write`.
+    /// Also reports the verdict as a check run called `name`. On GitHub, this requires an App's token with
+    /// the `checks: write` permission. A workflow's token is such a token.
     pub fn check_run(self, name: impl Into<String>) -> Self {
         Self { check_run: Some(name.into()), ..self }
     }
 
-    /// Also says in a comment why a review was blocked, once for each commit and cause.
+    /// Also posts a comment that explains why a review was blocked. The comment is posted once for each
+    /// commit and cause.
     pub fn explain_blockers(self) -> Self {
         Self { explain_blockers: true, ..self }
     }
 
-    /// Also resolves our threads whose finding was fixed, refuted or dismissed. On GitHub that
-    /// takes `contents: write`.
+    /// Also resolves our bot's threads whose finding was fixed, refuted or dismissed. On GitHub, this
+    /// requires the `contents: write` permission.
     pub fn resolve_threads(self) -> Self {
         Self { resolve_threads: true, ..self }
     }

@@ -1,4 +1,4 @@
-//! Decides what to write, from an outcome and what is on the pull request. It does no I/O.
+//! Decides what to write, given an outcome and the current state of the pull request. It does no I/O.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,14 +7,14 @@ use std::{
 
 use super::{
     Anchors, CheckRun, InlineComment, Limits, Plan, PublishError, PublishOptions, ReviewDraft,
-    render::{self, Place},
+    render::{self, TextLocation},
 };
 use crate::{
     change::{CommitId, Digest, Side},
     finding::Finding,
     ledger::{
         History, LastResult, OwnReview, Position, PullState, Receipt, ReviewState,
-        marker::{self, FindingTag, Record},
+        marker::{self, FindingTag, ReviewRecord},
     },
     report::{Cause, Outcome, Verdict},
     text,
@@ -22,6 +22,7 @@ use crate::{
 
 const RETRY_AFTER_A_COMMAND: &str = "\n\n<sub>A comment starts no review here, so retry the review job after you give a command.</sub>";
 
+/// An outcome, and everything that was read from the forge in order to decide what to post.
 pub(super) struct Planner<'a> {
     pub(super) outcome: &'a Outcome,
     pub(super) options: &'a PublishOptions,
@@ -33,22 +34,28 @@ pub(super) struct Planner<'a> {
     pub(super) failing_elsewhere: Option<String>,
 }
 
-/// How much a review may ask of the forge. Each refusal takes something away.
+/// The forge features that a review uses. Each time the forge rejects the review, one of these is reduced
+/// for the next attempt.
 #[derive(Clone, Copy)]
-pub(super) struct Form {
+pub(super) struct ReviewFormat {
+    /// Whether the review may have inline comments.
     pub(super) inline: bool,
+    /// Whether the review may request changes.
     pub(super) may_block: bool,
+    /// The maximum size of the review's body and of each comment.
     pub(super) max_bytes: usize,
 }
 
-impl Form {
-    pub(super) fn fullest(limits: Limits) -> Self {
+impl ReviewFormat {
+    /// Returns the format for the first attempt, which uses every feature.
+    pub(super) fn with_all_features(limits: Limits) -> Self {
         Self { inline: true, may_block: true, max_bytes: limits.max_body_bytes }
     }
 }
 
-/// Whether reviewers gave a usable answer in this run. One that left files unreviewed is usable.
-pub(super) fn deserves_review(outcome: &Outcome) -> bool {
+/// Returns whether this run produced a result that can be posted as a review. A reused result cannot. A
+/// blocked run cannot either, unless its only problem is that some of the files were not reviewed.
+pub(super) fn has_review_to_post(outcome: &Outcome) -> bool {
     let is_usable = outcome.blocker.as_ref().is_none_or(|blocker| {
         blocker.cause() == Some(Cause::UnreviewedFiles) && !outcome.coverage.reviewed.is_empty()
     });
@@ -61,72 +68,82 @@ impl Planner<'_> {
         if receipt.as_ref().is_some_and(|receipt| self.is_superseded(receipt)) {
             return Err(PublishError::Superseded);
         }
-        let is_due = deserves_review(self.outcome)
+        let will_post = has_review_to_post(self.outcome)
             && !self.is_closed_and_skipped()
-            && self.posted().is_none()
-            && !receipt.as_ref().is_some_and(|receipt| self.is_on_record(receipt));
-        let (mut replies, resolve) = self.closings();
+            && self.posted_review().is_none()
+            && !receipt.as_ref().is_some_and(|receipt| self.is_already_recorded(receipt));
+        let (mut replies, resolve) = self.thread_closings();
         replies.extend(self.blocker_notice());
         Ok(Plan {
-            review: self.review(Form::fullest(self.limits)).filter(|_| is_due),
+            review: self.review(ReviewFormat::with_all_features(self.limits)).filter(|_| will_post),
             check_run: self.options.check_run.as_deref().and_then(|name| self.check_run(name)),
-            dismiss: receipt.as_ref().map(|receipt| self.stale_blocks(receipt)).unwrap_or_default(),
+            dismiss: receipt
+                .as_ref()
+                .map(|receipt| self.reviews_to_withdraw(receipt))
+                .unwrap_or_default(),
             resolve: if self.options.resolve_threads { resolve } else { Vec::new() },
             replies,
-            fold: self.to_fold(is_due),
+            fold: self.reviews_to_collapse(will_post),
         })
     }
 
-    /// Nobody reads a closed pull request, so a skip there only reports its check and withdraws a stale block.
+    /// Returns whether the review was skipped on a closed or merged pull request. Nobody would read a
+    /// review there, so publishing only reports the check and withdraws outdated requests for changes.
     pub(super) fn is_closed_and_skipped(&self) -> bool {
         self.outcome.skipped.is_some()
             && matches!(self.position.state, PullState::Closed | PullState::Merged)
     }
 
-    /// The id of our newest review when the run began. Where that is unknown, every review may
-    /// be newer than the run.
+    /// Returns the id of our bot's newest review at the time when the run began. Returns 0 if that is
+    /// unknown, so that every review is treated as newer than the run.
     pub(super) fn cursor(&self) -> u64 {
         self.outcome.scope.cursor.unwrap_or(0)
     }
 
-    /// The commit that was reviewed, or else the one that could not be.
+    /// Returns the commit that was reviewed. If the run was blocked before it read a commit, returns the
+    /// pull request's current head.
     pub(super) fn head(&self) -> &CommitId {
         self.outcome.scope.head.as_ref().unwrap_or(&self.position.head)
     }
 
+    /// Returns a hash of the outcome's result, which is stored in the marker to recognise duplicate
+    /// reviews.
     pub(super) fn key(&self) -> Digest {
         let mut findings: Vec<_> =
-            self.outcome.findings.iter().map(|found| (&found.id, found.severity)).collect();
+            self.outcome.findings.iter().map(|finding| (&finding.id, finding.severity)).collect();
         findings.sort();
         let result =
             (self.outcome.fingerprint, self.outcome.verdict, self.outcome.is_whole(), findings);
         Digest::of(serde_json::to_vec(&result).unwrap_or_default())
     }
 
-    /// The review that already says what this outcome says.
+    /// Returns the review that has already posted this outcome's result, if there is one.
     ///
-    /// A review from before the run counts only if it is the newest, and partial: those are run
-    /// again every time, and must not pile up. A whole one is run again only on demand.
-    pub(super) fn posted(&self) -> Option<&OwnReview> {
-        let (key, newest) = (self.key(), self.history.newest());
+    /// A review from before this run is returned only if it is the newest review and is incomplete. An
+    /// incomplete review is rerun every time, so posting each rerun would pile up identical reviews. A
+    /// complete review is rerun only on request, and that rerun is posted.
+    pub(super) fn posted_review(&self) -> Option<&OwnReview> {
+        let (key, newest) = (self.key(), self.history.newest_review_id());
         let is_this_run = |review: &OwnReview| review.id > self.cursor();
-        let is_repeat = |review: &OwnReview| review.id == newest && !self.outcome.is_whole();
+        let is_incomplete_rerun =
+            |review: &OwnReview| review.id == newest && !self.outcome.is_whole();
         let mut same = self
             .history
             .records()
             .filter(|(_, record)| record.key == key)
             .map(|(review, _)| review);
-        same.find(|review| is_this_run(review) || is_repeat(review))
+        same.find(|review| is_this_run(review) || is_incomplete_rerun(review))
     }
 
-    /// Our newest review by the same flow, which people have read.
-    pub(super) fn last(&self) -> Option<(&OwnReview, &Record)> {
+    /// Returns our bot's newest review from the same flow. Overflow reviews are skipped, because they have
+    /// no text for people to read.
+    pub(super) fn last_review(&self) -> Option<(&OwnReview, &ReviewRecord)> {
         let mut records = self.history.records();
         records.rfind(|(_, record)| !record.is_overflow && record.receipt.flow == self.outcome.flow)
     }
 
-    /// The record that a rerun took its verdict from.
-    fn reused(&self) -> Option<&Record> {
+    /// Returns the record of the review whose verdict this run reused.
+    fn reused(&self) -> Option<&ReviewRecord> {
         let reused = self.outcome.reused.as_ref()?;
         self.history
             .records()
@@ -135,14 +152,18 @@ impl Planner<'_> {
             .find(|record| record.receipt == *reused)
     }
 
-    fn is_superseded(&self, ours: &Receipt) -> bool {
+    /// Returns whether this outcome is a pass, but a review that was posted after this run began has failed
+    /// the same commit.
+    fn is_superseded(&self, our_receipt: &Receipt) -> bool {
         let mut later = self.history.records().filter(|(review, _)| review.id > self.cursor());
-        ours.verdict == Verdict::Pass
-            && later.any(|(_, Record { receipt, .. })| {
-                receipt.head == ours.head && receipt.verdict != Verdict::Pass
+        our_receipt.verdict == Verdict::Pass
+            && later.any(|(_, ReviewRecord { receipt, .. })| {
+                receipt.head == our_receipt.head && receipt.verdict != Verdict::Pass
             })
     }
 
+    /// Returns whether the findings are severe enough to request changes, even if our bot may not do so
+    /// here.
     pub(super) fn reaches_threshold(&self, receipt: &Receipt) -> bool {
         self.outcome.threshold().requests_changes(receipt.gravest)
     }
@@ -151,18 +172,20 @@ impl Planner<'_> {
         self.reaches_threshold(receipt) && self.history.cannot_block.is_none()
     }
 
-    fn stale_blocks(&self, receipt: &Receipt) -> Vec<u64> {
+    /// Returns the ids of our bot's earlier reviews whose request for changes this pass withdraws.
+    fn reviews_to_withdraw(&self, receipt: &Receipt) -> Vec<u64> {
         if !receipt.can_withdraw()
             || receipt.verdict != Verdict::Pass
             || self.reaches_threshold(receipt)
         {
             return Vec::new();
         }
-        // A repeated pass cannot answer what was found in the same commit after it was made.
-        let repeated_from = self.reused().map_or(u64::MAX, |record| record.after);
-        let is_stale = |review: &OwnReview, record: &Record| {
+        // A reused pass did not see the reviews that were posted after its original run began. It must not
+        // withdraw those reviews if they are about the same commit.
+        let reused_run_cursor = self.reused().map_or(u64::MAX, |record| record.after);
+        let is_stale = |review: &OwnReview, record: &ReviewRecord| {
             review.id <= self.cursor()
-                && (review.id <= repeated_from || record.receipt.head != receipt.head)
+                && (review.id <= reused_run_cursor || record.receipt.head != receipt.head)
         };
         let stale = self.history.records().filter(|(review, record)| {
             review.state == ReviewState::Blocking && is_stale(review, record)
@@ -170,10 +193,12 @@ impl Planner<'_> {
         stale.map(|(review, _)| review.id).collect()
     }
 
+    /// Returns the check run to report for the outcome, or `None` if no check should be reported.
     fn check_run(&self, name: &str) -> Option<CheckRun> {
         let conclusion = match (self.outcome.exit_code(), self.outcome.verdict) {
             (0, Some(_)) => "success",
-            // These skips get no check, because it would cover up an earlier failure of the commit.
+            // In the next two cases, a `skipped` check is not reported, because it would hide an earlier
+            // failure of the same commit.
             (0, None) if self.position.state != PullState::Open => return None,
             (0, None)
                 if self.outcome.fingerprint.is_some()
@@ -184,7 +209,8 @@ impl Planner<'_> {
             (0, None) => "skipped",
             _ => "failure",
         };
-        // A status belongs to a commit, so every pull request from that commit shows it.
+        // A check belongs to a commit, so every pull request with this head shows it. It must not pass
+        // while the commit is failing in another pull request.
         let (conclusion, title) = match &self.failing_elsewhere {
             Some(other) if conclusion != "failure" => {
                 ("failure", format!("This commit has not passed its review in {other}"))
@@ -197,56 +223,62 @@ impl Planner<'_> {
         Some(CheckRun { name: name.into(), conclusion, title, summary })
     }
 
-    pub(super) fn review(&self, form: Form) -> Option<ReviewDraft> {
+    /// Builds the review for the outcome in the given `format`. Returns `None` if the outcome has no
+    /// receipt.
+    pub(super) fn review(&self, format: ReviewFormat) -> Option<ReviewDraft> {
         let receipt = self.outcome.receipt_including_skips()?;
-        // A finding that comes back after its thread was closed gets a new one.
+        // Closed threads are ignored, so that a finding that is reopened gets a new thread.
         let threads = self.history.threads.iter().filter(|thread| !thread.is_closed());
-        let mut threaded = HashMap::new();
+        let mut thread_severities = HashMap::new();
         for FindingTag { id, severity } in threads.filter_map(|thread| thread.tag.as_ref()) {
-            threaded
+            thread_severities
                 .entry(id)
-                .and_modify(|gravest| *gravest = severity.max(*gravest))
+                .and_modify(|highest| *highest = severity.max(*highest))
                 .or_insert(severity);
         }
         let mut comments = Vec::new();
         let (mut seen, threshold) = (BTreeMap::new(), self.outcome.threshold());
-        let mut place = |finding: &Finding| {
-            // The gate comments on what fails it, as far as its report shows that.
+        let mut locate = |finding: &Finding| {
+            // In the gate, a finding gets an inline comment only if it fails the gate and is within the
+            // number of findings that the report shows for its class.
             let rank = *seen.entry(finding.class).and_modify(|rank| *rank += 1).or_insert(1);
             let is_shown =
                 finding.class.is_none_or(|class| threshold.fails(finding) && rank <= class.shown());
-            // A thread that was opened for less does not tell of this.
-            if finding.ids().any(|id| threaded.get(id) >= Some(&&finding.severity)) {
-                return Place::Thread;
+            // An existing thread replaces a new comment only if it was opened with at least the finding's
+            // current severity.
+            if finding.ids().any(|id| thread_severities.get(id) >= Some(&&finding.severity)) {
+                return TextLocation::Thread;
             }
             if self.outcome.folds(finding) {
-                return Place::Folded;
+                return TextLocation::Folded;
             }
-            let has_room = form.inline && comments.len() < self.limits.max_comments;
-            let is_wanted = has_room && is_shown;
-            let Some(comment) = is_wanted.then(|| self.comment(finding, form)).flatten() else {
-                return Place::Body;
+            let has_space = format.inline && comments.len() < self.limits.max_comments;
+            let is_wanted = has_space && is_shown;
+            let Some(comment) = is_wanted.then(|| self.comment(finding, format)).flatten() else {
+                return TextLocation::Body;
             };
             comments.push(comment);
-            Place::Inline
+            TextLocation::Inline
         };
-        let places: Vec<_> = self.outcome.findings.iter().map(&mut place).collect();
-        let requests_changes = form.may_block && self.requests_changes(&receipt);
-        let (record, _) = self.record(receipt, form.max_bytes / 2);
+        let locations: Vec<_> = self.outcome.findings.iter().map(&mut locate).collect();
+        let requests_changes = format.may_block && self.requests_changes(&receipt);
+        let (record, _) = self.record(receipt, format.max_bytes / 2);
         let marker = marker::write(&record);
         let needs_retry = self.history.commands_need_a_retry && !self.outcome.findings.is_empty();
         let advice = if needs_retry { RETRY_AFTER_A_COMMAND } else { "" };
-        let room = form.max_bytes.saturating_sub(marker.len() + advice.len() + 2);
-        let report = match self.last().filter(|_| self.outcome.gate.is_none()) {
-            Some((last, _)) => self.update(last, &record, &places, room),
-            None => render::report(self.outcome, self.limits.name, &places, room),
+        let max_bytes = format.max_bytes.saturating_sub(marker.len() + advice.len() + 2);
+        let report = match self.last_review().filter(|_| self.outcome.gate.is_none()) {
+            Some((last, _)) => self.render_update(last, &record, &locations, max_bytes),
+            None => render::report(self.outcome, self.limits.name, &locations, max_bytes),
         };
         let body = format!("{marker}\n\n{report}{advice}");
         Some(ReviewDraft { requests_changes, body, comments })
     }
 
-    /// A range that no one hunk holds shrinks to its first line, and loses its suggestion.
-    fn comment(&self, finding: &Finding, form: Form) -> Option<InlineComment> {
+    /// Builds the inline comment for `finding`. Returns `None` if the forge accepts no comment on its first
+    /// line. If the finding's lines are not all in one hunk, the comment goes on the first line only, and
+    /// its suggestion cannot be committed from the forge.
+    fn comment(&self, finding: &Finding, format: ReviewFormat) -> Option<InlineComment> {
         let (path, side) = (&finding.path, finding.side);
         let first = finding
             .line
@@ -261,8 +293,9 @@ impl Planner<'_> {
             true => format!("suggestion:-{}+0", last - first),
             false => "suggestion".into(),
         };
-        let offer = (is_exact && side == Side::New).then_some(&*info);
-        let body = format!("{tag}\n\n{}", render::comment(finding, offer, form.max_bytes));
+        let suggestion_fence = (is_exact && side == Side::New).then_some(&*info);
+        let body =
+            format!("{tag}\n\n{}", render::comment(finding, suggestion_fence, format.max_bytes));
         Some(InlineComment {
             path: path.clone(),
             side,

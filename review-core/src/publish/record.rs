@@ -1,71 +1,78 @@
-//! Decides whether a review has to be posted for the ledger's sake, and what its marker holds.
+//! Builds the marker (hidden record) of a review, and decides whether a review has anything new to record.
 
 use std::collections::HashSet;
 
 use super::{
     ReviewDraft,
-    planner::{Form, Planner},
+    planner::{Planner, ReviewFormat},
 };
 use crate::{
     change::Digest,
     ledger::{
         LedgerUpdate, Receipt, ReviewState,
-        marker::{self, Record},
+        marker::{self, ReviewRecord},
     },
     verdict::Verdict,
 };
 
-const OVERFLOW: &str =
+/// The visible text of an overflow review.
+const OVERFLOW_TEXT: &str =
     "\n\n<sub>This holds findings for the next review, which has no room for them all.</sub>";
 
 impl Planner<'_> {
-    /// Returns a record whose marker is about `room` bytes at most, and whether it has every finding
-    /// that blocks a merge.
-    pub(super) fn record(&self, receipt: Receipt, room: usize) -> (Record, bool) {
-        let (news, mut record) =
-            (self.news(&receipt), Record::new(self.key(), receipt, self.cursor()));
+    /// Builds the record for a marker of at most about `max_bytes`. Also returns whether every finding that
+    /// blocks a merge fitted into the record.
+    pub(super) fn record(&self, receipt: Receipt, max_bytes: usize) -> (ReviewRecord, bool) {
+        let (update, mut record) =
+            (self.ledger_update(&receipt), ReviewRecord::new(self.key(), receipt, self.cursor()));
         record.answers.clone_from(&self.options.answers);
-        // The recap decides nothing, so it gets only the room that the findings leave.
+        // The details for reuse do not affect any verdict, so they are stored only if there is space left
+        // after the findings.
         let recap = record.receipt.recap.take();
-        if marker::write(&record).len() > room {
+        if marker::write(&record).len() > max_bytes {
             record.receipt.reading = None;
         }
-        let is_complete = news.fill(&mut record, room);
+        let is_complete = update.fill(&mut record, max_bytes);
         record.receipt.recap = recap;
-        if marker::write(&record).len() > room {
+        if marker::write(&record).len() > max_bytes {
             record.receipt.recap = None;
         }
         (record, is_complete)
     }
 
-    /// Returns the review that has to go ahead of this outcome's own, if one has.
-    pub(super) fn overflow(&self, form: Form) -> Option<ReviewDraft> {
+    /// Returns an overflow review if the findings that block a merge do not all fit in the main review's
+    /// marker. An overflow review only stores findings, and must be posted before the main review.
+    pub(super) fn overflow(&self, format: ReviewFormat) -> Option<ReviewDraft> {
         let receipt = self.outcome.receipt_including_skips()?;
-        if self.record(receipt.clone(), form.max_bytes / 2).1 {
+        if self.record(receipt.clone(), format.max_bytes / 2).1 {
             return None;
         }
-        // It must never stand in for the review, which may yet fail to post.
+        // Mark the receipt as incomplete, so that no run reuses the overflow review's verdict. Posting the
+        // main review may still fail.
         let receipt =
             Receipt { whole: false, skipped: false, reading: None, recap: None, ..receipt };
-        let news = self.news(&receipt);
-        let mut record = Record::new(Digest::of(self.key().to_string()), receipt, self.cursor());
+        let update = self.ledger_update(&receipt);
+        let mut record =
+            ReviewRecord::new(Digest::of(self.key().to_string()), receipt, self.cursor());
         record.is_overflow = true;
-        let room = form.max_bytes.saturating_sub(OVERFLOW.len() + marker::write(&record).len());
-        news.fill_with_findings(&mut record, room);
+        let max_bytes =
+            format.max_bytes.saturating_sub(OVERFLOW_TEXT.len() + marker::write(&record).len());
+        update.fill_with_findings(&mut record, max_bytes);
         if record.opened.is_empty() {
-            record.opened.push(news.opened.into_iter().next()?.0);
+            record.opened.push(update.opened.into_iter().next()?.0);
         }
-        let body = marker::write(&record) + OVERFLOW;
+        let body = marker::write(&record) + OVERFLOW_TEXT;
         Some(ReviewDraft { requests_changes: false, body, comments: Vec::new() })
     }
 
-    /// Returns whether no model was asked, and the reviews on the page say all that this one would.
-    pub(super) fn is_on_record(&self, receipt: &Receipt) -> bool {
+    /// Returns whether posting a review is unnecessary, because no model ran and the reviews that are
+    /// already posted contain the same result.
+    pub(super) fn is_already_recorded(&self, receipt: &Receipt) -> bool {
         let coverage = &self.outcome.coverage;
         let is_blocking = self.history.reviews.iter().any(|it| it.state == ReviewState::Blocking);
         let result = |it: &Receipt| (it.verdict, it.findings, it.gravest);
-        let last = self.last().map(|(_, record)| &record.receipt);
-        let repeats_the_last = match coverage.carried.as_ref() {
+        let last = self.last_review().map(|(_, record)| &record.receipt);
+        let has_same_result = match coverage.carried.as_ref() {
             _ if receipt.skipped => {
                 receipt.verdict == Verdict::Pass
                     || last.is_some_and(|it| result(it) == result(receipt))
@@ -75,25 +82,27 @@ impl Planner<'_> {
             }
             _ => false,
         };
-        repeats_the_last
+        has_same_result
             && self.outcome.roles.iter().all(|role| role.answers == 0)
             && (is_blocking || !self.requests_changes(receipt))
-            && !self.news(receipt).matters()
+            && !self.ledger_update(receipt).is_worth_posting()
     }
 
-    pub(super) fn news(&self, receipt: &Receipt) -> LedgerUpdate {
+    /// Returns the results of the outcome that no marker has recorded yet.
+    pub(super) fn ledger_update(&self, receipt: &Receipt) -> LedgerUpdate {
         let outcome = self.outcome;
         let sorted = (&outcome.findings[..], &outcome.withheld[..], &outcome.fixed[..]);
-        let mut news =
+        let mut update =
             LedgerUpdate::new(&self.history, &receipt.revision(), sorted, &outcome.threshold());
-        // What has gone ahead of this review is not recorded again, or overflow could go on for ever.
-        let ahead = self
+        // Skip the findings that this run's overflow reviews have already stored. Otherwise overflow
+        // reviews could be posted endlessly.
+        let in_overflow = self
             .history
             .records()
             .filter(|(review, it)| it.is_overflow && review.id > self.cursor());
-        let ahead =
-            HashSet::<_>::from_iter(ahead.flat_map(|(_, it)| &it.opened).map(marker::write));
-        news.opened.retain(|(stored, _)| !ahead.contains(&marker::write(stored)));
-        news
+        let in_overflow =
+            HashSet::<_>::from_iter(in_overflow.flat_map(|(_, it)| &it.opened).map(marker::write));
+        update.opened.retain(|(stored, _)| !in_overflow.contains(&marker::write(stored)));
+        update
     }
 }

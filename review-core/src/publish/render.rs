@@ -1,4 +1,5 @@
-//! The Markdown of a review. Every word of a model or an author goes through `text`.
+//! Renders the Markdown of a review. All text from a model or from the change's author is escaped with the
+//! functions in `crate::text`.
 
 use crate::{
     finding::{Finding, WithheldCause},
@@ -6,88 +7,111 @@ use crate::{
     text::{self, code_span, shorten},
 };
 
+/// The maximum number of items in each section of the notes.
 const MAX_LISTED: usize = 30;
 const MAX_LINE_CHARS: usize = 300;
-const GIST_CHARS: usize = 100;
+/// The maximum length of the one-line summary of a finding whose full text is in a comment.
+const SUMMARY_CHARS: usize = 100;
 const INCOMPLETE: &str = "Findings from an incomplete review";
 const UNREVIEWED: &str = "Not reviewed";
 const DEGRADED: &str = "Degraded coverage";
 const WARNINGS: &str = "Warnings";
-/// Kept free for headings and for the count of what did not fit.
+/// The number of bytes that are reserved for headings, and for the line that counts the findings that did
+/// not fit.
 pub(super) const RESERVE_BYTES: usize = 400;
 
-/// Where a finding's text is to be read.
+/// Where the full text of a finding is shown on the pull request.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
+pub(super) enum TextLocation {
+    /// In the body of the review.
     Body,
-    /// In the body, where a reader has to open it.
+    /// In a collapsed section of the review's body.
     Folded,
+    /// In a new inline comment.
     Inline,
     /// In a thread that an earlier review opened.
     Thread,
 }
 
-/// `outcome` in at most `room` bytes. A finding with no entry in `places` is in the body.
-pub(super) fn report(outcome: &Outcome, forge: &str, places: &[Place], room: usize) -> String {
+/// Renders `outcome` in at most `max_bytes`. `locations` has one item for each finding, in order. A finding
+/// that has no item is shown in the body.
+pub(super) fn report(
+    outcome: &Outcome,
+    forge: &str,
+    locations: &[TextLocation],
+    max_bytes: usize,
+) -> String {
     let footer = footer(outcome);
     if outcome.gate.is_some() {
         let report = format!("{}\n\n{footer}", outcome.to_markdown().trim_end());
-        if report.len() <= room {
+        if report.len() <= max_bytes {
             return report;
         }
     }
     let mut out = format!("**{}**\n\n", line(&outcome.headline()));
     if let Some(blocker) = &outcome.blocker {
-        out += &format!("{}\n\n{}\n\n", block(&blocker.message, room / 32), blocker.what_to_do());
+        out +=
+            &format!("{}\n\n{}\n\n", block(&blocker.message, max_bytes / 32), blocker.what_to_do());
     }
     if !outcome.summary.trim().is_empty() {
-        out += &format!("{}\n\n", block(&outcome.summary, room / 32));
+        out += &format!("{}\n\n", block(&outcome.summary, max_bytes / 32));
     }
-    let notes = notes(outcome, forge, room / 5, |_| true);
-    let room_for_findings =
-        room.saturating_sub(out.len() + notes.len() + footer.len() + RESERVE_BYTES);
-    out + &findings(outcome, places, room_for_findings) + &notes + &footer
+    let notes = notes(outcome, forge, max_bytes / 5, |_| true);
+    let bytes_for_findings =
+        max_bytes.saturating_sub(out.len() + notes.len() + footer.len() + RESERVE_BYTES);
+    out + &findings(outcome, locations, bytes_for_findings) + &notes + &footer
 }
 
-/// An inline comment, whose suggestion can be committed if there is an `offer`.
-pub(super) fn comment(finding: &Finding, offer: Option<&str>, room: usize) -> String {
+/// Renders the inline comment for `finding`. `suggestion_fence` is the info string that makes the forge
+/// offer to commit the finding's suggestion. If it is `None`, the suggestion cannot be committed.
+pub(super) fn comment(
+    finding: &Finding,
+    suggestion_fence: Option<&str>,
+    max_bytes: usize,
+) -> String {
     format!(
         "{} {}\n\n{}",
-        weight(finding),
+        severity_label(finding),
         code_span(&finding.id),
-        finding.explanation(Style { room, with_code: false, offer })
+        finding.explanation(Style { room: max_bytes, with_code: false, offer: suggestion_fence })
     )
 }
 
-fn findings(outcome: &Outcome, places: &[Place], room: usize) -> String {
+/// Renders the outcome's findings in about `max_bytes`, in one section for each kind of location.
+fn findings(outcome: &Outcome, locations: &[TextLocation], max_bytes: usize) -> String {
     let (mut in_body, mut inline, mut threaded) = (String::new(), String::new(), String::new());
-    let (mut low, mut lows, mut size, mut left_out) = (String::new(), 0, 0, 0);
+    let (mut low, mut low_count, mut size, mut left_out) = (String::new(), 0, 0, 0);
     for (index, finding) in outcome.findings.iter().enumerate() {
-        let name =
-            format!("{} {} {}", weight(finding), span(&finding.location()), code_span(&finding.id));
-        let place = places.get(index).copied().unwrap_or(Place::Body);
-        let gist = || format!("- {name} {}\n", text::markdown_line(&finding.body, GIST_CHARS));
-        let (section, entry) = match place {
-            Place::Body | Place::Folded => (
-                if place == Place::Body { &mut in_body } else { &mut low },
+        let name = format!(
+            "{} {} {}",
+            severity_label(finding),
+            span(&finding.location()),
+            code_span(&finding.id)
+        );
+        let location = locations.get(index).copied().unwrap_or(TextLocation::Body);
+        let summary =
+            || format!("- {name} {}\n", text::markdown_line(&finding.body, SUMMARY_CHARS));
+        let (section, entry) = match location {
+            TextLocation::Body | TextLocation::Folded => (
+                if location == TextLocation::Body { &mut in_body } else { &mut low },
                 format!(
                     "{name}\n\n{}\n\n",
-                    finding.explanation(Style { room, with_code: false, offer: None })
+                    finding.explanation(Style { room: max_bytes, with_code: false, offer: None })
                 ),
             ),
-            Place::Inline => (&mut inline, gist()),
-            Place::Thread => (&mut threaded, gist()),
+            TextLocation::Inline => (&mut inline, summary()),
+            TextLocation::Thread => (&mut threaded, summary()),
         };
-        if size + entry.len() <= room {
+        if size + entry.len() <= max_bytes {
             size += entry.len();
             section.push_str(&entry);
-            lows += usize::from(place == Place::Folded);
-        } else if matches!(place, Place::Body | Place::Folded) {
+            low_count += usize::from(location == TextLocation::Folded);
+        } else if matches!(location, TextLocation::Body | TextLocation::Folded) {
             left_out += 1;
         }
     }
-    if lows > 0 {
-        in_body += &(folded(lows, &low) + "\n");
+    if low_count > 0 {
+        in_body += &(folded(low_count, &low) + "\n");
     }
     in_body += &self::left_out(left_out);
     [
@@ -101,6 +125,7 @@ fn findings(outcome: &Outcome, places: &[Place], room: usize) -> String {
     .collect()
 }
 
+/// Returns a sentence that says how many findings did not fit, or an empty string if `count` is 0.
 pub(super) fn left_out(count: usize) -> String {
     match count {
         0 => String::new(),
@@ -108,23 +133,26 @@ pub(super) fn left_out(count: usize) -> String {
     }
 }
 
-/// Lists what counts in a blocked review, and what could be read of its reviewers' answers.
-pub(super) fn findings_of_a_blocked_review(outcome: &Outcome, room: usize) -> String {
-    findings(outcome, &[], room / 2)
-        + &notes(outcome, "", room / 2, |heading| heading == INCOMPLETE)
+/// Renders the findings of a blocked review: those that count, and those that could be parsed from the
+/// reviewers' incomplete answers.
+pub(super) fn findings_of_a_blocked_review(outcome: &Outcome, max_bytes: usize) -> String {
+    findings(outcome, &[], max_bytes / 2)
+        + &notes(outcome, "", max_bytes / 2, |heading| heading == INCOMPLETE)
 }
 
-/// What limits the verdict is always in sight. The rest is folded, and goes only with new findings.
+/// Renders the notes of a follow-up review. Notes about gaps in the review are always visible. The other
+/// notes are in a collapsed section. Apart from warnings, they are included only if the review has new
+/// findings.
 pub(super) fn notes_of_an_update(
     outcome: &Outcome,
     forge: &str,
-    has_news: bool,
-    room: usize,
+    has_new_findings: bool,
+    max_bytes: usize,
 ) -> String {
     let is_a_gap = |heading: &str| [INCOMPLETE, UNREVIEWED, DEGRADED].contains(&heading);
-    let is_wanted = |heading: &str| !is_a_gap(heading) && (has_news || heading == WARNINGS);
-    let mut out = notes(outcome, forge, room / 2, is_a_gap);
-    let rest = notes(outcome, forge, room / 2, is_wanted);
+    let is_wanted = |heading: &str| !is_a_gap(heading) && (has_new_findings || heading == WARNINGS);
+    let mut out = notes(outcome, forge, max_bytes / 2, is_a_gap);
+    let rest = notes(outcome, forge, max_bytes / 2, is_wanted);
     out.extend(
         (!rest.is_empty())
             .then(|| format!("<details><summary>Notes</summary>\n\n{rest}</details>\n\n")),
@@ -132,7 +160,14 @@ pub(super) fn notes_of_an_update(
     out
 }
 
-fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -> bool) -> String {
+/// Renders the sections that follow the findings, such as warnings and excluded files. A section is
+/// included only if `is_wanted` returns true for its heading.
+fn notes(
+    outcome: &Outcome,
+    forge: &str,
+    max_bytes: usize,
+    is_wanted: impl Fn(&str) -> bool,
+) -> String {
     let coverage = &outcome.coverage;
     let omitted = |excluded: bool| {
         let omitted = coverage.omitted.iter().filter(move |omitted| omitted.excluded == excluded);
@@ -145,8 +180,8 @@ fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -
     let withheld = outcome.withheld.iter().filter(|it| it.cause != Some(WithheldCause::Resolved));
     let warnings = outcome.warnings.iter().filter(|warning| !coverage.degraded.contains(warning));
     let incomplete = outcome.incomplete_findings.iter();
-    let incomplete =
-        incomplete.map(|f| format!("{} {}: {}", weight(f), span(&f.location()), line(&f.body)));
+    let incomplete = incomplete
+        .map(|f| format!("{} {}: {}", severity_label(f), span(&f.location()), line(&f.body)));
     let sections: [(&str, Vec<String>); 7] = [
         (INCOMPLETE, incomplete.collect()),
         (UNREVIEWED, unlisted.into_iter().chain(omitted(false)).collect()),
@@ -174,7 +209,8 @@ fn notes(outcome: &Outcome, forge: &str, room: usize, is_wanted: impl Fn(&str) -
     {
         out += &format!("### {heading}\n\n");
         let mut shown = 0;
-        while shown < entries.len().min(MAX_LISTED) && out.len() + entries[shown].len() <= room {
+        while shown < entries.len().min(MAX_LISTED) && out.len() + entries[shown].len() <= max_bytes
+        {
             out += &format!("- {}\n", entries[shown]);
             shown += 1;
         }
@@ -196,28 +232,33 @@ fn footer(outcome: &Outcome) -> String {
     signature(outcome, advice)
 }
 
+/// Renders the last line of a review, which names the reviewer and the commit, and ends with `advice`.
 pub(super) fn signature(outcome: &Outcome, advice: &str) -> String {
     let commit =
         outcome.scope.head.as_ref().map(|head| format!(" at {}", head.short())).unwrap_or_default();
     format!("<sub>Reviewer{commit}: {}.{advice}</sub>", line(&outcome.reviewer.to_string()))
 }
 
-pub(super) fn weight(finding: &Finding) -> String {
+/// Renders the severity of `finding`, preceded by its class if it has one.
+pub(super) fn severity_label(finding: &Finding) -> String {
     match finding.class {
         Some(class) => format!("**{class}** ({})", finding.severity),
         None => format!("**{}**", finding.severity),
     }
 }
 
-/// Inert Markdown of about four bytes for each of `max_chars`, at worst.
+/// Shortens `text` to `max_chars` and escapes it for use as a Markdown block. Each character can take up to
+/// about four bytes in the result.
 pub(super) fn block(text: &str, max_chars: usize) -> String {
     text::for_markdown(&shorten(&text::visible(text), max_chars))
 }
 
+/// Shortens and escapes `text` for use as one line of Markdown.
 pub(super) fn line(text: &str) -> String {
     text::markdown_line(text, MAX_LINE_CHARS)
 }
 
+/// Shortens `text` and formats it as inline code.
 pub(super) fn span(text: &str) -> String {
     code_span(&shorten(text, MAX_LINE_CHARS))
 }

@@ -1,10 +1,11 @@
-//! Carries a plan out. Only posting a review or a reply is unsafe to repeat.
+//! Makes the writes in a plan. Posting a review or a reply twice would create a duplicate, so after a
+//! failed post the pull request is read again before retrying. All other writes are safe to retry.
 
 use std::time::Duration;
 
 use super::{
     CheckRun, Forge, ForgeError, ForgeErrorKind, PlannedReply, PublishError, Published,
-    planner::{Form, Planner},
+    planner::{Planner, ReviewFormat},
 };
 use crate::{
     change::CommitId,
@@ -12,20 +13,24 @@ use crate::{
     time::Timer,
 };
 
-/// How often a review is sent into a server error or a rate limit.
+/// The maximum number of attempts to post a review that may end in a network error, a server error or a
+/// rate limit.
 const MAX_FAILURES: u32 = 3;
-/// When to look for a review whose post got no answer, in pauses. GitHub works on a request for
-/// ten seconds at most.
-const LOOKS: [u32; 2] = [2, 10];
+/// The waits before each check for a review whose post got no response, as multiples of `Limits::pause`.
+/// GitHub processes a request for at most ten seconds, so the review exists by the last check or not at
+/// all.
+const POLL_PAUSES: [u32; 2] = [2, 10];
 
+/// Posts the review of one outcome, with retries and fallbacks.
 struct Sender<'a> {
     forge: &'a dyn Forge,
     timer: &'a dyn Timer,
     planner: Planner<'a>,
     head: CommitId,
-    done: Published,
+    published: Published,
 }
 
+/// Makes the writes that `planner` plans, and returns what was done.
 pub(super) async fn send<'a>(
     forge: &'a dyn Forge,
     timer: &'a dyn Timer,
@@ -33,11 +38,12 @@ pub(super) async fn send<'a>(
 ) -> Result<Published, PublishError> {
     let plan = planner.plan()?;
     let head = planner.head().clone();
-    let mut sender = Sender { forge, timer, planner, head, done: Published::default() };
+    let mut sender = Sender { forge, timer, planner, head, published: Published::default() };
     let posted = if plan.review.is_some() { sender.post_review().await } else { Ok(()) };
-    let Sender { head, mut done, planner, .. } = sender;
+    let Sender { head, mut published, planner, .. } = sender;
     if let Err(error) = posted {
-        // The check fails, or an earlier success on this commit would stand. The first error says more.
+        // Report the check as failed, because otherwise an earlier success on this commit would remain. An
+        // error from this call is ignored, because the posting error is more informative.
         if let Some(check) = plan.check_run {
             let title = "The review could not be posted".into();
             let _ = forge
@@ -50,7 +56,9 @@ pub(super) async fn send<'a>(
         (&planner.history.cannot_block, planner.outcome.receipt_including_skips())
         && planner.reaches_threshold(&receipt)
     {
-        done.warnings.push(format!("the review comments instead of requesting changes: {why}"));
+        published
+            .warnings
+            .push(format!("the review comments instead of requesting changes: {why}"));
     }
     if let Some(check) = &plan.check_run {
         forge.report_check(&head, check).await?;
@@ -60,8 +68,8 @@ pub(super) async fn send<'a>(
             .withdraw_review(id, &format!("No finding blocks {} any more.", head.short()))
             .await
         {
-            Ok(()) => done.dismissed += 1,
-            Err(error) => done.warnings.push(format!(
+            Ok(()) => published.dismissed += 1,
+            Err(error) => published.warnings.push(format!(
                 "our earlier request for changes, review {id}, was not dismissed: {error}"
             )),
         }
@@ -69,8 +77,9 @@ pub(super) async fn send<'a>(
     let mut resolve = plan.resolve;
     for (index, reply) in plan.replies.iter().enumerate() {
         if let Err(error) = reply_once(forge, timer, reply).await {
-            done.warnings.push(format!("a comment was not posted: {error}"));
-            // A thread that lacks its word stays unresolved, or it would never get it.
+            published.warnings.push(format!("a comment was not posted: {error}"));
+            // Do not resolve the threads whose closing reply was not posted. Later runs skip resolved
+            // threads, so the reply would never be posted.
             resolve.retain(|id| {
                 !plan.replies[index..].iter().any(|it| it.thread.as_ref() == Some(id))
             });
@@ -78,23 +87,24 @@ pub(super) async fn send<'a>(
         }
     }
     for review in planner.history.reviews.iter().filter(|review| plan.fold.contains(&review.id)) {
-        let Some(body) = planner.folded(review) else { continue };
+        let Some(body) = planner.collapsed_body(review) else { continue };
         if let Err(error) = forge.edit_review(review.id, &body).await {
-            done.warnings.push(format!("our older reviews were not folded: {error}"));
+            published.warnings.push(format!("our older reviews were not folded: {error}"));
             break;
         }
     }
     for id in &resolve {
         if let Err(error) = forge.resolve_thread(id).await {
-            done.warnings.push(format!("threads were not resolved: {error}"));
+            published.warnings.push(format!("threads were not resolved: {error}"));
             break;
         }
-        done.resolved += 1;
+        published.resolved += 1;
     }
-    Ok(done)
+    Ok(published)
 }
 
-/// Posts `reply`, and once more if the first try is shown to have left nothing.
+/// Posts `reply`. After a temporary error, it retries once, but only if the pull request's history shows
+/// that the first attempt posted nothing.
 pub(crate) async fn reply_once(
     forge: &dyn Forge,
     timer: &dyn Timer,
@@ -103,35 +113,39 @@ pub(crate) async fn reply_once(
     let (limits, thread) = (forge.limits(), thread.as_deref());
     let Err(error) = forge.reply(thread, body).await else { return Ok(()) };
     let wait = match error.kind() {
-        ForgeErrorKind::Unanswered => Some(limits.pause.saturating_mul(LOOKS.iter().sum())),
+        ForgeErrorKind::Unanswered => Some(limits.pause.saturating_mul(POLL_PAUSES.iter().sum())),
         kind => limits.retry_delay(kind, 1),
     };
     let Some(wait) = wait else { return Err(error) };
     timer.sleep(wait).await;
-    let is_there = |history: &History| {
-        history.conversation().any(|(comment, within)| {
+    let is_posted = |history: &History| {
+        history.all_comments().any(|(comment, within)| {
             comment.is_ours
                 && within.map(|it| &*it.id) == thread
                 && comment.body.lines().next() == body.lines().next()
         })
     };
     match forge.history().await? {
-        history if is_there(&history) => Ok(()),
+        history if is_posted(&history) => Ok(()),
         history if history.failure.is_none() => forge.reply(thread, body).await,
         _ => Err(error),
     }
 }
 
 impl Sender<'_> {
+    /// Posts any overflow reviews, and then the main review. If the forge rejects a review, it is sent
+    /// again in a simpler format.
     async fn post_review(&mut self) -> Result<(), PublishError> {
         use ForgeErrorKind::{Invalid, OwnPullRequest, PendingReview, TooLong, Unanswered};
         let limits = self.planner.limits;
-        let (mut form, mut failures, mut may_discard) = (Form::fullest(limits), 0, true);
+        let (mut format, mut failures, mut may_discard) =
+            (ReviewFormat::with_all_features(limits), 0, true);
         loop {
-            let overflow = self.planner.overflow(form);
+            let overflow = self.planner.overflow(format);
             let is_overflow = overflow.is_some();
-            let Some(draft) = overflow.or_else(|| self.planner.review(form)) else { break };
-            // What a cut-off post left pending is discarded, or it would go out with this one.
+            let Some(draft) = overflow.or_else(|| self.planner.review(format)) else { break };
+            // Discard any pending review that an interrupted post left behind. Otherwise the forge would
+            // publish it together with this review.
             if limits.publishes_pending {
                 self.discard_pending().await?;
             }
@@ -142,47 +156,50 @@ impl Sender<'_> {
                     continue;
                 }
                 Ok(id) => {
-                    self.done.review = Some(id);
+                    self.published.review = Some(id);
                     break;
                 }
                 Err(error) => error,
             };
             let kind = error.kind();
-            let is_objection = matches!(kind, OwnPullRequest | PendingReview | TooLong | Invalid);
-            failures += u32::from(!is_objection);
-            let goes_on = is_objection || kind == Unanswered;
+            let is_rejection = matches!(kind, OwnPullRequest | PendingReview | TooLong | Invalid);
+            failures += u32::from(!is_rejection);
+            let skips_backoff = is_rejection || kind == Unanswered;
             let wait = limits.retry_delay(kind, failures).filter(|_| failures < MAX_FAILURES);
-            match if goes_on { Some(Duration::ZERO) } else { wait } {
+            match if skips_backoff { Some(Duration::ZERO) } else { wait } {
                 Some(wait) => self.timer.sleep(wait).await,
                 None => return Err(error.into()),
             }
-            if let Some(id) =
-                self.look_for_review(if kind == Unanswered { &LOOKS } else { &[1] }).await?
+            if let Some(id) = self
+                .find_posted_review(if kind == Unanswered { &POLL_PAUSES } else { &[1] })
+                .await?
             {
-                self.done.review = Some(id);
-                // Refused comments move into the body: GitHub has been seen to keep that without them.
-                return if is_objection {
-                    self.move_comments_into_body(id, form).await
+                self.published.review = Some(id);
+                // GitHub sometimes rejects the inline comments but still posts the review's body. In that
+                // case, edit the body to include the findings.
+                return if is_rejection {
+                    self.move_comments_into_body(id, format).await
                 } else {
                     Ok(())
                 };
             }
             match kind {
                 Unanswered if failures == MAX_FAILURES => return Err(error.into()),
-                // The last try has no comments, which can be what the forge chokes on.
-                Unanswered => form.inline &= failures + 1 < MAX_FAILURES,
-                _ if !is_objection => {}
+                // Make the last attempt without inline comments, because they may be what causes the server
+                // error.
+                Unanswered => format.inline &= failures + 1 < MAX_FAILURES,
+                _ if !is_rejection => {}
                 PendingReview
                     if std::mem::take(&mut may_discard) && self.discard_pending().await? => {}
                 PendingReview => return Err(PublishError::PendingReview),
                 OwnPullRequest if draft.requests_changes => {
-                    form.may_block = false;
-                    self.done.warnings.push("an account cannot request changes on its own pull request, so the review comments".into());
+                    format.may_block = false;
+                    self.published.warnings.push("an account cannot request changes on its own pull request, so the review comments".into());
                 }
-                TooLong if form.max_bytes > limits.max_body_bytes / 8 => form.max_bytes /= 2,
+                TooLong if format.max_bytes > limits.max_body_bytes / 8 => format.max_bytes /= 2,
                 _ if !draft.comments.is_empty() => {
-                    form.inline = false;
-                    self.done.warnings.push(format!(
+                    format.inline = false;
+                    self.published.warnings.push(format!(
                         "the findings are in the review's body, not inline: {error}"
                     ));
                 }
@@ -192,33 +209,42 @@ impl Sender<'_> {
         Ok(())
     }
 
-    /// Reads the pull request again after each of `pauses`, until our review is there. If it is
-    /// not, the outcome must still be fit to post.
-    async fn look_for_review(&mut self, pauses: &[u32]) -> Result<Option<u64>, PublishError> {
+    /// Checks whether the review was posted despite an error, and returns its id if so. The pull request is
+    /// read again after each of `pauses`. If the review is not there and the head or base has changed,
+    /// fails with `Moved`.
+    async fn find_posted_review(&mut self, pauses: &[u32]) -> Result<Option<u64>, PublishError> {
         for &pause in pauses {
             self.timer.sleep(self.planner.limits.pause.saturating_mul(pause)).await;
             self.planner.history = self.forge.history().await?;
-            if let Some(review) = self.planner.posted() {
+            if let Some(review) = self.planner.posted_review() {
                 return Ok(Some(review.id));
             }
         }
-        let position = super::recall::position(self.forge, &self.planner.history).await?;
+        let position = super::load::position(self.forge, &self.planner.history).await?;
         match position.drift(Some(&self.head), Some(&self.planner.position.base_name)) {
             moved if moved.is_empty() => Ok(None),
             moved => Err(PublishError::Moved(moved)),
         }
     }
 
-    async fn move_comments_into_body(&mut self, id: u64, form: Form) -> Result<(), PublishError> {
-        // The record must be what it would have been without the review that now holds it.
+    /// Edits the posted review `id`, so that its body contains the findings that were meant to be inline
+    /// comments.
+    async fn move_comments_into_body(
+        &mut self,
+        id: u64,
+        format: ReviewFormat,
+    ) -> Result<(), PublishError> {
+        // Remove the posted review from the history first. Otherwise the new marker would omit the findings
+        // that the old marker recorded, although it replaces the old marker.
         self.planner.history.reviews.retain(|review| review.id != id);
-        let Some(draft) = self.planner.review(Form { inline: false, ..form }) else {
+        let Some(draft) = self.planner.review(ReviewFormat { inline: false, ..format }) else {
             return Ok(());
         };
         Ok(self.forge.edit_review(id, &draft.body).await?)
     }
 
-    /// Returns whether there was any. One without our marker may be a person's draft, and is an error.
+    /// Discards the account's pending reviews, and returns whether there were any. Fails if a pending
+    /// review has no marker, because it may be a person's draft.
     async fn discard_pending(&mut self) -> Result<bool, PublishError> {
         let reviews = &mut self.planner.history.reviews;
         let pending: Vec<_> =

@@ -1,8 +1,9 @@
-//! Every [`Forge`] is a [`Source`]. These rules hold for a pull request on any forge.
+//! Implements [`Source`] for every [`Forge`], so that all forges share the same rules for reading a pull
+//! request.
 
 use async_trait::async_trait;
 
-use super::{Forge, ForgeError, ForgeErrorKind, Pull, recall::recall};
+use super::{Forge, ForgeError, ForgeErrorKind, Pull, load::load_ledger};
 use crate::{
     change::CommitId,
     ledger::PullState,
@@ -35,7 +36,7 @@ impl<F: Forge> Source for F {
         (change.base_name, change.head_name) = (Some(pull.position.base_name), pull.head_name);
         (change.title, change.description) = (pull.title, pull.description);
         (change.author, change.labels) = (pull.author, pull.labels);
-        recall(self, &mut change).await?;
+        load_ledger(self, &mut change).await?;
         Ok(change)
     }
 
@@ -46,8 +47,9 @@ impl<F: Forge> Source for F {
     }
 }
 
-/// The commit that supplies guidance and that the head is compared with. If that is not the tip of
-/// the base branch, a sentence for the report says why.
+/// Returns the trusted commit, which supplies the guidance and which the head is compared with. This is
+/// normally the tip of the base branch. If it is another commit, a sentence that explains why is also
+/// returned, for the report.
 async fn trusted_commit(
     forge: &dyn Forge,
     Pull { position, old_base, .. }: &Pull,

@@ -1,116 +1,126 @@
-//! The Markdown of a later review: what is new, what was fixed and what is still open.
+//! Renders the Markdown of a follow-up review, which lists the findings that are new, fixed, closed or
+//! still open.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{
     planner::Planner,
-    render::{self, Place, RESERVE_BYTES},
+    render::{self, RESERVE_BYTES, TextLocation},
 };
 use crate::{
     change::Side,
     finding::Finding,
-    ledger::{OwnReview, Status, marker::Record},
+    ledger::{OwnReview, Status, marker::ReviewRecord},
     report::{Style, folded},
     text::code_span,
 };
 
-const TO_CLEAR: &str = "To clear a finding, push a fix. With write access, you can also reply \
+const HOW_TO_CLEAR_A_FINDING: &str = "To clear a finding, push a fix. With write access, you can also reply \
     `/review dismiss wrong REASON` or `/review dismiss accepted REASON` in its thread, or comment \
     `/review dismiss ID REASON`. `/review restore ID` undoes that.";
 
 impl Planner<'_> {
-    /// What has changed from the `last` review to the one of `record`, in at most `room` bytes.
-    pub(super) fn update(
+    /// Renders what has changed since the `last` review, in at most `max_bytes`. `record` is the new
+    /// review's record, and `locations` says where each of the outcome's findings is shown.
+    pub(super) fn render_update(
         &self,
         last: &OwnReview,
-        record: &Record,
-        places: &[Place],
-        room: usize,
+        record: &ReviewRecord,
+        locations: &[TextLocation],
+        max_bytes: usize,
     ) -> String {
         let outcome = self.outcome;
         let before = self.history.entries(|review, _| review <= last.id);
         let before =
             before.iter().filter(|entry| entry.status == Status::Open).map(|it| &it.finding);
         let before: HashMap<_, _> = before.map(|finding| (&finding.id, finding.severity)).collect();
-        let is_known = |finding: &Finding, place| {
-            before.get(&finding.id) >= Some(&finding.severity) || place == Place::Thread
+        let is_known = |finding: &Finding, location| {
+            before.get(&finding.id) >= Some(&finding.severity) || location == TextLocation::Thread
         };
-        let [mut new, mut new_lows, mut open, mut open_lows] = [const { Vec::new() }; 4];
-        for (finding, &place) in outcome.findings.iter().zip(places) {
-            let whole = || {
-                let style = Style { room, with_code: false, offer: None };
-                format!("\n{}\n\n{}\n\n", self.name(finding), finding.explanation(style))
+        let [mut new, mut new_low_severity, mut open, mut open_low_severity] =
+            [const { Vec::new() }; 4];
+        for (finding, &location) in outcome.findings.iter().zip(locations) {
+            let full_text = || {
+                let style = Style { room: max_bytes, with_code: false, offer: None };
+                format!("\n{}\n\n{}\n\n", self.title(finding), finding.explanation(style))
             };
-            match (is_known(finding, place), place) {
-                (true, Place::Folded) => open_lows.push(self.item(finding)),
+            match (is_known(finding, location), location) {
+                (true, TextLocation::Folded) => open_low_severity.push(self.item(finding)),
                 (true, _) => open.push(self.item(finding)),
-                (false, Place::Folded) => new_lows.push(whole()),
-                (false, Place::Body) => new.push(whole()),
+                (false, TextLocation::Folded) => new_low_severity.push(full_text()),
+                (false, TextLocation::Body) => new.push(full_text()),
                 (false, _) => new.push(self.item(finding)),
             }
         }
         let fixed =
-            Vec::from_iter(outcome.fixed.iter().map(|fixed| self.past_item(&fixed.finding, "")));
+            Vec::from_iter(outcome.fixed.iter().map(|fixed| self.ended_item(&fixed.finding, "")));
         let ended = record.ended.iter().map(|(id, _)| id);
-        let settled: HashSet<_> = ended.chain(record.dismissed.iter().map(|it| &it.id)).collect();
-        let closed = outcome.withheld.iter().filter(|it| settled.contains(&it.finding.id));
+        let closed_ids: HashSet<_> =
+            ended.chain(record.dismissed.iter().map(|it| &it.id)).collect();
+        let closed = outcome.withheld.iter().filter(|it| closed_ids.contains(&it.finding.id));
         let closed = closed
-            .map(|it| self.past_item(&it.finding, &format!(" ({})", render::line(&it.reason))));
+            .map(|it| self.ended_item(&it.finding, &format!(" ({})", render::line(&it.reason))));
 
         let mut out = format!("**{}**\n\n", render::line(&outcome.headline()));
         if let Some(blocker) = &outcome.blocker {
-            let message = render::block(&blocker.message, room / 32);
+            let message = render::block(&blocker.message, max_bytes / 32);
             out += &format!("{message}\n\n{}\n\n", blocker.what_to_do());
         }
-        let has_news = !new.is_empty() || !new_lows.is_empty();
-        let mut end = render::notes_of_an_update(outcome, self.limits.name, has_news, room / 5);
+        let has_new_findings = !new.is_empty() || !new_low_severity.is_empty();
+        let mut end =
+            render::notes_of_an_update(outcome, self.limits.name, has_new_findings, max_bytes / 5);
         if outcome.findings.iter().any(|finding| outcome.threshold().blocks(finding)) {
-            end += &format!("{TO_CLEAR}\n\n");
+            end += &format!("{HOW_TO_CLEAR_A_FINDING}\n\n");
         }
         end += &render::signature(outcome, "");
 
-        let mut room = room.saturating_sub(out.len() + end.len() + RESERVE_BYTES);
+        let mut max_bytes = max_bytes.saturating_sub(out.len() + end.len() + RESERVE_BYTES);
         let mut left_out = 0;
         let mut fit = |entries: Vec<String>| {
             let count = entries.len();
-            let fits =
-                |entry: &String| room.checked_sub(entry.len()).map(|rest| room = rest).is_some();
+            let fits = |entry: &String| {
+                max_bytes.checked_sub(entry.len()).map(|rest| max_bytes = rest).is_some()
+            };
             let entries = Vec::from_iter(entries.into_iter().filter(fits));
             left_out += count - entries.len();
             (entries.len(), entries.concat())
         };
-        for (heading, entries, lows) in [
-            ("New", new, new_lows),
+        for (heading, entries, low_severity) in [
+            ("New", new, new_low_severity),
             ("Fixed", fixed, Vec::new()),
             ("Closed", closed.collect(), Vec::new()),
-            ("Still open", open, open_lows),
+            ("Still open", open, open_low_severity),
         ] {
-            let ((count, entries), (low_count, lows)) = (fit(entries), fit(lows));
+            let ((count, entries), (low_count, low_severity)) = (fit(entries), fit(low_severity));
             if count + low_count > 0 {
                 out += &format!("**{heading}**\n\n");
                 out.extend((count > 0).then(|| format!("{}\n\n", entries.trim())));
                 out.extend(
                     (low_count > 0)
-                        .then(|| folded(low_count, &format!("{}\n\n", lows.trim())) + "\n"),
+                        .then(|| folded(low_count, &format!("{}\n\n", low_severity.trim())) + "\n"),
                 );
             }
         }
         out + &render::left_out(left_out) + &end
     }
 
+    /// Renders an open finding as a list item.
     fn item(&self, finding: &Finding) -> String {
-        format!("- {} {}\n", self.name(finding), render::line(&finding.body))
+        format!("- {} {}\n", self.title(finding), render::line(&finding.body))
     }
 
-    /// Only its thread is linked, because its line may hold other code by now.
-    fn past_item(&self, finding: &Finding, remark: &str) -> String {
-        let place = linked(finding, self.thread_url(finding));
-        format!("- {place} {}{remark}\n", render::line(&finding.body))
+    /// Renders a finding that has ended as a list item. The item links to the finding's thread but never to
+    /// its line, because that line may now contain other code.
+    fn ended_item(&self, finding: &Finding, remark: &str) -> String {
+        let location = linked_location(finding, self.thread_url(finding));
+        format!("- {location} {}{remark}\n", render::line(&finding.body))
     }
 
-    fn name(&self, finding: &Finding) -> String {
-        let place = linked(finding, self.thread_url(finding).or_else(|| self.code_url(finding)));
-        format!("{} {place} {}", render::weight(finding), code_span(&finding.id))
+    /// Renders the severity, the linked location and the id of `finding`.
+    fn title(&self, finding: &Finding) -> String {
+        let location =
+            linked_location(finding, self.thread_url(finding).or_else(|| self.code_url(finding)));
+        format!("{} {location} {}", render::severity_label(finding), code_span(&finding.id))
     }
 
     fn thread_url(&self, finding: &Finding) -> Option<String> {
@@ -133,9 +143,11 @@ impl Planner<'_> {
     }
 }
 
-fn linked(finding: &Finding, url: Option<String>) -> String {
-    let place = render::span(&finding.location());
+/// Renders the location of `finding` as a link to `url`. The link is omitted if the URL has characters that
+/// could break the Markdown.
+fn linked_location(finding: &Finding, url: Option<String>) -> String {
+    let location = render::span(&finding.location());
     let is_plain =
         |url: &String| url.bytes().all(|it| it.is_ascii_graphic() && !b"<>()\\".contains(&it));
-    url.filter(is_plain).map_or(place.clone(), |url| format!("[{place}]({url})"))
+    url.filter(is_plain).map_or(location.clone(), |url| format!("[{location}]({url})"))
 }

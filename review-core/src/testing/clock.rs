@@ -1,3 +1,5 @@
+//! Provides a virtual clock, so that tests of timeouts and retries do not wait in real time.
+
 use std::{
     collections::BTreeMap,
     future::poll_fn,
@@ -15,26 +17,27 @@ use async_trait::async_trait;
 use super::lock;
 use crate::time::Timer;
 
-/// A virtual clock. It moves only in [`run`](Self::run) and [`advance`](Self::advance), so on another
-/// executor no deadline passes by itself. Clones share their time.
+/// A virtual clock for tests. Time advances only in [`run`](Self::run) and [`advance`](Self::advance). If
+/// you use another executor, no deadline expires until you call `advance`. Clones share the same time.
 #[derive(Clone, Debug, Default)]
 pub struct Clock(Arc<Mutex<State>>);
 
 #[derive(Debug, Default)]
 struct State {
     now: Duration,
-    /// By when they are due, and then by when they began.
+    /// The wakers of the sleeping tasks. The key is the wake-up time, followed by a serial number that
+    /// orders sleeps by when they began.
     sleepers: BTreeMap<(Duration, u64), Waker>,
     serial: u64,
 }
 
 impl Clock {
-    /// A clock at zero.
+    /// Creates a clock whose time is zero.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Moves it on, and wakes whoever is due.
+    /// Advances the clock by `duration`, and wakes the tasks whose sleep has ended.
     pub fn advance(&self, duration: Duration) {
         let mut state = lock(&self.0);
         state.now = state.now.saturating_add(duration);
@@ -45,13 +48,14 @@ impl Clock {
         due.into_iter().for_each(Waker::wake);
     }
 
-    /// Runs `work` on this thread. Whenever it can only wait, the clock jumps to the next sleeper.
+    /// Runs `work` to completion on this thread, and returns its result. Whenever `work` cannot make
+    /// progress, the clock jumps to the end of the next sleep.
     ///
     /// # Panics
     ///
-    /// If `work` waits for anything but this clock, while nothing sleeps.
+    /// Panics if `work` is waiting for something other than this clock, and no sleep is pending.
     pub fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        let (mut work, is_woken) = (pin!(work), Arc::new(Flag::default()));
+        let (mut work, is_woken) = (pin!(work), Arc::new(WakeFlag::default()));
         let waker = Waker::from(Arc::clone(&is_woken));
         loop {
             if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
@@ -90,7 +94,7 @@ impl Timer for Clock {
     }
 }
 
-/// A sleep that is dropped must not move the clock.
+/// Unregisters a sleep when it is dropped, so that the clock does not jump to the end of a cancelled sleep.
 struct Sleeper<'a> {
     clock: &'a Clock,
     key: (Duration, u64),
@@ -102,10 +106,11 @@ impl Drop for Sleeper<'_> {
     }
 }
 
+/// A waker that only records that it was woken.
 #[derive(Default)]
-struct Flag(AtomicBool);
+struct WakeFlag(AtomicBool);
 
-impl Wake for Flag {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -1,3 +1,5 @@
+//! Provides an in-memory pull request, for testing reviews and publishing without a real forge.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
@@ -20,10 +22,14 @@ use crate::{
 
 const LOGIN: &str = "reviewer[bot]";
 
-/// A pull request in memory: a [`Forge`], and so a [`Source`](crate::source::Source). Clones share it.
+/// An in-memory pull request for tests. It implements [`Forge`], and therefore also
+/// [`Source`](crate::source::Source). Clones refer to the same pull request.
 ///
-/// Its writes are not atomic. A post that is cut off leaves a pending review, which the next post
-/// publishes too. Its author is `author`, its base is `main`, and we are `reviewer[bot]`.
+/// The pull request's author is `author`, its base branch is `main`, and the reviewing bot's login is
+/// `reviewer[bot]`.
+///
+/// Posting is not atomic. An [interrupted post](Self::cut_off_next_post) leaves a pending review, whose
+/// comments are published together with the next review.
 #[derive(Clone, Debug)]
 pub struct MemoryForge {
     state: Arc<Mutex<State>>,
@@ -31,65 +37,74 @@ pub struct MemoryForge {
     number: u32,
 }
 
-/// What all pull requests of a repository share.
+/// The state that all pull requests of a repository share.
 #[derive(Debug, Default)]
 struct Repository {
     /// The pull request with the number `N` is at the index `N - 1`.
     pulls: Vec<Arc<Mutex<State>>>,
     /// Each pushed commit, with its parent.
     parents: HashMap<CommitId, Option<CommitId>>,
-    /// The files of each pair of a merge base and a head.
+    /// The files of the change for each pair of merge base and head.
     files: HashMap<(CommitId, CommitId), Memory>,
+    /// The commits whose files can no longer be read.
     forgotten: Vec<CommitId>,
     access: HashMap<String, Access>,
     checks: Vec<CheckRun>,
 }
 
+/// The state of one pull request.
 #[derive(Debug)]
 struct State {
-    /// `None` before the first push.
+    /// The head commit, or `None` before the first push.
     head: Option<CommitId>,
     base: String,
     state: PullState,
     labels: Vec<String>,
-    reviews: Vec<Stored>,
-    /// Each with the id of its thread.
+    reviews: Vec<StoredReview>,
+    /// The comments that are not part of a review, each with the id of its thread if it is in one.
     comments: Vec<(Option<String>, Comment)>,
+    /// The ids of the resolved threads.
     resolved: Vec<String>,
-    /// The reviews with our marker that other accounts posted.
+    /// The reviews that have our bot's marker, but that other accounts posted.
     foreign_reviews: Vec<ForeignReview>,
-    fault: Option<Fault>,
-    /// Counts writes, for their ids and times.
+    /// The failure to simulate in the next write.
+    next_failure: Option<SimulatedFailure>,
+    /// The number of reviews and comments written so far. Their ids and timestamps are derived from it.
     serial: u64,
 }
 
 #[derive(Debug)]
-struct Stored {
+struct StoredReview {
     id: u64,
     state: ReviewState,
     draft: ReviewDraft,
 }
 
+/// A network failure that a test can simulate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Fault {
-    LostReply,
-    CutOff,
+enum SimulatedFailure {
+    /// The write takes effect, but the caller gets an error instead of the response.
+    LostResponse,
+    /// Posting a review stops before the review is submitted.
+    Interrupted,
 }
 
 impl MemoryForge {
-    /// One with no commit yet.
+    /// Creates a pull request that has no commits yet. Call [`push`](Self::push) before reviewing it.
     pub fn new() -> Self {
         Self::open(&Arc::default(), None, "main".into())
     }
 
-    /// Opens a second pull request in the same repository, from the same head into the same base.
-    /// It has its own reviews and comments. Commits, access and checks are the repository's.
+    /// Opens another pull request in the same repository, with the same head and base. The new pull request
+    /// has its own reviews and comments. Commits, access levels and checks are shared across the
+    /// repository.
     pub fn open_another(&self) -> Self {
         let State { head, base, .. } = &*lock(&self.state);
         Self::open(&self.repository, head.clone(), base.clone())
     }
 
-    /// Makes a new commit the head, whose whole difference from the base is `change`.
+    /// Pushes a new head commit, and returns its id. `change` is the complete difference between the base
+    /// and the new head, not the difference from the previous head.
     pub fn push(&self, change: Memory) -> CommitId {
         let (mut state, mut repository) = (lock(&self.state), lock(&self.repository));
         let id = commit(&repository.parents.len().to_string());
@@ -98,8 +113,8 @@ impl MemoryForge {
         id
     }
 
-    /// Makes an earlier commit the head again, if it was pushed or retargeted to the present base.
-    /// Any other id does nothing.
+    /// Makes the earlier commit `head` the head again. Does nothing unless that commit was pushed to, or
+    /// retargeted to, the current base branch.
     pub fn reset(&self, head: &CommitId) {
         let mut state = lock(&self.state);
         if lock(&self.repository).files.contains_key(&(commit(&state.base), head.clone())) {
@@ -107,7 +122,8 @@ impl MemoryForge {
         }
     }
 
-    /// Changes the base branch and keeps the head, whose whole difference from `base` is `change`.
+    /// Changes the base branch to `base`, without changing the head. `change` is the complete difference
+    /// between the new base and the head.
     pub fn retarget(&self, base: &str, change: Memory) {
         let mut state = lock(&self.state);
         state.base = base.into();
@@ -140,24 +156,25 @@ impl MemoryForge {
         lock(&self.repository).access.insert(login.into(), Access::Admin);
     }
 
-    /// Has `login`, who is not us, post a review with this `body`.
+    /// Posts a review with this `body` as `login`, an account other than the reviewing bot.
     pub fn review_as(&self, login: &str, body: &str) {
         let mut state = lock(&self.state);
-        let review = ForeignReview::new(state.next(), Some(login), body);
+        let review = ForeignReview::new(state.next_serial(), Some(login), body);
         state.foreign_reviews.extend(review);
     }
 
-    /// Has `login` comment, outside any thread.
+    /// Posts a comment as `login`, outside any thread.
     pub fn comment(&self, login: &str, body: &str) {
-        lock(&self.state).say(None, login, body);
+        lock(&self.state).add_comment(None, login, body);
     }
 
-    /// Has `login` reply in `thread`. The threads of the review `N` are `N-0`, `N-1` and so on.
+    /// Posts a reply in `thread` as `login`. The threads of the review with the id `N` have the ids `N-0`,
+    /// `N-1` and so on.
     pub fn comment_in(&self, thread: &str, login: &str, body: &str) {
-        lock(&self.state).say(Some(thread), login, body);
+        lock(&self.state).add_comment(Some(thread), login, body);
     }
 
-    /// Our comments that belong to no review, oldest first.
+    /// Returns the bot's comments that are not part of a review, oldest first.
     pub fn replies(&self) -> Vec<PlannedReply> {
         let ours = |(thread, comment): &(Option<String>, Comment)| {
             comment
@@ -167,17 +184,19 @@ impl MemoryForge {
         lock(&self.state).comments.iter().filter_map(ours).collect()
     }
 
-    /// Has the next post or reply succeed, and its reply get lost.
+    /// Simulates a lost response. The next review or reply is posted, but the call returns an error.
     pub fn lose_next_reply(&self) {
-        lock(&self.state).fault = Some(Fault::LostReply);
+        lock(&self.state).next_failure = Some(SimulatedFailure::LostResponse);
     }
 
-    /// Has the next post end after its comments, before it is submitted.
+    /// Simulates an interrupted post. The next review's comments are stored, but the review stays pending
+    /// and the call returns an error.
     pub fn cut_off_next_post(&self) {
-        lock(&self.state).fault = Some(Fault::CutOff);
+        lock(&self.state).next_failure = Some(SimulatedFailure::Interrupted);
     }
 
-    /// Our submitted reviews, oldest first. One that was withdrawn no longer `requests_changes`.
+    /// Returns the bot's submitted reviews, oldest first. `requests_changes` is false for a review whose
+    /// request was withdrawn.
     pub fn reviews(&self) -> Vec<ReviewDraft> {
         let state = lock(&self.state);
         let submitted = state.reviews.iter().filter(|review| review.state != ReviewState::Pending);
@@ -189,7 +208,7 @@ impl MemoryForge {
             .collect()
     }
 
-    /// The checks that were reported in the repository, oldest first.
+    /// Returns the checks that were reported in the repository, oldest first.
     pub fn checks(&self) -> Vec<CheckRun> {
         lock(&self.repository).checks.clone()
     }
@@ -204,7 +223,7 @@ impl MemoryForge {
             comments: Vec::new(),
             resolved: Vec::new(),
             foreign_reviews: Vec::new(),
-            fault: None,
+            next_failure: None,
             serial: 0,
         }));
         let pulls = &mut lock(repository).pulls;
@@ -212,7 +231,7 @@ impl MemoryForge {
         Self { state, repository: Arc::clone(repository), number: pulls.len() as u32 }
     }
 
-    /// `head` and its ancestors, newest first.
+    /// Returns `head` and its ancestors, newest first.
     fn log(&self, head: Option<CommitId>) -> Vec<CommitId> {
         let parents = &lock(&self.repository).parents;
         std::iter::successors(head, |commit| parents.get(commit)?.clone()).collect()
@@ -222,7 +241,7 @@ impl MemoryForge {
         lock(&self.repository).files.get(&(merge_base.clone(), head.clone())).cloned()
     }
 
-    fn edit(&self, id: u64, edit: impl FnOnce(&mut Stored)) -> Result<(), ForgeError> {
+    fn edit(&self, id: u64, edit: impl FnOnce(&mut StoredReview)) -> Result<(), ForgeError> {
         let found = lock(&self.state).reviews.iter_mut().find(|review| review.id == id).map(edit);
         found.ok_or_else(|| ForgeError::new(ForgeErrorKind::Refused, "no such review"))
     }
@@ -239,13 +258,13 @@ impl State {
         Some(Position { head: self.head.clone()?, base_name: self.base.clone(), state: self.state })
     }
 
-    fn next(&mut self) -> u64 {
+    fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
     }
 
-    fn say(&mut self, thread: Option<&str>, login: &str, body: &str) {
-        let serial = self.next();
+    fn add_comment(&mut self, thread: Option<&str>, login: &str, body: &str) {
+        let serial = self.next_serial();
         let comment = Comment {
             id: serial.to_string(),
             author: Some(login.into()),
@@ -258,7 +277,7 @@ impl State {
         self.comments.push((thread.map(Into::into), comment));
     }
 
-    fn said_in(&self, thread: Option<&str>) -> impl Iterator<Item = Comment> {
+    fn comments_in(&self, thread: Option<&str>) -> impl Iterator<Item = Comment> {
         let comments = self.comments.iter().filter(move |(within, _)| within.as_deref() == thread);
         comments.map(|(_, comment)| comment.clone())
     }
@@ -300,7 +319,7 @@ impl Forge for MemoryForge {
     async fn history(&self) -> Result<History, ForgeError> {
         let state = lock(&self.state);
         let (mut reviews, mut threads) = (Vec::new(), Vec::new());
-        for Stored { id, state: review_state, draft } in &state.reviews {
+        for StoredReview { id, state: review_state, draft } in &state.reviews {
             reviews.push(OwnReview::new(*id, *review_state, time(*id), Some(&draft.body)));
             for (index, inline) in
                 draft.comments.iter().enumerate().filter(|_| *review_state != ReviewState::Pending)
@@ -314,11 +333,12 @@ impl Forge for MemoryForge {
                     is_ours: true,
                     ..Comment::default()
                 };
-                let comments = [comment].into_iter().chain(state.said_in(Some(&name))).collect();
+                let comments =
+                    [comment].into_iter().chain(state.comments_in(Some(&name))).collect();
                 threads.push(PostedThread::new(name, place, comments));
             }
         }
-        let mut history = History::new(reviews, threads, state.said_in(None).collect());
+        let mut history = History::new(reviews, threads, state.comments_in(None).collect());
         (history.author, history.login) = (Some("author".into()), Some(LOGIN.into()));
         history.position = state.position();
         history.foreign_reviews.clone_from(&state.foreign_reviews);
@@ -353,16 +373,17 @@ impl Forge for MemoryForge {
 
     async fn post_review(&self, _: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError> {
         let mut state = lock(&self.state);
-        let (id, fault, mut draft) = (state.next(), state.fault.take(), review.clone());
+        let (id, next_failure, mut draft) =
+            (state.next_serial(), state.next_failure.take(), review.clone());
         let pending = state.reviews.extract_if(.., |review| review.state == ReviewState::Pending);
         draft.comments.extend(pending.flat_map(|review| review.draft.comments));
-        let review_state = match fault {
-            Some(Fault::CutOff) => ReviewState::Pending,
+        let review_state = match next_failure {
+            Some(SimulatedFailure::Interrupted) => ReviewState::Pending,
             _ if review.requests_changes => ReviewState::Blocking,
             _ => ReviewState::Commented,
         };
-        state.reviews.push(Stored { id, state: review_state, draft });
-        fault.map_or(Ok(id), |_| Err(lost()))
+        state.reviews.push(StoredReview { id, state: review_state, draft });
+        next_failure.map_or(Ok(id), |_| Err(connection_lost()))
     }
 
     async fn edit_review(&self, id: u64, body: &str) -> Result<(), ForgeError> {
@@ -390,15 +411,19 @@ impl Forge for MemoryForge {
 
     async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError> {
         let mut state = lock(&self.state);
-        state.say(thread, LOGIN, body);
-        state.fault.take_if(|fault| *fault == Fault::LostReply).map_or(Ok(()), |_| Err(lost()))
+        state.add_comment(thread, LOGIN, body);
+        state
+            .next_failure
+            .take_if(|next_failure| *next_failure == SimulatedFailure::LostResponse)
+            .map_or(Ok(()), |_| Err(connection_lost()))
     }
 }
 
-/// The files of one pair of commits, and a way to those of other pairs.
+/// A snapshot of the files for one merge base and head. It can also open the snapshots of other commits in
+/// the repository.
 struct Files {
     forge: MemoryForge,
-    /// `None` if one of the commits is forgotten.
+    /// The files, or `None` if [`MemoryForge::forget`] was called for one of the two commits.
     files: Option<Arc<dyn Snapshot>>,
 }
 
@@ -437,14 +462,16 @@ fn commit_is_gone() -> SourceError {
     SourceError::Unavailable("the repository no longer has that commit".into())
 }
 
-fn lost() -> ForgeError {
+fn connection_lost() -> ForgeError {
     ForgeError::new(ForgeErrorKind::Unanswered, "the connection was lost")
 }
 
+/// Returns a made-up commit id that is always the same for the same `name`.
 fn commit(name: &str) -> CommitId {
     Digest::of(name).to_string().parse().expect("a SHA-256 is a commit id")
 }
 
+/// Returns a made-up timestamp that sorts in the order of `serial`.
 fn time(serial: u64) -> String {
     format!("{serial:020}")
 }

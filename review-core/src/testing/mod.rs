@@ -1,4 +1,5 @@
-//! Stand-ins for a model, a forge and a clock, and constructors for what only a run makes.
+//! Test doubles for code that uses this library: [`ScriptedModel`], [`MemoryForge`] and a virtual
+//! [`Clock`]. The functions in this module create values that otherwise come only from running a review.
 //!
 //! ```
 //! use review_core::{Review, publish, reviewer::ToolLoop, source::Memory, testing::*};
@@ -40,12 +41,13 @@ use crate::{
     view::{View, ViewFilter},
 };
 
-/// A chat that opens with `prompt`, for trying a [`Model`](crate::reviewer::Model) alone.
+/// Creates a chat that starts with `prompt`, for testing a [`Model`](crate::reviewer::Model) in isolation.
 pub fn chat(prompt: &str) -> Chat {
     Chat::new(Prompt::plain(prompt))
 }
 
-/// A single review's request for `change`, for trying a [`Reviewer`](crate::reviewer::Reviewer) alone.
+/// Creates the request that a single review of `change` would send, for testing a
+/// [`Reviewer`](crate::reviewer::Reviewer) in isolation.
 pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
     let timer: Arc<dyn Timer> = Arc::new(timer);
     Request {
@@ -62,7 +64,7 @@ pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
     }
 }
 
-/// The outcome of a single review that found `findings`, under the default settings.
+/// Creates the outcome of a single review that found `findings`, under the default settings.
 pub fn outcome(findings: Vec<Finding>) -> Outcome {
     let threshold = Threshold::new(Settings::default().fail_on);
     let (verdict, fail_on) = (Some(threshold.verdict(&findings)), threshold.lowest_failing());

@@ -1,3 +1,5 @@
+//! Provides a model that returns prepared responses, for tests.
+
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -5,29 +7,30 @@ use async_trait::async_trait;
 use super::lock;
 use crate::reviewer::{Chat, Model, ModelError, Profile, Turn};
 
-/// A model that plays its turns in order, and then repeats the last. It remembers each chat, and
-/// clones share that.
+/// A model for tests that returns prepared responses in order. When they run out, it keeps returning the
+/// last one. It records every chat that it receives. Clones share the recorded chats and the position in
+/// the script.
 #[derive(Clone, Debug)]
 pub struct ScriptedModel {
-    /// What it says that it is.
+    /// The profile that [`Model::profile`] returns.
     pub profile: Profile,
     turns: Arc<[Result<Turn, ModelError>]>,
     chats: Arc<Mutex<Vec<Chat>>>,
 }
 
 impl ScriptedModel {
-    /// One that plays `turns`.
+    /// Creates a model that returns each of `turns` in order.
     pub fn new(turns: impl IntoIterator<Item = Result<Turn, ModelError>>) -> Self {
         let profile = Profile::new("scripted");
         Self { profile, turns: turns.into_iter().collect(), chats: Arc::default() }
     }
 
-    /// One that says each of `texts`.
+    /// Creates a model that responds with each of `texts` in order.
     pub fn saying(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::new(texts.into_iter().map(|text| Ok(Turn::new(text))))
     }
 
-    /// What it was sent, oldest first.
+    /// Returns the chats that the model has received, oldest first.
     pub fn chats(&self) -> Vec<Chat> {
         lock(&self.chats).clone()
     }

@@ -1,4 +1,5 @@
-//! Decides which findings fail a review, and computes its verdict. No other module does either.
+//! Decides which findings fail a review, and computes the review's verdict. No other module makes these
+//! decisions.
 
 mod rules;
 mod threshold;

@@ -1,35 +1,40 @@
+//! Defines the rules by which the gate classifies a finding as Critical, Important or a Suggestion.
+
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Class, Finding, ImpactScope, Severity};
 
-/// The table that turns a specialist's finding into Critical, Important or a Suggestion.
-/// A key that its stored form leaves out keeps the built-in value.
+/// The rules by which the gate classifies a finding as Critical, Important or a Suggestion. When the rules
+/// are deserialized, a missing key gets its built-in value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRules {
-    /// A match is Critical if it is blocking, has a blocking scope, and rests on verified
-    /// assumptions alone. Otherwise it is Important.
+    /// A finding that matches one of these rules is Critical if its assessment marks it as blocking, its
+    /// impact is in `blocking_scopes`, and it has verified assumptions and no unverified ones. Otherwise a
+    /// matching finding is Important.
     pub critical: Vec<SeverityRule>,
-    /// Any other match is Important. The rest are Suggestions.
+    /// A finding that matches only these rules is Important. A finding that matches no rule in either list
+    /// is a Suggestion.
     pub important: Vec<SeverityRule>,
-    /// The scopes in which a finding can be Critical.
+    /// The impact scopes in which a finding can be Critical.
     pub blocking_scopes: Vec<ImpactScope>,
 }
 
-/// One row of [`SeverityRules`].
+/// One rule in [`SeverityRules`]. It matches findings by severity, and optionally by role.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRule {
-    /// Matches this severity and above.
+    /// The lowest severity that the rule matches.
     pub severity: Severity,
-    /// Matches this role alone, or any.
+    /// The role that must have reported the finding, or `None` to match every role.
     pub role: Option<String>,
 }
 
 impl SeverityRule {
-    /// Matches `severity` and above, from `role` or from anyone.
+    /// Creates a rule that matches findings of at least `severity` from `role`, or from every role if
+    /// `role` is `None`.
     pub fn new(severity: Severity, role: Option<&str>) -> Self {
         Self { severity, role: role.map(Into::into) }
     }
@@ -54,21 +59,21 @@ impl Default for SeverityRules {
 }
 
 impl SeverityRules {
-    /// The roles that its rules name.
+    /// Returns the roles that the rules name.
     pub(crate) fn roles(&self) -> impl Iterator<Item = &str> {
-        self.rows().filter_map(|rule| rule.role.as_deref())
+        self.all_rules().filter_map(|rule| rule.role.as_deref())
     }
 
-    /// Whether a finding of this severity fails the gate, whoever reports it.
-    pub(super) fn fails_from_anyone(&self, severity: Severity) -> bool {
-        self.rows().any(|rule| rule.role.is_none() && severity >= rule.severity)
+    /// Returns whether a finding of this severity fails the gate regardless of which role reports it.
+    pub(super) fn fails_for_every_role(&self, severity: Severity) -> bool {
+        self.all_rules().any(|rule| rule.role.is_none() && severity >= rule.severity)
     }
 
-    fn rows(&self) -> impl Iterator<Item = &SeverityRule> {
+    fn all_rules(&self) -> impl Iterator<Item = &SeverityRule> {
         self.critical.iter().chain(&self.important)
     }
 
-    /// The class of `finding`, by its severity, its role and the case that was made for it.
+    /// Returns the class of `finding`, based on its severity, its role and the reviewer's assessment of it.
     ///
     /// ```
     /// use review_core::{finding::*, triage::SeverityRules};
@@ -80,16 +85,20 @@ impl SeverityRules {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn classify(&self, finding: &Finding) -> Class {
-        let is_proven = finding.assessment.as_ref().is_some_and(|case| {
-            case.blocking
-                && case.impact_scope.is_some_and(|scope| self.blocking_scopes.contains(&scope))
-                && !case.verified_assumptions.is_empty()
-                && case.unverified_assumptions.is_empty()
+        let is_proven = finding.assessment.as_ref().is_some_and(|assessment| {
+            assessment.blocking
+                && assessment
+                    .impact_scope
+                    .is_some_and(|scope| self.blocking_scopes.contains(&scope))
+                && !assessment.verified_assumptions.is_empty()
+                && assessment.unverified_assumptions.is_empty()
         });
-        self.classify_if(finding, is_proven)
+        self.classify_assuming(finding, is_proven)
     }
 
-    pub(crate) fn classify_if(&self, finding: &Finding, is_proven: bool) -> Class {
+    /// Returns the class of `finding` without reading its assessment. The finding can be Critical only if
+    /// `is_proven` is true.
+    pub(crate) fn classify_assuming(&self, finding: &Finding, is_proven: bool) -> Class {
         let matches = |rules: &[SeverityRule]| {
             rules.iter().any(|rule| {
                 finding.severity >= rule.severity

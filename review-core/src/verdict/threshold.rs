@@ -1,3 +1,5 @@
+//! Defines the verdict, and the threshold that computes it from a review's findings.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -6,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::{SeverityRule, SeverityRules};
 use crate::finding::{Class, FailOn, Finding, Severity};
 
-/// A review's conclusion. There is no approval: a pass only says that nothing failing was found.
+/// The conclusion of a review. A pass is not an approval: it only means that no finding failed the review.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
-    /// The review happened, and no finding fails it.
+    /// The review was completed, and no finding fails it.
     Pass,
     /// A finding fails the review, or the review was blocked.
     NeedsFixes,
 }
 
-/// Says which findings fail a review, and gives the verdict for a list of findings.
+/// Decides which findings fail a review, and computes the verdict for a list of findings.
 ///
 /// ```
 /// use review_core::{Verdict, finding::*, triage::Threshold};
@@ -29,31 +31,32 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Threshold {
     fail_on: FailOn,
-    /// The gate goes by these rules in place of `fail_on`.
+    /// The gate's rules, which it uses instead of `fail_on`. It is `None` in other flows.
     rules: Option<SeverityRules>,
+    /// The severities for which a posted review requests changes on the pull request.
     request_changes: FailOn,
 }
 
-/// How much of a review happened.
+/// How much of a review was carried out.
 #[derive(Clone, Copy)]
 pub(crate) enum Extent {
-    /// The review ran to its end.
+    /// The review was completed.
     Complete,
-    /// An earlier review of the same change ran to its end, with this verdict.
+    /// An earlier complete review of the same change is reused. It had this verdict.
     Reused(Verdict),
-    /// No reviewer was meant to read the change.
+    /// The review was deliberately skipped, so no reviewer read the change.
     Skipped,
-    /// The review was blocked, or its repair or its tests failed.
+    /// The review was blocked, or a repair or a test run failed in the review-and-repair loop.
     Failed,
 }
 
 impl Threshold {
-    /// Creates the threshold of a single review, which goes by severity.
+    /// Creates the threshold for a single review. A finding fails if `fail_on` includes its severity.
     pub fn new(fail_on: FailOn) -> Self {
         Self { fail_on, rules: None, request_changes: FailOn::Nothing }
     }
 
-    /// Creates the threshold of the gate. A finding fails if `rules` class it as Critical or Important.
+    /// Creates the threshold for the gate. A finding fails if `rules` classify it as Critical or Important.
     pub fn gate(rules: SeverityRules) -> Self {
         Self { rules: Some(rules), ..Self::new(FailOn::Nothing) }
     }
@@ -68,8 +71,8 @@ impl Threshold {
         self.decide(findings, Extent::Complete).unwrap_or(Verdict::NeedsFixes)
     }
 
-    /// Computes the verdict. Every way of ending a review goes through this function. A skipped
-    /// review can fail, but it cannot pass: without a failing finding it has no verdict.
+    /// Computes the verdict. Every review gets its verdict from this function, however the review ended. A
+    /// skipped review can fail but cannot pass, so the result is `None` if it has no failing finding.
     pub(crate) fn decide(&self, findings: &[Finding], extent: Extent) -> Option<Verdict> {
         match extent {
             _ if findings.iter().any(|finding| self.fails(finding)) => Some(Verdict::NeedsFixes),
@@ -80,17 +83,19 @@ impl Threshold {
         }
     }
 
-    /// Returns whether `finding` blocks a merge, by failing the review or by a request for changes.
+    /// Returns whether `finding` blocks a merge, because it fails the review or makes the posted review
+    /// request changes.
     pub(crate) fn blocks(&self, finding: &Finding) -> bool {
         self.fails(finding) || self.requests_changes(Some(finding.severity))
     }
 
-    /// Returns whether a review asks for changes, given the `severity` of its worst finding.
+    /// Returns whether a posted review requests changes, given the highest `severity` among its findings.
     pub(crate) fn requests_changes(&self, severity: Option<Severity>) -> bool {
         severity.is_some_and(|severity| self.request_changes.fails(severity))
     }
 
-    /// Also fails every finding from `severity` on. In the gate, such a finding is at least Important.
+    /// Makes every finding of at least `severity` fail too. In the gate, such a finding becomes at least
+    /// Important. `None` changes nothing.
     pub(crate) fn failing_from(mut self, severity: Option<Severity>) -> Self {
         match &mut self.rules {
             Some(rules) => rules.important.extend(severity.map(|it| SeverityRule::new(it, None))),
@@ -99,12 +104,14 @@ impl Threshold {
         self
     }
 
-    /// Also asks for changes on a pull request, from `severity` on.
+    /// Makes a posted review request changes if it has a finding of at least `severity`. With `None`, it
+    /// never requests changes.
     pub(crate) fn requesting_changes_from(self, severity: Option<Severity>) -> Self {
         Self { request_changes: FailOn::Nothing.or_from(severity), ..self }
     }
 
-    /// Returns the lowest severity that fails. The gate has none, because it goes by class.
+    /// Returns the lowest severity that fails the review. Returns `None` if no severity fails, and for the
+    /// gate, which decides by class.
     pub(crate) fn lowest_failing(&self) -> Option<Severity> {
         self.fail_on.threshold()
     }
@@ -120,9 +127,9 @@ impl Threshold {
     }
 
     /// Returns whether `finding` fails only because of the role that reported it.
-    pub(crate) fn fails_by_role(&self, finding: &Finding) -> bool {
+    pub(crate) fn fails_only_because_of_role(&self, finding: &Finding) -> bool {
         self.fails(finding)
-            && self.rules().is_some_and(|it| !it.fails_from_anyone(finding.severity))
+            && self.rules().is_some_and(|it| !it.fails_for_every_role(finding.severity))
     }
 }
 

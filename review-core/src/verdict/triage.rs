@@ -1,4 +1,4 @@
-//! Sorts stated findings into those that count and those that do not.
+//! Divides reported findings into those that count towards the verdict and those that are withheld.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -11,14 +11,14 @@ use crate::{
     role::RoleName,
 };
 
-/// Why a [`Filter`] could not decide. It blocks the review.
+/// The error that a [`Filter`] returns when it cannot decide. The error blocks the review.
 pub type FilterError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A rule of your own that keeps some findings from counting. Add it with
+/// A custom rule that stops some findings from counting towards the verdict. Add it with
 /// [`Review::filter`](crate::Review::filter).
 ///
-/// A filter acts before the verdict. The findings that it sets aside stay in the report, in
-/// [`Outcome::withheld`](crate::Outcome::withheld).
+/// Filters run before the verdict is computed. The findings that a filter sets aside still appear in the
+/// report, in [`Outcome::withheld`](crate::Outcome::withheld).
 ///
 /// ```
 /// use review_core::{async_trait, finding::Finding, triage::{Filter, FilterError}};
@@ -42,8 +42,8 @@ pub type FilterError = Box<dyn std::error::Error + Send + Sync>;
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Filter: Send + Sync {
-    /// Returns the name that the report shows. A rerun reuses an earlier verdict unless this name
-    /// has changed, so change the name whenever you change the rule.
+    /// Returns the filter's name, which the report shows. Change the name whenever you change the rule.
+    /// Otherwise a rerun can reuse a verdict that was reached under the old rule.
     fn name(&self) -> &str;
 
     /// Returns the reason why `finding` should not count, or `None` if it should count.
@@ -57,7 +57,8 @@ pub trait Filter: Send + Sync {
 pub(crate) struct Filtered(HashMap<Digest, String>);
 
 impl Filtered {
-    /// Returns why `finding` is set aside. A finding that the filters were not asked about counts.
+    /// Returns the reason why a filter set `finding` aside. Returns `None` if no filter did, or if the
+    /// filters were not run on this finding.
     pub(crate) fn reason(&self, finding: &Finding) -> Option<String> {
         (!self.0.is_empty()).then(|| self.0.get(&Self::key(finding)).cloned())?
     }
@@ -68,26 +69,28 @@ impl Filtered {
     }
 }
 
-/// The rules by which one run sorts its findings.
+/// The rules that decide which findings count in one run.
 pub(crate) struct Triage {
     pub(crate) threshold: Threshold,
-    /// The names under which this run's checks report.
+    /// The role names that this run's checks put on their findings.
     pub(crate) checks: Vec<RoleName>,
     pub(crate) filters: Vec<Arc<dyn Filter>>,
 }
 
 impl Triage {
-    /// Gives each of the `stated` findings its class, its lines and the id that its code suggests.
+    /// Classifies each of the `reported` findings, locates it in the code, and gives it an id based on that
+    /// code. A finding that cannot be located is withheld, unless it blocks a merge.
     pub(crate) async fn ground(
         &self,
-        stated: Vec<Finding>,
+        reported: Vec<Finding>,
         grounder: &mut Grounder<'_>,
     ) -> Findings {
         let (mut findings, mut withheld) = (Vec::new(), Vec::new());
-        for mut finding in stated {
-            // A check's finding is proven as it stands, so it needs no assessment to be Critical.
+        for mut finding in reported {
+            // A finding from a check is treated as proven, so it can be Critical without a reviewer's
+            // assessment.
             finding.class = match self.threshold.rules().filter(|_| self.is_check(&finding.role)) {
-                Some(rules) => Some(rules.classify_if(&finding, true)),
+                Some(rules) => Some(rules.classify_assuming(&finding, true)),
                 None => self.threshold.class(&finding),
             };
             if !finding.is_historical()
@@ -102,9 +105,9 @@ impl Triage {
         Findings { withheld, ..merge_identical(findings).into() }
     }
 
-    /// Asks the filters about `findings`, and about the other reports that were merged into them. The error
+    /// Runs the filters on `findings`, and on the reports that were merged into them. The error message
     /// names the filter that failed.
-    pub(crate) async fn ask_filters(&self, findings: &[&Finding]) -> Result<Filtered, String> {
+    pub(crate) async fn run_filters(&self, findings: &[&Finding]) -> Result<Filtered, String> {
         let mut filtered = Filtered::default();
         for filter in &self.filters {
             let name = filter.name();
@@ -129,7 +132,7 @@ impl Triage {
         self.checks.iter().any(|check| check.as_str() == role)
     }
 
-    /// Returns whether a check is among those who reported `finding`.
+    /// Returns whether at least one of the roles that reported `finding` is a check.
     pub(crate) fn is_from_a_check(&self, finding: &Finding) -> bool {
         finding.roles().into_iter().any(|role| self.is_check(role))
     }

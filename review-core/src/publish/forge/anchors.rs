@@ -1,21 +1,24 @@
-//! Where a forge takes an inline comment.
+//! Records the lines on which a forge accepts an inline comment.
 
 use std::{collections::HashMap, ops::Range};
 
 use crate::change::{Diff, Hunk, RepoPath, Side};
 
-/// The lines on which a forge takes a comment: each hunk's old and new range, by file.
+/// The lines on which a forge accepts an inline comment. For each file, it stores the old and the new line
+/// range of every hunk.
 #[derive(Debug, Default)]
 pub struct Anchors(HashMap<RepoPath, Vec<[Range<u32>; 2]>>);
 
 impl Anchors {
-    /// Lets comments go on the lines of `hunks`, in the file `path`.
+    /// Allows comments on the lines of `hunks` in the file `path`. This replaces any hunks that were
+    /// inserted for the file before.
     pub fn insert(&mut self, path: RepoPath, hunks: &[Hunk]) {
         let ranges = hunks.iter().map(|hunk| [Side::Old, Side::New].map(|side| hunk.range(side)));
         self.0.insert(path, ranges.collect());
     }
 
-    /// Whether one hunk shows both lines.
+    /// Returns whether a comment can cover the lines `first` to `last`. Both lines must be in the same
+    /// hunk, and the path must be valid UTF-8.
     pub(crate) fn spans(&self, path: &RepoPath, side: Side, first: u32, last: u32) -> bool {
         let mut ranges = self
             .0
@@ -28,7 +31,7 @@ impl Anchors {
     }
 }
 
-/// Lets comments go on every line that the diff shows.
+/// Allows comments on every line that the diff shows.
 impl From<&Diff> for Anchors {
     fn from(diff: &Diff) -> Self {
         let mut anchors = Self::default();

@@ -1,8 +1,9 @@
-//! How a call to a forge fails.
+//! Defines the errors that a call to a forge can return.
 
 use std::{error::Error, time::Duration};
 
-/// Why a [`Forge`](super::Forge)'s call failed. It displays as the adapter's own error.
+/// The error from a [`Forge`](super::Forge) method. It wraps the adapter's own error, and displays that
+/// error's message.
 #[derive(Debug, thiserror::Error)]
 #[error("{inner}")]
 pub struct ForgeError {
@@ -10,48 +11,52 @@ pub struct ForgeError {
     inner: Box<dyn Error + Send + Sync>,
 }
 
-/// What a [`ForgeError`] means for the caller.
+/// The category of a [`ForgeError`], which tells the caller whether and how to retry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ForgeErrorKind {
-    /// The forge saw nothing, and may later.
+    /// The request did not reach the forge. A later attempt may succeed.
     Unreachable,
-    /// There is no answer, or a server error. A write may still have happened, or a part of it.
+    /// The forge did not respond, or returned a server error. A write may still have taken effect,
+    /// completely or in part.
     Unanswered,
-    /// Nothing was written, and it can be tried after this long.
+    /// A rate limit rejected the request, so nothing was written. The request can be retried after this
+    /// duration.
     RateLimited(Duration),
-    /// An account cannot ask for changes on its own pull request.
+    /// The review was rejected, because an account cannot request changes on its own pull request.
     OwnPullRequest,
-    /// The account has a pending review.
+    /// The review was rejected, because the account already has an unsubmitted review.
     PendingReview,
-    /// The body is too long.
+    /// The body of the review or comment is too long.
     TooLong,
-    /// An anchor is refused, or anything else that a plainer review may get past.
+    /// The forge rejected the content, such as the position of an inline comment. A review without inline
+    /// comments may be accepted.
     Invalid,
-    /// Trying again will not help, as when the credentials lack a permission.
+    /// The forge refused the request, for example because the credentials lack a permission. Retrying will
+    /// not help.
     Refused,
-    /// It does not exist, or the credentials cannot see it. Trying again will not help.
+    /// The requested item does not exist, or the credentials cannot see it. Retrying will not help.
     NotFound,
 }
 
 impl ForgeError {
-    /// An adapter's `error`, which is of this `kind`.
+    /// Creates an error of the given `kind` that wraps the adapter's own `error`.
     pub fn new(kind: ForgeErrorKind, error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self { kind, inner: error.into() }
     }
 
-    /// What it means for the caller.
+    /// Returns the category of the error.
     pub fn kind(&self) -> ForgeErrorKind {
         self.kind
     }
 
-    /// Whether the forge gave an answer that trying again later will not change.
-    pub(crate) fn is_refusal(&self) -> bool {
+    /// Returns whether the error is permanent, so that retrying the same request later will not help.
+    pub(crate) fn is_permanent(&self) -> bool {
         use ForgeErrorKind::{RateLimited, Unanswered, Unreachable};
         !matches!(self.kind, Unreachable | Unanswered | RateLimited(_))
     }
 
-    /// The adapter's own error.
+    /// Returns the adapter's own error.
     pub fn into_inner(self) -> Box<dyn Error + Send + Sync> {
         self.inner
     }

@@ -1,4 +1,4 @@
-//! What the core needs of a forge.
+//! Defines the `Forge` trait, through which the library reads and writes a pull request.
 
 use std::sync::Arc;
 
@@ -12,72 +12,83 @@ use crate::{
     source::{Change, SourceError},
 };
 
-/// One pull request on a forge. Each method maps to the forge's API, and decides nothing.
-/// Every forge is also a [`Source`](crate::source::Source).
+/// Access to one pull request on a forge, such as GitHub or GitLab. Each method only translates to the
+/// forge's API; the library makes all decisions. Every `Forge` is also a [`Source`](crate::source::Source).
 ///
-/// Only [`post_review`](Self::post_review) and [`reply`](Self::reply) are unsafe to repeat, and must not
-/// retry by themselves. A post need not be atomic: if it is cut off, what it left must show in the
-/// history, as a pending review or as threads.
+/// [`post_review`](Self::post_review) and [`reply`](Self::reply) must not retry a request, because that
+/// could post twice. Every other method must be safe to call twice. Posting does not have to be atomic. If
+/// a post is interrupted, the part that was written must appear in the [`history`](Self::history), as a
+/// pending review or as threads.
 ///
-/// A write that refuses by default is called only if the limits or the history call for it.
+/// Some methods have a default implementation that returns an error. Each of these is called only if
+/// [`limits`](Self::limits) says that the forge supports it, or if the history contains a review that needs
+/// it.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Forge: Send + Sync {
-    /// What people call the pull request, such as `acme/shop#12`.
+    /// Returns the name of the pull request for use in messages, such as `acme/shop#12`.
     fn name(&self) -> String;
 
-    /// What it can take.
+    /// Returns the forge's size limits and the features that it supports.
     fn limits(&self) -> Limits {
         Limits::default()
     }
 
-    /// The pull request's metadata as it is now.
+    /// Returns the pull request's current metadata.
     async fn pull(&self) -> Result<Pull, ForgeError>;
 
-    /// The commit that `branch` is at now. `None` if there is no such branch.
+    /// Returns the commit that `branch` currently points to, or `None` if there is no such branch.
     async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError>;
 
-    /// The code of `base...head`, for the head of `pull`: its pins, diff, snapshot and commits.
-    /// `base` is the trusted commit.
+    /// Returns the change `base...head`, where `head` is the head of `pull`. The change must have its
+    /// pinned commit ids, its diff, its snapshot and its list of commits. `base` is the trusted commit,
+    /// which supplies the guidance and the policy.
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError>;
 
-    /// Our reviews, the threads and the comments. It fails if our reviews cannot be read: without
-    /// them a rerun would be a second chance, and a retry a second review. Other accounts' reviews
-    /// that have our marker go in [`foreign_reviews`](History::foreign_reviews).
+    /// Returns our bot's reviews, and all threads and comments. Reviews by other accounts that have our
+    /// bot's marker go in [`foreign_reviews`](History::foreign_reviews).
+    ///
+    /// This method must fail if our bot's reviews cannot be read. Otherwise a rerun would forget the
+    /// earlier findings and could pass, and a retried post would create a duplicate review.
     async fn history(&self) -> Result<History, ForgeError>;
 
-    /// Where the pull request stands now.
+    /// Returns the pull request's current head, base branch and state.
     async fn position(&self) -> Result<Position, ForgeError> {
         Ok(self.pull().await?.position)
     }
 
-    /// What `login` may do in the repository.
+    /// Returns the access level that `login` has in the repository.
     async fn access(&self, login: &str) -> Result<Access, ForgeError>;
 
-    /// The repository's other pull requests, open or closed, that share code with this one: their
-    /// head is one of `commits`, or they contain the first of `commits`, which is this one's head.
+    /// Returns the repository's other pull requests, open or closed, that share code with this pull
+    /// request. The first of `commits` is this pull request's head. Another pull request shares code if it
+    /// contains that head, or if its own head is one of `commits`.
     ///
-    /// It takes a few requests, and returns at most [`MAX_OTHERS`](super::MAX_OTHERS). Credentials
-    /// that may not list pull requests get [`Refused`](ForgeErrorKind::Refused).
+    /// An implementation should make only a few requests, and return at most
+    /// [`MAX_OTHERS`](super::MAX_OTHERS) pull requests. If the credentials may not list pull requests, it
+    /// returns a [`Refused`](ForgeErrorKind::Refused) error.
     async fn others(&self, commits: &[CommitId]) -> Result<Vec<Box<dyn Forge>>, ForgeError>;
 
-    /// Where comments can go while the pull request is at `position`.
+    /// Returns the lines that accept inline comments, for the head and base in `position`.
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError>;
 
-    /// Posts `review` on `head`, its marker last if that takes several writes, and returns its id.
+    /// Posts `review` on the commit `head`, and returns the review's id. If posting takes several writes,
+    /// the body with the marker must be written last.
     async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError>;
 
-    /// Replaces the body of our review `id`.
+    /// Replaces the body of our bot's review `id`.
     async fn edit_review(&self, _id: u64, _body: &str) -> Result<(), ForgeError> {
         Err(unsupported())
     }
 
-    /// Deletes our pending review `id`, with its comments. One that is gone already is no error.
+    /// Deletes our bot's pending review `id`, including its comments. Succeeds if the review is already
+    /// gone.
     async fn discard_review(&self, _id: u64) -> Result<(), ForgeError> {
         Err(unsupported())
     }
 
-    /// Ends the request for changes of our review `id`, and keeps its body.
+    /// Withdraws the request for changes that our bot's review `id` made. The review's body must stay
+    /// unchanged.
     async fn withdraw_review(&self, _id: u64, _reason: &str) -> Result<(), ForgeError> {
         Err(unsupported())
     }
@@ -87,26 +98,26 @@ pub trait Forge: Send + Sync {
         Err(unsupported())
     }
 
-    /// Reports `check` on `head`, in place of any earlier one of its name.
+    /// Reports `check` on the commit `head`. This replaces any earlier check with the same name.
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<(), ForgeError>;
 
-    /// Resolves our thread `id`.
+    /// Marks our bot's thread `id` as resolved.
     async fn resolve_thread(&self, _id: &str) -> Result<(), ForgeError> {
         Err(unsupported())
     }
 
-    /// Comments in `thread`, or else on the pull request itself.
+    /// Posts a comment in `thread`, or on the pull request itself if `thread` is `None`.
     async fn reply(&self, thread: Option<&str>, body: &str) -> Result<(), ForgeError>;
 }
 
-/// What a person may do in a repository. Each level includes those before it.
+/// A person's access level in a repository. Each level includes the levels before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
-    /// They cannot push.
+    /// The person cannot push.
     None,
-    /// They can push.
+    /// The person can push.
     Write,
-    /// They administer or own the repository.
+    /// The person administers or owns the repository.
     Admin,
 }
 

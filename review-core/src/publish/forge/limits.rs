@@ -1,40 +1,45 @@
-//! What a forge can take, and how long to wait for it.
+//! Describes a forge's size limits and features, and how long to wait before retrying a request.
 
 use std::time::Duration;
 
 use super::ForgeErrorKind;
 
-/// What a [`Forge`](super::Forge) can take. The default sizes are GitHub's.
+/// The size limits, features and retry delays of a [`Forge`](super::Forge). The default sizes are GitHub's.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Limits {
-    /// What a review calls it.
+    /// The name of the forge, as it appears in the text of a review.
     pub name: &'static str,
-    /// The largest body of a review or a comment.
+    /// The maximum size of the body of a review or a comment.
     pub max_body_bytes: usize,
-    /// The most inline comments in one review.
+    /// The maximum number of inline comments in one review.
     pub max_comments: usize,
-    /// Whether a comment can span lines, and offer to replace them.
+    /// Whether an inline comment can cover several lines and suggest a replacement for them.
     pub has_suggestions: bool,
-    /// Whether a suggestion has to say how many lines above its comment it replaces.
+    /// Whether a suggested edit must state how many lines above the commented line it replaces, as in
+    /// GitLab's `suggestion:-2+0`.
     pub counts_suggested_lines: bool,
-    /// Whether posting a review also publishes whatever the account has pending.
+    /// Whether posting a review also publishes the account's pending (unsubmitted) comments.
     pub publishes_pending: bool,
-    /// Whether a thread can be replied in and resolved. If not, answers go on the pull request.
+    /// Whether our bot can reply in a thread and resolve it. If not, answers to commands are posted on the
+    /// pull request itself.
     pub manages_threads: bool,
-    /// Whether a review can be [edited](super::Forge::edit_review), and so folded away.
+    /// Whether a posted review can be [edited](super::Forge::edit_review). Editing is used to collapse
+    /// older reviews.
     pub edits_reviews: bool,
     /// Whether a check can be [marked as running](super::Forge::start_check).
     pub starts_checks: bool,
-    /// The unit of every wait that the forge does not dictate.
+    /// The base delay between attempts. Every wait is a multiple of this delay, unless the forge specifies
+    /// the wait.
     pub pause: Duration,
-    /// The longest wait for a rate limit to pass.
+    /// The maximum time to wait for a rate limit to end.
     pub patience: Duration,
 }
 
 impl Limits {
-    /// How long to wait before trying a call again, after it has failed `failures` times and last
-    /// with `kind`. `None` if waiting does not help, or if a rate limit outlasts the `patience`.
+    /// Returns how long to wait before retrying a call. `failures` is how many times the call has failed,
+    /// and `kind` is the kind of the latest error. Returns `None` if waiting will not help, or if a rate
+    /// limit lasts longer than [`patience`](Self::patience).
     pub fn retry_delay(&self, kind: ForgeErrorKind, failures: u32) -> Option<Duration> {
         match kind {
             ForgeErrorKind::RateLimited(asked) if asked <= self.patience => {
@@ -53,7 +58,8 @@ impl Default for Limits {
         Self {
             name: "the forge",
             max_body_bytes: 65_000,
-            // No more, because larger batches have met server errors and secondary rate limits.
+            // Reviews with more comments have caused server errors and triggered GitHub's secondary rate
+            // limits.
             max_comments: 40,
             has_suggestions: true,
             counts_suggested_lines: false,

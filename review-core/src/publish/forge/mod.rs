@@ -1,4 +1,4 @@
-//! A pull request on a forge: the trait that an adapter implements.
+//! Defines the trait that a forge adapter implements, and the types that the trait uses.
 
 mod anchors;
 mod error;

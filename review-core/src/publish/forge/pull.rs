@@ -1,38 +1,38 @@
-//! What a forge says about a pull request, apart from its code and its comments.
+//! Defines a pull request's metadata, which excludes its code and its comments.
 
 use std::collections::HashSet;
 
 use crate::{change::CommitId, ledger::Position};
 
-/// The most pull requests that [`Forge::others`](super::Forge::others) returns.
+/// The maximum number of pull requests that [`Forge::others`](super::Forge::others) returns.
 pub const MAX_OTHERS: usize = 10;
 
 /// A pull request's metadata.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pull {
-    /// Its head, its base branch and its state.
+    /// The pull request's head commit, base branch and state.
     pub position: Position,
-    /// A commit that the base branch was at before the pull request was merged or closed.
+    /// A commit that the base branch pointed to before the pull request was merged or closed.
     pub old_base: Option<CommitId>,
-    /// The repository that it is to be merged into, such as `acme/shop`.
+    /// The repository that the pull request is to be merged into, such as `acme/shop`.
     pub repository: Option<String>,
-    /// The branch that it comes from.
+    /// The name of the branch that contains the pull request's commits.
     pub head_name: Option<String>,
-    /// Its title.
+    /// The title of the pull request.
     pub title: Option<String>,
-    /// Its description.
+    /// The description of the pull request.
     pub description: Option<String>,
-    /// Its author's login.
+    /// The login of the pull request's author.
     pub author: Option<String>,
-    /// Its labels.
+    /// The labels on the pull request.
     pub labels: Vec<String>,
-    /// How many files it changes, if the forge says.
+    /// The number of files that the pull request changes, if the forge reports it.
     pub changed_files: Option<usize>,
 }
 
 impl Pull {
-    /// A pull request of which only the position is known.
+    /// Creates metadata with the given `position`. All other fields are empty.
     pub fn new(position: Position) -> Self {
         Self {
             position,
@@ -48,8 +48,9 @@ impl Pull {
     }
 }
 
-/// The numbers for [`Forge::others`](super::Forge::others), out of those that an adapter `found`:
-/// the first [`MAX_OTHERS`], without repeats and without its `own`.
+/// Chooses the pull request numbers that an implementation of [`Forge::others`](super::Forge::others)
+/// should return. The result is the first [`MAX_OTHERS`] numbers in `found`, without duplicates and without
+/// `own`, which is the current pull request's number.
 pub fn other_numbers(own: u32, found: impl IntoIterator<Item = u32>) -> Vec<u32> {
     let mut seen = HashSet::from([own]);
     found.into_iter().filter(|number| seen.insert(*number)).take(MAX_OTHERS).collect()

@@ -1,4 +1,4 @@
-//! Reads the ledger from a forge.
+//! Loads the ledger (the findings, dismissals and receipts of earlier reviews) from a forge.
 
 use std::collections::HashMap;
 
@@ -10,9 +10,10 @@ use crate::{
     source::{Change, SourceError},
 };
 
-/// Gives `change` its pull request's threads and its ledger. That takes in the findings of other
-/// pull requests from the same commits, because findings belong to the code.
-pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
+/// Reads the pull request's threads and ledger, and stores them in `change`. The ledger includes the
+/// findings of other pull requests from the same commits, because a finding applies to the code in
+/// whichever pull request it appears.
+pub(super) async fn load_ledger(forge: &dyn Forge, change: &mut Change) -> Result<(), SourceError> {
     let unavailable =
         |what: &str, error| SourceError::Unavailable(format!("cannot read {what}: {error}"));
     let history =
@@ -37,24 +38,27 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     accounts.read(&forge.name(), &history, |_| true).await.map_err(unknown_access)?;
     match others(forge, &commits).await {
         Ok(others) => {
-            for (name, theirs, other) in others {
-                // People have let that code into our base. A merge into another branch says nothing.
-                let is_let_in = theirs.state == PullState::Merged
-                    && change.base_name.as_ref() == Some(&theirs.base_name);
-                if is_let_in {
+            for (name, their_position, other) in others {
+                // Skip a pull request that was merged into the same base branch, because people have
+                // accepted its code there. A merge into a different branch does not show that.
+                let is_merged_into_our_base = their_position.state == PullState::Merged
+                    && change.base_name.as_ref() == Some(&their_position.base_name);
+                if is_merged_into_our_base {
                     continue;
                 }
-                // If its head is one of our commits, all of its reviews count. Otherwise it is ahead
-                // of us, and only its reviews of our commits do.
-                let is_ours =
-                    |commit: &CommitId| commits.contains(&theirs.head) || commits.contains(commit);
-                accounts.read(&name, &other, is_ours).await.map_err(unknown_access)?;
+                // If the other pull request's head is one of this pull request's commits, all of its
+                // reviews apply. Otherwise it has additional commits, and only its reviews of the shared
+                // commits apply.
+                let is_shared = |commit: &CommitId| {
+                    commits.contains(&their_position.head) || commits.contains(commit)
+                };
+                accounts.read(&name, &other, is_shared).await.map_err(unknown_access)?;
                 if other.records().next().is_some() {
-                    inherited.add(&other, self::dismissals(forge, &other).await, is_ours);
+                    inherited.add(&other, self::dismissals(forge, &other).await, is_shared);
                 }
             }
         }
-        Err(error) if error.is_refusal() => {
+        Err(error) if error.is_permanent() => {
             change.degraded.push(format!(
                 "the findings of other pull requests from these commits could not be read: {error}"
             ));
@@ -64,7 +68,8 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     let (open, warnings) = accounts.finish();
     inherited.add_foreign(open);
     change.warnings.extend(warnings);
-    // Our author is bound by the same rule, wherever they gave the dismissal.
+    // The limits on dismissals by this pull request's author also apply to the dismissals that this person
+    // gave on other pull requests. Admins are exempt.
     let mut is_admin = None;
     for dismissal in &mut inherited.dismissals {
         let Some(author) = dismissal.by.as_ref().filter(|by| history.is_author(by)) else {
@@ -80,27 +85,31 @@ pub(super) async fn recall(forge: &dyn Forge, change: &mut Change) -> Result<(),
     Ok(())
 }
 
-/// Returns the name of another pull request in which the commit that `outcome` passes or skips has
-/// failed or was blocked. A verdict against the same base has taken that one's findings into account.
+/// Returns the name of another unmerged pull request with the same head, if the review of that head failed
+/// or was blocked there. A pull request with the same base is ignored if `outcome` has a verdict, because
+/// that verdict already includes the other pull request's findings.
 pub(super) async fn failing_elsewhere(
     forge: &dyn Forge,
     outcome: &Outcome,
-    ours: &Position,
+    our_position: &Position,
 ) -> Result<Option<String>, ForgeError> {
-    let others = match others(forge, std::slice::from_ref(&ours.head)).await {
-        Err(error) if error.is_refusal() => return Ok(None),
+    let others = match others(forge, std::slice::from_ref(&our_position.head)).await {
+        Err(error) if error.is_permanent() => return Ok(None),
         others => others?,
     };
-    let failing = others.into_iter().find(|(_, theirs, history)| {
-        theirs.head == ours.head
-            && theirs.state != PullState::Merged
-            && !(theirs.base_name == ours.base_name && outcome.verdict.is_some())
-            && history.last_result(&ours.head).is_some_and(|result| result != LastResult::Passed)
+    let failing = others.into_iter().find(|(_, their_position, history)| {
+        their_position.head == our_position.head
+            && their_position.state != PullState::Merged
+            && !(their_position.base_name == our_position.base_name && outcome.verdict.is_some())
+            && history
+                .last_result(&our_position.head)
+                .is_some_and(|result| result != LastResult::Passed)
     });
     Ok(failing.map(|(name, ..)| name))
 }
 
-/// Returns where the pull request stands, and asks only if `history` did not say.
+/// Returns the pull request's head, base and state from `history`. Requests them from the forge only if
+/// `history` does not have them.
 pub(super) async fn position(forge: &dyn Forge, history: &History) -> Result<Position, ForgeError> {
     match &history.position {
         Some(position) => Ok(position.clone()),
@@ -108,7 +117,7 @@ pub(super) async fn position(forge: &dyn Forge, history: &History) -> Result<Pos
     }
 }
 
-/// Returns the other pull requests from `commits`.
+/// Returns the name, position and history of each other pull request that shares `commits`.
 async fn others(
     forge: &dyn Forge,
     commits: &[CommitId],
@@ -122,6 +131,8 @@ async fn others(
     Ok(others)
 }
 
+/// Looks up the access of each person who wrote a dismiss or restore command, and returns the resulting
+/// dismissals.
 pub(super) async fn dismissals(forge: &dyn Forge, history: &History) -> Dismissals {
     let mut rights = HashMap::new();
     for login in history.dismissers() {

@@ -1,6 +1,8 @@
-//! Rebuilds the ledger from the markers of our reviews, oldest first, or from the gate's last report.
+//! Rebuilds the ledger, either by replaying the markers (hidden records) of our bot's reviews from oldest
+//! to newest, or from the gate's last report.
 //!
-//! Threads play no part in whether a finding is open, so editing or deleting one ends nothing.
+//! Comment threads do not decide whether a finding is open, so editing or deleting a thread cannot end a
+//! finding.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,7 +11,7 @@ use super::{
     entry::{Entry, Ledger, Status},
     head::Revision,
     history::History,
-    marker::{FindingTag, Record, Resolution},
+    marker::{FindingTag, Resolution, ReviewRecord},
 };
 use crate::{
     change::{CommitId, Side},
@@ -17,7 +19,8 @@ use crate::{
     verdict::Threshold,
 };
 
-/// What other pull requests from the same commits hand on to this one.
+/// The findings and dismissals that this pull request inherits from other pull requests that share its
+/// commits. It also includes findings that other accounts posted.
 #[derive(Default)]
 pub(crate) struct InheritedFindings {
     pub(super) entries: Vec<Entry>,
@@ -25,19 +28,22 @@ pub(crate) struct InheritedFindings {
 }
 
 impl InheritedFindings {
-    /// Adds the findings that `other` has recorded at a commit that `is_ours`, and their `dismissals`.
-    /// Those that ended there are added too, because their code may be back here.
+    /// Adds the findings of the `other` pull request, and the `dismissals` of those findings. Only reviews
+    /// of commits for which `is_shared` returns true are read. Findings that ended in the other pull
+    /// request are added too, because their code may be present again in this one.
     pub(crate) fn add(
         &mut self,
         other: &History,
         dismissals: Dismissals,
-        is_ours: impl Fn(&CommitId) -> bool,
+        is_shared: impl Fn(&CommitId) -> bool,
     ) {
-        let entries = other.entries(|_, record| is_ours(&record.receipt.head));
+        let entries = other.entries(|_, record| is_shared(&record.receipt.head));
         let ids = HashSet::<_>::from_iter(entries.iter().map(|it| &it.finding.id));
-        self.dismissals.extend(dismissals.holding.into_iter().filter(|it| ids.contains(&it.id)));
+        self.dismissals.extend(dismissals.active.into_iter().filter(|it| ids.contains(&it.id)));
         for mut entry in entries {
-            // Our marker will not say where it was first reported, so it can no longer plainly leave.
+            // This pull request's marker will not store where the finding was first reported. Without that,
+            // a later run cannot prove that the code has left the change, so the location is marked as
+            // approximate.
             if entry.raised_at != entry.seen_at {
                 entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
             }
@@ -47,44 +53,54 @@ impl InheritedFindings {
 }
 
 impl History {
-    /// Returns the ledger of this pull request. Its own word on a finding comes before an inherited one.
+    /// Returns the ledger of this pull request. If a finding is both recorded here and `inherited`, the
+    /// version that is recorded here is used.
     pub(crate) fn ledger(&self, dismissals: &Dismissals, inherited: InheritedFindings) -> Ledger {
-        let InheritedFindings { mut entries, dismissals: theirs } = inherited;
+        let InheritedFindings { mut entries, dismissals: inherited_dismissals } = inherited;
         let opened = self.records().flat_map(|(_, record)| &record.opened);
         let opened = HashSet::<_>::from_iter(opened.map(|stored| &stored.id));
         entries.retain(|entry| !opened.contains(&entry.finding.id));
-        // Where the others disagree, the last entry wins, and in doubt a finding is open.
+        // If several inherited entries have the same id, `replay` uses the last. Open entries are sorted
+        // last, so that a finding stays open if any other pull request has it open.
         entries.reverse();
         entries.sort_by_key(|entry| entry.status == Status::Open);
-        let theirs = theirs.into_iter().filter(|it| !dismissals.is_restored(it));
+        let inherited_dismissals =
+            inherited_dismissals.into_iter().filter(|it| !dismissals.is_restored(it));
         Ledger {
-            dismissals: dismissals.holding.iter().cloned().chain(theirs).collect(),
+            dismissals: dismissals.active.iter().cloned().chain(inherited_dismissals).collect(),
             receipts: self.records().map(|(_, record)| record.receipt.clone()).collect(),
             entries: self.replay(&entries, |_, _| true),
-            cursor: Some(self.newest()),
+            cursor: Some(self.newest_review_id()),
             ..Ledger::default()
         }
     }
 
-    /// Returns the findings in the `wanted` records. The one that was opened or ended last comes last.
-    pub(crate) fn entries(&self, wanted: impl Fn(u64, &Record) -> bool) -> Vec<Entry> {
+    /// Returns the findings of the reviews that `wanted` accepts, given a review's id and record. The
+    /// findings are ordered by the review that last opened or ended them, oldest first.
+    pub(crate) fn entries(&self, wanted: impl Fn(u64, &ReviewRecord) -> bool) -> Vec<Entry> {
         self.replay(&[], wanted)
     }
 
-    /// Applies the `wanted` records to the `inherited` entries.
-    fn replay(&self, inherited: &[Entry], wanted: impl Fn(u64, &Record) -> bool) -> Vec<Entry> {
+    /// Starts with the `inherited` entries, applies each record that `wanted` accepts, and returns the
+    /// resulting entries.
+    fn replay(
+        &self,
+        inherited: &[Entry],
+        wanted: impl Fn(u64, &ReviewRecord) -> bool,
+    ) -> Vec<Entry> {
         let dismissed = self.ever_dismissed();
         let mut entries = BTreeMap::<&str, (u64, Entry)>::new();
         entries.extend(inherited.iter().map(|entry| (&*entry.finding.id, (0, entry.clone()))));
         for (review, record) in self.records().filter(|(review, it)| wanted(review.id, it)) {
             let at = record.receipt.revision();
-            // Earlier releases ended a dismissed finding. It stays open here, so that it can be restored.
-            for id in record.settled.iter().filter(|id| !dismissed.contains(*id)) {
+            // Earlier releases listed refuted and dismissed findings together. Only the refuted findings
+            // are removed. A dismissed finding stays open, so that it can be restored.
+            for id in record.legacy_closed.iter().filter(|id| !dismissed.contains(*id)) {
                 entries.remove(&**id);
             }
             for stored in &record.opened {
                 let entry = Entry::new(Finding::from(stored), Status::Open, Some(at.clone()))
-                    .continuing(entries.get(&*stored.id).map(|(_, known)| known));
+                    .with_origin_of(entries.get(&*stored.id).map(|(_, known)| known));
                 entries.insert(&stored.id, (review.id, entry));
             }
             for (id, line, end_line) in &record.seen {
@@ -93,7 +109,7 @@ impl History {
                         (*line, *end_line, Some(at.clone()));
                 }
             }
-            let mended = record.mended.iter().map(|(id, fix)| {
+            let legacy_fixed = record.legacy_fixed.iter().map(|(id, fix)| {
                 let (line, end_line, code) = Default::default();
                 let file = Place {
                     path: fix.path.clone(),
@@ -105,11 +121,14 @@ impl History {
                 };
                 (id, Resolution::Fixed(vec![file]))
             });
-            for (id, ending) in
-                record.ended.iter().map(|(id, ending)| (id, ending.clone())).chain(mended)
+            for (id, resolution) in record
+                .ended
+                .iter()
+                .map(|(id, resolution)| (id, resolution.clone()))
+                .chain(legacy_fixed)
             {
                 let Some((_, entry)) = entries.remove(&**id) else { continue };
-                let status = match ending {
+                let status = match resolution {
                     Resolution::Fixed(watched) => Status::Fixed { at: at.clone(), watched },
                     Resolution::Left => Status::Left,
                     Resolution::Refuted => continue,
@@ -117,8 +136,11 @@ impl History {
                 entries.insert(id, (review.id, Entry { status, ..entry }));
             }
         }
-        let by_people = self.threads.iter().filter(|it| it.shown.resolved && !it.is_closed());
-        for FindingTag { id, severity } in by_people.filter_map(|thread| thread.tag.as_ref()) {
+        let resolved_by_people =
+            self.threads.iter().filter(|it| it.shown.resolved && !it.is_closed());
+        for FindingTag { id, severity } in
+            resolved_by_people.filter_map(|thread| thread.tag.as_ref())
+        {
             if let Some((_, entry)) = entries.get_mut(&**id) {
                 entry.resolved = entry.resolved.max(Some(*severity));
             }
@@ -129,8 +151,8 @@ impl History {
     }
 }
 
-/// Returns the entries that a report leaves behind. It is of a review at `revision`, which began with
-/// the entries `before`.
+/// Returns the ledger entries that result from a report's findings. `revision` is the revision that was
+/// reviewed, and `before` is the ledger's entries at the start of that review.
 pub(crate) fn after_report(
     before: &[Entry],
     (findings, withheld, fixed): (&[Finding], &[Withheld], &[Fixed]),
@@ -141,7 +163,7 @@ pub(crate) fn after_report(
     let seen_now = |finding: Finding, blocks: bool| {
         let (known, status) =
             (known.get(&finding.id), if blocks { Status::Open } else { Status::Closed });
-        Entry::new(finding, status, revision.clone()).continuing(known.copied())
+        Entry::new(finding, status, revision.clone()).with_origin_of(known.copied())
     };
     let as_before = |finding: Finding, status| match known.get(&finding.id) {
         Some(&entry) => Entry { status, ..entry.clone() },
@@ -168,7 +190,8 @@ pub(crate) fn after_report(
             _ => None,
         }));
     }
-    // A fix in uncommitted work cannot be watched, so the finding's own code is looked for.
+    // A fix in uncommitted work has no revision to compare later edits with. The finding is stored as
+    // `Left` instead, so that it is reopened if its original code is found again.
     entries.extend(fixed.iter().filter(|it| !it.watched.is_empty()).map(|fixed| {
         let fixed_at = |at| Status::Fixed { at, watched: fixed.watched.clone() };
         as_before(fixed.finding.clone(), revision.clone().map_or(Status::Left, fixed_at))

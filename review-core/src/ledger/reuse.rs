@@ -1,4 +1,4 @@
-//! What a later run needs of a review in order to reuse it.
+//! Defines the data that a later run needs in order to reuse a review.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,44 +10,53 @@ use crate::{
 
 const MAX_SUMMARY_CHARS: usize = 1000;
 const MAX_TEXT_CHARS: usize = 300;
-/// A receipt shares a pull request's hidden record with the findings, which need the room more.
-const MAX_ABRIDGED_BYTES: usize = 4000;
+/// The size limit for the summary and the withheld findings in a receipt. On a pull request, the receipt
+/// shares the review's hidden record with the open findings, which are more important to store.
+const MAX_DETAILS_BYTES: usize = 4000;
 
-/// The parts of a report that decide nothing, and that a run without a reviewer could not work out again.
+/// The parts of a report that are stored so that a run that reuses the review can show them. They do not
+/// affect the verdict, and cannot be recomputed without running the reviewer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReusedDetails {
     pub(crate) model: Option<String>,
+    /// Whether the reviewer was shown to have no way to write files, run programs or delegate.
     pub(crate) attested: bool,
     pub(crate) summary: String,
+    /// The findings that were set aside and did not count towards the verdict.
     pub(crate) withheld: Vec<Withheld>,
-    /// How many more withheld findings there were.
+    /// The number of withheld findings that were dropped from `withheld` to save space.
     pub(crate) left_out: usize,
 }
 
-/// What a reviewer was given, whichever commits it came from.
+/// Identifies the input that a reviewer was given. It depends on the content of the change, and not on
+/// commit ids.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewInput {
-    /// Stands for the changed files, the guidance, the policy, the settings and the reviewer.
+    /// A hash of the changed files, the guidance, the policy, the settings and the reviewer.
     pub(crate) digest: Digest,
-    /// The dismissals that the reviewer knew of. It may have kept quiet about those findings.
+    /// The id and severity of each dismissal that the reviewer was told about. The reviewer may have left
+    /// those findings out of its answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     dismissals: Vec<String>,
 }
 
-/// A review that was kept outside a pull request.
+/// An earlier review that was stored as a report, and not on a pull request.
 #[derive(Clone, Debug)]
 pub(crate) struct KeptReview {
     pub(crate) input: ReviewInput,
-    /// Whether a live reviewer read the whole change, under the trusted commit's guidance.
+    /// Whether the review can be reused. A reviewer must have read the complete change under the trusted
+    /// commit's guidance, and the answer must not be a replayed recording.
     pub(crate) is_reusable: bool,
     pub(crate) findings: Vec<Finding>,
+    /// Messages that say what the review had to do without, such as guidance that could not be read.
     pub(crate) degraded: Vec<String>,
     pub(crate) recap: ReusedDetails,
 }
 
 impl ReusedDetails {
-    /// Shortens it for a receipt. Dismissed and filtered findings are dropped, because the ledger has them.
+    /// Shortens these details to fit in a receipt. Dismissed and filtered findings are dropped, because the
+    /// ledger already stores them.
     pub(crate) fn abridged(self) -> Self {
         let summary = text::shorten(&self.summary, MAX_SUMMARY_CHARS).into_owned();
         let is_wanted = |it: &&Withheld| {
@@ -57,7 +66,7 @@ impl ReusedDetails {
         let (count, mut bytes) = (withheld.len(), summary.len());
         withheld.retain(|it| {
             bytes += serde_json::to_vec(it).unwrap_or_default().len();
-            bytes <= MAX_ABRIDGED_BYTES
+            bytes <= MAX_DETAILS_BYTES
         });
         Self { summary, left_out: count - withheld.len(), withheld, ..self }
     }
@@ -69,12 +78,13 @@ impl ReviewInput {
         Self { digest, dismissals: dismissals.iter().map(name).collect() }
     }
 
-    /// Returns whether every dismissal that its reviewer knew of still holds in `later`.
+    /// Returns whether every dismissal in this input is also in the `later` input.
     pub(crate) fn dismissals_hold_in(&self, later: &Self) -> bool {
         self.dismissals.iter().all(|dismissal| later.dismissals.contains(dismissal))
     }
 }
 
+/// Returns a copy of `withheld` that has only the essential fields, with shortened texts.
 fn abridged(withheld: &Withheld) -> Withheld {
     let Withheld { finding, reason, cause, .. } = withheld;
     let short = |text: &str| text::shorten(text, MAX_TEXT_CHARS).into_owned();

@@ -1,4 +1,5 @@
-//! Finds the files that an earlier whole review has read, so that this one can leave them out.
+//! Plans an incremental review: finds the files that are unchanged since an earlier complete review, so
+//! that the current review can skip them.
 
 use std::collections::HashSet;
 
@@ -8,20 +9,23 @@ use crate::{
     snapshot::{Snapshot, SourceError, Tree},
 };
 
-/// The most files whose edits are shown. Each is read twice, which on a forge takes two requests.
+/// The maximum number of files for which the edits since the earlier review are shown. Each file is read at
+/// both commits, which takes two requests on a forge.
 const MAX_READ_FILES: usize = 25;
 const MAX_READ_BYTES: usize = 1 << 20;
 
-/// The files that an earlier review still answers for, and what has happened to the others.
+/// The files that a review can skip because an earlier review read them, and the edits to the other files.
 #[derive(Debug)]
 pub(crate) struct IncrementalReview {
+    /// The head commit of the earlier review.
     pub(crate) from: CommitId,
+    /// The files that are unchanged since the earlier review read them. Their results are carried over.
     pub(crate) carried: HashSet<RepoPath>,
-    /// The diffs from that review's new side to this one's.
+    /// The diffs of the other files, from the earlier review's head to the current head.
     pub(crate) edits: Vec<FileDiff>,
 }
 
-/// Why every file has to be read again.
+/// The reason why an incremental review is not possible, so that every file has to be read again.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CarryError {
     #[error("a file has left the change")]
@@ -32,28 +36,31 @@ pub(crate) enum CarryError {
     Source(#[from] SourceError),
 }
 
-/// Compares the head with what the `earlier` review saw. `files` are those that a reviewer would get,
-/// each with whether it is shown whole. A reviewer is told of the lockfiles that are `summarised`.
+/// Compares the head with the `earlier` review, and returns the files that can be skipped and the edits to
+/// the others. Returns `None` if the earlier review is of no use.
+///
+/// `files` are the files that the reviewer would get, each with a flag that is true if its diff is shown in
+/// full. `summarised` tells whether a path is a lockfile of which the reviewer gets a summary.
 pub(crate) async fn carry(
     head: &CurrentChange<'_>,
     earlier: &Receipt,
     files: &[(&FileDiff, bool)],
     summarised: impl Fn(&RepoPath) -> bool,
 ) -> Result<Option<IncrementalReview>, CarryError> {
-    let Some((then, reading)) = head.files_at(&earlier.revision()).zip(earlier.reading.as_ref())
+    let Some((before, reading)) = head.files_at(&earlier.revision()).zip(earlier.reading.as_ref())
     else {
         return Ok(None);
     };
     let mut touched = HashSet::new();
     if head.revision != Some(earlier.revision()) {
-        let mut kept = 0;
+        let mut still_changed = 0;
         for path in head.paths() {
             let was = [
-                then.version_control().content_id(Tree::Old, path).await?,
-                then.version_control().content_id(Tree::New, path).await?,
+                before.version_control().content_id(Tree::Old, path).await?,
+                before.version_control().content_id(Tree::New, path).await?,
             ];
             let now = head.snapshot;
-            kept += usize::from(was[0] != was[1]);
+            still_changed += usize::from(was[0] != was[1]);
             if was[0] == was[1]
                 || was
                     != [
@@ -64,7 +71,7 @@ pub(crate) async fn carry(
                 touched.insert(path);
             }
         }
-        if kept != reading.paths {
+        if still_changed != reading.paths {
             return Err(CarryError::FileLeft);
         }
     }
@@ -72,17 +79,20 @@ pub(crate) async fn carry(
         return Err(CarryError::LockfileChanged);
     }
 
-    let left_out = reading.left_out();
+    let was_unread = reading.was_unread();
     let (others, carried): (Vec<_>, Vec<_>) =
         files.iter().partition(|(file, _): &&(&FileDiff, bool)| {
-            file.entries().any(|entry| touched.contains(&entry.path) || left_out(&entry.path))
+            file.entries().any(|entry| touched.contains(&entry.path) || was_unread(&entry.path))
         });
     let mut edits = Vec::new();
-    // What is abridged in the diff must not come in beside it.
-    for (file, _) in
-        others.into_iter().filter(|(_, is_whole): &&(_, bool)| *is_whole).take(MAX_READ_FILES)
+    // Skip the files whose diff is shortened in the prompt. Showing their edits would bring back the text
+    // that was left out.
+    for (file, _) in others
+        .into_iter()
+        .filter(|(_, is_shown_in_full): &&(_, bool)| *is_shown_in_full)
+        .take(MAX_READ_FILES)
     {
-        edits.extend(edit(&*then, &**head.snapshot, file.path()).await);
+        edits.extend(diff_between(&*before, &**head.snapshot, file.path()).await);
     }
     let carried = HashSet::from_iter(
         carried.into_iter().map(|(file, _): &(&FileDiff, _)| file.path().clone()),
@@ -94,8 +104,13 @@ pub(crate) async fn carry(
     }))
 }
 
-async fn edit(then: &dyn Snapshot, now: &dyn Snapshot, path: &RepoPath) -> Option<FileDiff> {
-    let was = then.read(Tree::New, path, MAX_READ_BYTES).await.ok()??;
+/// Returns the diff of `path` between two snapshots, or `None` if the file is unchanged or cannot be read.
+async fn diff_between(
+    before: &dyn Snapshot,
+    now: &dyn Snapshot,
+    path: &RepoPath,
+) -> Option<FileDiff> {
+    let was = before.read(Tree::New, path, MAX_READ_BYTES).await.ok()??;
     let is = now.read(Tree::New, path, MAX_READ_BYTES).await.ok()??;
     let entry = Some(Entry::new(path.clone(), FileMode::Regular));
     let diff = FileDiff::between(Sides::new(entry.clone(), entry)?, &was.bytes, &is.bytes);
