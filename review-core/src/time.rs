@@ -53,8 +53,8 @@ pub(crate) type CancelSignal = Shared<BoxFuture<'static, ()>>;
 /// Why a run was stopped before its end.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Interruption {
-    /// The run exceeded its `max_time`, which is the value of the field.
-    OutOfTime(Duration),
+    /// The run has used up its `max_time`.
+    OutOfTime,
     Cancelled,
 }
 
@@ -127,7 +127,7 @@ impl RunLimit {
             _ if self.cancel.clone().and_then(|it| it.now_or_never()).is_some() => {
                 Interruption::Cancelled
             }
-            Some(max_time) if self.elapsed() >= max_time => Interruption::OutOfTime(max_time),
+            Some(max_time) if self.elapsed() >= max_time => Interruption::OutOfTime,
             max_time => return max_time.unwrap_or(Duration::MAX).saturating_sub(self.elapsed()),
         };
         self.interruption.get_or_init(|| interruption);
@@ -139,7 +139,7 @@ impl RunLimit {
         let out_of_time = async {
             let Some(max_time) = self.max_time else { return pending().await };
             self.timer.sleep(max_time.saturating_sub(self.elapsed())).await;
-            Interruption::OutOfTime(max_time)
+            Interruption::OutOfTime
         };
         let cancelled = async {
             if OptionFuture::from(self.cancel.clone()).await.is_none() {

@@ -2,7 +2,7 @@
 //!
 //! A pull request's URL may select the kind of forge. The URL never decides which server receives a token.
 
-use review_github::{Auth, GitHub, PullRequestId};
+use review_github::{Auth, GitHub, PullRequestId, http};
 
 use super::{
     Config, Error, ForgeKind, Options,
@@ -81,10 +81,25 @@ impl Config {
         let builder =
             GitHub::builder(auth.unwrap_or_else(Auth::anonymous)).proxy_from_environment();
         let builder = if self.allows_http() { builder.allow_http() } else { builder };
+        let api = self.github_api()?;
+        Ok(with!(builder, api_url: api, login: &self.options.github_login).build()?)
+    }
+
+    /// Returns the URL of GitHub's API, or `None` if the operator uses the default, github.com.
+    fn github_api(&self) -> Result<Option<String>, Error> {
         let Options { github_api, forge, forge_api, .. } = &self.options;
         let named = forge_api.clone().filter(|_| *forge == Some(ForgeKind::Github));
-        let api = github_api.clone().or(named).or(variable("GITHUB_API_URL")?);
-        Ok(with!(builder, api_url: api, login: &self.options.github_login).build()?)
+        Ok(github_api.clone().or(named).or(variable("GITHUB_API_URL")?))
+    }
+
+    /// Returns the address of the forge that these settings would ask about the pull request `name`.
+    pub(crate) fn forge_address(&self, name: Option<&str>) -> Result<String, Error> {
+        if let Some(site) = self.site(name)? {
+            return Ok(site.address());
+        }
+        let api = self.github_api()?.unwrap_or("https://api.github.com".into());
+        let api = api.trim().parse().map_err(|_| "GitHub's API must be a URL")?;
+        Ok(http::address(&api).trim_end_matches('/').into())
     }
 
     /// Returns the on-disk cache for the file trees of pull requests.

@@ -1,7 +1,7 @@
 //! Implements `review dismiss`, which dismisses a finding, undoes a dismissal or lists the dismissals.
 
 use crate::{
-    app::{Format, Store},
+    app::{Format, Reports, Store},
     git::Repository,
 };
 use review_core::{
@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::command::{args::DismissArgs, exit::Exit, output};
 
 pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
-    let store = Store::of(&Repository::from_env()?);
+    let repository = Repository::from_env()?;
+    let store = Store::of(&repository);
     let done = match (args.id, args.reason) {
         (None, _) => return list(store.dismissals()?, format),
         (Some(id), None) => store.undismiss(&id)? + " counts again",
@@ -21,11 +22,27 @@ pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
             return Err("--reason must say why the finding should not count".into());
         }
         (Some(id), Some(reason)) => {
-            store.dismiss(&id, args.kind, &reason)? + " is dismissed until its code changes"
+            let dismissed = store.dismiss(&id, args.kind, &reason);
+            dismissed
+                .map_err(|error| why_not_dismissable(&repository, &id).map_or(error, Into::into))?
+                + " is dismissed until its code changes"
         }
     };
     output::mark_result_produced();
     output::print(format!("{done}.\n"))
+}
+
+/// Explains why the finding `id` cannot be dismissed here, if it comes from a pull request or from a trial.
+fn why_not_dismissable(repository: &Repository, id: &str) -> Option<String> {
+    let (report, Finding { id, .. }) = Reports::of(repository).finding(id).ok()?;
+    match report.outcome.scope.pull_request {
+        Some(name) => Some(format!(
+            "{id} is a finding on {name}; to dismiss it, comment `/review dismiss {id} REASON` there"
+        )),
+        None => report.outcome.work_tree_guidance.then(|| {
+            format!("{id} comes from a trial of the work tree's guidance, so it does not count and needs no dismissal")
+        }),
+    }
 }
 
 fn list(all: Vec<(Dismissal, Option<Finding>)>, format: Option<Format>) -> Exit {

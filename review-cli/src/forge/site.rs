@@ -192,7 +192,7 @@ impl Site {
             || self.root.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host))
     }
 
-    fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         http::address(&self.root).trim_end_matches('/').into()
     }
 }

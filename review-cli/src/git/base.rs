@@ -49,7 +49,8 @@ impl Worker {
         let local = USUAL_BRANCHES.into_iter().map(|branch| format!("refs/heads/{branch}"));
         let mut base =
             self.shared_default().or_else(|| self.first_existing(local)).ok_or(Precondition(
-                "no base was found: there is no remote default branch, main or master; name a base"
+                "no base was found: there is no remote default branch, main or master. If this clone has only one \
+                 branch, run `git fetch origin BRANCH:BRANCH` for the branch to compare with, and name a base"
                     .into(),
             ))?;
         let name = &base.name;

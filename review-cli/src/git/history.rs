@@ -55,7 +55,10 @@ impl Worker {
                     "check the name, or run `git fetch origin {branch}:refs/remotes/{revision}`"
                 ),
                 None if self.is_shallow() => {
-                    "this clone is shallow, so fetch it, or run `git fetch --unshallow`".into()
+                    format!(
+                        "this clone is shallow; for a branch, run `git fetch origin {revision}:{revision}`, \
+                         and for a commit, run `git fetch --unshallow`"
+                    )
                 }
                 None => "check the name, or fetch it".into(),
             };

@@ -19,6 +19,8 @@ pub(super) struct Pinned {
     pub(super) hidden_tips: Option<Vec<ObjectId>>,
     /// Whether `old` is the point where the change branched off the trusted commit's branch.
     pub(super) targets_trusted: bool,
+    /// For a forced push, the start and the tip of the commits that it replaces.
+    pub(super) replaces: Option<(ObjectId, ObjectId)>,
     pub(super) base_name: Option<String>,
     pub(super) warnings: Vec<String>,
     /// The head commit at the time of the first capture.
@@ -140,8 +142,17 @@ impl Worker {
                 .into()
         }));
         let merge_base = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
+        // A push that continues a branch of the remote, as a backport to a release branch does, may never be
+        // merged into the base. Content that is right in the base can be wrong there.
+        let continues_a_branch = |commit| push.replaced.is_some() || push.known.contains(&commit);
+        let replaces = push.replaced.and_then(|tip| {
+            let start = self.git.merge_base(tip, head).ok()??.detach();
+            (start != tip).then_some((start, tip))
+        });
         Ok(Pinned {
-            targets_trusted: merge_base.is_some_and(|commit| boundary == [commit]),
+            targets_trusted: merge_base
+                .is_some_and(|it| boundary == [it] && !continues_a_branch(it)),
+            replaces,
             trusted: base.map(|base| base.tip),
             old: self.auto_merge(&boundary).or(boundary.first().copied()),
             hidden_tips: Some(known),

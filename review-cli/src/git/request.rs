@@ -103,6 +103,9 @@ impl Request {
         pins.merge_base = pinned.old.map(commit_id).transpose()?;
         pins.head = head.map(commit_id).transpose()?;
         pins.targets_trusted = pinned.targets_trusted;
+        if let Some((start, tip)) = pinned.replaces {
+            pins.replaces = Some((commit_id(start)?, commit_id(tip)?));
+        }
         worker.fetch_trees([pinned.trusted, pinned.old, head].into_iter().flatten());
 
         let snapshot = GitSnapshot::of_commits(&worker.repository, &pins);

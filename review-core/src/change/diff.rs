@@ -286,7 +286,8 @@ impl FileMode {
         match digits {
             b"100644" | b"100664" => Some(Self::Regular),
             b"100755" => Some(Self::Executable),
-            b"120000" => Some(Self::Symlink),
+            // Subversion writes a link's mode with permission bits.
+            b"120000" | b"120644" | b"120755" => Some(Self::Symlink),
             b"160000" => Some(Self::Submodule),
             _ => None,
         }

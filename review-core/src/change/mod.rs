@@ -51,6 +51,9 @@ pub struct Pins {
     /// Whether the change will be merged into the trusted commit, and the snapshot has all of that commit's
     /// files. If so, a file is not reviewed when the trusted commit already has the file's new content.
     pub targets_trusted: bool,
+    /// For a forced push, the commits that it replaces: the last commit that they share with `head`, and their
+    /// tip. A file that they edit in exactly the same way is not reviewed again.
+    pub replaces: Option<(CommitId, CommitId)>,
 }
 
 /// One commit in a change's log.
@@ -116,7 +119,7 @@ impl Pins {
     /// Creates the pins for the range `trusted...head`, where `merge_base` is the old side of the diff.
     pub fn new(trusted: CommitId, merge_base: CommitId, head: CommitId) -> Self {
         let [trusted, merge_base, head] = [trusted, merge_base, head].map(Some);
-        Self { trusted, merge_base, head, targets_trusted: false }
+        Self { trusted, merge_base, head, targets_trusted: false, replaces: None }
     }
 }
 

@@ -10,6 +10,8 @@ use super::{
 };
 
 const BAD_NAME: &str = "the name of the file above is unreadable, or leads out of the repository";
+const NO_SVN_CONTENT: &str =
+    "Subversion shows no content for a copied or empty file; make the patch with `svn diff --git`";
 
 /// The error for a patch that is not a valid unified diff, or is truncated.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -56,6 +58,10 @@ impl Mail {
             if let Some(section) = svn::Section::at(parser.rest) {
                 (0..section.lines).for_each(|_| _ = parser.take(b""));
                 section.add_to(&mut mail.files).ok_or(parser.error(BAD_NAME))?;
+            } else if let Some(name) = svn::file_without_content(parser.rest) {
+                (0..2).for_each(|_| _ = parser.take(b""));
+                let sides = Sides::Added(parser.entry(Some(name.into()), FileMode::Regular)?);
+                mail.files.push(FileDiff::new(sides, Content::Unavailable(NO_SVN_CONTENT.into())));
             } else if line.starts_with(b"diff --git ") {
                 let (file, is_copy) = parser.git_file()?;
                 mail.copies.extend(is_copy.then(|| file.path().clone()));
@@ -199,7 +205,10 @@ impl<'a> Parser<'a> {
             } else if let Some(digits) = after("deleted file mode ") {
                 (old_mode, new_mode) = (mode(digits)?, None);
             } else if let Some(name) = after("rename from ").or(after("copy from ")) {
-                (old, is_copy) = (header::parse_name(name), line.starts_with(b"copy"));
+                (old, is_copy) = (
+                    header::parse_name(svn::without_revision(name, names)),
+                    line.starts_with(b"copy"),
+                );
             } else if let Some(name) = after("rename to ").or(after("copy to ")) {
                 new = header::parse_name(name);
             } else if let Some(index) = after("index ") {
@@ -242,7 +251,7 @@ impl<'a> Parser<'a> {
     /// blank line ends the header, except in a binary patch, which contains blank lines.
     fn header_line(&mut self, is_binary: bool) -> Option<&'a [u8]> {
         let next = self.peek(0)?.trim_ascii_end();
-        let ends = ["diff --", "@@ ", "From ", "commit "]
+        let ends = ["diff --", "@@ ", "From ", "commit ", "Index: "]
             .iter()
             .any(|start| next.starts_with(start.as_bytes()));
         if ends || next == b"--" || (next.is_empty() && !is_binary) {

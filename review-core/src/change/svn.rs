@@ -15,6 +15,23 @@ const HEADER_LINES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- "
 const PROPERTY_LINES: [&str; 9] =
     ["Added: ", "Deleted: ", "Modified: ", "Name: ", "## ", "+", "-", " ", "\\"];
 
+/// Returns the file at the start of `patch` if Subversion names it there and shows nothing else. That is how a
+/// plain `svn diff` lists a copied, moved or empty new file. The entry takes two lines.
+pub(super) fn file_without_content(patch: &[u8]) -> Option<&[u8]> {
+    let mut lines = split_lines(patch);
+    let name = lines.next()?.strip_prefix(b"Index: ")?.trim_ascii_end();
+    lines.next().filter(|line| line.starts_with(b"===="))?;
+    let next = lines.find(|line| !line.trim_ascii().is_empty());
+    next.is_none_or(|line| line.starts_with(b"Index: ")).then_some(name)
+}
+
+/// Removes the revision that Subversion appends to the source of a copy, as in `old.py@12`. `header` is the
+/// text after `diff --git `, which has the same name without a revision.
+pub(super) fn without_revision<'a>(source: &'a [u8], header: &[u8]) -> &'a [u8] {
+    let name = &source[..memchr::memrchr(b'@', source).unwrap_or(source.len())];
+    if header.starts_with(&[b"a/", name, b" b/"].concat()) { name } else { source }
+}
+
 /// A part of a patch that only Subversion writes.
 pub(super) struct Section<'a> {
     /// The number of lines that the section occupies in the patch.

@@ -242,6 +242,7 @@ impl ReviewPlan {
             uncommitted: manifest.as_ref().is_some_and(has_edits),
             cursor: self.change.ledger.cursor,
             pull_request: None,
+            forge: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The state of one run of any flow: its reviewers, its warnings and its time limit.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use super::{
     Error, Review, dispatch::Dispatch, error::PlanError, plan::ReviewPlan, reviewers::Reviewers,
@@ -72,7 +72,9 @@ impl<'a> Run<'a> {
         let has_another_cause =
             reported.as_ref().is_some_and(|it| it.cause() != Some(Cause::Timeout));
         match self.limit.interruption().filter(|_| !has_another_cause) {
-            Some(Interruption::OutOfTime(max_time)) => Some(out_of_time(max_time)),
+            Some(Interruption::OutOfTime) => Some(
+                Blocker::new(Cause::Timeout, "the run did not finish within max_time").retryable(),
+            ),
             Some(Interruption::Cancelled) => {
                 Some(Blocker::new(Cause::Cancelled, "the run was cancelled").retryable())
             }
@@ -110,9 +112,4 @@ impl<'a> Run<'a> {
             _ => Err(mismatches.into()),
         }
     }
-}
-
-fn out_of_time(max_time: Duration) -> Blocker {
-    let message = format!("the whole run did not finish within max_time ({max_time:?})");
-    Blocker::new(Cause::Timeout, message).retryable()
 }

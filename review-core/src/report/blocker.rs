@@ -50,7 +50,8 @@ impl Blocker {
     /// that affect the entire run, such as an exhausted budget or a reviewer that tried to write.
     pub(crate) fn is_only_unanswered(&self) -> bool {
         use Cause::{
-            InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable, Timeout,
+            InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable,
+            SourceFailed, Timeout,
         };
         matches!(
             self.cause(),
@@ -61,6 +62,7 @@ impl Blocker {
                     | NotCovered
                     | InvalidAnswer
                     | ReplayMiss
+                    | SourceFailed
             )
         )
     }

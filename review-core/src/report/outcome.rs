@@ -160,6 +160,9 @@ pub struct Scope {
     /// The name or the URL of the pull request, if `review pr` made the report.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
+    /// The address of the forge that has that pull request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<String>,
 }
 
 /// A record of which changed paths were reviewed, and why the other paths were not.

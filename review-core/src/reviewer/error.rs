@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::AnswerError;
 use crate::{
     report::{Blocker, Cause},
+    snapshot::SourceError,
     workspace::Mismatch,
 };
 
@@ -34,6 +35,9 @@ pub enum ReviewerError {
     /// The files that the reviewer was given were modified during the review.
     #[error("the reviewer's copy of the change was altered")]
     Mismatch(Vec<Mismatch>),
+    /// A file that the reviewer asked for could not be read from the source.
+    #[error("a tool could not read the code: {0}")]
+    Source(SourceError),
     /// The run exceeded its token limit, which is the value of the field.
     #[error("the run used more than its limit of {0} tokens")]
     BudgetSpent(u64),
@@ -50,6 +54,7 @@ impl From<ReviewerError> for Blocker {
             ReviewerError::Violation(_) => Cause::Violation,
             ReviewerError::BudgetSpent(_) => Cause::TokenBudget,
             ReviewerError::OverCost(_) => Cause::CostBudget,
+            ReviewerError::Source(_) => return Self::new(Cause::SourceFailed, error).retryable(),
             ReviewerError::Mismatch(mismatches) => return mismatches.into(),
             ReviewerError::Unavailable { retry_after, .. } => {
                 let retry_after = retry_after.map(|wait| wait.as_secs_f64().ceil() as u64);

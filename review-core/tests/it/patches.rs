@@ -216,3 +216,40 @@ fn nothing_in_a_subversion_patch_is_dropped() {
     assert!(Patch::parse(format!("{properties}--- b\n+++ b\n@@ -1 +1 @@\n-1\n+2\n")).is_err());
     assert!(Patch::parse(svn("../out", "revision 4", "", SVN_EXECUTABLE)).is_err());
 }
+
+#[test]
+fn a_file_that_subversion_only_names_is_unreviewed() {
+    let edit = "Index: a\n====\n--- a\t(revision 1)\n+++ a\t(working copy)\n@@ -1 +1 @@\n-1\n+2\n";
+    for patch in
+        [format!("Index: copy\n====\n{edit}"), format!("{edit}Index: copy\r\n====\r\n\r\n")]
+    {
+        let change = apply(&patch, &[("a", "1\n")]).unwrap();
+        assert!(matches!(
+            change.diff.file(&path("copy")).unwrap().content(),
+            Content::Unavailable(_)
+        ));
+        let review = review_core::Review::new(Patch::parse(patch).unwrap(), Clock::default());
+        assert_has(&single(review).blocker.unwrap().message, "svn diff --git");
+    }
+}
+
+#[test]
+fn subversions_git_format_is_read_with_its_copies_links_and_empty_files() {
+    let entry = |name: &str, from: &str, rest: &str| {
+        format!("Index: {name}\n====\ndiff --git a/{from} b/{name}\n{rest}")
+    };
+    let patch = [
+        entry("copy", "icon@2", "copy from icon@2@17\ncopy to copy\n"),
+        entry("empty", "empty", "new file mode 100644\n"),
+        entry(
+            "link",
+            "link",
+            "new file mode 120644\n--- a/link\t(nonexistent)\n+++ b/link\t(working copy)\n@@ -0,0 +1 @@\n+copy\n",
+        ),
+        entry("moved", "old@1", "rename from old@1\nrename to moved\n"),
+    ];
+    let change = apply(patch.concat(), &[("icon@2", "1\n"), ("old@1", "2\n")]).unwrap();
+    for (name, content) in [("copy", "1\n"), ("empty", ""), ("link", "copy\n"), ("moved", "2\n")] {
+        assert_eq!(new_side(&change, name).unwrap(), content);
+    }
+}

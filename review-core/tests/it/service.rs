@@ -106,7 +106,7 @@ fn max_time_blocks_the_whole_run_and_keeps_what_was_paid_for() {
         review(&Repo::sample(), script.clone()).settings(limited).checkpoints(store.clone());
     let outcome = single(review);
     assert_eq!((cause(&outcome), outcome.exit_code()), (Some(Cause::Timeout), 3));
-    assert_has(&outcome.blocker.unwrap().message, "max_time (70s)");
+    assert_has(&outcome.blocker.unwrap().message, "max_time");
     assert_eq!((outcome.usage.total.tokens(), outcome.usage.elapsed_ms / 1000), (110, 71));
     assert_eq!((outcome.incomplete_findings.len(), script.running()), (1, 0));
     assert_eq!(store.0.lock().unwrap().answers(), 1);

@@ -148,6 +148,6 @@ fn a_file_that_cannot_be_read_blocks_instead_of_seeming_absent() {
     for tool in ["read_file", "search"] {
         let repo = repo().unreadable(Tree::New, "src/a.py");
         let outcome = call(&repo, tool, json!({"path": "src/a.py", "pattern": "."})).1;
-        assert_blocked(&outcome, BlockerCode::Infrastructure, "reviewer_unavailable");
+        assert_blocked(&outcome, BlockerCode::Infrastructure, "source_failed");
     }
 }

@@ -94,6 +94,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     }
     event_head.inspect(|head| outcome.require_head(head));
     checkpoints.inspect(|checkpoints| checkpoints.add_resume_advice(&mut outcome));
+    outcome.scope.forge = config.forge_address(args.pull_request.as_deref()).ok();
     // Store a URL as the user typed it, because the URL also identifies the forge.
     let url = args.pull_request.filter(|name| name.contains("://"));
     outcome.scope.pull_request = Some(url.unwrap_or_else(|| forge.name()));
@@ -113,6 +114,14 @@ pub(crate) async fn source_at_reviewed_head(
     local_repository: &Repository,
     config: &Config,
 ) -> Result<Arc<dyn Source>, Failure> {
+    // A name such as `acme/shop#7` does not say which forge it is on, and must not be sent to another one.
+    let configured = config.forge_address(Some(name))?;
+    if let Some(forge) = scope.forge.as_ref().filter(|forge| **forge != configured) {
+        return Err(format!(
+            "{name} is on {forge}; pass the same --forge-api or --github-api as you did to `review pr`"
+        )
+        .into());
+    }
     let args = PrArgs { pull_request: Some(name.into()), ..PrArgs::default() };
     let Target { source, forge, .. } = Target::find(&args, Some(local_repository), config)?;
     if scope.head != Some(forge.position().await?.head) {

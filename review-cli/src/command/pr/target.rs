@@ -157,7 +157,8 @@ fn qualified_name(
         return Ok(name.into());
     };
     let repository = origin().ok_or(format!(
-        "a number needs a clone whose origin is on the {forge} site in use; name it as OWNER/REPO#{number}"
+        "a number needs a clone whose origin is on the {forge} site in use; name another site with \
+         --forge-api or --github-api, or name the pull request as OWNER/REPO#{number}"
     ))?;
     Ok(format!("{repository}#{number}"))
 }

@@ -140,7 +140,7 @@ fn max_time_blocks_a_run_whose_stages_have_time_left() {
     let never_answers = repo.script("never-answers", "sleep 100000");
     let flags =
         format!("--reviewer command --command {never_answers} --timeout 100000 --format json");
-    let ran = repo.review(&format!("{flags} --max-time 1")).says("max_time (1s)");
+    let ran = repo.review(&format!("{flags} --max-time 1")).says("within max_time");
     assert_eq!(ran.blocked("REVIEW_INFRASTRUCTURE_BLOCKED")["blocker"]["cause"], "timeout");
     repo.review(&format!("{flags} --max-time 0")).refused("max_time must be greater than zero");
 }

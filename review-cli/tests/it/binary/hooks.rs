@@ -490,3 +490,40 @@ fn real_lefthook_runs_the_lines_that_init_prints() {
     repo.git(&["branch", "--quiet", "--set-upstream-to", "origin/main"]);
     push(&repo, "topic").exits(1).says("conflict marker");
 }
+
+#[test]
+fn a_backport_is_reviewed_although_the_default_branch_has_its_content() {
+    let repo = hooked("--reviewer checks --format json");
+    repo.git(&["switch", "--quiet", "main"]);
+    repo.git(&["branch", "release"]);
+    repo.commit_files("Define", &[("lib.py", "def g(): pass\n")]);
+    repo.commit_files("Call", &[("app.py", "lib.g()\n")]);
+    push(&repo, "--no-verify main release").exits(0);
+    repo.git(&["switch", "--quiet", "release"]);
+    repo.git(&["cherry-pick", "main"]);
+    for refs in ["release", "release:backport"] {
+        assert_eq!(push(&repo, &format!("--dry-run {refs}")).reviewed(), json!(["app.py"]));
+    }
+}
+
+#[test]
+fn a_forced_push_reviews_only_the_files_that_it_edits_in_a_new_way() {
+    let repo = hooked("--reviewer checks --format json");
+    for name in ["first.py", "second.py", "calc.py"] {
+        repo.commit_files("Edit", &[(name, AFTER)]);
+        push(&repo, "topic").exits(0);
+    }
+    repo.git(&["switch", "--quiet", "main"]);
+    repo.commit_files("Theirs", &[("theirs.py", "x = 1\n")]);
+    push(&repo, "main").exits(0);
+    repo.git(&["rebase", "--quiet", "main", "topic"]);
+    assert_eq!(push(&repo, "--force --dry-run topic").exits(0).reviewed(), json!([]));
+
+    // The rebase keeps our `calc.py`, and so undoes their edit. We also edit `second.py` again.
+    repo.git(&["switch", "--quiet", "main"]);
+    repo.commit_files("Theirs", &[("calc.py", "def mean(xs):\n    return 1\n")]);
+    push(&repo, "main").exits(0);
+    repo.git(&["rebase", "--quiet", "--strategy-option=theirs", "main", "topic"]);
+    repo.commit_files("Edit", &[("second.py", BEFORE)]);
+    assert_eq!(push(&repo, "--force topic").reviewed(), json!(["calc.py", "second.py"]));
+}

@@ -6,7 +6,7 @@
 mod abridge;
 mod attributes;
 mod deferred;
-mod merged;
+mod known;
 mod moves;
 
 use std::collections::{HashMap, HashSet};
@@ -29,6 +29,8 @@ use crate::{
 const LOCKFILE: &str = "a lockfile";
 /// The reason that the report gives for excluding a file whose new content is already in the base branch.
 const MERGED: &str = "the base already has this content";
+/// The reason for omitting a file that a forced push edits in the same way as the commits that it replaces.
+const PUSHED: &str = "this edit was already pushed";
 /// The maximum number of files that one note in the report names.
 const MAX_NAMED: usize = 5;
 
@@ -66,6 +68,8 @@ struct Selector<'a> {
     attributes: Attributes,
     /// The paths that merging the change would leave as they are.
     merged: HashSet<RepoPath>,
+    /// The paths whose edits the remote branch already has.
+    pushed: HashSet<RepoPath>,
     snapshot: &'a dyn Snapshot,
 }
 
@@ -79,9 +83,16 @@ pub(super) async fn select(
     notes: &mut Notes,
 ) -> (Diff, Selection) {
     let attributes = Attributes::load(&diff, trusted, notes).await;
-    let (merged, snapshot) = (merged::paths(&diff, change).await, &*change.snapshot);
-    let mut selector =
-        Selector { narrowed_to: &change.narrowed_to, excluded, attributes, merged, snapshot };
+    let merged = known::in_base(&diff, change).await;
+    let (pushed, snapshot) = (known::already_pushed(&diff, change).await, &*change.snapshot);
+    let mut selector = Selector {
+        narrowed_to: &change.narrowed_to,
+        excluded,
+        attributes,
+        merged,
+        pushed,
+        snapshot,
+    };
     if diff.files().iter().any(|file| matches!(file.content(), Content::Deferred { .. })) {
         let mut files = diff.into_files();
         selector.compare_deferred(&mut files, trusted, notes).await;
@@ -157,7 +168,11 @@ impl Selection {
     /// Returns the omitted files that must not be shown as context either. A file that was omitted only
     /// because the base already has its content may be shown.
     pub(super) fn withheld_paths(&self) -> HashSet<RepoPath> {
-        self.omitted.iter().filter(|it| it.reason != MERGED).map(|it| it.path.clone()).collect()
+        self.omitted
+            .iter()
+            .filter(|it| ![MERGED, PUSHED].contains(&&*it.reason))
+            .map(|it| it.path.clone())
+            .collect()
     }
 }
 
@@ -173,6 +188,8 @@ impl Selector<'_> {
             Some(if is_lockfile(file) { LOCKFILE } else { "generated" })
         } else if all_paths(file, |path| self.merged.contains(path)) {
             Some(MERGED)
+        } else if all_paths(file, |path| self.pushed.contains(path)) {
+            Some(PUSHED)
         } else {
             None
         }

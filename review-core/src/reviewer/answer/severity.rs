@@ -14,11 +14,12 @@ const WORDS: [(Severity, &str); 4] = [
     (
         Severity::High,
         "high, major, error, important, serious, significant, bug, must fix, should fix, required, \
-         p2, s2, sev2",
+         non critical, noncritical, p2, s2, sev2",
     ),
     (
         Severity::Medium,
         "medium, med, mid, moderate, minor, warning, warn, caution, normal, non blocking, nonblocking, \
+         question, concern, \
          p3, s3, sev3",
     ),
     (

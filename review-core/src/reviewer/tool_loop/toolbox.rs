@@ -177,10 +177,7 @@ impl Toolbox {
                 evidence.denied_reads.push(path);
                 Ok("Error: only paths inside the repository exist, relative to its root.".into())
             }
-            Err(ToolError::Source(error)) => Err(ReviewerError::Unavailable {
-                message: format!("a tool could not read the code: {error}"),
-                retry_after: None,
-            }),
+            Err(ToolError::Source(error)) => Err(ReviewerError::Source(error)),
         }
     }
 }

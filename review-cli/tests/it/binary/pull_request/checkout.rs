@@ -120,6 +120,12 @@ fn a_review_that_ran_elsewhere_can_be_shown_and_asked_about_without_its_commits(
     runner.run(&format!("show {id}")).exits(0).says("Divides by zero.");
     let ask = format!("ask {id} Why so? {reviewer}");
     runner.run(&ask).exits(0).says("The cart may be empty.");
+    let asked = server.requests().len();
+    runner
+        .run(&format!("{ask} --github-api {}", server.url()))
+        .refused("pass the same --forge-api");
+    assert_eq!(server.requests().len(), asked);
+    runner.run(&format!("dismiss {id} --reason No")).refused("comment `/review dismiss");
     runner.github.push(&[]);
     runner.run(&ask).refused("has new commits");
 }
