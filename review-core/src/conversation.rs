@@ -102,7 +102,7 @@ impl Inbox {
             if handled.comments.contains(&comment.id) {
                 continue;
             }
-            let needs_access = history.author.as_ref() != Some(by)
+            let needs_access = !history.is_author(by)
                 || matches!(command, Some(Command::Dismiss(_) | Command::Restore(_)));
             if needs_access && !access.contains_key(by) && access.len() < MAX_ACCESS_LOOKUPS {
                 let found = forge.access(by).await.inspect_err(|error| {
@@ -152,7 +152,7 @@ impl Inbox {
                         Some(_) => continue,
                     }
                 }
-                _ if !can_write && history.author.as_ref() != Some(by) => {
+                _ if !can_write && !history.is_author(by) => {
                     refused("only the author and people with write access can ask")
                 }
                 None | Some(Command::Ask("")) => refused(USAGE),

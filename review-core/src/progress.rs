@@ -60,7 +60,7 @@ pub enum Event<'a> {
         /// The role of the reviewer.
         role: &'a str,
         /// The error message. It can contain a server's text, so escape it before you show it.
-        fault: &'a str,
+        message: &'a str,
         /// How long the run waits before it sends the request again.
         wait: Duration,
     },

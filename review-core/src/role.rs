@@ -50,7 +50,7 @@ impl RoleName {
 
     /// Returns whether an embedder may give this name to a specialist or a check. The name must not belong to
     /// one of the other variants, and must have 1 to 64 lowercase letters, digits and hyphens.
-    pub(crate) fn is_free(&self) -> bool {
+    pub(crate) fn is_valid_custom_name(&self) -> bool {
         let has_valid_characters =
             |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         matches!(self, Self::Named(name) if (1..=64).contains(&name.len()) && has_valid_characters(name))

@@ -65,7 +65,7 @@ pub fn for_terminal(text: &str) -> String {
 /// The result cannot mention anyone, contain a link, load an image, contain HTML or a hidden comment, run a
 /// slash command, suggest a commit, or leave a block unclosed.
 pub fn for_markdown(text: &str) -> String {
-    let text = defuse(text);
+    let text = break_mentions_and_comments(text);
     let mut lines = text.lines();
     let mut out = String::new();
     while let Some(line) = lines.next() {
@@ -87,7 +87,7 @@ pub fn for_markdown(text: &str) -> String {
 
 /// Returns `text` as a Markdown code span. Newlines become spaces.
 pub fn code_span(text: &str) -> String {
-    let text = defuse(text).replace('\n', " ");
+    let text = break_mentions_and_comments(text).replace('\n', " ");
     match "`".repeat(longest_tick_run(&text) + 1) {
         tick if tick.len() == 1 => format!("`{text}`"),
         ticks => format!("{ticks} {text} {ticks}"),
@@ -187,14 +187,14 @@ fn leading_ticks(text: &str) -> usize {
 
 /// Escapes `text` for a terminal, and breaks up `@` mentions and `<!--` comments. This is needed even inside
 /// code, because bots read a comment's raw Markdown.
-pub(crate) fn defuse(text: &str) -> String {
+pub(crate) fn break_mentions_and_comments(text: &str) -> String {
     for_terminal(text)
         .replace('@', &format!("@{ZERO_WIDTH_SPACE}"))
         .replace("<!--", &format!("<{ZERO_WIDTH_SPACE}!--"))
 }
 
 /// Returns `code` as a fenced block in which no line is a slash command. The caller must already have passed
-/// `code` through [`defuse`].
+/// `code` through [`break_mentions_and_comments`].
 pub(crate) fn code_block(code: &str) -> String {
     let mut out = String::with_capacity(code.len());
     for line in code.split_inclusive('\n') {

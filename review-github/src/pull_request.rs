@@ -180,7 +180,7 @@ impl Forge for PullRequest {
 
     async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError> {
         let tip = self.api.tip(branch, |call| call).await;
-        Ok(tip.map(Some).or_else(|error| error.unless(&[404]))?)
+        Ok(tip.map(Some).or_else(|error| error.default_on_status(&[404]))?)
     }
 
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError> {
@@ -197,7 +197,8 @@ impl Forge for PullRequest {
 
     async fn access(&self, login: &str) -> Result<Access, ForgeError> {
         let path = format!("collaborators/{}/permission", encode_segment(login));
-        let reply: Value = self.api.get(&path).await.or_else(|error| error.unless(&[404]))?;
+        let reply: Value =
+            self.api.get(&path).await.or_else(|error| error.default_on_status(&[404]))?;
         Ok(match reply["permission"].as_str() {
             Some("admin") => Access::Admin,
             Some("maintain" | "write") => Access::Write,
@@ -214,7 +215,7 @@ impl Forge for PullRequest {
         // GitHub responds with 404 or 422 for a commit that it does not consider part of this repository,
         // such as a commit from a fork.
         let containing = list(&format!("commits/{head}/pulls?per_page=100")).await;
-        let containing = containing.or_else(|error| error.unless(&[404, 422]))?;
+        let containing = containing.or_else(|error| error.default_on_status(&[404, 422]))?;
         // Forks share commits, so the response can include pull requests of other repositories.
         found.extend(containing.into_iter().filter(|pull| pull.base.is_in(self.id.repository())));
 
@@ -258,7 +259,7 @@ impl Forge for PullRequest {
     async fn discard_review(&self, id: u64) -> Result<(), ForgeError> {
         let url = self.api.url(&format!("pulls/{}/reviews/{id}", self.id.number()));
         let deleted = self.api.send(&Call::new(Method::DELETE, url).paced()).await;
-        Ok(deleted.map(drop).or_else(|error| error.unless(&[404]))?)
+        Ok(deleted.map(drop).or_else(|error| error.default_on_status(&[404]))?)
     }
 
     async fn withdraw_review(&self, id: u64, reason: &str) -> Result<(), ForgeError> {

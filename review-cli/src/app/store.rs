@@ -156,7 +156,7 @@ impl Store {
             Ok(stored) if stored.version == VERSION => Ok(stored),
             Ok(_) => Err(format!("{} was written by a later release", file.display()).into()),
             Err(error) => {
-                Err(format!("cannot read {}: {error}. Mend or remove it", file.display()).into())
+                Err(format!("cannot read {}: {error}. Fix or remove it", file.display()).into())
             }
         }
     }

@@ -101,7 +101,7 @@ async fn check_reviewer(
             .any(|address| TcpStream::connect_timeout(address, Duration::from_secs(3)).is_ok())
         {
             return Err(
-                "nothing answers at the endpoint; start its server, or mend --endpoint".into()
+                "nothing answers at the endpoint; start its server, or correct --endpoint".into()
             );
         }
     }

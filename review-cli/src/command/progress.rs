@@ -73,9 +73,8 @@ impl Observer for Progress {
             Event::Corrected(role, problem) => {
                 self.note(&format!("{role}: sending its answer back, as {problem}"))
             }
-            Event::Retrying { role, fault, wait, .. } => {
-                self.note(&format!("{role}: trying again in {:.1} s: {fault}", wait.as_secs_f64()))
-            }
+            Event::Retrying { role, message, wait, .. } => self
+                .note(&format!("{role}: trying again in {:.1} s: {message}", wait.as_secs_f64())),
             Event::Finished => self.bar.finish_and_clear(),
             _ => {}
         }

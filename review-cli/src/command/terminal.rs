@@ -120,7 +120,7 @@ pub(crate) fn scope_summary(outcome: &Outcome) -> String {
 /// one line, without its code.
 fn write_findings(f: &mut Formatter<'_>, outcome: &Outcome) -> fmt::Result {
     let (low, others): (Vec<_>, Vec<_>) =
-        outcome.findings.iter().partition(|finding| outcome.folds(finding));
+        outcome.findings.iter().partition(|finding| outcome.is_collapsed(finding));
     others.iter().try_for_each(|finding| write_finding(f, finding))?;
     let line = |finding: &&Finding| {
         let body = Vec::from_iter(finding.body.split_whitespace()).join(" ");
@@ -136,7 +136,7 @@ fn write_gate(f: &mut Formatter<'_>, outcome: &Outcome, gate: &GateDetails) -> f
         writeln!(f, "{BOLD}{}{BOLD:#}\n", class.heading(findings.len()))?;
         findings
             .into_iter()
-            .take(class.shown())
+            .take(class.max_shown())
             .try_for_each(|finding| write_finding(f, finding))?;
     }
     write_list(

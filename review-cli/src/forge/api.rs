@@ -75,7 +75,7 @@ impl Api {
 
     /// Like [`Self::get`], but returns the default value if the server responds with 404.
     pub(super) async fn find<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T, Error> {
-        self.get(path).await.or_else(|error| error.unless(&[404]))
+        self.get(path).await.or_else(|error| error.default_on_status(&[404]))
     }
 
     /// Returns the items on all pages of the list at `path`, which must already have a query string. It reads

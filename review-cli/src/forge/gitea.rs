@@ -163,7 +163,7 @@ impl Gitea {
     async fn is_in_a_writing_team(&self, login: &str) -> Result<bool> {
         let teams: Vec<Value> = match self.api.get(&self.path("/teams")).await {
             // Status 405 means that the repository does not belong to an organisation, so it has no teams.
-            Err(error) => return Ok(error.unless(&[405])?),
+            Err(error) => return Ok(error.default_on_status(&[405])?),
             Ok(teams) => teams,
         };
         let writes = |team: &&Value| team["units_map"]["repo.code"] == "write";
@@ -391,7 +391,7 @@ impl Forge for Gitea {
     async fn discard_review(&self, id: u64) -> Result<()> {
         let url = self.api.rest.url(&self.reviews_path(&format!("/{id}")));
         let deleted = self.api.send(Call::new(Method::DELETE, url)).await;
-        Ok(deleted.map(drop).or_else(|error| error.unless(&[404]))?)
+        Ok(deleted.map(drop).or_else(|error| error.default_on_status(&[404]))?)
     }
 
     async fn withdraw_review(&self, id: u64, reason: &str) -> Result<()> {

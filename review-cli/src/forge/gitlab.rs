@@ -363,7 +363,7 @@ impl Forge for Gitlab {
         let body = json!({ "name": name, "state": "running", "description": RUNNING });
         // GitLab responds with 400 if an interrupted run has left the status as `running`.
         let posted = self.post_status(head, body).await;
-        posted.or_else(|error| error.unless(&[400])).map_err(status_error)
+        posted.or_else(|error| error.default_on_status(&[400])).map_err(status_error)
     }
 
     async fn report_check(&self, head: &CommitId, check: &CheckRun) -> Result<()> {

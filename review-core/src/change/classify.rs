@@ -49,11 +49,11 @@ pub(crate) fn is_lockfile(path: &RepoPath) -> bool {
 pub(crate) fn is_named_like_source(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     let is_rc_file = name.starts_with('.') && !name[1..].contains('.') && name != ".ds_store";
-    is_rc_file || has_extension(path, SOURCE_EXTENSIONS) || has_a_tools_name(path)
+    is_rc_file || has_extension(path, SOURCE_EXTENSIONS) || has_well_known_name(path)
 }
 
 /// Returns whether the file has a well-known name that a tool looks for, such as `Makefile`.
-pub(crate) fn has_a_tools_name(path: &RepoPath) -> bool {
+pub(crate) fn has_well_known_name(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     matches!(name.split('.').next(), Some("dockerfile" | "makefile"))
         || SOURCE_NAMES.split(' ').any(|known| known == name)

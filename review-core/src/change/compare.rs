@@ -125,7 +125,7 @@ impl FileDiff {
     ///   [`may_show_a_key`](Self::may_show_a_key) returns `true`.
     /// - It records the block around each hunk, which gives the reviewer more context.
     /// - It detects a "generated" notice, which lets a generated file be excluded from the review.
-    pub fn study(&mut self, new: &[u8]) {
+    pub fn complete_from_content(&mut self, new: &[u8]) {
         self.mask_keys(new);
         // The change itself may have added the notice. That is safe, because the notice is confirmed in the
         // trusted commit before the file is excluded.
@@ -138,7 +138,7 @@ impl FileDiff {
     /// Masks the secrets in a parsed patch that only the complete file reveals, such as the middle lines of a
     /// private key. `new` is the complete new content. Both sides of the diff are masked.
     ///
-    /// Use this instead of [`study`](Self::study) if masking is all that you need.
+    /// Use this instead of [`study`](Self::complete_from_content) if masking is all that you need.
     pub fn mask_keys(&mut self, new: &[u8]) {
         if self.may_show_a_key() {
             let old = reconstruct_old(self.hunks(), new);

@@ -86,7 +86,7 @@ impl FileDiff {
     }
 
     /// Returns this diff with `note` added to the notes for the reviewer.
-    pub(crate) fn noting(mut self, note: String) -> Self {
+    pub(crate) fn with_note(mut self, note: String) -> Self {
         self.notes.push(note);
         self
     }
@@ -203,7 +203,7 @@ impl FileDiff {
     /// Returns whether a hunk may show part of a private key or a value in a `.env` file.
     ///
     /// Such a secret can be recognised only from the complete file. If this returns `true` for a parsed
-    /// patch, call [`mask_keys`](Self::mask_keys) or [`study`](Self::study) before the patch is reviewed.
+    /// patch, call [`mask_keys`](Self::mask_keys) or [`study`](Self::complete_from_content) before the patch is reviewed.
     pub fn may_show_a_key(&self) -> bool {
         let mut lines = self.hunks().iter().flat_map(Hunk::lines);
         let is_env_file = self.masking() == Masking::AllValues;

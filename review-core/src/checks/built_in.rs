@@ -37,7 +37,8 @@ impl BuiltIn {
             "This file is compiled code, which no reviewer can read (SHA-256 {content}). Build it from source instead, or \
              check where it came from and dismiss this finding."
         );
-        Finding::new(path.clone(), None, Severity::High, body).stated_by(RoleName::Checks.as_str())
+        Finding::new(path.clone(), None, Severity::High, body)
+            .attributed_to(RoleName::Checks.as_str())
     }
 
     /// Returns the name of the built-in check that reported `finding`, if any did. All built-in checks share

@@ -30,7 +30,7 @@ pub(crate) enum Placement {
     /// The code exists, or its absence could not be established.
     Plausible,
     /// The code does not exist. The value is the reason to show to the user.
-    Nowhere(&'static str),
+    Missing(&'static str),
 }
 
 /// What could be read of a file.
@@ -329,7 +329,7 @@ impl<'a> Grounder<'a> {
     fn mark_missing(&self, finding: &mut Finding, reason: &'static str) -> Placement {
         (finding.line, finding.end_line) = (None, None);
         self.leave_unanchored(finding);
-        Placement::Nowhere(reason)
+        Placement::Missing(reason)
     }
 }
 

@@ -69,7 +69,7 @@ impl<Line: AsRef<[u8]>> Target<'_, Line> {
         let suggestion = self.with_trailing_comma(
             self.with_valid_indentation(self.without_neighbours(suggestion)?)?,
         );
-        if !secrets::is_unmasked(&suggestion) {
+        if !secrets::has_no_secret_or_mask(&suggestion) {
             return Err(Rejection::Secret);
         }
         if suggestion.lines().eq(self.code.lines()) {

@@ -59,7 +59,7 @@ impl FailOn {
 
     /// Returns the stricter of this setting and "fail at `severity` or higher". `None` leaves the setting as
     /// it is.
-    pub(crate) fn or_from(self, severity: Option<Severity>) -> Self {
+    pub(crate) fn tightened_to(self, severity: Option<Severity>) -> Self {
         self.threshold().into_iter().chain(severity).min().map_or(Self::Nothing, Self::AtLeast)
     }
 

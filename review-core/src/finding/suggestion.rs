@@ -133,7 +133,9 @@ impl Edit {
             _ if applied.iter().any(|run| run.start + 1 == line as usize) => {
                 return Err(SuggestionError::Applied(id()));
             }
-            (None, []) if text::before_cut(code) != code || !secrets::is_unmasked(code) => {
+            (None, [])
+                if text::before_cut(code) != code || !secrets::has_no_secret_or_mask(code) =>
+            {
                 return Err(SuggestionError::Abridged(id()));
             }
             (None, []) => return Err(SuggestionError::Changed(id())),

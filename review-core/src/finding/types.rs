@@ -315,14 +315,14 @@ impl Finding {
 
     /// Returns the finding attributed to `role`. Secrets in its text and quote are masked, and a suggestion
     /// that contains a secret is dropped. Its class is cleared, because a reporter may not choose the class.
-    pub(crate) fn stated_by(self, role: &str) -> Self {
+    pub(crate) fn attributed_to(self, role: &str) -> Self {
         let masked = |text: String| secrets::mask(&text).into_owned();
         Self {
             role: role.into(),
             class: None,
             body: masked(self.body),
             quote: self.quote.map(masked),
-            suggestion: self.suggestion.filter(|code| secrets::is_unmasked(code)),
+            suggestion: self.suggestion.filter(|code| secrets::has_no_secret_or_mask(code)),
             ..self
         }
     }

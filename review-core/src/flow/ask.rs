@@ -98,7 +98,8 @@ async fn answer(
     }
     plan.require_policy().map_err(AskError::Blocked)?;
     let brief = &brief(question, about, &plan.view);
-    let assignment = Assignment { shape: AnswerKind::Question, brief, ..Assignment::REVIEWER };
+    let assignment =
+        Assignment { answer_kind: AnswerKind::Question, brief, ..Assignment::REVIEWER };
     let prompts =
         Prompts::new(run, &plan, Extras::default(), std::slice::from_ref(&assignment)).await;
     let job = match about {
@@ -126,9 +127,13 @@ fn brief(question: &str, about: Option<&Finding>, view: &View) -> String {
                 .filter_map(|code| view.excerpt(&finding.path, code))
                 .map(|code| format!("Its suggestion:\n{code}\n")),
         );
-        format!("The finding that it is about:\n\n{}", prompt::data(&claim))
+        format!("The finding that it is about:\n\n{}", prompt::fence_as_data(&claim))
     });
-    format!("The question:\n\n{}\n{}", prompt::data(question.trim()), finding.unwrap_or_default())
+    format!(
+        "The question:\n\n{}\n{}",
+        prompt::fence_as_data(question.trim()),
+        finding.unwrap_or_default()
+    )
 }
 
 impl From<PlanError> for AskError {

@@ -27,8 +27,9 @@ impl Review {
         let audience = single::start(self).await?.reviewers.audience();
         let change = self.source.capture().await?;
         let (mut settings, mut notes) = (self.settings.clone(), Notes::default());
-        let mut rules =
-            TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
+        let mut rules = TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref())
+            .guidance_loader()
+            .await;
         rules
             .apply_policy(&mut settings)
             .await

@@ -30,7 +30,7 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>
             .and_then(|it| it.map_err(failed))
         {
             Ok(found) => {
-                raw_findings.extend(found.into_iter().map(|finding| finding.stated_by(name)))
+                raw_findings.extend(found.into_iter().map(|finding| finding.attributed_to(name)))
             }
             Err(blocker) => failure = failure.or(Some(blocker)),
         }
@@ -99,7 +99,7 @@ pub(super) async fn for_a_preview(review: &Review, plan: &ReviewPlan) -> Vec<Fin
     for check in review.checks[1..].iter().filter(|_| plan.skip.is_none()) {
         let found = check.run(&files, &*plan.change.snapshot).await;
         raw_findings
-            .extend(found.into_iter().flatten().map(|finding| finding.stated_by(check.name())));
+            .extend(found.into_iter().flatten().map(|finding| finding.attributed_to(check.name())));
     }
     for_reviewers(plan, &raw_findings)
 }

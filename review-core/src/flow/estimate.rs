@@ -44,7 +44,8 @@ impl Estimate {
                 .is_some()
         };
         let mut estimate = Self::of(run, jobs.iter().filter(|job| !has_saved_answer(job)));
-        let budget_error = run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0)).err();
+        let budget_error =
+            run.reviewers.budget.check_can_spend(estimate.cost_usd.unwrap_or(0.0)).err();
         estimate.warnings = prompts
             .warnings(run)
             .into_iter()

@@ -28,7 +28,7 @@ pub(super) struct FlowResult {
     pub(super) rounds: Vec<Round>,
     /// The summary and other details of an earlier review, if that review's results are reused for every
     /// file.
-    pub(super) recap: Option<ReusedDetails>,
+    pub(super) reused_details: Option<ReusedDetails>,
     /// Identifies what the reviewer was given, so that a later review can reuse the findings.
     pub(super) input: Option<ReviewInput>,
     /// Whether the reviewer's findings were taken from an earlier report.
@@ -56,12 +56,22 @@ impl FlowResult {
         sorted: Findings,
         identity: Option<Identity>,
     ) -> Self {
-        let recap = match &completion {
-            Completion::Reused(receipt) => receipt.recap.as_deref().cloned(),
+        let reused_details = match &completion {
+            Completion::Reused(receipt) => receipt.reused_details.as_deref().cloned(),
             _ => None,
         };
         let (summary, gate, rounds, input, findings_reused) = Default::default();
-        Self { completion, sorted, identity, summary, gate, rounds, recap, input, findings_reused }
+        Self {
+            completion,
+            sorted,
+            identity,
+            summary,
+            gate,
+            rounds,
+            reused_details,
+            input,
+            findings_reused,
+        }
     }
 
     pub(super) fn blocked(blocker: Blocker) -> Self {
@@ -79,7 +89,7 @@ impl FlowResult {
             summary,
             gate,
             rounds,
-            recap,
+            reused_details,
             input,
             findings_reused,
         } = self;
@@ -124,7 +134,9 @@ impl FlowResult {
             (extent, skipped, reused) = (Extent::Failed, None, None);
         }
 
-        sorted.withheld.extend(recap.iter().flat_map(|recap| recap.withheld.clone()));
+        sorted.withheld.extend(
+            reused_details.iter().flat_map(|reused_details| reused_details.withheld.clone()),
+        );
         let Findings { mut findings, withheld, fixed } = sorted.distinct();
         findings = regroup(findings);
         make_ids_unique(&mut findings, |_| false);
@@ -180,8 +192,8 @@ impl FlowResult {
             input,
             ..Outcome::new(flow)
         };
-        if let Some(recap) = recap {
-            show_earlier_review(&mut outcome, recap);
+        if let Some(reused_details) = reused_details {
+            show_earlier_review(&mut outcome, reused_details);
         }
         if review.replay.is_none() {
             mark_as_resumed(&mut outcome);
@@ -191,14 +203,15 @@ impl FlowResult {
 }
 
 /// Copies the model, the attestation and the summary of a reused review into `outcome`.
-fn show_earlier_review(outcome: &mut Outcome, recap: ReusedDetails) {
+fn show_earlier_review(outcome: &mut Outcome, reused_details: ReusedDetails) {
     let reviewer = &mut outcome.reviewer;
     // If a verifier or another role ran in this run, its reviewer must be attested too.
-    reviewer.attested = recap.attested && outcome.roles.iter().all(|role| role.reviewer.attested);
-    reviewer.model = recap.model.or(reviewer.model.take());
-    outcome.summary = recap.summary;
-    if recap.left_out > 0 {
-        let more = text::count(recap.left_out, "more finding");
+    reviewer.attested =
+        reused_details.attested && outcome.roles.iter().all(|role| role.reviewer.attested);
+    reviewer.model = reused_details.model.or(reviewer.model.take());
+    outcome.summary = reused_details.summary;
+    if reused_details.left_out > 0 {
+        let more = text::count(reused_details.left_out, "more finding");
         outcome
             .warnings
             .push(format!("the earlier review withheld {more}, which its own report lists"));

@@ -88,11 +88,11 @@ async fn ask(
         return Ok(Vec::new());
     }
     let job = |list: &String| {
-        let form = AnswerFormat { shape: AnswerKind::Grouping, coverage_line: None };
+        let answer_format = AnswerFormat { answer_kind: AnswerKind::Grouping, coverage_line: None };
         Job {
             role: RoleName::Grouper,
             prompt: Prompt::grouping(list),
-            form,
+            answer_format,
             view: plan.view.clone(),
         }
     };

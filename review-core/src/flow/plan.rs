@@ -87,7 +87,7 @@ impl ReviewPlan {
         let trusted = TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref());
         let mut rules = match draft {
             Some(draft) => GuidanceLoader::of_draft(draft).await,
-            None => trusted.rules().await,
+            None => trusted.guidance_loader().await,
         };
         let AppliedPolicy { fail_on: policy_fail_on, excluded, filter } = rules
             .apply_policy(&mut settings)
@@ -176,7 +176,7 @@ impl ReviewPlan {
                 .map(|it| &it.path)
                 .collect(),
             excluded: &self.excluded,
-            is_listed: self.change.unlisted_files == 0,
+            lists_every_file: self.change.unlisted_files == 0,
         }
     }
 
@@ -250,7 +250,7 @@ impl ReviewPlan {
     ///
     /// A change that edits only the broken policy file is allowed. Otherwise the file could never be fixed.
     pub(super) fn require_policy(&self) -> Result<(), Blocker> {
-        let Some((errors, missing)) = self.sources.policy_faults() else { return Ok(()) };
+        let Some((errors, missing)) = self.sources.policy_errors() else { return Ok(()) };
         let broken = self.sources.broken_policy_files().unwrap_or_default();
         let edits_broken_file =
             |file: &FileDiff| file.entries().any(|entry| broken.contains(&entry.path));
@@ -264,7 +264,7 @@ impl ReviewPlan {
         let advice = if retryable {
             ""
         } else {
-            "\nMend it on the base branch. A change to that file alone is still reviewed."
+            "\nFix it on the base branch. A change to that file alone is still reviewed."
         };
         let message =
             format!("nothing was sent, because the policy decides what may be:\n{errors}{advice}");
@@ -285,9 +285,9 @@ impl ReviewPlan {
         if missing == Missing::Unusable && self.change.diff.files().iter().all(edits_broken_file) {
             return Ok(());
         }
-        let complaints = Vec::from_iter(self.sources.complaints()).join("\n");
+        let missing_messages = Vec::from_iter(self.sources.missing_messages()).join("\n");
         let message =
-            format!("require_guidance is set, and some guidance is missing:\n{complaints}");
+            format!("require_guidance is set, and some guidance is missing:\n{missing_messages}");
         let retryable = missing == Missing::Unavailable;
         Err(Blocker { retryable, ..Blocker::new(Cause::GuidanceMissing, message) })
     }

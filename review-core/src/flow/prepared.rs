@@ -17,7 +17,7 @@ use crate::{
     finding::{Finding, Findings, Grounder, merge_by_id, regroup},
     guidance::Missing,
     ledger::{
-        self, CarryError, EarlierFindings, IncrementalReview, Receipt,
+        self, EarlierFindings, FullReviewNeeded, IncrementalReview, Receipt,
         matching::{Matching, RunFindings},
     },
     report::{Blocker, Cause, Flow, Verdict},
@@ -95,11 +95,11 @@ impl<'a> PreparedChange<'a> {
         // that.
         let rules_were_read =
             plan.sources.missing() != Some(Missing::Unavailable) && plan.require_rules().is_ok();
-        let receipt = plan.change.ledger.repeatable(self.identity?.fingerprint)?;
+        let receipt = plan.change.ledger.reusable_receipt(self.identity?.fingerprint)?;
         (plan.skip.is_none()
             && !plan.settings.force
             && rules_were_read
-            && self.earlier.agrees_with(receipt))
+            && self.earlier.can_reuse(receipt))
         .then_some(receipt)
     }
 
@@ -152,7 +152,7 @@ impl<'a> PreparedChange<'a> {
 
     /// Returns the receipt of the newest complete review with the same flow, reviewer, guidance and settings.
     pub(super) fn last_review(&self) -> Option<&'a Receipt> {
-        self.plan.change.ledger.last_on(self.identity?.basis?)
+        self.plan.change.ledger.last_review_with_basis(self.identity?.basis?)
     }
 
     /// Returns the files that need no new review, because the last review's results for them are still valid.
@@ -165,7 +165,7 @@ impl<'a> PreparedChange<'a> {
             && last.reading.as_ref()?.full == plan.settings.full;
         let may_carry = is_same_review || (run.flow == Flow::Single && !plan.settings.full);
         let has_full_information = plan.sources.missing() != Some(Missing::Unavailable)
-            && current.is_listed
+            && current.lists_every_file
             && current.revision.is_some();
         // If the last review failed but its findings are not in the ledger, carrying its files over would
         // turn the failure into a pass.
@@ -183,7 +183,7 @@ impl<'a> PreparedChange<'a> {
             .await
         {
             Ok(Ok(incremental)) => return incremental,
-            Ok(Err(CarryError::Source(SourceError::Precondition(_)))) => return None,
+            Ok(Err(FullReviewNeeded::Source(SourceError::Precondition(_)))) => return None,
             Ok(Err(reason)) => reason.to_string(),
             Err(timeout) => timeout.message,
         };
@@ -205,10 +205,11 @@ impl<'a> PreparedChange<'a> {
             verifier::recheck(run, self.plan, &self.earlier, self.known_findings.clone(), false)
                 .await?;
         let coverage = self.plan.coverage(self.plan.selection.omitted.clone(), incremental);
-        let recap =
-            incremental.and(self.last_review()).and_then(|last| last.recap.as_deref().cloned());
+        let reused_details = incremental
+            .and(self.last_review())
+            .and_then(|last| last.reused_details.as_deref().cloned());
         Ok(FlowResult {
-            recap,
+            reused_details,
             ..self.flow_result(Completion::Reviewed(coverage), run_findings.sorted)
         })
     }

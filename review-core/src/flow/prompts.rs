@@ -7,7 +7,7 @@ use crate::{
     change::{CommitId, Document, FileDiff, RepoPath},
     finding::Finding,
     ledger::IncrementalReview,
-    prompt::{self, Assignment, Context, Layout, Part, Prompt, SyntaxContext, SyntaxReader},
+    prompt::{self, Assignment, Context, Part, PartLimits, Prompt, SyntaxContext, SyntaxReader},
     report::Coverage,
     reviewer::AnswerFormat,
     role::RoleName,
@@ -50,7 +50,7 @@ pub(super) struct Job {
     pub(super) role: RoleName,
     pub(super) prompt: Prompt,
     /// The format that the answer must have.
-    pub(super) form: AnswerFormat,
+    pub(super) answer_format: AnswerFormat,
     /// The files that the reviewer may read.
     pub(super) view: View,
 }
@@ -72,7 +72,7 @@ impl<'a> Prompts<'a> {
         let longest_line = coverage_line(plan, &"x".repeat(64));
         let closings =
             roles.iter().map(|role| prompt::closing(&plan.guidance, role, Some(&longest_line)));
-        let layout = Layout {
+        let limits = PartLimits {
             max_diff_bytes: plan.settings.max_diff_bytes,
             max_parts: if payload.is_some() { 1 } else { plan.settings.max_parts },
             max_prompt_bytes: run.reviewers.prompt_bytes(),
@@ -97,7 +97,7 @@ impl<'a> Prompts<'a> {
         let (shown, mut omitted) =
             (plan.shown().map(|(file, _)| file), plan.selection.omitted.clone());
         let parts =
-            layout.parts(&Vec::from_iter(shown.filter(needs_review)), context, &mut omitted);
+            limits.parts(&Vec::from_iter(shown.filter(needs_review)), context, &mut omitted);
         Self { plan, coverage: plan.coverage(omitted, incremental), view, parts }
     }
 
@@ -144,10 +144,15 @@ impl<'a> Prompts<'a> {
     }
 
     fn job(&self, part: &Part, assignment: &Assignment<'_>) -> Job {
-        let Assignment { role, shape, proves_coverage, .. } = assignment.clone();
-        let coverage_line = proves_coverage.then(|| coverage_line(self.plan, role.as_str()));
+        let Assignment { role, answer_kind, requires_coverage_line, .. } = assignment.clone();
+        let coverage_line = requires_coverage_line.then(|| coverage_line(self.plan, role.as_str()));
         let prompt = Prompt::new(part, &self.plan.guidance, assignment, coverage_line.as_deref());
-        Job { role, prompt, form: AnswerFormat { shape, coverage_line }, view: self.view.clone() }
+        Job {
+            role,
+            prompt,
+            answer_format: AnswerFormat { answer_kind, coverage_line },
+            view: self.view.clone(),
+        }
     }
 }
 
@@ -208,7 +213,7 @@ pub(super) fn already_reported<'a>(
             list += &line;
         }
     }
-    format!("These have been reported, so do not repeat them:\n\n{}", prompt::data(&list))
+    format!("These have been reported, so do not repeat them:\n\n{}", prompt::fence_as_data(&list))
 }
 
 /// Returns the line that a reviewer must repeat in its answer, to confirm which commits and diff it reviewed.

@@ -12,7 +12,7 @@ use crate::{
     change::Digest,
     finding::{Finding, Findings, WithheldCause},
     guidance::Missing,
-    ledger::{KeptReview, ReusedDetails, ReviewInput},
+    ledger::{ReusedDetails, ReviewInput, StoredReview},
     report::{Flow, Outcome},
     snapshot::{SourceError, Tree},
 };
@@ -29,16 +29,16 @@ impl<S> Review<S> {
     /// The reports must come from a place that the change cannot write to.
     #[must_use]
     pub fn reuse(self, reports: impl IntoIterator<Item = Outcome>) -> Self {
-        Self { kept_reviews: reports.into_iter().filter_map(kept_review).collect(), ..self }
+        Self { stored_reviews: reports.into_iter().filter_map(stored_review).collect(), ..self }
     }
 }
 
 /// Extracts what is needed for reuse from `report`. Returns `None` if the report does not identify its input.
-fn kept_review(report: Outcome) -> Option<KeptReview> {
+fn stored_review(report: Outcome) -> Option<StoredReview> {
     let is_live = !report.reviewer.replayed && !report.work_tree_guidance;
-    Some(KeptReview {
+    Some(StoredReview {
         is_reusable: report.flow == Flow::Single && report.is_whole() && is_live,
-        recap: report.recap(),
+        reused_details: report.reused_details(),
         input: report.input?,
         findings: report.findings,
         degraded: report.coverage.degraded,
@@ -87,10 +87,10 @@ pub(super) fn find<'a>(
     run: &Run<'a>,
     plan: &ReviewPlan,
     input: &ReviewInput,
-) -> Option<&'a KeptReview> {
+) -> Option<&'a StoredReview> {
     let uses_recordings = run.review.record.is_some() || run.review.replay.is_some();
-    let newest = run.review.kept_reviews.iter().find(|it| it.input.digest == input.digest)?;
-    let is_valid = newest.is_reusable && newest.input.dismissals_hold_in(input);
+    let newest = run.review.stored_reviews.iter().find(|it| it.input.digest == input.digest)?;
+    let is_valid = newest.is_reusable && newest.input.dismissals_still_apply_in(input);
     (is_valid && !plan.settings.force && !uses_recordings).then_some(newest)
 }
 
@@ -99,13 +99,14 @@ pub(super) fn find<'a>(
 pub(super) async fn flow_result(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
-    kept: &KeptReview,
+    kept: &StoredReview,
 ) -> Result<FlowResult, Failure> {
     let plan = prepared.plan;
     run.require_unchanged_source(plan).await?;
     let is_from_a_reviewer =
         |finding: &Finding| finding.roles().into_iter().any(|role| !plan.triage.is_check(role));
-    let withheld = kept.recap.withheld.iter().filter(|it| is_from_a_reviewer(&it.finding)).cloned();
+    let withheld =
+        kept.reused_details.withheld.iter().filter(|it| is_from_a_reviewer(&it.finding)).cloned();
     let (set_aside, withheld): (Vec<_>, Vec<_>) = withheld.partition(|it| {
         matches!(it.cause, Some(WithheldCause::Dismissed | WithheldCause::Filtered))
     });
@@ -119,7 +120,7 @@ pub(super) async fn flow_result(
     kept.degraded.iter().for_each(|limitation| run.notes.degrade(limitation.clone()));
     let coverage = plan.coverage(plan.selection.omitted.clone(), None);
     Ok(FlowResult {
-        recap: Some(ReusedDetails { withheld: Vec::new(), ..kept.recap.clone() }),
+        reused_details: Some(ReusedDetails { withheld: Vec::new(), ..kept.reused_details.clone() }),
         input: Some(kept.input.clone()),
         findings_reused: true,
         ..prepared.flow_result(

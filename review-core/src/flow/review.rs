@@ -8,7 +8,7 @@ use super::{CheckpointStore, Error, Recordings, exemptions::Exemptions};
 use crate::{
     checks::{BuiltIn, Check},
     guidance::Globs,
-    ledger::KeptReview,
+    ledger::StoredReview,
     progress::{Event, FnObserver, Observer, Observers},
     prompt::Outline,
     reviewer::Reviewer,
@@ -69,7 +69,7 @@ pub struct Review<S = Arc<dyn Source>> {
     /// Whether a run reuses the answers in the stored checkpoint.
     pub(super) resumes: bool,
     /// The earlier reviews whose findings may be reused, newest first.
-    pub(super) kept_reviews: Arc<[KeptReview]>,
+    pub(super) stored_reviews: Arc<[StoredReview]>,
 }
 
 /// Marks a [`Review`] that has no change yet. Call [`Review::with_source`] to get one that can run.
@@ -103,7 +103,7 @@ impl Review<NoSource> {
             replay: None,
             checkpoints: None,
             resumes: false,
-            kept_reviews: Arc::default(),
+            stored_reviews: Arc::default(),
         }
     }
 }
@@ -129,7 +129,7 @@ impl<S> Review<S> {
             replay: self.replay.clone(),
             checkpoints: self.checkpoints.clone(),
             resumes: self.resumes,
-            kept_reviews: Arc::clone(&self.kept_reviews),
+            stored_reviews: Arc::clone(&self.stored_reviews),
         }
     }
 
@@ -258,7 +258,7 @@ impl Review {
             reviewer.validate().map_err(Error::Settings)?;
         }
         let mut added = self.checks.iter().skip(1).map(|check| check.name());
-        match added.find(|name| !RoleName::from(*name).is_free()) {
+        match added.find(|name| !RoleName::from(*name).is_valid_custom_name()) {
             Some(name) => Err(Error::Settings(format!(
                 "the check {name:?} needs an unused name of lower-case letters, digits and hyphens"
             ))),

@@ -236,7 +236,7 @@ impl<'a> Reviewers<'a> {
         notes: &mut Notes,
     ) -> Result<&'r str, ReviewerError> {
         let state = self.role_state(role).ok_or(ReviewerError::Failed("it has no role".into()))?;
-        let answer = reply.open(&state.attestation)?;
+        let answer = reply.validated_answer(&state.attestation)?;
         let is_attested = state.attestation != Attestation::Unattested;
         state.model = reply.model.clone().or(state.model.take());
         if let Some(evidence) = &reply.evidence {
@@ -308,7 +308,7 @@ impl<'a> Reviewers<'a> {
             );
         }
         let attested = self.is_attested() && !replayed && !violated;
-        let first = self.roles.first().map_or_else(ReviewerReport::nobody, report);
+        let first = self.roles.first().map_or_else(ReviewerReport::checks_only, report);
         (ReviewerReport { attested, replayed, ..first }, roles, total.usage())
     }
 }

@@ -46,9 +46,9 @@ impl Role {
     pub(super) fn assignment(&self) -> Assignment<'_> {
         Assignment {
             role: self.name.as_str().into(),
-            shape: AnswerKind::Specialist,
+            answer_kind: AnswerKind::Specialist,
             brief: &self.brief,
-            proves_coverage: true,
+            requires_coverage_line: true,
         }
     }
 }
@@ -72,7 +72,9 @@ pub(super) fn stage_1(extra: &[Role]) -> Result<Vec<Role>, Error> {
     ];
     for role in extra {
         let name = &*role.name;
-        if !RoleName::from(name).is_free() || roles.iter().any(|known| known.name == name) {
+        if !RoleName::from(name).is_valid_custom_name()
+            || roles.iter().any(|known| known.name == name)
+        {
             return Err(Error::Settings(format!(
                 "the role {name:?} needs an unused name of lower-case letters, digits and hyphens"
             )));

@@ -30,9 +30,9 @@ use crate::{
 
 const REVIEWER: Assignment<'static> = Assignment {
     role: RoleName::Reviewer,
-    shape: AnswerKind::Review,
+    answer_kind: AnswerKind::Review,
     brief: "",
-    proves_coverage: true,
+    requires_coverage_line: true,
 };
 
 /// The options for [`Review::rounds`](super::Review::rounds), which alternates between reviewing and

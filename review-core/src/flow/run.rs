@@ -108,7 +108,7 @@ impl<'a> Run<'a> {
             .await??;
         match self.flow {
             _ if mismatches.is_empty() => Ok(()),
-            Flow::Single => Err(Blocker::moved(mismatches, Mismatch::in_words)),
+            Flow::Single => Err(Blocker::workspace_changed(mismatches, Mismatch::in_words)),
             _ => Err(mismatches.into()),
         }
     }

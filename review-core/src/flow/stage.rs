@@ -49,11 +49,12 @@ impl Stage<'_> {
     /// filled in. A failure includes the findings that could still be parsed.
     pub(super) async fn reviews(self, run: &mut Run<'_>) -> Result<Answer, Failure> {
         let (job_results, result) =
-            self.run_jobs(run, |job, text| Answer::parse_as(&job.form, text)).await;
+            self.run_jobs(run, |job, text| Answer::parse_as(&job.answer_format, text)).await;
         let (mut findings, mut summaries) = (Vec::new(), Vec::new());
         for (job, JobResult { answer, unusable }) in self.jobs.iter().zip(job_results) {
-            let salvaged =
-                unusable.iter().map(|text| Answer::parse_leniently(job.form.shape, text));
+            let salvaged = unusable
+                .iter()
+                .map(|text| Answer::parse_leniently(job.answer_format.answer_kind, text));
             for answer in answer.map_or_else(|| salvaged.collect(), |answer| vec![answer]) {
                 summaries.push(answer.summary);
                 findings.extend(
@@ -92,9 +93,7 @@ impl Stage<'_> {
         let (job_results, result) = self.run_jobs(run, parse).await;
         match result {
             Ok(()) => {}
-            Err(Failure { blocker, discards_output: false, .. })
-                if blocker.is_only_unanswered() =>
-            {
+            Err(Failure { blocker, discards_output: false, .. }) if blocker.is_missing_answer() => {
                 run.notes.warnings.push(format!("{consequence}: {}", blocker.message));
             }
             Err(failure) => return Err(failure),
@@ -257,7 +256,7 @@ fn reserve_budget<'j>(
             format!("the run would take about {tokens} tokens, past max_tokens ({limit})");
         Blocker::new(Cause::TokenBudget, message)
     })?;
-    Ok(run.reviewers.budget.afford(estimate.cost_usd.unwrap_or(0.0))?)
+    Ok(run.reviewers.budget.check_can_spend(estimate.cost_usd.unwrap_or(0.0))?)
 }
 
 fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> Request {
@@ -267,10 +266,10 @@ fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> 
             observers: run.review.observers.clone(),
         },
         prompt: job.prompt.clone(),
-        form: job.form.clone(),
-        verified_shape: match run.flow {
+        answer_format: job.answer_format.clone(),
+        verified_answer_kind: match run.flow {
             _ if matches!(
-                job.form.shape,
+                job.answer_format.answer_kind,
                 AnswerKind::Grouping | AnswerKind::Question | AnswerKind::Verifiers
             ) =>
             {
@@ -282,7 +281,7 @@ fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> 
         },
         view: job.view.clone(),
         outline: run.review.outline.clone(),
-        must_explore: run.flow == Flow::Rounds,
+        requires_tools: run.flow == Flow::Rounds,
         deadline: deadline.clone(),
         usage_tracker: Arc::new(UsageTracker::new(
             &run.reviewers.budget,

@@ -32,7 +32,7 @@ pub(super) async fn plan(
 async fn with_trusted_exclusions(review: &Review, change: &Change) -> Result<Review, Error> {
     let (mut review, mut narrowed) = (review.clone(), review.settings.clone());
     let mut rules =
-        TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref()).rules().await;
+        TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref()).guidance_loader().await;
     let applied = rules.apply_policy(&mut narrowed).await;
     applied.map_err(|error| Error::Settings(format!("excluded_paths: {error}")))?;
     review.settings.excluded_paths = narrowed.excluded_paths;

@@ -66,7 +66,7 @@ pub(super) async fn verify(
         let job = |finding| {
             let brief = format!(
                 "The finding, which is material to examine like any other:\n\n{}",
-                prompt::data(&claim(finding, &plan.view))
+                prompt::fence_as_data(&claim(finding, &plan.view))
             );
             prompts.job_about(finding, &assignment(AnswerKind::Verifier, &brief))
         };
@@ -74,7 +74,7 @@ pub(super) async fn verify(
         // remain.
         let Some(jobs) = to_verify.iter().map(job).collect() else { break };
         let parse = |job: &Job, text: &str| {
-            Verification::with_evidence(text, job.form.coverage_line.as_deref())
+            Verification::with_evidence(text, job.answer_format.coverage_line.as_deref())
         };
         let verdicts = stage(plan, jobs, limit)
             .answers(run, parse)
@@ -127,7 +127,7 @@ pub(super) async fn recheck(
             .iter()
             .map(|batch| recheck_job(plan, batch, MAX_EDIT_BYTES.min(prompt_bytes / 3)))
             .collect();
-        let parse = |job: &Job, text: &str| Verdicts::parse(&job.form, text);
+        let parse = |job: &Job, text: &str| Verdicts::parse(&job.answer_format, text);
         let consequence = "open findings may be fixed, but stay open";
         let verdicts = stage(plan, jobs, plan.settings.timeout)
             .answers_or_warning(run, consequence, parse)
@@ -174,8 +174,8 @@ fn stage(plan: &ReviewPlan, jobs: Vec<Job>, limit: Duration) -> Stage<'_> {
     Stage { name: "verifying", plan, jobs, limit: limit.saturating_mul(groups as u32) }
 }
 
-fn assignment(shape: AnswerKind, brief: &str) -> Assignment<'_> {
-    Assignment { role: RoleName::Verifier, shape, brief, proves_coverage: true }
+fn assignment(answer_kind: AnswerKind, brief: &str) -> Assignment<'_> {
+    Assignment { role: RoleName::Verifier, answer_kind, brief, requires_coverage_line: true }
 }
 
 /// Returns a job that asks a verifier whether the earlier findings in `batch` still apply.
@@ -196,23 +196,28 @@ fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], max_edit_bytes: usize)
         };
         brief += &format!(
             "\nFinding {number}, which is material to examine like any other:\n\n{}",
-            prompt::data(
+            prompt::fence_as_data(
                 &(claim(&Finding { verified: None, ..question.before().clone() }, &plan.view)
                     + &now)
             )
         );
     }
-    let shape = if batch.len() == 1 { AnswerKind::Verifier } else { AnswerKind::Verifiers };
+    let answer_kind = if batch.len() == 1 { AnswerKind::Verifier } else { AnswerKind::Verifiers };
     let (role, line) =
         (RoleName::Verifier, prompts::coverage_line(plan, RoleName::Verifier.as_str()));
     let mut edits = recheck::edits(batch);
     edits.retain(|file| !file.entries().any(|entry| plan.view.hides(&entry.path)));
-    let prompt =
-        Prompt::recheck(&edits, max_edit_bytes, &plan.guidance, &assignment(shape, &brief), &line);
+    let prompt = Prompt::recheck(
+        &edits,
+        max_edit_bytes,
+        &plan.guidance,
+        &assignment(answer_kind, &brief),
+        &line,
+    );
     Job {
         role,
         prompt,
-        form: AnswerFormat { shape, coverage_line: Some(line) },
+        answer_format: AnswerFormat { answer_kind, coverage_line: Some(line) },
         view: plan.view.clone(),
     }
 }

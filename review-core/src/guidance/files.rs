@@ -75,7 +75,7 @@ impl GuidanceSources {
     }
 
     /// Returns a human-readable message for each file that could not be used.
-    pub(crate) fn complaints(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn missing_messages(&self) -> impl Iterator<Item = &str> {
         self.missing_files.iter().map(|missing| missing.message.as_str())
     }
 
@@ -96,7 +96,7 @@ impl GuidanceSources {
 
     /// Returns the policy's errors as human-readable text, or `None` if there are no errors. The `Missing`
     /// value tells whether a retry may help.
-    pub(crate) fn policy_faults(&self) -> Option<(String, Missing)> {
+    pub(crate) fn policy_errors(&self) -> Option<(String, Missing)> {
         let missing_files = &self.missing_files[..self.policy_error_count];
         let messages = Vec::from_iter(missing_files.iter().map(|missing| missing.message.as_str()));
         Some((messages.join("\n"), missing_files.iter().map(|missing| missing.kind).max()?))
@@ -345,7 +345,7 @@ impl<'a> FileReader<'a> {
 }
 
 /// Returns `path` relative to `folder`, which must contain `path`. A `folder` of `None` means the root.
-pub(crate) fn below<'p>(path: &'p RepoPath, folder: Option<&RepoPath>) -> &'p [u8] {
+pub(crate) fn relative_to_folder<'p>(path: &'p RepoPath, folder: Option<&RepoPath>) -> &'p [u8] {
     let start = folder.map_or(0, |folder| folder.as_bytes().len() + 1);
     path.as_bytes().get(start..).unwrap_or_default()
 }

@@ -43,18 +43,18 @@ impl Guidance {
         files.into_iter().for_each(|(path, content)| map.set(path, Some(content.as_ref())));
         let (mut settings, mut notes) = (settings.clone(), Notes::default());
         let loading = async {
-            let mut loader = TrustedCommit::new(&map, None).rules().await;
+            let mut loader = TrustedCommit::new(&map, None).guidance_loader().await;
             let excluded = loader.apply_policy(&mut settings).await?.excluded;
             let changed =
                 Vec::from_iter(changed.into_iter().filter(|path| !excluded.matches(path)));
             let audience = Audience::new(usize::MAX, []);
             let (guidance, sources) =
                 loader.guidance(&settings, &changed, &audience, &mut notes).await;
-            if let Some((errors, _)) = sources.policy_faults() {
+            if let Some((errors, _)) = sources.policy_errors() {
                 return Err(Unreadable(errors));
             }
             if settings.require_guidance && sources.missing().is_some() {
-                return Err(Unreadable(Vec::from_iter(sources.complaints()).join("\n")));
+                return Err(Unreadable(Vec::from_iter(sources.missing_messages()).join("\n")));
             }
             Ok((guidance, excluded))
         };

@@ -117,7 +117,7 @@ impl<'a> TrustedCommit<'a> {
     }
 
     /// Creates a loader for the guidance and policy in the trusted commit.
-    pub(crate) async fn rules(&self) -> GuidanceLoader<'a> {
+    pub(crate) async fn guidance_loader(&self) -> GuidanceLoader<'a> {
         GuidanceLoader::open(FileReader::new(self.snapshot, Tree::Trusted, self.commit)).await
     }
 }

@@ -24,7 +24,7 @@ mod skills;
 mod unreadable;
 mod yaml;
 
-pub(crate) use files::{GuidanceSources, below};
+pub(crate) use files::{GuidanceSources, relative_to_folder};
 pub(crate) use globs::Globs;
 pub use layers::Guidance;
 pub(crate) use load::{AppliedPolicy, Audience, GuidanceLoader, TrustedCommit, is_guidance_file};

@@ -188,13 +188,13 @@ impl Policy {
         }
         let mut tighten = |key: &str, requested: Option<FailOn>, operator_value: FailOn| {
             let requested = requested.unwrap_or(operator_value);
-            let stricter = requested.or_from(operator_value.threshold());
+            let stricter = requested.tightened_to(operator_value.threshold());
             if stricter != requested {
                 ignored.push(format!("{key} can only be made stricter, and is ignored"));
             }
             stricter
         };
-        let operator_value = FailOn::Nothing.or_from(settings.request_changes_threshold);
+        let operator_value = FailOn::Nothing.tightened_to(settings.request_changes_threshold);
         settings.request_changes_threshold =
             tighten("request_changes_threshold", self.request_changes_threshold, operator_value)
                 .threshold();

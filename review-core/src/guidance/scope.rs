@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Globs, files::below};
+use super::{Globs, files::relative_to_folder};
 use crate::change::RepoPath;
 
 /// The files that a piece of guidance applies to: the files in `folder` that match one of `patterns`.
@@ -34,7 +34,11 @@ impl PathScope {
     ) -> Option<&'a RepoPath> {
         let folder = self.folder.as_ref();
         let mut inside = changed.iter().filter(|path| folder.is_none_or(|it| path.is_within(it)));
-        inside.find(|path| globs.matches(path) || globs.matches_bytes(below(path, folder))).copied()
+        inside
+            .find(|path| {
+                globs.matches(path) || globs.matches_bytes(relative_to_folder(path, folder))
+            })
+            .copied()
     }
 
     /// Adds this scope to `scopes`, unless it is already included. A scope of the entire repository replaces

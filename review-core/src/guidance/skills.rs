@@ -3,7 +3,7 @@
 
 use super::{
     Mode, Provenance, Skill,
-    files::{FileReader, below},
+    files::{FileReader, relative_to_folder},
     scope::PathScope,
 };
 use crate::change::{Entry, RepoPath};
@@ -150,7 +150,7 @@ impl ReviewDirectory {
 
     /// Returns `path` relative to `self.folder`, in lower case.
     fn relative_path(&self, path: &RepoPath) -> String {
-        String::from_utf8_lossy(below(path, self.folder.as_ref())).to_ascii_lowercase()
+        String::from_utf8_lossy(relative_to_folder(path, self.folder.as_ref())).to_ascii_lowercase()
     }
 }
 

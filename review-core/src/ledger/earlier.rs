@@ -92,7 +92,7 @@ impl<'a> EarlierFindings<'a> {
     /// Returns whether, for every finding that counts, the change is known to have been edited since the
     /// finding was last seen. Only then could the findings have been fixed. This is false in a rerun of the
     /// same commit, after a push that only merges the base, and if an earlier commit cannot be read.
-    pub(crate) fn follows_a_push(&self) -> bool {
+    pub(crate) fn was_edited_since_last_seen(&self) -> bool {
         let mut counting = self
             .followed
             .iter()
@@ -224,7 +224,7 @@ impl<'a> EarlierFindings<'a> {
     /// Returns whether the result in `receipt` is still up to date, so that it can be reused. It is out of
     /// date if a finding has ended or was reopened, if a verifier still has to check a push, or if a later
     /// review found something more severe in the same code.
-    pub(crate) fn agrees_with(&self, receipt: &Receipt) -> bool {
+    pub(crate) fn can_reuse(&self, receipt: &Receipt) -> bool {
         let is_as_recorded = |it: &FollowedFinding<'_>| match it.entry.status {
             Status::Open if it.code != CodeState::Left && self.withhold(&it.finding).is_some() => {
                 true
@@ -239,7 +239,7 @@ impl<'a> EarlierFindings<'a> {
         let open = self.findings().findings;
         let highest_severity: Option<Severity> = open.iter().map(|finding| finding.severity).max();
         self.followed.iter().all(is_as_recorded)
-            && highest_severity <= receipt.gravest
+            && highest_severity <= receipt.highest_severity
             && (receipt.verdict != Verdict::Pass
                 || self.triage.threshold.verdict(&open) == Verdict::Pass)
     }

@@ -95,20 +95,20 @@ impl Ledger {
     /// Returns `None` if a later review passed with less severe findings. That later review may have
     /// withdrawn the receipt's request for changes. A reused verdict posts nothing, so the request would
     /// not be made again.
-    pub(crate) fn repeatable(&self, fingerprint: Digest) -> Option<&Receipt> {
+    pub(crate) fn reusable_receipt(&self, fingerprint: Digest) -> Option<&Receipt> {
         let at = self.receipts.iter().rposition(|it| it.whole && it.fingerprint == fingerprint)?;
         let (receipt, later) = self.receipts[at..].split_first()?;
         let withdraws = |later: &Receipt| {
             later.can_withdraw()
                 && later.verdict == Verdict::Pass
-                && later.gravest < receipt.gravest
+                && later.highest_severity < receipt.highest_severity
         };
         (!later.iter().any(withdraws)).then_some(receipt)
     }
 
     /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the
     /// flow, reviewer, guidance and settings.
-    pub(crate) fn last_on(&self, basis: Digest) -> Option<&Receipt> {
+    pub(crate) fn last_review_with_basis(&self, basis: Digest) -> Option<&Receipt> {
         let has_basis = |it: &Receipt| it.reading.as_ref().is_some_and(|it| it.basis == basis);
         self.receipts.iter().rfind(|receipt| receipt.whole && has_basis(receipt))
     }

@@ -235,8 +235,9 @@ impl<'a> Follower<'a> {
         };
         let Some(lines) = indexes(finding.line, finding.end_line) else {
             finding.path = file.map_or(path, |file| &file.path).clone();
-            let has_left =
-                !changes.is_empty() && head.is_listed && head.diff.file(&finding.path).is_none();
+            let has_left = !changes.is_empty()
+                && head.lists_every_file
+                && head.diff.file(&finding.path).is_none();
             return Ok(match file {
                 Some(_) if has_left => gone,
                 Some(file) if !file.edits.is_empty() => CodeState::Rewritten,

@@ -31,7 +31,7 @@ pub(crate) struct CurrentChange<'a> {
     /// The paths whose code must not be sent to a model.
     pub(crate) excluded: &'a Globs,
     /// Whether `diff` lists every changed file. A forge may truncate the list for a very large change.
-    pub(crate) is_listed: bool,
+    pub(crate) lists_every_file: bool,
 }
 
 impl CurrentChange<'_> {
@@ -63,6 +63,7 @@ impl CurrentChange<'_> {
 
     /// Returns whether it is certain that the change contains no file that could contain code.
     pub(super) fn is_empty(&self) -> bool {
-        self.is_listed && !self.diff.files().iter().any(|file| self.may_contain_code(file.path()))
+        self.lists_every_file
+            && !self.diff.files().iter().any(|file| self.may_contain_code(file.path()))
     }
 }

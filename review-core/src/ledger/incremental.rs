@@ -27,7 +27,7 @@ pub(crate) struct IncrementalReview {
 
 /// The reason why an incremental review is not possible, so that every file has to be read again.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum CarryError {
+pub(crate) enum FullReviewNeeded {
     #[error("a file has left the change")]
     FileLeft,
     #[error("a lockfile has changed")]
@@ -46,7 +46,7 @@ pub(crate) async fn carry(
     earlier: &Receipt,
     files: &[(&FileDiff, bool)],
     summarised: impl Fn(&RepoPath) -> bool,
-) -> Result<Option<IncrementalReview>, CarryError> {
+) -> Result<Option<IncrementalReview>, FullReviewNeeded> {
     let Some((before, reading)) = head.files_at(&earlier.revision()).zip(earlier.reading.as_ref())
     else {
         return Ok(None);
@@ -72,11 +72,11 @@ pub(crate) async fn carry(
             }
         }
         if still_changed != reading.paths {
-            return Err(CarryError::FileLeft);
+            return Err(FullReviewNeeded::FileLeft);
         }
     }
     if touched.iter().any(|path| head.omitted.contains(path) && summarised(path)) {
-        return Err(CarryError::LockfileChanged);
+        return Err(FullReviewNeeded::LockfileChanged);
     }
 
     let was_unread = reading.was_unread();

@@ -63,8 +63,8 @@ pub(crate) use history::LastResult;
 pub use history::{
     Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
 };
-pub(crate) use incremental::{CarryError, IncrementalReview, carry};
-pub(crate) use rebuild::{InheritedFindings, after_report};
+pub(crate) use incremental::{FullReviewNeeded, IncrementalReview, carry};
+pub(crate) use rebuild::{InheritedFindings, entries_after_report};
 pub use receipt::{Flow, ReadRecord, Receipt};
 pub(crate) use record::LedgerUpdate;
-pub(crate) use reuse::{KeptReview, ReusedDetails, ReviewInput};
+pub(crate) use reuse::{ReusedDetails, ReviewInput, StoredReview};

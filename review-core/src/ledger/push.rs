@@ -152,7 +152,7 @@ impl Push {
         if Arc::ptr_eq(&push.earlier, head.snapshot) {
             return Ok(push);
         }
-        push.adds_nothing = head.is_listed;
+        push.adds_nothing = head.lists_every_file;
         let inside = BTreeSet::from_iter(tracked.iter().copied().chain(head.paths()));
         let outside = touched_outside(&*push.earlier, head, &inside, head_content_ids).await;
         let mut touched = Vec::new();
@@ -405,7 +405,7 @@ impl ChangedLines {
             Some(file) => {
                 matches!(file.content(), Content::Text(_)).then(|| file.changed_lines(side))
             }
-            None => head.is_listed.then(Vec::new),
+            None => head.lists_every_file.then(Vec::new),
         })
     }
 

@@ -153,7 +153,7 @@ impl History {
 
 /// Returns the ledger entries that result from a report's findings. `revision` is the revision that was
 /// reviewed, and `before` is the ledger's entries at the start of that review.
-pub(crate) fn after_report(
+pub(crate) fn entries_after_report(
     before: &[Entry],
     (findings, withheld, fixed): (&[Finding], &[Withheld], &[Fixed]),
     revision: Option<Revision>,

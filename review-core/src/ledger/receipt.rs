@@ -39,7 +39,8 @@ pub struct Receipt {
     /// The number of findings that counted towards the verdict.
     pub findings: usize,
     /// The highest severity among the findings that counted.
-    pub gravest: Option<Severity>,
+    #[serde(rename = "gravest")]
+    pub highest_severity: Option<Severity>,
     /// Whether the review was deliberately skipped. If so, only earlier findings and findings from checks
     /// counted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -49,9 +50,9 @@ pub struct Receipt {
     pub(crate) reading: Option<ReadRecord>,
     /// The details that a later report shows when it reuses this review. Receipts from earlier releases do
     /// not have them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, rename = "recap", skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
-    pub(crate) recap: Option<Box<ReusedDetails>>,
+    pub(crate) reused_details: Option<Box<ReusedDetails>>,
 }
 
 /// The way in which a change is reviewed.

@@ -43,7 +43,7 @@ pub(crate) struct ReviewInput {
 
 /// An earlier review that was stored as a report, and not on a pull request.
 #[derive(Clone, Debug)]
-pub(crate) struct KeptReview {
+pub(crate) struct StoredReview {
     pub(crate) input: ReviewInput,
     /// Whether the review can be reused. A reviewer must have read the complete change under the trusted
     /// commit's guidance, and the answer must not be a replayed recording.
@@ -51,7 +51,7 @@ pub(crate) struct KeptReview {
     pub(crate) findings: Vec<Finding>,
     /// Messages that say what the review had to do without, such as guidance that could not be read.
     pub(crate) degraded: Vec<String>,
-    pub(crate) recap: ReusedDetails,
+    pub(crate) reused_details: ReusedDetails,
 }
 
 impl ReusedDetails {
@@ -79,7 +79,7 @@ impl ReviewInput {
     }
 
     /// Returns whether every dismissal in this input is also in the `later` input.
-    pub(crate) fn dismissals_hold_in(&self, later: &Self) -> bool {
+    pub(crate) fn dismissals_still_apply_in(&self, later: &Self) -> bool {
         self.dismissals.iter().all(|dismissal| later.dismissals.contains(dismissal))
     }
 }

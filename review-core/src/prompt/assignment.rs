@@ -6,12 +6,12 @@ use crate::role::RoleName;
 #[derive(Clone, Debug)]
 pub(crate) struct Assignment<'a> {
     pub(crate) role: RoleName,
-    pub(crate) shape: AnswerKind,
+    pub(crate) answer_kind: AnswerKind,
     /// The instructions that are specific to the role. They may be empty.
     pub(crate) brief: &'a str,
     /// Whether the answer must start with a given line (the coverage line), by which the model confirms that
     /// it read everything.
-    pub(crate) proves_coverage: bool,
+    pub(crate) requires_coverage_line: bool,
 }
 
 /// The kinds of answer that a prompt can ask for.
@@ -35,8 +35,8 @@ impl Assignment<'_> {
     /// The assignment of the reviewer in a single review.
     pub(crate) const REVIEWER: Self = Self {
         role: RoleName::Reviewer,
-        shape: AnswerKind::Review,
+        answer_kind: AnswerKind::Review,
         brief: "",
-        proves_coverage: false,
+        requires_coverage_line: false,
     };
 }

@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, fmt::Write as _};
 
-use super::{SyntaxContext, data, incremental, listing};
+use super::{SyntaxContext, fence_as_data, incremental, listing};
 use crate::{
     change::{Document, Hunk, Line, Thread},
     finding::{Dismissal, Finding},
@@ -72,7 +72,7 @@ impl Context<'_> {
         let mut out = String::from(include_str!("preamble.md"));
         let mut section = |heading: &str, content: &str, left_out: Option<String>| {
             if !content.trim().is_empty() {
-                let _ = write!(out, "## {heading}\n\n{}\n", data(content));
+                let _ = write!(out, "## {heading}\n\n{}\n", fence_as_data(content));
                 out.extend(left_out.map(|what| format!("Not shown: {what}.\n\n")));
             }
         };

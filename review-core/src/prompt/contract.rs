@@ -12,11 +12,11 @@ const COMMON_RULES: &str = include_str!("contract.md");
 const SPECIALIST_FIELDS: &str = r#", "unverified_assumptions": [], "verified_assumptions": ["What you checked."], "why": "Why it matters.", "fix": "How to mend it.", "kind": "issue", "impact_scope": "users", "blocking": true"#;
 
 pub(super) fn render(
-    Assignment { role, shape, brief, .. }: &Assignment<'_>,
+    Assignment { role, answer_kind, brief, .. }: &Assignment<'_>,
     coverage_line: Option<&str>,
 ) -> String {
     let (findings, specialist) = (include_str!("findings.md"), include_str!("specialist.md"));
-    let form = match shape {
+    let form = match answer_kind {
         AnswerKind::Review => findings.replace("{case}", ""),
         AnswerKind::Specialist => findings.replace("{case}", SPECIALIST_FIELDS) + specialist,
         AnswerKind::Verifier => [include_str!("verifier.md"), include_str!("verdicts.md")].concat(),

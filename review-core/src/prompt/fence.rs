@@ -4,7 +4,7 @@ use crate::{secrets, text};
 
 /// Returns untrusted `content` in a code fence that the content cannot close. The content is also sanitized
 /// with [`sanitize`].
-pub(crate) fn data(content: &str) -> String {
+pub(crate) fn fence_as_data(content: &str) -> String {
     text::fenced("text", &sanitize(content))
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use super::{data, listing::Listing, surrounding::SurroundingLines};
+use super::{fence_as_data, listing::Listing, surrounding::SurroundingLines};
 use crate::{change::FileDiff, ledger::IncrementalReview, secrets};
 
 /// Renders the section about the edits since the earlier review. The edits take at most `max_bytes`. It is
@@ -26,7 +26,11 @@ pub(super) fn edits<'a>(
         }
     }
     if !left_out.is_empty() {
-        let _ = writeln!(out, "The edits to these are too long to show:\n\n{}", data(&left_out));
+        let _ = writeln!(
+            out,
+            "The edits to these are too long to show:\n\n{}",
+            fence_as_data(&left_out)
+        );
     }
     out
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use super::{
-    Context, data,
+    Context, fence_as_data,
     listing::{self, Listing},
     surrounding::{self, SurroundingLines},
     syntax_context::SyntaxContext,
@@ -32,7 +32,7 @@ pub(crate) struct Part {
 
 /// The size limits for splitting a change into parts.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct PartLimits {
     pub(crate) max_diff_bytes: usize,
     pub(crate) max_parts: usize,
     /// The maximum size of a complete prompt, which follows from the model's context window.
@@ -53,7 +53,7 @@ impl Part {
     }
 }
 
-impl Layout {
+impl PartLimits {
     /// Distributes `files` over parts. Files that do not fit are added to `omitted` as unreviewed.
     pub(crate) fn parts(
         &self,
@@ -281,6 +281,6 @@ fn describe_others(this: usize, parts: &[BTreeSet<RepoPath>], max_bytes: usize) 
          as missing what may be there:\n\n{}\n",
         this + 1,
         parts.len(),
-        data(&index)
+        fence_as_data(&index)
     )
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    data,
+    fence_as_data,
     syntax_context::{ParsedChange, Related, Relation, SyntaxContext},
 };
 use crate::{
@@ -89,7 +89,7 @@ pub(super) fn choose(
         let fitting = with_relation(relation)
             .filter(|related| try_reserve(&mut left, related.excerpt.len() + 1));
         let excerpts = Vec::from_iter(fitting.map(|related| &*related.excerpt)).join("\n");
-        let section = format!("{heading}{CAVEAT}{}\n", data(&excerpts));
+        let section = format!("{heading}{CAVEAT}{}\n", fence_as_data(&excerpts));
         if !excerpts.is_empty() && try_reserve(&mut bytes_left, section.len()) {
             sections += &section;
         }

@@ -165,7 +165,7 @@ impl Planner<'_> {
     /// Returns whether the findings are severe enough to request changes, even if our bot may not do so
     /// here.
     pub(super) fn reaches_threshold(&self, receipt: &Receipt) -> bool {
-        self.outcome.threshold().requests_changes(receipt.gravest)
+        self.outcome.threshold().requests_changes(receipt.highest_severity)
     }
 
     pub(super) fn requests_changes(&self, receipt: &Receipt) -> bool {
@@ -242,14 +242,15 @@ impl Planner<'_> {
             // In the gate, a finding gets an inline comment only if it fails the gate and is within the
             // number of findings that the report shows for its class.
             let rank = *seen.entry(finding.class).and_modify(|rank| *rank += 1).or_insert(1);
-            let is_shown =
-                finding.class.is_none_or(|class| threshold.fails(finding) && rank <= class.shown());
+            let is_shown = finding
+                .class
+                .is_none_or(|class| threshold.fails(finding) && rank <= class.max_shown());
             // An existing thread replaces a new comment only if it was opened with at least the finding's
             // current severity.
             if finding.ids().any(|id| thread_severities.get(id) >= Some(&&finding.severity)) {
                 return TextLocation::Thread;
             }
-            if self.outcome.folds(finding) {
+            if self.outcome.is_collapsed(finding) {
                 return TextLocation::Folded;
             }
             let has_space = format.inline && comments.len() < self.limits.max_comments;

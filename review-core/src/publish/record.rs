@@ -28,14 +28,14 @@ impl Planner<'_> {
         record.answers.clone_from(&self.options.answers);
         // The details for reuse do not affect any verdict, so they are stored only if there is space left
         // after the findings.
-        let recap = record.receipt.recap.take();
+        let reused_details = record.receipt.reused_details.take();
         if marker::write(&record).len() > max_bytes {
             record.receipt.reading = None;
         }
         let is_complete = update.fill(&mut record, max_bytes);
-        record.receipt.recap = recap;
+        record.receipt.reused_details = reused_details;
         if marker::write(&record).len() > max_bytes {
-            record.receipt.recap = None;
+            record.receipt.reused_details = None;
         }
         (record, is_complete)
     }
@@ -49,8 +49,13 @@ impl Planner<'_> {
         }
         // Mark the receipt as incomplete, so that no run reuses the overflow review's verdict. Posting the
         // main review may still fail.
-        let receipt =
-            Receipt { whole: false, skipped: false, reading: None, recap: None, ..receipt };
+        let receipt = Receipt {
+            whole: false,
+            skipped: false,
+            reading: None,
+            reused_details: None,
+            ..receipt
+        };
         let update = self.ledger_update(&receipt);
         let mut record =
             ReviewRecord::new(Digest::of(self.key().to_string()), receipt, self.cursor());
@@ -70,7 +75,7 @@ impl Planner<'_> {
     pub(super) fn is_already_recorded(&self, receipt: &Receipt) -> bool {
         let coverage = &self.outcome.coverage;
         let is_blocking = self.history.reviews.iter().any(|it| it.state == ReviewState::Blocking);
-        let result = |it: &Receipt| (it.verdict, it.findings, it.gravest);
+        let result = |it: &Receipt| (it.verdict, it.findings, it.highest_severity);
         let last = self.last_review().map(|(_, record)| &record.receipt);
         let has_same_result = match coverage.carried.as_ref() {
             _ if receipt.skipped => {

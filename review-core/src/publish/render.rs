@@ -3,7 +3,7 @@
 
 use crate::{
     finding::{Finding, WithheldCause},
-    report::{Outcome, Style, folded},
+    report::{Outcome, Style, collapsed_section},
     text::{self, code_span, shorten},
 };
 
@@ -111,7 +111,7 @@ fn findings(outcome: &Outcome, locations: &[TextLocation], max_bytes: usize) -> 
         }
     }
     if low_count > 0 {
-        in_body += &(folded(low_count, &low) + "\n");
+        in_body += &(collapsed_section(low_count, &low) + "\n");
     }
     in_body += &self::left_out(left_out);
     [

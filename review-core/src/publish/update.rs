@@ -11,7 +11,7 @@ use crate::{
     change::Side,
     finding::Finding,
     ledger::{OwnReview, Status, marker::ReviewRecord},
-    report::{Style, folded},
+    report::{Style, collapsed_section},
     text::code_span,
 };
 
@@ -95,10 +95,9 @@ impl Planner<'_> {
             if count + low_count > 0 {
                 out += &format!("**{heading}**\n\n");
                 out.extend((count > 0).then(|| format!("{}\n\n", entries.trim())));
-                out.extend(
-                    (low_count > 0)
-                        .then(|| folded(low_count, &format!("{}\n\n", low_severity.trim())) + "\n"),
-                );
+                out.extend((low_count > 0).then(|| {
+                    collapsed_section(low_count, &format!("{}\n\n", low_severity.trim())) + "\n"
+                }));
             }
         }
         out + &render::left_out(left_out) + &end

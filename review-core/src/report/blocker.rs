@@ -48,7 +48,7 @@ impl Blocker {
 
     /// Returns whether the only problem is that a reviewer gave no valid answer. This is false for failures
     /// that affect the entire run, such as an exhausted budget or a reviewer that tried to write.
-    pub(crate) fn is_only_unanswered(&self) -> bool {
+    pub(crate) fn is_missing_answer(&self) -> bool {
         use Cause::{
             InvalidAnswer, NotCovered, ReplayMiss, ReviewerFailed, ReviewerUnavailable,
             SourceFailed, Timeout,
@@ -73,7 +73,10 @@ impl Blocker {
 
     /// Creates a retryable blocker for code that changed during the review. The message lists the first few
     /// `mismatches`, each formatted by `describe`.
-    pub(crate) fn moved(mismatches: Vec<Mismatch>, describe: fn(&Mismatch) -> String) -> Self {
+    pub(crate) fn workspace_changed(
+        mismatches: Vec<Mismatch>,
+        describe: fn(&Mismatch) -> String,
+    ) -> Self {
         const MAX_LISTED: usize = 10;
         let mut message = String::from("the code is no longer what the review began with");
         message.extend(mismatches.iter().take(MAX_LISTED).map(|it| format!("\n{}", describe(it))));
@@ -100,7 +103,7 @@ impl Blocker {
 
 impl From<Vec<Mismatch>> for Blocker {
     fn from(mismatches: Vec<Mismatch>) -> Self {
-        Self::moved(mismatches, Mismatch::to_string)
+        Self::workspace_changed(mismatches, Mismatch::to_string)
     }
 }
 

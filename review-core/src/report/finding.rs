@@ -56,15 +56,16 @@ impl Finding {
             self.code
                 .iter()
                 .filter(|_| with_code)
-                .map(|code| text::code_block(&text::defuse(code))),
+                .map(|code| text::code_block(&text::break_mentions_and_comments(code))),
         );
         match (self.suggestion.as_deref().filter(|code| code.len() <= room / 32), offer) {
             // A forge commits a suggestion exactly as written, so offer the suggestion for committing only if
             // it needs no sanitizing.
             (Some(code), Some(info)) if is_safe_to_post(code) => blocks.push(fenced(info, code)),
-            (Some(code), _) if !code.trim().is_empty() => {
-                blocks.push(format!("Replace with:\n\n{}", text::code_block(&text::defuse(code))))
-            }
+            (Some(code), _) if !code.trim().is_empty() => blocks.push(format!(
+                "Replace with:\n\n{}",
+                text::code_block(&text::break_mentions_and_comments(code))
+            )),
             _ => {}
         }
         let details = self.details();
@@ -80,7 +81,7 @@ impl Finding {
 
 /// Wraps `markdown`, which describes low-severity findings, in a collapsed `<details>` block. `findings` is
 /// the number of those findings.
-pub(crate) fn folded(findings: usize, markdown: &str) -> String {
+pub(crate) fn collapsed_section(findings: usize, markdown: &str) -> String {
     let summary = text::count(findings, "low finding");
     format!("<details>\n<summary>{summary}</summary>\n\n{}\n\n</details>\n", markdown.trim())
 }

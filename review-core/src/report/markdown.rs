@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Carried, GateDetails, Outcome, Ruling, Style, folded};
+use super::{Carried, GateDetails, Outcome, Ruling, Style, collapsed_section};
 use crate::{
     finding::{Class, Finding, Fixed},
     text::{code_span, count, for_markdown, markdown_line},
@@ -119,12 +119,16 @@ impl fmt::Display for Markdown<'_> {
 
 fn write_findings(f: &mut impl Write, outcome: &Outcome) -> fmt::Result {
     let (low, others): (Vec<_>, Vec<_>) =
-        outcome.findings.iter().partition(|finding| outcome.folds(finding));
+        outcome.findings.iter().partition(|finding| outcome.is_collapsed(finding));
     writeln!(f, "\n## Findings")?;
     others.iter().try_for_each(|finding| write_finding(f, finding))?;
     let mut collapsed = String::new();
     low.iter().try_for_each(|finding| write_finding(&mut collapsed, finding))?;
-    if low.is_empty() { Ok(()) } else { write!(f, "\n{}", folded(low.len(), &collapsed)) }
+    if low.is_empty() {
+        Ok(())
+    } else {
+        write!(f, "\n{}", collapsed_section(low.len(), &collapsed))
+    }
 }
 
 fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
@@ -134,7 +138,7 @@ fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt:
         writeln!(f, "\n## {}", class.heading(findings.len()))?;
         findings
             .into_iter()
-            .take(class.shown())
+            .take(class.max_shown())
             .try_for_each(|finding| write_finding(f, finding))?;
     }
     let previous = gate.previous.iter().map(|earlier| {

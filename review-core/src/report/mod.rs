@@ -19,7 +19,7 @@ mod wording;
 pub use blocker::Blocker;
 pub use cause::{BlockerCode, Cause};
 pub use details::{Decision, GateDetails, PreviousFinding, PreviousStatus, Round, Ruling};
-pub(crate) use finding::{Style, folded};
+pub(crate) use finding::{Style, collapsed_section};
 pub use json::ReportError;
 pub use outcome::{
     Carried, Coverage, Omitted, Outcome, ReviewerReport, RoleReport, RunUsage, Scope,

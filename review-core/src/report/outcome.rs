@@ -233,7 +233,7 @@ impl Outcome {
             verdict: Some(Verdict::NeedsFixes),
             skipped: None,
             blocker: None,
-            reviewer: ReviewerReport::nobody(),
+            reviewer: ReviewerReport::checks_only(),
             scope: Scope::default(),
             summary: String::new(),
             findings: Vec::new(),
@@ -310,7 +310,9 @@ impl Outcome {
     pub(crate) fn threshold(&self) -> Threshold {
         let threshold = match self.flow {
             Flow::Gate => Threshold::gate(SeverityRules::default()),
-            Flow::Single | Flow::Rounds => Threshold::new(FailOn::Nothing.or_from(self.fail_on)),
+            Flow::Single | Flow::Rounds => {
+                Threshold::new(FailOn::Nothing.tightened_to(self.fail_on))
+            }
         };
         threshold.requesting_changes_from(self.request_changes_threshold)
     }
@@ -377,15 +379,15 @@ impl Outcome {
             verdict: self.verdict.unwrap_or(Verdict::Pass),
             whole: self.is_whole(),
             findings: self.findings.len(),
-            gravest: self.findings.iter().map(|finding| finding.severity).max(),
+            highest_severity: self.findings.iter().map(|finding| finding.severity).max(),
             skipped: self.skipped.is_some(),
             reading: self.reading.clone().filter(|_| self.is_whole()),
-            recap: self.is_whole().then(|| Box::new(self.recap().abridged())),
+            reused_details: self.is_whole().then(|| Box::new(self.reused_details().abridged())),
         })
     }
 
     /// Returns the details of this review that a later run displays when it reuses the review.
-    pub(crate) fn recap(&self) -> ReusedDetails {
+    pub(crate) fn reused_details(&self) -> ReusedDetails {
         ReusedDetails {
             model: self.reviewer.model.clone(),
             attested: self.reviewer.attested,
@@ -398,7 +400,7 @@ impl Outcome {
 
 impl ReviewerReport {
     /// Creates the value for a run in which no reviewer was called.
-    pub(crate) fn nobody() -> Self {
+    pub(crate) fn checks_only() -> Self {
         Self { kind: RoleName::Checks.to_string(), model: None, attested: false, replayed: false }
     }
 }

@@ -123,7 +123,7 @@ impl Outcome {
     ///
     /// This is public only for the terminal report in `review-cli`.
     #[doc(hidden)]
-    pub fn folds(&self, finding: &Finding) -> bool {
+    pub fn is_collapsed(&self, finding: &Finding) -> bool {
         finding.severity == Severity::Low
             && finding.class.is_none()
             && !self.threshold().blocks(finding)
@@ -137,7 +137,7 @@ impl Outcome {
         let found =
             |class| self.findings.iter().filter(|finding| finding.class == Some(class)).count();
         let hidden: usize =
-            Class::ALL.map(|class| found(class).saturating_sub(class.shown())).iter().sum();
+            Class::ALL.map(|class| found(class).saturating_sub(class.max_shown())).iter().sum();
         let see_all = format!(
             "This report leaves out {}. The JSON report has all of them.",
             count(hidden, "finding")
@@ -183,9 +183,9 @@ impl Class {
             Self::Important => "Important Issues",
             Self::Suggestion => "Suggestions",
         };
-        match found.saturating_sub(self.shown()) {
+        match found.saturating_sub(self.max_shown()) {
             0 => format!("{name} ({found} found)"),
-            left_out => format!("{name} ({} shown, {left_out} left out)", self.shown()),
+            left_out => format!("{name} ({} shown, {left_out} left out)", self.max_shown()),
         }
     }
 
@@ -194,7 +194,7 @@ impl Class {
     ///
     /// This is public only for the terminal report in `review-cli`.
     #[doc(hidden)]
-    pub fn shown(self) -> usize {
+    pub fn max_shown(self) -> usize {
         match self {
             Self::Critical => usize::MAX,
             Self::Important => 5,

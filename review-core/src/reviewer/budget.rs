@@ -77,7 +77,7 @@ impl Budget {
     }
 
     /// Fails if spending a further `cost` would exceed the cost limit.
-    pub(crate) fn afford(&self, cost: f64) -> Result<(), ReviewerError> {
+    pub(crate) fn check_can_spend(&self, cost: f64) -> Result<(), ReviewerError> {
         let expected = lock(&self.totals).cost + cost;
         match self.max_cost.filter(|&limit| expected > limit) {
             Some(limit) => Err(ReviewerError::OverCost(format!(

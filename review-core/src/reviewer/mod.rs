@@ -111,14 +111,14 @@ pub struct Profile {
 pub struct Request {
     pub(crate) events: RoleEvents,
     pub(crate) prompt: Prompt,
-    pub(crate) form: AnswerFormat,
+    pub(crate) answer_format: AnswerFormat,
     /// The kind of answer that the run's reviewers give, if verifiers will check their findings afterwards.
     /// [`Self::shared_schema`] uses it.
-    pub(crate) verified_shape: Option<AnswerKind>,
+    pub(crate) verified_answer_kind: Option<AnswerKind>,
     pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,
     /// Whether a model without tool support is an error. Otherwise such a model reviews the diff alone.
-    pub(crate) must_explore: bool,
+    pub(crate) requires_tools: bool,
     pub(crate) deadline: Deadline,
     pub(crate) usage_tracker: Arc<UsageTracker>,
     /// The texts from the model that could not be used as its answer. They are stored here so that they
@@ -177,7 +177,7 @@ impl Request {
     /// with the providers' strict modes. Each `required` array lists the properties in the order in which the
     /// model should write them.
     pub fn answer_schema(&self) -> serde_json::Value {
-        self.form.shape.schema()
+        self.answer_format.answer_kind.schema()
     }
 
     /// Returns the files of the change, for a reviewer that reads beyond the prompt. Files in
@@ -219,7 +219,8 @@ impl Request {
     /// Returns a schema that fits the answers of both the reviewers and the verifiers of this run. Using one
     /// schema for both lets their requests share a cached prompt prefix.
     pub(crate) fn shared_schema(&self) -> serde_json::Value {
-        self.verified_shape.map_or_else(|| self.answer_schema(), AnswerKind::schema_with_verifier)
+        self.verified_answer_kind
+            .map_or_else(|| self.answer_schema(), AnswerKind::schema_with_verifier)
     }
 
     /// Stores a `text` that could not be used as the answer, with its secrets masked. A blank text, or a
@@ -253,7 +254,10 @@ impl Reply {
 
     /// Validates the evidence against `attestation`, and then returns the answer. There is no other access to
     /// the answer, so the validation cannot be skipped.
-    pub(crate) fn open(&self, attestation: &Attestation) -> Result<&str, ReviewerError> {
+    pub(crate) fn validated_answer(
+        &self,
+        attestation: &Attestation,
+    ) -> Result<&str, ReviewerError> {
         match (&self.evidence, attestation) {
             (Some(evidence), _) => evidence.validate(attestation)?,
             (None, Attestation::Unattested) => {}

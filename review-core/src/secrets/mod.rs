@@ -96,7 +96,7 @@ pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
 }
 
 /// Returns whether `text` contains neither a secret nor a mask.
-pub(crate) fn is_unmasked(text: &str) -> bool {
+pub(crate) fn has_no_secret_or_mask(text: &str) -> bool {
     !text.contains(MASK_OPENING) && matches!(mask(text), Cow::Borrowed(_))
 }
 

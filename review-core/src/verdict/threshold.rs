@@ -99,7 +99,7 @@ impl Threshold {
     pub(crate) fn failing_from(mut self, severity: Option<Severity>) -> Self {
         match &mut self.rules {
             Some(rules) => rules.important.extend(severity.map(|it| SeverityRule::new(it, None))),
-            None => self.fail_on = self.fail_on.or_from(severity),
+            None => self.fail_on = self.fail_on.tightened_to(severity),
         }
         self
     }
@@ -107,7 +107,7 @@ impl Threshold {
     /// Makes a posted review request changes if it has a finding of at least `severity`. With `None`, it
     /// never requests changes.
     pub(crate) fn requesting_changes_from(self, severity: Option<Severity>) -> Self {
-        Self { request_changes: FailOn::Nothing.or_from(severity), ..self }
+        Self { request_changes: FailOn::Nothing.tightened_to(severity), ..self }
     }
 
     /// Returns the lowest severity that fails the review. Returns `None` if no severity fails, and for the

@@ -94,7 +94,7 @@ impl Triage {
                 None => self.threshold.class(&finding),
             };
             if !finding.is_historical()
-                && let Placement::Nowhere(reason) = grounder.place(&mut finding).await
+                && let Placement::Missing(reason) = grounder.place(&mut finding).await
                 && !self.threshold.blocks(&finding)
             {
                 withheld.push(Withheld::new(finding, WithheldCause::Ungrounded, reason));

@@ -66,7 +66,7 @@ fn a_private_key_is_masked_wherever_a_hunk_cuts_it() {
         assert_hides(&prompt_of(checks(&repo)), &both);
         let from_a_patch = repo.with(move |change| {
             let mut files = Diff::parse(&change.diff.to_packet()).unwrap().into_files();
-            files[0].study(new.as_bytes());
+            files[0].complete_from_content(new.as_bytes());
             change.diff = Diff::new(files);
         });
         assert_hides(&prompt_of(checks(&from_a_patch)), &both);

@@ -63,7 +63,7 @@ pub(super) async fn assemble(
             // always fetched, regardless of `MAX_CONTEXT_FILES`. If fetching fails, the file is not reviewed.
             if file.may_show_a_key() {
                 match trees.read(Tree::New, file.path(), MAX_FILE_BYTES).await {
-                    Ok(Some(blob)) => file.study(&blob.bytes),
+                    Ok(Some(blob)) => file.complete_from_content(&blob.bytes),
                     _ => {
                         let reason = "it may show part of a secret, and could not be read whole to mask that";
                         *file = FileDiff::new(
@@ -78,7 +78,7 @@ pub(super) async fn assemble(
                 if let Ok(Some(blob)) =
                     trees.read(Tree::New, file.path(), MAX_CONTEXT_FILE_BYTES).await
                 {
-                    file.study(&blob.bytes);
+                    file.complete_from_content(&blob.bytes);
                 }
             }
         }

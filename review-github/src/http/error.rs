@@ -64,7 +64,7 @@ impl Error {
     ///
     /// This is public only for the other forges in `review-cli`.
     #[doc(hidden)]
-    pub fn unless<T: Default>(self, expected: &[u16]) -> Result<T, Self> {
+    pub fn default_on_status<T: Default>(self, expected: &[u16]) -> Result<T, Self> {
         match self {
             Self::Refused { status, .. } if expected.contains(&status) => Ok(T::default()),
             error => Err(error),
@@ -76,7 +76,7 @@ impl Error {
     ///
     /// This is public only for the other forges in `review-cli`.
     #[doc(hidden)]
-    pub fn listing(self) -> ForgeError {
+    pub fn into_listing_error(self) -> ForgeError {
         match self.kind() {
             ForgeErrorKind::NotFound => ForgeError::new(ForgeErrorKind::Refused, self),
             _ => self.into(),

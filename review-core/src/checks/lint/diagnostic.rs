@@ -71,7 +71,7 @@ pub(super) fn slug(name: &str) -> String {
     let name: String = name.chars().take(MAX_NAME_CHARS).map(|c| c.to_ascii_lowercase()).collect();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut words = Vec::from_iter(words);
-    if !RoleName::from(&*words.join("-")).is_free() {
+    if !RoleName::from(&*words.join("-")).is_valid_custom_name() {
         words.push("lint");
     }
     words.join("-")

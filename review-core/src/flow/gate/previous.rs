@@ -49,7 +49,7 @@ pub(super) fn ledger_entries(report: &Outcome) -> Vec<Entry> {
     let revision = commits.map(|(merge_base, head)| Revision { merge_base, head });
     let before = report.gate.as_ref().map_or(&[][..], |gate| &gate.ledger);
     let sorted = (&report.findings[..], &report.withheld[..], &report.fixed[..]);
-    ledger::after_report(before, sorted, revision, &report.threshold())
+    ledger::entries_after_report(before, sorted, revision, &report.threshold())
 }
 
 /// Records in `details` whether each failing finding of `report` remains, was dismissed or was fixed. Also

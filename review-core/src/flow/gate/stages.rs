@@ -217,7 +217,7 @@ async fn review(
     let run_findings =
         verifier::verify(run, &prompts, run_findings, |_| true, capped(VERIFICATION_TIMEOUT))
             .await?;
-    let checks_all = !prepared.earlier.follows_a_push();
+    let checks_all = !prepared.earlier.was_edited_since_last_seen();
     let mut run_findings =
         verifier::recheck(run, plan, &prepared.earlier, run_findings, checks_all).await?;
     details.strengths = strengths;

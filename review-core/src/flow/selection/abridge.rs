@@ -45,7 +45,7 @@ pub(super) fn unusual_lockfile_lines(file: &FileDiff) -> Option<FileDiff> {
     let is_unusual = |line: &Line<'_>| line.old.is_none() && !data::is_lock_entry(line.text);
     lines(file).any(|line| is_unusual(&line)).then(|| {
         let unusual = file.rewritten(|line| is_unusual(line).then_some(line.text.into()));
-        unusual.noting("only the added lines that are unlike a lockfile's are shown".into())
+        unusual.with_note("only the added lines that are unlike a lockfile's are shown".into())
     })
 }
 
@@ -82,7 +82,7 @@ fn sampled(file: &FileDiff) -> Option<FileDiff> {
     let is_bulk = removed + added >= MIN_BULK_ROWS.max(changed / 10 * 9)
         && removed_bytes + added_bytes >= MIN_BULK_BYTES;
     is_bulk.then(|| {
-        sample.noting(format!(
+        sample.with_note(format!(
             "bulk data, of which {} are not shown",
             text::count(left_out, "changed row")
         ))
@@ -108,7 +108,7 @@ async fn without_outputs(file: &FileDiff, snapshot: &dyn Snapshot) -> Option<Fil
     let left_out = lines(file).filter(is_output).count();
     (left_out > 0).then(|| {
         let sources = file.rewritten(|line| (!is_output(line)).then_some(line.text.into()));
-        sources.noting(format!(
+        sources.with_note(format!(
             "{} of the notebook's outputs are not shown",
             text::count(left_out, "line")
         ))
@@ -186,7 +186,7 @@ fn without_blobs(file: &FileDiff) -> Option<FileDiff> {
             Cow::Owned([&text, &line.text[at..]].concat())
         })
     });
-    Some(shorter.noting(format!("{} cut short", text::count(blobs, "encoded blob"))))
+    Some(shorter.with_note(format!("{} cut short", text::count(blobs, "encoded blob"))))
 }
 
 fn lines(file: &FileDiff) -> impl Iterator<Item = Line<'_>> {

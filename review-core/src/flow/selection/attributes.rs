@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     change::{Diff, FileDiff, RepoPath, Side, classify},
-    guidance::{Globs, TrustedCommit, below},
+    guidance::{Globs, TrustedCommit, relative_to_folder},
     notes::Notes,
     source::MAX_FILE_BYTES,
 };
@@ -102,7 +102,7 @@ fn ancestors(path: &RepoPath) -> impl Iterator<Item = Option<RepoPath>> {
 /// the innermost folder takes precedence.
 fn value(rules: &Rules, path: &RepoPath) -> Option<bool> {
     let decide = |folder: Option<RepoPath>| {
-        let inside = below(path, folder.as_ref());
+        let inside = relative_to_folder(path, folder.as_ref());
         Some(rules.get(&folder)?.iter().rfind(|(globs, _)| globs.matches_bytes(inside))?.1)
     };
     ancestors(path).take_while(|_| !rules.is_empty()).filter_map(decide).last()

@@ -212,7 +212,7 @@ impl Selector<'_> {
         }
         if self.excluded.matches(&new.path) {
             return Some(
-                file.only_side(Side::Old).noting("the lines that it gains are excluded".into()),
+                file.only_side(Side::Old).with_note("the lines that it gains are excluded".into()),
             );
         }
         let was_left_out = self.excluded.matches(&old.path)
@@ -226,7 +226,7 @@ impl Selector<'_> {
         };
         Some(match self.snapshot.read(Tree::New, &new.path, MAX_FILE_BYTES).await {
             Ok(Some(blob)) => FileDiff::between(file.sides().clone(), b"", &blob.bytes)
-                .noting(format!("shown whole, because {why}")),
+                .with_note(format!("shown whole, because {why}")),
             Ok(None) => unavailable(&"the snapshot lacks it"),
             Err(error) => unavailable(&error),
         })

@@ -65,7 +65,7 @@ fn is_found_by_tools(path: &RepoPath) -> bool {
         || name.contains(".config.")
         || ACTIVE_NAMES.split(' ').any(|known| known == name)
         || path.folders().any(|folder| is_for_tools(folder.lowercase_name()))
-        || classify::has_a_tools_name(path)
+        || classify::has_well_known_name(path)
         || classify::is_lockfile(path)
         || is_guidance_file(path)
 }

@@ -63,7 +63,7 @@ impl<'a> Attempts<'a> {
     /// Validates `text` as the final answer, and returns it merged with the findings or verdicts of earlier
     /// attempts. The result is a single text, so that replaying a recording of it gives the same verdict.
     pub(crate) fn accept(&mut self, text: &str) -> Result<String, AnswerError> {
-        let answer = match self.format.shape {
+        let answer = match self.format.answer_kind {
             AnswerKind::Verifier => self.accept_verification(text),
             AnswerKind::Verifiers => self.accept_verifications(text),
             AnswerKind::Grouping => return Groups::parse(text).map(|_| text.into()),
@@ -140,7 +140,7 @@ impl<'a> Attempts<'a> {
         static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"(?i)verdict["'*]*\s*:[\s"'*]*(?:(confirmed)|needs.verification)"#)
         });
-        if matches!(self.format.shape, AnswerKind::Verifier | AnswerKind::Verifiers) {
+        if matches!(self.format.answer_kind, AnswerKind::Verifier | AnswerKind::Verifiers) {
             let answer_text = scan::answer_text(text).ok()?;
             let verdicts = VERDICT.captures_iter(&answer_text);
             let verdicts =
@@ -149,7 +149,7 @@ impl<'a> Attempts<'a> {
             return None;
         }
         let ExtractedFindings { readable, unreadable } =
-            RawAnswer::parse_leniently(self.format.shape, text);
+            RawAnswer::parse_leniently(self.format.answer_kind, text);
         add_new(&mut self.earlier_findings, readable);
         unreadable
     }

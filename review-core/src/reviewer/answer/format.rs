@@ -21,7 +21,7 @@ pub enum AnswerError {
 /// The format that the answer to a request must have.
 #[derive(Clone, Debug)]
 pub(crate) struct AnswerFormat {
-    pub(crate) shape: AnswerKind,
+    pub(crate) answer_kind: AnswerKind,
     /// The line that the answer must start with, if any. By repeating it, the model confirms that it read
     /// everything.
     pub(crate) coverage_line: Option<String>,

@@ -65,7 +65,7 @@ impl Answer {
     /// # Ok::<(), review_core::reviewer::AnswerError>(())
     /// ```
     pub fn parse(text: &str) -> Result<Self, AnswerError> {
-        Self::parse_as(&AnswerFormat { shape: AnswerKind::Review, coverage_line: None }, text)
+        Self::parse_as(&AnswerFormat { answer_kind: AnswerKind::Review, coverage_line: None }, text)
     }
 
     /// Parses the answer of one of the gate's specialists, whose findings have additional fields.
@@ -74,12 +74,12 @@ impl Answer {
     /// everything. If it is given, the answer must start with that line.
     pub fn parse_specialist(text: &str, coverage_line: Option<&str>) -> Result<Self, AnswerError> {
         let coverage_line = coverage_line.map(String::from);
-        Self::parse_as(&AnswerFormat { shape: AnswerKind::Specialist, coverage_line }, text)
+        Self::parse_as(&AnswerFormat { answer_kind: AnswerKind::Specialist, coverage_line }, text)
     }
 
     pub(crate) fn parse_as(format: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         let RawAnswer { summary, findings } = RawAnswer::read(format, text)?;
-        Ok(Self::new(format.shape, &summary, findings))
+        Ok(Self::new(format.answer_kind, &summary, findings))
     }
 
     /// Extracts the valid findings from a `text` that may be malformed as a whole. The summary is left empty.
@@ -123,7 +123,7 @@ impl RawAnswer {
         layout::check_no_coverage_error(&summary)?;
         parts.check_coverage(coverage.as_deref(), expected)?;
         for (number, raw) in (1..).zip(&findings) {
-            let read = raw.clone().into_finding(format.shape);
+            let read = raw.clone().into_finding(format.answer_kind);
             read.map_err(|problem| invalid(format!("finding {number} {problem}")))?;
         }
         let opening = parts.opening().filter(|line| !line.contains("COVERAGE_OK"));
@@ -142,7 +142,7 @@ impl RawAnswer {
             let is_non_empty =
                 value[0] != Value::Null || value.is_object() || value.as_str() > Some("");
             let has_valid_findings = || {
-                !ExtractedFindings::from_well_formed(&value.to_string(), format.shape)
+                !ExtractedFindings::from_well_formed(&value.to_string(), format.answer_kind)
                     .readable
                     .is_empty()
             };
@@ -156,7 +156,7 @@ impl RawAnswer {
         }
         layout::check_no_coverage_error(&Value::from(rest).to_string())?;
         for part in [parts.before, parts.json, parts.after] {
-            let extracted = ExtractedFindings::from_well_formed(part, format.shape);
+            let extracted = ExtractedFindings::from_well_formed(part, format.answer_kind);
             if let Some(Unreadable { excerpt, .. }) = extracted.unreadable {
                 return Err(invalid(format!(
                     "it has a malformed finding outside its list: {excerpt}"
@@ -170,7 +170,7 @@ impl RawAnswer {
 
     /// Parses `text` as an answer. If that fails, extracts whatever findings the text contains.
     fn parse_leniently(answer_kind: AnswerKind, text: &str) -> ExtractedFindings {
-        match Self::read(&AnswerFormat { shape: answer_kind, coverage_line: None }, text) {
+        match Self::read(&AnswerFormat { answer_kind, coverage_line: None }, text) {
             Ok(answer) => ExtractedFindings { readable: answer.findings, unreadable: None },
             Err(_) => scan::answer_text(text)
                 .map(|plain| ExtractedFindings::from_malformed(&plain, answer_kind))

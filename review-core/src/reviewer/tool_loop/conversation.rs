@@ -84,7 +84,7 @@ impl<'a> Conversation<'a> {
         for (call, result) in turn.calls.iter().zip(&results) {
             self.input_size.add(result);
             let call = format!("{} {}", call.name, call.arguments);
-            self.tool_history.push(prompt::data(&text::cut(&call, 500)) + result);
+            self.tool_history.push(prompt::fence_as_data(&text::cut(&call, 500)) + result);
         }
         self.chat.must_answer = is_last || self.bytes_left() == 0;
         if let Some(last) = results.last_mut().filter(|_| self.chat.must_answer) {
@@ -112,7 +112,7 @@ impl<'a> Conversation<'a> {
             let correction = Some(correction);
             self.chat.exchanges.push(Exchange { turn, results: Vec::new(), correction });
         } else {
-            let quoted_answer = prompt::data(&text::cut(&turn.text, MAX_QUOTED_CHARS));
+            let quoted_answer = prompt::fence_as_data(&text::cut(&turn.text, MAX_QUOTED_CHARS));
             self.restart(&format!("You answered:\n\n{quoted_answer}\n{correction}"));
         }
     }
@@ -156,7 +156,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn coverage_reminder(&self) -> String {
-        let line = self.request.form.coverage_line.as_ref();
+        let line = self.request.answer_format.coverage_line.as_ref();
         line.map(|line| format!(" The coverage line is:\n{line}")).unwrap_or_default()
     }
 }

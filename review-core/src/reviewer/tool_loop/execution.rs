@@ -70,7 +70,7 @@ impl<'a> Execution<'a> {
             request,
             attestation: toolbox.attest()?,
             conversation,
-            attempts: Attempts::new(&request.form),
+            attempts: Attempts::new(&request.answer_format),
             evidence: Evidence::new(format!("loop-{serial}-{}", request.prompt.sha256().short())),
             turns_left: max_turns - 1,
             has_unreliable_counts: false,
@@ -293,7 +293,7 @@ impl<'a> Execution<'a> {
             let Some(wait) = backoff.next(retry_after, retry_period) else {
                 return Err(ReviewerError::Unavailable { message, retry_after });
             };
-            request.events.notify(|role| Event::Retrying { role, fault: &message, wait });
+            request.events.notify(|role| Event::Retrying { role, message: &message, wait });
             request.deadline.timer.sleep(wait).await;
         }
     }
@@ -303,7 +303,7 @@ impl<'a> Execution<'a> {
     fn disable_unsupported(&mut self, error: ModelError) -> Result<(), ReviewerError> {
         let chat = &mut self.conversation.chat;
         match error {
-            ModelError::ToolsUnsupported if self.request.must_explore => {
+            ModelError::ToolsUnsupported if self.request.requires_tools => {
                 Err(ReviewerError::Failed("the rounds need a model that supports tools".into()))
             }
             ModelError::ToolsUnsupported if !chat.tools.is_empty() && chat.exchanges.is_empty() => {

@@ -18,7 +18,7 @@ use super::arguments::{MAX_LINE_CHARS, ToolError, Within};
 use crate::{
     change::{Entry, RepoPath, is_binary},
     encoding,
-    guidance::{Globs, below},
+    guidance::{Globs, relative_to_folder},
     snapshot::{PathFilter, Snapshot, SourceError},
     text,
 };
@@ -122,7 +122,8 @@ fn filter(glob: Option<&str>, folder: Option<RepoPath>) -> Result<PathFilter, To
     let globs =
         Globs::new(&[glob.into()]).map_err(|error| ToolError::InvalidCall(error.to_string()))?;
     Ok(Arc::new(move |path| {
-        (globs.matches(path) || globs.matches_bytes(below(path, folder.as_ref()))) != is_negated
+        (globs.matches(path) || globs.matches_bytes(relative_to_folder(path, folder.as_ref())))
+            != is_negated
     }))
 }
 

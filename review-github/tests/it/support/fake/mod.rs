@@ -235,10 +235,10 @@ impl FakeGitHub {
 
     /// Requests so far, other than blob reads, auth and check runs.
     pub fn budgeted_requests(&self) -> usize {
-        let is_free = |line: &str| {
+        let is_valid_custom_name = |line: &str| {
             ["/git/blobs/", "installation", "/check-runs"].iter().any(|free| line.contains(free))
         };
-        self.state().log.iter().filter(|line| !is_free(line)).count()
+        self.state().log.iter().filter(|line| !is_valid_custom_name(line)).count()
     }
 
     /// Comments on the pull request, or replies in one of its threads.
