@@ -210,7 +210,7 @@ impl Forge for PullRequest {
         let Some(head) = commits.first() else { return Ok(Vec::new()) };
         let list = async |path: &str| self.api.get::<Vec<wire::ListedPull>>(path).await;
         let recent = list("pulls?state=all&sort=updated&direction=desc&per_page=100").await;
-        let mut found = recent.map_err(Error::listing)?;
+        let mut found = recent.map_err(Error::into_listing_error)?;
         found.retain(|pull| commits.contains(&pull.head.sha));
         // GitHub responds with 404 or 422 for a commit that it does not consider part of this repository,
         // such as a commit from a fork.

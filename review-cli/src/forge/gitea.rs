@@ -193,7 +193,8 @@ impl Gitea {
                 found["ref"].as_str()?.strip_prefix("refs/pull/")?.strip_suffix("/head")?;
             Some((number.parse().ok()?, found["object"]["sha"].as_str()?.parse().ok()?))
         };
-        let mut heads = Vec::from_iter(refs.map_err(Error::listing)?.iter().filter_map(head));
+        let mut heads =
+            Vec::from_iter(refs.map_err(Error::into_listing_error)?.iter().filter_map(head));
         heads.retain(|(number, _)| *number != self.api.number);
         heads.sort_by_key(|(number, _)| Reverse(*number));
         Ok(heads)

@@ -257,7 +257,7 @@ impl Gitlab {
         };
         // Status 404 means that the commit is on no branch of this project, as with a fork. Use the merge
         // request's ref.
-        error.unless::<()>(&[404])?;
+        error.default_on_status::<()>(&[404])?;
         body["ref"] = format!("refs/merge-requests/{}/head", self.api.number).into();
         self.api.write(Method::POST, &path(head), body).await
     }
@@ -327,7 +327,7 @@ impl Forge for Gitlab {
         let Some(head) = commits.first() else { return Ok(Vec::new()) };
         let recent = self.project("merge_requests?state=all&order_by=updated_at&per_page=100");
         let mut found: Vec<ListedMergeRequest> =
-            self.api.get(&recent).await.map_err(Error::listing)?;
+            self.api.get(&recent).await.map_err(Error::into_listing_error)?;
         found.retain(|request| request.sha.as_ref().is_some_and(|sha| commits.contains(sha)));
         let containing = self.project(&format!("repository/commits/{head}/merge_requests"));
         found.extend(self.api.find::<Vec<ListedMergeRequest>>(&containing).await?);

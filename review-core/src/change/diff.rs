@@ -105,7 +105,7 @@ pub enum Content {
     /// The file on disk has not yet passed through its git clean filter, such as git-crypt. Its content is
     /// not shown, because it may be a secret that the filter would encrypt.
     Filtered,
-    /// The two sides have not been compared yet. See [`Snapshot::compare`](crate::source::Snapshot::compare).
+    /// The two sides have not been compared yet. See [`VersionControl::compare`](crate::source::VersionControl::compare).
     Deferred {
         /// The combined size of the old and the new content.
         bytes: u64,

@@ -100,7 +100,7 @@ impl Trees {
     async fn children(&self, id: &str) -> Result<Arc<BTreeMap<String, TreeEntry>>, SourceError> {
         let too_large =
             || SourceError::Unavailable("a folder has more entries than GitHub lists".into());
-        self.into_listing_error(id, Depth::Shallow).await?.ok_or_else(too_large)
+        self.listing(id, Depth::Shallow).await?.ok_or_else(too_large)
     }
 
     /// Looks up the file at `path`. If a tree is too large to list recursively, descends one folder at a time
@@ -112,7 +112,7 @@ impl Trees {
     ) -> Result<Option<TreeFile>, SourceError> {
         let (mut id, mut rest) = (self.root(tree), path_as_str(path)?);
         loop {
-            if let Some(all) = self.into_listing_error(&id, Depth::Recursive).await? {
+            if let Some(all) = self.listing(&id, Depth::Recursive).await? {
                 return Ok(all.get(rest).and_then(TreeFile::new));
             }
             let children = self.children(&id).await?;
@@ -180,11 +180,10 @@ impl Trees {
         let mut entries = Vec::new();
         let mut pending_folders = vec![(String::new(), self.root(tree))];
         while let Some((prefix, id)) = pending_folders.pop() {
-            let (listing, is_recursive) =
-                match self.into_listing_error(&id, Depth::Recursive).await? {
-                    Some(all) => (all, true),
-                    None => (self.children(&id).await?, false),
-                };
+            let (listing, is_recursive) = match self.listing(&id, Depth::Recursive).await? {
+                Some(all) => (all, true),
+                None => (self.children(&id).await?, false),
+            };
             // Visit only the range of entries that start with the folder's path. Loading guidance lists many
             // folders, so scanning the entire tree each time would be slow.
             let inside = folder.and_then(|folder| path_as_str(folder).ok()?.strip_prefix(&prefix));
