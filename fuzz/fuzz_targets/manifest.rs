@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|json: &str| {
         assert_eq!(manifest.snapshot_id(), rebuilt.snapshot_id());
     }
     if let Some((_, rest)) = rebuilt.entries().split_first() {
-        let fewer = Manifest::new(None, rebuilt.baseline().cloned(), rest.to_vec()).expect("no path is repeated");
+        let fewer = Manifest::new(None, rebuilt.baseline().cloned(), rest.to_vec())
+            .expect("no path is repeated");
         assert_ne!(fewer.snapshot_id(), rebuilt.snapshot_id());
         assert!(!rebuilt.verify(&fewer).is_empty());
     }
