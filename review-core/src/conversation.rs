@@ -20,13 +20,14 @@ use crate::{
 
 const USAGE: &str = "the commands are `/review`, `/review ask QUESTION`, \
     `/review dismiss [ID] [wrong|accepted] REASON` and `/review restore ID`";
-/// The maximum number of refusals that are posted for one person on a pull request. Further commands are
-/// refused without a reply, so that nobody can make our bot flood the pull request.
+/// The maximum number of refusals (replies that say why a command was not carried out) that one person gets
+/// on a pull request. Further commands are refused without a reply, so that nobody can make our bot flood the
+/// pull request.
 const MAX_REFUSALS_PER_PERSON: usize = 3;
 /// The maximum number of refusals that are posted on a pull request in total.
 const MAX_REFUSALS: usize = 50;
-/// The maximum number of people whose access is looked up in one run. Each lookup costs a request. Commands
-/// by other people stay open for the next run.
+/// The maximum number of people whose repository permissions are looked up in one run. Each lookup costs a
+/// request. Commands by other people stay open for the next run.
 const MAX_ACCESS_LOOKUPS: usize = 20;
 const MAX_ANSWER_CHARS: usize = 10_000;
 
@@ -43,7 +44,7 @@ const MAX_ANSWER_CHARS: usize = 10_000;
 #[derive(Debug, Default)]
 pub struct Inbox {
     open: Vec<OpenCommand>,
-    /// Whether the last review of the head was blocked.
+    /// Whether the last review of the pull request's head commit was blocked (could not be completed).
     was_blocked: bool,
     warnings: Vec<String>,
 }
@@ -65,12 +66,13 @@ struct OpenCommand {
 enum Action {
     /// Run a new review.
     Review,
-    /// Answer this question. It may be about the finding of the comment's thread.
+    /// Answer this question. If it was asked in the thread of a finding, the second field is that finding.
     Question(String, Option<Box<Finding>>),
     /// Reply that the command is refused, for this reason.
     Refused(String),
-    /// The pull request's author has dismissed the finding with this id and severity. The policy decides
-    /// whether that is allowed, so a refusal is posted if the finding still counts after the review.
+    /// The pull request's author has dismissed the finding with this id and severity. Whether an author may
+    /// do so depends on `author_cannot_dismiss`, which only the review applies. A refusal is therefore posted
+    /// afterwards, if the review still counts the finding.
     AuthorDismissal(String, Severity),
 }
 
@@ -121,8 +123,8 @@ impl Inbox {
             let refused = |why: &str| Action::Refused(why.into());
             let tag = thread.and_then(|thread| thread.tag.as_ref());
             let action = match command {
-                // Do not refuse a command that a marker has already recorded, because refusing would undo
-                // its effect.
+                // An earlier review has applied this command, and noted that in a marker (a hidden line in
+                // our bot's comment). Refusing the command now would undo its effect.
                 Some(Command::Dismiss(_) | Command::Restore(_))
                     if history.has_recorded(comment) =>
                 {
@@ -148,7 +150,7 @@ impl Inbox {
                             Action::AuthorDismissal(id, severity)
                         }
                         // A valid dismissal or restore needs no reply, because every run applies it when
-                        // reading the ledger.
+                        // reading the pull request's review history.
                         Some(_) => continue,
                     }
                 }
@@ -189,16 +191,16 @@ impl Inbox {
 
     /// Returns whether a run that was started by a comment should review the change.
     ///
-    /// This is normally true, because reusing a complete review costs nothing. If the last review of the
-    /// head was blocked, another attempt would call the model again. The result is then true only if an
-    /// authorised person has commented `/review`.
+    /// This is normally true, because reusing a complete review costs nothing. If the last review of the head
+    /// commit was blocked (could not be completed), another attempt would call the model again. The result is
+    /// then true only if an authorised person has commented `/review`.
     pub fn calls_for_a_review(&self) -> bool {
         !self.was_blocked || self.forces()
     }
 
     /// Replies to the open commands. Questions are answered with the reviewer of `review`, and refused
-    /// commands get the reason. A `/review` command that no posted review has answered gets the headline of
-    /// `outcome`.
+    /// commands get the reason. A `/review` command is normally answered by posting the review. If none was
+    /// posted, the command gets the headline of `outcome`.
     ///
     /// Returns warnings about anything that failed. A later run retries the commands that are still open.
     pub async fn reply(
@@ -282,8 +284,9 @@ impl PublishOptions {
     }
 }
 
-/// The commands that have been handled, according to our bot's markers. The limits are counted from the
-/// markers, so that people cannot reset a limit by deleting their comments.
+/// The commands that have been handled, according to the markers (hidden lines) in our bot's comments. The
+/// limits on requests and refusals are counted from the markers, so that people cannot reset a limit by
+/// deleting their comments.
 #[derive(Default)]
 struct Handled {
     /// The ids of the comments that were answered or refused.
@@ -357,7 +360,7 @@ fn mentions(body: &str, login: &str) -> bool {
     words.any(|word| word.strip_prefix('@').is_some_and(|word| word.eq_ignore_ascii_case(name)))
 }
 
-/// Returns whether the last review of the head was blocked.
+/// Returns whether the last review of the pull request's head commit was blocked (could not be completed).
 fn was_blocked(history: &History) -> bool {
     history.position.as_ref().and_then(|it| history.last_result(&it.head))
         == Some(LastResult::Blocked)

@@ -29,7 +29,7 @@ pub(crate) fn escaped(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// Turns the `\xE9` escapes that [`escaped`] wrote into replacement characters (U+FFFD). Finding ids are
-/// computed from text in that form.
+/// computed from the text with replacement characters.
 pub(crate) fn unescaped(text: &str) -> String {
     let mut parts = text.split("\\x");
     let mut bytes = Vec::from(parts.next().unwrap_or_default());

@@ -15,8 +15,8 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 /// A text with its escapes decoded, and a map from the decoded bytes back to the original text.
 pub(crate) struct Unescaped {
     bytes: Vec<u8>,
-    /// For the start of the text and the end of each escape: the offset in the decoded text, and the matching
-    /// offset in the original.
+    /// Pairs of (byte offset in the decoded text, byte offset in the original). The first pair is `(0, 0)`,
+    /// and each escape adds a pair for its end. For example, `a%20b` decodes to `a b` and adds `(2, 4)`.
     offsets: Vec<(usize, usize)>,
 }
 

@@ -44,8 +44,9 @@
 //! ```
 //!
 //! An `Err` means that the review did not start. If the model fails or its answer cannot be parsed, you get
-//! an outcome with a [`blocker`](Outcome::blocker), which is never a pass. [`Outcome::exit_code`]
-//! distinguishes a pass, a failure and a blocked review for CI.
+//! an outcome with a [`blocker`](Outcome::blocker), which says why the review could not be completed. Such a
+//! review is called blocked, and is never a pass. [`Outcome::exit_code`] distinguishes a pass, a failure and
+//! a blocked review for CI.
 //!
 //! # Using one step alone
 //!

@@ -26,17 +26,18 @@ pub trait Observer: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// A stage is starting. The fields are its name and the number of requests that it will make.
+    /// A stage (a set of requests that go to reviewers concurrently) is starting. The fields are its name and
+    /// the number of requests that it will make.
     Stage(&'a str, usize),
     /// The reviewer for this role has answered.
     Answered(&'a str),
-    /// The round with this number is starting. Rounds are counted from 1.
+    /// The review-and-fix round with this number is starting. Rounds are counted from 1.
     Round(u32),
     /// A repair of this many findings is starting.
     Repairing(usize),
     /// The run is over.
     Finished,
-    /// More of a model's response has arrived. The fields are the role and the number of bytes.
+    /// More of a model's response has arrived. The fields are the role and the number of bytes that arrived.
     Received(&'a str, usize),
     /// A model called one of its tools. The fields are the role and the tool's name.
     ToolCalled(&'a str, &'a str),

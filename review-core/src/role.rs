@@ -13,9 +13,9 @@ pub(crate) enum RoleName {
     Grouper,
     /// The built-in checks.
     Checks,
-    /// The specialist that runs in stage 2 of the gate (the review by several specialists).
+    /// Suggests simplifications. It runs last in the gate (the review by several specialists).
     Simplifier,
-    /// Any other specialist, or an embedder's check.
+    /// Any other specialist, or a check that was added with `Review::check`.
     Named(Arc<str>),
 }
 

@@ -13,8 +13,8 @@ use crate::{
 
 const MAX_PASSES: usize = 10;
 
-/// The settings of a review, which the operator chooses. A reviewed repository can only make them stricter,
-/// or exclude more.
+/// The settings of a review, which the operator chooses. The policy file of a reviewed repository can only
+/// make them stricter, or exclude more from review.
 ///
 /// Start from the default and assign to the fields, or read the settings with serde. A missing key has its
 /// default, an unknown key is an error, and durations are numbers of seconds.
@@ -64,9 +64,9 @@ pub struct Settings {
     pub prices: BTreeMap<String, Price>,
     /// How many reviewers run at once. Default: 6.
     pub concurrency: usize,
-    /// The time limit for each stage, such as capturing the change, one review pass, or verifying three
-    /// findings. The gate has its own deadlines, which this setting can shorten but not extend. Default: 30
-    /// minutes.
+    /// The time limit for each stage, such as capturing the change, one reading of the change by the
+    /// reviewer, or verifying a group of up to three findings. The gate (the review by several specialists)
+    /// has its own deadlines, which this setting can shorten but not extend. Default: 30 minutes.
     #[serde(with = "seconds")]
     pub timeout: Duration,
     /// The time limit for the whole run. When the limit is reached, the run stops its reviewers and returns a
@@ -79,19 +79,21 @@ pub struct Settings {
     /// Whether a single review asks a fresh reviewer to try to refute each finding that would fail the
     /// review.
     pub verify: bool,
-    /// The maximum number of times that a single review reads the change, from 1 to 10. Each later pass is
-    /// given the findings so far. The review stops after a pass that finds nothing new. Default: 1.
+    /// The maximum number of times that a single review reads the change, from 1 to 10. Each reading is
+    /// called a pass. Later passes are given the findings so far, and the review stops after one of them
+    /// finds nothing new. Default: 1.
     pub passes: usize,
     /// Whether to review a change that would otherwise be skipped: a draft, a pull request with an excluded
-    /// author or label, or a change that has a receipt (a record of an earlier review).
+    /// author or label, or a change whose verdict could be reused from an earlier review.
     pub force: bool,
     /// Whether to review every file of a pull request, instead of only the files that changed since its last
     /// review.
     pub full: bool,
     /// Paths that are not reviewed, as `.gitignore`-style globs without `!`.
     pub excluded_paths: Vec<String>,
-    /// Maps the name of a check to the paths in which its findings are withheld, so that they do not count.
-    /// The built-in checks are `credentials`, `conflict-markers` and `bidi-controls`.
+    /// Maps the name of a check to the paths in which its findings do not count towards the verdict. The
+    /// report lists such findings as withheld. The built-in checks are `credentials`, `conflict-markers` and
+    /// `bidi-controls`.
     pub exempt_paths: BTreeMap<String, Vec<String>>,
     /// Pull requests with one of these labels are skipped.
     pub excluded_labels: Vec<String>,

@@ -52,8 +52,9 @@ pub trait Snapshot: Send + Sync {
     /// returns [`ControlFlow::Break`]. The calls may come in any order and from any thread. Files larger than
     /// [`MAX_FILE_BYTES`] are skipped.
     ///
-    /// If only some files are missing, as in a partial clone, visit the others and then return a
-    /// [`SourceError::Precondition`] that names the missing ones. A search then still shows its matches.
+    /// If some files are not available, as in a partial clone, an implementation should visit the others and
+    /// then return a [`SourceError::Precondition`] that names the missing ones. A search then still shows its
+    /// matches.
     async fn scan(
         &self,
         tree: Tree,
@@ -89,8 +90,8 @@ pub trait VersionControl: Snapshot {
     /// check.
     ///
     /// If the source cannot read commits at all, return [`SourceError::Precondition`]. The report then says
-    /// that the commits were not checked. Any other error blocks the review, and so does a
-    /// [gap](CommitDiff::gap).
+    /// that the commits were not checked. Any other error blocks the review, and so does a diff that lacks
+    /// files and says so in [`gap`](CommitDiff::gap).
     async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
         Err(SourceError::Precondition("this source cannot read single commits".into()))
     }
@@ -214,10 +215,11 @@ pub struct CommitDiff {
     /// The commit's diff against each of its parents. Content counts as added by the commit only if it is new
     /// in all of these diffs.
     ///
-    /// The diffs may omit deleted files. They may also omit a file that is identical in one of the parents,
-    /// or on the old or new side of the whole change.
+    /// The diffs may omit deleted files. They may also omit a file if the commit's version of it is identical
+    /// to the version in one of the parents, or to the version on the old or new side of the whole change.
     pub against_parents: Vec<Diff>,
-    /// The reason why other files are missing from the diffs, if any are. A gap blocks the review.
+    /// The reason why the diffs lack a file that they should include, or `None` if they are complete. If this
+    /// is set, the review is blocked, because the commit cannot be fully checked for credentials.
     pub gap: Option<String>,
 }
 

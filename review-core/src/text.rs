@@ -47,7 +47,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 }
 
 /// Escapes `text` as [`visible`] does, and also breaks up `::` and `##[`, so that a CI system cannot
-/// interpret the text as a workflow command.
+/// interpret the text as a workflow command such as `::error::`.
 pub fn for_terminal(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for line in visible(text).split_inclusive('\n') {
@@ -116,15 +116,16 @@ pub fn harden_json(json: &str) -> String {
     out + "\n"
 }
 
-/// Returns the JSON Schema of `T` as it is serialised. This schema also requires the keys that are always
-/// written but are optional when reading.
+/// Returns the JSON Schema of `T` as it is serialised. A key that is always written is marked as required,
+/// even if `T` can be deserialised without it.
 pub(crate) fn json_schema<T: schemars::JsonSchema>() -> String {
     let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
     format!("{:#}\n", settings.into_generator().into_root_schema_for::<T>().as_value())
 }
 
 /// Returns the first `max_chars` characters of `text`, followed by a note of how many were removed, if any.
-/// The core recognises this note, so it can still track a finding whose quoted code was cut in this way.
+/// The note looks like `… [cut: 12 more characters]`. This crate recognises it, and can therefore still
+/// locate a finding whose quoted code was cut in this way.
 pub fn cut(text: &str, max_chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => {
@@ -143,7 +144,8 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
-/// Shortens `text` to `max_chars` and escapes it as a single line of Markdown, which cannot open a block.
+/// Shortens `text` to `max_chars` and escapes it as a single line of Markdown, which cannot open a code
+/// block.
 pub(crate) fn markdown_line(text: &str, max_chars: usize) -> String {
     for_markdown(&shorten(&for_terminal(text), max_chars).replace('\n', " ").replace("```", "'''"))
 }
@@ -193,8 +195,8 @@ pub(crate) fn break_mentions_and_comments(text: &str) -> String {
         .replace("<!--", &format!("<{ZERO_WIDTH_SPACE}!--"))
 }
 
-/// Returns `code` as a fenced block in which no line is a slash command. The caller must already have passed
-/// `code` through [`break_mentions_and_comments`].
+/// Returns `code` as a fenced block in which no line can run as a slash command, such as `/merge`. The caller
+/// must already have passed `code` through [`break_mentions_and_comments`].
 pub(crate) fn code_block(code: &str) -> String {
     let mut out = String::with_capacity(code.len());
     for line in code.split_inclusive('\n') {

@@ -64,7 +64,8 @@ pub(crate) struct RunLimit {
     started: Duration,
     max_time: Option<Duration>,
     cancel: Option<CancelSignal>,
-    /// Set when this limit first stops a step.
+    /// The reason why the run was interrupted. It is set the first time that `max_time` or `cancel` stops a
+    /// step.
     interruption: OnceLock<Interruption>,
 }
 
@@ -75,7 +76,7 @@ pub(crate) struct Deadline {
     /// The time that the step was given.
     pub(crate) limit: Duration,
     at: Duration,
-    /// The limit of the run that the step belongs to. It can end the step sooner.
+    /// The time limit and the cancel signal of the whole run. Either can end the step before `at`.
     run: Option<Arc<RunLimit>>,
 }
 

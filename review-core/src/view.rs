@@ -22,9 +22,10 @@ use crate::{
 /// Decides which files may be shown, and how they are masked.
 #[derive(Clone)]
 pub(crate) struct ViewFilter {
+    /// Returns true for the paths that a reviewer must not read.
     hides: PathFilter,
-    /// The old and new paths of each file that the change renames to or from a name such as `.env`. All
-    /// values in these files are masked, under both paths.
+    /// The old and new paths of each file that the change renames to or from a name such as `.env`. The value
+    /// of every variable in these files is masked, under both paths.
     env_files: Arc<BTreeSet<RepoPath>>,
 }
 

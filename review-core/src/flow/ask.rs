@@ -56,8 +56,8 @@ impl Review {
     /// Returns the reviewer's answer to `question`. The question is about the finding `about`, or about the
     /// whole change if that is `None`.
     ///
-    /// The reviewer runs once, under the same restrictions as in a review. Its answer never affects a
-    /// verdict, a finding or a checkpoint.
+    /// The reviewer runs once, under the same restrictions as in a review. Its answer never affects a verdict
+    /// or a finding, and is not saved for resuming a run.
     pub async fn ask(
         &self,
         question: &str,
@@ -85,7 +85,8 @@ impl Review {
     }
 }
 
-/// Plans the change, sends the question, and returns the text of the answer.
+/// Captures the change, applies its guidance and policy, sends the question, and returns the text of the
+/// answer.
 async fn answer(
     run: &mut Run<'_>,
     question: &str,

@@ -41,7 +41,8 @@ pub struct Checkpoint {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct SavedAnswer {
     pub(super) text: String,
-    /// The limitations under which the reviewer gave this answer. A resumed run reports them again.
+    /// Messages that each name something that the reviewer had to do without for this answer. A resumed run
+    /// reports them again.
     pub(super) degraded: Vec<String>,
 }
 
@@ -86,8 +87,9 @@ impl Checkpoint {
 
     /// Saves this checkpoint if the run is blocked.
     ///
-    /// If the run completed, this clears a stored checkpoint that has an answer to any of the same prompts.
-    /// Otherwise a resumed run could use the older answer and restore an outdated verdict.
+    /// If the run completed instead, the checkpoint in `store` is cleared if it answers any prompt that this
+    /// run also answered. If it were left, a resumed run could use the older answer and restore an outdated
+    /// verdict.
     pub(super) async fn store(
         &self,
         store: &dyn CheckpointStore,

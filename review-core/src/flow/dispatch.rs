@@ -1,4 +1,4 @@
-//! Sends the requests of one stage to their reviewers, with a limit on how many run at once.
+//! Sends the requests of one `Stage` to their reviewers, with a limit on how many run at once.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -16,7 +16,8 @@ use crate::{
 /// A callback that validates and stores the reply to the request at the given index. An error ends the stage.
 pub(super) type Accept<'a> = dyn FnMut(usize, Reply) -> Result<(), Blocker> + Send + 'a;
 
-/// A way to get requests answered: by a [`Reviewer`], or by a host's own agents.
+/// A way to get requests answered: by a [`Reviewer`], or by the sub-agents of a `Host` (an agent runtime that
+/// runs the review).
 #[async_trait]
 pub(super) trait Dispatch: Send + Sync {
     /// Describes the reviewer that answers for `role`.
@@ -29,7 +30,7 @@ pub(super) trait Dispatch: Send + Sync {
     }
 
     /// Runs `requests`, and passes each reply to `accept` exactly once. On the first failure, or at the
-    /// deadline, this stops every execution that it started.
+    /// deadline, this stops every reviewer or agent that it started.
     async fn dispatch(
         &self,
         requests: &[Request],

@@ -1,4 +1,4 @@
-//! The ways in which a flow can fail.
+//! The ways in which a flow (a single review, the gate or the review-and-fix rounds) can fail.
 
 use crate::{finding::Finding, report::Blocker, snapshot::SourceError};
 
@@ -7,7 +7,7 @@ use crate::{finding::Finding, report::Blocker, snapshot::SourceError};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// One of the operator's settings is wrong, or does not suit the flow.
+    /// One of the operator's settings is wrong, or does not suit the kind of review that was started.
     #[error("{0}")]
     Settings(String),
     /// The [`Host`](super::host::Host) cannot run the gate. The string gives the reason.

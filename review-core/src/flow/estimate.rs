@@ -13,7 +13,7 @@ use crate::reviewer::Usage;
 /// The estimated size and cost of a review.
 ///
 /// The estimate counts the initial prompt of each call that the review is certain to make, at four bytes per
-/// token. It does not include tool results, answers, or the verifiers of failing findings.
+/// token. It does not include tool results, answers, or the later calls that verify findings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Estimate {
@@ -34,8 +34,8 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Returns the estimate to show to the user, with warnings. Jobs that the resumed checkpoint already
-    /// answers are not counted.
+    /// Returns the estimate to show to the user, with warnings. If the run resumes a blocked run, the jobs
+    /// that have a saved answer are not counted.
     pub(super) fn forecast(run: &Run<'_>, prompts: &Prompts<'_>, jobs: &[Job]) -> Self {
         let has_saved_answer = |job: &Job| {
             run.reviewers
@@ -59,7 +59,8 @@ impl Estimate {
         let mut estimate = Self { cost_usd: Some(0.0), ..Self::default() };
         let (mut openings, mut cached) = (HashSet::new(), HashSet::new());
         for job in jobs {
-            // Openings are compared by address, because all prompts for one part share the same string.
+            // The opening is the start of a prompt, which shows one part of the change and is the same for
+            // every role. Those prompts share one string, so openings can be compared by address.
             let [opening, _] = job.prompt.parts();
             let model = run.reviewers.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);

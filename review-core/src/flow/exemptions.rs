@@ -1,4 +1,5 @@
-//! The `exempt_paths` setting. A check's findings in an exempt path stay in the report, but do not count.
+//! The `exempt_paths` setting. A check's findings in an exempt path stay in the report, but do not count
+//! towards the verdict.
 
 use std::{collections::BTreeMap, sync::Arc};
 

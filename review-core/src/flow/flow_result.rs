@@ -1,4 +1,5 @@
-//! The result of a flow, and its conversion to an [`Outcome`].
+//! The result of a flow (a single review, the gate or the review-and-fix rounds), and its conversion to an
+//! [`Outcome`].
 //!
 //! Every flow returns a [`FlowResult`]. Only [`FlowResult::outcome`] computes the verdict.
 
@@ -20,7 +21,8 @@ use crate::{
 /// Everything that a flow has produced, before the verdict is computed.
 pub(super) struct FlowResult {
     pub(super) completion: Completion,
-    /// The findings, divided into those that count, those that are withheld and those that are fixed.
+    /// The findings, divided into those that count towards the verdict, those that are withheld (reported,
+    /// but not counted) and those that are fixed.
     pub(super) sorted: Findings,
     pub(super) identity: Option<Identity>,
     pub(super) summary: String,
@@ -39,8 +41,8 @@ pub(super) struct FlowResult {
 pub(super) enum Completion {
     /// All reviewers have answered. The review can still be blocked if a file was left unreviewed.
     Reviewed(Coverage),
-    /// A round was reviewed, but the loop could not continue. The blocker is `None` if a repair or a test run
-    /// failed.
+    /// A review-and-fix round was reviewed, but the loop could not continue. The blocker is `None` if a
+    /// repair or a test run failed.
     Stopped(Coverage, Option<Blocker>),
     /// The verdict of an identical earlier review is reused.
     Reused(Receipt),
@@ -202,7 +204,8 @@ impl FlowResult {
     }
 }
 
-/// Copies the model, the attestation and the summary of a reused review into `outcome`.
+/// Copies into `outcome` the details of a reused review: its model, its summary, and whether its reviewer was
+/// attested (shown to be read-only).
 fn show_earlier_review(outcome: &mut Outcome, reused_details: ReusedDetails) {
     let reviewer = &mut outcome.reviewer;
     // If a verifier or another role ran in this run, its reviewer must be attested too.
@@ -218,7 +221,7 @@ fn show_earlier_review(outcome: &mut Outcome, reused_details: ReusedDetails) {
     }
 }
 
-/// Reports stored answers as resumed instead of replayed.
+/// Moves the flag `reviewer.replayed`, which any stored answer sets, to `outcome.resumed`.
 ///
 /// In a run that replays no recordings, a stored answer can only come from the checkpoint of a blocked run.
 /// The same reviewer gave that answer to the same prompt, so the outcome may be published, unlike a replay.
@@ -256,8 +259,8 @@ pub(super) fn require_complete(coverage: &Coverage) -> Result<(), Blocker> {
     ))
 }
 
-/// Returns the coverage of a review in which no file was reviewed. Every selected file is listed as omitted,
-/// with the given `reason` and `excluded` flag.
+/// Returns the `Coverage` (the lists of reviewed and omitted files) of a review in which no file was
+/// reviewed. Every selected file is listed as omitted, with the given `reason` and `excluded` flag.
 fn empty_coverage(plan: &ReviewPlan, reason: &str, excluded: bool) -> Coverage {
     let omit =
         |file: &FileDiff| Omitted { path: file.path().clone(), reason: reason.into(), excluded };

@@ -22,8 +22,8 @@ const MAX_CODE_CHARS: usize = 200;
 /// The expected maximum size of one finding in the list.
 const ENTRY_BYTES: usize = 1000;
 
-/// Compares the new reports with the known findings on the same lines. Returns groups whose members describe
-/// the same defect.
+/// Asks the model to compare the newly reported findings with the already known findings on the same lines.
+/// Returns groups whose members describe the same defect.
 pub(super) async fn match_reports(
     run: &mut Run<'_>,
     plan: &ReviewPlan,
@@ -107,7 +107,8 @@ async fn ask(
     Ok(answers.into_iter().map(|answer| answer.unwrap_or_default().groups).collect())
 }
 
-/// Returns the size limit for one list. One byte per token of the context window fills about a third of that
+/// Returns the maximum size, in bytes, of the list of findings in one prompt. The context window's size in
+/// tokens is used as a number of bytes. A token is about three bytes, so the list fills about a third of the
 /// window.
 fn max_list_bytes(run: &Run<'_>) -> usize {
     let tokens =

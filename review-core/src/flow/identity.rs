@@ -11,8 +11,9 @@ use crate::{change::Digest, reviewer::Profile, role::RoleName, workspace::Manife
 pub(super) struct Identity {
     /// The hash of all inputs. An earlier verdict can be reused only if its fingerprint is the same.
     pub(super) fingerprint: Digest,
-    /// The hash of the flow, the reviewers, the guidance and the settings, without the change. It is set only
-    /// for a pull request.
+    /// The hash of how the change is reviewed: the kind of review, the reviewers, the guidance and the
+    /// settings. After a push, the results for unchanged files can be reused from a review with the same
+    /// basis. It is set only for a pull request.
     pub(super) basis: Option<Digest>,
     /// The hash of the inputs without the commit ids and the dismissals. An amend or a rebase that leaves the
     /// diff unchanged does not alter it.
@@ -20,7 +21,7 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    /// Computes the hashes. `flow` is a string that identifies the flow and its options.
+    /// Computes the hashes. `flow` identifies the kind of review and its options, for example `"single"`.
     pub(super) fn new(
         plan: &ReviewPlan,
         review: &Review,

@@ -1,4 +1,5 @@
-//! Asks the repairer to accept or reject each finding of a round, and validates its decisions.
+//! Asks the `Repairer` to accept or reject each finding of a review-and-fix round, and validates its
+//! decisions. In this role, the repairer is called the judge.
 
 use std::{collections::HashMap, time::Duration};
 

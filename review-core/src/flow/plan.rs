@@ -26,7 +26,8 @@ use crate::{
     workspace::{ChangeKind, Manifest},
 };
 
-/// A change, with the trusted commit's policy and guidance applied. No later step alters it.
+/// A change, with the policy and guidance of the trusted commit (the tip of the base branch) applied. No
+/// later step alters it.
 pub(super) struct ReviewPlan {
     pub(super) change: Change,
     /// The filtered view of the repository. Reviewers can read files only through this view.
@@ -38,7 +39,8 @@ pub(super) struct ReviewPlan {
     pub(super) guidance: Guidance,
     /// Records which guidance and policy files were read, and which were missing or broken.
     pub(super) sources: GuidanceSources,
-    /// The `fail_on` severity from the repository's policy. It applies in every flow.
+    /// The `fail_on` severity from the repository's policy. It applies in every kind of review, including the
+    /// gate and the rounds.
     pub(super) policy_fail_on: Option<Severity>,
     pub(super) selection: Selection,
     /// The threshold and the filters that decide which findings count.
@@ -158,7 +160,8 @@ impl ReviewPlan {
         selected.iter().zip(self.files()).map(shown)
     }
 
-    /// Returns the change in the form that the ledger needs to locate earlier findings in it.
+    /// Returns the change in the form that the `ledger` module needs to locate the findings of earlier
+    /// reviews in the current code.
     pub(super) fn current_change(&self) -> CurrentChange<'_> {
         let Change { pins, diff, snapshot, manifest, .. } = &self.change;
         let commits = pins.merge_base.clone().zip(pins.head.clone()).filter(|_| manifest.is_none());
@@ -180,8 +183,9 @@ impl ReviewPlan {
         }
     }
 
-    /// Returns the coverage of a review of every selected file except those in `omitted`. `incremental` names
-    /// the files whose results are carried over from an earlier review.
+    /// Returns the `Coverage` (the lists of reviewed and omitted files) for a review of every selected file
+    /// except those in `omitted`. `incremental` names the files that were not read again, because an earlier
+    /// review's results for them still apply.
     pub(super) fn coverage(
         &self,
         mut omitted: Vec<Omitted>,
@@ -246,7 +250,8 @@ impl ReviewPlan {
         }
     }
 
-    /// Fails if a part of the policy that excludes files or tightens settings could not be read.
+    /// Fails if the repository's policy could not be read completely. The unread part might exclude files or
+    /// tighten settings, so nothing may be sent to a reviewer.
     ///
     /// A change that edits only the broken policy file is allowed. Otherwise the file could never be fixed.
     pub(super) fn require_policy(&self) -> Result<(), Blocker> {
@@ -343,8 +348,8 @@ fn guidance_edit_warning(diff: &Diff, sources: &GuidanceSources) -> Option<Strin
     ))
 }
 
-/// Returns the first path that has a staged edit which the work tree undoes. The diff does not show such an
-/// edit.
+/// Returns the first path that is edited in git's index but has its original content in the work tree. The
+/// diff of the work tree does not show such an edit.
 fn hidden_staged_edit(manifest: &Manifest) -> Option<&RepoPath> {
     let entry = manifest.entries().iter().find(|entry| {
         entry.reviewed.change == ChangeKind::Unchanged

@@ -1,4 +1,5 @@
-//! The steps that every flow takes before and after its reviewers.
+//! The steps that every flow (a single review, the gate or the review-and-fix rounds) takes before and after
+//! its reviewers.
 
 use std::{collections::HashSet, ops::ControlFlow};
 
@@ -87,8 +88,8 @@ impl<'a> PreparedChange<'a> {
         }
     }
 
-    /// Returns the receipt (the stored verdict) of an earlier complete review with the same fingerprint, if
-    /// that verdict is still valid.
+    /// Returns the receipt (the stored verdict) of an earlier complete review with the same fingerprint (the
+    /// hash of all inputs), if that verdict is still valid.
     fn reusable_receipt(&self) -> Option<&'a Receipt> {
         let plan = self.plan;
         // Guidance or policy that could not be read may have changed, and the fingerprint would not show
@@ -133,7 +134,8 @@ impl<'a> PreparedChange<'a> {
         )
     }
 
-    /// Returns the result of a skipped review. The open findings still count.
+    /// Returns the result of a skipped review. The unresolved findings of earlier reviews still count towards
+    /// the verdict.
     async fn skip(&self, run: &mut Run<'_>, skip: &Skip) -> FlowResult {
         let result = async {
             if run.flow == Flow::Gate || !self.known_findings.sorted.findings.is_empty() {
@@ -150,15 +152,17 @@ impl<'a> PreparedChange<'a> {
         }
     }
 
-    /// Returns the receipt of the newest complete review with the same flow, reviewer, guidance and settings.
+    /// Returns the receipt (the stored summary) of the newest complete review with the same flow, reviewer,
+    /// guidance and settings.
     pub(super) fn last_review(&self) -> Option<&'a Receipt> {
         self.plan.change.ledger.last_review_with_basis(self.identity?.basis?)
     }
 
     /// Returns the files that need no new review, because the last review's results for them are still valid.
     ///
-    /// The gate and a `full` review carry files over only from a review of the same kind and the same commit.
-    /// That lets a dismissal take effect without calling a model.
+    /// Reusing the results for a file is called carrying it over. The gate, and a review with the `full`
+    /// setting, normally read every file. They carry files over only from a review of the same kind and the
+    /// same commit, so that a rerun after a dismissal does not have to call a model.
     pub(super) async fn carry(&self, run: &mut Run<'_>) -> Option<IncrementalReview> {
         let (plan, current, last) = (self.plan, self.plan.current_change(), self.last_review()?);
         let is_same_review = current.revision == Some(last.revision())
@@ -167,8 +171,8 @@ impl<'a> PreparedChange<'a> {
         let has_full_information = plan.sources.missing() != Some(Missing::Unavailable)
             && current.lists_every_file
             && current.revision.is_some();
-        // If the last review failed but its findings are not in the ledger, carrying its files over would
-        // turn the failure into a pass.
+        // If the last review failed but its findings are not in the ledger (the record of earlier reviews),
+        // skipping the files that it read would turn the failure into a pass.
         let is_recorded = last.verdict == Verdict::Pass || !plan.change.ledger.entries.is_empty();
         if !may_carry || !has_full_information || !is_recorded || plan.settings.force {
             return None;
@@ -214,8 +218,8 @@ impl<'a> PreparedChange<'a> {
         })
     }
 
-    /// Adds the `raw_findings` from reviewers to `run_findings`, and applies the filters. A finding that
-    /// matches a known finding is merged with it.
+    /// Adds the `raw_findings` from reviewers to `run_findings`, and applies the embedder's `Filter`s. A
+    /// finding that matches a known finding is merged with it.
     pub(super) async fn add_findings(
         &self,
         run: &mut Run<'_>,
@@ -237,6 +241,8 @@ impl<'a> PreparedChange<'a> {
         }
     }
 
+    /// Runs the embedder's `Filter`s, and moves the findings that they reject to `findings.withheld`, where
+    /// they do not count towards the verdict. Fails if a filter fails or times out.
     pub(super) async fn apply_filters(
         &self,
         run: &Run<'_>,

@@ -37,12 +37,13 @@ pub(super) struct Extras<'a> {
     pub(super) document: Option<Document>,
     /// Names the files whose earlier review is still valid. They are left out of the prompts.
     pub(super) incremental: Option<&'a IncrementalReview>,
-    /// The verified copy of the files for a review-and-fix round. If this is set, the reviewer reads files
-    /// from the copy, and the change is not split.
+    /// The in-memory copy of the changed files for a review-and-fix round, after it was checked against their
+    /// hashes. If this is set, the reviewer reads files from the copy, and the change is not split.
     pub(super) payload: Option<Arc<dyn Snapshot>>,
 }
 
-/// The space reserved in a prompt for the text that a later stage adds: one finding, or a list of findings.
+/// The space reserved in a prompt for instructions that are known only after the first answers: the finding
+/// for a verifier to check, or the list of findings that a later reviewer should not repeat.
 pub(super) const LATER_BRIEF_BYTES: usize = 4096;
 
 /// One prompt to be answered.
@@ -56,8 +57,9 @@ pub(super) struct Job {
 }
 
 impl<'a> Prompts<'a> {
-    /// Splits the change into parts, and renders the opening of the prompt for each part. Each part leaves
-    /// enough space for the longest guidance and instructions of any of `roles`.
+    /// Splits the change into parts, and renders the opening of each part's prompt, which is the text that
+    /// all roles share. Each part leaves enough space for the longest guidance and instructions of any of
+    /// `roles`.
     pub(super) async fn new(
         run: &mut Run<'_>,
         plan: &'a ReviewPlan,

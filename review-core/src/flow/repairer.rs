@@ -32,8 +32,9 @@ pub trait Repairer: Send + Sync {
     /// Runs the tests, or returns `None` if there are none, which is the default. This is called after each
     /// repair, and also when the first round needs no repair.
     ///
-    /// If the tests fail after a repair, [`repair`](Self::repair) is called again, at most twice. The test
-    /// failure is then the first finding, and its role is `tests`. If the tests still fail, the loop ends.
+    /// If the tests fail after a repair, [`repair`](Self::repair) is called again, at most twice. That call
+    /// gets an extra first finding, with the role `tests`, that contains the tests' output. If the tests
+    /// still fail, the loop ends.
     async fn test(&self) -> Result<Option<TestRun>, RepairError> {
         Ok(None)
     }
@@ -114,6 +115,7 @@ pub(super) async fn failing_tests(
     }
 }
 
+/// Runs one call of the repairer for at most `limit`. `what` names the call in the error message.
 async fn within<T>(
     run: &Run<'_>,
     limit: Duration,

@@ -33,7 +33,8 @@ impl<S> Review<S> {
     }
 }
 
-/// Extracts what is needed for reuse from `report`. Returns `None` if the report does not identify its input.
+/// Extracts what is needed for reuse from `report`. Returns `None` if the report has no `input`, which is the
+/// hash of what its reviewer was given.
 fn stored_review(report: Outcome) -> Option<StoredReview> {
     let is_live = !report.reviewer.replayed && !report.work_tree_guidance;
     Some(StoredReview {
@@ -48,7 +49,8 @@ fn stored_review(report: Outcome) -> Option<StoredReview> {
 /// Returns a value that identifies what the reviewer would be given for `prepared`.
 ///
 /// Returns `None` if the input is not known for certain. Also returns `None` for a pull request or a change
-/// with open findings, because the ledger handles reuse for those.
+/// with open findings, because in both cases the ledger (the record of earlier reviews) decides what is
+/// reused.
 pub(super) async fn input(run: &Run<'_>, prepared: &PreparedChange<'_>) -> Option<ReviewInput> {
     let (plan, ledger) = (prepared.plan, &prepared.plan.change.ledger);
     if !run.reviewers.has_model()
@@ -94,8 +96,9 @@ pub(super) fn find<'a>(
     (is_valid && !plan.settings.force && !uses_recordings).then_some(newest)
 }
 
-/// Returns a result that combines the reviewer's findings in `kept` with the findings that the checks have
-/// just reported.
+/// Returns a result that combines the reviewer's findings from the earlier review `kept` with the findings
+/// that the checks have just reported. The current dismissals and `Filter`s are applied to the earlier
+/// findings again.
 pub(super) async fn flow_result(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,

@@ -141,8 +141,8 @@ impl<S> Review<S> {
 
     /// Sets the reviewer for one `role`. The other roles keep the [default reviewer](Self::reviewer).
     ///
-    /// The roles are `reviewer`, `verifier`, `finding-grouper` and the names of the gate's specialists.
-    /// With any other name, a flow returns [`Error::Settings`].
+    /// The roles are `reviewer`, `verifier`, `finding-grouper` and the names of the gate's specialists. With
+    /// any other name, starting a review returns [`Error::Settings`].
     #[must_use]
     pub fn reviewer_for(
         mut self,
@@ -153,15 +153,16 @@ impl<S> Review<S> {
         self
     }
 
-    /// Adds a check, which runs after the built-in checks in every flow.
+    /// Adds a check, which is a rule that produces findings without a model. It runs after the built-in
+    /// checks, in every kind of review.
     #[must_use]
     pub fn check(mut self, check: impl Check + 'static) -> Self {
         self.checks.push(Arc::new(check));
         self
     }
 
-    /// Adds a filter, which applies in every flow. A filter can withhold a finding, so that the finding does
-    /// not count towards the verdict.
+    /// Adds a filter, which applies in every kind of review. A filter can withhold a finding, so that the
+    /// finding does not count towards the verdict.
     #[must_use]
     pub fn filter(mut self, filter: impl Filter + 'static) -> Self {
         self.filters.push(Arc::new(filter));
@@ -197,8 +198,9 @@ impl<S> Review<S> {
     /// Cancels the run when `signal` completes. A second call adds another signal.
     ///
     /// A cancelled run stops its reviewers, and returns an outcome that is blocked with
-    /// [`Cause::Cancelled`](crate::report::Cause::Cancelled). The outcome says what was spent and found,
-    /// which is lost if you drop the future instead. To limit a run's time, set [`Settings::max_time`].
+    /// [`Cause::Cancelled`](crate::report::Cause::Cancelled). The outcome says what was spent and found. If
+    /// you drop the run's future instead, that information is lost. To limit a run's time, set
+    /// [`Settings::max_time`].
     ///
     /// With `tokio_util`, pass `token.cancelled_owned()`. A signal that has completed also cancels every
     /// later run of this `Review`, and of every `Review` that is created from it.
@@ -220,7 +222,8 @@ impl<S> Review<S> {
     }
 
     /// Takes the answers from `recordings` instead of from a reviewer. A prompt that has no recorded answer
-    /// blocks the review, unless the run also [records](Self::record).
+    /// blocks the review. If the run also [records](Self::record), such a prompt is sent to the reviewer
+    /// instead.
     #[must_use]
     pub fn replay(self, recordings: impl Recordings + 'static) -> Self {
         Self { replay: Some(Arc::new(recordings)), ..self }

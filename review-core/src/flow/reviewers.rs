@@ -31,14 +31,15 @@ pub(super) struct Reviewers<'a> {
     pub(super) checkpoint: Checkpoint,
     /// The answers saved by the blocked run that this run resumes.
     pub(super) resumed: Checkpoint,
-    /// Whether answers go into the checkpoint. This is `false` for the rounds, which always need a live
-    /// reviewer.
+    /// Whether answers go into the checkpoint. This is `false` for the review-and-fix rounds, which never use
+    /// stored answers.
     saves_answers: bool,
     /// The roles of the run. The report names the first role's reviewer as the reviewer of the whole run.
     roles: Vec<RoleState>,
-    /// The execution ids seen so far. An attested reviewer must not use an id twice.
+    /// The execution ids that replies have given so far. An id identifies one launch of a reviewer. An
+    /// attested reviewer (one that is shown to be read-only) must not use an id twice.
     executions: HashSet<String>,
-    /// Whether the reviewers have been asked for their attestations.
+    /// Whether the reviewers have been asked for their attestations (proof that they are read-only).
     pub(super) has_attested: bool,
     /// The execution id of the latest reply that had one.
     pub(super) last_execution: String,
@@ -132,6 +133,8 @@ impl<'a> Reviewers<'a> {
         self.dispatch.is_some() || self.review.replay.is_some()
     }
 
+    /// Fails if there is neither a reviewer nor a recording to replay. `what` names the feature that needs
+    /// one.
     pub(super) fn require_model(&self, what: &str) -> Result<(), Error> {
         let refusal = || {
             format!("{what} needs a model, and the built-in checks are not one: name a reviewer")
@@ -143,6 +146,7 @@ impl<'a> Reviewers<'a> {
         self.roles.iter_mut().find(|state| state.role == *role)
     }
 
+    /// Returns whether `role` is part of this run, and a reviewer or a recording can answer its prompts.
     pub(super) fn can_ask(&self, role: &RoleName) -> bool {
         self.has_model() && self.has_role(role)
     }
@@ -159,7 +163,8 @@ impl<'a> Reviewers<'a> {
         self.review.settings.prices.get(&self.profile(role)?.model?).copied()
     }
 
-    /// Returns the first role's profile, and the profile of each role that differs from the first.
+    /// Returns the `Profile` (the description of the reviewer) of the first role, followed by each other
+    /// role's profile if it differs from the first.
     pub(super) fn profiles(&self) -> Vec<(&RoleName, Profile)> {
         let all =
             self.roles.iter().filter_map(|state| Some((&state.role, self.profile(&state.role)?)));
@@ -172,8 +177,8 @@ impl<'a> Reviewers<'a> {
         profiles
     }
 
-    /// Returns the maximum size of a prompt. A prompt must fit the context window of every role that reads
-    /// the change.
+    /// Returns the maximum size of a prompt, in bytes. A prompt must fit the context window of every role
+    /// that reads the change.
     pub(super) fn prompt_bytes(&self) -> usize {
         let readers = self.profiles().into_iter().filter(|(role, _)| **role != RoleName::Grouper);
         let tokens = readers.filter_map(|(_, profile)| profile.context_tokens).min();
@@ -183,8 +188,9 @@ impl<'a> Reviewers<'a> {
         bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
     }
 
-    /// Returns the prompt size and the roles that guidance is loaded for. Skills may name the gate's roles in
-    /// any flow, because all flows use the same skill files.
+    /// Returns what loading the guidance needs to know about the reviewers: the maximum prompt size, and the
+    /// roles. A skill (a Markdown file of guidance) may name one of the gate's roles even in another kind of
+    /// review, because all kinds use the same skill files.
     pub(super) fn audience(&self) -> Audience {
         let in_use = self.roles.iter().map(|state| &state.role);
         Audience::new(self.prompt_bytes(), in_use)
@@ -223,6 +229,7 @@ impl<'a> Reviewers<'a> {
         Ok(())
     }
 
+    /// Returns whether the reviewer of every role has been shown to be read-only.
     pub(super) fn is_attested(&self) -> bool {
         self.roles.iter().all(|state| state.attestation != Attestation::Unattested)
     }

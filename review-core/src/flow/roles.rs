@@ -110,7 +110,8 @@ pub(super) fn check_choice(chosen: &[String], extra: &[Role]) -> Result<(), Erro
     }
 }
 
-/// Extends each role's brief with a list of the other `roles`, each described by the first line of its brief.
+/// Extends each role's instructions (its `brief`) with a list of the other `roles`. The list describes a role
+/// by the first line of that role's instructions.
 pub(super) fn describe_other_roles(roles: &mut [Role]) {
     const MAX_LINE_CHARS: usize = 150;
     let line = |Role { name, brief, .. }: &Role| {

@@ -28,6 +28,7 @@ use crate::{
     workspace::{Mismatch, MismatchKind, Payload},
 };
 
+/// The task of each round's reviewer. Unlike in a single review, its answer must confirm which diff it read.
 const REVIEWER: Assignment<'static> = Assignment {
     role: RoleName::Reviewer,
     answer_kind: AnswerKind::Review,
@@ -41,7 +42,8 @@ const REVIEWER: Assignment<'static> = Assignment {
 pub struct Rounds {
     repairer: Arc<dyn Repairer>,
     max_rounds: u32,
-    /// `None` until the operator sets it.
+    /// The severities that fail the review. With `None`, `medium` and above fail it, but the repairer judges
+    /// every finding.
     fail_on: Option<FailOn>,
     repair_timeout: Duration,
 }
@@ -60,7 +62,9 @@ enum Stop {
     /// The repair or the tests failed. The first line is the reason, and any further lines are a program's
     /// output.
     Failed(String),
+    /// The loop cannot continue, for example at the limit on rounds. The run returns a blocked outcome.
     Blocked(Blocker),
+    /// The configuration or the source has become unusable. The run returns this error, and no outcome.
     Refused(Error),
 }
 
@@ -88,8 +92,8 @@ impl Rounds {
         Self { max_rounds, ..self }
     }
 
-    /// Sets the lowest severity that fails the review. Less severe findings are rejected automatically, and
-    /// the repairer judges only the others.
+    /// Sets the lowest severity that fails the review. Less severe findings are rejected automatically, so
+    /// they are not repaired. The repairer judges only the others.
     #[must_use]
     pub fn fail_on(self, fail_on: FailOn) -> Self {
         Self { fail_on: Some(fail_on), ..self }
@@ -367,8 +371,8 @@ async fn hidden_by_the_repair<'f>(
     Ok(None)
 }
 
-/// Captures and plans the change again after a repair. Fails if the trusted commit or the merge base has
-/// moved since the `first` round.
+/// Captures and plans the change again after a repair. Fails if the trusted commit (the tip of the base
+/// branch) or the merge base has moved since the `first` round.
 async fn recapture(
     run: &mut Run<'_>,
     first: &Change,
@@ -388,7 +392,8 @@ async fn recapture(
         return Err(Blocker::from(vec![moved]).into());
     }
     // Only the code and the notes on what could not be captured come from the new capture. The reviewer still
-    // sees the original commit messages, because a repair's messages would reveal earlier findings.
+    // sees the original commit messages, because the messages of commits that a repair made would reveal
+    // earlier findings.
     let commits_after_repair = Some(now.history().to_vec());
     let Change { pins, diff, snapshot, manifest, degraded, gaps, .. } = now;
     let change = Change {

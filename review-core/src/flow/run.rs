@@ -1,4 +1,5 @@
-//! The state of one run of any flow: its reviewers, its warnings and its time limit.
+//! The state of one run of a single review, the gate or the review-and-fix rounds: its reviewers, its
+//! warnings and its time limit.
 
 use std::sync::Arc;
 
@@ -64,10 +65,12 @@ impl<'a> Run<'a> {
             .ok_or_else(|| Blocker::timeout(what, timeout))
     }
 
-    /// Returns the blocker that the run ends with, given the blocker that its steps have `reported`.
+    /// Returns the reason why the run could not be completed, if any. `reported` is the reason that its steps
+    /// gave.
     ///
-    /// A step cannot tell an interruption from its own timeout, and some steps continue after a timeout with
-    /// only a warning. This function therefore blocks an interrupted run, and names the real cause.
+    /// A step cannot tell its own timeout from an interruption of the whole run (by `max_time` or by
+    /// cancelling), and some steps continue after a timeout with only a warning. This function therefore
+    /// blocks an interrupted run, and names the real cause.
     pub(super) fn final_blocker(&self, reported: Option<Blocker>) -> Option<Blocker> {
         let has_another_cause =
             reported.as_ref().is_some_and(|it| it.cause() != Some(Cause::Timeout));
@@ -87,7 +90,7 @@ impl<'a> Run<'a> {
         Ok(self.timed("capturing the change", self.review.source.capture()).await??)
     }
 
-    /// Applies the trusted commit's policy and guidance to `change`.
+    /// Applies the policy and guidance of the trusted commit (the tip of the base branch) to `change`.
     pub(super) async fn plan(
         &mut self,
         change: Change,

@@ -26,7 +26,8 @@ use crate::{
     verdict::Threshold,
 };
 
-/// The note that marks a review without a reviewer as degraded.
+/// The note for a review that has no reviewer. The report lists it under `degraded`, with the review's other
+/// limitations.
 const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
     bidirectional characters, lockfiles, compiled code)";
 
@@ -47,7 +48,8 @@ pub struct Preview {
     pub warnings: Vec<String>,
     /// The information that the review would lack, one message for each limitation.
     pub degraded: Vec<String>,
-    /// The skills and rules that do not apply to this change, each with the reason.
+    /// The skills (Markdown files of guidance) and rules that do not apply to this change, each with the
+    /// reason.
     pub unused: Vec<String>,
 }
 
@@ -58,7 +60,8 @@ impl Review {
     }
 
     /// Runs a single review with the guidance and policy on the new side of `draft`, so that you can try them
-    /// before they are merged. Files that the trusted commit excludes are still not sent to the reviewer.
+    /// before they are merged. Files that the base branch's policy excludes are still not sent to the
+    /// reviewer.
     ///
     /// The outcome is [marked](Outcome::work_tree_guidance) as a trial. It cannot be published, and it leaves
     /// no receipt (stored verdict). No later review reuses it or resumes from it.
@@ -76,7 +79,8 @@ impl Review {
         let mut run = start(self).await?;
         let plan = plan_without_running(&run, None).await?;
         let prompts = prompts_without_running(&mut run, &plan).await;
-        // Only two passes are certain. A third pass runs only if the second finds something new.
+        // With `passes` above 1, the reviewer reads the change several times. Only two of these passes are
+        // certain. A third runs only if the second finds something new.
         let passes = 0..self.settings.passes.min(2);
         let jobs = Vec::from_iter(passes.flat_map(|_| prompts.jobs(&Assignment::REVIEWER)));
         Ok(Estimate::forecast(&run, &prompts, &jobs))
@@ -94,7 +98,8 @@ impl Review {
     }
 }
 
-/// Runs a single review under the trusted commit's guidance, or under that of `draft`.
+/// Runs a single review. The guidance and policy come from `draft` if it is given, and otherwise from the
+/// trusted commit (the tip of the base branch).
 async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, Error> {
     let work = async {
         review.require_known_roles(&[])?;
@@ -135,6 +140,7 @@ async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Previe
     })
 }
 
+/// Captures and plans the change for a preview or an estimate.
 async fn plan_without_running(
     run: &Run<'_>,
     draft: Option<&dyn Snapshot>,
@@ -156,8 +162,8 @@ async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a ReviewPlan) ->
     .await
 }
 
-/// Returns filler text as long as the longest instructions of a later pass, to reserve space for them in the
-/// prompts.
+/// Returns filler text that reserves space in the prompts for the instructions of the second and later passes
+/// (readings of the change). The text is empty if there is only one pass.
 fn placeholder_brief(run: &Run<'_>) -> String {
     let has_passes = run.review.settings.passes > 1;
     "x".repeat(if has_passes { FURTHER_PASS.len() + LATER_BRIEF_BYTES + 100 } else { 0 })
@@ -168,7 +174,8 @@ fn assignment_with_brief(brief: &str) -> Assignment<'_> {
     Assignment { brief, ..Assignment::REVIEWER }
 }
 
-/// Captures and plans the change. Adds the verifier and the grouper to the run if they may be needed.
+/// Captures and plans the change. Adds two roles to the run if they may be needed: the verifier, which
+/// rechecks earlier findings, and the grouper, which merges duplicate findings.
 async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewPlan, PlanError> {
     let settings = &run.review.settings;
     if settings.verify {
@@ -227,7 +234,8 @@ async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<Flow
         run_findings =
             verifier::verify(run, &prompts, run_findings, |_| true, settings.timeout).await?;
     }
-    // Earlier findings from a review with other settings may never have been verified.
+    // If no earlier review had these settings, the earlier findings may never have been verified, so every
+    // one that blocks a merge is checked now.
     let checks_all = settings.verify && prepared.last_review().is_none();
     let run_findings =
         verifier::recheck(run, plan, &prepared.earlier, run_findings, checks_all).await?;
@@ -253,7 +261,8 @@ async fn run_passes(
     let mut run_findings =
         prepared.add_findings(run, prepared.known_findings.clone(), answer.findings).await?;
     for pass in 2..=plan.settings.passes {
-        // Withheld findings are listed too. Otherwise every pass would report them again.
+        // The list also has the findings that do not count, such as dismissed ones. Otherwise every pass
+        // would report them again.
         let brief =
             FURTHER_PASS.to_owned() + &prompts::already_reported(&raw_findings, LATER_BRIEF_BYTES);
         let stage = Stage {

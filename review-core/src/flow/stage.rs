@@ -83,7 +83,8 @@ impl Stage<'_> {
     }
 
     /// Works like [`Self::answers`], but for answers that the review does not depend on. A missing answer is
-    /// returned as `None`, and adds a warning that starts with `consequence`.
+    /// returned as `None`, and adds a warning that starts with `consequence`, such as "some findings may
+    /// repeat others".
     pub(super) async fn answers_or_warning<T: Send>(
         self,
         run: &mut Run<'_>,
@@ -138,8 +139,9 @@ impl Stage<'_> {
                 (Err(source_blocker), _) => source_blocker,
             },
         };
-        // If only the check of the source failed, a single review retains its checkpoint. The answers are
-        // valid again if a resumed run captures the same code.
+        // If no reviewer misbehaved, and only the source has changed or could not be checked, a single review
+        // retains the answers in its checkpoint. They are valid again if a resumed run captures the same
+        // code.
         if discards_output || run.flow != Flow::Single {
             run.reviewers.checkpoint = Checkpoint::default();
         }
@@ -199,8 +201,8 @@ impl Stage<'_> {
                 job_result,
             )?;
             if recordings.is_some() {
-                // Sending fails only after storing an answer has failed. That storage error is reported
-                // below.
+                // The receiver is dropped only if storing an earlier answer in the recordings has failed.
+                // That storage error is reported below, instead of this one.
                 let sent = to_record.unbounded_send((job.prompt.sha256(), text.to_owned()));
                 sent.map_err(|_| recording_failed(std::io::ErrorKind::BrokenPipe.into()))?;
             }

@@ -25,7 +25,8 @@ pub(super) async fn plan(
     Ok(plan)
 }
 
-/// Returns a copy of `review` that also excludes the paths that the trusted commit's policy excludes.
+/// Returns a copy of `review` that also excludes the paths that the policy of the trusted commit (the tip of
+/// the base branch) excludes.
 ///
 /// The draft policy must not be able to remove an exclusion, because the work tree may be a checkout of
 /// somebody else's branch.

@@ -28,18 +28,23 @@ use crate::{
     view::View,
 };
 
+/// The maximum length of a finding's text, and of each of its details, in a verifier's prompt.
 const MAX_CLAIM_CHARS: usize = 6000;
-/// The lowest limit that any kind of host puts on the number of concurrent agents.
+/// The number of verifiers that can run at once on every kind of `Host` (agent runtime). The time limit for
+/// verifying assumes that no more than this many run concurrently.
 const MIN_HOST_CONCURRENCY: usize = 3;
 /// The maximum number of earlier findings that one verifier is given.
 const MAX_BATCH: usize = 8;
 /// The space that each earlier finding is assumed to need in a verifier's prompt.
 const BYTES_PER_FINDING: usize = 12_000;
+/// The maximum length of the current code that is shown with an earlier finding.
 const MAX_EXCERPT_CHARS: usize = 4000;
+/// The maximum size of the diff that shows a verifier what was edited since the earlier findings were
+/// reported.
 const MAX_EDIT_BYTES: usize = 40_000;
 
 /// Runs a verifier on each finding that was reported in this run, would block a merge and is `wanted`.
-/// Refuted findings are withheld.
+/// Refuted findings are withheld: they stay in the report, but do not count towards the verdict.
 ///
 /// Findings from checks are not verified, because the verifier would see only a masked secret.
 pub(super) async fn verify(
@@ -87,8 +92,9 @@ pub(super) async fn verify(
                 remaining.push(finding.upheld(checked, verdict.missing()));
                 continue;
             };
-            // Merged reports may really be different defects, so each differently worded report gets its own
-            // verifier.
+            // The refuted finding may have had others merged into it as duplicates. They may really be
+            // different defects, so each one with different text or its own location gets its own verifier if
+            // it blocks a merge.
             to_verify.extend(finding.reworded().filter(blocks));
             remaining.extend(finding.ungrouped().into_iter().skip(1).filter(|it| !blocks(it)));
             run_findings.sorted.withheld.push(Withheld::refuted(finding, &evidence));
@@ -98,8 +104,9 @@ pub(super) async fn verify(
     Ok(run_findings)
 }
 
-/// Runs verifiers on the earlier findings that this run has not reported again and that the push may have
-/// fixed. A finding that gets no verdict stays open.
+/// Asks verifiers whether the findings of earlier reviews still apply. A finding is checked only if this run
+/// has not reported it again, and the push may have fixed it. If the verifier gives no answer for a finding,
+/// the finding stays open.
 ///
 /// With `checks_all`, every earlier finding that blocks a merge is checked, whatever the push has edited.
 pub(super) async fn recheck(
@@ -145,7 +152,8 @@ pub(super) async fn recheck(
                 }
                 (Some(Verdicts::One(answer)), [only]) => drop(answers.insert(id(only), answer)),
                 // The verifier gave one verdict for several findings, which resolves none of them. Each
-                // finding that the verdict may be about is sent again by itself.
+                // finding that this verdict could refer to is sent to a verifier again, in a batch of its
+                // own.
                 (Some(Verdicts::One((verdict, _))), _) => {
                     let is_refuted = matches!(verdict, Verification::Refuted { .. });
                     let to_ask_again = batch

@@ -103,6 +103,7 @@ impl Memory {
         Self::from_hunks(diff.into_files())
     }
 
+    /// Creates a change that has only these diffs, without the complete files. Fails if a path appears twice.
     pub(super) fn from_hunks(
         files: impl IntoIterator<Item = FileDiff>,
     ) -> Result<Self, PatchError> {

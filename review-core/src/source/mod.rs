@@ -30,8 +30,8 @@ pub trait Source: Send + Sync {
     /// Returns the change as it is now. For a very large change, the files may be left
     /// [deferred](crate::change::Content::Deferred), so that excluded files do not have to be diffed.
     ///
-    /// The review-and-fix loop calls this once per round. Every call must return the same trusted commit and
-    /// merge base as the first call.
+    /// The review-and-fix loop calls this once per round. Every call must return the same trusted commit (the
+    /// tip of the base branch) and merge base as the first call.
     async fn capture(&self) -> Result<Change, SourceError>;
 
     /// Returns the ways in which the source has changed since `captured` was captured. The list is empty if
@@ -45,8 +45,8 @@ pub trait Source: Send + Sync {
     }
 }
 
-// These impls cannot be generic over the source type, because they would overlap with the blanket impl of
-// `Source` for every forge.
+// These impls cannot be generic over the source type, because they would overlap with
+// `impl<F: Forge> Source for F`.
 macro_rules! forward_source {
     ($($pointer:ty),*) => {$(
         #[async_trait]
@@ -110,15 +110,15 @@ pub struct Change {
     pub threads: Vec<Thread>,
     /// The record of earlier reviews: their findings, the dismissals, and their verdicts.
     pub ledger: Ledger,
-    /// The source's reason to skip the review, such as `the pull request is a draft`. An open finding from an
-    /// earlier review still fails a skipped review.
+    /// The source's reason to skip the review, such as `the pull request is a draft`. An unresolved finding
+    /// from an earlier review can still make a skipped review fail.
     pub skip: Option<String>,
     /// The number of changed files that the source could not list. They count as unreviewed.
     pub unlisted_files: usize,
     /// Warnings for the user.
     pub warnings: Vec<String>,
-    /// The information that the source could not provide, one message for each limitation. These mark the
-    /// review as degraded, but do not block it.
+    /// The information that the source could not provide, one message for each limitation. The report lists
+    /// them, and the review can still pass.
     pub degraded: Vec<String>,
     /// The parts of the change that the source could not give to the checks, one sentence for each. They
     /// block the review, unless it is a single review with `allow_partial`.

@@ -43,8 +43,8 @@ impl Patch {
         }
     }
 
-    /// Applies the patch in memory to the old side of `base`, and returns the resulting change. `pins` names
-    /// the commits of `base`.
+    /// Applies the patch in memory to the old side of `base`, and returns the resulting change. `pins` holds
+    /// the ids of the commits that `base` reads from.
     pub async fn applied_to(
         &self,
         base: Arc<dyn Snapshot>,
@@ -71,7 +71,7 @@ impl Patch {
     }
 
     /// Returns a change that has only the diff, without the complete files. Guidance and policy are read from
-    /// `trusted`, whose commits `pins` names.
+    /// the snapshot `trusted`. `pins` holds the ids of the commits that this snapshot reads from.
     pub fn alone(&self, trusted: Arc<dyn Snapshot>, pins: Pins) -> Result<Change, PatchError> {
         let Change { diff, snapshot: base, degraded, .. } =
             Memory::from_hunks(self.files().cloned())?.change();
@@ -124,7 +124,8 @@ struct Edited {
     content: PatchedContent,
 }
 
-/// A file's content. `Err` holds the diff of a binary patch, whose resulting content is unknown.
+/// A file's content. Binary patches are not applied, so after one the content is unknown, and `Err` holds
+/// that patch's diff instead.
 type PatchedContent = Result<Blob, Box<FileDiff>>;
 
 impl Patcher<'_> {
@@ -231,7 +232,7 @@ fn mode_of(file: &PatchedContent) -> FileMode {
 struct Overlay {
     trusted: Arc<dyn Snapshot>,
     base: Arc<dyn Snapshot>,
-    /// The tree of `base` that provides the new side's files that are not in `edits`.
+    /// The tree of `base` from which the new side reads a file if `edits` does not have it.
     new: Tree,
     edits: BTreeMap<RepoPath, Option<PatchedContent>>,
     patch: Patch,

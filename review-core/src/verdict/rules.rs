@@ -10,14 +10,14 @@ use crate::finding::{Class, Finding, ImpactScope, Severity};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRules {
-    /// A finding that matches one of these rules is Critical if its assessment marks it as blocking, its
-    /// impact is in `blocking_scopes`, and it has verified assumptions and no unverified ones. Otherwise a
-    /// matching finding is Important.
+    /// A finding that matches one of these rules is Critical if it is proven, and Important otherwise. It is
+    /// proven if the reviewer's `assessment` of it marks it as blocking, gives an impact scope in
+    /// `blocking_scopes`, and lists at least one verified assumption and no unverified ones.
     pub critical: Vec<SeverityRule>,
-    /// A finding that matches only these rules is Important. A finding that matches no rule in either list
-    /// is a Suggestion.
+    /// A finding that matches one of these rules, and none in `critical`, is Important. A finding that
+    /// matches no rule in either list is a Suggestion.
     pub important: Vec<SeverityRule>,
-    /// The impact scopes in which a finding can be Critical.
+    /// The areas of impact, such as users or security, in which a finding can be Critical.
     pub blocking_scopes: Vec<ImpactScope>,
 }
 

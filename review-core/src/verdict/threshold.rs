@@ -31,7 +31,8 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Threshold {
     fail_on: FailOn,
-    /// The gate's rules, which it uses instead of `fail_on`. It is `None` in other flows.
+    /// The rules that the gate (the review by several specialists) uses instead of `fail_on`. They are `None`
+    /// in other kinds of review.
     rules: Option<SeverityRules>,
     /// The severities for which a posted review requests changes on the pull request.
     request_changes: FailOn,
@@ -111,22 +112,24 @@ impl Threshold {
     }
 
     /// Returns the lowest severity that fails the review. Returns `None` if no severity fails, and for the
-    /// gate, which decides by class.
+    /// gate, which decides by a finding's `Class` (Critical, Important or Suggestion).
     pub(crate) fn lowest_failing(&self) -> Option<Severity> {
         self.fail_on.threshold()
     }
 
-    /// Returns the gate's rules, or `None` in another flow.
+    /// Returns the gate's rules, or `None` if this threshold is not for the gate.
     pub(crate) fn rules(&self) -> Option<&SeverityRules> {
         self.rules.as_ref()
     }
 
-    /// Returns the finding's class in the gate, or `None` in another flow.
+    /// Returns whether the gate classifies `finding` as Critical, Important or a Suggestion. Returns `None`
+    /// if this threshold is not for the gate.
     pub(crate) fn class(&self, finding: &Finding) -> Option<Class> {
         self.rules().map(|rules| finding.class.unwrap_or_else(|| rules.classify(finding)))
     }
 
-    /// Returns whether `finding` fails only because of the role that reported it.
+    /// Returns whether `finding` fails only because of the role that reported it. For example, by default a
+    /// `medium` finding fails the gate only if it comes from `security-reviewer`.
     pub(crate) fn fails_only_because_of_role(&self, finding: &Finding) -> bool {
         self.fails(finding)
             && self.rules().is_some_and(|it| !it.fails_for_every_role(finding.severity))

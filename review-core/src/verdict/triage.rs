@@ -1,4 +1,5 @@
-//! Divides reported findings into those that count towards the verdict and those that are withheld.
+//! Divides reported findings into those that count towards the verdict and those that are withheld, which the
+//! report lists with the reason why they do not count.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -17,8 +18,8 @@ pub type FilterError = Box<dyn std::error::Error + Send + Sync>;
 /// A custom rule that stops some findings from counting towards the verdict. Add it with
 /// [`Review::filter`](crate::Review::filter).
 ///
-/// Filters run before the verdict is computed. The findings that a filter sets aside still appear in the
-/// report, in [`Outcome::withheld`](crate::Outcome::withheld).
+/// Filters run before the verdict is computed. The findings that a filter stops from counting still appear in
+/// the report, in [`Outcome::withheld`](crate::Outcome::withheld).
 ///
 /// ```
 /// use review_core::{async_trait, finding::Finding, triage::{Filter, FilterError}};
@@ -52,13 +53,14 @@ pub trait Filter: Send + Sync {
     async fn set_aside(&self, finding: &Finding) -> Result<Option<String>, FilterError>;
 }
 
-/// The findings that the filters have set aside, each with the reason for the report.
+/// The findings that a `Filter` keeps from counting towards the verdict. Maps a hash of each finding to the
+/// reason that the report gives.
 #[derive(Default)]
 pub(crate) struct Filtered(HashMap<Digest, String>);
 
 impl Filtered {
-    /// Returns the reason why a filter set `finding` aside. Returns `None` if no filter did, or if the
-    /// filters were not run on this finding.
+    /// Returns the reason why a `Filter` keeps `finding` from counting. Returns `None` if no filter does, or
+    /// if the filters were not run on this finding.
     pub(crate) fn reason(&self, finding: &Finding) -> Option<String> {
         (!self.0.is_empty()).then(|| self.0.get(&Self::key(finding)).cloned())?
     }
@@ -79,7 +81,8 @@ pub(crate) struct Triage {
 
 impl Triage {
     /// Classifies each of the `reported` findings, locates it in the code, and gives it an id based on that
-    /// code. A finding that cannot be located is withheld, unless it blocks a merge.
+    /// code. A finding that cannot be located is withheld (it does not count towards the verdict), unless it
+    /// blocks a merge.
     pub(crate) async fn ground(
         &self,
         reported: Vec<Finding>,
@@ -105,8 +108,8 @@ impl Triage {
         Findings { withheld, ..merge_identical(findings).into() }
     }
 
-    /// Runs the filters on `findings`, and on the reports that were merged into them. The error message
-    /// names the filter that failed.
+    /// Runs the filters on `findings`, and on the duplicates that were merged into them but differ in text or
+    /// location. The error message names the filter that failed.
     pub(crate) async fn run_filters(&self, findings: &[&Finding]) -> Result<Filtered, String> {
         let mut filtered = Filtered::default();
         for filter in &self.filters {

@@ -39,14 +39,14 @@ impl Gate {
         Self { chosen: names.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Replaces the severity rules.
+    /// Replaces the rules that classify each finding as Critical, Important or a Suggestion.
     #[must_use]
     pub fn rules(self, rules: SeverityRules) -> Self {
         Self { rules, ..self }
     }
 
-    /// Sets the report of the previous run of the gate. Its Critical and Important findings are checked
-    /// again.
+    /// Sets the report of the previous run of the gate. The new run checks whether that report's Critical and
+    /// Important findings still apply.
     #[must_use]
     pub fn previous(self, report: Outcome) -> Self {
         Self { previous: Some(report), ..self }
@@ -58,7 +58,7 @@ impl Gate {
         roles::names(&self.extra_roles)
     }
 
-    /// Returns whether the simplifier is among the specialists that may run.
+    /// Returns whether the `code-simplifier` specialist, which runs after the others, may run.
     pub(super) fn includes_simplifier(&self) -> bool {
         self.chosen.is_empty()
             || self.chosen.iter().any(|name| name == RoleName::Simplifier.as_str())

@@ -10,11 +10,12 @@ use crate::{
     source::Change,
 };
 
-/// From this pass on, a new failing finding is reported as churn: a sign that the fixes are not converging.
+/// From the pass with this number on, a failing finding that the previous pass did not have is reported as
+/// churn: a sign that the author's fixes are not converging.
 const CHURN_FROM_PASS: u32 = 3;
 
-/// Returns the number of the pass that produced `report`. Fails if the report is blocked or is not from a
-/// gate.
+/// Returns the pass number of `report`, which is 1 for the first run of the gate on a change. Fails if the
+/// report is blocked or is not from a gate.
 pub(super) fn pass(report: &Outcome) -> Result<u32, Error> {
     match (&report.blocker, &report.gate) {
         (Some(blocker), _) => {
@@ -41,8 +42,8 @@ pub(super) fn require_same_change(report: &Outcome, change: &Change) -> Result<(
     }
 }
 
-/// Returns the ledger entries (tracked findings) that `report` leaves for the next pass. A finding that
-/// blocked a merge keeps counting until it is shown to be resolved or is dismissed.
+/// Returns the findings that the next run of the gate must track after `report`, as ledger entries. A finding
+/// that blocked a merge keeps counting until it is shown to be resolved or is dismissed.
 pub(super) fn ledger_entries(report: &Outcome) -> Vec<Entry> {
     let scope = &report.scope;
     let commits = scope.merge_base.clone().zip(scope.head.clone()).filter(|_| !scope.uncommitted);
@@ -52,8 +53,9 @@ pub(super) fn ledger_entries(report: &Outcome) -> Vec<Entry> {
     ledger::entries_after_report(before, sorted, revision, &report.threshold())
 }
 
-/// Records in `details` whether each failing finding of `report` remains, was dismissed or was fixed. Also
-/// removes the new `findings` that do not block a merge.
+/// Compares this run's `findings` with the previous run's `report`. Records in `details` whether each failing
+/// finding of `report` remains, was dismissed or was fixed. Also removes from `findings` each one that is not
+/// in `report` and does not block a merge.
 pub(super) fn compare(
     report: &Outcome,
     prepared: &PreparedChange<'_>,
@@ -86,6 +88,7 @@ pub(super) fn compare(
     details.churn = details.pass >= CHURN_FROM_PASS && failing(findings).any(is_new);
 }
 
+/// Returns the error for a previous report that cannot be used. `problem` completes "the previous report …".
 fn refusal(problem: &str) -> Error {
     Error::Settings(format!("the previous report {problem}"))
 }

@@ -30,7 +30,8 @@ const TYPE_MARKS: &[&str] = &[
     "enum{",
 ];
 
-/// Returns every route that applies to at least one of `files`.
+/// Returns every `Route` (a kind of change, such as one that touches tests) that applies to at least one of
+/// `files`.
 pub(super) fn routes<'a>(files: impl Iterator<Item = &'a FileDiff>) -> Vec<Route> {
     let mut routes = vec![Route::Always];
     for file in files {
@@ -106,6 +107,8 @@ fn is_in_docs(path: &RepoPath) -> bool {
     has_folder(path, "doc docs")
 }
 
+/// Returns whether the file is named like documentation. Unlike `is_document`, this includes files that a
+/// tool acts on, such as `AGENTS.md`.
 fn is_prose(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     has_extension(path, DOCUMENT_EXTENSIONS) || name.ends_with(".mdx") || name.starts_with("readme")
@@ -153,6 +156,7 @@ fn changes_comment(hunk: &Hunk) -> bool {
     })
 }
 
+/// Guesses whether the trimmed line `code` contains a comment marker of any language, such as `//` or `#`.
 fn has_comment_mark(code: &str) -> bool {
     const OPENERS: [&str; 11] =
         ["* ", "--", ";", "%", "(* ", "{-", "' ", "! ", "REM ", "rem ", "#[doc"];
@@ -179,7 +183,8 @@ fn changes_type(hunk: &Hunk) -> bool {
     let above = String::from_utf8_lossy(&hunk.surroundings.before);
     let lines = hunk.lines().map(|line| (String::from_utf8_lossy(line.text), line.is_changed()));
     let includes_first_line = hunk.range(Side::New).start as usize <= above.lines().count() + 1;
-    // The lines that enclose the current one: their indentation, and whether they define a type.
+    // One entry for each less indented line that opens a block around the current line: its indentation, and
+    // whether it defines a type.
     let mut openers: Vec<(usize, bool)> = Vec::new();
     above.lines().map(|line| (line.into(), false)).chain(lines).any(|(line, is_changed)| {
         let code = line.trim_start();
@@ -200,6 +205,7 @@ fn changes_type(hunk: &Hunk) -> bool {
     })
 }
 
+/// Guesses whether the line `code` starts a type definition, such as `struct Point {`.
 fn defines_type(code: &str) -> bool {
     let words: Vec<_> = code.split_whitespace().take(12).collect();
     let declares = |pair: &[&str]| {

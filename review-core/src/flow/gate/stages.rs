@@ -1,4 +1,4 @@
-//! Runs the gate's stages.
+//! Runs the gate's stages: the specialists (stage 1), the verifiers, and then the simplifier (stage 2).
 
 use std::{collections::HashSet, ops::ControlFlow, sync::Arc, time::Duration};
 
@@ -97,7 +97,8 @@ async fn start<'a>(
         )));
     }
     roles::check_choice(&gate.chosen, &gate.extra_roles)?;
-    // A host has agent types only for the specialists and the verifier, so the grouper is not used.
+    // A host (an agent runtime) has agent types only for the specialists and the verifier. The grouper, which
+    // merges duplicate findings, is therefore not used there.
     roles.retain(|role| host.is_none() || *role != RoleName::Grouper);
     Run::new(review, Flow::Gate, roles, host).await
 }
@@ -122,8 +123,8 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
         details.ledger.extend(gate.previous.iter().flat_map(previous::ledger_entries));
         let flow_result =
             match Box::pin(PreparedChange::begin(&mut run, &plan, Some(&identity))).await {
-                // A skipped gate that has findings still gets gate details, so that the next pass accepts its
-                // report.
+                // A skipped gate that has findings still gets `GateDetails`, because the next run of the gate
+                // rejects a previous report without them.
                 ControlFlow::Break(flow_result) => {
                     let has_findings = matches!(flow_result.completion, Completion::Skipped(_))
                         && !flow_result.sorted.findings.is_empty();
@@ -141,7 +142,8 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
     work.instrument(tracing::info_span!("review", flow = "gate")).await
 }
 
-/// Captures and plans the change. Returns the plan and the number of the previous pass, if there was one.
+/// Captures and plans the change. Returns the plan and the pass number of the previous report, if one was
+/// given. The first run of the gate on a change is pass 1.
 async fn plan(run: &mut Run<'_>, gate: &Gate) -> Result<(ReviewPlan, Option<u32>), PlanError> {
     run.reviewers.require_model("the gate")?;
     let last_pass = gate.previous.as_ref().map(previous::pass).transpose()?;
@@ -168,7 +170,8 @@ async fn build_prompts<'a>(
     });
     roles::describe_other_roles(&mut roles);
     let document = Some(routing::overview(plan.files(), packet_bytes(plan), plan.packet));
-    // This placeholder role reserves space in the prompts for the briefs of later stages.
+    // This placeholder role never runs. It reserves space in the prompts for the instructions of the
+    // verifiers and the simplifier, which list findings that are not known yet.
     let placeholder =
         Role::new(RoleName::Simplifier.as_str(), Route::Always, "x".repeat(LATER_BRIEF_BYTES));
     let assignments = Vec::from_iter(roles.iter().chain([&placeholder]).map(Role::assignment));
@@ -187,8 +190,8 @@ fn packet_bytes(plan: &ReviewPlan) -> usize {
     plan.change.diff.packet_chunks().map(|chunk| chunk.len()).sum()
 }
 
-/// Runs stage 1, the verification and stage 2. Each stage ends by checking that the source is unchanged, so
-/// no separate check is needed at the end.
+/// Runs the specialists (stage 1), the verifiers and the simplifier (stage 2). Each stage ends by checking
+/// that the source is unchanged, so no separate check is needed at the end.
 async fn review(
     run: &mut Run<'_>,
     prepared: &PreparedChange<'_>,
@@ -196,7 +199,8 @@ async fn review(
     mut details: GateDetails,
 ) -> Result<FlowResult, Failure> {
     let plan = prepared.plan;
-    // The gate never reviews only some of the files. It carries over either all of them or none.
+    // The gate never reviews only some of the files. It reuses the last review's results either for every
+    // file or for none.
     let incremental =
         prepared.carry(run).await.filter(|it| it.carried.len() == plan.files().count());
     if incremental.is_some() && gate.previous.is_none() {
@@ -266,8 +270,9 @@ async fn review(
     })
 }
 
-/// Runs `stage`. Returns the specialists' findings, and their remarks on what was done well. Nitpicks are
-/// dropped. An entry that would block a merge is always a finding, however the specialist labelled it.
+/// Runs `stage`. Returns the specialists' findings, and their remarks on what was done well. A specialist
+/// labels each entry of its answer as an issue, a strength or a nitpick. Nitpicks are dropped. An entry that
+/// would block a merge is always a finding, whatever its label.
 async fn run_specialists(
     run: &mut Run<'_>,
     stage: Stage<'_>,

@@ -56,8 +56,9 @@ const V2: &[Signature] = &[
     Signature { tool: "interrupt_agent", required: &[], sent: &["target"], tolerated: &[] },
 ];
 
-/// Arguments that select an agent, or that change how waiting and stopping work. A tool is rejected if it
-/// accepts one that its signature does not list, because the tool may then behave differently than expected.
+/// Arguments that select an agent, or that change how waiting and stopping work. If a tool accepts one of
+/// these arguments and its `Signature` does not list it, the tool may behave differently than expected, and
+/// is rejected.
 const CONTROL_ARGUMENTS: &str = "task_name fork_turns agent_id agent_ids id ids target targets path_prefix \
     detach detached background wait_all wait_for mode recursive cascade force cursor";
 
@@ -168,6 +169,7 @@ fn schema_under<'a>(definition: &'a Value, keys: &[&str]) -> Option<&'a Value> {
     keys.iter().map(|&key| &definition[key]).find(|schema| schema.is_object())
 }
 
+/// Returns the error for a host whose tools match neither family.
 fn refusal(problem: &str) -> Error {
     Error::Host(format!("its sub-agent tools are not exactly one supported family ({problem})"))
 }

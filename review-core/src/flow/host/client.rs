@@ -1,4 +1,5 @@
-//! Calls a host with time limits, and creates the blockers for calls that fail.
+//! Calls a host with time limits, and turns each failed call into a `Blocker` (the reason why a review could
+//! not be completed).
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,7 +9,8 @@ use crate::{
     time::{Deadline, Timer},
 };
 
-/// The time limit for a call that has no stage deadline, or that must continue after the deadline.
+/// The time limit for a call to the host that the stage's deadline does not cover, such as listing the tools,
+/// or stopping agents after the deadline.
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 
 /// The number of attempts to stop the agents after a failure.
@@ -45,8 +47,8 @@ impl HostClient {
         Deadline::after(&self.timer, limit).race(self.host.spawn(spawn)).await
     }
 
-    /// Sleeps until a short interval has passed after `since`. This prevents a busy loop if the host's
-    /// `wait_agent` returns immediately without news.
+    /// Sleeps until 100 ms after `since`, which is an earlier value of `Timer::now`. This prevents a busy
+    /// loop if the host's `wait_agent` returns immediately without news.
     pub(super) async fn pace(&self, since: Duration, deadline: &Deadline) {
         const MIN_POLL: Duration = Duration::from_millis(100);
         let pause = (since + MIN_POLL).saturating_sub(self.timer.now());
@@ -84,7 +86,8 @@ pub(super) fn conflicting_answers() -> Blocker {
     crate::reviewer::AnswerError::Invalid("a second, different one followed it".into()).into()
 }
 
-/// Returns the stage's `blocker`. If the cleanup failed too, the returned blocker reports both failures.
+/// Returns the `blocker` that ended a stage. `cleanup` is the result of stopping the stage's agents
+/// afterwards. If that failed too, the returned blocker reports both failures.
 pub(super) fn after_cleanup(blocker: Blocker, cleanup: Result<(), String>) -> Blocker {
     let Err(problem) = cleanup else { return blocker };
     let first = crate::text::cut(&blocker.message, 2000);

@@ -24,8 +24,8 @@ pub trait Host: Send + Sync {
     /// their full schemas. [`Family::admit`](super::Family::admit) describes the format.
     async fn tools(&self) -> Result<Vec<Value>, HostError>;
 
-    /// Calls `spawn_agent`, and returns the agent's id (V1) or canonical path (V2).
-    /// In V1, an error must mean that no agent started.
+    /// Calls `spawn_agent`, and returns the agent's id (V1) or its canonical path in the tree of agents, such
+    /// as `/root/task` (V2). In V1, an error must mean that no agent started.
     async fn spawn(&self, spawn: Spawn<'_>) -> Result<String, HostError>;
 
     /// Calls `wait_agent`. In V1, this returns the agents among `targets` that have ended. In V2, `targets`

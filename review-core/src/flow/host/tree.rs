@@ -33,7 +33,7 @@ pub(super) struct Tree {
     tasks: BTreeMap<String, Task>,
     /// Every task name that the gate has tried to spawn. A spawn that failed may still have started a task.
     names: BTreeSet<String>,
-    /// The number of requests for each role so far.
+    /// The number of requests for each role so far. It is used to give each request its own task name.
     request_counts: HashMap<String, usize>,
     pending: VecDeque<Pending>,
     last_snapshot: Vec<Agent>,
@@ -45,8 +45,8 @@ struct Pending {
     role: String,
     /// The name for the request's task, without the suffix that numbers the attempt.
     stem: String,
-    /// Set if the host refused this request because it was full. The value is the number of the gate's tasks
-    /// that were active at that time. The retry waits until a task has finished.
+    /// Set if the host refused this request because it could not run another agent. The value is the number
+    /// of the gate's tasks that were active at that time. The retry waits until a task has finished.
     active_when_refused: Option<usize>,
 }
 
@@ -56,6 +56,7 @@ struct Task {
     index: usize,
     role: String,
     seen_running: bool,
+    /// The hash of the task's answer, once it has answered. It is used to detect a second, different answer.
     answer: Option<Digest>,
     /// The time at which the task was first seen to be completed, or to have left the list of agents.
     ended: Option<Duration>,
@@ -140,7 +141,8 @@ impl Tree {
     }
 
     /// Handles a failed spawn, given a `snapshot` taken after it. If the task exists anyway, it is used. If
-    /// the host was full, the request is retried once. Otherwise the stage fails.
+    /// the host could not run another agent at that moment, the request is retried once. Otherwise the stage
+    /// fails.
     pub(super) fn spawn_failed(
         &mut self,
         name: &str,
@@ -180,7 +182,8 @@ impl Tree {
     }
 
     /// Updates every task from a complete `snapshot` that was taken at `now`. Fails if a task has failed or
-    /// an unknown agent has appeared. Deliver the messages that arrived with the snapshot first.
+    /// an unknown agent has appeared. Before calling this, pass to `deliver` the messages that arrived while
+    /// the snapshot was being taken.
     pub(super) fn observe(&mut self, snapshot: Vec<Agent>, now: Duration) -> Result<(), Blocker> {
         self.last_snapshot = snapshot;
         let statuses = statuses(&self.last_snapshot).map_err(failed)?;
@@ -196,8 +199,8 @@ impl Tree {
         })
     }
 
-    /// Returns the time until the earliest grace period expires, or `None` if no ended task still has to
-    /// answer.
+    /// Returns the time until the next answer is overdue. A task that has ended must answer within `GRACE`.
+    /// Returns `None` if every ended task has answered.
     pub(super) fn grace_left(&self, now: Duration) -> Option<Duration> {
         self.active().filter_map(Task::answer_due).min().map(|due| due.saturating_sub(now))
     }
@@ -210,7 +213,8 @@ impl Tree {
         self.tasks.values().map(events).sum()
     }
 
-    /// Returns the paths of the running agents in `snapshot` that are tasks of the gate or their descendants.
+    /// Returns the paths of the gate's running agents in `snapshot`. These are the tasks that the gate
+    /// started, and any agents beneath those tasks.
     pub(super) fn own_running_agents(&self, snapshot: &[Agent]) -> Vec<String> {
         let is_own = |path: &str| {
             let top = beneath(path, &self.root).and_then(|rest| rest.split('/').next());
@@ -264,6 +268,7 @@ impl Task {
         self.ended.filter(|_| self.answer.is_none()).map(|ended| ended + GRACE)
     }
 
+    /// Fails if the task ended at least `GRACE` ago and has still not answered.
     fn check_grace(&self, now: Duration) -> Result<(), Blocker> {
         if self.answer_due().is_none_or(|due| now < due) {
             return Ok(());

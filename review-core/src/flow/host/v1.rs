@@ -21,7 +21,9 @@ use crate::{
     time::Deadline,
 };
 
+/// The maximum number of agents that run at once on a V1 host.
 const MAX_AGENTS: usize = 6;
+/// The longest timeout that is passed to one `wait_agent` call.
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
 pub(super) struct Scheduler {

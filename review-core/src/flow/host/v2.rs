@@ -29,10 +29,13 @@ use crate::{
     time::Deadline,
 };
 
+/// The maximum number of tasks that run at once on a V2 host.
 const MAX_TASKS: usize = 3;
 /// The minimum timeout of `wait_agent`. The host raises a shorter timeout to this value.
 const MIN_WAIT: Duration = Duration::from_secs(10);
+/// The longest timeout that is passed to one `wait_agent` call.
 const MAX_WAIT: Duration = Duration::from_secs(60);
+/// The pause between two polls when too little time is left to call `wait_agent`.
 const SHORT_POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Scheduler {
@@ -119,7 +122,8 @@ impl Stage<'_, '_> {
     }
 
     /// Updates the state of the tasks. The order matters: read the messages, list the agents, read the
-    /// messages that arrived meanwhile, and only then evaluate the list.
+    /// messages that arrived meanwhile, and only then evaluate the list. Otherwise a task that answered and
+    /// left the list in between could look as if it had vanished.
     async fn reconcile(&mut self) -> Result<(), Blocker> {
         self.read_messages()?;
         let snapshot = self.list().await?;

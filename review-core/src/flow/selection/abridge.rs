@@ -14,8 +14,9 @@ use crate::{
     text,
 };
 
-/// A diff counts as bulk data if its changed data rows reach this size, number at least [`MIN_BULK_ROWS`],
-/// and make up nine tenths of the changed lines.
+/// The minimum total size of the changed data rows (such as CSV records) in a diff that counts as bulk data.
+/// There must also be at least [`MIN_BULK_ROWS`] such rows, and they must make up nine tenths of the changed
+/// lines.
 const MIN_BULK_BYTES: usize = 64 << 10;
 const MIN_BULK_ROWS: usize = 200;
 /// The maximum number of bulk data rows that are shown for each side of the diff.

@@ -1,5 +1,5 @@
-//! Reads the attributes of the changed files from the trusted commit: whether a file is generated, and
-//! whether git filters its content.
+//! Reads the attributes of the changed files from the trusted commit (the tip of the base branch): whether a
+//! file is generated, and whether git passes its content through a filter program, as git-crypt does.
 //!
 //! The attributes come from `.gitattributes` files, and from "generated" notices at the top of files.
 
@@ -85,8 +85,9 @@ impl Attributes {
         value(&self.generated, path).unwrap_or(self.with_notice.contains(path))
     }
 
-    /// Returns whether the change cannot have added the git filter on `path`. That is the case if the trusted
-    /// commit sets the filter, or if the change edits no `.gitattributes` file that applies to `path`.
+    /// Returns whether it is certain that the git `filter` attribute on `path` was not added by the change
+    /// itself, which could otherwise hide the file from review. That is the case if the trusted commit sets
+    /// the filter, or if the change edits no `.gitattributes` file that applies to `path`.
     pub(super) fn trusts_filter(&self, path: &RepoPath) -> bool {
         value(&self.filtered, path) == Some(true)
             || !ancestors(path).any(|folder| self.edited.contains(&folder))

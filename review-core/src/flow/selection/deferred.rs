@@ -1,4 +1,5 @@
-//! Diffs deferred files. A source defers its files when the change is too large to diff all at once.
+//! Computes the diffs of deferred files. A file is deferred if the source listed it without a diff, because
+//! the change was too large to diff all at once.
 
 use std::slice;
 

@@ -1,8 +1,8 @@
 //! Finds the changed files whose new content is already known, so that they need no second review.
 //!
-//! After a stacked branch's parent is squash-merged, the branch still has the parent's commits. Their
-//! files are in its diff, although merging them would change nothing. After a rebase, a branch has new
-//! commits, although most of its files are edited exactly as they were in the commits that were pushed before.
+//! There are two cases. If branch B is built on branch A, and A is squash-merged, B's diff still includes A's
+//! files, although merging them would change nothing. And after a rebase, a branch has new commits, although
+//! they edit most files exactly as the previously pushed commits did.
 
 use std::collections::HashSet;
 
@@ -16,8 +16,9 @@ use crate::{
 /// or that are absent from both. A path that cannot be compared is not returned.
 pub(super) async fn in_base(diff: &Diff, change: &Change) -> HashSet<RepoPath> {
     let Change { pins, snapshot, skip, .. } = change;
-    // `skip` is set for a pull request that is already merged. A user who forces a review of it wants its
-    // files reviewed, although the base has them all.
+    // `skip` is set if the source wants the review skipped, for example because the pull request is already
+    // merged. A user who forces a review of a merged pull request wants its files reviewed, although the base
+    // has them all.
     if !pins.targets_trusted || pins.trusted == pins.merge_base || skip.is_some() {
         return HashSet::new();
     }
@@ -25,8 +26,8 @@ pub(super) async fn in_base(diff: &Diff, change: &Change) -> HashSet<RepoPath> {
     equal_paths(diff, &[[(files, Tree::Trusted), (files, Tree::New)]]).await
 }
 
-/// Returns the paths of `diff` whose old and new content are both the same as in the commits that a forced
-/// push replaces. A path that cannot be compared is not returned.
+/// Returns the paths of `diff` that a forced push edits exactly as the replaced commits did: from the same
+/// old content to the same new content. A path that cannot be compared is not returned.
 pub(super) async fn already_pushed(diff: &Diff, change: &Change) -> HashSet<RepoPath> {
     let now = &*change.snapshot.version_control();
     let replaced = change.pins.replaces.as_ref();
@@ -40,8 +41,8 @@ pub(super) async fn already_pushed(diff: &Diff, change: &Change) -> HashSet<Repo
 /// One tree of one snapshot.
 type Version<'a> = (&'a dyn VersionControl, Tree);
 
-/// Returns the paths of `diff` at which the two versions of every one of `pairs` have the same file. It stops
-/// at the first path that cannot be read.
+/// Returns the paths of `diff` that compare equal in each of `pairs`. A pair is two trees, which must have
+/// the same file at the path. The comparison stops at the first path that cannot be read.
 async fn equal_paths(diff: &Diff, pairs: &[[Version<'_>; 2]]) -> HashSet<RepoPath> {
     let mut equal = HashSet::new();
     for path in diff.paths() {

@@ -29,7 +29,8 @@ use crate::{
 const LOCKFILE: &str = "a lockfile";
 /// The reason that the report gives for excluding a file whose new content is already in the base branch.
 const MERGED: &str = "the base already has this content";
-/// The reason for omitting a file that a forced push edits in the same way as the commits that it replaces.
+/// The reason that the report gives for excluding a file after a forced push, if the replaced commits made
+/// the same edit to it.
 const PUSHED: &str = "this edit was already pushed";
 /// The maximum number of files that one note in the report names.
 const MAX_NAMED: usize = 5;
@@ -165,8 +166,8 @@ pub(super) async fn select(
 }
 
 impl Selection {
-    /// Returns the omitted files that must not be shown as context either. A file that was omitted only
-    /// because the base already has its content may be shown.
+    /// Returns the omitted files that must not be shown as context either. A file may still be shown if it
+    /// was omitted only because the base already has its content, or because its edit was already pushed.
     pub(super) fn withheld_paths(&self) -> HashSet<RepoPath> {
         self.omitted
             .iter()
@@ -177,7 +178,9 @@ impl Selection {
 }
 
 impl Selector<'_> {
-    /// Returns the reason why the operator or the trusted commit excludes `file`, or `None` if neither does.
+    /// Returns the reason why `file` is deliberately left out: it is outside the named paths, matches
+    /// `excluded_paths`, is generated, or has an edit that is already merged or pushed. Returns `None`
+    /// otherwise.
     fn exclusion_reason(&self, file: &FileDiff) -> Option<&'static str> {
         let becomes_a_link = file.entry(Side::New).is_some_and(|entry| !entry.mode.is_file());
         if self.is_outside(file) {
@@ -204,7 +207,8 @@ impl Selector<'_> {
     /// Returns a replacement for the diff of `file`, or `None` if the diff can be shown as it is.
     ///
     /// A file that moves to an excluded path shows only its old side. A file is shown in full if it was
-    /// excluded under its old name, or if a move or a mode change may make its unchanged content take effect.
+    /// excluded under its old name, or if a move or a mode change may make its unchanged content take effect,
+    /// as when a script moves into `hooks/`.
     async fn replacement_diff(&self, file: &FileDiff) -> Option<FileDiff> {
         let (old, new) = (file.entry(Side::Old)?, file.entry(Side::New)?);
         if !matches!(file.content(), Content::Text(_)) {
@@ -232,8 +236,7 @@ impl Selector<'_> {
         })
     }
 
-    /// Decides from its content how to treat a file that neither the operator nor the trusted commit
-    /// excludes.
+    /// Decides from its content how to treat a file for which `exclusion_reason` returned `None`.
     async fn treatment_by_content(&self, file: &FileDiff) -> Treatment {
         let unreviewed = |reason: &str| Treatment::Unreviewed(reason.into());
         match file.content() {
@@ -306,8 +309,8 @@ fn is_lockfile(file: &FileDiff) -> bool {
     is_regular_file(file) && all_paths(file, classify::is_lockfile)
 }
 
-/// Marks the review as degraded, with a note that says `what` happened to `files`. Does nothing if `files` is
-/// empty.
+/// Marks the review as degraded (done with less information than usual), with a note that says `what`
+/// happened to `files`. Does nothing if `files` is empty.
 fn degrade(notes: &mut Notes, what: &str, files: &[String]) {
     let (named, others) = files.split_at(files.len().min(MAX_NAMED));
     let others = if others.is_empty() {
