@@ -17,8 +17,8 @@ pub(crate) struct Dismissals {
     pub(super) active: Vec<Dismissal>,
     /// The time at which each finding was last restored, by finding id.
     restored: HashMap<String, String>,
-    /// The ids of our bot's reviews whose marker cannot be read. A review is removed from this list once
-    /// someone dismisses it with `/review dismiss review-ID`.
+    /// The ids of our bot's reviews whose marker (the hidden record of its findings) cannot be read. A review
+    /// is removed from this list once someone dismisses it with `/review dismiss review-ID`.
     pub(crate) lost_reviews: Vec<u64>,
     pub(crate) warnings: Vec<String>,
 }
@@ -72,8 +72,8 @@ impl History {
             .filter(|it| matches!(it.record, Some(Err(_))) && it.state != ReviewState::Pending);
         let mut all =
             Dismissals { lost_reviews: lost.map(|it| it.id).collect(), ..Dismissals::default() };
-        // Start with the dismissals and restores that our bot's markers have recorded, so that deleting or
-        // editing a comment does not undo its command.
+        // Each review by our bot has a marker, a hidden record that lists the dismissals and restores. Start
+        // with those, so that deleting or editing a comment does not undo its command.
         let mut restores = Vec::from_iter(self.records().flat_map(|(_, it)| it.restored.clone()));
         all.active.extend(self.records().flat_map(|(_, record)| record.dismissed.clone()));
 
@@ -96,8 +96,8 @@ impl History {
                 (_, None | Some(Ok(Rights { can_write: false, .. })), _) => {
                     ignore("they have no write access")
                 }
-                // A restore applies even if its comment was altered or the access lookup failed, because a
-                // restore can only make the review stricter.
+                // A restore applies even if someone else edited its comment or the access lookup failed,
+                // because a restore can only make the review stricter.
                 (Some(Target::Finding(id, severity)), _, None) => {
                     restores.extend(
                         self.group_members(&id, severity, comment)
@@ -134,7 +134,8 @@ impl History {
         Dismissals { active, ..all }
     }
 
-    /// Returns whether one of our bot's markers has recorded the dismissal or restore in the given comment.
+    /// Returns whether the dismiss or restore command in the given comment is already stored in the marker
+    /// (hidden record) of one of our bot's reviews.
     pub(crate) fn has_recorded(&self, Comment { author, created_at, .. }: &Comment) -> bool {
         self.records().any(|(_, record)| {
             record.dismissed.iter().any(|it| (&it.by, &it.at) == (author, created_at))
@@ -226,8 +227,9 @@ impl History {
         (target, kind.unwrap_or_default(), reason)
     }
 
-    /// Returns the id and severity of the finding `id`, and of each finding that had been grouped under it
-    /// when `comment` was written.
+    /// Returns the id and severity of the finding `id`, and of the other members of its group. A group is
+    /// several findings that were shown as one, under the id of the main finding. Members that joined after
+    /// `comment` was written are left out.
     fn group_members(
         &self,
         id: &str,

@@ -1,5 +1,6 @@
-//! Applies the ledger to the current run. It decides which earlier findings are still open at the head, and
-//! which findings are withheld (set aside, so that they do not count towards the verdict).
+//! Applies the ledger (the stored results of earlier reviews) to the current run. This module decides which
+//! earlier findings are still open at the head, and which findings are withheld (set aside, so that they do
+//! not count towards the verdict).
 
 use std::collections::{HashMap, HashSet};
 
@@ -28,7 +29,7 @@ pub(crate) struct EarlierFindings<'a> {
     dismissals: HashMap<&'a str, Vec<&'a Dismissal>>,
     /// The severities that the pull request's author cannot dismiss.
     protected: FailOn,
-    /// The earlier findings that a filter has set aside.
+    /// The earlier findings that one of the configured `Filter`s keeps from counting towards the verdict.
     filtered: Filtered,
 }
 
@@ -59,8 +60,8 @@ impl<'a> EarlierFindings<'a> {
         let mut dismissals = HashMap::<_, Vec<_>>::new();
         ledger.dismissals.iter().for_each(|it| dismissals.entry(&*it.id).or_default().push(it));
 
-        // If a filter fails, no finding is set aside here. `apply_filters` runs the filters again later,
-        // and reports the failure.
+        // If a `Filter` returns an error, treat every finding as unfiltered for now. `apply_filters` runs the
+        // filters again later, and reports the failure.
         let findings = Vec::from_iter(followed.iter().map(|it| &it.finding));
         let filtered = triage.run_filters(&findings).await.unwrap_or_default();
         let earlier = Self { triage, followed, by_id, dismissals, protected, filtered };
@@ -89,9 +90,10 @@ impl<'a> EarlierFindings<'a> {
         (earlier, notes)
     }
 
-    /// Returns whether, for every finding that counts, the change is known to have been edited since the
-    /// finding was last seen. Only then could the findings have been fixed. This is false in a rerun of the
-    /// same commit, after a push that only merges the base, and if an earlier commit cannot be read.
+    /// Returns whether the author is known to have edited the change since each open finding was last seen.
+    /// Only then could the findings have been fixed. Withheld findings, such as dismissed ones, are ignored.
+    /// The result is false in a rerun of the same commit, after a push that only merges the base, and if an
+    /// earlier commit cannot be read.
     pub(crate) fn was_edited_since_last_seen(&self) -> bool {
         let mut counting = self
             .followed
@@ -122,8 +124,9 @@ impl<'a> EarlierFindings<'a> {
         self.set_aside(open).and(Findings { withheld: left, ..Findings::default() })
     }
 
-    /// Runs the filters on the findings in `all` that count, and withholds those that a filter sets aside.
-    /// If a filter fails, returns its error and leaves `all` unchanged.
+    /// Runs the configured `Filter`s on `all.findings`. Each finding that a filter matches moves to
+    /// `all.withheld`, where it does not count towards the verdict. If a filter fails, returns its error and
+    /// leaves `all` unchanged.
     pub(crate) async fn apply_filters(&self, all: &mut Findings) -> Result<(), String> {
         if self.triage.filters.is_empty() {
             return Ok(());
@@ -134,14 +137,15 @@ impl<'a> EarlierFindings<'a> {
         Ok(())
     }
 
-    /// Divides `findings` into those that count and those that are withheld. A finding is withheld if it is
-    /// dismissed, if its thread is resolved and it blocks nothing, or if it is an earlier finding that a
-    /// filter has set aside. The filters are not run here, so new findings still need
+    /// Divides `findings` into those that count towards the verdict and those that are withheld. A finding is
+    /// withheld if it is dismissed, if its thread is resolved and it does not block a merge, or if it is an
+    /// earlier finding that a `Filter` has matched. The filters are not run here, so new findings still need
     /// [`Self::apply_filters`].
     pub(crate) fn set_aside(&self, findings: Vec<Finding>) -> Findings {
         self.set_aside_with(findings, &self.filtered)
     }
 
+    /// Like `set_aside`, but takes the filters' results from `filtered`.
     fn set_aside_with(&self, findings: Vec<Finding>, filtered: &Filtered) -> Findings {
         let (mut sorted, mut others) = (Findings::default(), Vec::new());
         for finding in findings {
@@ -149,8 +153,9 @@ impl<'a> EarlierFindings<'a> {
                 sorted.findings.push(finding);
                 continue;
             };
-            // Other reports may have been merged into the withheld finding. Each of them still counts,
-            // unless there is a reason to withhold that report too.
+            // Findings that looked like duplicates may have been merged into the withheld finding. Merging is
+            // a guess, so each duplicate with its own text or location still counts towards the verdict,
+            // unless there is a reason to withhold it too.
             others.extend(
                 finding.reworded().filter(|other| self.withhold_with(other, filtered).is_none()),
             );
@@ -164,6 +169,7 @@ impl<'a> EarlierFindings<'a> {
         self.withhold_with(finding, &self.filtered)
     }
 
+    /// Like `withhold`, but takes the filters' results from `filtered`.
     fn withhold_with(&self, finding: &Finding, filtered: &Filtered) -> Option<Withheld> {
         if let Some(dismissal) = self.dismissal(finding) {
             return Some(Withheld::dismissed(finding.clone(), dismissal));
@@ -182,8 +188,9 @@ impl<'a> EarlierFindings<'a> {
         Some(Withheld::new(finding.clone(), cause, reason))
     }
 
-    /// Returns the newest dismissal that applies to `finding`. A dismissal does not apply if the finding
-    /// has become more severe, or if it comes from the author and the author may not dismiss this severity.
+    /// Returns the newest dismissal that applies to `finding`. A dismissal does not apply if the finding has
+    /// become more severe, or if it comes from the pull request's author, and the author may not dismiss this
+    /// severity.
     pub(crate) fn dismissal(&self, finding: &Finding) -> Option<&'a Dismissal> {
         let covers = |dismissal: &&Dismissal| {
             finding.severity <= dismissal.severity
@@ -192,9 +199,9 @@ impl<'a> EarlierFindings<'a> {
         self.dismissals.get(&*finding.id)?.iter().copied().rfind(covers)
     }
 
-    /// Marks as fixed the earlier findings that their check no longer reports. `reported` contains the ids
-    /// that were reported in this run. `has_run` tells whether a finding's check has run again on the
-    /// finding's file.
+    /// Marks as fixed each earlier finding that came from a check (a rule that needs no model), if that check
+    /// no longer reports it. `reported` contains the ids that were reported in this run. `has_run` tells
+    /// whether a finding's check has run again on the finding's file.
     pub(crate) fn after_checks(
         &self,
         mut findings: Findings,
@@ -221,9 +228,10 @@ impl<'a> EarlierFindings<'a> {
         findings
     }
 
-    /// Returns whether the result in `receipt` is still up to date, so that it can be reused. It is out of
-    /// date if a finding has ended or was reopened, if a verifier still has to check a push, or if a later
-    /// review found something more severe in the same code.
+    /// Returns whether the earlier review that `receipt` summarises is still up to date, so that its verdict
+    /// can be reused. It is out of date if a finding has ended or was reopened, if a verifier still has to
+    /// check whether new edits fixed a finding, or if a later review found something more severe in the same
+    /// code.
     pub(crate) fn can_reuse(&self, receipt: &Receipt) -> bool {
         let is_as_recorded = |it: &FollowedFinding<'_>| match it.entry.status {
             Status::Open if it.code != CodeState::Left && self.withhold(&it.finding).is_some() => {
@@ -244,7 +252,8 @@ impl<'a> EarlierFindings<'a> {
                 || self.triage.threshold.verdict(&open) == Verdict::Pass)
     }
 
-    /// Returns the earlier finding that has this `id`, or into which a report with this `id` was merged.
+    /// Returns the earlier finding that has this `id`. The id of a duplicate that was merged into the finding
+    /// also matches.
     pub(super) fn get(&self, id: &str) -> Option<&FollowedFinding<'a>> {
         self.by_id.get(id).map(|&index| &self.followed[index])
     }

@@ -9,7 +9,7 @@ use crate::{
     verdict::Verdict,
 };
 
-/// The findings, dismissals and receipts from the earlier reviews of a change.
+/// The findings, dismissals and receipts (review summaries) from the earlier reviews of a change.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Ledger {
@@ -26,8 +26,8 @@ pub struct Ledger {
     pub(crate) cursor: Option<u64>,
 }
 
-/// An earlier finding and its status. The gate's report stores entries, so later releases must still be
-/// able to read this format.
+/// An earlier finding and its status. Entries are stored in the JSON report of a gate review (a review by
+/// several specialists), so later releases must still be able to read this format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// The finding, with the line numbers that it had at the revision `seen_at`.
@@ -62,17 +62,18 @@ pub(crate) enum Status {
 }
 
 impl Ledger {
-    /// Adds open findings, which count towards the verdict until evidence ends them.
+    /// Adds open findings, which count towards the verdict until they are shown to be fixed or wrong, or
+    /// their code leaves the change.
     ///
-    /// `receipt` is the receipt of the review that reported the findings. Their new lines are worked out
-    /// from the diff between the receipt's commit and the head. Without a receipt, the files are searched
-    /// for the code that each finding quotes.
+    /// `receipt` is the receipt of the review that reported the findings. The findings' current line numbers
+    /// are worked out from the diff between the receipt's commit and the head. Without a receipt, the files
+    /// are searched for the code that each finding quotes.
     pub fn add_open(&mut self, findings: &[Finding], receipt: Option<&Receipt>) {
         self.add(findings, &Status::Open, receipt.map(Receipt::revision));
     }
 
-    /// Adds the findings that [`dismissals`](Self::dismissals) refers to. These findings do not count by
-    /// themselves. They let a dismissal still apply when a reviewer reports the same defect but quotes
+    /// Adds the findings that [`dismissals`](Self::dismissals) refers to. These findings do not count towards
+    /// the verdict. They let a dismissal still apply when a reviewer reports the same defect but quotes
     /// different code.
     pub fn add_closed(&mut self, findings: &[Finding]) {
         self.add(findings, &Status::Closed, None);
@@ -92,9 +93,9 @@ impl Ledger {
     /// Returns the newest receipt of a complete review with this `fingerprint`, so that its verdict can be
     /// reused.
     ///
-    /// Returns `None` if a later review passed with less severe findings. That later review may have
-    /// withdrawn the receipt's request for changes. A reused verdict posts nothing, so the request would
-    /// not be made again.
+    /// Returns `None` if a later review passed with less severe findings. That pass may have withdrawn the
+    /// older review's "request changes" on the pull request. A run that reuses a verdict posts no review, so
+    /// changes would not be requested again.
     pub(crate) fn reusable_receipt(&self, fingerprint: Digest) -> Option<&Receipt> {
         let at = self.receipts.iter().rposition(|it| it.whole && it.fingerprint == fingerprint)?;
         let (receipt, later) = self.receipts[at..].split_first()?;
@@ -106,8 +107,8 @@ impl Ledger {
         (!later.iter().any(withdraws)).then_some(receipt)
     }
 
-    /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the
-    /// flow, reviewer, guidance and settings.
+    /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the kind
+    /// of review (`Flow`), the reviewer, the guidance and the settings.
     pub(crate) fn last_review_with_basis(&self, basis: Digest) -> Option<&Receipt> {
         let has_basis = |it: &Receipt| it.reading.as_ref().is_some_and(|it| it.basis == basis);
         self.receipts.iter().rfind(|receipt| receipt.whole && has_basis(receipt))
@@ -127,6 +128,7 @@ impl Entry {
         Self { raised_at: raised_at.clone(), raised_on: raised_on.clone(), ..self }
     }
 
+    /// Returns whether the finding was fixed, or its code is no longer part of the change.
     pub(super) fn has_ended(&self) -> bool {
         matches!(self.status, Status::Fixed { .. } | Status::Left)
     }

@@ -20,8 +20,9 @@ use crate::{
     text,
 };
 
-/// The maximum number of revisions whose ended findings are checked for reopening. The newest revisions are
-/// used. Each revision costs one diff.
+/// A finding that has ended is reopened if its fix is edited or its code comes back. Detecting that takes one
+/// diff for each revision at which findings ended, so only this many of the newest such revisions are
+/// checked.
 const MAX_WATCHED_REVISIONS: usize = 8;
 /// The maximum number of files that are searched for the code that a finding quotes.
 const MAX_SEARCHED_FILES: usize = 25;
@@ -68,8 +69,8 @@ struct Follower<'a> {
     changed_lines: HashMap<(RepoPath, Side), ChangedLines>,
 }
 
-/// Locates the findings of `entries` at the head. Returns every open or closed finding. A finding that has
-/// ended is returned only if it must be reopened.
+/// Locates the findings of `entries` at the head. Returns every finding whose status is `Open` or `Closed`. A
+/// finding that has ended (`Fixed` or `Left`) is returned only if it must be reopened.
 pub(super) async fn follow<'e>(
     entries: &[&'e Entry],
     head: &CurrentChange<'_>,
@@ -161,7 +162,8 @@ impl<'a> Follower<'a> {
             return if is_in_the_change { CodeState::Unchanged } else { CodeState::Left };
         }
         finding.line.take_if(|line| *line == 0);
-        // A finding that a user of the library constructed has no id yet. Placing the finding gives it one.
+        // A finding that a user of the library constructed has no id yet. `Grounder::place` locates the
+        // finding in the code and assigns the id.
         if finding.id.is_empty() {
             self.grounder.place(finding).await;
         }
@@ -203,8 +205,8 @@ impl<'a> Follower<'a> {
             let may_be_edited = has_no_location && !push.is_empty();
             return Ok(if may_be_edited { CodeState::Rewritten } else { CodeState::Unchanged });
         }
-        // Removed code could have been rewritten elsewhere, in this push or an earlier push. The finding
-        // can end only if that is ruled out.
+        // If the finding's code was removed, the author may have rewritten it elsewhere, in this push or an
+        // earlier push. The finding can end as `Left` only if that is ruled out.
         let is_exact = finding.tracking == Tracking::Exact;
         let can_leave = is_exact && push.adds_nothing && self.has_no_copy_elsewhere(entry).await;
         let gone = if can_leave { CodeState::Left } else { CodeState::Rewritten };
@@ -245,8 +247,8 @@ impl<'a> Follower<'a> {
                 _ => CodeState::Unchanged,
             });
         };
-        // Only lines that the change added can leave the change, so find which of the finding's lines those
-        // are.
+        // Find which of the finding's lines the change had added. Only those lines can drop out of the
+        // change, because the other lines belong to the base.
         let added = Vec::from_iter(lines.clone().filter(|line| {
             let next = changes.partition_point(|(_, added)| added.end <= *line);
             changes.get(next).is_some_and(|(_, added)| added.contains(line))
@@ -275,8 +277,8 @@ impl<'a> Follower<'a> {
     }
 
     /// Returns whether it is certain that earlier pushes left no copy of the finding's code elsewhere. The
-    /// caller checks the latest push. This function checks the diff since the finding was first reported:
-    /// that diff must add no code, and must not preserve the lines that were first reported.
+    /// caller checks the latest push. This function checks the diff from the finding's first report to the
+    /// head: that diff must add no code, and must remove or replace the lines that were first reported.
     async fn has_no_copy_elsewhere(&mut self, entry: &'a Entry) -> bool {
         let Entry { raised_at, raised_on: Place { path, line, end_line, side, .. }, .. } = entry;
         if *raised_at == entry.seen_at {
@@ -295,6 +297,8 @@ impl<'a> Follower<'a> {
         push.adds_nothing && !is_kept
     }
 
+    /// Returns the lines that the change adds to `path` (new side) or removes from it (old side), with
+    /// caching.
     fn changed_lines(&mut self, path: &RepoPath, side: Side) -> &ChangedLines {
         let known = self.changed_lines.entry((path.clone(), side));
         known.or_insert_with(|| ChangedLines::new(self.head, path, side))
@@ -323,10 +327,10 @@ impl<'a> Follower<'a> {
     }
 
     /// Locates `finding` by searching the files for the code that it quotes. A search cannot tell that code
-    /// from an identical line elsewhere, so this function never ends a finding.
+    /// from an identical line elsewhere, so this function never returns `CodeState::Left`.
     ///
-    /// `is_commit_lost` means that the finding has a commit, but that commit cannot be read. The code is
-    /// then never reported as unchanged, so that a verifier checks the finding.
+    /// `is_commit_lost` means that the finding was last seen at a known commit, but that commit cannot be
+    /// read. The code is then never reported as unchanged, so that a verifier checks the finding.
     async fn locate_by_quote(&mut self, finding: &mut Finding, is_commit_lost: bool) -> CodeState {
         let Some(code) = finding.code.clone() else {
             return if is_commit_lost { CodeState::Edited } else { CodeState::Unchanged };

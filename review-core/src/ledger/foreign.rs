@@ -1,4 +1,5 @@
-//! Reads the reviews that have our bot's marker, but that another account posted.
+//! Reads the reviews that another account posted, but that start with a marker (the hidden record of findings
+//! that our bot puts in its reviews).
 //!
 //! Our bot may have used that account before its token was replaced, but a stranger could also have copied
 //! the marker. Such a review can therefore only add open findings. Its verdict is never reused, and it
@@ -74,9 +75,10 @@ impl History {
                     && !known.contains(&entry.finding.id)
                     && !is_dismissed(entry)
             });
-            // Our bot's marker will not store where a finding was first reported. Without that, a later run
-            // cannot prove that the code has left the change. So a finding that was last seen at a later
-            // revision gets an approximate location.
+            // When our bot takes over a finding, it does not store where the other account first reported it.
+            // A later run needs that location to prove that the code has left the change. So if the finding
+            // was last seen at a later revision than its first report, mark its location as approximate,
+            // which keeps the finding from ending when its lines are removed.
             for entry in open.iter_mut().filter(|entry| entry.raised_at != entry.seen_at) {
                 entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
             }

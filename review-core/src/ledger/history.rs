@@ -34,10 +34,10 @@ pub struct History {
     /// Whether comments cannot start a review on this pull request. If true, our bot tells people to retry
     /// the CI job after they write a command.
     pub commands_need_a_retry: bool,
-    /// The reviews that have our bot's marker, but that another account posted.
+    /// The reviews that start with a marker like our bot's, but that another account posted.
     pub foreign_reviews: Vec<ForeignReview>,
     /// The logins that our bot used in the past, according to the operator. The open findings of these
-    /// accounts count even if the accounts no longer have write access.
+    /// accounts count towards the verdict even if the accounts no longer have write access.
     pub earlier_accounts: Vec<String>,
     /// Our bot's reviews, oldest first.
     pub(crate) reviews: Vec<OwnReview>,
@@ -85,14 +85,14 @@ pub struct OwnReview {
     pub(crate) id: u64,
     pub(crate) state: ReviewState,
     pub(crate) submitted_at: String,
-    /// The data in the review's marker. It is `None` if the review has no marker, and an error if the
-    /// marker cannot be read.
+    /// The data in the review's marker (its hidden first line). It is `None` if the review has no marker, and
+    /// an error if the marker cannot be read.
     pub(super) record: Option<Result<ReviewRecord, MarkerError>>,
     pub(crate) body: String,
 }
 
-/// A review that has our bot's marker, but that another account posted. Such a review can add open
-/// findings, but cannot end a finding or supply a verdict.
+/// A review that starts with a marker (the hidden line in which our bot stores its findings), but that
+/// another account posted. Such a review can add open findings, but cannot end a finding or supply a verdict.
 #[derive(Clone, Debug)]
 pub struct ForeignReview {
     pub(super) author: String,
@@ -119,7 +119,8 @@ pub struct PostedThread {
     /// The finding that our bot opened this thread for, or `None` if the thread is not known to be our
     /// bot's.
     pub(crate) tag: Option<FindingTag>,
-    /// The thread's location and text, without markers, as a reviewer is shown them.
+    /// The thread's location and text in the form that a reviewer is shown, without our bot's hidden marker
+    /// lines.
     pub(crate) shown: Thread,
     pub(crate) comments: Vec<Comment>,
 }
@@ -158,8 +159,10 @@ impl History {
         Self { reviews, threads, comments, ..Self::default() }.with_trust_restored()
     }
 
-    /// Trusts a comment that is flagged as altered if one of our bot's markers confirms its content. This
-    /// is needed because on some forges a push makes the comments of a thread look altered.
+    /// Undoes the effect of a false `Comment::is_altered` flag. On some forges, a push makes a thread's
+    /// comments look as if someone else had edited them. The flag is cleared if a review's marker (hidden
+    /// record) has the comment's hash. A thread gets its `tag` back if a marker lists the same finding on the
+    /// same line.
     fn with_trust_restored(mut self) -> Self {
         let mut threads = std::mem::take(&mut self.threads);
         let legacy_unaltered =
@@ -279,8 +282,8 @@ impl OwnReview {
     /// Creates a review that our bot's account has not submitted yet. `texts` are its body and the bodies
     /// of its comments.
     ///
-    /// Publishing may discard the review only if every text is empty or has a marker. Any other text could
-    /// be a person's draft.
+    /// Publishing may discard the review only if every text is empty or starts with our bot's hidden marker
+    /// line. Any other text could be a person's draft.
     pub fn pending<'a>(id: u64, texts: impl IntoIterator<Item = &'a str>) -> Self {
         let is_ours = texts.into_iter().all(|text| text.is_empty() || marker::is_marked(text));
         let record = is_ours.then_some(Err(MarkerError));
@@ -321,7 +324,7 @@ impl ForeignReview {
     }
 
     /// Marks the review's author as an app that only an admin could have installed in the repository. The
-    /// review's open findings then count without a check for write access.
+    /// review's open findings then count towards the verdict without a check for write access.
     #[must_use]
     pub fn by_installed_app(self) -> Self {
         Self { is_by_installed_app: true, ..self }
@@ -344,9 +347,9 @@ impl PostedThread {
     /// Splits the `comments` on one line into threads, for a forge that does not separate them. The
     /// comments must be ordered oldest first.
     ///
-    /// Each finding that our bot posted starts a thread. Another comment joins that thread if exactly one
-    /// finding precedes it. Otherwise the comment goes into a separate thread that has no finding, so that
-    /// a dismissal is never applied to a finding by guessing.
+    /// Each finding that our bot posted starts a thread. If exactly one finding precedes another comment,
+    /// that comment joins the finding's thread. Otherwise the comment goes into a separate thread that has no
+    /// finding, so that a dismissal is never applied to a finding by guessing.
     pub fn on_one_line(comments: Vec<(Thread, Comment)>) -> Vec<Self> {
         let (mut finding_threads, mut unassigned) = (Vec::new(), None);
         for (place, comment) in comments {

@@ -12,6 +12,7 @@ use crate::{
 /// The maximum number of files for which the edits since the earlier review are shown. Each file is read at
 /// both commits, which takes two requests on a forge.
 const MAX_READ_FILES: usize = 25;
+/// The maximum size of a file for which those edits are shown.
 const MAX_READ_BYTES: usize = 1 << 20;
 
 /// The files that a review can skip because an earlier review read them, and the edits to the other files.
@@ -19,7 +20,8 @@ const MAX_READ_BYTES: usize = 1 << 20;
 pub(crate) struct IncrementalReview {
     /// The head commit of the earlier review.
     pub(crate) from: CommitId,
-    /// The files that are unchanged since the earlier review read them. Their results are carried over.
+    /// The files that are unchanged since the earlier review read them. The current review skips them, and
+    /// keeps their earlier findings.
     pub(crate) carried: HashSet<RepoPath>,
     /// The diffs of the other files, from the earlier review's head to the current head.
     pub(crate) edits: Vec<FileDiff>,
@@ -40,7 +42,7 @@ pub(crate) enum FullReviewNeeded {
 /// the others. Returns `None` if the earlier review is of no use.
 ///
 /// `files` are the files that the reviewer would get, each with a flag that is true if its diff is shown in
-/// full. `summarised` tells whether a path is a lockfile of which the reviewer gets a summary.
+/// full. `summarised` tells whether a path is a lockfile that the reviewer sees only as a summary.
 pub(crate) async fn carry(
     head: &CurrentChange<'_>,
     earlier: &Receipt,

@@ -18,10 +18,12 @@ use crate::{
 const OPENING: &str = "<!-- review:v";
 const VERSION: &str = "1";
 const CLOSING: &str = " -->";
+/// The length to which a finding's text is cut in a marker.
 const MAX_BODY_CHARS: usize = 400;
-/// The maximum number of alternative descriptions that are stored for one finding. Each description can
-/// cost a verifier call.
+/// The maximum number of differently worded duplicates that are stored with one finding. A verifier has to
+/// refute each wording separately, which can take one more model call.
 const MAX_WORDINGS: usize = 8;
+/// The length to which a finding's quoted code is cut in a marker.
 const MAX_CODE_CHARS: usize = 600;
 
 /// The data that is stored in the marker of a review.
@@ -74,7 +76,8 @@ pub(super) type FindingLines = (String, Option<u32>, Option<u32>);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Resolution {
-    /// A verifier or a check decided that the finding is fixed. The fix depends on these lines.
+    /// A verifier or a check decided that the finding is fixed. The fix is on these lines, so a later edit to
+    /// them reopens the finding.
     Fixed(Vec<Place>),
     /// The finding's code is no longer part of the change.
     Left,
@@ -110,7 +113,7 @@ impl ReviewRecord {
 pub(crate) enum ReplyMarker {
     /// The reply says that the thread's finding has ended.
     Closed {},
-    /// The reply explains why the review of the commit `head` was blocked.
+    /// The reply explains why the review of the commit `head` could not be completed.
     Blocked { head: CommitId, cause: String },
     /// The reply answers the command in the comment whose id is `comment`.
     Answered { comment: String },
@@ -181,6 +184,7 @@ pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, MarkerEr
     Some(json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or(MarkerError))
 }
 
+/// Returns whether `body` starts with a marker, even an unreadable one.
 pub(crate) fn is_marked(body: &str) -> bool {
     body.starts_with(OPENING)
 }
@@ -200,6 +204,7 @@ pub(crate) fn strip(body: &str) -> &str {
 }
 
 impl StoredFinding {
+    /// Shortens `finding` for storage. `group` is the id of its group's main finding, or its own id.
     pub(crate) fn new(finding: &Finding, group: &str) -> Self {
         Self {
             id: finding.id.clone(),
@@ -227,8 +232,8 @@ pub(super) fn is_on_same_code(stored: &Finding, finding: &Finding) -> bool {
         == (&finding.path, finding.side, finding.tracking, code.as_deref())
 }
 
-/// Returns whether the `stored` finding already has every description of `finding` that a marker would
-/// store.
+/// Returns whether the `stored` finding already has the text of `finding`, and the texts of the duplicates
+/// that `wordings` selects.
 pub(super) fn has_wordings(stored: &Finding, finding: &Finding) -> bool {
     let known =
         || [&stored.body].into_iter().chain(stored.also.iter().map(|duplicate| &duplicate.body));
@@ -238,8 +243,8 @@ pub(super) fn has_wordings(stored: &Finding, finding: &Finding) -> bool {
     bodies.all(|body| known().any(|known| is_same_text(known, &body)))
 }
 
-/// Returns the reports that were merged into `finding` and have a different text or their own id, shortened
-/// for storage. Only the `MAX_WORDINGS` most severe reports are returned.
+/// Returns the duplicates that were merged into `finding`, shortened for storage. A duplicate is skipped if
+/// it has the same text and no id of its own. Only the `MAX_WORDINGS` most severe duplicates are returned.
 fn wordings(finding: &Finding) -> Vec<Duplicate> {
     let others = finding.also.iter().filter(|duplicate| {
         duplicate.id.is_some() || !is_same_text(&duplicate.body, &finding.body)

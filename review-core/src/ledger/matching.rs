@@ -35,8 +35,8 @@ pub(crate) struct RunFindings {
 pub(crate) struct Matching<'a> {
     earlier: &'a EarlierFindings<'a>,
     run_findings: RunFindings,
-    /// The findings that a report can match. Findings that count come before those that are set aside, so
-    /// that a report matches a counting finding first.
+    /// The findings that a report can match. Findings that count towards the verdict come first, so that a
+    /// report matches one of them in preference to a dismissed or filtered finding.
     known: Vec<Finding>,
     reports: Vec<Report>,
 }
@@ -63,8 +63,9 @@ pub(crate) enum Subject {
 type Line<'a> = (&'a RepoPath, Side, Option<usize>);
 
 impl<'a> Matching<'a> {
-    /// Compares the new `reports` with `run_findings` and with the earlier findings that are set aside. The
-    /// reports must already be grounded, which means located in the code.
+    /// Compares the new `reports` with `run_findings` and with the earlier findings that do not count towards
+    /// the verdict, such as dismissed ones. The reports must already be grounded, which means located in the
+    /// code.
     pub(crate) fn new(
         earlier: &'a EarlierFindings<'a>,
         run_findings: RunFindings,
@@ -72,9 +73,10 @@ impl<'a> Matching<'a> {
     ) -> Self {
         let triage = earlier.triage;
         assign_ids(&mut reports, |_| false);
-        // Some findings fail the review only because of the role that reported them. The role is hashed
-        // into the id of such a finding. Otherwise, dismissing another role's non-failing finding on the
-        // same code would dismiss this finding too.
+        // Some findings fail the review only because of the role that reported them: by default, a medium
+        // finding fails a gate review only if it comes from `security-reviewer`. The role is hashed into the
+        // id of such a finding. Otherwise it could share its id with another role's harmless finding on the
+        // same code, and dismissing that one would dismiss both.
         for report in reports
             .iter_mut()
             .filter(|it| triage.threshold.fails_only_because_of_role(it) && !it.is_historical())
@@ -82,8 +84,8 @@ impl<'a> Matching<'a> {
             report.id = Digest::of_fields([&report.id, &report.role]).short();
         }
 
-        // A dismissal applies only to the code that the person saw. So a finding that is set aside can be
-        // matched only while its code is the same.
+        // A dismissal applies only to the code that the person saw. So a report can match a dismissed (or
+        // otherwise withheld) finding only while that finding's code is the same.
         let set_aside = earlier.followed.iter().filter(|it| {
             let is_open = it.entry.status != Status::Closed
                 && earlier.set_aside(vec![it.finding.clone()]).withheld.is_empty();
@@ -104,9 +106,10 @@ impl<'a> Matching<'a> {
             let could_match = |index: &usize| {
                 let known = &known[*index];
                 match triage.is_from_a_check(&finding) || triage.is_from_a_check(known) {
-                    // Equal text proves little for a check: it uses the same message for every secret, and
-                    // the secret's line is stored masked. So the ids must match, or a diff must show that
-                    // the code is unchanged.
+                    // Equal text proves little if a finding comes from a check (a rule that needs no model).
+                    // For example, the check for leaked secrets uses the same message for every secret, and
+                    // the secret's line is stored masked. So the ids must match, or a diff must show that the
+                    // code is unchanged.
                     true => {
                         known.ids().any(|id| *id == finding.id)
                             || (!finding.is_historical()
@@ -194,9 +197,9 @@ impl<'a> Matching<'a> {
         assign_ids(&mut new, |id| taken.contains(&id.to_owned()) || is_earlier(id));
         reported_now.extend(new);
 
-        // When reports of equal severity are merged, the first in the list becomes the main report. So the
-        // order is: reports from earlier in this run, then the new reports, then findings from earlier
-        // runs.
+        // When reports of equal severity are merged, the first in the list supplies the merged finding's
+        // text. So the order is: reports from earlier in this run, then the new reports, then findings from
+        // earlier runs.
         let Findings { findings, withheld, fixed } = sorted;
         let findings = findings.iter().flat_map(Finding::ungrouped);
         let (first, last): (Vec<_>, Vec<_>) = findings.partition(|it| reported.contains(&it.id));

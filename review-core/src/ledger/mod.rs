@@ -11,7 +11,7 @@
 //! 1. **Rebuild.** Each review that our bot posts starts with a marker, which is a hidden record of the
 //!    review. The ledger is rebuilt from the markers and from the `/review dismiss` and `/review restore`
 //!    comments. It includes the findings of up to ten other pull requests from the same commits. The gate
-//!    can also rebuild a ledger from its last report.
+//!    (a review by several specialists) can also rebuild a ledger from its last JSON report.
 //! 2. **Follow.** The commit at which the finding was last seen is compared with the head. The diff shows
 //!    whether the finding's code is unchanged, was edited or moved, or has left the change. If the code is
 //!    gone, and no code has been added since the finding was first reported, the finding ends without a

@@ -24,7 +24,7 @@ use crate::{
 
 /// The maximum number of files that are read in addition to the files that have findings.
 const MAX_OTHER_FILES: usize = 100;
-/// The maximum size of a file that is read although it has no findings.
+/// The size limit for reading a file that has no findings.
 const MAX_OTHER_BYTES: usize = 1 << 20;
 /// The maximum number of files outside the change that are read. Merging the base branch into the change
 /// can touch thousands of such files.
@@ -32,8 +32,9 @@ const MAX_OUTSIDE_FILES: usize = 20;
 /// How many lines above and below a finding are compared in order to recognise its code at another
 /// location.
 const NEIGHBOURS: usize = 8;
-/// The score that a candidate location gets if it matches the finding's first line. A matching neighbour
-/// line adds this score halved once for each line of distance.
+/// When a finding's code may have moved, each candidate location is scored. A location gets this score if it
+/// matches the finding's first line. A matching line next to the first line adds half as much, a match two
+/// lines away adds a quarter, and so on.
 const OWN_LINE_SCORE: usize = 1 << NEIGHBOURS;
 /// If the push adds more copies of a line than this, the line is too common to show where code has moved.
 const MAX_COPIES: usize = 64;
@@ -50,6 +51,7 @@ pub(super) struct Pushes<'a> {
     pub(super) warnings: Vec<String>,
 }
 
+/// Maps each file's path to a hash that identifies its content.
 type ContentIds = HashMap<RepoPath, Digest>;
 
 /// The differences between an earlier revision and the head. They may come from several pushes.
@@ -62,8 +64,8 @@ pub(super) struct Push {
     /// Maps the text of each added line, without white space, to where it was added: an index in `files`
     /// and a line.
     added: HashMap<String, Vec<(usize, usize)>>,
-    /// True only if it is certain that the push added no code to the change. Code that the push removed
-    /// then cannot have been rewritten elsewhere.
+    /// True only if it is certain that the push added no code to the change. In that case, any code that the
+    /// push removed is really gone, and was not rewritten elsewhere.
     pub(super) adds_nothing: bool,
 }
 
@@ -304,8 +306,8 @@ impl Push {
     }
 
     /// Returns the locations that the old line `start` may have moved to, each as a file index and a line.
-    /// Every removed line of `paragraph` is looked up among the added lines. Each match gives one location,
-    /// which is as far from the match as `start` was from the removed line.
+    /// Every removed line of `paragraph` is looked up among the added lines. Each match gives one location.
+    /// For example, if the line two below `start` reappears at line 50, the location is line 48.
     fn move_candidates(
         &self,
         file: &PushedFile,
@@ -385,9 +387,9 @@ impl PushedFile {
         }
     }
 
-    /// Returns whether the old `line` was certainly removed. A deletion is ambiguous if the lines next to
-    /// it are identical to the deleted lines, because the diff could equally have marked those as deleted.
-    /// This function returns false if such an alternative would preserve `line`.
+    /// Returns whether the old `line` was certainly removed. A deletion is ambiguous if the lines next to it
+    /// are identical to the deleted lines. For example, when `a a` becomes `a`, either line could be the
+    /// deleted one. This function returns false if `line` could be one that survived.
     pub(super) fn removes(&self, line: usize) -> bool {
         self.edits_of(&(line..line + 1)).any(|(removed, added)| {
             let repeats = |&at: &usize| self.old.get(at + removed.len()) == self.old.get(at);

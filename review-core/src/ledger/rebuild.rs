@@ -1,5 +1,5 @@
-//! Rebuilds the ledger, either by replaying the markers (hidden records) of our bot's reviews from oldest
-//! to newest, or from the gate's last report.
+//! Rebuilds the ledger, either by replaying the markers (hidden records) of our bot's reviews from oldest to
+//! newest, or from the last JSON report of a gate review (a review by several specialists).
 //!
 //! Comment threads do not decide whether a finding is open, so editing or deleting a thread cannot end a
 //! finding.
@@ -41,9 +41,9 @@ impl InheritedFindings {
         let ids = HashSet::<_>::from_iter(entries.iter().map(|it| &it.finding.id));
         self.dismissals.extend(dismissals.active.into_iter().filter(|it| ids.contains(&it.id)));
         for mut entry in entries {
-            // This pull request's marker will not store where the finding was first reported. Without that,
-            // a later run cannot prove that the code has left the change, so the location is marked as
-            // approximate.
+            // This pull request's reviews will not store where the other pull request first reported the
+            // finding. A later run needs that location to prove that the code has left the change. Marking
+            // the location as approximate keeps the finding from ending when its lines are removed.
             if entry.raised_at != entry.seen_at {
                 entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
             }
@@ -75,8 +75,8 @@ impl History {
         }
     }
 
-    /// Returns the findings of the reviews that `wanted` accepts, given a review's id and record. The
-    /// findings are ordered by the review that last opened or ended them, oldest first.
+    /// Returns the findings of our bot's reviews. A review is included only if `wanted` returns true for its
+    /// id and record. The findings are ordered by the review that last opened or ended them, oldest first.
     pub(crate) fn entries(&self, wanted: impl Fn(u64, &ReviewRecord) -> bool) -> Vec<Entry> {
         self.replay(&[], wanted)
     }

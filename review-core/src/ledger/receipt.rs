@@ -15,6 +15,7 @@ use crate::{
 /// The number of hex digits in a path's hash. A short hash is enough, because a collision only causes a
 /// file to be reviewed again.
 const PATH_DIGITS: usize = 6;
+/// The maximum number of unread paths that a `ReadRecord` can list.
 const MAX_UNREAD_PATHS: usize = 1500;
 
 /// A summary of a review. A later run with the same fingerprint can reuse the verdict without reviewing
@@ -26,11 +27,11 @@ pub struct Receipt {
     pub head: CommitId,
     /// The commit on the old side of the reviewed diff. It equals `head` if there was no such commit.
     pub merge_base: CommitId,
-    /// The flow that produced the review.
+    /// The kind of review that ran.
     pub flow: Flow,
     /// The kind of reviewer.
     pub reviewer: String,
-    /// A hash of the change, the flow, the reviewer, the guidance and the settings.
+    /// A hash of the change, the kind of review, the reviewer, the guidance and the settings.
     pub fingerprint: Digest,
     /// The verdict of the review.
     pub verdict: Verdict,
@@ -72,12 +73,12 @@ pub enum Flow {
 /// The later review compares the contents at the two reviews' commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadRecord {
-    /// A hash of the flow, the reviewer, the guidance and the settings.
+    /// A hash of the kind of review, the reviewer, the guidance and the settings.
     pub(crate) basis: Digest,
     /// The number of changed paths in the reviewed change.
     pub(crate) paths: usize,
-    /// The concatenated short hashes of the paths that the reviewer did not read. Paths that the settings
-    /// or the policy exclude are not listed, because `basis` already covers those rules.
+    /// The concatenated short hashes of the paths that the reviewer did not read. Paths that the settings or
+    /// the policy exclude are not listed, because a change to those rules also changes the `basis` hash.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     unread: String,
     /// Whether the run was told to read every file, and not only the files changed since the last review.
@@ -118,6 +119,7 @@ impl ReadRecord {
     }
 }
 
+/// Returns the first `PATH_DIGITS` hex digits of the hash of `path`.
 fn hash(path: &RepoPath) -> String {
     format!("{:.PATH_DIGITS$}", Digest::of(path.as_bytes()).short())
 }

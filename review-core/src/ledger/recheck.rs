@@ -18,11 +18,12 @@ use crate::{
 
 /// The maximum number of extra verifier calls, per push, for findings whose own code was not edited.
 const MAX_CALLS_FOR_UNCHANGED: usize = 4;
-/// The minimum length for a line of code to be recognised anywhere in a verifier's evidence. A shorter line
-/// must be between backticks, because it could appear in prose by chance.
+/// A verifier proves a fix by quoting an edited line in its evidence. A line of at least this length counts
+/// as quoted wherever it appears in the evidence. A shorter line must be between backticks, because it could
+/// appear in prose by chance.
 const MIN_QUOTED_CHARS: usize = 8;
-/// The maximum number of quoted edits that are stored for one fix. A later change to any of them reopens
-/// the finding.
+/// The maximum number of edits that are stored as the fix of one finding, out of those that the verifier
+/// quoted. A later change to any of them reopens the finding.
 const MAX_WATCHED_EDITS: usize = 8;
 /// In files with these extensions, a `#` at the start of a line begins a preprocessor directive, and not a
 /// comment.
@@ -76,6 +77,7 @@ impl<'a> Question<'a> {
         edits.min().or(has_file_level_edit(file).then_some(line))
     }
 
+    /// Returns whether any file of the change was edited since the finding was last seen.
     fn has_an_edit_anywhere(&self) -> bool {
         let mut files = self.followed.push.iter().flat_map(|push| push.own_files());
         files.any(|file| code_edits(file).next().is_some() || has_file_level_edit(file))
@@ -102,8 +104,8 @@ pub(crate) async fn batches<'a>(
 ) -> Vec<Vec<Question<'a>>> {
     let triage = earlier.triage;
     let (mut needed, mut nearby) = (Vec::new(), Vec::new());
-    // Skip findings from checks, because rerunning the check decides those. Skip findings in excluded
-    // files, because their code must not be sent to a model.
+    // Skip findings from checks (rules that need no model), because rerunning the check shows whether they
+    // are fixed. Skip findings in excluded files, because their code must not be sent to a model.
     for finding in
         open.iter().filter(|it| !triage.is_from_a_check(it) && !head.excluded.matches(&it.path))
     {
@@ -159,8 +161,9 @@ fn add_to_batches<'a>(
     }
 }
 
-/// Returns the diffs since the findings of `batch` were first reported. Diffs of the findings' own files
-/// come first, followed by diffs of the files that the latest push touched, and then the rest.
+/// Returns the diffs of the files that were edited since the findings of `batch` were first reported. Diffs
+/// of the findings' own files come first, followed by diffs of the files that the latest push touched, and
+/// then the rest.
 pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
     let is_own = |file: &PushedFile| {
         batch.iter().any(|it| it.finding.path == file.path || it.before().path == file.path)
@@ -233,8 +236,8 @@ pub(crate) fn apply(
     (sorted, notes)
 }
 
-/// Finds the edits in `push` that `evidence` quotes. Returns a pair for each edit: the quoted line if it is
-/// an added line, and the edit's location.
+/// Finds the edits in `push` that `evidence` quotes. Returns a pair for each edit. The first item is the
+/// quoted line, or `None` unless the edit added that line. The second item is the edit's location.
 fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
     let all = without_space(evidence);
     let spans = Vec::from_iter(all.split('`').skip(1).step_by(2));
@@ -245,8 +248,8 @@ fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
                 || spans.contains(&&*line)
                 || new_parts.iter().any(|part| line.contains(part)))
     };
-    // The verifier may quote only part of a line. Such a quote proves an edit only if the quoted text is
-    // missing from the other version of the file.
+    // The verifier may quote only part of a line. Part of an added line proves an edit only if the old file
+    // did not contain that text, and part of a removed line only if the new file does not.
     let parts_not_in = |lines: &[String]| {
         let text = String::from_iter(lines.iter().map(|line| without_space(line) + "\n"));
         let parts = spans.iter().copied().filter(|span| span.len() >= MIN_QUOTED_CHARS);
@@ -307,8 +310,9 @@ fn has_file_level_edit(file: &PushedFile) -> bool {
     })
 }
 
-/// Returns the part of `line` before anything that looks like a comment in a common language. Removing too
-/// much is safe, because the only effect is that a finding stays open.
+/// Returns the part of `line` before anything that looks like a comment in a common language. Quoting a
+/// comment does not prove a fix. Removing too much is safe, because the only effect is that a finding stays
+/// open. `is_preprocessed` is true for languages such as C, where a leading `#` does not start a comment.
 fn before_comment(line: &str, is_preprocessed: bool) -> &str {
     let line = line.trim_start();
     if ["* ", "-- ", "; "].iter().any(|mark| line.starts_with(mark)) {

@@ -20,6 +20,7 @@ use crate::{
     verdict::Threshold,
 };
 
+/// The length to which a dismissal's reason is cut in a marker.
 const MAX_REASON_CHARS: usize = 200;
 
 /// The results of a review that are not in the ledger yet.
@@ -49,8 +50,9 @@ impl LedgerUpdate {
         let entries = history.entries(|_, _| true);
         let entries = HashMap::<_, _>::from_iter(entries.iter().map(|it| (&it.finding.id, it)));
         let (mut update, mut counting, mut opened) = (Self::default(), HashSet::new(), Vec::new());
-        // The members of a group are stored separately, because each is tracked through its own code. Each
-        // member stores the group's id, so that dismissing the group dismisses the member too.
+        // A group is several findings that the report shows as one. Its members are stored separately,
+        // because each has its own lines to track. Each member stores the group's id, so that dismissing the
+        // group dismisses the member too.
         for (finding, group) in
             findings.iter().flat_map(|it| it.ungrouped().into_iter().map(|member| (member, &it.id)))
         {

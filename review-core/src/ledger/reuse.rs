@@ -9,9 +9,11 @@ use crate::{
 };
 
 const MAX_SUMMARY_CHARS: usize = 1000;
+/// The length to which a withheld finding's text and reason are shortened.
 const MAX_TEXT_CHARS: usize = 300;
-/// The size limit for the summary and the withheld findings in a receipt. On a pull request, the receipt
-/// shares the review's hidden record with the open findings, which are more important to store.
+/// The size limit for the summary and the withheld findings in a `Receipt`. On a pull request, the receipt
+/// and the open findings are stored in the same size-limited hidden line of the review, and the open findings
+/// are more important.
 const MAX_DETAILS_BYTES: usize = 4000;
 
 /// The parts of a report that are stored so that a run that reuses the review can show them. They do not
@@ -45,8 +47,9 @@ pub(crate) struct ReviewInput {
 #[derive(Clone, Debug)]
 pub(crate) struct StoredReview {
     pub(crate) input: ReviewInput,
-    /// Whether the review can be reused. A reviewer must have read the complete change under the trusted
-    /// commit's guidance, and the answer must not be a replayed recording.
+    /// Whether the review can be reused. It must be a complete review by a single reviewer. The guidance must
+    /// have come from the base branch and not from the work tree, and the answer must not be a replayed
+    /// recording.
     pub(crate) is_reusable: bool,
     pub(crate) findings: Vec<Finding>,
     /// Messages that say what the review had to do without, such as guidance that could not be read.
@@ -78,7 +81,8 @@ impl ReviewInput {
         Self { digest, dismissals: dismissals.iter().map(name).collect() }
     }
 
-    /// Returns whether every dismissal in this input is also in the `later` input.
+    /// Returns whether every dismissal in this input is also in the `later` input. If not, this review may
+    /// have left out a finding that counts again.
     pub(crate) fn dismissals_still_apply_in(&self, later: &Self) -> bool {
         self.dismissals.iter().all(|dismissal| later.dismissals.contains(dismissal))
     }

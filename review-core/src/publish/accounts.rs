@@ -1,9 +1,9 @@
-//! Decides whether the open findings that other accounts posted count, so that no findings are lost when
-//! our bot's token is replaced.
+//! Decides whether open findings that were posted by other accounts count towards the verdict. When our bot's
+//! token is replaced, its earlier reviews may belong to another account, and their findings must not be lost.
 //!
 //! An account's findings count if the account has write access, if it is an app that an admin installed, or
-//! if the operator listed it. Any other account's findings only cause a warning, because otherwise an
-//! outsider could block a pull request.
+//! if the operator listed it with `--earlier-account`. Any other account's findings only cause a warning,
+//! because otherwise an outsider could block a pull request.
 
 use std::collections::HashMap;
 
@@ -34,8 +34,9 @@ impl<'a> OtherAccounts<'a> {
         Self { forge, can_write: HashMap::new(), open: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Collects other accounts' findings from the `history` of the pull request called `name`. Fails if an
-    /// access lookup has a temporary error, because continuing would lose findings.
+    /// Collects other accounts' findings from the `history` of the pull request called `name`. Only the
+    /// reviews of commits for which `is_wanted` returns true are read. Fails if an access lookup has a
+    /// temporary error, because continuing would lose findings.
     pub(super) async fn read(
         &mut self,
         name: &str,

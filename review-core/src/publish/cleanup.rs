@@ -1,5 +1,5 @@
-//! Plans the housekeeping on a pull request: replying in the threads of findings that have ended,
-//! collapsing older reviews, and explaining why a review was blocked.
+//! Plans the housekeeping on a pull request: replying in the threads of findings that have ended, collapsing
+//! older reviews, and explaining why a review could not be completed.
 //!
 //! Each step is derived from the current state of the pull request, so a later run completes any step that
 //! an earlier run missed.
@@ -20,6 +20,7 @@ use crate::{
     report::Cause,
 };
 
+/// The HTML that starts the text of a collapsed review.
 const COLLAPSED_OPENING: &str = "<details><summary>Superseded by a later review</summary>";
 /// The maximum number of older reviews that one run collapses.
 const MAX_COLLAPSED_REVIEWS: usize = 10;
@@ -59,7 +60,8 @@ impl Planner<'_> {
         (replies, resolve)
     }
 
-    /// Returns the closing message for each finding that has ended or was set aside, by finding id.
+    /// Returns the closing message for each finding that has ended or no longer counts (because it was
+    /// dismissed, for example), by finding id.
     fn closing_messages(&self) -> HashMap<String, String> {
         let (outcome, mut messages) = (self.outcome, HashMap::new());
         // A later message replaces an earlier one. An empty message means that the finding is open.
@@ -105,8 +107,8 @@ impl Planner<'_> {
         messages
     }
 
-    /// Returns a comment that explains why the review of the head was blocked. Returns `None` if no such
-    /// comment is needed, or if it was already posted.
+    /// Returns a comment that explains why the review of the head could not be completed. Returns `None` if
+    /// no such comment is needed, or if it was already posted.
     pub(super) fn blocker_notice(&self) -> Option<PlannedReply> {
         let (outcome, head) = (self.outcome, &self.position.head);
         let blocker = outcome.blocker.as_ref()?;
@@ -135,9 +137,9 @@ impl Planner<'_> {
             .then(|| PlannedReply { thread: None, body: marker::with_marker(&reply_marker, &text) })
     }
 
-    /// Returns the ids of the reviews to collapse: our bot's reviews from the same flow, except the newest.
-    /// If `will_post` is true, a new review is about to be posted, so the current newest review is
-    /// collapsed too.
+    /// Returns the ids of the reviews to collapse: our bot's reviews of the same kind (`Flow`) as this one,
+    /// except the newest. If `will_post` is true, a new review is about to be posted, so the current newest
+    /// review is collapsed too.
     pub(super) fn reviews_to_collapse(&self, will_post: bool) -> Vec<u64> {
         // If part of the history could not be read, someone may have edited a review unnoticed. Rewriting
         // the review would then make that person's text look like our bot's, so nothing is collapsed.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Fails if `outcome` cannot be posted at all, because it names no commit or its verdict contradicts its
-/// findings or its blocker.
+/// findings or its `Blocker` (the error that stopped the review).
 pub(super) fn require_postable(outcome: &Outcome) -> Result<(), PublishError> {
     // A run that was blocked before it read the change has no head commit. Its failure can still be posted.
     let never_saw_the_change = outcome.blocker.is_some() && outcome.scope.packet_sha256.is_none();
@@ -22,8 +22,8 @@ pub(super) fn require_postable(outcome: &Outcome) -> Result<(), PublishError> {
     outcome.contradiction().map_or(Ok(()), |contradiction| Err(PublishError::Unfit(contradiction)))
 }
 
-/// Fails if `outcome` would pass the pull request although the pull request has an open, blocking finding
-/// that `outcome` does not mention.
+/// Fails if `outcome` would pass the pull request although the pull request has an open finding that blocks a
+/// merge, and `outcome` does not mention it.
 ///
 /// This can happen only if the review read the change from a source other than the forge, and was not given
 /// that finding.

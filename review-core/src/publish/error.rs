@@ -29,8 +29,8 @@ pub enum PublishError {
     Superseded,
 }
 
-/// Converts a failure to publish into a blocker, so that a run whose review was not posted cannot look like
-/// a pass.
+/// Converts a failure to publish into a `Blocker`, which fails the run, so that a run whose review was not
+/// posted cannot look like a pass.
 impl From<PublishError> for Blocker {
     fn from(error: PublishError) -> Self {
         let mut blocker = Self::new(Cause::PublishFailed, format!("publishing failed: {error}"));

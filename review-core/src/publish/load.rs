@@ -1,4 +1,4 @@
-//! Loads the ledger (the findings, dismissals and receipts of earlier reviews) from a forge.
+//! Loads the ledger (the findings, dismissals and verdicts of earlier reviews) from a forge.
 
 use std::collections::HashMap;
 
@@ -68,8 +68,9 @@ pub(super) async fn load_ledger(forge: &dyn Forge, change: &mut Change) -> Resul
     let (open, warnings) = accounts.finish();
     inherited.add_foreign(open);
     change.warnings.extend(warnings);
-    // The limits on dismissals by this pull request's author also apply to the dismissals that this person
-    // gave on other pull requests. Admins are exempt.
+    // A pull request's author may be barred from dismissing severe findings. Mark the dismissals that this
+    // pull request's author gave on other pull requests, so that the same rule applies to them. Admins are
+    // exempt.
     let mut is_admin = None;
     for dismissal in &mut inherited.dismissals {
         let Some(author) = dismissal.by.as_ref().filter(|by| history.is_author(by)) else {
@@ -85,9 +86,9 @@ pub(super) async fn load_ledger(forge: &dyn Forge, change: &mut Change) -> Resul
     Ok(())
 }
 
-/// Returns the name of another unmerged pull request with the same head, if the review of that head failed
-/// or was blocked there. A pull request with the same base is ignored if `outcome` has a verdict, because
-/// that verdict already includes the other pull request's findings.
+/// Returns the name of another unmerged pull request with the same head, if the review of that head failed or
+/// could not be completed there. A pull request with the same base is ignored if `outcome` has a verdict,
+/// because that verdict already includes the other pull request's findings.
 pub(super) async fn failing_elsewhere(
     forge: &dyn Forge,
     outcome: &Outcome,

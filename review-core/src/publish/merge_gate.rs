@@ -43,8 +43,8 @@ impl MergeGate {
     }
 
     /// Creates a source for a run that will [publish the check](super::PublishOptions::check_run) called
-    /// `name`. The first time that this source captures an open pull request, it [marks the check as
-    /// running](Forge::start_check).
+    /// `name`. The first time that this source reads the change, and if the pull request is open, it [marks
+    /// the check as running](Forge::start_check).
     pub fn by_check(source: Arc<dyn Source>, forge: Arc<dyn Forge>, name: &str) -> Self {
         Self { decided_by: Decider::Check(name.into()), ..Self::by_exit_code(source, forge) }
     }

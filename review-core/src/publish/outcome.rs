@@ -18,8 +18,8 @@ pub async fn plan(
 }
 
 /// Posts `outcome` on the pull request as one review, and returns what was done. The outcome may have been
-/// loaded from storage or produced by another process. Findings that do not fit in the review's hidden
-/// record are stored in extra reviews, which are posted first.
+/// loaded from storage or produced by another process. Each review stores its findings for later runs in a
+/// hidden first line. Findings that do not fit there are stored in extra reviews, which are posted first.
 ///
 /// After any failure, it is safe to call this function again. The second call makes only the writes that
 /// are still missing. Calls for the same pull request must not run concurrently, because forges have no
@@ -54,8 +54,8 @@ async fn planner<'a>(
     let history = forge.history().await?;
     let position = load::position(forge, &history).await?;
     let moved = position.drift(outcome.scope.head.as_ref(), outcome.scope.base_name.as_deref());
-    // If the head or base has changed since the review, publishing stops. The exception is a blocked run
-    // that has no review to post, because its failing check should still be reported on the old head.
+    // If the head or base has changed since the review, publishing stops. The exception is a run that did not
+    // finish and has no review to post, because its failing check should still be reported on the old head.
     if !moved.is_empty() && (outcome.blocker.is_none() || planner::has_review_to_post(outcome)) {
         return Err(PublishError::Moved(moved));
     }

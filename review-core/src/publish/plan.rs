@@ -33,8 +33,8 @@ pub struct Plan {
     pub dismiss: Vec<u64>,
     /// The ids of our bot's threads that are to be resolved.
     pub resolve: Vec<String>,
-    /// The comments to post. Each says that a thread's finding has ended, or explains why the review was
-    /// blocked.
+    /// The comments to post. Each says that a thread's finding has ended, or explains why the review could
+    /// not be completed.
     pub replies: Vec<PlannedReply>,
     /// The ids of our bot's older reviews whose text is to be collapsed.
     pub fold: Vec<u64>,
@@ -114,8 +114,8 @@ impl PublishOptions {
         Self { check_run: Some(name.into()), ..self }
     }
 
-    /// Also posts a comment that explains why a review was blocked. The comment is posted once for each
-    /// commit and cause.
+    /// Also posts a comment that explains why a review could not be completed. The comment is posted once for
+    /// each commit and cause.
     pub fn explain_blockers(self) -> Self {
         Self { explain_blockers: true, ..self }
     }

@@ -20,6 +20,7 @@ use crate::{
     text,
 };
 
+/// The note that ends a review if `/review` comments cannot start a run on this pull request.
 const RETRY_AFTER_A_COMMAND: &str = "\n\n<sub>A comment starts no review here, so retry the review job after you give a command.</sub>";
 
 /// An outcome, and everything that was read from the forge in order to decide what to post.
@@ -30,7 +31,8 @@ pub(super) struct Planner<'a> {
     pub(super) position: Position,
     pub(super) history: History,
     pub(super) anchors: Arc<Anchors>,
-    /// The name of another pull request in which the same commit has failed or was blocked.
+    /// The name of another pull request in which the same commit has failed its review, or its review could
+    /// not be completed.
     pub(super) failing_elsewhere: Option<String>,
 }
 
@@ -53,8 +55,9 @@ impl ReviewFormat {
     }
 }
 
-/// Returns whether this run produced a result that can be posted as a review. A reused result cannot. A
-/// blocked run cannot either, unless its only problem is that some of the files were not reviewed.
+/// Returns whether this run produced a result that can be posted as a review. A verdict that was reused from
+/// an earlier review cannot. A run with a `Blocker` cannot either, unless its only problem is that some of
+/// the files were not reviewed.
 pub(super) fn has_review_to_post(outcome: &Outcome) -> bool {
     let is_usable = outcome.blocker.as_ref().is_none_or(|blocker| {
         blocker.cause() == Some(Cause::UnreviewedFiles) && !outcome.coverage.reviewed.is_empty()
@@ -106,8 +109,8 @@ impl Planner<'_> {
         self.outcome.scope.head.as_ref().unwrap_or(&self.position.head)
     }
 
-    /// Returns a hash of the outcome's result, which is stored in the marker to recognise duplicate
-    /// reviews.
+    /// Returns a hash of the outcome's result, which is stored in the review's marker (hidden record) to
+    /// recognise duplicate reviews.
     pub(super) fn key(&self) -> Digest {
         let mut findings: Vec<_> =
             self.outcome.findings.iter().map(|finding| (&finding.id, finding.severity)).collect();
@@ -119,9 +122,10 @@ impl Planner<'_> {
 
     /// Returns the review that has already posted this outcome's result, if there is one.
     ///
-    /// A review from before this run is returned only if it is the newest review and is incomplete. An
-    /// incomplete review is rerun every time, so posting each rerun would pile up identical reviews. A
-    /// complete review is rerun only on request, and that rerun is posted.
+    /// Normally only a review that was posted after this run began is returned. If the outcome is incomplete
+    /// (see `Outcome::is_whole`), the newest review can also match, however old it is. An incomplete verdict
+    /// is never reused, so every run reviews again, and posting each result would pile up identical reviews.
+    /// A complete review is rerun only on request, and that rerun is posted.
     pub(super) fn posted_review(&self) -> Option<&OwnReview> {
         let (key, newest) = (self.key(), self.history.newest_review_id());
         let is_this_run = |review: &OwnReview| review.id > self.cursor();
@@ -135,8 +139,8 @@ impl Planner<'_> {
         same.find(|review| is_this_run(review) || is_incomplete_rerun(review))
     }
 
-    /// Returns our bot's newest review from the same flow. Overflow reviews are skipped, because they have
-    /// no text for people to read.
+    /// Returns our bot's newest review of the same kind (`Flow`) as this outcome. Overflow reviews, which
+    /// only store extra findings for later runs, are skipped.
     pub(super) fn last_review(&self) -> Option<(&OwnReview, &ReviewRecord)> {
         let mut records = self.history.records();
         records.rfind(|(_, record)| !record.is_overflow && record.receipt.flow == self.outcome.flow)
@@ -168,11 +172,13 @@ impl Planner<'_> {
         self.outcome.threshold().requests_changes(receipt.highest_severity)
     }
 
+    /// Returns whether the findings are severe enough to request changes, and our bot may do so here.
     pub(super) fn requests_changes(&self, receipt: &Receipt) -> bool {
         self.reaches_threshold(receipt) && self.history.cannot_block.is_none()
     }
 
-    /// Returns the ids of our bot's earlier reviews whose request for changes this pass withdraws.
+    /// Returns the ids of our bot's earlier reviews whose request for changes is to be withdrawn, because the
+    /// review in `receipt` has passed.
     fn reviews_to_withdraw(&self, receipt: &Receipt) -> Vec<u64> {
         if !receipt.can_withdraw()
             || receipt.verdict != Verdict::Pass
@@ -180,8 +186,9 @@ impl Planner<'_> {
         {
             return Vec::new();
         }
-        // A reused pass did not see the reviews that were posted after its original run began. It must not
-        // withdraw those reviews if they are about the same commit.
+        // If the passing verdict is reused from an earlier run, it does not take into account the reviews
+        // that were posted after that run began. It must not withdraw those reviews if they are about the
+        // same commit.
         let reused_run_cursor = self.reused().map_or(u64::MAX, |record| record.after);
         let is_stale = |review: &OwnReview, record: &ReviewRecord| {
             review.id <= self.cursor()
@@ -224,7 +231,7 @@ impl Planner<'_> {
     }
 
     /// Builds the review for the outcome in the given `format`. Returns `None` if the outcome has no
-    /// receipt.
+    /// `Receipt`, the summary that every posted review stores for later runs.
     pub(super) fn review(&self, format: ReviewFormat) -> Option<ReviewDraft> {
         let receipt = self.outcome.receipt_including_skips()?;
         // Closed threads are ignored, so that a finding that is reopened gets a new thread.
@@ -239,14 +246,15 @@ impl Planner<'_> {
         let mut comments = Vec::new();
         let (mut seen, threshold) = (BTreeMap::new(), self.outcome.threshold());
         let mut locate = |finding: &Finding| {
-            // In the gate, a finding gets an inline comment only if it fails the gate and is within the
-            // number of findings that the report shows for its class.
+            // In a gate review (by several specialists), each finding has a `Class`, such as Important. Such
+            // a finding gets an inline comment only if it fails the review, and is among the first
+            // `max_shown` findings of its class.
             let rank = *seen.entry(finding.class).and_modify(|rank| *rank += 1).or_insert(1);
             let is_shown = finding
                 .class
                 .is_none_or(|class| threshold.fails(finding) && rank <= class.max_shown());
-            // An existing thread replaces a new comment only if it was opened with at least the finding's
-            // current severity.
+            // A finding that already has a thread gets no new comment, unless it has become more severe since
+            // the thread was opened.
             if finding.ids().any(|id| thread_severities.get(id) >= Some(&&finding.severity)) {
                 return TextLocation::Thread;
             }

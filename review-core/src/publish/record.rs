@@ -15,7 +15,8 @@ use crate::{
     verdict::Verdict,
 };
 
-/// The visible text of an overflow review.
+/// The visible text of an overflow review, which only stores findings that do not fit in the main review's
+/// marker.
 const OVERFLOW_TEXT: &str =
     "\n\n<sub>This holds findings for the next review, which has no room for them all.</sub>";
 
@@ -26,8 +27,8 @@ impl Planner<'_> {
         let (update, mut record) =
             (self.ledger_update(&receipt), ReviewRecord::new(self.key(), receipt, self.cursor()));
         record.answers.clone_from(&self.options.answers);
-        // The details for reuse do not affect any verdict, so they are stored only if there is space left
-        // after the findings.
+        // `reused_details` (the summary and other text that a later run shows if it reuses this review)
+        // affects no verdict, so it is stored only if there is space left after the findings.
         let reused_details = record.receipt.reused_details.take();
         if marker::write(&record).len() > max_bytes {
             record.receipt.reading = None;

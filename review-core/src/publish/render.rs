@@ -7,7 +7,7 @@ use crate::{
     text::{self, code_span, shorten},
 };
 
-/// The maximum number of items in each section of the notes.
+/// The maximum number of items in each of the sections that follow the findings, such as "Warnings".
 const MAX_LISTED: usize = 30;
 const MAX_LINE_CHARS: usize = 300;
 /// The maximum length of the one-line summary of a finding whose full text is in a comment.
@@ -33,8 +33,9 @@ pub(super) enum TextLocation {
     Thread,
 }
 
-/// Renders `outcome` in at most `max_bytes`. `locations` has one item for each finding, in order. A finding
-/// that has no item is shown in the body.
+/// Renders `outcome` in at most `max_bytes`. `forge` is the forge's name. `locations` says where each
+/// finding's full text is shown, in the order of the findings. If the list is too short, the remaining
+/// findings are shown in the body.
 pub(super) fn report(
     outcome: &Outcome,
     forge: &str,
@@ -62,8 +63,9 @@ pub(super) fn report(
     out + &findings(outcome, locations, bytes_for_findings) + &notes + &footer
 }
 
-/// Renders the inline comment for `finding`. `suggestion_fence` is the info string that makes the forge
-/// offer to commit the finding's suggestion. If it is `None`, the suggestion cannot be committed.
+/// Renders the inline comment for `finding`. `suggestion_fence` is the text after a code fence's backticks,
+/// such as `suggestion`, that makes the forge offer to commit the finding's suggestion. If it is `None`, the
+/// suggestion cannot be committed.
 pub(super) fn comment(
     finding: &Finding,
     suggestion_fence: Option<&str>,
@@ -77,7 +79,8 @@ pub(super) fn comment(
     )
 }
 
-/// Renders the outcome's findings in about `max_bytes`, in one section for each kind of location.
+/// Renders the outcome's findings in about `max_bytes`, in up to three sections: those shown in full here,
+/// those with a new inline comment, and those with an earlier thread.
 fn findings(outcome: &Outcome, locations: &[TextLocation], max_bytes: usize) -> String {
     let (mut in_body, mut inline, mut threaded) = (String::new(), String::new(), String::new());
     let (mut low, mut low_count, mut size, mut left_out) = (String::new(), 0, 0, 0);
@@ -133,16 +136,16 @@ pub(super) fn left_out(count: usize) -> String {
     }
 }
 
-/// Renders the findings of a blocked review: those that count, and those that could be parsed from the
-/// reviewers' incomplete answers.
+/// Renders the findings of a review that could not be completed: those that count towards the verdict, and
+/// those that could be parsed from the reviewers' incomplete answers.
 pub(super) fn findings_of_a_blocked_review(outcome: &Outcome, max_bytes: usize) -> String {
     findings(outcome, &[], max_bytes / 2)
         + &notes(outcome, "", max_bytes / 2, |heading| heading == INCOMPLETE)
 }
 
-/// Renders the notes of a follow-up review. Notes about gaps in the review are always visible. The other
-/// notes are in a collapsed section. Apart from warnings, they are included only if the review has new
-/// findings.
+/// Renders the notes (the sections after the findings) for a review that follows an earlier one. Notes about
+/// gaps, such as unreviewed files, are always visible. The other notes are in a collapsed section, which has
+/// only the warnings unless the review has new findings.
 pub(super) fn notes_of_an_update(
     outcome: &Outcome,
     forge: &str,
@@ -222,6 +225,7 @@ fn notes(
     out
 }
 
+/// Renders the last line of a review. If there are findings, the line also explains how to dismiss them.
 fn footer(outcome: &Outcome) -> String {
     let advice = if outcome.findings.is_empty() {
         ""
@@ -239,7 +243,7 @@ pub(super) fn signature(outcome: &Outcome, advice: &str) -> String {
     format!("<sub>Reviewer{commit}: {}.{advice}</sub>", line(&outcome.reviewer.to_string()))
 }
 
-/// Renders the severity of `finding`, preceded by its class if it has one.
+/// Renders the severity of `finding`, preceded by its `Class` if it has one, as in `**Important** (high)`.
 pub(super) fn severity_label(finding: &Finding) -> String {
     match finding.class {
         Some(class) => format!("**{class}** ({})", finding.severity),

@@ -13,12 +13,11 @@ use crate::{
     time::Timer,
 };
 
-/// The maximum number of attempts to post a review that may end in a network error, a server error or a
-/// rate limit.
+/// Posting a review is given up after this many network errors, server errors or rate limits.
 const MAX_FAILURES: u32 = 3;
-/// The waits before each check for a review whose post got no response, as multiples of `Limits::pause`.
-/// GitHub processes a request for at most ten seconds, so the review exists by the last check or not at
-/// all.
+/// If posting a review gets no response, the pull request is polled to see whether the review exists. These
+/// are the waits before each poll, as multiples of `Limits::pause`. GitHub processes a request for at most
+/// ten seconds, so the review exists by the last poll or not at all.
 const POLL_PAUSES: [u32; 2] = [2, 10];
 
 /// Posts the review of one outcome, with retries and fallbacks.
@@ -133,8 +132,9 @@ pub(crate) async fn reply_once(
 }
 
 impl Sender<'_> {
-    /// Posts any overflow reviews, and then the main review. If the forge rejects a review, it is sent
-    /// again in a simpler format.
+    /// Posts any overflow reviews (which store the findings that do not fit in the main review's hidden
+    /// record), and then the main review. If the forge rejects a review, it is sent again in a simpler
+    /// format.
     async fn post_review(&mut self) -> Result<(), PublishError> {
         use ForgeErrorKind::{Invalid, OwnPullRequest, PendingReview, TooLong, Unanswered};
         let limits = self.planner.limits;
@@ -210,8 +210,8 @@ impl Sender<'_> {
     }
 
     /// Checks whether the review was posted despite an error, and returns its id if so. The pull request is
-    /// read again after each of `pauses`. If the review is not there and the head or base has changed,
-    /// fails with `Moved`.
+    /// read again after each of `pauses`, which are multiples of `Limits::pause`. If the review is not there
+    /// and the head or base has changed, fails with `Moved`.
     async fn find_posted_review(&mut self, pauses: &[u32]) -> Result<Option<u64>, PublishError> {
         for &pause in pauses {
             self.timer.sleep(self.planner.limits.pause.saturating_mul(pause)).await;
@@ -234,8 +234,9 @@ impl Sender<'_> {
         id: u64,
         format: ReviewFormat,
     ) -> Result<(), PublishError> {
-        // Remove the posted review from the history first. Otherwise the new marker would omit the findings
-        // that the old marker recorded, although it replaces the old marker.
+        // Remove the posted review from the history first. A review's marker (hidden record) omits the
+        // findings that the history already has. The edit overwrites the old marker, so its findings would
+        // otherwise be lost.
         self.planner.history.reviews.retain(|review| review.id != id);
         let Some(draft) = self.planner.review(ReviewFormat { inline: false, ..format }) else {
             return Ok(());
@@ -243,8 +244,8 @@ impl Sender<'_> {
         Ok(self.forge.edit_review(id, &draft.body).await?)
     }
 
-    /// Discards the account's pending reviews, and returns whether there were any. Fails if a pending
-    /// review has no marker, because it may be a person's draft.
+    /// Discards the account's pending reviews, and returns whether there were any. Fails if a pending review
+    /// lacks our bot's hidden marker line, because it may be a person's draft.
     async fn discard_pending(&mut self) -> Result<bool, PublishError> {
         let reviews = &mut self.planner.history.reviews;
         let pending: Vec<_> =

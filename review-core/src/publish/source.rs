@@ -47,8 +47,8 @@ impl<F: Forge> Source for F {
     }
 }
 
-/// Returns the trusted commit, which supplies the guidance and which the head is compared with. This is
-/// normally the tip of the base branch. If it is another commit, a sentence that explains why is also
+/// Returns the trusted commit. The guidance is read from this commit, and the head is compared with it. This
+/// is normally the tip of the base branch. If it is another commit, a sentence that explains why is also
 /// returned, for the report.
 async fn trusted_commit(
     forge: &dyn Forge,

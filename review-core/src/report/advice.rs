@@ -1,4 +1,5 @@
-//! Explains a blocker to a person: what went wrong, and what to do about it.
+//! Explains a `Blocker` (the reason why a review did not finish) to a person: what went wrong, and what to do
+//! about it.
 
 use super::{Blocker, Cause};
 
@@ -89,6 +90,7 @@ impl Blocker {
         format!("What to do: {}", self.remedy())
     }
 
+    /// Returns the cause as a clause, such as "it ran out of time".
     pub(super) fn cause_in_words(&self) -> &'static str {
         let Some(cause) = self.cause() else { return "something went wrong" };
         match cause {

@@ -86,6 +86,7 @@ impl Blocker {
         Self { mismatches, ..Self::new(Cause::WorkspaceChanged, message).retryable() }
     }
 
+    /// Marks the blocker as one that a later run may not hit.
     pub(crate) fn retryable(self) -> Self {
         Self { retryable: true, ..self }
     }

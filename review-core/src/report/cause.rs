@@ -1,4 +1,4 @@
-//! The machine-readable reasons why a review was blocked.
+//! The machine-readable reasons why a review could not be completed.
 
 use std::fmt;
 
@@ -20,7 +20,8 @@ pub enum BlockerCode {
     /// The code changed while it was reviewed.
     #[serde(rename = "WORKSPACE_MISMATCH")]
     WorkspaceMismatch,
-    /// The review-and-fix loop reached its round limit and still had accepted findings.
+    /// The review-and-fix loop reached its round limit while findings that the judge had accepted were still
+    /// unfixed.
     #[serde(rename = "REVIEW_SAFETY_LIMIT_REACHED")]
     SafetyLimit,
     /// A reviewer's answer or a judge's decisions were not in the required format.
@@ -37,7 +38,7 @@ impl fmt::Display for BlockerCode {
 /// Defines [`Cause`] from a list that gives each variant, its name in reports and its [`BlockerCode`].
 macro_rules! causes {
     ($($(#[$doc:meta])* $name:ident = $word:literal in $code:ident,)*) => {
-        /// The specific reason why a review was blocked.
+        /// The specific reason why a review could not be completed.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Cause {
@@ -74,9 +75,9 @@ causes! {
     PolicyUnreadable = "policy_unreadable" in Infrastructure,
     /// Some guidance could not be loaded, and the operator set `require_guidance`.
     GuidanceMissing = "guidance_missing" in Infrastructure,
-    /// A check did not finish.
+    /// A check (a rule that produces findings without a model) did not finish.
     CheckFailed = "check_failed" in Infrastructure,
-    /// A filter failed while deciding whether to keep a finding.
+    /// A `Filter` failed while deciding whether a finding counts towards the verdict.
     FilterFailed = "filter_failed" in Infrastructure,
     /// A reviewer crashed or is misconfigured, or its request was refused.
     ReviewerFailed = "reviewer_failed" in Infrastructure,
@@ -111,7 +112,8 @@ causes! {
     Violation = "violation" in Violation,
     /// The code changed while it was reviewed.
     WorkspaceChanged = "workspace_changed" in WorkspaceMismatch,
-    /// The review-and-fix loop reached its round limit and still had accepted findings.
+    /// The review-and-fix loop reached its round limit while findings that the judge had accepted were still
+    /// unfixed.
     RoundLimit = "round_limit" in SafetyLimit,
     /// A reviewer's answer was invalid.
     InvalidAnswer = "invalid_answer" in InvalidResult,

@@ -1,4 +1,5 @@
-//! The parts of a report that are specific to the gate flow or to the review-and-fix loop.
+//! The parts of a report that are specific to the gate (a review by several specialists) or to the
+//! review-and-fix loop.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,17 +21,17 @@ pub struct GateDetails {
     pub strengths: Vec<String>,
     /// The current status of each Critical and Important finding of the previous report.
     pub previous: Vec<PreviousFinding>,
-    /// Whether the failing findings are still changing in the third or a later pass. If so, a person should
-    /// decide how to proceed.
+    /// Whether the gate has run at least three times on this change, and this run still has a new failing
+    /// finding. If so, the fixes are not converging, and a person should decide how to proceed.
     pub churn: bool,
-    /// The state of the earlier findings at the start of this pass. The next pass needs this to reopen a
-    /// finding that was closed.
+    /// The state of the earlier findings at the start of this run of the gate. The next run needs this to
+    /// reopen a finding that was closed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub(crate) ledger: Vec<Entry>,
 }
 
-/// A finding from the previous pass of the gate, with its current status.
+/// A finding from the previous run of the gate on the same change, with its current status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PreviousFinding {
@@ -67,8 +68,8 @@ pub struct Round {
     pub snapshot_id: Digest,
     /// The id of the reviewer's execution in this round.
     pub execution_id: String,
-    /// The number of changed files whose content had to be read in this round, because the previous round did
-    /// not have that content.
+    /// The number of changed files whose content had to be read in this round, because it could not be reused
+    /// from the previous round.
     pub blobs_transferred: usize,
     /// The findings that the reviewer reported.
     pub findings: Vec<Finding>,

@@ -104,6 +104,7 @@ impl Outcome {
         pretty(&findings.chain(incomplete_reason).chain(trial).collect())
     }
 
+    /// Returns the findings as diagnostics, followed by those recovered from a review that did not finish.
     pub(super) fn diagnostics(&self) -> impl Iterator<Item = Diagnostic<'_>> {
         let findings = self.findings.iter().map(|finding| Diagnostic::of(finding, ""));
         let incomplete = self.incomplete_findings.iter();
@@ -144,6 +145,7 @@ fn one_line(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
+/// Formats `json` with indentation, and escapes it with `text::harden_json`.
 pub(super) fn pretty(json: &Value) -> String {
     text::harden_json(&format!("{json:#}"))
 }

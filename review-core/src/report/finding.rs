@@ -8,14 +8,14 @@ use crate::{
 /// Options for rendering a finding as Markdown.
 #[derive(Clone, Copy)]
 pub(crate) struct Style<'a> {
-    /// The size limit of the comment or document that contains the finding. The finding's texts are truncated
-    /// so that they use at most about half of this size.
+    /// The size limit, in bytes, of the comment or document that contains the finding. The finding's texts
+    /// are truncated so that they use at most about half of this size.
     pub(crate) room: usize,
     /// Whether to quote the finding's code. An inline comment does not need the quote, because it is
     /// displayed next to the code.
     pub(crate) with_code: bool,
-    /// The info string for a code fence that the forge can commit as a suggested change, such as
-    /// `suggestion`. This is `None` if a suggestion cannot be committed from where the finding is shown.
+    /// The text after a code fence's backticks, such as `suggestion`, that makes the forge offer to commit
+    /// the code. This is `None` if a suggestion cannot be committed from where the finding is shown.
     pub(crate) offer: Option<&'a str>,
 }
 

@@ -17,7 +17,7 @@ use crate::{
 
 /// The result of a review: the verdict, the findings, and a record of what was reviewed.
 ///
-/// Every flow returns this type. Its JSON format is versioned.
+/// Every kind of review (see `Flow`) returns this type. Its JSON format is versioned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -33,8 +33,8 @@ pub struct Outcome {
     /// The reason why the review could not be completed, if any. When this is set, the verdict is
     /// `NEEDS_FIXES`.
     pub blocker: Option<Blocker>,
-    /// The reviewer of the first role. Its `attested` field is true only if the reviewers of all roles are
-    /// attested.
+    /// The reviewer that ran. If several roles ran (see `roles`), this is the first role's reviewer, but its
+    /// `attested` field is true only if the reviewers of all roles were shown to be read-only.
     pub reviewer: ReviewerReport,
     /// The commits and the content that were reviewed.
     pub scope: Scope,
@@ -47,7 +47,8 @@ pub struct Outcome {
     pub withheld: Vec<Withheld>,
     /// Which changed paths were reviewed, and which were not.
     pub coverage: Coverage,
-    /// The source of each layer of guidance, in the order in which the layers were added.
+    /// The source of each piece of guidance (instructions on what the reviewer should look for), in the order
+    /// in which the pieces were added.
     pub guidance: Vec<Provenance>,
     /// Messages about problems that did not stop the review.
     pub warnings: Vec<String>,
@@ -56,7 +57,7 @@ pub struct Outcome {
     /// The lowest severity at which a pull request review requests changes, after applying the repository's
     /// policy.
     pub request_changes_threshold: Option<Severity>,
-    /// A hash of the change, the flow, the reviewer, the guidance and the settings.
+    /// A hash of the change, the kind of review, the reviewer, the guidance and the settings.
     pub fingerprint: Option<Digest>,
     /// The record of the earlier review whose verdict was reused, if any. When this is set, no reviewer was
     /// called.
@@ -65,15 +66,15 @@ pub struct Outcome {
     pub gate: Option<GateDetails>,
     /// The completed rounds of a review-and-fix loop.
     pub rounds: Vec<Round>,
-    /// The findings that could be recovered from a blocked review. They do not affect the verdict, and the
-    /// list may be incomplete.
+    /// The findings that could be recovered from a review that did not finish. They do not affect the
+    /// verdict, and the list may be incomplete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incomplete_findings: Vec<Finding>,
     /// The reviewer and the usage of each role that was called.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub roles: Vec<RoleReport>,
-    /// The lowest severity that fails the review. The gate flow does not set this, because it decides by each
-    /// finding's class.
+    /// The lowest severity that fails the review. A gate review does not set this, because it decides by each
+    /// finding's class (Critical, Important or Suggestion).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fail_on: Option<Severity>,
     /// The findings of the pull request's previous review that have since been fixed.
@@ -87,8 +88,8 @@ pub struct Outcome {
     /// again, and the verdict was computed again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub findings_reused: bool,
-    /// Whether some reviewer answers were reused from an earlier, blocked run. If so, the reviewer is not
-    /// attested.
+    /// Whether some reviewer answers were reused from an earlier run that did not finish. If so,
+    /// `reviewer.attested` is false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub resumed: bool,
     /// Whether the review was a trial of the unmerged guidance and policy in the work tree. The verdict of a
@@ -153,8 +154,8 @@ pub struct Scope {
     pub head_name: Option<String>,
     /// Whether the reviewed content includes uncommitted edits.
     pub uncommitted: bool,
-    /// The position of the newest review in the source's review history when this run began. It is used to
-    /// detect reviews that were posted during the run.
+    /// The id of the bot's newest review on the pull request when this run began, or 0 if there was none. It
+    /// is used to detect reviews that were posted during the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<u64>,
     /// The name or the URL of the pull request, if `review pr` made the report.
@@ -175,8 +176,8 @@ pub struct Coverage {
     pub omitted: Vec<Omitted>,
     /// The number of changed files whose paths the source could not list. These files count as unreviewed.
     pub unlisted: usize,
-    /// A message for each input that the review should have had but did not, such as a guidance file. A
-    /// degraded review can still pass.
+    /// A message for each input that the review should have had but did not, such as a guidance file. Such a
+    /// review can still pass.
     pub degraded: Vec<String>,
     /// The reason why some of the repository's guidance or policy was not used, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -224,8 +225,8 @@ pub struct RunUsage {
 impl Outcome {
     pub(super) const VERSION: u32 = 1;
 
-    /// Creates an empty outcome. The verdict starts as `NEEDS_FIXES`, so a review cannot pass unless a flow
-    /// sets the verdict.
+    /// Creates an empty outcome. The verdict starts as `NEEDS_FIXES`, so a review cannot pass unless the code
+    /// that runs it sets the verdict.
     pub(crate) fn new(flow: Flow) -> Self {
         Self {
             schema_version: Self::VERSION,
@@ -272,7 +273,7 @@ impl Outcome {
         }
     }
 
-    /// Blocks the outcome if the reviewed head commit is not `expected`.
+    /// Fails the outcome with a `Blocker` if the reviewed head commit is not `expected`.
     ///
     /// Use this in CI, where a job's result is attached to the commit that triggered the job. Otherwise that
     /// commit could pass because a later commit was reviewed.
@@ -286,7 +287,7 @@ impl Outcome {
     }
 
     /// Returns the process exit code: 0 for a pass or nothing to review, 1 for failing findings, and 3 for a
-    /// blocked review.
+    /// review that could not be completed.
     pub fn exit_code(&self) -> u8 {
         match (&self.blocker, self.verdict) {
             (Some(_), _) => 3,
@@ -305,8 +306,8 @@ impl Outcome {
             && self.coverage.missing_guidance != Some(Missing::Unavailable)
     }
 
-    /// Returns the threshold that decides which findings fail this review. For the gate, the default severity
-    /// rules are enough, because the findings are already classified.
+    /// Returns the threshold that decides which findings fail this review. A gate review may have used custom
+    /// `SeverityRules`, but the default rules are enough here, because each finding already has its `Class`.
     pub(crate) fn threshold(&self) -> Threshold {
         let threshold = match self.flow {
             Flow::Gate => Threshold::gate(SeverityRules::default()),

@@ -11,7 +11,7 @@ use crate::{change::RepoPath, finding::Severity};
 impl Outcome {
     /// Renders the report as SARIF 2.1.0.
     ///
-    /// The run is marked as unsuccessful if the review was blocked, was skipped, was a trial of unmerged
+    /// The run is marked as unsuccessful if the review did not finish, was skipped, was a trial of unmerged
     /// guidance, or reused a verdict without all of its findings. This matters because code scanning closes
     /// every alert that a successful run does not list.
     pub fn to_sarif(&self) -> String {
@@ -52,6 +52,7 @@ impl Outcome {
     }
 }
 
+/// Returns the SARIF rule that all findings of this `severity` refer to.
 fn rule(severity: Severity) -> Value {
     json!({
         "id": format!("review/{severity}"),

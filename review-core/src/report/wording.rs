@@ -12,8 +12,8 @@ use crate::{
 };
 
 impl Outcome {
-    /// Returns a one-line summary with the verdict and the numbers of findings and reviewed files. For a
-    /// blocked review, the line says why the review did not finish.
+    /// Returns a one-line summary with the verdict and the numbers of findings and reviewed files. If the
+    /// review did not finish, the line says why.
     pub fn headline(&self) -> String {
         let line = match &self.blocker {
             Some(blocker) if self.findings.is_empty() => blocker.headline(),
@@ -118,8 +118,8 @@ impl Outcome {
     }
 
     /// Returns whether `finding` is shown in a collapsed section of a report, without an inline comment on
-    /// the pull request. This is true for a `low` finding that has no gate class and does not block the
-    /// merge.
+    /// the pull request. This is true for a `low` finding that does not block the merge, except in a gate
+    /// review, where findings are shown by `Class`.
     ///
     /// This is public only for the terminal report in `review-cli`.
     #[doc(hidden)]

@@ -20,6 +20,7 @@ use crate::{
     source::{Blob, Change, Memory, Snapshot, SourceError, Tree, VersionControl},
 };
 
+/// The login of the reviewing bot.
 const LOGIN: &str = "reviewer[bot]";
 
 /// An in-memory pull request for tests. It implements [`Forge`], and therefore also
@@ -65,7 +66,7 @@ struct State {
     comments: Vec<(Option<String>, Comment)>,
     /// The ids of the resolved threads.
     resolved: Vec<String>,
-    /// The reviews that have our bot's marker, but that other accounts posted.
+    /// The reviews that other accounts posted, and that start with a hidden marker line like our bot's.
     foreign_reviews: Vec<ForeignReview>,
     /// The failure to simulate in the next write.
     next_failure: Option<SimulatedFailure>,
@@ -113,8 +114,8 @@ impl MemoryForge {
         id
     }
 
-    /// Makes the earlier commit `head` the head again. Does nothing unless that commit was pushed to, or
-    /// retargeted to, the current base branch.
+    /// Makes the earlier commit `head` the head again. Does nothing unless `push` or `retarget` has stored
+    /// that commit's difference from the current base branch.
     pub fn reset(&self, head: &CommitId) {
         let mut state = lock(&self.state);
         if lock(&self.repository).files.contains_key(&(commit(&state.base), head.clone())) {

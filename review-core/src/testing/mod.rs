@@ -46,7 +46,7 @@ pub fn chat(prompt: &str) -> Chat {
     Chat::new(Prompt::plain(prompt))
 }
 
-/// Creates the request that a single review of `change` would send, for testing a
+/// Creates the request that a review of `change` by a single reviewer would send, for testing a
 /// [`Reviewer`](crate::reviewer::Reviewer) in isolation.
 pub fn request(change: &Change, timer: impl Timer + 'static) -> Request {
     let timer: Arc<dyn Timer> = Arc::new(timer);

@@ -23,8 +23,8 @@ pub(crate) struct Payload {
     blobs: BTreeMap<Digest, Arc<[u8]>>,
     /// The source of all files that are not stored in `blobs`.
     snapshot: Arc<dyn Snapshot>,
-    /// The number of files that had to be read from the source, because the earlier payload did not have
-    /// them.
+    /// The number of files that had to be read from the source, because the previous round's payload did not
+    /// have them.
     pub(crate) transferred: usize,
 }
 

@@ -116,6 +116,7 @@ impl Manifest {
     }
 }
 
+/// Describes `entry` for a `Mismatch`, as in `modified 100644 HASH, staged: added 100644 HASH`.
 fn describe(entry: &ManifestEntry) -> String {
     let step = |step: &Step| {
         let mut words = format!("{:?}", step.change).to_lowercase();

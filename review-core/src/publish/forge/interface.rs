@@ -22,7 +22,7 @@ use crate::{
 ///
 /// Some methods have a default implementation that returns an error. Each of these is called only if
 /// [`limits`](Self::limits) says that the forge supports it, or if the history contains a review that needs
-/// it.
+/// it: a pending review to discard, or a request for changes to withdraw.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Forge: Send + Sync {
@@ -40,13 +40,15 @@ pub trait Forge: Send + Sync {
     /// Returns the commit that `branch` currently points to, or `None` if there is no such branch.
     async fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>, ForgeError>;
 
-    /// Returns the change `base...head`, where `head` is the head of `pull`. The change must have its
-    /// pinned commit ids, its diff, its snapshot and its list of commits. `base` is the trusted commit,
-    /// which supplies the guidance and the policy.
+    /// Returns the change `base...head`, where `head` is the head of `pull`. The change must have its `pins`
+    /// (the ids of the base, the merge base and the head), its diff, its snapshot and its list of commits.
+    /// `base` is normally the tip of the base branch. The guidance and the policy are read only from that
+    /// commit.
     async fn code(&self, pull: &Pull, base: &CommitId) -> Result<Change, SourceError>;
 
-    /// Returns our bot's reviews, and all threads and comments. Reviews by other accounts that have our
-    /// bot's marker go in [`foreign_reviews`](History::foreign_reviews).
+    /// Returns our bot's reviews, and all threads and comments. If another account's review starts with a
+    /// marker (the hidden line in which our bot stores its data), the review goes in
+    /// [`foreign_reviews`](History::foreign_reviews).
     ///
     /// This method must fail if our bot's reviews cannot be read. Otherwise a rerun would forget the
     /// earlier findings and could pass, and a retried post would create a duplicate review.
@@ -72,8 +74,9 @@ pub trait Forge: Send + Sync {
     /// Returns the lines that accept inline comments, for the head and base in `position`.
     async fn anchors(&self, position: &Position) -> Result<Arc<Anchors>, ForgeError>;
 
-    /// Posts `review` on the commit `head`, and returns the review's id. If posting takes several writes,
-    /// the body with the marker must be written last.
+    /// Posts `review` on the commit `head`, and returns the review's id. If posting takes several writes, the
+    /// review's body must be written last, because later runs take its hidden first line as proof that the
+    /// review was posted.
     async fn post_review(&self, head: &CommitId, review: &ReviewDraft) -> Result<u64, ForgeError>;
 
     /// Replaces the body of our bot's review `id`.
