@@ -1,5 +1,5 @@
-//! Fits a repository's skills and conventions into the size limits of the settings and the model's context
-//! window.
+//! Fits a repository's skills (review guidance in `.review/`) and conventions (files such as `AGENTS.md`)
+//! into the size limits that the settings and the model's context window impose.
 
 use super::{
     Guidance, Missing, Provenance, conventions::Convention, files::FileReader,
@@ -25,7 +25,8 @@ impl Budget {
         Self { third_of_window: prompt_bytes.saturating_sub(PROMPT_OVERHEAD_BYTES) / 3 }
     }
 
-    /// Adds `skills` to `guidance`. A skill that does not fit is shortened and reported.
+    /// Adds `skills` to `guidance`. A skill that does not fit is shortened, and recorded in `files` as
+    /// unusable.
     pub(super) fn add_skills(
         &self,
         skills: &[LoadedSkill],
@@ -58,8 +59,8 @@ impl Budget {
         }
     }
 
-    /// Adds `conventions` to `guidance`, shortening and reporting any that do not fit. Their combined text is
-    /// limited to `convention_limit` bytes.
+    /// Adds `conventions` to `guidance`, shortening any that do not fit and adding a warning about each to
+    /// `files`. Their combined text is limited to `convention_limit` bytes.
     pub(super) fn add_conventions(
         &self,
         conventions: Vec<Convention>,
@@ -103,6 +104,7 @@ impl Budget {
 }
 
 impl Provenance {
+    /// Updates the layer's size and reason to show that its text was shortened to `fitted`.
     fn truncated_to(self, fitted: &FittedText) -> Self {
         let reason = format!("{}; cut from {} bytes", self.reason, self.bytes);
         Self { bytes: fitted.text.len(), reason, ..self }

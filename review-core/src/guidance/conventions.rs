@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{change::RepoPath, snapshot::SourceError};
 
-/// The convention files that are looked for in every folder. Each file applies to the folder that its path
-/// here is relative to.
+/// The convention files that are looked for in every folder. Each file applies to the folder in which it is
+/// found. For example, `web/AGENTS.md` and `web/.claude/CLAUDE.md` both apply to `web/`.
 pub(super) const IN_ANY_FOLDER: [&str; 5] =
     ["REVIEW.md", "AGENTS.md", "CLAUDE.md", NESTED_CLAUDE_MD, "GEMINI.md"];
 /// The convention files that are looked for only in the repository's root.
@@ -27,7 +27,8 @@ const NESTED_CLAUDE_MD: &str = ".claude/CLAUDE.md";
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 200;
-/// The maximum length of a chain of imports. Claude Code has the same limit.
+/// The maximum length of a chain of `@path` imports, in which each file imports the next. Claude Code has the
+/// same limit.
 const MAX_IMPORT_DEPTH: usize = 5;
 /// The maximum number of `@name` imports that are looked up. There can be many, because mentions of people
 /// and packages look like imports.
@@ -56,7 +57,8 @@ enum Priority {
     ImportedBySkill,
     RootReviewFile,
     WholeRepository,
-    /// A convention for a folder at this depth. Depth 0 is a rule in the root that has path patterns.
+    /// A convention for a folder at this depth: 1 for `a/`, 2 for `a/b/`. Depth 0 is for a rule file in the
+    /// root that applies only to the files that match its patterns.
     AtDepth(usize),
 }
 
@@ -121,6 +123,7 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
         finder.found
     }
 
+    /// Adds a convention file that has a fixed name, such as `AGENTS.md`.
     async fn add_well_known_file(&mut self, path: &RepoPath) {
         if let Some((resolved_path, text)) = self.read(path).await {
             let scope = PathScope::of(scope_folder(path).as_ref());
@@ -128,6 +131,7 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
         }
     }
 
+    /// Adds the rule files of one tool, such as `.cursor/rules/*.mdc`, in `folder` (`None` is the root).
     async fn add_rules(&mut self, format: &Format, folder: Option<&RepoPath>) {
         let [tool_folder, rules, claude_md] = [format.tool_folder, format.folder, NESTED_CLAUDE_MD]
             .map(|name| RepoPath::in_folder(folder, name));
@@ -186,6 +190,7 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
         }
     }
 
+    /// Adds the files that `first` imports with `@path`, and the files that those import in turn.
     async fn follow_imports(&mut self, first: Convention) {
         let mut seen = vec![first.resolved_path.clone()];
         let mut pending = VecDeque::from([(first, 0)]);
@@ -251,8 +256,8 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
             match self.files.find(&path, MAX_FILE_BYTES).await {
                 Ok(None) => {}
                 Ok(Some(file)) if str::from_utf8(&file.bytes).is_ok() => return Some(path),
-                // An image or a large data file is unlikely to contain rules, so only warn and do not mark
-                // the review as degraded.
+                // An image or a large data file is unlikely to contain rules, so only warn. Do not mark the
+                // review as degraded (done without an input that it should have had).
                 Ok(Some(_)) | Err(SourceError::TooLarge { .. }) if !is_markdown(name) => {
                     self.files.warn(&path, "it is not imported, as it is too large or not text");
                     return None;
@@ -261,8 +266,8 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
                 Ok(Some(_)) | Err(_) => return Some(path),
             }
         }
-        // A missing import marks the review as degraded but never blocks it, because the import may refer to
-        // a personal file that is not committed.
+        // A missing import is noted as something that the review had to do without. It never prevents a
+        // verdict, because the import may refer to a personal file that is not committed.
         if is_markdown(name) || name.starts_with("./") || name.starts_with("../") {
             let message =
                 format!("{} imports {name}, which is not in the repository", importer.path);
@@ -313,6 +318,7 @@ impl Convention {
         }
     }
 
+    /// Wraps `skill` as a convention, only so that the skill's `@path` imports can be followed.
     fn from_skill(skill: &LoadedSkill) -> Self {
         Self {
             scopes: skill.scopes.clone(),

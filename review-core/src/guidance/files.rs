@@ -68,8 +68,8 @@ impl GuidanceSources {
         self.files.contains(path) || self.linked_folders.iter().any(|folder| path.is_within(folder))
     }
 
-    /// Returns why files are missing, or `None` if no file is. `Unavailable` takes precedence over
-    /// `Unusable`.
+    /// Returns why some guidance or policy files could not be used, or `None` if all could be. If both
+    /// reasons occur, returns `Unavailable`.
     pub(crate) fn missing(&self) -> Option<Missing> {
         self.missing_files.iter().map(|missing| missing.kind).max()
     }
@@ -88,8 +88,8 @@ impl GuidanceSources {
         })
     }
 
-    /// Records that the policy has been read. All files that were recorded as missing so far count as policy
-    /// files.
+    /// Records that the policy has been read. The policy is read before any guidance, so every entry in
+    /// `missing_files` so far counts as an error in the policy.
     pub(super) fn finish_policy(&mut self) {
         self.policy_error_count = self.missing_files.len();
     }
@@ -190,7 +190,8 @@ impl<'a> FileReader<'a> {
     /// warning and returns the file with empty content.
     fn filtered(&mut self, name: &RepoPath, resolved_path: RepoPath, bytes: Vec<u8>) -> File {
         let Some(filter) = &self.filter else { return File { resolved_path, bytes } };
-        // Exclusion patterns such as `*.md` do not hide skills, because a skill is written for the reviewer.
+        // Exclusion patterns such as `*.md` do not hide the Markdown files in `.review/` (the skills),
+        // because those files are written for the reviewer.
         let is_a_skill = classify::has_folder(&resolved_path, ".review .pruefer")
             && classify::has_extension(&resolved_path, "md");
         if filter.hides(&resolved_path) && !is_a_skill {
@@ -224,6 +225,8 @@ impl<'a> FileReader<'a> {
         self.record_missing(Missing::Unusable, path, format!("{path} was not used: {cause}"));
     }
 
+    /// Records that `path` could not be read. A file that is too large counts as unusable, and any other
+    /// failure as unavailable.
     pub(super) fn record_read_error(&mut self, path: &RepoPath, error: &SourceError) {
         let failures = self
             .sources
@@ -241,7 +244,8 @@ impl<'a> FileReader<'a> {
         }
     }
 
-    /// Records that the file at `path` could not be used, and marks the review as degraded.
+    /// Records that the file at `path` could not be used, and marks the review as degraded (done without an
+    /// input that it should have had).
     pub(super) fn record_missing(&mut self, kind: Missing, path: &RepoPath, message: String) {
         self.notes.degrade(message.clone());
         self.sources.missing_files.push(MissingFile { kind, path: path.clone(), message });
@@ -256,6 +260,8 @@ impl<'a> FileReader<'a> {
         self.sources.unused.push(format!("{path} does not apply: {reason}"));
     }
 
+    /// Returns the record of where a layer of guidance came from: the file at `path` in this commit. `reason`
+    /// says why the file applies to the change.
     pub(super) fn provenance(&self, path: &RepoPath, bytes: usize, reason: &str) -> Provenance {
         Provenance {
             path: Some(path.to_string()),
@@ -296,8 +302,9 @@ impl<'a> FileReader<'a> {
         Ok(entries)
     }
 
-    /// Lists the entries at the target of the symlink `link`. Each entry is paired with a path in which the
-    /// target is replaced by `name`.
+    /// Lists the entries at the target of the symlink `link`. Each entry is paired with its path as seen
+    /// through the symlink, which appears at the path `name`. For example, if `name` is `rules` and the
+    /// target is `docs`, the entry `docs/a.md` is paired with `rules/a.md`.
     async fn list_link_target(
         &mut self,
         link: &RepoPath,

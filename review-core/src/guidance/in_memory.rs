@@ -8,9 +8,9 @@ use crate::{change::RepoPath, notes::Notes, settings::Settings, snapshot::FileMa
 impl Guidance {
     /// Loads the guidance for a change to the `changed` paths, by the same rules as a review.
     ///
-    /// `files` are the path and content of each file of the base branch that may hold guidance or policy,
-    /// such as `AGENTS.md` and everything in `.review/`. Other files are ignored. They must not come from
-    /// the change, or its author could write the rules.
+    /// `files` holds pairs of a path and its content, taken from the base branch. Include every file that may
+    /// hold guidance or policy, such as `AGENTS.md` and everything in `.review/`. Other files are ignored.
+    /// The files must not come from the change, or the change's author could write the rules for the review.
     ///
     /// An invalid guidance file is skipped, with a [warning](Self::warnings).
     ///

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, str::FromStr};
 use super::{Globs, Mode, Origin, Provenance, Unreadable};
 use crate::{change::Digest, role::RoleName};
 
-/// What a reviewer is told to look for: the built-in guidance, then the operator's, then the repository's.
+/// What a reviewer is told to look for: the built-in guidance, then the guidance from the operator (who runs
+/// the review and chooses its settings), then the repository's.
 ///
 /// Each of those texts is a layer, and each layer remembers where it came from. A [`Review`](crate::Review)
 /// loads the guidance by itself. To load it without a review, call [`Guidance::from_files`].
@@ -38,8 +39,8 @@ impl Guidance {
     /// Returns the guidance text for `role`: first the layers for all roles, then the layers that name
     /// `role`.
     ///
-    /// The verifier does not get the built-in layer, because it checks findings and does not look for new
-    /// defects.
+    /// The `verifier` role does not get the built-in layer, because a verifier checks existing findings and
+    /// does not look for new defects.
     pub fn text_for(&self, role: &str) -> String {
         let looks_for_defects = RoleName::from(role) != RoleName::Verifier;
         self.compose(|layer| {

@@ -21,6 +21,7 @@ use crate::{
 };
 
 const REVIEW_DIRECTORY: &str = ".review";
+/// An older name for `.review`, which is still read in the repository's root.
 const LEGACY_DIRECTORY: &str = ".pruefer";
 const POLICY_NAMES: [&str; 7] = [
     "config.yaml",
@@ -52,7 +53,8 @@ pub(crate) struct GuidanceLoader<'a> {
 
 /// The results of applying a policy, other than the changes to the `Settings`.
 pub(crate) struct AppliedPolicy {
-    /// The lowest severity that fails a review in any flow, if the repository's policy sets one.
+    /// The lowest severity that fails a review, if the repository's policy sets one. It applies to every kind
+    /// of review, unlike `Settings::fail_on`, which is for a single review.
     pub(crate) fail_on: Option<Severity>,
     /// The paths that the operator or the policy excludes from the review.
     pub(crate) excluded: Globs,
@@ -62,9 +64,9 @@ pub(crate) struct AppliedPolicy {
 
 /// The reviewer roles that will receive the guidance, and the size limit of their prompts.
 pub(crate) struct Audience {
-    /// The maximum size of a prompt.
+    /// The maximum size of a prompt, in bytes.
     prompt_bytes: usize,
-    /// The roles that a skill can name.
+    /// The role names that a skill may list under `roles` in its frontmatter.
     roles: Vec<String>,
 }
 
@@ -123,7 +125,8 @@ impl<'a> TrustedCommit<'a> {
 }
 
 impl<'a> GuidanceLoader<'a> {
-    /// Creates a loader for the unmerged guidance and policy on the new side of `draft`.
+    /// Creates a loader that reads the guidance and policy from the changed code (`Tree::New`) of `draft`,
+    /// instead of from the base branch.
     ///
     /// These files have not been reviewed, so a verdict that uses them must not be used to allow a merge.
     pub(crate) async fn of_draft(draft: &'a dyn Snapshot) -> Self {
@@ -228,6 +231,7 @@ impl<'a> GuidanceLoader<'a> {
         (guidance, files.sources)
     }
 
+    /// Creates a loader, and lists the `.review` and `.pruefer` directories in the repository's root.
     async fn open(mut files: FileReader<'a>) -> Self {
         let mut entries = Vec::new();
         for directory in [REVIEW_DIRECTORY, LEGACY_DIRECTORY] {

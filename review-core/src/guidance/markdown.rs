@@ -12,12 +12,15 @@ use crate::text;
 /// The maximum size of the frontmatter. It is lower than the limit for the file, because parsing deeply
 /// nested YAML takes quadratic time.
 const MAX_FRONTMATTER_BYTES: usize = 8 << 10;
+/// The maximum number of omitted sections that a warning names.
 const MAX_REPORTED_TITLES: usize = 4;
 const MAX_TITLE_CHARS: usize = 40;
-/// The least free space in which the start of a section is included, if other sections were included in full.
-/// A shorter part would not be useful.
+/// When a text is shortened, the start of a dropped section fills the leftover space only if at least this
+/// many bytes are left, because a shorter part would not be useful. This minimum does not apply if no section
+/// fits in full.
 const MIN_PARTIAL_SECTION_BYTES: usize = 1 << 10;
-/// The maximum number of bytes that are left unused in order to cut a text at a natural boundary.
+/// How many bytes before the size limit a text may be cut, so that it ends after a paragraph, a line, a
+/// sentence or a word.
 const MAX_UNUSED_BYTES: usize = 2 << 10;
 /// The text between a truncated section and the next section.
 const SECTION_SEPARATOR: &str = "\n\n";
@@ -29,6 +32,7 @@ pub(super) struct FittedText {
     omitted_titles: Vec<String>,
 }
 
+/// A Markdown heading, which starts a section that runs until the next heading of any level.
 struct Section {
     level: HeadingLevel,
     /// The byte range of the heading. The range is empty for the text before the first heading.
@@ -86,8 +90,8 @@ pub(super) fn imports(text: &str) -> Vec<String> {
 impl FittedText {
     /// Shortens `text` to at most `max_bytes` by dropping the sections that do not fit.
     ///
-    /// The remaining sections stay in order and keep their parent headings, which give them context. Any
-    /// space that is left is filled with the start of the first dropped section.
+    /// The remaining sections stay in order. The headings that they are nested under are kept too, for
+    /// context. Any space that is left is filled with the start of the first dropped section.
     pub(super) fn new(text: &str, max_bytes: usize) -> Self {
         if text.len() <= max_bytes {
             return Self { text: text.into(), omitted_titles: Vec::new() };

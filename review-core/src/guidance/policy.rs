@@ -1,4 +1,5 @@
-//! Parses a repository's policy, which can exclude code from the review and lower the severity that fails it.
+//! Parses a repository's policy, which can exclude code from the review and make less severe findings fail
+//! the review.
 
 use super::{
     Globs, Unreadable, globs,
@@ -11,8 +12,8 @@ use crate::{
     settings::Settings,
 };
 
-/// The keys for which an invalid value blocks the review. Ignoring such a value could send excluded code to a
-/// model, or pass a finding that the team wants to fail.
+/// The keys for which an invalid value stops the review. Ignoring such a value could send excluded code to a
+/// model, or let a change pass despite a finding that the team wants to fail it.
 const STRICT_KEYS: [&str; 6] = [
     "excluded_paths",
     "excluded_labels",
@@ -52,7 +53,8 @@ pub struct Policy {
     unknown_key_warnings: Vec<String>,
     /// Messages about invalid values that are ignored. The review continues without those values.
     pub(super) minor_errors: Vec<String>,
-    /// Messages about errors that block the review.
+    /// Messages about errors that stop the review, such as invalid YAML or an invalid value for one of
+    /// `STRICT_KEYS`.
     pub(super) blocking_errors: Vec<String>,
 }
 
@@ -86,6 +88,8 @@ impl Policy {
         policy
     }
 
+    /// Reads the policy from its YAML `text`. If the file does not parse as a whole, parses each top-level
+    /// entry separately, so that the valid entries still apply.
     fn read(&mut self, text: &str) {
         let keys = [&STRICT_KEYS[..], &LENIENT_KEYS].concat();
         for (line, key) in yaml::nested_keys(text, &STRICT_KEYS) {
@@ -169,8 +173,9 @@ impl Policy {
         self.unknown_key_warnings.extend(mapping.warnings("a repository setting"));
     }
 
-    /// Applies the policy to `settings`, by adding exclusions and exemptions and making limits stricter.
-    /// Returns a warning for each part of the policy that was ignored.
+    /// Applies the policy to `settings`, by adding exclusions, adding `exempt_paths` (paths in which a given
+    /// check's findings do not count) and making limits stricter. Returns a warning for each part of the
+    /// policy that was ignored.
     pub fn narrow(&self, settings: &mut Settings) -> Vec<String> {
         let mut ignored = [&self.minor_errors[..], &self.unknown_key_warnings].concat();
         settings.excluded_paths.extend_from_slice(&self.excluded_paths);
@@ -207,13 +212,15 @@ impl Policy {
         ignored
     }
 
-    /// Returns the lowest severity that fails a review in any flow, if the policy sets one.
+    /// Returns the lowest severity that fails a review, if the policy sets one. It applies to every kind of
+    /// review, and not only to a single review.
     pub(crate) fn fail_on(&self) -> Option<Severity> {
         self.fail_on?.threshold()
     }
 }
 
-/// Returns the entry of `STRICT_KEYS` for which the unknown `key` is probably a misspelling or a synonym.
+/// Returns the entry of `STRICT_KEYS` that the author probably meant by the unknown `key`. For example, both
+/// `exclude_paths` and `ignore` give `excluded_paths`.
 fn strict_key_like(key: &str) -> Option<&'static str> {
     let is_near = |known: &&str| strsim::damerau_levenshtein(key, known) <= known.len() / 7;
     let synonym = EXCLUDED_PATHS_SYNONYMS.contains(&key).then_some("excluded_paths");

@@ -8,7 +8,8 @@ use super::{Globs, Unreadable, globs::split, markdown};
 
 /// The location and the frontmatter format of one tool's rule files.
 pub(super) struct Format {
-    /// The folder that is listed to find the rules: `folder` or its parent. This folder may be a symlink.
+    /// The folder that is listed to find the rules, such as `.cursor`. It is either `folder` or the parent of
+    /// `folder`, and it may be a symlink.
     pub(super) tool_folder: &'static str,
     /// The folder that contains the rule files.
     pub(super) folder: &'static str,
@@ -53,7 +54,8 @@ pub(super) const FORMATS: [Format; 3] = [
 /// The files that a rule applies to.
 pub(super) enum Applies {
     Always,
-    /// The rule applies to the files that match these patterns, which are stored as written and compiled.
+    /// The rule applies to the files that match some patterns. The first field has the patterns as written,
+    /// and the second has them compiled.
     To(Vec<String>, Globs),
     /// The rule does not apply, for the given reason.
     Never(String),
@@ -76,8 +78,8 @@ impl Format {
         } else if patterns.is_empty() {
             Applies::Never(format!("it has no {}", self.patterns_key))
         } else {
-            // Negated patterns are not used for matching. The prompt lists them, so the reviewer can apply
-            // them.
+            // Negated patterns, such as `!*.test.ts`, are not used for matching. The prompt lists them, so
+            // the reviewer can apply them.
             let positive = patterns.iter().filter(|pattern| !pattern.starts_with('!')).cloned();
             let globs = Globs::new(&Vec::from_iter(positive))?;
             Applies::To(patterns, globs)

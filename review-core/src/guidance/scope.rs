@@ -15,6 +15,7 @@ pub(super) struct PathScope {
 }
 
 impl PathScope {
+    /// Creates the scope of every file in `folder`, or of the entire repository if `folder` is `None`.
     pub(super) fn of(folder: Option<&RepoPath>) -> Self {
         Self { folder: folder.cloned(), patterns: Vec::new() }
     }

@@ -44,7 +44,8 @@ pub struct Skill {
     pub mode: Mode,
     /// The patterns of the paths that the skill is for. If this is empty, the skill is for all paths.
     pub paths: Vec<String>,
-    /// The roles that are given the skill. If this is empty, all roles are.
+    /// The reviewer roles that receive the skill, such as `reviewer` or `verifier`. If this is empty, all
+    /// roles receive it.
     pub roles: Vec<String>,
     /// A sentence for each part of the frontmatter that was ignored.
     pub warnings: Vec<String>,

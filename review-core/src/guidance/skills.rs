@@ -31,12 +31,13 @@ pub(super) struct LoadedSkill {
     pub(super) resolved_path: RepoPath,
     pub(super) layer: Provenance,
     pub(super) text: String,
-    /// The files that the skill applies to. There are several scopes if several skills have the same text.
+    /// The files that the skill applies to. Skills with the same text and roles are merged into one
+    /// `LoadedSkill`, which then has the scope of each.
     pub(super) scopes: Vec<PathScope>,
 }
 
-/// Reads the main review skill from `path`. The main skill always applies, and no other skill may replace the
-/// earlier guidance.
+/// Reads the main review skill from `path`. The main skill always applies. It is the only skill that may
+/// replace the built-in guidance and the operator's guidance, instead of adding to them.
 pub(super) async fn load_main(files: &mut FileReader<'_>, path: &RepoPath) -> Option<LoadedSkill> {
     let (skill, mut found) = read(files, path, "it is the repository's review skill").await?;
     if !skill.paths.is_empty() || !skill.roles.is_empty() {

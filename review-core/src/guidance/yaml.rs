@@ -12,7 +12,7 @@ use serde::de::{
 
 use super::Unreadable;
 
-/// The only key whose value is a nested mapping.
+/// The only key in a policy whose value is a nested mapping, as in `exempt_paths: {credentials: [tests/]}`.
 pub(super) const TABLE_KEY: &str = "exempt_paths";
 const MAX_ITEMS: usize = 1000;
 const MAX_SCALAR_BYTES: usize = 512;
@@ -133,8 +133,8 @@ fn is_same_key(a: &str, b: &str) -> bool {
     letters(a) == letters(b)
 }
 
-/// Splits a YAML string into one item per line. Removes bullets, quotes and comment lines, which people write
-/// in block scalars although YAML treats them as text there.
+/// Splits a YAML string into one item per line. Removes bullets, quotes and comment lines. People write these
+/// in a multi-line string (`key: |`), where YAML treats them as ordinary text.
 pub(super) fn lines(block: &str) -> impl Iterator<Item = &str> {
     let is_block = block.contains('\n');
     let lines =

@@ -8,8 +8,8 @@ use crate::{encoding, text};
 const MAX_LINE_CHARS: usize = 500;
 const MAX_COMMENT_LINES: u32 = 10;
 
-/// The text of a source file, indexed by line. The content must come from the filtered view, so that its
-/// secrets are already masked.
+/// The text of a source file, indexed by line. This type does not mask secrets, so the content must be read
+/// through a `View`, which does.
 pub(crate) struct SourceFile {
     text: String,
     /// The byte offset at which each line starts, followed by the offset at which the last line ends.

@@ -1,5 +1,5 @@
-//! Searches a whole tree for names by plain text matching, so that only the few files that match need to be
-//! parsed.
+//! Searches all the files of a git tree for names by plain text matching, so that only the few files that
+//! match need to be parsed.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -42,8 +42,10 @@ pub(crate) struct Mention {
 pub(crate) enum MentionKind {
     /// The name follows a keyword such as `fn` or `class`.
     Declared,
-    /// The name has no such keyword, but is positioned like the name in a method or constant declaration.
+    /// No keyword precedes the name, but the line looks like the declaration of a method or a constant, as in
+    /// `int total() {` or `LIMIT = 5`.
     MayBeDeclared,
+    /// The name is called, or is used like a type, as in `x = total()`, `x = Cart {` or `Vec<Cart>`.
     Called,
     Other,
 }
@@ -173,6 +175,7 @@ fn classify_mention(line: &[u8], name: Range<usize>) -> Option<MentionKind> {
     })
 }
 
+/// Returns whether `word` is in any of `lists`, each of which is a string of words separated by spaces.
 fn is_in_lists(word: &[u8], lists: &[&str]) -> bool {
     lists.iter().flat_map(|list| list.split(' ')).any(|known| known.as_bytes() == word)
 }

@@ -1,4 +1,4 @@
-//! The [`Outline`] trait, through which an external parser tells the core what a source file defines and
+//! The [`Outline`] trait, through which an external parser tells this crate what a source file defines and
 //! uses.
 
 mod file;

@@ -19,9 +19,10 @@ pub(crate) struct Assignment<'a> {
 pub(crate) enum AnswerKind {
     /// A summary and a list of findings.
     Review,
-    /// A summary and a list of findings that have additional fields, such as their impact.
+    /// The answer of a specialist (one of several reviewers, each with its own topic): a summary, and
+    /// findings that have additional fields such as their impact.
     Specialist,
-    /// A verdict on one finding.
+    /// A verdict on one finding: confirmed, refuted or in need of verification.
     Verifier,
     /// A verdict for each of several findings.
     Verifiers,
@@ -32,7 +33,8 @@ pub(crate) enum AnswerKind {
 }
 
 impl Assignment<'_> {
-    /// The assignment of the reviewer in a single review.
+    /// The assignment for an ordinary review, in which one reviewer reads the change and has no special
+    /// instructions.
     pub(crate) const REVIEWER: Self = Self {
         role: RoleName::Reviewer,
         answer_kind: AnswerKind::Review,

@@ -25,13 +25,13 @@ const MAX_LISTED_PATHS: usize = 100;
 const MAX_CHECK_FINDINGS: usize = 50;
 const MAX_CHECK_FINDING_CHARS: usize = 200;
 
-/// The inputs of a prompt's context section. Guidance is deliberately not among them, so it cannot affect
-/// this section.
+/// The inputs of a prompt's first section, which shows the change and information about it. The guidance (the
+/// text that says what to look for) is deliberately not an input, so it cannot affect this section.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) change: &'a Change,
-    /// The filter for excluded files. Comments on a hidden file are left out of the prompt, because they may
-    /// quote the file.
+    /// Tells which files are excluded from the review. Review comments on an excluded file are left out of
+    /// the prompt, because they may quote the file.
     pub(crate) view: &'a View,
     pub(crate) documents: &'a [Document],
     /// A short summary of the changes to lockfiles.
@@ -59,7 +59,8 @@ impl Context<'_> {
     }
 
     /// Renders the sections before the diff. `files` is the result of [`Self::files`]. The first `named`
-    /// files in `omitted` are listed by name, and the rest are only counted.
+    /// files in `omitted` are listed by name, and the rest are only counted. `lockfile_chars` limits the
+    /// summary of the lockfiles. The edits since an earlier review may take four times that number of bytes.
     pub(super) fn render(
         &self,
         files: &[String],
@@ -185,6 +186,7 @@ impl Context<'_> {
         out
     }
 
+    /// Returns whether `finding` covers an added or removed line, or is about a changed file as a whole.
     fn is_on_changed_lines(&self, finding: &Finding) -> bool {
         let Some(file) = self.change.diff.file(&finding.path) else { return false };
         let Some(first) = finding.line else { return true };
@@ -199,8 +201,8 @@ impl Context<'_> {
         hunks.flat_map(Hunk::lines).any(is_changed_line_of_finding)
     }
 
-    /// Formats each finding that was dismissed on the pull request with the reason for its dismissal, newest
-    /// first.
+    /// Returns an entry for each finding that a maintainer dismissed on the pull request, newest first. Each
+    /// entry has the finding and the reason for dismissing it.
     fn dismissed(&self) -> Vec<String> {
         let change = self.change;
         let earlier = change.ledger.entries.iter().map(|entry| &entry.finding);

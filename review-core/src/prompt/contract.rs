@@ -6,11 +6,14 @@
 
 use super::{AnswerKind, Assignment};
 
-/// The rules that start the contract for every role except the grouper.
+/// The rules that start every contract, except in the prompt that asks to group duplicate findings.
 const COMMON_RULES: &str = include_str!("contract.md");
-/// The additional fields of the example finding in a specialist's contract.
+/// The contract shows an example finding. These fields are added to the example for a specialist (one of
+/// several reviewers, each with its own topic).
 const SPECIALIST_FIELDS: &str = r#", "unverified_assumptions": [], "verified_assumptions": ["What you checked."], "why": "Why it matters.", "fix": "How to mend it.", "kind": "issue", "impact_scope": "users", "blocking": true"#;
 
+/// Renders the contract for one role. `coverage_line` is the line that the answer must start with, if any. By
+/// repeating that line, the model confirms that it read everything.
 pub(super) fn render(
     Assignment { role, answer_kind, brief, .. }: &Assignment<'_>,
     coverage_line: Option<&str>,

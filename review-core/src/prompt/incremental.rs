@@ -6,7 +6,8 @@ use super::{fence_as_data, listing::Listing, surrounding::SurroundingLines};
 use crate::{change::FileDiff, ledger::IncrementalReview, secrets};
 
 /// Renders the section about the edits since the earlier review. The edits take at most `max_bytes`. It is
-/// safe to leave some out, because the main diff still shows the resulting code.
+/// safe to leave some edits out, because the prompt also has the diff of the whole change, which shows the
+/// resulting code.
 pub(super) fn render(incremental: &IncrementalReview, max_bytes: usize) -> String {
     String::from(include_str!("incremental.md")) + &edits(&incremental.edits, max_bytes)
 }

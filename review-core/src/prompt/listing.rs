@@ -13,6 +13,7 @@ use crate::{
     text::{self, CR_MARK},
 };
 
+/// Appended to the heading of each piece when a file's diff is split across prompts.
 const PIECE_MARK: &str = ", in part";
 
 /// The rendered diff of one file: a heading and numbered lines. Secrets in the lines are masked, and control
@@ -20,8 +21,8 @@ const PIECE_MARK: &str = ", in part";
 pub(super) struct Listing {
     pub(super) heading: String,
     pub(super) lines: String,
-    /// If this is a piece of a listing that was split, the range of the complete listing's lines that it
-    /// contains.
+    /// Set if this listing is one piece of a larger listing that was split. The range says which rows of the
+    /// larger listing this piece contains, counted from 0. These are not line numbers in the file.
     pub(super) piece: Option<Range<usize>>,
 }
 
@@ -77,6 +78,8 @@ impl Listing {
         self.heading.len() + self.lines.len() + 2 * self.fence_bytes() + "diff\n\n\n\n".len()
     }
 
+    /// Returns the number of backticks in the code fence: at least three, and more than any run of backticks
+    /// in the listing.
     fn fence_bytes(&self) -> usize {
         text::longest_tick_run(&self.heading).max(text::longest_tick_run(&self.lines)).max(2) + 1
     }
@@ -140,8 +143,9 @@ impl<'a> ListingWriter<'a> {
         Self { surrounding, width, out: Vec::new(), run: Vec::new(), old: 0..0, new: 0..0 }
     }
 
-    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. If lines of an
-    /// enclosing block are skipped between the two runs, adds a note that says so.
+    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. If the gap
+    /// between the two runs skips lines of a function or type that encloses the change, adds a note that
+    /// those lines are not shown.
     fn start_run(&mut self, old: u32, new: u32) {
         if !self.run.is_empty() {
             Hunk::push_header(&mut self.out, &self.old, &self.new);
@@ -156,6 +160,8 @@ impl<'a> ListingWriter<'a> {
         (self.old, self.new) = (old..old, new..new);
     }
 
+    /// Writes an unchanged line from outside the hunks. `number` is its line number after the change, and
+    /// `number + offset` (wrapping) is its line number before the change.
     fn push_unchanged(&mut self, number: u32, offset: u32, text: &str) {
         if self.new.end != number {
             self.start_run(number.wrapping_add(offset).max(1), number);
@@ -165,6 +171,8 @@ impl<'a> ListingWriter<'a> {
         (self.old.end, self.new.end) = (self.old.end.saturating_add(1), number + 1);
     }
 
+    /// Writes one row of a hunk, with `text` as its content. If `marks_endings` is set, a carriage return at
+    /// the end of the line is shown as a visible symbol.
     fn push(&mut self, Row { line, old_line, note }: &Row<'_>, text: &[u8], marks_endings: bool) {
         if let Some(note) = note {
             let _ = writeln!(self.run, "\\ {note}");
@@ -184,7 +192,7 @@ impl<'a> ListingWriter<'a> {
 }
 
 /// Returns the index, counted from 0, of the row that shows `line` of `side` in the listing of `file`. The
-/// index is for a listing without surrounding lines.
+/// index assumes that the listing has only the hunks, without any `SurroundingLines`.
 pub(super) fn position(file: &FileDiff, side: Side, line: u32) -> Option<usize> {
     let mut rows = file.hunks().iter().flat_map(|hunk| {
         let lines = reindent::rows(hunk).into_iter().flat_map(|Row { line, old_line, note }| {

@@ -36,7 +36,8 @@ use crate::{
     view::{View, ViewFilter},
 };
 
-/// The start of the instructions for a verifier that rechecks the findings of an earlier review.
+/// The start of the instructions for rechecking the findings of an earlier review. They are given to a
+/// verifier, which is a reviewer that tries to refute findings.
 pub(crate) const RECHECK: &str = include_str!("recheck.md");
 const NO_RULES: &str = "The team has no rules of its own that a finding could rest on.\n\n";
 const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a finding may rest. What they ask \
@@ -45,7 +46,8 @@ const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a f
 /// A complete prompt. Use `to_string` or [`Display`](fmt::Display) to get its text.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Prompt {
-    /// The start of the prompt, which is the same for every role that reviews the same part of a change.
+    /// The start of the prompt, which shows the change (or one part of a large change). It is the same for
+    /// every reviewer role.
     shared: Arc<str>,
     /// The remainder of the prompt, which depends on the role.
     rest: Arc<str>,
@@ -102,9 +104,9 @@ impl Prompt {
         Some(Self::new(&part, guidance, &Assignment::REVIEWER, None))
     }
 
-    /// Returns the text of the prompt in two pieces. The first piece is the same for every role that reviews
-    /// the same part of a change, and the second depends on the role. If your provider supports prompt
-    /// caching, put the cache breakpoint between them.
+    /// Returns the text of the prompt in two pieces. The first piece shows the change (or one part of a large
+    /// change), and is the same for every reviewer role. The second piece depends on the role. If your
+    /// provider supports prompt caching, put the cache breakpoint between them.
     pub fn parts(&self) -> [&str; 2] {
         [&self.shared, &self.rest]
     }
@@ -175,7 +177,8 @@ impl Prompt {
     }
 }
 
-/// Renders the guidance and the contract, which follow the context that all roles share.
+/// Renders the end of a prompt, which depends on the role: the guidance (what to look for) and the contract
+/// (the rules and the required form of the answer).
 pub(crate) fn closing(
     guidance: &Guidance,
     assignment: &Assignment<'_>,

@@ -1,4 +1,5 @@
-//! Splits a change that is too large for one request into parts, and renders the context of each part.
+//! Splits a change that is too large for one request into parts, and renders the start of each part's prompt,
+//! up to and including the diff.
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
@@ -14,6 +15,7 @@ use crate::{
     report::Omitted,
 };
 
+/// The text that tells the model how to read the numbered diff.
 const LEGEND: &str = include_str!("legend.md");
 /// The maximum size of each file list in a prompt: the list of changed files, and the index of the files in
 /// the other parts.
@@ -23,8 +25,8 @@ const MAX_INDEX_BYTES: usize = 8000;
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) paths: BTreeSet<RepoPath>,
-    /// The files that are split across several parts, each with the range of lines of its [`Listing`] that
-    /// this part contains.
+    /// The files that are split across several parts. Each range says which rows of the file's [`Listing`]
+    /// (its rendered diff) are in this part.
     pieces: Vec<(RepoPath, Range<usize>)>,
     /// The rendered context, including the diff. Every role's prompt for this part starts with it.
     pub(super) opening: Arc<str>,
@@ -37,7 +39,7 @@ pub(crate) struct PartLimits {
     pub(crate) max_parts: usize,
     /// The maximum size of a complete prompt, which follows from the model's context window.
     pub(crate) max_prompt_bytes: usize,
-    /// The space to reserve for the guidance and the contract, which follow a part's context.
+    /// The space to reserve for the text after the diff: the guidance and the rules for the answer.
     pub(crate) closing_bytes: usize,
 }
 
@@ -54,7 +56,8 @@ impl Part {
 }
 
 impl PartLimits {
-    /// Distributes `files` over parts. Files that do not fit are added to `omitted` as unreviewed.
+    /// Distributes `files` over parts. Files that do not fit are added to `omitted` with `excluded: false`,
+    /// so they count as gaps in the review.
     pub(crate) fn parts(
         &self,
         files: &[&FileDiff],
@@ -87,8 +90,8 @@ impl PartLimits {
             self.pack(listings, max_bytes, omitted)
         };
 
-        // No space was reserved for naming the files that `pack` left out, so their names take space from the
-        // index of the other parts.
+        // No space was reserved for naming the files that `pack` left out, so their names take space from
+        // `index_bytes`, which is meant for listing the files in the other parts.
         let (mut named, mut taken) = (already_omitted, 0);
         for left_out in &omitted[already_omitted..] {
             let bytes = left_out.path.to_string().len() + left_out.reason.len() + ": \n".len();
@@ -221,7 +224,8 @@ fn grouping_key(path: &RepoPath) -> String {
     Vec::from_iter(words).join("\0")
 }
 
-/// Appends the diffs of `pieces` to `out`, with as much surrounding and related code as fits in `max_bytes`.
+/// Appends the diffs of `pieces` to `out`, with as much unchanged code (enclosing functions, definitions and
+/// callers) as fits in `max_bytes`.
 fn push_diff(
     out: &mut String,
     pieces: Vec<Piece<'_>>,
@@ -252,8 +256,8 @@ fn push_diff(
     out.push_str(&related);
 }
 
-/// Renders the section that tells the reviewer of the part at index `this` which files the other parts
-/// contain. Returns an empty string if there is only one part.
+/// Renders a section that lists the files in the other parts, for the prompt of the part at index `this`.
+/// Returns an empty string if there is only one part.
 fn describe_others(this: usize, parts: &[BTreeSet<RepoPath>], max_bytes: usize) -> String {
     if parts.len() == 1 {
         return String::new();

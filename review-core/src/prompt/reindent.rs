@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use crate::change::{Hunk, Line, Side, line_diff};
 
-/// A longer run of changed lines is not checked for re-indentation, because diffing it again could be slow.
+/// A run of more than this many changed lines is not checked for re-indentation, because diffing it again
+/// could be slow.
 const MAX_LINES: usize = 4000;
 
 /// One line of a diff, as it is shown to a reviewer.

@@ -18,15 +18,16 @@ use crate::{
     text,
 };
 
-/// Unchanged code may take this many bytes, plus a quarter of the size of the diff.
+/// The unchanged code in a prompt may take this many bytes, plus a quarter of the size of the diff.
 const BASE_ALLOWANCE_BYTES: usize = 10 << 10;
 /// The estimated size of a hunk header plus a "lines are not shown" note.
 const HUNK_OVERHEAD_BYTES: usize = 80;
 const MAX_SIGNATURE_LINES: usize = 12;
 /// The maximum number of unchanged lines that are added to show a complete function.
 const MAX_FUNCTION_LINES: usize = 150;
-/// The maximum number of unchanged lines that are added to complete any other block, such as a type. In a
-/// file that was not parsed, this limit applies before and after each hunk.
+/// The maximum number of unchanged lines that are added to show the whole of a definition other than a
+/// function, such as a type. In a file that was not parsed, this is instead the maximum number of lines that
+/// are added before each hunk, and again after it.
 const MAX_OTHER_LINES: usize = 20;
 
 const HEADINGS: [(Relation, &str); 2] = [
@@ -45,8 +46,9 @@ pub(super) struct SurroundingLines {
     pub(super) blocks: Vec<RangeInclusive<u32>>,
 }
 
-/// Returns the unchanged lines to show around each of `files`, and the sections of related code that follow
-/// the diff. Together they take at most about `max_bytes`. `diff_bytes` is the size of the files' hunks.
+/// Returns the unchanged lines to show around each of `files`, and the text that follows the diff to show
+/// related definitions and callers. Together they take at most about `max_bytes`. `diff_bytes` is the size of
+/// the files' hunks.
 pub(super) fn choose(
     files: &[&FileDiff],
     syntax_context: &SyntaxContext,
@@ -71,8 +73,9 @@ pub(super) fn choose(
             .collect()
     };
 
-    // The enclosing blocks, the definitions and the callers are added in that order. Each step reserves a
-    // share of the space for the later steps, but no more than they can use.
+    // Code is added in three steps: the functions and types that enclose the changed lines, the definitions
+    // that those lines use, and the callers. Each step reserves a share of the space for the later steps, but
+    // no more than the later steps can use.
     let max_bytes = max_bytes.min(BASE_ALLOWANCE_BYTES + diff_bytes / 4);
     let reserved = related_size(unshown(&surroundings_by_file)).min(max_bytes * 2 / 5);
     let mut bytes_left = max_bytes - reserved;
@@ -99,8 +102,8 @@ pub(super) fn choose(
 }
 
 /// Adds the functions and types that enclose the changed lines, while `bytes_left` allows. All the signatures
-/// are added first. Complete blocks follow, starting with those that need the fewest extra lines and ending
-/// with those in tests. Files that were not parsed come last.
+/// are added first. The bodies follow: first those outside test files, then those in test files. Within each
+/// group, the bodies that need the fewest extra lines come first. Files that were not parsed come last.
 fn add_blocks(
     files: &[&FileDiff],
     syntax_context: &SyntaxContext,
@@ -149,8 +152,9 @@ fn add_blocks(
 }
 
 impl SurroundingLines {
-    /// Chooses the surrounding lines for a file that was not parsed. These are the rest of the enclosing
-    /// function if it is short, or else the line that opens the enclosing block.
+    /// Chooses the surrounding lines for a file that was not parsed. If the function that encloses a hunk is
+    /// short, the rest of that function is chosen. Otherwise only the line that opens the enclosing block is
+    /// chosen.
     fn by_indentation(file: &FileDiff) -> Self {
         let (mut surrounding, masks) = (Self::default(), file.masks());
         for hunk in file.hunks() {

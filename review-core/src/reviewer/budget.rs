@@ -23,7 +23,8 @@ struct Totals {
     cost: f64,
 }
 
-/// Tracks the usage of one execution, and charges it to the run's [`Budget`].
+/// Tracks the usage of one execution (one request to a reviewer, with all of its turns), and charges it to
+/// the run's [`Budget`].
 #[derive(Debug)]
 pub(crate) struct UsageTracker {
     budget: Arc<Budget>,
@@ -34,7 +35,7 @@ pub(crate) struct UsageTracker {
 #[derive(Debug, Default)]
 struct TrackerState {
     total_usage: UsageTotal,
-    /// Tokens that have no cost yet, because the back end may still report one.
+    /// Tokens whose cost is not yet in `total_usage`, because the reviewer may still report what they cost.
     pending: Usage,
     is_running: bool,
 }
@@ -67,8 +68,8 @@ impl Budget {
         }
     }
 
-    /// Adds `tokens`, the estimated size of prompts that are about to be sent, to the expected total. If that
-    /// total exceeds the token limit, returns it as the error.
+    /// Adds `tokens`, the estimated size of prompts that are about to be sent, to the expected total. If the
+    /// new total exceeds the token limit, the error holds the new total.
     pub(crate) fn reserve(&self, tokens: u64) -> Result<(), u64> {
         let mut totals = lock(&self.totals);
         let expected = totals.estimated_tokens.max(totals.tokens).saturating_add(tokens);
@@ -103,9 +104,9 @@ impl UsageTracker {
         self.budget.check()
     }
 
-    /// Records `usage`, and charges it to the budget. A cost that the back end reports covers all of this
-    /// execution's tokens since the previous reported cost. It replaces the estimate that was computed for
-    /// those tokens from the model's price.
+    /// Records `usage`, and charges it to the budget. If `usage` has a cost, that cost covers all of this
+    /// execution's tokens since the previous call that had a cost. Those tokens were charged at an estimate
+    /// from the model's price, and the reported cost replaces that estimate.
     ///
     /// Returns `usage` with the cost that it adds to the run's total, if that cost is known.
     pub(crate) fn spend(&self, mut usage: Usage) -> Usage {

@@ -9,7 +9,8 @@ use crate::{
     workspace::Mismatch,
 };
 
-/// The reason why a [`Reviewer`](super::Reviewer) produced no answer. Every variant blocks the review.
+/// The reason why a [`Reviewer`](super::Reviewer) produced no answer. Every variant blocks the review: the
+/// review is reported as incomplete, and cannot pass.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ReviewerError {
@@ -41,7 +42,8 @@ pub enum ReviewerError {
     /// The run exceeded its token limit, which is the value of the field.
     #[error("the run used more than its limit of {0} tokens")]
     BudgetSpent(u64),
-    /// The run exceeded its cost limit, would exceed it, or cannot enforce it. The message says which.
+    /// The run exceeded its cost limit, would exceed it, or cannot enforce it because the cost is unknown.
+    /// The message says which.
     #[error("{0}")]
     OverCost(String),
 }

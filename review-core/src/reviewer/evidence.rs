@@ -16,7 +16,8 @@ pub enum Attestation {
         tools: Vec<String>,
     },
     /// The same guarantee as [`ReadOnly`](Self::ReadOnly), where every tool is explicitly declared to be
-    /// read-only. The tools are therefore not judged by their names.
+    /// read-only. With `ReadOnly`, a tool whose name suggests writing, such as `run_query`, is rejected. With
+    /// `Declared`, the names of the listed tools do not matter.
     #[non_exhaustive]
     Declared {
         /// The names of all the tools that the reviewer is offered.
@@ -39,8 +40,8 @@ pub struct Evidence {
     pub descendants: u32,
     /// The deepest nesting of the agents that the reviewer started. It is zero if the reviewer started none.
     pub depth: u32,
-    /// The paths that the reviewer tried to read and was denied. They cause warnings, and do not block the
-    /// review.
+    /// The paths that the reviewer tried to read and was denied. They cause warnings, and the review can
+    /// still pass.
     pub denied_reads: Vec<String>,
 }
 
@@ -74,6 +75,8 @@ impl Attestation {
         }
     }
 
+    /// Returns whether a read-only reviewer may be offered `tool`, because the tool is not known to write or
+    /// to delegate.
     fn may_offer(&self, tool: &String) -> bool {
         matches!(self.capability(tool), Capability::Observe | Capability::Unknown)
     }
@@ -106,14 +109,14 @@ impl Capability {
     /// Guesses the capability of a tool that a model called but that does not exist. Such a tool is assumed
     /// to be read-only, unless its name suggests writing or delegating.
     pub(crate) fn of_invented(tool: &str) -> Self {
-        // After a verb such as `get`, these words name the thing that is read, as in `get_commit_message`.
-        // They do not indicate writing or delegating there.
+        // After a verb such as `get`, the following words name the thing that is read, as in
+        // `get_commit_message`. They do not indicate writing or delegating there.
         const READABLE_OBJECTS: &str = "commit patch message task tasks workflow";
         const MORE_MUTATE_WORDS: &str = "apply modify overwrite change put set touch copy cp mv install kill \
             zsh powershell cmd subprocess execution interpreter repl curl wget checkout reset handoff transfer \
             sudo node npm npx pip cargo make pytest sed awk rebase revert stash";
-        // Together with one of these words, `task` and `message` refer to the model's own answer, as in
-        // `task_complete`. They do not indicate delegating there.
+        // Together with one of the following words, `task` and `message` refer to the model's own answer, as
+        // in `task_complete`. They do not indicate delegating there.
         const COMPLETION_WORDS: &str = "complete completed done final finish finished end";
         let mut words = words(tool);
         if words.iter().any(|word| is_in_list(word, COMPLETION_WORDS)) {
@@ -179,8 +182,8 @@ impl Evidence {
     /// for example, the reviewer delegated, tried to write, or was offered a tool that the attestation does
     /// not list.
     ///
-    /// The core calls this on every reply. You can also call it whenever you update the evidence, to stop a
-    /// misbehaving reviewer immediately.
+    /// This crate calls this method on the evidence of every reply. You can also call it whenever you update
+    /// the evidence, to stop a misbehaving reviewer immediately.
     pub fn validate(&self, attestation: &Attestation) -> Result<(), ReviewerError> {
         let violation =
             |what: String| Err(ReviewerError::Violation(format!("the reviewer {what}")));

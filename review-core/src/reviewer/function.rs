@@ -10,9 +10,10 @@ use super::{Chat, Model, ModelError, Profile, Reviewer, ToolLoop, Turn};
 /// Creates a reviewer from a function that takes a prompt and returns a model's answer. `name` is the model's
 /// name, for the report. The crate's front page has an example.
 ///
-/// The model has no tools, so it sees only the prompt, and the report says so. If its answer cannot be
-/// read, the function is called again with a prompt that asks for a correction. An error blocks the
-/// review. To report token usage or to have a request retried, use [`from_turn_fn`].
+/// The model has no tools, so it sees only the prompt, and the report says so. If its answer cannot be read,
+/// the function is called again with a prompt that asks for a correction. If the function returns an error,
+/// the review is reported as incomplete and cannot pass. To report token usage or to have a request retried,
+/// use [`from_turn_fn`].
 pub fn from_fn<F, A, E>(name: &str, ask: F) -> impl Reviewer + use<F, A, E>
 where
     F: Fn(String) -> A + Send + Sync,
@@ -27,8 +28,8 @@ where
 /// Creates a reviewer like [`from_fn`], from a function that also reports token usage and the kind of any
 /// error.
 ///
-/// The [`Turn`] carries the request's usage, which the budgets and the report need. A
-/// [`ModelError::Transient`] is retried for up to five minutes.
+/// The [`Turn`] carries the request's usage, which is needed for the token and cost limits and for the
+/// report. A [`ModelError::Transient`] is retried for up to five minutes.
 ///
 /// ```
 /// use review_core::reviewer::{self, ModelError, Turn, Usage};

@@ -51,8 +51,8 @@ pub trait Reviewer: Send + Sync {
     /// Returns a description of the reviewer, for the report.
     fn profile(&self) -> Profile;
 
-    /// Checks the reviewer's own configuration before a run starts. The flow returns an error's text as
-    /// [`Error::Settings`](crate::flow::Error::Settings).
+    /// Checks the reviewer's own configuration before a run starts. If this fails, the review does not start,
+    /// and the error's text is returned as [`Error::Settings`](crate::flow::Error::Settings).
     fn validate(&self) -> Result<(), String> {
         Ok(())
     }
@@ -112,8 +112,8 @@ pub struct Request {
     pub(crate) events: RoleEvents,
     pub(crate) prompt: Prompt,
     pub(crate) answer_format: AnswerFormat,
-    /// The kind of answer that the run's reviewers give, if verifiers will check their findings afterwards.
-    /// [`Self::shared_schema`] uses it.
+    /// Set if this run has verifiers (reviewers that try to refute findings). The value is the kind of answer
+    /// in which the run's other reviewers report those findings. [`Self::shared_schema`] uses it.
     pub(crate) verified_answer_kind: Option<AnswerKind>,
     pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,
@@ -126,8 +126,8 @@ pub struct Request {
     pub(crate) unusable: Arc<Mutex<Vec<String>>>,
 }
 
-/// The result that a [`Reviewer`] returns. The answer text is private: the core reads it only after it has
-/// validated the evidence.
+/// The result that a [`Reviewer`] returns. The answer text is private: this crate reads the text only after
+/// checking, from the `evidence`, that the reviewer stayed read-only.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Reply {
@@ -163,7 +163,8 @@ impl Profile {
 }
 
 impl Request {
-    /// Returns the role to perform: `reviewer`, `verifier`, `finding-grouper` or a specialist's name.
+    /// Returns the role to perform: `reviewer`, `verifier` (tries to refute findings), `finding-grouper`
+    /// (finds duplicate findings) or the name of a specialist (reviews one topic).
     pub fn role(&self) -> &str {
         &self.events.role
     }
@@ -192,7 +193,8 @@ impl Request {
         self.view.diff()
     }
 
-    /// Returns the time until the deadline, at which the future of [`Reviewer::review`] is dropped.
+    /// Returns the time until the request's deadline. At the deadline, the future that [`Reviewer::review`]
+    /// returned is dropped.
     pub fn time_left(&self) -> Duration {
         self.deadline.remaining()
     }
@@ -211,7 +213,7 @@ impl Request {
         self.usage_tracker.check()
     }
 
-    /// Sends `usage` to the run's observers.
+    /// Sends `usage` to the run's observers as a progress event. This does not charge the budget.
     pub(crate) fn report(&self, usage: Usage) {
         self.events.notify(|role| Event::Usage { role, usage });
     }

@@ -31,7 +31,7 @@ pub struct Chat {
     pub prompt: Prompt,
     /// The model's turns so far and the responses to them, oldest first.
     pub exchanges: Vec<Exchange>,
-    /// The tools to declare. Empty for a model that has no tool support.
+    /// The tools to declare in the request to the model. Empty for a model that has no tool support.
     pub tools: Vec<ToolSpec>,
     /// Whether the model must answer in this turn. If so, still declare the tools, but do not let the model
     /// call them.

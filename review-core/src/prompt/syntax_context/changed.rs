@@ -15,10 +15,11 @@ const MAX_OUTER_LINES: usize = 100;
 /// The result of analysing one changed file.
 pub(super) struct FileAnalysis<'a> {
     pub(super) path: &'a RepoPath,
-    /// The definitions that enclose the changed lines, in file order. A function is preferred to a type.
+    /// The definitions that enclose the changed lines, in file order. If both a function and a type enclose a
+    /// line, only the function is listed.
     pub(super) blocks: Vec<Definition>,
-    /// The names that the added lines use, each with the first added line that uses it. Names that do not
-    /// occur in the removed lines come first.
+    /// The names that the added lines use, each with the first added line that uses it. Names that the change
+    /// newly uses, and so do not occur in the removed lines, come first.
     pub(super) uses: Vec<(u32, &'a str)>,
     /// The names of the existing definitions that the change modified or removed, each with the kind of edit.
     pub(super) edited: Vec<(Edit, &'a str)>,
@@ -29,6 +30,7 @@ pub(super) struct FileAnalysis<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Edit {
     Removed,
+    /// A constant or a variable was edited.
     Value,
     Signature,
     Body,
@@ -81,8 +83,8 @@ impl<'a> FileAnalysis<'a> {
                 functions.clone().find(|(_, it)| it.lines.size_hint().0 <= MAX_OUTER_LINES);
             let block = outermost.or(functions.next_back()).or(enclosing.clone().next_back());
             blocks.extend(block.map(|(index, _)| index));
-            // Also include the innermost named function, so that its signature is shown even if the chosen
-            // block is only a closure inside it.
+            // `block` may be only a closure. Also include the innermost named function around the changed
+            // lines, so that the function's signature is shown.
             if let Some((index, named)) = enclosing.rev().find(|(_, it)| !it.name.is_empty()) {
                 blocks.extend((named.kind == DefinitionKind::Function).then_some(index));
                 edited.insert(index);

@@ -22,8 +22,8 @@ use crate::{
 /// prompt.
 const MAX_CHANGED_FILES: usize = 100;
 
-/// The enclosing and related code of a change. It is empty if the review has no
-/// [`Outline`](crate::outline::Outline) to parse files with.
+/// The unchanged code that helps to understand a change: enclosing functions, definitions and callers. It is
+/// empty if the review has no [`Outline`](crate::outline::Outline) to parse files with.
 #[derive(Default)]
 pub(crate) struct SyntaxContext {
     files: HashMap<RepoPath, ParsedChange>,

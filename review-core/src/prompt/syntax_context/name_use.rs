@@ -6,12 +6,14 @@ use crate::{
     outline::{SourceFile, mentions},
 };
 
-/// File stems for which the module is named after the folder, and not after the file.
+/// File stems for which the module is named after the folder, and not after the file. For example,
+/// `cart/mod.rs` is the module `cart`.
 const GENERIC_STEMS: [&str; 5] = ["lib", "mod", "main", "index", "__init__"];
-/// A name with several words and at least this many bytes is unlikely to also be defined by a library.
+/// A name counts as distinctive if it has several words and at least this many bytes, like `apply_coupon`. A
+/// library is unlikely to define the same name.
 const DISTINCTIVE_NAME_BYTES: usize = 10;
-/// The length from which a name counts as distinctive if it follows an unrecognised qualifier, as in
-/// `value.name()`.
+/// The stricter minimum length for a distinctive name in `value.name()`, where `value` is neither `self` nor
+/// the module that defines the name.
 const DISTINCTIVE_METHOD_BYTES: usize = 16;
 
 /// One use of a name, and its location.
@@ -46,8 +48,8 @@ impl Use<'_> {
                 score(DISTINCTIVE_NAME_BYTES)
             }
             // The qualifier matches the defining module or folder, as in `cart.total`. This does not apply to
-            // `order.cart.total`, where `cart` is a field, whose name does not show where its type is
-            // defined.
+            // `order.cart.total`, where `cart` is a field. A field's name does not show where the field's
+            // type is defined.
             Some(word)
                 if self.starts_expression(word)
                     && [module, folder].iter().any(|name| is_same_name(word, name)) =>

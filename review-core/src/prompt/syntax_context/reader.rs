@@ -22,7 +22,8 @@ pub(super) struct Parsed {
     pub(super) symbols: Symbols,
 }
 
-/// Reads files from the new side of a change through the filtered view, and parses them.
+/// Reads and parses files as they are after the change. It reads through a `View`, which hides excluded files
+/// and masks secrets.
 pub(crate) struct SyntaxReader<'a> {
     pub(crate) outline: &'a dyn Outline,
     pub(crate) view: &'a View,

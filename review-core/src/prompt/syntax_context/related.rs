@@ -1,4 +1,5 @@
-//! Finds the definitions that a change uses, and the code that uses the definitions that it changed.
+//! Finds two kinds of code that are related to a change: the definitions of the names that the change uses,
+//! and the callers of the definitions that the change edits.
 //!
 //! Names are matched as text, without type information. Showing the wrong code is worse than showing none, so
 //! an ambiguous name is skipped. The reviewer can still look it up with its tools.
@@ -37,7 +38,8 @@ pub(in crate::prompt) struct Related {
     pub(in crate::prompt) origin: RepoPath,
     /// The file that the excerpt is from.
     pub(in crate::prompt) path: RepoPath,
-    /// The main line of the excerpt. If the prompt already shows this line, the excerpt is left out.
+    /// The number of the excerpt's main line: the call, or the last line of the definition's signature. If
+    /// the prompt already shows this line, the excerpt is left out.
     pub(in crate::prompt) line: u32,
     /// The text of the excerpt: a heading and numbered lines.
     pub(in crate::prompt) excerpt: String,
@@ -53,20 +55,22 @@ pub(in crate::prompt) enum Relation {
 /// Maps each name to its mentions (path, line and kind), sorted by path.
 type MentionsByName<'a> = HashMap<&'a str, Vec<(&'a RepoPath, u32, MentionKind)>>;
 
+/// The state of a search for related code: the parsed changed files, and where each wanted name occurs.
 struct Search<'a> {
     parsed: &'a BTreeMap<RepoPath, Parsed>,
     reader: &'a SyntaxReader<'a>,
     mentions_by_name: MentionsByName<'a>,
 }
 
-/// Returns the related definitions followed by the callers, each most relevant first. Also returns the error,
-/// if the search could not read every file.
+/// Returns excerpts of the definitions that the `changes` use, followed by excerpts of the callers of the
+/// edited definitions. Within each group, the most relevant excerpt comes first. Also returns the error, if
+/// the search could not read every file.
 pub(super) async fn find(
     changes: &[FileAnalysis<'_>],
     parsed: &BTreeMap<RepoPath, Parsed>,
     reader: &SyntaxReader<'_>,
 ) -> (Vec<Related>, Option<SourceError>) {
-    // Take names from the files in round-robin order, so that one large file cannot use up the limit.
+    // Take names from the files in round-robin order, so that one large file cannot use up `MAX_USED_NAMES`.
     let mut uses = Vec::new();
     for (FileAnalysis { path, uses: names, .. }, Parsed { source, .. }) in
         changes.iter().filter_map(|change| Some((change, parsed.get(change.path)?)))
@@ -218,8 +222,9 @@ impl<'a> Search<'a> {
         found.into_iter().map(|(.., related)| related).collect()
     }
 
-    /// Returns the lines that most likely use the definition of `name` in the file `origin`. Lines in tests
-    /// come last. Otherwise, every file's first use comes before any file's second use.
+    /// Returns the lines, in any file, that most likely refer to the `name` that the file `origin` defines or
+    /// defined. Lines in tests come last. Otherwise, every file's first use comes before any file's second
+    /// use.
     fn call_sites(&self, edit: Edit, origin: &'a RepoPath, name: &str) -> Vec<(&'a RepoPath, u32)> {
         // A removed definition that is now declared in another file was only moved, so its callers are not
         // affected.

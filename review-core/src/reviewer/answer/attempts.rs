@@ -24,9 +24,10 @@ pub(crate) struct Attempts<'a> {
     /// The most severe finding in earlier attempts that could not be parsed. The final answer must contain a
     /// finding that is at least as severe.
     must_restate: Option<Unreadable>,
-    /// For a verifier: the strongest verdict in earlier attempts that did not refute the finding.
+    /// Used only for a verifier, which tries to refute a finding. This is the strongest verdict other than
+    /// "refuted" that the verifier gave in an earlier attempt.
     upheld: Option<Upheld>,
-    /// Whether an earlier answer was rejected.
+    /// Whether `accept` has already rejected an answer to this request.
     was_rejected: bool,
 }
 
@@ -51,8 +52,9 @@ impl<'a> Attempts<'a> {
     /// Records the findings or verdicts in a `text` that is not used as the final answer. Returns whether the
     /// text contained a new valid finding.
     ///
-    /// `is_complete` means that the model finished the text, which stays in its conversation. Only then must
-    /// the final answer restate a finding in the text that could not be parsed.
+    /// `is_complete` means that the model finished writing `text` and can still see it in the conversation.
+    /// In that case, if `text` has a finding that cannot be parsed, the final answer must restate the
+    /// finding.
     pub(crate) fn record(&mut self, text: &str, is_complete: bool) -> bool {
         let known = self.earlier_findings.len();
         let unreadable = self.collect(text).filter(|_| is_complete);
@@ -61,7 +63,8 @@ impl<'a> Attempts<'a> {
     }
 
     /// Validates `text` as the final answer, and returns it merged with the findings or verdicts of earlier
-    /// attempts. The result is a single text, so that replaying a recording of it gives the same verdict.
+    /// attempts. The result is a single text, so that a review that is replayed from recorded answers reaches
+    /// the same verdict.
     pub(crate) fn accept(&mut self, text: &str) -> Result<String, AnswerError> {
         let answer = match self.format.answer_kind {
             AnswerKind::Verifier => self.accept_verification(text),
@@ -90,8 +93,8 @@ impl<'a> Attempts<'a> {
                 earlier.excerpt
             )));
         }
-        // Only the first answer is rejected for a defect in its prose. A model that then leaves its list
-        // unchanged does not block the review.
+        // Reject an answer whose prose mentions a defect that is missing from its list of findings, but only
+        // if no earlier answer was rejected. If the model answers again with the same list, accept it.
         let answer_text = [&scan::answer_text(text)?, "\n", &summary].concat();
         if !self.was_rejected
             && let Some(line) = prose::unlisted_defect(&answer_text, highest_severity(&findings))
@@ -107,8 +110,9 @@ impl<'a> Attempts<'a> {
         Ok(json!({"coverage": coverage, "summary": summary, "findings": findings}).to_string())
     }
 
-    /// Validates a verifier's answer about one finding. If an earlier attempt upheld the finding more
-    /// strongly, returns an answer with that earlier verdict instead.
+    /// Validates a verifier's answer about one finding. If an earlier attempt gave a stronger verdict,
+    /// returns an answer with that earlier verdict instead. "Confirmed" is stronger than "needs
+    /// verification", which is stronger than "refuted".
     fn accept_verification(&self, text: &str) -> Result<String, AnswerError> {
         let (verdict, missing) =
             match (Verification::parse(text, self.format.coverage_line.as_deref())?, self.upheld) {
@@ -125,17 +129,17 @@ impl<'a> Attempts<'a> {
             .to_string())
     }
 
-    /// Validates a verifier's answer about several findings. A malformed earlier attempt does not reliably
-    /// show which findings it upheld. So if it upheld any, this returns an answer without verdicts, which
-    /// refutes no finding.
+    /// Validates a verifier's answer about several findings. If an earlier, malformed attempt gave any
+    /// verdict other than "refuted", there is no reliable way to tell which finding that verdict was about.
+    /// In that case this returns an answer without verdicts, so that no finding is refuted.
     fn accept_verifications(&self, text: &str) -> Result<String, AnswerError> {
         Verdicts::parse(self.format, text)?;
         let no_verdicts = json!({"coverage": self.format.coverage_line, "verdicts": []});
         Ok(if self.upheld.is_some() { no_verdicts.to_string() } else { text.into() })
     }
 
-    /// Records the valid findings in `text`, or for a verifier the strongest upholding verdict. Returns the
-    /// most severe finding in `text` that cannot be parsed.
+    /// Records the valid findings in `text`, or for a verifier the strongest verdict other than "refuted".
+    /// Returns the most severe finding in `text` that cannot be parsed.
     fn collect(&mut self, text: &str) -> Option<Unreadable> {
         static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"(?i)verdict["'*]*\s*:[\s"'*]*(?:(confirmed)|needs.verification)"#)

@@ -36,7 +36,8 @@ pub(super) struct Unreadable {
 
 impl ExtractedFindings {
     /// Extracts the findings from part of a well-formed answer. The prose of such an answer may quote code
-    /// from the change, so a severity indicates a finding only if it looks like a JSON or YAML field.
+    /// from the change, so `severity: high` indicates a finding only if it is written like a field of a JSON
+    /// object, or starts a line as in YAML.
     pub(super) fn from_well_formed(text: &str, answer_kind: AnswerKind) -> Self {
         static SEVERITY_FIELD: LazyLock<Regex> = LazyLock::new(|| {
             let key = r#"(?:\{\s*["']?\w+["']?\s*:[^{}]*?,\s*["']?|(?m:^)[ \t-]*)severity"#;
@@ -88,8 +89,9 @@ impl ExtractedFindings {
         scan.prose()
     }
 
-    /// Collects the findings in `value`, including nested ones. `source` is the original text of `value`. It
-    /// is parsed again if it is available, because a duplicate key cannot be detected in a [`Value`].
+    /// Collects the findings in `value`, including nested ones. `source` is the original text of `value`. If
+    /// `source` is given, the finding is parsed from `source`, because a duplicate key cannot be detected in
+    /// a [`Value`].
     fn add(&mut self, value: &Value, source: Option<&str>, answer_kind: AnswerKind) {
         if is_finding(value) {
             let source = source.map_or_else(|| value.to_string(), String::from);

@@ -22,8 +22,8 @@ pub enum AnswerError {
 #[derive(Clone, Debug)]
 pub(crate) struct AnswerFormat {
     pub(crate) answer_kind: AnswerKind,
-    /// The line that the answer must start with, if any. By repeating it, the model confirms that it read
-    /// everything.
+    /// The line that the answer must start with, if any. The prompt gives this line to the model, which
+    /// repeats the line to confirm that it read everything.
     pub(crate) coverage_line: Option<String>,
 }
 

@@ -87,8 +87,9 @@ impl<'a> AnswerParts<'a> {
         self.before.lines().filter(has_content)
     }
 
-    /// Checks that the answer has the `expected` coverage line, if one is expected. `stated` is the
-    /// `coverage` field of the JSON. If that field is absent, the answer's first line is checked instead.
+    /// Checks that the answer repeats the `expected` coverage line, by which the model confirms that it read
+    /// everything. Any line is accepted if `expected` is `None`. `stated` is the `coverage` field of the
+    /// JSON. If that field is absent, the answer's first line is checked instead.
     pub(super) fn check_coverage(
         &self,
         stated: Option<&str>,
@@ -104,8 +105,8 @@ impl<'a> AnswerParts<'a> {
     }
 }
 
-/// Fails if the reviewer reported that it could not examine the whole change. It does so with
-/// `FATAL_COVERAGE_ERROR`, either at the start of a line or followed by a role name and a colon.
+/// Fails if the reviewer reported that it could not examine the whole change. The reviewer reports this by
+/// writing `FATAL_COVERAGE_ERROR`, either at the start of a line or followed by a role name and a colon.
 pub(super) fn check_no_coverage_error(text: &str) -> Result<(), AnswerError> {
     static FATAL: LazyLock<Regex> = LazyLock::new(|| {
         let word = r"FATAL\\?_COVERAGE\\?_ERROR";

@@ -38,7 +38,8 @@ use crate::{
 /// Word stems that suggest that a JSON key contains findings, as in `issues` or `vulnerabilities`.
 const FINDING_KEY_STEMS: &str = "finding issue bug defect problem error vulnerabilit";
 
-/// A reviewer's parsed answer. Its findings have not yet been located in the code.
+/// A reviewer's parsed answer. The paths and lines of its findings have not yet been checked against the
+/// code.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Answer {
@@ -49,8 +50,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Parses the answer of a single review. Any formatting is accepted as long as the meaning is
-    /// unambiguous.
+    /// Parses the answer to an ordinary review prompt, such as the one from `Prompt::render`. Any formatting
+    /// is accepted as long as the meaning is unambiguous.
     ///
     /// ```
     /// use review_core::{finding::Verification, reviewer::Answer};
@@ -68,7 +69,8 @@ impl Answer {
         Self::parse_as(&AnswerFormat { answer_kind: AnswerKind::Review, coverage_line: None }, text)
     }
 
-    /// Parses the answer of one of the gate's specialists, whose findings have additional fields.
+    /// Parses the answer of a specialist, which is one of the several reviewers that `Review::gate` runs. A
+    /// specialist's findings have additional fields, such as their impact.
     ///
     /// `coverage_line` is the line that the prompt told the reviewer to repeat, to confirm that it read
     /// everything. If it is given, the answer must start with that line.
@@ -128,14 +130,16 @@ impl RawAnswer {
         }
         let opening = parts.opening().filter(|line| !line.contains("COVERAGE_OK"));
         let opening = opening.collect::<Vec<_>>().join("\n");
-        // An empty list `[]` after prose is accepted only if the answer has the summary markers. Otherwise
-        // the list might be an example inside an answer that was truncated.
+        // An empty list `[]` after prose is accepted only if the answer has the `REVIEW_SUMMARY_BEGIN` and
+        // `REVIEW_SUMMARY_END` lines. Otherwise the list might be an example inside an answer that was
+        // truncated.
         if is_list && findings.is_empty() && parts.summary.is_none() && !opening.is_empty() {
             return Err(invalid("it has no REVIEW_SUMMARY_BEGIN line"));
         }
 
-        // Reject an empty list of findings if another key seems to contain findings that cannot be parsed. A
-        // finding counts wherever it appears in the answer, so it must not be lost silently.
+        // Reject an empty `findings` list if another key of the JSON object, such as `issues`, seems to
+        // contain findings that cannot be parsed. A finding counts wherever it appears in the answer, so it
+        // must not be lost silently.
         let may_hide_findings = |(key, value): &(&String, &Value)| {
             let names_findings =
                 FINDING_KEY_STEMS.split(' ').any(|word| key.to_ascii_lowercase().contains(word));

@@ -1,7 +1,7 @@
 //! Detects a defect that an answer describes in prose but omits from its list of findings.
 //!
-//! Prose never affects the verdict, and this detection can be wrong. So a match only causes the model to be
-//! asked whether the defect belongs in the list.
+//! Prose never affects the verdict, and this detection can be wrong. So a match creates no finding. It only
+//! causes a follow-up message, which asks the model whether the defect belongs in the list.
 
 use std::sync::LazyLock;
 
@@ -15,11 +15,12 @@ use crate::{finding::Severity, text};
 const TALLY: &str = "no none nothing zero n a found identified to report severity low medium high critical \
     blocker severe major minor issue issues finding findings defect defects problem problems bug bugs concern concerns";
 
-/// Returns the first line of `prose` that starts with a severity label, such as `CRITICAL: …` or `- [high]
-/// …`, that is more severe than `listed`. `listed` is the highest severity in the answer's list.
+/// Returns the first line of `prose` that starts with a severity label above `listed`, which is the highest
+/// severity in the answer's list of findings. A label looks like `CRITICAL:` or `- [high]`.
 ///
-/// The label `low` is ignored, and `critical` is treated as `high`. Those differences rarely change a
-/// verdict, and each question to the model costs a turn.
+/// Each line that is returned costs an extra request, in which the model is asked to correct its answer. So
+/// two cases that rarely change a verdict are ignored: a line labelled `low`, and a line labelled `critical`
+/// when the list already has a `high` finding.
 pub(super) fn unlisted_defect(prose: &str, listed: Option<Severity>) -> Option<String> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         let noun = r"(?:[ -](?:severity|priority|issues?|findings?|defects?|bugs?))?";
@@ -33,6 +34,7 @@ pub(super) fn unlisted_defect(prose: &str, listed: Option<Severity>) -> Option<S
     unlisted.map(|found| text::shorten(found[0].trim(), 200).replace('\n', " "))
 }
 
+/// Returns whether `statement` only counts findings, as in `none found`, and so describes no defect.
 fn is_tally(statement: &str) -> bool {
     let mut words = statement.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     words.all(|word| TALLY.split(' ').any(|known| word.eq_ignore_ascii_case(known)))

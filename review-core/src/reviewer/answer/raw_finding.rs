@@ -42,7 +42,8 @@ pub(super) struct CommonFields {
     suggestion: Option<String>,
 }
 
-// A specialist is one of the reviewers in the gate. Only specialists are asked for these fields.
+// A specialist is one of the several reviewers that `Review::gate` runs. Only specialists are asked for these
+// fields.
 /// What a specialist adds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 struct SpecialistFields {
@@ -105,7 +106,8 @@ impl RawFinding {
         let mut finding = Finding::new(path, (first > 0).then_some(first), severity, body);
         finding.end_line = Some(end.max(last)).filter(|&end| 0 < first && first < end);
         finding.quote = clean_non_empty(common.quote);
-        // If masking changes the suggestion, a later step drops the suggestion with a warning.
+        // Mask any secret in the suggested code. A suggestion that this changes cannot be applied, so a later
+        // step drops it with a warning.
         finding.suggestion = common
             .suggestion
             .filter(|text| !text.is_empty())

@@ -12,8 +12,9 @@ use super::{AnswerError, MAX_ANSWER_BYTES, format::invalid};
 /// The maximum number of opening brackets that may turn out not to start valid JSON. The limit bounds the
 /// work, because each failed parse may read to the end of the text.
 const MAX_FALSE_STARTS: usize = 64;
-/// The maximum number of bytes parsed in unwanted values, as a multiple of the text's length. The limit
-/// bounds the work, because a nested value is parsed again for each unwanted value that encloses it.
+/// Limits the work of `Scan::new` on deeply nested JSON. When `is_wanted` rejects a value, the values inside
+/// it are parsed again. The scan fails once the rejected values add up to more than this many times the
+/// length of the text.
 const MAX_PASSES: usize = 8;
 
 /// A text, and the JSON lists and objects in it.
@@ -74,7 +75,7 @@ pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, AnswerErro
 fn lenient_deserializer(text: &str) -> Deserializer<serde_json_lenient::de::SliceRead<'_>> {
     let mut reader =
         Deserializer::from_slice_with_options(text.as_bytes(), true, true, true, true, true);
-    // Reject comments, because the commented-out text might be a finding.
+    // Reject `//` and `/* */` comments in the JSON, because the commented-out text might be a finding.
     reader.set_allow_comments(false);
     reader
 }

@@ -40,9 +40,9 @@ impl AnswerKind {
         }
     }
 
-    /// Returns one schema that fits both this kind of answer and a verifier's answer. Providers cache the
-    /// schema together with the prompt. With a different schema, the verifiers would miss the cache and pay
-    /// for the whole diff again.
+    /// Returns one schema that fits both this kind of answer and the answer of a verifier, which is later
+    /// sent the same diff to check a finding. Providers cache the schema together with the prompt. With a
+    /// different schema, the verifiers would miss the cache and pay for the whole diff again.
     pub(crate) fn schema_with_verifier(self) -> Value {
         let (mut schema, verifier) = (self.schema(), strict::<Verdict>());
         for name in verifier["required"].as_array().into_iter().flatten().filter_map(Value::as_str)

@@ -1,5 +1,5 @@
 //! Interprets the words that models use for a severity. Settings and policies do not use this module: they
-//! accept only the four exact names.
+//! accept only `low`, `medium`, `high` and `critical`.
 
 use crate::finding::Severity;
 

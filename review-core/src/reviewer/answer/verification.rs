@@ -37,8 +37,8 @@ pub(super) struct VerdictList {
     verdicts: Vec<Numbered>,
 }
 
-/// The answer of a verifier that may have been given several findings. Each verdict comes with what the
-/// verifier says that it checked.
+/// The answer of a verifier that may have been given several findings. Each verdict is paired with the
+/// verifier's own description of what it checked, if it gave one.
 pub(crate) enum Verdicts {
     /// Verdicts that each have the number of their finding, counted from 1.
     Numbered(Vec<(usize, (Verification, Option<String>))>),
@@ -80,8 +80,9 @@ impl Verification {
 }
 
 impl Verdicts {
-    /// Parses an answer that has one verdict or a list of verdicts. In a list, refutations are sorted first,
-    /// so a refutation precedes any other verdict on the same finding.
+    /// Parses an answer that has one verdict or a list of verdicts. In a list, "refuted" verdicts are sorted
+    /// first. The caller keeps the last verdict for each finding, so a finding with conflicting verdicts is
+    /// not refuted.
     pub(crate) fn parse(format: &AnswerFormat, text: &str) -> Result<Self, AnswerError> {
         let (answer_text, expected) = (scan::answer_text(text)?, format.coverage_line.as_deref());
         let parts = AnswerParts::of(&answer_text)?;

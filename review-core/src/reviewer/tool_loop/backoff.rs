@@ -35,8 +35,8 @@ impl<'a> Backoff<'a> {
     ) -> Option<Duration> {
         let now = self.deadline.timer.now();
         let outage = now.saturating_sub(*self.first_failure.get_or_insert(now));
-        // Jitter stops executions that failed together from retrying together. It is derived from a hash,
-        // because this crate has no source of randomness.
+        // Vary the wait a little, so that requests that failed together do not retry together. The variation
+        // is derived from a hash, because this crate has no source of randomness.
         let hash = Digest::of(format!("{} {}", self.execution_id, now.as_nanos())).short();
         let jitter = f64::from(u8::from_str_radix(&hash[..2], 16).unwrap_or(0)) / 255.0;
         let wait = match retry_after {

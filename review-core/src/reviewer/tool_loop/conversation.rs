@@ -10,8 +10,8 @@ use crate::{
 
 /// The maximum total size of the tool results in one review. A small context window lowers the limit.
 const MAX_TOTAL_RESULT_BYTES: u64 = 400_000;
-/// The maximum length of an unusable answer that is quoted in the prompt. The quote is for a model without
-/// tools, which may not be sent its earlier turns.
+/// A model without tools may be sent only the prompt, and not its earlier turns. So when such a model is
+/// asked to correct an answer, the answer is quoted in the prompt, cut to this many characters.
 const MAX_QUOTED_CHARS: usize = 8000;
 const ANSWER_NOW: &str = "That was the last tool call. Give your answer now, in the required form.";
 
@@ -27,10 +27,11 @@ pub(super) struct Conversation<'a> {
     /// The number of input tokens that the server reported for the first request, which contains only the
     /// prompt.
     first_token_count: Option<u64>,
-    /// Each tool call formatted with its result, oldest first. They are quoted in the prompt if the chat is
-    /// restarted.
+    /// Each tool call formatted with its result, oldest first. If `restart` replaces the chat with a single
+    /// message, that message quotes them.
     tool_history: Vec<String>,
-    /// The request for a correction that the model has not answered yet.
+    /// The latest message that asks the model to correct an unusable answer, until the model responds with
+    /// tool calls.
     correction: Option<String>,
 }
 
@@ -138,9 +139,9 @@ impl<'a> Conversation<'a> {
         true
     }
 
-    /// Replaces the chat with a single message: the prompt, the remaining tool results and `closing`. Earlier
-    /// turns cannot be edited instead, because providers reject a signed thinking block if anything before it
-    /// has changed.
+    /// Replaces the chat with a single message: the prompt, the remaining tool results and `closing`. Editing
+    /// the earlier turns in place would not work. Some providers sign the model's thinking in each turn, and
+    /// reject the request if anything before a signed part has changed.
     fn restart(&mut self, closing: &str) {
         let mut addition = String::from("\n# Since then\n\n");
         if !self.tool_history.is_empty() {
@@ -155,6 +156,8 @@ impl<'a> Conversation<'a> {
         self.input_size.lower_expected_count(self.first_token_count.unwrap_or(0));
     }
 
+    /// Returns a sentence that repeats the line that the answer must start with, or an empty string if no
+    /// such line is required.
     fn coverage_reminder(&self) -> String {
         let line = self.request.answer_format.coverage_line.as_ref();
         line.map(|line| format!(" The coverage line is:\n{line}")).unwrap_or_default()

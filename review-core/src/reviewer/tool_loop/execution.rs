@@ -19,12 +19,13 @@ use crate::{
 };
 
 const MAX_CALLS_PER_TURN: usize = 16;
+/// How many times the model is asked to correct an unusable answer before the review fails.
 const MAX_CORRECTIONS: usize = 2;
 /// The advice that is added to errors about a context window that is too small.
 const CONTEXT_ADVICE: &str =
     "Raise its context length, or set `context_tokens` to it so that the change is split";
-/// The instruction in the extra requests that only test the server's token counts. It keeps the responses
-/// short.
+/// To find out whether the server truncated a prompt, `was_input_truncated` may send extra requests and
+/// compare their token counts. This instruction keeps the responses to those requests short.
 const SAY_OK: &str = "\nBefore anything else, reply with the one word OK.\n";
 
 /// The serial number of the next execution, which makes execution ids unique within the process.
@@ -43,11 +44,11 @@ pub(super) struct Execution<'a> {
     turns_left: usize,
     /// Whether the server's token counts are missing or fake. If so, a truncated prompt cannot be detected.
     has_unreliable_counts: bool,
-    /// The token count that the server reports regardless of the input, if a test request has shown that it
-    /// does so.
+    /// Set if the server was found to report the same number of input tokens for every request. The value is
+    /// that number.
     constant_count: Option<u64>,
-    /// The reason why tool results were most recently dropped. After that, the model may not call any more
-    /// tools.
+    /// Set once older tool results were dropped to fit the context window. The text describes the most recent
+    /// overflow. From then on, the model may not call any more tools.
     overflow: Option<String>,
 }
 
@@ -79,6 +80,7 @@ impl<'a> Execution<'a> {
         })
     }
 
+    /// Runs the model's turns and its tool calls until the model gives a usable answer.
     pub(super) async fn run(mut self) -> Result<Reply, ReviewerError> {
         loop {
             let turn = self.next_complete_turn().await?;
@@ -117,8 +119,8 @@ impl<'a> Execution<'a> {
             });
         }
         let chat = &mut self.conversation.chat;
-        // Disable tool calls for the last correction, because more servers can enforce the answer schema
-        // then.
+        // Disable tool calls for the last correction, because some servers enforce the answer schema only
+        // when the model cannot call tools.
         chat.must_answer |= chat.corrections + 1 == MAX_CORRECTIONS;
         let problem = text::cut(problem, 500);
         self.request.events.notify(|role| Event::Corrected(role, &problem));
@@ -206,8 +208,8 @@ impl<'a> Execution<'a> {
         let first_token_count = self.conversation.first_token_count();
         match self.conversation.check_token_count(reported_tokens) {
             InputStatus::Complete => return Ok(false),
-            // Both the first count and this count are smaller than any real context window, so the counts are
-            // fake.
+            // The token counts for the first request and for this request are both smaller than any real
+            // context window, so the counts are fake.
             _ if first_token_count
                 .is_some_and(|first| first.max(reported_tokens) < SMALLEST_WINDOW) =>
             {
@@ -221,7 +223,8 @@ impl<'a> Execution<'a> {
             }
             InputStatus::Truncated => return Ok(true),
             InputStatus::PossiblyTruncated if self.has_unreliable_counts => return Ok(false),
-            // Assume truncation. That is safe here, because it only causes older tool results to be dropped.
+            // Assume truncation. The chat has earlier turns, so a wrong guess only drops older tool results
+            // and does not fail the review.
             InputStatus::PossiblyTruncated if !self.conversation.chat.exchanges.is_empty() => {
                 return Ok(true);
             }
@@ -322,8 +325,8 @@ impl<'a> Execution<'a> {
         let estimate = Usage::new(self.conversation.bytes() / 4, turn.text.len() as u64 / 4);
         self.request.report(self.request.usage_tracker.spend_turn(turn.usage, estimate));
         let toolbox = self.toolbox;
-        // A call to a nonexistent tool with a read-only name is a harmless mistake, so it is left out of the
-        // evidence.
+        // A call to a nonexistent tool with a read-only name is a harmless mistake, so it is left out of
+        // `tools_used`, where it could count as a violation.
         let relevant_calls = turn.calls.iter().filter(|call| {
             call.ran_on_server
                 || toolbox.has(&call.name)

@@ -28,8 +28,9 @@ const DEFAULT_MAX_TURNS: usize = 20;
 
 /// A [`Reviewer`] that lets a [`Model`] read, search and list the files of the change through tools.
 ///
-/// The reviewer is attested (guaranteed to be read-only) by construction. Apart from any [`Tool`] that you
-/// add, the model has only four built-in tools, and they cannot access anything outside the snapshot.
+/// This reviewer is guaranteed to be read-only, and says so in its `Attestation`. Apart from any [`Tool`]
+/// that you add, the model has only four built-in tools, and they cannot access anything outside the reviewed
+/// repository.
 ///
 /// Temporary failures are retried for up to five minutes. If an answer is unusable, the model is told why and
 /// may correct it, at most twice. A valid finding from any attempt is included in the result.

@@ -46,8 +46,8 @@ pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<St
         RegexBuilder::new(&search.pattern).multi_line(true).crlf(true).size_limit(1 << 20).build();
     let regex = regex.map_err(|error| ToolError::InvalidCall(error.to_string()))?;
     let context = search.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
-    // Files may be visited in any order. Keeping the hits that sort first by path makes the result
-    // deterministic. The counter is the number of files visited.
+    // Files may be visited in any order. To make the result deterministic, the hits that sort first by path
+    // are the ones kept. `shared` holds the hits and the number of files visited.
     let shared = Arc::new((Mutex::new(Hits::new()), AtomicUsize::new(0)));
     let found = Arc::clone(&shared);
     let visit = move |entry: &Entry, bytes: &[u8]| {

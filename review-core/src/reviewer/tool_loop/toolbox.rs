@@ -25,7 +25,7 @@ const MAX_ERROR_CHARS: usize = 500;
 /// [`ToolLoop::tool`](super::ToolLoop::tool).
 ///
 /// Before the model sees a result, secrets in the result are masked. The result is also cut to 24,000 bytes
-/// and marked as data.
+/// and put in a code fence, so that the model does not take it for instructions.
 ///
 /// ```
 /// use review_core::{async_trait, reviewer::{Capability, Tool, ToolSpec}, source::Snapshot};
@@ -61,8 +61,9 @@ pub trait Tool: Send + Sync {
     /// Returns the name, the description and the parameters that the model is given.
     fn spec(&self) -> ToolSpec;
 
-    /// Returns what the tool can do. The core cannot verify this declaration. A reviewer may only read, so
-    /// any value other than [`Capability::Observe`] blocks the review before the model is called.
+    /// Returns what the tool can do. This crate cannot verify the declaration. A reviewer may only read, so
+    /// any value other than [`Capability::Observe`] stops the review with an error before the model is
+    /// called.
     fn capability(&self) -> Capability;
 
     /// Answers a call, and returns the text for the model. An error is shown to the model, which may try again.
@@ -182,7 +183,7 @@ impl Toolbox {
     }
 }
 
-/// Returns whether `text` contains a tool call in the raw syntax of a chat template, such as `<tool_call>`.
+/// Returns whether `text` contains a tool call written out in the model's raw markup, such as `<tool_call>`.
 /// This happens when the server fails to parse the model's call.
 pub(super) fn is_call_as_text(text: &str) -> bool {
     const OPENINGS: [&str; 5] =

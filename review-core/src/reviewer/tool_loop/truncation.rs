@@ -6,8 +6,8 @@
 /// The smallest plausible context window, in tokens. A smaller token count is assumed to be a fake value,
 /// which proxies and mock servers often report.
 pub(super) const SMALLEST_WINDOW: u64 = 256;
-/// If a prompt has more words than this, a count below [`SMALLEST_WINDOW`] is treated as truncation, and not
-/// as a harmless fake value.
+/// If a prompt has more words than this, a reported token count below [`SMALLEST_WINDOW`] is treated as
+/// truncation, and not as a harmless fake value.
 const LARGE_PROMPT_WORDS: u64 = 2048;
 
 /// Measurements of the text that has been sent in one conversation.
@@ -17,10 +17,11 @@ pub(super) struct InputSize {
     chars: u64,
     /// The number of runs of letters and digits. No token spans two such runs.
     words: u64,
-    /// The approximate number of pieces that a tokenizer splits the text into before it looks up tokens in
-    /// its vocabulary.
+    /// The approximate number of pieces that a tokenizer first splits the text into. Each piece then becomes
+    /// at least one token. For example, `cart.len()` has the pieces `cart`, `.len` and `()`.
     pieces: u64,
-    /// The number of input tokens that the server reported for the previous request.
+    /// The number of input tokens that the server reported for the previous request. A conversation grows, so
+    /// a lower count for the next request indicates truncation.
     last_token_count: u64,
 }
 
@@ -33,8 +34,9 @@ pub(super) enum InputStatus {
     PossiblyTruncated,
 }
 
-/// The kind of the current run of characters. `Digits` has the run's length, because tokenizers split numbers
-/// after three digits. `is_alone` marks a single symbol that can join the following word.
+/// The kind of the run of similar characters that `InputSize::add` is reading. `Digits` has the run's length,
+/// because tokenizers split numbers after three digits. `is_alone` is true if the run is one symbol with no
+/// space before it. Tokenizers join such a symbol to the word after it, so `.len` in `cart.len` is one piece.
 #[derive(Clone, Copy, PartialEq)]
 enum CharRun {
     Letters,
@@ -74,8 +76,9 @@ impl InputSize {
         self.bytes
     }
 
-    /// Lowers the minimum expected for the next token count to slightly below `count`. The count can
-    /// legitimately fall after a new user message, because servers then drop the model's earlier thinking.
+    /// Makes the next `check_token_count` accept a count as low as 98% of `count`, even if the previous
+    /// request had more tokens. The count can legitimately fall after a new user message, because servers
+    /// then drop the model's earlier thinking.
     pub(super) fn lower_expected_count(&mut self, count: u64) {
         self.last_token_count = count - count / 50;
     }
@@ -91,8 +94,8 @@ impl InputSize {
                 InputStatus::Complete
             };
         }
-        // Keep the lower bound below one token per four characters, because some gateways report that
-        // estimate instead of a real count.
+        // Keep the lower bound below one token per four characters, because some proxies estimate the count
+        // that way instead of counting real tokens.
         let lower_bound = (self.pieces * 9 / 10).min(self.chars * 10 / 42).max(self.words);
         let fills_a_window = reported_tokens.is_power_of_two()
             || reported_tokens.saturating_add(1).is_power_of_two();
