@@ -88,6 +88,7 @@ impl Api {
         Ok(self.pages::<Vec<T>>(path).await?.into_iter().flatten().collect())
     }
 
+    /// Sends a GraphQL query, and parses the `data` field of the response.
     pub(crate) async fn query<T: DeserializeOwned>(
         &self,
         query: &str,

@@ -72,8 +72,8 @@ impl PullRequest {
         Self { api, id, earlier_accounts: Vec::new(), cache: Arc::default() }
     }
 
-    /// Sets the `logins` of accounts that posted this tool's reviews in the past. The open findings in those
-    /// reviews still apply, even if the accounts no longer have write access.
+    /// Sets the `logins` of accounts that posted this tool's reviews in the past. The unfixed findings in
+    /// those reviews still count towards the verdict, even if the accounts no longer have write access.
     #[must_use]
     pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
         Self { earlier_accounts: logins, ..self }

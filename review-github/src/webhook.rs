@@ -28,13 +28,13 @@ pub enum EventKind {
     /// removed.
     Changed,
     /// Someone commented `/review`. Anyone can post this comment, so use an
-    /// [`Inbox`](review_core::conversation::Inbox) to decide whether it should force a review.
+    /// [`Inbox`](review_core::conversation::Inbox) to decide whether the comment should force a review.
     Requested {
         /// The login of the comment's author.
         by: String,
     },
-    /// Someone commented `/review dismiss` or `/review restore`. The next review decides whether the command
-    /// takes effect.
+    /// Someone commented `/review dismiss` to stop a finding from counting, or `/review restore` to undo
+    /// that. The next review decides whether the command takes effect.
     Dismissed {
         /// The login of the comment's author.
         by: String,

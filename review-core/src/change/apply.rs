@@ -37,7 +37,7 @@ impl FileDiff {
 
 impl Hunk {
     /// Returns the index in `lines` at which this hunk applies. The match nearest to `expected` wins, and no
-    /// match may start before `min_start`.
+    /// match may start before `min_start`. The bytes compared are subtracted from `budget`.
     fn find(
         &self,
         lines: &[&[u8]],

@@ -1,7 +1,7 @@
 //! Classifies binary files (files with a NUL byte), and extracts readable text from them.
 //!
-//! Most binary files are clearly not code. The text still matters, because a shell will run the lines of text
-//! in any file.
+//! Most binary files are clearly not code. Any text inside them still matters, because a shell will run the
+//! lines of text in any file.
 
 use std::collections::HashSet;
 
@@ -14,6 +14,7 @@ use super::{Hunk, split_lines};
 const MIN_TEXT_BYTES: usize = 12;
 /// The maximum size of the text that [`legible_lines`] extracts from one file.
 pub(super) const MAX_LEGIBLE_BYTES: usize = 16 << 10;
+/// The maximum number of bytes that are extracted from one line.
 const MAX_LINE_BYTES: usize = 500;
 
 /// Returns whether `bytes` are binary by git's test: there is a NUL byte near the start.

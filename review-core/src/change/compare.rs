@@ -15,6 +15,7 @@ use crate::encoding;
 const CONTEXT_LINES: usize = 3;
 /// The maximum number of lines between a hunk and the start or end of its enclosing block.
 const MAX_BLOCK_LINES: usize = 60;
+/// The maximum size of the block's text before a hunk, and also after it. Longer text is left out.
 const MAX_BLOCK_BYTES: usize = 4096;
 
 impl FileDiff {
@@ -38,7 +39,8 @@ impl FileDiff {
                 .push(was.map_or("UTF-16".into(), |_| format!("{} -> {}", name(&old), name(&new))));
         }
         let (old, new) = (&*old, &*new);
-        // If the change removes the "generated" notice, the file is treated as hand-written.
+        // If the change removes the "generated" notice (a comment such as `// @generated`), the file is
+        // treated as hand-written.
         file.looked_generated = classify::has_generated_notice(old)
             && (file.entry(Side::New).is_none() || classify::has_generated_notice(new));
         if is_same {
@@ -124,11 +126,12 @@ impl FileDiff {
     /// - It masks the secrets that a hunk shows only in part. This is required before a review whenever
     ///   [`may_show_a_key`](Self::may_show_a_key) returns `true`.
     /// - It records the block around each hunk, which gives the reviewer more context.
-    /// - It detects a "generated" notice, which lets a generated file be excluded from the review.
+    /// - It detects a comment such as `// @generated`, which lets a generated file be excluded from the
+    ///   review.
     pub fn complete_from_content(&mut self, new: &[u8]) {
         self.mask_keys(new);
-        // The change itself may have added the notice. That is safe, because the notice is confirmed in the
-        // trusted commit before the file is excluded.
+        // The change itself may have added the notice. That is safe, because the file is excluded from the
+        // review only if it also has the notice in the trusted commit (the tip of the base branch).
         self.looked_generated = classify::has_generated_notice(new);
         if let Content::Text(hunks) = &mut self.content {
             add_enclosing_blocks(hunks, &lines_of(new));
@@ -138,7 +141,8 @@ impl FileDiff {
     /// Masks the secrets in a parsed patch that only the complete file reveals, such as the middle lines of a
     /// private key. `new` is the complete new content. Both sides of the diff are masked.
     ///
-    /// Use this instead of [`study`](Self::complete_from_content) if masking is all that you need.
+    /// Use this instead of [`complete_from_content`](Self::complete_from_content) if masking is all that you
+    /// need.
     pub fn mask_keys(&mut self, new: &[u8]) {
         if self.may_show_a_key() {
             let old = reconstruct_old(self.hunks(), new);
@@ -249,10 +253,11 @@ fn add_enclosing_blocks(hunks: &mut [Hunk], lines: &[&[u8]]) {
     }
 }
 
-/// Finds the first line of the function that contains line `at`. If there is no such function, finds the
+/// Finds the first line of the function that contains `lines[at]`. If there is no such function, finds the
 /// first line of the outermost block that starts within [`MAX_BLOCK_LINES`].
 ///
-/// Returns that line's index, its indentation, and whether it opens a function.
+/// Only a line that is indented by fewer than `depth` bytes can open the block. Returns the opening line's
+/// index, its indentation, and whether it opens a function.
 fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, usize, bool)> {
     const NON_FUNCTION_KEYWORDS: [&[u8]; 19] = [
         b"if", b"else", b"elif", b"for", b"while", b"loop", b"match", b"switch", b"case", b"try",

@@ -1,5 +1,5 @@
-//! Recognises lines that are only data. The tests look at a line's content and never at the file name, so a
-//! change cannot hide code by choosing a name.
+//! Recognises lines that are only data, such as CSV rows. The functions here look at a line's content and
+//! never at the file name, so a change cannot hide code by choosing a name.
 //!
 //! A line is data only if neither a shell nor a script interpreter would run anything for it.
 
@@ -73,6 +73,7 @@ pub(crate) fn is_lock_entry(line: &[u8]) -> bool {
     names_no_command && is_plain_data(line)
 }
 
+/// Returns whether `text` starts like a version or a version range, such as `1.2`, `^2` or `latest`.
 fn is_version(text: &[u8]) -> bool {
     let start = text.iter().position(|byte| !b"^~<>=! v".contains(byte)).unwrap_or(text.len());
     matches!(&text[start..], [b'0'..=b'9' | b'*', ..])

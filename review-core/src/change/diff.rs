@@ -22,8 +22,9 @@ pub struct Diff {
 pub struct FileDiff {
     sides: Sides,
     pub(crate) content: Content,
-    /// Whether the file starts with a "generated" notice on each side where it exists. This is only a hint:
-    /// the notice must be confirmed in the trusted commit.
+    /// Whether the file starts with a comment such as `// @generated`. This is only a hint: the file is
+    /// excluded from the review only if it also has the comment in the trusted commit (the tip of the base
+    /// branch).
     pub(crate) looked_generated: bool,
     /// Maps each line that contains a secret, on either side, to the masked text that a reviewer sees. The
     /// map is built from the complete files, because a hunk may show too little to recognise a secret.
@@ -93,8 +94,8 @@ pub enum Content {
     Binary {
         /// Whether the file could be hiding code.
         kind: BinaryKind,
-        /// A hash that identifies the content. [`Diff::to_packet`] writes it in place of the bytes, so
-        /// different content gives a different packet.
+        /// A hash that identifies the content. [`Diff::to_packet`] writes the hash in place of the bytes, so
+        /// that different content gives different output.
         identity: Digest,
     },
     /// The content could not be read, for the given reason.
@@ -166,7 +167,8 @@ impl Diff {
         named.max_by_key(|file| file.entry(Side::New).is_some())
     }
 
-    /// Returns the packet, which is the complete diff in git's unified format. Secrets are not masked.
+    /// Returns the complete diff in git's unified format, which this crate calls the "packet". Secrets are
+    /// not masked.
     pub fn to_packet(&self) -> Vec<u8> {
         self.packet_chunks().flatten().collect()
     }
@@ -254,6 +256,7 @@ impl FileDiff {
         lines.filter(|line| line.is_changed()).filter_map(|line| line.number(side)).collect()
     }
 
+    /// Returns the file's path and mode on each side where it exists, the old side first.
     pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> + Clone {
         self.entry(Side::Old).into_iter().chain(self.entry(Side::New))
     }

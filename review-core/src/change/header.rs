@@ -65,7 +65,8 @@ pub(super) fn plain_names([old, new]: [&[u8]; 2]) -> Option<Names> {
     Some(exists.map(|exists| exists.then(|| name.into())))
 }
 
-/// Returns the name if `old` and `new` are equal, or the rest of it if only their first folders differ.
+/// Returns the name if `old` and `new` are equal. If only their first folders differ, returns the name
+/// without that folder: `a/x.rs` and `b/x.rs` give `x.rs`.
 fn common_name<'a>(old: &'a [u8], new: &[u8]) -> Option<&'a [u8]> {
     fn without_first_folder(name: &[u8]) -> Option<&[u8]> {
         memchr::memchr(b'/', name).map(|slash| &name[slash + 1..])

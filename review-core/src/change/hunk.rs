@@ -16,8 +16,8 @@ pub struct Hunk {
     pub(crate) surroundings: Surroundings,
 }
 
-/// The unchanged lines directly before and after a hunk that complete its enclosing block, such as a
-/// function.
+/// The rest of the block that encloses a hunk, such as a function: the unchanged lines directly before and
+/// after the hunk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Surroundings {
     pub(crate) before: Vec<u8>,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::Range};
 
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
-/// The exact algorithm is fast enough if the changed region has at most this many lines.
+/// The exact algorithm (`myers`) is fast enough if the changed region has at most this many lines.
 const FEW_LINES: usize = 10_000;
 /// The exact algorithm is also fast enough if at most this many lines differ.
 const FEW_DIFFERENCES: usize = 4000;

@@ -15,6 +15,8 @@ const MAX_PACKAGES: usize = 40;
 const MAX_HOSTS: usize = 5;
 const MAX_LINE_CHARS: usize = 120;
 
+/// The patterns for, in order: a version field, a name field, a name with its version (`a@1.0`), a key that
+/// opens a package's entry, and the host in a URL.
 static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         r#"^"?version"?\s*[:= ]\s*["']?([^"',\s]+)"#,
@@ -80,8 +82,8 @@ impl LockedPackages {
     fn read(file: &FileDiff, side: Side) -> Self {
         let ([version, name, pinned, key, host], mut locked) = (&*PATTERNS, Self::default());
         for hunk in file.hunks() {
-            // The package names that enclose the current line, each with the minimum indentation of its
-            // lines.
+            // The packages whose entries contain the current line, as (indentation, name). A line with less
+            // indentation ends the entry.
             let mut names = Vec::<(usize, String)>::new();
             for line in hunk.lines().filter(|line| line.number(side).is_some()) {
                 let line = String::from_utf8_lossy(line.text);

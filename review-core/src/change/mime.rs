@@ -39,8 +39,8 @@ pub(super) fn announces_encoding(line: &[u8]) -> bool {
         && [&b"base64"[..], b"quoted-printable"].iter().any(|it| value.eq_ignore_ascii_case(it))
 }
 
-/// Returns whether `line` looks like an email header. A header follows the `From` line that starts an email,
-/// which tells that line from a line of a message that happens to start with "From".
+/// Returns whether `line` looks like an email header. A `From` line starts a new email only if a header
+/// follows it. Otherwise it is ordinary text that happens to start with "From".
 fn is_a_header(line: &[u8]) -> bool {
     let name =
         line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();

@@ -42,17 +42,20 @@ pub use path::{InvalidPath, RepoPath};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pins {
-    /// The tip of the base branch. Guidance and policy are read only from this commit.
+    /// The tip of the base branch. Instructions for the reviewer and the repository's review policy are read
+    /// only from this commit, so that a change cannot alter the rules for its own review.
     pub trusted: Option<CommitId>,
     /// The commit that is the old side of the diff.
     pub merge_base: Option<CommitId>,
     /// The commit that is the new side of the diff. For uncommitted changes, this is the work tree's `HEAD`.
     pub head: Option<CommitId>,
-    /// Whether the change will be merged into the trusted commit, and the snapshot has all of that commit's
-    /// files. If so, a file is not reviewed when the trusted commit already has the file's new content.
+    /// Whether the change will be merged into the `trusted` commit, and the change's `Snapshot` can read all
+    /// of that commit's files. If so, a file is not reviewed when `trusted` already has the file's new
+    /// content.
     pub targets_trusted: bool,
-    /// For a forced push, the commits that it replaces: the last commit that they share with `head`, and their
-    /// tip. A file that they edit in exactly the same way is not reviewed again.
+    /// For a forced push, the range of commits that the push overwrites, as (last commit in common with
+    /// `head`, old tip of the branch). A file is not reviewed again if that range made exactly the same edit
+    /// to it.
     pub replaces: Option<(CommitId, CommitId)>,
 }
 
@@ -108,15 +111,16 @@ pub struct Thread {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Document {
-    /// The name under which the document is shown. The name is hashed into the workspace manifest, so it
-    /// should not contain a path that is specific to one machine.
+    /// The name under which the document is shown. The name goes into the hash that identifies the reviewed
+    /// work tree (see `Manifest`), so it should not contain a path that is specific to one machine.
     pub name: String,
     /// The document's content.
     pub text: String,
 }
 
 impl Pins {
-    /// Creates the pins for the range `trusted...head`, where `merge_base` is the old side of the diff.
+    /// Creates the set of commits for a review of the range `trusted...head`, where `merge_base` is the old
+    /// side of the diff.
     pub fn new(trusted: CommitId, merge_base: CommitId, head: CommitId) -> Self {
         let [trusted, merge_base, head] = [trusted, merge_base, head].map(Some);
         Self { trusted, merge_base, head, targets_trusted: false, replaces: None }

@@ -39,8 +39,8 @@ pub(crate) struct Mail {
     pub(crate) commit: Option<Commit>,
     /// The changed files, in the order in which their diffs apply.
     pub(crate) files: Vec<FileDiff>,
-    /// The new paths of the files that were copied. `files` lists a copy as a rename, but its source file
-    /// remains.
+    /// The new paths of the files that were copied. `files` lists a copy as a rename, although the original
+    /// file still exists.
     pub(crate) copies: BTreeSet<RepoPath>,
 }
 
@@ -170,6 +170,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Parses a file's diff that starts with `---` and `+++` lines and has no `diff --git` header.
     fn plain_file(&mut self) -> Result<FileDiff, ParseError> {
         let labels = [b"--- ", b"+++ "].map(|sign| self.take(sign).unwrap_or_default());
         let hunks = self.hunks()?;

@@ -85,7 +85,8 @@ impl RepoPath {
         memchr::memchr_iter(b'/', &self.0).map(|slash| Self(self.0[..slash].to_vec()))
     }
 
-    /// Resolves the `target` of a symbolic link at this path. Returns `None` if it is outside the repository.
+    /// Resolves the `target` of a symbolic link at this path. Returns `None` if the target is outside the
+    /// repository.
     pub(crate) fn link_target(&self, target: &[u8]) -> Option<Self> {
         if target.starts_with(b"/") {
             return None;

@@ -8,6 +8,7 @@ use crate::{
     secrets::{self, Masking},
 };
 
+/// The note that tells the reviewer that a file is binary and that only its readable lines are shown.
 const ONLY_TEXT_IS_SHOWN: &str = "it has NUL bytes, and only its text is shown";
 
 /// One line that a reviewer is shown: a line of a hunk, or of the block that encloses the hunk.
@@ -156,8 +157,8 @@ impl FileDiff {
         Self::new(self.sides().clone(), content)
     }
 
-    /// Returns the masked form of each line that contains a secret. Both the prompt and the credentials check
-    /// use this result, so they cannot disagree about a line.
+    /// Returns the masked form of each line that contains a secret. This result is used both to build the
+    /// model's prompt and to report leaked credentials, so the two cannot disagree about a line.
     pub(crate) fn masks(&self) -> Masks {
         let mut texts = self
             .hunks()
@@ -203,7 +204,8 @@ impl FileDiff {
     /// Returns whether a hunk may show part of a private key or a value in a `.env` file.
     ///
     /// Such a secret can be recognised only from the complete file. If this returns `true` for a parsed
-    /// patch, call [`mask_keys`](Self::mask_keys) or [`study`](Self::complete_from_content) before the patch is reviewed.
+    /// patch, call [`mask_keys`](Self::mask_keys) or [`complete_from_content`](Self::complete_from_content)
+    /// before the patch is reviewed.
     pub fn may_show_a_key(&self) -> bool {
         let mut lines = self.hunks().iter().flat_map(Hunk::lines);
         let is_env_file = self.masking() == Masking::AllValues;

@@ -15,8 +15,9 @@ const HEADER_LINES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- "
 const PROPERTY_LINES: [&str; 9] =
     ["Added: ", "Deleted: ", "Modified: ", "Name: ", "## ", "+", "-", " ", "\\"];
 
-/// Returns the file at the start of `patch` if Subversion names it there and shows nothing else. That is how a
-/// plain `svn diff` lists a copied, moved or empty new file. The entry takes two lines.
+/// Returns the file name if `patch` starts with an `Index: NAME` entry that has no diff below it. That is how
+/// a plain `svn diff` lists a copied, moved or empty new file. The entry takes two lines: the `Index:` line
+/// and a row of `=`.
 pub(super) fn file_without_content(patch: &[u8]) -> Option<&[u8]> {
     let mut lines = split_lines(patch);
     let name = lines.next()?.strip_prefix(b"Index: ")?.trim_ascii_end();
@@ -32,7 +33,8 @@ pub(super) fn without_revision<'a>(source: &'a [u8], header: &[u8]) -> &'a [u8] 
     if header.starts_with(&[b"a/", name, b" b/"].concat()) { name } else { source }
 }
 
-/// A part of a patch that only Subversion writes.
+/// A part of a patch that only Subversion writes: a list of property changes, or a notice about a binary
+/// file.
 pub(super) struct Section<'a> {
     /// The number of lines that the section occupies in the patch.
     pub(super) lines: usize,
@@ -80,8 +82,9 @@ impl<'a> Section<'a> {
         let is_listed =
             |line: &&[u8]| PROPERTY_LINES.iter().any(|it| line.starts_with(it.as_bytes()));
         let properties = Vec::from_iter(lines.take_while(is_listed));
-        // This section discards the header. If the header makes the file executable, that is safe only when
-        // the properties record the same change. Otherwise the main parser must read the header.
+        // The header lines are skipped with the section. If they make the file executable, that mode change
+        // would be lost unless the properties also add `svn:executable`. So without that property, return
+        // `None` and let the main parser read the header.
         let is_also_in_properties =
             header.first().is_some_and(|line| {
                 line.trim_ascii_end() == [b"diff --git a/", name, b" b/", name].concat()
@@ -105,8 +108,8 @@ impl<'a> Section<'a> {
             return Some(());
         };
         let has = |wanted: &[u8]| properties.iter().any(|line| line.trim_ascii_end() == wanted);
-        // A binary-file notice does not say whether the file is new. A newly added MIME type shows that it
-        // is.
+        // A binary-file notice does not say whether the file is new. If the `svn:mime-type` property was just
+        // added, the file is taken to be new.
         let is_this_binary =
             |file: &mut FileDiff| file.is_binary() && file.path().as_bytes() == self.name;
         if has(b"Added: svn:mime-type")

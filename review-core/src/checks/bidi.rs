@@ -42,7 +42,8 @@ impl TextKind {
         }
     }
 
-    /// Returns whether `span` may extend past the end of the string or comment in which it starts.
+    /// Returns whether `span`, the text between an opening and a closing control, may extend past the end of
+    /// the string or comment in which it starts.
     fn span_may_escape(self, span: &str) -> bool {
         match self {
             Self::Prose => false,
@@ -74,8 +75,9 @@ pub(super) fn may_disguise(line: &str, text_kind: TextKind) -> bool {
                     // A right-to-left embedding also reorders the text between itself and the next embedding,
                     // so the span itself must contain right-to-left text.
                     (RLE, PDF) => text_kind == TextKind::Prose || span.contains(is_right_to_left),
-                    // In a JSON translation file, the span may be just an ASCII placeholder. That is
-                    // harmless, because swapping words would need further controls nested in the span.
+                    // In a JSON translation file, the span may be just an ASCII placeholder such as `{name}`.
+                    // That is harmless, because swapping words would need further controls nested in the
+                    // span.
                     (RLI, PDI) => {
                         expects_right_to_left || (text_kind == TextKind::Json && span.is_ascii())
                     }

@@ -30,8 +30,8 @@ impl BuiltIn {
     pub(crate) const NAMES: [&str; 5] =
         ["lockfiles", "credentials", "conflict-markers", "bidi-controls", "compiled-code"];
 
-    /// Creates the finding for a file of compiled code. Its text includes the hash of the `content`, so
-    /// dismissing the finding does not cover a later version of the file.
+    /// Creates the finding for a file of compiled code. `content` is the hash of the file. The finding's text
+    /// includes that hash, so dismissing the finding does not cover a later version of the file.
     pub(crate) fn compiled_code(path: &RepoPath, content: Digest) -> Finding {
         let body = format!(
             "This file is compiled code, which no reviewer can read (SHA-256 {content}). Build it from source instead, or \
@@ -41,8 +41,8 @@ impl BuiltIn {
             .attributed_to(RoleName::Checks.as_str())
     }
 
-    /// Returns the name of the built-in check that reported `finding`, if any did. All built-in checks share
-    /// one role, so the finding's text is the only way to tell them apart.
+    /// Returns the name of the built-in check that reported `finding`, if any did. All built-in checks put
+    /// the same name in `Finding::role`, so the finding's text is the only way to tell them apart.
     pub(crate) fn name_of(finding: &Finding) -> Option<&'static str> {
         let words = [
             lockfile::FINDING_PREFIX,
@@ -132,7 +132,8 @@ fn added_secrets(file: &FileDiff) -> Vec<(u32, &'static str)> {
     let found = credentials::in_diff(file, Side::New).into_iter();
     let kinds: HashMap<_, _> = found.rev().map(|found| (found.line, found.kind)).collect();
     let added = lines.filter(|line| line.old.is_none()).filter_map(|line| {
-        // If a key's `BEGIN` and `END` lines are outside the hunk, only the masks identify the key's lines.
+        // If a key's `BEGIN` and `END` lines are outside the hunk, `in_diff` misses the key. Only `masks`,
+        // which also draws on the complete file, then identifies the key's lines.
         let key =
             Some(masks.get(&(None, line.new))?.kind).filter(|kind| *kind == secrets::PRIVATE_KEY);
         Some((line.new?, kinds.get(&line.new?).copied().or(key)?))

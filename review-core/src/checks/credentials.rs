@@ -6,9 +6,10 @@ use crate::{
     secrets::{self, AWS_KEY, GOOGLE_KEY, PRIVATE_KEY, Secret},
 };
 
-/// How many bytes before and after an identifier are searched for signs that it is public.
+/// How many bytes before and after a possible credential are searched for signs that it is public by design.
 const NEARBY_BYTES: usize = 400;
-/// The other field names in a Firebase client configuration, in the form that [`lowercase_letters`] returns.
+/// The field names that appear next to `apiKey` in a Firebase client configuration, in the form that
+/// [`lowercase_letters`] returns.
 const FIREBASE_FIELDS: [&str; 4] = ["authdomain", "senderid", "firebaseapp", "firebaseoptions"];
 /// The URLs from which a browser loads Google Maps. An API key in such a URL is public.
 const MAP_URLS: [&str; 2] = ["maps.googleapis.com/maps/api/js?", "google.com/maps/embed/"];

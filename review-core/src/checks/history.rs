@@ -29,13 +29,14 @@ const TAG_MESSAGE: &str = "TAG_MSG";
 
 /// The result of [`search`].
 pub(crate) struct SearchResult {
-    /// One finding for each credential. It points to the oldest occurrence that `exempt_paths` does not
-    /// cover, or to the oldest occurrence if all are exempt.
+    /// One finding for each credential. It points to the credential's oldest occurrence outside the paths in
+    /// the `exempt_paths` setting, or to the oldest occurrence if all are in such paths.
     pub(crate) findings: Vec<Finding>,
-    /// Messages about text that could not be searched. Any such gap blocks the review.
+    /// Messages about text that could not be searched. Any such gap makes the review incomplete, so that it
+    /// cannot pass.
     pub(crate) gaps: Vec<String>,
-    /// Messages about omissions that do not block the review: binary data that could not be searched, and
-    /// commits that the source has no way to read.
+    /// Messages about omissions that still let the review pass: binary data that could not be searched, and
+    /// commits that the change's `Source` has no way to read.
     pub(crate) degraded: Vec<String>,
 }
 
@@ -68,8 +69,9 @@ struct Search<'a> {
 
 /// Searches `change` for credentials that its diff does not show.
 ///
-/// An unreadable file is not reported as a gap if `is_unreviewed` returns `true` for it, because the file
-/// already blocks the review. Returns an error if storage or the network fails while a commit is read.
+/// `is_exempt` says whether the `exempt_paths` setting covers a finding. `is_unreviewed` says whether a file
+/// could not be reviewed. Such a file already keeps the review from passing, so a failure to read it is not
+/// added to `gaps`. Returns an error if storage or the network fails while a commit is read.
 pub(crate) async fn search(
     change: &Change,
     is_exempt: impl Fn(&Finding) -> bool,
@@ -125,6 +127,7 @@ impl<'a> Search<'a> {
         reasons.entry(format!("{}: {error}", file.path())).or_default().push(commit);
     }
 
+    /// Searches the content that `commit` adds, and records whatever could not be searched.
     async fn read_commit(&mut self, commit: &'a CommitId) -> Result<(), SourceError> {
         let change = self.change;
         let read = match change.snapshot.version_control().commit_diff(commit).await {
@@ -159,7 +162,8 @@ impl<'a> Search<'a> {
 }
 
 impl Leak<'_> {
-    /// Returns whether any part of the credential is missing from the `known` parts.
+    /// Returns whether any part of the credential (the token, or a line of a private key) is missing from
+    /// `known`, the result of `known_parts`.
     fn is_new(&self, known: &HashSet<String>) -> bool {
         !self.credential.parts.iter().all(|part| known.contains(part))
     }
@@ -267,8 +271,9 @@ fn describe(reasons: Reasons<'_>) -> Vec<String> {
     lines.chain(rest).collect()
 }
 
-/// Returns the credential parts that need no finding here, because the diff shows them or the base already
-/// has them. The search stops once all `leaks` are accounted for, so the set may be incomplete.
+/// Returns the credential parts (tokens, and lines of private keys) that need no finding from this search,
+/// because the diff shows them or the base already has them. The search stops once all `leaks` are accounted
+/// for, so the set may be incomplete.
 async fn known_parts(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     if leaks.is_empty() {
         return HashSet::new();
@@ -295,8 +300,8 @@ async fn known_parts(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     known
 }
 
-/// Returns the parts of all credentials in the base. A failed scan is ignored, because that can only cause an
-/// extra finding, never a missed one.
+/// Returns every token and every line of a private key on the old side of the change. A failed scan is
+/// ignored, because that can only cause an extra finding, never a missed one.
 async fn parts_in_base(snapshot: &dyn Snapshot) -> Vec<String> {
     let found = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&found);
@@ -320,7 +325,7 @@ fn secrets_in(file: &[u8]) -> Vec<String> {
         .collect()
 }
 
-/// Returns the parts of all credentials on one `side` of the file's hunks.
+/// Returns every token and every line of a private key on one `side` of the file's hunks.
 fn credential_parts(file: &FileDiff, side: Side) -> impl Iterator<Item = String> + use<> {
     credentials::in_diff(file, side).into_iter().flat_map(|found| found.parts)
 }

@@ -1,9 +1,9 @@
 //! Checks, which produce findings without a model.
 //!
-//! Checks run in every kind of review, and their findings are shown even when the review is blocked. The
-//! built-in checks look for credentials, conflict markers, bidirectional control characters, suspicious
-//! lockfile edits and compiled code. Implement [`Check`] to add your own, or use [`Lint`] to report a
-//! linter's results.
+//! Checks run in every kind of review, and their findings are shown even when the review could not be
+//! completed. The built-in checks look for credentials, conflict markers, bidirectional control characters,
+//! suspicious lockfile edits and compiled code. Implement [`Check`] to add your own, or use [`Lint`] to
+//! report a linter's results.
 
 mod bidi;
 mod built_in;
@@ -25,7 +25,8 @@ pub fn contains_secret(text: &str) -> bool {
     secrets::mask(text) != text
 }
 
-/// The error that a [`Check`] returns when it cannot finish. Such an error blocks the review.
+/// The error that a [`Check`] returns when it cannot finish. The review then counts as incomplete, and cannot
+/// pass.
 pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A rule that produces findings without a model, such as a linter.
@@ -64,9 +65,9 @@ pub trait Check: Send + Sync {
     /// letters, digits and hyphens.
     fn name(&self) -> &str;
 
-    /// Returns a text that represents everything besides the change that affects the check's findings, such
-    /// as its settings. The text is only hashed, and never shown. If it changes, an earlier review is not
-    /// reused.
+    /// Returns a text that represents the check's other inputs, such as its settings. Include everything that
+    /// affects the findings, except for the change under review. The text is only hashed, and never shown. If
+    /// the text changes, the result of an earlier review is not reused.
     fn configuration(&self) -> String {
         String::new()
     }

@@ -35,6 +35,7 @@ pub(super) async fn search(
     Ok(std::mem::take(&mut *search.lock().unwrap_or_else(PoisonError::into_inner)).finish())
 }
 
+/// The state of a search through one file, which arrives in chunks.
 #[derive(Default)]
 struct Search {
     /// Whether the first two bytes have been checked for a byte-order mark.

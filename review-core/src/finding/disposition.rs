@@ -1,5 +1,5 @@
-//! The possible outcomes for a finding: it counts towards the verdict, it is withheld (set aside with a
-//! reason), or it has been fixed.
+//! The possible outcomes for a finding: it counts towards the verdict, it is withheld (listed with a reason,
+//! but not counted), or it has been fixed.
 
 use std::{collections::HashSet, fmt, str::FromStr};
 
@@ -15,20 +15,21 @@ use crate::{change::RepoPath, secrets, text};
 pub struct Findings {
     /// The findings that count towards the verdict.
     pub findings: Vec<Finding>,
-    /// The findings that were set aside with a reason, and do not count towards the verdict.
+    /// The findings that are listed but do not count towards the verdict, for example because a person
+    /// dismissed them.
     pub withheld: Vec<Withheld>,
     /// Earlier findings that have been fixed.
     pub fixed: Vec<Fixed>,
 }
 
-/// A finding that was set aside and does not count towards the verdict, with the reason.
+/// A finding that is listed in the report but does not count towards the verdict, with the reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Withheld {
-    /// The finding that was set aside.
+    /// The finding that does not count.
     #[serde(flatten)]
     pub finding: Finding,
-    /// A human-readable explanation of who or what set the finding aside.
+    /// A human-readable explanation of why the finding does not count.
     pub reason: String,
     /// The machine-readable reason. It is missing in reports from older releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,11 +49,11 @@ pub enum WithheldCause {
     Ungrounded,
     /// A person dismissed the finding.
     Dismissed,
-    /// A verifier showed that the finding is wrong.
+    /// A verifier (a separate model run that tries to refute findings) showed that the finding is wrong.
     Refuted,
-    /// The judge of a review-and-fix loop rejected the finding.
+    /// In a loop of reviews and fixes, the agent that judges and fixes the findings rejected this one.
     Rejected,
-    /// A filter or the `exempt_paths` setting matched the finding.
+    /// One of the embedder's `Filter`s, or the `exempt_paths` setting, matched the finding.
     Filtered,
     /// A person resolved the finding's thread, and the finding is not severe enough to block a merge.
     Resolved,
@@ -60,7 +61,8 @@ pub enum WithheldCause {
     Left,
 }
 
-/// An earlier finding that a verifier or a check has found to be fixed.
+/// A finding of an earlier review that is now fixed, according to a check or to a verifier (a separate model
+/// run that re-examines the finding).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Fixed {
@@ -73,7 +75,8 @@ pub struct Fixed {
     /// The verifier's or the check's explanation of why the finding is fixed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
-    /// The lines that the fix depends on. If a later push edits them, a verifier is asked again.
+    /// The lines that the fix depends on. If a later push edits them, a verifier is asked again whether the
+    /// finding is fixed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) watched: Vec<Place>,
 }
@@ -123,8 +126,8 @@ pub struct Dismissal {
     /// Whether the finding is wrong, or is right and accepted.
     #[serde(default)]
     pub kind: DismissalKind,
-    /// The time of the comment that dismissed the finding, as the forge formats it. It is empty for a local
-    /// dismissal.
+    /// The time of the comment that dismissed the finding, as the code host (such as GitHub) formats it. It
+    /// is empty for a local dismissal.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) at: String,
     /// Whether the dismissal was made by the pull request's author, and that author is not an admin.
@@ -152,8 +155,9 @@ impl Findings {
         self
     }
 
-    /// Removes each withheld or fixed finding whose id is already listed. Findings that count take priority,
-    /// and then withheld findings. A finding that was withheld as ungrounded is never removed.
+    /// Removes the entries of `withheld` and `fixed` that repeat an id. An entry in `findings` takes
+    /// priority, and then an entry in `withheld`. A finding that was withheld because its code does not exist
+    /// (`Ungrounded`) is never removed.
     pub(crate) fn distinct(mut self) -> Self {
         let mut listed =
             HashSet::<_>::from_iter(self.findings.iter().flat_map(Finding::ids).cloned());

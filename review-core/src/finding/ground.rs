@@ -18,10 +18,12 @@ use crate::{
     text,
 };
 
+/// The maximum distance between the first and the last line that a finding reports. A longer range is cut.
 const MAX_SPAN_LINES: u32 = 100;
+/// The maximum length of the text that is stored in `Finding::code`.
 const MAX_CODE_CHARS: usize = 4000;
-/// The maximum number of leading folders that are stripped from a reported path. A reviewer may include the
-/// folders of the directory into which the repository was exported.
+/// The maximum number of leading folders that are stripped from a reported path. A reviewer that reads a copy
+/// of the repository on disk may report `tmp/copy/src/a.rs` for `src/a.rs`.
 const MAX_STRIPPED_FOLDERS: usize = 16;
 
 /// The result of grounding a finding: whether the code that the finding is about exists.
@@ -48,7 +50,7 @@ enum File {
 pub(crate) struct Grounder<'a> {
     diff: &'a Diff,
     snapshot: &'a dyn Snapshot,
-    /// The hash of the diff. It goes into the id of a finding that has no code.
+    /// The hash of the diff. It goes into the id of a finding that could not be tied to any lines of code.
     packet: Digest,
     outline: Option<&'a dyn Outline>,
     /// Maps the old path of each renamed file to its new path.
@@ -80,8 +82,9 @@ impl<'a> Grounder<'a> {
         Self { outline, ..self }
     }
 
-    /// Grounds `finding`: corrects its path, side and lines, and sets its `code`, `inline` and `id`. The
-    /// finding's suggestion is repaired if necessary. An unusable suggestion is dropped with a warning.
+    /// Locates the code that `finding` is about. This corrects the finding's path, side and lines, and sets
+    /// its `code`, `inline` and `id`. The finding's suggestion is repaired if necessary. An unusable
+    /// suggestion is dropped with a warning.
     pub(crate) async fn place(&mut self, finding: &mut Finding) -> Placement {
         let (stated, suggestion) = ((finding.line, finding.end_line), finding.suggestion.take());
         let placement = self.locate(finding).await;
@@ -147,8 +150,8 @@ impl<'a> Grounder<'a> {
             return self.mark_missing(finding, "its file does not exist");
         };
         finding.path = path;
-        // When a built-in check reports on an entire file, the finding's text identifies the file's content.
-        // So the id can be derived from the text.
+        // When a built-in check reports on an entire file, the finding's text identifies the file's content
+        // (for compiled code, it includes the file's hash). So the id can be derived from the text.
         if stated.is_none() && finding.role == RoleName::Checks.as_str() {
             finding.id =
                 Digest::of_fields([finding.path.as_bytes(), finding.body.as_bytes()]).short();
@@ -186,9 +189,9 @@ impl<'a> Grounder<'a> {
 
         let stated_here = stated.as_ref().filter(|_| !means_removed);
         let mut search = QuoteMatch::find(&listing, &quote, finding.side, stated_here, changed);
-        // A match on the new side is final, unless the reviewer meant removed code. In that case the match is
-        // final only if it is on added lines, which means that the code has moved. An identical line that was
-        // already there is different code, so the old side is searched too.
+        // If the quote is found on the new side, the old side normally needs no search. The exception is a
+        // finding about removed code. There, a match on added lines is accepted, because it means that the
+        // code has moved. A match on unchanged lines is only a lookalike, so the old side is searched too.
         let is_final = matches!(&search, QuoteMatch::Found(span, _)
             if !means_removed || touches(&changed_lines(changed, Side::New), span));
         let mut listing = listing;
@@ -259,8 +262,8 @@ impl<'a> Grounder<'a> {
     }
 
     /// Returns the repository path that the `stated` path refers to, or `None` if there is no such file.
-    /// Leading folders such as `a/`, `b/` or an export directory are stripped until a file matches. The old
-    /// path of a renamed file resolves to its new path.
+    /// Leading folders such as `a/`, `b/` or the directory of a copy of the repository are stripped until a
+    /// file matches. The old path of a renamed file resolves to its new path.
     async fn resolve(&mut self, stated: &RepoPath) -> Option<RepoPath> {
         let bytes = stated.as_bytes();
         let tails = memchr::memchr_iter(b'/', bytes)
@@ -294,7 +297,8 @@ impl<'a> Grounder<'a> {
             (Ok(None), None) => File::Absent,
             (Err(_), None) => File::Unreadable,
             (read, Some(changed)) => {
-                // A source that never provides files, such as a bare patch, has already reported that limit.
+                // `Precondition` means that the source never provides complete files, as with a bare patch.
+                // The report already says so, and needs no second note.
                 if !matches!(read, Err(SourceError::Precondition(_))) {
                     let why = read
                         .err()
@@ -325,7 +329,7 @@ impl<'a> Grounder<'a> {
         (finding.inline, finding.code, finding.suggestion) = (false, None, None);
     }
 
-    /// Clears the lines of a finding whose code does not exist, and returns the matching placement.
+    /// Clears the lines of a finding whose code does not exist, and returns `Placement::Missing`.
     fn mark_missing(&self, finding: &mut Finding, reason: &'static str) -> Placement {
         (finding.line, finding.end_line) = (None, None);
         self.leave_unanchored(finding);
@@ -335,7 +339,7 @@ impl<'a> Grounder<'a> {
 
 /// The result of searching a file for a finding's quote.
 enum QuoteMatch {
-    /// The lines that match, and the interpretation of the quote that matched them.
+    /// The lines that match, and the form of the quote that matched them, for example without its diff signs.
     Found(Span, String),
     Ambiguous,
     Absent,
@@ -351,7 +355,8 @@ impl QuoteMatch {
         stated: Option<&Span>,
         file: Option<&FileDiff>,
     ) -> Self {
-        // A quote from a stored finding may contain text that is now masked, so also try its masked form.
+        // A quote from a stored finding may contain a secret that `listing` masks, so also try the quote with
+        // its secrets masked.
         let masked = interpretations(&listing.masking.text(quote), side);
         let literal = interpretations(quote, side);
         let masked = if masked == literal { Vec::new() } else { masked };
@@ -423,6 +428,7 @@ fn shown_lines(file: &FileDiff, side: Side) -> Option<Vec<u8>> {
     Some(text)
 }
 
+/// Returns whether the finding's first line is inside a hunk, where an inline comment can be posted.
 fn is_inline(file: Option<&FileDiff>, finding: &Finding) -> bool {
     file.zip(finding.line).is_some_and(|(file, line)| file.hunk_at(finding.side, line).is_some())
 }

@@ -9,13 +9,14 @@ use super::Finding;
 use crate::change::Digest;
 
 const COMMON_WORDS: &str = "a an and are as at be but by can for from has if in is it not of on or so that the this to when will with";
+/// The number of leading letters that make up a word's stem: `divides` and `divided` both give `divid`.
 const STEM_LETTERS: usize = 5;
 
 /// Gives a new id to each finding that shares its id with another finding, or whose id `is_taken`. The new id
 /// is derived from the old id and the finding's wording.
 ///
-/// No finding keeps a shared id. Otherwise the id would go to whichever finding came first, and a dismissal
-/// of one finding could later apply to another.
+/// If several findings share an id, all of them get new ids, even the first. Otherwise the id would go to
+/// whichever finding came first, and a dismissal of one finding could later apply to another.
 pub(crate) fn assign_ids(findings: &mut [Finding], is_taken: impl Fn(&str) -> bool) {
     let mut counts = HashMap::<_, usize>::new();
     findings.iter().for_each(|finding| *counts.entry(finding.id.clone()).or_default() += 1);

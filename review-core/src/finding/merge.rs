@@ -10,7 +10,7 @@ use std::{
 use super::{Duplicate, Finding, Tracking};
 use crate::text::is_same_text;
 
-/// The maximum number of already merged reports that a new report is compared with to detect a repeat.
+/// To detect a repeat, a new report is compared with at most this many entries of `Finding::also`.
 const MAX_COMPARISONS: usize = 32;
 
 /// Merges the reports that have the same text and start on the same line.
@@ -29,7 +29,8 @@ pub(crate) fn merge_by_id(findings: Vec<Finding>) -> Vec<Finding> {
     group_by_key(findings, |it| it.id.clone()).filter_map(merge).collect()
 }
 
-/// Restores the groups of an earlier review: joins each finding with the leader that its `group` field names.
+/// Restores the groups of an earlier review: joins each finding with the leader (the group's main finding)
+/// whose id is in its `group` field.
 pub(crate) fn regroup(findings: Vec<Finding>) -> Vec<Finding> {
     let leaders = HashSet::<_>::from_iter(findings.iter().map(|it| it.id.clone()));
     let key = |it: &Finding| {
@@ -43,8 +44,8 @@ pub(crate) fn regroup(findings: Vec<Finding>) -> Vec<Finding> {
 pub(crate) fn join(mut members: Vec<Finding>) -> Option<Finding> {
     members.sort_by_key(|it| (Reverse((it.class, it.severity)), it.group.is_some()));
     members.into_iter().reduce(|mut leader, member| {
-        // The report stores one tracking state for the entire group. Use the least certain state, so that an
-        // edit to any member's code is not hidden.
+        // The group has a single `tracking` value, which says how certain its location is. Use the least
+        // certain value of any member, so that an edit to any member's code is not hidden.
         leader.tracking = leader.tracking.max(member.tracking);
         let place = member.place();
         leader.severity = leader.severity.max(member.severity);
@@ -61,8 +62,9 @@ pub(crate) fn join(mut members: Vec<Finding>) -> Option<Finding> {
 fn merge(reports: Vec<Finding>) -> Option<Finding> {
     reports.into_iter().reduce(|mut leader, other| {
         leader.severity = leader.severity.max(other.severity);
-        // An edit made the leader's location uncertain, but another report has just located the defect. So
-        // the leader no longer needs to wait for a verifier.
+        // `Unverified` means that the leader's code was edited, and that a verifier still has to check
+        // whether the defect remains. `other` has just located the same defect, so that check is no longer
+        // needed.
         if leader.tracking == Tracking::Unverified && other.tracking == Tracking::Exact {
             leader.tracking = Tracking::Approximate;
         }

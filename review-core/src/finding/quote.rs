@@ -139,13 +139,14 @@ pub(super) fn neighbours(lines: &[impl AsRef<[u8]>], run: std::ops::Range<usize>
     Digest::of_fields(&lines[run.start.saturating_sub(2)..lines.len().min(run.end + 2)])
 }
 
+/// Converts line numbers, counted from 1, to indexes, counted from 0.
 fn indexes(span: &Span) -> std::ops::Range<usize> {
     *span.start() as usize - 1..*span.end() as usize
 }
 
-/// Returns the texts that `quote` could represent on `side`, the most literal first. These are the quote
-/// itself, the quote without diff signs, and the quote without line numbers and diff signs. Each is then
-/// repeated with its escapes decoded.
+/// Returns the texts to search for on `side`, the most literal first. A reviewer may have copied `quote` from
+/// a numbered diff, as in `12 +x = 1`. So the texts are the quote itself, the quote without diff signs, and
+/// the quote without line numbers and diff signs. The same three follow with their escapes decoded.
 pub(super) fn interpretations(quote: &str, side: Side) -> Vec<String> {
     let other_side = if side == Side::New { '-' } else { '+' };
     let unsigned = |numbered: bool| {

@@ -85,8 +85,8 @@ impl<Line: AsRef<[u8]>> Target<'_, Line> {
         classify::is_documentation(self.path)
     }
 
-    /// Fixes the indentation in Python, YAML and Makefiles, where a line must be indented like a block that
-    /// is still open. If the suggestion is not, it is shifted to the indentation of the code that it
+    /// Fixes the indentation in Python, YAML and Makefiles, where a line must line up with one of the blocks
+    /// around it. A suggestion that does not line up is shifted to the indentation of the code that it
     /// replaces.
     fn with_valid_indentation(&self, suggestion: String) -> Result<String, Rejection> {
         let indentation_matters = classify::has_extension(self.path, "py pyi yml yaml mk")
@@ -136,7 +136,8 @@ impl<Line: AsRef<[u8]>> Target<'_, Line> {
     }
 
     /// If the suggestion is clearly just a new value for an assignment or a `return`, returns the complete
-    /// statement with that value. Otherwise returns the suggestion unchanged.
+    /// statement with that value: for the code `n = len(a)`, the suggestion `len(b)` becomes `n = len(b)`.
+    /// Otherwise returns the suggestion unchanged.
     fn as_a_statement(&self, suggestion: String) -> String {
         let (code, new) = (self.code, suggestion.trim());
         let Some((_, rest)) = code.split_once(" = ").or(code.split_once("return ")) else {
@@ -292,6 +293,7 @@ fn bracket_balance(lines: &[&str]) -> isize {
     lines.iter().flat_map(|line| line.chars()).map(step).sum()
 }
 
+/// Returns the first word of `line`, or its first character if the line starts with punctuation.
 fn first_token(line: &str) -> &str {
     let line = line.trim_start();
     let end = line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len());
@@ -333,7 +335,8 @@ fn indented_like(code: &str, suggestion: String) -> Option<String> {
     }
     let is_indented = |line: &str| line.starts_with(indent);
     // If the later lines are already indented, it is unclear whether only the first line lost its indentation
-    // or all lines did. It is also unclear if the code has lines left of its first line.
+    // or all lines did. The intent is also unclear when a later line of `code` is indented less than its
+    // first line.
     if lines.peek().is_some() && lines.all(is_indented)
         || !code.lines().filter(is_not_blank).all(is_indented)
     {

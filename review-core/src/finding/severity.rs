@@ -22,7 +22,7 @@ pub enum Severity {
 }
 
 /// The setting that decides which findings give a review the verdict `NEEDS_FIXES`. A review that could not
-/// be completed (one with a blocker) gets that verdict regardless of this setting.
+/// be completed gets that verdict regardless of this setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "&str")]
 pub enum FailOn {

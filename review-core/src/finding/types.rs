@@ -33,10 +33,11 @@ pub struct Finding {
     pub body: String,
     /// Whether `line` is in the diff, so that the finding can be posted as an inline comment.
     pub inline: bool,
-    /// Who reported the finding: `reviewer`, `checks`, the name of a custom check, or one of the gate's
-    /// specialists.
+    /// Who reported the finding: `reviewer`, `checks`, the name of a custom check, or the name of a
+    /// specialist reviewer, such as `security-reviewer`.
     pub role: String,
-    /// The finding's effect on the merge in a gate review. It is absent in other kinds of review.
+    /// The finding's effect on the merge in a gate review (a review by several specialist reviewers). It is
+    /// absent in other kinds of review.
     pub class: Option<Class>,
     /// The code that the reviewer quoted to show where the defect is.
     pub quote: Option<String>,
@@ -50,7 +51,8 @@ pub struct Finding {
     pub assessment: Option<Assessment>,
     /// What the reviewer or a verifier could not check about the finding.
     pub missing_verification: Option<String>,
-    /// The verifier's reason for upholding the finding. It is absent if no verifier examined the finding.
+    /// Why the finding still stands according to a verifier, which is a separate model run that tries to
+    /// refute it. It is absent if no verifier examined the finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified: Option<String>,
     /// The commit that contains the defect, if the finding is about the commit history and not about the
@@ -64,7 +66,8 @@ pub struct Finding {
     /// How certain the location is, for a finding that an earlier review reported.
     #[serde(default, skip_serializing_if = "Tracking::is_exact")]
     pub(crate) tracking: Tracking,
-    /// The id of the finding under which an earlier review grouped this finding.
+    /// If an earlier review grouped this finding with other reports of the same defect, the id of the group's
+    /// main finding.
     #[serde(skip)]
     pub(crate) group: Option<String>,
 }
@@ -81,7 +84,7 @@ pub struct Duplicate {
     pub id: Option<String>,
     /// The severity that this report gave.
     pub severity: Severity,
-    /// This report's class in a gate review.
+    /// This report's effect on the merge in a gate review (a review by several specialist reviewers).
     pub class: Option<Class>,
     /// The evidence that a specialist reviewer gave for this report.
     pub assessment: Option<Assessment>,
@@ -140,11 +143,11 @@ pub(crate) enum Kind {
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
-    /// The finding is advice, and does not fail the gate.
+    /// The finding is advice, and does not fail the review.
     Suggestion,
-    /// The finding fails the gate.
+    /// The finding fails the review.
     Important,
-    /// The finding fails the gate, and has been shown to be serious enough to block the merge.
+    /// The finding fails the review, and is both severe and backed by checked evidence. See `SeverityRules`.
     Critical,
 }
 
@@ -259,7 +262,8 @@ impl Finding {
     }
 
     /// Returns the merged reports that have different text or a location of their own, each as a separate
-    /// finding. Merging is a guess, so a reason to withhold this finding may not apply to those reports.
+    /// finding. They may have been merged by mistake, so a reason not to count this finding, such as a
+    /// dismissal, may not apply to them.
     pub(crate) fn reworded(&self) -> impl Iterator<Item = Self> {
         let differs = |duplicate: &&Duplicate| {
             duplicate.place.is_some() || !is_same_text(&duplicate.body, &self.body)
@@ -303,8 +307,8 @@ impl Finding {
     }
 
     /// Returns the finding updated with the result of a verifier that did not refute it. `missing` is what
-    /// the verifier could not check. If it is set, the finding still counts, but its class is at most
-    /// Important.
+    /// the verifier could not check. If `missing` is set, the finding still counts towards the verdict, but
+    /// its class is at most `Class::Important`.
     pub(crate) fn upheld(self, evidence: Option<String>, missing: Option<String>) -> Self {
         let (class, verified) = match missing {
             Some(_) => (self.class.min(Some(Class::Important)), evidence),
@@ -314,7 +318,8 @@ impl Finding {
     }
 
     /// Returns the finding attributed to `role`. Secrets in its text and quote are masked, and a suggestion
-    /// that contains a secret is dropped. Its class is cleared, because a reporter may not choose the class.
+    /// that contains a secret is dropped. Its `class` is cleared, because only the `SeverityRules` may decide
+    /// that, and not the reviewer or check that made the finding.
     pub(crate) fn attributed_to(self, role: &str) -> Self {
         let masked = |text: String| secrets::mask(&text).into_owned();
         Self {

@@ -61,7 +61,7 @@ const PLACEHOLDERS: [&str; 9] =
     ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "bar", "x-oauth-basic"];
 
 /// Returns the secrets in `text`, in no particular order. `known` are the secrets that were already found by
-/// their format. They are used to find the secret key near an AWS key id.
+/// their format. For each AWS key id among them, the nearby text is searched for the matching secret key.
 pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     let (mut secrets, mut at) = (Vec::new(), 0);
     while let Some(cue) = CUES.find_at(text, at) {
@@ -135,6 +135,7 @@ fn in_user_option(text: &[u8], start: usize) -> Option<Range<usize>> {
     looks_secret(&text[password.clone()], PASSWORD).then_some(password)
 }
 
+/// Finds the JSON Web Token at `start`, which is the offset of the `eyJ` with which such a token begins.
 fn jwt(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_part = |byte: u8| is_word(byte) || byte == b'.';
     // Ignore `eyJ` in the middle of a long word. A few word characters before it are allowed, because they
@@ -160,8 +161,9 @@ fn in_header(text: &[u8], start: usize) -> Option<Range<usize>> {
         .then_some(range)
 }
 
-/// If the name that contains offset `at` is the name of a secret, returns the kind of secret and the range of
-/// the literal that is assigned to the name.
+/// Finds the secret in an assignment such as `db_password = "…"`, and returns its kind and range. `at` is an
+/// offset inside the variable's name, or at its end. Returns `None` unless both the name and the value
+/// suggest a secret.
 fn assigned_secret(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
     const MAX_NAME_BYTES: usize = 24;
     let name_end = take_while(text, at, MAX_NAME_BYTES, is_word).end;

@@ -9,11 +9,12 @@ use regex::bytes::Regex;
 
 use super::secret::{MASK_OPENING, Secret};
 
-/// The kind of secret that is shown in the mask of a value.
+/// The kind of secret for a value in an environment file. The value is replaced with `[masked value]`.
 pub(super) const VALUE: &str = "value";
 
 /// The words in a file name that mark the file as a template, which has no real values.
 const TEMPLATE_WORDS: [&str; 6] = ["example", "sample", "template", "dist", "tpl", "tmpl"];
+/// The deployment stages that can follow `env.` in the name of an environment file, as in `env.prod`.
 const STAGES: [&str; 7] = ["local", "dev", "development", "test", "staging", "prod", "production"];
 /// The extensions of source files. A file such as `.env.js` is a program and not an environment file.
 const SOURCE_EXTENSIONS: [&str; 11] =
@@ -75,8 +76,8 @@ fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u
         }
         (Some(quote), _) => (0, quote),
         (None, Some(name)) => match line[name.end()..] {
-            // This is not an assignment, but the padded last line of a base64 value whose start is not
-            // visible.
+            // A line such as `dGVzdA==` is not an assignment. It is the last line of a base64 value whose
+            // start is not visible.
             [b'=' | b'"' | b'\''] | [b'=', b'"' | b'\''] => return (0..line.len(), None),
             [quote @ (b'"' | b'\''), ..] => (name.end() + 1, quote),
             // Two backticks on one line enclose a command.

@@ -89,8 +89,8 @@ pub(crate) fn find(bytes: &[u8]) -> Vec<Secret> {
             secrets.extend(lines.into_iter().map(|range| Secret { range, kind: PRIVATE_KEY }));
         } else if starts_a_word(&bytes[..hit.start()]) {
             let rest = &bytes[hit.end()..];
-            // A GitHub App token may consist of the app's id and a JWT, which contains dots. In other GitHub
-            // tokens a dot is not allowed, because the match could then run on into code.
+            // A GitHub App token may consist of the app's id and a JWT, which contains dots. For other GitHub
+            // tokens a dot ends the match, so that code after the token, such as `.len()`, is not masked.
             let app_id = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
             let is_jwt = prefix == "ghs_" && app_id > 0 && rest[app_id..].starts_with(b"_eyJ");
             let punctuation = if is_jwt { b"_.-" } else { format.punctuation };

@@ -52,8 +52,8 @@ impl Masking {
     /// Returns the lines of the complete `file` that contain secrets, each paired with its masked form.
     ///
     /// A hunk may show too little to recognise a secret. For example, a hunk in the middle of a private key
-    /// shows neither the `BEGIN` nor the `END` line. Unless all values are masked, the result is empty for a
-    /// file without any sign of a published format.
+    /// shows neither the `BEGIN` nor the `END` line. With `Masking::Secrets`, the result is empty unless the
+    /// file contains a known token prefix, such as `ghp_`, or a private key's label.
     pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, String)> {
         if self == Self::Secrets && !may_be_in(file) {
             return Vec::new();
@@ -71,8 +71,8 @@ pub(crate) fn mask(text: &str) -> Cow<'_, str> {
     Masking::Secrets.text(text)
 }
 
-/// Masks the secrets that have a published format, even if they are written with escape sequences. If `text`
-/// is valid JSON, so is the result.
+/// Masks the secrets that have a published format, such as GitHub's `ghp_…` tokens, even if they are written
+/// with escape sequences. If `text` is valid JSON, so is the result.
 pub(crate) fn mask_escaped(text: &str) -> Cow<'_, str> {
     let plain = Unescaped::new(text);
     let in_the_original = |Secret { range, kind }| Secret { range: plain.source_of(range), kind };
@@ -86,8 +86,8 @@ pub(crate) fn may_mask(bytes: &[u8]) -> bool {
     may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
 }
 
-/// Returns the kind of a secret that was masked when `original` became `shown`. Masks that `original` already
-/// contained are ignored.
+/// Returns the kind of a secret in `original`, given `shown`, which is the same text after masking. Masks
+/// that `original` already contained are ignored.
 pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
     let mut kinds = formats::kinds().chain(context::KINDS).chain([env::VALUE]);
@@ -95,7 +95,7 @@ pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     is_changed.then(|| kinds.find(|kind| masks(shown, kind) > masks(original, kind)))?
 }
 
-/// Returns whether `text` contains neither a secret nor a mask.
+/// Returns whether `text` contains neither a secret nor a mask, such as `[masked password]`.
 pub(crate) fn has_no_secret_or_mask(text: &str) -> bool {
     !text.contains(MASK_OPENING) && matches!(mask(text), Cow::Borrowed(_))
 }

@@ -54,8 +54,9 @@ fn line_ranges(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = Range<
 
 /// Returns the runs of base64 on `lines`, sorted by position. Stops when the lines no longer look like a key.
 fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
-    // The number of lines without a full line of base64 that may precede the key, such as headers and blank
-    // lines. Fewer are allowed inside the key, where they may be the quotes of a string literal.
+    // The maximum number of other lines, such as headers and blank lines, before the first full line of
+    // base64. Between two lines of base64, at most two other lines are allowed. Those may hold the quotes of
+    // a string literal.
     const MAX_GAP: usize = 5;
     let (mut found, mut short, mut gap) = (Vec::new(), Vec::new(), 0);
     for line in lines {
@@ -106,6 +107,7 @@ fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Ran
     found
 }
 
+/// Returns the range of each run of base64 characters in `line`, which is a range of `bytes`.
 fn base64_runs(bytes: &[u8], line: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let mut at = line.start;
     std::iter::from_fn(move || {

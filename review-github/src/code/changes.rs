@@ -4,7 +4,7 @@
 //!
 //! GitHub's endpoints for a pull request's diff and file list always describe the current head, and cannot be
 //! given a commit. An author could push a harmless commit while they are fetched, and then restore the
-//! original head. Both responses are therefore checked against the pinned commits.
+//! original head. The diff and the file list are therefore both checked against the pinned commits.
 
 use review_core::{
     change::{Content, Diff, Entry, FileDiff, FileMode, Side, Sides},
@@ -23,6 +23,7 @@ const MAX_CONTEXT_FILE_BYTES: usize = 512 << 10;
 /// The number of files at which GitHub truncates the file list of a comparison.
 pub(super) const MAX_COMPARED_FILES: usize = 300;
 
+/// The result of `assemble`.
 pub(super) struct Changes {
     pub(super) diff: Diff,
     /// The number of changed files that are not in `diff` because GitHub did not list them or their names are
@@ -32,8 +33,8 @@ pub(super) struct Changes {
 
 /// Builds the pull request's diff from `patch`.
 ///
-/// `compared` is the file list from GitHub's comparison of the pinned commits. `count` is the number of
-/// changed files that the pull request had at the pinned head.
+/// `compared` is the file list from GitHub's comparison of the pinned commits (the ids fixed when the review
+/// began). `count` is the number of changed files that the pull request had at that time.
 pub(super) async fn assemble(
     trees: &Trees,
     patch: Patch,
@@ -41,7 +42,8 @@ pub(super) async fn assemble(
     count: usize,
 ) -> Result<Changes, SourceError> {
     let (mut changed, count) = match patch {
-        // If the pinned commits have no differences, a substituted patch cannot hide any change.
+        // An empty `compared` means that the pinned commits do not differ. Even a patch for another head then
+        // cannot hide any change.
         Patch::Unified(diff) if compared.is_empty() || has_same_files(&diff, compared) => {
             (verify_hunks(diff, compared), count)
         }
@@ -113,6 +115,7 @@ fn verify_hunks(diff: Diff, compared: &[ListedFile]) -> Vec<FileDiff> {
     diff.into_files().into_iter().map(check).collect()
 }
 
+/// Creates a placeholder for a file that has no usable patch. `assemble` then rebuilds its diff from blobs.
 fn without_patch(sides: Sides) -> FileDiff {
     FileDiff::new(sides, Content::Unavailable("GitHub sent no patch".into()))
 }
@@ -120,8 +123,9 @@ fn without_patch(sides: Sides) -> FileDiff {
 /// Converts GitHub's file list to diffs. The list has no file modes, so the modes are read from the git
 /// trees.
 ///
-/// A file that does not match the trees of the pinned commits is marked as unavailable. A file with an
-/// invalid path is omitted, and the caller counts it as unlisted.
+/// A file that does not match the trees of the commits under review is marked as unavailable, so that it is
+/// rebuilt from blobs. A file with an invalid path is omitted, and the caller counts it in
+/// `Changes::unlisted`.
 async fn diffs_from_list(
     trees: &Trees,
     listed: &[ListedFile],
@@ -151,8 +155,8 @@ async fn diffs_from_list(
     Ok(changed)
 }
 
-/// Computes the diff of `file` from its blobs at the pinned commits. Fetching the blobs uses one unit of
-/// `budget`.
+/// Computes the diff of `file` from its blobs at the merge base and the head. `budget` is the number of files
+/// whose blobs may still be fetched, and is reduced by one if they are.
 async fn rebuild(
     trees: &Trees,
     file: &FileDiff,

@@ -60,8 +60,9 @@ impl Commits {
         for parent in parents {
             lists.push(self.compare(parent, commit, trees).await?);
         }
-        // One complete file list is enough for a merge commit. A file that the merge itself changes differs
-        // from every parent, so it appears in every list.
+        // `lists` has the changed files against each parent, and GitHub truncates long lists. One complete
+        // list is enough for a merge commit. A file that the merge itself changes differs from every parent,
+        // so it appears in every list.
         let is_complete = |list: &Vec<_>| list.len() < MAX_COMPARED_FILES;
         if lists.iter().any(is_complete) {
             lists.retain(is_complete);

@@ -23,6 +23,7 @@ const MAX_SCANNED_FILES: usize = 200;
 /// a response.
 const MAX_BLOB_BYTES: usize = 45 << 20;
 
+/// A `Snapshot` that fetches a pull request's files and commits from GitHub on demand.
 pub(super) struct ApiSnapshot {
     pub(super) trees: Trees,
     pub(super) commits: Commits,

@@ -184,8 +184,9 @@ impl Trees {
                 Some(all) => (all, true),
                 None => (self.children(&id).await?, false),
             };
-            // Visit only the range of entries that start with the folder's path. Loading guidance lists many
-            // folders, so scanning the entire tree each time would be slow.
+            // Visit only the range of entries that start with the folder's path. Many folders are listed when
+            // the repository's review instructions are loaded, so scanning the entire tree each time would be
+            // slow.
             let inside = folder.and_then(|folder| path_as_str(folder).ok()?.strip_prefix(&prefix));
             let start = inside.filter(|_| is_recursive).unwrap_or_default();
             let from_start = listing.range(start.to_owned()..);

@@ -204,9 +204,10 @@ impl Review {
             revisions.into_iter().filter(|revision| revision.editor == self.comment.author);
         let latest = by_author.max_by(|a, b| a.edited_at.cmp(&b.edited_at));
         let text = latest.filter(|it| it.deleted_at.is_none()).and_then(|it| it.diff);
-        // GitHub does not guarantee that a revision has the complete text. If the review had a marker and the
-        // revision does not start with it, treat the revision as incomplete. Otherwise the review would
-        // appear to have no record.
+        // GitHub does not guarantee that a revision has the complete text. Our bot starts each review with a
+        // marker, the hidden comment that records the review's result. If the review had a marker and the
+        // revision does not start with one, treat the revision as incomplete. Accepting it would make the
+        // review appear to have no record.
         let had_marker =
             |text: &str| text.contains(MARKER_PREFIX) || self.comment.body.contains(MARKER_PREFIX);
         Ok(text.filter(|text| text.starts_with(MARKER_PREFIX) || !had_marker(text)))

@@ -77,14 +77,15 @@ fn own_review(id: u64, state: &str, submitted_at: Option<String>, body: Option<&
     OwnReview::new(id, state, submitted_at.unwrap_or_default(), body)
 }
 
-/// Converts a review by another account. A review by a GitHub App is marked as coming from an installed App,
-/// because an App can post reviews only after an admin has installed it.
+/// Converts a review by another account. If the author is a GitHub App, the review's findings count without a
+/// check for write access, because an App can post reviews only after an admin has installed it.
 fn foreign_review(id: u64, login: Option<&str>, body: &str) -> Option<ForeignReview> {
     let review = ForeignReview::new(id, login, body)?;
     let is_app = login.is_some_and(|login| login.ends_with("[bot]"));
     Some(if is_app { review.by_installed_app() } else { review })
 }
 
+/// Separates our bot's reviews from those of other accounts. `viewer` is our bot's login.
 async fn split_by_author(
     api: &Api,
     reviews: Vec<graphql::Review>,

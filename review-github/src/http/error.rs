@@ -83,8 +83,8 @@ impl Error {
         }
     }
 
-    /// Converts this error to a [`SourceError`], which blocks the review. `what` names the data that could
-    /// not be read.
+    /// Converts this error to a [`SourceError`], which keeps the review from being completed. `what` names
+    /// the data that could not be read.
     pub(crate) fn to_source_error(&self, what: &str) -> SourceError {
         SourceError::Unavailable(format!("cannot read {what}: {self}"))
     }

@@ -33,7 +33,7 @@ pub struct Rest {
     /// The headers that are sent with every request.
     pub(crate) headers: HeaderMap,
     http: Http,
-    /// The earliest time at which the next paced request may be sent.
+    /// The earliest time at which the next write request (one marked with `Call::paced`) may be sent.
     next_write: Mutex<Instant>,
 }
 
@@ -85,8 +85,8 @@ impl Call {
         self
     }
 
-    /// Makes this request wait until `Limits::pause` has elapsed since the previous paced request. GitHub's
-    /// secondary rate limits require a pause between writes.
+    /// Makes this request wait until `Limits::pause` has elapsed since the previous request that was marked
+    /// in this way. GitHub's secondary rate limits require a pause between writes.
     pub(crate) fn paced(self) -> Self {
         Self { is_paced: true, ..self }
     }

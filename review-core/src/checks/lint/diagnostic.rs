@@ -66,7 +66,7 @@ pub(super) fn lines(first: Option<u32>, last: Option<u32>) -> Option<(u32, u32)>
 }
 
 /// Converts a linter's name into a check name: lower-case words joined by hyphens. The word `lint` is
-/// appended if the name is empty or is reserved for a built-in role.
+/// appended if the name is empty or is reserved by this crate, like `reviewer` and `checks`.
 pub(super) fn slug(name: &str) -> String {
     let name: String = name.chars().take(MAX_NAME_CHARS).map(|c| c.to_ascii_lowercase()).collect();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

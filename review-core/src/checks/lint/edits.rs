@@ -55,8 +55,8 @@ impl<'a> Edits<'a> {
         self.files.contains_key(path)
     }
 
-    /// Returns whether the change added any line that `result` covers. For a result about an entire file,
-    /// returns whether the change added the file.
+    /// Returns whether the change added any line that the linter's `result` covers. For a result about an
+    /// entire file, returns whether the change added the file.
     pub(super) fn has_added(&self, path: &RepoPath, result: &Diagnostic) -> bool {
         self.files.get(path).is_some_and(|FileEdits { is_new, added_lines, .. }| {
             match result.lines {

@@ -32,7 +32,7 @@ const MAX_ON_UNCHANGED_LINES: usize = 20;
 ///
 /// Each result on an added line becomes a finding under the linter's name. An error is `high`, a warning is
 /// `medium`, and anything else is `low`. A result on an unchanged line is reported only if a deletion may
-/// have caused it. Its severity is then below `high`, and the reviewer can judge it.
+/// have caused it. Its severity is then below `high`, because the problem may be older than the change.
 ///
 /// ```
 /// use review_core::checks::{Check, Lint};
@@ -77,7 +77,7 @@ impl Lint {
     }
 
     /// Sets the absolute path of the repository's root folder. Absolute paths in the report that are inside
-    /// this folder are then resolved exactly, instead of being guessed from their endings.
+    /// this folder are then resolved exactly, instead of being matched to files by their last components.
     #[must_use]
     pub fn root(self, folder: &str) -> Self {
         Self { root: Some(format!("{}/", folder.replace('\\', "/").trim_end_matches('/'))), ..self }

@@ -84,8 +84,9 @@ fn candidates<'p>(
     }
     if stated.starts_with('/') || parts.first().is_some_and(|drive| drive.ends_with(':')) {
         // The path is absolute, and comes from another checkout. Use the longest suffix that is the path of a
-        // file in this repository. A container may also have mounted a subfolder of the repository near its
-        // root, so also look for files whose paths end in what follows the first one or two components.
+        // file in this repository. The linter may also have run in a container that mounts only a subfolder,
+        // so that `/app/src/a.js` means `web/src/a.js`. So also drop the first one or two components, and
+        // look for files whose paths end in the rest.
         let skipped =
             (0..parts.len()).find(|&skipped| exactly(&parts[skipped..].join("/")).is_some());
         let mounted = (1..parts.len().min(3))

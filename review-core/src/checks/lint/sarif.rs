@@ -212,7 +212,8 @@ impl Message {
     fn text(&self, rule: Option<&Rule>) -> String {
         let stored = || rule?.message_strings.get(self.id.as_ref()?)?.text.as_ref();
         let template = self.text.as_ref().or_else(stored).map_or("", |text| text);
-        // Fill the placeholders in a single pass, so that a placeholder inside an argument is not expanded.
+        // Fill the placeholders (`{0}`, `{1}`, …) in a single pass, so that a placeholder inside an argument
+        // is not expanded.
         let mut parts = template.split('{');
         let mut text = String::from(parts.next().unwrap_or_default());
         for part in parts {

@@ -1,5 +1,5 @@
-//! Finds lockfile edits that change what is installed in a way that no manifest shows: a new package source,
-//! an archive of the wrong package, or a removed checksum.
+//! Finds lockfile edits that change what is installed in a way that no manifest (such as `package.json`)
+//! shows: a new package source, an archive of the wrong package, or a removed checksum.
 //!
 //! Models are not shown a lockfile's entries, so this check reads them instead. An ordinary version change is
 //! not reported.
@@ -109,7 +109,8 @@ async fn read(file: &FileDiff, snapshot: &dyn Snapshot) -> [Vec<Package>; 2] {
     lines.map(|lines| packages::read(lines.into_iter()))
 }
 
-/// Returns each unexpected package source in `new`, with a problem that names the first package to use it.
+/// Returns each unexpected package source in `new`. Each source maps to a `Problem` that names the first
+/// package from that source.
 fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Origin, Problem> {
     let mut before = BTreeMap::<&str, BTreeSet<Origin>>::new();
     for package in old {
@@ -179,8 +180,9 @@ fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
         let mut found = Vec::new();
         for package in packages.iter().filter(|package| !package.name.is_empty()) {
             let mut resolutions = package.resolutions.clone();
-            // pnpm does not mark an alias that a dependency declares. To avoid false alarms, check a
-            // resolution only if its name is this package or a package that had a checksum before.
+            // A resolution such as `a: b@1.0` installs package `b` under the name `a`. If a dependency
+            // declared that alias, pnpm does not mark it as one. To avoid false alarms, check a resolution
+            // only if `a` is this package or a package that had a checksum before.
             resolutions
                 .retain(|(_, name, _)| *name == package.name || real_packages.contains(name));
             for (line, address) in &package.addresses {

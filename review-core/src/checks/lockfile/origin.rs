@@ -83,6 +83,7 @@ impl Origin {
         }
     }
 
+    /// Returns whether this is a repository on one of the public code hosts in `FORGES`.
     pub(super) fn is_on_a_forge(&self) -> bool {
         matches!(self, Self::Repository(it) if FORGES.iter().any(|forge| it.split('/').next() == Some(forge)))
     }

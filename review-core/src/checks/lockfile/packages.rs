@@ -44,7 +44,7 @@ struct Patterns {
     local: Regex,
     /// A JSON string literal.
     string: Regex,
-    /// A name that resolves to a package, such as `a: b@1.0`.
+    /// A line such as `a: b@1.0`, which installs package `b` under the name `a`.
     substitute: Regex,
     /// An `npm:` alias, such as `a@npm:b`.
     alias: Regex,
@@ -84,7 +84,8 @@ pub(super) struct Package {
     pub(super) version: String,
     /// The line number and the text of each address from which the package is fetched.
     pub(super) addresses: Vec<(u32, String)>,
-    /// Each place where Yarn or pnpm resolves a name to a package, as (line number, name, real package).
+    /// Each place where Yarn or pnpm resolves a name to a package, as (line number, name, real package). For
+    /// example, `a: b@1.0` has the name `a` and the real package `b`.
     pub(super) resolutions: Vec<(u32, String, String)>,
     /// Each `npm:` alias that the entry declares, as (alias, real package).
     pub(super) aliases: Vec<(String, String)>,
@@ -214,7 +215,8 @@ impl Package {
             }
             _ => {}
         }
-        // The keys below describe this entry's own package. Any other key is the name of a dependency.
+        // The keys `version`, `resolution` and `specifier` describe this entry's own package. Any other key
+        // is the name of a dependency.
         let name = |key: &str| match key {
             "version" | "resolution" | "specifier" => self.name.clone(),
             key => key.into(),
@@ -236,7 +238,7 @@ impl Package {
         if may_have_address && (is_the_key || source_key.captures_iter(code).any(is_fetched)) {
             self.addresses.extend(address.find_iter(code).map(|it| (number, it.as_str().into())));
         }
-        // If an archive is not at its usual address, Yarn appends the address to the resolution.
+        // If an archive is not at its usual address, Yarn appends the address to the `resolution` field.
         if let Some((_, encoded)) = code.split_once("__archiveUrl=") {
             let encoded = encoded.split(['"', '&']).next().unwrap_or_default();
             self.addresses.push((number, percent_decode_str(encoded).decode_utf8_lossy().into()));
