@@ -13,8 +13,8 @@ pub(crate) fn to_json(value: &Value) -> String {
 }
 
 /// Like [`to_json`], but properties that have a default are removed from `required`. This is for reviewer
-/// programs that validate a finished answer against the schema, and would discard the answer because of an
-/// omitted `null`.
+/// programs that validate the model's finished answer against the schema. With the full `required` list, they
+/// would discard an answer that merely omits a `null`.
 #[cfg(feature = "process")]
 pub(crate) fn to_lenient_json(value: &Value) -> String {
     serde_json::to_string(&Ordered { value, order: &[], is_lenient: true }).unwrap_or_default()
@@ -26,6 +26,7 @@ struct Ordered<'a> {
     value: &'a Value,
     /// The keys that come first, in this order, if `value` is an object.
     order: &'a [Value],
+    /// Whether properties that have a default are left out of `required`.
     is_lenient: bool,
 }
 
@@ -61,7 +62,7 @@ impl Serialize for Ordered<'_> {
 }
 
 /// Returns whether the property may be omitted from an answer. A nullable property defaults to `null`, a list
-/// of strings defaults to empty, and `side` defaults to the new side.
+/// of strings defaults to empty, and the property named `side` defaults to the new side of the diff.
 fn has_default(name: &str, schema: &Value) -> bool {
     let is_nullable = schema["type"][1] == "null" || schema["anyOf"][1]["type"] == "null";
     is_nullable || schema["items"]["type"] == "string" || name == "side"

@@ -6,6 +6,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::Path};
 /// text.
 const SHORTEST_SECRET: usize = 8;
 
+/// Environment variables, as a map from name to value.
 type Variables = BTreeMap<OsString, OsString>;
 
 /// Returns whether a variable's `name` suggests that it contains a secret.
@@ -31,7 +32,7 @@ pub(crate) fn holders(variables: &Variables, is_credential: fn(&str) -> bool) ->
 }
 
 /// Returns the values of the variables whose names `is_secret` accepts, except for values that cannot be
-/// secrets.
+/// secrets because they are too short or are absolute paths.
 pub(crate) fn values(variables: &Variables, is_secret: fn(&str) -> bool) -> Vec<&str> {
     // Skip `GIT_CONFIG_KEY_0`, whose value is a setting's name, and variables like `…_KEY_FILE`, whose value
     // is a path.

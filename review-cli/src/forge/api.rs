@@ -46,8 +46,9 @@ impl Api {
         Remote { url: format!("{}.git", self.web_url), header }
     }
 
-    /// Returns the history that the `discussion` future reads, with the position and the author of `pull`
-    /// added. Without a token, `discussion` is not run, because our bot's comments could not be identified.
+    /// Awaits `discussion`, which reads the reviews and comments, and adds the author and the `Position`
+    /// (head commit, base branch and state) of `pull` to the result. Without a token, `discussion` is not
+    /// run, because our bot's comments could not be identified.
     pub(super) async fn history(
         &self,
         pull: &Pull,

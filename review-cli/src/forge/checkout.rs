@@ -11,7 +11,8 @@ use review_core::{
 use super::{TreeCache, api::Api};
 use crate::git::fetch::FetchTarget;
 
-/// In a very large change, whose diffs are deferred, a file larger than this gets no inline comments.
+/// In a very large change, each file is diffed only on demand (`Content::Deferred`). Such a file gets no
+/// inline comments if its old and new versions total more than this.
 const MAX_COMMENTED_BYTES: u64 = 2 << 20;
 
 /// Fetches a pull request's commits into the tree cache, and computes the diff locally.
@@ -49,8 +50,9 @@ impl Checkout {
         Ok(change)
     }
 
-    /// Returns the diff at `head`, for placing inline comments. Deferred files are diffed only up to
-    /// [`MAX_COMMENTED_BYTES`]. The diff is empty if `head` is no longer the pull request's head.
+    /// Returns the diff at `head`, for placing inline comments. A file whose diff was deferred is diffed now,
+    /// unless it exceeds [`MAX_COMMENTED_BYTES`]. The diff is empty if `head` is no longer the pull request's
+    /// head.
     pub(super) async fn diff(
         &self,
         forge: &impl Forge,

@@ -25,8 +25,8 @@ use super::{
     checkout::Checkout,
 };
 
-/// The number of most recent other pull requests that are checked for containing this one's head commit. Each
-/// check costs one request.
+/// How many of the newest other pull requests `others` checks, to see whether they contain this one's head
+/// commit. Each check costs one request.
 const MAX_ANCESTRY_CHECKS: usize = 3;
 /// The first Gitea version, as major and minor number, that supports the commit status `skipped`.
 const FIRST_WITH_SKIPPED_STATE: [u32; 2] = [1, 25];
@@ -111,11 +111,13 @@ impl Gitea {
         Self { api, checkout, account: OnceCell::new() }
     }
 
+    /// Returns a client for another pull request of the same repository.
     fn with_number(&self, number: u32) -> Box<dyn Forge> {
         let checkout = Checkout::new(self.checkout.cache.clone());
         Box::new(Self::new(Api { number, ..self.api.clone() }, checkout))
     }
 
+    /// Returns the API path of this repository, followed by `rest`.
     fn path(&self, rest: &str) -> String {
         format!("repos/{}{rest}", self.api.repository)
     }
@@ -158,8 +160,9 @@ impl Gitea {
         self.account.get_or_try_init(ask).await
     }
 
-    /// Returns whether `login` is in a team with write access to the code. The permission that Gitea reports
-    /// for a user omits team access that applies only to the code.
+    /// Returns whether `login` is in a team with write access to the code. This is needed because a team can
+    /// have write access to the code alone (the unit `repo.code`), and the permission that Gitea reports for
+    /// a user does not reflect that.
     async fn is_in_a_writing_team(&self, login: &str) -> Result<bool> {
         let teams: Vec<Value> = match self.api.get(&self.path("/teams")).await {
             // Status 405 means that the repository does not belong to an organisation, so it has no teams.
@@ -212,7 +215,8 @@ impl Gitea {
     }
 
     /// Returns whether the server supports the commit status `skipped`. An older server would store that
-    /// status and then never allow the merge. Forgejo reports its compatible Gitea version after `+gitea-`.
+    /// status and then never allow the merge. Forgejo reports its compatible Gitea version after `+gitea-`,
+    /// as in `9.0.0+gitea-1.22.0`.
     async fn has_skipped_state(&self) -> Result<bool> {
         let reply: Value = self.api.find("version").await?;
         let version = reply["version"].as_str().unwrap_or_default();

@@ -1,8 +1,8 @@
 //! Implements [`Forge`] for GitLab.
 //!
-//! A review is posted as one thread for each inline comment, followed by one note with the review's body.
-//! Draft notes are not used, because GitLab publishes all of an account's drafts at once, and validates their
-//! positions only then.
+//! A review is posted as one thread for each inline comment, followed by one note (GitLab's word for a
+//! comment) with the review's body. Draft notes are not used, because GitLab publishes all of an account's
+//! drafts at once, and validates their positions only then.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -51,6 +51,7 @@ struct User {
     username: String,
 }
 
+/// The response to a request that creates a note.
 #[derive(Deserialize)]
 struct Created {
     id: u64,
@@ -87,6 +88,7 @@ struct ListedMergeRequest {
     sha: Option<CommitId>,
 }
 
+/// The commits that identify one version of a merge request's diff. An inline comment must name them.
 #[derive(Deserialize)]
 struct DiffRefs {
     base_sha: Option<CommitId>,
@@ -115,8 +117,8 @@ struct Note {
 
 #[derive(Deserialize)]
 struct NotePosition {
-    /// The head commit that this position refers to. A push updates it, unless the push changed the note's
-    /// line.
+    /// The head commit that this position refers to. GitLab moves it to the new head after a push, unless the
+    /// push changed the note's line.
     head_sha: Option<String>,
     new_path: Option<String>,
     new_line: Option<u32>,
@@ -128,15 +130,18 @@ impl Gitlab {
         Self { api, checkout, account: OnceCell::new() }
     }
 
+    /// Returns a client for another merge request of the same project.
     fn with_number(&self, number: u32) -> Box<dyn Forge> {
         let checkout = Checkout::new(self.checkout.cache.clone());
         Box::new(Self::new(Api { number, ..self.api.clone() }, checkout))
     }
 
+    /// Returns the API path of this project, followed by `/` and `rest`.
     fn project(&self, rest: &str) -> String {
         format!("projects/{}/{rest}", encode_segment(&self.api.repository))
     }
 
+    /// Returns the API path of this merge request, followed by `rest`.
     fn path(&self, rest: &str) -> String {
         self.project(&format!("merge_requests/{}{rest}", self.api.number))
     }
@@ -243,15 +248,16 @@ impl Gitlab {
         Ok(parents.any(|parent| parent == head.as_str()).then_some(pipeline))
     }
 
-    /// Posts the commit status `body` in the pipeline that decides whether `head` can be merged.
+    /// Posts a commit status, given as the JSON `body`, in the pipeline that decides whether `head` can be
+    /// merged.
     async fn post_status(&self, head: &CommitId, mut body: Value) -> Result<(), Error> {
         let path = |commit: &CommitId| self.project(&format!("statuses/{commit}"));
         if let Some(Pipeline { id, sha, name }) = self.merged_results_pipeline(head).await? {
             (body["pipeline_id"], body["ref"]) = (id.into(), name.into());
             return self.api.write(Method::POST, &path(&sha), body).await;
         }
-        // Without a `ref`, the status joins the commit's newest pipeline. Creating a new pipeline would hide
-        // the existing pipeline's result.
+        // Send no `ref` at first, so that the status joins the commit's newest pipeline. A `ref` could make
+        // GitLab create a new pipeline, which would hide the existing pipeline's result.
         let Err(error) = self.api.write(Method::POST, &path(head), body.clone()).await else {
             return Ok(());
         };

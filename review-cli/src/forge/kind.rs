@@ -25,6 +25,7 @@ pub(super) struct Dialect {
     pub(super) sign: char,
     /// The text between the repository and the number in a pull request's URL.
     pub(super) page: &'static str,
+    /// Whether a repository's name can have more than two parts, as in `acme/web/shop`.
     has_subgroups: bool,
 }
 
@@ -36,7 +37,7 @@ impl Kind {
         Self::Gitea,
     ];
 
-    /// Returns the kind of forge whose API path `url` ends with.
+    /// Recognises the kind of forge from the end of its API's `url`, such as `/api/v4` for GitLab.
     pub(crate) fn of_api(url: &str) -> Option<Self> {
         let url = url.trim().trim_end_matches('/');
         Self::ALL.iter().copied().find(|kind| url.ends_with(kind.dialect().api))

@@ -91,8 +91,9 @@ impl Site {
         Self { allows_http: true, ..self }
     }
 
-    /// Sets the `logins` that reviews were posted as in the past. Open findings from those accounts then
-    /// count even if the accounts no longer have write access.
+    /// Sets the `logins` of the accounts that this program posted its reviews from in the past. Open findings
+    /// from those accounts then still count towards the verdict, even if the accounts no longer have write
+    /// access.
     pub fn earlier_accounts(self, logins: Vec<String>) -> Self {
         Self { earlier_accounts: logins, ..self }
     }
@@ -192,6 +193,7 @@ impl Site {
             || self.root.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host))
     }
 
+    /// Returns the URL of the site's root, without a trailing slash.
     pub(crate) fn address(&self) -> String {
         http::address(&self.root).trim_end_matches('/').into()
     }

@@ -1,4 +1,5 @@
-//! Finds the base of a change, whose tip supplies the guidance and the policy.
+//! Finds the base of a change: the branch or commit that the change is compared with. The base's tip is the
+//! trusted commit, from which the guidance (instructions for reviewers) and the review policy are read.
 //!
 //! Any remote may be a contributor's fork, whose default branch contains the change itself. A remote
 //! therefore counts as the project's only if the user has said so, either by naming it `origin` or
@@ -10,6 +11,7 @@ use review_core::source::SourceError::Precondition;
 
 use super::{Result, worker::Worker};
 
+/// The usual names of a default branch, in the order in which they are tried.
 const USUAL_BRANCHES: [&str; 2] = ["main", "master"];
 /// The usual name of the remote that `origin` was forked from.
 const UPSTREAM: &str = "upstream";
@@ -19,8 +21,9 @@ const UPSTREAM: &str = "upstream";
 pub(super) struct Base {
     pub(super) name: String,
     pub(super) tip: ObjectId,
-    /// The default branch of `upstream`, if this base is in a fork that has commits of its own. That branch
-    /// supplies no guidance, but its commits are not counted as part of the change.
+    /// The default branch of the remote `upstream`, if this base is a fork's default branch and has commits
+    /// that `upstream` lacks. The branch on `upstream` supplies no guidance, but its commits are not counted
+    /// as part of the change.
     pub(super) forked_from: Option<Box<Base>>,
     pub(super) warnings: Vec<String>,
 }
@@ -116,6 +119,7 @@ impl Worker {
         if remote == UPSTREAM { self.upstream_default() } else { self.shared_default() }
     }
 
+    /// Returns the default branch of the remote `upstream`, as it was last fetched.
     fn upstream_default(&self) -> Option<Base> {
         // `git remote add` records no default branch, but a fork usually keeps that branch's name.
         let branches =
@@ -169,7 +173,7 @@ impl Worker {
         })
     }
 
-    /// Returns a warning if `name` is a local branch that is behind its upstream branch.
+    /// Returns a warning if `name` is a local branch that is behind the branch that it tracks.
     fn behind_warning(&self, name: &str, tip: ObjectId) -> Option<String> {
         let name = name.strip_prefix("refs/heads/").unwrap_or(name);
         let upstream = self.tracking_branch(name)?;

@@ -28,6 +28,7 @@ use super::{
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(20);
+/// How often a running fetch is checked against the cache's size limit.
 const SIZE_POLL: Duration = Duration::from_millis(250);
 
 /// An on-disk cache of the commits that were fetched for pull requests. Any number of processes can share one
@@ -38,8 +39,8 @@ pub struct TreeCache {
     max_bytes: u64,
 }
 
-/// A reader's claim on a cache entry, which prevents the entry from being removed. It also fetches any commit
-/// that the entry lacks, into a separate entry.
+/// A reader's claim on a cache entry. The entry is not removed while the lease exists. If the reader needs a
+/// commit that the entry lacks, the lease fetches that commit into a separate entry.
 struct Lease {
     cache: TreeCache,
     remote: Remote,
@@ -132,6 +133,7 @@ impl TreeCache {
         self.fits(into).await.then_some(()).ok_or(Failure::TooLarge(self.max_bytes))
     }
 
+    /// Returns whether `folder` by itself is within the cache's size limit.
     async fn fits(&self, folder: &Path) -> bool {
         let folder = folder.to_owned();
         spawn_blocking(move || size(&folder)).await.is_ok_and(|size| size <= self.max_bytes)

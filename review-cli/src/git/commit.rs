@@ -1,4 +1,5 @@
-//! Computes what a single commit adds. The credential check reads each commit of a change in this way.
+//! Computes what a single commit adds. The built-in check for leaked credentials reads each commit of a
+//! change in this way, because a secret that a later commit removes is still in the history.
 
 use gix::ObjectId;
 use review_core::{
@@ -9,7 +10,8 @@ use review_core::{
 use super::{Result, diff::DiffTiming, file::File, worker::Worker};
 
 /// The limit on the total size of the files that are diffed for one commit. The smallest files are diffed
-/// first. The rest are marked as deferred, and the credential check streams their content instead.
+/// first. The rest get no hunks (`Content::Deferred`), and the credential check streams their content
+/// instead.
 const MAX_BYTES: u64 = 32 << 20;
 
 /// A file whose content in a commit differs from its content in every parent of that commit.

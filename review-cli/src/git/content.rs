@@ -125,7 +125,7 @@ impl Worker {
         Ok(sample)
     }
 
-    /// Returns the file's mode, SHA-256 and size, as a manifest records them.
+    /// Returns the file's mode, SHA-256 and size, for a `Manifest` of uncommitted work.
     pub(super) fn state(&self, file: &File) -> Result<FileState> {
         let state = |content: &Captured| FileState::new(file.mode, content.sha256, content.size);
         if let Some(captured) = &file.captured {

@@ -34,7 +34,7 @@ impl Conversions {
     }
 
     /// Returns `raw` with its line endings, encoding and `ident` keyword converted, or `None` if no
-    /// conversion applies.
+    /// conversion applies. `name` is the file's path, and `indexed` is its version in the index.
     pub(super) fn convert(
         &mut self,
         worker: &Worker,
@@ -71,9 +71,10 @@ impl Conversions {
 
     /// Returns whether git would pass the file through a clean filter, such as git-crypt, before storing it.
     ///
-    /// A `filter` attribute counts only if that filter is configured, or if the stored file looks encrypted.
-    /// Otherwise a change could hide a file from review just by adding the attribute. The attributes in the
-    /// index count too, so that an unstaged edit which removes the attribute does not expose the file.
+    /// A `filter` attribute counts only if that filter is configured, or if `indexed`, the file's version in
+    /// the index, looks encrypted (it contains a NUL byte). Otherwise a change could hide a file from review
+    /// just by adding the attribute. The attributes in the index count too, so that an unstaged edit which
+    /// removes the attribute does not expose the file.
     pub(super) fn is_filtered(
         &mut self,
         worker: &Worker,

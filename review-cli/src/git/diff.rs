@@ -65,6 +65,8 @@ impl Worker {
         Ok(sizes.iter().sum::<u64>() > MAX_EAGER_BYTES)
     }
 
+    /// Diffs two versions of one file. If `timing` is `Deferred`, the result is a placeholder without hunks.
+    /// Returns `None` if the file exists on neither side.
     pub(super) fn file_diff(
         &self,
         old: FileAtPath<'_>,

@@ -133,8 +133,8 @@ impl Worker {
     /// Returns whether enough history has been fetched to compute `base...head` correctly.
     ///
     /// In a shallow history, a path through a merge can lead to a common ancestor that is older than the true
-    /// merge base. So all of the change's own commits must be present, and the base's commits must be present
-    /// back to the time of the common ancestor that was found.
+    /// merge base. So every commit that only `head` reaches must be present, and the commits that only `base`
+    /// reaches must be present back to the commit time of the common ancestor that was found.
     fn has_range(&self, base: ObjectId, head: ObjectId) -> super::Result<bool> {
         let Some(boundary) = self.git.shallow_commits().map_err(unreadable)? else {
             return Ok(true);

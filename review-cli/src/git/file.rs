@@ -30,7 +30,8 @@ pub(super) struct Captured {
     pub(super) bytes: Vec<u8>,
     /// The file to read the content from, if `bytes` does not contain all of it.
     pub(super) disk_path: Option<PathBuf>,
-    /// Whether `bytes` is only a placeholder notice, because the real file is subject to a clean filter.
+    /// Whether `bytes` is only a placeholder notice, because git would pass the real file through a clean
+    /// filter, such as git-crypt, before storing it.
     pub(super) is_filtered: bool,
     pub(super) size: u64,
     pub(super) sha256: Digest,
@@ -52,10 +53,14 @@ impl File {
         Self { mode, id, captured: None }
     }
 
+    /// Returns whether the content is only a placeholder for a file that has a clean filter, such as
+    /// git-crypt.
     pub(super) fn is_filtered(&self) -> bool {
         self.captured.as_ref().is_some_and(|captured| captured.is_filtered)
     }
 
+    /// Returns whether both are regular files, both symlinks or both submodules. The executable bit is
+    /// ignored.
     pub(super) fn is_same_type(&self, other: &Self) -> bool {
         self.mode == other.mode || (self.mode.is_file() && other.mode.is_file())
     }

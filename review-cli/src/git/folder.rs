@@ -45,8 +45,8 @@ pub(super) struct Child<'a> {
     id: &'a [u8],
 }
 
-/// A cache of recently parsed folders. It helps because guidance files are looked up in the same folders that
-/// the diff has just read.
+/// A cache of recently parsed folders. It helps because the files with guidance for reviewers are looked up
+/// in the same folders that were just read to compute the diff.
 #[derive(Default)]
 pub(super) struct FolderCache(Mutex<Cached>);
 
@@ -214,6 +214,7 @@ pub(super) fn split_name(path: &RepoPath) -> (&[u8], &[u8]) {
     path.rfind_byte(b'/').map_or((b"", path), |slash| (&path[..slash], &path[slash + 1..]))
 }
 
+/// Converts the kind of a tree entry to a file mode. Returns `None` for a subfolder.
 pub(super) fn file_mode(kind: EntryKind) -> Option<FileMode> {
     match kind {
         EntryKind::Tree => None,

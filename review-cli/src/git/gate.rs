@@ -16,15 +16,18 @@ use super::{
 
 /// Advice that is appended to the error when `origin` cannot be reached.
 const OFFLINE_HINT: &str = "a commit id as the base needs no network";
+/// The limitation that is reported when the base is `GateBase::DefaultBranch`.
 const NO_PULL_REQUEST: &str = "no PR base, fell back to default branch";
 
-/// Specifies the base of a gate review. Pass it to [`Repository::gate`].
+/// Specifies the base of a gate review, the strict review of commits by several specialist reviewers. Pass it
+/// to [`Repository::gate`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GateBase {
     /// A commit id, which needs no network, or a branch, which is fetched from `origin`.
     Named(String),
-    /// The current default branch of `origin`. The review is reported as degraded, because this is a fallback.
+    /// The current default branch of `origin`. Because this is a fallback, the review is reported as
+    /// degraded: it lists this as a limitation, but can still pass.
     DefaultBranch,
     /// The branch that an open pull request is to be merged into.
     PullRequest {
@@ -39,9 +42,9 @@ impl Repository {
     /// Checks that nothing is uncommitted, resolves `base` to a commit, and returns a source for the commits
     /// since that base.
     ///
-    /// The source reports drift if `HEAD` later moves or the work tree stops being clean. If a sandbox or the
-    /// network denies the fetch, it is retried once through `escalation`. Every error is a
-    /// [`SourceError::Precondition`].
+    /// If `HEAD` later moves or the work tree stops being clean, the source's `drift` method reports that. If
+    /// a sandbox or the network denies the fetch of the base branch, the fetch is retried once through
+    /// `escalation`. Every error is a [`SourceError::Precondition`].
     pub async fn gate(
         &self,
         base: GateBase,
@@ -112,6 +115,7 @@ impl Origin<'_> {
         branch.ok_or(Precondition("origin names no default branch; name a base".into()))
     }
 
+    /// Fetches `branch` from `origin`, and returns its tip.
     async fn fetch(&self, branch: &str) -> Result<ObjectId> {
         let reference = format!("refs/heads/{branch}");
         if branch.starts_with(['-', '+'])

@@ -173,6 +173,7 @@ impl Worker {
         commit_id(commit)
     }
 
+    /// Returns what the reference `full_name`, such as `refs/heads/main`, points to, following any tags.
     pub(super) fn tip(&self, full_name: &str) -> Option<ObjectId> {
         self.references().tip(full_name)
     }

@@ -44,8 +44,8 @@ impl Worker {
         )?;
         let mut state = State::from(file);
         self.expand_sparse_folders(&mut state)?;
-        // If a sparse checkout omits these files, gix reads them from the object store, so a partial clone
-        // must fetch them.
+        // If a sparse checkout omits `.gitignore` or `.gitattributes` files, gix reads them from the object
+        // store, so a partial clone must fetch them.
         let is_read_by_gix = |entry: &&Entry| {
             entry.flags.contains(Flags::SKIP_WORKTREE)
                 && [".gitignore", ".gitattributes"]
@@ -166,6 +166,7 @@ impl Index {
     }
 }
 
+/// Returns the file that an index entry refers to, even if the entry has a conflict or is only intent-to-add.
 pub(super) fn entry_file(entry: &Entry) -> Option<File> {
     Some(File::stored(file_mode(entry.mode.to_tree_entry_mode()?.kind())?, entry.id))
 }

@@ -6,7 +6,7 @@ use gix::ObjectId;
 
 use super::{program::Git, worker::Worker};
 
-/// The maximum number of commits that are merged automatically.
+/// The maximum number of commits that `auto_merge` combines into one tree.
 const MAX_MERGED: usize = 32;
 
 impl Worker {

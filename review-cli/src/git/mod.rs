@@ -13,10 +13,10 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Capturing a change moves no ref and edits no file, and runs none of the repository's filters,
-//! drivers or hooks. [`Repository::gate`] and [`Repository::push`] use the network, and a partial or
-//! shallow clone fetches what a review needs from its own remote. Everything asynchronous here needs a
-//! Tokio runtime.
+//! Capturing a change (reading it from the repository for a review) moves no ref and edits no file, and runs
+//! none of the repository's filters, drivers or hooks. [`Repository::gate`] and [`Repository::push`] use the
+//! network, and a partial or shallow clone fetches what a review needs from its own remote. Everything
+//! asynchronous here needs a Tokio runtime.
 
 mod base;
 #[cfg(any(feature = "github", feature = "gitlab", feature = "gitea"))]

@@ -1,4 +1,5 @@
-//! Fetches the objects that a partial clone lacks from its promisor remotes, as git itself would.
+//! Fetches the objects that a partial clone lacks from its promisor remotes (the remotes that have promised
+//! to supply them), as git itself would.
 //!
 //! Any read of a missing object fetches it. Code that is about to read many objects should request them all
 //! first, so that they arrive in one fetch.
@@ -18,8 +19,8 @@ use super::{
 
 /// The maximum number of objects that one fetch requests.
 const MAX_BATCH: usize = 50_000;
-/// The maximum number of times that refused batches are split in half, to isolate the objects that the remote
-/// lacks.
+/// A remote refuses a whole batch if it lacks one object, so a refused batch is split in half and retried.
+/// This is the maximum number of such splits in one call of `fetch`.
 const MAX_SPLITS: usize = 16;
 
 impl Worker {
@@ -95,7 +96,8 @@ impl Worker {
         self.fetch_files(&files);
     }
 
-    /// Fetches both sides of `deltas`, and fails with the name of a file that is still missing.
+    /// Fetches the old and the new files of `deltas`. If one is still missing afterwards, fails with its
+    /// path.
     pub(super) fn require_files(&self, deltas: &[Delta]) -> Result<()> {
         if !self.is_partial_clone() {
             return Ok(());

@@ -70,8 +70,9 @@ pub(super) async fn capture(
 type Candidates = Vec<(String, Option<ObjectId>)>;
 
 impl Worker {
-    /// Returns the trusted commit, and the commits that the patch may apply to. `HEAD` may already contain
-    /// the patch, so `HEAD` is trusted only if there is no base.
+    /// Returns the trusted commit, which supplies the guidance and the policy, and the commits that the patch
+    /// may apply to. The trusted commit is the base's tip. It is `HEAD` only if there is no base, because
+    /// `HEAD` may already contain the patch.
     fn patch_candidates(&self, request: &Request) -> Result<(Option<ObjectId>, Candidates)> {
         let (head, named) = (self.head()?, request.named_base(self)?);
         let mut candidates = Vec::from_iter(named.is_none().then(|| ("HEAD".into(), head)));

@@ -17,15 +17,17 @@ pub(super) struct Pinned {
     /// The commits whose history is left out of the change's log. `None` if the change has no log, as with
     /// purely uncommitted work.
     pub(super) hidden_tips: Option<Vec<ObjectId>>,
-    /// Whether `old` is the point where the change branched off the trusted commit's branch.
+    /// Whether the change is meant to be merged into `trusted`, having branched off at `old`. If so, a file
+    /// is not reviewed when `trusted` already has the file's new content.
     pub(super) targets_trusted: bool,
-    /// For a forced push, the start and the tip of the commits that it replaces.
+    /// For a forced push, the commits that it replaces: the last commit that they share with the new head,
+    /// and their tip.
     pub(super) replaces: Option<(ObjectId, ObjectId)>,
     pub(super) base_name: Option<String>,
     pub(super) warnings: Vec<String>,
     /// The head commit at the time of the first capture.
     pub(super) first_head: Option<ObjectId>,
-    /// The repository's root commit, which identifies the repository in stored data.
+    /// The repository's root commit. Manifests and reports use it to identify the repository.
     pub(super) first_commit: Option<CommitId>,
 }
 
@@ -48,8 +50,9 @@ impl Worker {
         })
     }
 
-    /// Pins the change from the first parent of `commit` to `commit`. A commit is never its own trusted
-    /// commit: if it is the base's tip, its parent is trusted instead.
+    /// Pins the change from the first parent of `commit` to `commit`. The guidance and the policy come from
+    /// the tip of `base`. If there is no base, or its tip is `commit` itself, they come from the parent, so
+    /// that a commit never sets the rules for its own review.
     pub(super) fn pin_commit(&self, base: Option<&Base>, commit: ObjectId) -> Result<Pinned> {
         let parents = self.parents(commit)?;
         let parent = parents.first().copied();
@@ -98,8 +101,8 @@ impl Worker {
     }
 
     /// Pins a push. The change consists of the commits of `head` that are not on the remote, on the project's
-    /// default branch, or on `base` if one was named. A local branch never substitutes for the remote or the
-    /// default branch, because it may contain unreviewed commits.
+    /// default branch, or on `base` if one was named. Unless it is named as `base`, a local branch such as
+    /// `main` never counts as already pushed, because it may contain unreviewed commits.
     pub(super) fn pin_push(
         &self,
         base: Option<Base>,
@@ -143,7 +146,8 @@ impl Worker {
         }));
         let merge_base = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
         // A push that continues a branch of the remote, as a backport to a release branch does, may never be
-        // merged into the base. Content that is right in the base can be wrong there.
+        // merged into the base. Content that is right in the base can be wrong on that branch, so a file must
+        // be reviewed even if the base has the same content.
         let continues_a_branch = |commit| push.replaced.is_some() || push.known.contains(&commit);
         let replaces = push.replaced.and_then(|tip| {
             let start = self.git.merge_base(tip, head).ok()??.detach();

@@ -17,11 +17,12 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use crate::tokens;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+/// How often `run_blocking` checks whether git has exited or should be stopped.
 const POLL: Duration = Duration::from_millis(5);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-/// Variables that are removed from git's environment. When this program runs from a hook they are set,
-/// possibly for a different repository.
+/// Variables that are removed from git's environment. Git sets them when it runs this program as a hook, and
+/// they may point to a different repository.
 const LOCATION_VARIABLES: [&str; 8] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -38,6 +39,7 @@ const LOCATION_VARIABLES: [&str; 8] = [
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
+/// Variables that are set for every `git` command, mainly to stop it from prompting.
 const ENVIRONMENT: [(&str, &str); 6] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
@@ -66,6 +68,7 @@ const DENIALS: [&str; 14] = [
     "ssh: connect to host",
 ];
 
+/// Phrases in git's error output which show that credentials were missing or rejected.
 const BAD_CREDENTIALS: [&str; 7] = [
     "authentication failed",
     "could not read username",
@@ -76,6 +79,7 @@ const BAD_CREDENTIALS: [&str; 7] = [
     "returned error: 403",
 ];
 
+/// Phrases in git's error output which show that the remote lacks the requested reference or object.
 const MISSING_REF: [&str; 3] = ["couldn't find remote ref", "not our ref", "unadvertised object"];
 
 /// Phrases for other known failures. An error message may quote these, because they contain no secret.

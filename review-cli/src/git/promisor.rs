@@ -21,7 +21,8 @@ pub(super) struct Promisors {
 /// The fetch failures since the change was captured. They are recorded so that each read does not retry them.
 #[derive(Default)]
 pub(super) struct Failures {
-    /// The objects that no remote has.
+    /// The objects that no remote would supply. After too many refusals, this includes whole batches in which
+    /// only some objects may be missing.
     pub(super) refused: HashSet<ObjectId>,
     /// A failure that prevents all fetching, such as an unreachable remote.
     pub(super) outage: Option<Failure>,

@@ -55,6 +55,7 @@ impl Push {
     }
 }
 
+/// Returns whether `url` is the fetch URL of `remote`.
 fn is_fetched_from(repository: &Repository, remote: &str, url: &str) -> bool {
     let git = repository.local();
     let remote = git.try_find_remote(remote).and_then(Result::ok);

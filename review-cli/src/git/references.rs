@@ -1,5 +1,5 @@
 //! Reads git references. gix reads references that are stored as files, and the `git` program reads those in
-//! a reftable.
+//! a reftable, git's newer binary format.
 
 use std::process::Stdio;
 

@@ -31,7 +31,8 @@ use super::{
 /// The size limit for files that are compared for similarity. Similarity is measured by diffing each pair of
 /// files, and nothing else limits the cost of those diffs.
 const MAX_SIMILAR_BYTES: usize = 1 << 20;
-/// The lower size limit that applies when the candidates are very large in total.
+/// Replaces `MAX_SIMILAR_BYTES` when the added and deleted files are very large in total (see
+/// `is_very_large`).
 const MAX_SIMILAR_BYTES_IN_LARGE_CHANGE: usize = 128 << 10;
 
 /// A deleted or added file that may be one half of a rename.

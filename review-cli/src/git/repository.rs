@@ -22,13 +22,14 @@ use super::{
 #[derive(Clone)]
 pub struct Repository {
     shared: Arc<Shared>,
-    /// Fetches missing commits. It is set only for a repository in the tree cache.
+    /// Fetches missing commits. It is set only for a repository in a `TreeCache`, the on-disk cache of pull
+    /// requests' commits.
     pub(super) upstream: Option<Arc<dyn Upstream>>,
     /// Whether a partial or shallow clone may fetch what it lacks.
     pub(super) may_fetch: bool,
 }
 
-/// Fetches a commit that a repository in the tree cache lacks.
+/// Fetches a commit that a repository in a `TreeCache` lacks. This is unrelated to the git remote `upstream`.
 #[async_trait]
 pub(super) trait Upstream: Send + Sync {
     /// Returns another repository, which contains the files of `commit`.
@@ -61,8 +62,9 @@ impl Repository {
     /// Opens the repository that `git` would use in the current folder.
     ///
     /// It honours `GIT_DIR`, `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks, and
-    /// `GIT_NO_LAZY_FETCH`. Unlike git, it uses the current folder as the work tree only if `GIT_DIR` does
-    /// not imply another one.
+    /// `GIT_NO_LAZY_FETCH`. If `GIT_DIR` is set without `GIT_WORK_TREE`, git takes the current folder as the
+    /// work tree. This function does so only if `GIT_DIR` implies no other work tree, in the way that
+    /// `/repo/.git` implies `/repo`.
     pub fn from_env() -> Result<Self> {
         let folder = canonical(Path::new("."))?;
         let mut git = options()

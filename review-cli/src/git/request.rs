@@ -34,12 +34,14 @@ pub(super) struct Request {
     pub(super) receipts: Vec<Receipt>,
     /// Whether to skip the warning about uncommitted or unstaged work that the review leaves out.
     pub(super) quiet: bool,
-    /// For a gate review, the base that was already fetched, and any reasons why the review is degraded.
+    /// Set by `Repository::gate`: the base that it resolved, and the limitations to report in
+    /// `Change::degraded`, such as a fallback to the default branch.
     pub(super) gate: Option<(Base, Vec<String>)>,
-    /// The commits that the first capture pinned. Later captures reuse them.
+    /// The commits that the first capture chose, such as the old side of the diff. Later captures reuse them,
+    /// even if branches have moved.
     pub(super) pinned: Arc<Mutex<Option<Pinned>>>,
-    /// Set once all of `paths` have been found. They are not checked again, so that a later repair may delete
-    /// them.
+    /// Set once all of `paths` have been found. They are not checked again, because a repair in a
+    /// review-and-fix loop may delete them.
     pub(super) paths_found: Arc<AtomicBool>,
 }
 
@@ -121,8 +123,8 @@ impl Request {
 
         let (mut commits, mut commits_after_repair, mut gaps) = (Vec::new(), None, Vec::new());
         if let Some(hidden_tips) = pinned.hidden_tips {
-            // In a repair loop, reviewers get the log as of the first capture. They must not see the commit
-            // messages that a repair writes.
+            // A review-and-fix loop captures the change again after each repair. Reviewers still get the log
+            // of the first capture, because they must not see the commit messages that a repair writes.
             let logged = if self.scope == Scope::Commits { head } else { pinned.first_head };
             let mut log = |head| worker.log(&hidden_tips, head, &mut gaps);
             commits = log(logged)?;
@@ -149,6 +151,7 @@ impl Request {
         change.ledger.receipts.clone_from(&self.receipts);
     }
 
+    /// Returns the manifest (the list of changed paths and their hashes) of the staged or uncommitted work.
     pub(super) fn manifest(&self, worker: &Worker) -> Result<Manifest> {
         if self.scope == Scope::Commits {
             return Err(Precondition("only uncommitted or staged work has a manifest".into()));
@@ -157,6 +160,7 @@ impl Request {
         Ok(self.capture_work(worker, &self.pin(worker, head)?, head)?.manifest)
     }
 
+    /// Returns the base that the user named, or else the one that `Repository::gate` resolved, if any.
     pub(super) fn named_base(&self, worker: &Worker) -> Result<Option<Base>> {
         let gate = self.gate.as_ref().map(|(base, _)| base.clone());
         Ok(self.base.as_ref().map(|name| worker.named_base(name)).transpose()?.or(gate))
@@ -193,8 +197,8 @@ impl Request {
                 worker.pin_branch(base?.map_or_else(|| worker.default_base_for(head), Ok)?, head)?
             }
         };
-        // Finding the root commit walks the whole history, so do it only for reviews that store data for
-        // later.
+        // Finding the root commit walks the whole history, so do it only where a later run compares it: in
+        // the manifest of staged or uncommitted work, and in the report of a gate review.
         if self.scope != Scope::Commits || self.gate.is_some() {
             let commit = if found.hidden_tips.is_some() { found.old } else { head };
             found.first_commit = commit.map(|commit| worker.first_commit(commit)).transpose()?;
@@ -312,11 +316,13 @@ impl Request {
         })
     }
 
+    /// Returns whether `path` is within the paths that the review is limited to.
     fn covers(&self, path: &RepoPath) -> bool {
         self.paths.is_empty() || self.paths.iter().any(|folder| path.is_within(folder))
     }
 }
 
+/// Returns the error for a branch that has no commit yet.
 pub(super) fn no_commit() -> review_core::source::SourceError {
     Precondition("this branch has no commit yet; review the work tree, with no base".into())
 }

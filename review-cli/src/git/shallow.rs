@@ -19,7 +19,8 @@ impl Worker {
         self.deepen(&[base, head], || self.has_complete_range(base, head));
     }
 
-    /// Fetches history until the clone has the first parent of `commit`, and every commit between the two.
+    /// Fetches history until the clone has the first parent of `commit`, and, if `commit` is a merge, every
+    /// commit that it brings in.
     pub(super) fn deepen_commit(&self, commit: ObjectId) {
         self.deepen(&[commit], || {
             self.parents(commit).is_ok_and(|parents| {
@@ -39,8 +40,9 @@ impl Worker {
         }
     }
 
-    /// Returns whether the shallow boundary cuts through the log `commits`, so that the change may have more
-    /// commits. `hidden_tips` are the commits whose history was deliberately left out of that log.
+    /// Returns whether the log `commits` stops early at the shallow boundary (the oldest commits that the
+    /// clone has), so that the change may have more commits. `hidden_tips` are the commits whose history was
+    /// deliberately left out of that log.
     pub(super) fn is_cut_off(
         &self,
         commits: &[ObjectId],
@@ -60,6 +62,7 @@ impl Worker {
         Ok(boundary.iter().filter(|commit| logged.contains(commit)).any(hides_a_parent))
     }
 
+    /// Returns whether the clone has all commits of `base..head`, and their merge base.
     fn has_complete_range(&self, base: ObjectId, head: ObjectId) -> bool {
         self.git.merge_base(base, head).is_ok_and(|common| common.is_some())
             && self.is_cut_off(&self.ancestors(&[head], &[base]), &[base]) == Ok(false)
@@ -73,7 +76,8 @@ impl Worker {
             if is_enough() {
                 return;
             }
-            // Request the boundary commits, which came from the remote. The tips may never have been pushed.
+            // Ask for the history behind the clone's oldest commits, which the remote is sure to have. It may
+            // not have `tips`, which may never have been pushed.
             let mut ends = self.ancestors(tips, &[]);
             ends.retain(|commit| boundary.contains(commit));
             let Some(remote) = self.origin().filter(|_| !ends.is_empty()) else { return };

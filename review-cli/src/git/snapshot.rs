@@ -30,7 +30,8 @@ use super::{
 /// The maximum number of unreadable files that a scan names in its error.
 const MAX_NAMED_FILES: usize = 10;
 
-/// The trusted, old and new trees of a change in a local repository.
+/// The three trees of a change in a local repository: the old and the new side of the diff, and the trusted
+/// tree, which supplies the guidance and the policy.
 pub(super) struct GitSnapshot {
     repository: Repository,
     trusted: View,
@@ -39,9 +40,9 @@ pub(super) struct GitSnapshot {
     /// The commits of the change that have not been prefetched yet. When the first commit is read, a partial
     /// clone fetches the content of all of them at once.
     unfetched_log: Arc<Mutex<Vec<ObjectId>>>,
-    /// In a snapshot of an earlier revision, the pairs of commits whose differences will be read to track
-    /// earlier findings. The first time that a file is missing, a partial clone fetches all of those files at
-    /// once.
+    /// Pairs of commits whose differing files have not been prefetched yet. Only `at_revision` fills this,
+    /// because those files are read to follow an earlier review's findings to the current code. The first
+    /// time that a read finds a file missing, a partial clone fetches all of them at once.
     unfetched_edits: Arc<Mutex<Vec<[Option<ObjectId>; 2]>>>,
 }
 
@@ -52,7 +53,7 @@ struct View {
     /// Files that override the commit's. `None` means that the file is deleted.
     edits: Arc<BTreeMap<RepoPath, Option<File>>>,
     /// Set if the repository lacks the commit. On the first read, the commit is fetched into another
-    /// repository, which the cell stores.
+    /// repository, which is then kept in the `OnceCell`.
     missing: Option<(CommitId, Arc<OnceCell<Repository>>)>,
 }
 
@@ -332,8 +333,8 @@ impl VersionControl for GitSnapshot {
 }
 
 impl View {
-    /// Returns whether `path` may exist as a file or a folder. It also returns `true` if an edit has deleted
-    /// the path.
+    /// Returns whether `path` may exist as a file or a folder. The answer can be a false `true`, for a path
+    /// that one of `edits` has deleted.
     fn may_have(&self, worker: &Worker, root: Option<ObjectId>, path: &RepoPath) -> Result<bool> {
         Ok(worker.exists(root, path)? || self.edits.keys().any(|edited| edited.is_within(path)))
     }
@@ -386,6 +387,7 @@ fn take_all<T>(items: &Mutex<Vec<T>>) -> Vec<T> {
     take(&mut items.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// Returns a hash of the file's mode and object id, so that files can be compared without reading them.
 fn content_id(file: &File) -> Digest {
     Digest::of(format!("{} {}", file.mode, file.id))
 }

@@ -29,8 +29,9 @@ use super::{
 /// A change in a local repository. Create one with a method of [`Repository`], such as
 /// [`Repository::commits`].
 ///
-/// The first capture pins the trusted commit, which supplies the guidance and the policy, and the merge base.
-/// Later commits and fetches do not change either of them.
+/// The first capture fixes two commits: the merge base, and the trusted commit, from which the guidance
+/// (instructions for reviewers) and the review policy are read. Later commits and fetches do not change
+/// either of them.
 #[derive(Debug)]
 pub struct GitSource {
     repository: Repository,
@@ -96,8 +97,8 @@ impl Repository {
         Ok(self.commits().head(revision).quiet().starting(Start::Remote(push)))
     }
 
-    /// Returns a source for the data other than commits that pushing `object` as the ref `name` would
-    /// publish, such as an annotated tag's message. Returns `None` if `object` is a commit or does not exist.
+    /// Returns a source for what pushing `object` as the ref `name` would publish apart from commits, such as
+    /// an annotated tag's message. Returns `None` if `object` is a commit or does not exist.
     pub fn tag(&self, name: &str, object: &str) -> Option<GitSource> {
         let git = self.local();
         let id = self.references(&git).object(object)?;
@@ -124,8 +125,8 @@ impl Repository {
         Ok(source.quiet().pinned(Pinned { trusted, old, base_name, ..Pinned::default() }))
     }
 
-    /// Returns the source for a gate review against `base`. `degraded` lists any reasons why the review is
-    /// degraded.
+    /// Returns the source that `Repository::gate` hands out once it has resolved `base`. `degraded` lists the
+    /// limitations to report, such as a fallback to the default branch.
     pub(super) fn gated(&self, base: Base, degraded: Vec<String>) -> GitSource {
         let mut source = self.commits().quiet();
         source.request.gate = Some((base, degraded));
@@ -161,7 +162,7 @@ impl GitSource {
         self
     }
 
-    /// Sets the dismissals to apply. A dismissal records that a person has rejected or accepted a finding.
+    /// Sets the dismissals to apply. A dismissal is a person's decision that a finding should not count.
     #[must_use]
     pub fn dismissals(mut self, dismissals: Vec<Dismissal>) -> Self {
         self.request.dismissals = dismissals;
@@ -169,7 +170,7 @@ impl GitSource {
     }
 
     /// Sets the findings that the dismissals refer to, so that a dismissal still applies when a reviewer
-    /// quotes the same defect differently.
+    /// reports the same defect but quotes different code.
     pub(crate) fn closed_findings(mut self, findings: Vec<Finding>) -> Self {
         self.request.closed_findings = findings;
         self
@@ -191,8 +192,9 @@ impl GitSource {
         self
     }
 
-    /// Returns the manifest that a capture would produce now, without computing a diff. Fails for a source of
-    /// commits, because only staged or uncommitted work has a manifest.
+    /// Returns the manifest (the list of changed paths and their hashes) that a capture would produce now,
+    /// without computing a diff. Fails for a source of commits, because only staged or uncommitted work has a
+    /// manifest.
     pub async fn manifest(&self) -> Result<Manifest> {
         self.with_worker(Request::manifest).await
     }
@@ -235,6 +237,7 @@ impl GitSource {
         Ok(steps.await?.into_iter().map(source).collect())
     }
 
+    /// Fixes the change's commits in advance, so that the first capture does not choose them.
     fn pinned(mut self, pinned: Pinned) -> Self {
         self.request.pinned = Arc::new(Mutex::new(Some(pinned)));
         self

@@ -18,7 +18,7 @@ use super::{
 const MAX_PATHS: usize = 1_000_000;
 const MAX_PATH_BYTES: usize = 4096;
 
-/// A folder that differs between two trees. Its `prefix` is empty or ends in a slash.
+/// A folder that differs between two trees. `prefix` is its path, which is empty or ends in a slash.
 struct FolderPair {
     prefix: Vec<u8>,
     old: Option<ObjectId>,
@@ -48,6 +48,7 @@ impl Worker {
         Ok(Some(root))
     }
 
+    /// Returns the parsed tree object `id`, from the cache if possible. `None` gives an empty folder.
     pub(super) fn folder(&self, id: Option<ObjectId>) -> Result<Arc<Folder>> {
         let (Some(id), cache) = (id, self.repository.folders()) else { return Ok(Arc::default()) };
         cache.folder(id).map_or_else(|| Ok(cache.insert(id, self.parse_folder(id)?)), Ok)
@@ -89,6 +90,7 @@ impl Worker {
         Ok((Arc::clone(&last.folder), name))
     }
 
+    /// Returns the tree id of the folder at `path`, starting from the tree `at`.
     pub(super) fn find_folder(
         &self,
         mut at: Option<ObjectId>,
@@ -151,7 +153,8 @@ impl Worker {
 
     /// Compares the direct entries of two folders.
     fn differences(&self, pair: &FolderPair) -> Result<Vec<Difference>> {
-        // Cache only the old side, because the trusted commit shares most of its folders.
+        // Cache only the old side. Guidance files are later looked up in the trusted commit (usually the
+        // base's tip), which has mostly the same folders.
         let old = self.folder(pair.old)?;
         let new = pair.new.map(|id| self.parse_folder(id)).transpose()?.unwrap_or_default();
         let (mut olds, mut news) = (old.children().peekable(), new.children().peekable());

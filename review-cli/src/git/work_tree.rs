@@ -152,6 +152,7 @@ impl Worker {
 }
 
 impl WorkTreeScan<'_> {
+    /// Compares an index entry with its file in the work tree. Returns `None` if the file is unchanged.
     fn tracked(
         &self,
         worker: &Worker,
@@ -192,6 +193,7 @@ impl WorkTreeScan<'_> {
         }))
     }
 
+    /// Describes the untracked file at `path`. Its content is read only for `Detail::Content`.
     fn untracked(
         &self,
         worker: &Worker,
@@ -379,6 +381,7 @@ impl WorkTreeScan<'_> {
     }
 }
 
+/// Reads a file of at most `MAX_FILE_BYTES`. For a symlink, returns the path that it points to.
 fn read_small(full_path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     if metadata.is_symlink() {
         return Ok(fs::read_link(full_path)?.into_os_string().into_encoded_bytes());
@@ -388,6 +391,7 @@ fn read_small(full_path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Hashes a file that is too large to load, keeping only its first bytes. No conversion is applied.
 fn hash_large(worker: &Worker, full_path: &Path, size: u64) -> io::Result<(ObjectId, Captured)> {
     let mut hasher = gix::hash::hasher(worker.git.object_hash());
     hasher.update(&gix::objs::encode::loose_header(Blob, size));

@@ -156,6 +156,7 @@ impl Worker {
     }
 }
 
+/// Claims the next batch for this thread. Returns its index, and the batch unless none is left.
 fn take_batch<'a, T>(next: &AtomicUsize, batches: &[&'a [T]]) -> (usize, Option<&'a [T]>) {
     let number = next.fetch_add(1, Relaxed);
     (number, batches.get(number).copied())

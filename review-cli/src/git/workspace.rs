@@ -1,5 +1,5 @@
-//! Describes uncommitted work, by combining the differences between the baseline commit, `HEAD`, the index
-//! and the work tree.
+//! Describes uncommitted work, by combining the differences between the baseline commit (the old side of the
+//! diff), `HEAD`, the index and the work tree.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
@@ -75,8 +75,9 @@ impl Worker {
         Ok((!lines.is_empty()).then(|| Digest::of_chunks(lines)))
     }
 
-    /// Combines the `committed` differences with the staged and unstaged ones in `status`. Returns the
-    /// manifest's entries, and the overall deltas to review with renames detected.
+    /// Combines `committed`, the differences from the baseline commit to `HEAD`, with the staged and unstaged
+    /// ones in `status`. Returns the entries for the `Manifest`, and the deltas to review, which go from the
+    /// baseline to the final state and have renames detected.
     pub(super) fn reconcile(
         &self,
         committed: Vec<Delta>,

@@ -1,4 +1,5 @@
-//! Finds the base for a gate review by looking up the current branch's open pull request.
+//! Finds the base for a gate review (see `Repository::gate`) by looking up the current branch's open pull
+//! request.
 
 use gix::bstr::ByteSlice;
 use review_github::{Error, GitHub, RepositoryName};
@@ -23,7 +24,8 @@ pub enum LookupError {
     /// GitHub rejected the credentials, or they have no access to the repository.
     #[error("bad credentials: GitHub did not accept them for {0}")]
     BadCredentials(RepositoryName),
-    /// A sandbox or the network prevented the request from reaching GitHub, and escalation did not help.
+    /// A sandbox or the network prevented the request from reaching GitHub, and no `Escalation` lifted the
+    /// restriction.
     #[error("a sandbox or the network denied the lookup of the pull request ({0})")]
     Denied(String),
     /// The lookup failed for another reason.

@@ -1,7 +1,8 @@
 //! GitHub features that need git.
 //!
 //! [`TreeCache::source`] gives a pull request's reviewers a local copy of its files. [`pull_request_base`]
-//! finds the base for a gate review of the current branch.
+//! finds the base for a gate review (the strict review by several specialist reviewers) of the current
+//! branch.
 //!
 //! ```no_run
 //! use review_cli::{TokioTimer, github::TreeCache};

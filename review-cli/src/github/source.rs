@@ -28,8 +28,9 @@ use crate::git::{
 /// that, a single git fetch is faster and does not use up the rate limit.
 const MAX_API_READS: usize = 50;
 
-/// A [`PullRequest`] source that uses a [`TreeCache`] for searches and exports, and for commits and files
-/// that are too numerous or too large for the API. Create one with [`TreeCache::source`].
+/// A [`PullRequest`] source that fetches into a [`TreeCache`] when a whole tree is needed, to search it or to
+/// copy it to a folder for a reviewer. It also fetches commits and files that are too numerous or too large
+/// for the API. Create one with [`TreeCache::source`].
 #[derive(Clone, Debug)]
 pub struct CachedPullRequest {
     cache: TreeCache,
@@ -50,8 +51,9 @@ struct LazySnapshot {
 }
 
 impl TreeCache {
-    /// Returns a source for `pull_request` that uses this cache for searches and exports. Commits are fetched
-    /// only when a reviewer needs them, or when the API cannot supply what the credential check needs.
+    /// Returns a source for `pull_request` that uses this cache whenever a whole tree is needed, as for a
+    /// search. Commits are fetched only when a reviewer needs them, or when the API cannot supply what the
+    /// credential check needs.
     pub fn source(&self, pull_request: PullRequest) -> CachedPullRequest {
         CachedPullRequest { cache: self.clone(), pull_request }
     }
@@ -83,6 +85,7 @@ impl Source for CachedPullRequest {
 }
 
 impl LazySnapshot {
+    /// Returns the cell that holds the local snapshot of `tree` once it has been fetched.
     fn fetched(&self, tree: Tree) -> &OnceCell<Arc<dyn Snapshot>> {
         match tree {
             Tree::Trusted => &self.trusted,

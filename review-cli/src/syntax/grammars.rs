@@ -59,13 +59,13 @@ impl Grammar {
         roles.get(usize::from(node.kind_id())).copied().unwrap_or(Other)
     }
 
-    /// Returns whether a body starts with a brace. In the other languages, a body's node starts at its first
-    /// statement.
+    /// Returns whether the body of a function or a type starts with a brace in this language. In Python and
+    /// Ruby, a body's node starts at its first statement.
     pub(super) fn has_braces(&self) -> bool {
         !matches!(self.language, "python" | "ruby")
     }
 
-    /// Whether a call of `name` is an import.
+    /// Returns whether a call of the function `name` is an import, such as `require("a")` in JavaScript.
     pub(super) fn imports_with(&self, name: &[u8]) -> bool {
         matches!(
             (self.language, name),

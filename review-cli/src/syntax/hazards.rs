@@ -1,8 +1,8 @@
 //! Detects input that must not be parsed, because a grammar would abort the process or could not be
 //! interrupted.
 //!
-//! The checks look only at the raw bytes. For a file that they reject, the prompt falls back to indentation
-//! to choose the context to show.
+//! The checks look only at the raw bytes. A file that they reject is not parsed, so the lines that a reviewer
+//! is shown around each edit are chosen by indentation instead.
 
 use super::grammars::Grammar;
 
@@ -21,8 +21,8 @@ pub(super) fn has_hazard(grammar: &Grammar, text: &[u8]) -> bool {
     }
 }
 
-/// Returns whether `line` is indented far enough to be unsafe. The Python scanner can overflow its state
-/// buffer at 384 or more levels of indentation.
+/// Returns whether `line` is indented far enough to be unsafe. The Python grammar's scanner (its hand-written
+/// lexer) can overflow its state buffer at 384 or more levels of indentation.
 fn is_indented_too_far(line: &[u8]) -> bool {
     let indent = line.iter().take_while(|byte| byte.is_ascii_whitespace());
     indent.map(|&byte| if byte == b'\t' { 8 } else { 1 }).sum::<usize>() > 380
@@ -31,8 +31,8 @@ fn is_indented_too_far(line: &[u8]) -> bool {
 /// Returns whether `text` might overflow the Ruby scanner's state buffer.
 ///
 /// The scanner stores all open literals and heredoc delimiters in one buffer, which can overflow while a
-/// heredoc is open. Only a parse could tell which of them are open at the same time, so this counts all of
-/// them.
+/// heredoc is open. Only a parse could tell which of them are open at the same time, so this function assumes
+/// that all of them are.
 fn may_overflow_heredocs(text: &[u8]) -> bool {
     const MAX_WORD: usize = 250;
     const BUFFER: usize = 1000;
@@ -63,9 +63,9 @@ fn may_overflow_heredocs(text: &[u8]) -> bool {
     })
 }
 
-/// Returns whether `text` has thousands of unclosed brackets. The parser can interpret each in two ways.
-/// Discarding those alternatives at the end of the text takes quadratic time, and cannot be cancelled because
-/// the progress callback is not called.
+/// Returns whether `text` has thousands of unclosed brackets. The parser keeps two possible interpretations
+/// of each one, and discards them at the end of the text. That takes quadratic time, and cannot be cancelled
+/// because tree-sitter does not call its progress callback meanwhile.
 fn has_many_unclosed_brackets(text: &[u8], opening: &[u8], closing: &[u8]) -> bool {
     let count = |brackets: &[u8]| text.iter().filter(|byte| brackets.contains(byte)).count();
     count(opening) > count(closing) + 2000

@@ -20,17 +20,19 @@ use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 use grammars::Grammar;
 
+/// The size limit for a text to parse.
 const MAX_BYTES: usize = 1 << 20;
 /// How much text the lexer gets at a time.
 const CHUNK_BYTES: usize = 1024;
 /// The work budget that every parse gets, regardless of the text's size. One unit of work is one call of the
-/// progress callback, or one chunk read by the lexer.
+/// progress callback (which tree-sitter calls periodically while it parses), or one chunk read by the lexer.
 const BASE_WORK: usize = 500;
 /// The work budget grows by one unit for this many bytes of text. Even dense code uses less than half of that
 /// budget.
 const BYTES_PER_WORK: usize = 16;
 /// The maximum number of progress callbacks during error recovery, which is far slower than normal parsing.
 const MAX_RECOVERIES: usize = 100;
+/// The stack size of the parsing thread in bytes, before `STACK_PER_BYTE` is added.
 const BASE_STACK: usize = 2 << 20;
 /// The extra stack space for each byte of text. tree-sitter frees an ambiguous parse recursively, with up to
 /// one call for each token.
@@ -68,7 +70,7 @@ impl Outline for TreeSitter {
 }
 
 /// Parses `text` on another thread, and calls `read` with the tree on that thread. The last argument of
-/// `read` returns whether the work has been cancelled.
+/// `read` is a function that returns whether the work has been cancelled.
 async fn with_tree<T: Send + 'static>(
     path: &RepoPath,
     text: &[u8],

@@ -21,6 +21,7 @@ pub(super) struct FoundName<'tree> {
     pub(super) is_function: bool,
 }
 
+/// Returns the child of `node` that `field` selects. `FIRST` and `LAST` skip extra nodes, such as comments.
 pub(super) fn child(node: Node<'_>, field: Field) -> Option<Node<'_>> {
     let indexes = || 0..node.named_child_count() as u32;
     let named = |index| node.named_child(index).filter(|child| !child.is_extra());
@@ -47,6 +48,7 @@ pub(super) fn children<'tree>(
     }
 }
 
+/// Finds the last name in the expression or declarator `node`, such as `c` in `a.b.c`.
 pub(super) fn last_name<'tree>(grammar: &Grammar, node: Node<'tree>) -> Option<FoundName<'tree>> {
     let mut found = FoundName { node, in_path: false, is_function: false };
     for _ in 0..MAX_DEPTH {
@@ -75,8 +77,7 @@ pub(super) fn last_name<'tree>(grammar: &Grammar, node: Node<'tree>) -> Option<F
     None
 }
 
-/// Returns the closure that `value` is, or the closure that `value` wraps, as in JavaScript's
-/// `memo(() => …)`.
+/// Returns `value` if it is a closure, or else the closure that it wraps, as in JavaScript's `memo(() => …)`.
 pub(super) fn assigned_closure<'tree>(
     grammar: &Grammar,
     mut value: Node<'tree>,
@@ -120,10 +121,12 @@ pub(super) fn is_import(grammar: &Grammar, mut value: Node, text: &[u8]) -> bool
     false
 }
 
+/// Returns the part of `text` that `node` covers.
 pub(super) fn source<'text>(node: Node, text: &'text [u8]) -> &'text [u8] {
     text.get(node.byte_range()).unwrap_or_default()
 }
 
+/// Returns whether `name` starts with an uppercase letter, ignoring any leading `_` and `#`.
 pub(super) fn is_capitalised(name: &[u8]) -> bool {
     let first = name
         .utf8_chunks()

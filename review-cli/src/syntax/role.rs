@@ -21,14 +21,15 @@ pub(super) enum Role {
     Type(Field),
     /// A node like C's `struct`, which defines a type if it has a body and otherwise only refers to one.
     Record,
-    /// A variable. It defines a function if its value is a closure. Otherwise it defines a value, unless it
-    /// is local or an instance member.
+    /// A variable. If it is assigned a closure, it counts as a function definition. Otherwise it counts as a
+    /// `DefinitionKind::Value`, unless it is local or an instance member.
     Variable(Field, Field),
-    /// A constant. It defines a value unless it is local.
+    /// A constant. It counts as a `DefinitionKind::Value` unless it is local.
     Constant(Field),
     /// A binding that defines a function if its value is a closure, and otherwise defines nothing.
     Property(Field, Field),
-    /// Declares a `name` that counts neither as a definition nor as a use.
+    /// A node such as a Rust enum variant or type parameter. Its `name` counts neither as a definition nor as
+    /// a use.
     Member,
     /// A node around a definition, such as `export`. The first definition inside it starts on the wrapper's
     /// first line.
@@ -57,7 +58,7 @@ pub(super) enum Role {
     Name,
     /// A type's name. It counts as a use wherever it is not being defined.
     TypeName,
-    /// A token that can be the name of a definition, but never counts as a use.
+    /// A token that can be the name of a definition but never counts as a use, such as C++'s `operator+`.
     Label,
     /// A node whose content is ignored, such as an import.
     Skipped,

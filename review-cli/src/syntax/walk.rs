@@ -47,12 +47,13 @@ struct Walk<'a> {
     /// For each byte offset, whether an enclosing node has marked the name that starts there as called or
     /// defined.
     marks: Vec<Mark>,
-    /// The node ids of closures that were already recorded under the name of the variable that they are
-    /// assigned to.
+    /// The node ids of closures that were already recorded under a variable's name, such as `f` in
+    /// `const f = () => …`.
     named_closures: HashSet<usize>,
     symbols: Symbols,
 }
 
+/// What an enclosing node has already found out about a name.
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     None,
@@ -68,6 +69,7 @@ struct Parent {
     leading_line: Option<u32>,
 }
 
+/// The kind of code that encloses a node. It decides, for example, whether a variable counts as a definition.
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
     File,
@@ -257,6 +259,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Finds the name in `node`, and marks it as defined so that it is not counted as a use.
     fn defined_name<'tree>(&mut self, node: Option<Node<'tree>>) -> Option<FoundName<'tree>> {
         names::last_name(self.grammar, node?).inspect(|name| self.mark_defined(name.node))
     }
@@ -275,6 +278,8 @@ impl Walk<'_> {
         signature.into_iter().filter_map(|field| child(node, field)).map(last_line).max()
     }
 
+    /// Records a definition that runs from `start_line` to the end of `node`. `signature_end` is a line
+    /// number too.
     fn define(
         &mut self,
         name: Option<FoundName>,
