@@ -1,5 +1,5 @@
-//! Stores the reviewers' answers from the last blocked run, so that `--resume` can reuse them. Answers that
-//! could not be parsed are saved as text files for the user to read.
+//! Stores the reviewers' answers from the last run that was blocked (could not finish), so that `--resume`
+//! can reuse them. Answers that could not be parsed are saved as text files for the user to read.
 
 use std::{
     io,
@@ -24,7 +24,7 @@ const UNUSABLE_FILE_PREFIX: &str = "unusable-";
 /// The size limit of the answers file: a checkpoint's own size limit, plus space for JSON escapes.
 const MAX_FILE_BYTES: u64 = 200 << 20;
 
-/// A [`CheckpointStore`] that saves the last blocked run's checkpoint in a folder.
+/// A [`CheckpointStore`] that saves, in a folder, the answers that the last unfinished run received.
 #[derive(Clone, Debug)]
 pub(crate) struct Checkpoints {
     folder: PathBuf,
@@ -63,7 +63,8 @@ impl Checkpoints {
         Self { folder: folder.join("review/blocked"), saved: Arc::default() }
     }
 
-    /// If `outcome` is blocked, adds to its message which answers were saved and how to resume the run.
+    /// If the review did not finish, appends to the message in `outcome.blocker` which answers were saved and
+    /// how to resume the run.
     pub(crate) fn add_resume_advice(&self, outcome: &mut Outcome) {
         let Some((blocker, saved)) = outcome.blocker.as_mut().zip(self.saved.get()) else { return };
         for file in &saved.unusable {

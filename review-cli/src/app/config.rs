@@ -28,13 +28,14 @@ pub struct Config {
     pub(crate) options: Options,
     /// The configuration file that was read, if any.
     pub file: Option<PathBuf>,
-    /// Whether to reuse the answers that the last blocked run saved (`--resume`).
+    /// Whether to reuse the answers that the last unfinished run saved (`--resume`).
     pub(crate) resume: bool,
     /// Whether to only estimate the review's size and cost (`--estimate`). An estimate needs no API key.
     pub(crate) estimate_only: bool,
     pub(super) severity_rules: SeverityRules,
     pub(super) prices: BTreeMap<String, Price>,
-    /// Each role's name, with the settings that override the main reviewer's settings for that role.
+    /// The `roles` section of the configuration file. Each entry has the name of a role (a job in a review,
+    /// such as `verifier`) and the settings that override the main reviewer's settings for that role.
     pub(super) roles: Vec<(String, ArgMatches)>,
 }
 
@@ -94,8 +95,8 @@ impl Config {
         self.options.allow_http == Some(true)
     }
 
-    /// Parses the configuration file. Stores the settings that have no flag in `self`, and returns the
-    /// others.
+    /// Parses the configuration file. The sections that have no command-line flag (`severity_rules`, `prices`
+    /// and `roles`) are stored in `self`. The other settings are returned.
     fn settings_in_yaml(
         &mut self,
         yaml: &str,
@@ -128,8 +129,8 @@ impl Config {
 
     /// Overrides the current settings with the settings in `layer`.
     fn overlay(&mut self, layer: &ArgMatches) -> Result<(), Error> {
-        // The role settings were written for the previous reviewer. Drop them, so that they are not applied
-        // to a different reviewer's server.
+        // If `layer` selects a different `--reviewer`, drop the `roles` section. That section was written for
+        // the old reviewer, and must not be applied to the new reviewer's server.
         if self.options.reviewer.clear_replaced_settings(layer) {
             self.roles.clear();
         }
@@ -150,8 +151,9 @@ impl ReviewerOptions {
         Ok(())
     }
 
-    /// Clears the settings that belong to a reviewer or an endpoint that `layer` replaces, so that a secret
-    /// is never sent to a different server. Returns whether `layer` names a different reviewer.
+    /// If `layer` selects a different reviewer or endpoint, clears the settings that were meant for the old
+    /// one, such as its headers, so that a secret is never sent to a different server. Returns whether
+    /// `layer` selects a different reviewer.
     fn clear_replaced_settings(&mut self, layer: &ArgMatches) -> bool {
         let named = layer.get_one("reviewer").copied();
         let changes_reviewer =
@@ -188,6 +190,7 @@ fn parse_roles(yaml: Option<Mapping>) -> Result<Vec<(String, ArgMatches)>, Error
     entries(yaml).map(role).collect()
 }
 
+/// Returns a clap parser for the flags that `T` defines.
 fn parser<T: Args>() -> clap::Command {
     T::augment_args_for_update(clap::Command::new("review").no_binary_name(true))
 }
@@ -281,6 +284,7 @@ fn as_flags(name: &str, values: Vec<String>) -> Vec<String> {
     values.iter().map(|value| format!("--{}={value}", name.replace('_', "-"))).collect()
 }
 
+/// Returns a YAML string, number or boolean as text, or `None` for any other value.
 fn scalar(value: Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text),

@@ -25,14 +25,15 @@ const AGENT_CREDENTIAL_PREFIXES: [&str; 7] = [
 pub(super) struct Credentials {
     pub(super) key: Option<String>,
     pub(super) auth_token: Option<String>,
-    /// Whether Claude Code or Codex may use the credentials in the inherited environment and its stored
-    /// login.
+    /// Whether Claude Code or Codex may use the user's own credentials: those in this process's environment,
+    /// and the login that the program has stored.
     is_inherited: bool,
 }
 
 impl Credentials {
     /// Reads the key from the variable that `options.api_key_env` names. If that option is not set, reads the
-    /// provider's usual variables. A role that has its own endpoint never gets the usual variables.
+    /// provider's usual variables, such as `OPENAI_API_KEY`. The usual variables are not read for a role
+    /// (such as the verifier) that is configured with its own endpoint.
     pub(super) fn of(options: &ReviewerOptions) -> Result<Self, Error> {
         if let Some(name) = &options.api_key_env {
             return Ok(Self { key: Some(key_from_variable(name)?), ..Self::default() });

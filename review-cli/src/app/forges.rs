@@ -92,7 +92,7 @@ impl Config {
         Ok(github_api.clone().or(named).or(variable("GITHUB_API_URL")?))
     }
 
-    /// Returns the address of the forge that these settings would ask about the pull request `name`.
+    /// Returns the address of the forge API from which the pull request `name` would be read.
     pub(crate) fn forge_address(&self, name: Option<&str>) -> Result<String, Error> {
         if let Some(site) = self.site(name)? {
             return Ok(site.address());

@@ -5,8 +5,9 @@ use review_core::{Outcome, Review, flow};
 use super::{Checkpoints, Reports, Store};
 use crate::git::Repository;
 
-/// Runs `flow` on `review`, and saves the data that `--resume` and the subcommands `dismiss`, `show`, `apply`
-/// and `ask` need. A failure to save adds a warning to the outcome.
+/// Calls `flow`, a closure that runs `review` (with `Review::run` or `Review::gate`, for example). Saves the
+/// data that `--resume` and the subcommands `dismiss`, `show`, `apply` and `ask` need. A failure to save adds
+/// a warning to the outcome.
 pub(crate) async fn run_and_save<F: Future<Output = Result<Outcome, flow::Error>>>(
     repository: &Repository,
     review: Review,

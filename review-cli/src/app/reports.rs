@@ -68,9 +68,9 @@ impl Reports {
 
     /// Saves `outcome` like [`Self::save`], but turns a failure into a warning in `outcome`.
     ///
-    /// An outcome is not saved if it reviewed nothing or only reuses a stored report, so that it does not
-    /// evict a report that cost money. A verdict that was reused from a pull request is saved, because the
-    /// original review may have run on another machine.
+    /// An outcome is not saved if it has no verdict or only repeats a report that is stored here, so that it
+    /// does not evict a report that cost money. An outcome that repeats a verdict from a pull request's
+    /// review history is saved, because the original review may have run on another machine.
     pub(crate) fn save_or_warn(&self, outcome: &mut Outcome) {
         let duplicates_stored_report = outcome.reused.is_some() && outcome.scope.cursor.is_none();
         let is_new = outcome.verdict.is_some() && !duplicates_stored_report;
@@ -135,9 +135,9 @@ impl Reports {
         }
     }
 
-    /// Looks up a finding like [`Self::finding`]. For a pull request, prefers the newest report in which the
-    /// finding has a suggestion. The history that is stored on a pull request omits suggestions, so only the
-    /// first report of a finding contains its suggestion.
+    /// Looks up a finding like [`Self::finding`]. If the finding is on a pull request, prefers the newest
+    /// report in which the finding has a suggested fix. Later reviews copy the finding from the history that
+    /// is stored on the pull request, and that history omits suggested fixes.
     pub(crate) fn finding_with_suggestion(
         &self,
         id: &str,

@@ -83,7 +83,8 @@ impl Config {
         }))
     }
 
-    /// Creates a reviewer for each role that has its own settings in the configuration file.
+    /// Creates a reviewer for each role, such as the verifier, that has its own settings in the configuration
+    /// file.
     pub(crate) fn role_reviewers(&self) -> Result<Vec<RoleReviewer<'_>>, Error> {
         let mut reviewers = Vec::new();
         for (role, layer) in &self.roles {

@@ -1,5 +1,5 @@
-//! Stores dismissals and recently reported findings. They are in the git directory, where a change under
-//! review cannot write.
+//! Stores recently reported findings, and dismissals (a user's decisions that a finding should not count).
+//! Both are in the git directory, where a change under review cannot write.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -19,8 +19,8 @@ use crate::git::{GitSource, Repository};
 
 const VERSION: u32 = 1;
 const DISMISSALS_FILE: &str = "dismissals.json";
-/// The file with the ids and severities of recently reported findings. A dismissal takes its severity from
-/// this file, so that the dismissal covers only what the user saw.
+/// The file with the ids and severities of recently reported findings. A dismissal records the severity from
+/// this file, so that the finding counts again if a later review rates it as more severe.
 const REPORTED_FILE: &str = "reported.json";
 const MAX_REPORTED: usize = 5000;
 const MAX_TEXT_CHARS: usize = 1000;
@@ -57,8 +57,8 @@ impl Store {
 
     /// Records the findings in `outcome`, so that they can later be dismissed by id.
     ///
-    /// Findings from a run with `--work-tree-guidance` are not recorded, because dismissing them would also
-    /// affect real reviews.
+    /// Findings from a run with `--work-tree-guidance` are not recorded. Such a run only tries out unmerged
+    /// review rules, but dismissing its findings would also affect real reviews.
     pub fn record_findings(&self, outcome: &Outcome) -> Result<(), Error> {
         let shown = Vec::from_iter(
             outcome.findings.iter().chain(&outcome.incomplete_findings).map(abridged),

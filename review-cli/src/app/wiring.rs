@@ -11,7 +11,8 @@ const MAX_LINT_BYTES: u64 = 64 << 20;
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 
 impl Config {
-    /// Creates a review of `source` that uses the configured reviewers, linter results and recordings.
+    /// Creates a review of `source` that uses the configured reviewers, the linter results, and the folders
+    /// of recorded answers (`--record` and `--replay`).
     ///
     /// `settings` usually comes from [`Self::settings`].
     pub fn review(
@@ -97,8 +98,8 @@ impl Config {
     }
 }
 
-/// Reads a `--context` file. The document gets only the file's name, because a local folder path must not
-/// appear in a prompt or a manifest.
+/// Reads a `--context` file. The document is named after the file, without its folder, because a local path
+/// must not appear in a prompt or in the output of `review snapshot`.
 fn read_document(file: &Path) -> Result<Document, Error> {
     Ok(Document::new(
         file.file_name().unwrap_or_default().to_string_lossy(),

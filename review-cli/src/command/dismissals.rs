@@ -32,7 +32,8 @@ pub(crate) fn run(args: DismissArgs, format: Option<Format>) -> Exit {
     output::print(format!("{done}.\n"))
 }
 
-/// Explains why the finding `id` cannot be dismissed here, if it comes from a pull request or from a trial.
+/// Explains why the finding `id` cannot be dismissed locally, if it comes from a pull request or from a run
+/// with `--work-tree-guidance`. Returns `None` for any other finding.
 fn why_not_dismissable(repository: &Repository, id: &str) -> Option<String> {
     let (report, Finding { id, .. }) = Reports::of(repository).finding(id).ok()?;
     match report.outcome.scope.pull_request {

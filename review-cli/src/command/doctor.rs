@@ -70,7 +70,8 @@ pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::
     Ok(if checks.iter().all(|(_, result)| result.is_ok()) { 0 } else { NOTHING_RAN })
 }
 
-/// Checks that the change and its guidance can be read, and returns a description of what was found.
+/// Checks that the change and the repository's guidance (instructions for the reviewer) can be read. Returns
+/// the repository's path, the sources of the guidance and any warnings, one on each line.
 async fn check_repository(scope: &Scope, config: &Config) -> Result<String, Failure> {
     let repository = config.repository()?;
     let source = Store::of(&repository).attach_dismissals(scope.source(&repository)?)?;

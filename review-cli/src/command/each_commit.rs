@@ -47,8 +47,8 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
         deduct_from_budgets(&mut settings, &outcome);
         outcomes.push(outcome);
     }
-    // Save the worst report again as the newest, so that `review show` does not print a pass when an earlier
-    // commit failed.
+    // Save the report with the highest exit code again, as the newest report. Otherwise `review show` would
+    // print the last commit's passing report even though an earlier commit failed.
     let worst = outcomes.iter().max_by_key(|outcome| outcome.exit_code());
     if let Some(worst) =
         worst.filter(|it| outcomes.last().is_some_and(|last| last.exit_code() < it.exit_code()))

@@ -10,7 +10,7 @@ use crate::command::{exit::Exit, output};
 
 const VERIFIER_COSTS: &str = ", and a verifier for each failing finding";
 
-/// Prints the estimate for a single review.
+/// Prints the estimate for an ordinary review, as opposed to `review gate` or `review loop`.
 pub(crate) async fn single(review: &Review, config: &Config) -> Exit {
     let extra_costs = if config.options.verify == Some(true) { VERIFIER_COSTS } else { "" };
     print(&review.estimate().await?, extra_costs, config)

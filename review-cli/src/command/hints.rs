@@ -1,5 +1,5 @@
 //! Adds command-line hints to the library's messages. The library's advice never mentions flags, so this
-//! module appends the flag that follows the advice.
+//! module appends the relevant flag. For example, a message that says "name a base" gets "(--base)".
 
 /// Pairs of a phrase that may occur in a message and the hint to append to that message.
 const HINTS: [(&str, &str); 17] = [

@@ -14,9 +14,9 @@ use crate::command::exit::Failure;
 const SCRIPT_HEADER: &str = "#!/bin/sh\n# Reviews each ref that git is about to push.";
 /// Defines the shell function that finds and runs the `review` program.
 ///
-/// A stored path is not enough, because version managers remove the old version's folder in an upgrade. The
-/// shell's own `PATH` search is not safe, because Husky and direnv put folders of the work tree on `PATH`,
-/// where a change could supply the program.
+/// The program's path at the time of `review init` is not enough, because version managers remove the old
+/// version's folder in an upgrade. The shell's own `PATH` search is not safe, because Husky and direnv put
+/// folders of the work tree on `PATH`, where the change under review could put its own `review` program.
 const LAUNCHER: &str = r#"# Runs the program at $1, or else the first `review` on PATH that is outside this repository.
 launch_review() (
     is_program() { [ -f "$1" ] && [ -s "$1" ] && [ -x "$1" ]; }
@@ -37,7 +37,10 @@ launch_review() (
 /// Copies stdin to a temporary file, and opens the file twice: as the hook's new stdin, and as descriptor 9
 /// for `review`.
 const BEFORE_COMMAND: &str = r#"review_refs=$(mktemp) && cat >"$review_refs" && exec <"$review_refs" 9<"$review_refs" && rm "$review_refs" && "#;
+/// Passes the remote's name and URL and the copy of the refs to `review`, and exits the hook if `review`
+/// fails.
 const AFTER_COMMAND: &str = r#" -- "$1" "$2" <&9 || exit"#;
+/// Runs Git LFS's pre-push step, if the repository uses Git LFS.
 const LFS_UPLOAD: &str = r#"
 # Git LFS cannot install its own hook while this one is here.
 if [ -d "$(git rev-parse --git-common-dir)/lfs/objects" ] || git config lfs.storage >/dev/null; then

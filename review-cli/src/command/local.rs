@@ -39,7 +39,9 @@ pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
     output::report(&outcome?, config.options.format)
 }
 
-/// Runs a single review with the guidance and policy from the work tree, instead of from the base commit.
+/// Implements `--work-tree-guidance`. Runs a review that takes the repository's guidance (instructions for
+/// the reviewer) and policy (settings such as excluded paths) from the work tree, instead of from the base
+/// commit.
 pub(crate) async fn review_with_work_tree_guidance(scope: &Scope, config: &Config) -> Exit {
     let repository = config.repository()?;
     let (_, review) = prepare_review(scope, config, false)?;
@@ -148,6 +150,7 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
     output::report(&outcome, config.options.format)
 }
 
+/// Returns the prompts and the guidance that a review would use, without calling a reviewer.
 async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure> {
     let (_, review) = prepare_review(&args.scope, config, true)?;
     let preview = if args.work_tree_guidance {
@@ -161,7 +164,8 @@ async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure
     Ok(preview)
 }
 
-/// Runs `flow` while showing its progress, and saves the results that later subcommands need.
+/// Calls `flow`, a closure that runs `review`, and shows the review's progress. Saves the results that later
+/// subcommands need.
 pub(crate) async fn run_with_progress<F: Future<Output = Result<Outcome, Error>>>(
     repository: &Repository,
     review: Review,

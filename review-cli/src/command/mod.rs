@@ -60,9 +60,9 @@ pub fn run_command() -> ExitCode {
 
 /// Parses the command line.
 ///
-/// clap copies every global option into every subcommand, which takes a tenth of a small review's time. So if
-/// the first argument names a subcommand, a parser with only that subcommand is tried first. Help and error
-/// messages always come from the full parser.
+/// clap copies every global option into every subcommand, and that copying takes a tenth of a small review's
+/// time. So if the first argument names a subcommand, a parser with only that subcommand is tried first. Help
+/// and error messages always come from the full parser.
 fn parse_arguments() -> clap::ArgMatches {
     let full_parser = Cli::command();
     let named = std::env::args_os().nth(1).and_then(|name| full_parser.find_subcommand(name));

@@ -14,8 +14,8 @@ use crate::command::{exit::Exit, hints, terminal};
 
 static HAS_RESULT: AtomicBool = AtomicBool::new(false);
 
-/// Records that the command has produced a result. After this call, an error exits with the code for a
-/// blocked review instead of the code for "nothing ran", because the result may not have reached the user.
+/// Records that the command has done its work. If an error occurs after this call, for example while printing
+/// the result, the exit code is `BLOCKED` (3) instead of `NOTHING_RAN` (2).
 pub(crate) fn mark_result_produced() {
     HAS_RESULT.store(true, Relaxed);
 }
@@ -40,10 +40,12 @@ pub(crate) fn report(outcome: &Outcome, format: Option<Format>) -> Exit {
     Ok(outcome.exit_code())
 }
 
-/// Prints the warnings, the blocker and the notes that accompany a report in `format` to stderr.
+/// Prints to stderr the messages that accompany a report in `format`: warnings, notes, and the reason why the
+/// review did not finish, if any.
 pub(crate) fn print_diagnostics(outcome: &Outcome, format: Format) {
     mark_result_produced();
-    // On a terminal, skip the warnings about degraded coverage, because the text report lists them too.
+    // On a terminal, skip the warnings about inputs that the review had to do without, because the text
+    // report lists them under "Degraded coverage".
     let is_shown = |warning: &&String| {
         format == Format::Text
             && outcome.coverage.degraded.contains(warning)
@@ -78,6 +80,7 @@ pub(crate) fn print(content: impl Display) -> Exit {
     write(io::stdout().lock(), content)
 }
 
+/// Prints `message` to stderr, with the label `note:`.
 pub(crate) fn inform(message: impl Display) {
     note("note", AnsiColor::Cyan, message);
 }
@@ -112,7 +115,8 @@ fn write(mut out: impl Write, content: impl Display) -> Exit {
     }
 }
 
-/// Warns that `--passes` has no effect on `flow`, if more than one pass is configured.
+/// Warns that `--passes` (reading the change several times) has no effect, if it is set above 1. `flow` names
+/// the kind of review in the warning, such as "the loop".
 pub(crate) fn warn_if_passes_ignored(config: &crate::app::Config, flow: &str) {
     if config.options.passes.is_some_and(|passes| passes > 1) {
         warn(format!("passes does not apply to {flow}"));

@@ -14,8 +14,9 @@ use review_core::{
 
 use crate::command::output;
 
-/// Prints a note on stderr when a retry or a correction delays the run. On a terminal it also shows a
-/// spinner, which is cleared when the run ends or is dropped.
+/// Prints a note on stderr when a request is retried, or when the model is asked to correct an unusable
+/// answer. On a terminal it also shows a spinner, which is cleared when the run ends or this value is
+/// dropped.
 pub(crate) struct Progress {
     bar: ProgressBar,
     round: AtomicU64,
@@ -35,6 +36,7 @@ impl Progress {
         Self { bar, round: 0.into(), tool_calls: 0.into(), received_bytes: 0.into() }
     }
 
+    /// Restarts the progress bar for the phase named `stage`, which has `steps` steps.
     fn begin(&self, stage: &str, steps: usize) {
         self.bar.update(|state| {
             state.set_len(steps as u64);

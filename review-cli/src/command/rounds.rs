@@ -28,7 +28,8 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
     let repository = config.repository()?;
     let work_tree =
         repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;
-    // A judge command decides on every finding, so `fail_on` filters the findings only if there is no judge.
+    // `--judge-command` is a program that chooses which findings to fix. The severity threshold `fail_on`
+    // makes that choice only if there is no such program.
     let fail_on = config.options.fail_on.filter(|_| args.judge_command.is_none());
     let repairer = with!(CommandRepairer::new(args.fix_command, work_tree, Environment::inherit()), judge: args.judge_command, tests: args.test_command);
     repairer.check()?;
@@ -57,7 +58,8 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
     exit
 }
 
-/// Returns the name of the default base, if the current branch has changes relative to that base.
+/// Returns the name of the branch that reviews compare with by default, if the current branch has changes
+/// relative to that branch.
 async fn default_base_if_branch_has_changes(repository: &Repository) -> Option<String> {
     let change = repository.commits().quiet().capture().await.ok()?;
     change.base_name.filter(|_| !change.diff.files().is_empty())
@@ -90,8 +92,8 @@ impl LoopLock {
 }
 
 impl Drop for LoopLock {
-    /// Unlocks explicitly, so that a daemon that inherited the file from a build does not keep holding the
-    /// lock.
+    /// Unlocks explicitly. The fix or test command may have started a daemon that inherited the open file,
+    /// and that daemon would otherwise keep holding the lock.
     fn drop(&mut self) {
         _ = self.0.unlock();
     }

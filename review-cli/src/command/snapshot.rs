@@ -1,5 +1,5 @@
-//! Implements `review snapshot`, which prints a manifest of the work tree or verifies the work tree against a
-//! manifest.
+//! Implements `review snapshot`, which prints a manifest (a list of the changed paths and their state) of the
+//! work tree, or checks that the work tree still matches a saved manifest.
 
 use crate::app::{Config, is_in_work_tree, read_text};
 use review_core::{report::BlockerCode, workspace::Manifest};

@@ -116,8 +116,8 @@ pub(crate) fn scope_summary(outcome: &Outcome) -> String {
     Vec::from_iter(scope_summary.into_iter().flatten()).join("; ")
 }
 
-/// Writes the findings of a review other than the gate. A low-severity finding that the report collapses gets
-/// one line, without its code.
+/// Writes the findings of any review except `review gate`. A low-severity finding that does not fail the
+/// review gets only one line, without its code.
 fn write_findings(f: &mut Formatter<'_>, outcome: &Outcome) -> fmt::Result {
     let (low, others): (Vec<_>, Vec<_>) =
         outcome.findings.iter().partition(|finding| outcome.is_collapsed(finding));
@@ -129,6 +129,7 @@ fn write_findings(f: &mut Formatter<'_>, outcome: &Outcome) -> fmt::Result {
     write_list(f, "Low findings", low.iter().map(line))
 }
 
+/// Writes the sections of a `review gate` report, starting with the findings grouped by their `Class`.
 fn write_gate(f: &mut Formatter<'_>, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
     for class in Class::ALL {
         let findings: Vec<_> =

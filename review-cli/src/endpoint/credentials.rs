@@ -38,8 +38,9 @@ impl Credentials {
         self.key.is_none() && self.bearer.is_none() && self.headers.is_empty()
     }
 
-    /// Adds the credentials to `headers`. The key is sent in the header `key_header`, or as a bearer token if
-    /// that is `None`. The operator's custom headers replace existing headers of the same name.
+    /// Adds the credentials to `headers`. The key is sent in the header that `key_header` names, or as a
+    /// bearer token if `key_header` is `None`. The operator's custom headers replace existing headers of the
+    /// same name.
     pub(super) fn add_to_headers(
         &self,
         headers: &mut HeaderMap,
@@ -76,8 +77,9 @@ impl Credentials {
         values.for_each(|value| mask(error, value, "[header]"));
     }
 
-    /// Masks the secrets in a model's turn. A header value that also occurs in `prompt` is not masked,
-    /// because it may be the project's name and so be part of a file path.
+    /// Masks the secrets in a model's response. A custom header's value is not masked if it also occurs in
+    /// `prompt`. Such a value may be just the project's name, and masking it would corrupt file paths in the
+    /// answer.
     pub(super) fn mask_turn(&self, turn: &mut Value, prompt: [&str; 2]) {
         let is_long = |secret: &&str| secret.len() >= MIN_MASKED_LENGTH_IN_ANSWERS;
         self.keys().filter(is_long).for_each(|key| mask(turn, key, "[API key]"));

@@ -55,9 +55,10 @@ pub(super) enum Feature {
     EncryptedReasoning,
     /// Sending the model's thinking back in later Chat Completions requests.
     ReplayedReasoning,
-    /// Sending the answer's schema in the last turn, whose request still declares the tools.
+    /// Sending the answer's JSON Schema together with the tool declarations in the last turn, in which the
+    /// model must answer instead of calling a tool.
     LastTurnSchema,
-    /// Sending `tool_choice: none` in the last turn.
+    /// Sending `tool_choice: none` to forbid tool calls in the turn in which the model must answer.
     ToolChoice,
 }
 
@@ -70,8 +71,9 @@ impl Dialect {
         !self.refused.contains(&feature)
     }
 
-    /// Turns off one of the two features that only the last turn's request uses. Returns `false` if both are
-    /// already off, in which case the request has the form that the server accepted in earlier turns.
+    /// Turns off `LastTurnSchema`, or `ToolChoice` if `LastTurnSchema` is already off. Only the turn in which
+    /// the model must answer uses these features. Returns `false` if both are already off, in which case the
+    /// request has the form that the server accepted in earlier turns.
     pub(super) fn simplify_last_turn(&mut self) -> bool {
         let next = [Feature::LastTurnSchema, Feature::ToolChoice]
             .into_iter()

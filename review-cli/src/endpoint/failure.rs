@@ -68,8 +68,8 @@ impl Failure {
             _ if is_labelled(&["invalid", "policy", "permission", "authentication", "context"]) => {
                 400
             }
-            // The server accepted the request, so an unlabelled error in the stream is treated as a server
-            // error.
+            // The server accepted the request and began to stream, so an error of an unknown type is treated
+            // as a server error.
             _ if response.is_stream => 502,
             _ => 400,
         };
@@ -127,11 +127,11 @@ impl Failure {
             "response_mime_type",
             "json mode",
         ];
-        // `tool call` is not in the list, because an error about one call does not mean that tools are
+        // `tool_words` omits "tool call", because an error about one call does not mean that tools are
         // unsupported.
         let tool_words = ["tools", "tool use", "tool choice", "tool calling", "function calling"];
-        // Do not report tools as unsupported if the model might accept them with another API or another
-        // effort.
+        // Do not report tools as unsupported if the model might accept them through another API or at another
+        // reasoning effort.
         let is_conditional = self.suggests_responses_api()
             || self.mentions(&["effort", "chat/completions", "chat completions"]);
         // "Request too large" comes with status 429 but is not retried, because the request alone exceeds the

@@ -52,8 +52,8 @@ macro_rules! builders {
             self
         }
 
-        /// Sets the maximum number of output tokens in one turn. An answer that reaches the limit blocks the
-        /// review.
+        /// Sets the maximum number of output tokens in one response of the model. If an answer is cut off at
+        /// this limit, the review ends as blocked (unfinished).
         #[must_use]
         pub fn max_output_tokens(mut self, tokens: u64) -> Self {
             self.server.max_output_tokens = Some(tokens);

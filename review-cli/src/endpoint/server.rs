@@ -30,7 +30,7 @@ const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// The settings and the connection state for one model on one server. Clones share the connections, the limit
-/// on concurrent requests and the learned dialect.
+/// on concurrent requests, and what has been learned about the request features that the server accepts.
 #[derive(Clone)]
 pub(super) struct Server {
     pub(super) model: String,
@@ -41,7 +41,8 @@ pub(super) struct Server {
     pub(super) http: Http,
     pub(super) request_permits: Arc<Semaphore>,
     url: Url,
-    /// The dialect that was learned from the server's rejections so far.
+    /// The request features that the server is assumed to accept, given the requests that it has rejected so
+    /// far. `None` until a rejection has changed that assumption.
     learned_dialect: Arc<Mutex<Option<Dialect>>>,
     cache_warm_up: Arc<CacheWarmUp>,
 }
@@ -71,8 +72,8 @@ impl Server {
         Ok(())
     }
 
-    /// Discards the connections, the learned dialect and the cache state, which may not be valid after a
-    /// setting has changed.
+    /// Discards the connections, and what is known about the server's supported features and its prompt
+    /// cache. These may not be valid after a setting has changed.
     pub(super) fn reset_cached_state(&mut self) {
         self.http = self.http.renewed();
         self.learned_dialect = Arc::default();
@@ -127,8 +128,9 @@ impl Server {
         profile
     }
 
-    /// Sends `chat`, and returns the model's next turn. Starts with the learned dialect if there is one, or
-    /// else with `initial`, and adapts the dialect while the server rejects the request.
+    /// Sends `chat`, and returns the model's next turn. The request uses the features in
+    /// `self.learned_dialect`, or those in `initial` if nothing has been learned yet. If the server rejects a
+    /// feature, the request is sent again without it.
     pub(super) async fn turn(&self, chat: &Chat, mut initial: Dialect) -> Result<Turn, ModelError> {
         let has_credential = !self.credentials.is_empty() || http::may_hold_credential(&self.url);
         if has_credential && http::is_unencrypted(&self.url) && !self.http.allows_http {
@@ -167,9 +169,9 @@ impl Server {
                 Err(failure) if dialect.adapt(&failure) => {
                     *self.learned_dialect() = Some(dialect.clone())
                 }
-                // The earlier turns have already been paid for, so try a simpler last turn whatever the
-                // error's wording is. That is only a guess, so the simpler dialect is stored only after it
-                // has worked.
+                // The server rejected the request for the final answer. Giving up would waste the earlier
+                // turns, so retry with one feature fewer, even though the error names no feature. That is
+                // only a guess, so the simpler dialect is stored only after it has worked.
                 Err(failure)
                     if is_last_turn
                         && failure.is_invalid_request()
@@ -182,8 +184,8 @@ impl Server {
         }
     }
 
-    /// Sends one request. The inner error is a rejection by the server, which a different dialect may avoid.
-    /// The outer error is any other failure.
+    /// Sends one request. The inner error is a rejection by the server, which a request with other features
+    /// may avoid. The outer error is any other failure.
     async fn send(
         &self,
         request: ModelRequest<'_>,

@@ -23,8 +23,9 @@ type IsCached = tokio::sync::Mutex<bool>;
 #[derive(Debug, Default)]
 pub(super) struct CacheWarmUp(Mutex<HashMap<Digest, Weak<IsCached>>>);
 
-/// Permission to send a request. If the first request's ticket is dropped before its response has begun, the
-/// next waiting request becomes the one that writes the cache.
+/// Permission to send a request. The first request with a given prefix writes the cache while the others
+/// wait. If that request's ticket is dropped before its response has begun, the next waiting request takes
+/// over.
 pub(super) struct Ticket {
     /// The lock that makes other requests wait. Only the request that writes the cache has it.
     first: Option<OwnedMutexGuard<bool>>,

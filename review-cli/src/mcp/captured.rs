@@ -9,8 +9,9 @@ use review_core::{
 
 use crate::git::GitSource;
 
-/// A source that always returns the change as it was when [`CapturedSource::new`] ran. This prevents the
-/// verdict on a later edit from being stored under the earlier [`state`](CapturedSource::state).
+/// A source that always returns the change as it was when [`CapturedSource::new`] ran. Reviews are looked up
+/// by their [`state`](CapturedSource::state) hash. If the files were read again for the review, an edit in
+/// between would store the new code's verdict under the old code's hash.
 pub(super) struct CapturedSource {
     source: GitSource,
     /// The result of the capture. An error is stored too, so that the review can report its cause.

@@ -42,8 +42,8 @@ pub(super) struct Key {
 }
 
 impl Jobs {
-    /// Returns the review with this `key`, or calls `start` to start it. A new review replaces the review of
-    /// an earlier state of the same target.
+    /// Returns the review with this `key`, or calls `start` to start it. A new review replaces any older
+    /// review with the same `key.target`.
     pub(super) fn join_or_start<F>(&self, key: Key, start: impl FnOnce(Progress) -> F) -> Arc<Job>
     where
         F: Future<Output = Result<Outcome, Error>> + Send + 'static,

@@ -26,8 +26,9 @@ const REMEDY: &str = "The user has to add `--repository DIR` to the arguments of
 pub(super) enum Roots {
     /// The URIs of the roots. The list is empty if the client has no roots or did not answer.
     Listed(Vec<String>),
-    /// The roots are not known yet. Since protocol version 2026-07-28, a server cannot send requests. It
-    /// returns this result instead, and the client retries the call with its roots.
+    /// The roots are not known yet. Since protocol version 2026-07-28, a server cannot send requests to the
+    /// client. Instead, the server answers the tool call with this value, and the client repeats the call
+    /// with its roots.
     Required(InputRequiredResult),
 }
 

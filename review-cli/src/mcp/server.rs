@@ -74,9 +74,9 @@ impl Server {
         }
     }
 
-    /// Fails if the `claude` or `codex` program of a reviewer is located inside `repository`, where a change
-    /// could replace it. Those reviewers check this themselves, but only for the repository of the current
-    /// folder.
+    /// Fails if a configured `claude` or `codex` program is located inside `repository`, where a change could
+    /// replace the program. `Claude` and `Codex` make this check too, but only for the repository of the
+    /// current folder, which may not be `repository`.
     pub(super) fn require_agents_outside(&self, repository: &Repository) -> Result<(), Error> {
         let config = self.config()?;
         let roles = config.role_reviewers()?;

@@ -17,7 +17,8 @@ use crate::{
 };
 
 const MAX_PATHS: usize = 1000;
-/// The size limit for hashing a context or lint file. A review accepts no larger file of either kind.
+/// The size limit of a `--context` or `--lint` file that is read in order to hash it. A review would reject a
+/// larger file anyway.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 
 pub(super) const INSTRUCTIONS: &str = "Review your work before you call it done, fix the findings, and review \
@@ -154,6 +155,7 @@ impl Call<'_> {
         })
     }
 
+    /// Implements the `get_guidance` tool: returns the instructions that a reviewer would get for `paths`.
     async fn guidance(&self, paths: &[String]) -> Result<CallToolResult, Error> {
         if paths.len() > MAX_PATHS {
             return Err(format!("name at most {MAX_PATHS} paths").into());
@@ -164,7 +166,8 @@ impl Call<'_> {
         let branch =
             self.review(with!(self.repository.commits().quiet(), base: &self.server.base))?;
         let briefing = match branch.briefing(&paths).await {
-            // If no default base can be found, use the guidance that applies to uncommitted work.
+            // The repository may have no default branch to read the guidance from. Fall back to the guidance
+            // for uncommitted work, which is read from `HEAD`.
             Err(_) if self.server.base.is_none() => {
                 self.review(self.repository.uncommitted())?.briefing(&paths).await?
             }

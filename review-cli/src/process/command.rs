@@ -12,8 +12,8 @@ use super::{
     launcher::{Launch, Launcher},
 };
 
-/// The size of a pipe's buffer. A smaller prompt is never reported as unread, because writing it succeeds
-/// even if the program reads nothing.
+/// The size of a pipe's buffer. The warning that the program did not read its whole prompt is given only for
+/// a larger prompt. Writing a smaller prompt can succeed even if the program reads nothing.
 const PIPE_BYTES: usize = 64 << 10;
 
 /// A reviewer that runs any program. The program gets the prompt on stdin, and prints its answer on stdout.
@@ -22,7 +22,7 @@ const PIPE_BYTES: usize = 64 << 10;
 ///
 /// - `REVIEW_TREE`: the path of an [`Export`](super::Export), a temporary copy of the code.
 /// - `REVIEW_DIFF`: the path of a file with the complete diff.
-/// - `REVIEW_ROLE`: the role of the request.
+/// - `REVIEW_ROLE`: the job that the program is asked to do, such as `reviewer` or `verifier`.
 ///
 /// The review fails if the program or one of its arguments is a file that the change adds or edits. This
 /// reviewer is unattested, which means that it cannot be shown to have stayed read-only.

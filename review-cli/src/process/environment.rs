@@ -15,8 +15,9 @@ const GITHUB_TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_"
 /// The environment variables that a program is started with, and the folder against which a relative program
 /// path is resolved.
 ///
-/// Forge credentials, `REVIEW_HEADER` and relative entries of `PATH` are never passed to the program.
-/// `TMPDIR` selects the folder in which each [`Export`](super::Export) is written.
+/// Credentials for GitHub, GitLab and Gitea, `REVIEW_HEADER` (secret headers for a model's server) and
+/// relative entries of `PATH` are never passed to the program. `TMPDIR` selects the folder in which each
+/// [`Export`](super::Export) is written.
 #[derive(Clone, Default)]
 pub struct Environment {
     variables: BTreeMap<OsString, OsString>,
@@ -113,7 +114,7 @@ impl Environment {
     }
 
     /// Returns how many bytes at the start of `text` could be the end of a secret whose beginning was cut
-    /// off.
+    /// off. For example, returns 3 if a secret ends in `xyz` and `text` is `xyz failed`.
     pub(super) fn leading_secret_fragment_len(&self, text: &[u8]) -> usize {
         let secrets = tokens::values(&self.variables, tokens::is_secret);
         let ends = secrets.iter().flat_map(|it| (0..it.len()).map(|at| &it.as_bytes()[at..]));

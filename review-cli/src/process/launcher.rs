@@ -51,6 +51,7 @@ impl Launcher {
         self.line.locate(&self.environment).map_err(ReviewerError::Failed)
     }
 
+    /// Returns the `Profile` of a Claude Code or Codex reviewer with these settings.
     pub(super) fn agent_profile(
         &self,
         kind: &str,
@@ -69,7 +70,8 @@ impl Launcher {
     /// Runs the program with informational `arguments` such as `--help`, and returns its stdout.
     pub(super) async fn probe(&self, arguments: &[&str]) -> Result<String, ReviewerError> {
         let (name, program) = (self.line.name(), self.locate()?);
-        // Refuse a program inside the work tree, because it is not yet known whether the change edits it.
+        // Refuse a program inside the work tree, unless the operator gave its absolute path. The diff is not
+        // available here, so the change under review may have edited the program.
         if !Path::new(name).is_absolute() && is_in_current_work_tree(&program, &self.environment) {
             return Err(ReviewerError::Failed(format!(
                 "`{name}` is {}, inside the work tree, where a change could replace it; install it elsewhere",
@@ -104,7 +106,8 @@ impl Launcher {
         )))
     }
 
-    /// Exports the change, calls `run` to execute the program, and then checks that the export is unchanged.
+    /// Copies the code to a temporary folder (an `Export`), calls `run` to execute the program, and then
+    /// checks that the copy is unchanged.
     pub(super) async fn review(
         &self,
         request: &Request,
@@ -128,7 +131,8 @@ impl Launcher {
         (job.timeout, job.idle_timeout) = (request.time_left(), self.idle_timeout);
 
         let reply = run(Launch { job, export, temp_folder }).await;
-        // Report the most serious error: a violation first, then a modified export, then any other failure.
+        // Report the most serious error: first a forbidden action by the reviewer (`Violation`), then a
+        // modified copy of the code, then any other failure.
         if !matches!(reply, Err(ReviewerError::Violation(_))) {
             export.verify().await?;
         }

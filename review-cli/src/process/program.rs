@@ -84,8 +84,9 @@ impl CommandLine {
         }
     }
 
-    /// Returns the first file that `diff` adds or edits and that this command uses. The file may be
-    /// `program`, an argument that is an absolute path, or a symbolic link in the path of either.
+    /// Looks for a file that this command uses, and returns its path if `diff` adds or edits it. The
+    /// candidates are `program`, each argument that is an absolute path, and every symbolic link in those
+    /// paths.
     pub(super) fn changed_file(&self, program: &Path, diff: &Diff) -> Option<RepoPath> {
         let values = self
             .arguments

@@ -1,4 +1,5 @@
-//! A repairer that runs the operator's judge, fix and test commands.
+//! Runs the commands that `review loop` uses to choose which findings to fix, to fix them and to run the
+//! tests.
 
 use std::path::{Path, PathBuf};
 
@@ -18,9 +19,10 @@ use super::{
 
 /// A [`Repairer`] that runs programs in the work tree to judge findings, fix them and test the result.
 ///
-/// The judge and fix commands get the findings on stdin, as a JSON array in the same format as in a report.
-/// Their output is not shown, except that an error includes its last part. Timeouts are applied by
-/// [`Rounds`](review_core::flow::Rounds), not by this type.
+/// The judge command (which chooses the findings to fix) and the fix command get the findings on stdin, as a
+/// JSON array in the same format as in a report. Their output is not shown, but if a command fails, the error
+/// includes the end of its output. Timeouts are applied by [`Rounds`](review_core::flow::Rounds), not by this
+/// type.
 #[derive(Debug)]
 pub struct CommandRepairer {
     fix: CommandLine,

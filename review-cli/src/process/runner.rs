@@ -26,7 +26,8 @@ const SHOWN_CHARS: usize = 1500;
 /// keep the pipes open indefinitely.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// A program that is ready to run. A limit that is set to its type's `MAX` is disabled.
+/// A program that is ready to run. `Duration::MAX` or `usize::MAX` in a limit's field means that there is no
+/// limit.
 pub(super) struct Job {
     name: String,
     pub(super) program: PathBuf,
@@ -70,6 +71,7 @@ impl Job {
         self.arguments.extend(arguments.into_iter().map(Into::into));
     }
 
+    /// Sets an environment variable for the program.
     pub(super) fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.environment = std::mem::take(&mut self.environment).with(name, value);
     }
@@ -192,8 +194,9 @@ impl Job {
 
     /// Returns about the last `chars` characters of `output`, with secrets masked.
     ///
-    /// Masking happens before shortening, so that no secret is cut in half. If [`truncate_to_tail`] may
-    /// already have cut a secret, the rest of that secret is removed.
+    /// Masking happens before shortening, so that no secret is cut in half. [`truncate_to_tail`] may already
+    /// have cut `output` in the middle of a secret, so anything at its start that matches the end of a secret
+    /// is removed.
     pub(super) fn masked_tail(&self, output: &[u8], chars: usize) -> String {
         let split = if output.len() == TAIL_BYTES {
             self.environment.leading_secret_fragment_len(output)

@@ -8,8 +8,8 @@ use std::{
 };
 
 const PREFIX: &str = "review-scratch-";
-/// The file that is locked while the folder's owner is running. The operating system releases the lock
-/// however the process ends.
+/// The name of the file that stays locked while the process that created the folder is running. The operating
+/// system releases the lock even if that process is killed.
 const LOCK: &str = "lock";
 /// The age at which a folder without a lock file counts as abandoned. A newer folder may still be being set
 /// up.

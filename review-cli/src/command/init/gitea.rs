@@ -52,8 +52,8 @@ pub(super) fn write_workflow(work_tree_root: &Path, args: &InitArgs, config: &Co
 /// Returns the folder that the server reads workflows from.
 ///
 /// The server reads only the first workflow folder that exists, so creating a new folder could disable the
-/// repository's other workflows. With `is_github_too`, GitHub's folder is not used, because the GitHub
-/// workflow is written there.
+/// repository's other workflows. `is_github_too` means that `--github` was also given. In that case
+/// `.github/workflows` is not used, because the GitHub workflow is written there.
 fn folder(work_tree_root: &Path, is_github_too: bool) -> PathBuf {
     let folders = [FORGEJO_FOLDER, GITEA_FOLDER, GITHUB_FOLDER].into_iter();
     let usable = folders.filter(|folder| !(is_github_too && *folder == GITHUB_FOLDER));

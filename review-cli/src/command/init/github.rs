@@ -67,9 +67,9 @@ pub(super) fn write_workflow(work_tree_root: &Path, action: Option<&str>, config
     job::write(&work_tree_root.join(FILE), &workflow, steps)
 }
 
-/// Returns `workflow` changed so that the GitHub App `id` posts both the pending check and the review. The
-/// App cannot complete a check that the workflow's own token created, so such a check would stay in progress
-/// forever.
+/// Returns `workflow` changed so that the GitHub App `id` both creates the "in progress" check run and posts
+/// the review. The App cannot complete a check run that the workflow's own token created, so such a check run
+/// would stay in progress forever.
 fn with_github_app(workflow: &str, id: &str) -> String {
     let sign_in = format!(
         "      - id: app

@@ -72,8 +72,8 @@ fn evaluate_file(
                 }
             }
         };
-        // An include that could not be read turns `Yes` into `Maybe`. It leaves `No` unchanged, because
-        // includes seldom have workflow rules.
+        // A later include that could not be read might override these rules, so it turns `Yes` into `Maybe`.
+        // `No` is left unchanged, because includes seldom have workflow rules.
         if let Some(answer) = found {
             return Some(if has_unread_include { answer.min(Tristate::Maybe) } else { answer });
         }
@@ -153,6 +153,7 @@ fn starts_with_a_word(pattern: &str) -> bool {
         && !matches!(characters.next(), Some('*' | '?' | '{'))
 }
 
+/// Returns whether `text` is a variable whose value is always a branch name, and so is never empty.
 fn is_a_branch_name(text: &str) -> bool {
     text.trim() == "$CI_DEFAULT_BRANCH"
 }

@@ -132,8 +132,8 @@ pub(super) fn command(
 /// Returns the path at which the hook first looks for the `review` program.
 ///
 /// Symbolic links are not resolved, because package managers keep a link with a stable name that points to
-/// the current version. For a hook that is committed and shared with the team, returns an empty path if the
-/// program is on `PATH`.
+/// the current version. `is_shared` means that the hook is in the work tree, to be committed for the team. If
+/// such a hook can find the program on `PATH`, the returned path is empty.
 fn program(repository: &Repository, is_shared: bool) -> Result<String, Failure> {
     let current_exe = fs_err::canonicalize(env::current_exe()?)?;
     if is_in_work_tree(&current_exe, repository) {

@@ -10,6 +10,7 @@ use crate::command::{
     output,
 };
 
+/// Stands in for the repository and commit that `review` is installed from, until the user fills them in.
 pub(super) const RELEASE_PLACEHOLDER: &str = "OWNER/REPO@COMMIT";
 pub(super) const SET_RELEASE_STEP: &str =
     "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.";

@@ -21,8 +21,8 @@ const SECRET_WORDS: [&str; 10] = [
     "secret",
     "token",
 ];
-/// A variable's value that is shorter than this is assumed to be a placeholder. It would also match ordinary
-/// text.
+/// The minimum length at which an environment variable's value is treated as a secret. A shorter value is
+/// probably a placeholder, and searching for it would also match ordinary text.
 const MIN_SECRET_LENGTH: usize = 8;
 /// The minimum length of a sequence of letters and digits in a URL that is treated as a possible key.
 const MIN_URL_KEY_LENGTH: usize = 16;
@@ -47,8 +47,8 @@ pub(super) fn reject_secret_arguments(
     }
 }
 
-/// Returns whether `value` may contain a secret. If the value goes into a file that `is_committed`, a
-/// random-looking part of a URL also counts as a secret.
+/// Returns whether `value` may contain a secret. `is_committed` means that the value goes into a file that
+/// will be committed. In that case, a random-looking part of a URL also counts as a secret.
 pub(super) fn may_hold_secret(value: &str, is_committed: bool) -> bool {
     let words = value.split(|c: char| c.is_whitespace() || "\"'".contains(c));
     let mut urls = words.filter_map(|word| {
@@ -61,6 +61,7 @@ pub(super) fn may_hold_secret(value: &str, is_committed: bool) -> bool {
             .any(|url| http::may_hold_credential(&url) || (is_committed && has_random_part(&url)))
 }
 
+/// Returns whether the path, query or fragment of `url` contains a UUID or other text that looks like a key.
 fn has_random_part(url: &Url) -> bool {
     let is_random = |run: &str| {
         let has = |class: fn(&char) -> bool| run.chars().any(|c| class(&c));

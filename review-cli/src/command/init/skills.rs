@@ -10,12 +10,12 @@ use super::create::create;
 use crate::command::{exit::Exit, output};
 
 const STARTER_PATH: &str = ".review/skills/review/SKILL.md";
-/// The other paths from which the review skill is loaded. A new starter skill would override a skill at
-/// either path.
+/// The other paths at which a repository may already have its review instructions. A new file at
+/// `STARTER_PATH` would override a file at either path.
 const OTHER_SKILL_PATHS: [&str; 2] =
     [".review/skills/review.md", ".pruefer/skills/review/SKILL.md"];
 
-/// Writes a review skill without any rules, unless the repository already has a review skill.
+/// Writes a template for the repository's review instructions, unless the repository already has such a file.
 pub(super) fn write_starter(work_tree_root: &Path) -> Exit {
     let starter = work_tree_root.join(STARTER_PATH);
     let mut paths =

@@ -27,7 +27,8 @@ use crate::command::{
     progress::Progress,
 };
 
-/// The length limit of a job summary. GitHub discards a summary that is larger than 1 MiB.
+/// The maximum number of characters in a CI job's summary. GitHub discards a summary that is larger than 1
+/// MiB, and a character takes up to four bytes.
 const MAX_SUMMARY_CHARS: usize = 250_000;
 
 pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
@@ -75,8 +76,8 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let mut outcome =
         if args.gate { review.gate(&config.gate()).await } else { review.run().await }?;
 
-    // A run that a comment triggered reports a check only if it has a verdict. Otherwise, a skipped review
-    // could overwrite the failed check of an earlier forced review.
+    // If a comment triggered this run, post a check run only if the review has a verdict. Otherwise, a
+    // skipped review could overwrite the failed check run of an earlier review that was forced to run.
     let check_run = args.check_run.filter(|_| !is_comment || outcome.verdict.is_some());
     let publish_options =
         with!(PublishOptions::default().explain_blockers().answering(&inbox), check_run: check_run);
@@ -95,7 +96,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     event_head.inspect(|head| outcome.require_head(head));
     checkpoints.inspect(|checkpoints| checkpoints.add_resume_advice(&mut outcome));
     outcome.scope.forge = config.forge_address(args.pull_request.as_deref()).ok();
-    // Store a URL as the user typed it, because the URL also identifies the forge.
+    // If the user named the pull request by its URL, store that URL, because it also identifies the forge.
     let url = args.pull_request.filter(|name| name.contains("://"));
     outcome.scope.pull_request = Some(url.unwrap_or_else(|| forge.name()));
     local_repository
@@ -114,7 +115,8 @@ pub(crate) async fn source_at_reviewed_head(
     local_repository: &Repository,
     config: &Config,
 ) -> Result<Arc<dyn Source>, Failure> {
-    // A name such as `acme/shop#7` does not say which forge it is on, and must not be sent to another one.
+    // A name such as `acme/shop#7` does not say which forge it is on. Do not look the name up on any forge
+    // other than the one that the report came from.
     let configured = config.forge_address(Some(name))?;
     if let Some(forge) = scope.forge.as_ref().filter(|forge| **forge != configured) {
         return Err(format!(
@@ -133,8 +135,8 @@ pub(crate) async fn source_at_reviewed_head(
     Ok(source)
 }
 
-/// Reads the `/review` commands in the pull request's comments. A failure is only a warning, because the
-/// review reads the same comments and is blocked if it cannot read them.
+/// Reads the `/review` commands in the pull request's comments. A failure is only a warning here, because the
+/// review reads the same comments later, and fails if it cannot read them.
 async fn read_commands(forge: &dyn Forge, max_requests: usize) -> Inbox {
     Inbox::read(forge, max_requests).await.unwrap_or_else(|error| {
         output::warn(format!("commands in comments could not be read: {error}"));
@@ -167,7 +169,8 @@ pub(crate) async fn base(repository: &Repository, config: &Config) -> Result<Gat
     })
 }
 
-/// Publishes `outcome` on the pull request. A failure to publish marks `outcome` as blocked.
+/// Publishes `outcome` on the pull request. A failure to publish marks `outcome` as blocked, so that the
+/// command does not exit with success.
 async fn post(forge: &dyn Forge, outcome: &mut Outcome, publish_options: &PublishOptions) {
     let name = forge.name();
     match publish::publish(forge, &crate::TokioTimer::new(), outcome, publish_options).await {

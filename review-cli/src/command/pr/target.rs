@@ -51,7 +51,9 @@ impl Target {
         target.with_merge_gate(args, config)
     }
 
-    /// Wraps the source in a [`MergeGate`] if this run's exit code or check can allow or block a merge.
+    /// Wraps the source in a [`MergeGate`] if this run's exit code or check run decides whether the pull
+    /// request can be merged. The wrapper prevents a merge while the review is running, or because the review
+    /// was skipped.
     fn with_merge_gate(self, args: &PrArgs, config: &Config) -> Result<Self, Failure> {
         // A job that a comment starts is not attached to any commit of the pull request, so it cannot block a
         // merge.
@@ -136,8 +138,8 @@ fn is_any_set(variables: &[&str]) -> Result<bool, Failure> {
     Ok(values.iter().any(Option::is_some))
 }
 
-/// Returns the logins given with `--earlier-account`, or else the logins in `REVIEW_EARLIER_ACCOUNT`, one on
-/// each line.
+/// Returns the accounts that posted this tool's reviews before the current account did. They come from
+/// `--earlier-account`, or else from `REVIEW_EARLIER_ACCOUNT`, which has one login on each line.
 fn earlier_accounts(args: &PrArgs) -> Result<Vec<String>, Failure> {
     if !args.earlier_accounts.is_empty() {
         return Ok(args.earlier_accounts.clone());
@@ -182,8 +184,8 @@ fn gitlab_pipeline() -> Result<(String, Trigger), Failure> {
     let (project, number) = project
         .zip(variable("CI_MERGE_REQUEST_IID")?)
         .ok_or("this is no merge request's pipeline; name one as GROUP/PROJECT!N or by its URL")?;
-    // In a merged-results pipeline, `CI_COMMIT_SHA` is a merge commit that GitLab created, and the first
-    // variable has the real head.
+    // In a merged-results pipeline, `CI_COMMIT_SHA` is a merge commit that GitLab created, and
+    // `CI_MERGE_REQUEST_SOURCE_BRANCH_SHA` is the merge request's real head.
     let head = variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")?.or(variable("CI_COMMIT_SHA")?);
     let head = head.map(|head| head.parse()).transpose()?;
     Ok((format!("{project}!{number}"), Trigger { head, is_comment: false }))

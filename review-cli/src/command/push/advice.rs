@@ -6,6 +6,7 @@ use review_core::Outcome;
 use crate::command::exit::BLOCKED;
 
 pub(super) const BYPASS_ADVICE: &str = "To push without a review, run `git push --no-verify`.";
+/// The exit code for a review that failed because of its findings.
 const NEEDS_FIXES: u8 = 1;
 
 const FINDINGS_ADVICE: &str = "\
@@ -31,7 +32,8 @@ pub(super) fn next_steps(outcomes: &[Outcome], url: Option<&str>, config: &Confi
     notes
 }
 
-/// Removes the advice to use `--resume` from a blocked report, because `git push` has no such option.
+/// Removes the advice to use `--resume` from the report of an unfinished review, because `git push` has no
+/// such option.
 pub(super) fn remove_resume_hint(outcome: &mut Outcome) {
     if let Some(blocker) = &mut outcome.blocker {
         let lines = blocker.message.lines().filter(|line| !line.starts_with("Answers kept: "));

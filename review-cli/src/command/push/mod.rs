@@ -59,8 +59,8 @@ async fn review_refs(
         let [replaced, _, pushed, name] = Vec::from_iter(line.rsplitn(4, ' '))[..] else {
             return Err(format!("{line:?} is not what git gives a pre-push hook").into());
         };
-        // Check a tag separately from its commit, because the commit's review may be reused or may belong to
-        // another ref.
+        // Review a tag's own content, such as its message, separately from its commit. The commit may not get
+        // a new review below, because an earlier report or an earlier ref of this push may already cover it.
         if let Some(source) = repository.tag(name, pushed) {
             let source = Store::of(&repository).attach_dismissals(source)?;
             let outcome = config.review(source, config.settings()?)?.run().await?;

@@ -59,9 +59,9 @@ pub(super) fn body(request: ModelRequest<'_>) -> Value {
         body["response_format"] = json!({"type": "json_schema", "json_schema": format});
     }
     if let Some(tokens) = request.output_tokens() {
-        // OpenAI gets the newer field name and other servers get the older name, unless the server has
-        // rejected that choice. OpenAI's reasoning models reject the older name, and Ollama ignores the newer
-        // name.
+        // OpenAI gets the newer field `max_completion_tokens` and other servers get the older `max_tokens`,
+        // unless the server has rejected that choice. OpenAI's reasoning models reject the older name, and
+        // Ollama ignores the newer name.
         let uses_new_name = request.is_openai == dialect.supports(Feature::UsualLimitName);
         body[if uses_new_name { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
     }
@@ -124,8 +124,8 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
     }
     let message = Value::from(choice.message.unwrap_or_default());
     let mut turn = Turn::new(content(&message["content"]));
-    // Treat a legacy `function_call` as a tool call. No legacy function is declared, but the attempt must
-    // still be reported.
+    // Treat the deprecated `function_call` field as a tool call. The request declares no functions in that
+    // old form, but the caller must still learn that the model tried to call one.
     let legacy =
         message["function_call"].is_object().then(|| json!({"function": message["function_call"]}));
     for (position, call) in
@@ -162,6 +162,7 @@ pub(super) fn turn(reply: Value, index: usize) -> serde_json::Result<Option<Turn
     Ok(Some(turn))
 }
 
+/// Returns the text of a message's `content`, which is either a string or a list of parts.
 fn content(content: &Value) -> String {
     match content {
         Value::Array(parts) => parts.iter().map(|part| text(part, "text")).collect(),

@@ -47,9 +47,9 @@ pub(super) fn body(request: ModelRequest<'_>) -> Value {
 
 /// Returns the content blocks of an earlier turn, to send back in later requests.
 ///
-/// The blocks are not modified, so that the signatures of thinking blocks stay valid. The API rejects blank
-/// text and a message with only thinking, so blank text is dropped and placeholder text is added where
-/// needed.
+/// The content of a block is never edited, so that the signatures of thinking blocks stay valid. The API
+/// rejects blank text and a message with only thinking, so blank text blocks are dropped and placeholder text
+/// is added where needed.
 fn assistant_message(turn: &Turn) -> Vec<Value> {
     let blocks = turn.replay.iter().filter_map(Value::as_array).flatten();
     let is_blank =
@@ -76,8 +76,9 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     for block in &content {
         match text(block, "type") {
             "text" => turn.text.push_str(text(block, "text")),
-            // This also matches `server_tool_use` and `mcp_tool_use`. No such tool was offered, so the core
-            // must be told of the call.
+            // This also matches `server_tool_use` and `mcp_tool_use`, which the server runs itself. The
+            // request offers no such tool, so the call is passed on for `review_core` to see that a forbidden
+            // tool was used.
             kind if kind.ends_with("tool_use") => {
                 let mut call = ToolCall::new(
                     text(block, "id"),

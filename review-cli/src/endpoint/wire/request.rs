@@ -39,9 +39,9 @@ impl<'a> ModelRequest<'a> {
         self.forbids_calls() && self.dialect.supports(Feature::ToolChoice)
     }
 
-    /// Returns whether the request declares tools but forbids calling them. For Claude, calls are forbidden
-    /// only after an answer was sent back for correction, because changing `tool_choice` invalidates Claude's
-    /// cache.
+    /// Returns whether the request declares tools but forbids calling them, because the model must answer
+    /// now. For Claude, calls are forbidden only once the model has been asked to correct an unusable answer,
+    /// because changing `tool_choice` invalidates Claude's cache.
     pub(crate) fn forbids_calls(self) -> bool {
         let is_claude = self.dialect.protocol == Protocol::Messages || self.is_claude;
         self.chat.must_answer
@@ -53,8 +53,9 @@ impl<'a> ModelRequest<'a> {
         self.max_output_tokens.or(self.dialect.default_output)
     }
 
-    /// Returns the prompt's parts as content blocks of type `kind`. The first part is identical for all
-    /// roles.
+    /// Returns the prompt's two parts as content blocks of type `kind`, leaving out a blank part. The first
+    /// part is the same for every role (such as each specialist) that reviews the same code, so the server
+    /// can cache it.
     pub(super) fn prompt_blocks(self, kind: &str) -> Vec<Value> {
         let parts = self.chat.prompt.parts().into_iter().filter(|part| !part.trim().is_empty());
         parts.map(|part| json!({"type": kind, "text": part})).collect()
@@ -62,8 +63,9 @@ impl<'a> ModelRequest<'a> {
 
     /// Adds a cache breakpoint to each of `blocks`.
     ///
-    /// Claude allows four breakpoints in a request. Two go at the ends of the prompt's parts. The other two
-    /// go on the last two exchanges: one reads the previous turn's cache entry, and one writes a new entry.
+    /// Claude allows four breakpoints in a request. Two go at the ends of the prompt's two parts. The other
+    /// two go on the last two exchanges (a model's turn and the reply to it): one breakpoint reads the
+    /// previous turn's cache entry, and the other writes a new entry.
     pub(super) fn add_claude_cache_breakpoints<'b>(
         self,
         blocks: impl IntoIterator<Item = &'b mut Value>,
@@ -74,7 +76,8 @@ impl<'a> ModelRequest<'a> {
         }
     }
 
-    /// Returns each exchange, and whether it is one of the last two, which get a cache breakpoint.
+    /// Returns each earlier turn of the model with the reply to it. The flag is true for the last two, which
+    /// get a cache breakpoint.
     pub(super) fn exchanges(self) -> impl Iterator<Item = (&'a Exchange, bool)> {
         let exchanges = &self.chat.exchanges;
         exchanges

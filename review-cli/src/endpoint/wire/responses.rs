@@ -79,8 +79,9 @@ fn assistant_message(turn: &Turn) -> Vec<Value> {
             _ => {}
         }
     }
-    // Add the turn's text if no item contains it. A turn that came from Chat Completions has no items, and
-    // the API requires something to follow a reasoning item.
+    // Add the turn's text if no item contains it. This is needed in two cases: a turn that was received
+    // before a switch from Chat Completions has no items, and the API rejects a reasoning item that nothing
+    // follows.
     if !text_to_replay(turn).trim().is_empty()
         && !items.iter().any(|item| item["role"] == "assistant")
     {
@@ -108,8 +109,8 @@ pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
                 texts.push(content_text(item, "text"));
                 refusal += &content_text(item, "refusal");
             }
-            // This also matches calls of the server's built-in tools. No such tool was offered, so the core
-            // must be told of the call.
+            // This also matches calls of the server's built-in tools. The request offers no such tool, so the
+            // call is passed on for `review_core` to see that a forbidden tool was used.
             kind if kind.ends_with("_call") => {
                 let is_client_tool = matches!(kind, "function_call" | "custom_tool_call");
                 let name = if is_client_tool { text(item, "name") } else { kind };

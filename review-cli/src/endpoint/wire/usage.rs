@@ -30,8 +30,8 @@ pub(super) fn openai(usage: &Value, input: &str, output: &str) -> Usage {
 
 /// Returns the cost in US dollars, if the server reports the complete cost.
 ///
-/// With the user's own provider key, OpenRouter's `cost` is only its fee, and the provider bills the
-/// upstream cost separately. Without such a key, `cost` already includes the upstream cost.
+/// If the user has given OpenRouter their own key for the model's provider (`is_byok`), `cost` is only
+/// OpenRouter's fee, and the provider's charge must be added. Otherwise, `cost` already includes that charge.
 pub(super) fn cost(usage: &Value) -> Option<f64> {
     let charged = usage["cost"].as_f64();
     if usage["is_byok"] != true {

@@ -63,8 +63,8 @@ const ALLOWED_VARIABLE_PREFIXES: [&str; 9] = [
 /// A reviewer that runs Claude Code on an [`Export`](super::Export), a temporary copy of the code.
 ///
 /// Claude Code is started with read-only tools, and loads no settings, hooks, skills or instructions. Its
-/// event stream is checked against these restrictions while it runs. So this reviewer is attested: it is
-/// shown to have had no way to write, run a program or delegate.
+/// event stream is checked against these restrictions while it runs. So this reviewer counts as attested,
+/// which means that there is evidence that it could not write files, run programs or start sub-agents.
 #[derive(Debug)]
 pub struct Claude {
     launcher: Launcher,
@@ -154,7 +154,8 @@ impl Claude {
 }
 
 impl Claude {
-    /// Returns whether `events` is the complete event stream of a run that complied with `attestation`.
+    /// Returns whether `events` is the complete event stream of a run that kept to the restrictions in
+    /// `attestation`, such as its list of allowed tools.
     ///
     /// This function is public only for the fuzz targets.
     #[doc(hidden)]
@@ -202,8 +203,9 @@ impl Reviewer for Claude {
 
 /// Returns whether `program` is Claude Code's native binary.
 ///
-/// Only that binary may be started with the export as its working folder. A script, `npx` or a version
-/// manager's shim chooses what to run from files in the working folder, which the change controls.
+/// Only that binary may be started in the exported copy of the code. A script, `npx` or a version manager's
+/// shim chooses what to run from files in its working folder, and the change under review controls those
+/// files.
 fn is_native_claude_binary(program: &Path) -> bool {
     let Ok(real) = program.canonicalize() else { return false };
     let is_named = |path: &Path| path.file_stem().is_some_and(|name| name == "claude");

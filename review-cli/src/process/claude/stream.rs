@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::process::{launcher::Launch, runner::Exit};
 
+/// The permission mode in which Claude Code denies any tool call that would need the user's approval.
 pub(super) const PERMISSION_MODE: &str = "dontAsk";
 
 /// The state of one run, built up from its events.
@@ -15,7 +16,8 @@ pub(super) struct Stream<'a> {
     evidence: Evidence,
     model: Option<String>,
     has_started: bool,
-    /// Whether a line looked like an event but could not be parsed. Such a line could hide a violation.
+    /// Whether a line looked like an event but could not be parsed. Such a line could hide a forbidden
+    /// action, such as a write.
     has_unreadable_event: bool,
     last_message_id: Option<String>,
     last_error: Option<String>,
@@ -221,6 +223,7 @@ impl<'a> Stream<'a> {
         if self.end.replace(end).is_some() { violation("gave a second result") } else { spent }
     }
 
+    /// Adds `usage` to this run's total, and charges it to the review's budget.
     fn spend(&mut self, usage: Usage) -> Result<(), ReviewerError> {
         self.spent.input_tokens = self.spent.input_tokens.saturating_add(usage.input_tokens);
         self.spent.cached_tokens = self.spent.cached_tokens.saturating_add(usage.cached_tokens);
@@ -300,6 +303,7 @@ impl From<Tokens> for Usage {
     }
 }
 
+/// Returns the error for a run that broke the read-only restrictions. `what` says what Claude Code did.
 fn violation(what: &str) -> Result<(), ReviewerError> {
     Err(ReviewerError::Violation(format!("Claude Code {what}")))
 }

@@ -1,4 +1,5 @@
-//! Runs Codex as a reviewer. Codex cannot be restricted further than to a shell in a read-only sandbox.
+//! Runs Codex as a reviewer. Codex always has a shell tool, so the tightest possible restriction is to run
+//! that shell in a read-only sandbox.
 
 mod stream;
 
@@ -29,6 +30,7 @@ const FLAGS: [&str; 6] = [
     "--strict-config",
     "--skip-git-repo-check",
 ];
+/// The settings that are passed to Codex with `--config`.
 const SETTINGS: [&str; 13] = [
     r#"approval_policy="never""#,
     // This setting is needed because disabling the `multi_agent` feature does not remove the `spawn_agent`
@@ -197,7 +199,8 @@ impl Codex {
 }
 
 impl Codex {
-    /// Returns whether `events` is the event stream of a finished turn without any violation.
+    /// Returns whether `events` is the event stream of a finished turn that shows no forbidden action, such
+    /// as a file edit.
     ///
     /// This function is public only for the fuzz targets.
     #[doc(hidden)]

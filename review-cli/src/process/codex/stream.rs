@@ -1,4 +1,5 @@
-//! Parses Codex's event stream, to get the answer and to detect the few violations that the events reveal.
+//! Parses Codex's event stream, to get the answer and to detect forbidden actions, such as a file edit. The
+//! events reveal only some of those actions.
 
 use review_core::reviewer::{Evidence, Reply, Request, ReviewerError, Usage};
 use serde_json::Value;

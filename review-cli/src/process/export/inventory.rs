@@ -1,4 +1,5 @@
-//! Records what an export contained when it was written, and detects later changes to it.
+//! Records what an `Export` (a temporary copy of the code) contained when it was written, and detects later
+//! changes to the copy.
 
 use std::{
     collections::HashSet,
@@ -85,8 +86,9 @@ impl Inventory {
         let mut mismatches: Vec<_> =
             files.chain(self.packet_fingerprint.compare("the diff packet", &self.packet)).collect();
         match self.files_on_disk() {
-            // Compare the counts before the names, because a file system may list a name in a different case
-            // than it was written in.
+            // If every written file is intact and the counts match, nothing was added. Do not compare the
+            // names in that case, because a file system may list a name in a different letter case than it
+            // was written in.
             Ok(files_on_disk)
                 if mismatches.is_empty() && files_on_disk.len() == self.files.len() => {}
             Ok(files_on_disk) => {

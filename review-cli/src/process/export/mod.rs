@@ -1,4 +1,4 @@
-//! Writes a snapshot to a temporary folder, for reviewer programs that read files themselves.
+//! Copies the code under review to a temporary folder, for reviewer programs that read files themselves.
 
 mod inventory;
 mod names;
@@ -20,6 +20,7 @@ use tokio::{sync::OnceCell, task::spawn_blocking};
 use super::scratch::{self, ScratchFolder};
 use inventory::{Fingerprint, Inventory};
 
+/// The maximum number of paths in the message about files that were left out of an export.
 const SHOWN_OMISSIONS: usize = 5;
 
 /// A copy of the code after a change, in a private temporary folder, together with the change's diff.
@@ -95,7 +96,8 @@ impl Export {
     }
 
     /// Creates a reply from `answer`, with paths inside the export made relative to the repository's root. If
-    /// files were omitted, the reply is marked as degraded.
+    /// files were left out of the export, a message in `Reply::degraded` says that the reviewer could not
+    /// read them.
     pub(super) fn reply(&self, answer: &str) -> Reply {
         let mut reply = Reply::new(answer.replace(&format!("{}/", self.tree().display()), ""));
         if !self.omitted.is_empty() {

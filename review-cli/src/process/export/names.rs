@@ -38,8 +38,9 @@ fn is_git(name: &str) -> bool {
 /// Returns whether a symbolic link at `path` to `target` stays inside the tree, even when it passes through
 /// other links.
 ///
-/// `target` may start with `..` components that go up through the link's own parent folders, which are real
-/// folders. After those it may only go down. Any link that it meets on the way down follows the same rule.
+/// `target` may start with `..` components that go up through the link's own parent folders, which are never
+/// links themselves. After those, `target` may only go down: `../a/b` can be allowed, but `a/../b` never is,
+/// because `a` could be a link. Any link on the way down has passed this same check.
 pub(super) fn stays_inside(path: &RepoPath, target: &[u8]) -> bool {
     if matches!(target, [] | [b'/', ..]) || target.contains(&0) || target.len() > MAX_TARGET_BYTES {
         return false;

@@ -51,6 +51,7 @@ pub(super) async fn write(
     progress.error.map_or(Ok((progress.written, progress.omitted)), Err)
 }
 
+/// Writes the files that `Snapshot::scan` passes to it, possibly from several threads.
 struct Writer {
     root: PathBuf,
     is_open: RwLock<bool>,
@@ -73,8 +74,8 @@ struct Link {
     target: PathBuf,
 }
 
-/// Stops the writer when dropped. A scan's threads can outlive its future, and would otherwise recreate a
-/// folder that has been removed.
+/// Stops the writer when dropped. The threads of `Snapshot::scan` can keep running after its future is
+/// dropped, and would otherwise recreate the export's folder after it has been removed.
 struct StopOnDrop(Arc<Writer>);
 
 impl Drop for StopOnDrop {
