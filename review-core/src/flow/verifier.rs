@@ -170,7 +170,7 @@ pub(super) async fn recheck(
     {
         finding.tracking = Tracking::Unverified;
     }
-    let (rechecked, notes) = recheck::apply(earlier, open, answers, options);
+    let (rechecked, notes) = recheck::apply(earlier, open, answers, &current, options);
     run.notes.extend(notes);
     Ok(RunFindings { sorted: sorted.and(rechecked), reported })
 }
@@ -213,9 +213,17 @@ fn recheck_job(plan: &ReviewPlan, batch: &[Question<'_>], max_edit_bytes: usize)
     let answer_kind = if batch.len() == 1 { AnswerKind::Verifier } else { AnswerKind::Verifiers };
     let (role, line) =
         (RoleName::Verifier, prompts::coverage_line(plan, RoleName::Verifier.as_str()));
-    let mut edits = recheck::edits(batch);
+    let (opening, mut edits) = match recheck::edits(batch) {
+        Some(edits) => (prompt::EDITS_SINCE_THE_REPORT, edits),
+        None => {
+            let mut files = Vec::from_iter(plan.files());
+            files.sort_by_key(|file| !batch.iter().any(|it| it.finding.path == *file.path()));
+            (prompt::EDITS_UNKNOWN, files)
+        }
+    };
     edits.retain(|file| !file.entries().any(|entry| plan.view.hides(&entry.path)));
     let prompt = Prompt::recheck(
+        opening,
         &edits,
         max_edit_bytes,
         &plan.guidance,

@@ -6,28 +6,22 @@ use std::collections::HashMap;
 use super::{
     earlier::EarlierFindings,
     entry::Status,
-    follow::FollowedFinding,
+    follow::{CodeState, FollowedFinding},
     head::CurrentChange,
-    push::{Push, PushedFile, Pushes, without_space},
+    push::{Push, PushedFile, Pushes},
+    quotes::{code_edits, has_file_level_edit, quoted_changes, quoted_edits},
 };
 use crate::{
-    change::{FileDiff, RepoPath, Side, Sides, line_diff::Edit},
-    finding::{Finding, Findings, Fix, Fixed, Place, Tracking, Verification, Withheld},
+    change::{FileDiff, Side},
+    finding::{Finding, Findings, Fixed, Place, Tracking, Verification, Withheld},
     notes::Notes,
 };
 
 /// The maximum number of extra verifier calls, per push, for findings whose own code was not edited.
 const MAX_CALLS_FOR_UNCHANGED: usize = 4;
-/// A verifier proves a fix by quoting an edited line in its evidence. A line of at least this length counts
-/// as quoted wherever it appears in the evidence. A shorter line must be between backticks, because it could
-/// appear in prose by chance.
-const MIN_QUOTED_CHARS: usize = 8;
 /// The maximum number of edits that are stored as the fix of one finding, out of those that the verifier
 /// quoted. A later change to any of them reopens the finding.
 const MAX_WATCHED_EDITS: usize = 8;
-/// In files with these extensions, a `#` at the start of a line begins a preprocessor directive, and not a
-/// comment.
-const PREPROCESSOR_EXTENSIONS: &str = "c cc cpp cs cu cxx glsl h hh hlsl hpp hxx inl m mm swift";
 
 /// The settings for checking earlier findings again.
 #[derive(Clone, Copy)]
@@ -77,14 +71,24 @@ impl<'a> Question<'a> {
         edits.min().or(has_file_level_edit(file).then_some(line))
     }
 
-    /// Returns whether any file of the change was edited since the finding was last seen.
-    fn has_an_edit_anywhere(&self) -> bool {
-        let mut files = self.followed.push.iter().flat_map(|push| push.own_files());
-        files.any(|file| code_edits(file).next().is_some() || has_file_level_edit(file))
+    /// Returns whether any file of the change was edited since the finding was last seen, or may have been.
+    fn may_have_an_edit_anywhere(&self) -> bool {
+        let is_edited = |file| code_edits(file).next().is_some() || has_file_level_edit(file);
+        self.followed.push.as_ref().is_none_or(|push| push.own_files().any(is_edited))
     }
 }
 
 impl FollowedFinding<'_> {
+    /// Returns whether the finding's own code is known to have been edited. A search that finds the same
+    /// code on other lines does not show that.
+    fn has_own_edit(&self) -> bool {
+        let is_only_found_elsewhere = self.push.is_none()
+            && self.code == CodeState::Edited
+            && self.finding.code.is_some()
+            && self.finding.code == self.entry.finding.code;
+        self.is_edited() && !is_only_found_elsewhere
+    }
+
     /// Returns the edits since the finding was first reported. If those are not available, returns the
     /// edits since the finding was last seen.
     fn edits_since_first_report(&self) -> Option<&Push> {
@@ -114,7 +118,7 @@ pub(crate) async fn batches<'a>(
         let distance = question.distance();
         if question.is_edited() || (options.checks_all && blocks) {
             needed.push(question);
-        } else if distance.is_some() || (blocks && question.has_an_edit_anywhere()) {
+        } else if distance.is_some() || (blocks && question.may_have_an_edit_anywhere()) {
             nearby.push(((!blocks, distance.unwrap_or(usize::MAX)), question));
         }
     }
@@ -161,10 +165,11 @@ fn add_to_batches<'a>(
     }
 }
 
-/// Returns the diffs of the files that were edited since the findings of `batch` were first reported. Diffs
-/// of the findings' own files come first, followed by diffs of the files that the latest push touched, and
-/// then the rest.
-pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
+/// Returns the diffs of the files that were edited since the findings of `batch` were first reported, or
+/// `None` if those edits are unknown. Diffs of the findings' own files come first, followed by diffs of the
+/// files that the latest push touched, and then the rest.
+pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Option<Vec<&'a FileDiff>> {
+    batch.iter().find_map(|question| question.followed.edits_since_first_report())?;
     let is_own = |file: &PushedFile| {
         batch.iter().any(|it| it.finding.path == file.path || it.before().path == file.path)
     };
@@ -178,7 +183,7 @@ pub(crate) fn edits<'a>(batch: &[Question<'a>]) -> Vec<&'a FileDiff> {
     for diff in files.into_iter().filter_map(|file| file.diff.as_ref()) {
         diffs.extend(Some(diff).filter(|diff| !diffs.contains(diff)));
     }
-    diffs
+    Some(diffs)
 }
 
 /// Applies the verifiers' `answers`, which are keyed by finding id, to the `open` findings. A finding
@@ -187,6 +192,7 @@ pub(crate) fn apply(
     earlier: &EarlierFindings<'_>,
     open: Vec<Finding>,
     mut answers: HashMap<String, Answer>,
+    head: &CurrentChange<'_>,
     options: RecheckOptions,
 ) -> (Findings, Notes) {
     let (mut sorted, mut notes) = (Findings::default(), Notes::default());
@@ -209,7 +215,10 @@ pub(crate) fn apply(
         // this rule, every push would be another chance for a verifier to end the finding by mistake.
         let pushes = followed.since_raised.get().into_iter().chain(&followed.push);
         let mut quoted = Vec::from_iter(pushes.flat_map(|push| quoted_edits(push, &evidence)));
-        if !quoted.is_empty() || followed.is_edited() {
+        if followed.edits_since_first_report().is_none() {
+            quoted = quoted_changes(head, &followed.entry.finding, &evidence);
+        }
+        if !quoted.is_empty() || followed.has_own_edit() {
             quoted.sort_by_key(|(fix, _)| fix.is_none());
             let fix = quoted.first().and_then(|(fix, _)| fix.clone());
             let own = Place { code: None, ..finding.place() };
@@ -234,103 +243,4 @@ pub(crate) fn apply(
         }
     }
     (sorted, notes)
-}
-
-/// Finds the edits in `push` that `evidence` quotes. Returns a pair for each edit. The first item is the
-/// quoted line, or `None` unless the edit added that line. The second item is the edit's location.
-fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Place)> {
-    let all = without_space(evidence);
-    let spans = Vec::from_iter(all.split('`').skip(1).step_by(2));
-    let is_quoted = |code: &str, new_parts: &[&str]| {
-        let line = without_space(code);
-        line.chars().any(char::is_alphanumeric)
-            && ((line.len() >= MIN_QUOTED_CHARS && all.contains(&line))
-                || spans.contains(&&*line)
-                || new_parts.iter().any(|part| line.contains(part)))
-    };
-    // The verifier may quote only part of a line. Part of an added line proves an edit only if the old file
-    // did not contain that text, and part of a removed line only if the new file does not.
-    let parts_not_in = |lines: &[String]| {
-        let text = String::from_iter(lines.iter().map(|line| without_space(line) + "\n"));
-        let parts = spans.iter().copied().filter(|span| span.len() >= MIN_QUOTED_CHARS);
-        Vec::from_iter(parts.filter(|part| !text.contains(part)))
-    };
-    let mut quoted = Vec::new();
-    for file in &push.files {
-        let Some(diff) = &file.diff else { continue };
-        let place = |[line, end_line]: [Option<u32>; 2]| Place {
-            path: file.path.clone(),
-            line,
-            end_line,
-            side: Side::New,
-            inline: false,
-            code: None,
-        };
-        let is_named = |path: &RepoPath| spans.contains(&&*without_space(&path.to_string()));
-        if has_file_level_edit(file) && diff.entries().any(|entry| is_named(&entry.path)) {
-            quoted.push((None, place([None; 2])));
-        }
-        let name = file.path.lowercase_name();
-        let is_preprocessed = name.rsplit_once('.').is_some_and(|(_, extension)| {
-            PREPROCESSOR_EXTENSIONS.split(' ').any(|it| it == extension)
-        });
-        let is_quoted =
-            |line: &str, parts: &[&str]| is_quoted(before_comment(line, is_preprocessed), parts);
-        let (added_parts, removed_parts) = (parts_not_in(&file.old), parts_not_in(&file.new));
-        for (removed, added) in code_edits(file) {
-            let fix = file.new[added.clone()].iter().find(|line| is_quoted(line, &added_parts));
-            if fix.is_none()
-                && !file.old[removed.clone()].iter().any(|it| is_quoted(it, &removed_parts))
-            {
-                continue;
-            }
-            // A deletion has no lines in the new file, so its location is the line before it and the line
-            // after it.
-            let lines = match added.is_empty() {
-                true => [added.start.max(1), added.start + 1],
-                false => [added.start + 1, added.end],
-            };
-            let lines =
-                lines.map(|line| Some(line.min(file.new.len()) as u32).filter(|&line| line > 0));
-            quoted.push((fix.map(|code| Fix::new(file.path.clone(), code)), place(lines)));
-        }
-    }
-    quoted
-}
-
-/// Returns whether the push changed `file` in a way that has no lines to quote: it renamed or deleted the
-/// file, changed its mode, or touched an empty or binary file. A verifier cites such an edit by the file's
-/// path.
-fn has_file_level_edit(file: &PushedFile) -> bool {
-    file.diff.as_ref().is_some_and(|diff| match diff.sides() {
-        _ if diff.hunks().is_empty() => true,
-        Sides::Changed { old, new } => old != new,
-        Sides::Deleted(_) => true,
-        Sides::Added(_) => false,
-    })
-}
-
-/// Returns the part of `line` before anything that looks like a comment in a common language. Quoting a
-/// comment does not prove a fix. Removing too much is safe, because the only effect is that a finding stays
-/// open. `is_preprocessed` is true for languages such as C, where a leading `#` does not start a comment.
-fn before_comment(line: &str, is_preprocessed: bool) -> &str {
-    let line = line.trim_start();
-    if ["* ", "-- ", "; "].iter().any(|mark| line.starts_with(mark)) {
-        return "";
-    }
-    let is_directive = (is_preprocessed && line.starts_with('#'))
-        || ["#[", "#!", "#include", "#define", "#pragma"].iter().any(|it| line.starts_with(it));
-    let from = usize::from(is_directive);
-    let comment = ["#", "//", "/*", "<!--"].iter().filter_map(|mark| line[from..].find(mark)).min();
-    comment.map_or(line, |at| &line[..from + at])
-}
-
-/// Returns the edits that add or remove more than blank lines.
-fn code_edits(file: &PushedFile) -> impl Iterator<Item = &Edit> {
-    file.edits.iter().filter(|(removed, added)| {
-        file.old[removed.clone()]
-            .iter()
-            .chain(&file.new[added.clone()])
-            .any(|line| !line.trim().is_empty())
-    })
 }

@@ -39,6 +39,10 @@ use crate::{
 /// The start of the instructions for rechecking the findings of an earlier review. They are given to a
 /// verifier, which is a reviewer that tries to refute findings.
 pub(crate) const RECHECK: &str = include_str!("recheck.md");
+/// Introduces the diffs in a verifier's prompt if they are the edits since the findings were reported.
+pub(crate) const EDITS_SINCE_THE_REPORT: &str = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were reported.";
+/// Introduces the diffs in a verifier's prompt if the edits since the findings were reported are unknown.
+pub(crate) const EDITS_UNKNOWN: &str = "The findings below were reported on an earlier version of this change, which is not available. So this prompt shows the change as it is now, and some or all of its lines were already there when the findings were reported.";
 const NO_RULES: &str = "The team has no rules of its own that a finding could rest on.\n\n";
 const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a finding may rest. What they ask \
     a reviewer to look for is not your task.\n\n";
@@ -141,9 +145,10 @@ impl Prompt {
         ))
     }
 
-    /// Creates the prompt that asks a verifier to recheck earlier findings. Instead of the complete diff, the
-    /// prompt shows at most `max_edit_bytes` of the `edits` that were made since the findings were reported.
+    /// Creates the prompt that asks a verifier to recheck earlier findings. The prompt shows at most
+    /// `max_edit_bytes` of `edits`, and `opening` tells the verifier what those diffs are.
     pub(crate) fn recheck(
+        opening: &str,
         edits: &[&FileDiff],
         max_edit_bytes: usize,
         guidance: &Guidance,
@@ -157,7 +162,6 @@ impl Prompt {
                     + &incremental::edits(edits.iter().copied(), max_edit_bytes)
             }
         };
-        let opening = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were reported.";
         let rest = closing(guidance, assignment, Some(coverage_line));
         Self::plain(&format!("{}{opening}\n\n{edits}{rest}", include_str!("preamble.md")))
     }

@@ -202,11 +202,24 @@ fn a_retarget_takes_a_finding_out_only_with_its_code() {
 }
 
 #[test]
-fn after_a_force_push_the_quote_is_searched_for_and_a_verifier_decides() {
-    for (script, expected) in [(Script::clean(), &["calc.py:3"][..]), (refuting(), &[])] {
+fn after_a_force_push_the_quote_is_searched_for_and_only_a_quoted_fix_ends_the_finding() {
+    let quoting = || {
+        let verdict = r#"{"verdict": "refuted", "evidence": "`assert len(xs) > 0`"}"#;
+        Script::answering(
+            move |seen| if seen.role == "verifier" { verdict.into() } else { answer(&[]) },
+        )
+    };
+    let (moved, guarded) =
+        (format!("\n{MEAN}"), MEAN.replace("    return", "    assert len(xs) > 0\n    return"));
+    for (code, script, expected) in [
+        (&moved, Script::clean(), &["calc.py:3"][..]),
+        (&moved, refuting(), &["calc.py:3"]),
+        (&moved, quoting(), &["calc.py:3"]),
+        (&guarded, quoting(), &[]),
+    ] {
         let pull = failed_on(MEAN, 2);
         pull.forge.forget(&pull.review(&Script::clean()).scope.head.unwrap());
-        pull.push(&[("calc.py", &format!("\n{MEAN}")), OTHER]);
+        pull.push(&[("calc.py", code), OTHER]);
         assert_eq!(places(&pull.run(&script)), expected);
     }
 }
