@@ -1,12 +1,14 @@
 //! Rejects outcomes that are not a valid review of the pull request on which they would be posted.
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
-use super::{Forge, PublishError, load};
+use super::{Forge, PublishError};
 use crate::{
+    change::Side,
     finding::Finding,
-    ledger::{History, InheritedFindings},
-    report::Outcome,
+    ledger::Ledger,
+    report::{Coverage, Outcome},
+    source::{Change, Source},
 };
 
 /// Fails if `outcome` cannot be posted at all, because it names no commit or its verdict contradicts its
@@ -22,21 +24,44 @@ pub(super) fn require_postable(outcome: &Outcome) -> Result<(), PublishError> {
     outcome.contradiction().map_or(Ok(()), |contradiction| Err(PublishError::Unfit(contradiction)))
 }
 
-/// Fails if `outcome` would pass the pull request although the pull request has an open finding that blocks a
-/// merge, and `outcome` does not mention it.
-///
-/// This can happen only if the review read the change from a source other than the forge, and was not given
-/// that finding.
-pub(super) async fn require_open_findings(
+/// Fails if `outcome` would pass the pull request, but the review read another change or was not given one
+/// of the pull request's open findings. This can happen only if the review read the change from a source
+/// other than the forge.
+pub(super) async fn require_matching_pass(
     forge: &dyn Forge,
-    history: &History,
     outcome: &Outcome,
 ) -> Result<(), PublishError> {
     if outcome.scope.cursor.is_some() || outcome.exit_code() != 0 {
         return Ok(());
     }
-    let ledger =
-        history.ledger(&load::dismissals(forge, history).await, InheritedFindings::default());
+    let change = Source::capture(&forge).await?;
+    require_same_change(&change, outcome)?;
+    require_open_findings(&change.ledger, outcome)
+}
+
+/// Fails if `outcome` is not about the whole of `change`. Deleted files are not compared, because one diff
+/// can show a rename where another shows a deletion and an addition.
+fn require_same_change(change: &Change, outcome: &Outcome) -> Result<(), PublishError> {
+    if outcome.scope.merge_base != change.pins.merge_base {
+        return Err(PublishError::Unfit(
+            "the review compared the head with another commit than the pull request's merge base, so its \
+             pass cannot be posted",
+        ));
+    }
+    let Coverage { reviewed, omitted, .. } = &outcome.coverage;
+    let omitted = omitted.iter().map(|omitted| omitted.path.to_string_lossy());
+    let covered = HashSet::<_>::from_iter(reviewed.iter().map(Cow::from).chain(omitted));
+    let mut entries = change.diff.files().iter().filter_map(|file| file.entry(Side::New));
+    if entries.any(|entry| !covered.contains(&entry.path.to_string_lossy())) {
+        return Err(PublishError::Unfit(
+            "the pull request changes a file that this review was not given, so its pass cannot be posted",
+        ));
+    }
+    Ok(())
+}
+
+/// Fails if `ledger` has an open finding that blocks a merge, and `outcome` does not mention it.
+fn require_open_findings(ledger: &Ledger, outcome: &Outcome) -> Result<(), PublishError> {
     let withheld = outcome.withheld.iter().map(|withheld| &withheld.finding);
     let fixed = outcome.fixed.iter().map(|fixed| &fixed.finding);
     let reported = outcome.findings.iter().chain(withheld).chain(fixed);

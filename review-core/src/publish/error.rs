@@ -3,6 +3,7 @@
 use super::{ForgeError, ForgeErrorKind};
 use crate::{
     report::{Blocker, Cause},
+    source::SourceError,
     workspace::Mismatch,
 };
 
@@ -13,6 +14,9 @@ pub enum PublishError {
     /// A request to the forge failed.
     #[error(transparent)]
     Forge(#[from] ForgeError),
+    /// The pull request's change could not be read, so the outcome could not be compared with it.
+    #[error(transparent)]
+    Source(#[from] SourceError),
     /// The outcome cannot be posted. The message gives the reason.
     #[error("{0}")]
     Unfit(&'static str),
@@ -45,6 +49,7 @@ impl From<PublishError> for Blocker {
                         matches!(kind, ForgeErrorKind::Unreachable | ForgeErrorKind::Unanswered)
                 }
             },
+            PublishError::Source(SourceError::Unavailable(_)) => blocker.retryable = true,
             _ => {}
         }
         blocker

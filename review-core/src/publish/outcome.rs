@@ -24,6 +24,15 @@ pub async fn plan(
 /// After any failure, it is safe to call this function again. The second call makes only the writes that
 /// are still missing. Calls for the same pull request must not run concurrently, because forges have no
 /// idempotency key to prevent duplicates.
+///
+/// # Errors
+///
+/// Nothing is posted if the pull request has [moved](PublishError::Moved) since the review, or if the outcome
+/// is [unfit](PublishError::Unfit), for example because it names no commit.
+///
+/// A review may have read the change from another source than `forge`, such as a
+/// [`Memory`](crate::source::Memory). Its pass is then posted only if the review had the pull request's merge
+/// base, all of its files, and every open finding that blocks it.
 pub async fn publish(
     forge: &dyn Forge,
     timer: &dyn Timer,
@@ -59,7 +68,7 @@ async fn planner<'a>(
     if !moved.is_empty() && (outcome.blocker.is_none() || planner::has_review_to_post(outcome)) {
         return Err(PublishError::Moved(moved));
     }
-    eligibility::require_open_findings(forge, &history, outcome).await?;
+    eligibility::require_matching_pass(forge, outcome).await?;
     let needs_anchors = planner::has_review_to_post(outcome) && !outcome.findings.is_empty();
     let anchors =
         if needs_anchors { forge.anchors(&position).await? } else { Anchors::default().into() };

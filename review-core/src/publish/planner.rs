@@ -97,10 +97,17 @@ impl Planner<'_> {
             && matches!(self.position.state, PullState::Closed | PullState::Merged)
     }
 
-    /// Returns the id of our bot's newest review at the time when the run began. Returns 0 if that is
-    /// unknown, so that every review is treated as newer than the run.
+    /// Returns the id of our bot's newest review at the time when the run began.
+    ///
+    /// A run that did not read the change from the forge has no such id. Its pass has just been checked
+    /// against the forge's open findings, so the run is treated as if it began after every other result.
     pub(super) fn cursor(&self) -> u64 {
-        self.outcome.scope.cursor.unwrap_or(0)
+        self.outcome.scope.cursor.unwrap_or_else(|| {
+            let own_keys = [self.key(), self.overflow_key()];
+            let others =
+                self.history.records().filter(|(_, record)| !own_keys.contains(&record.key));
+            others.map(|(review, _)| review.id).max().unwrap_or(0)
+        })
     }
 
     /// Returns the commit that was reviewed. If the run was blocked before it read a commit, returns the
@@ -120,6 +127,11 @@ impl Planner<'_> {
         Digest::of(serde_json::to_vec(&result).unwrap_or_default())
     }
 
+    /// Returns the key of the extra reviews that store the findings that do not fit in the main review.
+    pub(super) fn overflow_key(&self) -> Digest {
+        Digest::of(self.key().to_string())
+    }
+
     /// Returns the review that has already posted this outcome's result, if there is one.
     ///
     /// Normally only a review that was posted after this run began is returned. If the outcome is incomplete
@@ -128,7 +140,8 @@ impl Planner<'_> {
     /// A complete review is rerun only on request, and that rerun is posted.
     pub(super) fn posted_review(&self) -> Option<&OwnReview> {
         let (key, newest) = (self.key(), self.history.newest_review_id());
-        let is_this_run = |review: &OwnReview| review.id > self.cursor();
+        let cursor = self.cursor();
+        let is_this_run = |review: &OwnReview| review.id > cursor;
         let is_incomplete_rerun =
             |review: &OwnReview| review.id == newest && !self.outcome.is_whole();
         let mut same = self
@@ -159,7 +172,8 @@ impl Planner<'_> {
     /// Returns whether this outcome is a pass, but a review that was posted after this run began has failed
     /// the same commit.
     fn is_superseded(&self, our_receipt: &Receipt) -> bool {
-        let mut later = self.history.records().filter(|(review, _)| review.id > self.cursor());
+        let cursor = self.cursor();
+        let mut later = self.history.records().filter(|(review, _)| review.id > cursor);
         our_receipt.verdict == Verdict::Pass
             && later.any(|(_, ReviewRecord { receipt, .. })| {
                 receipt.head == our_receipt.head && receipt.verdict != Verdict::Pass
@@ -190,8 +204,9 @@ impl Planner<'_> {
         // that were posted after that run began. It must not withdraw those reviews if they are about the
         // same commit.
         let reused_run_cursor = self.reused().map_or(u64::MAX, |record| record.after);
+        let cursor = self.cursor();
         let is_stale = |review: &OwnReview, record: &ReviewRecord| {
-            review.id <= self.cursor()
+            review.id <= cursor
                 && (review.id <= reused_run_cursor || record.receipt.head != receipt.head)
         };
         let stale = self.history.records().filter(|(review, record)| {

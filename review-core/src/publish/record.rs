@@ -7,7 +7,6 @@ use super::{
     planner::{Planner, ReviewFormat},
 };
 use crate::{
-    change::Digest,
     ledger::{
         LedgerUpdate, Receipt, ReviewState,
         marker::{self, ReviewRecord},
@@ -58,8 +57,7 @@ impl Planner<'_> {
             ..receipt
         };
         let update = self.ledger_update(&receipt);
-        let mut record =
-            ReviewRecord::new(Digest::of(self.key().to_string()), receipt, self.cursor());
+        let mut record = ReviewRecord::new(self.overflow_key(), receipt, self.cursor());
         record.is_overflow = true;
         let max_bytes =
             format.max_bytes.saturating_sub(OVERFLOW_TEXT.len() + marker::write(&record).len());

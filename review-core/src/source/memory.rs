@@ -159,8 +159,9 @@ impl Memory {
 
     /// Declares that the change is the complete diff from the commit `merge_base` to the commit `head`.
     ///
-    /// An outcome can be [published](crate::publish::publish) only if it names these commits. This crate
-    /// cannot check that the files really belong to those commits.
+    /// An outcome can be [published](crate::publish::publish) only if it names these commits. Before it posts
+    /// a pass, `publish` compares the commits and the changed paths with the pull request's. It does not
+    /// compare the files' content.
     pub fn range(self, merge_base: CommitId, head: CommitId) -> Self {
         Self {
             pins: Pins { merge_base: Some(merge_base), head: Some(head), ..Pins::default() },
@@ -178,6 +179,9 @@ impl Memory {
     ///
     /// An open finding keeps counting, even if the reviewer does not report it again. It stops counting when
     /// a verifier confirms that it is fixed, or when it is dismissed.
+    ///
+    /// If you publish outcomes, replace your stored findings only after publishing has succeeded. Until then,
+    /// the pull request still has the old ones open.
     pub fn open_findings(mut self, findings: impl IntoIterator<Item = Finding>) -> Self {
         self.ledger.add_open(&Vec::from_iter(findings), None);
         self

@@ -105,7 +105,8 @@ impl MemoryForge {
     }
 
     /// Pushes a new head commit, and returns its id. `change` is the complete difference between the base
-    /// and the new head, not the difference from the previous head.
+    /// and the new head, not the difference from the previous head. To get the merge base, call
+    /// [`Source::capture`](crate::source::Source::capture) and read the change's `pins`.
     pub fn push(&self, change: Memory) -> CommitId {
         let (mut state, mut repository) = (lock(&self.state), lock(&self.repository));
         let id = commit(&repository.parents.len().to_string());

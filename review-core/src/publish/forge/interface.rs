@@ -24,7 +24,7 @@ use crate::{
 /// [`limits`](Self::limits) says that the forge supports it, or if the history contains a review that needs
 /// it: a pending review to discard, or a request for changes to withdraw.
 #[async_trait]
-#[auto_impl::auto_impl(Box, Arc)]
+#[auto_impl::auto_impl(&, Box, Arc)]
 pub trait Forge: Send + Sync {
     /// Returns the name of the pull request for use in messages, such as `acme/shop#12`.
     fn name(&self) -> String;
