@@ -86,3 +86,19 @@ pub(super) fn parse_name(text: &[u8]) -> Option<Vec<u8>> {
         Some(text.to_vec())
     }
 }
+
+/// Returns whether the two blob ids in `index`, the text after `index ` in a header, stand for different
+/// lines. A missing file and an empty file both have no lines.
+pub(super) fn announces_new_content(index: &[u8]) -> bool {
+    /// The id of the empty blob, in a SHA-1 and in a SHA-256 repository.
+    const EMPTY_BLOBS: [&str; 2] = [
+        "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
+        "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
+    ];
+    let has_lines = |id: &str| {
+        id.contains(|digit| digit != '0') && !EMPTY_BLOBS.iter().any(|empty| empty.starts_with(id))
+    };
+    let index = String::from_utf8_lossy(index);
+    let ids = index.split(' ').next().and_then(|ids| ids.split_once(".."));
+    ids.is_some_and(|(old, new)| old != new && (has_lines(old) || has_lines(new)))
+}

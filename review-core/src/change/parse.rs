@@ -238,7 +238,11 @@ impl<'a> Parser<'a> {
         let content = if binary {
             Content::Binary { kind: BinaryKind::Unexamined, identity: Digest::of(blobs) }
         } else {
-            Content::Text(self.hunks()?)
+            let hunks = self.hunks()?;
+            if hunks.is_empty() && header::announces_new_content(blobs) {
+                return Err(self.error("a file's hunks are missing"));
+            }
+            Content::Text(hunks)
         };
         Ok((FileDiff::new(sides, content), is_copy))
     }

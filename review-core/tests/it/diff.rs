@@ -26,7 +26,10 @@ fn names_and_modes_are_read() {
         ("\"a/\\303\\251\" \"b/\\303\\251\"\nnew file mode 100644", " => 100644 é"),
         ("a/é b/é\r\ndeleted file mode 120000\r", "120000 é => "),
         (r#""a/\"\t\377" "b/\"\t\377""#, r#"100644 "\"\t\377" => 100644 "\"\t\377""#),
-        ("a/lib b/lib\nindex 1..2 160000", "160000 lib => 160000 lib"),
+        (
+            "a/lib b/lib\nindex 1..2 160000\n@@ -1 +1 @@\n-Subproject commit 1\n+Subproject commit 2",
+            "160000 lib => 160000 lib",
+        ),
         (
             "a/a b \"b/c\\nd\"\nsimilarity index 100%\nrename from a b\nrename to \"c\\nd\"",
             "100644 a b => 100644 \"c\\nd\"",
