@@ -92,8 +92,8 @@ pub struct Settings {
     /// Paths that are not reviewed, as `.gitignore`-style globs without `!`.
     pub excluded_paths: Vec<String>,
     /// Maps the name of a check to the paths in which its findings do not count towards the verdict. The
-    /// report lists such findings as withheld. The built-in checks are `credentials`, `conflict-markers` and
-    /// `bidi-controls`.
+    /// report lists such findings as withheld. The built-in checks are `credentials`, `conflict-markers`,
+    /// `bidi-controls`, `lockfiles` and `compiled-code`.
     pub exempt_paths: BTreeMap<String, Vec<String>>,
     /// Pull requests with one of these labels are skipped.
     pub excluded_labels: Vec<String>,
@@ -144,7 +144,7 @@ impl Settings {
 
 /// Stores a duration as a number of seconds.
 mod seconds {
-    use std::time::Duration;
+    use std::time::{Duration, TryFromFloatSecsError};
 
     use serde::{Deserialize as _, Deserializer, Serializer, de::Error as _};
 
@@ -153,7 +153,16 @@ mod seconds {
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-        Duration::try_from_secs_f64(f64::deserialize(from)?).map_err(D::Error::custom)
+        to_duration(f64::deserialize(from)?).map_err(D::Error::custom)
+    }
+
+    /// Converts `seconds` to a duration. `Duration::MAX` is rounded up when it is stored, so a number that is
+    /// too large means the longest duration.
+    pub(super) fn to_duration(seconds: f64) -> Result<Duration, TryFromFloatSecsError> {
+        match seconds >= Duration::MAX.as_secs_f64() {
+            true => Ok(Duration::MAX),
+            false => Duration::try_from_secs_f64(seconds),
+        }
     }
 }
 
@@ -174,7 +183,7 @@ mod optional_seconds {
         from: D,
     ) -> Result<Option<Duration>, D::Error> {
         Option::deserialize(from)?
-            .map(Duration::try_from_secs_f64)
+            .map(super::seconds::to_duration)
             .transpose()
             .map_err(D::Error::custom)
     }

@@ -69,7 +69,7 @@ pub(crate) async fn run(scope: &Scope, config: &Config) -> Exit {
 fn deduct_from_budgets(settings: &mut Settings, outcome: &Outcome) {
     let spent = outcome.usage.total;
     settings.max_tokens = settings.max_tokens.saturating_sub(spent.tokens()).max(1);
-    let cost = spent.cost_usd.unwrap_or(0.0);
+    let cost = spent.cost_usd.or(outcome.usage.cost_usd_at_least).unwrap_or(0.0);
     settings.max_cost = settings.max_cost.map(|left| (left - cost).max(1e-9));
     let elapsed = Duration::from_millis(outcome.usage.elapsed_ms);
     settings.max_time =

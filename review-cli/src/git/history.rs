@@ -60,7 +60,7 @@ impl Worker {
                          and for a commit, run `git fetch --unshallow`"
                     )
                 }
-                None => "check the name, or fetch it".into(),
+                None => format!("check the name; for a branch, run `git fetch origin {revision}:{revision}`"),
             };
             Precondition(format!("the {role} {revision:?} does not resolve to a commit; {advice}"))
         })

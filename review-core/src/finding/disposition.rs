@@ -185,11 +185,12 @@ impl Withheld {
     }
 
     pub(crate) fn dismissed(finding: Finding, dismissal: &Dismissal) -> Self {
-        let Dismissal { by, kind, reason, .. } = dismissal;
+        let dismissal =
+            Dismissal { reason: secrets::mask(&dismissal.reason).into(), ..dismissal.clone() };
+        let Dismissal { by, kind, reason, .. } = &dismissal;
         let by = by.as_deref().unwrap_or("a person");
         let reason = format!("dismissed by {by} as {kind}: {reason}");
-        let dismissal = Some(dismissal.clone());
-        Self { dismissal, ..Self::new(finding, WithheldCause::Dismissed, reason) }
+        Self { dismissal: Some(dismissal), ..Self::new(finding, WithheldCause::Dismissed, reason) }
     }
 }
 

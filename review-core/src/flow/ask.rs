@@ -78,10 +78,10 @@ impl Review {
         review.notify(Event::Finished);
 
         let Run { reviewers, mut notes, .. } = run;
-        let (reviewer, _, usage) = reviewers.finish(None, &mut notes).await;
+        let (reviewer, _, total) = reviewers.finish(None, &mut notes).await;
         notes.degraded.retain(|limitation| !notes.warnings.contains(limitation));
         let warnings = [notes.warnings, notes.degraded].concat();
-        Ok(Explanation { text: text?, reviewer, usage, warnings })
+        Ok(Explanation { text: text?, reviewer, usage: total.usage(), warnings })
     }
 }
 

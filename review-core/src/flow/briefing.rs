@@ -3,7 +3,7 @@
 use super::{Error, Review, single};
 use crate::{
     change::RepoPath,
-    guidance::{Provenance, TrustedCommit},
+    guidance::{Audience, Provenance, TrustedCommit},
     notes::Notes,
     role::RoleName,
 };
@@ -24,7 +24,15 @@ impl Review {
     /// Returns the guidance that the trusted commit (the tip of the base branch) has for `paths`. The paths
     /// need not exist or be part of the change. No reviewer or check is run.
     pub async fn briefing(&self, paths: &[RepoPath]) -> Result<Briefing, Error> {
-        let audience = single::start(self).await?.reviewers.audience();
+        let run = single::start(self).await?;
+        run.timed_dry_run(self.load_briefing(paths, run.reviewers.audience())).await
+    }
+
+    async fn load_briefing(
+        &self,
+        paths: &[RepoPath],
+        audience: Audience,
+    ) -> Result<Briefing, Error> {
         let change = self.source.capture().await?;
         let (mut settings, mut notes) = (self.settings.clone(), Notes::default());
         let mut rules = TrustedCommit::new(&*change.snapshot, change.pins.trusted.as_ref())

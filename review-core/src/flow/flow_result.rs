@@ -178,7 +178,11 @@ impl FlowResult {
             coverage,
             guidance: plan.map(|plan| plan.guidance.provenance()).unwrap_or_default(),
             warnings: distinct(notes.warnings),
-            usage: RunUsage { total, elapsed_ms: limit.elapsed().as_millis() as u64 },
+            usage: RunUsage {
+                total: total.usage(),
+                cost_usd_at_least: total.partial_cost(),
+                elapsed_ms: limit.elapsed().as_millis() as u64,
+            },
             request_changes_threshold: plan
                 .and_then(|plan| plan.settings.request_changes_threshold),
             fingerprint: identity.map(|identity| identity.fingerprint),

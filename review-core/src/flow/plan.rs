@@ -325,6 +325,9 @@ fn skip(
                 change.base_name.as_deref().unwrap_or("the base")
             )
         }
+        false if selection.omitted.iter().all(selection::is_nothing_new) => {
+            "every edit was already pushed or merged".into()
+        }
         false => "every changed path is excluded".into(),
     };
     let skip = |kind, reason: Option<String>| reason.map(|reason| Skip { kind, reason });

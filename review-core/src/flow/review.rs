@@ -139,7 +139,8 @@ impl<S> Review<S> {
         Self { reviewer: Some(Arc::new(reviewer)), ..self }
     }
 
-    /// Sets the reviewer for one `role`. The other roles keep the [default reviewer](Self::reviewer).
+    /// Sets the reviewer for one `role`. The other roles keep the [default reviewer](Self::reviewer), which
+    /// must be set too.
     ///
     /// The roles are `reviewer`, `verifier`, `finding-grouper` and the names of the gate's specialists. With
     /// any other name, starting a review returns [`Error::Settings`].

@@ -14,7 +14,7 @@ use crate::{
     notes::Notes,
     prompt::Prompt,
     report::{Blocker, Cause, Flow, ReviewerReport, RoleReport},
-    reviewer::{Attestation, Budget, Price, Profile, Reply, ReviewerError, Usage, UsageTotal},
+    reviewer::{Attestation, Budget, Price, Profile, Reply, ReviewerError, UsageTotal},
     role::RoleName,
     text,
     time::RunLimit,
@@ -270,7 +270,7 @@ impl<'a> Reviewers<'a> {
         self,
         blocker: Option<&Blocker>,
         notes: &mut Notes,
-    ) -> (ReviewerReport, Vec<RoleReport>, Usage) {
+    ) -> (ReviewerReport, Vec<RoleReport>, UsageTotal) {
         if let Some(store) = &self.review.checkpoints
             && let Err(error) = within(
                 &self.limit,
@@ -316,6 +316,6 @@ impl<'a> Reviewers<'a> {
         }
         let attested = self.is_attested() && !replayed && !violated;
         let first = self.roles.first().map_or_else(ReviewerReport::checks_only, report);
-        (ReviewerReport { attested, replayed, ..first }, roles, total.usage())
+        (ReviewerReport { attested, replayed, ..first }, roles, total)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     notes::Notes,
     report::{Blocker, Cause, Flow},
     role::RoleName,
-    source::Change,
+    source::{Change, SourceError},
     time::{Interruption, RunLimit},
     verdict::Threshold,
     workspace::Mismatch,
@@ -65,6 +65,18 @@ impl<'a> Run<'a> {
             .ok_or_else(|| Blocker::timeout(what, timeout))
     }
 
+    /// Runs `work`, which asks no reviewer and produces no outcome, within the `timeout` setting and the run's
+    /// overall limit. A preview and an estimate are such work.
+    pub(super) async fn timed_dry_run<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.timed("reading the change", work).await.unwrap_or_else(|timeout| {
+            let blocker = self.final_blocker(None).unwrap_or(timeout);
+            Err(SourceError::Unavailable(blocker.message).into())
+        })
+    }
+
     /// Returns the reason why the run could not be completed, if any. `reported` is the reason that its steps
     /// gave.
     ///
@@ -72,8 +84,9 @@ impl<'a> Run<'a> {
     /// cancelling), and some steps continue after a timeout with only a warning. This function therefore
     /// blocks an interrupted run, and names the real cause.
     pub(super) fn final_blocker(&self, reported: Option<Blocker>) -> Option<Blocker> {
-        let has_another_cause =
-            reported.as_ref().is_some_and(|it| it.cause() != Some(Cause::Timeout));
+        let has_another_cause = reported
+            .as_ref()
+            .is_some_and(|it| !matches!(it.cause(), Some(Cause::Timeout | Cause::RecordingFailed)));
         match self.limit.interruption().filter(|_| !has_another_cause) {
             Some(Interruption::OutOfTime) => Some(
                 Blocker::new(Cause::Timeout, "the run did not finish within max_time").retryable(),

@@ -17,6 +17,7 @@ use super::{
     trial, verifier,
 };
 use crate::{
+    finding::Finding,
     guidance::Provenance,
     ledger::matching::RunFindings,
     prompt::{Assignment, Prompt},
@@ -77,8 +78,8 @@ impl Review {
     /// run.
     pub async fn estimate(&self) -> Result<Estimate, Error> {
         let mut run = start(self).await?;
-        let plan = plan_without_running(&run, None).await?;
-        let prompts = prompts_without_running(&mut run, &plan).await;
+        let (plan, check_findings) = plan_without_running(&run, None).await?;
+        let prompts = prompts_without_running(&mut run, &plan, &check_findings).await;
         // With `passes` above 1, the reviewer reads the change several times. Only two of these passes are
         // certain. A third runs only if the second finds something new.
         let passes = 0..self.settings.passes.min(2);
@@ -129,8 +130,8 @@ pub(super) async fn start(review: &Review) -> Result<Run<'_>, Error> {
 
 async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Preview, Error> {
     let mut run = start(review).await?;
-    let plan = plan_without_running(&run, draft).await?;
-    let prompts = prompts_without_running(&mut run, &plan).await;
+    let (plan, check_findings) = plan_without_running(&run, draft).await?;
+    let prompts = prompts_without_running(&mut run, &plan, &check_findings).await;
     Ok(Preview {
         prompts: prompts.jobs(&Assignment::REVIEWER).into_iter().map(|job| job.prompt).collect(),
         guidance: plan.guidance.provenance(),
@@ -140,18 +141,27 @@ async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Previe
     })
 }
 
-/// Captures and plans the change for a preview or an estimate.
+/// Captures and plans the change for a preview or an estimate. Also returns the checks' findings.
 async fn plan_without_running(
     run: &Run<'_>,
     draft: Option<&dyn Snapshot>,
-) -> Result<ReviewPlan, Error> {
+) -> Result<(ReviewPlan, Vec<Finding>), Error> {
     let (review, audience) = (run.review, run.reviewers.audience());
     let threshold = Threshold::new(review.settings.fail_on);
-    ReviewPlan::new(draft, review.source.capture().await?, review, threshold, &audience).await
+    run.timed_dry_run(async {
+        let change = review.source.capture().await?;
+        let plan = ReviewPlan::new(draft, change, review, threshold, &audience).await?;
+        let check_findings = checking::for_a_preview(review, &plan).await;
+        Ok((plan, check_findings))
+    })
+    .await
 }
 
-async fn prompts_without_running<'a>(run: &mut Run<'_>, plan: &'a ReviewPlan) -> Prompts<'a> {
-    let check_findings = &checking::for_a_preview(run.review, plan).await;
+async fn prompts_without_running<'a>(
+    run: &mut Run<'_>,
+    plan: &'a ReviewPlan,
+    check_findings: &[Finding],
+) -> Prompts<'a> {
     let brief = placeholder_brief(run);
     Prompts::new(
         run,

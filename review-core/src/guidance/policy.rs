@@ -40,6 +40,10 @@ const EXCLUDED_PATHS_SYNONYMS: [&str; 7] = [
 ///
 /// A policy can exclude changes from review and make the operator's settings stricter. It cannot choose a
 /// reviewer or raise a limit.
+///
+/// Its keys are `excluded_paths`, `exempt_paths`, `excluded_labels`, `excluded_authors`, `max_diff_bytes`,
+/// `fail_on`, `request_changes_threshold` and `author_cannot_dismiss`. Each has the meaning of the field of
+/// [`Settings`](crate::Settings) with that name.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     excluded_paths: Vec<String>,

@@ -218,6 +218,10 @@ pub struct RunUsage {
     /// The tokens and the cost of all roles together.
     #[serde(flatten)]
     pub total: Usage,
+    /// The cost of the requests whose cost is known, in US dollars. It is set only if that is a part of the
+    /// requests, for example after an interruption. The total then has no `cost_usd`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd_at_least: Option<f64>,
     /// Wall-clock time, in milliseconds.
     pub elapsed_ms: u64,
 }

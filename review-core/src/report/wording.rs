@@ -237,7 +237,8 @@ impl fmt::Display for PreviousStatus {
 impl fmt::Display for RunUsage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.1} s", self.elapsed_ms as f64 / 1000.0)?;
-        write_usage(f, &self.total)
+        write_usage(f, &self.total)?;
+        self.cost_usd_at_least.map_or(Ok(()), |cost| write!(f, ", at least USD {cost:.4}"))
     }
 }
 

@@ -196,6 +196,11 @@ impl UsageTotal {
     pub(crate) fn usage(self) -> Usage {
         Usage { cost_usd: self.known.cost_usd.filter(|_| !self.is_partial), ..self.known }
     }
+
+    /// Returns the known part of the cost, or `None` if the cost is known completely or not at all.
+    pub(crate) fn partial_cost(self) -> Option<f64> {
+        self.known.cost_usd.filter(|_| self.is_partial)
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -10,6 +10,9 @@ use crate::reviewer::{Chat, Model, ModelError, Profile, Turn};
 /// A model for tests that returns prepared responses in order. When they run out, it keeps returning the
 /// last one. It records every chat that it receives. Clones share the recorded chats and the position in
 /// the script.
+///
+/// A verifier or a role of the gate must repeat a line from its prompt, which starts with `COVERAGE_OK`. Write
+/// [`COVERAGE_LINE`](Self::COVERAGE_LINE) in a response, and the model puts that line in its place.
 #[derive(Clone, Debug)]
 pub struct ScriptedModel {
     /// The profile that [`Model::profile`] returns.
@@ -19,6 +22,9 @@ pub struct ScriptedModel {
 }
 
 impl ScriptedModel {
+    /// A placeholder for the line that the prompt asks the model to repeat.
+    pub const COVERAGE_LINE: &str = "{coverage line}";
+
     /// Creates a model that returns each of `turns` in order.
     pub fn new(turns: impl IntoIterator<Item = Result<Turn, ModelError>>) -> Self {
         let profile = Profile::new("scripted");
@@ -46,6 +52,10 @@ impl Model for ScriptedModel {
         let mut chats = lock(&self.chats);
         let turn = self.turns.get(chats.len()).or(self.turns.last()).cloned();
         chats.push(chat.clone());
-        turn.unwrap_or(Err(ModelError::Rejected("its script is empty".into())))
+        let mut turn = turn.unwrap_or(Err(ModelError::Rejected("its script is empty".into())))?;
+        let prompt = chat.prompt.to_string();
+        let line = prompt.lines().rfind(|line| line.starts_with("COVERAGE_OK"));
+        turn.text = turn.text.replace(Self::COVERAGE_LINE, line.unwrap_or_default());
+        Ok(turn)
     }
 }

@@ -150,6 +150,66 @@ fn stored_findings_count_until_they_are_dismissed_or_fixed() {
 }
 
 #[test]
+fn a_stored_finding_whose_code_is_the_same_ends_only_if_the_verifier_quotes_another_added_line() {
+    let stored = run(calc(DIVIDES), Script::finding(&[division()])).open_findings();
+    let guard = "    assert len(xs) > 0\n";
+    let guard_above = DIVIDES.replace("    return", &format!("{guard}    return"));
+    let elsewhere = || calc(DIVIDES).added(path("caller.py"), guard);
+    let cases = [
+        (calc(&guard_above), "`assert len(xs) > 0`", 0),
+        (elsewhere(), "`assert len(xs) > 0`", 0),
+        (calc(&guard_above), "It is fixed.", 1),
+        (calc(&guard_above), "`return sum(xs) / len(xs)`", 1),
+        (calc(&format!("# It is safe now.\n{DIVIDES}")), "`# It is safe now.`", 1),
+        (calc(&format!("\n{DIVIDES}")), "`assert len(xs) > 0`", 1),
+    ];
+    for (change, evidence, exit_code) in cases {
+        let verdict = json!({"verdict": "refuted", "evidence": evidence});
+        let verifier =
+            ScriptedModel::saying([format!("{}\n{verdict}", ScriptedModel::COVERAGE_LINE)]);
+        let review = Review::new(change.open_findings(stored.clone()), Clock::default());
+        let outcome = single(
+            review
+                .reviewer(Script::clean())
+                .reviewer_for("verifier", review_core::reviewer::ToolLoop::new(verifier.clone())),
+        );
+        assert_eq!(outcome.exit_code(), exit_code, "{evidence}: {}", outcome.to_json());
+        assert!(!verifier.chats().is_empty());
+    }
+}
+
+#[test]
+fn the_verifier_of_a_stored_finding_is_shown_the_change_but_no_excluded_file() {
+    let stored = run(calc(DIVIDES), Script::finding(&[division()])).open_findings();
+    let change =
+        calc(GUARDED).added(path("other.py"), "SHOWN\n").added(path("keys.txt"), "HIDDEN\n");
+    let script = silent("confirmed");
+    let review = Review::new(change.open_findings(stored), Clock::default());
+    let excluding = settings(|it| it.excluded_paths.push("keys.txt".into()));
+    single(review.reviewer(script.clone()).settings(excluding));
+    let prompt = &script.seen().into_iter().find(|it| it.role == "verifier").unwrap().prompt;
+    assert_has(prompt, "max(len(xs), 1)");
+    assert_has(prompt, "SHOWN");
+    assert!(!prompt.contains("HIDDEN"));
+}
+
+#[test]
+fn a_patch_that_ends_after_its_index_line_is_refused_unless_the_file_has_no_lines() {
+    let parse = |header| Memory::from_patch(format!("diff --git a/x b/x\n{header}\n"));
+    for header in ["index 1234567..89abcde 100644", "new file mode 100644\nindex 0000000..89abcde"]
+    {
+        assert!(parse(header).is_err(), "{header}");
+    }
+    for header in [
+        "new file mode 100644\nindex 0000000..e69de29",
+        "deleted file mode 100644\nindex 473a0f4..0000000",
+        "old mode 100644\nnew mode 100755",
+    ] {
+        assert!(parse(header).is_ok(), "{header}");
+    }
+}
+
+#[test]
 fn the_title_and_the_commits_of_a_change_in_memory_reach_the_prompt() {
     let commits = [Commit::new(commit('b'), "MESSAGE")];
     let change = calc(DIVIDES).title("TITLE").description("DESCRIPTION").commits(commits);
@@ -205,6 +265,42 @@ fn a_pass_from_memory_must_account_for_the_findings_that_are_open_on_the_forge()
     assert_eq!(post(&forge, &aware).unwrap(), "success");
     let later = run(push(&forge, &format!("{GUARDED}# Done.\n")), Script::clean());
     assert_eq!(post(&forge, &later).unwrap(), "success");
+}
+
+#[test]
+fn a_pass_from_memory_must_be_about_the_whole_pull_request() {
+    let forge = MemoryForge::new();
+    let pins = push(&forge, DIVIDES).change().pins;
+    let (base, head) = (pins.merge_base.unwrap(), pins.head.unwrap());
+    let cases = [
+        (calc(DIVIDES).range(commit('c'), head.clone()), "merge base"),
+        (Memory::new().range(base.clone(), head.clone()), "changes a file"),
+        (Memory::new().added(path("z"), "z\n").range(base, head), "changes a file"),
+    ];
+    for (change, reason) in cases {
+        assert_has(&post(&forge, &run(change, Script::clean())).unwrap_err().to_string(), reason);
+    }
+    assert!(forge.checks().is_empty());
+}
+
+#[test]
+fn a_dismissal_from_memory_passes_the_same_head_and_can_be_taken_back() {
+    let forge = MemoryForge::new();
+    let change = push(&forge, DIVIDES);
+    let failed = run(change.clone(), Script::finding(&[division()]));
+    let finding = &failed.findings[0];
+    let dismissal = Dismissal::new(&finding.id, finding.severity, "Never empty.");
+    let change = change.open_findings(failed.open_findings()).dismissals([dismissal]);
+    let dismissed = run(change, Script::clean());
+    let steps = [(&failed, "failure"), (&dismissed, "success"), (&failed, "failure")];
+    for (reviews, (outcome, conclusion)) in (1..).zip(steps) {
+        for _attempt in 0..2 {
+            assert_eq!(
+                (post(&forge, outcome).unwrap(), forge.reviews().len()),
+                (conclusion, reviews)
+            );
+        }
+    }
 }
 
 #[test]

@@ -13,15 +13,16 @@ use std::{
 use review_core::{
     Outcome, Review, Settings, async_trait,
     change::{Digest, Document},
-    finding::{FailOn, Finding},
+    finding::{Dismissal, FailOn, Finding},
     flow::{
         AskError, Checkpoint, CheckpointStore, Error, Event, Gate, Recordings, RepairError,
         Repairer, Role, Rounds, Route,
     },
     report::Cause,
     reviewer::{self, Capability, ModelError, Price, Tool, ToolLoop, ToolSpec, Turn, Usage},
-    source::Snapshot,
+    source::{Change, Memory, Snapshot, Source, SourceError},
     triage::{Filter, FilterError},
+    workspace::Mismatch,
 };
 use serde_json::json;
 use tokio::time::sleep;
@@ -173,9 +174,73 @@ fn a_hook_that_never_answers_blocks_within_the_limit() {
     let plain = review(&Repo::sample(), slow()).settings(limited);
     for review in [plain.clone().record(Hangs), plain.clone().replay(Hangs), plain.filter(Hangs)] {
         let outcome = single(review);
-        assert_eq!(outcome.exit_code(), 3);
+        assert_eq!((outcome.exit_code(), cause(&outcome)), (3, Some(Cause::Timeout)));
         assert!(outcome.usage.elapsed_ms < 72_000, "{}", outcome.usage.elapsed_ms);
     }
+}
+
+#[async_trait]
+impl Source for Hangs {
+    async fn capture(&self) -> Result<Change, SourceError> {
+        pending().await
+    }
+
+    async fn drift(&self, _: &Change) -> Result<Vec<Mismatch>, SourceError> {
+        pending().await
+    }
+}
+
+#[test]
+fn a_preview_an_estimate_and_a_briefing_obey_the_limits() {
+    let review = Review::new(Hangs, Clock::default()).reviewer(Script::clean());
+    let cases = [
+        (review.clone().settings(settings(|it| it.max_time = Some(seconds(5)))), "max_time"),
+        (review.clone().cancel_on(async {}), "cancelled"),
+        (review, "reading the change"),
+    ];
+    for (review, reason) in cases {
+        for error in [
+            block_on(review.preview()).unwrap_err(),
+            block_on(review.estimate()).unwrap_err(),
+            block_on(review.estimate_gate(&Gate::new())).unwrap_err(),
+            block_on(review.briefing(&[])).unwrap_err(),
+        ] {
+            assert_has(&error.to_string(), reason);
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_run_reports_the_part_of_its_cost_that_is_known() {
+    let mut script = slow();
+    script.usage.cost_usd = Some(0.5);
+    let limited = settings(|it| (it.max_time, it.verify) = (Some(seconds(70)), true));
+    let usage = single(review(&Repo::sample(), script.clone()).settings(limited)).usage;
+    assert_eq!((usage.total.cost_usd, usage.cost_usd_at_least), (None, Some(0.5)));
+    let usage = single(review(&Repo::sample(), script)).usage;
+    assert_eq!((usage.total.cost_usd, usage.cost_usd_at_least), (Some(0.5), None));
+}
+
+#[test]
+fn a_secret_in_a_retry_event_or_in_the_reason_for_a_dismissal_is_masked() {
+    let token = format!("ghp_{}", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8");
+    let busy = Err(ModelError::Transient { message: token.clone(), retry_after: None });
+    let model = ToolLoop::new(ScriptedModel::new([busy, Ok(Turn::new("[]"))]));
+    let change = Memory::new().added(path("calc.py"), "x = 1\ny = 1 / 0\n");
+    let open =
+        single(Review::new(change.clone(), Clock::default()).reviewer(slow())).open_findings();
+    let dismissal = Dismissal::new(&open[0].id, open[0].severity, &token);
+    let messages = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&messages);
+    let review = Review::new(change.open_findings(open).dismissals([dismissal]), Clock::default());
+    let outcome = single(review.reviewer(model).on_event(move |event| {
+        if let Event::Retrying { message, .. } = event {
+            seen.lock().unwrap().push(message.to_owned());
+        }
+    }));
+    let messages = messages.lock().unwrap();
+    assert_eq!((messages.len(), outcome.withheld.len()), (1, 1));
+    assert!(!messages[0].contains(&token) && !outcome.to_json().contains(&token));
 }
 
 struct Offline;
@@ -308,7 +373,8 @@ fn settings_survive_being_stored() {
         it.prices.insert("m".into(), Price::new(1.0, 2.0));
         it.context.push(Document::new("plan", "Text."));
     });
-    for settings in [Settings::default(), changed] {
+    let endless = settings(|it| (it.timeout, it.max_time) = (Duration::MAX, Some(Duration::MAX)));
+    for settings in [Settings::default(), changed, endless] {
         let (json, yaml) = (serde_json::to_string(&settings), serde_yaml::to_string(&settings));
         assert_eq!(serde_json::from_str::<Settings>(&json.unwrap()).unwrap(), settings);
         assert_eq!(serde_yaml::from_str::<Settings>(&yaml.unwrap()).unwrap(), settings);

@@ -52,16 +52,14 @@ impl Review {
     /// Returns the estimated size and cost of the gate. No reviewer is run.
     pub async fn estimate_gate(&self, gate: &Gate) -> Result<Estimate, Error> {
         let mut run = start(self, gate, None).await?;
-        let change = Change { threads: Vec::new(), ..self.source.capture().await? };
-        let plan = ReviewPlan::new(
-            None,
-            change,
-            self,
-            Threshold::gate(gate.rules.clone()),
-            &run.reviewers.audience(),
-        )
-        .await?;
-        let check_findings = checking::for_a_preview(self, &plan).await;
+        let (threshold, audience) = (Threshold::gate(gate.rules.clone()), run.reviewers.audience());
+        let planning = async {
+            let change = Change { threads: Vec::new(), ..self.source.capture().await? };
+            let plan = ReviewPlan::new(None, change, self, threshold, &audience).await?;
+            let check_findings = checking::for_a_preview(self, &plan).await;
+            Ok((plan, check_findings))
+        };
+        let (plan, check_findings) = run.timed_dry_run(planning).await?;
         let (prompts, mut roles) = build_prompts(&mut run, &plan, gate, &check_findings).await;
         roles.extend(
             gate.includes_simplifier()

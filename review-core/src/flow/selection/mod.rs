@@ -169,11 +169,7 @@ impl Selection {
     /// Returns the omitted files that must not be shown as context either. A file may still be shown if it
     /// was omitted only because the base already has its content, or because its edit was already pushed.
     pub(super) fn withheld_paths(&self) -> HashSet<RepoPath> {
-        self.omitted
-            .iter()
-            .filter(|it| ![MERGED, PUSHED].contains(&&*it.reason))
-            .map(|it| it.path.clone())
-            .collect()
+        self.omitted.iter().filter(|it| !is_nothing_new(it)).map(|it| it.path.clone()).collect()
     }
 }
 
@@ -321,4 +317,9 @@ fn degrade(notes: &mut Notes, what: &str, files: &[String]) {
     if !named.is_empty() {
         notes.degraded.push(format!("{what}: {}{others}", named.join(", ")));
     }
+}
+
+/// Returns whether the file was left out because its edit was already pushed or merged.
+pub(super) fn is_nothing_new(omitted: &Omitted) -> bool {
+    [MERGED, PUSHED].contains(&&*omitted.reason)
 }

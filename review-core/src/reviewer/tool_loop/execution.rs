@@ -15,7 +15,7 @@ use crate::{
         AnswerError, Attempts, Attestation, Capability, Chat, Evidence, Model, ModelError, Reply,
         Request, ReviewerError, Stop, Turn, Usage,
     },
-    text,
+    secrets, text,
 };
 
 const MAX_CALLS_PER_TURN: usize = 16;
@@ -296,6 +296,7 @@ impl<'a> Execution<'a> {
             let Some(wait) = backoff.next(retry_after, retry_period) else {
                 return Err(ReviewerError::Unavailable { message, retry_after });
             };
+            let message = secrets::mask(&message);
             request.events.notify(|role| Event::Retrying { role, message: &message, wait });
             request.deadline.timer.sleep(wait).await;
         }
