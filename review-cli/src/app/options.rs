@@ -93,7 +93,7 @@ pub(crate) struct Options {
         help_heading = "Review"
     )]
     pub(crate) guidance: Option<String>,
-    /// Whether they add to the built-in guidance or replace it [default: append]
+    /// Whether --guidance adds to the built-in guidance or replaces it [default: append]
     #[arg(long, global = true, value_name = "append|replace", help_heading = "Review")]
     pub(crate) guidance_mode: Option<Mode>,
     /// Block instead of going without guidance or policy that is broken or cannot be fetched

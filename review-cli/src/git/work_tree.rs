@@ -391,7 +391,8 @@ fn read_small(full_path: &Path, metadata: &Metadata) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Hashes a file that is too large to load, keeping only its first bytes. No conversion is applied.
+/// Hashes a file that is too large to load, and keeps only its first bytes. The bytes are hashed as they
+/// are on disk, without git's conversions, such as that of line endings.
 fn hash_large(worker: &Worker, full_path: &Path, size: u64) -> io::Result<(ObjectId, Captured)> {
     let mut hasher = gix::hash::hasher(worker.git.object_hash());
     hasher.update(&gix::objs::encode::loose_header(Blob, size));

@@ -11,8 +11,10 @@ use super::{
 const PROPERTIES: &[u8] = b"Property changes on:";
 const BINARY: &[u8] = b"Cannot display: file marked as a binary type.";
 const MADE_EXECUTABLE: &[u8] = b"Added: svn:executable";
-const HEADER_LINES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- ", "+++ "];
-const PROPERTY_LINES: [&str; 9] =
+/// How the lines of a file's header start, in order. The first three come only from `svn diff --git`.
+const HEADER_PREFIXES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- ", "+++ "];
+/// How the lines of a block of property changes can start.
+const PROPERTY_PREFIXES: [&str; 9] =
     ["Added: ", "Deleted: ", "Modified: ", "Name: ", "## ", "+", "-", " ", "\\"];
 
 /// Returns the file name if `patch` starts with an `Index: NAME` entry that has no diff below it. That is how
@@ -68,7 +70,7 @@ impl<'a> Section<'a> {
         let mut lines = split_lines(patch).peekable();
         // If only properties changed, the section starts with a file header that has no hunks.
         let mut header = Vec::from_iter(
-            HEADER_LINES
+            HEADER_PREFIXES
                 .iter()
                 .filter_map(|it| lines.next_if(|line| line.starts_with(it.as_bytes()))),
         );
@@ -80,7 +82,7 @@ impl<'a> Section<'a> {
         // Every line of a property's value starts with `+`, `-` or a space, so a value cannot end the list
         // early.
         let is_listed =
-            |line: &&[u8]| PROPERTY_LINES.iter().any(|it| line.starts_with(it.as_bytes()));
+            |line: &&[u8]| PROPERTY_PREFIXES.iter().any(|it| line.starts_with(it.as_bytes()));
         let properties = Vec::from_iter(lines.take_while(is_listed));
         // The header lines are skipped with the section. If they make the file executable, that mode change
         // would be lost unless the properties also add `svn:executable`. So without that property, return

@@ -69,11 +69,11 @@ fn has_random_part(url: &Url) -> bool {
         run.len() >= MIN_URL_KEY_LENGTH && (has(char::is_ascii_digit) || is_mixed)
     };
     // A UUID's groups are too short for `is_random`, so a UUID is recognized by its shape.
-    let is_uuid =
-        |part: &str| part.len() == 36 && part.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let is_uuid = |runs: &[&str]| runs.iter().map(|run| run.len()).eq([8, 4, 4, 4, 12]);
     let mut parts = url.path().split('/').chain(url.query()).chain(url.fragment());
     parts.any(|part| {
-        is_uuid(part) || part.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+        let runs = Vec::from_iter(part.split(|c: char| !c.is_ascii_alphanumeric()));
+        runs.windows(5).any(is_uuid) || runs.into_iter().any(is_random)
     })
 }
 
