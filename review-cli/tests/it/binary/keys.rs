@@ -161,6 +161,7 @@ fn init_writes_no_secret_into_a_hook() {
     repo.write(".husky/pre-commit", "");
     for flags in [
         in_path,
+        "--reviewer openai --model m --endpoint https://a.invalid/key-123e4567-e89b-42d3-a456-426614174000/v1",
         "--reviewer openai --model m --endpoint https://a.invalid/v1?code=hush",
         "--reviewer claude --endpoint https://me:hush@a.invalid",
         "--reviewer command --command 'llm --key hush'",
