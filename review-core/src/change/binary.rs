@@ -32,6 +32,8 @@ pub(super) fn is_media(bytes: &[u8]) -> bool {
 
 /// Returns whether `bytes` are machine code, bytecode or a zip archive of Java classes.
 pub(super) fn is_compiled(bytes: &[u8]) -> bool {
+    /// The `infer` crate's names for formats of compiled code. `dey` is optimized Android bytecode, and `bc`
+    /// is LLVM bitcode.
     const FORMATS: [&str; 9] = ["elf", "exe", "dll", "mach", "wasm", "class", "dex", "dey", "bc"];
     let has = |text: &[u8]| memchr::memmem::find(bytes, text).is_some();
     infer::get(bytes).is_some_and(|kind| FORMATS.contains(&kind.extension()))
@@ -68,7 +70,8 @@ pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
 }
 
 /// Returns the lines of the binary file `new` that could be shell commands, as hunks of added lines. A line
-/// qualifies if it starts with several printable words and `old` has no line with that start.
+/// qualifies if it starts with several printable words and no line of `old`, the previous content, starts
+/// with the same text.
 pub(super) fn legible_lines(old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let known: HashSet<_> = split_lines(old).filter_map(words_at_start).collect();
     let lines = (1..)

@@ -2,6 +2,7 @@
 
 use super::RepoPath;
 
+/// The file names of package managers' lockfiles, in lower case.
 const LOCKFILES: &[&str] = &[
     ".terraform.lock.hcl",
     "bun.lock",
@@ -28,6 +29,7 @@ const LOCKFILES: &[&str] = &[
     "yarn.lock",
 ];
 
+/// The space-separated extensions of text files that a tool may read as code, configuration or markup.
 const SOURCE_EXTENSIONS: &str = "asm asp aspx awk bash bat bats bazel bzl c cc cfg cjs clj cljs cmake cmd conf cpp cs \
     csh csproj css cts cu cxx d dart dockerfile el elm env erb erl ex exs f90 fish fs gemspec gn go gradle graphql \
     groovy h hcl hh hpp hs htm html inc ini ipynb java jl js json jsonc jsp jsx ksh kt kts less lisp lua m md mdx mjs \
@@ -35,9 +37,12 @@ const SOURCE_EXTENSIONS: &str = "asm asp aspx awk bash bat bats bazel bzl c cc c
     scala scm scss service sh sol sql svelte svg swift tcl tf tfvars toml ts tsx txt v vb vbs vim vue xml yaml yml zig \
     zsh";
 
+/// The space-separated extensions of compiled libraries, programs and binary packages.
 const COMPILED_EXTENSIONS: &str = "a aar apk beam class deb dex dll dylib ear egg exe gem jar ko lib msi node \
     nupkg o phar pyc pyd pyo rlib rpm so war wasm whl";
 
+/// The space-separated, lower-case names of files that tools recognise without an extension. `build` and
+/// `workspace` are Bazel's `BUILD` and `WORKSPACE`.
 const SOURCE_NAMES: &str = "brewfile build codeowners configure containerfile dockerfile gemfile gnumakefile gradlew \
     jenkinsfile justfile makefile pkgbuild podfile procfile rakefile vagrantfile workspace";
 

@@ -15,7 +15,8 @@ use crate::encoding;
 const CONTEXT_LINES: usize = 3;
 /// The maximum number of lines between a hunk and the start or end of its enclosing block.
 const MAX_BLOCK_LINES: usize = 60;
-/// The maximum size of the block's text before a hunk, and also after it. Longer text is left out.
+/// The maximum size of the part of an enclosing block that precedes a hunk, and also of the part that follows
+/// the hunk. A larger part is left out entirely.
 const MAX_BLOCK_BYTES: usize = 4096;
 
 impl FileDiff {
@@ -101,8 +102,9 @@ impl FileDiff {
 
     /// Returns the changed lines of text inside a binary file.
     ///
-    /// Files in a known binary format often contain harmless text, such as metadata. That text is returned
-    /// only if the file is mostly text, is executable, or has no extension, which is typical of programs.
+    /// Files in a known binary format often contain harmless text, such as metadata. For such a file, text is
+    /// returned only if the file is mostly text, is executable, or has no extension, which is typical of
+    /// programs.
     fn embedded_text(&mut self, old: &[u8], new: &[u8]) -> Vec<Hunk> {
         let can_be_run =
             self.entry(Side::New).is_some_and(|entry| entry.mode == FileMode::Executable);
@@ -130,8 +132,8 @@ impl FileDiff {
     ///   review.
     pub fn complete_from_content(&mut self, new: &[u8]) {
         self.mask_keys(new);
-        // The change itself may have added the notice. That is safe, because the file is excluded from the
-        // review only if it also has the notice in the trusted commit (the tip of the base branch).
+        // The change itself may have added the "generated" notice. That is safe, because the file is excluded
+        // from the review only if it also has the notice in the trusted commit (the tip of the base branch).
         self.looked_generated = classify::has_generated_notice(new);
         if let Content::Text(hunks) = &mut self.content {
             add_enclosing_blocks(hunks, &lines_of(new));
@@ -207,6 +209,7 @@ fn group_into_hunks(edits: &[Edit], old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
     .collect()
 }
 
+/// Appends `lines` to a hunk's `body`, each prefixed with `sign` (`+`, `-` or a space).
 fn push_lines(body: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
     for line in lines {
         body.push(sign);
@@ -259,6 +262,7 @@ fn add_enclosing_blocks(hunks: &mut [Hunk], lines: &[&[u8]]) {
 /// Only a line that is indented by fewer than `depth` bytes can open the block. Returns the opening line's
 /// index, its indentation, and whether it opens a function.
 fn block_opener(lines: &[&[u8]], at: usize, mut depth: usize) -> Option<(usize, usize, bool)> {
+    /// A line that starts with one of these words does not open a function, even if it contains a `(`.
     const NON_FUNCTION_KEYWORDS: [&[u8]; 19] = [
         b"if", b"else", b"elif", b"for", b"while", b"loop", b"match", b"switch", b"case", b"try",
         b"except", b"with", b"let", b"where", b"import", b"from", b"require", b"const", b"var",

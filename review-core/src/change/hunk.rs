@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Side;
 
+/// The line that a unified diff puts after a file's last line if that line has no newline.
 pub(super) const NO_NEWLINE: &[u8] = b"\\ No newline at end of file\n";
 
 /// A run of changed lines, with the unchanged lines around them.
@@ -22,7 +23,7 @@ pub struct Hunk {
 pub(crate) struct Surroundings {
     pub(crate) before: Vec<u8>,
     pub(crate) after: Vec<u8>,
-    /// Whether `before` starts with the line that opens the block.
+    /// Whether the first line of `before`, if it has any lines, is the line that opens the block.
     pub(crate) has_opener: bool,
     /// Whether the enclosing block looks like a function.
     pub(crate) is_function: bool,
@@ -112,6 +113,7 @@ impl Line<'_> {
         self.old.is_none() || self.new.is_none()
     }
 
+    /// Returns the line's prefix in a unified diff: `+`, `-` or a space.
     pub(crate) fn sign(&self) -> u8 {
         match (self.old, self.new) {
             (None, _) => b'+',

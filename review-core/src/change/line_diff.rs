@@ -7,7 +7,8 @@ use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
 /// The exact algorithm (`myers`) is fast enough if the changed region has at most this many lines.
 const FEW_LINES: usize = 10_000;
-/// The exact algorithm is also fast enough if at most this many lines differ.
+/// In a region of more than `FEW_LINES` lines, the exact algorithm (`myers`) is still fast enough if at most
+/// this many lines differ.
 const FEW_DIFFERENCES: usize = 4000;
 /// The maximum number of lines from each side that the approximation compares at once.
 const WINDOW: usize = 500;

@@ -11,8 +11,11 @@ use regex::Regex;
 use super::{FileDiff, Side};
 use crate::text;
 
+/// The maximum number of changed packages that the summary of one lockfile lists.
 const MAX_PACKAGES: usize = 40;
+/// The maximum number of newly used download hosts that the summary of one lockfile lists.
 const MAX_HOSTS: usize = 5;
+/// The maximum length of the summary's line about one package.
 const MAX_LINE_CHARS: usize = 120;
 
 /// The patterns for, in order: a version field, a name field, a name with its version (`a@1.0`), a key that

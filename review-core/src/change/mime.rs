@@ -6,7 +6,9 @@ use mailparse::{MailHeaderMap as _, ParsedMail};
 
 use super::{binary::is_binary, hunk::split_lines};
 
+/// The name of the email header that says how a body is encoded.
 const ENCODING: &str = "Content-Transfer-Encoding";
+/// The values of `Content-Transfer-Encoding` for which a body needs no decoding.
 const PLAIN_ENCODINGS: [&str; 3] = ["7bit", "8bit", "binary"];
 
 /// Returns `series` with each email decoded to plain text. The error is the line number at which an email
@@ -75,6 +77,7 @@ fn encoding(part: &ParsedMail<'_>) -> Option<String> {
     Some(part.headers.get_first_value(ENCODING)?.trim().to_ascii_lowercase())
 }
 
+/// Returns whether the body of `part` needs no decoding.
 fn is_plain(part: &ParsedMail<'_>) -> bool {
     encoding(part).is_none_or(|it| PLAIN_ENCODINGS.contains(&&*it))
 }

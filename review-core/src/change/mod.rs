@@ -54,8 +54,8 @@ pub struct Pins {
     /// content.
     pub targets_trusted: bool,
     /// For a forced push, the range of commits that the push overwrites, as (last commit in common with
-    /// `head`, old tip of the branch). A file is not reviewed again if that range made exactly the same edit
-    /// to it.
+    /// `head`, old tip of the branch). A file is not reviewed again if the overwritten commits made exactly
+    /// the same edit to it as this change.
     pub replaces: Option<(CommitId, CommitId)>,
 }
 

@@ -9,7 +9,9 @@ use super::{
     mime, svn,
 };
 
+/// The error message for a file name in a patch that is not a valid `RepoPath`.
 const BAD_NAME: &str = "the name of the file above is unreadable, or leads out of the repository";
+/// The reason that is reported for a file that `svn diff` lists without any content.
 const NO_SVN_CONTENT: &str =
     "Subversion shows no content for a copied or empty file; make the patch with `svn diff --git`";
 

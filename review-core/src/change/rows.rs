@@ -158,7 +158,8 @@ impl FileDiff {
     }
 
     /// Returns the masked form of each line that contains a secret. This result is used both to build the
-    /// model's prompt and to report leaked credentials, so the two cannot disagree about a line.
+    /// model's prompt and to report leaked credentials, so the prompt and the report cannot disagree about a
+    /// line.
     pub(crate) fn masks(&self) -> Masks {
         let mut texts = self
             .hunks()
@@ -188,6 +189,7 @@ impl FileDiff {
     /// Returns whether a hunk seems to start in the middle of a private key: the hunk is not at the top of
     /// the file, and its first line is a long run of base64.
     pub(crate) fn starts_inside_a_key(&self) -> bool {
+        /// The minimum length of a full line of base64 in a private key, which usually has 64 characters.
         const MIN_LINE_BYTES: usize = 60;
         let is_key_line = |line: &Line<'_>| {
             let text = line.text.trim_ascii();

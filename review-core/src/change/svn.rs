@@ -8,12 +8,16 @@ use super::{
     hunk::split_lines,
 };
 
+/// The start of the line that introduces a file's property changes. The file name follows.
 const PROPERTIES: &[u8] = b"Property changes on:";
+/// The notice that Subversion writes in place of a binary file's hunks.
 const BINARY: &[u8] = b"Cannot display: file marked as a binary type.";
+/// The line in a list of property changes that says that the file became executable.
 const MADE_EXECUTABLE: &[u8] = b"Added: svn:executable";
-/// How the lines of a file's header start, in order. The first three come only from `svn diff --git`.
+/// The prefixes of the lines in a file's header, in order. The first three come only from `svn diff --git`.
 const HEADER_PREFIXES: [&str; 5] = ["diff --git ", "old mode ", "new mode ", "--- ", "+++ "];
-/// How the lines of a block of property changes can start.
+/// The prefixes that a line in a list of property changes can have. `## ` starts the hunk header of a
+/// property's value, and `\` starts the note about a missing final newline.
 const PROPERTY_PREFIXES: [&str; 9] =
     ["Added: ", "Deleted: ", "Modified: ", "Name: ", "## ", "+", "-", " ", "\\"];
 
@@ -55,6 +59,7 @@ impl<'a> Section<'a> {
         Self::binary(patch).or_else(|| Self::properties(patch))
     }
 
+    /// Parses a notice about a binary file at the start of `patch`.
     fn binary(patch: &'a [u8]) -> Option<Self> {
         let mut lines = split_lines(patch);
         let name = lines.next()?.strip_prefix(b"Index: ")?.trim_ascii_end();
@@ -66,6 +71,7 @@ impl<'a> Section<'a> {
         })
     }
 
+    /// Parses a list of property changes at the start of `patch`.
     fn properties(patch: &'a [u8]) -> Option<Self> {
         let mut lines = split_lines(patch).peekable();
         // If only properties changed, the section starts with a file header that has no hunks.

@@ -20,10 +20,11 @@ const LRI: char = '\u{2066}';
 const RLI: char = '\u{2067}';
 const FSI: char = '\u{2068}';
 const PDI: char = '\u{2069}';
-/// The maximum nesting of controls. Real text nests only a few levels, and the limit keeps the time linear.
+/// The maximum nesting of bidirectional control characters. Real text nests only a few levels, and the limit
+/// keeps the time linear.
 const MAX_DEPTH: usize = 8;
 
-/// The kind of text in a file, which decides how strictly its controls are judged.
+/// The kind of text in a file, which decides how strictly its bidirectional control characters are judged.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum TextKind {
     Prose,
@@ -76,8 +77,8 @@ pub(super) fn may_disguise(line: &str, text_kind: TextKind) -> bool {
                     // so the span itself must contain right-to-left text.
                     (RLE, PDF) => text_kind == TextKind::Prose || span.contains(is_right_to_left),
                     // In a JSON translation file, the span may be just an ASCII placeholder such as `{name}`.
-                    // That is harmless, because swapping words would need further controls nested in the
-                    // span.
+                    // Such a span is harmless, because swapping words would need further controls nested in
+                    // the span.
                     (RLI, PDI) => {
                         expects_right_to_left || (text_kind == TextKind::Json && span.is_ascii())
                     }

@@ -20,6 +20,7 @@ use crate::{
     snapshot::{MAX_FILE_BYTES, Snapshot, Tree},
 };
 
+/// The space-separated extensions of Markdown files.
 const MARKDOWN: &str = "md markdown mdx";
 
 /// The checks for conflict markers, credentials, bidirectional controls, lockfile edits and compiled code.
@@ -145,6 +146,7 @@ fn added_secrets(file: &FileDiff) -> Vec<(u32, &'static str)> {
     runs.map(|run| run[0]).collect()
 }
 
+/// Returns whether `line` is a merge conflict marker that starts with seven `sign` characters (`<` or `>`).
 fn is_conflict_marker(line: &[u8], sign: u8) -> bool {
     line.strip_prefix(&[sign; 7]).is_some_and(|rest| {
         matches!(rest, [] | [b'\r'] | [b' ', ..]) && !rest.ends_with(&[sign; 2])

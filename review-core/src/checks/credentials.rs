@@ -61,8 +61,8 @@ pub(super) fn in_diff(file: &FileDiff, side: Side) -> Vec<Credential> {
     in_text(&text).into_iter().map(numbered).collect()
 }
 
-/// Returns whether the match is used in a way that is public by design: every client receives the value, and
-/// it only identifies an account.
+/// Returns whether the secret that was found in `text` is used in a way that is public by design: every
+/// client receives the value, and it only identifies an account.
 fn is_public(text: &str, Secret { range, kind }: &Secret) -> bool {
     let before =
         &text[text.floor_char_boundary(range.start.saturating_sub(NEARBY_BYTES))..range.start];

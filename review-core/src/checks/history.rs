@@ -55,10 +55,12 @@ enum Place<'a> {
     Tag(&'a Tag),
 }
 
-/// Maps each reason why something was not searched to the affected commits. `None` represents the new side of
-/// the change.
+/// Maps each reason why something was not searched to the affected commits. In a list of commits, `None`
+/// stands for the files as they are after the change.
 type Reasons<'a> = BTreeMap<String, Vec<Option<&'a CommitId>>>;
 
+/// The state of a search for credentials. `gaps` and `degraded` become the fields of `SearchResult` with the
+/// same names.
 struct Search<'a> {
     change: &'a Change,
     /// The occurrences found so far, newest first.
@@ -93,7 +95,8 @@ pub(crate) async fn search(
     for commit in change.history() {
         search.add(Place::Message(&commit.id), credentials::in_text(&commit.message));
         // The head commit's files need no search, because their content is in the diff or was already in the
-        // base. `head` is `None` if there are uncommitted edits, so the commit is then searched too.
+        // base. If there are uncommitted edits, `head` is `None`, so the newest commit is searched like any
+        // other.
         if head != Some(&commit.id) {
             search.read_commit(&commit.id).await?;
         }
@@ -229,7 +232,8 @@ fn needs_full_search(file: &FileDiff, change: &Change) -> bool {
     has_no_lines && file.entry(Side::New).is_some() && change.covers(file)
 }
 
-/// Returns the credentials that `commit` itself adds. In a merge, these must be new relative to every parent.
+/// Returns the credentials that `commit` itself adds. For a merge commit, a credential counts only if it is
+/// new relative to every parent.
 fn added_by_commit<'a>(
     commit: &'a CommitId,
     against_parents: Vec<Diff>,
@@ -271,8 +275,8 @@ fn describe(reasons: Reasons<'_>) -> Vec<String> {
     lines.chain(rest).collect()
 }
 
-/// Returns the credential parts (tokens, and lines of private keys) that need no finding from this search,
-/// because the diff shows them or the base already has them. The search stops once all `leaks` are accounted
+/// Returns the credential parts (tokens, and lines of private keys) that need no finding, because the diff
+/// shows them or the old side of the change already has them. Collecting stops once all `leaks` are accounted
 /// for, so the set may be incomplete.
 async fn known_parts(change: &Change, leaks: &[Leak<'_>]) -> HashSet<String> {
     if leaks.is_empty() {
@@ -314,6 +318,7 @@ async fn parts_in_base(snapshot: &dyn Snapshot) -> Vec<String> {
     std::mem::take(&mut found.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// Returns every token and every line of a private key in the content of a `file`.
 fn secrets_in(file: &[u8]) -> Vec<String> {
     let file = encoding::from_utf16(file);
     if !secrets::may_be_in(&file) {

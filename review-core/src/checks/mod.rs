@@ -65,9 +65,9 @@ pub trait Check: Send + Sync {
     /// letters, digits and hyphens.
     fn name(&self) -> &str;
 
-    /// Returns a text that represents the check's other inputs, such as its settings. Include everything that
-    /// affects the findings, except for the change under review. The text is only hashed, and never shown. If
-    /// the text changes, the result of an earlier review is not reused.
+    /// Returns a text that represents the check's configuration, such as its settings. Include everything
+    /// that affects the findings, except for the change under review. The text is only hashed, and never
+    /// shown. If the text changes, the result of an earlier review is not reused.
     fn configuration(&self) -> String {
         String::new()
     }

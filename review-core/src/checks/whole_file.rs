@@ -15,6 +15,7 @@ use crate::{
     snapshot::{Snapshot, SourceError, Tree},
 };
 
+/// The number of bytes of a file that are collected in memory before they are searched.
 const WINDOW_BYTES: usize = 1 << 20;
 /// The number of bytes by which consecutive windows overlap. It exceeds the size of the longest private key.
 const OVERLAP_BYTES: usize = 32 << 10;

@@ -196,6 +196,7 @@ impl Withheld {
 
 impl Fix {
     pub(crate) fn new(path: RepoPath, line: &str) -> Self {
+        /// The maximum length of the quoted line that is stored.
         const MAX_CHARS: usize = 600;
         Self { path, code: text::cut(&secrets::mask(line.trim()), MAX_CHARS).into() }
     }

@@ -50,7 +50,7 @@ enum File {
 pub(crate) struct Grounder<'a> {
     diff: &'a Diff,
     snapshot: &'a dyn Snapshot,
-    /// The hash of the diff. It goes into the id of a finding that could not be tied to any lines of code.
+    /// The hash of the diff. If a finding cannot be tied to any lines of code, this hash goes into its id.
     packet: Digest,
     outline: Option<&'a dyn Outline>,
     /// Maps the old path of each renamed file to its new path.
@@ -190,8 +190,9 @@ impl<'a> Grounder<'a> {
         let stated_here = stated.as_ref().filter(|_| !means_removed);
         let mut search = QuoteMatch::find(&listing, &quote, finding.side, stated_here, changed);
         // If the quote is found on the new side, the old side normally needs no search. The exception is a
-        // finding about removed code. There, a match on added lines is accepted, because it means that the
-        // code has moved. A match on unchanged lines is only a lookalike, so the old side is searched too.
+        // finding about removed code. For such a finding, a match on added lines is accepted, because it
+        // means that the code has moved. A match on unchanged lines is only a lookalike, so the old side is
+        // searched too.
         let is_final = matches!(&search, QuoteMatch::Found(span, _)
             if !means_removed || touches(&changed_lines(changed, Side::New), span));
         let mut listing = listing;
@@ -284,6 +285,8 @@ impl<'a> Grounder<'a> {
         None
     }
 
+    /// Reads the file at `path` on `side`, and caches the result. If a changed file cannot be read, its hunks
+    /// are used instead.
     async fn open(&mut self, side: Side, path: &RepoPath) -> File {
         let changed = self.diff.file(path).filter(|file| file.entry(side).is_some());
         let path = changed.and_then(|file| file.entry(side)).map_or(path, |entry| &entry.path);
@@ -415,6 +418,7 @@ fn anchor(
 /// Reconstructs one side of a file from its hunks. Lines outside the hunks are blank, so that every line
 /// keeps its number.
 fn shown_lines(file: &FileDiff, side: Side) -> Option<Vec<u8>> {
+    /// A file whose hunks reach this line number is not reconstructed, to limit the number of blank lines.
     const MAX_LINES: u32 = 1 << 20;
     file.hunks().last().filter(|hunk| hunk.range(side).end < MAX_LINES)?;
     let (mut text, mut next) = (Vec::new(), 1);

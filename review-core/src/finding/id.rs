@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Finding;
 use crate::change::Digest;
 
+/// The space-separated words that are ignored when an id is derived from a finding's wording.
 const COMMON_WORDS: &str = "a an and are as at be but by can for from has if in is it not of on or so that the this to when will with";
 /// The number of leading letters that make up a word's stem: `divides` and `divided` both give `divid`.
 const STEM_LETTERS: usize = 5;

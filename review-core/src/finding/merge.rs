@@ -29,8 +29,8 @@ pub(crate) fn merge_by_id(findings: Vec<Finding>) -> Vec<Finding> {
     group_by_key(findings, |it| it.id.clone()).filter_map(merge).collect()
 }
 
-/// Restores the groups of an earlier review: joins each finding with the leader (the group's main finding)
-/// whose id is in its `group` field.
+/// Restores the groups of an earlier review: joins each finding with its group's main finding. A finding's
+/// `group` field holds the id of that main finding.
 pub(crate) fn regroup(findings: Vec<Finding>) -> Vec<Finding> {
     let leaders = HashSet::<_>::from_iter(findings.iter().map(|it| it.id.clone()));
     let key = |it: &Finding| {
@@ -102,8 +102,8 @@ fn group_by_key<K: Hash + Eq>(
 }
 
 impl Finding {
-    /// Returns this finding without the reports that were grouped with it, followed by each of those
-    /// reports as a finding of its own.
+    /// Splits a group of findings into its members. The first item is this finding without the other members.
+    /// Each entry of `also` that has its own `place` follows as a separate finding.
     pub fn ungrouped(&self) -> Vec<Self> {
         let (grouped, also): (Vec<_>, _) =
             self.also.iter().cloned().partition(|duplicate| duplicate.place.is_some());

@@ -42,8 +42,8 @@ impl Listing {
         let as_shown = |content: &str| -> Vec<String> {
             masking.text(content).lines().map(|line| text::visible(line).into_owned()).collect()
         };
-        // A reviewer sees invalid UTF-8 as escapes. The searched text has U+FFFD there instead, because the
-        // ids that users have stored are derived from that form.
+        // A reviewer sees invalid UTF-8 as escapes. The searched text has U+FFFD there instead, because users
+        // have stored finding ids that were derived from the form with U+FFFD.
         let (content, shown) =
             (String::from_utf8_lossy(bytes), as_shown(&encoding::escaped(bytes)));
         let replaced = matches!(content, Cow::Owned(_)).then(|| as_shown(&content));
@@ -146,7 +146,8 @@ fn indexes(span: &Span) -> std::ops::Range<usize> {
 
 /// Returns the texts to search for on `side`, the most literal first. A reviewer may have copied `quote` from
 /// a numbered diff, as in `12 +x = 1`. So the texts are the quote itself, the quote without diff signs, and
-/// the quote without line numbers and diff signs. The same three follow with their escapes decoded.
+/// the quote without line numbers and diff signs. The same three texts follow, with each escape for invalid
+/// UTF-8 (such as `\xE9`) replaced by U+FFFD.
 pub(super) fn interpretations(quote: &str, side: Side) -> Vec<String> {
     let other_side = if side == Side::New { '-' } else { '+' };
     let unsigned = |numbered: bool| {

@@ -85,9 +85,8 @@ impl<Line: AsRef<[u8]>> Target<'_, Line> {
         classify::is_documentation(self.path)
     }
 
-    /// Fixes the indentation in Python, YAML and Makefiles, where a line must line up with one of the blocks
-    /// around it. A suggestion that does not line up is shifted to the indentation of the code that it
-    /// replaces.
+    /// Fixes the indentation in Python, YAML and Makefiles, where a line must be aligned with one of the
+    /// blocks around it. A misaligned suggestion is shifted to the indentation of the replaced code.
     fn with_valid_indentation(&self, suggestion: String) -> Result<String, Rejection> {
         let indentation_matters = classify::has_extension(self.path, "py pyi yml yaml mk")
             || self.path.lowercase_name().ends_with("makefile");

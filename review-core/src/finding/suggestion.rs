@@ -9,6 +9,7 @@ use crate::{
     text::{self, CR_MARK},
 };
 
+/// The byte-order mark of UTF-8.
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// The reason why a finding's suggestion cannot be applied. The first value of each variant is the finding's

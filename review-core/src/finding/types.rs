@@ -261,9 +261,9 @@ impl Finding {
         [&self.id].into_iter().chain(self.also.iter().filter_map(|duplicate| duplicate.id.as_ref()))
     }
 
-    /// Returns the merged reports that have different text or a location of their own, each as a separate
-    /// finding. They may have been merged by mistake, so a reason not to count this finding, such as a
-    /// dismissal, may not apply to them.
+    /// Returns the reports in `also` that have different text or a location of their own, each as a separate
+    /// finding. Such a report may have been merged by mistake. So if this finding is withheld, for example
+    /// because it was dismissed, the report may still have to count.
     pub(crate) fn reworded(&self) -> impl Iterator<Item = Self> {
         let differs = |duplicate: &&Duplicate| {
             duplicate.place.is_some() || !is_same_text(&duplicate.body, &self.body)
@@ -306,9 +306,9 @@ impl Finding {
         [&*self.body].into_iter().chain(self.also.iter().map(|duplicate| &*duplicate.body))
     }
 
-    /// Returns the finding updated with the result of a verifier that did not refute it. `missing` is what
-    /// the verifier could not check. If `missing` is set, the finding still counts towards the verdict, but
-    /// its class is at most `Class::Important`.
+    /// Updates the finding after a verifier (a separate model run that tries to refute findings) let it
+    /// stand. `missing` is what the verifier could not check. If `missing` is set, the finding still counts
+    /// towards the verdict, but its class is at most `Class::Important`.
     pub(crate) fn upheld(self, evidence: Option<String>, missing: Option<String>) -> Self {
         let (class, verified) = match missing {
             Some(_) => (self.class.min(Some(Class::Important)), evidence),
@@ -319,7 +319,7 @@ impl Finding {
 
     /// Returns the finding attributed to `role`. Secrets in its text and quote are masked, and a suggestion
     /// that contains a secret is dropped. Its `class` is cleared, because only the `SeverityRules` may decide
-    /// that, and not the reviewer or check that made the finding.
+    /// the class, and not the reviewer or check that made the finding.
     pub(crate) fn attributed_to(self, role: &str) -> Self {
         let masked = |text: String| secrets::mask(&text).into_owned();
         Self {

@@ -9,6 +9,7 @@ use crate::text;
 
 /// The approximate size of a prompt without the diff and the repository's guidance.
 const PROMPT_OVERHEAD_BYTES: usize = 8 << 10;
+/// The words by which a warning names the model's context window and the setting for its size.
 const WINDOW_DESCRIPTION: &str = "the model's window (context_tokens)";
 
 /// The share of the model's context window that the repository's guidance may use.
@@ -104,7 +105,7 @@ impl Budget {
 }
 
 impl Provenance {
-    /// Updates the layer's size and reason to show that its text was shortened to `fitted`.
+    /// Updates `bytes` and `reason` to show that the guidance text was shortened to `fitted`.
     fn truncated_to(self, fitted: &FittedText) -> Self {
         let reason = format!("{}; cut from {} bytes", self.reason, self.bytes);
         Self { bytes: fitted.text.len(), reason, ..self }

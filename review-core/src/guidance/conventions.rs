@@ -23,9 +23,13 @@ pub(super) const IN_ANY_FOLDER: [&str; 5] =
     ["REVIEW.md", "AGENTS.md", "CLAUDE.md", NESTED_CLAUDE_MD, "GEMINI.md"];
 /// The convention files that are looked for only in the repository's root.
 pub(super) const IN_THE_ROOT: [&str; 2] = [".github/copilot-instructions.md", ".cursorrules"];
+/// The second place in which Claude Code looks for a `CLAUDE.md`. The file applies to the parent of
+/// `.claude`.
 const NESTED_CLAUDE_MD: &str = ".claude/CLAUDE.md";
 
+/// The maximum size of a convention file or of a file that it imports.
 const MAX_FILE_BYTES: usize = 1 << 20;
+/// The maximum number of convention files, including imported files, that are read for one review.
 const MAX_FILES: usize = 200;
 /// The maximum length of a chain of `@path` imports, in which each file imports the next. Claude Code has the
 /// same limit.
@@ -266,8 +270,8 @@ impl<'a, 'f> ConventionFinder<'a, 'f> {
                 Ok(Some(_)) | Err(_) => return Some(path),
             }
         }
-        // A missing import is noted as something that the review had to do without. It never prevents a
-        // verdict, because the import may refer to a personal file that is not committed.
+        // A missing import is noted in the report, but never keeps the review from passing, because the
+        // import may refer to a personal file that is not committed.
         if is_markdown(name) || name.starts_with("./") || name.starts_with("../") {
             let message =
                 format!("{} imports {name}, which is not in the repository", importer.path);

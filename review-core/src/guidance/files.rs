@@ -13,8 +13,12 @@ use crate::{
     view::ViewFilter,
 };
 
+/// The maximum length of a chain of symlinks that is followed. The limit guards against cycles.
 const MAX_SYMLINK_HOPS: usize = 8;
+/// The maximum size of a symlink's target path. It limits the reads that only test whether a path exists or
+/// is a symlink.
 const MAX_LINK_BYTES: usize = 4096;
+/// The maximum number of symlinks that are followed while one folder and its subfolders are listed.
 const MAX_LINKS_IN_A_FOLDER: usize = 200;
 /// The maximum number of failed reads that are reported. Without a limit, an outage would produce a message
 /// for every file.
@@ -68,8 +72,8 @@ impl GuidanceSources {
         self.files.contains(path) || self.linked_folders.iter().any(|folder| path.is_within(folder))
     }
 
-    /// Returns why some guidance or policy files could not be used, or `None` if all could be. If both
-    /// reasons occur, returns `Unavailable`.
+    /// Returns why some guidance or policy files could not be used, or `None` if all could be. If some files
+    /// are `Unusable` and others are `Unavailable`, returns `Unavailable`.
     pub(crate) fn missing(&self) -> Option<Missing> {
         self.missing_files.iter().map(|missing| missing.kind).max()
     }
@@ -111,6 +115,8 @@ impl GuidanceSources {
         (self.policy_error_count > 0).then(|| paths.cloned().collect())
     }
 
+    /// Returns whether exactly this `path` was read or looked up. Unlike with `has`, it is not enough for the
+    /// path to be inside a symlinked folder that was listed.
     pub(super) fn has_read(&self, path: &RepoPath) -> bool {
         self.files.contains(path)
     }

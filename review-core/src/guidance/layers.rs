@@ -1,4 +1,5 @@
-//! Stores the layers of guidance, and combines them into the text for each reviewer role.
+//! Stores the layers of guidance, and combines them into the text for each reviewer role. A layer is one text
+//! from one source, such as the built-in guidance or a file in the repository.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -70,7 +71,7 @@ impl Guidance {
         &self.warnings
     }
 
-    /// Returns a hash of the text and the roles of all active layers.
+    /// Returns a hash of the text and the roles of each layer, except those that a later layer replaced.
     pub(crate) fn identity(&self) -> Digest {
         let active = self.layers.iter().filter(|(layer, _)| layer.active);
         Digest::of_fields(active.flat_map(|(layer, text)| [layer.roles.join("\n"), text.clone()]))

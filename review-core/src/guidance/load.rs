@@ -20,9 +20,11 @@ use crate::{
     view::ViewFilter,
 };
 
+/// The directory in which a repository keeps its review policy and its skills (files of review guidance).
 const REVIEW_DIRECTORY: &str = ".review";
 /// An older name for `.review`, which is still read in the repository's root.
 const LEGACY_DIRECTORY: &str = ".pruefer";
+/// The file names that a policy can have inside the root's `.review` or `.pruefer` directory.
 const POLICY_NAMES: [&str; 7] = [
     "config.yaml",
     "config.yml",
@@ -54,7 +56,7 @@ pub(crate) struct GuidanceLoader<'a> {
 /// The results of applying a policy, other than the changes to the `Settings`.
 pub(crate) struct AppliedPolicy {
     /// The lowest severity that fails a review, if the repository's policy sets one. It applies to every kind
-    /// of review, unlike `Settings::fail_on`, which is for a single review.
+    /// of review, whereas `Settings::fail_on` applies only to an ordinary review by one reviewer.
     pub(crate) fail_on: Option<Severity>,
     /// The paths that the operator or the policy excludes from the review.
     pub(crate) excluded: Globs,

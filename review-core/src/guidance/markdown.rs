@@ -14,13 +14,14 @@ use crate::text;
 const MAX_FRONTMATTER_BYTES: usize = 8 << 10;
 /// The maximum number of omitted sections that a warning names.
 const MAX_REPORTED_TITLES: usize = 4;
+/// The maximum length of a section title, or of an excerpt, in a warning about omitted text.
 const MAX_TITLE_CHARS: usize = 40;
 /// When a text is shortened, the start of a dropped section fills the leftover space only if at least this
 /// many bytes are left, because a shorter part would not be useful. This minimum does not apply if no section
 /// fits in full.
 const MIN_PARTIAL_SECTION_BYTES: usize = 1 << 10;
-/// How many bytes before the size limit a text may be cut, so that it ends after a paragraph, a line, a
-/// sentence or a word.
+/// A shortened text may end up to this many bytes short of its size limit, so that it can end after a
+/// paragraph, a line, a sentence or a word.
 const MAX_UNUSED_BYTES: usize = 2 << 10;
 /// The text between a truncated section and the next section.
 const SECTION_SEPARATOR: &str = "\n\n";

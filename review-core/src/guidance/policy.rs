@@ -12,8 +12,8 @@ use crate::{
     settings::Settings,
 };
 
-/// The keys for which an invalid value stops the review. Ignoring such a value could send excluded code to a
-/// model, or let a change pass despite a finding that the team wants to fail it.
+/// The policy keys for which an invalid value stops the review. Ignoring such a value could send excluded
+/// code to a model, or let a change pass when the team's threshold should have failed it.
 const STRICT_KEYS: [&str; 6] = [
     "excluded_paths",
     "excluded_labels",
@@ -217,7 +217,7 @@ impl Policy {
     }
 
     /// Returns the lowest severity that fails a review, if the policy sets one. It applies to every kind of
-    /// review, and not only to a single review.
+    /// review, and not only to an ordinary review by one reviewer.
     pub(crate) fn fail_on(&self) -> Option<Severity> {
         self.fail_on?.threshold()
     }

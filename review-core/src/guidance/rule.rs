@@ -24,6 +24,7 @@ pub(super) struct Format {
     applies_by_default: bool,
 }
 
+/// The rule files of Claude Code, GitHub Copilot and Cursor, in that order.
 pub(super) const FORMATS: [Format; 3] = [
     Format {
         tool_folder: ".claude",

@@ -53,6 +53,7 @@ impl PathScope {
         }
     }
 
+    /// Describes `scopes` in words, such as "files under web/", for a prompt or a report.
     pub(super) fn describe(scopes: &[Self]) -> String {
         Vec::from_iter(scopes.iter().map(Self::to_string)).join(", and ")
     }

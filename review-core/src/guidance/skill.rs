@@ -10,6 +10,7 @@ use crate::change::RepoPath;
 
 /// The frontmatter key `paths`, followed by the aliases that people and other tools use for it.
 const PATH_KEYS: [&str; 4] = ["paths", "path", "globs", "applyto"];
+/// The frontmatter key `roles`, which lists the reviewers that receive a skill, followed by its alias.
 const ROLE_KEYS: [&str; 2] = ["roles", "role"];
 
 /// Frontmatter keys that are ignored without a warning, because they describe the skill or configure a coding

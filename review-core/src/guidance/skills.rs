@@ -14,6 +14,7 @@ pub(super) const MAIN_SKILLS: [&str; 3] = [
     ".review/skills/review.md",
     ".pruefer/skills/review/SKILL.md",
 ];
+/// The maximum number of skills that are read in addition to the main review skill.
 const MAX_SKILLS: usize = 100;
 
 /// The contents of one folder's `.review` directory. For the root folder, this includes the legacy `.pruefer`

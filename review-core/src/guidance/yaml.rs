@@ -14,7 +14,9 @@ use super::Unreadable;
 
 /// The only key in a policy whose value is a nested mapping, as in `exempt_paths: {credentials: [tests/]}`.
 pub(super) const TABLE_KEY: &str = "exempt_paths";
+/// The maximum number of items in one YAML list, or in all the lists under `TABLE_KEY` together.
 const MAX_ITEMS: usize = 1000;
+/// The maximum size of one YAML key or value.
 const MAX_SCALAR_BYTES: usize = 512;
 
 /// A mapping whose values are a scalar or a list of scalars.
@@ -88,6 +90,7 @@ pub(super) fn is_well_formed(yaml: &str) -> bool {
 ///
 /// Each entry's text starts with enough blank lines that errors have the line numbers of the original file.
 pub(super) fn entries(yaml: &str) -> Vec<(String, String)> {
+    /// The maximum number of entries that are split off. Any further lines become part of the last entry.
     const MAX_ENTRIES: usize = 100;
     let mut entries = Vec::<(String, String)>::new();
     for (index, line) in yaml.lines().enumerate() {
@@ -128,6 +131,7 @@ fn key_on(line: &str) -> &str {
     line.split(':').next().unwrap_or_default().trim().trim_matches(['"', '\''])
 }
 
+/// Compares two keys, ignoring letter case, underscores, hyphens and spaces.
 fn is_same_key(a: &str, b: &str) -> bool {
     let letters = |key: &str| key.replace(['_', '-', ' '], "").to_ascii_lowercase();
     letters(a) == letters(b)

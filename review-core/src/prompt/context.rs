@@ -15,13 +15,20 @@ use crate::{
     view::View,
 };
 
+/// The maximum number of review threads in a prompt, and also the maximum number of dismissed findings.
 const MAX_THREADS: usize = 20;
+/// The maximum number of comments that are shown from one review thread.
 const MAX_COMMENTS: usize = 10;
 const MAX_COMMENT_CHARS: usize = 2000;
+/// The maximum length of the change's description, such as the body of a pull request.
 const MAX_DESCRIPTION_CHARS: usize = 10_000;
 const MAX_COMMITS: usize = 50;
+/// The maximum length of the change's title, a commit message, a dismissed finding or a dismissal's reason.
 const MAX_MESSAGE_CHARS: usize = 1000;
+/// The maximum number of files that are named in the list of files left out of the diff.
 const MAX_LISTED_PATHS: usize = 100;
+/// The maximum number of findings from linters and other checks that are shown for changed lines, and again
+/// for unchanged lines.
 const MAX_CHECK_FINDINGS: usize = 50;
 const MAX_CHECK_FINDING_CHARS: usize = 200;
 
@@ -60,7 +67,7 @@ impl Context<'_> {
 
     /// Renders the sections before the diff. `files` is the result of [`Self::files`]. The first `named`
     /// files in `omitted` are listed by name, and the rest are only counted. `lockfile_chars` limits the
-    /// summary of the lockfiles. The edits since an earlier review may take four times that number of bytes.
+    /// summary of the lockfiles. The edits since an earlier review may take up to `4 * lockfile_chars` bytes.
     pub(super) fn render(
         &self,
         files: &[String],

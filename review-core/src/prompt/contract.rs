@@ -8,7 +8,7 @@ use super::{AnswerKind, Assignment};
 
 /// The rules that start every contract, except in the prompt that asks to group duplicate findings.
 const COMMON_RULES: &str = include_str!("contract.md");
-/// The contract shows an example finding. These fields are added to the example for a specialist (one of
+/// The JSON fields that are added to the prompt's example finding if the reviewer is a specialist (one of
 /// several reviewers, each with its own topic).
 const SPECIALIST_FIELDS: &str = r#", "unverified_assumptions": [], "verified_assumptions": ["What you checked."], "why": "Why it matters.", "fix": "How to mend it.", "kind": "issue", "impact_scope": "users", "blocking": true"#;
 

@@ -98,6 +98,8 @@ impl Listing {
     /// between lines. A line that is too long for one piece is split too. Returns `None` if `max_bytes`
     /// leaves too little space after the heading.
     pub(super) fn split(self, max_bytes: usize) -> Option<Vec<Self>> {
+        /// The minimum number of bytes that must be left for a piece's lines after its heading and code
+        /// fence.
         const MIN_PIECE: usize = 16;
         if self.size() <= max_bytes {
             return Some(vec![self]);
@@ -143,9 +145,9 @@ impl<'a> ListingWriter<'a> {
         Self { surrounding, width, out: Vec::new(), run: Vec::new(), old: 0..0, new: 0..0 }
     }
 
-    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. If the gap
-    /// between the two runs skips lines of a function or type that encloses the change, adds a note that
-    /// those lines are not shown.
+    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. The gap between
+    /// the two runs may skip lines of the enclosing function or type. In that case, adds a note that those
+    /// lines are not shown.
     fn start_run(&mut self, old: u32, new: u32) {
         if !self.run.is_empty() {
             Hunk::push_header(&mut self.out, &self.old, &self.new);

@@ -43,7 +43,10 @@ pub(crate) const RECHECK: &str = include_str!("recheck.md");
 pub(crate) const EDITS_SINCE_THE_REPORT: &str = "This prompt leaves out the diff of the whole change. It shows what has been edited since the findings below were reported.";
 /// Introduces the diffs in a verifier's prompt if the edits since the findings were reported are unknown.
 pub(crate) const EDITS_UNKNOWN: &str = "The findings below were reported on an earlier version of this change, which is not available. So this prompt shows the change as it is now, and some or all of its lines were already there when the findings were reported.";
+/// Takes the place of the guidance in a verifier's prompt if there is no guidance for the verifier.
 const NO_RULES: &str = "The team has no rules of its own that a finding could rest on.\n\n";
+/// Introduces the guidance in a verifier's prompt, so that the verifier does not start to look for new
+/// defects.
 const RULES_FOR_A_VERIFIER: &str = "These are the team's own rules, on which a finding may rest. What they ask \
     a reviewer to look for is not your task.\n\n";
 

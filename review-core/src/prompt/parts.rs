@@ -57,7 +57,7 @@ impl Part {
 
 impl PartLimits {
     /// Distributes `files` over parts. Files that do not fit are added to `omitted` with `excluded: false`,
-    /// so they count as gaps in the review.
+    /// so they count as unreviewed and make the review incomplete.
     pub(crate) fn parts(
         &self,
         files: &[&FileDiff],
@@ -216,6 +216,8 @@ fn size(pieces: &[Piece<'_>]) -> usize {
 /// Returns a sort key that is the same for a source file and its test. The key is the path without words such
 /// as `src` and `test`.
 fn grouping_key(path: &RepoPath) -> String {
+    /// The words in which the paths of a source file and its test typically differ. The empty word comes from
+    /// adjacent separators, as in `__tests__`.
     const IGNORED_WORDS: [&str; 9] =
         ["src", "lib", "main", "test", "tests", "spec", "specs", "include", ""];
     let path = path.to_string_lossy().to_ascii_lowercase();

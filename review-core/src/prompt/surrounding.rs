@@ -22,18 +22,21 @@ use crate::{
 const BASE_ALLOWANCE_BYTES: usize = 10 << 10;
 /// The estimated size of a hunk header plus a "lines are not shown" note.
 const HUNK_OVERHEAD_BYTES: usize = 80;
+/// The maximum number of lines in the signature that is shown for an enclosing function or type.
 const MAX_SIGNATURE_LINES: usize = 12;
 /// The maximum number of unchanged lines that are added to show a complete function.
 const MAX_FUNCTION_LINES: usize = 150;
-/// The maximum number of unchanged lines that are added to show the whole of a definition other than a
-/// function, such as a type. In a file that was not parsed, this is instead the maximum number of lines that
-/// are added before each hunk, and again after it.
+/// The maximum number of unchanged lines that are added to show all of a type or another definition that is
+/// not a function. In a file that was not parsed, it limits the lines of the enclosing function that are
+/// added before each hunk, and again after the hunk.
 const MAX_OTHER_LINES: usize = 20;
 
+/// The heading of the prompt's section for each kind of related code, in the order of the sections.
 const HEADINGS: [(Relation, &str); 2] = [
     (Relation::Definition, "## Definitions that the changed lines use\n\n"),
     (Relation::Caller, "## Where changed names are used\n\n"),
 ];
+/// The warning that follows each of the `HEADINGS` in the prompt.
 const CAVEAT: &str = "Matched by name, so some may be missing or mistaken.\n\n";
 
 /// The unchanged lines to show with one file's hunks.

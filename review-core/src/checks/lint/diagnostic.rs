@@ -9,7 +9,9 @@ use crate::{
     text,
 };
 
+/// The maximum length of a linter's message in a finding.
 pub(super) const MAX_MESSAGE_CHARS: usize = 2000;
+/// The maximum number of characters of a linter's name that go into the name of its check.
 const MAX_NAME_CHARS: usize = 48;
 
 /// The reason why a linter's report cannot be used.

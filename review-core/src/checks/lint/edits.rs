@@ -11,8 +11,9 @@ use crate::{
 /// A summary of what a change added and removed.
 pub(super) struct Edits<'a> {
     files: HashMap<&'a RepoPath, FileEdits>,
-    /// The identifiers that the change may have removed. These are the names that are on a file's removed
-    /// lines but not on its added lines, and the base names of deleted or renamed files.
+    /// The identifiers that the change may have removed. One kind occurs on a file's removed lines but not on
+    /// its added lines. The other kind is the first word of a deleted or renamed file's old name, such as
+    /// `cart` for `src/cart.py`.
     removed_names: HashSet<&'a [u8]>,
 }
 

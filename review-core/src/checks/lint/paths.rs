@@ -56,6 +56,7 @@ impl<'a> Paths<'a> {
         Self(all.iter().map(|(stated, candidates)| (*stated, likeliest(candidates))).collect())
     }
 
+    /// Returns the repository files that `stated`, a path as the report writes it, may mean.
     pub(super) fn files_for(&self, stated: &str) -> &[RepoPath] {
         self.0.get(stated).map_or(&[], Vec::as_slice)
     }

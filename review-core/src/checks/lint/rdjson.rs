@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::diagnostic::{Diagnostic, Tools, lines};
 use crate::finding::Severity;
 
+/// An rdjson report. Its `source` and `severity` are the defaults for its diagnostics.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Report {
@@ -14,6 +15,7 @@ pub(super) struct Report {
     diagnostics: Option<Vec<Entry>>,
 }
 
+/// One diagnostic, in an rdjson report or on a line of rdjsonl.
 #[derive(Deserialize)]
 pub(super) struct Entry {
     message: String,
@@ -25,11 +27,13 @@ pub(super) struct Entry {
     code: Option<Code>,
 }
 
+/// The linter that produced a diagnostic.
 #[derive(Deserialize)]
 struct Source {
     name: Option<String>,
 }
 
+/// The id of the linter's rule, such as `F401`.
 #[derive(Deserialize)]
 struct Code {
     value: Option<String>,
@@ -54,6 +58,7 @@ struct Position {
 }
 
 impl Report {
+    /// Returns each diagnostic with the name of its linter. A report without diagnostics gives only the name.
     pub(super) fn tools(self) -> Tools {
         let name = self.source.and_then(|source| source.name);
         let entries = self.diagnostics.into_iter().flatten();
@@ -92,6 +97,7 @@ impl Entry {
     }
 }
 
+/// Converts an rdjson severity, given as a name or a number. Returns `None` if it is missing or unknown.
 fn level(stated: &Value) -> Option<Severity> {
     match stated.to_string().to_ascii_lowercase().trim_matches('"') {
         "error" | "1" => Some(Severity::High),

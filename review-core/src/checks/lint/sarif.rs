@@ -11,11 +11,13 @@ use crate::finding::Severity;
 /// The maximum length of a chain of `uriBaseId` references. The limit guards against cycles.
 const MAX_BASES: usize = 8;
 
+/// A complete SARIF report.
 #[derive(Deserialize)]
 pub(super) struct Log {
     runs: Vec<Run>,
 }
 
+/// The output of one run of one linter.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Run {
@@ -34,6 +36,7 @@ struct Tool {
     extensions: Vec<Component>,
 }
 
+/// The linter itself or one of its plugins, with the rules that it defines.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Component {
@@ -65,6 +68,7 @@ struct Artifact {
     location: Option<File>,
 }
 
+/// One problem that the linter reported, which SARIF calls a `result`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Entry {
@@ -105,6 +109,8 @@ struct PhysicalLocation {
     region: Region,
 }
 
+/// A reference to a file or a folder, by URI or by an index into `Run::artifacts`. SARIF calls this an
+/// `artifactLocation`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct File {
@@ -128,6 +134,8 @@ impl Log {
 }
 
 impl Run {
+    /// Returns the linter's name and its diagnostics. Fails if the report says that the linter did not
+    /// finish.
     fn tool(&self) -> Result<(String, Vec<Diagnostic>), LintError> {
         let Tool { driver, extensions } = &self.tool;
         let has_failed = self.invocations.iter().any(|run| run.execution_successful == Some(false));

@@ -21,7 +21,8 @@ pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, prefix: &str
         let words = line.split_whitespace().filter(|word| !matches!(*word, "require" | "replace"));
         match Vec::from_iter(words)[..] {
             [module, ..] if line.contains("=>") => replaced.push(module),
-            // This skips indirect requirements, which end in a comment and may not need a checksum.
+            // An indirect requirement ends in `// indirect`, so it does not match this pattern. Skipping it
+            // is intended, because it may not need a checksum.
             [module, version] => drop(required.insert(module, version)),
             _ => {}
         }

@@ -149,8 +149,9 @@ fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Or
     found
 }
 
-/// Returns the text in which a new package source should be declared: the manifests in the lockfile's folder,
-/// and the hunks of all changed manifests. The text is in lower case, without comment lines.
+/// Returns the text that is searched for the declaration of a new package source. It consists of the
+/// manifests (such as `package.json`) in the lockfile's folder, and the hunks of all changed manifests. The
+/// text is in lower case, without comment lines.
 async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Snapshot) -> String {
     let beside = MANIFESTS.map(|name| RepoPath::in_folder(lockfile.parent().as_ref(), name));
     let blobs = snapshot.read_many(Tree::New, &beside, MAX_FILE_BYTES).await;
@@ -180,9 +181,10 @@ fn wrong_archives(old: &[Package], new: &[Package]) -> Vec<Problem> {
         let mut found = Vec::new();
         for package in packages.iter().filter(|package| !package.name.is_empty()) {
             let mut resolutions = package.resolutions.clone();
-            // A resolution such as `a: b@1.0` installs package `b` under the name `a`. If a dependency
-            // declared that alias, pnpm does not mark it as one. To avoid false alarms, check a resolution
-            // only if `a` is this package or a package that had a checksum before.
+            // A resolution such as `a: b@1.0` installs package `b` under the name `a`. That can be a
+            // legitimate alias that a dependency declared, and pnpm does not mark such aliases. To avoid
+            // false alarms, check a resolution only if `a` is this package or a package that had a checksum
+            // before.
             resolutions
                 .retain(|(_, name, _)| *name == package.name || real_packages.contains(name));
             for (line, address) in &package.addresses {
@@ -258,8 +260,9 @@ fn dropped_checksums<'a>(old: &'a [Package], new: &'a [Package]) -> Vec<Problem>
         else {
             return false;
         };
-        // Two kinds of package need no checksum. One has moved into the repository, for which Cargo lists no
-        // source. The other comes from git, where the commit id serves as the checksum.
+        // Two kinds of package need no checksum. The first is a package that has moved into this repository,
+        // so that Cargo no longer lists a source for it. The second is a package from git, whose commit id
+        // serves as the checksum.
         let moved_into_repository =
             package.key.is_empty() && package.addresses.is_empty() && !before.addresses.is_empty();
         let is_git =

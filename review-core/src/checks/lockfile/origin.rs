@@ -24,8 +24,8 @@ const PUBLIC_REGISTRIES: [&str; 19] = [
     "repo.hex.pm",
     "api.nuget.org",
 ];
-/// The public code hosts. Anyone can publish on them, so an origin there is a repository and not just the
-/// host.
+/// The public code hosts. Anyone can publish on them, so a package source on one of them is identified by its
+/// repository and not just by the host.
 const FORGES: [&str; 4] = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"];
 
 /// The source from which a package is fetched.

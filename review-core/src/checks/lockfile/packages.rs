@@ -29,6 +29,7 @@ const SECTION_KEYS: [&str; 16] = [
 /// The sections whose URLs are only informational. No package is fetched from them.
 const LINK_SECTIONS: [&str; 5] = ["funding", "support", "authors", "extra", "suggest"];
 
+/// The regular expressions that recognise the parts of a lockfile's lines.
 struct Patterns {
     /// A line that opens a block. It captures the block's key.
     opener: Regex,
@@ -204,8 +205,8 @@ impl Package {
         [self.name.clone()].into_iter().chain(others)
     }
 
-    /// Adds the information on one line of the entry. `in_links` says whether the line is in a section of
-    /// informational links.
+    /// Updates the package from `code`, which is one line of its lockfile entry. `in_links` says whether the
+    /// line is in a section of informational links.
     fn read_line(&mut self, number: u32, code: &str, in_links: bool) {
         let Patterns { field, source_key, address, checksum, local, .. } = &*PATTERNS;
         match field.captures(code).filter(|_| !in_links).map(|found| found.extract().1) {

@@ -18,8 +18,8 @@ pub(super) struct FileAnalysis<'a> {
     /// The definitions that enclose the changed lines, in file order. If both a function and a type enclose a
     /// line, only the function is listed.
     pub(super) blocks: Vec<Definition>,
-    /// The names that the added lines use, each with the first added line that uses it. Names that the change
-    /// newly uses, and so do not occur in the removed lines, come first.
+    /// The names that the added lines use, each with the first added line that uses it. Names that do not
+    /// occur in the removed lines come first, because their use is probably new.
     pub(super) uses: Vec<(u32, &'a str)>,
     /// The names of the existing definitions that the change modified or removed, each with the kind of edit.
     pub(super) edited: Vec<(Edit, &'a str)>,

@@ -12,8 +12,8 @@ const GENERIC_STEMS: [&str; 5] = ["lib", "mod", "main", "index", "__init__"];
 /// A name counts as distinctive if it has several words and at least this many bytes, like `apply_coupon`. A
 /// library is unlikely to define the same name.
 const DISTINCTIVE_NAME_BYTES: usize = 10;
-/// The stricter minimum length for a distinctive name in `value.name()`, where `value` is neither `self` nor
-/// the module that defines the name.
+/// Replaces `DISTINCTIVE_NAME_BYTES` for the name in `value.name()`, if `value` is neither `self` nor the
+/// module that defines the name. It is higher, because the type of `value` is unknown.
 const DISTINCTIVE_METHOD_BYTES: usize = 16;
 
 /// One use of a name, and its location.
@@ -30,6 +30,7 @@ impl Use<'_> {
     /// that the name could just as well come from a library. `is_only_definition` says that no other file is
     /// known to define the name.
     pub(super) fn match_score(&self, defining_file: &RepoPath, is_only_definition: bool) -> usize {
+        /// The highest score. It exceeds the sum of all the weaker signs that are counted below.
         const CERTAIN: usize = 5;
         let path = defining_file.to_string_lossy();
         let mut names = path.rsplit('/').filter_map(|name| name.split('.').next());

@@ -12,8 +12,10 @@ use crate::{
     view::View,
 };
 
+/// The maximum size of a source file that is read to find related code.
 const MAX_FILE_BYTES: usize = 1 << 20;
 
+/// The maximum number of files that are parsed concurrently.
 const PARSED_AT_ONCE: usize = 4;
 
 /// The text of a source file, and the names that it defines and uses.

@@ -23,12 +23,17 @@ use crate::{
     snapshot::{SourceError, Tree},
 };
 
+/// The maximum number of names on added lines for which a definition is looked up.
 const MAX_USED_NAMES: usize = 200;
+/// The maximum number of edited or removed definitions for which callers are looked up.
 const MAX_EDITED_NAMES: usize = 40;
 /// The maximum number of unchanged files that are parsed to find definitions.
 const MAX_PARSED_FILES: usize = 12;
+/// A definition of at most this many lines is shown in full. Of a longer one, only the start is shown.
 const MAX_DEFINITION_LINES: u32 = 30;
+/// The maximum number of callers that are shown for each edited or removed definition.
 const MAX_CALLERS: usize = 3;
+/// The number of lines that are shown before a call, and again after it.
 const LINES_AROUND_A_CALL: u32 = 2;
 
 /// An excerpt of code that is related to the changes in one file.
@@ -222,9 +227,9 @@ impl<'a> Search<'a> {
         found.into_iter().map(|(.., related)| related).collect()
     }
 
-    /// Returns the lines, in any file, that most likely refer to the `name` that the file `origin` defines or
-    /// defined. Lines in tests come last. Otherwise, every file's first use comes before any file's second
-    /// use.
+    /// Returns the lines, in any file, that most likely refer to `name`. `origin` is the file that defines
+    /// the name, or that defined it before the change. Lines in tests come last. Otherwise, every file's
+    /// first use comes before any file's second use.
     fn call_sites(&self, edit: Edit, origin: &'a RepoPath, name: &str) -> Vec<(&'a RepoPath, u32)> {
         // A removed definition that is now declared in another file was only moved, so its callers are not
         // affected.
