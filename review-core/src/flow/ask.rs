@@ -18,6 +18,7 @@ use crate::{
     view::View,
 };
 
+/// The maximum length of a question. A longer question is rejected, and not cut.
 const MAX_QUESTION_CHARS: usize = 10_000;
 
 /// The reviewer's answer to a question, as [`Review::ask`] returns it.

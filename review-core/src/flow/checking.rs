@@ -9,8 +9,9 @@ use crate::{
     role::RoleName,
 };
 
-/// Runs every check. Returns the findings as the checks reported them, before they are located in the code.
-/// If any checks failed, also returns the first failure.
+/// Runs the checks. If the review is skipped, only the built-in checks run. Returns the findings as the
+/// checks reported them, before they are located in the code. If any checks failed, also returns the first
+/// failure.
 pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>, Option<Blocker>) {
     let change = &plan.change;
     // The built-in checks also read excluded files, because those files are still pushed and merged.
@@ -86,7 +87,7 @@ pub(super) fn covers(plan: &ReviewPlan, finding: &Finding) -> bool {
 }
 
 /// Returns the findings to list in the reviewers' prompts. These are the findings of the checks that were
-/// added with `Review::check`, except in the paths that the `exempt_paths` setting lists for the check.
+/// added with `Review::check`, unless the `exempt_paths` setting exempts the finding's path from its check.
 pub(super) fn for_reviewers(plan: &ReviewPlan, raw_findings: &[Finding]) -> Vec<Finding> {
     let is_for_prompt =
         |it: &&Finding| it.role != RoleName::Checks.as_str() && !plan.exemptions.is_exempt(it);

@@ -41,13 +41,15 @@ pub struct Checkpoint {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct SavedAnswer {
     pub(super) text: String,
-    /// Messages that each name something that the reviewer had to do without for this answer. A resumed run
-    /// reports them again.
+    /// The limitations under which the reviewer gave this answer, one message for each. A resumed run reports
+    /// them again.
     pub(super) degraded: Vec<String>,
 }
 
 impl Checkpoint {
+    /// The maximum total size of the saved answers. Answers beyond it are not saved.
     const MAX_BYTES: usize = 32 << 20;
+    /// The number of unparsable responses that are kept. The oldest is dropped first.
     const MAX_UNUSABLE: usize = 8;
 
     /// Returns the number of saved answers, which a resumed run does not have to request again.
@@ -88,8 +90,7 @@ impl Checkpoint {
     /// Saves this checkpoint if the run is blocked.
     ///
     /// If the run completed instead, the checkpoint in `store` is cleared if it answers any prompt that this
-    /// run also answered. If it were left, a resumed run could use the older answer and restore an outdated
-    /// verdict.
+    /// run also answered. Otherwise a resumed run could use the older answer and restore an outdated verdict.
     pub(super) async fn store(
         &self,
         store: &dyn CheckpointStore,

@@ -24,7 +24,7 @@ pub(super) trait Dispatch: Send + Sync {
     fn profile(&self, role: &RoleName) -> Profile;
 
     /// Returns the proof that the reviewer for `role` is read-only. This is called before `role` gets a
-    /// request. The default proves nothing, which is the case for a host's agents.
+    /// request. The default implementation returns `Unattested` (no proof). A host's agents use that default.
     async fn attest(&self, _role: &RoleName) -> Result<Attestation, Blocker> {
         Ok(Attestation::Unattested)
     }

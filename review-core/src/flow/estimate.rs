@@ -59,8 +59,8 @@ impl Estimate {
         let mut estimate = Self { cost_usd: Some(0.0), ..Self::default() };
         let (mut openings, mut cached) = (HashSet::new(), HashSet::new());
         for job in jobs {
-            // The opening is the start of a prompt, which shows one part of the change and is the same for
-            // every role. Those prompts share one string, so openings can be compared by address.
+            // The opening is the start of a prompt, and shows one part of the change. The prompts of all
+            // roles share one string for that part's opening, so openings can be compared by address.
             let [opening, _] = job.prompt.parts();
             let model = run.reviewers.profile(&job.role).and_then(|profile| profile.model);
             let mut usage = Usage::new(job.prompt.len() as u64 / 4, 0);

@@ -30,6 +30,7 @@ impl Exemptions {
         checks: &[Arc<dyn Check>],
         notes: &mut Notes,
     ) -> Result<Self, Error> {
+        /// The maximum number of unknown check names that get a warning.
         const MAX_WARNINGS: usize = 5;
         let others = checks[1..].iter().map(|check| check.name());
         let known = Vec::from_iter(BuiltIn::NAMES.into_iter().chain(others));

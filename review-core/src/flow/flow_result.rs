@@ -225,7 +225,8 @@ fn show_earlier_review(outcome: &mut Outcome, reused_details: ReusedDetails) {
     }
 }
 
-/// Moves the flag `reviewer.replayed`, which any stored answer sets, to `outcome.resumed`.
+/// Marks `outcome` as resumed instead of replayed, if the run used a stored answer. Until this call, any
+/// stored answer sets the flag `reviewer.replayed`.
 ///
 /// In a run that replays no recordings, a stored answer can only come from the checkpoint of a blocked run.
 /// The same reviewer gave that answer to the same prompt, so the outcome may be published, unlike a replay.

@@ -14,12 +14,15 @@ use crate::{
     view::View,
 };
 
+/// The time limit for one stage of grouping requests.
 const TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// The maximum size of the list of findings in one prompt.
 const MAX_BYTES: usize = 60_000;
+/// The length to which a finding's text is cut in the prompt.
 const MAX_BODY_CHARS: usize = 600;
+/// The length to which a finding's code is cut in the prompt.
 const MAX_CODE_CHARS: usize = 200;
-/// The expected maximum size of one finding in the list.
+/// The space that one finding is assumed to need in the prompt. It decides how many findings one prompt gets.
 const ENTRY_BYTES: usize = 1000;
 
 /// Asks the model to compare the newly reported findings with the already known findings on the same lines.

@@ -15,8 +15,8 @@ pub(super) struct Identity {
     /// settings. After a push, the results for unchanged files can be reused from a review with the same
     /// basis. It is set only for a pull request.
     pub(super) basis: Option<Digest>,
-    /// The hash of the inputs without the commit ids and the dismissals. An amend or a rebase that leaves the
-    /// diff unchanged does not alter it.
+    /// The hash of the review's inputs, except for the commit ids and the dismissals. An amend or a rebase
+    /// that leaves the diff unchanged does not alter it.
     pub(super) diff: Digest,
 }
 

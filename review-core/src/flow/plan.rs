@@ -58,6 +58,7 @@ pub(super) struct Skip {
     pub(super) reason: String,
 }
 
+/// The cause of a skipped review. It decides whether the checks run and whether earlier findings count.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SkipKind {
     /// The operator's settings exclude the label or the author. This is the only kind of skip that also
@@ -71,7 +72,8 @@ pub(super) enum SkipKind {
 
 impl ReviewPlan {
     /// Builds the plan with the guidance and policy of the trusted commit. If `draft` is given, they are read
-    /// from that snapshot instead. Only previews and trials of unmerged guidance pass a `draft`.
+    /// from that snapshot instead. Only `Review::preview_with` and `Review::run_with`, which try out unmerged
+    /// guidance, pass a `draft`.
     pub(super) async fn new(
         draft: Option<&dyn Snapshot>,
         mut change: Change,

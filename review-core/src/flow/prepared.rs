@@ -162,7 +162,7 @@ impl<'a> PreparedChange<'a> {
     ///
     /// Reusing the results for a file is called carrying it over. The gate, and a review with the `full`
     /// setting, normally read every file. They carry files over only from a review of the same kind and the
-    /// same commit, so that a rerun after a dismissal does not have to call a model.
+    /// same commit. That exception lets a rerun after a dismissal finish without calling a model.
     pub(super) async fn carry(&self, run: &mut Run<'_>) -> Option<IncrementalReview> {
         let (plan, current, last) = (self.plan, self.plan.current_change(), self.last_review()?);
         let is_same_review = current.revision == Some(last.revision())
@@ -218,7 +218,7 @@ impl<'a> PreparedChange<'a> {
         })
     }
 
-    /// Adds the `raw_findings` from reviewers to `run_findings`, and applies the embedder's `Filter`s. A
+    /// Adds the `raw_findings` from reviewers to `run_findings`, and applies the configured `Filter`s. A
     /// finding that matches a known finding is merged with it.
     pub(super) async fn add_findings(
         &self,
@@ -241,7 +241,7 @@ impl<'a> PreparedChange<'a> {
         }
     }
 
-    /// Runs the embedder's `Filter`s, and moves the findings that they reject to `findings.withheld`, where
+    /// Runs the configured `Filter`s, and moves the findings that they reject to `findings.withheld`, where
     /// they do not count towards the verdict. Fails if a filter fails or times out.
     pub(super) async fn apply_filters(
         &self,

@@ -28,7 +28,8 @@ pub(super) struct Prompts<'a> {
     parts: Vec<Part>,
 }
 
-/// The inputs that a flow adds to the prompts, beyond the plan.
+/// The inputs to the prompts that are not in the `ReviewPlan`, because they depend on the kind of review or
+/// on its earlier steps.
 #[derive(Default)]
 pub(super) struct Extras<'a> {
     /// The findings of the operator's checks.
@@ -37,13 +38,15 @@ pub(super) struct Extras<'a> {
     pub(super) document: Option<Document>,
     /// Names the files whose earlier review is still valid. They are left out of the prompts.
     pub(super) incremental: Option<&'a IncrementalReview>,
-    /// The in-memory copy of the changed files for a review-and-fix round, after it was checked against their
-    /// hashes. If this is set, the reviewer reads files from the copy, and the change is not split.
+    /// The in-memory copy of the changed files for a review-and-fix round. The copy has been checked against
+    /// the files' hashes. If this is set, the reviewer reads files from the copy, and the change is not
+    /// split.
     pub(super) payload: Option<Arc<dyn Snapshot>>,
 }
 
-/// The space reserved in a prompt for instructions that are known only after the first answers: the finding
-/// for a verifier to check, or the list of findings that a later reviewer should not repeat.
+/// The space reserved in a prompt for a brief (a role's own instructions) that depends on earlier answers.
+/// Such a brief holds the finding for a verifier to check, or the list of findings that a later reviewer
+/// should not repeat.
 pub(super) const LATER_BRIEF_BYTES: usize = 4096;
 
 /// One prompt to be answered.
@@ -119,10 +122,12 @@ impl<'a> Prompts<'a> {
         self.parts.iter().map(|part| self.job(part, assignment)).collect()
     }
 
+    /// Returns the job for the first part of the change, or `None` if there are no parts.
     pub(super) fn first_job(&self, assignment: &Assignment<'_>) -> Option<Job> {
         Some(self.job(self.parts.first()?, assignment))
     }
 
+    /// Returns whether the change is divided among several prompts.
     pub(super) fn is_split(&self) -> bool {
         self.parts.len() > 1
     }

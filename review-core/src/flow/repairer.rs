@@ -99,8 +99,8 @@ pub(super) async fn repair_and_test(
     Err(format!("the tests still fail after {MAX_REPAIRS} repairs:\n{output}"))
 }
 
-/// Runs the tests on a change that this run has not repaired. Returns a message if they fail or cannot run. A
-/// repair in an earlier run may have broken them.
+/// Runs the tests on a change that this run has not repaired. Returns a message if they fail or cannot run.
+/// The tests are run because a repair in an earlier run may have broken them.
 pub(super) async fn failing_tests(
     run: &Run<'_>,
     repairer: &dyn Repairer,

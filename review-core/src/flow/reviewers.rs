@@ -49,7 +49,7 @@ pub(super) struct Reviewers<'a> {
 pub(super) struct RoleState {
     role: RoleName,
     attestation: Attestation,
-    /// The model that the latest reply named. The report prefers it to the model in the reviewer's profile.
+    /// The model that the latest reply named. The report shows this name instead of the configured model's.
     model: Option<String>,
     /// The number of valid answers for this role.
     pub(super) answers: usize,
@@ -159,6 +159,7 @@ impl<'a> Reviewers<'a> {
         self.dispatch.as_ref().map(|dispatch| dispatch.profile(role))
     }
 
+    /// Returns the entry of the `prices` setting for the model of `role`, if there is one.
     pub(super) fn price(&self, role: &RoleName) -> Option<Price> {
         self.review.settings.prices.get(&self.profile(role)?.model?).copied()
     }
@@ -188,9 +189,9 @@ impl<'a> Reviewers<'a> {
         bytes.and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
     }
 
-    /// Returns what loading the guidance needs to know about the reviewers: the maximum prompt size, and the
-    /// roles. A skill (a Markdown file of guidance) may name one of the gate's roles even in another kind of
-    /// review, because all kinds use the same skill files.
+    /// Returns the facts about the reviewers that are needed to load the guidance: the maximum prompt size,
+    /// and the roles. A skill (a Markdown file of guidance) may name one of the gate's roles even in another
+    /// kind of review, because all kinds use the same skill files.
     pub(super) fn audience(&self) -> Audience {
         let in_use = self.roles.iter().map(|state| &state.role);
         Audience::new(self.prompt_bytes(), in_use)

@@ -113,6 +113,7 @@ pub(super) fn check_choice(chosen: &[String], extra: &[Role]) -> Result<(), Erro
 /// Extends each role's instructions (its `brief`) with a list of the other `roles`. The list describes a role
 /// by the first line of that role's instructions.
 pub(super) fn describe_other_roles(roles: &mut [Role]) {
+    /// The length to which the description of one role is shortened.
     const MAX_LINE_CHARS: usize = 150;
     let line = |Role { name, brief, .. }: &Role| {
         let first_line = brief.trim().lines().next().unwrap_or_default();

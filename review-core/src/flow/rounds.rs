@@ -28,7 +28,8 @@ use crate::{
     workspace::{Mismatch, MismatchKind, Payload},
 };
 
-/// The task of each round's reviewer. Unlike in a single review, its answer must confirm which diff it read.
+/// The task of each round's reviewer. Unlike in a single review, the reviewer must confirm in its answer
+/// which diff it read.
 const REVIEWER: Assignment<'static> = Assignment {
     role: RoleName::Reviewer,
     answer_kind: AnswerKind::Review,
@@ -127,6 +128,7 @@ impl Review {
     }
 }
 
+/// Runs the review-and-fix loop to its end, and returns the outcome.
 async fn review(mut run: Run<'_>, rounds: &Rounds) -> Result<Outcome, Error> {
     let planning = async {
         let first = Change { threads: Vec::new(), ..run.capture().await? };

@@ -77,8 +77,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Returns the reason why the run could not be completed, if any. `reported` is the reason that its steps
-    /// gave.
+    /// Returns the reason why the run could not be completed, if any. `reported` is the reason that the run's
+    /// steps gave.
     ///
     /// A step cannot tell its own timeout from an interruption of the whole run (by `max_time` or by
     /// cancelling), and some steps continue after a timeout with only a warning. This function therefore

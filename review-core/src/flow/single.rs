@@ -32,7 +32,7 @@ use crate::{
 const NO_MODEL: &str = "no model read this change: only the built-in checks ran (conflict markers, credentials, \
     bidirectional characters, lockfiles, compiled code)";
 
-/// The instructions for the second and later passes over a change.
+/// The extra instructions for a reviewer that reads the change again, when the `passes` setting is above 1.
 const FURTHER_PASS: &str = "This change has been read before, and you look for what was missed. Go to the files, \
     functions and kinds of defect that the findings so far leave out. The bar is no lower than it was: if \
     nothing more is wrong, the list is empty. ";
@@ -157,6 +157,7 @@ async fn plan_without_running(
     .await
 }
 
+/// Builds the reviewer's prompts for a preview or an estimate.
 async fn prompts_without_running<'a>(
     run: &mut Run<'_>,
     plan: &'a ReviewPlan,
@@ -222,6 +223,7 @@ async fn reuse_or_review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Fl
     FlowResult { input: flow_result.input.or(input), ..flow_result }
 }
 
+/// Runs the reviewer on the files that need a new review, and then any verifiers.
 async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<FlowResult, Failure> {
     let (plan, settings) = (prepared.plan, &prepared.plan.settings);
     if !run.reviewers.has_model() {
@@ -271,8 +273,8 @@ async fn run_passes(
     let mut run_findings =
         prepared.add_findings(run, prepared.known_findings.clone(), answer.findings).await?;
     for pass in 2..=plan.settings.passes {
-        // The list also has the findings that do not count, such as dismissed ones. Otherwise every pass
-        // would report them again.
+        // The list of already reported findings also has those that do not count towards the verdict, such as
+        // dismissed ones. Otherwise every pass would report them again.
         let brief =
             FURTHER_PASS.to_owned() + &prompts::already_reported(&raw_findings, LATER_BRIEF_BYTES);
         let stage = Stage {

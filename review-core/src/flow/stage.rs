@@ -139,9 +139,9 @@ impl Stage<'_> {
                 (Err(source_blocker), _) => source_blocker,
             },
         };
-        // If no reviewer misbehaved, and only the source has changed or could not be checked, a single review
-        // retains the answers in its checkpoint. They are valid again if a resumed run captures the same
-        // code.
+        // Clear the checkpoint (the answers that are saved for resuming), with one exception. A single review
+        // keeps its answers if the only problem is that the source has changed or could not be checked. Those
+        // answers are valid again if a resumed run captures the same code.
         if discards_output || run.flow != Flow::Single {
             run.reviewers.checkpoint = Checkpoint::default();
         }
@@ -202,7 +202,7 @@ impl Stage<'_> {
             )?;
             if recordings.is_some() {
                 // The receiver is dropped only if storing an earlier answer in the recordings has failed.
-                // That storage error is reported below, instead of this one.
+                // That storage error is reported below, instead of this `BrokenPipe` error.
                 let sent = to_record.unbounded_send((job.prompt.sha256(), text.to_owned()));
                 sent.map_err(|_| recording_failed(std::io::ErrorKind::BrokenPipe.into()))?;
             }
@@ -261,6 +261,7 @@ fn reserve_budget<'j>(
     Ok(run.reviewers.budget.check_can_spend(estimate.cost_usd.unwrap_or(0.0))?)
 }
 
+/// Builds the request that asks a reviewer to answer `job` before `deadline`.
 fn request(run: &Run<'_>, plan: &ReviewPlan, job: &Job, deadline: &Deadline) -> Request {
     Request {
         events: RoleEvents {

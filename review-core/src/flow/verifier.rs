@@ -30,7 +30,7 @@ use crate::{
 
 /// The maximum length of a finding's text, and of each of its details, in a verifier's prompt.
 const MAX_CLAIM_CHARS: usize = 6000;
-/// The number of verifiers that can run at once on every kind of `Host` (agent runtime). The time limit for
+/// Every kind of `Host` (agent runtime) can run at least this many verifiers at once. The time limit for
 /// verifying assumes that no more than this many run concurrently.
 const MIN_HOST_CONCURRENCY: usize = 3;
 /// The maximum number of earlier findings that one verifier is given.
@@ -92,9 +92,9 @@ pub(super) async fn verify(
                 remaining.push(finding.upheld(checked, verdict.missing()));
                 continue;
             };
-            // The refuted finding may have had others merged into it as duplicates. They may really be
-            // different defects, so each one with different text or its own location gets its own verifier if
-            // it blocks a merge.
+            // The refuted finding may have had others merged into it as duplicates. Those duplicates may
+            // really be different defects. So a duplicate gets its own verifier if it blocks a merge and has
+            // its own text or location.
             to_verify.extend(finding.reworded().filter(blocks));
             remaining.extend(finding.ungrouped().into_iter().skip(1).filter(|it| !blocks(it)));
             run_findings.sorted.withheld.push(Withheld::refuted(finding, &evidence));
@@ -182,6 +182,7 @@ fn stage(plan: &ReviewPlan, jobs: Vec<Job>, limit: Duration) -> Stage<'_> {
     Stage { name: "verifying", plan, jobs, limit: limit.saturating_mul(groups as u32) }
 }
 
+/// Returns a verifier's task, with `brief` as its extra instructions.
 fn assignment(answer_kind: AnswerKind, brief: &str) -> Assignment<'_> {
     Assignment { role: RoleName::Verifier, answer_kind, brief, requires_coverage_line: true }
 }

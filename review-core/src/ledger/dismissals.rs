@@ -73,7 +73,7 @@ impl History {
         let mut all =
             Dismissals { lost_reviews: lost.map(|it| it.id).collect(), ..Dismissals::default() };
         // Each review by our bot has a marker, a hidden record that lists the dismissals and restores. Start
-        // with those, so that deleting or editing a comment does not undo its command.
+        // with the recorded commands, so that deleting or editing a comment does not undo its command.
         let mut restores = Vec::from_iter(self.records().flat_map(|(_, it)| it.restored.clone()));
         all.active.extend(self.records().flat_map(|(_, record)| record.dismissed.clone()));
 

@@ -102,8 +102,8 @@ impl<'a> EarlierFindings<'a> {
         counting.all(|it| it.push.as_ref().is_some_and(|push| !push.is_empty()))
     }
 
-    /// Returns the earlier findings in the state that they have before any reviewer, check or verifier has
-    /// run.
+    /// Returns the earlier findings at the start of the run, divided into those that count towards the
+    /// verdict and those that are withheld. No reviewer, check or verifier has looked at them yet.
     pub(crate) fn findings(&self) -> Findings {
         let (mut open, mut left) = (Vec::new(), Vec::new());
         for followed in self.followed.iter().filter(|it| it.entry.status != Status::Closed) {

@@ -276,9 +276,9 @@ impl<'a> Follower<'a> {
         Ok(if code == CodeState::Unchanged && has_joined_the_base { CodeState::Left } else { code })
     }
 
-    /// Returns whether it is certain that earlier pushes left no copy of the finding's code elsewhere. The
-    /// caller checks the latest push. This function checks the diff from the finding's first report to the
-    /// head: that diff must add no code, and must remove or replace the lines that were first reported.
+    /// Returns whether it is certain that the pushes before the latest one left no copy of the finding's code
+    /// elsewhere. This function checks the diff from the finding's first report to the head: that diff must
+    /// add no code, and must remove or replace the lines that were first reported.
     async fn has_no_copy_elsewhere(&mut self, entry: &'a Entry) -> bool {
         let Entry { raised_at, raised_on: Place { path, line, end_line, side, .. }, .. } = entry;
         if *raised_at == entry.seen_at {
@@ -304,8 +304,8 @@ impl<'a> Follower<'a> {
         known.or_insert_with(|| ChangedLines::new(self.head, path, side))
     }
 
-    /// Locates a finding about lines that the change deletes. Returns `gone` if the change no longer
-    /// deletes those lines.
+    /// Locates a finding about lines that the change deletes. If the change no longer deletes those lines,
+    /// returns the state that the caller passed as `gone`.
     async fn locate_removed_code(
         &mut self,
         finding: &mut Finding,
@@ -378,6 +378,7 @@ impl FollowedFinding<'_> {
 /// Converts the inclusive line numbers `first` and `last`, which start at 1, to a range of indexes that
 /// start at 0. The range has at most `MAX_LINES` lines. Returns `None` if there is no first line.
 pub(super) fn indexes(first: Option<u32>, last: Option<u32>) -> Option<Range<usize>> {
+    /// The maximum number of lines of one finding that are tracked. A longer range is cut at its end.
     const MAX_LINES: usize = 200;
     let start = (first? as usize).checked_sub(1)?;
     Some(start..(last.unwrap_or(0) as usize).clamp(start + 1, start + MAX_LINES))

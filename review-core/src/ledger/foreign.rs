@@ -1,9 +1,9 @@
 //! Reads the reviews that another account posted, but that start with a marker (the hidden record of findings
 //! that our bot puts in its reviews).
 //!
-//! Our bot may have used that account before its token was replaced, but a stranger could also have copied
-//! the marker. Such a review can therefore only add open findings. Its verdict is never reused, and it
-//! cannot end or dismiss a finding that another account reported.
+//! Our bot may have posted from that account before the bot's token was replaced, but a stranger could also
+//! have copied the marker. Such a review can therefore only add open findings. Its verdict is never reused,
+//! and it can end or dismiss only the findings that its own account reported.
 
 use std::{
     cmp::Reverse,

@@ -61,7 +61,7 @@ impl CurrentChange<'_> {
         !(self.omitted.contains(path) && classify::is_lockfile(path))
     }
 
-    /// Returns whether it is certain that the change contains no file that could contain code.
+    /// Returns whether the change is certainly empty, apart from lockfiles that are left out of the review.
     pub(super) fn is_empty(&self) -> bool {
         self.lists_every_file
             && !self.diff.files().iter().any(|file| self.may_contain_code(file.path()))

@@ -159,10 +159,10 @@ impl History {
         Self { reviews, threads, comments, ..Self::default() }.with_trust_restored()
     }
 
-    /// Undoes the effect of a false `Comment::is_altered` flag. On some forges, a push makes a thread's
-    /// comments look as if someone else had edited them. The flag is cleared if a review's marker (hidden
-    /// record) has the comment's hash. A thread gets its `tag` back if a marker lists the same finding on the
-    /// same line.
+    /// Undoes the effect of a `Comment::is_altered` flag that was set by mistake. On some forges, a push
+    /// makes a thread's comments look as if someone else had edited them. The flag is cleared if a review's
+    /// marker (hidden record) has the comment's hash. A thread gets its `tag` back if a marker lists the same
+    /// finding on the same line.
     fn with_trust_restored(mut self) -> Self {
         let mut threads = std::mem::take(&mut self.threads);
         let legacy_unaltered =

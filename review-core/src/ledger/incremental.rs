@@ -12,7 +12,7 @@ use crate::{
 /// The maximum number of files for which the edits since the earlier review are shown. Each file is read at
 /// both commits, which takes two requests on a forge.
 const MAX_READ_FILES: usize = 25;
-/// The maximum size of a file for which those edits are shown.
+/// The maximum size of a file for which the edits since the earlier review are shown.
 const MAX_READ_BYTES: usize = 1 << 20;
 
 /// The files that a review can skip because an earlier review read them, and the edits to the other files.
@@ -23,7 +23,7 @@ pub(crate) struct IncrementalReview {
     /// The files that are unchanged since the earlier review read them. The current review skips them, and
     /// keeps their earlier findings.
     pub(crate) carried: HashSet<RepoPath>,
-    /// The diffs of the other files, from the earlier review's head to the current head.
+    /// The diffs of the files that are not in `carried`, from the earlier review's head to the current head.
     pub(crate) edits: Vec<FileDiff>,
 }
 
@@ -39,7 +39,8 @@ pub(crate) enum FullReviewNeeded {
 }
 
 /// Compares the head with the `earlier` review, and returns the files that can be skipped and the edits to
-/// the others. Returns `None` if the earlier review is of no use.
+/// the others. Returns `None` if the earlier review's files or its record of what it read are not available,
+/// or if there is no file to skip and no edit to show.
 ///
 /// `files` are the files that the reviewer would get, each with a flag that is true if its diff is shown in
 /// full. `summarised` tells whether a path is a lockfile that the reviewer sees only as a summary.

@@ -15,8 +15,11 @@ use crate::{
     text::{self, is_same_text},
 };
 
+/// The text that starts a marker line. The version number follows it.
 const OPENING: &str = "<!-- review:v";
+/// The version of the marker format that this release reads and writes.
 const VERSION: &str = "1";
+/// The text that ends a marker line.
 const CLOSING: &str = " -->";
 /// The length to which a finding's text is cut in a marker.
 const MAX_BODY_CHARS: usize = 400;

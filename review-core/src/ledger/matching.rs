@@ -46,8 +46,8 @@ struct Report {
     finding: Finding,
     /// The id of the known finding that this report duplicates, once that is decided.
     same_as: Option<String>,
-    /// The indexes in `Matching::known` of the findings that this report may duplicate. The grouper has to
-    /// decide.
+    /// The indexes in `Matching::known` of the findings that this report may duplicate. The grouper (a model
+    /// that finds duplicates) has to decide.
     candidates: Vec<usize>,
 }
 
@@ -75,8 +75,8 @@ impl<'a> Matching<'a> {
         assign_ids(&mut reports, |_| false);
         // Some findings fail the review only because of the role that reported them: by default, a medium
         // finding fails a gate review only if it comes from `security-reviewer`. The role is hashed into the
-        // id of such a finding. Otherwise it could share its id with another role's harmless finding on the
-        // same code, and dismissing that one would dismiss both.
+        // id of such a finding. Otherwise the finding could share its id with another role's harmless finding
+        // on the same code, and dismissing that one would dismiss both.
         for report in reports
             .iter_mut()
             .filter(|it| triage.threshold.fails_only_because_of_role(it) && !it.is_historical())

@@ -22,12 +22,13 @@ use crate::{
     snapshot::{Blob, MAX_FILE_BYTES, Snapshot, SourceError, Tree},
 };
 
-/// The maximum number of files that are read in addition to the files that have findings.
+/// The maximum number of edited files that are read to compute the diff of a push, not counting the files
+/// that have findings.
 const MAX_OTHER_FILES: usize = 100;
 /// The size limit for reading a file that has no findings.
 const MAX_OTHER_BYTES: usize = 1 << 20;
-/// The maximum number of files outside the change that are read. Merging the base branch into the change
-/// can touch thousands of such files.
+/// The maximum number of files that are read although they are not part of the change under review. Merging
+/// the base branch into the change can touch thousands of such files.
 const MAX_OUTSIDE_FILES: usize = 20;
 /// How many lines above and below a finding are compared in order to recognise its code at another
 /// location.
@@ -411,7 +412,7 @@ impl ChangedLines {
         })
     }
 
-    /// Returns whether any of `lines` is changed.
+    /// Returns whether any of `lines`, which are indexes that start at 0, is one of the changed lines.
     pub(super) fn include(&self, lines: &Range<usize>) -> bool {
         let Some(numbers) = &self.0 else { return true };
         let first = numbers.partition_point(|&number| number as usize <= lines.start);
@@ -465,14 +466,17 @@ pub(super) async fn edits_at(
     Ok(edits(&lines_of(&old), &lines_of(&new)))
 }
 
+/// Returns `text` with all white space removed, including the spaces between words.
 pub(super) fn without_space(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
+/// Returns the content of `file`. A file that does not exist counts as empty.
 fn bytes(file: Option<Blob>) -> Vec<u8> {
     file.map(|blob| blob.bytes).unwrap_or_default()
 }
 
+/// Splits a file's content into lines. UTF-16 is decoded, and bytes that are not valid UTF-8 are escaped.
 fn lines_of(bytes: &[u8]) -> Vec<String> {
     encoding::escaped(&encoding::from_utf16(bytes)).split_terminator('\n').map(Into::into).collect()
 }

@@ -31,6 +31,7 @@ impl Evidence {
         self.0.split('`').skip(1).step_by(2)
     }
 
+    /// Returns whether `text` is exactly one of the pieces between backticks.
     fn has_span(&self, text: &str) -> bool {
         self.spans().any(|span| span == text)
     }
@@ -90,7 +91,8 @@ pub(super) fn quoted_edits(push: &Push, evidence: &str) -> Vec<(Option<Fix>, Pla
     quoted
 }
 
-/// Works like `quoted_edits` for a `finding` whose earlier commit is unknown or cannot be read. Any line that
+/// Finds the lines of the change's diff that `evidence` quotes, and returns them in the same form as
+/// `quoted_edits`. This is for a `finding` whose earlier commit is unknown or cannot be read. Any line that
 /// the change adds or removes may then be the fix, except for the code that the finding is about.
 pub(super) fn quoted_changes(
     head: &CurrentChange<'_>,

@@ -93,8 +93,8 @@ impl History {
         entries.extend(inherited.iter().map(|entry| (&*entry.finding.id, (0, entry.clone()))));
         for (review, record) in self.records().filter(|(review, it)| wanted(review.id, it)) {
             let at = record.receipt.revision();
-            // Earlier releases listed refuted and dismissed findings together. Only the refuted findings
-            // are removed. A dismissed finding stays open, so that it can be restored.
+            // Earlier releases listed refuted and dismissed findings together in `legacy_closed`. Only the
+            // refuted findings are removed. A dismissed finding stays open, so that it can be restored.
             for id in record.legacy_closed.iter().filter(|id| !dismissed.contains(*id)) {
                 entries.remove(&**id);
             }

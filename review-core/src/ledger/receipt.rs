@@ -12,8 +12,8 @@ use crate::{
     verdict::Verdict,
 };
 
-/// The number of hex digits in a path's hash. A short hash is enough, because a collision only causes a
-/// file to be reviewed again.
+/// The number of hex digits that a `ReadRecord` stores of each unread path's hash. A short hash is enough,
+/// because a collision only causes a file to be reviewed again.
 const PATH_DIGITS: usize = 6;
 /// The maximum number of unread paths that a `ReadRecord` can list.
 const MAX_UNREAD_PATHS: usize = 1500;
@@ -91,8 +91,8 @@ impl Receipt {
         Revision { merge_base: self.merge_base.clone(), head: self.head.clone() }
     }
 
-    /// Returns whether this review may withdraw an earlier request for changes. A complete or skipped
-    /// review may, because it took every open finding into account.
+    /// Returns whether this review may withdraw an earlier request for changes. That is true for a complete
+    /// review and for a skipped review, because both take every open finding into account.
     pub(crate) fn can_withdraw(&self) -> bool {
         self.whole || self.skipped
     }

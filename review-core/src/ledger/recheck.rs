@@ -19,8 +19,8 @@ use crate::{
 
 /// The maximum number of extra verifier calls, per push, for findings whose own code was not edited.
 const MAX_CALLS_FOR_UNCHANGED: usize = 4;
-/// The maximum number of edits that are stored as the fix of one finding, out of those that the verifier
-/// quoted. A later change to any of them reopens the finding.
+/// A verifier proves a fix by quoting edits. At most this many of the quoted edits are stored with one
+/// finding. A later change to any stored edit reopens the finding.
 const MAX_WATCHED_EDITS: usize = 8;
 
 /// The settings for checking earlier findings again.
@@ -79,8 +79,8 @@ impl<'a> Question<'a> {
 }
 
 impl FollowedFinding<'_> {
-    /// Returns whether the finding's own code is known to have been edited. A search that finds the same
-    /// code on other lines does not show that.
+    /// Returns whether the finding's own code is known to have been edited. If a search has only found the
+    /// same code on other lines, that does not count as an edit.
     fn has_own_edit(&self) -> bool {
         let is_only_found_elsewhere = self.push.is_none()
             && self.code == CodeState::Edited

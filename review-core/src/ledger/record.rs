@@ -29,7 +29,7 @@ pub(crate) struct LedgerUpdate {
     /// The findings that are new or have changed, each with a flag that is true if it blocks a merge.
     /// Blocking findings come first.
     pub(crate) opened: Vec<(StoredFinding, bool)>,
-    /// The current lines of the other open findings.
+    /// The current lines of the open findings that are not in `opened`.
     seen: Vec<FindingLines>,
     /// The id of each finding that ended in this review, and how it ended.
     pub(crate) ended: Vec<(String, Resolution)>,

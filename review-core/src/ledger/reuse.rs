@@ -8,6 +8,7 @@ use crate::{
     text,
 };
 
+/// The length to which a review's summary is shortened when it is stored for reuse.
 const MAX_SUMMARY_CHARS: usize = 1000;
 /// The length to which a withheld finding's text and reason are shortened.
 const MAX_TEXT_CHARS: usize = 300;
@@ -58,8 +59,9 @@ pub(crate) struct StoredReview {
 }
 
 impl ReusedDetails {
-    /// Shortens these details to fit in a receipt. Dismissed and filtered findings are dropped, because the
-    /// ledger already stores them.
+    /// Shortens these details to fit in a receipt. Of the withheld findings, only the refuted and the
+    /// ungrounded (those whose file or quoted code does not exist) are kept. The ledger already stores
+    /// dismissed and filtered findings.
     pub(crate) fn abridged(self) -> Self {
         let summary = text::shorten(&self.summary, MAX_SUMMARY_CHARS).into_owned();
         let is_wanted = |it: &&Withheld| {

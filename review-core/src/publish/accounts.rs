@@ -16,7 +16,8 @@ use crate::{
 
 /// The maximum number of accounts whose access is looked up in one run. Each lookup costs a request.
 const MAX_LOOKUPS: usize = 20;
-/// The maximum number of warnings about other accounts. Further warnings are replaced by a count.
+/// The maximum number of warnings about reviews by accounts other than our bot's. Further warnings are
+/// replaced by a count.
 const MAX_WARNINGS: usize = 10;
 
 /// Collects the open findings of other accounts, from one or more pull requests.

@@ -24,9 +24,9 @@ pub(super) fn require_postable(outcome: &Outcome) -> Result<(), PublishError> {
     outcome.contradiction().map_or(Ok(()), |contradiction| Err(PublishError::Unfit(contradiction)))
 }
 
-/// Fails if `outcome` would pass the pull request, but the review read another change or was not given one
-/// of the pull request's open findings. This can happen only if the review read the change from a source
-/// other than the forge.
+/// Fails if `outcome` would pass the pull request, but the review read a different change, or did not know
+/// about an open finding of the pull request. This can happen only if the review read the change from a
+/// source other than the forge.
 pub(super) async fn require_matching_pass(
     forge: &dyn Forge,
     outcome: &Outcome,

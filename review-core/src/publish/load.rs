@@ -39,8 +39,9 @@ pub(super) async fn load_ledger(forge: &dyn Forge, change: &mut Change) -> Resul
     match others(forge, &commits).await {
         Ok(others) => {
             for (name, their_position, other) in others {
-                // Skip a pull request that was merged into the same base branch, because people have
-                // accepted its code there. A merge into a different branch does not show that.
+                // Skip a pull request that was merged into the same base branch, because people have accepted
+                // its code there. A merge into a different branch does not show that they accept the code in
+                // this base.
                 let is_merged_into_our_base = their_position.state == PullState::Merged
                     && change.base_name.as_ref() == Some(&their_position.base_name);
                 if is_merged_into_our_base {

@@ -31,8 +31,8 @@ pub async fn plan(
 /// is [unfit](PublishError::Unfit), for example because it names no commit.
 ///
 /// A review may have read the change from another source than `forge`, such as a
-/// [`Memory`](crate::source::Memory). Its pass is then posted only if the review had the pull request's merge
-/// base, all of its files, and every open finding that blocks it.
+/// [`Memory`](crate::source::Memory). A passing verdict is then posted only if the review used the pull
+/// request's merge base, and was given all changed files and every open finding that blocks a merge.
 pub async fn publish(
     forge: &dyn Forge,
     timer: &dyn Timer,

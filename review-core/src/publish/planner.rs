@@ -36,8 +36,8 @@ pub(super) struct Planner<'a> {
     pub(super) failing_elsewhere: Option<String>,
 }
 
-/// The forge features that a review uses. Each time the forge rejects the review, one of these is reduced
-/// for the next attempt.
+/// The forge features that a review uses. If the forge rejects the review, the next attempt turns off a
+/// feature or lowers the size limit.
 #[derive(Clone, Copy)]
 pub(super) struct ReviewFormat {
     /// Whether the review may have inline comments.
@@ -55,9 +55,9 @@ impl ReviewFormat {
     }
 }
 
-/// Returns whether this run produced a result that can be posted as a review. A verdict that was reused from
-/// an earlier review cannot. A run with a `Blocker` cannot either, unless its only problem is that some of
-/// the files were not reviewed.
+/// Returns whether this run produced a result that can be posted as a review. The result is false if the
+/// verdict was reused from an earlier review. It is also false if the run has a `Blocker`, unless the only
+/// problem is that some of the files were not reviewed.
 pub(super) fn has_review_to_post(outcome: &Outcome) -> bool {
     let is_usable = outcome.blocker.as_ref().is_none_or(|blocker| {
         blocker.cause() == Some(Cause::UnreviewedFiles) && !outcome.coverage.reviewed.is_empty()
@@ -99,8 +99,9 @@ impl Planner<'_> {
 
     /// Returns the id of our bot's newest review at the time when the run began.
     ///
-    /// A run that did not read the change from the forge has no such id. Its pass has just been checked
-    /// against the forge's open findings, so the run is treated as if it began after every other result.
+    /// A run that did not read the change from the forge has no such id. If such a run passed,
+    /// `require_matching_pass` has just compared it with the forge's open findings. The run is therefore
+    /// treated as if it began after all the reviews that other runs have posted.
     pub(super) fn cursor(&self) -> u64 {
         self.outcome.scope.cursor.unwrap_or_else(|| {
             let own_keys = [self.key(), self.overflow_key()];
@@ -127,7 +128,8 @@ impl Planner<'_> {
         Digest::of(serde_json::to_vec(&result).unwrap_or_default())
     }
 
-    /// Returns the key of the extra reviews that store the findings that do not fit in the main review.
+    /// Returns the hash that identifies this outcome's overflow reviews. Those extra reviews store the
+    /// findings that do not fit in the main review.
     pub(super) fn overflow_key(&self) -> Digest {
         Digest::of(self.key().to_string())
     }
@@ -201,8 +203,8 @@ impl Planner<'_> {
             return Vec::new();
         }
         // If the passing verdict is reused from an earlier run, it does not take into account the reviews
-        // that were posted after that run began. It must not withdraw those reviews if they are about the
-        // same commit.
+        // that were posted after that run began. Those later reviews must not be withdrawn if they are about
+        // the same commit.
         let reused_run_cursor = self.reused().map_or(u64::MAX, |record| record.after);
         let cursor = self.cursor();
         let is_stale = |review: &OwnReview, record: &ReviewRecord| {

@@ -14,8 +14,8 @@ use crate::{
     verdict::Verdict,
 };
 
-/// The visible text of an overflow review, which only stores findings that do not fit in the main review's
-/// marker.
+/// The visible text of an overflow review. Such a review exists only to store the findings that do not fit in
+/// the main review's marker (hidden record).
 const OVERFLOW_TEXT: &str =
     "\n\n<sub>This holds findings for the next review, which has no room for them all.</sub>";
 

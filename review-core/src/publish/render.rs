@@ -9,12 +9,17 @@ use crate::{
 
 /// The maximum number of items in each of the sections that follow the findings, such as "Warnings".
 const MAX_LISTED: usize = 30;
+/// The length to which one-line text, such as a warning or a path, is shortened.
 const MAX_LINE_CHARS: usize = 300;
 /// The maximum length of the one-line summary of a finding whose full text is in a comment.
 const SUMMARY_CHARS: usize = 100;
+/// The heading for the findings that reviewers had produced before the review was blocked.
 const INCOMPLETE: &str = "Findings from an incomplete review";
+/// The heading for the files that needed a review but did not get one.
 const UNREVIEWED: &str = "Not reviewed";
+/// The heading for the review's limitations, such as guidance that could not be read.
 const DEGRADED: &str = "Degraded coverage";
+/// The heading for the run's warnings.
 const WARNINGS: &str = "Warnings";
 /// The number of bytes that are reserved for headings, and for the line that counts the findings that did
 /// not fit.
@@ -144,8 +149,8 @@ pub(super) fn findings_of_a_blocked_review(outcome: &Outcome, max_bytes: usize) 
 }
 
 /// Renders the notes (the sections after the findings) for a review that follows an earlier one. Notes about
-/// gaps, such as unreviewed files, are always visible. The other notes are in a collapsed section, which has
-/// only the warnings unless the review has new findings.
+/// gaps, such as unreviewed files, are always visible. The other notes are in a collapsed section. If the
+/// review has no new findings, that section has only the warnings.
 pub(super) fn notes_of_an_update(
     outcome: &Outcome,
     forge: &str,

@@ -15,6 +15,7 @@ use crate::{
     text::code_span,
 };
 
+/// The advice at the end of a follow-up review in which a finding blocks a merge.
 const HOW_TO_CLEAR_A_FINDING: &str = "To clear a finding, push a fix. With write access, you can also reply \
     `/review dismiss wrong REASON` or `/review dismiss accepted REASON` in its thread, or comment \
     `/review dismiss ID REASON`. `/review restore ID` undoes that.";
@@ -128,6 +129,7 @@ impl Planner<'_> {
         thread.comments.first()?.url.clone()
     }
 
+    /// Returns the URL of the finding's file and line on the forge's website.
     fn code_url(&self, finding: &Finding) -> Option<String> {
         let scope = &self.outcome.scope;
         let commit = if finding.side == Side::Old { &scope.merge_base } else { &scope.head };

@@ -10,8 +10,9 @@ use crate::{
     source::Change,
 };
 
-/// From the pass with this number on, a failing finding that the previous pass did not have is reported as
-/// churn: a sign that the author's fixes are not converging.
+/// The first pass (run of the gate on one change) that can report churn. Churn means that a pass has a
+/// failing finding that the previous pass did not have, which suggests that the author's fixes are not
+/// converging.
 const CHURN_FROM_PASS: u32 = 3;
 
 /// Returns the pass number of `report`, which is 1 for the first run of the gate on a change. Fails if the
@@ -54,8 +55,8 @@ pub(super) fn ledger_entries(report: &Outcome) -> Vec<Entry> {
 }
 
 /// Compares this run's `findings` with the previous run's `report`. Records in `details` whether each failing
-/// finding of `report` remains, was dismissed or was fixed. Also removes from `findings` each one that is not
-/// in `report` and does not block a merge.
+/// finding of `report` remains, was dismissed or was fixed. Also removes the new findings that do not block a
+/// merge from `findings`. A finding is new if it is not in `report`.
 pub(super) fn compare(
     report: &Outcome,
     prepared: &PreparedChange<'_>,

@@ -64,6 +64,7 @@ pub(super) fn overview<'a>(
     packet_bytes: usize,
     packet: Digest,
 ) -> Document {
+    /// The maximum size of the list of paths for one kind of file.
     const MAX_NAMES_BYTES: usize = 400;
     let mut kinds =
         ["tests", "operational", "documents", "other code"].map(|kind| (kind, 0, String::new()));
@@ -81,7 +82,8 @@ pub(super) fn overview<'a>(
     Document::new("The files under review", text)
 }
 
-/// Returns whether the file controls the behaviour of a tool, even if it looks like documentation.
+/// Returns whether the file controls the behaviour of a tool, even if it looks like documentation. `.review`
+/// holds this project's review guidance, and `.pruefer` is a legacy folder for the same purpose.
 fn is_operational(path: &RepoPath) -> bool {
     let name = path.lowercase_name();
     has_folder(
@@ -114,7 +116,8 @@ fn is_prose(path: &RepoPath) -> bool {
     has_extension(path, DOCUMENT_EXTENSIONS) || name.ends_with(".mdx") || name.starts_with("readme")
 }
 
-/// Returns whether the file is plain documentation that no tool acts on. A script under `docs/` is not.
+/// Returns whether the file is plain documentation that no tool acts on. A script does not count as
+/// documentation, even under `docs/`.
 fn is_document(path: &RepoPath) -> bool {
     let is_passive = has_extension(path, DOCUMENT_EXTENSIONS)
         || matches!(&*path.lowercase_name(), "readme" | "license" | "changelog" | "notice");
@@ -130,6 +133,7 @@ fn is_schema(path: &RepoPath) -> bool {
 
 /// Guesses whether `hunk` changes a comment, in any language.
 fn changes_comment(hunk: &Hunk) -> bool {
+    /// The opening and closing delimiters of block comments and docstrings. `=begin` is Ruby's.
     const BLOCKS: [(&str, &str); 5] =
         [("/*", "*/"), ("<!--", "-->"), ("\"\"\"", "\"\"\""), ("'''", "'''"), ("=begin", "=end")];
     let lines: Vec<_> =
@@ -158,9 +162,12 @@ fn changes_comment(hunk: &Hunk) -> bool {
 
 /// Guesses whether the trimmed line `code` contains a comment marker of any language, such as `//` or `#`.
 fn has_comment_mark(code: &str) -> bool {
+    /// Text that indicates a comment only at the start of a line.
     const OPENERS: [&str; 11] =
         ["* ", "--", ";", "%", "(* ", "{-", "' ", "! ", "REM ", "rem ", "#[doc"];
+    /// Text that indicates a comment wherever it appears in a line.
     const ANYWHERE: [&str; 6] = [" #", "\t#", "# ", " -- ", "{#", "<%#"];
+    /// Prefixes of lines that start with `#` but are code, and not comments.
     const DIRECTIVES: [&str; 9] =
         ["#!", "#[", "#include", "#define", "#if ", "#ifdef", "#ifndef", "#endif", "#pragma"];
     let is_hash_comment =
@@ -172,8 +179,8 @@ fn has_comment_mark(code: &str) -> bool {
         || ANYWHERE.iter().any(|mark| code.contains(mark))
 }
 
-/// Returns whether `line` looks like a sentence. In a hunk from the middle of a long comment, that is the
-/// only sign of the comment.
+/// Returns whether `line` looks like a sentence. A hunk from the middle of a long block comment shows no
+/// delimiter, so only its sentences reveal the comment.
 fn reads_as_prose(line: &str) -> bool {
     line.split_whitespace().count() >= 5 && !line.contains(['=', '(', '{', '[', ';', '"', '|'])
 }
@@ -183,8 +190,8 @@ fn changes_type(hunk: &Hunk) -> bool {
     let above = String::from_utf8_lossy(&hunk.surroundings.before);
     let lines = hunk.lines().map(|line| (String::from_utf8_lossy(line.text), line.is_changed()));
     let includes_first_line = hunk.range(Side::New).start as usize <= above.lines().count() + 1;
-    // One entry for each less indented line that opens a block around the current line: its indentation, and
-    // whether it defines a type.
+    // The blocks that enclose the current line. Each entry has the indentation of the block's first line, and
+    // whether that line defines a type.
     let mut openers: Vec<(usize, bool)> = Vec::new();
     above.lines().map(|line| (line.into(), false)).chain(lines).any(|(line, is_changed)| {
         let code = line.trim_start();

@@ -27,8 +27,11 @@ use crate::{
     verdict::Threshold,
 };
 
+/// The time limit for the first stage, in which the specialists read the change.
 const STAGE_1_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// The time limit for one group of verifiers that run concurrently.
 const VERIFICATION_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// The time limit for the second stage, in which the simplifier reads the change.
 const STAGE_2_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 impl Review {
@@ -95,8 +98,8 @@ async fn start<'a>(
         )));
     }
     roles::check_choice(&gate.chosen, &gate.extra_roles)?;
-    // A host (an agent runtime) has agent types only for the specialists and the verifier. The grouper, which
-    // merges duplicate findings, is therefore not used there.
+    // A host (an agent runtime) can start agents only for the specialists and the verifier. The grouper,
+    // which merges duplicate findings, is therefore not used on a host.
     roles.retain(|role| host.is_none() || *role != RoleName::Grouper);
     Run::new(review, Flow::Gate, roles, host).await
 }
@@ -122,7 +125,7 @@ async fn run(mut run: Run<'_>, gate: &Gate) -> Result<Outcome, Error> {
         let flow_result =
             match Box::pin(PreparedChange::begin(&mut run, &plan, Some(&identity))).await {
                 // A skipped gate that has findings still gets `GateDetails`, because the next run of the gate
-                // rejects a previous report without them.
+                // rejects a previous report that has no `GateDetails`.
                 ControlFlow::Break(flow_result) => {
                     let has_findings = matches!(flow_result.completion, Completion::Skipped(_))
                         && !flow_result.sorted.findings.is_empty();

@@ -22,12 +22,13 @@ struct Signature {
     tool: &'static str,
     /// The arguments that the tool's schema must mark as required.
     required: &'static [&'static str],
-    /// The other arguments that the gate sends, which the tool must accept.
+    /// The arguments that the gate sends in addition to `required`. The tool must accept them.
     sent: &'static [&'static str],
     /// The [`CONTROL_ARGUMENTS`] that the tool may accept although the gate never sends them.
     tolerated: &'static [&'static str],
 }
 
+/// The tools that a host of the V1 family must have, with their arguments.
 const V1: &[Signature] = &[
     Signature {
         tool: "spawn_agent",
@@ -44,6 +45,7 @@ const V1: &[Signature] = &[
     Signature { tool: "close_agent", required: &[], sent: &["agent_id"], tolerated: &[] },
 ];
 
+/// The tools that a host of the V2 family must have, with their arguments.
 const V2: &[Signature] = &[
     Signature {
         tool: "spawn_agent",
@@ -133,6 +135,7 @@ fn problems(family: Family, tools: &Tools<'_>) -> Vec<String> {
 }
 
 impl Signature {
+    /// Returns the ways in which a tool's `definition` differs from this signature.
     fn problems(&self, definition: &Value) -> Vec<String> {
         let Some(schema) = schema_under(definition, &["parameters", "input_schema", "inputSchema"])
         else {

@@ -50,6 +50,7 @@ impl HostClient {
     /// Sleeps until 100 ms after `since`, which is an earlier value of `Timer::now`. This prevents a busy
     /// loop if the host's `wait_agent` returns immediately without news.
     pub(super) async fn pace(&self, since: Duration, deadline: &Deadline) {
+        /// The minimum time between the starts of two `wait_agent` calls, if the first reported nothing.
         const MIN_POLL: Duration = Duration::from_millis(100);
         let pause = (since + MIN_POLL).saturating_sub(self.timer.now());
         if !pause.is_zero() {
@@ -77,6 +78,7 @@ pub(super) fn timeout_blocker(deadline: &Deadline) -> Blocker {
     Blocker::timeout("the host's agents", deadline.limit)
 }
 
+/// Returns the blocker for a failure of the host or of one of its agents.
 pub(super) fn failed(problem: impl std::fmt::Display) -> Blocker {
     Blocker::new(Cause::HostFailed, problem)
 }

@@ -140,9 +140,9 @@ impl Tree {
         Ok(())
     }
 
-    /// Handles a failed spawn, given a `snapshot` taken after it. If the task exists anyway, it is used. If
-    /// the host could not run another agent at that moment, the request is retried once. Otherwise the stage
-    /// fails.
+    /// Handles a failed spawn, given a `snapshot` taken after it. If the host started the task despite the
+    /// error, the task is tracked like any other. If the host could not run another agent at that moment, the
+    /// request is retried once. Otherwise the stage fails.
     pub(super) fn spawn_failed(
         &mut self,
         name: &str,

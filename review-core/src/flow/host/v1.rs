@@ -26,6 +26,7 @@ const MAX_AGENTS: usize = 6;
 /// The longest timeout that is passed to one `wait_agent` call.
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
+/// Gets requests answered by the agents of a V1 host.
 pub(super) struct Scheduler {
     client: HostClient,
     concurrency: usize,

@@ -38,6 +38,7 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The pause between two polls when too little time is left to call `wait_agent`.
 const SHORT_POLL: Duration = Duration::from_millis(250);
 
+/// Gets requests answered by the tasks (sub-agents) of a V2 host.
 pub(super) struct Scheduler {
     client: HostClient,
     /// The state of the tasks between stages. A running stage takes the tree out, and puts it back at its
@@ -60,13 +61,15 @@ impl Scheduler {
         let snapshot = client.call(client.host.list()).await;
         let snapshot =
             snapshot.map_err(|error| Error::Host(format!("list_agents failed: {error}")))?;
-        // The token makes task names unique. It is derived from the clock, because this crate has no source
-        // of randomness. The tree starts empty, so the names only need to differ between runs.
+        // `token` becomes part of every task name, to make the name unique. It is derived from the clock,
+        // because this crate has no source of randomness. The tree starts empty, so the names only need to
+        // differ between runs.
         let token = Digest::of(client.timer.now().as_nanos().to_le_bytes()).short();
         let tree = Tree::fresh(client.host.own_path(), snapshot, token, concurrency.min(MAX_TASKS));
         Ok(Self { tree: Mutex::new(tree.map_err(Error::Host)?), client })
     }
 
+    /// Stores `tree` in the scheduler, and returns the tree that was stored before.
     fn swap_tree(&self, tree: Tree) -> Tree {
         std::mem::replace(&mut self.tree.lock().unwrap_or_else(PoisonError::into_inner), tree)
     }
@@ -87,6 +90,7 @@ impl Stage<'_, '_> {
         self.reconcile().await
     }
 
+    /// Starts a task called `name` for `request`, and then updates the state of all tasks.
     async fn spawn(&mut self, request: &Request, name: &str) -> Result<(), Blocker> {
         match self.client.spawn(Spawn { request, task_name: Some(name) }, self.deadline).await {
             Some(Ok(path)) => self.tree.spawned(path)?,
@@ -103,7 +107,7 @@ impl Stage<'_, '_> {
         self.reconcile().await
     }
 
-    /// Waits until the host may have news, and then updates the state of the tasks.
+    /// Waits until a task may have answered or ended, and then updates the state of the tasks.
     async fn wait(&mut self) -> Result<(), Blocker> {
         let (since, progress) = (self.client.timer.now(), self.tree.progress());
         let grace = self.tree.grace_left(since).unwrap_or(MAX_WAIT);

@@ -18,12 +18,15 @@ use crate::{
 /// There must also be at least [`MIN_BULK_ROWS`] such rows, and they must make up nine tenths of the changed
 /// lines.
 const MIN_BULK_BYTES: usize = 64 << 10;
+/// The minimum number of changed data rows in a diff that counts as bulk data.
 const MIN_BULK_ROWS: usize = 200;
 /// The maximum number of bulk data rows that are shown for each side of the diff.
 const SAMPLE_ROWS: usize = 20;
-/// No further rows of a side are shown once its sample has reached this size.
+/// The size limit for the bulk data rows that are shown for one side of the diff. The row that reaches the
+/// limit is the last one shown.
 const SAMPLE_BYTES: usize = 4096;
-/// A JSON key that appears this often is treated as a column of data, and not as a setting.
+/// A JSON key that appears on at least this many lines of a diff is treated as a column of data, and not as a
+/// setting.
 const MIN_COLUMN_ROWS: usize = 100;
 /// The minimum length of a run of base64 characters that counts as a blob.
 const MIN_BLOB_BYTES: usize = 2000;

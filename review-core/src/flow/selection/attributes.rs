@@ -12,7 +12,9 @@ use crate::{
     source::MAX_FILE_BYTES,
 };
 
+/// The name of the file from which git reads the attributes for a folder.
 const ATTRIBUTES: &str = ".gitattributes";
+/// The size limit for reading one `.gitattributes` file.
 const MAX_ATTRIBUTES_BYTES: usize = 256 << 10;
 
 /// The rules for one attribute, by the folder of their `.gitattributes` file (`None` is the root). A rule is
@@ -69,6 +71,7 @@ impl Attributes {
     /// For each of `files` that starts with a "generated" notice, records whether the file also has the
     /// notice in the trusted commit.
     pub(super) async fn read_notices(&mut self, files: &[FileDiff], trusted: &TrustedCommit<'_>) {
+        /// The number of files that are read, and held in memory, at once.
         const BATCH_SIZE: usize = 8;
         let candidates = files
             .iter()
@@ -81,13 +84,15 @@ impl Attributes {
         }
     }
 
+    /// Returns whether the trusted commit marks `path` as generated. A `linguist-generated` rule takes
+    /// precedence over a notice in the file.
     pub(super) fn is_generated(&self, path: &RepoPath) -> bool {
         value(&self.generated, path).unwrap_or(self.with_notice.contains(path))
     }
 
-    /// Returns whether it is certain that the git `filter` attribute on `path` was not added by the change
-    /// itself, which could otherwise hide the file from review. That is the case if the trusted commit sets
-    /// the filter, or if the change edits no `.gitattributes` file that applies to `path`.
+    /// Returns whether it is certain that the change itself did not add the git `filter` attribute to `path`.
+    /// A change could add the attribute to hide the file from review. The result is true if the trusted
+    /// commit sets the filter, or if the change edits no `.gitattributes` file that applies to `path`.
     pub(super) fn trusts_filter(&self, path: &RepoPath) -> bool {
         value(&self.filtered, path) == Some(true)
             || !ancestors(path).any(|folder| self.edited.contains(&folder))

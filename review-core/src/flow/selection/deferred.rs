@@ -10,8 +10,8 @@ use crate::{
     notes::Notes,
 };
 
-/// The maximum total size of the excluded files that are diffed so that the checks can read them. The other
-/// excluded files are only searched for credentials. Lockfiles are always diffed.
+/// The maximum total size of the excluded files that are diffed so that the checks can read them. Excluded
+/// files beyond this limit are only searched for credentials. Lockfiles are always diffed.
 const MAX_CHECKED_BYTES: u64 = 16 << 20;
 
 impl Selector<'_> {

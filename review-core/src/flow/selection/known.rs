@@ -1,4 +1,5 @@
-//! Finds the changed files whose new content is already known, so that they need no second review.
+//! Finds the changed files whose new content was already merged or pushed, so that they need no second
+//! review.
 //!
 //! There are two cases. If branch B is built on branch A, and A is squash-merged, B's diff still includes A's
 //! files, although merging them would change nothing. And after a rebase, a branch has new commits, although
@@ -38,7 +39,7 @@ pub(super) async fn already_pushed(diff: &Diff, change: &Change) -> HashSet<Repo
     equal_paths(diff, &[Tree::Old, Tree::New].map(|tree| [(before, tree), (now, tree)])).await
 }
 
-/// One tree of one snapshot.
+/// One version of the repository's files: a snapshot's `VersionControl`, and which of its trees to read.
 type Version<'a> = (&'a dyn VersionControl, Tree);
 
 /// Returns the paths of `diff` that compare equal in each of `pairs`. A pair is two trees, which must have

@@ -74,8 +74,8 @@ struct Selector<'a> {
     snapshot: &'a dyn Snapshot,
 }
 
-/// Decides which files of `diff` are reviewed. Also returns the updated diff, in which deferred files have
-/// been diffed if the review or the checks need their lines.
+/// Decides which files of `diff` are reviewed. Also returns an updated `diff`. The source may have listed
+/// some files without their diffs, and those diffs are filled in if the review or the checks need them.
 pub(super) async fn select(
     mut diff: Diff,
     change: &Change,
@@ -272,7 +272,7 @@ impl Selector<'_> {
                 match (is_data, file.entry(Side::New).is_some()) {
                     (true, _) if file.has_legible_lines() => Treatment::AsText,
                     (true, _) => Treatment::Excluded("binary"),
-                    // The file is deleted. The reviewer is told that, and needs no content.
+                    // The file is deleted. The reviewer is told about the deletion, and needs no content.
                     (false, false) => Treatment::Reviewed,
                     (false, true) if may_run => unreviewed("an executable with binary content"),
                     (false, true) => unreviewed(

@@ -8,14 +8,14 @@ use crate::{
     guidance::is_guidance_file,
 };
 
-/// Folders whose files usually do not run in production, or are not reviewed closely.
+/// Names of folders whose files usually do not run in production, or are not reviewed closely.
 const INERT_FOLDERS: &str = "doc docs documentation example examples sample samples template templates \
     test tests __tests__ spec testdata test-data fixture fixtures __fixtures__ vendor third_party \
     third-party node_modules archive attic backup old disabled drafts tmp";
 /// Folders whose files are run or served automatically by tools.
 const ACTIVE_FOLDERS: &str = "bin hooks githooks scripts migrations migrate initializers plugins \
     workflows ci deploy cron public static www cgi-bin pages routes functions";
-/// File names that tools look for in any folder.
+/// Names of files that build and test tools load automatically, in whichever folder they are.
 const ACTIVE_NAMES: &str = "build.rs conftest.py setup.py setup.cfg sitecustomize.py usercustomize.py \
     __main__.py noxfile.py tox.ini pyproject.toml requirements.txt package.json cargo.toml go.mod \
     pom.xml build.gradle build.gradle.kts cmakelists.txt composer.json docker-compose.yml \
@@ -70,6 +70,7 @@ fn is_found_by_tools(path: &RepoPath) -> bool {
         || is_guidance_file(path)
 }
 
+/// Returns whether the two paths have the same extension, or extensions from one group in `SAME_TYPE`.
 fn is_same_type(from: &RepoPath, to: &RepoPath) -> bool {
     let extension = |path: &RepoPath| Some(path.lowercase_name().rsplit_once('.')?.1.to_owned());
     let are_in = |group| [from, to].iter().all(|path| classify::has_extension(path, group));

@@ -124,6 +124,7 @@ pub enum Access {
     Admin,
 }
 
+/// Returns the error for an optional `Forge` method that the adapter does not implement.
 fn unsupported() -> ForgeError {
     ForgeError::new(ForgeErrorKind::Refused, "this forge cannot do that")
 }

@@ -24,8 +24,8 @@ pub struct Limits {
     /// Whether our bot can reply in a thread and resolve it. If not, answers to commands are posted on the
     /// pull request itself.
     pub manages_threads: bool,
-    /// Whether a posted review can be [edited](super::Forge::edit_review). Editing is used to collapse
-    /// older reviews.
+    /// Whether a posted review can be [edited](super::Forge::edit_review). Editing is used to hide the text
+    /// of our bot's older reviews in a collapsed section.
     pub edits_reviews: bool,
     /// Whether a check can be [marked as running](super::Forge::start_check).
     pub starts_checks: bool,
