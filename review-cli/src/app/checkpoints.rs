@@ -18,8 +18,10 @@ use serde::{Deserialize, Serialize};
 use super::files::{read_text, user_folder, write_atomically};
 use crate::git::Repository;
 
+/// The version of the answers file's format. A file with another version is rejected.
 const VERSION: u32 = 1;
 const ANSWERS_FILE: &str = "answers.json";
+/// Starts the name of each text file that holds a reviewer's answer that could not be parsed.
 const UNUSABLE_FILE_PREFIX: &str = "unusable-";
 /// The size limit of the answers file: a checkpoint's own size limit, plus space for JSON escapes.
 const MAX_FILE_BYTES: u64 = 200 << 20;

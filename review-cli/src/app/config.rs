@@ -219,6 +219,7 @@ fn setting(name: String, value: Value, parser: &clap::Command) -> Result<Setting
     if !parser.get_arguments().any(|argument| argument.get_id() == &name) {
         let known =
             Vec::from_iter(parser.get_arguments().map(|argument| argument.get_id().as_str()));
+        // Only the top-level parser has `format`, so a parser without it is the one for a role's settings.
         return Err(match known.contains(&"format") {
             true => format!("{name:?} is not a setting; `review --help` lists them"),
             false => format!("{name:?} is not a role's setting; they are {}", known.join(", ")),
@@ -280,6 +281,7 @@ fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error
     Ok(settings)
 }
 
+/// Returns one `--name=value` argument for each of `values`.
 fn as_flags(name: &str, values: Vec<String>) -> Vec<String> {
     values.iter().map(|value| format!("--{}={value}", name.replace('_', "-"))).collect()
 }

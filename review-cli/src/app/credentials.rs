@@ -6,8 +6,8 @@ use review_github::http;
 use super::{Error, ReviewerKind, ReviewerOptions, files::variable};
 use crate::process::Environment;
 
-/// The dummy API key for Claude Code. Without any key, Claude Code would send its stored login to the
-/// endpoint.
+/// The dummy API key that Claude Code gets when a role has its own endpoint but no key. Without any key,
+/// Claude Code would send its stored login to the endpoint.
 const PLACEHOLDER_KEY: &str = "no-key";
 /// The name prefixes of the environment variables that Claude Code and Codex authenticate with.
 const AGENT_CREDENTIAL_PREFIXES: [&str; 7] = [
@@ -24,6 +24,7 @@ const AGENT_CREDENTIAL_PREFIXES: [&str; 7] = [
 #[derive(Default)]
 pub(super) struct Credentials {
     pub(super) key: Option<String>,
+    /// A bearer token from `ANTHROPIC_AUTH_TOKEN`. Only the `anthropic` reviewer uses it.
     pub(super) auth_token: Option<String>,
     /// Whether Claude Code or Codex may use the user's own credentials: those in this process's environment,
     /// and the login that the program has stored.

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::forge::{Kind, Site, TreeCache};
 
+/// The size limit of the PEM file that holds a GitHub App's private key.
 const MAX_KEY_BYTES: u64 = 64 << 10;
 
 impl Config {

@@ -10,13 +10,13 @@ use review_core::{
 
 use crate::{Effort, endpoint::Api, process::CommandLine};
 
-/// The settings that a role can have its own of.
+/// The settings that select and configure a reviewer. Each role, such as the verifier, can override them.
 #[derive(Args, Clone, Default)]
 pub(crate) struct ReviewerOptions {
     /// Who reads the change [default: checks, which needs no model]
     #[arg(long, global = true, ignore_case = true, help_heading = "Reviewer")]
     pub(crate) reviewer: Option<ReviewerKind>,
-    /// The program for `command`, or another one for `claude` or `codex`; run without a shell
+    /// The program for --reviewer command, or one to use as `claude` or `codex`; run without a shell
     #[arg(long, global = true, value_name = "CMD", help_heading = "Reviewer")]
     pub(crate) command: Option<CommandLine>,
     /// The API's base URL, such as `http://localhost:11434/v1`
@@ -31,7 +31,7 @@ pub(crate) struct ReviewerOptions {
     /// The model's context window, so that larger changes are split to fit
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) context_tokens: Option<u64>,
-    /// The most output in one turn of the model
+    /// The most tokens that the model may write in one turn
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) max_output_tokens: Option<u64>,
     /// OpenAI's API to use [default: responses at OpenAI and Azure, else chat]
@@ -43,7 +43,7 @@ pub(crate) struct ReviewerOptions {
     /// A header for the endpoint, whose value is kept secret; repeatable
     #[arg(long, global = true, value_name = "NAME: VALUE", help_heading = "Reviewer")]
     pub(crate) header: Vec<String>,
-    /// Stop a program, or send a request again, after this long a silence [default: 600]
+    /// Stop a reviewer program, or resend a request, after this long without output [default: 600]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) idle_timeout: Option<u64>,
     /// Whether these are the settings of a role with its own endpoint. The provider's usual key must not be
@@ -52,7 +52,7 @@ pub(crate) struct ReviewerOptions {
     pub(super) has_own_endpoint: bool,
 }
 
-/// What a flag, a variable or the operator's file can set. This is the only list of them.
+/// The settings that a flag, a `REVIEW_*` variable or the config file can set. All three use this one list.
 #[derive(Args, Default)]
 pub(crate) struct Options {
     /// Who reviews, and how.
@@ -62,7 +62,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Reviewer")]
     pub(crate) allow_http: Option<bool>,
-    /// The time for each stage [default: 1800]
+    /// The time limit for each stage, such as one reading of the change [default: 1800]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) timeout: Option<u64>,
     /// The time for the whole run, after which it is blocked [default: no limit]
@@ -80,7 +80,7 @@ pub(crate) struct Options {
     /// Keep each answer in this folder, by the hash of its prompt
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
     pub(crate) record: Option<PathBuf>,
-    /// Take answers from this folder; a miss blocks, unless also recording
+    /// Take answers from this folder; a missing one blocks the review, unless --record is set
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
     pub(crate) replay: Option<PathBuf>,
 
@@ -125,16 +125,16 @@ pub(crate) struct Options {
         help_heading = "Review"
     )]
     pub(crate) specialists: Vec<String>,
-    /// The most diff in one request; a larger change is split [default: 500000]
+    /// The most bytes of diff in one request; a larger change is split [default: 500000]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_diff_bytes: Option<usize>,
-    /// The most parts; past it, the largest files are unreviewed [default: 32]
+    /// The most parts to split a change into; past that, the largest files are unreviewed [default: 32]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_parts: Option<usize>,
     /// The most text from AGENTS.md and other conventions; 0 reads none [default: 32768]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_convention_bytes: Option<usize>,
-    /// Let a single review pass with unreviewed files
+    /// Let an ordinary review, but not the gate or the loop, pass with unreviewed files
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) allow_partial: Option<bool>,
@@ -175,13 +175,13 @@ pub(crate) struct Options {
     /// The App's private key, as PEM
     #[arg(long, global = true, value_name = "FILE", help_heading = "Pull requests")]
     pub(crate) github_app_key: Option<PathBuf>,
-    /// Who the token posts as, for when GitHub cannot say
+    /// The account that the GitHub token posts as, for when GitHub cannot say
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
     pub(crate) github_login: Option<String>,
     /// Where fetched trees are kept [default: ~/.cache/review/trees]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Pull requests")]
     pub(crate) cache_dir: Option<PathBuf>,
-    /// The size that they are trimmed to [default: 2147483648]
+    /// The size that the cache of fetched trees is trimmed to [default: 2147483648]
     #[arg(long, global = true, value_name = "N", help_heading = "Pull requests")]
     pub(crate) cache_max_bytes: Option<u64>,
 }

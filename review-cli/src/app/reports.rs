@@ -12,9 +12,11 @@ use super::{
 };
 use crate::git::Repository;
 
+/// The number of reports that are kept. Saving a report deletes the oldest ones beyond this number.
 const MAX_REPORTS: usize = 30;
 /// The size limit for all reports together. The newest report is stored even if it exceeds the limit.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
+/// The size limit for reading one stored report.
 const MAX_REPORT_BYTES: u64 = 256 << 20;
 
 /// The stored reports of a work tree: the last 30, or as many as fit in 32 MiB.
@@ -69,8 +71,8 @@ impl Reports {
     /// Saves `outcome` like [`Self::save`], but turns a failure into a warning in `outcome`.
     ///
     /// An outcome is not saved if it has no verdict or only repeats a report that is stored here, so that it
-    /// does not evict a report that cost money. An outcome that repeats a verdict from a pull request's
-    /// review history is saved, because the original review may have run on another machine.
+    /// does not evict a report that cost money. A verdict that was taken from a pull request's review history
+    /// is saved, because the original review may have run on another machine.
     pub(crate) fn save_or_warn(&self, outcome: &mut Outcome) {
         let duplicates_stored_report = outcome.reused.is_some() && outcome.scope.cursor.is_none();
         let is_new = outcome.verdict.is_some() && !duplicates_stored_report;

@@ -28,6 +28,7 @@ impl Config {
         if !self.allows_http() && !self.estimate_only {
             credentials.require_encryption(options)?;
         }
+        // Creates a reviewer that calls a model's HTTP API. `$name` names its key variables in an error.
         macro_rules! endpoint {
             ($model:ident, $name:literal $(, $method:ident: $value:expr)*) => {{
                 let mut model = $model::new(options.model.clone().ok_or(missing_option("--model NAME"))?)?;
@@ -55,6 +56,7 @@ impl Config {
                 )))
             }};
         }
+        // Creates a reviewer that runs Claude Code or Codex.
         macro_rules! agent {
             ($agent:ident) => {
                 Arc::new(with!($agent::new(credentials.environment(kind)),

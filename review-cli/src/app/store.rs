@@ -17,12 +17,15 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{Error, ids};
 use crate::git::{GitSource, Repository};
 
+/// The version of the JSON format in `Stored`. A file with another version is rejected.
 const VERSION: u32 = 1;
 const DISMISSALS_FILE: &str = "dismissals.json";
 /// The file with the ids and severities of recently reported findings. A dismissal records the severity from
 /// this file, so that the finding counts again if a later review rates it as more severe.
 const REPORTED_FILE: &str = "reported.json";
+/// The number of recently reported findings that are remembered, and so can be dismissed by id.
 const MAX_REPORTED: usize = 5000;
+/// The length to which a finding's body is cut before it is stored.
 const MAX_TEXT_CHARS: usize = 1000;
 
 /// A repository's local record of reported and dismissed findings.

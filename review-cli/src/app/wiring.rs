@@ -7,7 +7,9 @@ use review_core::{Review, Settings, change::Document, checks::Lint, flow::Gate, 
 use super::{Config, Error, files::read_text};
 use crate::{RecordingFolder, TokioTimer, git::Repository, syntax::TreeSitter};
 
+/// The size limit of one `--lint` file.
 const MAX_LINT_BYTES: u64 = 64 << 20;
+/// The size limit of one `--context` file.
 const MAX_DOCUMENT_BYTES: u64 = 256 << 10;
 
 impl Config {

@@ -8,6 +8,7 @@ use review_core::{
 
 use crate::command::{exit::Exit, output};
 
+/// Ends the printed sentence about costs that the estimate leaves out, if findings will be verified.
 const VERIFIER_COSTS: &str = ", and a verifier for each failing finding";
 
 /// Prints the estimate for an ordinary review, as opposed to `review gate` or `review loop`.
@@ -26,6 +27,7 @@ pub(crate) async fn round(review: &Review, config: &Config) -> Exit {
     print(&review.estimate().await?, ", and the same again for each further round", config)
 }
 
+/// Prints `estimate`. `extra_costs` is appended to the closing sentence about costs that it leaves out.
 fn print(estimate: &Estimate, extra_costs: &str, config: &Config) -> Exit {
     estimate.warnings.iter().for_each(output::warn);
     if config.options.format == Some(Format::Json) {

@@ -73,6 +73,7 @@ pub(crate) fn is_generated(script: &str) -> bool {
     let is_one_command = |command: &str| {
         shell_words::split(command).is_ok_and(|words| shell_words::join(words) == command)
     };
+    // Besides the current form, accept the two forms of the script that earlier releases wrote.
     current().or(body.strip_suffix(" -- \"$1\"")).is_some_and(is_one_command)
         || (body.starts_with("run_review() {") && body.ends_with("exit $status"))
 }

@@ -23,6 +23,7 @@ use crate::command::{
     scope::read_patch,
 };
 
+/// The size limit of the earlier report that `review gate --previous` reads.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 
 pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {

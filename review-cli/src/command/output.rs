@@ -12,6 +12,7 @@ use review_core::{Outcome, text};
 
 use crate::command::{exit::Exit, hints, terminal};
 
+/// Whether the command has done its work. `mark_result_produced` sets it.
 static HAS_RESULT: AtomicBool = AtomicBool::new(false);
 
 /// Records that the command has done its work. If an error occurs after this call, for example while printing
@@ -97,6 +98,7 @@ fn note(label: &str, colour: AnsiColor, message: impl Display) {
     write_note(label, colour, &hints::append_flag_hint(&message.to_string()));
 }
 
+/// Prints `message` to stderr after a coloured `label`. Unlike `note`, it appends no hint about flags.
 fn write_note(label: &str, colour: AnsiColor, message: &str) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     // Ignore a failure to write to stderr, because it cannot be reported anywhere.

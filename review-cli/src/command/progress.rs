@@ -51,6 +51,7 @@ impl Progress {
         }
     }
 
+    /// Adds `amount` to `counter`, and refreshes the totals that are shown next to the spinner.
     fn count(&self, counter: &AtomicU64, amount: usize) {
         counter.fetch_add(amount as u64, Relaxed);
         let (received_bytes, calls) =

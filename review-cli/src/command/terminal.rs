@@ -14,8 +14,11 @@ use crate::command::hints::append_flag_hint;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
+/// The maximum number of lines of code that are shown for one finding.
 const MAX_EXCERPT_LINES: usize = 8;
+/// The length, in bytes, at which each shown line of a finding's code is cut.
 const MAX_EXCERPT_CHARS: usize = 200;
+/// The maximum number of items that are shown under a heading such as "Withheld". The rest are only counted.
 const MAX_LISTED: usize = 20;
 
 /// Displays a complete report.

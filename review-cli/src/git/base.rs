@@ -21,9 +21,9 @@ const UPSTREAM: &str = "upstream";
 pub(super) struct Base {
     pub(super) name: String,
     pub(super) tip: ObjectId,
-    /// The default branch of the remote `upstream`, if this base is a fork's default branch and has commits
-    /// that `upstream` lacks. The branch on `upstream` supplies no guidance, but its commits are not counted
-    /// as part of the change.
+    /// The default branch of the remote `upstream`. It is set only if this base is a fork's default branch
+    /// and has commits that `upstream` lacks. The commits on `upstream`'s branch are left out of the change,
+    /// but that branch supplies no guidance.
     pub(super) forked_from: Option<Box<Base>>,
     pub(super) warnings: Vec<String>,
 }
@@ -68,8 +68,8 @@ impl Worker {
         Ok(base)
     }
 
-    /// Returns the default base. Adds a warning if another remote's default branch already contains some of
-    /// the commits that would be reviewed for `head`.
+    /// Returns the default base. Adds a warning if the default branch of a remote, such as a possible fork,
+    /// already has some of the commits between that base and `head`.
     pub(super) fn default_base_for(&self, head: ObjectId) -> Result<Base> {
         let mut base = self.default_base()?;
         for remote in self.git.remote_names().into_iter().map(|name| name.to_string()) {

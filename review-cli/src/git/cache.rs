@@ -27,6 +27,7 @@ use super::{
     repository::Upstream,
 };
 
+/// How long to wait before trying again to take a file lock that is held.
 const LOCK_POLL: Duration = Duration::from_millis(20);
 /// How often a running fetch is checked against the cache's size limit.
 const SIZE_POLL: Duration = Duration::from_millis(250);
@@ -184,6 +185,7 @@ async fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> i
     }
 }
 
+/// Opens the lock file at `path`, creating it if necessary.
 fn open(path: &Path) -> io::Result<File> {
     File::options().create(true).truncate(false).write(true).open(path)
 }

@@ -23,7 +23,8 @@ use super::{
 
 /// The number of leading bytes that git inspects to decide whether a file is binary.
 const SAMPLE_BYTES: usize = 8000;
-/// A blob larger than this is streamed through the `git` program, so that it is never fully in memory.
+/// A blob larger than this is streamed through the `git` program by `Worker::stream`, so that it is never
+/// fully in memory.
 const MAX_UNSTREAMED_BYTES: u64 = 1 << 20;
 
 impl Captured {

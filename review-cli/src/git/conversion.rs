@@ -1,5 +1,5 @@
-//! Converts a file's bytes as `git add` would. Git's built-in conversions are applied, but no external filter
-//! is run.
+//! Converts a file's bytes as `git add` would. Git's built-in conversions (line endings, encoding and the
+//! `ident` keyword) are applied, but no external filter is run.
 
 use std::io::{self, Read as _};
 
@@ -16,7 +16,8 @@ use super::{file::File, index::Index, worker::Worker};
 /// The state needed to apply git's built-in conversions, as `.gitattributes` configures them.
 pub(super) struct Conversions {
     pipeline: Pipeline,
-    /// The attributes from the work tree, followed by the attributes from the index.
+    /// Two views of the `.gitattributes` files. The first prefers the files in the work tree, and the second
+    /// reads only the index.
     attributes: [Stack; 2],
 }
 

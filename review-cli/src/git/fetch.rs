@@ -39,6 +39,7 @@ pub(crate) enum FetchTarget<'a> {
     Range { base: &'a CommitId, head: &'a CommitId },
 }
 
+/// The reason why a commit or a range of commits could not be fetched into the cache.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
     #[error(transparent)]
@@ -133,8 +134,8 @@ impl Worker {
     /// Returns whether enough history has been fetched to compute `base...head` correctly.
     ///
     /// In a shallow history, a path through a merge can lead to a common ancestor that is older than the true
-    /// merge base. So every commit that only `head` reaches must be present, and the commits that only `base`
-    /// reaches must be present back to the commit time of the common ancestor that was found.
+    /// merge base. So two things must hold. The history that only `head` has must be complete. The history
+    /// that only `base` has must go back to the commit time of the common ancestor.
     fn has_range(&self, base: ObjectId, head: ObjectId) -> super::Result<bool> {
         let Some(boundary) = self.git.shallow_commits().map_err(unreadable)? else {
             return Ok(true);

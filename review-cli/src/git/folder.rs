@@ -16,6 +16,7 @@ use review_core::change::{FileMode, RepoPath};
 
 use super::file::File;
 
+/// The size limit of a `FolderCache`. A cache that has grown past it is emptied before the next insertion.
 const CACHE_BYTES: usize = 16 << 20;
 /// The mode prefix of a regular file's entry. Nearly every entry has it, so the parser checks it first.
 const REGULAR: &[u8] = b"100644 ";

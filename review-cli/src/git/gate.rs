@@ -24,10 +24,10 @@ const NO_PULL_REQUEST: &str = "no PR base, fell back to default branch";
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GateBase {
-    /// A commit id, which needs no network, or a branch, which is fetched from `origin`.
+    /// A commit id or a branch name. A commit id needs no network, but a branch is fetched from `origin`.
     Named(String),
-    /// The current default branch of `origin`. Because this is a fallback, the review is reported as
-    /// degraded: it lists this as a limitation, but can still pass.
+    /// The current default branch of `origin`. Because this is a fallback, the report lists it as a
+    /// limitation. The review can still pass.
     DefaultBranch,
     /// The branch that an open pull request is to be merged into.
     PullRequest {

@@ -32,8 +32,9 @@ impl Worker {
         merge(ours?, last)
     }
 
-    /// Returns a `git` command that runs no merge driver or filter. Drivers and filters are programs, and the
-    /// change's own `.gitattributes` would choose which of them run.
+    /// Returns a `git` command that runs no merge driver or filter. Each configured driver is replaced by the
+    /// program `false`. Drivers and filters are programs, and the change's own `.gitattributes` would choose
+    /// which of them run.
     fn without_drivers(&self) -> Git {
         let mut git = self.repository.program().env("REVIEW_NO_DRIVER", "false");
         if !self.repository.may_fetch {

@@ -79,7 +79,8 @@ impl Worker {
         self.fetch(commits.into_iter().filter_map(|commit| self.root(Some(commit)).ok()?));
     }
 
-    /// Fetches what each of `commits` changes: first all of their trees, and then all of the files.
+    /// In a partial clone, fetches the trees of `commits` and of their parents, and then the old and new
+    /// versions of the files that those commits add or edit.
     pub(super) fn fetch_commits(&self, commits: &[ObjectId]) {
         if !self.is_partial_clone() {
             return;

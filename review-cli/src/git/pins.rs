@@ -20,8 +20,8 @@ pub(super) struct Pinned {
     /// Whether the change is meant to be merged into `trusted`, having branched off at `old`. If so, a file
     /// is not reviewed when `trusted` already has the file's new content.
     pub(super) targets_trusted: bool,
-    /// For a forced push, the commits that it replaces: the last commit that they share with the new head,
-    /// and their tip.
+    /// For a forced push, the range of commits that it replaces: the merge base of the remote's old tip and
+    /// the new head, followed by that old tip.
     pub(super) replaces: Option<(ObjectId, ObjectId)>,
     pub(super) base_name: Option<String>,
     pub(super) warnings: Vec<String>,
@@ -145,8 +145,8 @@ impl Worker {
                 .into()
         }));
         let merge_base = base.as_ref().and_then(|base| self.merge_base(base, head).ok());
-        // A push that continues a branch of the remote, as a backport to a release branch does, may never be
-        // merged into the base. Content that is right in the base can be wrong on that branch, so a file must
+        // A push may extend a branch on the remote that is never merged into the base, as a backport to a
+        // release branch does. Content that is right in the base can be wrong on that branch, so a file must
         // be reviewed even if the base has the same content.
         let continues_a_branch = |commit| push.replaced.is_some() || push.known.contains(&commit);
         let replaces = push.replaced.and_then(|tip| {

@@ -16,9 +16,11 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::tokens;
 
+/// The time limit for one `git` command that is started by `run` or `run_blocking`.
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// How often `run_blocking` checks whether git has exited or should be stopped.
 const POLL: Duration = Duration::from_millis(5);
+/// How much of git's stdout, and of its stderr, is kept. The rest is discarded.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// Variables that are removed from git's environment. Git sets them when it runs this program as a hook, and
@@ -82,7 +84,8 @@ const BAD_CREDENTIALS: [&str; 7] = [
 /// Phrases in git's error output which show that the remote lacks the requested reference or object.
 const MISSING_REF: [&str; 3] = ["couldn't find remote ref", "not our ref", "unadvertised object"];
 
-/// Phrases for other known failures. An error message may quote these, because they contain no secret.
+/// Phrases in git's error output for known failures that have no `Failure` variant of their own. An error
+/// message may quote these, because they contain no secret.
 const OTHER_CAUSES: [&str; 6] = [
     "does not appear to be a git repository",
     "repository not found",
@@ -207,9 +210,9 @@ impl Git {
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        // Remove the credentials of GitLab, Gitea and Forgejo, unless they are in a `GIT_*` variable, which
-        // the user set for git itself. GitHub's token stays, because `gh` needs it when it is git's
-        // credential helper.
+        // Remove the variables that hold credentials for GitLab, Gitea and Forgejo. Keep `GIT_*` variables,
+        // because the user set those for git itself. GitHub's token stays, because `gh` needs it when it is
+        // git's credential helper.
         let variables = env::vars_os().collect();
         for name in tokens::holders(&variables, tokens::is_of_other_forges) {
             if !name.as_encoded_bytes().starts_with(b"GIT_") {

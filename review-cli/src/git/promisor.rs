@@ -12,7 +12,7 @@ use super::program::Failure;
 /// The remotes that have promised to supply a partial clone's missing objects.
 #[derive(Default)]
 pub(super) struct Promisors {
-    /// This is empty unless the repository is a partial clone.
+    /// The names of the remotes. The list is empty unless the repository is a partial clone.
     pub(super) remotes: Vec<String>,
     /// The lock is held during a fetch, so that two threads never fetch the same objects.
     failures: Mutex<Failures>,

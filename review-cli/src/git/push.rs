@@ -10,7 +10,8 @@ pub(super) struct Push {
     pub(super) remote: String,
     /// Commits that the remote has. The remote also has all of their ancestors.
     pub(super) known: Vec<ObjectId>,
-    /// The commit that the pushed ref is at on the remote, if the ref exists and this clone has that commit.
+    /// The commit that the pushed ref currently points to on the remote, if the ref exists and this clone has
+    /// that commit.
     pub(super) replaced: Option<ObjectId>,
     pub(super) warnings: Vec<String>,
 }

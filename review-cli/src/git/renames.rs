@@ -44,8 +44,8 @@ struct Candidate<'a> {
     file: &'a File,
 }
 
-/// Supplies the candidates' content to gix. Files that were captured from the work tree are not in the object
-/// store.
+/// Supplies gix with the content of the files that may be renames. gix cannot read them all by itself,
+/// because files that were captured from the work tree are not in the object store.
 struct Blobs<'a> {
     worker: &'a Worker,
     files: HashMap<ObjectId, &'a File>,

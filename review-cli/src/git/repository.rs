@@ -36,6 +36,7 @@ pub(super) trait Upstream: Send + Sync {
     async fn fetch(&self, commit: &CommitId) -> Result<Repository>;
 }
 
+/// The state that all clones of a `Repository` value share.
 struct Shared {
     git: gix::ThreadSafeRepository,
     /// The folder that was opened. The user's relative paths are resolved against it.
@@ -43,6 +44,7 @@ struct Shared {
     index: PathBuf,
     folders: FolderCache,
     promisors: Promisors,
+    /// Whether references are stored in a reftable, git's binary format, which gix cannot read.
     has_reftable: bool,
 }
 
@@ -63,8 +65,8 @@ impl Repository {
     ///
     /// It honours `GIT_DIR`, `GIT_WORK_TREE` and `GIT_INDEX_FILE`, which git sets for hooks, and
     /// `GIT_NO_LAZY_FETCH`. If `GIT_DIR` is set without `GIT_WORK_TREE`, git takes the current folder as the
-    /// work tree. This function does so only if `GIT_DIR` implies no other work tree, in the way that
-    /// `/repo/.git` implies `/repo`.
+    /// work tree. This function instead prefers the work tree that `GIT_DIR` implies, such as `/repo` for
+    /// `/repo/.git`, and uses the current folder only if there is none.
     pub fn from_env() -> Result<Self> {
         let folder = canonical(Path::new("."))?;
         let mut git = options()

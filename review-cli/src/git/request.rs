@@ -143,7 +143,8 @@ impl Request {
         Ok(change)
     }
 
-    /// Copies the caller's paths, dismissals, closed findings and receipts into `change`.
+    /// Copies into `change` the paths that the review is limited to, the dismissals, the dismissed findings,
+    /// and the receipts (stored results of earlier reviews).
     pub(super) fn copy_settings_to(&self, change: &mut Change) {
         change.narrowed_to.clone_from(&self.paths);
         change.ledger.dismissals.clone_from(&self.dismissals);
@@ -197,8 +198,9 @@ impl Request {
                 worker.pin_branch(base?.map_or_else(|| worker.default_base_for(head), Ok)?, head)?
             }
         };
-        // Finding the root commit walks the whole history, so do it only where a later run compares it: in
-        // the manifest of staged or uncommitted work, and in the report of a gate review.
+        // Finding the root commit walks the whole history, so do it only where a later run uses that commit
+        // to identify the repository: in the manifest of staged or uncommitted work, and in the report of a
+        // gate review.
         if self.scope != Scope::Commits || self.gate.is_some() {
             let commit = if found.hidden_tips.is_some() { found.old } else { head };
             found.first_commit = commit.map(|commit| worker.first_commit(commit)).transpose()?;

@@ -40,9 +40,10 @@ pub(super) struct GitSnapshot {
     /// The commits of the change that have not been prefetched yet. When the first commit is read, a partial
     /// clone fetches the content of all of them at once.
     unfetched_log: Arc<Mutex<Vec<ObjectId>>>,
-    /// Pairs of commits whose differing files have not been prefetched yet. Only `at_revision` fills this,
-    /// because those files are read to follow an earlier review's findings to the current code. The first
-    /// time that a read finds a file missing, a partial clone fetches all of them at once.
+    /// Pairs of commits whose differing files have not been prefetched yet. The first time that a read finds
+    /// a file missing, a partial clone fetches all of those files at once. Only `at_revision` fills this
+    /// list. Its callers often read those files, for example to follow an earlier review's findings to the
+    /// current code.
     unfetched_edits: Arc<Mutex<Vec<[Option<ObjectId>; 2]>>>,
 }
 
@@ -333,8 +334,8 @@ impl VersionControl for GitSnapshot {
 }
 
 impl View {
-    /// Returns whether `path` may exist as a file or a folder. The answer can be a false `true`, for a path
-    /// that one of `edits` has deleted.
+    /// Returns whether `path` may exist as a file or a folder. A path that one of `edits` has deleted also
+    /// counts as existing.
     fn may_have(&self, worker: &Worker, root: Option<ObjectId>, path: &RepoPath) -> Result<bool> {
         Ok(worker.exists(root, path)? || self.edits.keys().any(|edited| edited.is_within(path)))
     }

@@ -16,6 +16,7 @@ use super::{
 /// The maximum number of paths in one walk. A few small trees that refer to each other repeatedly can expand
 /// to billions of files.
 const MAX_PATHS: usize = 1_000_000;
+/// The maximum length of a folder's path. A walk fails if it reaches a folder with a longer path.
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A folder that differs between two trees. `prefix` is its path, which is empty or ends in a slash.
@@ -25,6 +26,7 @@ struct FolderPair {
     new: Option<ObjectId>,
 }
 
+/// An entry that differs between two folders: a changed file, or a subfolder that still has to be compared.
 enum Difference {
     File(Delta),
     Folder(FolderPair),

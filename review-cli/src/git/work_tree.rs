@@ -38,7 +38,7 @@ use super::{
 };
 
 /// Once this much content is in memory, further files are only hashed and are reread from disk when needed.
-/// Symlinks and files that git converts still stay in memory.
+/// Symlinks still stay in memory, and so do files whose bytes git converts, such as their line endings.
 const MAX_IN_MEMORY_BYTES: usize = 32 << 20;
 /// The placeholder that replaces a file with a clean filter, such as a git-crypt file. Neither the file's
 /// content nor its hash leaves the machine.
@@ -299,7 +299,7 @@ impl WorkTreeScan<'_> {
             Some(conversions) => conversions,
             empty => empty.insert(Conversions::new(worker, self.index).map_err(unreadable)?),
         };
-        // A file can be reread from disk later only if git would store its bytes without conversion.
+        // A file can be reread from disk later only if git would store its bytes exactly as they are.
         let mut is_unconverted = false;
         let read = if metadata.len() > MAX_FILE_BYTES as u64 {
             hash_large(worker, full_path, metadata.len())

@@ -17,6 +17,7 @@ use review_core::source::SourceError;
 
 use super::{Repository, Result, folder::Folder, unreadable};
 
+/// The maximum number of threads that one call of `Worker::flat_map_with` uses.
 const MAX_THREADS: usize = 8;
 /// The minimum number of items for each thread. Fewer items are finished faster than a thread can be started.
 const MIN_ITEMS_PER_THREAD: usize = 8;

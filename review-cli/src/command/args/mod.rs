@@ -79,7 +79,7 @@ pub(crate) enum Command {
     Mcp(McpArgs),
     /// Review what a push adds to a remote; git's pre-push hook runs this
     PrePush {
-        /// What counts as pushed too, and has the guidance [default: git config review.base]
+        /// A base that supplies the guidance, and whose commits count as pushed [default: git config review.base]
         #[arg(long, value_name = "REV")]
         base: Option<String>,
         /// The remote's name, and its URL. The refs come on stdin
@@ -210,7 +210,7 @@ pub(crate) struct PrArgs {
 
 #[derive(Args)]
 pub(crate) struct SnapshotArgs {
-    /// The baseline [default: HEAD]
+    /// The revision to compare the work tree with [default: HEAD]
     #[arg(long, value_name = "REV")]
     pub(crate) base: Option<String>,
     /// Compare the work tree with this manifest, and exit with 0 or 3
@@ -234,7 +234,7 @@ pub(crate) struct AskArgs {
     /// What you want to know
     #[arg(required = true)]
     pub(crate) question: Vec<String>,
-    /// The patch again, if the finding is in one
+    /// The patch that was reviewed, if the finding came from a --patch review
     #[arg(long, value_name = "FILE|-")]
     pub(crate) patch: Option<PathBuf>,
 }
@@ -250,7 +250,7 @@ pub(crate) struct DismissArgs {
     /// Why the finding should not count
     #[arg(long, value_name = "TEXT", required_unless_present_any = ["undo", "list"])]
     pub(crate) reason: Option<String>,
-    /// Take the dismissal back
+    /// Remove the finding's dismissal, so that it counts again
     #[arg(long, conflicts_with = "reason")]
     pub(crate) undo: bool,
     /// List what is dismissed, and why

@@ -9,8 +9,11 @@ use super::job::{
 };
 use crate::command::exit::Exit;
 
+/// The path of the workflow file that is written.
 const FILE: &str = ".github/workflows/review.yml";
+/// The name of the repository secret that holds the GitHub App's private key.
 const APP_KEY_SECRET: &str = "REVIEW_APP_KEY";
+/// The action that signs in as a GitHub App, pinned to a commit. The `#` part becomes a YAML comment.
 const APP_TOKEN_ACTION: &str =
     "actions/create-github-app-token@67018539274d69449ef7c02e8e71183d1719ab42 # v2.1.4";
 

@@ -14,6 +14,7 @@ use super::{
 use crate::command::exit::Exit;
 
 const PIPELINE_FILE: &str = ".gitlab-ci.yml";
+/// The entry for `workflow:rules` that lets merge request pipelines start. It is shown to the user as advice.
 const WORKFLOW_RULE: &str = r#"- if: $CI_PIPELINE_SOURCE == "merge_request_event""#;
 const OTHER_JOBS_ADVICE: &str = "Give your other jobs a rule for `merge_request_event` too: only that pipeline decides a merge.";
 
@@ -23,8 +24,8 @@ pub(super) fn write_job(work_tree_root: &Path, release: Option<&str>, config: &C
     let job = job::with_release(include_str!("job.yml"), release)?;
     let mut variables = format!("REVIEW_REVIEWER: {kind}");
     let has_secret_endpoint = key.is_some() && job::has_secret_endpoint(config);
-    // The job gets a placeholder instead of a secret endpoint. The project's CI variable of the same name
-    // overrides the placeholder once an admin has set that variable.
+    // If the endpoint's URL may contain a secret, the job gets a placeholder instead. Once an admin sets the
+    // project's CI variable `REVIEW_ENDPOINT`, that variable overrides the placeholder.
     let endpoint =
         if has_secret_endpoint { Some(ENDPOINT_PLACEHOLDER) } else { options.endpoint.as_deref() };
     for (name, value) in [("model", options.model.as_deref()), ("endpoint", endpoint)] {

@@ -5,13 +5,15 @@ use std::path::Path;
 use crate::app::read_text;
 use serde_yaml::Value;
 
+/// The size limit for reading `.gitlab-ci.yml`, or a file that it includes.
 pub(super) const MAX_PIPELINE_BYTES: u64 = 4 << 20;
 /// The maximum number of local includes to read. The limit also stops a cycle of includes.
 const MAX_INCLUDES: usize = 150;
 /// GitLab's template whose rules start only branch and tag pipelines.
 const BRANCH_TEMPLATE: &str = "Workflows/Branch-Pipelines.gitlab-ci.yml";
+/// GitLab's template whose rules allow merge request pipelines.
 const MERGE_REQUEST_TEMPLATE: &str = "Workflows/MergeRequest-Pipelines.gitlab-ci.yml";
-/// The maximum nesting depth of the parentheses that are evaluated.
+/// The maximum nesting of parentheses in a rule's `if` expression. A deeper part evaluates to `Maybe`.
 const MAX_DEPTH: usize = 20;
 
 /// A three-valued truth value. `Maybe` means that the result depends on information that only GitLab has. The

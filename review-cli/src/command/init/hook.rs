@@ -21,6 +21,7 @@ use crate::command::{
     hook_script, output,
 };
 
+/// The YAML that the user must add to the configuration of Lefthook, a hook manager, to run the hook script.
 const LEFTHOOK_CONFIG: &str =
     "pre-push:\n  scripts:\n    review.sh:\n      runner: sh\n      use_stdin: true";
 
@@ -28,8 +29,8 @@ const LEFTHOOK_CONFIG: &str =
 /// remote.
 pub(super) fn install(repository: &Repository, work_tree_root: &Path, command: &[String]) -> Exit {
     let (hooks, lefthook) = (repository.hooks_dir()?, lefthook_config(work_tree_root));
-    // Husky regenerates its `_` folder on every install. The hooks in that folder run the script of the same
-    // name in the parent folder, so the hook belongs there.
+    // Husky, a hook manager, regenerates its `_` folder on every install. Each hook in `_` runs the script of
+    // the same name in the parent folder, so write the script to the parent folder.
     let husky = match hooks.parent().filter(|_| hooks.ends_with("_")) {
         Some(parent) => Some(parent.to_owned()),
         None => Some(work_tree_root.join(".husky"))

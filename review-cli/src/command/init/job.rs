@@ -12,6 +12,7 @@ use crate::command::{
 
 /// Stands in for the repository and commit that `review` is installed from, until the user fills them in.
 pub(super) const RELEASE_PLACEHOLDER: &str = "OWNER/REPO@COMMIT";
+/// The setup step that is printed if the written CI file still has placeholders for the release to install.
 pub(super) const SET_RELEASE_STEP: &str =
     "Replace OWNER/REPO and COMMIT in it with where `review` itself is, and a release's commit.";
 /// The path of the GitLab job's file.

@@ -77,6 +77,7 @@ fn has_random_part(url: &Url) -> bool {
     })
 }
 
+/// Returns whether `value` contains the value of an environment variable with a name such as `API_KEY`.
 fn contains_secret_from_environment(value: &str) -> bool {
     env::vars_os().any(|(name, secret)| {
         let secret = secret.to_string_lossy();

@@ -9,9 +9,11 @@ use clap::{ArgMatches, parser::ValueSource};
 use super::create::create;
 use crate::command::{exit::Exit, output};
 
+/// Where `review init` writes the template for the repository's review instructions.
 const STARTER_PATH: &str = ".review/skills/review/SKILL.md";
 /// The other paths at which a repository may already have its review instructions. A new file at
-/// `STARTER_PATH` would override a file at either path.
+/// `STARTER_PATH` would override a file at either path. `.pruefer` is a legacy folder with the same purpose
+/// as `.review`.
 const OTHER_SKILL_PATHS: [&str; 2] =
     [".review/skills/review.md", ".pruefer/skills/review/SKILL.md"];
 

@@ -77,7 +77,7 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
         if args.gate { review.gate(&config.gate()).await } else { review.run().await }?;
 
     // If a comment triggered this run, post a check run only if the review has a verdict. Otherwise, a
-    // skipped review could overwrite the failed check run of an earlier review that was forced to run.
+    // skipped review could overwrite the failed check run that an earlier, forced review posted.
     let check_run = args.check_run.filter(|_| !is_comment || outcome.verdict.is_some());
     let publish_options =
         with!(PublishOptions::default().explain_blockers().answering(&inbox), check_run: check_run);

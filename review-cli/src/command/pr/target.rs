@@ -52,8 +52,8 @@ impl Target {
     }
 
     /// Wraps the source in a [`MergeGate`] if this run's exit code or check run decides whether the pull
-    /// request can be merged. The wrapper prevents a merge while the review is running, or because the review
-    /// was skipped.
+    /// request can be merged. The wrapper keeps a review that is still running, or that was skipped, from
+    /// counting as a pass.
     fn with_merge_gate(self, args: &PrArgs, config: &Config) -> Result<Self, Failure> {
         // A job that a comment starts is not attached to any commit of the pull request, so it cannot block a
         // merge.

@@ -41,6 +41,7 @@ pub(super) fn remove_resume_hint(outcome: &mut Outcome) {
     }
 }
 
+/// Returns the advice for a push that was stopped because a review did not finish.
 fn blocked_advice(outcomes: &[Outcome]) -> String {
     let mut blockers = outcomes.iter().filter_map(|outcome| outcome.blocker.as_ref());
     let remedy = match blockers.all(|blocker| blocker.retryable) {

@@ -17,6 +17,7 @@ use crate::command::{
     output,
 };
 
+/// The size limit of the list of pushed refs that git writes to the hook's stdin.
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 pub(crate) async fn run(
