@@ -18,6 +18,7 @@ use crate::{
     text,
 };
 
+/// The reason that a refusal gives for an unknown command, or for `/review ask` without a question.
 const USAGE: &str = "the commands are `/review`, `/review ask QUESTION`, \
     `/review dismiss [ID] [wrong|accepted] REASON` and `/review restore ID`";
 /// The maximum number of refusals (replies that say why a command was not carried out) that one person gets
@@ -29,6 +30,7 @@ const MAX_REFUSALS: usize = 50;
 /// The maximum number of people whose repository permissions are looked up in one run. Each lookup costs a
 /// request. Commands by other people stay open for the next run.
 const MAX_ACCESS_LOOKUPS: usize = 20;
+/// A model's answer to a question is shortened to this many characters before it is posted.
 const MAX_ANSWER_CHARS: usize = 10_000;
 
 /// The commands on a pull request that have not been answered yet.
@@ -200,7 +202,7 @@ impl Inbox {
 
     /// Replies to the open commands. Questions are answered with the reviewer of `review`, and refused
     /// commands get the reason. A `/review` command is normally answered by posting the review. If none was
-    /// posted, the command gets the headline of `outcome`.
+    /// posted, the reply to the command is the one-line headline of `outcome`.
     ///
     /// Returns warnings about anything that failed. A later run retries the commands that are still open.
     pub async fn reply(
@@ -284,9 +286,9 @@ impl PublishOptions {
     }
 }
 
-/// The commands that have been handled, according to the markers (hidden lines) in our bot's comments. The
-/// limits on requests and refusals are counted from the markers, so that people cannot reset a limit by
-/// deleting their comments.
+/// The commands that have been answered or refused, according to the markers (hidden lines) in our bot's
+/// comments. The limits on requests and refusals are counted from the markers, so that people cannot reset a
+/// limit by deleting their comments.
 #[derive(Default)]
 struct Handled {
     /// The ids of the comments that were answered or refused.
@@ -316,8 +318,8 @@ impl Handled {
         handled
     }
 
-    /// Counts `action` towards the limits, and returns whether to carry it out. Returns false only if the
-    /// action could post a refusal and a limit on refusals has been reached.
+    /// Counts `action` towards the limits on requests and refusals, and returns whether to carry it out.
+    /// Returns false only if the action could post a refusal and a limit on refusals has been reached.
     fn try_count(&mut self, action: &Action, by: &str) -> bool {
         if matches!(action, Action::Review | Action::Question(..)) {
             self.served += 1;

@@ -11,7 +11,7 @@ pub(crate) enum RoleName {
     Verifier,
     /// Decides which findings describe the same defect.
     Grouper,
-    /// The built-in checks.
+    /// The built-in checks, which are rules that produce findings without a model.
     Checks,
     /// Suggests simplifications. It runs last in the gate (the review by several specialists).
     Simplifier,
@@ -20,7 +20,8 @@ pub(crate) enum RoleName {
 }
 
 impl RoleName {
-    /// The names of the built-in specialists that run in stage 1 of the gate.
+    /// The names of the built-in specialists that run in the first stage of the gate (the review by several
+    /// specialists).
     const SPECIALISTS: [&str; 7] = [
         "code-reviewer",
         "security-reviewer",
@@ -48,8 +49,9 @@ impl RoleName {
         }
     }
 
-    /// Returns whether an embedder may give this name to a specialist or a check. The name must not belong to
-    /// one of the other variants, and must have 1 to 64 lowercase letters, digits and hyphens.
+    /// Returns whether an embedder may give this name to a specialist or a check. The name must not be a
+    /// reserved one, such as `reviewer` or `checks`, and must have 1 to 64 lowercase letters, digits and
+    /// hyphens.
     pub(crate) fn is_valid_custom_name(&self) -> bool {
         let has_valid_characters =
             |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));

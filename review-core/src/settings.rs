@@ -11,10 +11,11 @@ use crate::{
     usage::Price,
 };
 
+/// The largest allowed value of `Settings::passes`, the number of times that a review reads the change.
 const MAX_PASSES: usize = 10;
 
 /// The settings of a review, which the operator chooses. The policy file of a reviewed repository can only
-/// make them stricter, or exclude more from review.
+/// make the settings stricter, or exclude more from review.
 ///
 /// Start from the default and assign to the fields, or read the settings with serde. A missing key has its
 /// default, an unknown key is an error, and durations are numbers of seconds.
@@ -32,7 +33,8 @@ const MAX_PASSES: usize = 10;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The operator's own review rules. `guidance_mode` says how they combine with the built-in guidance.
+    /// The operator's own review rules. `guidance_mode` says how these rules combine with the built-in
+    /// guidance.
     pub guidance: String,
     /// Whether `guidance` adds to the built-in guidance or replaces it.
     pub guidance_mode: Mode,
@@ -74,7 +76,7 @@ pub struct Settings {
     /// more. Default: no limit.
     #[serde(with = "optional_seconds")]
     pub max_time: Option<Duration>,
-    /// Whether a single review may pass although some files were not reviewed.
+    /// Whether a single review (`Review::run`) may pass although some files were not reviewed.
     pub allow_partial: bool,
     /// Whether a single review asks a fresh reviewer to try to refute each finding that would fail the
     /// review.

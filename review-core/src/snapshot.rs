@@ -15,8 +15,8 @@ pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Gives read access to the files of a captured change, in its three [trees](Tree).
 ///
-/// A snapshot never changes, and it never follows a symlink. To implement one, write [`read`](Self::read)
-/// and [`list`](Self::list). The other methods have defaults that are built on those two.
+/// A snapshot never changes, and it never follows a symlink. To implement one, write [`read`](Self::read) and
+/// [`list`](Self::list). Every other method has a default.
 #[async_trait]
 #[auto_impl::auto_impl(&, Box, Arc)]
 pub trait Snapshot: Send + Sync {
@@ -90,8 +90,8 @@ pub trait VersionControl: Snapshot {
     /// check.
     ///
     /// If the source cannot read commits at all, return [`SourceError::Precondition`]. The report then says
-    /// that the commits were not checked. Any other error blocks the review, and so does a diff that lacks
-    /// files and says so in [`gap`](CommitDiff::gap).
+    /// that the commits were not checked. Any other error blocks the review. So does an incomplete diff,
+    /// which is one with [`gap`](CommitDiff::gap) set.
     async fn commit_diff(&self, _commit: &CommitId) -> Result<CommitDiff, SourceError> {
         Err(SourceError::Precondition("this source cannot read single commits".into()))
     }
@@ -119,7 +119,8 @@ pub trait VersionControl: Snapshot {
         Ok(ids)
     }
 
-    /// Computes the diff of a `file` whose diff the source has [deferred](crate::change::Content::Deferred).
+    /// Computes the diff of a `file` that the source listed without diffing it (a
+    /// [deferred](crate::change::Content::Deferred) file).
     async fn compare(&self, file: &FileDiff) -> Result<FileDiff, SourceError> {
         Ok(file.clone())
     }

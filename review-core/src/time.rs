@@ -16,7 +16,7 @@ use futures_util::{
 /// How long a step that saves a run's results may continue after the run has been interrupted.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
-/// A monotonic clock. The core measures every timeout on it, so a test can use a virtual one.
+/// A monotonic clock. This crate measures every timeout on it, so a test can use a virtual clock.
 ///
 /// `review_cli::TokioTimer` implements this trait for Tokio. If you depend only on this crate, write your
 /// own:
@@ -100,7 +100,8 @@ impl RunLimit {
         self.interruption.get().copied()
     }
 
-    /// Returns the deadline of a step that may take `limit`, and that ends sooner if the run does.
+    /// Returns a deadline that is `limit` from now. The deadline comes sooner if the run is cancelled or runs
+    /// out of time.
     pub(crate) fn deadline(self: &Arc<Self>, limit: Duration) -> Deadline {
         Deadline { run: Some(Arc::clone(self)), ..Deadline::after(&self.timer, limit) }
     }

@@ -29,7 +29,7 @@ pub(crate) struct ViewFilter {
     env_files: Arc<BTreeSet<RepoPath>>,
 }
 
-/// A change's files and diff, as a reviewer may see them. Clones share both.
+/// A change's files and diff, as a reviewer may see them. Clones share the files and the filtered diff.
 #[derive(Clone)]
 pub(crate) struct View {
     filter: ViewFilter,
@@ -192,6 +192,7 @@ impl Snapshot for FilteredFiles {
     }
 }
 
+/// Returns the error for an attempt to read the hidden file or folder at `path`.
 fn excluded(path: &RepoPath) -> SourceError {
     SourceError::Precondition(format!("{path} is excluded from review, and cannot be read"))
 }

@@ -48,6 +48,7 @@ impl Api {
         self.server.rest.url(&format!("repos/{}/{path}", self.repository))
     }
 
+    /// Returns the bearer token for this repository, or `None` for anonymous access.
     pub(crate) async fn bearer(&self) -> Result<Option<SecretString>, Error> {
         self.server.auth.bearer(&self.server.rest, &self.repository).await
     }

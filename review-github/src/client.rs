@@ -12,6 +12,7 @@ use crate::{
     wire,
 };
 
+/// The version of GitHub's REST API that every request asks for, in the `X-GitHub-Api-Version` header.
 const API_VERSION: &str = "2022-11-28";
 
 /// A client for github.com or a GitHub Enterprise Server. Clones share connections and tokens.

@@ -32,7 +32,9 @@ use crate::{
     wire,
 };
 
+/// The GraphQL mutation that posts a reply in a review thread.
 const REPLY: &str = include_str!("reply.graphql");
+/// The GraphQL mutation that marks a review thread as resolved.
 const RESOLVE: &str = include_str!("resolve.graphql");
 
 /// A GitHub pull request. It is the [`Source`](review_core::source::Source) of a review, and it can

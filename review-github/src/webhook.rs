@@ -33,8 +33,8 @@ pub enum EventKind {
         /// The login of the comment's author.
         by: String,
     },
-    /// Someone commented `/review dismiss` to stop a finding from counting, or `/review restore` to undo
-    /// that. The next review decides whether the command takes effect.
+    /// Someone commented `/review dismiss` to stop a finding from counting towards the verdict, or `/review
+    /// restore` to undo that. The next review decides whether the command takes effect.
     Dismissed {
         /// The login of the comment's author.
         by: String,

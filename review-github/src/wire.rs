@@ -58,11 +58,13 @@ pub(crate) struct Label {
     pub(crate) name: String,
 }
 
+/// The response from the `git/ref/heads/BRANCH` endpoint. `object` is the tip of the branch.
 #[derive(Deserialize)]
 pub(crate) struct Ref {
     pub(crate) object: Object,
 }
 
+/// A reference to a commit by its id.
 #[derive(Deserialize)]
 pub(crate) struct Object {
     pub(crate) sha: CommitId,

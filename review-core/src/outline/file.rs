@@ -5,7 +5,9 @@ use std::{fmt::Write as _, ops::RangeInclusive};
 use super::{Definition, mentions};
 use crate::{encoding, text};
 
+/// A line in an excerpt is cut to this many characters.
 const MAX_LINE_CHARS: usize = 500;
+/// The maximum number of comment lines that an excerpt shows above a definition.
 const MAX_COMMENT_LINES: u32 = 10;
 
 /// The text of a source file, indexed by line. This type does not mask secrets, so the content must be read

@@ -15,7 +15,7 @@ use crate::{
     snapshot::{PathFilter, Snapshot, SourceError, Tree},
 };
 
-/// Longer lines are skipped, because they are probably minified or generated.
+/// A line with more bytes than this is skipped, because it is probably minified or generated.
 const MAX_LINE_BYTES: usize = 1000;
 /// The maximum number of mentions recorded in one file for each combination of name and [`MentionKind`].
 const MAX_MENTIONS: usize = 3;
@@ -108,6 +108,7 @@ pub(super) fn is_word(text: &[u8], range: Range<usize>) -> bool {
     !neighbours.into_iter().flatten().any(|byte| is_word_byte(*byte))
 }
 
+/// Returns the whole-word occurrences of `names` in the file content `bytes`. Comment lines are skipped.
 fn mentions_in_file(names: &AhoCorasick, bytes: &[u8]) -> Vec<Mention> {
     let (mut mentions, mut counts) = (Vec::new(), HashMap::<_, usize>::new());
     let (mut number, mut line) = (0, 0..0);

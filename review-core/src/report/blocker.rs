@@ -67,6 +67,7 @@ impl Blocker {
         )
     }
 
+    /// Creates a retryable blocker that says that the step named `what` took longer than `limit`.
     pub(crate) fn timeout(what: &str, limit: std::time::Duration) -> Self {
         Self::new(Cause::Timeout, format!("{what} did not finish within {limit:?}")).retryable()
     }
@@ -86,7 +87,7 @@ impl Blocker {
         Self { mismatches, ..Self::new(Cause::WorkspaceChanged, message).retryable() }
     }
 
-    /// Marks the blocker as one that a later run may not hit.
+    /// Marks the failure as temporary, so that running the same review again could succeed.
     pub(crate) fn retryable(self) -> Self {
         Self { retryable: true, ..self }
     }

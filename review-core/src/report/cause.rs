@@ -95,9 +95,10 @@ causes! {
     TokenBudget = "token_budget" in Infrastructure,
     /// The run exceeded its cost limit.
     CostBudget = "cost_budget" in Infrastructure,
-    /// The recording that is being replayed has no answer for a prompt.
+    /// The review is being replayed from recorded model answers, and none was recorded for one of its
+    /// prompts.
     ReplayMiss = "replay_miss" in Infrastructure,
-    /// Recordings could not be read or written.
+    /// The recorded model answers, from which a review can be replayed, could not be read or written.
     RecordingFailed = "recording_failed" in Infrastructure,
     /// The judge, which accepts or rejects findings in a review-and-fix loop, failed.
     JudgeFailed = "judge_failed" in Infrastructure,

@@ -129,6 +129,7 @@ impl Outcome {
 }
 
 impl<'a> Diagnostic<'a> {
+    /// Converts `finding` to a diagnostic whose message starts with `prefix`.
     fn of(finding: &'a Finding, prefix: &str) -> Self {
         let line = finding.line.filter(|_| finding.side == Side::New);
         let place = if line.is_some() { String::new() } else { finding.location() + ": " };

@@ -19,6 +19,7 @@ impl Outcome {
     }
 }
 
+/// Displays an outcome as a Markdown report.
 struct Markdown<'a>(&'a Outcome);
 
 impl fmt::Display for Markdown<'_> {
@@ -131,6 +132,8 @@ fn write_findings(f: &mut impl Write, outcome: &Outcome) -> fmt::Result {
     }
 }
 
+/// Writes the report sections of a gate review (a review by several specialists): the findings by class, the
+/// previous run's findings, the strengths and the recommended action.
 fn write_gate(f: &mut impl Write, outcome: &Outcome, gate: &GateDetails) -> fmt::Result {
     for class in Class::ALL {
         let findings: Vec<_> =
@@ -172,6 +175,7 @@ fn write_finding(f: &mut impl Write, finding: &Finding) -> fmt::Result {
     )
 }
 
+/// Writes `heading` and a bulleted list of up to `MAX_LISTED` items. Writes nothing if there are no items.
 fn write_list(
     f: &mut impl Write,
     heading: &str,

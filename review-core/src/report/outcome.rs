@@ -227,6 +227,7 @@ pub struct RunUsage {
 }
 
 impl Outcome {
+    /// The version of the JSON report format, which a report stores as `schema_version`.
     pub(super) const VERSION: u32 = 1;
 
     /// Creates an empty outcome. The verdict starts as `NEEDS_FIXES`, so a review cannot pass unless the code
@@ -310,8 +311,9 @@ impl Outcome {
             && self.coverage.missing_guidance != Some(Missing::Unavailable)
     }
 
-    /// Returns the threshold that decides which findings fail this review. A gate review may have used custom
-    /// `SeverityRules`, but the default rules are enough here, because each finding already has its `Class`.
+    /// Returns the threshold that decides which findings fail this review. A gate review (a review by several
+    /// specialists) may have used custom `SeverityRules`. The default rules are enough here, because the
+    /// rules only assign a `Class`, and each finding already has one.
     pub(crate) fn threshold(&self) -> Threshold {
         let threshold = match self.flow {
             Flow::Gate => Threshold::gate(SeverityRules::default()),

@@ -63,6 +63,7 @@ fn rule(severity: Severity) -> Value {
     })
 }
 
+/// Converts a diagnostic to an entry of SARIF's `results` array.
 fn result(Diagnostic { finding, lines, message: text, replacement }: Diagnostic<'_>) -> Value {
     let file = json!({"uri": uri(&finding.path)});
     let region = json!({"startLine": lines[0], "endLine": lines[1]});
@@ -90,6 +91,7 @@ fn message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
+/// Returns the SARIF `level` for a finding of this `severity`.
 fn level(severity: Severity) -> &'static str {
     match severity {
         Severity::Low => "note",
@@ -98,6 +100,7 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
+/// Percent-encodes `path` as a relative URI.
 fn uri(path: &RepoPath) -> String {
     const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
         .remove(b'/')

@@ -36,6 +36,7 @@ impl Outcome {
         )
     }
 
+    /// Returns the headline of a review that has no blocker, such as `PASS: 0 findings, 3 files reviewed`.
     fn verdict_in_words(&self) -> String {
         let findings = count(
             self.reused.as_ref().map_or(self.findings.len(), |earlier| earlier.findings),
@@ -129,7 +130,8 @@ impl Outcome {
             && !self.threshold().blocks(finding)
     }
 
-    /// Returns the recommended next steps after a gate review. The list is empty for other flows.
+    /// Returns the recommended next steps after a gate review (a review by several specialists). The list is
+    /// empty for any other kind of review.
     pub fn recommended_action(&self) -> Vec<String> {
         let Some(gate) = &self.gate else { return Vec::new() };
         let has = |class| self.findings.iter().any(|finding| finding.class == Some(class));

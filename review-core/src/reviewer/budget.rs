@@ -13,6 +13,7 @@ pub(crate) struct Budget {
     totals: Mutex<Totals>,
 }
 
+/// The tokens and the money that all reviewers of a run have used so far.
 #[derive(Debug, Default)]
 struct Totals {
     tokens: u64,
@@ -32,11 +33,13 @@ pub(crate) struct UsageTracker {
     state: Mutex<TrackerState>,
 }
 
+/// The usage that a `UsageTracker` has recorded for its execution so far.
 #[derive(Debug, Default)]
 struct TrackerState {
     total_usage: UsageTotal,
     /// Tokens whose cost is not yet in `total_usage`, because the reviewer may still report what they cost.
     pending: Usage,
+    /// Whether `UsageTracker::run` has started the execution and has not seen it finish.
     is_running: bool,
 }
 
@@ -197,7 +200,8 @@ impl UsageTotal {
         Usage { cost_usd: self.known.cost_usd.filter(|_| !self.is_partial), ..self.known }
     }
 
-    /// Returns the known part of the cost, or `None` if the cost is known completely or not at all.
+    /// If the cost is known for only some of the requests, returns the cost of those requests. Otherwise
+    /// returns `None`.
     pub(crate) fn partial_cost(self) -> Option<f64> {
         self.known.cost_usd.filter(|_| self.is_partial)
     }

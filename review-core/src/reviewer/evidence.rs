@@ -68,6 +68,8 @@ impl Attestation {
         }
     }
 
+    /// Returns `Observe` if this attestation declares `tool` to be read-only. Otherwise guesses from the
+    /// tool's name.
     fn capability(&self, tool: &String) -> Capability {
         match self {
             Self::Declared { tools } if tools.contains(tool) => Capability::Observe,
@@ -92,7 +94,8 @@ impl Attestation {
 /// Words in a tool's name that indicate [`Capability::Delegate`].
 const DELEGATE_WORDS: &str = "agent agents subagent task tasks spawn delegate workflow skill team worker dispatch \
     message followup resume fork schedule cron mcp";
-/// Words in a tool's name that indicate [`Capability::Mutate`].
+/// Words in a tool's name that indicate [`Capability::Mutate`]. Words for network access, such as `fetch`,
+/// are included, because a read-only reviewer must not have such tools either.
 const MUTATE_WORDS: &str = "write edit patch create delete remove rm move rename replace insert append save update \
     mkdir chmod commit push bash shell sh exec execute run command terminal python eval web fetch http";
 /// Words in a tool's name that indicate [`Capability::Observe`].
@@ -112,6 +115,9 @@ impl Capability {
         // After a verb such as `get`, the following words name the thing that is read, as in
         // `get_commit_message`. They do not indicate writing or delegating there.
         const READABLE_OBJECTS: &str = "commit patch message task tasks workflow";
+        // Words that also suggest writing or running a program. They are checked only for a tool that does
+        // not exist, and only if no word in its name is in `DELEGATE_WORDS`, `MUTATE_WORDS` or
+        // `OBSERVE_WORDS`.
         const MORE_MUTATE_WORDS: &str = "apply modify overwrite change put set touch copy cp mv install kill \
             zsh powershell cmd subprocess execution interpreter repl curl wget checkout reset handoff transfer \
             sudo node npm npx pip cargo make pytest sed awk rebase revert stash";
@@ -135,6 +141,8 @@ impl Capability {
         }
     }
 
+    /// Returns the capability that the `words` of a tool's name indicate. If they indicate several,
+    /// delegating comes before writing, and writing before reading.
     fn of_words(words: &[String]) -> Self {
         [
             (DELEGATE_WORDS, Self::Delegate),

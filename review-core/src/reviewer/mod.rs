@@ -112,8 +112,8 @@ pub struct Request {
     pub(crate) events: RoleEvents,
     pub(crate) prompt: Prompt,
     pub(crate) answer_format: AnswerFormat,
-    /// Set if this run has verifiers (reviewers that try to refute findings). The value is the kind of answer
-    /// in which the run's other reviewers report those findings. [`Self::shared_schema`] uses it.
+    /// The kind of answer in which this run's reviewers report findings. It is set only if the run also has
+    /// verifiers, which try to refute those findings. [`Self::shared_schema`] uses it.
     pub(crate) verified_answer_kind: Option<AnswerKind>,
     pub(crate) view: View,
     pub(crate) outline: Option<Arc<dyn Outline>>,

@@ -131,10 +131,10 @@ pub enum ModelError {
         /// How long the server asked the client to wait before retrying.
         retry_after: Option<Duration>,
     },
-    /// The model cannot call tools. The turn is sent again without them.
+    /// The model cannot call tools. The request is sent again without tools.
     #[error("the model does not support tools")]
     ToolsUnsupported,
-    /// The server cannot enforce a schema. The turn is sent again without one.
+    /// The server cannot enforce a schema. The request is sent again without a schema.
     #[error("the model does not support an answer schema")]
     SchemaUnsupported,
     /// Any other error, such as an invalid API key or an unknown model. The turn is not retried.

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 
 use super::{formats::AWS_KEY, secret::Secret};
 
+// The kinds of secret that this module finds. A kind is shown in the mask, as in `[masked password]`.
 const PASSWORD: &str = "password";
 const JWT: &str = "JWT";
 const AWS_SECRET: &str = "AWS secret key";
@@ -19,6 +20,7 @@ const MAX_VALUE_BYTES: usize = 8192;
 const MAX_AUTHORITY_BYTES: usize = 512;
 /// How many bytes before and after an AWS key id are searched for its secret key.
 const NEARBY_BYTES: usize = 400;
+/// The exact length of an AWS secret key.
 const AWS_SECRET_BYTES: usize = 40;
 
 /// Matches text that suggests that a secret is next to it. Fragments such as `ecret` omit the first letter,
@@ -38,7 +40,8 @@ static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The endings of variable names that hold passwords, in lower case and without punctuation.
 const PASSWORD_NAMES: [&str; 5] = ["password", "passwd", "passphrase", "pass", "pwd"];
-/// The endings of variable names that hold other secrets, in lower case and without punctuation.
+/// The endings of variable names that hold secrets other than passwords, in lower case and without
+/// punctuation.
 const SECRET_NAMES: [&str; 12] = [
     "secret",
     "token",
@@ -56,7 +59,8 @@ const SECRET_NAMES: [&str; 12] = [
 /// A value that contains one of these is a placeholder from an example or a test.
 const PLACEHOLDER_PARTS: [&str; 8] =
     ["example", "dummy", "fake", "changeme", "placeholder", "your", "xxxx", "***"];
-/// A value that equals one of these is a placeholder.
+/// A value that equals one of these is a placeholder. `bar` comes from `foo:bar`, and `x-oauth-basic` is the
+/// fixed password that GitHub accepts when the user name is a token.
 const PLACEHOLDERS: [&str; 9] =
     ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "bar", "x-oauth-basic"];
 
@@ -165,6 +169,7 @@ fn in_header(text: &[u8], start: usize) -> Option<Range<usize>> {
 /// offset inside the variable's name, or at its end. Returns `None` unless both the name and the value
 /// suggest a secret.
 fn assigned_secret(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>)> {
+    // Only this many bytes at the end of the variable's name are examined.
     const MAX_NAME_BYTES: usize = 24;
     let name_end = take_while(text, at, MAX_NAME_BYTES, is_word).end;
     let letters = || {

@@ -20,6 +20,8 @@ const STAGES: [&str; 7] = ["local", "dev", "development", "test", "staging", "pr
 const SOURCE_EXTENSIONS: [&str; 11] =
     ["js", "cjs", "mjs", "jsx", "ts", "tsx", "py", "rb", "php", "go", "rs"];
 
+/// The patterns for the start of an assignment, a shell expansion and the end of an unquoted value, in that
+/// order.
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         // Matches an assignment up to the start of its value. Commented-out assignments match too, because

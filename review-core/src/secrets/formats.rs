@@ -6,9 +6,11 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use super::{private_key, secret::Secret};
 
+// The kinds of secret that other modules refer to. A kind is shown in the mask, as in `[masked private key]`.
 pub(crate) const PRIVATE_KEY: &str = "private key";
 pub(crate) const AWS_KEY: &str = "AWS access key";
 pub(crate) const GOOGLE_KEY: &str = "Google API key";
+/// The endings of the `-----BEGIN …` and `-----END …` lines of a PEM or PGP private key.
 const KEY_LABELS: [&str; 2] = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
 /// Text that documentation uses in place of the random part of a token.
 const PLACEHOLDERS: [&str; 7] = ["EXAMPLE", "your-", "your_", "YOUR-", "YOUR_", "xxxxxx", "XXXXXX"];
@@ -32,6 +34,8 @@ const fn format(
     Format { kind, prefixes, punctuation, min_length }
 }
 
+/// The recognised formats. Each row gives the kind, the prefixes, the punctuation that may follow a prefix,
+/// and the minimum length after the prefix.
 const FORMATS: [Format; 13] = [
     format("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_", "ghs_", "github_pat_"], b"_", 36),
     format("GitLab token", &["glpat-"], b"_.-", 20),
@@ -49,6 +53,7 @@ const FORMATS: [Format; 13] = [
     format(PRIVATE_KEY, &KEY_LABELS, b"", 0),
 ];
 
+/// Finds any of the prefixes in `FORMATS`.
 static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let prefixes = FORMATS.iter().flat_map(|format| format.prefixes);
     // The SIMD prefilter does most of the searching, so use the automaton that is quickest to build.
@@ -111,6 +116,7 @@ pub(crate) fn find(bytes: &[u8]) -> Vec<Secret> {
 /// Returns whether a token may start after the text `before`. That is the case if the text does not end in a
 /// letter or digit, or if it ends in an escape sequence such as `\n` or `%3A`.
 fn starts_a_word(before: &[u8]) -> bool {
+    // The number of bytes at the end of `before` that are searched for an escape sequence.
     const MAX_ESCAPE_BYTES: usize = 10;
     let tail = before.iter().rev().take(MAX_ESCAPE_BYTES);
     let length = tail.take_while(|byte| byte.is_ascii_alphanumeric()).count();

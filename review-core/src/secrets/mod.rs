@@ -86,8 +86,8 @@ pub(crate) fn may_mask(bytes: &[u8]) -> bool {
     may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
 }
 
-/// Returns the kind of a secret in `original`, given `shown`, which is the same text after masking. Masks
-/// that `original` already contained are ignored.
+/// Returns the kind of one secret that was masked, such as `password`. `original` is the text before masking,
+/// and `shown` is the text after it. Masks that `original` already contained are ignored.
 pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
     let mut kinds = formats::kinds().chain(context::KINDS).chain([env::VALUE]);
@@ -119,6 +119,7 @@ fn replace(bytes: &[u8], mut secrets: Vec<Secret>) -> Cow<'_, [u8]> {
     masked.into()
 }
 
+/// Converts `masked`, the result of masking `original`, to text. Borrows `original` if nothing was masked.
 fn as_text<'a>(original: &'a str, masked: Cow<'_, [u8]>) -> Cow<'a, str> {
     match masked {
         Cow::Borrowed(_) => original.into(),

@@ -36,6 +36,7 @@ pub(crate) fn may_be_key_line(line: &[u8]) -> bool {
 /// Splits `range` into lines. A line ends at a newline, at `\n` in a string literal, or at a `-----BEGIN` or
 /// `-----END` label.
 fn line_ranges(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    // A line with more bytes than this is split into several ranges.
     const MAX_LINE: usize = 8192;
     let mut at = range.start;
     std::iter::from_fn(move || {
@@ -54,9 +55,9 @@ fn line_ranges(bytes: &[u8], range: Range<usize>) -> impl Iterator<Item = Range<
 
 /// Returns the runs of base64 on `lines`, sorted by position. Stops when the lines no longer look like a key.
 fn key_lines(bytes: &[u8], lines: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
-    // The maximum number of other lines, such as headers and blank lines, before the first full line of
-    // base64. Between two lines of base64, at most two other lines are allowed. Those may hold the quotes of
-    // a string literal.
+    // The maximum number of lines, such as headers and blank lines, before the first full line of base64.
+    // Between two full lines of base64, at most two lines are allowed. Such lines may hold the quotes of a
+    // string literal.
     const MAX_GAP: usize = 5;
     let (mut found, mut short, mut gap) = (Vec::new(), Vec::new(), 0);
     for line in lines {

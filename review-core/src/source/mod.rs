@@ -154,7 +154,8 @@ impl Change {
         }
     }
 
-    /// Returns the commits that a push would send, newest first.
+    /// Returns the change's current commits, newest first. These are `commits_after_repair` if that is set,
+    /// and `commits` otherwise.
     pub(crate) fn history(&self) -> &[Commit] {
         self.commits_after_repair.as_ref().unwrap_or(&self.commits)
     }

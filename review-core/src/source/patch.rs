@@ -90,6 +90,7 @@ impl Patch {
         self.0.iter().flat_map(|mail| &mail.files)
     }
 
+    /// Builds a change from `diff` and the files in `overlay`, with the commits of this patch series.
     fn change(&self, pins: Pins, diff: Diff, overlay: Overlay) -> Change {
         let commits = self.0.iter().rev().filter_map(|mail| mail.commit.clone()).collect();
         Change { commits, ..Change::new(pins, diff, Arc::new(overlay)) }

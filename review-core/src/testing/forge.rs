@@ -66,7 +66,8 @@ struct State {
     comments: Vec<(Option<String>, Comment)>,
     /// The ids of the resolved threads.
     resolved: Vec<String>,
-    /// The reviews that other accounts posted, and that start with a hidden marker line like our bot's.
+    /// The reviews by other accounts that start with a marker, the hidden line in which our bot records a
+    /// review.
     foreign_reviews: Vec<ForeignReview>,
     /// The failure to simulate in the next write.
     next_failure: Option<SimulatedFailure>,
@@ -198,7 +199,7 @@ impl MemoryForge {
     }
 
     /// Returns the bot's submitted reviews, oldest first. `requests_changes` is false for a review whose
-    /// request was withdrawn.
+    /// request for changes was withdrawn.
     pub fn reviews(&self) -> Vec<ReviewDraft> {
         let state = lock(&self.state);
         let submitted = state.reviews.iter().filter(|review| review.state != ReviewState::Pending);
@@ -210,11 +211,12 @@ impl MemoryForge {
             .collect()
     }
 
-    /// Returns the checks that were reported in the repository, oldest first.
+    /// Returns the check runs (statuses on a commit) that were reported in the repository, oldest first.
     pub fn checks(&self) -> Vec<CheckRun> {
         lock(&self.repository).checks.clone()
     }
 
+    /// Adds an open pull request to `repository`, with the next free number.
     fn open(repository: &Arc<Mutex<Repository>>, head: Option<CommitId>, base: String) -> Self {
         let state = Arc::new(Mutex::new(State {
             head,

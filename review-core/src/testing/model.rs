@@ -11,8 +11,9 @@ use crate::reviewer::{Chat, Model, ModelError, Profile, Turn};
 /// last one. It records every chat that it receives. Clones share the recorded chats and the position in
 /// the script.
 ///
-/// A verifier or a role of the gate must repeat a line from its prompt, which starts with `COVERAGE_OK`. Write
-/// [`COVERAGE_LINE`](Self::COVERAGE_LINE) in a response, and the model puts that line in its place.
+/// Some prompts, such as those for verifiers and specialists, ask the model to repeat a line that starts with
+/// `COVERAGE_OK`. Write [`COVERAGE_LINE`](Self::COVERAGE_LINE) in a response, and the model puts that line in
+/// its place.
 #[derive(Clone, Debug)]
 pub struct ScriptedModel {
     /// The profile that [`Model::profile`] returns.

@@ -1,11 +1,12 @@
-//! Defines the rules by which the gate classifies a finding as Critical, Important or a Suggestion.
+//! Defines the rules by which the gate (the review by several specialists) classifies a finding as Critical,
+//! Important or a Suggestion.
 
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Class, Finding, ImpactScope, Severity};
 
-/// The rules by which the gate classifies a finding as Critical, Important or a Suggestion. When the rules
-/// are deserialized, a missing key gets its built-in value.
+/// The rules by which the gate (the review by several specialists) classifies a finding as Critical,
+/// Important or a Suggestion. When the rules are deserialized, a missing key gets its built-in value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]

@@ -122,8 +122,8 @@ impl Threshold {
         self.rules.as_ref()
     }
 
-    /// Returns whether the gate classifies `finding` as Critical, Important or a Suggestion. Returns `None`
-    /// if this threshold is not for the gate.
+    /// Returns the class that the gate gives `finding`: Critical, Important or Suggestion. Returns `None` if
+    /// this threshold is not for the gate.
     pub(crate) fn class(&self, finding: &Finding) -> Option<Class> {
         self.rules().map(|rules| finding.class.unwrap_or_else(|| rules.classify(finding)))
     }

@@ -1,5 +1,5 @@
-//! Divides reported findings into those that count towards the verdict and those that are withheld, which the
-//! report lists with the reason why they do not count.
+//! Decides which reported findings count towards the verdict. A finding that does not count is called
+//! withheld, and the report lists it with the reason.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -108,8 +108,8 @@ impl Triage {
         Findings { withheld, ..merge_identical(findings).into() }
     }
 
-    /// Runs the filters on `findings`, and on the duplicates that were merged into them but differ in text or
-    /// location. The error message names the filter that failed.
+    /// Runs the filters on `findings`. If a finding has merged duplicates with a different text or location,
+    /// the filters run on those duplicates too. The error message names the filter that failed.
     pub(crate) async fn run_filters(&self, findings: &[&Finding]) -> Result<Filtered, String> {
         let mut filtered = Filtered::default();
         for filter in &self.filters {
@@ -131,6 +131,7 @@ impl Triage {
         Ok(filtered)
     }
 
+    /// Returns whether `role` names one of this run's checks, which produce findings without a model.
     pub(crate) fn is_check(&self, role: &str) -> bool {
         self.checks.iter().any(|check| check.as_str() == role)
     }

@@ -125,6 +125,7 @@ pub enum ManifestError {
 }
 
 impl Manifest {
+    /// The version of the manifest format, which a manifest stores as `protocol_version`.
     const VERSION: u32 = 1;
 
     /// Builds the manifest of the difference between two sets of files, which are given as paths and contents.
@@ -256,6 +257,7 @@ impl Manifest {
         text::json_schema::<Self>()
     }
 
+    /// Returns the value that `snapshot_id` should have for the manifest's current content.
     pub(super) fn computed_id(&self) -> Digest {
         compute_snapshot_id(self.baseline.as_ref(), &self.entries, &self.context)
     }

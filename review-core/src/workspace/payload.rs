@@ -108,8 +108,8 @@ impl Payload {
     }
 }
 
-/// Returns `None` if `path` is not in the manifest, and `Some(None)` if the manifest says that there is no
-/// file at `path`.
+/// Returns the reviewed state of the file at `path`. Returns `None` if `path` is not in the manifest, and
+/// `Some(None)` if the manifest says that there is no file at `path`.
 fn state_of<'a>(manifest: &'a Manifest, path: &RepoPath) -> Option<&'a Option<FileState>> {
     let at = manifest.entries.binary_search_by(|entry| entry.path.cmp(path)).ok()?;
     Some(&manifest.entries[at].reviewed.file)

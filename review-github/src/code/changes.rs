@@ -3,8 +3,9 @@
 //! blobs.
 //!
 //! GitHub's endpoints for a pull request's diff and file list always describe the current head, and cannot be
-//! given a commit. An author could push a harmless commit while they are fetched, and then restore the
-//! original head. The diff and the file list are therefore both checked against the pinned commits.
+//! given a commit. An author could push a harmless commit while the diff and the list are fetched, and then
+//! restore the original head. The diff and the file list are therefore both checked against the pinned
+//! commits.
 
 use review_core::{
     change::{Content, Diff, Entry, FileDiff, FileMode, Side, Sides},
@@ -19,6 +20,7 @@ const MAX_REBUILT_FILES: usize = 300;
 /// The maximum number of files that are fetched only to show more context around their hunks. Each file costs
 /// one request.
 const MAX_CONTEXT_FILES: usize = 25;
+/// A file larger than this is not fetched just to show more context around its hunks.
 const MAX_CONTEXT_FILE_BYTES: usize = 512 << 10;
 /// The number of files at which GitHub truncates the file list of a comparison.
 pub(super) const MAX_COMPARED_FILES: usize = 300;
@@ -156,7 +158,7 @@ async fn diffs_from_list(
 }
 
 /// Computes the diff of `file` from its blobs at the merge base and the head. `budget` is the number of files
-/// whose blobs may still be fetched, and is reduced by one if they are.
+/// whose blobs may still be fetched. It is reduced by one if this call fetches blobs.
 async fn rebuild(
     trees: &Trees,
     file: &FileDiff,

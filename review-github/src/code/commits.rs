@@ -51,6 +51,8 @@ impl Commits {
         }
     }
 
+    /// Fetches the diff of `commit` against each of its parents. Fails with `SourceError::Precondition` if an
+    /// API limit prevents that.
     async fn read(&self, commit: &CommitId, trees: &Trees) -> Result<CommitDiff, SourceError> {
         let parents = self.parents.get(commit).filter(|parents| !parents.is_empty());
         let parents = parents.ok_or(SourceError::Precondition(
@@ -90,6 +92,7 @@ impl Commits {
         Ok(read)
     }
 
+    /// Fetches GitHub's list of the files that differ between `parent` and `commit`.
     async fn compare(
         &self,
         parent: &CommitId,

@@ -22,7 +22,10 @@ use crate::{
     wire::{self, TreeEntry},
 };
 
+/// The maximum total size of the cached file contents. A file that does not fit is fetched again on each
+/// read.
 const MAX_CACHED_BYTES: usize = 64 << 20;
+/// The mode of a folder in a git tree.
 const FOLDER_MODE: &str = "040000";
 
 /// Reads and caches the files of three commits: the tip of the base branch (`trusted`), the merge base and
@@ -41,6 +44,7 @@ pub(super) struct Trees {
 /// The entries of a git tree by path, or `None` if GitHub truncated the listing.
 type Listing = Option<Arc<BTreeMap<String, TreeEntry>>>;
 
+/// Whether a tree listing has only the tree's direct entries, or also everything in its subfolders.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Depth {
     Shallow,
@@ -76,6 +80,7 @@ impl Trees {
         }
     }
 
+    /// Returns the entries of the git tree `id`, from the cache if it was requested before.
     async fn listing(&self, id: &str, depth: Depth) -> Result<Listing, SourceError> {
         let mut listings = self.listings.lock().await;
         let key = (id.to_owned(), depth);

@@ -9,10 +9,13 @@ use crate::{
     api::{Api, MAX_PAGES, too_many_pages},
 };
 
+/// The query for one page each of a pull request's threads, reviews and comments.
 const HISTORY_QUERY: &str =
     concat!(include_str!("history.graphql"), include_str!("comment.graphql"));
+/// The query for a further page of the comments in one thread.
 const REPLIES_QUERY: &str =
     concat!(include_str!("replies.graphql"), include_str!("comment.graphql"));
+/// The query for one page of the edit history of a review's body.
 const REVISIONS_QUERY: &str = include_str!("revisions.graphql");
 /// The start of a marker, which is the hidden HTML comment in which our bot stores the record of a review.
 const MARKER_PREFIX: &str = "<!-- review:v";

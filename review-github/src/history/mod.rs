@@ -68,6 +68,7 @@ fn comment(fetched: graphql::Comment, viewer: Option<&str>) -> Comment {
     comment
 }
 
+/// Converts a review that our bot wrote. `state` is GitHub's name for the review's state.
 fn own_review(id: u64, state: &str, submitted_at: Option<String>, body: Option<&str>) -> OwnReview {
     let state = match state {
         "PENDING" => ReviewState::Pending,

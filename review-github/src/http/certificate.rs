@@ -4,8 +4,8 @@ use std::{error::Error, io};
 
 use rustls::CertificateError;
 
-/// Advice on how to trust a certificate. Only Unix systems other than Apple's read `SSL_CERT_FILE`. On other
-/// systems, the operating system verifies certificates.
+/// Advice on how to trust a certificate. `SSL_CERT_FILE` is read only on Unix systems that are not Apple's.
+/// On macOS and Windows, the operating system verifies certificates.
 pub(super) const HOW_TO_TRUST: &str = if cfg!(all(unix, not(target_vendor = "apple"))) {
     "To trust it, add the issuer's certificate to the system's trust store, or set SSL_CERT_FILE to a PEM \
      file that holds it. That file replaces the system's list, so it must hold the issuers of your other servers too"

@@ -62,7 +62,7 @@ impl Error {
     /// Returns `Ok(T::default())` if the forge refused the request with one of the `expected` HTTP statuses.
     /// Otherwise returns `Err(self)`.
     ///
-    /// This is public only for the other forges in `review-cli`.
+    /// This is public only for `review-cli`, which has the clients for forges other than GitHub.
     #[doc(hidden)]
     pub fn default_on_status<T: Default>(self, expected: &[u16]) -> Result<T, Self> {
         match self {
@@ -74,7 +74,7 @@ impl Error {
     /// Converts an error from reading a list that is known to exist. For such a list, a 404 means that a
     /// permission is missing, so it becomes `Refused` instead of `NotFound`.
     ///
-    /// This is public only for the other forges in `review-cli`.
+    /// This is public only for `review-cli`, which has the clients for forges other than GitHub.
     #[doc(hidden)]
     pub fn into_listing_error(self) -> ForgeError {
         match self.kind() {

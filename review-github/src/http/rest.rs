@@ -17,10 +17,13 @@ use tokio::{
 
 use super::{Error, Http, Response};
 
+/// The maximum time to wait for a response's headers, or for the next chunk of its body.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
+/// A server's error message is cut to this many characters.
 const MAX_MESSAGE_CHARS: usize = 500;
 const MAX_REDIRECTS: usize = 5;
+/// The maximum number of times that a request is sent, including the first time.
 const MAX_ATTEMPTS: u32 = 3;
 
 /// A client for the API of one server. It never sends a request to another origin, so the token cannot leak
@@ -85,8 +88,8 @@ impl Call {
         self
     }
 
-    /// Makes this request wait until `Limits::pause` has elapsed since the previous request that was marked
-    /// in this way. GitHub's secondary rate limits require a pause between writes.
+    /// Makes this request wait until `Limits::pause` has elapsed since the previous paced request. GitHub's
+    /// secondary rate limits require a pause between writes.
     pub(crate) fn paced(self) -> Self {
         Self { is_paced: true, ..self }
     }

@@ -24,8 +24,8 @@ pub(crate) struct Attempts<'a> {
     /// The most severe finding in earlier attempts that could not be parsed. The final answer must contain a
     /// finding that is at least as severe.
     must_restate: Option<Unreadable>,
-    /// Used only for a verifier, which tries to refute a finding. This is the strongest verdict other than
-    /// "refuted" that the verifier gave in an earlier attempt.
+    /// The strongest verdict other than "refuted" in an earlier attempt. It is set only if the model is a
+    /// verifier, which tries to refute a finding.
     upheld: Option<Upheld>,
     /// Whether `accept` has already rejected an answer to this request.
     was_rejected: bool,

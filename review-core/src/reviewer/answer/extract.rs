@@ -106,8 +106,9 @@ impl ExtractedFindings {
             .for_each(|inner| self.add(inner, None, answer_kind));
     }
 
-    /// Records `source` as a finding that cannot be parsed, if its severity `word` is the most severe so far
-    /// and is not one of [`NON_DEFECT_WORDS`].
+    /// Records `source` as the most severe finding that cannot be parsed. `word` is the severity that
+    /// `source` gives. Does nothing if an equally or more severe finding is already recorded, or if `word` is
+    /// one of [`NON_DEFECT_WORDS`].
     fn add_unreadable(&mut self, word: &str, source: &str) {
         let severity = super::severity::read(word).unwrap_or(Severity::Low);
         let is_more_severe = self.unreadable.as_ref().is_none_or(|known| known.severity < severity);

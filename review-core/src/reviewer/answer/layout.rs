@@ -13,7 +13,9 @@ use super::{
     scan::{self, Scan, undecorated},
 };
 
+/// The line that the prompt tells the model to write before its summary.
 const SUMMARY_BEGIN: &str = "REVIEW_SUMMARY_BEGIN";
+/// The line that the prompt tells the model to write after its summary.
 const SUMMARY_END: &str = "REVIEW_SUMMARY_END";
 
 /// The parts of an answer's text.
@@ -30,6 +32,8 @@ impl<'a> AnswerParts<'a> {
     /// Splits `text` into its parts. Fails unless exactly one complete JSON value follows the summary. A
     /// second value, even an incomplete one, would make the answer ambiguous.
     pub(super) fn of(text: &'a str) -> Result<Self, AnswerError> {
+        // Matches traces of JSON that did not parse: the start of a list or an object, a key of a finding or
+        // a verdict, or an opening bracket at the very end of the text.
         static BROKEN_JSON: LazyLock<Regex> = LazyLock::new(|| {
             scan::pattern(r#"\[\s*\{|\{\s*"|"(?:path|severity|verdict)"\s*:|[\[{]\s*\z"#)
         });

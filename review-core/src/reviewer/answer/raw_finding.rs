@@ -59,6 +59,7 @@ struct SpecialistFields {
     blocking: Option<bool>,
 }
 
+/// The values that a specialist may write in a finding's `kind` field, each with its parsed form.
 const KINDS: [(&str, Kind); 3] =
     [("issue", Kind::Issue), ("nit", Kind::Nit), ("strength", Kind::Strength)];
 
@@ -84,6 +85,7 @@ impl RawFinding {
         severity::read(&self.common.severity)
     }
 
+    /// Returns whether this finding is valid, so that `into_finding` would succeed.
     pub(super) fn is_readable(&self, answer_kind: AnswerKind) -> bool {
         self.clone().into_finding(answer_kind).is_ok()
     }

@@ -128,8 +128,8 @@ pub(super) fn all_fences_closed(prose: &str) -> bool {
     open.is_empty()
 }
 
-/// Returns `line` without Markdown decoration, such as emphasis, heading and quote markers, and escaped
-/// underscores.
+/// Removes Markdown decoration, such as emphasis, heading and quote markers, from both ends of `line`. Also
+/// turns each `\_` into `_`.
 pub(super) fn undecorated(line: &str) -> String {
     line.trim_matches(|c: char| !c.is_alphanumeric()).replace("\\_", "_")
 }

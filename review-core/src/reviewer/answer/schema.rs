@@ -40,8 +40,8 @@ impl AnswerKind {
         }
     }
 
-    /// Returns one schema that fits both this kind of answer and the answer of a verifier, which is later
-    /// sent the same diff to check a finding. Providers cache the schema together with the prompt. With a
+    /// Returns one schema that fits both this kind of answer and a verifier's answer. A verifier is later
+    /// sent the same diff, to check a finding. Providers cache the schema together with the prompt. With a
     /// different schema, the verifiers would miss the cache and pay for the whole diff again.
     pub(crate) fn schema_with_verifier(self) -> Value {
         let (mut schema, verifier) = (self.schema(), strict::<Verdict>());

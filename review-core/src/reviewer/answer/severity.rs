@@ -44,6 +44,7 @@ pub(super) fn read(text: &str) -> Option<Severity> {
     })
 }
 
+/// Returns the severity under which `WORDS` lists exactly this lower-case `phrase`.
 fn look_up(phrase: &str) -> Option<Severity> {
     let entry = WORDS.iter().find(|(_, words)| words.split(", ").any(|word| word == phrase));
     entry.map(|&(severity, _)| severity)

@@ -8,6 +8,7 @@ use crate::{
     snapshot::{SourceError, Tree},
 };
 
+/// `search` cuts each line that it shows to this many characters. `read_file` allows four times as many.
 pub(super) const MAX_LINE_CHARS: usize = 500;
 
 // The arguments that restrict a tool to one path and to one side of the change. The doc comments on the

@@ -9,7 +9,9 @@ pub(super) const RETRY_PERIOD: Duration = Duration::from_secs(5 * 60);
 /// How long to retry a server that has never responded. The period is short, because the address is more
 /// likely to be wrong than the server is to be busy.
 pub(super) const UNREACHABLE_RETRY_PERIOD: Duration = Duration::from_secs(10);
+/// The wait before the first retry, before jitter shortens it. The wait doubles for each further retry.
 const FIRST_WAIT: Duration = Duration::from_millis(500);
+/// The wait between retries stops doubling at this value. A server can still ask for a longer wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Exponential backoff for the retries of one turn.

@@ -13,6 +13,7 @@ const MAX_TOTAL_RESULT_BYTES: u64 = 400_000;
 /// A model without tools may be sent only the prompt, and not its earlier turns. So when such a model is
 /// asked to correct an answer, the answer is quoted in the prompt, cut to this many characters.
 const MAX_QUOTED_CHARS: usize = 8000;
+/// The message that tells the model that it may call no more tools and must answer.
 const ANSWER_NOW: &str = "That was the last tool call. Give your answer now, in the required form.";
 
 /// The chat of one execution, and the measurements that keep it within the context window.
@@ -30,8 +31,8 @@ pub(super) struct Conversation<'a> {
     /// Each tool call formatted with its result, oldest first. If `restart` replaces the chat with a single
     /// message, that message quotes them.
     tool_history: Vec<String>,
-    /// The latest message that asks the model to correct an unusable answer, until the model responds with
-    /// tool calls.
+    /// The latest message that asks the model to correct an unusable answer. It is cleared when tool results
+    /// are added.
     correction: Option<String>,
 }
 
@@ -156,8 +157,8 @@ impl<'a> Conversation<'a> {
         self.input_size.lower_expected_count(self.first_token_count.unwrap_or(0));
     }
 
-    /// Returns a sentence that repeats the line that the answer must start with, or an empty string if no
-    /// such line is required.
+    /// Returns a sentence that reminds the model of the required first line of its answer (the coverage
+    /// line). Returns an empty string if no such line is required.
     fn coverage_reminder(&self) -> String {
         let line = self.request.answer_format.coverage_line.as_ref();
         line.map(|line| format!(" The coverage line is:\n{line}")).unwrap_or_default()

@@ -18,6 +18,8 @@ use crate::{
     secrets, text,
 };
 
+/// The maximum number of tool calls that are run for one turn. The model is told that further calls were not
+/// run.
 const MAX_CALLS_PER_TURN: usize = 16;
 /// How many times the model is asked to correct an unusable answer before the review fails.
 const MAX_CORRECTIONS: usize = 2;

@@ -23,7 +23,9 @@ use crate::{
     text,
 };
 
+/// The maximum number of matching lines that one search shows.
 const MAX_HITS: usize = 100;
+/// The maximum number of lines that are shown before a match, and also after it.
 const MAX_CONTEXT_LINES: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,6 +42,7 @@ pub(super) struct Search {
 /// Maps the path and line number of each match to the numbered lines to show for it.
 type Hits = BTreeMap<(RepoPath, usize), Vec<(usize, String)>>;
 
+/// Runs a call to the `search` tool, and returns the text for the model.
 pub(super) async fn search(snapshot: &dyn Snapshot, search: Search) -> Result<String, ToolError> {
     let (tree, folder) = search.within.tree_and_path()?;
     let regex =

@@ -22,7 +22,7 @@ use crate::{
 
 /// The maximum number of files that are read to find definitions.
 const MAX_FILES: usize = 16;
-/// The maximum number of definitions whose code is shown. Only the locations of the others are listed.
+/// The maximum number of definitions whose code is shown. Further definitions are listed by location only.
 const MAX_SHOWN: usize = 5;
 /// A definition with more lines than this is shown only in part.
 const MAX_LINES: u32 = 300;
@@ -34,6 +34,7 @@ pub(super) struct Symbol {
     within: Within,
 }
 
+/// Runs a call to the `read_symbol` tool, and returns the text for the model.
 pub(super) async fn read(
     snapshot: &dyn Snapshot,
     outline: Option<&dyn Outline>,

@@ -17,8 +17,11 @@ use crate::{
     text,
 };
 
+/// The result of one tool call is cut to this size before the model sees it.
 const MAX_RESULT_BYTES: usize = 24_000;
+/// The length of the longest tool name that model providers accept.
 const MAX_NAME_BYTES: usize = 64;
+/// The error message of a failed tool call is cut to this many characters before the model sees it.
 const MAX_ERROR_CHARS: usize = 500;
 
 /// A tool of your own that the model may call, such as a search in an issue tracker. Add it with
@@ -186,6 +189,8 @@ impl Toolbox {
 /// Returns whether `text` contains a tool call written out in the model's raw markup, such as `<tool_call>`.
 /// This happens when the server fails to parse the model's call.
 pub(super) fn is_call_as_text(text: &str) -> bool {
+    // The text with which various model families start a tool call. The last entry is DeepSeek's, whose bar
+    // is the full-width character U+FF5C.
     const OPENINGS: [&str; 5] =
         ["<tool_call>", "<function=", "<function_calls>", "[TOOL_CALLS]", "<｜tool"];
     let after_thinking = text.split_once("</think>").map_or(text, |(_, rest)| rest);

@@ -20,6 +20,7 @@ use crate::{
     text,
 };
 
+/// Returns the name, the description and the argument schema of each built-in tool.
 pub(super) fn specs() -> Vec<ToolSpec> {
     vec![
         ToolSpec::new(
@@ -99,11 +100,13 @@ pub(super) async fn run_built_in(
     }
 }
 
+/// Parses the arguments of a tool call. An empty text counts as `{}`.
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, ToolError> {
     serde_json::from_str(if json.trim().is_empty() { "{}" } else { json })
         .map_err(|error| ToolError::InvalidCall(format!("unreadable arguments: {error}")))
 }
 
+/// Runs a call to the `read_file` tool, and returns the requested lines with their numbers.
 async fn read(
     snapshot: &dyn Snapshot,
     side: Side,

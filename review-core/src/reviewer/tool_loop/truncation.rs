@@ -34,9 +34,10 @@ pub(super) enum InputStatus {
     PossiblyTruncated,
 }
 
-/// The kind of the run of similar characters that `InputSize::add` is reading. `Digits` has the run's length,
-/// because tokenizers split numbers after three digits. `is_alone` is true if the run is one symbol with no
-/// space before it. Tokenizers join such a symbol to the word after it, so `.len` in `cart.len` is one piece.
+/// `InputSize::add` reads text as runs of similar characters. This is the kind of the current run. `Digits`
+/// has the run's length, because tokenizers split numbers after three digits. `is_alone` is true if the run
+/// is one symbol with no space before it. Tokenizers join such a symbol to the word after it, so `.len` in
+/// `cart.len` is one piece.
 #[derive(Clone, Copy, PartialEq)]
 enum CharRun {
     Letters,
@@ -46,6 +47,7 @@ enum CharRun {
 }
 
 impl InputSize {
+    /// Adds the bytes, characters, words and pieces of `text` to the totals.
     pub(super) fn add(&mut self, text: &str) {
         self.bytes += text.len() as u64;
         let mut run = CharRun::Space;
