@@ -88,6 +88,7 @@ impl Credentials {
         values.for_each(|value| mask(turn, value, "[header]"));
     }
 
+    /// Returns the API key and the bearer token, where they are set.
     fn keys(&self) -> impl Iterator<Item = &str> {
         self.key.iter().chain(&self.bearer).map(|key| key.expose_secret())
     }

@@ -6,6 +6,7 @@ use review_core::reviewer::ModelError;
 use review_github::http::{self, Response};
 use serde_json::Value;
 
+/// The maximum number of characters of a server's text that an error message quotes.
 const EXCERPT_CHARS: usize = 500;
 /// Phrases with which servers say that a feature is unsupported. The last two are command-line options that
 /// vLLM and llama.cpp mention in their errors.

@@ -68,6 +68,8 @@ impl ModelResponse {
     }
 }
 
+/// Reads the whole body as JSON. A body that is not JSON becomes a JSON string, except that the empty body of
+/// a successful response becomes null.
 async fn read_json(response: &mut Response) -> Result<Value, ModelError> {
     let bytes = response.bytes().await.map_err(transport_error)?;
     Ok(serde_json::from_slice(&bytes).unwrap_or_else(|_| match bytes.trim_ascii() {

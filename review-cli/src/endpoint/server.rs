@@ -25,7 +25,9 @@ use super::{
 };
 use crate::{Effort, schema};
 
+/// The default limit on concurrent requests to one server.
 const DEFAULT_CONCURRENCY: usize = 8;
+/// How long a server may send nothing before the request fails, unless the operator sets another limit.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
@@ -109,11 +111,14 @@ impl Server {
         self.path().contains("/openai/deployments/")
     }
 
+    /// Returns whether the model's name suggests a Claude model, whichever server hosts it.
     pub(super) fn is_claude(&self) -> bool {
         let name = self.model.to_ascii_lowercase();
         ["claude", "opus", "sonnet", "haiku"].iter().any(|word| name.contains(word))
     }
 
+    /// Describes this model and its settings. `context_tokens` is the context window to assume if the
+    /// operator has set none.
     pub(super) fn profile(
         &self,
         kind: &str,

@@ -32,7 +32,7 @@ pub(super) struct Api {
     pub(super) web_url: String,
     pub(super) repository: String,
     pub(super) number: u32,
-    /// The logins that our bot posted reviews as in the past.
+    /// The logins of the accounts that this program posted its reviews from in the past.
     pub(super) earlier_accounts: Vec<String>,
 }
 

@@ -11,8 +11,9 @@ use review_core::{
 use super::{TreeCache, api::Api};
 use crate::git::fetch::FetchTarget;
 
-/// In a very large change, each file is diffed only on demand (`Content::Deferred`). Such a file gets no
-/// inline comments if its old and new versions total more than this.
+/// The size limit for diffing a file only to place inline comments on it. It applies in a very large change,
+/// where each file is diffed on demand (`Content::Deferred`). A file whose old and new versions together
+/// exceed the limit gets no inline comments.
 const MAX_COMMENTED_BYTES: u64 = 2 << 20;
 
 /// Fetches a pull request's commits into the tree cache, and computes the diff locally.

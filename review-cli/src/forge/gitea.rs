@@ -25,12 +25,13 @@ use super::{
     checkout::Checkout,
 };
 
-/// How many of the newest other pull requests `others` checks, to see whether they contain this one's head
-/// commit. Each check costs one request.
+/// How many of the repository's newest pull requests `Forge::others` checks for whether they contain the head
+/// commit of the pull request under review. Each check costs one request.
 const MAX_ANCESTRY_CHECKS: usize = 3;
 /// The first Gitea version, as major and minor number, that supports the commit status `skipped`.
 const FIRST_WITH_SKIPPED_STATE: [u32; 2] = [1, 25];
 
+/// A client for one pull request on Gitea or Forgejo.
 pub(super) struct Gitea {
     api: Api,
     checkout: Checkout,
@@ -134,6 +135,7 @@ impl Gitea {
         Ok(self.api.get(&self.path(&format!("/pulls/{}", self.api.number))).await?)
     }
 
+    /// Converts a pull request from the API's format to a `Pull`.
     fn pull_from(&self, wire: PullRequest) -> Result<Pull> {
         let head =
             wire.head.sha.parse().map_err(|_| Error::Unexpected("it names no head".into()))?;
@@ -152,6 +154,7 @@ impl Gitea {
         Ok(pull)
     }
 
+    /// Returns the account that the token belongs to, and whether it is an admin of the repository.
     async fn account(&self) -> Result<&(User, bool)> {
         let ask = async || {
             let repository: Value = self.api.get(&self.path("")).await?;

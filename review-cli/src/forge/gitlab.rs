@@ -39,6 +39,7 @@ const EDITORS_QUERY: &str = "query($project: ID!, $iid: String!, $after: String)
   } } }
 }";
 
+/// A client for one merge request on GitLab.
 pub(super) struct Gitlab {
     api: Api,
     checkout: Checkout,
@@ -171,6 +172,8 @@ impl Gitlab {
         Err(too_many_pages().into())
     }
 
+    /// Converts `note` to a `Comment`. The comment counts as altered if it was updated, unless `editors`
+    /// shows that nobody edited it or that its own author edited it last.
     fn comment(&self, note: Note, bot: &User, editors: &HashMap<u64, Option<String>>) -> Comment {
         let mut comment = Comment::default();
         comment.is_ours = note.author.as_ref().is_some_and(|author| author.id == bot.id);

@@ -24,8 +24,9 @@ use crate::git::{
     fetch::{FetchTarget, Remote},
 };
 
-/// The maximum number of commits and complete files that the credential check reads through the API. Beyond
-/// that, a single git fetch is faster and does not use up the rate limit.
+/// The maximum number of commits and complete files that are read through the API for the credential check,
+/// which scans a change for committed secrets. Beyond that, a single git fetch is faster and does not use up
+/// the rate limit.
 const MAX_API_READS: usize = 50;
 
 /// A [`PullRequest`] source that fetches into a [`TreeCache`] when a whole tree is needed, to search it or to
@@ -130,7 +131,8 @@ impl LazySnapshot {
         self.range.get_or_try_init(fetch).await
     }
 
-    /// Counts one read for the credential check, and returns whether it should go to the API.
+    /// Counts one read of a commit or a whole file towards `MAX_API_READS`, and returns whether the read
+    /// should go to the API. It should not once the change's commits have been fetched with git.
     fn may_use_api(&self) -> bool {
         self.range.get().is_none() && self.api_reads.fetch_add(1, Relaxed) < MAX_API_READS
     }

@@ -23,7 +23,7 @@ impl CapturedSource {
         Self { change: source.capture().await, source }
     }
 
-    /// Returns a hash of the commits, the work tree's content and the dismissals.
+    /// Returns a hash of the commits, the work tree's content and the user's dismissals of findings.
     pub(super) fn state(&self) -> Digest {
         let state = self.change.as_ref().map(|Change { pins, manifest, ledger, .. }| {
             (pins, manifest.as_ref().map(Manifest::snapshot_id), &ledger.dismissals)

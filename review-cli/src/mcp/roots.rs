@@ -17,9 +17,11 @@ use serde::Deserialize as _;
 
 use crate::{app::Error, git::Repository};
 
+/// How long to wait for the client to list its roots.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// The key under which a client sends its roots when it retries a call.
 const INPUT_NAME: &str = "roots";
+/// The advice that ends an error when the client's roots do not identify exactly one repository.
 const REMEDY: &str = "The user has to add `--repository DIR` to the arguments of `review mcp`";
 
 /// The result of asking the client for its roots.

@@ -12,8 +12,8 @@ use super::{
     launcher::{Launch, Launcher},
 };
 
-/// The size of a pipe's buffer. The warning that the program did not read its whole prompt is given only for
-/// a larger prompt. Writing a smaller prompt can succeed even if the program reads nothing.
+/// The size of a pipe's buffer. A prompt that fits in the buffer can be written even if the program reads
+/// nothing. So only a larger prompt can cause the warning that the program did not read all of it.
 const PIPE_BYTES: usize = 64 << 10;
 
 /// A reviewer that runs any program. The program gets the prompt on stdin, and prints its answer on stdout.

@@ -53,6 +53,7 @@ impl Environment {
         self.folder.as_deref().filter(|folder| folder.is_absolute())
     }
 
+    /// Returns the value of the variable `name`. An empty value counts as unset.
     pub(super) fn get(&self, name: &str) -> Option<&OsStr> {
         let is_named =
             |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };

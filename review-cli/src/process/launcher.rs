@@ -14,7 +14,10 @@ use super::{
     runner::Job, scratch::ScratchFolder,
 };
 
+/// How long a reviewer program may print nothing before it is stopped, unless the operator sets another
+/// limit.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// The time limit for a run that only asks the program for information, such as `--help`.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The size limit of a program's output. It is large because an agent's event stream includes every file that
 /// the agent reads.

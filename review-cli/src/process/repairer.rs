@@ -116,6 +116,7 @@ impl Repairer for CommandRepairer {
     }
 }
 
+/// Runs `job` with `input` on stdin. Returns how it exited, and the last `TAIL_BYTES` of its stdout.
 async fn run_and_capture_tail(job: &Job, input: &str) -> Result<(Exit, Vec<u8>), RepairError> {
     let mut output = Vec::new();
     let keep = |chunk: &[u8]| -> Result<(), ReviewerError> {
@@ -126,6 +127,7 @@ async fn run_and_capture_tail(job: &Job, input: &str) -> Result<(Exit, Vec<u8>),
     Ok((job.run(input.as_bytes(), keep).await.map_err(failed)?, output))
 }
 
+/// Serializes `findings` as the line of JSON that the judge and fix commands read on stdin.
 fn as_input(findings: &[Finding]) -> Result<String, RepairError> {
     Ok(serde_json::to_string(findings).map_err(failed)? + "\n")
 }

@@ -17,6 +17,7 @@ use tokio::{
 
 use super::{CommandLine, Environment, group::ProcessGroup};
 
+/// The initial size of the buffers that a program's stdout and stderr are read into.
 const CHUNK_BYTES: usize = 64 << 10;
 /// How many bytes are stored from the end of an output that is not needed in full.
 pub(super) const TAIL_BYTES: usize = 16 << 10;
@@ -215,6 +216,8 @@ impl Exit {
         if self.status.success() { Ok(()) } else { Err(self.failure("failed")) }
     }
 
+    /// Returns an error with the program's name, `what` it did (such as "failed"), its exit status and the
+    /// end of its output.
     pub(super) fn failure(&self, what: &str) -> ReviewerError {
         ReviewerError::Failed(with_output_tail(
             format!("{} {what} ({})", self.name, self.status),

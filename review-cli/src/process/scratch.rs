@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+/// The start of every scratch folder's name. A later run recognises abandoned folders by it.
 const PREFIX: &str = "review-scratch-";
 /// The name of the file that stays locked while the process that created the folder is running. The operating
 /// system releases the lock even if that process is killed.

@@ -7,7 +7,8 @@ use tree_sitter::{Language, Node};
 
 use super::role::{FIRST, LAST, Role, Role::*};
 
-/// Each role, with the kinds of node that have it, separated by spaces.
+/// A list of pairs. Each pair has a role, and the space-separated names of the node kinds that have that
+/// role.
 type Table = &'static [(Role, &'static str)];
 
 /// A tree-sitter grammar, with the file extensions that it is used for and its table of roles.
@@ -148,6 +149,7 @@ const GO: Table = &[
     (Skipped, "import_declaration"),
 ];
 
+/// The roles for JavaScript, TypeScript and TSX.
 const SCRIPT: Table = &[
     (Function("name"), "function_declaration generator_function_declaration function_signature"),
     (Function("name"), "method_definition method_signature abstract_method_signature"),
@@ -200,6 +202,7 @@ const JAVA: Table = &[
     (Skipped, "import_declaration package_declaration module_declaration"),
 ];
 
+/// The roles for both C and C++.
 const C: Table = &[
     (Function("declarator"), "function_definition"),
     (Closure, "lambda_expression preproc_function_def"),

@@ -34,8 +34,11 @@ fn is_indented_too_far(line: &[u8]) -> bool {
 /// heredoc is open. Only a parse could tell which of them are open at the same time, so this function assumes
 /// that all of them are.
 fn may_overflow_heredocs(text: &[u8]) -> bool {
+    // The longest heredoc delimiter that is accepted, in bytes. A longer one counts as an overflow.
     const MAX_WORD: usize = 250;
+    // How many bytes of the scanner's state buffer are assumed to be usable.
     const BUFFER: usize = 1000;
+    // How many bytes of the buffer one open literal, such as a string, is assumed to take.
     const LITERAL: usize = 5;
     let (mut words, mut literals) = (0, LITERAL);
     (0..text.len()).any(|start| {

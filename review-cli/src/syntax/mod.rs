@@ -27,8 +27,8 @@ const CHUNK_BYTES: usize = 1024;
 /// The work budget that every parse gets, regardless of the text's size. One unit of work is one call of the
 /// progress callback (which tree-sitter calls periodically while it parses), or one chunk read by the lexer.
 const BASE_WORK: usize = 500;
-/// The work budget grows by one unit for this many bytes of text. Even dense code uses less than half of that
-/// budget.
+/// A parse's work budget grows by one unit for this many bytes of text. Even dense code uses less than half
+/// of the resulting budget.
 const BYTES_PER_WORK: usize = 16;
 /// The maximum number of progress callbacks during error recovery, which is far slower than normal parsing.
 const MAX_RECOVERIES: usize = 100;

@@ -41,6 +41,7 @@ pub(super) fn symbols(
     None
 }
 
+/// The state of one pass over a syntax tree, including the definitions and uses found so far.
 struct Walk<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
@@ -278,8 +279,8 @@ impl Walk<'_> {
         signature.into_iter().filter_map(|field| child(node, field)).map(last_line).max()
     }
 
-    /// Records a definition that runs from `start_line` to the end of `node`. `signature_end` is a line
-    /// number too.
+    /// Records a definition that runs from `start_line` to the end of `node`. `signature_end` is the last
+    /// line of the definition's signature.
     fn define(
         &mut self,
         name: Option<FoundName>,

@@ -14,6 +14,7 @@ use crate::endpoint::{
     failure::excerpt,
 };
 
+/// Builds the JSON body of a Chat Completions request.
 pub(super) fn body(request: ModelRequest<'_>) -> Value {
     let ModelRequest { chat, dialect, .. } = request;
     let uses_cache_breakpoints = dialect.supports(Feature::CacheBreakpoints);

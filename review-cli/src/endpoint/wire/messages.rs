@@ -11,6 +11,7 @@ use super::{
 };
 use crate::endpoint::failure::excerpt;
 
+/// Builds the JSON body of a Messages request.
 pub(super) fn body(request: ModelRequest<'_>) -> Value {
     let mut prompt = request.prompt_blocks("text");
     request.add_claude_cache_breakpoints(&mut prompt);
@@ -61,6 +62,7 @@ fn assistant_message(turn: &Turn) -> Vec<Value> {
     blocks
 }
 
+/// Parses a response as the model's turn. Returns `None` if the response has no `content`.
 pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     #[derive(Default, Deserialize)]
     #[serde(default)]

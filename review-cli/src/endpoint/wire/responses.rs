@@ -12,6 +12,7 @@ use super::{
 };
 use crate::endpoint::{dialect::Feature, failure::excerpt};
 
+/// Builds the JSON body of a request to the Responses API.
 pub(super) fn body(request: ModelRequest<'_>) -> Value {
     let (mut body, mut prompt) = (json!({"store": false}), request.prompt_blocks("input_text"));
     request.add_openai_cache_breakpoint(&mut prompt, &mut body);
@@ -91,6 +92,7 @@ fn assistant_message(turn: &Turn) -> Vec<Value> {
     items
 }
 
+/// Parses a response as the model's turn. Returns `None` if the response has no `output`.
 pub(super) fn turn(reply: Value) -> serde_json::Result<Option<Turn>> {
     #[derive(Default, Deserialize)]
     #[serde(default)]

@@ -4,6 +4,7 @@
 use review_core::reviewer::Turn;
 use serde_json::{Map, Value};
 
+/// The reason that is shown to the user when a model's answer was cut off for its length.
 pub(super) const OUTPUT_LIMIT_REACHED: &str =
     "it reached `max_output_tokens`, or the end of its window";
 

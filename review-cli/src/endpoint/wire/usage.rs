@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::turn::count;
 
-/// Reads the usage from either of OpenAI's APIs. `input` and `output` are the prefixes of the field names,
-/// which are the only difference: for example, `prompt_tokens` or `input_tokens`.
+/// Reads the usage from either of OpenAI's APIs. The two APIs differ only in the prefixes of their field
+/// names, which `input` and `output` give: for example, `prompt` for `prompt_tokens`, or `input` for
+/// `input_tokens`.
 pub(super) fn openai(usage: &Value, input: &str, output: &str) -> Usage {
     let input_tokens = count(usage, &format!("/{input}_tokens"));
     let stated_output = count(usage, &format!("/{output}_tokens"));

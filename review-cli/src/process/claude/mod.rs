@@ -32,6 +32,7 @@ const READ_ONLY_FLAGS: [&[&str]; 11] = [
 /// The tools that Claude Code may use: three that read files, and `StructuredOutput`, which `--json-schema`
 /// adds.
 const TOOLS: [&str; 4] = ["Glob", "Grep", "Read", "StructuredOutput"];
+/// The value for `--max-turns`, which limits how many turns the model takes in one run of Claude Code.
 const MAX_TURNS: &str = "50";
 /// The environment variables that are set to `1` to turn features off.
 const DISABLING_VARIABLES: [&str; 7] = [

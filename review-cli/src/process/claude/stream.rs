@@ -49,6 +49,7 @@ struct Init {
     permission_mode: String,
 }
 
+/// The `assistant` event, which contains a message from the model.
 #[derive(Deserialize)]
 struct Assistant {
     message: Message,
@@ -70,6 +71,7 @@ struct Block {
     name: Option<String>,
 }
 
+/// The token counts in the `usage` field of an event.
 #[derive(Default, Deserialize)]
 struct Tokens {
     input_tokens: Option<u64>,
@@ -269,6 +271,8 @@ impl<'a> Stream<'a> {
 }
 
 impl ResultEvent {
+    /// Classifies a failed run. `model_error` is the `error` field of the last `assistant` event, and
+    /// `details` is the text to show to the user.
     fn failure(&self, model_error: Option<&str>, details: &str) -> ReviewerError {
         let reason = self.terminal_reason.as_deref().unwrap_or(&self.subtype);
         let message = format!("Claude Code stopped ({reason}): {details}");

@@ -22,6 +22,8 @@ use super::{
 use crate::Effort;
 use stream::Stream;
 
+/// The flags for every `codex exec` run. They make Codex print JSON events, save no session, ignore the
+/// user's configuration and rules, reject unknown settings, and run outside a git repository.
 const FLAGS: [&str; 6] = [
     "--json",
     "--ephemeral",
@@ -49,6 +51,7 @@ const SETTINGS: [&str; 13] = [
     "check_for_update_on_startup=false",
     r#"otel.metrics_exporter="none""#,
 ];
+/// The Codex features that a review does not need. Each is turned off with `--disable`.
 const DISABLED_FEATURES: [&str; 9] = [
     "apps",
     "goals",
@@ -72,6 +75,7 @@ pub struct Codex {
     model: Option<String>,
     endpoint: Option<String>,
     effort: Option<Effort>,
+    /// The edited `Catalog` as JSON, once it has been read from Codex.
     catalog: OnceCell<String>,
 }
 

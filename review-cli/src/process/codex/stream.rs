@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::process::{launcher::Launch, runner::Exit};
 
-/// Phrases that identify a temporary error. Codex reports errors only as text.
+/// Phrases that identify a temporary error. Codex reports errors only as text. The phrases that end in `5`
+/// match any 5xx status.
 const TEMPORARY_ERROR_PHRASES: [&str; 6] =
     ["status: 429", "status 429", "status: 5", "status 5", "stream disconnected", "high demand"];
 

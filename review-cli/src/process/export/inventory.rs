@@ -17,7 +17,7 @@ use crate::process::program::has_execute_bit;
 /// A file of the exported tree: its path relative to the root, and its fingerprint.
 pub(super) type WrittenFile = (PathBuf, Fingerprint);
 
-/// The paths and fingerprints of everything that was written to an export.
+/// The paths and fingerprints of everything that was written to an export (a temporary copy of the code).
 pub(super) struct Inventory {
     pub(super) tree: PathBuf,
     pub(super) files: Vec<WrittenFile>,

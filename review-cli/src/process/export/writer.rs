@@ -54,10 +54,12 @@ pub(super) async fn write(
 /// Writes the files that `Snapshot::scan` passes to it, possibly from several threads.
 struct Writer {
     root: PathBuf,
+    /// Whether files may still be written. `StopOnDrop` sets this to `false`.
     is_open: RwLock<bool>,
     progress: Mutex<Progress>,
 }
 
+/// What the writer has written, postponed or left out so far, and the error that stopped it, if any.
 #[derive(Default)]
 struct Progress {
     written: Vec<WrittenFile>,
@@ -96,6 +98,8 @@ impl Writer {
         if progress.error.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
+    /// Writes one entry of the tree. Returns `None` for a submodule, which becomes an empty folder, and for a
+    /// symbolic link that is queued to be created later.
     fn write_entry(&self, entry: &Entry, bytes: &[u8]) -> io::Result<Option<WrittenFile>> {
         let local = names::local_path(&entry.path).ok_or(ErrorKind::InvalidFilename)?;
         let path = self.root.join(&local);
