@@ -17,7 +17,7 @@ const DIM: Style = Style::new().dimmed();
 /// The maximum number of lines of code that are shown for one finding.
 const MAX_EXCERPT_LINES: usize = 8;
 /// The length, in bytes, at which each shown line of a finding's code is cut.
-const MAX_EXCERPT_CHARS: usize = 200;
+const MAX_EXCERPT_BYTES: usize = 200;
 /// The maximum number of items that are shown under a heading such as "Withheld". The rest are only counted.
 const MAX_LISTED: usize = 20;
 
@@ -175,7 +175,7 @@ fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     )?;
     if let Some((code, first)) = finding.code.as_ref().zip(finding.line) {
         for (line, number) in code.lines().zip(first..).take(MAX_EXCERPT_LINES) {
-            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_EXCERPT_CHARS));
+            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_EXCERPT_BYTES));
             writeln!(
                 f,
                 "{DIM}{number:>5} |{DIM:#} {}{}",
