@@ -47,7 +47,7 @@ pub struct Finding {
     pub suggestion: Option<String>,
     /// Other reports of the same defect, which were merged into this finding.
     pub also: Vec<Duplicate>,
-    /// The evidence that a specialist reviewer gave for the finding in a gate review.
+    /// A specialist's assessment of the finding. Only the gate (a review by several specialists) has one.
     pub assessment: Option<Assessment>,
     /// What the reviewer or a verifier could not check about the finding.
     pub missing_verification: Option<String>,
@@ -151,7 +151,8 @@ pub enum Class {
     Critical,
 }
 
-/// The evidence that a specialist reviewer gives for a finding in a gate review.
+/// A specialist's assessment of a finding: its impact, its assumptions, and whether it should block the merge.
+/// Only the gate (a review by several specialists) produces one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Assessment {

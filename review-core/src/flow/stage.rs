@@ -1,6 +1,6 @@
 //! Sends a set of prompts to reviewers, and collects the answers.
 //!
-//! No answer is returned until every reviewer's evidence (its record of what it did) has been validated, and
+//! No answer is returned until its reviewer's evidence (its record of what it did) has been validated, and
 //! the source has been shown to be unchanged.
 
 use std::{sync::Arc, time::Duration};

@@ -251,7 +251,7 @@ fn a_rule_can_be_tried_before_it_is_committed_and_only_by_the_flag() {
     assert_eq!(trial["work_tree_guidance"], true);
     repo.review("show").says("a trial of the work tree's guidance");
     repo.review(&format!("dismiss {} --reason No", trial["findings"][0]["id"]))
-        .refused("no review");
+        .refused("needs no dismissal");
 
     Ran::of(repo.binary(&flags).env("REVIEW_WORK_TREE_GUIDANCE", "true")).exits(0);
     assert_eq!(server.requests().len(), 2);

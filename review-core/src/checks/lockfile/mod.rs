@@ -150,7 +150,8 @@ fn new_origins(path: &RepoPath, old: &[Package], new: &[Package]) -> BTreeMap<Or
 }
 
 /// Returns the text that is searched for the declaration of a new package source. It consists of the
-/// manifests (such as `package.json`) in the lockfile's folder, and the hunks of all changed manifests. The
+/// manifests (such as `package.json`) in the lockfile's folder, and the added and context lines in the diffs
+/// of all changed manifests. The
 /// text is in lower case, without comment lines.
 async fn manifests(lockfile: &RepoPath, changed: &[&FileDiff], snapshot: &dyn Snapshot) -> String {
     let beside = MANIFESTS.map(|name| RepoPath::in_folder(lockfile.parent().as_ref(), name));

@@ -46,7 +46,8 @@ pub trait Host: Send + Sync {
         Vec::new()
     }
 
-    /// Returns the canonical path of the agent that runs the gate (V2 only).
+    /// Returns the calling agent's address in the host's tree of agents, such as `/root` (V2 only). It is not
+    /// a file path.
     fn own_path(&self) -> &str {
         "/root"
     }
