@@ -16,7 +16,13 @@ pub trait Observer: Send + Sync {
 /// ```
 /// use review_core::{Review, flow::Event};
 ///
-/// # let timer = review_core::testing::Clock::new();
+/// # struct MyTimer(std::time::Instant);
+/// # #[review_core::async_trait]
+/// # impl review_core::Timer for MyTimer {
+/// #     fn now(&self) -> std::time::Duration { self.0.elapsed() }
+/// #     async fn sleep(&self, duration: std::time::Duration) { tokio::time::sleep(duration).await }
+/// # }
+/// # let timer = MyTimer(std::time::Instant::now());
 /// let review = Review::without_source(timer).on_event(|event| {
 ///     if let Event::Usage { role, usage, .. } = event {
 ///         println!("{role} used {} tokens, which cost {:?}", usage.tokens(), usage.cost_usd);

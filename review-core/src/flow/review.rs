@@ -32,8 +32,13 @@ use crate::{
 /// use std::time::Duration;
 /// use review_core::{Review, Settings, reviewer, source::Memory};
 ///
-/// # let timer = review_core::testing::Clock::new();
-/// # let clock = timer.clone();
+/// # struct MyTimer(std::time::Instant);
+/// # #[review_core::async_trait]
+/// # impl review_core::Timer for MyTimer {
+/// #     fn now(&self) -> std::time::Duration { self.0.elapsed() }
+/// #     async fn sleep(&self, duration: std::time::Duration) { tokio::time::sleep(duration).await }
+/// # }
+/// # let timer = MyTimer(std::time::Instant::now());
 /// # async fn my_model(_: String) -> std::io::Result<String> { Ok("[]".into()) }
 /// let mut settings = Settings::default();
 /// settings.max_time = Some(Duration::from_secs(600));
@@ -41,7 +46,7 @@ use crate::{
 ///     .reviewer(reviewer::from_fn("my-model", my_model))
 ///     .settings(settings);
 ///
-/// # clock.run(async {
+/// # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
 /// for code in ["x = 1\n", "x = 2\n"] {
 ///     let change = Memory::new().added("a.py".parse()?, code);
 ///     let outcome = configured.with_source(change).run().await?;

@@ -41,8 +41,13 @@ use crate::{
 /// ```
 /// use review_core::{Review, Verdict, change::Commit, finding::Dismissal, reviewer, source::Memory};
 ///
-/// # let timer = review_core::testing::Clock::new();
-/// # let clock = timer.clone();
+/// # struct MyTimer(std::time::Instant);
+/// # #[review_core::async_trait]
+/// # impl review_core::Timer for MyTimer {
+/// #     fn now(&self) -> std::time::Duration { self.0.elapsed() }
+/// #     async fn sleep(&self, duration: std::time::Duration) { tokio::time::sleep(duration).await }
+/// # }
+/// # let timer = MyTimer(std::time::Instant::now());
 /// # let (base, head): (review_core::change::CommitId, review_core::change::CommitId) = ("a".repeat(40).parse()?, "b".repeat(40).parse()?);
 /// # async fn my_model(_: String) -> std::io::Result<String> {
 /// #     Ok(r#"[{"path": "calc.py", "quote": "1 / 0", "severity": "high", "body": "Divides by zero."}]"#.into())
@@ -53,7 +58,7 @@ use crate::{
 ///     .range(base, head.clone())
 ///     .commits([Commit::new(head, "Crash on purpose")]);
 ///
-/// # clock.run(async {
+/// # tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
 /// let first = review.with_source(change.clone()).run().await?;
 /// let stored = first.open_findings();
 /// assert_eq!(first.verdict, Some(Verdict::NeedsFixes));
