@@ -25,7 +25,7 @@ impl Review {
     /// need not exist or be part of the change. No reviewer or check is run.
     pub async fn briefing(&self, paths: &[RepoPath]) -> Result<Briefing, Error> {
         let run = single::start(self).await?;
-        run.timed_dry_run(self.load_briefing(paths, run.reviewers.audience())).await
+        run.timed_or_error(self.load_briefing(paths, run.reviewers.audience())).await
     }
 
     async fn load_briefing(

@@ -14,6 +14,7 @@ mod briefing;
 mod checking;
 mod checkpoint;
 mod dispatch;
+mod dry_run;
 mod error;
 mod estimate;
 mod exemptions;

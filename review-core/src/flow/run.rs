@@ -65,9 +65,9 @@ impl<'a> Run<'a> {
             .ok_or_else(|| Blocker::timeout(what, timeout))
     }
 
-    /// Runs `work`, which asks no reviewer and produces no outcome, within the `timeout` setting and the run's
-    /// overall limit. A preview and an estimate are such work.
-    pub(super) async fn timed_dry_run<T>(
+    /// Works like [`Self::timed`], but returns a timeout or an interruption as an `Error`. A preview, an
+    /// estimate and a briefing use this, because they have no outcome in which to report a `Blocker`.
+    pub(super) async fn timed_or_error<T>(
         &self,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
@@ -84,6 +84,7 @@ impl<'a> Run<'a> {
     /// cancelling), and some steps continue after a timeout with only a warning. This function therefore
     /// blocks an interrupted run, and names the real cause.
     pub(super) fn final_blocker(&self, reported: Option<Blocker>) -> Option<Blocker> {
+        // Saving or loading a recording reports its timeout as `RecordingFailed`.
         let has_another_cause = reported
             .as_ref()
             .is_some_and(|it| !matches!(it.cause(), Some(Cause::Timeout | Cause::RecordingFailed)));

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use tracing::Instrument as _;
 
 use super::{
-    Error, Estimate, Review, checking,
+    Error, Estimate, Review, dry_run,
     error::{Failure, PlanError},
     flow_result::{Completion, FlowResult},
     plan::ReviewPlan,
@@ -78,7 +78,8 @@ impl Review {
     /// run.
     pub async fn estimate(&self) -> Result<Estimate, Error> {
         let mut run = start(self).await?;
-        let (plan, check_findings) = plan_without_running(&run, None).await?;
+        let threshold = Threshold::new(self.settings.fail_on);
+        let (plan, check_findings) = dry_run::plan(&run, None, threshold).await?;
         let prompts = prompts_without_running(&mut run, &plan, &check_findings).await;
         // With `passes` above 1, the reviewer reads the change several times. Only two of these passes are
         // certain. A third runs only if the second finds something new.
@@ -130,7 +131,8 @@ pub(super) async fn start(review: &Review) -> Result<Run<'_>, Error> {
 
 async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Preview, Error> {
     let mut run = start(review).await?;
-    let (plan, check_findings) = plan_without_running(&run, draft).await?;
+    let threshold = Threshold::new(review.settings.fail_on);
+    let (plan, check_findings) = dry_run::plan(&run, draft, threshold).await?;
     let prompts = prompts_without_running(&mut run, &plan, &check_findings).await;
     Ok(Preview {
         prompts: prompts.jobs(&Assignment::REVIEWER).into_iter().map(|job| job.prompt).collect(),
@@ -139,22 +141,6 @@ async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Previe
         degraded: plan.notes.degraded,
         unused: plan.sources.unused,
     })
-}
-
-/// Captures and plans the change for a preview or an estimate. Also returns the checks' findings.
-async fn plan_without_running(
-    run: &Run<'_>,
-    draft: Option<&dyn Snapshot>,
-) -> Result<(ReviewPlan, Vec<Finding>), Error> {
-    let (review, audience) = (run.review, run.reviewers.audience());
-    let threshold = Threshold::new(review.settings.fail_on);
-    run.timed_dry_run(async {
-        let change = review.source.capture().await?;
-        let plan = ReviewPlan::new(draft, change, review, threshold, &audience).await?;
-        let check_findings = checking::for_a_preview(review, &plan).await;
-        Ok((plan, check_findings))
-    })
-    .await
 }
 
 /// Builds the reviewer's prompts for a preview or an estimate.

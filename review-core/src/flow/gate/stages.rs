@@ -8,8 +8,9 @@ use super::{Gate, previous, routing};
 use crate::{
     finding::{Class, Finding, Kind, Severity},
     flow::{
-        Error, Estimate, Review, Role, Route, checking,
+        Error, Estimate, Review, Role, Route,
         dispatch::Dispatch,
+        dry_run,
         error::{Failure, PlanError},
         flow_result::{Completion, FlowResult},
         grouper, host,
@@ -55,14 +56,8 @@ impl Review {
     /// Returns the estimated size and cost of the gate. No reviewer is run.
     pub async fn estimate_gate(&self, gate: &Gate) -> Result<Estimate, Error> {
         let mut run = start(self, gate, None).await?;
-        let (threshold, audience) = (Threshold::gate(gate.rules.clone()), run.reviewers.audience());
-        let planning = async {
-            let change = Change { threads: Vec::new(), ..self.source.capture().await? };
-            let plan = ReviewPlan::new(None, change, self, threshold, &audience).await?;
-            let check_findings = checking::for_a_preview(self, &plan).await;
-            Ok((plan, check_findings))
-        };
-        let (plan, check_findings) = run.timed_dry_run(planning).await?;
+        let threshold = Threshold::gate(gate.rules.clone());
+        let (plan, check_findings) = dry_run::plan(&run, None, threshold).await?;
         let (prompts, mut roles) = build_prompts(&mut run, &plan, gate, &check_findings).await;
         roles.extend(
             gate.includes_simplifier()
