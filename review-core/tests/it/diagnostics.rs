@@ -69,7 +69,7 @@ fn a_blocked_review_is_never_an_empty_list() {
     assert_eq!([passed.to_lines(), passed.to_code_quality()], ["", "[]\n"]);
 }
 
-/// The schemas belong to their publishers, so they are not in this repository. docs/testing.md names them.
+/// The schemas belong to their publishers, so they are not in this repository. docs/design/testing.md names them.
 #[test]
 #[ignore = "needs REVIEW_TEST_SCHEMAS, a folder of the published schemas"]
 fn every_format_fits_its_published_schema() {
@@ -89,7 +89,7 @@ fn every_format_fits_its_published_schema() {
 
 #[test]
 fn every_cause_is_explained_in_words_of_its_own_and_with_a_remedy() {
-    let manual = include_str!("../../../docs/blockers.md");
+    let manual = include_str!("../../../docs/reference/blockers.md");
     let rows = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next());
     let mut headlines = std::collections::HashSet::new();
     for cause in rows.flat_map(|row| row.split(", ")).map(|cause| cause.trim_matches('`')) {

@@ -75,7 +75,9 @@ fn the_guide_can_be_followed_from_its_installation() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let pages = fs::read_dir(page("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/tasks", "docs/reference", "docs/design"].map(page);
+    let entries = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    let pages = entries.map(|entry| entry.unwrap().path());
     for page in pages.filter(|path| path.is_file()).chain([page("README.md")]) {
         let Ok(text) = fs::read_to_string(&page) else { continue };
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
@@ -95,7 +97,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn every_cause_of_a_block_has_its_advice() {
-    let table = fs::read_to_string(page("docs/blockers.md")).unwrap();
+    let table = fs::read_to_string(page("docs/reference/blockers.md")).unwrap();
     let source = fs::read_to_string(page("review-core/src/report/cause.rs")).unwrap();
     let causes = Vec::from_iter(
         source.lines().filter_map(|line| line.split_once(" = \"")?.1.split('"').next()),

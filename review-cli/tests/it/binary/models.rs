@@ -195,7 +195,7 @@ fn a_probe_is_one_tiny_request_with_a_tool_and_no_code() {
 /// The scripted server plays each service, as the proxy for a remote one.
 #[test]
 fn each_recipe_in_the_manual_reaches_its_api_with_its_key() {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/endpoints.md");
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/endpoints.md");
     let manual = fs::read_to_string(manual).unwrap();
     let repo = change();
     for (service, path, key_header) in [
