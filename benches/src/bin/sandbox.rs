@@ -27,21 +27,29 @@ mod unix {
         source::{Memory, Tree},
     };
 
-    const FILES: usize = 1000;
+    /// The usual number of files, and ten times that.
+    const FILES: [usize; 2] = [1000, 10_000];
     const FILE_BYTES: usize = 10_000;
     const PAIRS: usize = 5;
     const COMMAND: &str = "sleep 5";
 
     pub(super) async fn compare() -> Result {
+        for count in FILES {
+            compare_with(count).await?;
+        }
+        Ok(())
+    }
+
+    async fn compare_with(count: usize) -> Result {
         let mut files = Memory::new();
-        for number in 0..FILES {
+        for number in 0..count {
             let path = format!("src/{}/{number}.txt", number / 20).parse()?;
             files = files.unchanged(path, "x".repeat(FILE_BYTES));
         }
         let start = Instant::now();
         let sandbox = LocalSandbox::bubblewrap(Environment::inherit());
         let head = TestedSandbox::new(Arc::new(sandbox)).await?.prepare(&files, Tree::New).await?;
-        println!("once: the self-test and writing {FILES} files, {:.0?}", start.elapsed());
+        println!("once: the self-test and writing {count} files, {:.0?}", start.elapsed());
 
         let mut ratios = Vec::new();
         for _ in 0..PAIRS {

@@ -20,12 +20,15 @@ use clap::Parser;
 use futures_util::future::join_all;
 use review_benches::{Result, Scripted, Workload, answer, block_on, review};
 use review_core::{
-    Outcome, async_trait,
+    Outcome, Review, async_trait,
     change::{Diff, Thread},
     finding::{Dismissal, Severity},
     flow::Gate,
+    insight::{Activity, FalseAlarm, Period, stats::Stats},
+    publish::{self, Access, Forge, ListedPull, PublishOptions},
     reviewer::{Chat, Model, ModelError, Profile, ToolCall, ToolLoop, Turn},
-    source::Change,
+    source::{Change, Memory},
+    testing::{Clock, MemoryForge},
 };
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
@@ -39,7 +42,7 @@ const BASE: Workload = Workload { files: 80, lines: 100 };
 const AT_ONCE: &str = "reviews at once";
 
 /// Each with its smaller size.
-const JOBS: [(&str, usize, Job); 12] = [
+const JOBS: [(&str, usize, Job); 13] = [
     ("diff: files", 400, |files| diff(Workload { files, lines: 100 }, None)),
     ("diff: tiny files", 5000, |files| diff(Workload { files, lines: 2 }, None)),
     ("diff: lines of one file", 30_000, |lines| diff(Workload { files: 1, lines }, None)),
@@ -52,6 +55,7 @@ const JOBS: [(&str, usize, Job); 12] = [
     }),
     ("findings, gate's second pass", 800, second_pass),
     ("threads", 10_000, threads),
+    ("stats: pull requests", 100, stats),
     (AT_ONCE, 1000, at_once),
     ("nothing", 0, |_| run(Workload { files: 1, lines: 1 }.change()?, &[], None, 0)),
 ];
@@ -201,6 +205,37 @@ fn threads(count: usize) -> Result<Duration> {
         change.threads.push(thread);
     }
     run(change, &[], None, 0)
+}
+
+/// Counts pull requests that each have five findings, one of them dismissed as wrong, and writes every
+/// form of the statistics.
+fn stats(count: usize) -> Result<Duration> {
+    let (workload, clock) = (Workload { files: 1, lines: 20 }, Clock::new());
+    let text = String::from_iter((1..=workload.lines).map(|line| Workload::line(0, line) + "\n"));
+    let mut histories = Vec::new();
+    for _ in 0..count {
+        let forge = MemoryForge::new();
+        forge.push(Memory::new().added(Workload::path(0).parse()?, text.clone()));
+        let reviewer = Scripted::new(&workload.findings(5));
+        let outcome =
+            clock.run(Review::new(forge.clone(), clock.clone()).reviewer(reviewer).run())?;
+        clock.run(publish::publish(&forge, &clock, &outcome, &PublishOptions::default()))?;
+        let id = &outcome.findings.first().ok_or("nothing was found")?.id;
+        forge.comment("maintainer", &format!("/review dismiss {id} wrong It cannot overflow."));
+        histories.push(clock.run(forge.history())?);
+    }
+
+    let (mut activity, start) = (Activity::new("shop", Period::default()), Instant::now());
+    for (number, history) in (1..).zip(&histories) {
+        let pull = ListedPull::new(number, format!("shop#{number}"), "");
+        activity.add_pull_request(&pull, history, |_| Ok(Access::Write));
+    }
+    let stats = Stats::of(&activity);
+    black_box((stats.to_json(), stats.to_text(), stats.to_markdown(), stats.to_html()));
+    if FalseAlarm::all_in(&activity).len() != count {
+        return Err("a dismissal was lost".into());
+    }
+    Ok(start.elapsed())
 }
 
 /// Reads a file, waits until every other review has too, and then reports its own number.

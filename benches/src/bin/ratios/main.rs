@@ -7,6 +7,7 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "printing is this program's job")]
 
+mod commands;
 mod growth;
 mod history;
 mod large;
@@ -53,6 +54,9 @@ struct Options {
     /// Measures instead how rewrites and renames grow with ten times the size.
     #[arg(long)]
     growth: bool,
+    /// Measures instead how `backtest`, `learn` and reading a lockfile grow with ten times the size.
+    #[arg(long)]
+    commands: bool,
     /// Measures instead how fast a backtest's cases are found in 20,000 commits.
     #[arg(long, conflicts_with = "real")]
     history: bool,
@@ -101,12 +105,14 @@ fn compare(options: &Options) -> Result {
         return large::print(&review, scratch.path());
     } else if options.growth {
         return growth::print(&review, scratch.path(), options.pairs);
+    } else if options.commands {
+        return commands::print(&review, scratch.path(), options.pairs);
     }
     let kept = options.keep.as_deref().unwrap_or(scratch.path());
     let repo = match options.real.first() {
         Some(folder) => Repository::at(folder.as_ref(), scratch.path()),
         None if options.history => {
-            Repository::generated_in(kept, "history", |it| it.import(history::write))?
+            Repository::generated_in(kept, "history", |it| it.import(|to| history::LONG.write(to)))?
         }
         None => Repository::generated_in(kept, "repository", Repository::generate)?,
     };
@@ -115,7 +121,7 @@ fn compare(options: &Options) -> Result {
     let (subject, cases) = match &options.real[..] {
         [folder, base, head] => (folder.clone(), vec![real_case(&repo, &review, base, head)?]),
         _ if options.history => {
-            (format!("{} commits", history::COMMITS), history_cases(&repo, &review))
+            (format!("{} commits", history::LONG.commits), history_cases(&repo, &review))
         }
         _ => (format!("{FILES} files"), cases(&repo, &review, &this, &export)),
     };
@@ -183,8 +189,8 @@ fn cases<'a>(
     };
     let dirty = repository::changed_paths(1000);
     vec![
-        prompt(5, 0.7),
-        prompt(1000, 0.5),
+        prompt(5, 0.9),
+        prompt(1000, 0.7),
         Case {
             name: "snapshot, 1000 dirty files".into(),
             target: 1.25,
