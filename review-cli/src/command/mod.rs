@@ -31,6 +31,7 @@ use std::{process::ExitCode, time::Duration};
 use crate::app::{Config, Format};
 use args::{Cli, Command};
 use clap::{CommandFactory as _, FromArgMatches as _};
+use futures_util::FutureExt as _;
 
 use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
@@ -103,37 +104,42 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
             return Err(output::HTML_IS_UNSUPPORTED.into());
         }
     }
+    // Each command's future is boxed. Otherwise every run would set up stack space for all of them.
     match cli.subcommand {
-        None if cli.scope.each_commit => each_commit::run(&cli.scope, &config?).await,
+        None if cli.scope.each_commit => each_commit::run(&cli.scope, &config?).boxed_local().await,
         None => {
             let config = config?;
             let scope = pre_commit::scope(cli.scope, &config).await?;
             match cli.work_tree_guidance {
-                true => local::review_with_work_tree_guidance(&scope, &config).await,
-                false => local::review(&scope, &config).await,
+                true => local::review_with_work_tree_guidance(&scope, &config).boxed_local().await,
+                false => local::review(&scope, &config).boxed_local().await,
             }
         }
-        Some(Command::Prompt(args)) => local::prompt(&args, &config?).await,
-        Some(Command::Guidance(args)) => local::guidance(&args, &config?).await,
-        Some(Command::Gate(args)) => local::gate(args, &config?).await,
-        Some(Command::Loop(args)) => rounds::run(args, &config?).await,
-        Some(Command::Pr(args)) => pr::run(args, &config?).await,
-        Some(Command::Backtest(args)) => backtest::run(args, config?).await,
-        Some(Command::Learn(args)) => learn::run(args, &config?).await,
-        Some(Command::Snapshot(args)) => snapshot::run(args, &config?).await,
+        Some(Command::Prompt(args)) => local::prompt(&args, &config?).boxed_local().await,
+        Some(Command::Guidance(args)) => local::guidance(&args, &config?).boxed_local().await,
+        Some(Command::Gate(args)) => local::gate(args, &config?).boxed_local().await,
+        Some(Command::Loop(args)) => rounds::run(args, &config?).boxed_local().await,
+        Some(Command::Pr(args)) => pr::run(args, &config?).boxed_local().await,
+        Some(Command::Backtest(args)) => backtest::run(args, config?).boxed_local().await,
+        Some(Command::Learn(args)) => learn::run(args, &config?).boxed_local().await,
+        Some(Command::Snapshot(args)) => snapshot::run(args, &config?).boxed_local().await,
         Some(Command::Dismiss(args)) => {
             dismissals::run(args, config.ok().and_then(|it| it.options.format))
         }
-        Some(Command::Stats(args)) => stats::run(args, &config?).await,
+        Some(Command::Stats(args)) => stats::run(args, &config?).boxed_local().await,
         Some(Command::Show(args)) => stored_reports::show(&args, &config?),
-        Some(Command::Apply { ids, proof }) => stored_reports::apply(&ids, proof).await,
-        Some(Command::Ask(args)) => stored_reports::ask(args, &config?).await,
-        Some(Command::PrePush { base, remote }) => {
-            push::run(&remote[0], remote.get(1), base, config).await
+        Some(Command::Apply { ids, proof }) => {
+            stored_reports::apply(&ids, proof).boxed_local().await
         }
-        Some(Command::Mcp(args)) => mcp::run(args, config).await,
+        Some(Command::Ask(args)) => stored_reports::ask(args, &config?).boxed_local().await,
+        Some(Command::PrePush { base, remote }) => {
+            push::run(&remote[0], remote.get(1), base, config).boxed_local().await
+        }
+        Some(Command::Mcp(args)) => mcp::run(args, config).boxed_local().await,
         Some(Command::Init(args)) => init::run(&args, matches, &config?),
-        Some(Command::Doctor { scope, probe }) => doctor::run(&scope, probe, config).await,
+        Some(Command::Doctor { scope, probe }) => {
+            doctor::run(&scope, probe, config).boxed_local().await
+        }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "review", &mut script);

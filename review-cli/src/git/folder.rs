@@ -2,7 +2,6 @@
 
 use std::{
     cmp::Ordering,
-    collections::HashMap,
     ops::Range,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -10,6 +9,7 @@ use std::{
 use gix::{
     ObjectId,
     bstr::ByteSlice,
+    hashtable::HashMap,
     objs::tree::{EntryKind, EntryMode},
 };
 use review_core::change::{FileMode, RepoPath};
@@ -28,6 +28,9 @@ pub(super) struct Folder {
     /// The length of an object id in bytes, which depends on the repository's hash function.
     id_bytes: usize,
     spans: Vec<EntrySpan>,
+    /// The [`initial`] bits of all the entries. Most lookups are for names that are not there, such as
+    /// `AGENTS.md`, and these bits answer many of them without a search.
+    initials: u128,
 }
 
 /// The location of an entry's name in [`Folder::data`], and the entry's mode. The object id follows the name.
@@ -63,7 +66,7 @@ impl Folder {
     /// Parses a tree object. Returns `None` if it is malformed.
     pub(super) fn parse(data: Vec<u8>, id_bytes: usize) -> Option<Self> {
         let mut spans = Vec::with_capacity(data.len() / (id_bytes + 16));
-        let mut at = 0;
+        let (mut at, mut initials) = (0, 0);
         while at < data.len() {
             let (start, mode) = if data[at..].starts_with(REGULAR) {
                 (at + REGULAR.len(), Some(FileMode::Regular))
@@ -76,9 +79,10 @@ impl Folder {
             if data[end] != 0 || at > data.len() {
                 return None;
             }
+            initials |= initial(&data[start..end]);
             spans.push(EntrySpan { name: start as u32..end as u32, mode });
         }
-        let mut folder = Self { data, id_bytes, spans: Vec::new() };
+        let mut folder = Self { data, id_bytes, spans: Vec::new(), initials };
         let order = |a: &EntrySpan, b: &EntrySpan| folder.child(a).order(&folder.child(b));
         if !spans.is_sorted_by(|a, b| order(a, b).is_lt()) {
             spans.sort_by(order);
@@ -91,7 +95,8 @@ impl Folder {
 
     /// Returns whether this folder contains a file or a subfolder called `name`.
     pub(super) fn has(&self, name: &[u8]) -> bool {
-        self.find(name, false).or_else(|| self.find(name, true)).is_some()
+        self.initials & initial(name) != 0
+            && self.find(name, false).or_else(|| self.find(name, true)).is_some()
     }
 
     pub(super) fn children(&self) -> impl Iterator<Item = Child<'_>> {
@@ -207,6 +212,11 @@ impl FolderCache {
     fn lock(&self) -> MutexGuard<'_, Cached> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Returns one bit that stands for the first byte of `name`.
+fn initial(name: &[u8]) -> u128 {
+    1 << (name.first().unwrap_or(&0) % 128)
 }
 
 /// Splits `path` into its parent folder and its file name.

@@ -72,8 +72,9 @@ pub(super) fn is_named_like_compiled_code(path: &RepoPath) -> bool {
 /// Returns whether the file name ends in one of the space-separated `extensions`, ignoring case.
 pub(crate) fn has_extension(path: &RepoPath, extensions: &str) -> bool {
     let name = path.lowercase_name();
-    name.rsplit_once('.')
-        .is_some_and(|(_, found)| extensions.split(' ').any(|known| known == found))
+    // Splitting bytes is several times faster than splitting a string, and this runs for every changed file.
+    let mut known = extensions.as_bytes().split(|&byte| byte == b' ');
+    name.rsplit_once('.').is_some_and(|(_, found)| known.any(|it| it == found.as_bytes()))
 }
 
 /// Returns whether a comment in the first lines of `content` says that a tool generated the file.

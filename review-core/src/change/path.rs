@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     fmt::{self, Write as _},
     str::FromStr,
 };
@@ -83,6 +84,20 @@ impl RepoPath {
     /// Returns the folders that contain this path, outermost first. The root is not included.
     pub(crate) fn folders(&self) -> impl Iterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.0).map(|slash| Self(self.0[..slash].to_vec()))
+    }
+
+    /// Returns each folder that contains any of `paths`, once and in order. The root is not included.
+    pub(crate) fn all_folders<'a>(paths: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let mut folders = BTreeSet::new();
+        for Self(path) in paths {
+            // If a folder is already known, so are the folders that contain it.
+            for slash in memchr::memrchr_iter(b'/', path) {
+                if !folders.insert(&path[..slash]) {
+                    break;
+                }
+            }
+        }
+        folders.into_iter().map(|folder| Self(folder.into())).collect()
     }
 
     /// Resolves the `target` of a symbolic link at this path. Returns `None` if the target is outside the

@@ -42,6 +42,8 @@ pub(super) struct ReviewPlan {
     pub(super) guidance: Guidance,
     /// Records which guidance and policy files were read, and which were missing or broken.
     pub(super) sources: GuidanceSources,
+    /// Whether the guidance and policy come from a draft, and not from the trusted commit.
+    uses_draft: bool,
     /// The `fail_on` severity from the repository's policy. It applies in every kind of review, including the
     /// gate and the rounds.
     pub(super) policy_fail_on: Option<Severity>,
@@ -117,7 +119,9 @@ impl ReviewPlan {
         });
         let (guidance, sources) = rules.guidance(&settings, &paths, audience, &mut notes).await;
 
-        notes.warnings.extend(guidance_edit_warning(&diff, &sources));
+        if draft.is_none() {
+            notes.warnings.extend(guidance_edit_warning(&diff, &sources));
+        }
         if let Some(path) = change.manifest.as_ref().and_then(hidden_staged_edit) {
             notes.degrade(format!(
                 "what is staged in {path} is undone in the work tree, so only a review of the index sees it"
@@ -145,6 +149,7 @@ impl ReviewPlan {
             settings,
             guidance,
             sources,
+            uses_draft: draft.is_some(),
             policy_fail_on,
             selection,
             triage,
@@ -275,7 +280,7 @@ impl ReviewPlan {
         {
             return Ok(());
         }
-        let advice = if retryable {
+        let advice = if retryable || self.uses_draft {
             ""
         } else {
             "\nFix it on the base branch. A change to that file alone is still reviewed."

@@ -201,8 +201,11 @@ impl<'a> FileReader<'a> {
         let is_a_skill = classify::has_folder(&resolved_path, ".review .pruefer")
             && classify::has_extension(&resolved_path, "md");
         if filter.hides(&resolved_path) && !is_a_skill {
-            let warning =
-                format!("{name} is not sent as guidance, because {resolved_path} is excluded");
+            let reason = match self.sources.policy_errors() {
+                Some(_) => "the policy cannot be read".into(),
+                None => format!("{resolved_path} is excluded"),
+            };
+            let warning = format!("{name} is not sent as guidance, because {reason}");
             self.notes
                 .warnings
                 .extend((!self.notes.warnings.contains(&warning)).then_some(warning));

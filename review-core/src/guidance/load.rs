@@ -245,6 +245,7 @@ impl<'a> GuidanceLoader<'a> {
 
 /// Returns the root (`None`) followed by every parent folder of `paths`, sorted by depth.
 fn parent_folders(paths: &[&RepoPath]) -> Vec<Option<RepoPath>> {
-    let by_depth: BTreeSet<_> = paths.iter().flat_map(|path| path.folders().enumerate()).collect();
-    [None].into_iter().chain(by_depth.into_iter().map(|(_, folder)| Some(folder))).collect()
+    let mut folders = RepoPath::all_folders(paths.iter().copied());
+    folders.sort_by_cached_key(|folder| memchr::memchr_iter(b'/', folder.as_bytes()).count());
+    [None].into_iter().chain(folders.into_iter().map(Some)).collect()
 }

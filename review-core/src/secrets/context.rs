@@ -3,9 +3,9 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use regex::bytes::Regex;
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
-use super::{formats::AWS_KEY, secret::Secret};
+use super::{formats::AWS_KEY, secret::Secret, separator};
 
 // The kinds of secret that this module finds. A kind is shown in the mask, as in `[masked password]`.
 const PASSWORD: &str = "password";
@@ -25,17 +25,17 @@ const AWS_SECRET_BYTES: usize = 40;
 
 /// Matches text that suggests that a secret is next to it. Fragments such as `ecret` omit the first letter,
 /// so that they match both `secret` and `Secret`.
-static CUES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)://|:\\/\\/|eyJ|@tcp\(|slack\.com/services/| -u | --user |[Bb]earer |Basic |ass[wp]|ASS[WP]|_pass|_PASS|PWD|ecret|ECRET|oken|OKEN|[Kk]ey|KEY")
-        .expect("this pattern is valid")
-});
-
-/// Matches the less common separators between a name and its value, other than a plain `=` or `:`. These are
-/// a type annotation, the comma before a default value, Kubernetes' `value:`, the end of an XML tag, and a
-/// space as in `.netrc`.
-static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)^(?:(?::| )[\w&'<>\[\]. ?|]{1,32}= *["']|["'], *["']|["']?\r?\n[-+]? *value: *["']?|>| +)"#)
-        .expect("this pattern is valid")
+static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let syntax = ["://", r":\/\/", "eyJ", "@tcp(", "slack.com/services/", " -u ", " --user "];
+    let headers = ["Bearer ", "bearer ", "Basic "];
+    let passwords = ["assw", "assp", "ASSW", "ASSP", "_pass", "_PASS", "PWD"];
+    let others = ["ecret", "ECRET", "oken", "OKEN", "Key", "key", "KEY"];
+    // The SIMD prefilter does most of the searching, so use the automaton that is quickest to build.
+    AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .match_kind(MatchKind::LeftmostFirst)
+        .build([&syntax[..], &headers, &passwords, &others].concat())
+        .expect("a few short literals always build")
 });
 
 /// The endings of variable names that hold passwords, in lower case and without punctuation.
@@ -68,8 +68,8 @@ const PLACEHOLDERS: [&str; 9] =
 /// their format. For each AWS key id among them, the nearby text is searched for the matching secret key.
 pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     let (mut secrets, mut at) = (Vec::new(), 0);
-    while let Some(cue) = CUES.find_at(text, at) {
-        let (kind, range) = match cue.as_bytes() {
+    while let Some(cue) = CUES.find(Input::new(text).range(at..)) {
+        let (kind, range) = match &text[cue.range()] {
             b"@tcp(" => (PASSWORD, in_go_address(text, at..cue.start())),
             b"slack.com/services/" => (GENERIC_SECRET, in_webhook(text, cue.end())),
             b" -u " | b" --user " => (PASSWORD, in_user_option(text, cue.end())),
@@ -172,12 +172,9 @@ fn assigned_secret(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>
     // Only this many bytes at the end of the variable's name are examined.
     const MAX_NAME_BYTES: usize = 24;
     let name_end = take_while(text, at, MAX_NAME_BYTES, is_word).end;
-    let letters = || {
-        let name = text[name_end.saturating_sub(MAX_NAME_BYTES)..name_end].iter().rev();
-        name.filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase)
-    };
-    let ends_with_any =
-        |names: &[&str]| names.iter().any(|it| letters().take(it.len()).eq(it.bytes().rev()));
+    let mut letters = text[name_end.saturating_sub(MAX_NAME_BYTES)..name_end].to_ascii_lowercase();
+    letters.retain(u8::is_ascii_alphabetic);
+    let ends_with_any = |names: &[&str]| names.iter().any(|it| letters.ends_with(it.as_bytes()));
     let kind = match (ends_with_any(&PASSWORD_NAMES), ends_with_any(&SECRET_NAMES)) {
         (true, _) => PASSWORD,
         (_, true) => GENERIC_SECRET,
@@ -197,8 +194,8 @@ fn assigned_secret(text: &[u8], at: usize) -> Option<(&'static str, Range<usize>
         secret_literal(text, opened, kind, spaced == closed)
     });
     let after_separator = || {
-        let separator = SEPARATOR.find(&text[name_end..text.len().min(name_end + 128)])?;
-        secret_literal(text, name_end + separator.end(), kind, separator.as_bytes() != b" ")
+        let separator = separator::at_start_of(&text[name_end..])?;
+        secret_literal(text, name_end + separator.len(), kind, separator != b" ")
     };
     Some((kind, plain.or_else(after_separator)?))
 }

@@ -9,6 +9,7 @@ mod env;
 mod formats;
 mod private_key;
 mod secret;
+mod separator;
 
 use std::borrow::Cow;
 

@@ -50,3 +50,15 @@ fn a_trial_sends_nothing_that_the_base_excludes() {
     trial(&repo, &script);
     assert_lacks(&script.seen()[0].prompt, "The launch");
 }
+
+#[test]
+fn a_trial_gives_no_advice_that_is_about_the_base_branch() {
+    let repo = Repo::sample().add("AGENTS.md", "Name every constant.");
+    assert_lacks(&trial(&repo, &Script::clean()).to_markdown(), "after merging");
+
+    let repo = repo.add(".review/config.yaml", "excluded_paths: [");
+    let report = trial(&repo, &Script::clean()).to_markdown();
+    assert_has(&report, "the policy decides");
+    assert_lacks(&report, "on the base branch");
+    assert_lacks(&report, "is excluded");
+}

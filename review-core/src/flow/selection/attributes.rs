@@ -40,8 +40,8 @@ impl Attributes {
         let edited =
             paths().filter(|path| path.lowercase_name() == ATTRIBUTES).map(RepoPath::parent);
         let mut attributes = Self { edited: edited.collect(), ..Self::default() };
-        let folders: BTreeSet<_> =
-            paths().flat_map(RepoPath::folders).map(Some).chain([None]).collect();
+        let folders = RepoPath::all_folders(paths()).into_iter().map(Some);
+        let folders = Vec::from_iter([None].into_iter().chain(folders));
         let files: Vec<_> =
             folders.iter().map(|folder| RepoPath::in_folder(folder.as_ref(), ATTRIBUTES)).collect();
         let reads = trusted.read_many(&files, MAX_ATTRIBUTES_BYTES).await;
