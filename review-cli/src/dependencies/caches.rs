@@ -44,6 +44,15 @@ pub enum PackageManager {
 type Lookup = Result<Option<Contents>, StoreError>;
 
 impl PackageManager {
+    pub(super) fn ecosystem(self) -> Ecosystem {
+        match self {
+            Self::Cargo => Ecosystem::Cargo,
+            Self::Npm | Self::Pnpm | Self::Yarn => Ecosystem::Npm,
+            Self::Uv | Self::Poetry | Self::Pip => Ecosystem::Python,
+            Self::Go => Ecosystem::Go,
+        }
+    }
+
     /// Looks for `package` in this package manager's cache, which is in the folder `cache`.
     pub(super) fn find(self, cache: &Path, package: &Package, access: CacheAccess) -> Lookup {
         let archives = match (self, package.ecosystem(), access) {

@@ -112,6 +112,10 @@ impl DependencyStore for PackageStore {
         .await
     }
 
+    fn has_cache(&self, ecosystem: Ecosystem) -> bool {
+        self.caches.iter().any(|(manager, _)| manager.ecosystem() == ecosystem)
+    }
+
     fn registry(&self, ecosystem: Ecosystem) -> Option<Registry> {
         let mut registry = Registry::new(self.registries.get(&ecosystem)?.as_str());
         registry.private = self.private.get(&ecosystem).cloned().unwrap_or_default();

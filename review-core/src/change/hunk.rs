@@ -88,7 +88,7 @@ impl Hunk {
     }
 
     /// Appends the `@@ -a,b +c,d @@` header for the line ranges `old` and `new` to `out`.
-    pub(crate) fn push_header(out: &mut Vec<u8>, old: &Range<u32>, new: &Range<u32>) {
+    fn push_header(out: &mut Vec<u8>, old: &Range<u32>, new: &Range<u32>) {
         for (lead, range) in [(&b"@@ -"[..], old), (b" +", new)] {
             out.extend_from_slice(lead);
             // For an empty range, the unified format gives the number of the line before it.

@@ -102,8 +102,9 @@ impl Dependencies {
         }
     }
 
-    /// Returns a line for each direct dependency that the changed files import. Returns `None` if no lockfile
-    /// that may be read governs a changed file. The result does not depend on what the store has.
+    /// Returns a line for each direct dependency that the changed files import, unless it is certain that its
+    /// source cannot be had. Returns `None` if no lockfile that may be read governs a changed file. The result
+    /// does not depend on which packages the store has.
     pub(crate) async fn imported(&self, time_left: Duration) -> Option<String> {
         let mut known = self.imported.lock().await;
         if known.is_none() {
@@ -167,7 +168,9 @@ impl Dependencies {
             has_lockfile = true;
             let mut imports = self.imports_of(path).await;
             imports.retain(|import| !project.requirements(import).is_empty());
-            if imports.is_empty() {
+            let (has_cache, registry) =
+                (self.store.has_cache(ecosystem), self.store.registry(ecosystem));
+            if imports.is_empty() || (!has_cache && registry.is_none()) {
                 continue;
             }
             let Ok(lock) = projects.lock(&project).await else { continue };
@@ -175,9 +178,24 @@ impl Dependencies {
                 Some(project) => projects.lock(&project).await.ok().map(|lock| (project, lock)),
                 None => None,
             };
+            let trusted = trusted_lock(projects, &project).await;
+            // The settings that can forbid a download from npm would take further reads for each file.
+            let surroundings = match ecosystem {
+                Ecosystem::Npm => None,
+                _ => Some(projects.surroundings(&project).await),
+            };
+            let may_be_had = |pin: &Pin, package: &Package| {
+                let may_download = surroundings.as_ref().map_or(registry.is_some(), |it| {
+                    access::require_download(package, &pin.source, registry.as_ref(), it).is_ok()
+                });
+                may_download
+                    || (has_cache && access::cache_access(package, trusted.as_deref()).is_some())
+            };
             for import in &imports {
-                let before = old.as_ref().map(|(project, lock)| packages(project, lock, import));
-                let now = packages(&project, &lock, import);
+                let before = old
+                    .as_ref()
+                    .map(|(project, lock)| packages(project, lock, import, |_, _| true));
+                let now = packages(&project, &lock, import, may_be_had);
                 lines.extend(describe(&now, &before.unwrap_or_default()));
             }
         }
@@ -259,13 +277,7 @@ impl Dependencies {
     async fn fetch(&self, project: &Project, pin: &Pin, package: &Package) -> Fetched {
         let (trusted, surroundings) = {
             let projects = &mut *self.projects.lock().await;
-            let folder = project.lockfile.parent();
-            let trusted =
-                match projects.find(Tree::Trusted, package.ecosystem(), folder.as_ref()).await {
-                    Some(trusted) => projects.lock(&trusted).await.ok(),
-                    None => None,
-                };
-            (trusted, projects.surroundings(project).await)
+            (trusted_lock(projects, project).await, projects.surroundings(project).await)
         };
         let access = access::cache_access(package, trusted.as_deref());
         let cached = match access {
@@ -306,10 +318,23 @@ fn ecosystem_of(path: &RepoPath) -> Option<Ecosystem> {
     })
 }
 
-/// Returns the packages that provide `import` and that a store could supply.
-fn packages(project: &Project, lock: &Lock, import: &str) -> Vec<Package> {
-    let pins = project.direct_pins(lock, import).into_iter();
-    pins.filter_map(|pin| access::package(project.ecosystem(), pin).ok()).collect()
+/// Returns the trusted commit's version of the lockfile of `project`.
+async fn trusted_lock(projects: &mut Projects, project: &Project) -> Option<Arc<Lock>> {
+    let folder = project.lockfile.parent();
+    let trusted = projects.find(Tree::Trusted, project.ecosystem(), folder.as_ref()).await?;
+    projects.lock(&trusted).await.ok()
+}
+
+/// Returns the packages that provide `import`, that come from a registry and that `is_wanted` accepts.
+fn packages(
+    project: &Project,
+    lock: &Lock,
+    import: &str,
+    is_wanted: impl Fn(&Pin, &Package) -> bool,
+) -> Vec<Package> {
+    let package =
+        |pin| access::package(project.ecosystem(), pin).ok().filter(|it| is_wanted(pin, it));
+    project.direct_pins(lock, import).into_iter().filter_map(package).collect()
 }
 
 /// Returns the prompt's line for each of the packages that provide an import `now`, and whether its version is

@@ -23,6 +23,12 @@ pub trait DependencyStore: Send + Sync {
         access: CacheAccess,
     ) -> Result<Option<Contents>, StoreError>;
 
+    /// Returns whether this store has any cache of `ecosystem`. If it has neither a cache nor a registry, the
+    /// model is not offered those packages. By default it has one.
+    fn has_cache(&self, _ecosystem: Ecosystem) -> bool {
+        true
+    }
+
     /// Returns the registry that the operator named for `ecosystem`. By default there is none.
     fn registry(&self, _ecosystem: Ecosystem) -> Option<Registry> {
         None

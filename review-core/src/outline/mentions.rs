@@ -144,6 +144,11 @@ pub(crate) fn classify(line: &[u8], name: Range<usize>) -> MentionKind {
     // A Go method's name follows its receiver.
     let is_method =
         before.starts_with(b"func (") && before.ends_with(b") ") && after.starts_with(b"(");
+    // An Objective-C method's name follows its return type.
+    let is_method = is_method
+        || (matches!(before, [b'-' | b'+', b'(', ..] | [b'-' | b'+', b' ', b'(', ..])
+            && before.trim_ascii_end().ends_with(b")")
+            && !before.contains(&b':'));
     let is_top_level = !line[0].is_ascii_whitespace();
     let follows_keyword = |words| follows_word && !is_import && is_in_lists(previous, &[words]);
     if is_method

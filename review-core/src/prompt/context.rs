@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt::Write as _};
 
 use super::{SyntaxContext, fence_as_data, incremental, listing};
 use crate::{
-    change::{Document, Hunk, Issue, Line, Thread},
+    change::{CommitId, Document, Hunk, Issue, Line, Thread},
     finding::{Dismissal, Finding},
     ledger::IncrementalReview,
     report::Omitted,
@@ -28,7 +28,7 @@ const MAX_COMMITS: usize = 50;
 /// The maximum length of a title, a commit message, a dismissed finding or a dismissal's reason.
 const MAX_MESSAGE_CHARS: usize = 1000;
 /// The maximum number of files that are named in the list of files left out of the diff.
-const MAX_LISTED_PATHS: usize = 100;
+pub(super) const MAX_LISTED_PATHS: usize = 100;
 /// The maximum number of findings from linters and other checks that are shown for changed lines, and again
 /// for unchanged lines.
 const MAX_CHECK_FINDINGS: usize = 50;
@@ -98,9 +98,12 @@ impl Context<'_> {
             more(change.diff.files().len(), files.len(), "file"),
         );
         let names = [("base", &change.base_name), ("head", &change.head_name)];
+        // A commit's id, unlike a branch's name, says nothing about the change.
         let names: String = names
             .iter()
-            .filter_map(|(side, name)| Some(format!("{side}: {}\n", name.as_ref()?)))
+            .filter_map(|(side, name)| Some((side, name.as_ref()?)))
+            .filter(|(_, name)| name.parse::<CommitId>().is_err())
+            .map(|(side, name)| format!("{side}: {name}\n"))
             .collect();
         section("Branches", &names, None);
         section(
@@ -114,18 +117,14 @@ impl Context<'_> {
             None,
         );
 
-        let log = change.commits.iter().take(MAX_COMMITS);
-        let log = log.map(|commit| {
-            format!(
-                "{} {}\n",
-                commit.id.short(),
-                mask_and_cut(commit.message.trim(), MAX_MESSAGE_CHARS)
-            )
-        });
+        let messages = change.commits.iter().map(|commit| commit.message.trim());
+        let log = messages.filter(|message| !is_plain_merge(message)).take(MAX_COMMITS);
+        let log =
+            Vec::from_iter(log.map(|it| format!("- {}\n", mask_and_cut(it, MAX_MESSAGE_CHARS))));
         section(
             "Commits, newest first",
-            &log.collect::<String>(),
-            more(change.commits.len(), MAX_COMMITS, "commit"),
+            &log.concat(),
+            more(change.commits.len(), log.len(), "commit"),
         );
 
         let listed = omitted
@@ -230,6 +229,12 @@ impl Context<'_> {
         };
         change.ledger.dismissals.iter().rev().filter_map(entry).collect()
     }
+}
+
+/// Returns whether `message` is only the line that git or a forge writes for a merge.
+fn is_plain_merge(message: &str) -> bool {
+    let openings = ["Merge branch '", "Merge remote-tracking branch '", "Merge pull request #"];
+    !message.contains('\n') && openings.iter().any(|opening| message.starts_with(opening))
 }
 
 fn render_issue(issue: &Issue) -> String {

@@ -7,7 +7,7 @@ use super::{
     surrounding::SurroundingLines,
 };
 use crate::{
-    change::{FileDiff, FileMode, Hunk, Side, Sides, push_number},
+    change::{FileDiff, FileMode, Side, Sides, push_number},
     encoding,
     secrets::Masking,
     text::{self, CR_MARK},
@@ -15,6 +15,9 @@ use crate::{
 
 /// Appended to the heading of each piece when a file's diff is split across prompts.
 const PIECE_MARK: &str = ", in part";
+
+/// The line that starts a run of consecutive lines. It needs no ranges, because every line has its number.
+const RUN_MARK: &[u8] = b"@@\n";
 
 /// The rendered diff of one file: a heading and numbered lines. Secrets in the lines are masked, and control
 /// characters are escaped.
@@ -41,30 +44,30 @@ impl Listing {
         let mut writer = ListingWriter::new(surrounding, last.max(1).ilog10() as usize + 1);
         writer.out.reserve(file.size() + file.size() / 4);
         let (masks, mut unchanged) = (file.masks(), surrounding.lines.iter().peekable());
-        // The old line number minus the new line number, for the unchanged lines that are written next.
-        let mut offset = 0;
         for hunk in file.hunks() {
-            let (old, new) = (hunk.range(Side::Old), hunk.range(Side::New));
-            offset = old.start.wrapping_sub(new.start);
-            let mut follows_a_hunk = true;
-            while let Some((&number, text)) = unchanged.next_if(|(number, _)| **number < new.start)
-            {
-                writer.push_unchanged(number, offset, text);
-                follows_a_hunk = false;
-            }
-            if follows_a_hunk || writer.new.end != new.start {
-                writer.start_run(old.start, new.start);
+            let mut next = hunk.range(Side::New).start;
+            let mut starts_a_run = true;
+            while let Some((&number, text)) = unchanged.next_if(|(number, _)| **number < next) {
+                writer.push_unchanged(number, text);
+                starts_a_run = false;
             }
             for row in reindent::rows(hunk) {
+                let place = next;
+                next = row.line.new.map_or(next, |number| number.saturating_add(1));
+                if !row.line.is_changed() && surrounding.hidden.contains(&place) {
+                    continue;
+                }
+                if std::mem::take(&mut starts_a_run) || writer.next != place {
+                    writer.start_run(place);
+                }
                 let masked = masks.get(&(row.line.old, row.line.new));
                 let text = masked.map_or(row.line.text, |masked| masked.text.as_bytes());
                 writer.push(&row, text, mixes_endings);
+                writer.next = next;
             }
-            (writer.old.end, writer.new.end, offset) =
-                (old.end, new.end, old.end.wrapping_sub(new.end));
         }
-        unchanged.for_each(|(&number, text)| writer.push_unchanged(number, offset, text));
-        writer.start_run(u32::MAX, u32::MAX);
+        unchanged.for_each(|(&number, text)| writer.push_unchanged(number, text));
+        writer.note_gap(u32::MAX);
         let mut lines = String::from_utf8(writer.out)
             .unwrap_or_else(|error| encoding::escaped(error.as_bytes()).into_owned());
         if let Cow::Owned(visible) = text::visible(&lines) {
@@ -113,7 +116,8 @@ impl Listing {
         let (mut pieces, mut rest, mut mark, mut first) = (Vec::new(), &*self.lines, "", 0);
         while !rest.is_empty() {
             let window = &rest[..rest.floor_char_boundary(step)];
-            let boundary = window.rfind("\n@@ ").filter(|&at| at > step / 4).or(window.rfind('\n'));
+            let boundary =
+                window.rfind("\n@@\n").filter(|&at| at > step / 4).or(window.rfind('\n'));
             let end =
                 boundary.filter(|_| window.len() < rest.len()).map_or(window.len(), |at| at + 1);
             let ends_a_line = rest[..end].ends_with('\n');
@@ -128,67 +132,65 @@ impl Listing {
     }
 }
 
-/// Writes the lines of a listing. Each run of consecutive lines gets an `@@` header with its line ranges.
+/// Writes the lines of a listing.
 struct ListingWriter<'a> {
     surrounding: &'a SurroundingLines,
     /// The width of the line number column.
     width: usize,
     out: Vec<u8>,
-    /// The text of the current run of lines. `old` and `new` are the line ranges that the run covers.
-    run: Vec<u8>,
-    old: Range<u32>,
-    new: Range<u32>,
+    /// The number, on the new side, of the line that would continue the current run of lines.
+    next: u32,
 }
 
 impl<'a> ListingWriter<'a> {
     fn new(surrounding: &'a SurroundingLines, width: usize) -> Self {
-        Self { surrounding, width, out: Vec::new(), run: Vec::new(), old: 0..0, new: 0..0 }
+        Self { surrounding, width, out: Vec::new(), next: 0 }
     }
 
-    /// Writes out the current run, and starts a new run at the line numbers `old` and `new`. The gap between
-    /// the two runs may skip lines of the enclosing function or type. In that case, adds a note that those
-    /// lines are not shown.
-    fn start_run(&mut self, old: u32, new: u32) {
-        if !self.run.is_empty() {
-            Hunk::push_header(&mut self.out, &self.old, &self.new);
-            self.out.append(&mut self.run);
-            let first = self.new.end;
-            let cut = self.surrounding.blocks.iter().filter(|block| first > *block.start());
-            let last = cut.map(|block| (new - 1).min(*block.end())).max();
-            if let Some(last) = last.filter(|last| *last >= first) {
-                let _ = writeln!(self.out, "\\ lines {first}-{last} of this block are not shown");
-            }
+    /// Marks the gap before a run that starts at `line` of the new side.
+    fn start_run(&mut self, line: u32) {
+        if !self.note_gap(line) {
+            self.out.extend_from_slice(RUN_MARK);
         }
-        (self.old, self.new) = (old..old, new..new);
     }
 
-    /// Writes an unchanged line from outside the hunks. `number` is its line number after the change, and
-    /// `number + offset` (wrapping) is its line number before the change.
-    fn push_unchanged(&mut self, number: u32, offset: u32, text: &str) {
-        if self.new.end != number {
-            self.start_run(number.wrapping_add(offset).max(1), number);
+    /// Writes a note if the gap up to line `end` skips lines of the enclosing function or type. Returns whether
+    /// it does.
+    fn note_gap(&mut self, end: u32) -> bool {
+        let first = self.next;
+        let cut = self.surrounding.blocks.iter().filter(|block| first > *block.start());
+        let last = cut.map(|block| end.saturating_sub(1).min(*block.end())).max();
+        let Some(last) = last.filter(|last| *last >= first) else { return false };
+        let _ = writeln!(self.out, "\\ lines {first}-{last} are not shown");
+        true
+    }
+
+    /// Writes an unchanged line from outside the hunks. `number` is its line number after the change.
+    fn push_unchanged(&mut self, number: u32, text: &str) {
+        if self.next != number {
+            self.start_run(number);
         }
-        push_number(&mut self.run, number, self.width);
-        self.run.extend([b"  ", text.as_bytes(), b"\n"].concat());
-        (self.old.end, self.new.end) = (self.old.end.saturating_add(1), number + 1);
+        push_number(&mut self.out, number, self.width);
+        self.out.extend([b"  ", text.as_bytes(), b"\n"].concat());
+        self.next = number + 1;
     }
 
     /// Writes one row of a hunk, with `text` as its content. If `marks_endings` is set, a carriage return at
     /// the end of the line is shown as a visible symbol.
     fn push(&mut self, Row { line, old_line, note }: &Row<'_>, text: &[u8], marks_endings: bool) {
         if let Some(note) = note {
-            let _ = writeln!(self.run, "\\ {note}");
+            let _ = writeln!(self.out, "\\ {note}");
         }
         let sign = if old_line.is_some() { b'~' } else { line.sign() };
-        push_number(&mut self.run, line.new.or(line.old).unwrap_or(0), self.width);
-        self.run.extend([b' ', sign]);
-        self.run.extend_from_slice(text.strip_suffix(b"\r").unwrap_or(text));
+        push_number(&mut self.out, line.new.or(line.old).unwrap_or(0), self.width);
+        self.out.extend([b' ', sign]);
+        self.out.extend_from_slice(text.strip_suffix(b"\r").unwrap_or(text));
         if marks_endings && text.ends_with(b"\r") {
-            self.run.extend_from_slice(CR_MARK.encode_utf8(&mut [0; 4]).as_bytes());
+            self.out.extend_from_slice(CR_MARK.encode_utf8(&mut [0; 4]).as_bytes());
         }
-        self.run.push(b'\n');
+        self.out.push(b'\n');
         if line.lacks_newline {
-            self.run.extend_from_slice(b"\\ No newline at end of file\n");
+            self.out.extend_from_slice(b"\\ No newline at end of file\n");
         }
     }
 }

@@ -17,6 +17,7 @@ mod listing;
 mod parts;
 pub(crate) mod proof;
 mod reindent;
+mod sections;
 mod surrounding;
 mod syntax_context;
 

@@ -4,7 +4,9 @@
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use super::{
-    Context, fence_as_data,
+    Context,
+    context::MAX_LISTED_PATHS,
+    fence_as_data,
     listing::{self, Listing},
     surrounding::{self, SurroundingLines},
     syntax_context::SyntaxContext,
@@ -100,8 +102,13 @@ impl PartLimits {
             }
             (named, taken) = (named + 1, taken + bytes);
         }
+        // A list of the changed files would only repeat the headings of a diff that is shown in one piece.
+        let is_repeated = packed.len() == 1
+            && context.incremental.is_none()
+            && packed[0].len() + named.min(MAX_LISTED_PATHS) >= context.change.diff.files().len();
+        let listed = if is_repeated { &[][..] } else { &listed };
         let (head, index_bytes) = (
-            context.render(&listed, list_bytes / 2, omitted, named),
+            context.render(listed, list_bytes / 2, omitted, named),
             index_bytes.saturating_sub(taken),
         );
         let paths: Vec<BTreeSet<_>> = packed
@@ -236,18 +243,16 @@ fn push_diff(
 ) {
     let used = size(&pieces);
     let mut spare = max_bytes.saturating_sub(used);
-    let unsplit_files =
-        pieces.iter().filter(|(_, listing)| !listing.is_piece()).map(|(file, _)| *file);
+    let (split, unsplit): (Vec<_>, Vec<_>) = pieces.iter().partition(|(_, it)| it.is_piece());
+    let [split, unsplit] = [split, unsplit].map(|it| Vec::from_iter(it.iter().map(|it| it.0)));
     let (surroundings_by_file, related) =
-        surrounding::choose(&Vec::from_iter(unsplit_files), syntax_context, used, spare);
+        surrounding::choose(&unsplit, &split, syntax_context, used, spare);
     spare -= related.len();
     out.reserve(used + related.len());
     let mut surroundings_by_file = surroundings_by_file.into_iter();
     for (file, mut listing) in pieces {
         let surrounding = if listing.is_piece() { None } else { surroundings_by_file.next() };
-        if let Some(surrounding) = surrounding
-            .filter(|surrounding| !surrounding.lines.is_empty() || !surrounding.blocks.is_empty())
-        {
+        if let Some(surrounding) = surrounding.filter(|it| !it.is_empty()) {
             let expanded = Listing::new(file, &surrounding);
             if let Some(left) = (spare + listing.size()).checked_sub(expanded.size()) {
                 (spare, listing) = (left, expanded);

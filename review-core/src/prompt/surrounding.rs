@@ -1,15 +1,16 @@
 //! Chooses unchanged code to show in the space that a diff leaves in a prompt. In order of priority, this is
 //! the functions that contain the changed lines, the rest of small files, the definitions that the changed
-//! lines use, and the code and the tests that use the changed definitions.
+//! lines use, and the code and the tests that use the changed definitions. While a changed function is cut, no
+//! such definition or use is shown.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::RangeInclusive,
 };
 
 use super::{
-    fence_as_data,
-    syntax_context::{ChangedFile, Related, Relation, SMALL_FILE_LINES, SyntaxContext},
+    sections,
+    syntax_context::{ChangedFile, Relation, SMALL_FILE_LINES, SyntaxContext},
 };
 use crate::{
     change::{FileDiff, Side, classify},
@@ -18,16 +19,15 @@ use crate::{
     text,
 };
 
-/// The rest of the changed functions may take this many bytes, plus a sixth of the size of the diff.
-const FUNCTION_BYTES: usize = 10 << 10;
+/// All unchanged code may take this many bytes, plus a sixth of the size of the diff. The changed functions may
+/// take all of it.
+const MAX_BYTES: usize = 11 << 10;
 /// Other unchanged code gets what the functions leave of this many bytes plus an eighth of the diff's size.
 const OTHER_BYTES: usize = 4608;
-/// Other unchanged code gets at least this many bytes, however long the functions are.
+/// Other unchanged code gets at least this many bytes, if the functions leave them of [`MAX_BYTES`].
 const MIN_OTHER_BYTES: usize = 1536;
-/// The facts may take this many bytes.
-const MAX_FACT_BYTES: usize = 2 << 10;
-/// The estimated size of a hunk header plus a "lines are not shown" note.
-const HUNK_OVERHEAD_BYTES: usize = 80;
+/// The estimated size of a "lines are not shown" note.
+const HUNK_OVERHEAD_BYTES: usize = 40;
 /// The estimated size of the number, the sign and the newline that a listing adds to a line.
 const NUMBER_BYTES: usize = "1234  \n".len();
 /// The maximum number of lines in the signature that is shown for an enclosing function or type.
@@ -40,18 +40,8 @@ const MAX_TEST_LINES: usize = 20;
 const MAX_OTHER_LINES: usize = 20;
 /// A file is shown whole only if it has at most this many bytes, besides having few lines.
 const SMALL_FILE_BYTES: usize = 3 << 10;
-/// A hunk header and a note take two lines. So a gap of one or two lines is shown, up to this size.
+/// A gap of one or two lines is shown instead of a note, up to this size.
 const MAX_TWO_LINES_BYTES: usize = 400;
-
-/// The start of the prompt's section of facts.
-const FACTS_HEADING: &str = "## Facts, computed from the code\n\n";
-/// The start of the prompt's section for each kind of excerpt, in the order of the sections. The number is
-/// the percentage of the space that is kept for the section, as far as the section can use it.
-const SECTIONS: [(Relation, &str, usize); 3] = [
-    (Relation::Definition, "## Definitions that the changed lines use\n\n", 0),
-    (Relation::User, "## Where changed names are used\n\nThere may be more uses.\n\n", 35),
-    (Relation::Test, "## Tests that use changed names\n\nThere may be more tests.\n\n", 15),
-];
 
 /// The unchanged lines to show with one file's hunks.
 #[derive(Default)]
@@ -61,73 +51,66 @@ pub(super) struct SurroundingLines {
     /// The line ranges of the functions or types that `lines` belong to. Where a line within these ranges is
     /// not shown, the listing says so.
     pub(super) blocks: Vec<RangeInclusive<u32>>,
+    /// The unchanged lines at the edges of the hunks that are left out, by their numbers on the new side.
+    pub(super) hidden: BTreeSet<u32>,
 }
 
 /// Returns the unchanged lines to show around each of `files`, and the text that follows the diff to show
 /// facts and related code. Together they take at most about `max_bytes`. `diff_bytes` is the size of the
-/// files' hunks.
+/// files' hunks. `split_files` are the files of which the prompt shows only a piece, and no unchanged code.
 pub(super) fn choose(
     files: &[&FileDiff],
+    split_files: &[&FileDiff],
     syntax_context: &SyntaxContext,
     diff_bytes: usize,
     max_bytes: usize,
 ) -> (Vec<SurroundingLines>, String) {
     let mut surroundings = Vec::from_iter(files.iter().map(|_| SurroundingLines::default()));
-    let for_functions = max_bytes.min(FUNCTION_BYTES + diff_bytes / 6);
-    let mut bytes_left = for_functions;
-    add_functions(files, syntax_context, &mut surroundings, &mut bytes_left);
-    let used = for_functions - bytes_left;
+    let for_code = max_bytes.min(MAX_BYTES + diff_bytes / 6);
+    let mut bytes_left = for_code;
+    let are_functions_whole =
+        add_functions(files, syntax_context, &mut surroundings, &mut bytes_left)
+            && !split_files
+                .iter()
+                .filter_map(|it| syntax_context.file(it))
+                .any(ChangedFile::has_functions);
+    let used = for_code - bytes_left;
 
     let indexes: HashMap<_, _> =
         files.iter().enumerate().map(|(index, file)| (file.path(), index)).collect();
-    let related = syntax_context.related.iter().filter(|it| indexes.contains_key(&it.origin));
-    let facts = Vec::from_iter(related.clone().filter(|it| it.relation == Relation::Fact));
-    let mut sections = section(FACTS_HEADING, &facts, "", MAX_FACT_BYTES.min(max_bytes - used));
+    let mut related =
+        Vec::from_iter(syntax_context.related.iter().filter(|it| indexes.contains_key(&it.origin)));
+    let facts = sections::facts(&related, max_bytes - used);
+    let max_bytes = max_bytes - used - facts.len();
 
     let allowance = (OTHER_BYTES + diff_bytes / 8).saturating_sub(used).max(MIN_OTHER_BYTES);
-    let mut bytes_left = allowance.min(max_bytes - used - sections.len());
+    let allowance = allowance.min(bytes_left).min(max_bytes);
+    let mut bytes_left = allowance;
     add_rest_of_files(files, syntax_context, &mut surroundings, &mut bytes_left);
 
     let mut seen = HashSet::new();
-    let unshown = Vec::from_iter(related.filter(|related| {
+    related.retain(|related| {
         related.place.as_ref().is_some_and(|place @ (path, line)| {
             let is_shown = |&index: &usize| surroundings[index].shows(files[index], *line);
-            !indexes.get(path).is_some_and(is_shown) && seen.insert(place)
+            !indexes.get(path).is_some_and(is_shown)
+                && seen.insert((place, related.relation == Relation::TestCode))
         })
-    }));
-    let groups = SECTIONS.map(|(relation, heading, percentage)| {
-        let group = Vec::from_iter(unshown.iter().copied().filter(|it| it.relation == relation));
-        let kept = section(heading, &group, "\n", bytes_left * percentage / 100).len();
-        (heading, group, kept)
     });
-    bytes_left -= groups.iter().map(|(.., kept)| kept).sum::<usize>();
-    for (heading, group, kept) in groups {
-        let section = section(heading, &group, "\n", bytes_left + kept);
-        bytes_left = bytes_left + kept - section.len();
-        sections += &section;
-    }
-    (surroundings, sections)
-}
-
-/// Renders a section with as many of the `related` texts as fit in `max_bytes`, or nothing if none fits.
-fn section(heading: &str, related: &[&Related], separator: &str, max_bytes: usize) -> String {
-    let mut left = max_bytes.saturating_sub(heading.len() + HUNK_OVERHEAD_BYTES);
-    let fitting =
-        related.iter().filter(|it| try_reserve(&mut left, it.text.len() + separator.len()));
-    let texts = Vec::from_iter(fitting.map(|related| &*related.text)).join(separator);
-    let section = format!("{heading}{}\n", fence_as_data(&texts));
-    if texts.is_empty() || section.len() > max_bytes { String::new() } else { section }
+    let excerpt_bytes = if are_functions_whole { bytes_left } else { 0 };
+    let excerpts =
+        sections::excerpts(&related, excerpt_bytes, max_bytes - (allowance - bytes_left));
+    (surroundings, facts + &excerpts)
 }
 
 /// Adds the signatures of the definitions that enclose the changed lines, and then the bodies of the
 /// functions among them, while `bytes_left` allows. Files of tests come last. Otherwise the bodies that need
-/// the fewest extra lines come first.
+/// the fewest extra lines come first. Returns whether every function is whole, apart from long tests.
 fn add_functions(
     files: &[&FileDiff],
     syntax_context: &SyntaxContext,
     surroundings: &mut [SurroundingLines],
     bytes_left: &mut usize,
-) {
+) -> bool {
     let mut functions = Vec::new();
     for (index, (file, surrounding)) in files.iter().zip(&mut *surroundings).enumerate() {
         let Some(changed) = syntax_context.file(file) else { continue };
@@ -136,18 +119,20 @@ fn add_functions(
             let signature = (*block.lines.start()..=block.signature_end).take(MAX_SIGNATURE_LINES);
             if surrounding.add(file, changed, signature, bytes_left) {
                 surrounding.blocks.push(block.lines.clone());
-                let missing = surrounding.missing(file, block.lines.clone()).count();
-                if block.kind == DefinitionKind::Function && (!is_test || missing <= MAX_TEST_LINES)
-                {
-                    functions.push((is_test, missing, index, changed, block));
-                }
+            }
+            let missing = surrounding.missing(file, block.lines.clone()).count();
+            if block.kind == DefinitionKind::Function && (!is_test || missing <= MAX_TEST_LINES) {
+                functions.push((is_test, missing, index, changed, block));
             }
         }
     }
     functions.sort_by_key(|&(is_test, missing, ..)| (is_test, missing));
+    let mut are_whole = true;
     for (_, _, index, changed, block) in functions {
-        surroundings[index].add(files[index], changed, block.lines.clone(), bytes_left);
+        are_whole &=
+            surroundings[index].add(files[index], changed, block.lines.clone(), bytes_left);
     }
+    are_whole
 }
 
 /// Adds, while `bytes_left` allows, the rest of each small file, the headers of the enclosing types, and the
@@ -178,6 +163,7 @@ fn add_rest_of_files(
                 }
             }
             surrounding.fill_short_gaps(file, changed);
+            surrounding.hide_neighbours(file, changed);
         } else if *bytes_left > HUNK_OVERHEAD_BYTES {
             let indented = SurroundingLines::by_indentation(file);
             let bytes = lines_size(&indented.lines) + HUNK_OVERHEAD_BYTES * indented.blocks.len();
@@ -189,6 +175,11 @@ fn add_rest_of_files(
 }
 
 impl SurroundingLines {
+    /// Returns whether the hunks are shown just as they are.
+    pub(super) fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.blocks.is_empty() && self.hidden.is_empty()
+    }
+
     /// Chooses the surrounding lines for a file that was not parsed. If the function that encloses a hunk is
     /// short, the rest of that function is chosen. Otherwise only the line that opens the enclosing block is
     /// chosen.
@@ -222,7 +213,41 @@ impl SurroundingLines {
 
     /// Returns whether `line` is already shown, either as a surrounding line or in a hunk of `file`.
     fn shows(&self, file: &FileDiff, line: u32) -> bool {
-        self.lines.contains_key(&line) || file.hunk_at(Side::New, line).is_some()
+        self.lines.contains_key(&line)
+            || (file.hunk_at(Side::New, line).is_some() && !self.hidden.contains(&line))
+    }
+
+    /// Hides the unchanged lines at the edges of each hunk that belong to something else, such as the end of the
+    /// function above. They start at an empty line or an import, outside the changed definitions.
+    fn hide_neighbours(&mut self, file: &FileDiff, changed: &ChangedFile) {
+        for hunk in file.hunks() {
+            let range = hunk.range(Side::New);
+            let lines = Vec::from_iter(hunk.lines());
+            let before = lines.iter().take_while(|line| !line.is_changed()).count() as u32;
+            let after = lines.iter().rev().take_while(|line| !line.is_changed()).count() as u32;
+            let inner = range.start + before..range.end - after;
+            let is_boundary = |line: &u32| {
+                let is_other_import = |import: &RangeInclusive<u32>| {
+                    import.contains(line)
+                        && (*import.end() < inner.start || *import.start() >= inner.end)
+                };
+                let is_empty = changed.source.line(*line).is_some_and(|it| it.trim().is_empty());
+                (is_empty || changed.imports.iter().any(is_other_import))
+                    && !changed.blocks.iter().flatten().any(|it| it.lines.contains(line))
+            };
+            // Each edge is listed from the changed lines outwards, with the line beyond it.
+            let edges = [
+                (Vec::from_iter((range.start..inner.start).rev()), range.start.saturating_sub(1)),
+                (Vec::from_iter(inner.end..range.end), range.end),
+            ];
+            for (edge, beyond) in edges {
+                let other = Vec::from_iter(edge.into_iter().skip_while(|line| !is_boundary(line)));
+                let is_needed = |line| self.blocks.iter().any(|block| block.contains(line));
+                if !self.lines.contains_key(&beyond) && !other.iter().any(is_needed) {
+                    self.hidden.extend(other);
+                }
+            }
+        }
     }
 
     /// Returns those of `lines` that are not shown yet.
@@ -234,7 +259,7 @@ impl SurroundingLines {
         lines.filter(|&line| !self.shows(file, line))
     }
 
-    /// Shows each gap that is no longer than the hunk header and the note that would stand in its place.
+    /// Shows each gap that is no longer than the note that would stand in its place.
     fn fill_short_gaps(&mut self, file: &FileDiff, changed: &ChangedFile) {
         let hunks = file.hunks().iter().map(|hunk| hunk.range(Side::New));
         let lines = self.lines.keys().map(|&line| line..line + 1);

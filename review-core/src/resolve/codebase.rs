@@ -7,6 +7,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Bound,
+    sync::Arc,
 };
 
 use futures_util::{StreamExt as _, stream};
@@ -28,8 +29,8 @@ use crate::{
 const PARSED_AT_ONCE: usize = 4;
 /// The maximum number of batches of files that are fetched for one list of questions.
 const MAX_BATCHES: usize = 12;
-/// The names of the files that give a package its name.
-const MANIFESTS: [&str; 3] = ["package.json", "Cargo.toml", "go.mod"];
+/// The names of the files that say what a package is called, and which of its files the repository lacks.
+const MANIFESTS: [&str; 4] = ["package.json", "Cargo.toml", "go.mod", ".gitignore"];
 /// The maximum number of manifests of one kind that are read. The ones nearest to the root are kept.
 const MAX_MANIFESTS: usize = 200;
 
@@ -200,6 +201,20 @@ impl<'a> Codebase<'a> {
         self.error = self.error.take().or(error);
     }
 
+    /// Searches the files of every language for `names`. Returns `None` if a file could not be read. The result
+    /// may name files that must not be shown.
+    pub(crate) async fn search_every_file(
+        &self,
+        names: &[&str],
+    ) -> Option<BTreeMap<RepoPath, Vec<Mention>>> {
+        if names.is_empty() {
+            return Some(BTreeMap::new());
+        }
+        let (found, error) =
+            mentions::find(self.snapshot, Tree::New, None, names, Arc::new(|_| true)).await;
+        error.is_none().then_some(found)
+    }
+
     /// Answers each of `questions` with `ask`, and fetches the files that this needs. If the `budget` is too
     /// small, the first questions get it. A question without an answer gives `None`.
     pub(crate) async fn answer<Q: Sync, A: Send>(
@@ -259,7 +274,7 @@ impl<'a> Codebase<'a> {
     }
 
     /// Returns whether the file at `path` was deleted by the change.
-    pub(super) fn is_deleted(&self, path: &RepoPath) -> bool {
+    pub(crate) fn is_deleted(&self, path: &RepoPath) -> bool {
         !self.paths.contains(path)
     }
 

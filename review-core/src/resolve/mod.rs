@@ -24,3 +24,4 @@ pub(crate) use expression::{Use, is_several_words};
 pub(crate) use imports::Import;
 pub(crate) use language::Language;
 pub(crate) use lookup::Target;
+pub(crate) use structure::{is_one_of, words};

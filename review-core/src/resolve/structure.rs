@@ -134,12 +134,12 @@ fn type_paths(text: &str) -> Vec<Vec<String>> {
         .collect()
 }
 
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     mentions::words(text.as_bytes()).map(|word| &text[word])
 }
 
 /// Returns whether `word` is in the space-separated `list`.
-pub(super) fn is_one_of(word: &str, list: &str) -> bool {
+pub(crate) fn is_one_of(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 

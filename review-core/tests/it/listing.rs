@@ -22,7 +22,7 @@ fn a_reindented_line_is_shown_once_with_how_far_it_moved() {
     let old = "if a:\n    one()\n    two()\nthree()\n";
     assert_eq!(
         listing("a.py", old, "if a:\n    one()\ntwo()\nfour()\n"),
-        "@@ -1,4 +1,4 @@\n1  if a:\n2      one()\n\\ re-indented: -4 spaces\n3 ~two()\n4 -three()\n4 +four()\n"
+        "@@\n1  if a:\n2      one()\n\\ re-indented: -4 spaces\n3 ~two()\n4 -three()\n4 +four()\n"
     );
 }
 
@@ -36,13 +36,15 @@ fn a_short_function_is_completed_and_a_long_one_only_named() {
     };
     let short = listing("a", &function(30), &function(30).replace("= 15", "= 0"));
     assert!(
-        short.starts_with("@@ -2,30 +2,30 @@\n 2  fn long(a: u8) {\n")
-            && short.ends_with("\n31  }\n"),
+        short.starts_with("@@\n 2  fn long(a: u8) {\n") && short.ends_with("\n31  }\n"),
         "{short}"
     );
 
     let long = listing("a", &function(90), &function(90).replace("= 45", "= 0"));
-    assert!(long.starts_with("@@ -2 +2 @@\n 2  fn long(a: u8) {\n\\ lines 3-41 of this block are not shown\n@@ -42,7 +42,7 @@\n"), "{long}");
+    assert!(
+        long.starts_with("@@\n 2  fn long(a: u8) {\n\\ lines 3-41 are not shown\n42 "),
+        "{long}"
+    );
 }
 
 #[test]
@@ -74,7 +76,7 @@ proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn every_header_and_number_agrees_with_the_files(
+    fn every_number_agrees_with_the_files_and_every_gap_is_marked(
         old in lines(),
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..4_usize, 0..3_usize), 1..5),
     ) {
@@ -90,24 +92,29 @@ proptest! {
         }
         prop_assume!(old != new);
         let shown = listing("a", &(old.join("\n") + "\n"), &(new.join("\n") + "\n"));
-        for hunk in format!("\n{shown}").split("\n@@ -").skip(1) {
-            let (header, rows) = hunk.split_once(" @@\n").unwrap();
-            let range = |side: &str| {
-                let (start, count) = side.split_once(',').unwrap_or((side, "1"));
-                let start: usize = start.parse().unwrap();
-                start..start + count.parse::<usize>().unwrap()
-            };
-            let (mut olds, mut news) = header.split_once(" +").map(|(old, new)| (range(old), range(new))).unwrap();
-            for row in rows.lines().filter(|row| !row.starts_with('\\')) {
-                let (number, row) = row.trim_start().split_once(' ').unwrap();
-                let (sign, text) = row.split_at(1);
-                let was = (sign != "+").then(|| olds.next().unwrap());
-                let is = (sign != "-").then(|| news.next().unwrap());
-                prop_assert_eq!(is.or(was), number.parse().ok());
-                prop_assert!(is.is_none_or(|line| new[line - 1] == text));
-                prop_assert!(was.is_none_or(|line| old[line - 1] == text || sign == "~" && old[line - 1].trim() == text.trim()));
+        // Undoing the listed edits must give the old file.
+        let (mut undone, mut next, mut is_after_gap) = (Vec::<&str>::new(), 1, false);
+        let mut pending = Vec::new();
+        for row in shown.lines() {
+            if row == "@@" || row.starts_with('\\') {
+                is_after_gap |= !row.contains("re-indented");
+                continue;
             }
-            prop_assert!(olds.is_empty() && news.is_empty(), "{}", shown);
+            let (number, row) = row.trim_start().split_once(' ').unwrap();
+            let (number, (sign, text)) = (number.parse::<usize>().unwrap(), row.split_at(1));
+            if sign == "-" {
+                prop_assert_eq!(&old[number - 1], text);
+                pending.push(text);
+                continue;
+            }
+            prop_assert_eq!(&new[number - 1], text);
+            prop_assert!(number == next || (is_after_gap && number > next), "{}", shown);
+            undone.extend(new[next - 1..number - 1].iter().map(String::as_str));
+            undone.append(&mut pending);
+            undone.extend((sign != "+").then_some(text));
+            (next, is_after_gap) = (number + 1, false);
         }
+        undone.extend(pending.into_iter().chain(new[next - 1..].iter().map(String::as_str)));
+        prop_assert!(undone.iter().map(|it| it.trim()).eq(old.iter().map(|it| it.trim())), "{}", shown);
     }
 }

@@ -60,7 +60,7 @@ fn one_huge_file_is_split_between_hunks_and_else_between_lines() {
         .into_iter()
         .map(|seen| seen.prompt.split_once("in part\n").unwrap().1.to_owned());
     let pieces: Vec<_> = pieces.collect();
-    assert!(pieces.len() > 1 && pieces.iter().all(|piece| piece.starts_with("@@ ")));
+    assert!(pieces.len() > 1 && pieces.iter().all(|piece| piece.starts_with("@@\n")));
     assert_eq!(pieces.concat().matches("0?").count(), 300);
 
     let script = Script::clean();

@@ -117,6 +117,33 @@ fn a_symbol_is_read_by_indentation_where_there_is_no_grammar() {
 }
 
 #[test]
+fn a_call_is_not_taken_for_a_definition_and_a_directive_does_not_end_one() {
+    let calls = "- (void)draw\n{\n    total(1,\n          2);\n    [cart total: 1];\n    struct total *sum;\n    total(3); // Again.\n}\n";
+    let method = "- (int)total:(int)size\n{\n#ifdef FAST\n    goto done;\n#endif\ndone:\n    return size;\n}\n";
+    let repo = repo().keep("calls.m", calls).keep("cart.m", format!("{method}\n{calls}"));
+    let numbered =
+        String::from_iter((1..).zip(method.lines()).map(|(n, it)| format!("{n} {it}\n")));
+    assert_eq!(
+        call(&repo, "read_symbol", json!({"name": "total"})).0,
+        format!("```text\ncart.m\n{numbered}```\n")
+    );
+}
+
+#[test]
+fn read_symbol_says_what_it_leaves_out() {
+    let read = |files: usize, text: &str| {
+        let repo = (0..files).fold(repo(), |repo, index| repo.keep(&format!("{index}.m"), text));
+        call(&repo, "read_symbol", json!({"name": "total"})).0
+    };
+    let definition = "int total(int a) {\n}\n";
+    assert_lacks(&read(16, definition), "Not read");
+    assert_has(&read(18, definition), "Not read: 2 more files");
+    assert_has(&read(17, "a = total;\n"), "Not read: 1 more file");
+    assert_has(&read(1, &definition.repeat(6)), "Also at 0.m:11");
+    assert_has(&read(1, &definition.repeat(60)), "There are more");
+}
+
+#[test]
 fn a_path_outside_the_snapshot_is_a_denied_read() {
     for outside in ["../calc.py", "src/../../calc.py", "/calc.py", "calc.py\0"] {
         for tool in ["read_file", "search", "list_files", "read_symbol", "find_references"] {

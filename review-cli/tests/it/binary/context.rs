@@ -71,12 +71,47 @@ fn a_function_of_two_hundred_lines_is_whole() {
 #[test]
 fn a_long_function_has_its_signature_and_the_cut_is_marked() {
     let prompt = shop(900).review("prompt").exits(0).stdout;
-    assert_in_order(
-        &prompt,
-        &[
-            "@@ -44 +44 @@\n 44  def total(items):\n\\ lines 45-941 of this block are not shown\n@@ -942,4",
-        ],
+    assert_in_order(&prompt, &["@@\n 44  def total(items):\n\\ lines 45-941 are not shown\n942 "]);
+}
+
+#[test]
+fn no_definition_or_user_is_shown_while_a_changed_function_is_cut() {
+    let mut outcomes = Vec::new();
+    for lines in [300, 400, 420, 440, 900] {
+        let prompt = shop(lines).review("prompt").exits(0).stdout;
+        let has_related = prompt.contains("Halves") || prompt.contains("charge(");
+        outcomes.push((prompt.contains("are not shown"), has_related));
+    }
+    assert!(!outcomes.contains(&(true, true)), "{outcomes:?}");
+    assert_eq!((outcomes[0], outcomes[4]), ((false, true), (true, false)));
+}
+
+#[test]
+fn the_neighbours_of_a_changed_function_and_of_a_new_import_are_left_out() {
+    let file = |import, value| {
+        format!(
+            "import os\n{import}import sys\n{}def above():\n    neighbour()\n\n# Adds.\ndef total():\n    return {value}\n\ndef below():\n    neighbour()\n",
+            "\n".repeat(90)
+        )
+    };
+    let repo = Repo::on_topic(&[("a.py", &file("", 1))]);
+    repo.commit_files("Edit", &[("a.py", &file("import re\n", 2))]);
+    repo.review("prompt").says(
+        "@@\n  2 +import re\n@@\n 97  # Adds.\n 98  def total():\n 98 -    return 1\n 99 +    return 2\n```",
     );
+}
+
+#[test]
+fn the_opening_of_a_prompt_repeats_nothing_and_has_no_commit_ids() {
+    let repo = change();
+    repo.commit_files("Merge branch 'main' into topic", &[("b.py", "b = 1\n")]);
+    let head = repo.git(&["rev-parse", "HEAD"]);
+    let prompt = repo
+        .review(&format!("prompt --head {head}"))
+        .says("Not shown: 1 more commit")
+        .stdout;
+    assert_eq!(prompt.matches("b.py").count(), 1, "{prompt}");
+    assert!(!prompt.contains(&head[..10]) && !prompt.contains("Merge branch"), "{prompt}");
 }
 
 #[test]

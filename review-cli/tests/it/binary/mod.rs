@@ -4,6 +4,7 @@ mod action;
 mod backtest;
 mod configuration;
 mod context;
+mod covering_tests;
 mod credentials;
 mod dependencies;
 mod everyday;
@@ -33,6 +34,7 @@ mod sandbox;
 mod scopes;
 mod single;
 mod stats;
+mod undefined_imports;
 
 use std::{fs, os::unix::fs::PermissionsExt as _, process::Command};
 

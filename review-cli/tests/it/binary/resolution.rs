@@ -4,7 +4,7 @@ use super::*;
 
 /// Returns the repository of a change from the files `before` to the edited files `after`. An empty text
 /// deletes a file.
-fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
+pub(super) fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
     let repo = Repo::on_topic(before);
     let (deleted, written): (Vec<_>, Vec<_>) = after.iter().partition(|(_, text)| text.is_empty());
     deleted.iter().for_each(|(path, _)| repo.remove(path));
@@ -13,7 +13,7 @@ fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
 }
 
 /// Returns what a prompt shows between the diff and the guidance.
-fn related(repo: &Repo, flags: &str) -> String {
+pub(super) fn related(repo: &Repo, flags: &str) -> String {
     let prompt = repo.review(&format!("prompt {flags}")).exits(0).stdout;
     let diff = prompt.split("\n## Diff\n").nth(1).unwrap().split("\n# Guidance\n").next().unwrap();
     diff.split_once("\n## ").map_or("", |(_, rest)| rest).into()
@@ -156,6 +156,48 @@ fn what_a_removed_line_called_is_shown() {
         shown.contains("auth.py: verify, which removed lines used\n1 def verify():"),
         "{shown}"
     );
+}
+
+#[test]
+fn the_types_and_constants_that_a_removed_line_used_are_shown() {
+    for (files, removed) in [
+        (
+            [
+                (
+                    "a.py",
+                    "from lib import Cart, LIMIT, rate, spare\n\ndef f(spare):\n    pass\nOLD",
+                ),
+                (
+                    "lib.py",
+                    "class Cart:\n    RIGHT1 = 1\nLIMIT = RIGHT2\nrate = RIGHT3\nspare = WRONG\n",
+                ),
+            ],
+            "    cart: Cart = LIMIT * rate * spare\n",
+        ),
+        (
+            [
+                ("a.go", "package a\n\ntype box struct {\n\tsize int\nOLD}\n"),
+                (
+                    "b.go",
+                    "package a\n\ntype cartItem struct {\n\tRIGHT1 int\n}\n\nconst maxItems = RIGHT2\n",
+                ),
+            ],
+            "\titems [maxItems]cartItem\n",
+        ),
+        (
+            [
+                ("src/lib.rs", "mod b;\nuse b::Cart;\nfn f(\nOLD) {\n}\n"),
+                ("src/b.rs", "pub struct Cart {\n    RIGHT1: u8,\n}\n"),
+            ],
+            "    cart: Cart,\n",
+        ),
+    ] {
+        let [(path, text), other] = files;
+        let before = [(path, &*text.replace("OLD", removed)), other];
+        let shown = related(&changed(&before, &[(path, &text.replace("OLD", ""))]), "");
+        assert_eq!(shown.matches("RIGHT").count(), other.1.matches("RIGHT").count(), "{shown}");
+        assert!(!shown.contains("WRONG"), "{shown}");
+    }
 }
 
 #[test]
@@ -400,6 +442,6 @@ fn a_small_file_is_whole_and_no_note_hides_a_line_or_two() {
     let prompt = repo.review("prompt").says(" 1  key_1: 1\n").says("class Cart(Base):").stdout;
     assert_eq!(
         Vec::from_iter(prompt.lines().filter(|it| it.ends_with("not shown"))),
-        ["\\ lines 51-932 of this block are not shown"]
+        ["\\ lines 51-932 are not shown"]
     );
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::{
     change::{FileDiff, RepoPath, Side, classify},
     outline::{Definition, DefinitionKind, mentions},
-    resolve::{CodeFile, Codebase, Declaration, Kind, Target, Use},
+    resolve::{CodeFile, Codebase, Declaration, Kind, Language, Target, Use, is_several_words},
     snapshot::Tree,
     view::View,
 };
@@ -163,7 +163,7 @@ impl<'a> FileAnalysis<'a> {
         }
     }
 
-    /// Finds the names that the added lines use, and the calls that only the removed lines make.
+    /// Finds the names that the added lines use, and the names that only the removed lines used.
     fn find_uses(&mut self, old: Option<&CodeFile>, new: &CodeFile) {
         let added = HashSet::<_>::from_iter(self.file.changed_lines(Side::New));
         let [old_words, new_words] =
@@ -176,13 +176,11 @@ impl<'a> FileAnalysis<'a> {
         let old = old.filter(|old| old.path == new.path);
         let removed_uses = old.into_iter().flat_map(|old| {
             let lines = self.file.changed_lines(Side::Old).into_iter();
-            lines.filter(|line| !old.is_outside_functions(*line)).flat_map(move |line| {
+            lines.filter(|line| !old.is_import(*line)).flat_map(move |line| {
                 let code = old.code(line);
-                let called = mentions::words(code.as_bytes())
-                    .filter(|word| code[word.end..].starts_with('('));
-                called.filter_map(move |word| {
-                    Some((Side::Old, Use::on_line(old, line, &code[word])?))
-                })
+                let words = mentions::words(code.as_bytes());
+                let uses = words.filter_map(move |word| Use::on_line(old, line, &code[word]));
+                uses.filter(|at| may_name_a_definition(*at, new)).map(|at| (Side::Old, at))
             })
         });
         let removed_uses = removed_uses.filter(|(_, at)| !new_words.contains(at.name.as_bytes()));
@@ -211,6 +209,23 @@ impl<'a> FileAnalysis<'a> {
             }
         }
     }
+}
+
+/// Returns whether a word on a removed line may be a function, a type or a constant, and not a variable or a
+/// keyword. The old file is seldom parsed, so this goes by the text and by what the `new` file declares.
+fn may_name_a_definition(at: Use<'_>, new: &CodeFile) -> bool {
+    let Use { file, line, name, .. } = at;
+    if at.after().starts_with('(') && !file.is_outside_functions(line) {
+        return true;
+    }
+    let is_type_or_value = |it: &Declaration| matches!(it.kind, Kind::Type | Kind::Value);
+    name.trim_start_matches('_').starts_with(char::is_uppercase)
+        || new.declarations_of(name).iter().any(is_type_or_value)
+        || file.imports().iter().any(|import| import.local == name && import.item.is_some())
+        // These languages see the lower-case types and constants of other files without an import.
+        || (matches!(file.language, Language::Go | Language::C)
+            && is_several_words(name)
+            && at.qualifiers().is_some_and(|qualifiers| qualifiers.is_empty()))
 }
 
 /// Returns the words of `line` that can be the name which the line declares: those before its parameters or its

@@ -85,7 +85,10 @@ pub(super) async fn find(
             Kind::Function => is_getter(file, definition),
             Kind::Type | Kind::Value => is_for_a_test,
         };
-        if says_nothing || is_local_to_new_lines || target.declaration.is_removed {
+        // What a test's helpers do seldom decides whether the change is right.
+        let is_test_helper = is_for_a_test && classify::is_test_code(&target.path);
+        if says_nothing || is_test_helper || is_local_to_new_lines || target.declaration.is_removed
+        {
             continue;
         }
         let note = match question {
@@ -98,7 +101,8 @@ pub(super) async fn find(
             relation: Relation::Definition,
             origin: origin.clone(),
             place: Some((target.path.clone(), definition.signature_end)),
-            text: format!("{}: {}{note}\n{excerpt}", target.path, target.full_name()),
+            label: target.full_name() + note,
+            text: excerpt,
         };
         let is_used_type = kind == Kind::Type && matches!(question, Question::Used(..));
         found.push(((is_for_a_test, is_used_type), related));

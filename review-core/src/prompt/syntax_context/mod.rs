@@ -2,6 +2,7 @@
 //! definitions that those lines use, the code that uses the changed definitions, and a few certain facts.
 
 mod changed;
+mod covering_tests;
 mod definitions;
 mod facts;
 mod related;
@@ -9,6 +10,7 @@ mod users;
 
 use std::{
     collections::{HashMap, HashSet},
+    ops::RangeInclusive,
     sync::Arc,
 };
 
@@ -17,7 +19,7 @@ pub(super) use related::{Related, Relation};
 
 use crate::{
     change::{FileDiff, RepoPath, Side, classify},
-    outline::{Definition, Outline, SourceFile},
+    outline::{Definition, DefinitionKind, Outline, SourceFile},
     resolve::{CodeFile, Codebase},
     snapshot::{PathFilter, SourceError, Tree},
     source::Change,
@@ -48,6 +50,15 @@ pub(super) struct ChangedFile {
     pub(super) blocks: Option<Vec<Definition>>,
     /// The lines that open the types around the `blocks`.
     pub(super) type_headers: Vec<u32>,
+    /// The lines of each import statement.
+    pub(super) imports: Vec<RangeInclusive<u32>>,
+}
+
+impl ChangedFile {
+    /// Returns whether a changed line is known to be in a function.
+    pub(super) fn has_functions(&self) -> bool {
+        self.blocks.iter().flatten().any(|block| block.kind == DefinitionKind::Function)
+    }
 }
 
 /// The inputs from which a [`SyntaxContext`] is built.
@@ -101,7 +112,8 @@ impl SyntaxContext {
         for CodeFile { path, source, .. } in
             CodeFile::read(&**view.files(), Tree::New, &paths).await
         {
-            self.files.insert(path, ChangedFile { source, blocks: None, type_headers: Vec::new() });
+            let (type_headers, imports) = Default::default();
+            self.files.insert(path, ChangedFile { source, blocks: None, type_headers, imports });
         }
     }
 
@@ -134,8 +146,11 @@ impl SyntaxContext {
             }
         }
         users::add_names(&edited, &mut codebase);
+        let callers = covering_tests::possible_callers(&edited, &mut codebase);
         self.related.extend(definitions::find(&changes, &old_files, &mut codebase).await);
         let users = users::find(&edited, &changes, &mut codebase).await;
+
+        self.related.extend(covering_tests::find(&edited, &users, callers, &mut codebase).await);
 
         let (still_used, removed_names) =
             facts::removed_names(&edited, &users, &mut codebase).await;
@@ -150,9 +165,12 @@ impl SyntaxContext {
         }
 
         for FileAnalysis { file, blocks, type_headers, .. } in changes {
-            if let Some(CodeFile { path, source, symbols, .. }) = codebase.take_file(file.path()) {
+            if let Some(file) = codebase.take_file(file.path()) {
+                let mut imports = Vec::from_iter(file.imports().iter().map(|it| it.lines.clone()));
+                imports.dedup();
+                let CodeFile { path, source, symbols, .. } = file;
                 let blocks = symbols.map(|_| blocks);
-                self.files.insert(path, ChangedFile { source, blocks, type_headers });
+                self.files.insert(path, ChangedFile { source, blocks, type_headers, imports });
             }
         }
         codebase.error

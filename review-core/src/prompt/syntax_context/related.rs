@@ -10,7 +10,9 @@ pub(in crate::prompt) struct Related {
     /// The file and the main line of an excerpt: the use, or the end of the signature. If the prompt
     /// already shows this line, the excerpt is left out. A fact has `None`.
     pub(in crate::prompt) place: Option<(RepoPath, u32)>,
-    /// A sentence, or a heading and numbered lines. It ends in a newline.
+    /// What an excerpt is about, such as the name of a definition. It is empty for a fact.
+    pub(in crate::prompt) label: String,
+    /// A sentence, or numbered lines. It ends in a newline.
     pub(in crate::prompt) text: String,
 }
 
@@ -22,16 +24,24 @@ pub(in crate::prompt) enum Relation {
     Definition,
     /// Code, other than a test, that uses a changed definition.
     User,
-    /// A test that uses a changed definition.
+    /// The line that names a test which uses a changed definition.
     Test,
+    /// An excerpt of a test. It has the place of the [`Relation::Test`] that names the test.
+    TestCode,
 }
 
 impl Related {
+    /// Returns the file of an excerpt.
+    pub(in crate::prompt) fn path(&self) -> Option<&RepoPath> {
+        self.place.as_ref().map(|(path, _)| path)
+    }
+
     pub(super) fn fact(origin: &RepoPath, sentence: String) -> Self {
         Self {
             relation: Relation::Fact,
             origin: origin.clone(),
             place: None,
+            label: String::new(),
             text: sentence + "\n",
         }
     }

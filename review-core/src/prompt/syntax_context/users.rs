@@ -1,4 +1,4 @@
-//! Finds the code and the tests that use the declarations that a change edits or removes.
+//! Finds the lines that use the declarations that a change edits or removes.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -7,7 +7,7 @@ use super::{
     related::{Related, Relation},
 };
 use crate::{
-    change::{RepoPath, Side, classify},
+    change::{Hunk, RepoPath, Side, classify},
     outline::{
         DefinitionKind,
         mentions::{Mention, MentionKind},
@@ -19,16 +19,16 @@ use crate::{
 const MAX_EDITED: usize = 40;
 /// The unchanged files that may be read and parsed to find users.
 const BUDGET: Budget = Budget { reads: 100, parses: 3 };
-/// The maximum number of files that are searched for the users of one declaration, and for its tests.
-const MAX_FILES: [usize; 2] = [8, 3];
+/// The maximum number of files that are searched for the users of one declaration.
+const MAX_FILES: usize = 8;
+/// The maximum number of files of tests that are searched beside them.
+const MAX_TEST_FILES: usize = 3;
 /// The maximum number of lines in one file that are checked for one declaration.
 const MAX_LINES_IN_A_FILE: usize = 20;
-/// The maximum number of users that are shown for one declaration. One test is shown beside them.
+/// The maximum number of users that are shown for one declaration.
 const MAX_USERS: usize = 3;
 /// The number of lines that are shown before a use, and again after it.
 const LINES_AROUND_A_USE: u32 = 2;
-/// The number of lines that are shown after a use in a test, where its assertions usually are.
-const LINES_AFTER_A_TESTED_USE: u32 = 5;
 /// The names that some languages give to every constructor.
 const CONSTRUCTORS: [&str; 4] = ["constructor", "__init__", "initialize", "__construct"];
 
@@ -65,7 +65,7 @@ pub(super) fn add_names(edited: &[(Edit, Target)], codebase: &mut Codebase<'_>) 
 }
 
 /// Returns the lines that use the `edited` declarations. For each declaration, the nearest files come first.
-/// The users of a declaration that still exists leave out what the diff shows anyway.
+/// The users of a declaration that still exists leave out the added lines and the changed functions.
 pub(super) async fn find(
     edited: &[(Edit, Target)],
     changes: &[FileAnalysis<'_>],
@@ -74,8 +74,10 @@ pub(super) async fn find(
     codebase.search().await;
     let mut questions = Vec::new();
     for (index, (_, target)) in edited.iter().enumerate() {
-        let files = likely_files(target, codebase).into_iter().enumerate();
-        questions.extend(files.map(|(turn, path)| (turn, index, path)));
+        // Tests take turns with other files, so that a name with many users keeps its tests.
+        for files in likely_files(target, codebase) {
+            questions.extend(files.into_iter().enumerate().map(|(turn, path)| (turn, index, path)));
+        }
     }
     questions.sort();
     let answers = codebase
@@ -84,7 +86,9 @@ pub(super) async fn find(
             let change = changes.iter().find(|it| *edit != Edit::Removed && it.file.path() == path);
             let is_shown = |line| {
                 change.is_some_and(|change| {
-                    change.file.hunk_at(Side::New, line).is_some()
+                    let mut lines =
+                        change.file.hunk_at(Side::New, line).into_iter().flat_map(Hunk::lines);
+                    lines.any(|it| it.new == Some(line) && it.is_changed())
                         || change.blocks.iter().any(|it| {
                             it.kind == DefinitionKind::Function && it.lines.contains(&line)
                         })
@@ -99,7 +103,7 @@ pub(super) async fn find(
     users.collect()
 }
 
-/// Returns excerpts of the `users`, the most relevant first. `still_used` has the indexes of the removed
+/// Returns excerpts of the `users` that are not tests, the most relevant first. `still_used` has the indexes of the removed
 /// declarations whose users certainly refer to nothing now.
 pub(super) fn excerpts(
     edited: &[(Edit, Target)],
@@ -117,38 +121,30 @@ pub(super) fn excerpts(
         users.sort_by_cached_key(|(file, line)| {
             (file.is_import(*line), file.is_import(*line) || !seen.insert(&file.path))
         });
-        let (tests, others): (Vec<_>, Vec<_>) =
-            users.into_iter().partition(|(file, line)| file.is_test(*line));
+        users.retain(|(file, line)| !file.is_test(*line));
         let note = match still_used.contains(&index) {
             true => format!(", which {} no longer defines", target.path),
             false => String::new(),
         };
-        // An edit inside a function breaks its callers less often, and only a function has tests of its own.
-        let max_users = if *edit == Edit::Body { MAX_USERS - 1 } else { MAX_USERS };
-        let max_tests =
-            usize::from(*edit == Edit::Removed || target.declaration.kind == Kind::Function);
-        for (relation, users, limit) in
-            [(Relation::User, others, max_users), (Relation::Test, tests, max_tests)]
-        {
-            let mut shown = Vec::<(&RepoPath, u32)>::new();
-            for (file, line) in users {
-                let overlaps = |(path, other): &(&RepoPath, u32)| {
-                    **path == file.path && other.abs_diff(line) <= 2 * LINES_AROUND_A_USE
-                };
-                if shown.len() == limit || shown.iter().any(overlaps) {
-                    continue;
-                }
-                let text = format!(
-                    "{}: {}{note}\n{}",
-                    file.path,
-                    target.full_name(),
-                    excerpt(file, line, relation)
-                );
-                let place = Some((file.path.clone(), line));
-                let related = Related { relation, origin: target.path.clone(), place, text };
-                found.push(((*edit == Edit::Body, shown.len()), related));
-                shown.push((&file.path, line));
+        // An edit inside a function breaks its callers less often.
+        let limit = if *edit == Edit::Body { MAX_USERS - 1 } else { MAX_USERS };
+        let mut shown = Vec::<(&RepoPath, u32)>::new();
+        for (file, line) in users {
+            let overlaps = |(path, other): &(&RepoPath, u32)| {
+                **path == file.path && other.abs_diff(line) <= 2 * LINES_AROUND_A_USE
+            };
+            if shown.len() == limit || shown.iter().any(overlaps) {
+                continue;
             }
+            let related = Related {
+                relation: Relation::User,
+                origin: target.path.clone(),
+                place: Some((file.path.clone(), line)),
+                label: target.full_name() + &note,
+                text: excerpt(file, line, LINES_AROUND_A_USE),
+            };
+            found.push(((*edit == Edit::Body, shown.len()), related));
+            shown.push((&file.path, line));
         }
     }
     found.sort_by_key(|(rank, _)| *rank);
@@ -168,13 +164,13 @@ fn overlap(a: &Related, b: &Related) -> bool {
 }
 
 /// Returns the name by which other code uses `target`. A constructor is used by the name of its type.
-fn used_name(target: &Target) -> &str {
+pub(super) fn used_name(target: &Target) -> &str {
     let owner = target.declaration.owner.as_deref().filter(|owner| !owner.is_empty());
     owner.filter(|_| CONSTRUCTORS.contains(&target.name())).unwrap_or(target.name())
 }
 
-/// Returns the files that most likely use `target`, followed by the likeliest files of tests.
-fn likely_files(target: &Target, codebase: &Codebase<'_>) -> Vec<RepoPath> {
+/// Returns the files that most likely use `target`: those that are not tests, and those that are.
+pub(super) fn likely_files(target: &Target, codebase: &Codebase<'_>) -> [Vec<RepoPath>; 2] {
     let with_owner = target.declaration.owner.as_ref().and_then(|owner| codebase.mentions(owner));
     let is_code =
         |mention: &Mention| !matches!(mention.kind, MentionKind::Comment | MentionKind::Declared);
@@ -187,17 +183,18 @@ fn likely_files(target: &Target, codebase: &Codebase<'_>) -> Vec<RepoPath> {
         let shared = path.as_bytes().iter().zip(target.path.as_bytes()).take_while(|(a, b)| a == b);
         (!with_owner.is_some_and(|files| files.contains_key(*path)), Reverse(shared.count()))
     });
-    let (tests, others): (Vec<_>, Vec<_>) =
+    let (mut tests, others): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|path| classify::is_test_code(path));
-    let limited = [others, tests]
-        .into_iter()
-        .zip(MAX_FILES)
-        .flat_map(|(files, max)| files.into_iter().take(max));
-    limited.cloned().collect()
+    // Tests that are named after the file come first, wherever they are.
+    let name = target.path.lowercase_name();
+    let stem = name.split('.').next().unwrap_or_default();
+    tests.sort_by_cached_key(|path| !path.lowercase_name().contains(stem));
+    let first = |files: Vec<&RepoPath>, max| files.into_iter().take(max).cloned().collect();
+    [first(others, MAX_FILES), first(tests, MAX_TEST_FILES)]
 }
 
 /// Returns the lines of `file` that use `target`, without those that `is_shown` accepts.
-fn uses_in_file(
+pub(super) fn uses_in_file(
     resolver: &Resolver<'_>,
     file: &CodeFile,
     target: &Target,
@@ -229,23 +226,32 @@ fn uses_in_file(
     if is_pending && lines.is_empty() { Err(Unresolved::Pending) } else { Ok(lines) }
 }
 
-/// Formats the lines around a use, below the first line of the function or the test that has it.
-fn excerpt(file: &CodeFile, line: u32, relation: Relation) -> String {
-    let is_test_case =
-        |opener: &u32| ["it(", "test(", "it "].iter().any(|it| file.code(*opener).starts_with(it));
-    let function = file
-        .openers(line)
-        .find(|opener| is_test_case(opener) || file.is_outside_functions(*opener));
-    let after =
-        if relation == Relation::Test { LINES_AFTER_A_TESTED_USE } else { LINES_AROUND_A_USE };
+/// Returns the first line of the test case or the function that `line` is in.
+pub(super) fn enclosing_function(file: &CodeFile, line: u32) -> Option<u32> {
+    file.openers(line)
+        .find(|opener| is_test_case(file.code(*opener)) || file.is_outside_functions(*opener))
+}
+
+/// Returns whether `code` opens a test that has a title, as `it("adds", () => {` does.
+pub(super) fn is_test_case(code: &str) -> bool {
+    let rest = code.strip_prefix("it").or_else(|| code.strip_prefix("test"));
+    rest.is_some_and(|rest| ["(", " '", " \"", ".each"].iter().any(|it| rest.starts_with(it)))
+}
+
+/// Formats the lines around a use, with up to `after` lines after it, below the first line of the function or
+/// the test that has it.
+pub(super) fn excerpt(file: &CodeFile, line: u32, after: u32) -> String {
+    let function = enclosing_function(file, line);
+    let has_words = |number: &u32| file.code(*number).contains(char::is_alphanumeric);
     let first = line.saturating_sub(LINES_AROUND_A_USE).max(function.unwrap_or(1));
+    let first = (first..line).find(has_words).unwrap_or(line);
     // Lines of the next function are left out.
     let is_inside = |number: &u32| {
         function.is_none_or(|it| {
             file.code(*number).is_empty() || file.openers(*number).any(|opener| opener == it)
         })
     };
-    let last = (line + 1..=line + after).take_while(is_inside).last().unwrap_or(line);
+    let last = (line + 1..=line + after).take_while(is_inside).filter(has_words).last();
     let heading = function.filter(|it| *it < first).map(|it| file.source.numbered(it..=it));
-    heading.unwrap_or_default() + &file.source.numbered(first..=last)
+    heading.unwrap_or_default() + &file.source.numbered(first..=last.unwrap_or(line))
 }

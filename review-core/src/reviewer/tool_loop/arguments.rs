@@ -16,7 +16,7 @@ pub(super) const MAX_LINE_CHARS: usize = 500;
 // fields of the argument structs are sent to the model.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Within {
-    /// A folder or file to stay within. Default: everything.
+    /// A folder or file to stay within.
     path: Option<String>,
     #[serde(flatten)]
     version: Version,
@@ -25,7 +25,7 @@ pub(super) struct Within {
 // The argument that selects the code before or after the change.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Version {
-    /// After the change (default) or before it.
+    /// Default: new.
     #[schemars(with = "Option<String>", extend("enum" = ["new", "old"]))]
     pub(super) side: Option<Side>,
 }

@@ -195,6 +195,29 @@ fn each_ecosystem_is_downloaded_from_the_operators_registry_once() {
 }
 
 #[test]
+fn a_dependency_is_not_offered_if_its_source_certainly_cannot_be_had() {
+    let sum = STANDARD.encode([0; 32]);
+    let go_sum = format!("a.invalid/old v1.0.0 h1:{sum}\nb.invalid/new v1.0.0 h1:{sum}\n");
+    let go_mod = "require a.invalid/old v1.0.0\n";
+    let repo = Repo::on_topic(&[("go.mod", go_mod), ("go.sum", &go_sum)]);
+    let code = "package a\n\nimport \"a.invalid/old\"\nimport \"b.invalid/new\"\n";
+    let go_mod = format!("{go_mod}require b.invalid/new v1.0.0\n");
+    repo.commit_files("Import", &[("a.go", code), ("go.mod", &go_mod)]);
+    let offered = || {
+        let text = seen(&repo, &[("list_files", json!({}))]);
+        let list = text.split_once("## Dependencies").map_or("", |(_, list)| list);
+        ["a.invalid/old v1", "b.invalid/new v1"].map(|it| list.contains(it))
+    };
+    assert_eq!(offered(), [false, false]);
+    // A cache may be read only for what the base depends on.
+    repo.file_outside("home/go/pkg/mod/cache/lock", "");
+    assert_eq!(offered(), [true, false]);
+    let registry = Registry::start();
+    configure(&repo, &format!("go: '{}'", registry.url));
+    assert_eq!((offered(), registry.paths().len()), ([true, true], 0));
+}
+
+#[test]
 fn an_archive_must_have_the_locked_checksum_and_the_locked_name() {
     let (pad, other) = (npm_archive("pad", &[]), npm_archive("secret", &[]));
     let changed = npm_archive("pad", &[("package/more", EntryType::Regular, b"")]);

@@ -1,12 +1,14 @@
 //! Finds the added imports that name a file, or a name in a file, that does not exist.
 //!
-//! Only JavaScript, TypeScript and Python are checked. In the other languages a macro, a generator or another
-//! file of the package may supply the name.
+//! The rules for JavaScript, TypeScript and Python are here, and those for Rust, Go and Java are in
+//! [`compiled_imports`].
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use super::compiled_imports::{self, Problem, is_built};
 use crate::{
     change::{RepoPath, Side, classify},
+    outline::mentions::MentionKind,
     prompt::syntax_context::{changed::FileAnalysis, related::Related},
     resolve::{Budget, CodeFile, Codebase, Import, Language, Resolver, Unresolved},
 };
@@ -28,9 +30,6 @@ const DYNAMIC_EXPORTS: [&str; 10] = [
     "sys.modules",
     "exec(",
 ];
-/// Parts of the paths of files that a build creates, and that a repository often does not have.
-const BUILT_PATHS: [&str; 9] =
-    ["gen", "dist", "build", "node_modules", "version", "_pb", "$", "+", "lib/"];
 
 /// Returns a fact for each added import that certainly cannot be resolved.
 pub(in crate::prompt::syntax_context) async fn undefined_imports(
@@ -42,9 +41,7 @@ pub(in crate::prompt::syntax_context) async fn undefined_imports(
         let Some(file) = codebase.file(change.file.path()) else { continue };
         let Some(symbols) = &file.symbols else { continue };
         // A fixture may import what does not exist on purpose.
-        if !matches!(file.language, Language::Script | Language::Python)
-            || classify::has_folder(&file.path, "fixtures samples templates testdata")
-        {
+        if classify::has_folder(&file.path, "fixtures samples templates testdata") {
             continue;
         }
         let added = HashSet::<_>::from_iter(change.file.changed_lines(Side::New));
@@ -56,6 +53,8 @@ pub(in crate::prompt::syntax_context) async fn undefined_imports(
             if import.lines.clone().any(|line| added.contains(&line))
                 && symbols.imports.binary_search(&first).is_ok()
                 && !is_optional
+                && (matches!(file.language, Language::Script | Language::Python)
+                    || compiled_imports::is_checked(file, import))
             {
                 questions.push((change.file.path(), index));
             }
@@ -66,19 +65,43 @@ pub(in crate::prompt::syntax_context) async fn undefined_imports(
         .answer(&questions, BUDGET, |resolver, (path, index)| {
             let file = resolver.file(path)?;
             let import = &file.imports()[*index];
-            Ok(format!(
-                "{path}:{} imports {}",
-                import.lines.start(),
-                problem(resolver, file, import)?
-            ))
+            let problem = match file.language {
+                Language::Script | Language::Python => problem(resolver, file, import)?.into(),
+                _ => compiled_imports::problem(resolver, file, import)?,
+            };
+            Ok((*import.lines.start(), problem))
         })
         .await;
-    let mut facts = Vec::from_iter(
-        questions
-            .iter()
-            .zip(answers)
-            .filter_map(|((path, _), sentence)| Some(Related::fact(path, sentence?))),
-    );
+    let problems = questions.iter().zip(answers);
+    let problems =
+        Vec::from_iter(problems.filter_map(|((path, _), answer)| Some((*path, answer?))));
+
+    // This second search of the repository is needed only when an import looks broken, which is rare.
+    let words = problems.iter().flat_map(|(_, (_, problem))| &problem.unless_named);
+    let words = Vec::from_iter(BTreeSet::from_iter(words.map(String::as_str)));
+    let found = codebase.search_every_file(&words).await;
+    // A file whose own import looks broken is no sign that the import is sound.
+    let only_imports = |path: &RepoPath, word: &str| {
+        let imports = codebase.file(path).map_or(&[][..], CodeFile::imports);
+        let mut problems = problems.iter().filter(|(other, _)| *other == path);
+        problems.any(|(_, (_, it))| it.unless_named == [word])
+            && imports.iter().any(|import| import.local == word)
+    };
+    let may_be_sound = |needed: &[String]| {
+        let Some(found) = &found else { return true };
+        found.iter().any(|(path, mentions)| {
+            needed.iter().all(|word| {
+                let mut mentions = mentions.iter().filter(|it| words[it.name_index] == word);
+                mentions.any(|it| it.kind == MentionKind::Declared || !only_imports(path, word))
+            })
+        })
+    };
+    let mut facts = Vec::new();
+    for (path, (line, Problem { what, unless_named })) in &problems {
+        if unless_named.is_empty() || !may_be_sound(unless_named) {
+            facts.push(Related::fact(path, format!("{path}:{line} imports {what}")));
+        }
+    }
     facts.dedup_by(|a, b| a.text == b.text);
     facts
 }
@@ -155,9 +178,4 @@ fn is_missing(codebase: &Codebase<'_>, file: &CodeFile, module: &str) -> bool {
             && ![".", "/"].iter().any(|end| exists(format!("{folder}{stem}{end}")))
     };
     !is_built(module) && file.path.link_target(relative.as_bytes()).is_some_and(is_missing)
-}
-
-fn is_built(module: &str) -> bool {
-    let module = module.to_ascii_lowercase();
-    BUILT_PATHS.iter().any(|part| module.contains(part))
 }
