@@ -149,20 +149,20 @@ impl<'a> ListingWriter<'a> {
 
     /// Marks the gap before a run that starts at `line` of the new side.
     fn start_run(&mut self, line: u32) {
-        if !self.note_gap(line) {
+        if self.note_gap(line) != Some(line.saturating_sub(1)) {
             self.out.extend_from_slice(RUN_MARK);
         }
     }
 
-    /// Writes a note if the gap up to line `end` skips lines of the enclosing function or type. Returns whether
-    /// it does.
-    fn note_gap(&mut self, end: u32) -> bool {
+    /// Writes a note if the gap up to line `end` skips lines of the enclosing function or type. Returns the last
+    /// line that the note names.
+    fn note_gap(&mut self, end: u32) -> Option<u32> {
         let first = self.next;
         let cut = self.surrounding.blocks.iter().filter(|block| first > *block.start());
         let last = cut.map(|block| end.saturating_sub(1).min(*block.end())).max();
-        let Some(last) = last.filter(|last| *last >= first) else { return false };
+        let last = last.filter(|last| *last >= first)?;
         let _ = writeln!(self.out, "\\ lines {first}-{last} are not shown");
-        true
+        Some(last)
     }
 
     /// Writes an unchanged line from outside the hunks. `number` is its line number after the change.

@@ -34,15 +34,18 @@ pub(super) fn excerpts(related: &[&Related], excerpt_bytes: usize, max_bytes: us
     let mut bytes_left = excerpt_bytes.min(max_bytes - tests_section.len());
 
     // The excerpt of the best test takes the place of its name.
-    let best = tests.first().and_then(|best| {
-        with(related, Relation::TestCode).into_iter().find(|it| it.place == best.place)
-    });
-    if let Some(best) = best {
-        let more = best.text.len().saturating_sub(tests[0].text.len());
-        if more <= bytes_left * TEST_PERCENTAGE / 100 {
-            tests[0] = best;
-            bytes_left -= more;
-            tests_section = section(TESTS, &tests, tests_section.len() + more);
+    let excerpts = with(related, Relation::TestCode);
+    if let Some(best) = tests.first_mut()
+        && let Some(excerpt) = excerpts.into_iter().find(|it| it.place == best.place)
+        && let more = excerpt.text.len().saturating_sub(best.text.len())
+        && more <= bytes_left * TEST_PERCENTAGE / 100
+    {
+        *best = excerpt;
+        let longer = section(TESTS, &tests, MAX_TEST_NAME_BYTES.min(max_bytes) + more);
+        if let Some(left) = (bytes_left + tests_section.len()).checked_sub(longer.len())
+            && longer.len() >= tests_section.len()
+        {
+            (bytes_left, tests_section) = (left, longer);
         }
     }
 

@@ -15,15 +15,15 @@ use super::{
 use crate::{
     change::{FileDiff, Side, classify},
     encoding,
-    outline::DefinitionKind,
+    outline::{Definition, DefinitionKind},
     text,
 };
 
 /// All unchanged code may take this many bytes, plus a sixth of the size of the diff. The changed functions may
 /// take all of it.
-const MAX_BYTES: usize = 11 << 10;
+const MAX_BYTES: usize = 10 << 10;
 /// Other unchanged code gets what the functions leave of this many bytes plus an eighth of the diff's size.
-const OTHER_BYTES: usize = 4608;
+const OTHER_BYTES: usize = 4096;
 /// Other unchanged code gets at least this many bytes, if the functions leave them of [`MAX_BYTES`].
 const MIN_OTHER_BYTES: usize = 1536;
 /// The estimated size of a "lines are not shown" note.
@@ -38,6 +38,8 @@ const MAX_TEST_LINES: usize = 20;
 /// not a function. In a file that was not parsed, it limits the lines of the enclosing function that are
 /// added before each hunk, and again after the hunk.
 const MAX_OTHER_LINES: usize = 20;
+/// The number of unchanged lines that are shown on each side of a change outside the changed functions.
+const NEIGHBOUR_LINES: usize = 2;
 /// A file is shown whole only if it has at most this many bytes, besides having few lines.
 const SMALL_FILE_BYTES: usize = 3 << 10;
 /// A gap of one or two lines is shown instead of a note, up to this size.
@@ -218,8 +220,20 @@ impl SurroundingLines {
     }
 
     /// Hides the unchanged lines at the edges of each hunk that belong to something else, such as the end of the
-    /// function above. They start at an empty line or an import, outside the changed definitions.
+    /// function above. They start at an empty line or another import, or after [`NEIGHBOUR_LINES`]. Nothing is
+    /// hidden of a changed function, unless it is a test that is cut anyway.
     fn hide_neighbours(&mut self, file: &FileDiff, changed: &ChangedFile) {
+        let is_test = classify::is_test_code(file.path());
+        let mut needed = Vec::from_iter(changed.type_headers.iter().map(|&line| line..=line));
+        for Definition { kind, lines, signature_end, .. } in changed.blocks.iter().flatten() {
+            let is_whole = self.missing(file, lines.clone()).next().is_none();
+            if is_whole || (*kind == DefinitionKind::Function && !is_test) {
+                needed.push(lines.clone());
+            } else {
+                needed.extend([*lines.start()..=*signature_end, *lines.end()..=*lines.end()]);
+            }
+        }
+        let is_needed = |line: &u32| needed.iter().any(|lines| lines.contains(line));
         for hunk in file.hunks() {
             let range = hunk.range(Side::New);
             let lines = Vec::from_iter(hunk.lines());
@@ -232,8 +246,7 @@ impl SurroundingLines {
                         && (*import.end() < inner.start || *import.start() >= inner.end)
                 };
                 let is_empty = changed.source.line(*line).is_some_and(|it| it.trim().is_empty());
-                (is_empty || changed.imports.iter().any(is_other_import))
-                    && !changed.blocks.iter().flatten().any(|it| it.lines.contains(line))
+                is_empty || changed.imports.iter().any(is_other_import)
             };
             // Each edge is listed from the changed lines outwards, with the line beyond it.
             let edges = [
@@ -241,10 +254,11 @@ impl SurroundingLines {
                 (Vec::from_iter(inner.end..range.end), range.end),
             ];
             for (edge, beyond) in edges {
-                let other = Vec::from_iter(edge.into_iter().skip_while(|line| !is_boundary(line)));
-                let is_needed = |line| self.blocks.iter().any(|block| block.contains(line));
-                if !self.lines.contains_key(&beyond) && !other.iter().any(is_needed) {
-                    self.hidden.extend(other);
+                let own = edge.iter().rposition(is_needed).map_or(0, |index| index + 1);
+                let near = edge.iter().take(NEIGHBOUR_LINES).skip(own);
+                let kept = own + near.take_while(|line| !is_boundary(line)).count();
+                if !self.lines.contains_key(&beyond) {
+                    self.hidden.extend(&edge[kept..]);
                 }
             }
         }

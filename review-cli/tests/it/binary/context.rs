@@ -102,14 +102,21 @@ fn the_neighbours_of_a_changed_function_and_of_a_new_import_are_left_out() {
 }
 
 #[test]
+fn a_new_signature_changes_the_inner_function_and_not_the_one_around_it() {
+    let file =
+        |name| format!("def outer():\n{0}    def inner({name}):\n        pass\n{0}", filler(60));
+    let repo = Repo::on_topic(&[("a.py", &file("old"))]);
+    repo.commit_files("Edit", &[("a.py", &file("new"))]);
+    assert!(!repo.review("prompt").says("def inner(new)").stdout.contains("step_30"));
+}
+
+#[test]
 fn the_opening_of_a_prompt_repeats_nothing_and_has_no_commit_ids() {
     let repo = change();
     repo.commit_files("Merge branch 'main' into topic", &[("b.py", "b = 1\n")]);
     let head = repo.git(&["rev-parse", "HEAD"]);
-    let prompt = repo
-        .review(&format!("prompt --head {head}"))
-        .says("Not shown: 1 more commit")
-        .stdout;
+    let prompt =
+        repo.review(&format!("prompt --head {head}")).says("Not shown: 1 more commit").stdout;
     assert_eq!(prompt.matches("b.py").count(), 1, "{prompt}");
     assert!(!prompt.contains(&head[..10]) && !prompt.contains("Merge branch"), "{prompt}");
 }

@@ -18,7 +18,7 @@ const TESTS: &str = "from cart import total\n\ndef make():\n    return total(0)\
 fn the_best_test_is_shown_and_the_others_are_named() {
     assert_eq!(
         tests_of(&[("cart.py", "def total(n):\n    return OLD\n"), ("tests/test_cart.py", TESTS)]),
-        "tests/test_cart.py: total\n6 def test_one():\n7     assert total(1) == 1\n8     assert total(2) == 2\n13 def test_many():\n"
+        "tests/test_cart.py: total\n6 def test_one():\n7     assert total(1) == 1\n8     assert total(2) == 2\n13 def test_many\n"
     );
 }
 
@@ -27,7 +27,7 @@ fn tests_are_named_even_if_there_is_no_room_for_code() {
     let cart = format!("def total(n):\n{}    return OLD\n", "    n = step(n, n, n)\n".repeat(900));
     assert_eq!(
         tests_of(&[("cart.py", &cart), ("tests/test_cart.py", TESTS)]),
-        "tests/test_cart.py: total\n6 def test_one():\n13 def test_many():\n"
+        "tests/test_cart.py: total\n6 def test_one\n13 def test_many\n"
     );
 }
 

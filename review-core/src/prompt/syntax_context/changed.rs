@@ -257,15 +257,17 @@ fn bare_code(line: &[u8]) -> Vec<u8> {
 }
 
 /// Returns the first and the last line of each change, in order and on the new side. An added line is a range
-/// of its own. A removed line gives the two lines between which it stood.
+/// of its own. Removed lines that nothing replaces give the two lines between which they stood.
 fn changed_ranges(file: &FileDiff) -> Vec<(u32, u32)> {
     let mut ranges = Vec::new();
     for hunk in file.hunks() {
         let mut next = hunk.range(Side::New).start;
-        for line in hunk.lines() {
+        let mut lines = hunk.lines().peekable();
+        while let Some(line) = lines.next() {
+            let ends_an_edit = lines.peek().is_none_or(|after| !after.is_changed());
             match (line.old, line.new) {
                 (None, Some(number)) => ranges.push((number, number)),
-                (_, None) => ranges.push((next.saturating_sub(1), next)),
+                (_, None) if ends_an_edit => ranges.push((next.saturating_sub(1), next)),
                 _ => {}
             }
             next = line.new.map_or(next, |number| number.saturating_add(1));

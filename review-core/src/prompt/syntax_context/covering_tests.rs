@@ -139,6 +139,17 @@ fn best_first<'a>(mut uses: Vec<TestedUse<'a>>, edited: &[(Edit, Target)]) -> Ve
     ranked.into_iter().map(|(_, tested)| tested).collect()
 }
 
+/// Returns the part of the first line of a test that has its name or its title.
+fn without_parameters(code: &str) -> &str {
+    let end = match users::is_test_case(code) {
+        true => code.rfind(['\'', '"', '`']).map(|quote| quote + 1),
+        false => {
+            code.find('(').filter(|_| !code.starts_with("func (") && !code.contains(['\'', '"']))
+        }
+    };
+    &code[..end.unwrap_or(code.len())]
+}
+
 impl TestedUse<'_> {
     /// Returns the line that names the test.
     fn first_line(&self) -> u32 {
@@ -168,7 +179,7 @@ impl TestedUse<'_> {
             None => target.full_name(),
         };
         let first = self.first_line();
-        let name = text::shorten(file.code(first).trim_end_matches([' ', '{']), MAX_NAME_CHARS);
+        let name = text::shorten(without_parameters(file.code(first)), MAX_NAME_CHARS);
         let texts = [
             (Relation::Test, format!("{first} {name}\n")),
             (Relation::TestCode, users::excerpt(file, line, LINES_AFTER_A_USE)),

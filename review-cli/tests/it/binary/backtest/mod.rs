@@ -85,12 +85,8 @@ fn scripted(request: &Received) -> Say {
     }
     let finding = |path: &str, severity| json!({"path": path, "line": 2, "severity": severity, "body": "It can divide by zero."});
     let findings = [("calc/mean.py", "high"), ("calc/rate.py", "high"), ("shop/tax.py", "low")];
-    let changed = text
-        .split("## Changed files")
-        .nth(1)
-        .and_then(|it| it.split("\n## ").next())
-        .unwrap_or_default();
-    let findings = findings.into_iter().filter(|(path, _)| changed.contains(path));
+    let findings =
+        findings.into_iter().filter(|(path, _)| text.contains(&format!("file: {path} (")));
     Say::findings(request, findings.map(|(path, severity)| finding(path, severity)).collect())
 }
 
