@@ -25,13 +25,13 @@ fn the_context_comes_before_the_guidance_and_the_contract() {
     let with_plan = settings(|s| s.context = vec![Document::new("plan.md", "PLAN")]);
     let prompt = prompt_of(checks(&repo).settings(with_plan));
     let parts = [
-        "calc.py (modified)",
         "TITLE",
         "DESCRIPTION",
         "MESSAGE",
         "Cargo.lock: ",
         "PLAN",
         "COMMENT",
+        "calc.py (modified)",
     ];
     let parts = parts.into_iter().chain(["2 +    return sum", "# Guidance", "# Contract"]);
     assert!(parts.map(|part| prompt.find(part).expect(part)).is_sorted());

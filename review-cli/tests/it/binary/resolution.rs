@@ -165,7 +165,7 @@ fn the_types_and_constants_that_a_removed_line_used_are_shown() {
             [
                 (
                     "a.py",
-                    "from lib import Cart, LIMIT, rate, spare\n\ndef f(spare):\n    pass\nOLD",
+                    "from lib import Cart, LIMIT, rate, spare\n\ndef f(spare: Size):\n    pass\nOLD",
                 ),
                 (
                     "lib.py",
