@@ -134,10 +134,7 @@ impl Reader {
         self.follow(&examples("docs/guide.md")[1..]);
         for file in [".github/workflows", ".gitlab", ".gitea/workflows"] {
             let job = fs::read_to_string(self.shop().join(file).join("review.yml")).unwrap();
-            assert!(
-                job.contains("ANTHROPIC_API_KEY") && !job.contains(&self.server.url()),
-                "{job}"
-            );
+            assert!(job.contains("anthropic") && !job.contains(&self.server.url()), "{job}");
         }
     }
 }
