@@ -18,13 +18,15 @@ const DAY_SECONDS: i64 = 24 * 60 * 60;
 /// The arguments that choose between a forge and the local reports.
 #[derive(Args, Default)]
 pub(crate) struct ActivitySourceOptions {
-    /// Read the pull requests of this repository [default: origin's, if its forge is set up]
+    /// The repository whose pull requests are read [default: the repository of `origin`, if its forge is set
+    /// up]
     #[arg(value_name = "OWNER/REPO")]
     repository: Option<String>,
-    /// Read this clone's kept reports, and no forge
+    /// Read the reports that are saved in this clone, instead of pull requests on a forge
     #[arg(long, conflicts_with_all = ["repository", "accounts"])]
     local: bool,
-    /// Count only what this account posted; repeatable [default: yours, apps and accounts that can write]
+    /// Count only the reviews that this account posted (repeatable) [default: the token's account, GitHub
+    /// Apps and accounts with write access]
     #[arg(long = "account", value_name = "LOGIN")]
     accounts: Vec<String>,
 }

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clap::{ArgAction, ArgMatches, Args, FromArgMatches as _};
+use clap::{ArgAction, ArgMatches, Args, FromArgMatches as _, ValueEnum};
 use review_core::{flow::Gate, reviewer::Price, triage::SeverityRules};
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
@@ -48,6 +48,26 @@ pub struct Config {
     /// The `roles` section of the configuration file. Each entry has the name of a role (a job in a review,
     /// such as `verifier`) and the settings that override the main reviewer's settings for that role.
     pub(super) roles: Vec<(String, ArgMatches)>,
+}
+
+/// The keys of the configuration file that have no command-line flag. The manual shows the variants' comments.
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub(crate) enum Section {
+    /// This section gives a role, such as the verifier, its own reviewer or model. Each entry maps the name
+    /// of a role to settings that override the main settings for that role.
+    Roles,
+    /// This section lists what models cost, in US dollars per million tokens. Each entry maps the name of a
+    /// model to the keys below.
+    Prices,
+    /// This section names the package registries from which the source of dependencies may be downloaded.
+    /// Without it, nothing is downloaded.
+    Registries,
+    /// This section configures the sandbox in which --prove runs tests. If you write a single word in place
+    /// of the section, the word is read as the value of --sandbox.
+    Sandbox,
+    /// This section decides whether the gate classes a finding as Critical, Important or a Suggestion.
+    SeverityRules,
 }
 
 /// One setting: its name as shown in error messages, and the command-line flags that it converts to.
@@ -113,8 +133,7 @@ impl Config {
         self.options.allow_http == Some(true)
     }
 
-    /// Parses the configuration file. The sections that have no command-line flag (`severity_rules`, `prices`,
-    /// `registries`, `sandbox` and `roles`) are stored in `self`. The other settings are returned.
+    /// Parses the configuration file. Each [`Section`] is stored in `self`. The other settings are returned.
     fn settings_in_yaml(
         &mut self,
         entries: impl IntoIterator<Item = (String, Value)>,
@@ -122,19 +141,23 @@ impl Config {
     ) -> Result<Vec<Setting>, Error> {
         let mut settings = Vec::new();
         for (name, value) in entries {
-            let parsed = match &*name {
-                "severity_rules" => from_yaml(value).map(|rules| self.severity_rules = rules),
-                "prices" => from_yaml::<Option<BTreeMap<_, _>>>(value)
+            let parsed = match Section::from_str(&name, false) {
+                Ok(Section::SeverityRules) => {
+                    from_yaml(value).map(|rules| self.severity_rules = rules)
+                }
+                Ok(Section::Prices) => from_yaml::<Option<BTreeMap<_, _>>>(value)
                     .map(|prices| self.prices.extend(prices.unwrap_or_default())),
-                "registries" => from_yaml(value)
+                Ok(Section::Registries) => from_yaml(value)
                     .and_then(Registries::parse)
                     .map(|registries| self.registries = registries),
                 // A single word under this name is the value of `--sandbox`.
-                "sandbox" if value.is_mapping() => from_yaml(value)
+                Ok(Section::Sandbox) if value.is_mapping() => from_yaml(value)
                     .and_then(SandboxSection::validated)
                     .map(|section| self.sandbox = Some(section)),
-                "roles" => from_yaml(value).and_then(parse_roles).map(|roles| self.roles = roles),
-                _ => {
+                Ok(Section::Roles) => {
+                    from_yaml(value).and_then(parse_roles).map(|roles| self.roles = roles)
+                }
+                Ok(Section::Sandbox) | Err(_) => {
                     settings.push(setting(name, value, parser)?);
                     continue;
                 }
@@ -209,10 +232,14 @@ pub(super) fn require_outside(file: &Path, repository: &Repository) -> Result<()
     .into())
 }
 
+/// Returns the names that the `roles` section accepts.
+pub(crate) fn role_names() -> Result<Vec<String>, Error> {
+    Ok([vec!["reviewer".into(), "prover".into(), JUDGE.into()], Gate::new().role_names()?].concat())
+}
+
 /// Parses the `roles` section of the configuration file into one layer of settings for each role.
 fn parse_roles(yaml: Option<Mapping>) -> Result<Vec<(String, ArgMatches)>, Error> {
-    let known = [vec!["reviewer".into(), "prover".into(), JUDGE.into()], Gate::new().role_names()?]
-        .concat();
+    let known = role_names()?;
     let role = |(name, value): (String, Value)| {
         let name = name.replace('_', "-");
         if !known.contains(&name) {
@@ -304,7 +331,7 @@ fn from_yaml<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
 fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error> {
     let mut settings = Vec::new();
     for argument in parser.get_arguments().filter(|argument| argument.get_id() != "help") {
-        let name = format!("REVIEW_{}", argument.get_id().as_str().to_ascii_uppercase());
+        let name = variable_name(argument);
         let Some(value) = variable(&name)? else { continue };
         let values = match argument.get_action() {
             ArgAction::Append => value
@@ -318,6 +345,11 @@ fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error
         settings.push((name, as_flags(argument.get_id().as_str(), values)));
     }
     Ok(settings)
+}
+
+/// Returns the name of the environment variable that sets `argument`.
+pub(crate) fn variable_name(argument: &clap::Arg) -> String {
+    format!("REVIEW_{}", argument.get_id().as_str().to_ascii_uppercase())
 }
 
 /// Returns one `--name=value` argument for each of `values`.

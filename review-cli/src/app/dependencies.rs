@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, env, path::PathBuf};
 
+use clap::ValueEnum;
 use review_core::dependencies::Ecosystem;
 
 use super::{
@@ -20,16 +21,31 @@ const MAX_SETTINGS_BYTES: u64 = 256 << 10;
 #[derive(Clone, Default)]
 pub(super) struct Registries(Option<PackageStore>);
 
+/// The keys of the `registries` section. The manual shows the variants' comments.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum RegistryKey {
+    /// The URL of a sparse index of Rust crates.
+    Cargo,
+    /// The URL of an npm registry.
+    Npm,
+    /// The URL of a simple index of Python packages, which usually ends in `/simple`.
+    Python,
+    /// The URL of a Go module proxy.
+    Go,
+}
+
 impl Registries {
     pub(super) fn parse(section: Option<BTreeMap<String, Option<String>>>) -> Result<Self, Error> {
         let mut store = None::<PackageStore>;
         for (name, url) in section.into_iter().flatten() {
-            let ecosystem = match &*name.to_ascii_lowercase() {
-                "cargo" => Ecosystem::Cargo,
-                "npm" => Ecosystem::Npm,
-                "python" => Ecosystem::Python,
-                "go" => Ecosystem::Go,
-                _ => return Err(format!("{name:?} is not one of cargo, npm, python and go").into()),
+            let ecosystem = match RegistryKey::from_str(&name, true) {
+                Ok(RegistryKey::Cargo) => Ecosystem::Cargo,
+                Ok(RegistryKey::Npm) => Ecosystem::Npm,
+                Ok(RegistryKey::Python) => Ecosystem::Python,
+                Ok(RegistryKey::Go) => Ecosystem::Go,
+                Err(_) => {
+                    return Err(format!("{name:?} is not one of cargo, npm, python and go").into());
+                }
             };
             if let Some(url) = url {
                 let with_registry = store.unwrap_or_default().registry(ecosystem, &url);

@@ -41,6 +41,12 @@ pub(crate) use proofs::{MAX_EVENT_BYTES, apply_tests};
 pub use reports::{Reports, StoredReport};
 pub use store::Store;
 pub(crate) use suggestions::apply_suggestions;
+#[cfg(test)]
+pub(crate) use {
+    config::{Section, role_names, variable_name},
+    dependencies::RegistryKey,
+    sandbox_section::SandboxSection,
+};
 
 /// An error in the configuration, the local storage or the repository. The message says what to fix.
 #[derive(Debug, thiserror::Error)]

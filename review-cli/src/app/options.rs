@@ -13,37 +13,44 @@ use crate::{Effort, endpoint::Api, process::CommandLine};
 /// The settings that select and configure a reviewer. Each role, such as the verifier, can override them.
 #[derive(Args, Clone, Default)]
 pub(crate) struct ReviewerOptions {
-    /// Who reads the change [default: checks, which needs no model]
+    /// What reviews the change. With `checks`, only the built-in checks run and no model is called [default:
+    /// checks]
     #[arg(long, global = true, ignore_case = true, help_heading = "Reviewer")]
     pub(crate) reviewer: Option<ReviewerKind>,
-    /// The program for --reviewer command, or one to use as `claude` or `codex`; run without a shell
+    /// The program that the reviewer `command` runs, without a shell. For `claude` and `codex`, it replaces
+    /// the usual program
     #[arg(long, global = true, value_name = "CMD", help_heading = "Reviewer")]
     pub(crate) command: Option<CommandLine>,
-    /// The API's base URL, such as `http://localhost:11434/v1`
+    /// The base URL of the model's API, such as `http://localhost:11434/v1` [default: the provider's own API]
     #[arg(long, global = true, value_name = "URL", help_heading = "Reviewer")]
     pub(crate) endpoint: Option<String>,
-    /// The variable that holds the API key [default: the provider's own; none for a role with its own endpoint]
+    /// The name of the environment variable that holds the API key [default: the provider's usual variable]
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
     pub(crate) api_key_env: Option<String>,
-    /// The model's name
+    /// The name of the model, as its provider spells it
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
     pub(crate) model: Option<String>,
-    /// The model's context window, so that larger changes are split to fit
+    /// The size of the model's context window in tokens, for `openai` and `anthropic`. A larger change is
+    /// split to fit [default: depends on the model]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) context_tokens: Option<u64>,
-    /// The most tokens that the model may write in one turn
+    /// The most tokens that the model may write in one reply, for `openai` and `anthropic` [default: 64000
+    /// for Claude, else the server's limit]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) max_output_tokens: Option<u64>,
-    /// OpenAI's API to use [default: responses at OpenAI and Azure, else chat]
+    /// Which API the reviewer `openai` calls: Chat Completions or Responses [default: `responses` at OpenAI
+    /// and Azure, else `chat`]
     #[arg(long, global = true, value_name = "chat|responses", help_heading = "Reviewer")]
     pub(crate) api: Option<Api>,
-    /// How hard the model thinks: none, minimal, low, medium, high, xhigh or max
+    /// How much reasoning the model is asked for: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or
+    /// `max`. Claude's lowest level is `low` [default: the model's own level]
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Reviewer")]
     pub(crate) effort: Option<Effort>,
-    /// A header for the endpoint, whose value is kept secret; repeatable
+    /// An HTTP header to send to the model's API. Its value is treated as a secret (repeatable)
     #[arg(long, global = true, value_name = "NAME: VALUE", help_heading = "Reviewer")]
     pub(crate) header: Vec<String>,
-    /// Stop a reviewer program, or resend a request, after this long without output [default: 600]
+    /// How long a reviewer may be silent before its program is stopped or its request is sent again [default:
+    /// 600]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) idle_timeout: Option<u64>,
     /// Whether these are the settings of a role with its own endpoint. The provider's usual key must not be
@@ -58,33 +65,35 @@ pub(crate) struct Options {
     /// Who reviews, and how.
     #[command(flatten)]
     pub(crate) reviewer: ReviewerOptions,
-    /// Send keys and tokens to other machines over plain HTTP, where the network can read them
+    /// Allow API keys and tokens to be sent to other machines over unencrypted HTTP
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Reviewer")]
     pub(crate) allow_http: Option<bool>,
-    /// The time limit for each stage, such as one reading of the change [default: 1800]
+    /// The time limit for each step of a run, such as the reviewer's reading of the change [default: 1800]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) timeout: Option<u64>,
-    /// The time for the whole run, after which it is blocked [default: no limit]
+    /// The time limit for the whole run. A run that takes longer is blocked [default: no limit]
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Reviewer")]
     pub(crate) max_time: Option<u64>,
-    /// How many reviewers run at once [default: 6]
+    /// How many reviewers may run at the same time [default: 6]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) concurrency: Option<usize>,
-    /// The most tokens for the whole run [default: 50000000]
+    /// The most input and output tokens that the whole run may use [default: 50000000]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) max_tokens: Option<u64>,
-    /// The most money for the whole run, by `prices` in the config file
+    /// The most US dollars that the whole run may cost, computed from `prices` in the configuration file
+    /// [default: no limit]
     #[arg(long, global = true, value_name = "USD", help_heading = "Reviewer")]
     pub(crate) max_cost: Option<f64>,
-    /// Keep each answer in this folder, by the hash of its prompt
+    /// Save each answer of a model in this folder, so that --replay can use it later
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
     pub(crate) record: Option<PathBuf>,
-    /// Take answers from this folder; a missing one blocks the review, unless --record is set
+    /// Use the answers saved in this folder instead of calling a model. A missing answer blocks the review,
+    /// unless --record is also set
     #[arg(long, global = true, value_name = "DIR", help_heading = "Reviewer")]
     pub(crate) replay: Option<PathBuf>,
 
-    /// House rules for the reviewer
+    /// Your own instructions to the reviewer about what to look for
     #[arg(
         long,
         global = true,
@@ -93,41 +102,46 @@ pub(crate) struct Options {
         help_heading = "Review"
     )]
     pub(crate) guidance: Option<String>,
-    /// Whether --guidance adds to the built-in guidance or replaces it [default: append]
+    /// Whether the text of --guidance is added to the built-in guidance or replaces it [default: append]
     #[arg(long, global = true, value_name = "append|replace", help_heading = "Review")]
     pub(crate) guidance_mode: Option<Mode>,
-    /// Block instead of going without guidance or policy that is broken or cannot be fetched
+    /// Block the review if a guidance file is invalid or cannot be fetched, instead of reviewing without that
+    /// file
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) require_guidance: Option<bool>,
-    /// A specification, plan or test log that supports the review; repeatable
+    /// A file to show the reviewer beside the change, such as a specification or a test log (repeatable)
     #[arg(long, global = true, value_name = "FILE", help_heading = "Review")]
     pub(crate) context: Vec<PathBuf>,
-    /// The lowest severity that fails: low, medium, high, critical or none [default: high]
+    /// The lowest severity of a finding that fails the review: `low`, `medium`, `high` or `critical`. With
+    /// `none`, no finding fails it. The gate ignores this setting [default: high]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Review")]
     pub(crate) fail_on: Option<FailOn>,
-    /// Prove each failing finding with a test, which runs the change's code in a sandbox
+    /// Try to prove each failing finding with a test. This runs the change's code in a sandbox
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) prove: Option<bool>,
-    /// With --prove, set aside the findings that a prover could not reproduce
+    /// Do not count a finding that --prove tried to reproduce and could not
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) require_proof: Option<bool>,
-    /// Have a fresh reviewer try to refute each failing finding
+    /// Have a second reviewer, the verifier, try to refute each finding that fails the review
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) verify: Option<bool>,
-    /// Where --prove runs tests [default: bubblewrap on Linux, unless the config file names an image]
+    /// The kind of sandbox in which --prove runs tests [default: `bubblewrap` on Linux if no image is
+    /// configured, else `container`]
     #[arg(long, global = true, ignore_case = true, help_heading = "Review")]
     pub(crate) sandbox: Option<SandboxKind>,
-    /// Read the change up to N times, until a pass adds nothing; not in the gate or the loop [default: 1]
+    /// How many times the reviewer may read the change. It stops once a reading finds nothing new. The gate
+    /// and the loop ignore this setting [default: 1]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) passes: Option<usize>,
-    /// A linter's SARIF or rdjson, whose results on added lines become findings; repeatable
+    /// A linter's report in SARIF or rdjson. Its results on added lines become findings (repeatable)
     #[arg(long, global = true, value_name = "FILE", help_heading = "Review")]
     pub(crate) lint: Vec<PathBuf>,
-    /// The gate's specialists, such as code-reviewer,security-reviewer [default: by what changed]
+    /// The specialists that the gate calls, such as `code-reviewer,security-reviewer` [default: chosen by
+    /// what the change touches]
     #[arg(
         long,
         global = true,
@@ -136,63 +150,72 @@ pub(crate) struct Options {
         help_heading = "Review"
     )]
     pub(crate) specialists: Vec<String>,
-    /// The most bytes of diff in one request; a larger change is split [default: 500000]
+    /// The most bytes of diff in one request to a model. A larger change is split into parts [default:
+    /// 500000]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_diff_bytes: Option<usize>,
-    /// The most parts to split a change into; past that, the largest files are unreviewed [default: 32]
+    /// The most parts that a change is split into. If it needs more, its largest files are left unreviewed
+    /// [default: 32]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_parts: Option<usize>,
-    /// The most text from AGENTS.md and other conventions; 0 reads none [default: 32768]
+    /// The most bytes that the reviewer gets from convention files such as `AGENTS.md`. With 0, no such file
+    /// is read [default: 32768]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) max_convention_bytes: Option<usize>,
-    /// Let an ordinary review, but not the gate or the loop, pass with unreviewed files
+    /// Let a review pass although some files could not be reviewed. The gate and the loop ignore this setting
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) allow_partial: Option<bool>,
-    /// Do not review paths that match; repeatable
+    /// A pattern of paths that are not reviewed, and that no reviewer can read (repeatable)
     #[arg(long, global = true, value_name = "GLOB", help_heading = "Review")]
     pub(crate) excluded_paths: Vec<String>,
-    /// Withhold a check's findings in paths that match, such as 'credentials: tests/keys/'; repeatable
+    /// A check and a pattern of paths in which its findings do not count, such as `credentials: tests/keys/`
+    /// (repeatable)
     #[arg(long, global = true, value_name = "CHECK: GLOB", value_parser = exemption, help_heading = "Review")]
     pub(crate) exempt_paths: Vec<(String, String)>,
-    /// The report's form; html is for backtest and stats [default: text]
+    /// The format of the report on stdout. Only `review backtest` and `review stats` can print `html`
+    /// [default: text]
     #[arg(long, global = true, ignore_case = true, help_heading = "Review")]
     pub(crate) format: Option<Format>,
 
-    /// Skip pull requests with this label; repeatable
+    /// Skip pull requests that have this label (repeatable)
     #[arg(long, global = true, value_name = "LABEL", help_heading = "Pull requests")]
     pub(crate) excluded_labels: Vec<String>,
-    /// Skip pull requests by this login; repeatable
+    /// Skip pull requests whose author has this login (repeatable)
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
     pub(crate) excluded_authors: Vec<String>,
-    /// Request changes at this severity or above [default: never]
+    /// Post the review as a request for changes if a finding has at least this severity [default: only
+    /// comment]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub(crate) request_changes_threshold: Option<Severity>,
-    /// Authors cannot dismiss their own findings of this severity or above, unless they are admins [default: critical]
+    /// The lowest severity that a pull request's author cannot dismiss, unless the author is an admin. With
+    /// `none`, authors can dismiss any finding [default: critical]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub(crate) author_cannot_dismiss: Option<FailOn>,
-    /// Where pull requests are; Forgejo is gitea [default: by --forge-api, the URL or the CI job, else github]
+    /// The kind of server that hosts the pull requests. For Forgejo, use `gitea` [default: detected from
+    /// --forge-api, the URL or the CI job, else `github`]
     #[arg(long, global = true, ignore_case = true, help_heading = "Pull requests")]
     pub(crate) forge: Option<ForgeKind>,
-    /// The only API that gets GITLAB_TOKEN or GITEA_TOKEN, such as `https://HOST/api/v4` [default: the CI job's]
+    /// The URL of the GitLab or Gitea API, such as `https://HOST/api/v4`. GITLAB_TOKEN or GITEA_TOKEN is sent
+    /// only there [default: the API of the CI job's server]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
     pub(crate) forge_api: Option<String>,
-    /// GitHub's REST base URL [default: GITHUB_API_URL, else that of github.com]
+    /// The base URL of GitHub's REST API [default: GITHUB_API_URL, else `https://api.github.com`]
     #[arg(long, global = true, value_name = "URL", help_heading = "Pull requests")]
     pub(crate) github_api: Option<String>,
-    /// Sign in as this GitHub App, instead of with GITHUB_TOKEN or GH_TOKEN
+    /// The id of a GitHub App to sign in as, instead of using GITHUB_TOKEN or GH_TOKEN
     #[arg(long, global = true, value_name = "ID", help_heading = "Pull requests")]
     pub(crate) github_app: Option<String>,
-    /// The App's private key, as PEM
+    /// The PEM file that holds the private key of the GitHub App
     #[arg(long, global = true, value_name = "FILE", help_heading = "Pull requests")]
     pub(crate) github_app_key: Option<PathBuf>,
-    /// The account that the GitHub token posts as, for when GitHub cannot say
+    /// The login that the GitHub token posts as. Set it if GitHub does not report the token's login
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
     pub(crate) github_login: Option<String>,
-    /// Where fetched trees are kept [default: ~/.cache/review/trees]
+    /// The folder that caches the code fetched for pull requests [default: ~/.cache/review/trees]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Pull requests")]
     pub(crate) cache_dir: Option<PathBuf>,
-    /// The size that the cache of fetched trees is trimmed to [default: 2147483648]
+    /// The size in bytes to which the cache of fetched code is trimmed [default: 2147483648]
     #[arg(long, global = true, value_name = "N", help_heading = "Pull requests")]
     pub(crate) cache_max_bytes: Option<u64>,
 }

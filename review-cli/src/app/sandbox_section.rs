@@ -6,14 +6,20 @@ use serde::Deserialize;
 
 use super::Error;
 
-/// The `sandbox` section of the configuration file.
+/// The `sandbox` section of the configuration file. The manual shows the fields' comments.
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has a sandbox"))]
-pub(super) struct SandboxSection {
+pub(crate) struct SandboxSection {
+    /// Further folders and files that a command in the sandbox can read. Each path starts with `/` or `~/`.
     pub(super) read: Vec<PathBuf>,
+    /// Further environment variables for a command in the sandbox.
+    #[cfg_attr(test, schemars(with = "BTreeMap<String, String>"))]
     pub(super) env: BTreeMap<String, Scalar>,
+    /// The container image in which tests run. You have to pull the image yourself.
     pub(super) image: Option<String>,
+    /// Advice on how to run the project's tests, for the model that writes a proof.
     pub(super) hint: Option<String>,
 }
 

@@ -19,6 +19,8 @@ mod pr;
 mod pre_commit;
 mod progress;
 mod push;
+#[cfg(test)]
+mod reference;
 mod rounds;
 mod scope;
 mod snapshot;

@@ -243,9 +243,11 @@ async fn claude_failing_in_any_way_blocks() {
 #[tokio::test]
 #[ignore = "needs Claude Code; run .ci/agents"]
 async fn claude_as_the_documented_fixer_edits_the_work_tree_and_nothing_else() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/reviewers.md"))
-            .unwrap();
+    let manual = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../docs/reference/reviewers.md"
+    ))
+    .unwrap();
     let documented =
         manual.split_once("--fix-command 'env ").unwrap().1.split_once('\'').unwrap().0;
     let program = format!(" {} ", line(&installed("REVIEW_TEST_CLAUDE")));

@@ -1,6 +1,10 @@
 //! Parses a repository's policy, which can exclude code from the review and make less severe findings fail
 //! the review.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+
 use super::{
     Globs, Unreadable, globs,
     unreadable::decode,
@@ -43,22 +47,44 @@ const EXCLUDED_PATHS_SYNONYMS: [&str; 7] = [
 ///
 /// Its keys are `excluded_paths`, `exempt_paths`, `excluded_labels`, `excluded_authors`, `max_diff_bytes`,
 /// `fail_on`, `request_changes_threshold` and `author_cannot_dismiss`. Each has the meaning of the field of
-/// [`Settings`](crate::Settings) with that name.
-#[derive(Clone, Debug, Default)]
+/// [`Settings`](crate::Settings) with that name. The type's JSON Schema describes these keys.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
 pub struct Policy {
+    /// Patterns of paths that are not reviewed, and that no reviewer can read. They are added to the
+    /// operator's patterns.
     excluded_paths: Vec<String>,
+    /// For each check, patterns of paths in which its findings do not count, as in
+    /// `{credentials: [tests/keys/]}`. They are added to the operator's patterns.
+    #[schemars(with = "BTreeMap<String, Vec<String>>", skip_serializing_if = "Vec::is_empty")]
     exempt_paths: Vec<(String, Vec<String>)>,
+    /// Pull requests with one of these labels are skipped. The labels are added to the operator's labels.
     excluded_labels: Vec<String>,
+    /// Pull requests by one of these logins are skipped. The logins are added to the operator's logins.
     excluded_authors: Vec<String>,
+    /// The most bytes of diff in one request to a model. A value above the operator's is ignored. Default:
+    /// the operator's value.
     max_diff_bytes: Option<usize>,
+    /// The review is posted as a request for changes if a finding has at least this severity. A severity
+    /// above the operator's is ignored. Default: the operator's value.
+    #[schemars(with = "Option<Severity>")]
     request_changes_threshold: Option<FailOn>,
+    /// The lowest severity of a finding that fails the review, also in the gate and the loop. A severity
+    /// above the operator's is ignored. Default: the operator's value.
+    #[schemars(with = "Option<Severity>")]
     fail_on: Option<FailOn>,
+    /// The lowest severity that a pull request's author cannot dismiss, unless the author is an admin. A
+    /// severity above the operator's is ignored. Default: the operator's value.
+    #[schemars(with = "Option<Severity>")]
     author_cannot_dismiss: Option<FailOn>,
+    #[schemars(skip)]
     unknown_key_warnings: Vec<String>,
     /// Messages about invalid values that are ignored. The review continues without those values.
+    #[schemars(skip)]
     pub(super) minor_errors: Vec<String>,
     /// Messages about errors that stop the review, such as invalid YAML or an invalid value for one of
     /// `STRICT_KEYS`.
+    #[schemars(skip)]
     pub(super) blocking_errors: Vec<String>,
 }
 
@@ -251,4 +277,19 @@ fn mistake_in(pattern: &str, text: &str) -> Option<String> {
         return None;
     };
     Some(format!("the pattern {pattern:?} would match nothing; {advice}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::{LENIENT_KEYS, Policy, STRICT_KEYS};
+
+    #[test]
+    fn the_schema_describes_exactly_the_keys_that_are_parsed() {
+        let schema = schemars::schema_for!(Policy).to_value();
+        let described = schema["properties"].as_object().unwrap().keys().map(String::as_str);
+        let parsed = STRICT_KEYS.into_iter().chain(LENIENT_KEYS);
+        assert_eq!(BTreeSet::from_iter(described), BTreeSet::from_iter(parsed));
+    }
 }

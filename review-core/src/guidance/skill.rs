@@ -1,5 +1,7 @@
 //! Parses a skill, which is a Markdown file of review guidance.
 
+use schemars::JsonSchema;
+
 use super::{
     Globs, Mode, Unreadable,
     globs::split,
@@ -19,7 +21,8 @@ const IGNORED_KEYS: &str = "name title description version author license tags m
     when_to_use allowed-tools argument-hint disable-model-invocation user-invocable model effort context \
     agent hooks";
 
-/// A parsed `SKILL.md`: a text for the reviewer, after optional YAML frontmatter.
+/// A parsed `SKILL.md`: a text for the reviewer, after optional YAML frontmatter. The type's JSON Schema
+/// describes the keys of the frontmatter.
 ///
 /// ```
 /// use review_core::guidance::Skill;
@@ -31,25 +34,30 @@ const IGNORED_KEYS: &str = "name title description version author license tags m
 /// assert!(!skill.applies_to(&"web/cart.js".parse()?));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
 #[non_exhaustive]
 pub struct Skill {
-    /// The `name` in the frontmatter, if there is one.
+    /// The name of the skill. It does not affect a review.
     pub name: Option<String>,
-    /// The `description` in the frontmatter, if there is one.
+    /// A description of the skill. It does not affect a review.
     pub description: Option<String>,
     /// The text that follows the frontmatter.
+    #[schemars(skip)]
     pub text: String,
-    /// Whether the text adds to the earlier guidance or replaces it. Only the repository's main skill,
-    /// `.review/skills/review/SKILL.md`, is allowed to replace it.
+    /// Whether the skill adds to the built-in guidance and the operator's guidance, or replaces them. Only
+    /// the repository's main skill, `.review/skills/review/SKILL.md`, can replace them.
     pub mode: Mode,
-    /// The patterns of the paths that the skill is for. If this is empty, the skill is for all paths.
+    /// The skill applies only if a reviewed file matches one of these patterns. The key may also be written
+    /// as `path`, `globs` or `applyTo`. The main skill ignores this key. Default: all paths.
     pub paths: Vec<String>,
-    /// The reviewer roles that receive the skill, such as `reviewer` or `verifier`. If this is empty, all
-    /// roles receive it.
+    /// The roles that receive the skill: `reviewer`, `verifier` or the name of a specialist. The key may also
+    /// be written as `role`. The main skill ignores this key. Default: all roles.
     pub roles: Vec<String>,
     /// A sentence for each part of the frontmatter that was ignored.
+    #[schemars(skip)]
     pub warnings: Vec<String>,
+    #[schemars(skip)]
     pub(super) globs: Globs,
 }
 

@@ -1,19 +1,20 @@
 //! Defines the rules by which the gate (the review by several specialists) classifies a finding as Critical,
 //! Important or a Suggestion.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Class, Finding, ImpactScope, Severity};
 
 /// The rules by which the gate (the review by several specialists) classifies a finding as Critical,
 /// Important or a Suggestion. When the rules are deserialized, a missing key gets its built-in value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRules {
-    /// A finding that matches one of these rules is Critical if it is proven, and Important otherwise. It is
-    /// proven if the reviewer's `assessment` of it marks it as blocking, gives an impact scope in
-    /// `blocking_scopes`, and lists at least one verified assumption and no unverified ones.
+    /// A finding that matches one of these rules is Critical if its reviewer backs it up, and Important
+    /// otherwise. To back it up, the reviewer must mark it as blocking, give it a scope in `blocking_scopes`,
+    /// and list verified assumptions and no unverified ones.
     pub critical: Vec<SeverityRule>,
     /// A finding that matches one of these rules, and none in `critical`, is Important. A finding that
     /// matches no rule in either list is a Suggestion.
@@ -23,13 +24,13 @@ pub struct SeverityRules {
 }
 
 /// One rule in [`SeverityRules`]. It matches findings by severity, and optionally by role.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRule {
     /// The lowest severity that the rule matches.
     pub severity: Severity,
-    /// The role that must have reported the finding, or `None` to match every role.
+    /// The role that must have reported the finding. Default: any role.
     pub role: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use review_core::{
     Outcome, Verdict,
     change::{Diff, RepoPath},
     flow::{Gate, Rounds},
-    insight::stats::Stats,
+    insight::{backtest, stats::Stats},
     report::ReportError,
     workspace::{Manifest, ManifestError},
 };
@@ -63,6 +63,7 @@ fn the_published_schemas_are_current() {
         ("report", Outcome::json_schema()),
         ("manifest", Manifest::json_schema()),
         ("stats", Stats::json_schema()),
+        ("backtest", backtest::Report::json_schema()),
     ] {
         let file = format!("{}/../docs/schema/{name}.v1.json", env!("CARGO_MANIFEST_DIR"));
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {

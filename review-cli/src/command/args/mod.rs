@@ -20,14 +20,15 @@ pub(crate) use self::{
 
 const AFTER_HELP: &str = "\
 Exit codes:
-  0  PASS, or nothing to review
-  1  NEEDS_FIXES, from findings
-  2  usage, configuration or a precondition; nothing ran
-  3  the review did not finish, so it has not passed
+  0  The review passed, or there was nothing to review
+  1  Findings failed the review
+  2  Nothing ran, because of an error in the arguments, the configuration or the repository
+  3  The review did not finish, so it has not passed
 
-Each reviewer and review option can also be set as REVIEW_<NAME>, or as <name> in the config file.";
+The options under Reviewer, Review and Pull requests are settings. For example, you can also set
+--fail-on with the variable REVIEW_FAIL_ON, or with the key fail_on in the configuration file.";
 
-/// Code review by a model, that a merge can rest on.
+/// Review a code change with a model, and exit with the verdict
 #[derive(Parser)]
 #[command(name = "review", version, after_help = AFTER_HELP)]
 pub(crate) struct Cli {
@@ -35,16 +36,18 @@ pub(crate) struct Cli {
     pub(crate) subcommand: Option<Command>,
     #[command(flatten)]
     pub(crate) scope: Scope,
-    /// Try the work tree's guidance and policy; the report says so, and is never reused
+    /// Try out the guidance and policy in the work tree, instead of using those of the base. The report is
+    /// marked as a trial
     #[arg(long, conflicts_with_all = ["each_commit", "resume", "estimate"])]
     pub(crate) work_tree_guidance: bool,
-    /// The operator's YAML [default: ~/.config/review/config.yaml]
+    /// The configuration file (also REVIEW_CONFIG) [default: ~/.config/review/config.yaml]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Ask only for the answers that the last blocked run lacked
+    /// Continue the last blocked run. The answers that it saved are reused, and only the missing ones are
+    /// requested
     #[arg(long, global = true)]
     pub(crate) resume: bool,
-    /// Print the parts, calls and tokens that the review would take, and send nothing
+    /// Print how many model calls and tokens the review would take, and send nothing to a model
     #[arg(long, global = true)]
     pub(crate) estimate: bool,
     #[command(flatten)]
@@ -53,70 +56,78 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Review a branch with up to eight specialists, then verify their findings
+    /// Review a branch with up to eight specialist reviewers, and then verify their findings
     Gate(GateArgs),
-    /// Review and repair the work tree in rounds, until a round finds nothing
+    /// Review and repair the work tree in rounds, until a round finds nothing to fix
     ///
-    /// It needs --reviewer openai, anthropic or claude. Its commands run without a shell.
+    /// The reviewer must be `openai`, `anthropic` or `claude`. The fix, judge and test commands run without a
+    /// shell.
     Loop(LoopArgs),
-    /// Review a pull request on GitHub, GitLab or Gitea, and post the result once
+    /// Review a pull request on GitHub, GitLab or Gitea, and optionally post the result
     Pr(PrArgs),
-    /// Print the prompt, and run nothing
+    /// Print the prompt that the reviewer would get, and call no model
     Prompt(PreviewArgs),
-    /// Show each layer of guidance, where it is from and why it applies
+    /// List the guidance that applies to the change, with its source and the reason why it applies
     Guidance(PreviewArgs),
-    /// Print or verify a manifest of the work tree
+    /// Print a manifest, which lists the work tree's changed files with their hashes, or verify an earlier
+    /// manifest
     Snapshot(SnapshotArgs),
-    /// Print a kept report again in any format, or one finding in full
+    /// Print a saved report in any format, or print one finding in full
     Show(ShowArgs),
-    /// Put findings' suggestions or tests into the work tree: all of them, or none
+    /// Apply the suggested fixes of findings to the work tree. If one cannot be applied, none is
     Apply {
-        /// The findings' ids, or the start of each
+        /// The ids of the findings. The first characters of an id are enough
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
-        /// Add the tests that proved the findings, instead of their suggestions
+        /// Add the tests that proved the findings, instead of applying their suggested fixes
         #[arg(long)]
         proof: bool,
     },
     /// Ask the reviewer a question about a finding
     Ask(AskArgs),
-    /// Set a finding aside until its code changes
+    /// Dismiss a finding, so that it does not count until its code changes
     Dismiss(DismissArgs),
-    /// Count the reviews, findings, fixes, dismissals and cost of a period
+    /// Print statistics on the reviews, findings, fixes, dismissals and cost of a period
     Stats(StatsArgs),
-    /// Measure the reviewer on this repository's own regressions and ordinary commits
+    /// Measure how well the reviewer does on this repository's past commits
     ///
-    /// It finds commits that were later fixed or reverted, reviews each as of its time, and has a model
-    /// compare the findings with the real fix. After an interruption, run it again to go on.
+    /// The command finds regressions, which are commits that were later fixed or reverted, and reviews each
+    /// of them. A model then compares the findings with the real fix. If a backtest is interrupted, run the
+    /// same command again to continue it.
     Backtest(BacktestArgs),
-    /// Propose rules from false alarms and missed regressions, as skills in the work tree
+    /// Propose review rules from the reviewer's past mistakes, and write them to the work tree as skills
     ///
-    /// It reads the findings that were dismissed as wrong, and the misses of the last backtest. A rule has no
-    /// effect until it is merged.
+    /// The mistakes are the findings that were dismissed as wrong, and the regressions that the last backtest
+    /// missed. A rule has no effect until it is merged.
     Learn(LearnArgs),
-    /// Write a starter skill, and set up a hook, a workflow or a coding agent
+    /// Set up a pre-push hook, a CI job or a coding agent. With no flag, write a starter file for review
+    /// rules
     Init(InitArgs),
-    /// Serve reviews to a coding agent, by the Model Context Protocol on stdio
+    /// Run a Model Context Protocol server on stdio, through which a coding agent can request reviews
     Mcp(McpArgs),
-    /// Review what a push adds to a remote; git's pre-push hook runs this
+    /// Review the commits that a push adds to a remote. The pre-push hook runs this command
     PrePush {
-        /// A base that supplies the guidance, and whose commits count as pushed [default: git config review.base]
+        /// The base branch, which supplies the guidance. Its commits are not reviewed [default: `git config
+        /// review.base`, else the remote's default branch]
         #[arg(long, value_name = "REV")]
         base: Option<String>,
-        /// The remote's name, and its URL. The refs come on stdin
+        /// The name of the remote, optionally followed by its URL. Git passes the pushed refs on stdin
         #[arg(required = true, num_args = 1..=2, value_name = "REMOTE")]
         remote: Vec<String>,
     },
-    /// Check the configuration, the repository and the reviewer
+    /// Check that the configuration, the repository and the reviewer are ready for a review
     Doctor {
         #[command(flatten)]
         scope: Scope,
-        /// Also send each model one tiny request with a tool, and no code
+        /// Also send each model one small test request, which holds none of your code
         #[arg(long)]
         probe: bool,
     },
-    /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    /// Print a script that completes this command's arguments in a shell
+    Completions {
+        /// The shell to print the script for
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
@@ -128,26 +139,26 @@ impl Command {
 
 #[derive(Args, Default, PartialEq)]
 pub(crate) struct Scope {
-    /// What to compare with, and take guidance from [default: the default branch; HEAD for
-    /// --uncommitted and --staged]
+    /// The base, which the change is compared with and which supplies the guidance [default: the default
+    /// branch; `HEAD` with --uncommitted or --staged]
     #[arg(long, value_name = "REV")]
     pub(crate) base: Option<String>,
-    /// The commit to review [default: HEAD]
+    /// The last commit of the change to review [default: HEAD]
     #[arg(long, value_name = "REV", group = "new_side")]
     pub(crate) head: Option<String>,
-    /// Review one commit, against its parent
+    /// Review only this commit, compared with its first parent
     #[arg(long, value_name = "REV", group = "new_side")]
     pub(crate) commit: Option<String>,
-    /// Review each commit since the base by itself
+    /// Review each commit since the base separately
     #[arg(long, conflicts_with_all = ["commit", "patch", "uncommitted", "staged"])]
     pub(crate) each_commit: bool,
-    /// Review a diff or a mailed series, applied in memory to HEAD or the base
+    /// Review a diff or a series of patch emails, from a file or from stdin. The work tree is not changed
     #[arg(long, value_name = "FILE|-", group = "new_side")]
     pub(crate) patch: Option<PathBuf>,
-    /// Review the work tree, untracked files included
+    /// Review the uncommitted changes in the work tree, including untracked files
     #[arg(long, group = "new_side")]
     pub(crate) uncommitted: bool,
-    /// Review the index; during a merge, only what you did to it
+    /// Review the staged changes. During a merge, review only your own edits to git's automatic result
     #[arg(long, group = "new_side")]
     pub(crate) staged: bool,
     /// Review only these files and folders
@@ -159,39 +170,43 @@ pub(crate) struct Scope {
 pub(crate) struct PreviewArgs {
     #[command(flatten)]
     pub(crate) scope: Scope,
-    /// Try the work tree's guidance and policy, which no real review uses until they are merged
+    /// Use the guidance and policy in the work tree, instead of those of the base
     #[arg(long)]
     pub(crate) work_tree_guidance: bool,
 }
 
 #[derive(Args)]
 pub(crate) struct GateArgs {
-    /// A branch of origin, which is fetched, or a commit id [default: the open pull request's base]
+    /// The base: a commit id, or a branch that is then fetched from `origin` [default: the base of the
+    /// branch's open pull request on GitHub]
     #[arg(long, value_name = "BRANCH|OID")]
     pub(crate) base: Option<String>,
-    /// Use the default branch instead of a pull request's base (also ALLOW_NO_PR=1)
+    /// Use the default branch of `origin` as the base, so that no pull request is needed (also ALLOW_NO_PR=1)
     #[arg(long)]
     pub(crate) allow_no_pr: bool,
-    /// The last pass's JSON report, whose Critical and Important findings are checked again
+    /// The JSON report of the previous gate run. Its Critical and Important findings are checked again
     #[arg(long, value_name = "REPORT.json")]
     pub(crate) previous: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub(crate) struct LoopArgs {
-    /// What to compare with, and take guidance from [default: HEAD, as it is now]
+    /// The base, which the work tree is compared with and which supplies the guidance [default: `HEAD` at the
+    /// start of the loop]
     #[arg(long, value_name = "REV")]
     pub(crate) base: Option<String>,
-    /// Repairs the work tree; gets the accepted findings as JSON on stdin
+    /// The command that repairs the work tree. It gets the accepted findings as JSON on stdin
     #[arg(long, value_name = "CMD")]
     pub(crate) fix_command: CommandLine,
-    /// Gets the findings as JSON, and prints [{id, decision: accept|reject, evidence}]
+    /// A command that accepts or rejects each finding. It gets the findings as JSON on stdin, and prints its
+    /// decisions as JSON
     #[arg(long, value_name = "CMD")]
     pub(crate) judge_command: Option<CommandLine>,
-    /// Must succeed for a pass; a repair that breaks it goes back to the fixer
+    /// A command that must succeed for the loop to pass. If it fails after a repair, the fix command runs
+    /// again
     #[arg(long, value_name = "CMD", value_parser = parse_single_command)]
     pub(crate) test_command: Option<CommandLine>,
-    /// Stop after this many rounds, from 1 to 10
+    /// The most rounds to run, from 1 to 10
     #[arg(long, value_name = "N", default_value_t = review_core::flow::Rounds::LIMIT)]
     pub(crate) max_rounds: u32,
     /// Review only these files and folders
@@ -201,37 +216,39 @@ pub(crate) struct LoopArgs {
 
 #[derive(Args, Default)]
 pub(crate) struct PrArgs {
-    /// The pull request; a number is one of origin's [default: that of the CI job]
+    /// The pull request to review. A number alone means a pull request in the repository of `origin`
+    /// [default: the pull request of the CI job]
     #[arg(value_name = "N|OWNER/REPO#N|URL")]
     pub(crate) pull_request: Option<String>,
-    /// Publish the review, instead of printing what would be published
+    /// Post the review on the pull request. Without this flag, the review is only printed
     #[arg(long)]
     pub(crate) post: bool,
-    /// Run the specialist gate instead of a single review
+    /// Review with several specialists, as `review gate` does, instead of with one reviewer
     #[arg(long)]
     pub(crate) gate: bool,
-    /// Have a fresh reviewer try to refute each failing finding
+    /// Have a second reviewer, the verifier, try to refute each finding that fails the review
     #[arg(long = "verify")]
     pub(crate) verify_findings: bool,
-    /// Review it even if it would be skipped, or has been reviewed already
+    /// Review the pull request even if it would be skipped, or has already been reviewed
     #[arg(long)]
     pub(crate) force: bool,
-    /// Read every file, and not only those that changed since the last review
+    /// Review all files of the pull request, instead of only those that changed since the last review
     #[arg(long)]
     pub(crate) full: bool,
-    /// How many reviews and answers one pull request can be asked for in comments
+    /// The most reviews and answers that people can request in the comments of one pull request
     #[arg(long, value_name = "N", default_value_t = Inbox::CAP)]
     pub(crate) max_requests: usize,
     /// Also append the report to this file, as Markdown
     #[arg(long, value_name = "FILE")]
     pub(crate) summary: Option<PathBuf>,
-    /// Also report the verdict as a check run or commit status of this name
+    /// Also post the verdict as a check run or commit status with this name
     #[arg(long, value_name = "NAME")]
     pub(crate) check_run: Option<String>,
-    /// Resolve our threads whose finding was fixed, refuted or dismissed
+    /// Resolve the reviewer's threads whose finding was fixed, refuted or dismissed
     #[arg(long)]
     pub(crate) resolve_threads: bool,
-    /// Keep the open findings of this account, which the reviewer used before; repeatable
+    /// An account that posted the reviews before the current one. Its open findings keep counting (also
+    /// REVIEW_EARLIER_ACCOUNT) (repeatable)
     #[arg(long = "earlier-account", value_name = "LOGIN")]
     pub(crate) earlier_accounts: Vec<String>,
 }
@@ -241,47 +258,47 @@ pub(crate) struct SnapshotArgs {
     /// The revision to compare the work tree with [default: HEAD]
     #[arg(long, value_name = "REV")]
     pub(crate) base: Option<String>,
-    /// Compare the work tree with this manifest, and exit with 0 or 3
+    /// Compare the work tree with this manifest. The exit code is 0 if they match, and 3 if they differ
     #[arg(long = "verify", value_name = "FILE")]
     pub(crate) manifest: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub(crate) struct ShowArgs {
-    /// A report's or a finding's id, or the start of it [default: the last report]
+    /// The id of a report or a finding. The first characters of the id are enough [default: the last report]
     pub(crate) id: Option<String>,
-    /// List the kept reports
+    /// List the saved reports
     #[arg(long, conflicts_with = "id")]
     pub(crate) list: bool,
 }
 
 #[derive(Args)]
 pub(crate) struct AskArgs {
-    /// The finding's id, or the start of it
+    /// The id of the finding. The first characters of the id are enough
     pub(crate) id: String,
-    /// What you want to know
+    /// Your question about the finding
     #[arg(required = true)]
     pub(crate) question: Vec<String>,
-    /// The patch that was reviewed, if the finding came from a --patch review
+    /// The patch that was reviewed. It is needed only if the finding came from a review with --patch
     #[arg(long, value_name = "FILE|-")]
     pub(crate) patch: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub(crate) struct DismissArgs {
-    /// The finding's id, or the start of it
+    /// The id of the finding. The first characters of the id are enough
     #[arg(required_unless_present = "list")]
     pub(crate) id: Option<String>,
-    /// Whether the finding is a false alarm, or is right and accepted
+    /// Use `wrong` for a false alarm, and `accepted` for a real defect whose risk you accept
     #[arg(long, value_name = "wrong|accepted", default_value = "wrong", conflicts_with_all = ["undo", "list"])]
     pub(crate) kind: DismissalKind,
-    /// Why the finding should not count
+    /// The reason why the finding should not count
     #[arg(long, value_name = "TEXT", required_unless_present_any = ["undo", "list"])]
     pub(crate) reason: Option<String>,
     /// Remove the finding's dismissal, so that it counts again
     #[arg(long, conflicts_with = "reason")]
     pub(crate) undo: bool,
-    /// List what is dismissed, and why
+    /// List the dismissed findings with their reasons
     #[arg(long, conflicts_with_all = ["id", "reason", "undo"])]
     pub(crate) list: bool,
 }

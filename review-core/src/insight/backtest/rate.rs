@@ -1,5 +1,6 @@
 //! The statistics of a backtest: the interval around a rate, and the test that compares two rates.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The number of standard deviations that covers 95% of a normal distribution.
@@ -12,7 +13,7 @@ const Z_95: f64 = 1.959_963_985;
 ///
 /// assert_eq!(Rate::new(12, 15).to_string(), "12 of 15, 80% (55–93%)");
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Rate {
     /// The number of cases in which it happened.

@@ -1,5 +1,6 @@
 //! Defines the report of a backtest, and its JSON form.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CaseResult, Comparison, Measure, Score, Spending, Status};
@@ -13,7 +14,7 @@ const CAVEATS: [&str; 3] = [
 ];
 
 /// The result of a backtest.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// The version of the JSON format.
@@ -45,7 +46,7 @@ pub struct Report {
 }
 
 /// A case and its results.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CaseReport {
     /// The case.
@@ -126,6 +127,11 @@ impl Report {
     /// Returns the report as JSON.
     pub fn to_json(&self) -> String {
         text::harden_json(&serde_json::to_string_pretty(self).unwrap_or_default())
+    }
+
+    /// Returns the JSON Schema of the format that [`Self::to_json`] writes.
+    pub fn json_schema() -> String {
+        text::json_schema::<Self>()
     }
 
     /// Reads a report that [`Self::to_json`] wrote.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CaseResult, Rate, Status, rate::p_value};
@@ -14,7 +15,7 @@ const SIGNIFICANCE: f64 = 0.05;
 pub(super) type Reviewed<'a> = (&'a Case, &'a CaseResult);
 
 /// How well one configuration did. The rates cover only the reviews that finished.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Score {
     /// The name of the configuration.
@@ -42,7 +43,7 @@ pub struct Score {
 }
 
 /// The tokens, money and time that some requests used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Spending {
     /// The number of input and output tokens.
@@ -56,22 +57,22 @@ pub struct Spending {
 }
 
 /// A rate by which configurations are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Measure {
-    /// See [`Score::caught`].
+    /// The rate of regressions in which a finding names the defect.
     Caught,
-    /// See [`Score::stopped`].
+    /// The rate of regressions in which a finding names the defect and also fails the review.
     Stopped,
-    /// See [`Score::regressions_failed`].
+    /// The rate of regressions that would have failed the review, for any finding.
     RegressionsFailed,
-    /// See [`Score::ordinary_failed`].
+    /// The rate of ordinary commits that would have failed the review.
     OrdinaryFailed,
 }
 
 /// A comparison of two configurations by one measure, on the cases that both finished.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Comparison {
     /// What is compared.
