@@ -100,6 +100,11 @@ fn a_review_that_did_not_finish_or_was_not_judged_is_neither_a_pass_nor_a_miss()
     assert_eq!(Report::from_json(&report.to_json()).unwrap().cases, report.cases);
     let later = report.to_json().replace("\"schema_version\": 1", "\"schema_version\": 2");
     assert!(matches!(Report::from_json(&later), Err(ReportError::LaterVersion)));
+
+    let parse = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
+    let schema = jsonschema::validator_for(&parse(&Report::json_schema())).unwrap();
+    schema.validate(&parse(&report.to_json())).unwrap();
+    assert!(!schema.is_valid(&parse(&report.to_json().replace("\"passed\"", "\"approved\""))));
 }
 
 #[test]
