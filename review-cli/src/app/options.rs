@@ -13,12 +13,12 @@ use crate::{Effort, endpoint::Api, process::CommandLine};
 /// The settings that select and configure a reviewer. Each role, such as the verifier, can override them.
 #[derive(Args, Clone, Default)]
 pub(crate) struct ReviewerOptions {
-    /// What reviews the change. With `checks`, only the built-in checks run and no model is called [default:
+    /// The kind of reviewer. With `checks`, only the built-in checks run and no model is called [default:
     /// checks]
     #[arg(long, global = true, ignore_case = true, help_heading = "Reviewer")]
     pub(crate) reviewer: Option<ReviewerKind>,
-    /// The program that the reviewer `command` runs, without a shell. For `claude` and `codex`, it replaces
-    /// the usual program
+    /// The program to run with `--reviewer command`, without a shell. With the reviewer `claude` or `codex`,
+    /// this program is run in place of the one on `PATH`
     #[arg(long, global = true, value_name = "CMD", help_heading = "Reviewer")]
     pub(crate) command: Option<CommandLine>,
     /// The base URL of the model's API, such as `http://localhost:11434/v1` [default: the provider's own API]
@@ -133,8 +133,8 @@ pub(crate) struct Options {
     /// configured, else `container`]
     #[arg(long, global = true, ignore_case = true, help_heading = "Review")]
     pub(crate) sandbox: Option<SandboxKind>,
-    /// How many times the reviewer may read the change. It stops once a reading finds nothing new. The gate
-    /// and the loop ignore this setting [default: 1]
+    /// The most times that the reviewer reads the change. The review stops early once a pass finds nothing
+    /// new. The gate and the loop ignore this setting [default: 1]
     #[arg(long, global = true, value_name = "N", help_heading = "Review")]
     pub(crate) passes: Option<usize>,
     /// A linter's report in SARIF or rdjson. Its results on added lines become findings (repeatable)
@@ -169,8 +169,8 @@ pub(crate) struct Options {
     /// A pattern of paths that are not reviewed, and that no reviewer can read (repeatable)
     #[arg(long, global = true, value_name = "GLOB", help_heading = "Review")]
     pub(crate) excluded_paths: Vec<String>,
-    /// A check and a pattern of paths in which its findings do not count, such as `credentials: tests/keys/`
-    /// (repeatable)
+    /// A check's name and a pattern of paths, such as `credentials: tests/keys/`. That check's findings in
+    /// those paths do not count (repeatable)
     #[arg(long, global = true, value_name = "CHECK: GLOB", value_parser = exemption, help_heading = "Review")]
     pub(crate) exempt_paths: Vec<(String, String)>,
     /// The format of the report on stdout. Only `review backtest` and `review stats` can print `html`
@@ -184,12 +184,12 @@ pub(crate) struct Options {
     /// Skip pull requests whose author has this login (repeatable)
     #[arg(long, global = true, value_name = "LOGIN", help_heading = "Pull requests")]
     pub(crate) excluded_authors: Vec<String>,
-    /// Post the review as a request for changes if a finding has at least this severity [default: only
-    /// comment]
+    /// Post the review as a request for changes if a finding has at least this severity [default: changes are
+    /// never requested]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub(crate) request_changes_threshold: Option<Severity>,
-    /// The lowest severity that a pull request's author cannot dismiss, unless the author is an admin. With
-    /// `none`, authors can dismiss any finding [default: critical]
+    /// The lowest severity of a finding that the pull request's own author cannot dismiss, unless the author
+    /// is an admin. The value `none` turns this rule off [default: critical]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Pull requests")]
     pub(crate) author_cannot_dismiss: Option<FailOn>,
     /// The kind of server that hosts the pull requests. For Forgejo, use `gitea` [default: detected from

@@ -12,9 +12,9 @@ use crate::finding::{Class, Finding, ImpactScope, Severity};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SeverityRules {
-    /// A finding that matches one of these rules is Critical if its reviewer backs it up, and Important
-    /// otherwise. To back it up, the reviewer must mark it as blocking, give it a scope in `blocking_scopes`,
-    /// and list verified assumptions and no unverified ones.
+    /// A finding that matches one of these rules is Critical or Important. It is Critical only if its
+    /// reviewer marks it as blocking, gives it a scope in `blocking_scopes`, and lists verified assumptions
+    /// and no unverified ones.
     pub critical: Vec<SeverityRule>,
     /// A finding that matches one of these rules, and none in `critical`, is Important. A finding that
     /// matches no rule in either list is a Suggestion.

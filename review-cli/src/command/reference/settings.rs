@@ -82,7 +82,7 @@ fn option_table(arguments: &[Arg]) -> String {
 fn option_type(argument: &Arg) -> String {
     let value_name = argument.get_value_names().unwrap_or_default().join(" ");
     if is_of_type::<(String, String)>(argument) {
-        return "map to list of text".into();
+        return "map from name to list of text".into();
     }
     let types = [
         (value_name == "SECONDS", "seconds"),
@@ -142,7 +142,9 @@ fn field_type(schema: &Value) -> String {
         (_, Some("string")) => "text".into(),
         (_, Some("array")) => format!("list of {}", field_type(&schema["items"])),
         (_, Some("object")) if schema["properties"].is_object() => "map".into(),
-        (_, Some("object")) => format!("map to {}", field_type(&schema["additionalProperties"])),
+        (_, Some("object")) => {
+            format!("map from name to {}", field_type(&schema["additionalProperties"]))
+        }
         (_, Some(name)) => name.into(),
         (_, None) => panic!("the manual has no name for the type {schema}"),
     }
