@@ -1,5 +1,6 @@
 // Drives the server that the arguments start with the official MCP client, and prints what it saw.
 // The server starts outside the repository, which is the current folder and the client's root.
+import { writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { pathToFileURL } from "node:url";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -24,6 +25,9 @@ const cancelled = await call("review_branch", {}, { signal: abort.signal, onprog
   () => false,
   () => abort.signal.aborted,
 );
+// The scripted model waits for this file. The ping shows that the server has read the cancellation.
+await client.ping();
+writeFileSync(`${homedir()}/gave-up`, "");
 const { status, findings } = await call("review_branch", { branch: "" });
 const { finding } = await call("show_finding", { id: findings[0].id });
 const tools = (await client.listTools()).tools.map((tool) => tool.name);

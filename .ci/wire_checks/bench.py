@@ -64,7 +64,7 @@ class Bench:
             env=self.environment(variables or {wire.key_variable: KEY}),
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=300,
         )
         expected = exits if isinstance(exits, tuple) else (exits,)
         assert done.returncode in expected, f"exit {done.returncode}\n{done.stderr or done.stdout}"

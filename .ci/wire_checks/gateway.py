@@ -11,7 +11,7 @@ from .bench import KEY, Bench
 from .wires import MESSAGES, RESPONSES
 
 MASTER_KEY = "sk-dummy-for-the-gateway"
-START_SECONDS = 180
+START_SECONDS = 600
 
 
 class Gateway:

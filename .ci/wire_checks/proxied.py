@@ -58,9 +58,7 @@ def unknown_authority(bench: Bench, gateway: Gateway) -> None:
     gateway.wait()
     variables = {CHAT.key_variable: MASTER_KEY}
     with bench.model.playing(in_order()) as requests:
-        output = bench.run(
-            CHAT, "--timeout", "2", exits=3, endpoint=gateway.url, variables=variables
-        )
+        output = bench.run(CHAT, exits=3, endpoint=gateway.url, variables=variables)
     assert "certificate" in json.dumps(json.loads(output)["blocker"]), output
     assert not requests
 

@@ -138,3 +138,37 @@ fn parse(grammar: &Grammar, text: &[u8], cancelled: &dyn Fn() -> bool) -> Option
     let options = ParseOptions::new().progress_callback(&mut progress);
     parser.parse_with_options(&mut read, None, Some(options)).filter(|_| left.get() > 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_cancelled_parse_ends_at_its_next_check() {
+        let grammar = Grammar::of(&"a.rs".parse().unwrap()).unwrap();
+        let (text, checks) = ("fn a() { b(1, 2) }\n".repeat(1000), Cell::new(0));
+        assert!(parse(grammar, text.as_bytes(), &|| false).is_some());
+        let is_the_third_check = || checks.replace(checks.get() + 1) == 2;
+        assert!(parse(grammar, text.as_bytes(), &is_the_third_check).is_none());
+        assert_eq!(checks.get(), 3);
+    }
+
+    #[tokio::test]
+    async fn dropping_the_future_cancels_the_work() {
+        let ((start, started), (end, ended)) = (oneshot::channel(), oneshot::channel());
+        let path = "a.rs".parse().unwrap();
+        let work = with_tree(&path, b"", |_, _, _, cancelled| {
+            start.send(cancelled()).ok()?;
+            // The limit only ends a broken test.
+            let mut looks = (0..12_000).map(|_| thread::sleep(Duration::from_millis(10)));
+            end.send(looks.any(|()| cancelled())).ok()
+        });
+        tokio::select! {
+            _ = work => panic!("the work ended by itself"),
+            was_cancelled = started => assert_eq!(was_cancelled, Ok(false)),
+        }
+        assert_eq!(ended.await, Ok(true));
+    }
+}

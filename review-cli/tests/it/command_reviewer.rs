@@ -1,6 +1,6 @@
 //! `Command`, and through it the runner that all programs share.
 
-use std::{fs, os::unix::fs::symlink, time::Duration};
+use std::{fs, os::unix::fs::symlink};
 
 use review_cli::process::{Command, CommandLine, Environment, InvalidCommandLine};
 use review_core::{
@@ -12,8 +12,9 @@ use review_core::{
 use serde_json::json;
 
 use crate::support::{
+    clock::{HOUR, skip},
     memory::{Memory, assert_blocked, assert_found_defect, assert_passed},
-    sandbox::{DUMMY_KEY, PASS, Sandbox, shell},
+    sandbox::{DUMMY_KEY, PASS, Sandbox, eventually, shell},
 };
 
 /// Leaves a child running, and records both ids.
@@ -121,11 +122,21 @@ async fn a_normal_exit_ends_what_was_left_running() {
 #[tokio::test]
 async fn the_deadline_ends_a_program_that_keeps_talking() {
     let sandbox = Sandbox::new();
-    let script = shell(&format!("trap '' TERM; {LINGER}; while sleep 0.1; do echo busy >&2; done"));
-    let command = Command::new(script, sandbox.environment()).idle_timeout(Duration::from_secs(2));
-    let outcome = Memory::small()
-        .review_with(command, |settings| settings.timeout = Duration::from_secs(3))
-        .await;
+    // Each speech is longer than a pipe holds, so it has been heard by the time it is counted.
+    let talk = r#"head -c 200000 /dev/zero >&2; echo >> "$BOX/speeches""#;
+    let script = shell(&format!("trap '' TERM; {LINGER}; while sleep 0.01; do {talk}; done"));
+    let command = Command::new(script, sandbox.environment()).idle_timeout(HOUR * 3);
+    let review = Memory::small().review_with(command, |settings| settings.timeout = HOUR * 5);
+    let six_hours = async {
+        sandbox.wait_for("speeches").await;
+        for _ in 0..3 {
+            let speeches = || sandbox.read("speeches").len();
+            let earlier = speeches();
+            eventually("a whole new speech", || speeches() >= earlier + 2).await;
+            skip(HOUR * 2).await;
+        }
+    };
+    let (outcome, ()) = tokio::join!(review, six_hours);
     assert_eq!(outcome.blocker.unwrap().cause, "timeout");
     sandbox.assert_ended("pids").await;
     sandbox.assert_no_temporary_files();
@@ -134,12 +145,15 @@ async fn the_deadline_ends_a_program_that_keeps_talking() {
 #[tokio::test]
 async fn silence_ends_a_program() {
     let sandbox = Sandbox::new();
-    let command = Command::new(shell(&format!("{LINGER}; wait")), sandbox.environment());
-    let review =
-        Memory::small().review_with(command.idle_timeout(Duration::from_secs(2)), |settings| {
-            settings.timeout = Duration::from_secs(20);
-        });
-    assert_blocked(&review.await, Infrastructure, "printed nothing for 2s");
+    let command =
+        Command::new(shell(&format!("cat > /dev/null; {LINGER}; wait")), sandbox.environment());
+    let review = Memory::small()
+        .review_with(command.idle_timeout(HOUR), |settings| settings.timeout = HOUR * 5);
+    let an_hour = async {
+        sandbox.wait_for("pids").await;
+        skip(HOUR).await;
+    };
+    assert_blocked(&tokio::join!(review, an_hour).0, Infrastructure, "printed nothing for 3600s");
     sandbox.assert_ended("pids").await;
     sandbox.assert_no_temporary_files();
 }

@@ -81,7 +81,7 @@ fn no_credential_goes_over_plain_http_unless_that_is_allowed() {
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     proxy.set_nonblocking(true).unwrap();
     let run = |line: &str, key: &str| {
-        let mut command = repo.binary(&format!("{line} --timeout 2"));
+        let mut command = repo.binary(&format!("{line} --timeout 120"));
         let address = format!("http://{}", proxy.local_addr().unwrap());
         Ran::of(command.env("http_proxy", address).env(key, "dummy-token"))
     };

@@ -359,8 +359,13 @@ fn server_arguments(flags: &str) -> Vec<&str> {
 #[ignore = "run by .ci/agents"]
 fn real_client_names_its_root_gives_up_and_collects_the_review() {
     let repo = change();
-    let (server, flags) = model(|request| {
-        Say::findings(request, json!([defect("high")])).after(std::time::Duration::from_secs(2))
+    let gave_up = repo.outside("home/gave-up");
+    let (server, flags) = model(move |request| {
+        // The model answers only once the client has given up. The limit only ends a broken test.
+        for _ in (0..12_000).take_while(|_| !gave_up.exists()) {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Say::findings(request, json!([defect("high")]))
     });
     let mut node = repo.command(tool("REVIEW_TEST_NODE"));
     node.arg(tool("REVIEW_TEST_TOOLS") + "/mcp-client.mjs").arg(env!("CARGO_BIN_EXE_review"));

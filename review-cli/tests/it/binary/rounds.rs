@@ -173,7 +173,7 @@ fn a_killed_loops_fixer_keeps_a_second_loop_out() {
     let (_server, flags) = model(until_guarded);
     let fix = repo.script(
         "slow",
-        "kill -9 $PPID; for _ in $(seq 600); do [ -e ../enough ] || sleep 0.05; done",
+        "kill -9 $PPID; for _ in $(seq 6000); do [ -e ../enough ] || sleep 0.05; done",
     );
     let killed = repo.binary(&format!("loop --fix-command {fix} {flags}")).output().unwrap();
     assert_eq!(killed.status.code(), None);

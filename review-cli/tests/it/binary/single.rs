@@ -103,15 +103,15 @@ fn a_draft_of_a_skill_can_be_tried_and_judges_nothing() {
 #[test]
 fn a_reviewer_that_fails_blocks_even_when_nothing_is_to_fail() {
     let repo = change();
-    let run = |body| {
+    let run = |body, flags| {
         repo.review(&format!(
-            "--fail-on none --timeout 1 --format json --reviewer command --command {}",
+            "--fail-on none --format json --reviewer command --command {}{flags}",
             repo.script("r", body)
         ))
     };
-    run("exit 1").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
-    run("sleep 60").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
-    let report = run("echo Looks good.").blocked("INVALID_REVIEW_RESULT");
+    run("exit 1", "").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    run("sleep 600", " --timeout 1").blocked("REVIEW_INFRASTRUCTURE_BLOCKED");
+    let report = run("echo Looks good.", "").blocked("INVALID_REVIEW_RESULT");
     assert_eq!(report["coverage"]["reviewed"], json!([]));
 }
 

@@ -8,26 +8,25 @@ use review_core::{Review, flow::Gate};
 use super::*;
 use crate::support::server::Received;
 
-const TIME_TO_FIRST_BYTE: Duration = Duration::from_millis(60);
-
 /// An entry is of the tools, the schema, the choice of tool and the text up to a breakpoint. It can
 /// be read once the response to the request that wrote it has begun.
 #[derive(Default)]
 struct Bill {
-    readable_from: HashMap<String, Instant>,
+    /// For each entry, the position of the request that wrote it.
+    writers: HashMap<String, usize>,
     /// For each request, whether it read the prefix.
     hits: Vec<bool>,
 }
 
 impl Bill {
     fn add(&mut self, request: &Received) {
-        let (body, now) = (&request.body, Instant::now());
+        let (body, position) = (&request.body, self.hits.len());
         let prefix = &body["messages"][0]["content"][0];
         let key =
             ["tools", "output_config", "response_format", "tool_choice"].map(|name| &body[name]);
-        let readable_from = self.readable_from.entry(json!([key, prefix]).to_string());
-        let readable_from = *readable_from.or_insert(now + TIME_TO_FIRST_BYTE);
-        self.hits.push(prefix["cache_control"].is_object() && readable_from <= now);
+        let writer = *self.writers.entry(json!([key, prefix]).to_string()).or_insert(position);
+        let is_readable = writer < position && !request.unanswered.contains(&writer);
+        self.hits.push(prefix["cache_control"].is_object() && is_readable);
     }
 }
 
@@ -49,7 +48,7 @@ async fn a_gate_writes_its_prefix_once_and_its_verifiers_and_last_turns_read_it(
             } else {
                 Say::findings(request, Memory::defect())
             };
-            say.after(TIME_TO_FIRST_BYTE)
+            say.after(ROOM_TO_OVERLAP)
         });
         let review = Review::new(Memory::small(), TokioTimer::new());
         let outcome =

@@ -6,8 +6,10 @@ mod dialects;
 mod streams;
 
 use std::{
+    io::{Read as _, Write as _},
+    net::TcpListener,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use review_cli::endpoint::{self, Anthropic, OpenAi, SetupError};
@@ -19,11 +21,16 @@ use review_core::{
 use serde_json::{Value, json};
 
 use crate::support::{
+    clock::NoPauses,
     memory::{Memory, assert_blocked, assert_found_defect, assert_passed},
     server::{ModelServer, Say},
 };
 
 const KEY: &str = "dummy/key-0123456789";
+
+/// Holds a response back, so that a request that wrongly does not wait for it can arrive first. A client that
+/// does wait passes whatever this is.
+const ROOM_TO_OVERLAP: Duration = Duration::from_millis(50);
 
 fn openai(server: &ModelServer) -> Arc<dyn Model> {
     Arc::new(OpenAi::new("m").unwrap().endpoint(server.url()).unwrap().api_key(KEY))
@@ -51,7 +58,7 @@ fn read_caller() -> Say {
 
 async fn review(api: Api, script: impl IntoIterator<Item = Say>) -> (Outcome, ModelServer) {
     let server = ModelServer::start(script);
-    (Memory::small().review(ToolLoop::new(api(&server))).await, server)
+    (Memory::small().review_on(NoPauses::default(), ToolLoop::new(api(&server))).await, server)
 }
 
 #[tokio::test]
@@ -417,35 +424,37 @@ fn endpoints_are_taken_as_people_write_them() {
 
 #[tokio::test]
 async fn requests_past_the_concurrency_limit_wait_their_turn() {
-    const HELD: Duration = Duration::from_millis(50);
-    let arrivals = Arc::new(Mutex::new(Vec::new()));
-    let log = Arc::clone(&arrivals);
-    let server = ModelServer::answering(move |_| {
-        log.lock().unwrap().push(Instant::now());
-        answer(json!([])).after(HELD)
-    });
+    let server = ModelServer::start([answer(json!([])).after(ROOM_TO_OVERLAP)]);
     let reviewer = Arc::new(ToolLoop::new(
         OpenAi::new("m").unwrap().endpoint(server.url()).unwrap().concurrency(1),
     ));
     let run = || Memory::small().review(Arc::clone(&reviewer));
     <[_; 3]>::from(tokio::join!(run(), run(), run())).iter().for_each(assert_passed);
-    assert!(arrivals.lock().unwrap().windows(2).all(|pair| pair[1] - pair[0] >= HELD));
+    assert_eq!(Vec::from_iter(server.requests().iter().map(|it| it.unanswered.len())), [0; 3]);
 }
 
 #[tokio::test]
 async fn https_never_falls_back_to_plain_text() {
-    let server = ModelServer::start([answer(json!([]))]);
-    let model =
-        OpenAi::new("m").unwrap().endpoint(server.url().replace("http:", "https:")).unwrap();
-    let hurry =
-        |settings: &mut review_core::Settings| settings.timeout = Duration::from_millis(400);
-    // The server speaks no TLS, so nothing may arrive.
-    assert_blocked(
-        &Memory::small().review_with(ToolLoop::new(model), hurry).await,
-        Infrastructure,
-        "",
-    );
-    assert!(server.requests().is_empty());
+    const TLS_HANDSHAKE: u8 = 22;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/v1", listener.local_addr().unwrap());
+    let (sender, first_bytes) = std::sync::mpsc::channel();
+    // The server speaks no TLS, and answers as a plain HTTP server would.
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut received = [0; 4096];
+            if let Ok(1..) = client.read(&mut received) {
+                sender.send(received[0]).unwrap();
+                let _ = client.write_all(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n");
+            }
+        }
+    });
+    let model = OpenAi::new("m").unwrap().endpoint(&url).unwrap();
+    let outcome = Memory::small().review_on(NoPauses::default(), ToolLoop::new(model)).await;
+    assert_blocked(&outcome, Infrastructure, "127.0.0.1");
+    let mut first_bytes = Vec::from_iter(first_bytes.try_iter());
+    first_bytes.dedup();
+    assert_eq!(first_bytes, [TLS_HANDSHAKE]);
 }
 
 /// The scripted server is named by the IPv6 form of its address, which is not taken for loopback. So
@@ -466,10 +475,8 @@ async fn no_credential_goes_over_plain_http_unless_that_is_allowed() {
         assert!(!outcome.to_json().contains(KEY) && server.requests().is_empty());
     }
     // A machine without IPv6 cannot connect, so only the absence of the refusal is certain.
-    let hurry =
-        |settings: &mut review_core::Settings| settings.timeout = Duration::from_millis(400);
     for model in with_credentials.map(OpenAi::allow_http).into_iter().chain([at(&url)]) {
-        let outcome = Memory::small().review_with(ToolLoop::new(model), hurry).await;
+        let outcome = Memory::small().review_on(NoPauses::default(), ToolLoop::new(model)).await;
         assert!(!outcome.to_json().contains("plain HTTP"));
     }
 }

@@ -1,11 +1,26 @@
 //! Replies as streams of events, whole and broken.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use review_core::flow::{Event, Observer};
 
 use super::*;
-use crate::support::server::Delivery;
+use crate::support::{
+    clock::{HOUR, skip},
+    server::Delivery,
+};
+
+/// Counts the pieces of text that have arrived.
+struct Pieces(Arc<AtomicUsize>);
+
+impl Observer for Pieces {
+    fn observe(&self, event: Event<'_>) {
+        self.0.fetch_add(matches!(event, Event::Received("reviewer", 1..)).into(), Relaxed);
+    }
+}
 
 #[tokio::test]
 async fn a_reply_is_read_by_its_content_type_whatever_was_asked_for() {
@@ -36,11 +51,31 @@ async fn a_stream_that_breaks_off_is_no_answer_but_its_findings_stand() {
 #[tokio::test]
 async fn a_silent_server_is_asked_again() {
     let stalled = answer(json!([])).delivered(Delivery::Stalled);
-    for first in [stalled, answer(json!([])).after(Duration::from_secs(3600))] {
+    // The first server falls silent in the middle of its reply, and the second before it.
+    for (first, pieces_before) in [(stalled, 1), (answer(json!([])).after(HOUR), 0)] {
         let server = ModelServer::start([first, answer(Memory::defect())]);
-        let model = Anthropic::new("m").unwrap().endpoint(server.url()).unwrap();
-        let model = model.idle_timeout(Duration::from_millis(300));
-        assert_found_defect(&Memory::small().review(ToolLoop::new(model)).await);
+        let model = Anthropic::new("m").unwrap().endpoint(server.url()).unwrap().idle_timeout(HOUR);
+        let (timer, pieces) = (NoPauses::default(), Arc::<AtomicUsize>::default());
+        let review = review_core::Review::new(Memory::small(), timer.clone());
+        let review = review.reviewer(ToolLoop::new(model)).observer(Pieces(Arc::clone(&pieces)));
+        let silence = async {
+            let mut hours = 0;
+            while !timer.has_paused() {
+                if server.requests().len() == 1 && pieces.load(Relaxed) >= pieces_before {
+                    // A piece that was still on its way starts the idle timeout again.
+                    hours += 1;
+                    assert!(hours < 100_000, "the review waits for ever");
+                    skip(HOUR).await;
+                }
+                tokio::task::yield_now().await;
+            }
+        };
+        let mut review = pin!(review.run());
+        tokio::select! {
+            biased;
+            () = silence => assert_found_defect(&review.await.unwrap()),
+            outcome = &mut review => panic!("the server was not asked again: {outcome:?}"),
+        }
     }
 }
 
@@ -126,12 +161,6 @@ async fn streamed_thinking_is_sent_back_whole() {
 
 #[tokio::test]
 async fn an_observer_hears_of_each_piece() {
-    struct Pieces(Arc<AtomicUsize>);
-    impl Observer for Pieces {
-        fn observe(&self, event: Event<'_>) {
-            self.0.fetch_add(matches!(event, Event::Received("reviewer", 1..)).into(), Relaxed);
-        }
-    }
     let (server, pieces) = (ModelServer::start([answer(Memory::defect())]), Arc::default());
     let review = review_core::Review::new(Memory::small(), review_cli::TokioTimer::new());
     let review =

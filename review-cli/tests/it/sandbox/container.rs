@@ -1,11 +1,10 @@
 //! The container back end, against a stand-in for each engine, and against a real engine if one is named.
 
-use std::{env, net::TcpListener, time::Duration};
+use std::{env, net::TcpListener};
 
 use review_cli::process::Environment;
 
 use super::*;
-use crate::support::sandbox::eventually;
 
 /// Records its arguments, and answers as an engine that has the image `tools`. It runs nothing: it writes the
 /// self-test's file itself, and it waits if the command is `hang`.
@@ -103,7 +102,7 @@ async fn a_missing_engine_or_image_says_what_to_install() {
 }
 
 #[tokio::test]
-#[ignore = "needs Podman or Docker, and an image with bash in REVIEW_TEST_IMAGE"]
+#[ignore = "needs Podman and an image; run `.ci/release container`"]
 async fn real_container_isolates_and_is_removed() {
     let machine = Machine::new();
     let planted = machine.write("home/project/.git/config", "planted");
@@ -115,7 +114,7 @@ async fn real_container_isolates_and_is_removed() {
     let sandbox = LocalSandbox::container(env::var("REVIEW_TEST_IMAGE").unwrap(), environment)
         .work_tree(machine.path("home/project"))
         .read(machine.path("data"))
-        .limits(limits(|it| (it.time, it.memory_bytes) = (Duration::from_secs(15), 64 << 20)));
+        .limits(limits(|it| (it.time, it.memory_bytes) = (HOUR, 64 << 20)));
     let copy = copy_of(sandbox, &unchanged(&[("a.txt", "tracked\n")])).await;
 
     let (planted, shared) = (planted.display(), shared.display());
@@ -135,9 +134,5 @@ async fn real_container_isolates_and_is_removed() {
     }
     assert!(server.accept().is_err());
 
-    let seconds = unique_seconds(4);
-    let command = format!("sleep {seconds} & sleep {seconds}");
-    let (ran, ()) =
-        tokio::join!(copy.run(&command), eventually("both processes", || sleepers(&seconds) == 2));
-    assert_eq!((ran.unwrap().exit, sleepers(&seconds)), (Exit::TimedOut, 0));
+    assert_no_process_outlives_an_hour(&*copy, &unique_seconds(4)).await;
 }

@@ -1,9 +1,6 @@
 //! A command that passes a limit is stopped, and leaves nothing behind.
 
-use std::time::Duration;
-
 use super::*;
-use crate::support::sandbox::eventually;
 
 /// Returns how `command` ends under `limits`.
 async fn exit_under(limits: Limits, command: &str) -> Exit {
@@ -19,10 +16,10 @@ fn killed(reason: &str) -> Exit {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn installed_bubblewrap_leaves_no_process_after_the_time_limit() {
-    let seconds = unique_seconds(1);
-    let command = format!("trap '' TERM HUP; setsid sleep {seconds} & sleep {seconds}");
-    let exit = exit_under(limits(|it| it.time = Duration::from_millis(500)), &command).await;
-    assert_eq!((exit, sleepers(&seconds)), (Exit::TimedOut, 0));
+    let machine = Machine::new();
+    let copy =
+        copy_of(bubblewrap(&machine).limits(limits(|it| it.time = HOUR)), &Memory::new()).await;
+    assert_no_process_outlives_an_hour(&*copy, &unique_seconds(1)).await;
 }
 
 #[tokio::test]
@@ -53,7 +50,7 @@ async fn installed_bubblewrap_leaves_no_process_or_file_after_a_cancel() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn installed_bubblewrap_limits_the_memory_of_all_processes_together() {
-    let command = "for n in 1 2 3 4; do dd if=/dev/zero bs=20M count=1 | sleep 60 & done; wait";
+    let command = "for n in 1 2 3 4; do dd if=/dev/zero bs=20M count=1 | sleep 300 & done; wait";
     let exit = exit_under(limits(|it| it.memory_bytes = 64 << 20), command).await;
     assert_eq!(exit, killed("it used more than 64 MiB of memory"));
 }
@@ -61,7 +58,7 @@ async fn installed_bubblewrap_limits_the_memory_of_all_processes_together() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn installed_bubblewrap_limits_the_number_of_processes() {
-    let command = "for n in $(seq 30); do (setsid sleep 60 &); done; sleep 60";
+    let command = "for n in $(seq 30); do (setsid sleep 300 &); done; sleep 300";
     let exit = exit_under(limits(|it| it.processes = 20), command).await;
     assert_eq!(exit, killed("it started more than 20 processes and threads"));
 }
@@ -70,8 +67,8 @@ async fn installed_bubblewrap_limits_the_number_of_processes() {
 #[ignore = "needs bubblewrap"]
 async fn installed_bubblewrap_limits_the_disk() {
     for command in [
-        "for file in a ~/b /tmp/c /dev/shm/d; do head -c 300K /dev/zero > $file; done; sleep 60",
-        "exec 3> a; rm a; head -c 1500K /dev/zero >&3; sleep 60",
+        "for file in a ~/b /tmp/c /dev/shm/d; do head -c 300K /dev/zero > $file; done; sleep 300",
+        "exec 3> a; rm a; head -c 1500K /dev/zero >&3; sleep 300",
         "head -c 50M /dev/zero > a",
     ] {
         let exit = exit_under(limits(|it| it.disk_bytes = 1 << 20), command).await;

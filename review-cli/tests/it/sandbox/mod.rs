@@ -16,7 +16,10 @@ use review_core::{
     source::{Memory, Snapshot, Tree},
 };
 
-use crate::support::sandbox::Sandbox as Machine;
+use crate::support::{
+    clock::{HOUR, skip},
+    sandbox::{Sandbox as Machine, eventually},
+};
 
 fn path(text: &str) -> RepoPath {
     text.parse().unwrap()
@@ -68,6 +71,17 @@ async fn output(copy: &dyn TreeCopy, command: &str) -> String {
     let ran = copy.run(command).await.unwrap();
     assert_eq!(ran.exit, Exit::Code(0), "{command}: {}", ran.output);
     ran.output
+}
+
+/// Starts two processes that resist being stopped, in a `copy` whose time limit is an hour, and skips that hour.
+async fn assert_no_process_outlives_an_hour(copy: &dyn TreeCopy, seconds: &str) {
+    let command = format!("trap '' TERM HUP; setsid sleep {seconds} & sleep {seconds}");
+    let an_hour = async {
+        eventually("both processes", || sleepers(seconds) == 2).await;
+        skip(HOUR).await;
+    };
+    let (ran, ()) = tokio::join!(copy.run(&command), an_hour);
+    assert_eq!((ran.unwrap().exit, sleepers(seconds)), (Exit::TimedOut, 0));
 }
 
 /// Returns a number of seconds for `sleep` that no other test uses, by which its processes can be found.

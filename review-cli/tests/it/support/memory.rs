@@ -14,6 +14,8 @@ use review_core::{
 };
 use serde_json::{Value, json};
 
+use super::clock::NoPauses;
+
 /// Files in the order given. Unlike in the core's `Memory`, they have any mode, and may be such
 /// that no real tree could hold them together.
 #[derive(Clone, Default)]
@@ -71,6 +73,14 @@ impl Memory {
 
     pub(crate) async fn review(self, reviewer: impl Reviewer + 'static) -> Outcome {
         self.review_with(reviewer, |_| {}).await
+    }
+
+    pub(crate) async fn review_on(
+        self,
+        timer: NoPauses,
+        reviewer: impl Reviewer + 'static,
+    ) -> Outcome {
+        Review::new(self, timer).reviewer(reviewer).run().await.unwrap()
     }
 
     pub(crate) async fn review_with(

@@ -1,5 +1,7 @@
 #[cfg(feature = "git")]
 pub(crate) mod capture;
+#[cfg(any(feature = "endpoints", feature = "process"))]
+pub(crate) mod clock;
 #[cfg(any(feature = "endpoints", feature = "github", feature = "process"))]
 #[path = "../../../../review-github/tests/it/support/fake/mod.rs"]
 pub(crate) mod fake_github;

@@ -95,8 +95,9 @@ fn shell_succeeds(script: &str) -> bool {
     Command::new("sh").args(["-c", script]).output().unwrap().status.success()
 }
 
+/// Waits until `is_so`. It gives up after two minutes or more, only so that a broken test ends.
 pub(crate) async fn eventually(what: &str, is_so: impl Fn() -> bool) {
-    for _ in 0..3000 {
+    for _ in 0..12_000 {
         if is_so() {
             return;
         }

@@ -1,7 +1,5 @@
 //! Large, deep and noisy texts, and how a parse's work is bounded.
 
-use std::time::{Duration, Instant};
-
 use super::*;
 
 #[tokio::test]
@@ -35,7 +33,7 @@ async fn a_deep_ambiguity_does_not_overflow_the_stack() {
 }
 
 #[tokio::test]
-async fn noise_ends_quickly_and_always_the_same_way() {
+async fn noise_runs_out_of_work_and_always_ends_the_same_way() {
     let mut state = 1_u32;
     let mut byte = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
@@ -43,11 +41,10 @@ async fn noise_ends_quickly_and_always_the_same_way() {
     };
     let random: Vec<u8> = (0..1000).map(|_| byte()).collect();
     for extension in EXTENSIONS {
-        let (path, started) = (format!("a.{extension}"), Instant::now());
+        let path = format!("a.{extension}");
         assert_eq!(read(&path, format!("<?php {}", "(".repeat(100_000))).await, None);
         let random = [b"<?php ", &random[..]].concat();
         assert_eq!(read(&path, &random).await, read(&path, &random).await);
-        assert!(started.elapsed() < Duration::from_secs(30), "{path}");
     }
 }
 
@@ -69,25 +66,4 @@ async fn what_would_break_a_grammar_gives_nothing() {
     assert_eq!(read("a.py", stairs).await, None);
     assert_eq!(read("a.java", "a<".repeat(50_000)).await, None);
     check("a.rb", "a(<<~A, <<B)\n  #{b()}\nA\nB\n", "", "1:a 2:b").await;
-}
-
-#[test]
-fn dropping_the_future_stops_the_parse() {
-    // With one thread, the second parse waits for the first to end.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .max_blocking_threads(1)
-        .build()
-        .unwrap();
-    runtime.block_on(async {
-        let text = "fn a() { b(1, 2) }\n".repeat(20_000);
-        let started = Instant::now();
-        read("a.rs", &text).await.unwrap();
-        let whole = started.elapsed();
-
-        let started = Instant::now();
-        assert!(tokio::time::timeout(whole / 50, read("a.rs", &text)).await.is_err());
-        check("a.rs", "fn c() {}", "Function c 1/1/1", "").await;
-        assert!(started.elapsed() < whole / 2);
-    });
 }

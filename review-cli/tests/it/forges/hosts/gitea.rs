@@ -148,7 +148,7 @@ impl Gitea {
 /// Gitea does much of its work after it has answered.
 #[track_caller]
 pub(crate) fn wait_for(is_done: impl Fn() -> bool) {
-    let mut looks = (0..600).map(|_| std::thread::sleep(Duration::from_millis(100)));
+    let mut looks = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(100)));
     assert!(is_done() || looks.any(|()| is_done()), "Gitea never caught up");
 }
 

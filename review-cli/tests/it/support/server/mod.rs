@@ -8,6 +8,7 @@ pub(crate) mod tls;
 mod wire;
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -37,6 +38,8 @@ pub(crate) struct Received {
     pub(crate) headers: HeaderMap,
     pub(crate) body: Value,
     pub(crate) raw: String,
+    /// The positions of the earlier requests whose response had not begun when this request arrived.
+    pub(crate) unanswered: BTreeSet<usize>,
 }
 
 /// What the model does with one request.
@@ -101,19 +104,23 @@ impl ModelServer {
     pub(crate) fn answering(model: impl Fn(&Received) -> Say + Send + Sync + 'static) -> Self {
         let received = Arc::new(Mutex::new(Vec::new()));
         let (log, model) = (Arc::clone(&received), Arc::new(model));
+        let waiting = Arc::new(Mutex::new(BTreeSet::new()));
         let handle = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
             let raw = String::from_utf8_lossy(&body).into();
             let Ok(body) = serde_json::from_slice(&body) else {
                 return StatusCode::NOT_FOUND.into_response();
             };
-            let request = Received { path: uri.path().into(), headers, body, raw };
+            let unanswered = waiting.lock().unwrap().clone();
+            let request = Received { path: uri.path().into(), headers, body, raw, unanswered };
             let serial = {
                 let mut log = log.lock().unwrap();
                 log.push(request.clone());
                 log.len()
             };
             let say = model(&request);
+            waiting.lock().unwrap().insert(serial - 1);
             tokio::time::sleep(say.delay).await;
+            waiting.lock().unwrap().remove(&(serial - 1));
             say.respond(&request, serial)
         };
         let app = Router::new().fallback(handle).layer(DefaultBodyLimit::disable());
