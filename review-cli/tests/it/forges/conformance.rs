@@ -338,8 +338,8 @@ async fn a_lost_connection_doubles_nothing<H: Proxied>() {
 /// A failing review, then a fix with a question, each cut at the same write and then run again.
 async fn cut_each_write<H: Proxied>(is_final: bool) {
     for write in 0.. {
-        let mut has_cut = false;
         for is_after in [false, true] {
+            let mut has_cut = false;
             let (host, cut) = (H::start(), Cut { write, is_after, is_final });
             let mut run_twice = async |findings: &[_], code| {
                 host.proxy().cut(cut);
@@ -361,12 +361,12 @@ async fn cut_each_write<H: Proxied>(is_final: bool) {
             let closings = 2 * usize::from(host.connect().limits().manages_threads);
             let replies = (page.replies_with(ANSWER), page.replies.len());
             assert_eq!(replies, (1, 1 + closings), "{cut:?} {page:#?}");
-        }
-        if !has_cut {
-            return assert!(
-                write >= 4,
-                "a review, a status, a withdrawal or a closing word, and an answer"
-            );
+            if !has_cut {
+                return assert!(
+                    write >= 4,
+                    "a review, a status, a withdrawal or a closing word, and an answer"
+                );
+            }
         }
     }
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use jsonschema::Validator;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-/// GitHub's, if `GITHUB_OPENAPI` names a copy, as `.ci/github` has it do.
+/// GitHub's, if `GITHUB_OPENAPI` names a copy, as `.ci/run` has it do.
 pub(super) static GITHUB: LazyLock<Option<Description>> = LazyLock::new(|| {
     let path = std::env::var_os("GITHUB_OPENAPI")?;
     let mut root: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
@@ -83,7 +83,9 @@ impl Description {
 
     fn validate(&self, schema: &Value, instance: &Value) -> Vec<String> {
         let compile = || {
-            let schemas = &self.root["components"]["schemas"];
+            // Compiling reads every schema that it is given, and the description has about a thousand.
+            let mut schemas = Map::new();
+            self.collect_referenced(schema, &mut schemas);
             let root = json!({ "allOf": [schema], "components": { "schemas": schemas } });
             Arc::new(
                 jsonschema::draft4::options().should_validate_formats(false).build(&root).unwrap(),
@@ -96,6 +98,20 @@ impl Description {
             .iter_errors(instance)
             .map(|error| format!("{}: {}", error.instance_path(), error.masked()))
             .collect()
+    }
+
+    /// Adds each named schema that `value` refers to, directly or through another schema.
+    fn collect_referenced(&self, value: &Value, found: &mut Map<String, Value>) {
+        let name = value["$ref"].as_str().and_then(|it| it.strip_prefix("#/components/schemas/"));
+        if let Some(name) = name.filter(|name| !found.contains_key(*name)) {
+            let schema = &self.root["components"]["schemas"][name];
+            found.insert(name.into(), schema.clone());
+            self.collect_referenced(schema, found);
+        }
+        let fields = value.as_object().into_iter().flat_map(Map::values);
+        for child in fields.chain(value.as_array().into_iter().flatten()) {
+            self.collect_referenced(child, found);
+        }
     }
 
     /// A description allows fields that it does not name, which would let a misspelt one through.
@@ -119,6 +135,11 @@ impl Description {
 }
 
 fn fits(template: &str, path: &str) -> bool {
+    // This spares most of the thousand templates from being split, for every request.
+    let last = &template[template.rfind('}').map_or(0, |at| at + 1)..];
+    if !path.ends_with(last) {
+        return false;
+    }
     // A ref's name may hold slashes.
     let count = if template.ends_with("{ref}") { template.split('/').count() } else { usize::MAX };
     let (wanted, given): (Vec<_>, Vec<_>) =
