@@ -23,6 +23,17 @@ jobs:
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
+  # The quicker steps of a release's checks. The release workflow runs them all.
+  packages:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --component clippy && rustup default 1.95
+      - run: .ci/release features packages
+
   platforms:
     strategy:
       fail-fast: false

@@ -12,7 +12,30 @@ env:
   GH_REPO: ${{ github.repository }}
 
 jobs:
+  check:
+    strategy:
+      matrix:
+        script: [.ci/run, .ci/release]
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    env:
+      GH_TOKEN: ""
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          # One check installs from this clone, and another picks a commit from its history.
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@add3a49764cedee8ee24e82dfde87f5bc2914462 # v2.0.7
+      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      # Some checks run in a network namespace, which Ubuntu denies to ordinary users.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: ${{ matrix.script }}
+
   draft:
+    needs: check
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

@@ -10,7 +10,7 @@ use review_core::{
     Outcome, Review,
     change::FileMode,
     finding::{Finding, Severity},
-    flow::{Gate, Repairer as _},
+    flow::{Gate, Repairer as _, host::Family},
     report::BlockerCode::{Infrastructure, InvalidResult, Violation},
 };
 use serde_json::{Value, json};
@@ -243,9 +243,11 @@ async fn claude_failing_in_any_way_blocks() {
 #[tokio::test]
 #[ignore = "needs Claude Code; run .ci/agents"]
 async fn claude_as_the_documented_fixer_edits_the_work_tree_and_nothing_else() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/reviewers.md"))
-            .unwrap();
+    let manual = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../docs/reference/reviewers.md"
+    ))
+    .unwrap();
     let documented =
         manual.split_once("--fix-command 'env ").unwrap().1.split_once('\'').unwrap().0;
     let program = format!(" {} ", line(&installed("REVIEW_TEST_CLAUDE")));
@@ -417,5 +419,35 @@ async fn the_gate_passes_with_one_export_for_each_of_its_two_stages() {
         trees.dedup();
         assert!(specialists > 2 && trees.len() == 2, "{trees:?}");
         sandbox.assert_no_temporary_files();
+    }
+}
+
+#[test]
+#[ignore = "needs Codex; run .ci/agents"]
+fn codex_is_admitted_as_a_host_only_if_its_sub_agents_can_be_given_a_role() {
+    const ROLE: &str = "-c agents.code-reviewer.description='Reviews.'";
+    for (options, expected) in [
+        (ROLE.into(), Ok(Family::V2)),
+        (format!("{ROLE} --model gpt-5.5 --enable multi_agent_v2"), Ok(Family::V2)),
+        (String::new(), Err("does not accept agent_type")),
+        (format!("{ROLE} -c agents.enabled=false"), Err("spawn_agent is missing")),
+    ] {
+        let (sandbox, server) = (Sandbox::new(), ModelServer::start([Say::text("Done.")]));
+        let provider = format!("{{name='scripted',base_url='{}',env_key='KEY'}}", server.url());
+        let mut codex = std::process::Command::new(installed("REVIEW_TEST_NODE"));
+        codex.arg(installed("REVIEW_TEST_CODEX")).current_dir(sandbox.path("tmp"));
+        codex.env_clear().env("HOME", sandbox.path("home")).env("KEY", DUMMY_KEY);
+        codex.args(["exec", "--skip-git-repo-check", "-c", "model_provider=scripted", "-c"]);
+        codex.arg(format!("model_providers.scripted={provider}"));
+        let output = codex.args(options.split_whitespace()).arg("Say done.").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+
+        // The tools are in the request itself, or in items of its input.
+        let request = server.requests().remove(0).body;
+        let holders = [request["input"].as_array().unwrap(), std::slice::from_ref(&request)];
+        match (Family::admit(&holders.concat()), expected) {
+            (Err(error), Err(reason)) => assert!(error.to_string().contains(reason), "{error}"),
+            (family, expected) => assert_eq!(family.ok(), expected.ok(), "{options}"),
+        }
     }
 }

@@ -78,7 +78,7 @@ fn smallest_commit() -> String {
 }
 
 #[tokio::test]
-#[ignore = "needs Ollama in REVIEW_TEST_OLLAMA, and a model's folder in REVIEW_TEST_WEIGHTS"]
+#[ignore = "needs Ollama and a model; run `.ci/release ollama`"]
 async fn a_small_commit_is_read_whole_and_a_shortened_prompt_blocks() {
     let (ollama, commit) = (Ollama::start().await, smallest_commit());
     let repository = Repository::open(env!("CARGO_MANIFEST_DIR")).unwrap();

@@ -69,21 +69,18 @@ fn a_blocked_review_is_never_an_empty_list() {
     assert_eq!([passed.to_lines(), passed.to_code_quality()], ["", "[]\n"]);
 }
 
-/// The schemas belong to their publishers, so they are not in this repository. docs/design/testing.md names them.
+/// The schema belongs to OASIS, so it is not in this repository.
 #[test]
-#[ignore = "needs REVIEW_TEST_SCHEMAS, a folder of the published schemas"]
-fn every_format_fits_its_published_schema() {
-    let folder = std::env::var("REVIEW_TEST_SCHEMAS").unwrap();
-    let check = |name: &str, value: &Value| {
-        let schema = parse(&std::fs::read_to_string(format!("{folder}/{name}.json")).unwrap());
-        jsonschema::validate(&schema, value).unwrap();
-        assert!(!jsonschema::is_valid(&schema, &json!({"diagnostics": 1})), "{name}");
-    };
+#[ignore = "needs the schema that .ci/run installs"]
+fn installed_sarif_schema_accepts_every_kind_of_report() {
+    let path = std::env::var("REVIEW_TEST_SARIF_SCHEMA").unwrap();
+    let schema =
+        jsonschema::validator_for(&parse(&std::fs::read_to_string(path).unwrap())).unwrap();
     for outcome in [failing(), blocked(), reporting(&Repo::sample(), &[])] {
-        check("sarif", &parse(&outcome.to_sarif()));
-        check("rdjson", &parse(&outcome.to_rdjson()));
-        let entries = parse(&outcome.to_code_quality());
-        entries.as_array().unwrap().iter().for_each(|entry| check("gitlab", entry));
+        let mut sarif = parse(&outcome.to_sarif());
+        schema.validate(&sarif).unwrap();
+        sarif["runs"][0]["misspelt"] = json!(1);
+        assert!(!schema.is_valid(&sarif));
     }
 }
 

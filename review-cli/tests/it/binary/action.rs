@@ -172,7 +172,7 @@ impl Actions {
 }
 
 #[test]
-#[ignore = "needs bash, curl and sha256sum; run .ci/github"]
+#[ignore = "needs bash, curl and sha256sum; run .ci/run"]
 fn the_released_binary_reviews_and_a_comments_run_updates_the_check() {
     let actions = Actions::new();
     let finding = json!([{ "path": FILE, "line": 10, "severity": "high", "body": "Divides by zero.", "quote": DIVISION.1 }]);
@@ -205,7 +205,7 @@ fn the_released_binary_reviews_and_a_comments_run_updates_the_check() {
 }
 
 #[test]
-#[ignore = "needs bash, curl and sha256sum; run .ci/github"]
+#[ignore = "needs bash, curl and sha256sum; run .ci/run"]
 fn a_release_that_does_not_fit_is_never_run_and_the_default_branch_fills_the_cache() {
     let other_sources = "echo 0 > SOURCES; sha256sum SOURCES review-* > SHA256SUMS";
     for (damage, why) in [

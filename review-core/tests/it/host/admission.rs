@@ -98,24 +98,3 @@ async fn a_host_is_refused_before_the_repository_is_looked_at() {
         assert!(host.spawns().is_empty() && host.stops().is_empty());
     }
 }
-
-/// A request body named `v1-…` or `v2-…` has to be admitted as that, and any other refused.
-#[test]
-#[ignore = "needs requests that a real host sent, in the folder REVIEW_TEST_HOST_REQUESTS"]
-fn captured_requests_are_admitted_as_their_names_say() {
-    let folder = std::env::var("REVIEW_TEST_HOST_REQUESTS").unwrap();
-    for entry in std::fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        let request: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        // Tools lie in the request itself, or in items of its input.
-        let holders =
-            [request["input"].as_array().unwrap(), std::slice::from_ref(&request)].concat();
-        let (name, family) =
-            (path.file_name().unwrap().display().to_string(), Family::admit(&holders));
-        println!("{name}: {family:?}");
-        let expected = [("v1-", Family::V1), ("v2-", Family::V2)]
-            .into_iter()
-            .find(|(lead, _)| name.starts_with(lead));
-        assert_eq!(family.ok(), expected.map(|(_, family)| family), "{name}");
-    }
-}
