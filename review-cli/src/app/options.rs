@@ -114,7 +114,8 @@ pub(crate) struct Options {
     #[arg(long, global = true, value_name = "FILE", help_heading = "Review")]
     pub(crate) context: Vec<PathBuf>,
     /// The lowest severity of a finding that fails the review: `low`, `medium`, `high` or `critical`. With
-    /// `none`, no finding fails it. The gate ignores this setting [default: high]
+    /// `none`, no finding fails it. The gate ignores this setting, but obeys the `fail_on` of the
+    /// repository's policy [default: high]
     #[arg(long, global = true, value_name = "SEVERITY", help_heading = "Review")]
     pub(crate) fail_on: Option<FailOn>,
     /// Try to prove each failing finding with a test. This runs the change's code in a sandbox

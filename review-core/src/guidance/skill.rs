@@ -46,13 +46,13 @@ pub struct Skill {
     #[schemars(skip)]
     pub text: String,
     /// Whether the skill adds to the built-in guidance and the operator's guidance, or replaces them. Only
-    /// the repository's main skill, `.review/skills/review/SKILL.md`, can replace them.
+    /// the repository's review skill, `.review/skills/review/SKILL.md`, can replace them.
     pub mode: Mode,
     /// The skill applies only if a reviewed file matches one of these patterns. The key may also be written
-    /// as `path`, `globs` or `applyTo`. The main skill ignores this key. Default: all paths.
+    /// as `path`, `globs` or `applyTo`. The review skill ignores this key. Default: all paths.
     pub paths: Vec<String>,
     /// The roles that receive the skill: `reviewer`, `verifier` or the name of a specialist. The key may also
-    /// be written as `role`. The main skill ignores this key. Default: all roles.
+    /// be written as `role`. The review skill ignores this key. Default: all roles.
     pub roles: Vec<String>,
     /// A sentence for each part of the frontmatter that was ignored.
     #[schemars(skip)]

@@ -72,7 +72,7 @@ pub(crate) enum Command {
     /// Print a manifest, which lists the work tree's changed files with their hashes, or verify an earlier
     /// manifest
     Snapshot(SnapshotArgs),
-    /// Print a saved report in any format, or print one finding in full
+    /// Print a stored report in any format, or print one finding in full
     Show(ShowArgs),
     /// Apply the suggested fixes of findings to the work tree. If one cannot be applied, none is
     Apply {
@@ -267,7 +267,7 @@ pub(crate) struct SnapshotArgs {
 pub(crate) struct ShowArgs {
     /// The id of a report or a finding. The first characters of the id are enough [default: the last report]
     pub(crate) id: Option<String>,
-    /// List the saved reports
+    /// List the stored reports
     #[arg(long, conflicts_with = "id")]
     pub(crate) list: bool,
 }
