@@ -117,6 +117,7 @@ mod time;
 pub mod triage;
 mod usage;
 mod verdict;
+mod versioned;
 mod view;
 pub mod workspace;
 

@@ -1,9 +1,10 @@
 //! Converts a report to and from JSON.
 
-use serde::Deserialize;
-
 use super::Outcome;
-use crate::text;
+use crate::{
+    text,
+    versioned::{self, ReadError},
+};
 
 /// The error for a JSON report that cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -30,17 +31,11 @@ impl Outcome {
     /// Fails if the JSON is not a report, has an unknown schema version, or has a verdict that contradicts
     /// its other fields.
     pub fn from_json(json: &str) -> Result<Self, ReportError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            schema_version: u32,
-        }
-        let json = json.trim_start_matches('\u{feff}');
-        let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
         let outcome: Self =
-            match serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version {
-                Self::VERSION => serde_json::from_str(json).map_err(malformed)?,
-                version => return Err(ReportError::UnknownVersion(version)),
-            };
+            versioned::from_json(json, Self::VERSION).map_err(|error| match error {
+                ReadError::Malformed(error) => ReportError::Malformed(error.to_string()),
+                ReadError::OtherVersion(version) => ReportError::UnknownVersion(version),
+            })?;
         match outcome.contradiction() {
             Some(contradiction) => Err(ReportError::Malformed(contradiction.into())),
             None => Ok(outcome),

@@ -3,7 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{CaseResult, Comparison, Measure, Score, Spending, Status};
-use crate::{change::CommitId, insight::cases::Case, text};
+use crate::{
+    change::CommitId,
+    insight::cases::Case,
+    text,
+    versioned::{self, ReadError},
+};
 
 /// The statements that every report makes about how far it can be trusted.
 const CAVEATS: [&str; 3] = [
@@ -130,14 +135,9 @@ impl Report {
 
     /// Reads a report that [`Self::to_json`] wrote.
     pub fn from_json(json: &str) -> Result<Self, ReportError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            schema_version: u32,
-        }
-        let json = json.trim_start_matches('\u{feff}');
-        match serde_json::from_str::<Versioned>(json)?.schema_version {
-            Self::VERSION => Ok(serde_json::from_str(json)?),
-            _ => Err(ReportError::LaterVersion),
-        }
+        versioned::from_json(json, Self::VERSION).map_err(|error| match error {
+            ReadError::Malformed(error) => ReportError::Malformed(error),
+            ReadError::OtherVersion(_) => ReportError::LaterVersion,
+        })
     }
 }
