@@ -45,7 +45,7 @@ impl Display for Report<'_> {
             format!("{number}: {found} found, {accepted} accepted (snapshot {snapshot:.12}, execution {})", round.execution_id)
         });
         write_list(f, "Rounds", rounds)?;
-        let withheld = outcome.withheld.iter().map(|withheld| {
+        let withheld = outcome.withheld_to_show().map(|withheld| {
             format!(
                 "{} (id {}): {} ({})",
                 withheld.finding.location(),
@@ -55,7 +55,7 @@ impl Display for Report<'_> {
             )
         });
         write_list(f, "Withheld", withheld)?;
-        let fixed = outcome.fixed.iter().map(|fixed| &fixed.finding);
+        let fixed = outcome.fixed_to_show();
         write_list(f, "Fixed", fixed.map(|it| format!("{}: {}", it.location(), it.body)))?;
         if let Some(carried) = &outcome.coverage.carried {
             let heading = format!("Carried from {}", carried.from.short());

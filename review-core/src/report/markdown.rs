@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::{Carried, GateDetails, Outcome, Ruling, Style, collapsed_section};
 use crate::{
-    finding::{Class, Finding, Fixed},
+    finding::{Class, Finding},
     text::{code_span, count, for_markdown, markdown_line},
 };
 
@@ -66,7 +66,7 @@ impl fmt::Display for Markdown<'_> {
             )
         });
         write_list(f, "Rounds", rounds)?;
-        let withheld = outcome.withheld.iter().map(|withheld| {
+        let withheld = outcome.withheld_to_show().map(|withheld| {
             format!(
                 "{}: {} Set aside: {}",
                 code_span(&withheld.finding.location()),
@@ -75,7 +75,7 @@ impl fmt::Display for Markdown<'_> {
             )
         });
         write_list(f, "Withheld", withheld)?;
-        let fixed = outcome.fixed.iter().map(|Fixed { finding, .. }| {
+        let fixed = outcome.fixed_to_show().map(|finding| {
             format!("{}: {}", code_span(&finding.location()), inline(&finding.body))
         });
         write_list(f, "Fixed", fixed)?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Carried, Outcome, PreviousStatus, ReviewerReport, RoleReport, RunUsage, Verdict};
 use crate::{
-    finding::{Class, Finding, Severity},
+    finding::{Class, Finding, Severity, Withheld, WithheldCause},
     guidance::{Missing, Origin, Provenance},
     role::RoleName,
     text::count,
@@ -87,6 +87,32 @@ impl Outcome {
             line += ", resumed from a run that did not finish";
         }
         line
+    }
+
+    /// Returns the [withheld](Self::withheld) findings to list in a human-readable report. A refuted finding is
+    /// left out if the gate already lists it as fixed.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
+    pub fn withheld_to_show(&self) -> impl Iterator<Item = &Withheld> {
+        self.withheld.iter().filter(|it| {
+            it.cause != Some(WithheldCause::Refuted) || !self.gate_lists_as_fixed(&it.finding)
+        })
+    }
+
+    /// Returns the [fixed](Self::fixed) findings to list in a human-readable report, except for those that the
+    /// gate already lists as fixed.
+    ///
+    /// This is public only for the terminal report in `review-cli`.
+    #[doc(hidden)]
+    pub fn fixed_to_show(&self) -> impl Iterator<Item = &Finding> {
+        self.fixed.iter().map(|fixed| &fixed.finding).filter(|it| !self.gate_lists_as_fixed(it))
+    }
+
+    /// Returns whether `finding` is among the gate's previous findings, with the status `fixed`.
+    fn gate_lists_as_fixed(&self, finding: &Finding) -> bool {
+        let mut previous = self.gate.iter().flat_map(|gate| &gate.previous);
+        previous.any(|it| it.status == PreviousStatus::Fixed && it.id == finding.id)
     }
 
     /// Returns the [roles](Self::roles) to list in a human-readable report. The slice is empty if all roles
