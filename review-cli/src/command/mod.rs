@@ -34,6 +34,9 @@ use clap::{CommandFactory as _, FromArgMatches as _};
 
 use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
+/// The subcommands that accept `--resume` and `--estimate`.
+const REVIEWING_SUBCOMMANDS: [&str; 4] = ["gate", "loop", "pr", "backtest"];
+
 /// Runs the `review` command with this process's arguments and environment, and returns its exit code.
 ///
 /// The `review` binary only calls this function. Unlike the rest of the library, it prints to stdout and
@@ -74,7 +77,21 @@ fn parse_arguments() -> clap::ArgMatches {
         let root = clap::Command::new("review").args(full_parser.get_arguments());
         root.groups(full_parser.get_groups()).subcommand(subcommand).try_get_matches().ok()
     });
-    matches.unwrap_or_else(|| full_parser.get_matches())
+    matches.unwrap_or_else(|| hide_unused_flags(full_parser).get_matches())
+}
+
+/// Hides `--resume` and `--estimate` in the help of each subcommand that refuses them.
+fn hide_unused_flags(parser: clap::Command) -> clap::Command {
+    let flags =
+        parser.get_arguments().filter(|it| it.get_id() == "resume" || it.get_id() == "estimate");
+    let hidden = Vec::from_iter(flags.map(|flag| flag.clone().hide(true)));
+    // A subcommand's own argument replaces the global argument of the same name.
+    parser.mut_subcommands(|subcommand| {
+        match REVIEWING_SUBCOMMANDS.contains(&subcommand.get_name()) {
+            true => subcommand,
+            false => subcommand.args(&hidden),
+        }
+    })
 }
 
 async fn run(matches: &clap::ArgMatches) -> Exit {
@@ -88,10 +105,8 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     if cli.subcommand.is_some() && cli.work_tree_guidance {
         return Err("put --work-tree-guidance after the subcommand, if it has that flag".into());
     }
-    let runs_a_review = matches!(
-        cli.subcommand,
-        None | Some(Command::Gate(_) | Command::Loop(_) | Command::Pr(_) | Command::Backtest(_))
-    );
+    let runs_a_review =
+        matches.subcommand_name().is_none_or(|name| REVIEWING_SUBCOMMANDS.contains(&name));
     if (cli.resume || cli.estimate) && !runs_a_review {
         return Err("--resume and --estimate apply to review, gate, loop, pr and backtest".into());
     }
