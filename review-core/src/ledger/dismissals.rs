@@ -10,6 +10,10 @@ use super::{
 };
 use crate::finding::{Dismissal, DismissalKind, Severity};
 
+/// The minimum length of an abbreviated finding id. A shorter word, such as `a` or `bad`, is more likely to
+/// be the start of the reason.
+const MIN_PREFIX_CHARS: usize = 4;
+
 /// The combined effect of the dismiss and restore commands by people with write access.
 #[derive(Default)]
 pub(crate) struct Dismissals {
@@ -198,7 +202,8 @@ impl History {
 
     /// Parses the arguments of a dismiss or restore command, and returns the target, the kind and the
     /// reason. The syntax is `[ID] [KIND] REASON`, and the kind may also come before the id. Without an id,
-    /// the target is the finding in `tag`, which is the finding of the comment's thread.
+    /// the target is the finding in `tag`, which is the finding of the comment's thread. The id may be
+    /// [abbreviated](Self::complete_id).
     pub(crate) fn target<'a>(
         &self,
         rest: &'a str,
@@ -219,7 +224,12 @@ impl History {
         let (name, after_name) = word(rest);
         let lost =
             name.strip_prefix("review-").and_then(|id| id.parse().ok()).map(Target::LostReview);
-        let (target, rest) = match lost.or_else(|| finding(name)) {
+        // In a finding's thread, a word such as `8080` may begin the reason, so it never names another finding.
+        let completed = || {
+            let id = self.complete_id(name, &comment.created_at)?;
+            finding(id).filter(|_| tag.is_none_or(|tag| tag.id == id))
+        };
+        let (target, rest) = match lost.or_else(|| finding(name)).or_else(completed) {
             Some(target) => (Some(target), after_name),
             None => (tag.and_then(|tag| finding(&tag.id)), rest),
         };
@@ -251,14 +261,31 @@ impl History {
 
     /// Returns the highest severity that our bot had posted for the finding `id` at or before `time`.
     fn severity_seen(&self, id: &str, time: &str) -> Option<Severity> {
+        let posted = self.findings_posted_until(time);
+        posted.filter(|(known, _)| *known == id).map(|(_, severity)| severity).max()
+    }
+
+    /// Returns the id that starts with `prefix`, if our bot had posted exactly one such finding at or before
+    /// `time`. Later findings are ignored, so that they cannot change what a comment means.
+    fn complete_id(&self, prefix: &str, time: &str) -> Option<&str> {
+        let prefix = (prefix.len() >= MIN_PREFIX_CHARS).then(|| prefix.to_ascii_lowercase())?;
+        let mut ids =
+            self.findings_posted_until(time).map(|(id, _)| id).filter(|id| id.starts_with(&prefix));
+        let first = ids.next()?;
+        ids.all(|id| id == first).then_some(first.as_str())
+    }
+
+    /// Returns the id and severity of each finding that our bot had posted at or before `time`. A finding
+    /// can be returned more than once.
+    fn findings_posted_until(&self, time: &str) -> impl Iterator<Item = (&String, Severity)> {
         let recorded =
             self.findings_recorded_until(time).map(|stored| (&stored.id, stored.severity));
         let opened = self
             .threads
             .iter()
-            .filter(|it| it.comments.first().is_some_and(|first| *first.created_at <= *time));
+            .filter(move |it| it.comments.first().is_some_and(|first| *first.created_at <= *time));
         let tagged =
             opened.filter_map(|thread| thread.tag.as_ref()).map(|tag| (&tag.id, tag.severity));
-        recorded.chain(tagged).filter(|(known, _)| *known == id).map(|(_, severity)| severity).max()
+        recorded.chain(tagged)
     }
 }

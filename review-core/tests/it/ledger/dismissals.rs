@@ -1,5 +1,6 @@
 //! What a `/review dismiss` covers, and what is said of one that does not count.
 
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     finding::DismissalKind,
     ledger::{OwnReview, PostedThread, ReviewState},
@@ -149,4 +150,53 @@ fn a_dismissal_covers_new_words_for_its_defect_but_not_another_defect_or_edited_
         );
         assert_eq!(pull.run(&script).exit_code(), exit_code, "{body}");
     }
+}
+
+#[test]
+fn the_start_of_an_id_dismisses_and_restores_a_finding() {
+    for (length, exit_code) in [(3, 1), (4, 0)] {
+        let pull = Pull::new();
+        pull.push(&[FILE]);
+        let prefix = pull.run(&script()).findings[0].id[..length].to_uppercase();
+        pull.forge.comment("maintainer", &format!("/review dismiss {prefix} Fine."));
+        assert_eq!(pull.run(&script()).exit_code(), exit_code);
+        pull.forge.comment("maintainer", &format!("/review restore {prefix}"));
+        assert_eq!(pull.run(&script()).exit_code(), 1);
+    }
+}
+
+#[test]
+fn the_start_of_an_id_is_compared_only_with_the_findings_before_the_comment() {
+    // The comment is written at the time 9.
+    for (other_posted_at, exit_code) in [("1", 1), ("99", 0)] {
+        let mut pull = Pull::new();
+        pull.push(&[FILE]);
+        let prefix = pull.run(&script()).findings[0].id[..4].to_owned();
+        let tag = serde_json::json!({"id": format!("{prefix}00000000"), "severity": "high"});
+        let (place, mut opening) = pull.opening(0);
+        opening.body = format!("<!-- review:v1 {} -->\n\nOther.", STANDARD.encode(tag.to_string()));
+        opening.created_at = other_posted_at.into();
+        let threads = vec![PostedThread::new("other", place, vec![opening])];
+        let comments = vec![said("maintainer", &format!("/review dismiss {prefix} Fine."))];
+        pull.wire.page = Some(Page { threads, comments, ..Page::default() });
+        let outcome = pull.review(&script());
+        let is_ignored = outcome.warnings.iter().any(|it| it.contains("names no finding"));
+        assert_eq!((outcome.exit_code(), is_ignored), (exit_code, exit_code == 1));
+    }
+}
+
+#[test]
+fn a_word_in_one_findings_thread_is_never_the_start_of_anothers_id() {
+    let pull = Pull::new();
+    pull.push(&[FILE, ("b.py", "rate = sum / days\n")]);
+    let both =
+        [quoting("a.py", 1, "high", "total / count"), quoting("b.py", 1, "high", "sum / days")];
+    let other = pull.run(&Script::finding(&both)).findings[1].id.clone();
+    pull.forge.comment_in(
+        "1-0",
+        "maintainer",
+        &format!("/review dismiss {other:.4} is the limit."),
+    );
+    let open = pull.run(&Script::clean()).findings;
+    assert_eq!(Vec::from_iter(open.iter().map(|it| &it.id)), [&other]);
 }
