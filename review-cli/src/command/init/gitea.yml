@@ -11,7 +11,8 @@ on:
 
 jobs:
   run:
-    if: ${{ !github.event.comment || github.event.issue.pull_request && contains(github.event.comment.body, '/review') }}
+    # The review's own comments start with a hidden line, and may mention `/review`.
+    if: ${{ !github.event.comment || github.event.issue.pull_request && contains(github.event.comment.body, '/review') && !startsWith(github.event.comment.body, '<!-- review:v') }}
     # Only one runner may have this label, with a capacity of one, so that each review is posted once.
     # It must start each job in a new container, because a pull request's own workflow can ask for it too.
     runs-on: review

@@ -59,7 +59,7 @@ pub(super) fn write_workflow(work_tree_root: &Path, action: Option<&str>, config
     let steps = [
         action.is_none().then(|| format!("Replace {RELEASE_PLACEHOLDER} in it with where `review` itself is, and a release's commit.")),
         key.map(|key| format!("Add the secret {key}.")),
-        app.map(|_| format!("Install the App with write access to checks and pull requests and read access to contents. Add its private key as the repository's secret {APP_KEY_SECRET}.")),
+        app.map(|_| format!("Install the App with write access to checks and pull requests and read access to contents and issues. Add its private key as the repository's secret {APP_KEY_SECRET}.")),
         has_secret_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
         Some("On a public repository, allow `pull_request_target` for this workflow in the Actions policies. GitHub blocks it by default.".into()),

@@ -39,6 +39,7 @@ jobs:
     if: >-
       !github.event.comment && (github.event_name != 'push' || github.ref_name == github.event.repository.default_branch)
       || github.event.comment && github.event.comment.user.type != 'Bot'
+      && !startsWith(github.event.comment.body, '<!-- review:v')
       && (github.event.issue.pull_request || github.event.pull_request.head.repo.full_name == github.repository)
       && (contains(github.event.comment.body, '/review')
       || github.event.comment.in_reply_to_id && contains(github.event.comment.body, '@github-actions'))

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const JOB_TOKEN: &str = "dummy-job-token";
+const OWN_COMMENT: &str = "<!-- review:v1 e30 -->\n\nComment `/review` to try again.";
 
 impl Repo {
     fn yaml(&self, file: &str) -> Value {

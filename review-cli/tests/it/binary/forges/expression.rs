@@ -45,6 +45,10 @@ fn evaluate(text: &str, context: &Value) -> Value {
             let (whole, part) = split(arguments, ",").unwrap();
             as_text(&of(whole)).contains(&as_text(&of(part))).into()
         }
+        Some(("startsWith", arguments)) => {
+            let (whole, start) = split(arguments, ",").unwrap();
+            as_text(&of(whole)).starts_with(&as_text(&of(start))).into()
+        }
         Some((name, _)) => panic!("the function {name} is not known"),
         None => text.split('.').fold(context, |value, key| &value[key]).clone(),
     }

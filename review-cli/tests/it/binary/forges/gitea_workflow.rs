@@ -142,7 +142,12 @@ fn a_real_gitea_runs_the_bases_workflow_whatever_the_change_does_to_it() {
 fn the_workflow_takes_nothing_from_the_change() {
     let place = Repo::new();
     let line = "init --gitea --reviewer anthropic --model 4.1 --action a/b@1234";
-    place.review(line).exits(0).says("REVIEW_TOKEN").says("ANTHROPIC_API_KEY");
+    place
+        .review(line)
+        .exits(0)
+        .says("REVIEW_TOKEN")
+        .says("ANTHROPIC_API_KEY")
+        .says("docker_host: \"-\"");
     let workflow = place.yaml(WORKFLOW);
     let mut events = Vec::from_iter(workflow["on"].as_object().unwrap().keys());
     events.sort();
@@ -152,6 +157,18 @@ fn the_workflow_takes_nothing_from_the_change() {
     assert!(steps[0]["run"].as_str().unwrap().contains("github.com/a/b' --rev '1234'"));
     assert_eq!(steps[1]["env"]["REVIEW_MODEL"], "4.1");
     Repo::new().review("init --gitea --model '${{ secrets.X }}'").refused("cannot go into");
+}
+
+#[test]
+fn our_own_comment_starts_no_job() {
+    let place = Repo::new();
+    place.review("init --gitea").exits(0);
+    let condition = place.yaml(WORKFLOW)["jobs"]["run"]["if"].take();
+    let starts = |body: &str| {
+        let event = json!({ "issue": { "pull_request": {} }, "comment": { "body": body } });
+        holds(&condition, &json!({ "github": { "event": event } }))
+    };
+    assert!(starts("/review") && !starts(OWN_COMMENT));
 }
 
 #[test]

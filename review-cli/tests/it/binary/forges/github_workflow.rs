@@ -68,6 +68,7 @@ fn a_maintainer_whose_membership_is_private_starts_a_run_and_a_stranger_does_not
     let by = |login, id, body| started("issue_comment", comment(login, id, body), "success");
     assert_eq!(by("private-member", 2, "/review dismiss 1234 It is checked."), ["run"]);
     assert_eq!(by("private-member", 2, "Thanks."), [""; 0]);
+    assert_eq!(by("private-member", 2, OWN_COMMENT), [""; 0]);
     assert_eq!(by("stranger", 3, "/review dismiss 1234"), [""; 0]);
     assert_eq!(by("author", AUTHOR_ID, "/review"), ["approve", "run"]);
 }
@@ -94,4 +95,16 @@ fn the_account_that_opens_the_check_is_the_one_that_finishes_it() {
     assert_eq!((&pending[0], &pending[0]["with"]["app-id"]), (&run[0], &json!("1234")));
     assert_eq!(pending[1]["env"]["GH_TOKEN"], "${{ steps.app.outputs.token }}");
     assert_eq!(pending[1]["env"]["GH_TOKEN"], run[1]["with"]["github-token"]);
+}
+
+#[test]
+fn an_app_is_asked_for_every_permission_that_the_workflow_has() {
+    let place = Repo::new();
+    let ran = place.review("init --github --github-app 1234").exits(0);
+    let output = ran.stdout + &ran.stderr;
+    let step = output.lines().find(|line| line.contains("Install the App")).unwrap();
+    let workflow = place.yaml(".github/workflows/review.yml");
+    for permission in workflow["permissions"].as_object().unwrap().keys() {
+        assert!(step.contains(&permission.replace('-', " ")), "{permission}");
+    }
 }
