@@ -143,7 +143,7 @@ impl Inbox {
                         && access < Access::Admin;
                     match history.target(rest, comment, tag).0 {
                         None => refused(
-                            "it names no finding of ours. Reply in the finding's thread, or give its id",
+                            "it names no finding of ours. Reply in the finding's thread, or give its full id",
                         ),
                         Some(Target::Finding(id, severity))
                             if is_by_author
@@ -367,10 +367,11 @@ fn mentions(body: &str, login: &str) -> bool {
     words.any(|word| word.strip_prefix('@').is_some_and(|word| word.eq_ignore_ascii_case(name)))
 }
 
-/// Returns whether the last review of the pull request's head commit was blocked (could not be completed).
+/// Returns whether the last review of the pull request's head commit was blocked or incomplete, so that
+/// its verdict cannot be reused.
 fn was_blocked(history: &History) -> bool {
-    history.position.as_ref().and_then(|it| history.last_result(&it.head))
-        == Some(LastResult::Blocked)
+    let result = history.position.as_ref().and_then(|it| history.last_result(&it.head));
+    matches!(result, Some(LastResult::Blocked | LastResult::PassedInPart))
 }
 
 /// Asks the reviewer `question`, and returns the answer or the error as Markdown that is safe to post. Also

@@ -234,6 +234,10 @@ pub enum SourceError {
     /// Storage or the network failed. This error blocks the review.
     #[error("{0}")]
     Unavailable(String),
+    /// A server refused the request, for example because the token lacks a permission. This error blocks the
+    /// review, and a later attempt would fail too.
+    #[error("{0}")]
+    Refused(String),
     /// A file is larger than the caller allowed.
     #[error("it is larger than the limit of {limit} bytes")]
     TooLarge {

@@ -2,7 +2,10 @@
 //!
 //! Check a delivery's signature with [`is_signed`], and then call [`Event::parse`].
 
-use review_core::{change::CommitId, ledger::Command};
+use review_core::{
+    change::CommitId,
+    ledger::{Command, is_marked},
+};
 use ring::hmac;
 use serde_json::Value;
 
@@ -18,6 +21,9 @@ pub struct Event {
     pub head: Option<CommitId>,
     /// The kind of event, which tells whether a review is needed.
     pub kind: EventKind,
+    /// Whether the event is about a comment that starts with the hidden line of a review's own comments. Such
+    /// a comment never needs a run, whichever account posted it.
+    pub is_own_comment: bool,
 }
 
 /// The kinds of [`Event`], grouped by how a review bot should react.
@@ -79,18 +85,24 @@ impl Event {
         else {
             return Ok(None);
         };
+        let is_own_comment = payload["comment"]["body"].as_str().is_some_and(is_marked);
         let kind = match (name, payload["action"].as_str().unwrap_or_default()) {
             (
                 "pull_request" | "pull_request_target",
                 "opened" | "reopened" | "synchronize" | "ready_for_review" | "edited" | "unlabeled",
             ) => EventKind::Changed,
-            ("issue_comment" | "pull_request_review_comment", "created") => {
+            ("issue_comment" | "pull_request_review_comment", "created") if !is_own_comment => {
                 EventKind::of_comment(&payload["comment"])
             }
             _ => EventKind::Other,
         };
         let head = subject["head"]["sha"].as_str().and_then(|sha| sha.parse().ok());
-        Ok(Some(Self { pull_request: format!("{repository}#{number}").parse()?, head, kind }))
+        Ok(Some(Self {
+            pull_request: format!("{repository}#{number}").parse()?,
+            head,
+            kind,
+            is_own_comment,
+        }))
     }
 }
 

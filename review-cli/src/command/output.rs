@@ -90,6 +90,12 @@ pub(crate) fn inform(message: impl Display) {
     note("note", AnsiColor::Cyan, message);
 }
 
+/// Prints like [`inform`], but appends no hint about a flag. Use this for a message that quotes a report or a
+/// person, where a hint would look like a part of the quoted text.
+pub(crate) fn inform_verbatim(message: impl Display) {
+    write_note("note", AnsiColor::Cyan, &message.to_string());
+}
+
 pub(crate) fn warn(message: impl Display) {
     note("warning", AnsiColor::Yellow, message);
 }

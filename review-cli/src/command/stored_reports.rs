@@ -44,7 +44,7 @@ pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
     let dismissals = Store::of(&repository).dismissals().inspect_err(|error| output::warn(error));
     for (Dismissal { id, reason, .. }, _) in dismissals.unwrap_or_default() {
         if report.withheld_reason(&id).is_none() && shown.iter().any(|finding| finding.id == id) {
-            output::inform(format!("{id} has been dismissed since: {reason}"));
+            output::inform_verbatim(format!("{id} has been dismissed since: {reason}"));
         }
     }
     match finding {
@@ -56,7 +56,7 @@ pub(crate) fn show(args: &ShowArgs, config: &Config) -> Exit {
 fn show_finding(report: StoredReport, finding: Finding, format: Format) -> Exit {
     report
         .withheld_reason(&finding.id)
-        .inspect(|why| output::inform(format!("it did not count: {why}")));
+        .inspect(|why| output::inform_verbatim(format!("it did not count: {why}")));
     match format {
         Format::Text => output::styled(terminal::OneFinding(&finding)),
         Format::Json => output::json(&finding),

@@ -141,8 +141,17 @@ impl<'a> PreparedChange<'a> {
     }
 
     /// Returns the result of a skipped review. The unresolved findings of earlier reviews still count towards
-    /// the verdict.
+    /// the verdict, and a commit whose review was blocked stays blocked.
     async fn skip(&self, run: &mut Run<'_>, skip: &Skip) -> FlowResult {
+        // A blocked review records no findings, and the author can usually add a label. The skip would
+        // therefore let the author discard a review that had begun to find defects.
+        let change = &self.plan.change;
+        let is_by_policy = skip.kind == SkipKind::BySourceOrPolicy && change.skip.is_none();
+        if is_by_policy && change.ledger.is_head_blocked {
+            let message =
+                format!("{}, but the last review of this commit was blocked", skip.reason);
+            return self.blocked(run, Blocker::new(Cause::BlockedEarlier, message).into()).await;
+        }
         let result = async {
             if run.flow == Flow::Gate || !self.known_findings.sorted.findings.is_empty() {
                 run.require_unchanged_source(self.plan).await?;

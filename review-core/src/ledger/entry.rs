@@ -24,6 +24,8 @@ pub struct Ledger {
     /// review. Publishing uses it to tell which reviews were posted after the run began. It is `None` if
     /// the ledger did not come from a forge.
     pub(crate) cursor: Option<u64>,
+    /// Whether the last attempt to review the change's head commit was blocked.
+    pub(crate) is_head_blocked: bool,
 }
 
 /// An earlier finding and its status. Entries are stored in the JSON report of a gate review (a review by

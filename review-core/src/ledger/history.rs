@@ -79,6 +79,8 @@ pub enum PullState {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LastResult {
     Passed,
+    /// The review passed, but it left out some files or guidance.
+    PassedInPart,
     Failed,
     /// The review could not be completed.
     Blocked,
@@ -199,10 +201,27 @@ impl History {
 
     /// Returns how the last attempt to review `head` ended, if there was one.
     pub(crate) fn last_result(&self, head: &CommitId) -> Option<LastResult> {
-        let records = self.records().filter(|(_, it)| !it.is_overflow && it.receipt.head == *head);
+        self.last_result_among(head, |_| true)
+    }
+
+    /// Returns whether the last attempt to review `head` was blocked. A skip is not such an attempt.
+    pub(crate) fn is_blocked(&self, head: &CommitId) -> bool {
+        self.last_result_among(head, |record| !record.receipt.skipped) == Some(LastResult::Blocked)
+    }
+
+    /// Works like [`Self::last_result`], but ignores the reviews for which `counts` returns false.
+    fn last_result_among(
+        &self,
+        head: &CommitId,
+        counts: impl Fn(&ReviewRecord) -> bool,
+    ) -> Option<LastResult> {
+        let records = self
+            .records()
+            .filter(|(_, it)| !it.is_overflow && it.receipt.head == *head && counts(it));
         let reviews = records.map(|(review, ReviewRecord { receipt, .. })| {
             let result = match receipt.verdict {
                 Verdict::Pass if receipt.can_withdraw() => LastResult::Passed,
+                Verdict::Pass => LastResult::PassedInPart,
                 _ if receipt.can_withdraw() => LastResult::Failed,
                 _ => LastResult::Blocked,
             };

@@ -214,7 +214,8 @@ pub(crate) fn read<T: DeserializeOwned>(body: &str) -> Option<Result<T, MarkerEr
 }
 
 /// Returns whether `body` starts with a marker, even an unreadable one.
-pub(crate) fn is_marked(body: &str) -> bool {
+#[doc(hidden)]
+pub fn is_marked(body: &str) -> bool {
     body.starts_with(OPENING)
 }
 

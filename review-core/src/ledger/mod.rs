@@ -72,6 +72,9 @@ pub use history::{
     Comment, ForeignReview, History, OwnReview, Position, PostedThread, PullState, ReviewState,
 };
 pub(crate) use incremental::{FullReviewNeeded, IncrementalReview, carry};
+// This is public only for the webhook events in `review-github`.
+#[doc(hidden)]
+pub use marker::is_marked;
 pub(crate) use rebuild::{InheritedFindings, entries_after_report};
 pub use receipt::{Flow, ReadRecord, Receipt};
 pub(crate) use record::LedgerUpdate;

@@ -18,8 +18,6 @@ pub(super) async fn load_ledger(
     history: &History,
     change: &mut Change,
 ) -> Result<(), SourceError> {
-    let unavailable =
-        |what: &str, error| SourceError::Unavailable(format!("cannot read {what}: {error}"));
     let dismissals = dismissals(forge, history).await;
     if let Some(id) = dismissals.lost_reviews.first() {
         return Err(SourceError::Unavailable(format!(
@@ -36,7 +34,8 @@ pub(super) async fn load_ledger(
         change.pins.head.iter().chain(change.commits.iter().map(|it| &it.id)).cloned(),
     );
     let (mut inherited, mut accounts) = (InheritedFindings::default(), OtherAccounts::new(forge));
-    let unknown_access = |error| unavailable("the access of another reviewing account", error);
+    let unknown_access =
+        |error: ForgeError| error.to_source_error("the access of another reviewing account");
     accounts.read(&forge.name(), history, |_| true).await.map_err(unknown_access)?;
     match others(forge, &commits).await {
         Ok(others) => {
@@ -66,7 +65,9 @@ pub(super) async fn load_ledger(
                 "the findings of other pull requests from these commits could not be read: {error}"
             ));
         }
-        Err(error) => return Err(unavailable("the other pull requests from these commits", error)),
+        Err(error) => {
+            return Err(error.to_source_error("the other pull requests from these commits"));
+        }
     }
     let (open, warnings) = accounts.finish();
     inherited.add_foreign(open);
@@ -85,6 +86,8 @@ pub(super) async fn load_ledger(
         dismissal.is_by_author |= is_admin != Some(true);
     }
     change.ledger = history.ledger(&dismissals, inherited);
+    change.ledger.is_head_blocked =
+        change.pins.head.as_ref().is_some_and(|head| history.is_blocked(head));
     Ok(())
 }
 

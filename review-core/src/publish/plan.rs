@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::{
-    change::{RepoPath, Side},
+    change::{CommitId, RepoPath, Side},
     ledger::marker,
     text,
 };
@@ -99,6 +99,8 @@ pub struct Published {
     /// The id of the review that this call posted. It is `None` if there was no review to post, or if the
     /// review was already posted.
     pub review: Option<u64>,
+    /// The commit on which this call reported the check. It is `None` if no check was reported.
+    pub checked_commit: Option<CommitId>,
     /// The number of our bot's earlier requests for changes that were withdrawn.
     pub dismissed: usize,
     /// The number of our bot's threads that were resolved.

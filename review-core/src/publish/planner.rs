@@ -13,7 +13,7 @@ use crate::{
     change::{CommitId, Digest, Side},
     finding::Finding,
     ledger::{
-        History, LastResult, OwnReview, Position, PullState, Receipt, ReviewState,
+        History, OwnReview, Position, PullState, Receipt, ReviewState,
         marker::{self, FindingTag, ReviewRecord},
     },
     report::{Cause, Outcome, Verdict},
@@ -221,14 +221,15 @@ impl Planner<'_> {
     fn check_run(&self, name: &str) -> Option<CheckRun> {
         let conclusion = match (self.outcome.exit_code(), self.outcome.verdict) {
             (0, Some(_)) => "success",
-            // In the next two cases, a `skipped` check is not reported, because it would hide an earlier
-            // failure of the same commit.
+            // A `skipped` check would let a draft or a closed pull request merge once it is open again.
             (0, None) if self.position.state != PullState::Open => return None,
+            // A run that did not read the change from the forge could not know of the earlier block.
             (0, None)
-                if self.outcome.fingerprint.is_some()
-                    && self.history.last_result(self.head()) == Some(LastResult::Blocked) =>
+                if self.outcome.scope.cursor.is_none()
+                    && self.outcome.fingerprint.is_some()
+                    && self.history.is_blocked(self.head()) =>
             {
-                return None;
+                "failure"
             }
             (0, None) => "skipped",
             _ => "failure",

@@ -61,6 +61,7 @@ pub(super) async fn send<'a>(
     }
     if let Some(check) = &plan.check_run {
         forge.report_check(&head, check).await?;
+        published.checked_commit = Some(head.clone());
     }
     for id in plan.dismiss {
         match forge

@@ -3,7 +3,7 @@
 
 use async_trait::async_trait;
 
-use super::{Forge, ForgeError, ForgeErrorKind, Pull, issues::load_issues, load::load_ledger};
+use super::{Forge, ForgeErrorKind, Pull, issues::load_issues, load::load_ledger};
 use crate::{
     change::CommitId,
     ledger::PullState,
@@ -22,7 +22,7 @@ impl<F: Forge> Source for F {
             ForgeErrorKind::Refused | ForgeErrorKind::Invalid => {
                 SourceError::Precondition(format!("cannot read {}: {error}", self.name()))
             }
-            _ => unavailable("the pull request", &error),
+            _ => error.to_source_error("the pull request"),
         })?;
         let (trusted, degraded) = trusted_commit(self, &pull).await?;
         let mut change = self.code(&pull, &trusted).await?;
@@ -35,7 +35,7 @@ impl<F: Forge> Source for F {
         change.repository = pull.repository.as_ref().map(|name| name.to_ascii_lowercase());
         change.base_name = Some(pull.position.base_name.clone());
         let history =
-            self.history().await.map_err(|error| unavailable("our earlier reviews", &error))?;
+            self.history().await.map_err(|error| error.to_source_error("our earlier reviews"))?;
         load_ledger(self, &history, &mut change).await?;
         load_issues(self, &pull, &history.comments, &mut change).await;
         change.threads = history.threads.into_iter().map(|thread| thread.shown).collect();
@@ -48,7 +48,7 @@ impl<F: Forge> Source for F {
 
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError> {
         let position = self.position().await;
-        let position = position.map_err(|error| unavailable("the pull request again", &error))?;
+        let position = position.map_err(|error| error.to_source_error("the pull request again"))?;
         Ok(position.drift(captured.pins.head.as_ref(), captured.base_name.as_deref()))
     }
 }
@@ -68,7 +68,7 @@ async fn trusted_commit(
         return Ok((old_base.clone().ok_or(unknown)?, Some(why)));
     }
     let tip = forge.branch_tip(&position.base_name).await;
-    match (tip.map_err(|error| unavailable("the base branch", &error))?, old_base) {
+    match (tip.map_err(|error| error.to_source_error("the base branch"))?, old_base) {
         (Some(tip), _) => Ok((tip, None)),
         (None, Some(old_base)) if position.state == PullState::Closed => {
             let why = "the base branch is gone, so guidance comes from the pull request's old base";
@@ -76,8 +76,4 @@ async fn trusted_commit(
         }
         (None, _) => Err(SourceError::Unavailable("the base branch is gone".into())),
     }
-}
-
-fn unavailable(what: &str, error: &ForgeError) -> SourceError {
-    SourceError::Unavailable(format!("cannot read {what}: {error}"))
 }

@@ -25,7 +25,7 @@ impl Blocker {
                 "Run the review again. If it keeps running out of time, raise the time limit or review a smaller change."
             }
             Cause::SourceFailed => {
-                "Check that the repository is complete, and that the token can read it."
+                "Check that the repository is complete, and that the token has every permission that it needs."
             }
             Cause::PolicyUnreadable => "Correct the policy file in a change of its own.",
             Cause::GuidanceMissing => "Correct the guidance file in a change of its own.",
@@ -60,6 +60,9 @@ impl Blocker {
             Cause::JudgeFailed => "Correct the judge, and run the loop again.",
             Cause::HostFailed => "Check the host's tools, and run the gate again.",
             Cause::CleanupFailed => "Stop the host's remaining tasks, and run the gate again.",
+            Cause::BlockedEarlier => {
+                "Push a new commit to skip the review, or comment `/review` to have this commit reviewed."
+            }
             Cause::PublishFailed => {
                 "Check that the token may write to the pull request, and run the review again. Nothing is posted twice."
             }
@@ -118,6 +121,7 @@ impl Blocker {
             Cause::JudgeFailed => "the judge failed",
             Cause::HostFailed => "a tool of the host failed",
             Cause::CleanupFailed => "a task of the host could not be stopped",
+            Cause::BlockedEarlier => "it was blocked earlier, and a skip does not lift the block",
             Cause::PublishFailed => "its result could not be posted",
             Cause::Violation => "the reviewer could not be shown to have only read the code",
             Cause::WorkspaceChanged => "the code changed while it was being reviewed",

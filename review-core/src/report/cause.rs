@@ -108,6 +108,8 @@ causes! {
     HostFailed = "host_failed" in Infrastructure,
     /// A reviewer task that was started on the host application may still be running.
     CleanupFailed = "cleanup_failed" in Infrastructure,
+    /// The policy skips the pull request, but an earlier review of the same commit was blocked.
+    BlockedEarlier = "blocked_earlier" in Infrastructure,
     /// The review could not be posted.
     PublishFailed = "publish_failed" in Infrastructure,
     /// A reviewer tried to write files or to delegate to another agent, or could not show that it did

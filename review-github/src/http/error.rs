@@ -86,7 +86,7 @@ impl Error {
     /// Converts this error to a [`SourceError`], which keeps the review from being completed. `what` names
     /// the data that could not be read.
     pub(crate) fn to_source_error(&self, what: &str) -> SourceError {
-        SourceError::Unavailable(format!("cannot read {what}: {self}"))
+        ForgeError::from(self.clone()).to_source_error(what)
     }
 
     pub(super) fn kind(&self) -> ForgeErrorKind {

@@ -65,6 +65,9 @@ fn a_mention_counts_in_a_thread_and_nothing_counts_from_a_bot() {
     };
     let mention = json!({ "body": "Why, @us?", "in_reply_to_id": 1, "user": { "login": "a" } });
     assert_eq!(kind(mention), EventKind::Asked { by: "a".into() });
+    let body = "<!-- review:v1 e30 -->\n\nUse `@cache`.";
+    let own = json!({ "body": body, "in_reply_to_id": 1, "user": { "login": "us" } });
+    assert_eq!(kind(own), EventKind::Other);
     let bot = json!({ "body": "/review", "user": { "login": "b", "type": "Bot" } });
     assert_eq!(kind(bot), EventKind::Other);
 }

@@ -12,7 +12,7 @@ use crate::{
 use review_core::{
     Outcome,
     conversation::Inbox,
-    publish::{self, Forge, PublishOptions},
+    publish::{self, Forge, MergeGate, PublishOptions, Published},
     report::Scope,
     source::Source,
     text,
@@ -45,9 +45,14 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
         // of the pull request.
         config.repository()?;
     }
-    let Target { source, forge, trigger: Trigger { head: event_head, is_comment } } =
+    let Target { source, forge, trigger, merge_gate } =
         Target::find(&args, local_repository.as_ref(), config)?;
-    let forge = &*forge;
+    let Trigger { head: event_head, is_comment, is_own_comment } = trigger;
+    if is_own_comment {
+        output::inform("a review's own comment started this run, so there is nothing to do");
+        return Ok(0);
+    }
+    let (forge, merge_gate) = (&*forge, merge_gate.as_deref());
 
     if args.gate {
         output::warn_if_passes_ignored(config, "the gate");
@@ -73,8 +78,11 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
             "the head's review was blocked; the author or a writer can comment `/review`".into()
         );
     }
-    let mut outcome =
-        if args.gate { review.gate(&config.gate()).await } else { review.run().await }?;
+    let result = if args.gate { review.gate(&config.gate()).await } else { review.run().await };
+    if result.is_err() {
+        end_check(merge_gate, None).await;
+    }
+    let mut outcome = result?;
 
     // If a comment triggered this run, post a check run only if the review has a verdict. Otherwise, a
     // skipped review could overwrite the failed check run that an earlier, forced review posted.
@@ -84,12 +92,15 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     let publish_options =
         if args.resolve_threads { publish_options.resolve_threads() } else { publish_options };
     if args.post {
-        post(forge, &mut outcome, &publish_options).await;
+        let published = post(forge, &mut outcome, &publish_options).await;
+        end_check(merge_gate, published.as_ref()).await;
         let warnings = inbox.reply(forge, &review, Some(&outcome)).await;
         outcome.warnings.extend(warnings);
     } else {
         match publish::plan(forge, &outcome, &publish_options).await {
-            Ok(plan) => output::inform(format!("nothing is posted without --post. {plan}\n")),
+            Ok(plan) => {
+                output::inform_verbatim(format!("nothing is posted without --post. {plan}\n"))
+            }
             Err(error) => output::warn(format!("cannot tell what would be posted: {error}")),
         }
     }
@@ -171,16 +182,33 @@ pub(crate) async fn base(repository: &Repository, config: &Config) -> Result<Gat
 
 /// Publishes `outcome` on the pull request. A failure to publish marks `outcome` as blocked, so that the
 /// command does not exit with success.
-async fn post(forge: &dyn Forge, outcome: &mut Outcome, publish_options: &PublishOptions) {
+async fn post(
+    forge: &dyn Forge,
+    outcome: &mut Outcome,
+    publish_options: &PublishOptions,
+) -> Option<Published> {
     let name = forge.name();
     match publish::publish(forge, &crate::TokioTimer::new(), outcome, publish_options).await {
         Ok(published) => {
-            outcome.warnings.extend(published.warnings);
+            outcome.warnings.extend_from_slice(&published.warnings);
             output::inform(match published.review {
                 Some(id) => format!("posted review {id} on {name}"),
                 None => format!("no new review was posted on {name}"),
             });
+            Some(published)
         }
-        Err(error) => outcome.block(error.into()),
+        Err(error) => {
+            outcome.block(error.into());
+            None
+        }
+    }
+}
+
+/// Fails the check if this run marked it as running, and has `published` no result for it.
+async fn end_check(merge_gate: Option<&MergeGate>, published: Option<&Published>) {
+    if let Some(gate) = merge_gate
+        && let Err(error) = gate.end_check(published).await
+    {
+        output::warn(format!("the check may still show as running: {error}"));
     }
 }

@@ -25,6 +25,8 @@ pub(super) struct Target {
     pub(super) source: Arc<dyn Source>,
     pub(super) forge: Arc<dyn Forge>,
     pub(super) trigger: Trigger,
+    /// The same object as `source`, if this run decides whether the pull request can be merged.
+    pub(super) merge_gate: Option<Arc<MergeGate>>,
 }
 
 /// The event that started the CI job. The default value means that no CI event selected the pull request.
@@ -34,6 +36,8 @@ pub(super) struct Trigger {
     pub(super) head: Option<CommitId>,
     /// Whether a comment started the job.
     pub(super) is_comment: bool,
+    /// Whether that comment is one that a review posted.
+    pub(super) is_own_comment: bool,
 }
 
 impl Target {
@@ -68,7 +72,8 @@ impl Target {
             Some(name) if !config.estimate_only => MergeGate::by_check(source, forge, name),
             _ => return Ok(self),
         };
-        Ok(Self { source: Arc::new(gate), ..self })
+        let gate = Arc::new(gate);
+        Ok(Self { source: gate.clone(), merge_gate: Some(gate), ..self })
     }
 
     fn on_github(
@@ -98,7 +103,7 @@ impl Target {
         }
         let pull_request = github.pull_request(id).earlier_accounts(earlier_accounts(args)?);
         let source = Arc::new(config.tree_cache()?.source(pull_request.clone()));
-        Ok(Self { source, forge: Arc::new(pull_request), trigger })
+        Ok(Self { source, forge: Arc::new(pull_request), trigger, merge_gate: None })
     }
 
     /// Finds the pull request on a GitLab or Gitea `site`.
@@ -127,7 +132,7 @@ impl Target {
                 }
                 _ => error.to_string(),
             })?;
-        Ok(Self { source: Arc::new(Arc::clone(&forge)), forge, trigger })
+        Ok(Self { source: Arc::new(Arc::clone(&forge)), forge, trigger, merge_gate: None })
     }
 }
 
@@ -171,9 +176,12 @@ fn actions_event() -> Result<(String, Trigger), Failure> {
         return Err(NO_PULL_REQUEST_ERROR.into());
     };
     let event = Event::parse(&name, read_text(file.as_ref(), MAX_EVENT_BYTES)?.as_bytes())?;
-    let Event { pull_request, head, .. } = event
+    let Event { pull_request, head, is_own_comment, .. } = event
         .ok_or(format!("the {name} event is not about a pull request; name one as OWNER/REPO#N"))?;
-    Ok((pull_request.to_string(), Trigger { head, is_comment: name.ends_with("_comment") }))
+    Ok((
+        pull_request.to_string(),
+        Trigger { head, is_comment: name.ends_with("_comment"), is_own_comment },
+    ))
 }
 
 /// Reads the merge request from the variables of a GitLab pipeline.
@@ -186,5 +194,5 @@ fn gitlab_pipeline() -> Result<(String, Trigger), Failure> {
     // `CI_MERGE_REQUEST_SOURCE_BRANCH_SHA` is the merge request's real head.
     let head = variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")?.or(variable("CI_COMMIT_SHA")?);
     let head = head.map(|head| head.parse()).transpose()?;
-    Ok((format!("{project}!{number}"), Trigger { head, is_comment: false }))
+    Ok((format!("{project}!{number}"), Trigger { head, ..Trigger::default() }))
 }

@@ -2,6 +2,8 @@
 
 use std::{error::Error, time::Duration};
 
+use crate::snapshot::SourceError;
+
 /// The error from a [`Forge`](super::Forge) method. It wraps the adapter's own error, and displays that
 /// error's message.
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +56,16 @@ impl ForgeError {
     pub(crate) fn is_permanent(&self) -> bool {
         use ForgeErrorKind::{RateLimited, Unanswered, Unreachable};
         !matches!(self.kind, Unreachable | Unanswered | RateLimited(_))
+    }
+
+    /// Converts this error to a [`SourceError`], which blocks the review. `what` names the data that could not
+    /// be read.
+    pub fn to_source_error(&self, what: &str) -> SourceError {
+        let message = format!("cannot read {what}: {self}");
+        match self.kind {
+            ForgeErrorKind::Refused => SourceError::Refused(message),
+            _ => SourceError::Unavailable(message),
+        }
     }
 
     /// Returns the adapter's own error.

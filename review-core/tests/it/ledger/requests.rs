@@ -1,6 +1,14 @@
 //! Skips, and other pull requests from the same commit.
 
-use review_core::{ledger::PullState, source::Memory};
+use std::sync::Arc;
+
+use review_core::{
+    ledger::PullState,
+    publish::MergeGate,
+    report::BlockerCode,
+    source::{Memory, Source as _},
+    testing::{Clock, MemoryForge},
+};
 
 use super::following::{MEAN, OTHER, confirming, failed_on, is_blocked, refuting};
 use crate::support::*;
@@ -52,7 +60,45 @@ fn a_label_of_the_policy_does_not_cover_up_a_blocked_review() {
     pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
     pull.run(&Script::answering(|_| "Hm.".into()));
     pull.forge.add_label("skip");
-    assert_eq!((pull.run(&Script::clean()).verdict, status(&pull)), (None, "failure"));
+    for checks in [2, 3] {
+        let outcome = pull.run(&Script::clean());
+        assert_blocked(&outcome, BlockerCode::Infrastructure, "blocked_earlier");
+        assert_eq!((pull.forge.checks().len(), status(&pull)), (checks, "failure"));
+    }
+
+    // A review of the commit lifts the block.
+    pull.forge.comment("author", "/review");
+    assert_eq!((pull.run(&Script::clean()).exit_code(), status(&pull)), (0, "success"));
+    assert_eq!((pull.run(&Script::clean()).exit_code(), status(&pull)), (0, "skipped"));
+}
+
+#[test]
+fn a_block_does_not_outlast_a_new_commit_or_the_operators_own_label() {
+    for is_operators in [true, false] {
+        let mut pull = Pull::new();
+        let push = |pull: &Pull, code: &str| {
+            let change = Memory::new().added(path("calc.py"), code);
+            pull.forge
+                .push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+        };
+        push(&pull, MEAN);
+        assert_eq!(pull.run(&Script::answering(|_| "Hm.".into())).exit_code(), 3);
+        pull.forge.add_label("skip");
+        match is_operators {
+            true => pull.settings.excluded_labels.push("skip".into()),
+            false => push(&pull, FIXED.1),
+        }
+        assert_eq!((pull.run(&Script::clean()).exit_code(), status(&pull)), (0, "skipped"));
+    }
+}
+
+#[test]
+fn a_blocked_commit_whose_paths_are_then_excluded_gets_a_skipped_check() {
+    let mut pull = Pull::new();
+    pull.push(&[("calc.py", MEAN)]);
+    assert_eq!(pull.run(&Script::answering(|_| "Hm.".into())).exit_code(), 3);
+    pull.settings.excluded_paths.push("calc.py".into());
+    assert_eq!((pull.run(&Script::clean()).exit_code(), status(&pull)), (0, "skipped"));
 }
 
 #[test]
@@ -148,5 +194,33 @@ fn an_inherited_dismissal_is_judged_against_this_requests_author() {
             second.forge.add_admin("maintainer");
         }
         assert_eq!(second.run(&Script::clean()).exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn a_check_that_was_started_is_ended_whatever_the_run_publishes() {
+    let becomes_a_draft = |forge: &MemoryForge| forge.set_state(PullState::Draft);
+    let gets_a_push = |forge: &MemoryForge| {
+        forge.push(Memory::new().added(path(FIXED.0), FIXED.1));
+    };
+    type Event = fn(&MemoryForge);
+    // Each case has an event after the check has started, whether the run publishes, and the checks.
+    let cases: [(Event, bool, &[&str]); 4] = [
+        (|_| {}, true, &["success"]),
+        (|_| {}, false, &["failure"]),
+        (becomes_a_draft, true, &["failure"]),
+        (gets_a_push, true, &["success", "failure"]),
+    ];
+    for (event, publishes, conclusions) in cases {
+        let (mut pull, clock) = (Pull::new(), Clock::new());
+        pull.push(&[("calc.py", MEAN)]);
+        pull.wire.limits.starts_checks = true;
+        let wire = Arc::new(pull.wire.clone());
+        let gate = MergeGate::by_check(wire.clone(), wire, "review");
+        clock.run(gate.capture()).unwrap();
+        event(&pull.forge);
+        let published = publishes.then(|| pull.publish(&pull.review(&Script::clean())).unwrap());
+        clock.run(gate.end_check(published.as_ref())).unwrap();
+        assert_eq!(Vec::from_iter(pull.forge.checks().iter().map(|it| it.conclusion)), conclusions);
     }
 }

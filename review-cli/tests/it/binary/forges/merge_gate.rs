@@ -66,6 +66,17 @@ fn a_status_is_running_until_the_review_ends() {
 }
 
 #[test]
+fn a_status_ends_when_the_run_stops_without_a_report() {
+    let (place, gitlab) = (Repo::new(), GitLab::start());
+    let line = format!("{} --forge-api {} --check-run review", gitlab.url(), gitlab.api());
+    // The pattern is first used after the change has been read.
+    let config = place.file_outside("config.yaml", "exempt_paths: {credentials: ['!a']}");
+    Ran::of(&mut pr(&place, &format!("{line} --post --config {config}"))).exits(2);
+    let states = Vec::from_iter(gitlab.state().statuses.iter().map(|it| it.1["state"].clone()));
+    assert_eq!(states, ["running", "failed"]);
+}
+
+#[test]
 fn a_new_token_keeps_the_open_findings_and_a_removed_account_can_be_named() {
     let (place, gitlab) = (Repo::new(), GitLab::start());
     Ran::of(&mut in_pipeline(pr(&place, "--post"), &gitlab)).exits(1);

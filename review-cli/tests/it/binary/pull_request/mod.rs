@@ -72,6 +72,44 @@ fn without_post_it_prints_the_report_and_what_would_be_posted() {
 }
 
 #[test]
+fn the_text_that_would_be_posted_gets_no_hint_about_a_flag() {
+    let ran = Runner::new().run("pr acme/shop#7 --reviewer checks").exits(0);
+    let (_, plan) = ran.stderr.split_once("nothing is posted without --post").unwrap();
+    assert!(plan.contains("no model read this change") && !plan.contains("--reviewer"), "{plan}");
+}
+
+#[test]
+fn a_run_that_our_own_notice_started_does_nothing_and_succeeds() {
+    let runner = Runner::new();
+    let (_model, mute) = model(|_| Say::text("Hm."));
+    runner.run(&format!("pr acme/shop#7 --post {mute}")).exits(3);
+    let notice = runner.github.state().comments[0].body.clone();
+    let after_comment = |body: &str| {
+        let event = json!({
+            "action": "created", "repository": { "full_name": "acme/shop" },
+            "issue": { "number": 7, "pull_request": {} },
+            "comment": { "body": body, "user": { "login": "reviewer" } },
+        });
+        let mut job = runner.command(&format!("pr --post {mute}"));
+        job.env("GITHUB_EVENT_PATH", runner.place.file_outside("event", event.to_string()));
+        Ran::of(job.env("GITHUB_EVENT_NAME", "issue_comment"))
+    };
+    after_comment(&notice).exits(0).says("nothing to do");
+    after_comment("Thanks.").exits(2);
+}
+
+#[test]
+fn a_missing_permission_is_not_taken_for_a_passing_failure() {
+    for request in ["GET /git/ref/", "GET /compare/"] {
+        let runner = Runner::new();
+        let refusal = Answer::error(403, "Resource not accessible by integration");
+        runner.github.inject(request, Fault::Refuse(refusal), usize::MAX);
+        let ran = runner.run("pr acme/shop#7 --reviewer checks").exits(3).says("permission");
+        assert!(!(ran.stdout + &ran.stderr).contains("again later"), "{request}");
+    }
+}
+
+#[test]
 fn it_posts_once_within_fourteen_requests_and_a_rerun_stays_red() {
     let runner = Runner::new();
     runner.pr("--post", division()).exits(1).says("posted review");
