@@ -43,15 +43,11 @@ async fn a_verifier_decides_what_became_of_an_earlier_finding() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_fixed_finding_is_listed_once() {
-    let first = first_pass().await;
-    let on_its_line = Repo::sample().add("calc.py", "def mean(xs):\n    return fmean(xs)\n");
-    let elsewhere = Repo::sample().add("more.py", "x\n");
-    for (repo, withheld) in [(on_its_line, 0), (elsewhere, 1)] {
-        let outcome = after(&first, &repo, &panel(&[], |_| "refuted")).await.unwrap();
-        assert_eq!((statuses(&outcome), outcome.withheld.len()), (vec![Fixed], withheld));
-        assert_eq!(outcome.to_markdown().matches(EMPTY).count(), 1);
-    }
+async fn a_fixed_finding_is_not_also_listed_as_refuted() {
+    let repo = Repo::sample().add("more.py", "x\n");
+    let outcome = after(&first_pass().await, &repo, &panel(&[], |_| "refuted")).await.unwrap();
+    assert_eq!((statuses(&outcome), outcome.withheld.len()), (vec![Fixed], 1));
+    assert_eq!(outcome.to_markdown().matches(EMPTY).count(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,6 +30,16 @@ fn a_finding_counts_again_once_its_dismissal_is_undone() {
 }
 
 #[test]
+fn a_fixed_finding_is_listed_once() {
+    let (pull, first) = failed();
+    pull.push(&[("calc.py", "def mean(xs):\n    return fmean(xs)\n"), OTHER]);
+    let second = pull.gate_after(&first, &refuting());
+    assert_eq!(second.fixed.len(), 1);
+    assert_has(&second.to_markdown(), "**fixed**");
+    assert_lacks(&second.to_markdown(), "## Fixed");
+}
+
+#[test]
 fn a_finding_comes_back_with_its_code_some_passes_later() {
     let fixed = [("calc.py", "def mean(xs):\n    return fmean(xs)\n"), OTHER];
     for between in [&fixed[..], &[OTHER]] {

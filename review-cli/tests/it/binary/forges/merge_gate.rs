@@ -69,9 +69,12 @@ fn a_status_is_running_until_the_review_ends() {
 fn a_status_ends_when_the_run_stops_without_a_report() {
     let (place, gitlab) = (Repo::new(), GitLab::start());
     let line = format!("{} --forge-api {} --check-run review", gitlab.url(), gitlab.api());
-    // The pattern is first used after the change has been read.
-    let config = place.file_outside("config.yaml", "exempt_paths: {credentials: ['!a']}");
-    Ran::of(&mut pr(&place, &format!("{line} --post --config {config}"))).exits(2);
+    let before = ["main", "HEAD"].map(|name| gitlab.state().repo.git(&["rev-parse", name]));
+    gitlab.state().stale_diff = Some(before);
+    // The base branch is replaced, and no longer shares a commit with the head.
+    let unrelated = gitlab.state().repo.git(&["commit-tree", "-m", "Start again", "main^{tree}"]);
+    gitlab.state().repo.git(&["update-ref", "refs/heads/main", unrelated.trim()]);
+    Ran::of(&mut pr(&place, &format!("{line} --post"))).exits(2);
     let states = Vec::from_iter(gitlab.state().statuses.iter().map(|it| it.1["state"].clone()));
     assert_eq!(states, ["running", "failed"]);
 }

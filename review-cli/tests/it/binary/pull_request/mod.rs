@@ -294,7 +294,7 @@ fn what_github_withholds_is_rebuilt_degraded_or_unreviewed() {
     assert_eq!((&report["coverage"]["unlisted"], runner.states().len()), (&json!(1), 1));
 
     runner.github.state().labels.push("wip".into());
-    runner.pr("", division()).exits(1).says("wip");
+    runner.pr("", division()).exits(3).says("wip").says("Divides by zero.");
 }
 
 #[test]
