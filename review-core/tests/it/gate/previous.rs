@@ -43,6 +43,14 @@ async fn a_verifier_decides_what_became_of_an_earlier_finding() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_fixed_finding_is_not_also_listed_as_refuted() {
+    let repo = Repo::sample().add("more.py", "x\n");
+    let outcome = after(&first_pass().await, &repo, &panel(&[], |_| "refuted")).await.unwrap();
+    assert_eq!((statuses(&outcome), outcome.withheld.len()), (vec![Fixed], 1));
+    assert_eq!(outcome.to_markdown().matches(EMPTY).count(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_person_can_dismiss_an_earlier_finding() {
     let first = first_pass().await;
     let dismissal = Dismissal::new(&first.findings[0].id, first.findings[0].severity, "No.");
