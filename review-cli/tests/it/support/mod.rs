@@ -2,7 +2,7 @@
 pub(crate) mod capture;
 #[cfg(any(feature = "endpoints", feature = "process"))]
 pub(crate) mod clock;
-#[cfg(any(feature = "endpoints", feature = "github", feature = "process"))]
+#[cfg(any(feature = "endpoints", feature = "git", feature = "process"))]
 #[path = "../../../../review-github/tests/it/support/fake/mod.rs"]
 pub(crate) mod fake_github;
 #[cfg(any(feature = "endpoints", feature = "process"))]

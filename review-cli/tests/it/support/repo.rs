@@ -11,6 +11,8 @@ use std::{
 
 use tempfile::TempDir;
 
+use super::fake_github::GIT;
+
 /// The code under test runs in this process, where it does read the user's configuration.
 const OVERRIDES: &str = "[core]\nautocrlf = false\nexcludesFile = /dev/null\nattributesFile = /dev/null\n\
     [credential]\nhelper =\n[http]\nproxy =\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
@@ -87,7 +89,7 @@ impl Repo {
 
     /// The exact output of a `git` call that must succeed.
     pub(crate) fn git_bytes(&self, arguments: &[impl AsRef<OsStr>]) -> Vec<u8> {
-        let mut command = self.command("git");
+        let mut command = self.command(&*GIT);
         let output = command.args(arguments).output().unwrap();
         assert!(
             output.status.success(),

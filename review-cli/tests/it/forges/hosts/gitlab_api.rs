@@ -21,7 +21,7 @@ use super::{
     ADMIN, AUTHOR, MAINTAINER,
     gitlab::{BOT, MERGE_COMMIT, NEXT_BOT, Note, PROJECT, READ_TOKEN, State, TOKEN},
 };
-use crate::support::fake_github::Description;
+use crate::support::fake_github::{Description, GIT};
 
 /// Small, so that every list has several pages.
 const PAGE: usize = 3;
@@ -306,7 +306,7 @@ fn git(
     headers: &HeaderMap,
     body: &[u8],
 ) -> Response {
-    let mut command = state.repo.command("git");
+    let mut command = state.repo.command(&*GIT);
     command
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", state.repo.path())

@@ -29,7 +29,7 @@ use std::{
 pub use answer::Answer;
 pub use app_key::throwaway_keys;
 pub use openapi::Description;
-pub use repo::Repo;
+pub use repo::{GIT, Repo};
 use serde_json::Value;
 use serving::Request;
 pub use serving::{Fault, serve_on_loopback};

@@ -1,14 +1,24 @@
 //! The repository behind the fake. Git makes its diffs, so they are not of our own making.
 
 use std::{
+    env,
     io::Write as _,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::LazyLock,
 };
 
 use tempfile::TempDir;
 
 pub(super) const HEAD: &str = "refs/pull/7/head";
+
+/// The path of `git`. To start a program by its bare name in an emptied environment, the standard library forks
+/// the whole test process, which costs more than most calls of git do.
+pub static GIT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folders = env::var_os("PATH").unwrap();
+    let mut candidates = env::split_paths(&folders).map(|folder| folder.join("git"));
+    candidates.find(|path| path.is_file()).unwrap_or_else(|| "git".into())
+});
 
 pub struct Repo(TempDir);
 
@@ -56,7 +66,7 @@ impl Repo {
     }
 
     fn command(&self) -> Command {
-        let mut git = Command::new("git");
+        let mut git = Command::new(&*GIT);
         git.current_dir(self.path())
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
