@@ -74,8 +74,9 @@ fn a_blocked_review_is_never_an_empty_list() {
 #[ignore = "needs the schema that .ci/run installs"]
 fn installed_sarif_schema_accepts_every_kind_of_report() {
     let path = std::env::var("REVIEW_TEST_SARIF_SCHEMA").unwrap();
-    let schema =
-        jsonschema::validator_for(&parse(&std::fs::read_to_string(path).unwrap())).unwrap();
+    // One of the schema's patterns has a stray bracket, which is no valid regular expression.
+    let text = std::fs::read_to_string(path).unwrap().replace("{2}]?$", "{2}?$");
+    let schema = jsonschema::validator_for(&parse(&text)).unwrap();
     for outcome in [failing(), blocked(), reporting(&Repo::sample(), &[])] {
         let mut sarif = parse(&outcome.to_sarif());
         schema.validate(&sarif).unwrap();
