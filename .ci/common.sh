@@ -62,7 +62,14 @@ cli_tests() {
 
 # Runs a command that runs tests, and fails unless a test passed. A filter that matches nothing would pass.
 some_pass() {
-    "$@" | awk '{ print; fflush() } /^test result: ok\. [1-9]/ { passed = 1 } END { exit !passed }'
+    "$@" | {
+        local line status=1
+        while IFS= read -r line; do
+            printf '%s\n' "$line"
+            [[ $line != 'test result: ok. '[1-9]* ]] || status=0
+        done
+        exit "$status"
+    }
 }
 
 # Runs `env -i` with the arguments, in a network namespace that has only loopback.
