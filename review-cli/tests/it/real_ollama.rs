@@ -5,10 +5,11 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use review_cli::{TokioTimer, endpoint::OpenAi, git::Repository};
+use review_cli::{endpoint::OpenAi, git::Repository};
 use review_core::{Review, report::BlockerCode, reviewer::ToolLoop};
 
 use crate::support::{
+    clock::{HOUR, NoPauses},
     memory::{Memory, assert_blocked},
     sandbox::{Sandbox, eventually},
 };
@@ -54,7 +55,7 @@ impl Ollama {
 
     fn reviewer(&self, output_tokens: u64) -> ToolLoop<OpenAi> {
         let model = OpenAi::new(MODEL).unwrap().endpoint(format!("http://{}/v1", self.address));
-        ToolLoop::new(model.unwrap().max_output_tokens(output_tokens))
+        ToolLoop::new(model.unwrap().max_output_tokens(output_tokens).idle_timeout(HOUR))
     }
 }
 
@@ -83,8 +84,11 @@ async fn a_small_commit_is_read_whole_and_a_shortened_prompt_blocks() {
     let (ollama, commit) = (Ollama::start().await, smallest_commit());
     let repository = Repository::open(env!("CARGO_MANIFEST_DIR")).unwrap();
     let source = repository.commits().base(format!("{commit}~")).head(commit);
-    let outcome =
-        Review::new(source, TokioTimer::new()).reviewer(ollama.reviewer(300)).run().await.unwrap();
+    let outcome = Review::new(source, NoPauses::default())
+        .reviewer(ollama.reviewer(300))
+        .run()
+        .await
+        .unwrap();
     println!("{}", serde_json::to_string_pretty(&outcome).unwrap());
     // So small a model may well ramble, but the prompt must have arrived.
     assert!(
@@ -93,7 +97,7 @@ async fn a_small_commit_is_read_whole_and_a_shortened_prompt_blocks() {
     assert!(serde_json::json!(outcome.usage)["input_tokens"].as_u64().unwrap() > 500);
 
     let large = Memory::small().adding("big.rs", "let total = price + tax;\n".repeat(400));
-    let outcome = large.review(ollama.reviewer(1)).await;
+    let outcome = large.review_on(NoPauses::default(), ollama.reviewer(1)).await;
     println!("{:?}", outcome.blocker);
     assert_blocked(&outcome, BlockerCode::Infrastructure, "shortened the prompt");
 }
