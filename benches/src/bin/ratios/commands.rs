@@ -1,6 +1,6 @@
 //! Measures how the commands that read a history or a lockfile grow with ten times their usual input.
 
-use std::{fmt::Write as _, fs, path::Path};
+use std::{fmt::Write as _, fs, path::Path, process::Stdio};
 
 use crate::{
     Result,
@@ -23,10 +23,10 @@ const REVIEWER: &str = r###"case $(cat) in
 *) printf 'REVIEW_SUMMARY_BEGIN\nRead.\nREVIEW_SUMMARY_END\n```json\n[]\n```\n' ;;
 esac"###;
 
-pub(crate) fn print(review: &Path, scratch: &Path, runs: u16) -> Result {
+pub(crate) fn print(review: &Path, scratch: &Path, exports: &Path, runs: u16) -> Result {
     let [small, large] = [1, 10].map(|factor| {
         let folder = tempfile::tempdir_in(scratch)?;
-        Bench { review, folder: folder.path(), runs }.costs(factor)
+        Bench { review, folder: folder.path(), exports, runs }.costs(factor)
     });
     println!("| command | CPU ms | at 10n | growth | MiB | at 10n |");
     println!("|---|--:|--:|--:|--:|--:|");
@@ -46,6 +46,8 @@ pub(crate) fn print(review: &Path, scratch: &Path, runs: u16) -> Result {
 struct Bench<'a> {
     review: &'a Path,
     folder: &'a Path,
+    /// The folder into which `review` exports a commit's files for the reviewer.
+    exports: &'a Path,
     runs: u16,
 }
 
@@ -119,7 +121,9 @@ impl Bench<'_> {
     ) -> Result<Cost> {
         let (output, mut costs) = (self.folder.join("output"), Vec::new());
         for _ in 0..self.runs {
-            costs.push(measure::run(vec![vec![repo.command(self.review, arguments)]], &output)?);
+            let mut command = repo.command(self.review, arguments);
+            command.env("TMPDIR", self.exports).stderr(Stdio::null());
+            costs.push(measure::run(vec![vec![command]], &output)?);
             let found = measure::count(&output, text)?;
             if found < expected {
                 return Err(format!("{arguments:?}: only {found} lines hold {text:?}").into());

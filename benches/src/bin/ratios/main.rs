@@ -106,7 +106,7 @@ fn compare(options: &Options) -> Result {
     } else if options.growth {
         return growth::print(&review, scratch.path(), options.pairs);
     } else if options.commands {
-        return commands::print(&review, scratch.path(), options.pairs);
+        return commands::print(&review, scratch.path(), exports.path(), options.pairs);
     }
     let kept = options.keep.as_deref().unwrap_or(scratch.path());
     let repo = match options.real.first() {

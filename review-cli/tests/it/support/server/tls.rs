@@ -1,23 +1,21 @@
-//! A real TLS server on loopback, in front of one of the plain fakes. `openssl` makes its certificates.
+//! A real TLS server on loopback, in front of one of the plain fakes.
 
 use std::{
+    fs,
     net::TcpListener,
-    path::{Path, PathBuf},
-    process::Command,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
     },
 };
 
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use tempfile::TempDir;
 use tokio::{net::TcpStream, sync::oneshot};
 use tokio_rustls::{
     TlsAcceptor,
-    rustls::{
-        self,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject as _},
-    },
+    rustls::{self, pki_types::PrivatePkcs8KeyDer},
 };
 
 /// The kinds of certificate that a private server has.
@@ -45,8 +43,10 @@ impl TlsServer {
     /// Passes each connection on to the loopback server of `plain_url`.
     pub(crate) fn start(plain_url: &str, certificate: Certificate) -> Self {
         let folder = TempDir::new().unwrap();
-        let issuer = make(folder.path(), certificate);
-        let acceptor = acceptor(folder.path());
+        let (issuer, key) = (folder.path().join("issuer.pem"), KeyPair::generate().unwrap());
+        let (certificate, issuer_pem) = make(certificate, &key);
+        fs::write(&issuer, issuer_pem).unwrap();
+        let acceptor = acceptor(&certificate, &key);
         let backend = plain_url.split('/').nth(2).unwrap().to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
@@ -79,40 +79,38 @@ impl TlsServer {
     }
 }
 
-/// Writes `server.pem` and `server.key`, and returns the file of the issuer.
-fn make(folder: &Path, certificate: Certificate) -> PathBuf {
-    let openssl = |name: &str, options: &str| {
-        let line = format!(
-            "req -config /dev/null -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
-             -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"
-        );
-        let mut command = Command::new("openssl");
-        let output = command.current_dir(folder).args(line.split(' ')).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        folder.join(format!("{name}.pem"))
+/// Returns a certificate for the server's `key`, and its issuer's certificate as PEM.
+fn make(certificate: Certificate, key: &KeyPair) -> (rcgen::Certificate, String) {
+    let parameters = |name: &str, is_ca: IsCa| {
+        let mut parameters = CertificateParams::new([name.to_owned()]).unwrap();
+        parameters.distinguished_name.push(DnType::CommonName, name);
+        parameters.is_ca = is_ca;
+        parameters
     };
-    let extensions = |name: &str, is_authority: &str| {
-        format!("-addext subjectAltName={name} -addext basicConstraints=CA:{is_authority}")
-    };
+    let authority = || IsCa::Ca(BasicConstraints::Unconstrained);
     let issued_for = |name: &str| {
-        let issuer = openssl("issuer", "-addext basicConstraints=CA:TRUE");
-        openssl(
-            "server",
-            &format!("-CA issuer.pem -CAkey issuer.key {}", extensions(name, "FALSE")),
-        );
-        issuer
+        let (issuer, issuer_key) =
+            (parameters("issuer", authority()), KeyPair::generate().unwrap());
+        let pem = issuer.self_signed(&issuer_key).unwrap().pem();
+        let issuer = Issuer::new(issuer, issuer_key);
+        (parameters(name, IsCa::ExplicitNoCa).signed_by(key, &issuer).unwrap(), pem)
+    };
+    let self_signed = |is_ca: IsCa| {
+        let certificate = parameters("127.0.0.1", is_ca).self_signed(key).unwrap();
+        let pem = certificate.pem();
+        (certificate, pem)
     };
     match certificate {
-        Certificate::FromPrivateAuthority => issued_for("IP:127.0.0.1"),
-        Certificate::ForAnotherName => issued_for("DNS:other.invalid"),
-        Certificate::SelfSigned => openssl("server", &extensions("IP:127.0.0.1", "FALSE")),
-        Certificate::SelfSignedAuthority => openssl("server", &extensions("IP:127.0.0.1", "TRUE")),
+        Certificate::FromPrivateAuthority => issued_for("127.0.0.1"),
+        Certificate::ForAnotherName => issued_for("other.invalid"),
+        Certificate::SelfSigned => self_signed(IsCa::ExplicitNoCa),
+        Certificate::SelfSignedAuthority => self_signed(authority()),
     }
 }
 
-fn acceptor(folder: &Path) -> TlsAcceptor {
-    let certificate = CertificateDer::from_pem_file(folder.join("server.pem")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
+fn acceptor(certificate: &rcgen::Certificate, key: &KeyPair) -> TlsAcceptor {
+    let (certificate, key) =
+        (certificate.der().clone(), PrivatePkcs8KeyDer::from(key.serialize_der()).into());
     #[allow(deprecated, reason = "the client uses this provider too")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = rustls::ServerConfig::builder_with_provider(provider);
