@@ -25,12 +25,12 @@ const PLAIN_DERIVES: &str = "derive Clone Copy Debug Default Eq Hash Ord Partial
 const PLAIN_ANNOTATIONS: &str =
     "Deprecated FunctionalInterface Override SafeVarargs SuppressWarnings";
 
-/// What an import names in vain.
+/// The description of an import of something that does not exist.
 pub(super) struct Problem {
     /// The end of a sentence that starts with "The file imports".
     pub(super) what: String,
-    /// The import may be sound after all if one file has all of these words, other than by importing them. The
-    /// list is empty if no file can make it sound.
+    /// The import may still be valid if some file has all of these words outside its imports. The list is
+    /// empty if no other file can make the import valid.
     pub(super) unless_named: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn is_checked(file: &CodeFile, import: &Import) -> bool {
     }
 }
 
-/// Describes what `import` names in vain. Fails if the import is sound, or might be.
+/// Describes the missing file or name that `import` refers to. Fails if the import is valid, or might be.
 pub(super) fn problem(
     resolver: &Resolver<'_>,
     file: &CodeFile,
@@ -118,22 +118,16 @@ fn rust_modules_down_to<'a>(
         return Ok(vec![resolver.file(&file.path)?]);
     }
     let names = inner.trim_end_matches("/mod.rs").trim_end_matches(".rs").split('/');
-    let mut found = Err(Unresolved::Unclear);
-    for root in roots.iter().filter(|root| resolver.codebase.has_file(root)) {
-        let descend = || {
-            let mut modules = vec![resolver.file(root)?];
-            for (depth, name) in names.clone().enumerate() {
-                modules.push(rust_child(resolver, modules[depth], depth == 0, name)?.0);
-            }
-            require(modules.last().is_some_and(|last| last.path == file.path)).map(|()| modules)
-        };
-        // A file that both roots declare is judged in the first. A broken import there breaks the build.
-        found = descend();
-        if !matches!(found, Err(Unresolved::Unclear)) {
-            break;
+    let descend = |root: &RepoPath| {
+        let mut modules = vec![resolver.file(root)?];
+        for (depth, name) in names.clone().enumerate() {
+            modules.push(rust_child(resolver, modules[depth], depth == 0, name)?.0);
         }
-    }
-    found
+        require(modules.last().is_some_and(|last| last.path == file.path)).map(|()| modules)
+    };
+    // A file that both roots declare is judged in the first. A broken import there breaks the build.
+    let mut found = roots.iter().filter(|root| resolver.codebase.has_file(root)).map(descend);
+    found.find(|it| !matches!(it, Err(Unresolved::Unclear))).unwrap_or(Err(Unresolved::Unclear))
 }
 
 /// Returns the file of the module that `parent` declares as `mod name;`, and whether that has an attribute.
