@@ -122,7 +122,7 @@ pub(crate) struct Options {
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) prove: Option<bool>,
-    /// Do not count a finding that --prove tried to reproduce and could not
+    /// Do not count a finding that --prove tried to reproduce and could not. You must also turn on --prove
     #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Review")]
     pub(crate) require_proof: Option<bool>,
