@@ -37,8 +37,10 @@ use futures_util::FutureExt as _;
 
 use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
 
-/// The subcommands that accept `--resume` and `--estimate`.
+/// The subcommands that run reviews, and so can estimate them.
 const REVIEWING_SUBCOMMANDS: [&str; 4] = ["gate", "loop", "pr", "backtest"];
+/// The subcommands that can resume a blocked run.
+const RESUMING_SUBCOMMANDS: [&str; 2] = ["gate", "pr"];
 
 /// Runs the `review` command with this process's arguments and environment, and returns its exit code.
 ///
@@ -83,17 +85,17 @@ fn parse_arguments() -> clap::ArgMatches {
     matches.unwrap_or_else(|| hide_unused_flags(full_parser).get_matches())
 }
 
-/// Hides `--resume` and `--estimate` in the help of each subcommand that refuses them.
+/// Hides `--resume` and `--estimate` in the help of each subcommand that has no use for them.
 fn hide_unused_flags(parser: clap::Command) -> clap::Command {
-    let flags =
-        parser.get_arguments().filter(|it| it.get_id() == "resume" || it.get_id() == "estimate");
-    let hidden = Vec::from_iter(flags.map(|flag| flag.clone().hide(true)));
-    // A subcommand's own argument replaces the global argument of the same name.
-    parser.mut_subcommands(|subcommand| {
-        match REVIEWING_SUBCOMMANDS.contains(&subcommand.get_name()) {
+    let flags = [("resume", &RESUMING_SUBCOMMANDS[..]), ("estimate", &REVIEWING_SUBCOMMANDS)];
+    flags.into_iter().fold(parser, |parser, (id, users)| {
+        let flag = parser.get_arguments().find(|it| it.get_id() == id);
+        let hidden = flag.map(|flag| flag.clone().hide(true));
+        // A subcommand's own argument replaces the global argument of the same name.
+        parser.mut_subcommands(|subcommand| match users.contains(&subcommand.get_name()) {
             true => subcommand,
             false => subcommand.args(&hidden),
-        }
+        })
     })
 }
 
@@ -111,7 +113,7 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
     let runs_a_review =
         matches.subcommand_name().is_none_or(|name| REVIEWING_SUBCOMMANDS.contains(&name));
     if (cli.resume || cli.estimate) && !runs_a_review {
-        return Err("--resume and --estimate apply to review, gate, loop, pr and backtest".into());
+        return Err("--resume and --estimate apply to review, gate and pr, and --estimate also to loop and backtest".into());
     }
     let mut config = Config::load(cli.config, matches);
     if let Ok(config) = &mut config {

@@ -199,11 +199,14 @@ fn advice_from_the_libraries_gets_its_flag() {
 #[test]
 fn only_a_command_that_reviews_lists_resume_and_estimate() {
     let repo = Repo::new();
-    for (name, reviews) in [("", true), ("gate", true), ("apply", false), ("doctor", false)] {
+    let (both, neither) = ([true; 2], [false; 2]);
+    for (name, expected) in
+        [("", both), ("gate", both), ("loop", [false, true]), ("apply", neither)]
+    {
         let help = repo.review(&format!("{name} --help")).exits(0).stdout;
         let listed = ["--resume", "--estimate"]
             .map(|flag| help.lines().any(|it| it.trim().starts_with(flag)));
-        assert_eq!(listed, [reviews; 2], "{name}");
+        assert_eq!(listed, expected, "{name}");
     }
     repo.review("show --resume").refused("apply to review, gate");
     repo.review("--estimate show").refused("apply to review, gate");
