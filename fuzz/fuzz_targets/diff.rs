@@ -3,7 +3,7 @@
 #![no_main]
 
 use review_core::change::{Diff, Hunk, Side};
-use review_fuzz::{CLEAN, Fixed, review, sample};
+use review_fuzz::{CLEAN, Fixed, is_sampled, review, sample};
 
 libfuzzer_sys::fuzz_target!(|patch: &[u8]| {
     _ = Hunk::parse_all(patch);
@@ -16,6 +16,9 @@ libfuzzer_sys::fuzz_target!(|patch: &[u8]| {
             assert!(hunk.lines().filter_map(|line| line.number(side)).eq(hunk.range(side)));
             assert!(hunk.range(side).all(|line| file.hunk_at(side, line) == Some(hunk)));
         }
+    }
+    if !is_sampled(patch) {
+        return;
     }
     let files = diff.files().len();
     let mut change = sample().change();

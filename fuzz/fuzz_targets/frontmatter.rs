@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use review_core::guidance::Skill;
+use review_core::{fuzzing, guidance::Skill};
 use review_fuzz::{is_sampled, path, review, sample, under_the_contract};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -15,6 +15,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert_eq!((windows.mode, &windows.paths), (skill.mode, &skill.paths));
             assert_eq!(windows.text, skill.text);
         }
+    }
+    if let Ok(skill) = &skill {
+        fuzzing::fitted_text(&skill.text, bytes.len() / 2);
     }
     if !is_sampled(bytes) {
         return;

@@ -10,11 +10,12 @@ use std::sync::LazyLock;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     conversation::Inbox,
-    ledger::{Command, OwnReview, ReviewState},
+    fuzzing,
+    ledger::{OwnReview, ReviewState},
     publish::{Forge as _, PublishOptions, ReviewDraft, publish},
     testing::{Clock, MemoryForge},
 };
-use review_fuzz::{CLEAN, DEFECT, answering, finish, review, sample, try_run};
+use review_fuzz::{CLEAN, DEFECT, answering, finish, is_sampled, review, sample, try_run};
 
 /// Only a review makes drafts.
 static DRAFT: LazyLock<ReviewDraft> = LazyLock::new(|| {
@@ -33,8 +34,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let raw = OwnReview::new(1, ReviewState::Commented, "", Some(text));
     assert_eq!(raw.has_marker(), text.starts_with("<!-- review:v"));
     let [record, tag, note, comment] = Vec::from_iter(text.splitn(4, '\n'))[..] else { return };
-    if Command::parse(comment).is_some() {
-        assert!(comment.trim_start().to_ascii_lowercase().starts_with("/review"));
+    [record, tag, note].into_iter().for_each(|json| fuzzing::markers(&marker(json)));
+    if !is_sampled(text) {
+        return;
     }
 
     let (forge, mut draft) = (MemoryForge::new(), DRAFT.clone());

@@ -8,11 +8,12 @@ use review_core::{
     dependencies::{
         CacheAccess, Contents, DependencyStore, Ecosystem, Package, Registry, StoreError,
     },
+    fuzzing,
     reviewer::{ToolCall, ToolLoop, Turn},
     source::Memory,
     testing::{Clock, ScriptedModel},
 };
-use review_fuzz::{CLEAN, path, run};
+use review_fuzz::{CLEAN, is_sampled, path, run};
 
 /// A lockfile, its manifest, a source file, and one more file that is read with them.
 const PROJECTS: [[&str; 4]; 7] = [
@@ -25,6 +26,13 @@ const PROJECTS: [[&str; 4]; 7] = [
     ["poetry.lock", "pyproject.toml", "a.py", "unused"],
 ];
 
+fn assert_is_safe(package: &Package) {
+    for part in package.name().split('/').chain([package.version()]) {
+        assert!(!part.is_empty() && !part.starts_with('.'));
+        assert!(part.bytes().all(|it| it.is_ascii_alphanumeric() || b"@-_.~+!".contains(&it)));
+    }
+}
+
 struct Store;
 
 #[async_trait]
@@ -34,10 +42,7 @@ impl DependencyStore for Store {
         package: &Package,
         _: CacheAccess,
     ) -> Result<Option<Contents>, StoreError> {
-        for part in package.name().split('/').chain([package.version()]) {
-            assert!(!part.is_empty() && !part.starts_with('.'));
-            assert!(part.bytes().all(|it| it.is_ascii_alphanumeric() || b"@-_.~+!".contains(&it)));
-        }
+        assert_is_safe(package);
         Ok(None)
     }
 
@@ -50,8 +55,14 @@ impl DependencyStore for Store {
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((first, texts)) = input.split_at_checked(1) else { return };
     let names = PROJECTS[usize::from(first.as_bytes()[0].wrapping_sub(b'0')) % PROJECTS.len()];
+    let mut texts = texts.split('§');
+    let texts = std::array::from_fn(|_| texts.next().unwrap_or_default());
+    fuzzing::pinned_packages(names[0], texts).iter().for_each(assert_is_safe);
+    if !is_sampled(input) {
+        return;
+    }
     let mut source = Memory::new();
-    for (name, text) in names.into_iter().zip(texts.split('§').chain(std::iter::repeat(""))) {
+    for (name, text) in names.into_iter().zip(texts) {
         source = match name.starts_with("a.") {
             true => source.added(path(name), format!("{text}\n")),
             false => source.unchanged(path(name), text).trusted(path(name), text),

@@ -6,7 +6,7 @@ use review_core::{
     source::Change,
     source::{MAX_FILE_BYTES, Patch, Source as _, Tree},
 };
-use review_fuzz::{CLEAN, finish, path, review, sample};
+use review_fuzz::{CLEAN, finish, is_sampled, path, review, sample};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(patch) = Patch::parse(bytes) else { return };
@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             }
         }
     }
-    if finish(patch.capture()).is_ok() {
+    if finish(patch.capture()).is_ok() && is_sampled(bytes) {
         review(patch, |_| CLEAN.into());
     }
 });

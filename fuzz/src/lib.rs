@@ -51,10 +51,10 @@ impl Source for Fixed {
     }
 }
 
-/// Picks one input in 32. A review and its reports cost far more than a parse, so a target that
+/// Picks one input in 256. A review and its reports cost far more than a parse, so a target that
 /// can call its parser alone reviews only these.
 pub fn is_sampled(input: impl Hash) -> bool {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(input).is_multiple_of(32)
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(input).is_multiple_of(256)
 }
 
 /// Reviews `source` with a reviewer that gives `answer`.

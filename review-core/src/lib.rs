@@ -92,6 +92,9 @@ mod encoding;
 mod escapes;
 pub mod finding;
 pub mod flow;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod guidance;
 pub mod insight;
 pub mod ledger;

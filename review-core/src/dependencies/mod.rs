@@ -8,6 +8,8 @@
 mod access;
 mod contents;
 mod formats;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod imports;
 mod lock;
 mod package;

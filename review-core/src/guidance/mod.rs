@@ -10,6 +10,8 @@
 mod budget;
 mod conventions;
 mod files;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod globs;
 mod in_memory;
 mod layers;

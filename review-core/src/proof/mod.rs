@@ -13,6 +13,8 @@
 //! A finding that could not be proved still counts, unless the operator sets
 //! [`require_proof`](crate::Settings::require_proof).
 
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod output;
 mod record;
 mod rules;

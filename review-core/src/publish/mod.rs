@@ -14,7 +14,7 @@ mod cleanup;
 mod eligibility;
 mod error;
 mod forge;
-mod issues;
+pub(crate) mod issues;
 mod load;
 mod merge_gate;
 mod outcome;

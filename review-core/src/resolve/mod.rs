@@ -9,6 +9,8 @@
 mod code_file;
 mod codebase;
 mod expression;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod imports;
 mod language;
 mod lookup;

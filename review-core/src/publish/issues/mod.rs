@@ -1,5 +1,7 @@
 //! Loads the issues that a pull request says it closes, so that a reviewer knows what was asked for.
 
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod references;
 
 use std::collections::{HashMap, HashSet};

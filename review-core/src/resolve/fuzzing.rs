@@ -1,0 +1,27 @@
+//! The fuzzers' way into the parsers of this module.
+
+use super::{CodeFile, Use, variables};
+use crate::change::RepoPath;
+
+/// Reads the imports and the nesting of the file at `path`, and the text around each use of `name`.
+pub fn source_file(path: RepoPath, content: &[u8], name: &str) {
+    let file = CodeFile::new(path, content);
+    let line_count = file.source.line_count();
+    assert!(file.imports().is_sorted_by_key(|import| *import.lines.end()));
+    for import in file.imports() {
+        assert!(!import.lines.is_empty() && *import.lines.end() <= line_count);
+        assert!(file.is_import(*import.lines.start()) && file.is_import(*import.lines.end()));
+    }
+    for line in 1..=line_count {
+        assert!(file.openers(line).all(|opener| opener < line));
+        _ = file.type_header(line);
+        if let Some(at) = Use::on_line(&file, line, name) {
+            assert_eq!(Some(&*[at.before(), name, at.after()].concat()), file.source.line(line));
+            assert!(at.qualifiers().into_iter().flatten().all(|word| !word.is_empty()));
+            _ = (at.argument_count(), at.is_csharp_type(), variables::declared(at));
+        }
+    }
+    assert!(file.uses_of(name).all(|at| at.line <= line_count));
+    assert!(variables::local(&file, line_count, name).is_none_or(|it| it.line <= line_count));
+    _ = (variables::field(&file, "A", name), file.may_declare(name));
+}
