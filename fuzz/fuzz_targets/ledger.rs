@@ -54,7 +54,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let inbox = finish(Inbox::read(&forge, Inbox::CAP)).expect("the history is there");
     assert!(is_writer || !inbox.forces());
     let Some(outcome) = try_run(answering(forge.clone(), |_| CLEAN.into())) else { return };
-    assert!(is_writer || outcome.withheld.is_empty());
+    let may_record_a_dismissal = record.contains("\"dismissed\"") || record.contains('\\');
+    assert!(is_writer || may_record_a_dismissal || outcome.withheld.is_empty());
     assert!(
         is_writer
             || record.contains("coverage")

@@ -19,12 +19,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         for file in change.diff.files() {
             let read =
                 |it: &Change| finish(it.snapshot.read(Tree::New, file.path(), MAX_FILE_BYTES));
-            // A packet does not carry a binary file's content.
-            if let Ok(blob) = read(&again) {
-                assert_eq!(
-                    blob.map(|it| it.bytes),
-                    read(&change).expect("text").map(|it| it.bytes)
-                );
+            // A packet does not carry a binary file's content, and shows UTF-16 as UTF-8.
+            let Ok(blob) = read(&again) else { continue };
+            let expected = read(&change).expect("text").map(|it| it.bytes);
+            if !matches!(expected.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..])) {
+                assert_eq!(blob.map(|it| it.bytes), expected);
             }
         }
     }

@@ -95,7 +95,9 @@ pub fn try_run(review: Review) -> Option<Outcome> {
     let outcome = finish(review.run()).ok()?;
     assert!(outcome.verdict != Some(Verdict::Pass) || outcome.is_whole());
     let json = outcome.to_json();
-    assert_eq!(Outcome::from_json(&json).expect("its own report"), outcome);
+    // The outcomes themselves may differ, because a report leaves out the ledger's groups of findings.
+    let read = Outcome::from_json(&json).expect("its own report");
+    assert_eq!((&read.to_json(), read.exit_code()), (&json, outcome.exit_code()));
     [json, outcome.to_markdown(), outcome.to_sarif()]
         .iter()
         .for_each(|report| assert_quiet(report));
