@@ -219,6 +219,19 @@ fn an_alias_covers_only_its_own_name() {
 }
 
 #[test]
+fn a_second_checksum_for_a_go_module_is_reported_only_when_it_is_added() {
+    let exit = |old: &str, new: &str| {
+        reporting(&Repo::default().edit("go.sum", old, new), &[]).exit_code()
+    };
+    let (first, second) = ("a.test/pad v1.0.0 h1:AAAA=\n", "a.test/pad v1.0.0 h1:CCCC=\n");
+    let others = String::from_iter((0..9).map(|it| format!("b.test/m{it} v1.0.0 h1:BBBB=\n")));
+    let both = format!("{first}{second}");
+    assert_eq!(exit(&both, &format!("{both}{others}")), 0);
+    assert_eq!(exit(first, &format!("{second}{first}")), 1);
+    assert_eq!(exit(&format!("{first}{others}"), &format!("{first}{others}{second}")), 1);
+}
+
+#[test]
 fn a_go_modules_checksum_may_go_only_with_its_version() {
     let old = "a.test/pad v1.0.0 h1:AAAA=\na.test/pad v1.0.0/go.mod h1:BBBB=\n";
     let exit = |new: &str, required: &str| {

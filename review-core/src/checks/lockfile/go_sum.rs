@@ -1,6 +1,6 @@
 //! The lockfile check for Go. `go.sum` contains only checksums, and does not say where modules come from.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     change::{FileDiff, Hunk, RepoPath, Side},
@@ -14,31 +14,43 @@ use crate::{
 /// requires that version. The text of each finding starts with `prefix`.
 pub(super) async fn check(file: &FileDiff, snapshot: &dyn Snapshot, prefix: &str) -> Vec<Finding> {
     let manifest = RepoPath::in_folder(file.path().parent().as_ref(), "go.mod");
-    let manifest = snapshot.read(Tree::New, &manifest, MAX_FILE_BYTES).await.ok().flatten();
-    let manifest =
-        manifest.map(|it| String::from_utf8_lossy(&it.bytes).into_owned()).unwrap_or_default();
+    let manifest = read(snapshot, Tree::New, Some(&manifest)).await;
     let manifest = GoMod::parse(&manifest);
     // An indirect requirement is skipped, because it may not need a checksum.
     let direct = manifest.requirements.iter().filter(|it| !it.is_indirect);
     let mut required = HashMap::<_, _>::from_iter(direct.map(|it| (it.module, it.version)));
     manifest.replacements.keys().for_each(|(module, _)| _ = required.remove(module));
 
-    let now = HashMap::<_, _>::from_iter(
-        checksums(file, Side::New).map(|(line, id, sum)| (id, (line, sum))),
-    );
-    let finding = |(_, id @ (module, version), sum)| {
-        let (line, what) = match now.get(&id) {
-            Some(&(line, new)) if new != sum => (Some(line), "changes"),
-            None if required.get(module) == Some(&version) => (None, "drops"),
-            _ => return None,
-        };
+    // A version may be listed several times, anywhere in the file, so each added checksum is compared with all
+    // the old ones.
+    let old_file = read(snapshot, Tree::Old, file.entry(Side::Old).map(|it| &it.path)).await;
+    let in_old_hunks = checksums(file, Side::Old).map(|(_, id, sum)| (id, sum));
+    let before =
+        HashSet::<_>::from_iter(in_old_hunks.chain(old_file.lines().filter_map(go::sum_line)));
+    let old_ids = HashSet::<_>::from_iter(before.iter().map(|(id, _)| *id));
+    let new_ids = HashSet::<_>::from_iter(checksums(file, Side::New).map(|(_, id, _)| id));
+
+    let changed = checksums(file, Side::New)
+        .filter(|&(_, id, sum)| old_ids.contains(&id) && !before.contains(&(id, sum)))
+        .map(|(line, id, _)| (Some(line), "changes", id));
+    let dropped = checksums(file, Side::Old)
+        .filter(|(_, id, _)| !new_ids.contains(id) && required.get(id.0) == Some(&id.1))
+        .map(|(_, id, _)| (None, "drops", id));
+    let finding = |(line, what, (module, version))| {
         let name = text::cut(&format!("{module} {version}"), 200).into_owned();
         let body = format!(
             "{prefix}{what} the checksum of {name}, so other content could be installed under that name. Run `go mod tidy` on the old file."
         );
-        Some(Finding::new(file.path().clone(), line, Severity::High, body))
+        Finding::new(file.path().clone(), line, Severity::High, body)
     };
-    checksums(file, Side::Old).filter_map(finding).collect()
+    changed.chain(dropped).map(finding).collect()
+}
+
+/// Returns the text of the file at `path`, or an empty text if there is none that can be read.
+async fn read(snapshot: &dyn Snapshot, tree: Tree, path: Option<&RepoPath>) -> String {
+    let Some(path) = path else { return String::new() };
+    let blob = snapshot.read(tree, path, MAX_FILE_BYTES).await.ok().flatten();
+    blob.map(|it| String::from_utf8_lossy(&it.bytes).into_owned()).unwrap_or_default()
 }
 
 /// Returns the line number, the module and version, and the checksum of each entry on one `side` of the
