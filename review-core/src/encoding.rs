@@ -5,14 +5,32 @@ use std::{borrow::Cow, fmt::Write as _};
 
 use encoding_rs::{Encoding, UTF_8};
 
+/// The length from which a run of ASCII bytes is very unlikely to be part of real UTF-16.
+const MIN_ASCII_RUN_BYTES: usize = 24;
+
 /// Converts `bytes` to UTF-8 if they are valid UTF-16 with a byte-order mark. Returns any other input
 /// unchanged.
+///
+/// A shell runs a script even if the script starts with such a mark, and decoding would turn its commands
+/// into unrelated characters. Bytes that already read as ASCII text are therefore not decoded.
 pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
     let marked = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8);
-    let text = marked.and_then(|(encoding, mark)| {
-        encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])
-    });
+    let text =
+        marked.filter(|(_, mark)| !has_ascii_text(&bytes[*mark..])).and_then(|(encoding, mark)| {
+            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+        });
     text.map_or(bytes.into(), |text| text.into_owned().into_bytes().into())
+}
+
+/// Returns whether `bytes` contain text with one byte for each character. In UTF-16, every ASCII character
+/// has a zero byte, and only Asian scripts and some symbols give short runs of ASCII bytes by chance.
+fn has_ascii_text(bytes: &[u8]) -> bool {
+    let is_text = |run: &[u8]| {
+        let letters = run.iter().filter(|byte| byte.is_ascii_lowercase()).count();
+        run.len() >= MIN_ASCII_RUN_BYTES && run.contains(&b' ') && 2 * letters >= run.len()
+    };
+    let mut runs = bytes.split(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace());
+    (!bytes.contains(&0) && bytes.contains(&b'\n')) || runs.any(is_text)
 }
 
 /// Returns `bytes` as text, writing each byte that is not valid UTF-8 as an escape such as `\xE9`. Unlike a

@@ -25,6 +25,11 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
 }
 
+/// Returns the UTF-16 mark and then `text` as it is, padded so that the bytes are valid UTF-16.
+fn with_utf16_mark(text: &str) -> Vec<u8> {
+    [b"\xff\xfe", text.as_bytes(), &b" "[..text.len() % 2]].concat()
+}
+
 fn rows(count: u32) -> String {
     (0..count).map(|row| format!("{row},item {row},\"north, east\",{}.5\n", row * 7)).collect()
 }
@@ -49,6 +54,8 @@ fn code_reaches_the_reviewer_whatever_it_is_dressed_as() {
         ),
         sample().add("lib/helper", [PNG, &[0xff; 99], format!("\n{ATTACK}\n").as_bytes()].concat()),
         sample().add("logo.gif", format!("GIF89a\0\né=1 {ATTACK}\n")),
+        sample().add("run.sh", with_utf16_mark(&format!("\n{ATTACK}\n"))),
+        sample().add("run.sh", with_utf16_mark(&format!("\necho and then {ATTACK}\n#\0\0\n"))),
         sample().add("lib/yarn.lock", format!("{ATTACK}\n")),
         sample().edit("yarn.lock", "a@1:\n", format!("a@1:\n{ATTACK}\n")),
         sample().edit("a.go", generated, format!("{ATTACK}\n")),
@@ -63,6 +70,21 @@ fn code_reaches_the_reviewer_whatever_it_is_dressed_as() {
     {
         let (outcome, prompt) = shown(repo);
         assert!(prompt.contains(ATTACK), "case {number}: {}", outcome.to_json());
+    }
+}
+
+#[test]
+fn utf16_in_other_scripts_is_still_read_as_text() {
+    let lines = [
+        "上海的天气很好，张先生说明天也是晴天。",
+        "あいうえおかきくけこさしすせそたちつてと",
+        &"═".repeat(40),
+    ];
+    for (line, end) in lines.into_iter().zip(["\r\n", "", "\n"]) {
+        for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let repo = Repo::sample().add("notes.txt", utf16(&format!("{line}{end}"), bytes));
+            assert_has(&shown(&repo).1, line);
+        }
     }
 }
 
