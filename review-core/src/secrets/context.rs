@@ -68,9 +68,12 @@ const PLACEHOLDERS: [&str; 9] =
 /// their format. For each AWS key id among them, the nearby text is searched for the matching secret key.
 pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
     let (mut secrets, mut at) = (Vec::new(), 0);
+    // The earliest offset at which the `user:password` of a Go database address can start. It lags behind `at`,
+    // because the password may itself contain a cue, as `mysecret1` does.
+    let mut address_start = 0;
     while let Some(cue) = CUES.find_at(text, at) {
         let (kind, range) = match cue.as_bytes() {
-            b"@tcp(" => (PASSWORD, in_go_address(text, at..cue.start())),
+            b"@tcp(" => (PASSWORD, in_go_address(text, address_start..cue.start())),
             b"slack.com/services/" => (GENERIC_SECRET, in_webhook(text, cue.end())),
             b" -u " | b" --user " => (PASSWORD, in_user_option(text, cue.end())),
             [b':', ..] => (PASSWORD, in_url(text, cue.end())),
@@ -80,6 +83,9 @@ pub(super) fn find(text: &[u8], known: &[Secret]) -> Vec<Secret> {
                 .map_or((GENERIC_SECRET, None), |(kind, it)| (kind, Some(it))),
         };
         at = range.as_ref().map_or(cue.end(), |range| range.end);
+        if range.is_some() || matches!(cue.as_bytes(), b"@tcp(" | [b':', ..]) {
+            address_start = at;
+        }
         secrets.extend(range.map(|range| Secret { range, kind }));
     }
     for id in known.iter().filter(|secret| secret.kind == AWS_KEY) {

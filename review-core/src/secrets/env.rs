@@ -80,7 +80,13 @@ fn value_of(line: &[u8], open_quote: &mut Option<u8>) -> (Range<usize>, Option<u
         (None, Some(name)) => match line[name.end()..] {
             // A line such as `dGVzdA==` is not an assignment. It is the last line of a base64 value whose
             // start is not visible.
-            [b'=' | b'"' | b'\''] | [b'=', b'"' | b'\''] => return (0..line.len(), None),
+            [b'='] | [b'=', b'"' | b'\''] => return (0..line.len(), None),
+            // A line such as `dGVzdDE="` may end such a value too, or may open a value that starts on the next
+            // line. Both are masked.
+            [quote @ (b'"' | b'\'')] => {
+                *open_quote = (!is_comment).then_some(quote);
+                return (0..line.len(), None);
+            }
             [quote @ (b'"' | b'\''), ..] => (name.end() + 1, quote),
             // Two backticks on one line enclose a command.
             [b'`', ref rest @ ..] if !rest.contains(&b'`') => (name.end() + 1, b'`'),

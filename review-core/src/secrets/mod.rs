@@ -92,7 +92,9 @@ pub(crate) fn masked_kind(original: &str, shown: &str) -> Option<&'static str> {
     let masks = |text: &str, kind: &str| text.matches(&format!("{MASK_OPENING}{kind}]")).count();
     let mut kinds = formats::kinds().chain(context::KINDS).chain([env::VALUE]);
     let is_changed = original != shown && shown.contains(MASK_OPENING);
-    is_changed.then(|| kinds.find(|kind| masks(shown, kind) > masks(original, kind)))?
+    let is_new = |kind: &&str| masks(shown, kind) > masks(original, kind);
+    // No count grows if a value in an environment file contains the text of a mask, and is replaced as a whole.
+    is_changed.then(|| kinds.find(is_new).unwrap_or(env::VALUE))
 }
 
 /// Returns whether `text` contains neither a secret nor a mask, such as `[masked password]`.

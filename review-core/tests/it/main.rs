@@ -50,6 +50,7 @@ mod resume;
 mod reuse;
 mod roles;
 mod rounds;
+mod secrets;
 mod service;
 mod single;
 mod slips;

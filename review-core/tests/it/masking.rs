@@ -163,3 +163,14 @@ fn a_patch_that_starts_inside_a_key_is_not_sent() {
         single(review_core::Review::new(source, Clock::default()).reviewer(script.clone()));
     assert_eq!((outcome.exit_code(), script.seen().len()), (3, 0));
 }
+
+#[test]
+fn a_patch_that_starts_with_a_hash_or_at_the_top_of_its_file_is_sent() {
+    for (start, line) in [(1, random("data", 64)), (5, random("hash", 64).to_lowercase())] {
+        let patch =
+            format!("--- a/data\n+++ b/data\n@@ -{start},2 +{start},2 @@\n {line}\n-a\n+b\n");
+        let source = review_core::source::Memory::from_patch(patch).unwrap();
+        let review = review_core::Review::new(source, Clock::default());
+        assert_eq!(single(review.reviewer(Script::clean())).exit_code(), 0, "{line}");
+    }
+}

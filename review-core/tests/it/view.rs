@@ -250,3 +250,43 @@ fn a_secret_that_an_answer_escapes_is_masked_all_the_same() {
         assert_eq!(review_core::text::without_secret(&said, "my_key", "*"), "a * b");
     }
 }
+
+#[test]
+fn a_pattern_with_a_slash_starts_at_the_root_and_may_have_alternatives() {
+    let policy = "excluded_paths: [docs/private, '*.{pem,key}', my notes.txt]";
+    let hidden = ["docs/private/a.txt", "a.pem", "b.key", "my notes.txt"];
+    let repo = Repo::default().trusted(POLICY, policy).add("src/docs/private/a.txt", "Public.\n");
+    let (_, prompt) =
+        reviewed(&hidden.iter().fold(repo, |repo, name| repo.add(name, "Private.\n")));
+    assert_has(&prompt, "Public.");
+    assert_lacks(&prompt, "Private.");
+}
+
+#[test]
+fn a_file_that_was_an_env_file_is_still_masked_under_its_new_name() {
+    let repo = Repo::sample().rename(".env", "notes.txt", "A=plain\n", "A=plain\n");
+    assert_has(&call(&repo, "read_file", json!({"path": "notes.txt"})).0, "A=[masked value]");
+}
+
+#[test]
+fn several_patterns_that_read_as_one_block_before_anything_is_sent() {
+    for patterns in ["'*.{pem,key}, b.txt'", "'a/ b/'", "'*.pem *.key'", "\n  a.txt\n  b.txt"] {
+        let repo = Repo::sample().trusted(POLICY, format!("excluded_paths: {patterns}\n"));
+        let script = Script::clean();
+        let outcome = single(review(&repo, script.clone()));
+        assert_eq!((outcome.exit_code(), script.seen().len()), (3, 0), "{patterns}");
+    }
+}
+
+#[test]
+fn a_requests_diff_has_the_lines_of_a_renamed_file_only_from_the_side_that_is_not_excluded() {
+    let repo = Repo::sample().trusted(POLICY, "excluded_paths: [secrets/]");
+    let repo =
+        repo.rename("secrets/a.py", "a.py", "hidden()\nsame()\nhidden()\n", "same()\nshown()\n");
+    let collector = Collector::default();
+    single(review(&repo, collector.clone()));
+    let taken = String::from_utf8_lossy(&collector.taken.lock().unwrap()).into_owned();
+    assert_lacks(&taken, "hidden()");
+    assert_has(&taken, "@@\n+shown()\n");
+    assert_has(&taken, "\n-    return 0\n+    return sum(xs) / len(xs)\n");
+}
