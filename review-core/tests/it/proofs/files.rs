@@ -17,6 +17,10 @@ fn a_file_that_escapes_is_excluded_or_changes_a_line_is_refused_before_anything_
     let repo = Repo::sample().put(&all, "link", FileMode::Symlink, "/etc/hosts");
     let repo = repo.keep("private/keys.py", "key = 1\n").keep("logo.png", b"\x89PNG\0\0");
     let twice = json!({"path": "a.py", "content": "x"});
+    let files = |count: u32, bytes| {
+        let file = |name: u32| json!({"path": name.to_string(), "content": "x".repeat(bytes)});
+        Vec::from_iter((0..count).map(file))
+    };
     for (test, reason) in [
         (adding("../outside.py", TEST), "not a path inside the repository"),
         (adding("/tmp/outside.py", TEST), "not a path inside the repository"),
@@ -29,6 +33,12 @@ fn a_file_that_escapes_is_excluded_or_changes_a_line_is_refused_before_anything_
         (adding("calc.py", "def mean(xs):\n    raise Exception()\n"), "can change no line"),
         (adding("a.py", "x = '\u{202e}'"), "control character"),
         (adding("a.py", &"x".repeat(12_001)), "at most 12000 bytes"),
+        (adding(&"a".repeat(301), TEST), "not a path inside the repository"),
+        (adding("a\tb.py", TEST), "not a path inside the repository"),
+        (adding("a\u{202e}.py", TEST), "not a path inside the repository"),
+        (json!({"files": files(9, 1), "command": "true"}), "at most 8 files"),
+        (json!({"files": files(2, 6001), "command": "true"}), "at most 12000 bytes"),
+        (json!({"files": [], "command": "true \u{202e}"}), "plain text"),
         (json!({"files": [twice, twice], "command": "true"}), "listed twice"),
         (json!({"files": [], "command": "x".repeat(1001)}), "1 to 1000 bytes"),
     ] {
@@ -80,4 +90,24 @@ fn a_test_gets_the_line_endings_of_the_file_that_it_is_appended_to() {
         TEST
     );
     assert_eq!(sandbox.runs()[0].files["calc.py"], format!("{BAD}{TEST}").replace('\n', "\r\n"));
+}
+
+#[test]
+fn a_command_may_not_change_a_file_that_the_change_adds() {
+    let review = review(&Repo::sample().add("new.py", "x = 1\n"), competent());
+    let outcome = single(review.prove(honest().writing("new.py", "x = 2\n")));
+    assert_counts_as(&outcome, NotRun, "its command changes new.py");
+}
+
+#[test]
+fn text_is_a_rewrite_only_if_it_starts_like_the_file_and_repeats_half_of_it() {
+    let repo = Repo::sample().keep("tests.py", "\na\nb\nc\nd\ne\nf\n").keep("empty.py", "");
+    for (name, content, is_refused) in [
+        ("tests.py", "a\nb\nc\n", true),
+        ("tests.py", "a\nb\nx\ny\n", false),
+        ("tests.py", "x\nb\nc\nd\n", false),
+        ("empty.py", "\n", false),
+    ] {
+        assert_eq!(trying(&repo, adding(name, content)).1.is_empty(), is_refused, "{content:?}");
+    }
 }

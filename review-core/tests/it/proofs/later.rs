@@ -6,6 +6,7 @@ use review_core::{
     async_trait,
     finding::Finding,
     flow::{RepairError, Repairer, Rounds},
+    ledger::PullState,
     proof::ProofStatus::{NotReproduced, NotRun, Proved},
     report::Decision,
     source::Memory,
@@ -219,4 +220,49 @@ fn the_loop_runs_the_proof_after_each_repair_and_never_shows_it_to_a_reviewer() 
     for hidden in ["divides by zero", "test_mean"] {
         assert_lacks(&last_prompt(&script, "reviewer"), hidden);
     }
+}
+
+#[test]
+fn a_finding_in_an_excluded_file_is_never_set_aside_as_unproven() {
+    let script = roles(&[defect()], no_test(), "confirmed");
+    let mut pull = reviewed_by(&script, &honest());
+    (pull.settings.require_proof, pull.settings.excluded_paths) = (true, vec!["calc.py".into()]);
+    pull.forge.push(with_code(BAD).added(path("other.py"), "x = 1\n"));
+    // Another finding needs a proof, so that provers run at all.
+    let script = roles(&[finding("other.py", 1, "high", "Wrong.")], no_test(), "confirmed");
+    let open = pull.review(&script).findings;
+    assert_eq!(Vec::from_iter(open.iter().map(|it| it.location())), ["calc.py:2"]);
+    assert_eq!(script.calls("prover"), 1);
+}
+
+#[test]
+fn a_draft_needs_the_sandbox_only_to_run_an_earlier_proof() {
+    let pull = reviewed_by(&competent(), &honest());
+    pull.forge.set_state(PullState::Draft);
+    pull.forge.push(with_code(RENAMED));
+    assert_eq!(pull.review(&silent("refuted")).exit_code(), 1);
+
+    let mut pull = Pull::new();
+    pull.sandbox = Some(honest().unusable("install bubblewrap"));
+    pull.forge.set_state(PullState::Draft);
+    pull.forge.push(with_code(BAD));
+    assert_eq!(pull.review(&competent()).exit_code(), 0);
+}
+
+#[test]
+fn a_proof_that_follows_a_failed_attempt_is_stored_and_keeps_the_finding_open() {
+    let mut pull = reviewed_by(&roles(&[defect()], no_test(), "confirmed"), &honest());
+    pull.settings.force = true;
+    assert_counts_as(&pull.run(&competent()), Proved, "");
+    pull.settings.force = false;
+    pull.forge.push(with_code(RENAMED));
+    assert_counts_as(&pull.review(&silent("refuted")), Proved, "");
+}
+
+#[test]
+fn a_test_that_passes_with_the_same_output_no_longer_keeps_the_finding_open() {
+    let sandbox = ScriptedSandbox::new(|run| exits(i32::from(run.index < 2), ""));
+    let pull = reviewed_by(&competent(), &sandbox);
+    pull.forge.push(with_code(FIXED));
+    assert_eq!(pull.review(&silent("refuted")).exit_code(), 0);
 }

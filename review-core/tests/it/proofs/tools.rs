@@ -78,3 +78,14 @@ fn a_reviewer_and_a_verifier_can_neither_write_nor_run() {
         assert!(sandbox.runs().iter().all(|run| run.command != "ls"));
     }
 }
+
+#[test]
+fn a_prover_that_writes_to_an_excluded_path_is_told_so_and_can_go_on() {
+    let model = ScriptedModel::new([
+        call("write_file", json!({"path": "private/test_mean.py", "content": TEST})),
+        say(a_test()),
+    ]);
+    let private = settings(|it| it.excluded_paths = vec!["private/".into()]);
+    assert_counts_as(&single(with_prover(&model, &honest()).settings(private)), Proved, "");
+    assert_has(&model.chats()[1].exchanges[0].results[0], "is excluded from the review");
+}

@@ -158,3 +158,24 @@ fn one_provers_failure_costs_no_other_finding_its_proof_and_a_run_has_a_limit() 
     assert_eq!(statuses, [&[NotRun][..], &[Proved; 19], &[NotRun]].concat());
     assert_eq!(sandbox.prepared(), [Tree::New, Tree::Old]);
 }
+
+#[test]
+fn code_is_not_new_if_the_head_lacks_the_same_thing_or_fails_in_the_same_way() {
+    let missing = "NameError: name 'maen' is not defined";
+    let sandbox = sides(exits(1, &format!("{missing}\n{FAILURE}")), exits(1, missing));
+    assert_counts_as(&single(proving(&competent(), &sandbox)), NotReproduced, "also fails");
+
+    let script = roles(&[defect()], adding("calc.py", TEST), "confirmed");
+    let review = review(&Repo::default().add("calc.py", BAD), script);
+    let outcome = single(review.prove(sides(exits(1, FAILURE), exits(1, FAILURE))));
+    assert_counts_as(&outcome, NotReproduced, "also fails");
+}
+
+#[test]
+fn a_base_that_passes_has_run_the_test_whatever_it_prints() {
+    let warning = "No module named 'colour'";
+    for head in [FAILURE.into(), format!("{warning}\n{FAILURE}")] {
+        let outcome = single(proving(&competent(), &sides(exits(1, &head), exits(0, warning))));
+        assert!(proof_of(&outcome).is_proved() && !proof_of(&outcome).new_code);
+    }
+}
