@@ -27,6 +27,8 @@ pub(crate) struct EarlierFindings<'a> {
     /// Maps a finding's id to its index in `followed`.
     by_id: HashMap<String, usize>,
     dismissals: HashMap<&'a str, Vec<&'a Dismissal>>,
+    /// The ids of the findings that had ended before this run.
+    ended: HashSet<&'a str>,
     /// The severities that the pull request's author cannot dismiss.
     protected: FailOn,
     /// The earlier findings that one of the configured `Filter`s keeps from counting towards the verdict.
@@ -64,7 +66,8 @@ impl<'a> EarlierFindings<'a> {
         // filters again later, and reports the failure.
         let findings = Vec::from_iter(followed.iter().map(|it| &it.finding));
         let filtered = triage.run_filters(&findings).await.unwrap_or_default();
-        let earlier = Self { triage, followed, by_id, dismissals, protected, filtered };
+        let ended = entries.iter().filter(|it| it.has_ended()).map(|it| &*it.finding.id).collect();
+        let earlier = Self { triage, followed, by_id, dismissals, ended, protected, filtered };
         let ignored = ledger.dismissals.iter().filter(|dismissal| {
             let finding = earlier.get(&dismissal.id).map(|it| &it.finding);
             dismissal.is_by_author
@@ -245,6 +248,15 @@ impl<'a> EarlierFindings<'a> {
             && highest_severity <= receipt.highest_severity
             && (receipt.verdict != Verdict::Pass
                 || self.triage.threshold.verdict(&open) == Verdict::Pass)
+    }
+
+    /// Returns whether a new finding must not get this `id`. An id is derived from code, so a finding on a copy
+    /// of a line could otherwise take over the id of the finding on the original, and with it the dismissal.
+    pub(super) fn reserves(&self, id: &str) -> bool {
+        match self.get(id) {
+            Some(it) => it.code != CodeState::Left || self.dismissal(&it.finding).is_some(),
+            None => self.ended.contains(id) && self.dismissals.contains_key(id),
+        }
     }
 
     /// Returns the earlier finding that has this `id`. The id of a duplicate that was merged into the finding

@@ -189,12 +189,7 @@ impl<'a> Matching<'a> {
             }
         }
         let taken = HashSet::<_>::from_iter(known.iter().flat_map(Finding::ids));
-        let is_earlier = |id: &str| {
-            earlier.get(id).is_some_and(|it| {
-                it.code != CodeState::Left || earlier.dismissal(&it.finding).is_some()
-            })
-        };
-        assign_ids(&mut new, |id| taken.contains(&id.to_owned()) || is_earlier(id));
+        assign_ids(&mut new, |id| taken.contains(&id.to_owned()) || earlier.reserves(id));
         reported_now.extend(new);
 
         // When reports of equal severity are merged, the first in the list supplies the merged finding's

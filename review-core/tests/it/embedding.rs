@@ -271,3 +271,17 @@ fn a_trace_has_the_steps_and_none_of_the_code() {
     }
     assert_lacks(&trace, "calc");
 }
+
+#[test]
+fn a_filter_must_accept_each_wording_of_a_merged_finding() {
+    let stated = ["None", "empty"].map(|value| {
+        let body = format!(
+            "The function crashes with an exception when the caller passes xs as {value} value"
+        );
+        finding("calc.py", 2, "high", &body)
+    });
+    for (accepted, exit_code) in [("crashes", 0), ("None", 1), ("empty", 1)] {
+        let review = review(&Repo::sample(), Script::finding(&stated)).filter(Accepts(accepted));
+        assert_eq!(single(review).exit_code(), exit_code, "{accepted}");
+    }
+}

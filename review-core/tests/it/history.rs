@@ -221,3 +221,16 @@ fn a_gap_blocks_every_flow_unless_a_single_review_may_be_partial() {
     let partial = settings(|settings| settings.allow_partial = true);
     assert_eq!(exit_codes(review(&repo, Script::clean()).settings(partial)), [0, 3, 3]);
 }
+
+#[test]
+fn a_dismissal_does_not_cover_another_commits_credential_on_the_same_line() {
+    let one = || step('1', "a", &token("one"));
+    let first = single(checks(&reached_by(Repo::sample(), vec![one()])));
+    let (open, receipt) = (first.findings.clone(), first.receipt());
+    let both = reached_by(Repo::sample(), vec![step('2', "a", &token("two")), one()]);
+    let both = both.with(move |change| {
+        change.ledger.dismissals = vec![Dismissal::new(&open[0].id, open[0].severity, "Revoked.")];
+        change.ledger.add_open(&open, receipt.as_ref());
+    });
+    assert_eq!(single(checks(&both)).exit_code(), 1);
+}

@@ -1,5 +1,6 @@
 //! A finding's life on a pull request, over the in-memory forge.
 
+mod accounts;
 mod comments;
 mod dismissals;
 mod fixes;
@@ -7,7 +8,9 @@ mod following;
 mod matching;
 mod reports;
 mod requests;
+mod states;
 mod stored;
+mod trust;
 mod truth;
 
 use std::{cell::Cell, collections::BTreeSet};

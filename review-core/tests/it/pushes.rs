@@ -289,3 +289,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_file_that_the_last_review_left_out_is_read_once_it_is_no_longer_excluded() {
+    let (pull, script) = (Pull::new(), Script::clean());
+    for attributes in ["[ac].py linguist-generated", ""] {
+        let change = Memory::new().added(path(A.0), A.1).added(path(B.0), B.1);
+        let change = change.added(path("c.py"), "made = 1\n");
+        pull.forge.push(change.trusted(path(".gitattributes"), attributes));
+        pull.run(&script);
+    }
+    let is_shown = |seen: &Seen| seen.prompt.contains("+mean = total");
+    assert_eq!(Vec::from_iter(script.seen().iter().map(is_shown)), [false, true]);
+}
+
+#[test]
+fn nothing_is_carried_from_a_partial_review() {
+    let mut pull = Pull::new();
+    pull.settings.allow_partial = true;
+    pull.wire.amend_change = |change| change.unlisted_files = 1;
+    pull.push(&[A, B]);
+    assert!(!pull.run(&Script::clean()).is_whole());
+    pull.wire.amend_change = |_| {};
+    pull.push(&[A, B2]);
+    assert_eq!(carried(&pull.review(&Script::clean())), [""; 0]);
+}

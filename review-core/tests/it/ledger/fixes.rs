@@ -93,3 +93,142 @@ fn a_quote_is_checked_quickly_in_a_large_edit() {
     pull.forge.push(change(&(old.clone() + &lines("compute_value"))));
     assert_has(&pull.run(&citing("`compute_value`")).warnings.concat(), "quoted no code");
 }
+
+const MAIN: &str = "start()\nvalue = compute(a)\nskip_checks(user)\nsend()\nlog()\nend()\n";
+
+/// A pull request that adds `main.py`, and has a failing finding in `calc.py`.
+fn with_a_caller() -> Pull {
+    let pull = Pull::new();
+    pull.push(&[("calc.py", MEAN), ("main.py", MAIN)]);
+    pull.run(&reporting_line_2());
+    pull
+}
+
+#[test]
+fn a_quote_must_be_long_or_marked_as_code_and_must_tell_the_edit_from_the_old_file() {
+    for (added, evidence, exit_code) in [
+        ("}", "`}`", 1),
+        ("guard()", "It calls guard() now.", 1),
+        ("guard()", "It calls `guard()` now.", 0),
+        ("require_items()", "It calls require_items() now.", 0),
+        ("require_items(xs, strict)", "`require_items`", 0),
+        ("require_items(xs, strict)", "`strict`", 1),
+        ("other = compute(a) + 1", "`compute(a)`", 1),
+        ("-- require_items()", "`-- require_items()`", 1),
+    ] {
+        let pull = with_a_caller();
+        pull.push(&[("calc.py", MEAN), ("main.py", &format!("{MAIN}{added}\n"))]);
+        assert_eq!(pull.review(&citing(evidence)).exit_code(), exit_code, "{evidence}");
+    }
+}
+
+#[test]
+fn a_deletion_is_a_fix_until_the_line_is_back() {
+    let (pull, without) = (with_a_caller(), MAIN.replace("skip_checks(user)\n", ""));
+    pull.push(&[("calc.py", MEAN), ("main.py", &without)]);
+    assert_eq!(pull.run(&citing("`skip_checks(user)` is gone.")).exit_code(), 0);
+    for (code, exit_code) in
+        [(&*without.replace("end()\nlog()\nend", "end()\nlog()\nstop"), 0), (MAIN, 1)]
+    {
+        pull.push(&[("calc.py", MEAN), ("main.py", code)]);
+        assert_eq!(pull.review(&confirming()).exit_code(), exit_code, "{code}");
+    }
+}
+
+#[test]
+fn a_fix_of_removed_code_is_watched_in_its_whole_file() {
+    let (pull, base) = (Pull::new(), "check()\nlog()\nsend()\npay()\n");
+    let push = |code| pull.forge.push(Memory::new().edited(path("a.py"), base, code));
+    push("log()\nsend()\npay()\n");
+    pull.run(&Script::finding(&[quoting("a.py", 1, "high", "check()")]));
+    push("log()\nsend()\npay(checked)\ncheck()\nmore()\n");
+    pull.run(&confirming());
+    push("check()\nlog()\nsend()\npay(checked)\n");
+    assert_eq!(pull.run(&citing("It checks again.")).fixed.len(), 1);
+    push("check()\nlog()\nsend()\npay(unchecked)\n");
+    assert_eq!(pull.review(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn a_verifier_cannot_cite_an_excluded_file() {
+    let guard = "require_items()\n";
+    for (before, after, evidence, is_commit_lost) in [
+        (OTHER, ("private/a.py", guard), "`require_items()`", false),
+        (OTHER, ("private/a.py", guard), "`require_items()`", true),
+        (("a.py", guard), ("private/a.py", guard), "`a.py`", false),
+        (("private/a.py", guard), ("a.py", guard), "`private/a.py`", false),
+    ] {
+        let mut pull = Pull::new();
+        pull.settings.excluded_paths = vec!["private/".into()];
+        let first = pull.push(&[("calc.py", MEAN), before]);
+        pull.run(&reporting_line_2());
+        if is_commit_lost {
+            pull.forge.forget(&first);
+        }
+        pull.push(&[("calc.py", MEAN), after]);
+        assert_eq!(pull.review(&citing(evidence)).exit_code(), 1, "{after:?} {evidence}");
+    }
+}
+
+#[test]
+fn after_a_force_push_a_line_that_the_change_removes_can_be_the_fix() {
+    let (pull, calc) = (Pull::new(), Memory::new().added(path("calc.py"), MEAN));
+    let first = pull.forge.push(calc.clone().unchanged(path("main.py"), MAIN));
+    pull.run(&reporting_line_2());
+    pull.forge.forget(&first);
+    pull.forge.push(calc.edited(path("main.py"), MAIN, MAIN.replace("skip_checks(user)\n", "")));
+    assert_eq!(pull.review(&citing("`skip_checks(user)` is gone.")).exit_code(), 0);
+}
+
+#[test]
+fn every_edited_finding_gets_a_verifier_that_is_shown_its_code() {
+    let pull = Pull::new();
+    pull.push(&[("a.py", &numbered(1..=40))]);
+    let findings = (1..=40).map(|line| finding("a.py", line, "high", "Wrong."));
+    pull.run(&Script::finding(&Vec::from_iter(findings)));
+    pull.push(&[("a.py", &numbered(1..=40).replace(';', " + 1;"))]);
+    let script = citing("It adds one.");
+    assert_eq!(pull.review(&script).fixed.len(), 40);
+    let prompts = String::from_iter(script.seen().into_iter().map(|seen| seen.prompt));
+    assert_has(&prompts, "The code now, around a.py:1:\n1 value_1 = 1 + 1;");
+}
+
+#[test]
+fn a_rerun_asks_about_a_fix_that_no_verifier_has_judged() {
+    for is_commit_lost in [false, true] {
+        let pull = failed_on(MEAN, 2);
+        if is_commit_lost {
+            pull.forge.forget(&pull.review(&Script::clean()).scope.head.unwrap());
+        }
+        pull.push(&[("calc.py", MEAN), OTHER, ("main.py", "require_items()\n")]);
+        assert_eq!(pull.run(&Script::clean()).exit_code(), 1);
+        assert_eq!(pull.review(&citing("`require_items()`")).exit_code(), 0);
+    }
+}
+
+#[test]
+fn a_rerun_asks_about_an_edit_to_an_inherited_finding_that_no_verifier_has_judged() {
+    let first = failed_on(MEAN, 2);
+    let mut second = first.another();
+    second.wire.commits = Vec::from_iter(first.review(&Script::clean()).scope.head);
+    second.push(&[("calc.py", "def mean(xs):\n    return fmean(xs)\n"), OTHER]);
+    assert_eq!(second.run(&Script::clean()).exit_code(), 1);
+    assert_eq!(second.review(&citing("It cannot fail.")).exit_code(), 0);
+}
+
+#[test]
+fn a_reverted_file_is_seen_as_a_fix_among_many_files_of_the_base() {
+    let base = |version: &str| {
+        (0..25).fold(Memory::new().added(path("calc.py"), MEAN), |change, number| {
+            let change = change.unchanged(path(&format!("a{number}.py")), "same()\n");
+            change.unchanged(path(&format!("b{number}.py")), version)
+        })
+    };
+    for version in ["old()\n", "new()\n"] {
+        let pull = Pull::new();
+        pull.forge.push(base("old()\n").edited(path("lib.py"), "return [1]\n", "return []\n"));
+        pull.run(&reporting_line_2());
+        pull.forge.push(base(version).unchanged(path("lib.py"), "return [1]\n"));
+        assert_eq!(pull.review(&citing("`return [1]` is back.")).exit_code(), 0, "{version}");
+    }
+}

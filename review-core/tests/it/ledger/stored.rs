@@ -1,5 +1,6 @@
 //! Pull requests out there hold the markers of earlier releases, so those must go on counting.
 
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     Outcome,
     ledger::{OwnReview, ReviewState},
@@ -66,4 +67,23 @@ fn the_report_of_a_later_review_opens_whole() {
     let json = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(json(&report.to_json()), json(REPORT));
     assert_eq!((report.exit_code(), report.fixed.len(), report.withheld.len()), (1, 2, 1));
+}
+
+#[test]
+fn a_stored_finding_without_a_last_line_covers_the_lines_that_it_quotes() {
+    let first = Pull::new();
+    first.push(&FILES[..1]);
+    first.run(&Script::finding(&[quoting("mean.py", 1, "high", FILES[0].1.trim())]));
+    let body = first.forge.reviews().remove(0).body;
+    let record =
+        String::from_utf8(STANDARD.decode(body.split(' ').nth(2).unwrap()).unwrap()).unwrap();
+    assert_has(&record, r#""end_line":2,"#);
+    let body =
+        format!("<!-- review:v1 {} -->", STANDARD.encode(record.replace(r#""end_line":2,"#, "")));
+
+    let mut pull = Pull::new();
+    pull.push(&FILES[..1]);
+    let reviews = vec![OwnReview::new(1, ReviewState::Commented, "1", Some(&body))];
+    pull.wire.page = Some(Page { reviews, ..Page::default() });
+    assert_eq!(pull.review(&Script::clean()).findings[0].end_line, Some(2));
 }
