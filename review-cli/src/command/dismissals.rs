@@ -38,7 +38,7 @@ fn why_not_dismissable(repository: &Repository, id: &str) -> Option<String> {
     let (report, Finding { id, .. }) = Reports::of(repository).finding(id).ok()?;
     match report.outcome.scope.pull_request {
         Some(name) => Some(format!(
-            "{id} is a finding on {name}; to dismiss it, comment `/review dismiss {id} REASON` there"
+            "{id} is a finding on {name}; to dismiss it, comment `/review dismiss {id} wrong|accepted REASON` there"
         )),
         None => report.outcome.work_tree_guidance.then(|| {
             format!("{id} comes from a trial of the work tree's guidance, so it does not count and needs no dismissal")

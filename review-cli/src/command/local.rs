@@ -17,7 +17,7 @@ use review_core::{
 use crate::command::{
     args::{GateArgs, PreviewArgs, Scope},
     estimate,
-    exit::{Exit, Failure},
+    exit::{BLOCKED, Exit, Failure},
     output,
     progress::Progress,
     scope::read_patch,
@@ -93,10 +93,12 @@ pub(crate) async fn prompt(args: &PreviewArgs, config: &Config) -> Exit {
 }
 
 pub(crate) async fn guidance(args: &PreviewArgs, config: &Config) -> Exit {
-    let Preview { guidance: layers, unused, .. } = preview(args, config).await?;
+    let Preview { guidance: layers, unused, is_policy_unreadable, .. } =
+        preview(args, config).await?;
+    let exit_code = if is_policy_unreadable { BLOCKED } else { 0 };
     unused.iter().for_each(output::inform);
     if config.options.format == Some(Format::Json) {
-        return output::json(&layers);
+        return output::json(&layers).map(|_| exit_code);
     }
     let mut lines = String::new();
     for (number, layer) in (1..).zip(layers) {
@@ -107,7 +109,7 @@ pub(crate) async fn guidance(args: &PreviewArgs, config: &Config) -> Exit {
         };
         writeln!(lines, "{number}. {layer}: {}{roles}", layer.reason)?;
     }
-    output::print(text::for_terminal(&lines))
+    output::print(text::for_terminal(&lines)).map(|_| exit_code)
 }
 
 pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {

@@ -266,7 +266,7 @@ impl Request {
                 paths.retain(|path| self.covers(path));
                 let names = (!paths.is_empty()).then(|| summarize_paths(&paths, 3))?;
                 Some(format!(
-                    "{what} work is left out ({names}); review the work tree to include it"
+                    "{what} work is left out of the diff ({names}); review the work tree to include it"
                 ))
             }
             Err(error) => {

@@ -159,7 +159,9 @@ async fn uncommitted_work_is_pointed_out_where_it_is_left_out() {
     let change = capture(source()).await;
     assert_eq!(
         change.warnings,
-        ["uncommitted work is left out (src/new.rs); review the work tree to include it"]
+        [
+            "uncommitted work is left out of the diff (src/new.rs); review the work tree to include it"
+        ]
     );
     assert_eq!(read(&change, Tree::New, "src/new.rs").await, None);
     for silent in
@@ -169,7 +171,7 @@ async fn uncommitted_work_is_pointed_out_where_it_is_left_out() {
     }
     assert_says(
         &capture(repo.open().staged()).await.warnings[0],
-        "unstaged work is left out (src/new.rs)",
+        "unstaged work is left out of the diff (src/new.rs)",
     );
 }
 

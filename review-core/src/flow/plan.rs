@@ -285,8 +285,9 @@ impl ReviewPlan {
         } else {
             "\nFix it on the base branch. A change to that file alone is still reviewed."
         };
-        let message =
-            format!("nothing was sent, because the policy decides what may be:\n{errors}{advice}");
+        let message = format!(
+            "the policy cannot be read, so nothing is sent to a reviewer:\n{errors}{advice}"
+        );
         Err(Blocker { retryable, ..Blocker::new(Cause::PolicyUnreadable, message) })
     }
 

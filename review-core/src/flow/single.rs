@@ -52,6 +52,8 @@ pub struct Preview {
     /// The skills (Markdown files of guidance) and rules that do not apply to this change, each with the
     /// reason.
     pub unused: Vec<String>,
+    /// Whether the repository's policy cannot be read, which blocks reviews. [`Self::warnings`] has the reason.
+    pub is_policy_unreadable: bool,
 }
 
 impl Review {
@@ -138,6 +140,7 @@ async fn preview(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Previe
         prompts: prompts.jobs(&Assignment::REVIEWER).into_iter().map(|job| job.prompt).collect(),
         guidance: plan.guidance.provenance(),
         warnings: prompts.warnings(&run),
+        is_policy_unreadable: plan.sources.policy_errors().is_some(),
         degraded: plan.notes.degraded,
         unused: plan.sources.unused,
     })

@@ -239,8 +239,8 @@ fn footer(outcome: &Outcome) -> String {
     let advice = if outcome.findings.is_empty() {
         ""
     } else {
-        " With write access, reply `/review dismiss REASON` in a finding's thread, or comment \
-         `/review dismiss ID REASON`, to overrule it. `/review restore ID` undoes that."
+        " With write access, comment `/review dismiss ID wrong REASON` for a false alarm, or \
+         `/review dismiss ID accepted REASON` for a risk that you accept. `/review restore ID` undoes that."
     };
     signature(outcome, advice)
 }

@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// The advice at the end of a follow-up review in which a finding blocks a merge.
-const HOW_TO_CLEAR_A_FINDING: &str = "To clear a finding, push a fix. With write access, you can also reply \
-    `/review dismiss wrong REASON` or `/review dismiss accepted REASON` in its thread, or comment \
-    `/review dismiss ID REASON`. `/review restore ID` undoes that.";
+const HOW_TO_CLEAR_A_FINDING: &str = "To clear a finding, push a fix. With write access, you can also comment \
+    `/review dismiss ID wrong REASON` for a false alarm, or `/review dismiss ID accepted REASON` for a risk \
+    that you accept. In the finding's thread, you can leave out the id. `/review restore ID` undoes a dismissal.";
 
 impl Planner<'_> {
     /// Renders what has changed since the `last` review, in at most `max_bytes`. `record` is the new

@@ -58,7 +58,7 @@ fn a_trial_gives_no_advice_that_is_about_the_base_branch() {
 
     let repo = repo.add(".review/config.yaml", "excluded_paths: [");
     let report = trial(&repo, &Script::clean()).to_markdown();
-    assert_has(&report, "the policy decides");
+    assert_has(&report, "the policy cannot be read, so");
     assert_lacks(&report, "on the base branch");
     assert_lacks(&report, "is excluded");
 }

@@ -87,6 +87,14 @@ fn a_change_cannot_bring_its_own_guidance_or_policy() {
 }
 
 #[test]
+fn guidance_fails_for_a_policy_that_would_block_reviews() {
+    let repo = change();
+    repo.write(".review/config.yaml", "exclude_paths: [vendor/]\n");
+    repo.review("guidance").exits(0);
+    repo.review("guidance --work-tree-guidance").exits(3).says("exclude_paths");
+}
+
+#[test]
 fn a_draft_of_a_skill_can_be_tried_and_judges_nothing() {
     let repo = change();
     repo.write(".review/skills/python/SKILL.md", "---\npaths: ['*.py']\n---\nDraft rule.");
