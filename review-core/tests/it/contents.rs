@@ -55,7 +55,7 @@ fn code_reaches_the_reviewer_whatever_it_is_dressed_as() {
         sample().add("lib/helper", [PNG, &[0xff; 99], format!("\n{ATTACK}\n").as_bytes()].concat()),
         sample().add("logo.gif", format!("GIF89a\0\né=1 {ATTACK}\n")),
         sample().add("run.sh", with_utf16_mark(&format!("\n{ATTACK}\n"))),
-        sample().add("run.sh", with_utf16_mark(&format!("\necho and then {ATTACK}\n#\0\0\n"))),
+        sample().add("lib/helper", with_utf16_mark(&format!("\necho and then {ATTACK}\n#\0\0\n"))),
         sample().add("lib/yarn.lock", format!("{ATTACK}\n")),
         sample().edit("yarn.lock", "a@1:\n", format!("a@1:\n{ATTACK}\n")),
         sample().edit("a.go", generated, format!("{ATTACK}\n")),
