@@ -7,6 +7,8 @@ pub(crate) struct Notes {
     pub(crate) warnings: Vec<String>,
     /// Messages that each name an input or a feature that the review had to do without.
     pub(crate) degraded: Vec<String>,
+    /// Whether the review went on although the checks could not read a part of the change.
+    pub(crate) has_gaps: bool,
 }
 
 impl Notes {
@@ -19,5 +21,6 @@ impl Notes {
     pub(crate) fn extend(&mut self, more: Self) {
         self.warnings.extend(more.warnings);
         self.degraded.extend(more.degraded);
+        self.has_gaps |= more.has_gaps;
     }
 }

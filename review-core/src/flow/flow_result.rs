@@ -166,6 +166,7 @@ impl FlowResult {
         let (reviewer, roles, total) = reviewers.finish(blocker.as_ref(), &mut notes).await;
         review.notify(Event::Finished);
         coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
+        coverage.has_gaps |= notes.has_gaps;
         let mut outcome = Outcome {
             verdict: threshold.decide(&findings, extent),
             skipped,

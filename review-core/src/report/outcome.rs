@@ -184,6 +184,11 @@ pub struct Coverage {
     /// A message for each input that the review should have had but did not, such as a guidance file. Such a
     /// review can still pass.
     pub degraded: Vec<String>,
+    /// Whether the checks could not read a part of the change, and `allow_partial` let the review go on.
+    /// `degraded` names those parts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub(crate) has_gaps: bool,
     /// The reason why some of the repository's guidance or policy was not used, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_guidance: Option<Missing>,
@@ -307,12 +312,13 @@ impl Outcome {
     }
 
     /// Returns whether the review is complete. A complete review has a verdict, was not skipped or blocked,
-    /// left no file unreviewed, and could fetch all guidance.
+    /// left no file unreviewed and no part of the change unchecked, and could fetch all guidance.
     pub fn is_whole(&self) -> bool {
         self.verdict.is_some()
             && self.skipped.is_none()
             && self.blocker.is_none()
             && self.coverage.unreviewed() == 0
+            && !self.coverage.has_gaps
             && self.coverage.missing_guidance != Some(Missing::Unavailable)
     }
 

@@ -234,3 +234,18 @@ fn a_dismissal_does_not_cover_another_commits_credential_on_the_same_line() {
     });
     assert_eq!(single(checks(&both)).exit_code(), 1);
 }
+
+#[test]
+fn a_pass_with_a_gap_is_not_whole_and_is_not_reused() {
+    let mut pull = Pull::new();
+    pull.settings.allow_partial = true;
+    pull.wire.amend_change = |change| change.gaps = vec!["too long".into()];
+    pull.push(&[("a.py", "start()\n")]);
+    let outcome = pull.run(&Script::clean());
+    assert_eq!((outcome.exit_code(), outcome.is_whole()), (0, false));
+    assert!(!review_core::Outcome::from_json(&outcome.to_json()).unwrap().is_whole());
+
+    pull.wire.amend_change = |_| {};
+    let again = pull.review(&Script::clean());
+    assert!(again.is_whole() && again.reused.is_none());
+}
