@@ -84,3 +84,25 @@ fn a_finding_that_was_taken_over_leaves_with_its_code_only_if_no_push_could_have
         }
     }
 }
+
+#[test]
+fn a_finding_that_another_account_has_ended_is_not_taken_over() {
+    for files in [&[FIXED, OTHER][..], &[OTHER]] {
+        let first = failed_on(MEAN, 2);
+        first.push(files);
+        assert_eq!(first.run(&refuting()).exit_code(), 0);
+        let pull = posted_by("maintainer", &first, &[&[CALC, OTHER], files]);
+        let outcome = pull.review(&confirming());
+        assert_eq!(outcome.exit_code(), 0);
+        assert_has(&outcome.warnings.concat(), "They add no open finding");
+    }
+}
+
+#[test]
+fn a_copy_of_an_old_review_does_not_pass_a_refuted_finding_to_another_request() {
+    let mut first = failed_on(MEAN, 2);
+    first.settings.verify = true;
+    assert_eq!(first.run(&refuting()).exit_code(), 0);
+    first.forge.review_as("maintainer", &first.forge.reviews()[0].body);
+    assert_eq!(first.another().review(&confirming()).exit_code(), 0);
+}

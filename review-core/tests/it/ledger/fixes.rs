@@ -232,3 +232,117 @@ fn a_reverted_file_is_seen_as_a_fix_among_many_files_of_the_base() {
         assert_eq!(pull.review(&citing("`return [1]` is back.")).exit_code(), 0, "{version}");
     }
 }
+
+#[test]
+fn only_the_fixes_of_the_last_eight_pushes_are_watched() {
+    let (pull, names) = (Pull::new(), Vec::from_iter((0..9).map(|it| format!("file_{it}.py"))));
+    let push_with_fixes = |count: usize| {
+        pull.forge.push(names.iter().enumerate().fold(Memory::new(), |change, (index, name)| {
+            let call = if index < count { "check" } else { "trust" };
+            change.added(path(name), format!("{call}({index})\n"))
+        }))
+    };
+    push_with_fixes(0);
+    let findings = names.iter().map(|name| finding(name, 1, "high", "Wrong."));
+    pull.run(&Script::finding(&Vec::from_iter(findings)));
+    for count in 1..=9 {
+        push_with_fixes(count);
+        assert_eq!(pull.run(&citing("It checks now.")).findings.len(), 9 - count);
+    }
+    push_with_fixes(0);
+    let reopened = pull.review(&confirming()).findings;
+    assert_eq!(Vec::from_iter(reopened.iter().map(|it| it.path.to_string())), names[1..]);
+}
+
+/// A change that adds `calc.py`, and a file with one guard for each of `numbers`.
+fn guarded_by(numbers: impl IntoIterator<Item = usize>) -> Memory {
+    numbers.into_iter().fold(Memory::new().added(path("calc.py"), MEAN), |change, number| {
+        change.added(path(&format!("guard_{number}.py")), format!("guard_{number}()\n"))
+    })
+}
+
+#[test]
+fn only_the_first_eight_edits_of_a_fix_are_watched() {
+    let pull = failed_on(MEAN, 2);
+    pull.forge.push(guarded_by(1..=9));
+    let evidence = "guard_1() guard_2() guard_3() guard_4() guard_5() guard_6() guard_7() \
+        guard_8() guard_9()";
+    assert_eq!(pull.run(&citing(evidence)).exit_code(), 0);
+    for (undone, exit_code) in [(8, 1), (9, 0)] {
+        pull.forge.push(guarded_by((1..=9).filter(|number| *number != undone)));
+        assert_eq!(pull.review(&confirming()).exit_code(), exit_code, "{undone}");
+    }
+}
+
+#[test]
+fn an_edit_counts_once_towards_the_limit_of_watched_edits() {
+    // After this push, a later edit is both in the latest diff and in the diff since the first report.
+    let pull = with_a_caller();
+    pull.push(&[("calc.py", MEAN), ("main.py", MAIN), OTHER]);
+    pull.run(&confirming());
+
+    let without = MAIN.replace("skip_checks(user)\n", "");
+    pull.forge.push(guarded_by(1..=4).added(path("main.py"), without));
+    let evidence = "guard_1() guard_2() guard_3() guard_4() replace skip_checks(user)";
+    assert_eq!(pull.run(&citing(evidence)).exit_code(), 0);
+    pull.forge.push(guarded_by(1..=4).added(path("main.py"), MAIN));
+    assert_eq!(pull.review(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn a_failing_finding_gets_a_verifier_before_harmless_ones_that_are_nearer_to_the_edit() {
+    let (pull, code) = (Pull::new(), numbered(1..=41));
+    let severity = |line| if line == 41 { "high" } else { "medium" };
+    let findings = (1..=41).map(|line| finding("a.py", line, severity(line), "Wrong."));
+    pull.push(&[("a.py", &code)]);
+    assert_eq!(pull.run(&Script::finding(&Vec::from_iter(findings))).exit_code(), 1);
+
+    let script = citing("`require_items()`");
+    pull.push(&[("a.py", &format!("require_items()\n{code}"))]);
+    assert_eq!((pull.review(&script).exit_code(), script.calls("verifier")), (0, 4));
+}
+
+/// A pull request with a finding in `calc.py` that does not fail the review.
+fn with_a_harmless_finding() -> Pull {
+    let pull = Pull::new();
+    pull.push(&[("calc.py", MEAN)]);
+    let outcome = pull.run(&Script::finding(&[quoting("calc.py", 2, "medium", "len(xs)")]));
+    assert_eq!((outcome.exit_code(), outcome.findings.len()), (0, 1));
+    pull
+}
+
+#[test]
+fn a_harmless_finding_gets_a_verifier_only_after_an_edit_to_its_file() {
+    let longer = format!("{MEAN}\nmore()\n");
+    for (code, force, calls) in [(&*longer, false, 1), (MEAN, false, 0), (MEAN, true, 0)] {
+        let (mut pull, script) = (with_a_harmless_finding(), confirming());
+        pull.settings.force = force;
+        pull.push(&[("calc.py", code), OTHER]);
+        assert_eq!((pull.review(&script).findings.len(), script.calls("verifier")), (1, calls));
+    }
+}
+
+#[test]
+fn a_harmless_finding_gets_a_verifier_after_an_edit_to_its_fix_in_another_file() {
+    let (pull, longer) = (with_a_harmless_finding(), format!("{MEAN}\nmore()\n"));
+    for (code, guard) in [(&*longer, "require_items()\n"), (MEAN, "require_items(strict)\n")] {
+        pull.push(&[("calc.py", code), ("main.py", guard)]);
+        assert_eq!(pull.run(&citing("`require_items`")).findings, [], "{guard}");
+    }
+}
+
+#[test]
+fn a_verifier_is_not_shown_the_edits_to_a_generated_file() {
+    for (attributes, is_shown) in [("", true), ("table.py linguist-generated\n", false)] {
+        let (pull, script) = (Pull::new(), confirming());
+        let calc = Memory::new().added(path("calc.py"), MEAN);
+        let calc = calc.trusted(path(".gitattributes"), attributes);
+        pull.forge.push(calc.clone());
+        pull.run(&reporting_line_2());
+        pull.forge
+            .push(calc.added(path("table.py"), "rows = 4096\n").added(path(OTHER.0), OTHER.1));
+        pull.review(&script);
+        let asked = script.seen().pop().unwrap();
+        assert_eq!((&*asked.role, asked.prompt.contains("rows = 4096")), ("verifier", is_shown));
+    }
+}

@@ -361,3 +361,27 @@ fn a_verifier_is_shown_true_names_and_no_side_of_an_excluded_file() {
     assert_has(&prompt, "other.py (added)");
     assert_lacks(&prompt, "confidential");
 }
+
+#[test]
+fn a_line_with_more_than_64_copies_does_not_show_where_code_has_moved() {
+    for (copies, place) in [(64, "shop.py:1"), (65, "calc.py")] {
+        let pull = failed_on("pay(card)\n", 1);
+        pull.push(&[("shop.py", &"pay(card)\n".repeat(copies)), OTHER]);
+        assert_eq!(places(&pull.review(&confirming())), [place]);
+    }
+}
+
+#[test]
+fn the_last_line_of_a_paragraph_can_tell_moved_code_from_its_twin() {
+    let pull = failed_on("pay(card)\nship()\n", 1);
+    pull.push(&[("shop.py", "pay(card)\nrefund()\n\npay(card)\nship()\n"), OTHER]);
+    assert_eq!(places(&pull.review(&confirming())), ["shop.py:4"]);
+}
+
+#[test]
+fn a_copy_of_the_lines_around_deleted_code_is_not_taken_for_a_move() {
+    let with = |line: &str| format!("def buy():\n{line}    ship()\n");
+    let pull = failed_on(&with("    pay(card)\n"), 2);
+    pull.push(&[("calc.py", &with("")), ("shop.py", &with("    wait()\n")), OTHER]);
+    assert_eq!(places(&pull.review(&confirming())), ["calc.py"]);
+}

@@ -224,3 +224,38 @@ fn a_check_that_was_started_is_ended_whatever_the_run_publishes() {
         assert_eq!(Vec::from_iter(pull.forge.checks().iter().map(|it| it.conclusion)), conclusions);
     }
 }
+
+#[test]
+fn a_partial_pass_in_another_request_does_not_let_the_commit_turn_green() {
+    for (is_partial, conclusion) in [(false, "success"), (true, "failure")] {
+        let mut first = Pull::new();
+        first.settings.allow_partial = true;
+        if is_partial {
+            first.wire.amend_change = |change| change.unlisted_files = 1;
+        }
+        first.push(&[("calc.py", MEAN), OTHER]);
+        assert_eq!(first.run(&Script::clean()).exit_code(), 0);
+
+        let second = first.another();
+        let change = Memory::new().unchanged(path("calc.py"), MEAN).added(path(OTHER.0), OTHER.1);
+        second.forge.retarget("feature", change);
+        assert_eq!((second.run(&Script::clean()).exit_code(), status(&second)), (0, conclusion));
+    }
+}
+
+#[test]
+fn a_label_after_a_failure_blocks_only_if_the_review_was_partial() {
+    for (is_partial, exit_code) in [(false, 1), (true, 3)] {
+        let mut pull = Pull::new();
+        pull.settings.allow_partial = true;
+        if is_partial {
+            pull.wire.amend_change = |change| change.unlisted_files = 1;
+        }
+        let change = Memory::new().added(path("calc.py"), MEAN);
+        pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+        let script = Script::finding(&[quoting("calc.py", 2, "high", "len(xs)")]);
+        assert_eq!(pull.run(&script).exit_code(), 1);
+        pull.forge.add_label("skip");
+        assert_eq!(pull.review(&confirming()).exit_code(), exit_code);
+    }
+}

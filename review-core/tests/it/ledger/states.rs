@@ -3,11 +3,13 @@
 //! A finding whose code has left ends by itself, and one whose code was edited ends on a verifier's word.
 //! Each wrong answer can therefore turn a failure into a pass, or keep a fixed change failing.
 
+use std::sync::Arc;
+
 use review_core::{
-    Outcome,
-    change::{Diff, Entry, FileDiff, FileMode, Sides},
+    Outcome, async_trait,
+    change::{CommitId, Diff, Digest, Entry, FileDiff, FileMode, RepoPath, Sides},
     finding::WithheldCause,
-    source::Memory,
+    source::{Blob, Memory, Snapshot, SourceError, Tree, VersionControl},
 };
 use serde_json::{Value, json};
 
@@ -349,4 +351,73 @@ fn a_finding_can_leave_a_file_of_more_than_a_megabyte() {
     let pull =
         reported(calc(&base, &format!("pay()\n{base}")), quoting("calc.py", 1, "high", "pay()"));
     assert_eq!(after(&pull, "main", calc(&base, &base)), Left);
+}
+
+#[test]
+fn code_can_move_into_a_lockfile_that_a_reviewer_reads() {
+    let renamed = MEAN.replace("xs", "values");
+    for (text, expected) in [("version = 3\n", Left), (&*renamed, Edited)] {
+        assert_eq!(after(&failed_on(MEAN, 2), "main", added("Cargo.lock", text)), expected);
+    }
+}
+
+#[test]
+fn a_line_that_repeats_its_neighbour_leaves_when_the_line_of_the_base_is_back() {
+    let base = "pay(card)\nship()\n";
+    let repeated = calc(base, "pay(card)\npay(card)\n");
+    let pull = reported(repeated, quoting("calc.py", 2, "high", "pay(card)"));
+    assert_eq!(after(&pull, "main", other().unchanged(path("calc.py"), base)), Left);
+}
+
+/// A snapshot that cannot give the content id of any file in the folder `lost`.
+struct LostIds(Arc<dyn Snapshot>);
+
+#[async_trait]
+impl Snapshot for LostIds {
+    async fn read(
+        &self,
+        tree: Tree,
+        file: &RepoPath,
+        limit: usize,
+    ) -> Result<Option<Blob>, SourceError> {
+        self.0.read(tree, file, limit).await
+    }
+
+    async fn list(&self, tree: Tree, folder: Option<&RepoPath>) -> Result<Vec<Entry>, SourceError> {
+        self.0.list(tree, folder).await
+    }
+
+    fn as_version_control(&self) -> Option<&dyn VersionControl> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl VersionControl for LostIds {
+    fn at_revision(&self, merge_base: &CommitId, head: &CommitId) -> Option<Arc<dyn Snapshot>> {
+        self.0.as_version_control()?.at_revision(merge_base, head)
+    }
+
+    async fn content_id(&self, tree: Tree, file: &RepoPath) -> Result<Option<Digest>, SourceError> {
+        if file.is_within(&path("lost")) {
+            return Err(SourceError::Unavailable("the disk failed".into()));
+        }
+        self.0.as_version_control().unwrap().content_id(tree, file).await
+    }
+}
+
+#[test]
+fn a_file_without_a_content_id_keeps_a_finding_only_if_the_code_could_have_moved_there() {
+    let with_base = |change: Memory| change.unchanged(path("lost/base.py"), "start()\n");
+    for (change, expected) in [
+        (other(), Left),
+        (added("lost/Cargo.lock", "version = 3\n"), Left),
+        (added("lost/stats.py", "rewritten()\n"), Edited),
+    ] {
+        let finding = quoting("calc.py", 2, "high", "len(xs)");
+        let mut pull = reported(with_base(added("calc.py", MEAN)), finding);
+        pull.wire.amend_change =
+            |change| change.snapshot = Arc::new(LostIds(Arc::clone(&change.snapshot)));
+        assert_eq!(after(&pull, "main", with_base(change)), expected);
+    }
 }

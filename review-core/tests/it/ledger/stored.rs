@@ -87,3 +87,10 @@ fn a_stored_finding_without_a_last_line_covers_the_lines_that_it_quotes() {
     pull.wire.page = Some(Page { reviews, ..Page::default() });
     assert_eq!(pull.review(&Script::clean()).findings[0].end_line, Some(2));
 }
+
+#[test]
+fn a_stored_dismissal_outlasts_an_edit_to_its_comment() {
+    let (mut pull, _) = stored();
+    pull.wire.page.as_mut().unwrap().comments[0].is_altered = true;
+    assert_eq!(open(&pull), ["load.py:2", "mean.py:2"]);
+}
