@@ -187,7 +187,6 @@ pub struct Coverage {
     /// Whether the checks could not read a part of the change, and `allow_partial` let the review go on.
     /// `degraded` names those parts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[schemars(skip)]
     pub(crate) has_gaps: bool,
     /// The reason why some of the repository's guidance or policy was not used, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
