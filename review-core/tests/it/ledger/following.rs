@@ -140,6 +140,14 @@ fn deleting_one_of_two_identical_lines_is_not_plain() {
     }
 }
 
+/// The indented line makes the diff show the first copy as deleted, where it would usually show the last.
+#[test]
+fn a_finding_stays_open_when_the_diff_deletes_the_first_of_two_identical_lines() {
+    let pull = failed_on("charge(card)\ncharge(card)\n    .confirm()\n", 1);
+    pull.push(&[("calc.py", "charge(card)\n    .confirm()\n"), OTHER]);
+    assert_eq!(pull.run(&confirming()).exit_code(), 1);
+}
+
 #[test]
 fn a_finding_on_removed_code_counts_until_the_code_is_back() {
     let (pull, base) = (Pull::new(), "check()\npay()\nlog()\n");

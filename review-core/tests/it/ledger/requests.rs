@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use review_core::{
     ledger::PullState,
-    publish::MergeGate,
+    publish::{ForgeErrorKind, MergeGate},
     report::BlockerCode,
     source::{Memory, Source as _},
     testing::{Clock, MemoryForge},
 };
+use serde_json::json;
 
 use super::following::{MEAN, OTHER, confirming, failed_on, is_blocked, refuting};
 use crate::support::*;
@@ -258,4 +259,27 @@ fn a_label_after_a_failure_blocks_only_if_the_review_was_partial() {
         pull.forge.add_label("skip");
         assert_eq!(pull.review(&confirming()).exit_code(), exit_code);
     }
+}
+
+#[test]
+fn a_label_after_a_lone_overflow_review_fails_on_its_findings_and_does_not_block() {
+    let (mut pull, code) = (Pull::new(), numbered(1..=300));
+    let findings = code.lines().zip(1..).map(|(quote, line)| {
+        let body = fake::random(quote, 380);
+        json!({"path": "a.py", "line": line, "severity": "high", "quote": quote, "body": body})
+    });
+    let change = Memory::new().added(path("a.py"), &code);
+    pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+    let outcome = pull.review(&Script::finding(&Vec::from_iter(findings)));
+
+    // Publishing stops after the first overflow review, so the main review is never posted.
+    pull.wire.keeps_refused_bodies = true;
+    pull.wire.fail("post", &[ForgeErrorKind::Refused]);
+    pull.publish(&outcome).unwrap_err();
+    let [overflow] = &pull.forge.reviews()[..] else { panic!("expected one review") };
+    assert_has(&overflow.body, "This holds findings for the next review");
+
+    pull.forge.add_label("skip");
+    let script = confirming();
+    assert_eq!((pull.review(&script).exit_code(), script.seen().len()), (1, 0));
 }
