@@ -66,7 +66,9 @@ mod unix {
         }
         ratios.sort_by(f64::total_cmp);
         let [least, median, most] = [0, PAIRS / 2, PAIRS - 1].map(|index| ratios[index]);
-        println!("ratio {median:.3} ({least:.3}–{most:.3}; {PAIRS} pairs; target 1.1 or less)");
+        println!(
+            "ratio {median:.3} ({least:.3}–{most:.3}; {PAIRS} pairs; target 1.1 or less for 1000 files)"
+        );
         Ok(())
     }
 }
