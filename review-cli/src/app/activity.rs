@@ -18,8 +18,9 @@ const DAY_SECONDS: i64 = 24 * 60 * 60;
 /// The arguments that choose between a forge and the local reports.
 #[derive(Args, Default)]
 pub(crate) struct ActivitySourceOptions {
-    /// The repository whose pull requests are read [default: the repository of `origin`, if its forge is set
-    /// up]
+    /// The repository whose pull requests are read, with your token for its forge. Without this argument, the
+    /// clone's saved reports are read instead if `origin` is not on the configured forge, or if you have set
+    /// neither a forge nor a token [default: the repository of `origin`]
     #[arg(value_name = "OWNER/REPO")]
     repository: Option<String>,
     /// Read the reports that are saved in this clone, instead of pull requests on a forge
