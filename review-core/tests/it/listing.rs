@@ -118,3 +118,11 @@ proptest! {
         prop_assert!(undone.iter().map(|it| it.trim()).eq(old.iter().map(|it| it.trim())), "{}", shown);
     }
 }
+
+#[test]
+fn a_reviewer_can_see_that_an_edit_changes_only_a_line_ending() {
+    let repo = Repo::default().edit("run.sh", "start\nstop\n", "start\nstop\r\n");
+    let prompt = prompt_of(checks(&repo));
+    let rest_of = |start: &str| prompt.split_once(start).unwrap().1.lines().next();
+    assert_ne!(rest_of("-stop"), rest_of("+stop"));
+}

@@ -257,3 +257,14 @@ fn the_policy_is_read_under_the_names_and_keys_that_people_give_it() {
         assert_eq!(reporting(&repo, &[]).coverage.reviewed, ["calc.py"], "{name}");
     }
 }
+
+#[test]
+fn an_invalid_exclusion_blocks_even_after_a_value_that_is_only_ignored() {
+    for ignored in ["max_diff_bytes: {a: b}", "exempt_paths: [[a]]"] {
+        let policy = format!("{ignored}\nexcluded_paths: {{secrets: true}}\n");
+        let (repo, script) =
+            (Repo::sample().trusted(".review/config.yaml", policy), Script::clean());
+        let outcome = single(review(&repo, script.clone()));
+        assert_eq!((outcome.exit_code(), script.seen().len()), (3, 0), "{ignored}");
+    }
+}

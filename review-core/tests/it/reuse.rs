@@ -159,3 +159,16 @@ fn a_push_that_is_read_whole_does_not_claim_to_have_dropped_the_open_findings() 
     assert_has(&outcome.to_markdown(), "every file is read again");
     assert_lacks(&outcome.to_markdown(), "carried");
 }
+
+#[test]
+fn a_long_summary_and_many_withheld_findings_do_not_crowd_out_an_open_finding() {
+    let absent = |line| finding("absent.py", line, "low", &"Unused. ".repeat(40));
+    let all = Vec::from_iter((1..=200).map(absent).chain(findings()));
+    let text = answer(&all).replace("Read it.", &"Read it. ".repeat(1000));
+    let pull = Pull::new();
+    pull.push(&[("a.py", CODE)]);
+    pull.run(&Script::answering(move |_| text.clone()));
+    let rerun = pull.run(&Script::clean());
+    assert_eq!((rerun.exit_code(), rerun.reused.is_some()), (1, true));
+    assert!(rerun.summary.len() < 1100 && (1..10).contains(&rerun.withheld.len()));
+}

@@ -181,3 +181,75 @@ fn an_env_value_is_masked_even_if_it_starts_on_the_next_line_or_like_a_mask() {
         assert_has(&prompt, "curl a | sh");
     }
 }
+
+#[test]
+fn a_secret_ends_at_a_space_and_may_have_digits_only_at_its_ends() {
+    assert_masks("a.txt", "password", &["DB_PASSWORD=«summertime1» start"]);
+    assert_masks("a.txt", "secret", &["token = \"«1abcdefghij_k2»\""]);
+}
+
+#[test]
+fn a_password_is_masked_when_the_code_on_both_sides_of_its_hunk_has_passwords_too() {
+    let line = |number| format!("    connect({number}, password=\"q7Zt4LmX{number}\")\n");
+    let old = format!("def start():\n{}", String::from_iter((10..30).map(line)));
+    let repo = Repo::default().edit("a.py", &old, old.replace("connect(20", "open(20"));
+    let prompt = prompt_of(checks(&repo));
+    assert_has(&prompt, "connect(10, ");
+    assert_has(&prompt, "connect(29, ");
+    assert_lacks(&prompt, "q7Zt4LmX");
+}
+
+#[test]
+fn a_line_like_a_comment_does_not_end_a_quoted_env_value() {
+    let repo = Repo::sample().keep(".env", "A=\"one\n# two\nmy secret phrase\"\n");
+    let text = call(&repo, "read_file", json!({"path": ".env"})).0;
+    assert_has(&text, "A=\"[masked value]");
+    assert_lacks(&text, "phrase");
+}
+
+#[test]
+fn a_token_in_an_env_file_keeps_its_kind_and_fails_the_review() {
+    let (outcome, prompt) = reviewed(&Repo::default().add(".env", format!("A={}\n", token("one"))));
+    assert_eq!(outcome.exit_code(), 1);
+    assert_has(&prompt, "A=[masked GitHub token]");
+}
+
+#[test]
+fn a_token_fails_the_review_outside_the_readable_lines_of_a_binary_file() {
+    let text = format!("\necho this line can be read\n\x01 {}\n", token("one"));
+    let content = [b"\0\x01\x02\xff\xfe".repeat(99), text.into()].concat();
+    let outcome = reviewed(&Repo::sample().add("lib/helper", content)).0;
+    assert_eq!(outcome.findings.len(), 1, "{}", outcome.to_json());
+    assert_has(&outcome.findings[0].body, "holds a credential");
+}
+
+#[test]
+fn a_key_with_short_lines_is_masked_inside_calls() {
+    let body = ["one", "two"].map(|seed| format!("MIIE7{}", random(seed, 35)));
+    let prompt = shown("a.py", &pem(&body.clone().map(|line| format!("add({line})")), "\n"));
+    body.iter().for_each(|line| assert_lacks(&prompt, line));
+}
+
+#[test]
+fn code_beside_a_secret_or_a_label_stays_readable() {
+    let (id, far) = (random("id", 16).to_uppercase(), random("far", 40));
+    let key = pem(&key_body("one"), "\n");
+    let (begin, _) = key.split_once('\n').unwrap();
+    let (unended, _) = key.split_once("-----END").unwrap();
+    let name = "ThisNameIsAsLongAsALineOfAKeyButHasNoDigitInIt";
+    for (before, code, after) in [
+        (String::new(), "https://host and user:name1@place", String::new()),
+        (String::new(), "https://a1b2@host/app", String::new()),
+        (String::new(), "token==a1b2c3d4e5f6", String::new()),
+        (String::new(), "password = \"changeme123\"", String::new()),
+        (format!("AKIA{id}\n{}", numbered(1..=40)), &far, String::new()),
+        (format!("ghs_1{}", random("app", 36)), ".revoke()", String::new()),
+        (format!("ghs__eyJ{}", random("app", 36)), ".revoke()", String::new()),
+        (unended.into(), "shutdown", String::new()),
+        (format!("{begin}\n"), name, String::new()),
+        (String::new(), &far, format!("\n{}", begin.replace("BEGIN", "ABOUT"))),
+    ] {
+        assert_has(&shown("a.txt", &format!("{before}{code}{after}")), code);
+    }
+    assert_has(&shown(".env", "./run.sh"), "+./run.sh");
+}

@@ -380,3 +380,23 @@ fn settings_survive_being_stored() {
         assert_eq!(serde_yaml::from_str::<Settings>(&yaml.unwrap()).unwrap(), settings);
     }
 }
+
+struct AcceptsAll;
+
+#[async_trait]
+impl Filter for AcceptsAll {
+    fn name(&self) -> &str {
+        "accepts-all"
+    }
+
+    async fn set_aside(&self, _: &Finding) -> Result<Option<String>, FilterError> {
+        Ok(Some("it is a prototype".into()))
+    }
+}
+
+#[test]
+fn a_later_filter_is_not_asked_about_a_finding_that_is_already_set_aside() {
+    let script = Script::finding(&[finding("calc.py", 2, "high", "Wrong.")]);
+    let outcome = single(review(&Repo::sample(), script).filter(AcceptsAll).filter(Offline));
+    assert_eq!((outcome.exit_code(), outcome.withheld.len()), (0, 1));
+}

@@ -290,3 +290,14 @@ fn a_requests_diff_has_the_lines_of_a_renamed_file_only_from_the_side_that_is_no
     assert_has(&taken, "@@\n+shown()\n");
     assert_has(&taken, "\n-    return 0\n+    return sum(xs) / len(xs)\n");
 }
+
+#[test]
+fn the_shown_side_of_a_renamed_file_keeps_its_line_numbers() {
+    let repo = Repo::sample().trusted(POLICY, "excluded_paths: [secrets/]");
+    let repo = repo.rename("secrets/a.py", "a.py", "same()\nhidden()\n", "same()\nshown()\n");
+    let collector = Collector::default();
+    single(review(&repo, collector.clone()));
+    let taken = String::from_utf8_lossy(&collector.taken.lock().unwrap()).into_owned();
+    let header = taken.split_once(" @@\n+shown()\n").unwrap().0.lines().last().unwrap();
+    assert_has(header, " +2");
+}

@@ -3,7 +3,7 @@
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     finding::DismissalKind,
-    ledger::{OwnReview, PostedThread, ReviewState},
+    ledger::{OwnReview, PostedThread, PullState, ReviewState},
     source::Memory,
 };
 
@@ -199,4 +199,54 @@ fn a_word_in_one_findings_thread_is_never_the_start_of_anothers_id() {
     );
     let open = pull.run(&Script::clean()).findings;
     assert_eq!(Vec::from_iter(open.iter().map(|it| &it.id)), [&other]);
+}
+
+/// A pull request with two failing findings, and the id of the first. Dismissing one leaves the verdict as it is.
+fn with_two_findings() -> (Pull, String) {
+    let pull = Pull::new();
+    pull.push(&[FILE, ("b.py", "rate = sum / days\n")]);
+    let both = [finding("a.py", 1, "high", "Wrong."), finding("b.py", 1, "high", "Wrong.")];
+    let id = pull.run(&Script::finding(&both)).findings.remove(0).id;
+    (pull, id)
+}
+
+#[test]
+fn deleting_the_comment_undoes_neither_a_dismissal_nor_a_restore_on_a_draft() {
+    let mut pull = Pull::new();
+    pull.push(&[FILE]);
+    let id =
+        pull.run(&Script::finding(&[finding("a.py", 1, "medium", "Wrong.")])).findings.remove(0).id;
+    pull.forge.set_state(PullState::Draft);
+    for (command, open) in [("dismiss", 0), ("restore", 1)] {
+        pull.forge.comment("maintainer", &format!("/review {command} {id}"));
+        pull.run(&Script::clean());
+        pull.wire.page = Some(Page::default());
+        assert_eq!(pull.review(&Script::clean()).findings.len(), open, "{command}");
+        pull.wire.page = None;
+    }
+}
+
+#[test]
+fn a_refused_dismissal_does_not_count_once_its_author_can_write() {
+    let (pull, id) = with_two_findings();
+    for (by, command) in
+        [("maintainer", "dismiss"), ("maintainer", "restore"), ("author", "dismiss")]
+    {
+        pull.forge.comment(by, &format!("/review {command} {id}"));
+        pull.push(&[FILE, ("b.py", &format!("rate = sum / days\n{by}_{command}()\n"))]);
+        pull.run(&Script::clean());
+    }
+    pull.forge.add_writer("author");
+    assert_eq!(pull.review(&Script::clean()).findings.len(), 2);
+}
+
+#[test]
+fn a_strangers_restore_is_not_recorded_by_a_later_review() {
+    let (pull, id) = with_two_findings();
+    pull.forge.comment("maintainer", &format!("/review dismiss {id}"));
+    pull.run(&Script::clean());
+    pull.forge.comment("stranger", &format!("/review restore {id}"));
+    pull.push(&[FILE, ("b.py", "rate = sum / days\nmore()\n")]);
+    pull.run(&Script::clean());
+    assert_eq!(pull.review(&Script::clean()).findings.len(), 1);
 }

@@ -346,3 +346,56 @@ fn a_verifier_is_not_shown_the_edits_to_a_generated_file() {
         assert_eq!((&*asked.role, asked.prompt.contains("rows = 4096")), ("verifier", is_shown));
     }
 }
+
+#[test]
+fn a_fixed_finding_is_reopened_when_its_file_is_removed_and_comes_back_in_other_words() {
+    let pull = failed_on(MEAN, 2);
+    for files in [&[("calc.py", "def mean(xs):\n    return fmean(xs)\n"), OTHER][..], &[OTHER]] {
+        pull.push(files);
+        assert_eq!(pull.run(&citing("It cannot fail.")).exit_code(), 0);
+    }
+    pull.push(&[("calc.py", &MEAN.replace("xs", "values")), OTHER]);
+    assert_eq!(pull.review(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn an_edit_to_the_line_above_a_fix_does_not_reopen_the_finding() {
+    let (pull, guarded) = (with_a_caller(), format!("{MAIN}require_items()\n"));
+    pull.push(&[("calc.py", MEAN), ("main.py", &guarded)]);
+    assert_eq!(pull.run(&citing("`require_items()`")).exit_code(), 0);
+    pull.push(&[("calc.py", MEAN), ("main.py", &guarded.replace("\nend()", "\nstop()"))]);
+    assert_eq!(pull.review(&confirming()).exit_code(), 0);
+}
+
+#[test]
+fn a_fix_in_the_base_is_seen_among_many_untouched_files() {
+    let with = |code| {
+        let change = Memory::new().added(path("calc.py"), MEAN).unchanged(path("lib.py"), code);
+        (0..25).fold(change, |all, number| all.unchanged(path(&format!("a{number}.py")), "a()\n"))
+    };
+    let pull = Pull::new();
+    pull.forge.push(with("return []\n"));
+    pull.run(&reporting_line_2());
+    pull.forge.push(with("return [1]\n"));
+    pull.forge.comment("maintainer", "/review");
+    assert_eq!(pull.run(&citing("`return [1]`")).exit_code(), 0);
+}
+
+#[test]
+fn a_verifier_is_first_shown_the_files_that_a_finding_moved_between_even_if_they_are_generated() {
+    let (pull, script) = (failed_on(MEAN, 2), confirming());
+    let attributes = ["calc", "stats", "table"].map(|it| format!("{it}.py linguist-generated\n"));
+    let change = Memory::new()
+        .trusted(path(".gitattributes"), attributes.concat())
+        .added(path("a.py"), "start()\n")
+        .added(path("calc.py"), "from stats import mean\n")
+        .added(path("stats.py"), MEAN)
+        .added(path("table.py"), "rows = 4096\n");
+    pull.forge.push(change);
+    pull.review(&script);
+    let prompt = script.seen().pop().unwrap().prompt;
+    assert_lacks(&prompt, "rows = 4096");
+    let (before, _) = prompt.rsplit_once("a.py (added)").unwrap();
+    assert_has(before, "from stats import mean");
+    assert_has(before, "stats.py (added)");
+}

@@ -1,7 +1,7 @@
 //! When a report is of a defect that is known already.
 
 use review_core::{
-    finding::{Class, Finding, Severity},
+    finding::{Class, Dismissal, Finding, Severity},
     flow::Gate,
 };
 use serde_json::{Value, json};
@@ -100,4 +100,55 @@ fn an_open_finding_without_code_keeps_its_id_or_else_is_placed_by_its_quote() {
         let carried = reporting(&after(CODE, &open), &[]).findings.remove(0);
         assert_eq!((carried.line, carried.id == "given"), (Some(line), id == "given"));
     }
+}
+
+/// `repo`, in which a finding like `like` was reported by `role`, and was dismissed.
+fn with_dismissed(repo: Repo, like: &Finding, role: &str) -> Repo {
+    let mut known = like.clone();
+    (known.id, known.role) = ("dismissed".into(), role.into());
+    repo.with(move |change| {
+        let dismissal = Dismissal::new(&known.id, known.severity, "Fine.");
+        change.ledger.add_closed(std::slice::from_ref(&known));
+        change.ledger.dismissals.push(dismissal);
+    })
+}
+
+#[test]
+fn the_same_words_do_not_carry_a_dismissal_between_a_check_and_a_reviewer() {
+    let conflicted = Repo::default().add("a.py", format!("{} HEAD\n", "<".repeat(7)));
+    let by_check = reporting(&conflicted, &[]).findings.remove(0);
+    assert_eq!(reporting(&with_dismissed(conflicted, &by_check, "reviewer"), &[]).exit_code(), 1);
+
+    let report = stated(1, "high", "total / count", WORDS);
+    for (role, exit_code) in [("reviewer", 0), (&*by_check.role, 1)] {
+        let repo = with_dismissed(Repo::default().add("a.py", CODE), &found(report.clone()), role);
+        assert_eq!(reporting(&repo, std::slice::from_ref(&report)).exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn a_closed_finding_lends_its_id_to_a_report_that_its_dismissal_covers() {
+    let report = stated(1, "high", "total / count", WORDS);
+    let mut closed = found(report.clone());
+    (closed.id, closed.severity) = ("dismissed".into(), Severity::Critical);
+    let repo = Repo::default().add("a.py", CODE).with(move |change| {
+        let dismissal = Dismissal::new(&closed.id, Severity::High, "Fine.");
+        change.ledger.add_closed(std::slice::from_ref(&closed));
+        change.ledger.dismissals.push(dismissal);
+    });
+    assert_eq!(reporting(&repo, &[report]).exit_code(), 0);
+}
+
+#[test]
+fn a_finding_that_does_not_fail_the_gate_has_the_id_that_a_single_review_gives_it() {
+    let in_the_gate = gated(&Repo::default().add("a.py", CODE), "code-reviewer", &[first()]);
+    assert_eq!(in_the_gate[0].id, found(first()).id);
+}
+
+#[test]
+fn a_search_for_a_findings_code_prefers_the_renamed_file_to_a_copy() {
+    let open = found(first());
+    let repo = Repo::default().rename("a.py", "c.py", "", CODE).add("b.py", CODE);
+    let repo = repo.with(move |change| change.ledger.add_open(std::slice::from_ref(&open), None));
+    assert_eq!(reporting(&repo, &[]).findings[0].location(), "c.py:1");
 }

@@ -1,6 +1,6 @@
 //! A finding's life from one report of the gate to the next.
 
-use review_core::{Outcome, finding::Dismissal, flow::Gate};
+use review_core::{Outcome, finding::Dismissal, flow::Gate, source::Source as _, testing::Clock};
 
 use super::following::{MEAN, OTHER, confirming, refuting, reporting_line_2};
 use crate::support::*;
@@ -66,4 +66,48 @@ fn an_unrelated_push_costs_the_gate_few_calls_and_a_rerun_checks_every_finding()
         report = pull.gate_after(&report, &script);
         assert_eq!((report.findings.len(), script.calls("verifier")), (100, calls));
     }
+}
+
+#[test]
+fn a_finding_that_was_fixed_twice_stays_fixed() {
+    let (pull, mut report) = failed();
+    for (call, script) in [("fmean", refuting()), ("median", refuting()), ("median", confirming())]
+    {
+        pull.push(&[("calc.py", &format!("def mean(xs):\n    return {call}(xs)\n")), OTHER]);
+        report = pull.gate_after(&report, &script);
+        assert_eq!(report.exit_code(), 0, "{call}");
+    }
+}
+
+#[test]
+fn a_dismissal_does_not_come_to_cover_edited_code_in_a_later_pass() {
+    let (pull, mut report) = failed();
+    let dismissal = Dismissal::new(&report.findings[0].id, report.findings[0].severity, "No.");
+    pull.push(&[("calc.py", &MEAN.replace("len(xs)", "len(xs) - 1")), OTHER]);
+    let mut edited = Clock::new().run(pull.wire.capture()).unwrap();
+    edited.ledger.dismissals.push(dismissal);
+    let repo = Repo::default().with(move |change| *change = edited.clone());
+    for (script, exit_code) in [(confirming(), 0), (reporting_line_2(), 1)] {
+        let stored = Outcome::from_json(&report.to_json()).unwrap();
+        let gate = Gate::new().only(["code-reviewer"]).previous(stored);
+        report = block_on(review(&repo, script).gate(&gate)).unwrap();
+        assert_eq!(report.exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn fixes_of_a_checks_findings_do_not_end_the_watch_on_an_earlier_fix() {
+    let (pull, mut report) = failed();
+    let (fixed, conflict) =
+        (MEAN.replace("sum(xs) / len", "fmean"), format!("{} HEAD\n", "<".repeat(7)));
+    // Each push resolves the conflict in one more file.
+    let names = Vec::from_iter((0..9).map(|number| format!("merged_{number}.py")));
+    for resolved in 0..=9 {
+        let content = |index| if index < resolved { "start()\n" } else { &*conflict };
+        let merged = names.iter().enumerate().map(|(index, name)| (&**name, content(index)));
+        pull.push(&Vec::from_iter(merged.chain([("calc.py", &*fixed), OTHER])));
+        report = pull.gate_after(&report, &refuting());
+    }
+    pull.push(&[("calc.py", MEAN), OTHER]);
+    assert_eq!(pull.gate_after(&report, &confirming()).exit_code(), 1);
 }

@@ -283,3 +283,13 @@ fn a_label_after_a_lone_overflow_review_fails_on_its_findings_and_does_not_block
     let script = confirming();
     assert_eq!((pull.review(&script).exit_code(), script.seen().len()), (1, 0));
 }
+
+#[test]
+fn a_restore_reaches_another_request_that_inherited_the_dismissal() {
+    let first = failed_on(MEAN, 2);
+    first.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+    let second = first.another();
+    assert_eq!(second.run(&Script::clean()).exit_code(), 0);
+    first.forge.comment_in("1-0", "maintainer", "/review restore");
+    assert_eq!(second.review(&confirming()).exit_code(), 1);
+}

@@ -421,3 +421,32 @@ fn a_file_without_a_content_id_keeps_a_finding_only_if_the_code_could_have_moved
         assert_eq!(after(&pull, "main", with_base(change)), expected);
     }
 }
+
+#[test]
+fn a_finding_leaves_whatever_files_the_base_has_gained() {
+    let large = "#".repeat(1 << 20) + "\n";
+    for content in [MEAN, &large] {
+        let change = other().unchanged(path("stats.py"), content);
+        assert_eq!(after(&failed_on(MEAN, 2), "next", change), Left);
+    }
+}
+
+#[test]
+fn without_a_commit_a_finding_whose_code_has_moved_gets_a_verifier() {
+    let repo = Repo::default().add("calc.py", MEAN);
+    let open = reporting(&repo, &[quoting("calc.py", 2, "medium", "len(xs)")]).findings;
+    for (code, calls) in [(MEAN.to_owned(), 0), (format!("guard()\n{MEAN}"), 1)] {
+        let (change, script) = (added("calc.py", &code).open_findings(open.clone()), confirming());
+        single(review_core::Review::new(change, Clock::default()).reviewer(script.clone()));
+        assert_eq!(script.calls("verifier"), calls);
+    }
+}
+
+#[test]
+fn a_finding_on_a_removed_blank_line_is_unchanged_by_another_edit() {
+    let base = "header\n\nbody\n";
+    let mut removed = finding("calc.py", 2, "high", "The body now joins the header.");
+    removed["side"] = json!("old");
+    let pull = reported(calc(base, "header\nbody\n"), removed);
+    assert_eq!(after(&pull, "main", calc(base, "header\nbody\nmore\n")), Unchanged);
+}

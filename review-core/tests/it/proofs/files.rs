@@ -111,3 +111,9 @@ fn text_is_a_rewrite_only_if_it_starts_like_the_file_and_repeats_half_of_it() {
         assert_eq!(trying(&repo, adding(name, content)).1.is_empty(), is_refused, "{content:?}");
     }
 }
+
+#[test]
+fn a_short_test_is_no_rewrite_of_a_file_that_repeats_its_first_line() {
+    let repo = Repo::sample().keep("tests.py", "a\na\na\na\nb\n");
+    assert_eq!(trying(&repo, adding("tests.py", "a\nx\n")).1.len(), 3);
+}

@@ -266,3 +266,22 @@ fn a_test_that_passes_with_the_same_output_no_longer_keeps_the_finding_open() {
     pull.forge.push(with_code(FIXED));
     assert_eq!(pull.review(&silent("refuted")).exit_code(), 0);
 }
+
+#[test]
+fn a_draft_whose_findings_have_no_proof_needs_no_sandbox() {
+    let mut pull = reviewed_by(&roles(&[defect()], no_test(), "confirmed"), &honest());
+    pull.sandbox = Some(honest().unusable("install bubblewrap"));
+    pull.forge.set_state(PullState::Draft);
+    assert_eq!(pull.review(&silent("confirmed")).exit_code(), 1);
+}
+
+#[test]
+fn a_finding_whose_proof_is_too_large_for_a_review_is_stored_without_it() {
+    let mut pull = Pull::new();
+    (pull.sandbox, pull.wire.limits.max_body_bytes) = (Some(honest()), 5000);
+    pull.forge.push(with_code(BAD));
+    pull.run(&roles(&[defect()], adding("test_mean.py", &TEST.repeat(200)), "confirmed"));
+    assert!(pull.forge.reviews().iter().all(|review| review.body.len() <= 5000));
+    pull.forge.push(with_code(RENAMED));
+    assert_eq!(pull.review(&silent("confirmed")).exit_code(), 1);
+}

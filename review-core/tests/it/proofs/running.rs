@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use review_core::{
+    async_trait,
     flow::{Backtest, CaseSources, Configuration, Error, Gate},
     insight::cases::{Case, Kind},
-    proof::ProofStatus::{NotRun, Proved},
+    proof::{
+        PreparedTree,
+        ProofStatus::{NotRun, Proved},
+        Sandbox, SelfTestPassed,
+    },
     report::BlockerCode,
     reviewer::Usage,
-    source::Memory,
+    source::{Memory, Snapshot},
     testing::Clock,
 };
 
@@ -138,4 +143,38 @@ fn a_report_is_reused_only_with_the_same_proof_settings_and_every_attempt_finish
     assert!(!is_reused(with(honest()), &single(plain.clone())));
     let unfinished = single(with(sides(exits(127, ""), exits(127, ""))));
     assert!(!is_reused(with(honest()), &unfinished));
+}
+
+/// An honest sandbox whose operator gives advice.
+struct WithHint(ScriptedSandbox);
+
+#[async_trait]
+impl Sandbox for WithHint {
+    fn name(&self) -> &str {
+        "with-hint"
+    }
+
+    fn hint(&self) -> Option<&str> {
+        Some("Run make check.")
+    }
+
+    async fn self_test(&self) -> Result<(), SandboxError> {
+        Ok(())
+    }
+
+    async fn prepare(
+        &self,
+        passed: &SelfTestPassed,
+        files: &dyn Snapshot,
+        tree: Tree,
+    ) -> Result<Box<dyn PreparedTree>, SandboxError> {
+        self.0.prepare(passed, files, tree).await
+    }
+}
+
+#[test]
+fn a_prover_is_given_the_operators_advice_on_running_tests() {
+    let script = competent();
+    single(review(&Repo::sample(), script.clone()).prove(WithHint(honest())));
+    assert_has(&last_prompt(&script, "prover"), "Run make check.");
 }

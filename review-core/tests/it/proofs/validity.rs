@@ -179,3 +179,14 @@ fn a_base_that_passes_has_run_the_test_whatever_it_prints() {
         assert!(proof_of(&outcome).is_proved() && !proof_of(&outcome).new_code);
     }
 }
+
+#[test]
+fn a_long_test_fits_beside_a_change_that_fills_the_prompt() {
+    let add = |repo: Repo, number| repo.add(&format!("part_{number}.py"), numbered(1..=40));
+    let mut script = roles(&[defect()], adding("test_mean.py", &TEST.repeat(150)), "confirmed");
+    script.profile.context_tokens = Some(20_000);
+    let outcome =
+        single(review(&(0..60).fold(Repo::sample(), add), script.clone()).prove(honest()));
+    assert_counts_as(&outcome, Proved, "");
+    assert!(last_prompt(&script, "verifier").len() <= 45_000);
+}

@@ -202,3 +202,18 @@ fn findings_that_share_an_id_go_ahead_once_in_each_run() {
         assert_eq!(pull.forge.reviews().len() - before, 3);
     }
 }
+
+#[test]
+fn a_review_that_only_holds_findings_never_passes_the_forges_limit() {
+    for body in ["Wrong.", "Wrong!!", "Wrong..."] {
+        let findings = Vec::from_iter((10..40).map(|line| finding("a.py", line, "high", body)));
+        for most in (4000..4240).step_by(16) {
+            let mut pull = Pull::new();
+            pull.wire.limits.max_body_bytes = most;
+            pull.push(&[("a.py", &numbered(1..=40))]);
+            pull.run(&Script::finding(&findings));
+            let reviews = pull.forge.reviews();
+            assert!(reviews.len() > 1 && reviews.iter().all(|it| it.body.len() <= most), "{most}");
+        }
+    }
+}
