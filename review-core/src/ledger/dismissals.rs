@@ -20,7 +20,7 @@ pub(crate) struct Dismissals {
     /// The dismissals that have not been restored, oldest first.
     pub(super) active: Vec<Dismissal>,
     /// The time at which each finding was last restored, by finding id.
-    restored: HashMap<String, String>,
+    pub(super) restored: HashMap<String, String>,
     /// The ids of our bot's reviews whose marker (the hidden record of its findings) cannot be read. A review
     /// is removed from this list once someone dismisses it with `/review dismiss review-ID`.
     pub(crate) lost_reviews: Vec<u64>,

@@ -1,5 +1,7 @@
 //! Defines the ledger, and the entry that it stores for each finding.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{head::Revision, receipt::Receipt};
@@ -19,6 +21,8 @@ pub struct Ledger {
     /// The receipts of earlier reviews, oldest first. They must come from storage that the change's author
     /// cannot write to, because a run that finds a matching receipt reuses its verdict without reviewing.
     pub receipts: Vec<Receipt>,
+    /// The ids of the findings that a `/review restore` comment has restored, if no review has recorded that.
+    pub(crate) unrecorded_restores: HashSet<String>,
     pub(crate) entries: Vec<Entry>,
     /// The id of our bot's newest review when this ledger was read from a forge, or 0 if there was no
     /// review. Publishing uses it to tell which reviews were posted after the run began. It is `None` if
@@ -107,6 +111,13 @@ impl Ledger {
                 && later.highest_severity < receipt.highest_severity
         };
         (!later.iter().any(withdraws)).then_some(receipt)
+    }
+
+    /// Returns whether one of `findings` was restored by a comment that no review has recorded. A new review
+    /// must then be posted, or else deleting the comment would undo the restore.
+    pub(crate) fn has_restore_to_record(&self, findings: &[Finding]) -> bool {
+        let mut members = findings.iter().flat_map(Finding::ungrouped);
+        members.any(|it| self.unrecorded_restores.contains(&it.id))
     }
 
     /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the kind

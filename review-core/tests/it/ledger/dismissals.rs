@@ -250,3 +250,23 @@ fn a_strangers_restore_is_not_recorded_by_a_later_review() {
     pull.run(&Script::clean());
     assert_eq!(pull.review(&Script::clean()).findings.len(), 1);
 }
+
+#[test]
+fn a_restore_is_recorded_even_if_it_does_not_change_the_verdict() {
+    let mut pull = Pull::new();
+    pull.push(&[FILE, ("b.py", "rate = sum / days\n")]);
+    let both = ["a.py", "b.py"].map(|path| finding(path, 1, "high", "Wrong."));
+    let found = pull.run(&Script::finding(&both)).findings;
+    for command in ["dismiss", "restore"] {
+        pull.forge.comment("maintainer", &format!("/review {command} {}", found[0].id));
+        let script = Script::clean();
+        pull.run(&script);
+        assert!(script.seen().is_empty());
+    }
+    assert!(pull.run(&Script::clean()).reused.is_some());
+
+    // The earlier comments have been deleted, and the other finding is dismissed.
+    let comments = vec![said("maintainer", &format!("/review dismiss {}", found[1].id))];
+    pull.wire.page = Some(Page { comments, ..Page::default() });
+    assert_eq!(pull.review(&Script::clean()).exit_code(), 1);
+}
