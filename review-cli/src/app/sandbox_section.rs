@@ -10,7 +10,6 @@ use super::Error;
 #[derive(Clone, Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has a sandbox"))]
 pub(crate) struct SandboxSection {
     /// Further folders and files that a command in the sandbox can read. Each path starts with `/` or `~/`.
     pub(super) read: Vec<PathBuf>,
