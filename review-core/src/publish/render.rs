@@ -21,6 +21,9 @@ const UNREVIEWED: &str = "Not reviewed";
 const DEGRADED: &str = "Degraded coverage";
 /// The heading for the run's warnings.
 const WARNINGS: &str = "Warnings";
+/// The advice on dismissing a finding.
+pub(super) const HOW_TO_DISMISS: &str = "With write access, comment `/review dismiss ID wrong REASON` for a \
+    false alarm, or `/review dismiss ID accepted REASON` for a risk that you accept. `/review restore ID` undoes that.";
 /// The number of bytes that are reserved for headings, and for the line that counts the findings that did
 /// not fit.
 pub(super) const RESERVE_BYTES: usize = 400;
@@ -236,13 +239,10 @@ fn notes(
 
 /// Renders the last line of a review. If there are findings, the line also explains how to dismiss them.
 fn footer(outcome: &Outcome) -> String {
-    let advice = if outcome.findings.is_empty() {
-        ""
-    } else {
-        " With write access, comment `/review dismiss ID wrong REASON` for a false alarm, or \
-         `/review dismiss ID accepted REASON` for a risk that you accept. `/review restore ID` undoes that."
-    };
-    signature(outcome, advice)
+    match outcome.findings.is_empty() {
+        true => signature(outcome, ""),
+        false => signature(outcome, &format!(" {HOW_TO_DISMISS}")),
+    }
 }
 
 /// Renders the last line of a review, which names the reviewer and the commit, and ends with `advice`.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     planner::Planner,
-    render::{self, RESERVE_BYTES, TextLocation},
+    render::{self, HOW_TO_DISMISS, RESERVE_BYTES, TextLocation},
 };
 use crate::{
     change::Side,
@@ -14,11 +14,6 @@ use crate::{
     report::{Style, collapsed_section},
     text::code_span,
 };
-
-/// The advice at the end of a follow-up review in which a finding blocks a merge.
-const HOW_TO_CLEAR_A_FINDING: &str = "To clear a finding, push a fix. With write access, you can also comment \
-    `/review dismiss ID wrong REASON` for a false alarm, or `/review dismiss ID accepted REASON` for a risk \
-    that you accept. In the finding's thread, you can leave out the id. `/review restore ID` undoes a dismissal.";
 
 impl Planner<'_> {
     /// Renders what has changed since the `last` review, in at most `max_bytes`. `record` is the new
@@ -78,7 +73,10 @@ impl Planner<'_> {
         let mut end =
             render::notes_of_an_update(outcome, self.limits.name, has_new_findings, max_bytes / 5);
         if outcome.findings.iter().any(|finding| outcome.threshold().blocks(finding)) {
-            end += &format!("{HOW_TO_CLEAR_A_FINDING}\n\n");
+            end += &format!(
+                "To clear a finding, push a fix. {HOW_TO_DISMISS} In the finding's thread, you can leave \
+                 out the id.\n\n"
+            );
         }
         end += &render::signature(outcome, "");
 
