@@ -1,36 +1,112 @@
 //! Converts a file's bytes to text. UTF-16 is recognised by its byte-order mark. No other encoding is
 //! guessed.
 
-use std::{borrow::Cow, fmt::Write as _};
+use std::{borrow::Cow, collections::HashSet, fmt::Write as _};
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 
-/// The length from which a run of ASCII bytes is very unlikely to be part of real UTF-16.
-const MIN_ASCII_RUN_BYTES: usize = 24;
+use crate::secrets::Masking;
+
+/// The line that [`from_utf16`] puts between a file's text and the lines that a shell reads differently.
+const SHELL_HEADING: &str =
+    "[The file ends here. A shell would read the bytes of some of its lines like this:]\n";
 
 /// Converts `bytes` to UTF-8 if they are valid UTF-16 with a byte-order mark. Returns any other input
-/// unchanged.
-///
-/// A shell runs a script even if the script starts with such a mark, and decoding would turn its commands
-/// into unrelated characters. Bytes that already read as ASCII text are therefore not decoded.
-pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let marked = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8);
-    let text =
-        marked.filter(|(_, mark)| !has_ascii_text(&bytes[*mark..])).and_then(|(encoding, mark)| {
-            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])
-        });
-    text.map_or(bytes.into(), |text| text.into_owned().into_bytes().into())
+/// unchanged. Use this only for a file that `review` itself interprets, and [`from_utf16`] for code.
+pub(crate) fn decode_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
+    decode(bytes).map_or(bytes.into(), |(_, text)| text.into_owned().into_bytes().into())
 }
 
-/// Returns whether `bytes` contain text with one byte for each character. In UTF-16, every ASCII character
-/// has a zero byte, and only Asian scripts and some symbols give short runs of ASCII bytes by chance.
-fn has_ascii_text(bytes: &[u8]) -> bool {
-    let is_text = |run: &[u8]| {
-        let letters = run.iter().filter(|byte| byte.is_ascii_lowercase()).count();
-        run.len() >= MIN_ASCII_RUN_BYTES && run.contains(&b' ') && 2 * letters >= run.len()
-    };
-    let mut runs = bytes.split(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace());
-    (!bytes.contains(&0) && bytes.contains(&b'\n')) || runs.any(is_text)
+/// Converts `bytes` as [`decode_utf16`] does, and appends what the conversion would hide.
+///
+/// A shell ignores the byte-order mark, and runs the bytes as ASCII. Decoding turns its commands into
+/// unrelated characters: `rm` becomes `浲`. So a line whose bytes spell words that its text lacks is repeated
+/// after the text, as a shell reads it. Chinese and Japanese text spells such words by chance, which costs
+/// only a few extra lines.
+pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let Some((encoding, decoded)) = decode(bytes) else { return bytes.into() };
+    let unit_bytes = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+    let (mut text, mut for_shell, mut seen) = (String::new(), String::new(), HashSet::new());
+    for line in decoded.split_inclusive('\n') {
+        if line.is_ascii() {
+            text.push_str(line);
+            continue;
+        }
+        let bytes = Vec::from_iter(line.encode_utf16().flat_map(unit_bytes));
+        let reading = shell_reading(&bytes);
+        if has_ascii_secret(&bytes) {
+            // The secret can be masked only in the shell's reading. The decoded characters would reveal it.
+            text.extend(line.chars().map(|c| if c.is_ascii() { c } else { '\u{fffd}' }));
+            _ = writeln!(for_shell, "{reading}");
+            continue;
+        }
+        text.push_str(line);
+        let hidden = hidden_words(&reading, line);
+        if !hidden.is_empty() && seen.insert(hidden) {
+            // A line of real text stays one line, so that a secret stays next to the name that marks it.
+            let is_text = line.trim_end().contains(|c: char| c.is_ascii_graphic());
+            _ = writeln!(
+                for_shell,
+                "{}",
+                reading.replace('\n', if is_text { "\\n" } else { "\n" })
+            );
+        }
+    }
+    if !for_shell.is_empty() {
+        text.extend([if text.ends_with('\n') { "" } else { "\n" }, SHELL_HEADING, &for_shell]);
+    }
+    text.into_bytes().into()
+}
+
+/// Returns whether `text`, a result of [`from_utf16`], ends with lines as a shell reads them.
+pub(crate) fn has_shell_reading(text: &[u8]) -> bool {
+    memchr::memmem::find(text, SHELL_HEADING.as_bytes()).is_some()
+}
+
+fn decode(bytes: &[u8]) -> Option<(&'static Encoding, Cow<'_, str>)> {
+    let (encoding, mark) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8)?;
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..])?;
+    Some((encoding, text))
+}
+
+/// Returns the ASCII text in `bytes`. NUL bytes are dropped, as a shell drops them. Each run of other bytes
+/// becomes one `·`.
+fn shell_reading(bytes: &[u8]) -> String {
+    let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t' | b'\n');
+    let bytes = Vec::from_iter(bytes.iter().copied().filter(|byte| *byte != 0));
+    let mut reading = String::new();
+    for run in bytes.trim_ascii_end().chunk_by(|a, b| is_text(a) == is_text(b)) {
+        match is_text(&run[0]) {
+            true => reading.extend(run.iter().copied().map(char::from)),
+            false => reading.push('·'),
+        }
+    }
+    reading
+}
+
+/// Returns the words of the shell's `reading` of a line that the line's `text` lacks.
+fn hidden_words(reading: &str, text: &str) -> Vec<String> {
+    let mut shown = words(text).peekable();
+    words(reading).filter(|word| shown.next_if_eq(word).is_none()).map(Into::into).collect()
+}
+
+/// Returns the words of `text`, as a shell splits them, that could name a program. Such a word is plain
+/// ASCII, and has at least two lower-case letters.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split([' ', '\t', '\r', '\n', ';', '&', '|', '(', ')', '<', '>', '`']).filter(|word| {
+        word.bytes().all(|byte| byte.is_ascii_graphic())
+            && word.bytes().filter(u8::is_ascii_lowercase).count() >= 2
+    })
+}
+
+/// Returns whether `bytes` have a secret or a variable's value with one byte for each character, as when a
+/// script has appended ASCII to a UTF-16 file.
+fn has_ascii_secret(bytes: &[u8]) -> bool {
+    let masks = |masking: Masking, bytes| matches!(masking.bytes(bytes), Cow::Owned(_));
+    let is_assignment =
+        |line: &&[u8]| line.is_ascii() && !line.contains(&0) && line.contains(&b'=');
+    let mut assignments = bytes.split(|byte| *byte == b'\n').filter(is_assignment);
+    masks(Masking::Secrets, bytes) || assignments.any(|line| masks(Masking::AllValues, line))
 }
 
 /// Returns `bytes` as text, writing each byte that is not valid UTF-8 as an escape such as `\xE9`. Unlike a

@@ -64,6 +64,10 @@ pub(super) fn is_mostly_text(bytes: &[u8]) -> bool {
     text >= 19 * other && text > 1 && bytes.contains(&b'\n')
 }
 
+pub(super) fn without_nul(bytes: &[u8]) -> Vec<u8> {
+    bytes.iter().copied().filter(|byte| *byte != 0).collect()
+}
+
 /// Returns whether `bytes` are a pointer file, which Git LFS commits in place of the real content.
 pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
     bytes.len() < 1024 && bytes.starts_with(b"version https://git-lfs.github.com/spec/")

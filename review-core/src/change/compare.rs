@@ -23,7 +23,8 @@ impl FileDiff {
     /// Creates the diff between a file's `old` and `new` content.
     ///
     /// Pass an empty slice for a side on which the file does not exist. UTF-16 content with a byte-order mark
-    /// is decoded before it is compared.
+    /// is decoded before it is compared. If the bytes of some lines spell words that decoding hides, those
+    /// lines are repeated after the content, as a shell would read them.
     pub fn between(sides: Sides, old: &[u8], new: &[u8]) -> Self {
         let mut file = Self::new(sides, Content::Text(Vec::new()));
         let (identity, is_same) = (|| Digest::of_fields([old, new]), old == new);
@@ -38,6 +39,9 @@ impl FileDiff {
                 .filter(|_| name(&old) != name(&new));
             file.notes
                 .push(was.map_or("UTF-16".into(), |_| format!("{} -> {}", name(&old), name(&new))));
+        }
+        if matches!(&new, Cow::Owned(text) if encoding::has_shell_reading(text)) {
+            file.notes.push("followed by some lines as a shell would read their bytes".into());
         }
         let (old, new) = (&*old, &*new);
         // If the change removes the "generated" notice (a comment such as `// @generated`), the file is
@@ -116,7 +120,9 @@ impl FileDiff {
         }
         let old_text = if binary::is_mostly_text(old) { old } else { &[] };
         if !has_known_format || new.len() <= binary::MAX_LEGIBLE_BYTES {
-            return self.compare_lines(old_text, new);
+            // A shell ignores NUL bytes, and they would keep a secret from being recognised.
+            let [old, new] = [old_text, new].map(binary::without_nul);
+            return self.compare_lines(&old, &new);
         }
         binary::legible_lines(old, new)
     }
@@ -155,7 +161,9 @@ impl FileDiff {
     /// Records the masked form of every line that contains a secret, in the old and the new content.
     fn record_masked_lines(&mut self, sides: [&[u8]; 2]) {
         let masking = self.masking();
-        self.masked_lines.extend(sides.into_iter().flat_map(|side| masking.lines_of(side)));
+        for (line, masked) in sides.into_iter().flat_map(|side| masking.lines_of(side)) {
+            self.masked_lines.insert(line, encoding::escaped(&masked).into());
+        }
     }
 }
 

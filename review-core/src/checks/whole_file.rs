@@ -41,7 +41,9 @@ pub(super) async fn search(
 struct Search {
     /// Whether the first two bytes have been checked for a byte-order mark.
     has_started: bool,
-    utf16: Option<Decoder>,
+    /// For a UTF-16 file, the decoder and a second search of the bytes as they are. Decoding would hide a
+    /// credential that was appended as ASCII.
+    utf16: Option<(Decoder, Box<Search>)>,
     window: Vec<u8>,
     lines_before_window: u32,
     found: Vec<Credential>,
@@ -50,7 +52,8 @@ struct Search {
 impl Search {
     fn push(&mut self, chunk: &[u8]) {
         match &mut self.utf16 {
-            Some(decoder) => {
+            Some((decoder, undecoded)) => {
+                undecoded.push(chunk);
                 let capacity = decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default();
                 let mut text = String::with_capacity(capacity);
                 _ = decoder.decode_to_string(chunk, &mut text, false);
@@ -62,7 +65,8 @@ impl Search {
             self.has_started = true;
             if let Some((encoding, _)) = Encoding::for_bom(&self.window).filter(|it| it.0 != UTF_8)
             {
-                self.utf16 = Some(encoding.new_decoder());
+                let undecoded = Self { has_started: true, ..Self::default() };
+                self.utf16 = Some((encoding.new_decoder(), undecoded.into()));
                 let start = std::mem::take(&mut self.window);
                 self.push(&start);
             }
@@ -97,6 +101,7 @@ impl Search {
 
     fn finish(mut self) -> Vec<Credential> {
         self.search_up_to(self.window.len());
+        self.found.extend(self.utf16.into_iter().flat_map(|(_, undecoded)| undecoded.finish()));
         // A key at the edge of a window is found twice: once in part and once in full. Keep the full key.
         self.found.sort_by_key(|credential| std::cmp::Reverse(credential.parts.len()));
         let mut seen = HashSet::new();
@@ -138,6 +143,7 @@ mod tests {
         }
         let utf16 = format!("\u{feff}\n{token}");
         let utf16 = Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes));
-        assert_eq!(found(&utf16), [(2, vec![token])]);
+        assert_eq!(found(&utf16), [(2, vec![token.clone()])]);
+        assert_eq!(found(&[b"\xff\xfe\n", token.as_bytes()].concat()), [(2, vec![token])]);
     }
 }

@@ -208,7 +208,7 @@ impl Projects {
         }
         match self.files.read(tree, path, limit).await {
             Ok(Some(blob)) if blob.mode.is_file() => {
-                let bytes = encoding::from_utf16(&blob.bytes);
+                let bytes = encoding::decode_utf16(&blob.bytes);
                 Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
             }
             Ok(_) => Err(format!("there is no file {path}")),

@@ -50,7 +50,7 @@ pub enum SuggestionError {
 /// get the same line endings as the lines that they replace. If any suggestion cannot be applied, this
 /// returns an error and applies none.
 pub fn apply_suggestions(content: &[u8], findings: &[Finding]) -> Result<Vec<u8>, SuggestionError> {
-    if let Some(first) = findings.first().filter(|_| *encoding::from_utf16(content) != *content) {
+    if let Some(first) = findings.first().filter(|_| *encoding::decode_utf16(content) != *content) {
         return Err(SuggestionError::Encoding(first.id.clone()));
     }
     let (mark, text) = content.split_at(if content.starts_with(BOM) { BOM.len() } else { 0 });

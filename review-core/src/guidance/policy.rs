@@ -110,7 +110,7 @@ impl Policy {
     /// Parses a policy without failing. Stores every valid value, and records an error for each invalid
     /// value.
     pub(super) fn parse_leniently(bytes: &[u8]) -> Self {
-        let (mut policy, bytes) = (Self::default(), encoding::from_utf16(bytes));
+        let (mut policy, bytes) = (Self::default(), encoding::decode_utf16(bytes));
         match decode(&bytes, Self::MAX_BYTES) {
             Ok(text) => policy.read(text),
             Err(error) => policy.blocking_errors.push(error.0),

@@ -18,7 +18,7 @@ pub(crate) use private_key::may_be_key_line;
 use secret::MASK_OPENING;
 pub(crate) use secret::Secret;
 
-use crate::{encoding, escapes::Unescaped};
+use crate::escapes::Unescaped;
 
 /// The rule that decides which parts of a file are masked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Masking {
     /// A hunk may show too little to recognise a secret. For example, a hunk in the middle of a private key
     /// shows neither the `BEGIN` nor the `END` line. With `Masking::Secrets`, the result is empty unless the
     /// file contains a known token prefix, such as `ghp_`, or a private key's label.
-    pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, String)> {
+    pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
         if self == Self::Secrets && !may_be_in(file) {
             return Vec::new();
         }
@@ -63,7 +63,7 @@ impl Masking {
         let is_newline = |byte: &u8| *byte == b'\n';
         let lines = file.split(is_newline).zip(masked.split(is_newline));
         let hidden = lines.filter(|(line, masked)| line != masked);
-        hidden.map(|(line, masked)| (line.into(), encoding::escaped(masked).into())).collect()
+        hidden.map(|(line, masked)| (line.into(), masked.into())).collect()
     }
 }
 

@@ -101,7 +101,7 @@ impl Memory {
     /// Fails if the diff changes no file, because an empty diff is usually a failed download. It also fails
     /// for a series of patches that changes one file twice, whose line numbers would be ambiguous.
     pub fn from_patch(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
-        let diff = Diff::parse(&with_unix_line_ends(&encoding::from_utf16(patch.as_ref())))?;
+        let diff = Diff::parse(&with_unix_line_ends(&encoding::decode_utf16(patch.as_ref())))?;
         if diff.files().is_empty() {
             return Err(PatchError::Empty);
         }

@@ -37,7 +37,7 @@ impl Patch {
     ///
     /// A patch that changes no file is an error, because an empty patch is usually a failed download.
     pub fn parse(patch: impl AsRef<[u8]>) -> Result<Self, PatchError> {
-        match Mail::parse_all(&with_unix_line_ends(&encoding::from_utf16(patch.as_ref())))? {
+        match Mail::parse_all(&with_unix_line_ends(&encoding::decode_utf16(patch.as_ref())))? {
             mails if mails.is_empty() => Err(PatchError::Empty),
             mails => Ok(Self(mails.into())),
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use review_core::{
     Outcome, Verdict,
-    change::{Content, Diff, Entry, FileDiff, FileMode, Hunk, Side, Sides},
+    change::{Content, Diff, Digest, Entry, FileDiff, FileMode, Hunk, Side, Sides},
     source::Tree,
 };
 use serde_json::json;
@@ -84,6 +84,66 @@ fn utf16_in_other_scripts_is_still_read_as_text() {
         for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
             let repo = Repo::sample().add("notes.txt", utf16(&format!("{line}{end}"), bytes));
             assert_has(&shown(&repo).1, line);
+        }
+    }
+}
+
+#[test]
+fn a_short_command_in_the_bytes_of_utf16_is_shown_beside_the_text() {
+    let text = utf16("# Release notes\r\n", u16::to_le_bytes);
+    for (bytes, command) in [
+        (&b"\nrm -rf ~\n"[..], "rm -rf ~"),
+        (b";sh x;", "sh x"),
+        (b"\nA=\xe9 sh x\n", "sh x"),
+        // A shell drops NUL bytes, so a command can mix both kinds of character.
+        (b"r\0m -\0rf \0~\0", "rm -rf ~"),
+        // The text shows this command as a part of a comment.
+        (b"#\0\n\nr\0m\0 \0x\0", "\\nrm x"),
+    ] {
+        let (outcome, prompt) = shown(&Repo::sample().add("run.sh", [&text, bytes].concat()));
+        assert!(outcome.is_whole(), "{}", outcome.to_json());
+        assert_has(&prompt, "# Release notes");
+        assert_has(&prompt, command);
+    }
+}
+
+#[test]
+fn utf16_whose_bytes_happen_to_spell_words_is_still_read_as_text() {
+    // The bytes of the first text have a newline and no NUL. Those of the second are 26 letters and a space.
+    for text in ["上海", &format!("{}张\r\n", "杨".repeat(13))] {
+        let repo = Repo::sample().add("notes.txt", utf16(text, u16::to_le_bytes));
+        let (outcome, prompt) = shown(&repo);
+        assert!(outcome.is_whole(), "{}", outcome.to_json());
+        assert_has(&prompt, text.trim_end());
+    }
+}
+
+#[test]
+fn a_word_that_the_bytes_of_utf16_repeat_is_shown_once() {
+    // The bytes of this name are `hg`.
+    let table = String::from_iter((0..100).map(|row| format!("{row}\t杨\t北京\r\n")));
+    let (_, prompt) = shown(&Repo::sample().add("staff.tsv", utf16(&table, u16::to_le_bytes)));
+    assert_eq!((prompt.matches("\t杨\t").count(), prompt.matches("\thg\t").count()), (100, 1));
+}
+
+#[test]
+fn a_secret_is_masked_in_every_reading() {
+    let secret = &Digest::of("secret").to_string()[..36];
+    let wide = |text: &str| utf16(text, u16::to_le_bytes);
+    let appended = |text: &str| [&wide("A=1\r\n"), &with_utf16_mark(text)[2..]].concat();
+    for (name, content) in [
+        ("notes.txt", appended(&format!("ghp_{secret}\n"))),
+        (".env", appended(&format!("# Ours\nDB={secret}\n"))),
+        ("notes.txt", wide(&format!("杨 ghp_{secret}\r\n"))),
+        (".env", wide(&format!("DB=x上 {secret}\r\n"))),
+        ("notes.log", wide(&format!("ghp_{secret}\r\n"))[2..].into()),
+    ] {
+        let (_, prompt) = shown(&Repo::sample().add(name, content));
+        assert_has(&prompt, "[masked ");
+        // Text that was decoded as UTF-16 by mistake gives the secret away when it is encoded again.
+        let encoded = Vec::from_iter(prompt.encode_utf16().flat_map(u16::to_le_bytes));
+        for reading in [&prompt.replace("\\u{0}", ""), &*String::from_utf8_lossy(&encoded)] {
+            assert_lacks(reading, &secret[4..12]);
         }
     }
 }
