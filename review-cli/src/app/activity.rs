@@ -19,11 +19,11 @@ const DAY_SECONDS: i64 = 24 * 60 * 60;
 #[derive(Args, Default)]
 pub(crate) struct ActivitySourceOptions {
     /// The repository whose pull requests are read, with your token for its forge. Without this argument, the
-    /// clone's saved reports are read instead if `origin` is not on the configured forge, or if you have set
+    /// clone's stored reports are read instead if `origin` is not on the configured forge, or if you have set
     /// neither a forge nor a token [default: the repository of `origin`]
     #[arg(value_name = "OWNER/REPO")]
     repository: Option<String>,
-    /// Read the reports that are saved in this clone, instead of pull requests on a forge
+    /// Read the reports that are stored in this clone, instead of pull requests on a forge
     #[arg(long, conflicts_with_all = ["repository", "accounts"])]
     local: bool,
     /// Count only the reviews that this account posted (repeatable) [default: the token's account, GitHub

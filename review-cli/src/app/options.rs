@@ -30,12 +30,12 @@ pub(crate) struct ReviewerOptions {
     /// The name of the model, as its provider spells it
     #[arg(long, global = true, value_name = "NAME", help_heading = "Reviewer")]
     pub(crate) model: Option<String>,
-    /// The size of the model's context window in tokens, for `openai` and `anthropic`. A larger change is
-    /// split to fit [default: depends on the model]
+    /// The size of the model's context window in tokens. A larger change is split to fit [default: depends
+    /// on the model]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) context_tokens: Option<u64>,
-    /// The most tokens that the model may write in one reply, for `openai` and `anthropic` [default: 64000
-    /// for Claude, else the server's limit]
+    /// The most tokens that the model may write in one reply, for `openai`, `anthropic` and `claude`
+    /// [default: 64000 for Claude at an endpoint, else the server's or the program's limit]
     #[arg(long, global = true, value_name = "N", help_heading = "Reviewer")]
     pub(crate) max_output_tokens: Option<u64>,
     /// Which API the reviewer `openai` calls: Chat Completions or Responses [default: `responses` at OpenAI

@@ -17,7 +17,7 @@ impl Config {
         options: &ReviewerOptions,
     ) -> Result<Option<Arc<dyn Reviewer>>, Error> {
         options.validate()?;
-        let kind = options.reviewer.unwrap_or_default();
+        let kind = options.kind();
         let missing_option = |what: &str| format!("--reviewer {kind} needs {what}");
         let idle_timeout = options.idle_timeout.map(Duration::from_secs);
         // An estimate sends nothing, and the built-in checks need no key.
@@ -58,13 +58,15 @@ impl Config {
         }
         // Creates a reviewer that runs Claude Code or Codex.
         macro_rules! agent {
-            ($agent:ident) => {
+            ($agent:ident $(, $method:ident: $value:expr)*) => {
                 Arc::new(with!($agent::new(credentials.environment(kind)),
                     program: options.command.clone(),
                     model: &options.model,
                     endpoint: &options.endpoint,
                     effort: options.effort,
                     idle_timeout: idle_timeout,
+                    context_tokens: options.context_tokens,
+                    $($method: $value,)*
                 ))
             };
         }
@@ -72,15 +74,16 @@ impl Config {
             ReviewerKind::Checks => return Ok(None),
             ReviewerKind::Command => {
                 let line = options.command.clone().ok_or(missing_option("--command CMD"))?;
-                Arc::new(
-                    with!(Command::new(line, Environment::inherit()), idle_timeout: idle_timeout),
-                )
+                Arc::new(with!(Command::new(line, Environment::inherit()),
+                    idle_timeout: idle_timeout,
+                    context_tokens: options.context_tokens,
+                ))
             }
             ReviewerKind::Openai => endpoint!(OpenAi, "OPENAI_API_KEY", api: options.api),
             ReviewerKind::Anthropic => {
                 endpoint!(Anthropic, "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN", auth_token: credentials.auth_token)
             }
-            ReviewerKind::Claude => agent!(Claude),
+            ReviewerKind::Claude => agent!(Claude, max_output_tokens: options.max_output_tokens),
             ReviewerKind::Codex => agent!(Codex),
         }))
     }
@@ -110,6 +113,21 @@ impl Config {
         }
         Ok(reviewers)
     }
+
+    /// Returns a warning for each option that is set for the main reviewer or for a role, and that this
+    /// reviewer cannot use.
+    pub(crate) fn unused_reviewer_options(&self) -> Vec<String> {
+        let main = &self.options.reviewer;
+        let mut warnings = main.unused();
+        for (role, layer) in self.roles.iter().filter(|_| main.kind() != ReviewerKind::Checks) {
+            let mut options = main.clone();
+            if options.overlay(layer).is_ok() {
+                let own = options.unused().into_iter().filter(|it| !main.unused().contains(it));
+                warnings.extend(own.map(|warning| format!("roles: {role}: {warning}")));
+            }
+        }
+        warnings
+    }
 }
 
 /// A role, such as the verifier, that is configured with its own reviewer.
@@ -122,25 +140,64 @@ pub(crate) struct RoleReviewer<'a> {
     pub(crate) reviewer: Arc<dyn Reviewer>,
 }
 
+/// An option that is set, and that the selected reviewer cannot use.
+struct Inapplicable {
+    /// Whether the option is an error, and not only the subject of a warning.
+    is_error: bool,
+    message: String,
+}
+
 impl ReviewerOptions {
-    /// Fails if an option is set that the selected reviewer would ignore.
+    fn kind(&self) -> ReviewerKind {
+        self.reviewer.unwrap_or_default()
+    }
+
+    /// Fails if an option is set that shows a mistake in the choice of the reviewer.
     fn validate(&self) -> Result<(), Error> {
-        use ReviewerKind::{Anthropic, Checks, Command, Openai};
-        let kind = self.reviewer.unwrap_or_default();
         if self.reviewer.is_none()
             && (self.command.is_some() || self.endpoint.is_some() || self.model.is_some())
         {
             return Err("--command, --endpoint and --model need --reviewer: command, openai, anthropic, claude or codex".into());
         }
-        let ignored = [
-            ("--api", self.api.is_some() && kind != Openai),
-            ("--header", !self.header.is_empty() && !matches!(kind, Openai | Anthropic)),
-            ("--api-key-env", self.api_key_env.is_some() && kind == Command),
-            ("--effort", self.effort.is_some() && kind == Command),
+        self.inapplicable().find(|it| it.is_error).map_or(Ok(()), |it| Err(it.message.into()))
+    }
+
+    /// Returns a warning for each option that the reviewer ignores. Returns none if the options are invalid,
+    /// because the error then says what to correct.
+    fn unused(&self) -> Vec<String> {
+        self.inapplicable().filter(|_| self.validate().is_ok()).map(|it| it.message).collect()
+    }
+
+    fn inapplicable(&self) -> impl Iterator<Item = Inapplicable> {
+        use ReviewerKind::{Anthropic, Checks, Claude, Codex, Command, Openai};
+        let kind = self.kind();
+        let is_endpoint = matches!(kind, Openai | Anthropic);
+        let is_model = is_endpoint || matches!(kind, Claude | Codex);
+        // Each row has a flag, whether the flag is set, and whether this reviewer uses it.
+        let refused = [
+            ("--api", self.api.is_some(), kind == Openai),
+            ("--header", !self.header.is_empty(), is_endpoint),
+            ("--api-key-env", self.api_key_env.is_some(), is_model),
+            ("--effort", self.effort.is_some(), is_model),
         ];
-        match ignored.into_iter().find(|(_, is_ignored)| *is_ignored && kind != Checks) {
-            Some((flag, _)) => Err(format!("{flag} does not apply to --reviewer {kind}").into()),
-            None => Ok(()),
-        }
+        // Existing configurations may set these options for any reviewer, so they cannot become errors.
+        let tolerated = [
+            ("--command", self.command.is_some(), matches!(kind, Command | Claude | Codex)),
+            ("--endpoint", self.endpoint.is_some(), is_model),
+            ("--model", self.model.is_some(), is_model),
+            ("--context-tokens", self.context_tokens.is_some(), kind != Checks),
+            (
+                "--max-output-tokens",
+                self.max_output_tokens.is_some(),
+                is_endpoint || kind == Claude,
+            ),
+        ];
+        let rows = refused.map(|row| (row, kind != Checks)).into_iter();
+        rows.chain(tolerated.map(|row| (row, false))).filter_map(
+            move |((flag, is_set, is_used), is_error)| {
+                let message = || format!("{flag} does not apply to --reviewer {kind}");
+                (is_set && !is_used).then(|| Inapplicable { is_error, message: message() })
+            },
+        )
     }
 }

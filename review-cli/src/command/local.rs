@@ -121,10 +121,6 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
             "the gate needs a model, and the built-in checks are not one: name a --reviewer".into(),
         );
     }
-    if config.options.fail_on.is_some() {
-        output::warn("fail_on does not apply to the gate, which follows its severity_rules");
-    }
-    output::warn_if_passes_ignored(config, "the gate");
     let repository = config.repository()?;
     let read_report = |file: PathBuf| -> Result<_, Failure> {
         Ok(Outcome::from_json(&read_text(&file, MAX_REPORT_BYTES)?).map_err(|error| {

@@ -27,6 +27,7 @@ mod snapshot;
 mod stats;
 mod stored_reports;
 mod terminal;
+mod unused;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -122,6 +123,7 @@ async fn run(matches: &clap::ArgMatches) -> Exit {
         if config.options.format == Some(Format::Html) && !prints_html {
             return Err(output::HTML_IS_UNSUPPORTED.into());
         }
+        unused::warn(cli.subcommand.as_ref(), matches, config);
     }
     // Each command's future is boxed. Otherwise every run would set up stack space for all of them.
     match cli.subcommand {

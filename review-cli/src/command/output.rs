@@ -126,11 +126,3 @@ fn write(mut out: impl Write, content: impl Display) -> Exit {
         _ => Ok(0),
     }
 }
-
-/// Warns that `--passes` (reading the change several times) has no effect, if it is set above 1. `flow` names
-/// the kind of review in the warning, such as "the loop".
-pub(crate) fn warn_if_passes_ignored(config: &crate::app::Config, flow: &str) {
-    if config.options.passes.is_some_and(|passes| passes > 1) {
-        warn(format!("passes does not apply to {flow}"));
-    }
-}

@@ -24,7 +24,6 @@ pub(crate) async fn run(args: LoopArgs, config: &Config) -> Exit {
             "the loop cannot take --lint, as the first repair would outdate its results".into()
         );
     }
-    output::warn_if_passes_ignored(config, "the loop");
     let repository = config.repository()?;
     let work_tree =
         repository.work_tree().ok_or("the loop needs a work tree, and this repository is bare")?;

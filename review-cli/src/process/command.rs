@@ -37,6 +37,13 @@ impl Command {
         Self { launcher: Launcher::new(line, environment) }
     }
 
+    /// Sets the size of the model's context window, so that larger changes are split to fit.
+    #[must_use]
+    pub fn context_tokens(mut self, tokens: u64) -> Self {
+        self.launcher.context_tokens = Some(tokens);
+        self
+    }
+
     /// Sets how long the program may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
@@ -66,6 +73,7 @@ impl Reviewer for Command {
     fn profile(&self) -> Profile {
         let mut profile = Profile::new("command");
         profile.configuration = self.launcher.line.to_string();
+        profile.context_tokens = self.launcher.context_tokens;
         profile
     }
 

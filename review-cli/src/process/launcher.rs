@@ -31,6 +31,8 @@ pub(super) struct Launcher {
     pub(super) line: CommandLine,
     pub(super) environment: Environment,
     pub(super) idle_timeout: Duration,
+    /// The size of the model's context window, if the operator has set it.
+    pub(super) context_tokens: Option<u64>,
     exports: Exports,
 }
 
@@ -47,7 +49,13 @@ impl Launcher {
     pub(super) fn new(line: CommandLine, environment: Environment) -> Self {
         // Remove git's variables, because in a git hook they point to the real repository.
         let environment = environment.without(|name| name.starts_with("GIT_") || name == "OLDPWD");
-        Self { line, environment, idle_timeout: DEFAULT_IDLE_TIMEOUT, exports: Exports::default() }
+        Self {
+            line,
+            environment,
+            idle_timeout: DEFAULT_IDLE_TIMEOUT,
+            context_tokens: None,
+            exports: Exports::default(),
+        }
     }
 
     pub(super) fn locate(&self) -> Result<PathBuf, ReviewerError> {
@@ -64,7 +72,7 @@ impl Launcher {
     ) -> Profile {
         let mut profile = Profile::new(kind);
         profile.model = model.map(String::from);
-        profile.context_tokens = Some(AGENT_CONTEXT_TOKENS);
+        profile.context_tokens = self.context_tokens.or(Some(AGENT_CONTEXT_TOKENS));
         profile.configuration = format!("{}\n{}", self.line, endpoint.unwrap_or_default());
         profile.configuration.extend(effort.map(|effort| format!("\n{effort}")));
         profile

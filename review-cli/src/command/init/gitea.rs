@@ -32,7 +32,7 @@ pub(super) fn write_workflow(work_tree_root: &Path, args: &InitArgs, config: &Co
         });
         variables.push(format!("{key}: ${{{{ secrets.{key} }}}}"));
     }
-    variables.extend(config.allows_http().then(|| "REVIEW_ALLOW_HTTP: \"true\"".into()));
+    variables.extend(job::variables(config));
     let workflow = job::with_release(include_str!("gitea.yml"), release)?
         .replace("REVIEW_REVIEWER: anthropic", &variables.join("\n          "));
 
@@ -40,6 +40,7 @@ pub(super) fn write_workflow(work_tree_root: &Path, args: &InitArgs, config: &Co
         release.is_none().then(|| job::SET_RELEASE_STEP.into()),
         Some("Make an account for the reviewer, and make it an admin of the repository. Only an admin can look up who may dismiss a finding.".into()),
         Some("Add the secret REVIEW_TOKEN: a token of that account with the scopes write:repository, write:issue, read:user and read:organization.".into()),
+        job::endpoint_step(config),
         key.map(|key| format!("Add the secret {key}.")),
         has_secret_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),

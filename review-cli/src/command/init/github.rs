@@ -37,8 +37,12 @@ pub(super) fn write_workflow(work_tree_root: &Path, action: Option<&str>, config
             None => {}
         }
     }
-    if config.allows_http() {
-        with += "\n          arguments: --allow-http";
+    let arguments = Vec::from_iter(job::settings(config).map(|(name, value)| match name {
+        "allow_http" => "--allow-http".into(),
+        _ => format!("--{} {value}", name.replace('_', "-")),
+    }));
+    if !arguments.is_empty() {
+        with += &format!("\n          arguments: {}", arguments.join(" "));
     }
     let template = include_str!("workflow.yml");
     let workflow = match key {
@@ -58,6 +62,7 @@ pub(super) fn write_workflow(work_tree_root: &Path, action: Option<&str>, config
     };
     let steps = [
         action.is_none().then(|| format!("Replace {RELEASE_PLACEHOLDER} in it with where `review` itself is, and a release's commit.")),
+        job::endpoint_step(config),
         key.map(|key| format!("Add the secret {key}.")),
         app.map(|_| format!("Install the App with write access to checks and pull requests and read access to contents and issues. Add its private key as the repository's secret {APP_KEY_SECRET}.")),
         has_secret_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),

@@ -36,9 +36,7 @@ pub(super) fn write_job(work_tree_root: &Path, release: Option<&str>, config: &C
             );
         }
     }
-    if config.allows_http() {
-        variables += "\n    REVIEW_ALLOW_HTTP: \"true\"";
-    }
+    variables.extend(job::variables(config).map(|variable| format!("\n    {variable}")));
     let pipeline = work_tree_root.join(PIPELINE_FILE);
     let is_new = create(&pipeline, &format!("include:\n  - local: {FILE}\n"))?;
     let text = read_text(&pipeline, MAX_PIPELINE_BYTES)?;
@@ -65,6 +63,7 @@ pub(super) fn write_job(work_tree_root: &Path, release: Option<&str>, config: &C
         (starts == Tristate::Maybe).then(|| format!("Check that no `workflow:rules`, in {PIPELINE_FILE} or in what it includes, stop merge request pipelines. If they do, no review runs. This rule allows them: `{WORKFLOW_RULE}`")),
         is_new.then(|| format!("If the project uses Auto DevOps, the new {PIPELINE_FILE} switches that off. To keep it, add `- template: Auto-DevOps.gitlab-ci.yml` under `include:`.")),
         Some("Add the variable GITLAB_TOKEN, masked and not protected: a token with the scope `api` and the Developer role. Use a project access token (on gitlab.com that takes a paid tier), or the personal token of an account that only reviews. CI_JOB_TOKEN cannot post. Before the token expires, rotate it, which keeps its account.".into()),
+        job::endpoint_step(config),
         key.map(|key| format!("Add the variable {key}, masked and not protected.")),
         has_secret_endpoint.then(|| format!("Add the variable {ENDPOINT_SECRET}, masked and not protected, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL, not protected.".into())),

@@ -2,13 +2,18 @@
 
 use std::path::Path;
 
-use crate::app::{Config, ReviewerKind};
+use clap::{ArgMatches, Args as _};
+use reqwest::Url;
+use review_github::http;
+
+use crate::app::{Config, Options, ReviewerKind};
 
 use super::secrets::may_hold_secret;
 use crate::command::{
     create::create,
     exit::{Exit, Failure},
     output,
+    unused::is_flag,
 };
 
 /// Stands in for the repository and commit that `review` is installed from, until the user fills them in.
@@ -44,6 +49,63 @@ pub(super) fn reviewer(config: &Config) -> Result<(ReviewerKind, Option<&'static
         }
     };
     Ok((kind, key))
+}
+
+/// Returns the settings that a job gets besides its reviewer, model and endpoint, by their names in the
+/// configuration file.
+pub(super) fn settings(config: &Config) -> impl Iterator<Item = (&'static str, String)> {
+    let options = &config.options.reviewer;
+    let api = options.api.filter(|_| options.reviewer == Some(ReviewerKind::Openai));
+    let of_the_model = [
+        ("api", api.map(|api| api.to_string())),
+        ("effort", options.effort.map(|effort| effort.to_string())),
+        ("context_tokens", options.context_tokens.map(|tokens| tokens.to_string())),
+        ("max_output_tokens", options.max_output_tokens.map(|tokens| tokens.to_string())),
+    ];
+    let settings = of_the_model.into_iter().filter(|_| has_model(config));
+    let allow_http = ("allow_http", config.allows_http().then(|| "true".into()));
+    settings.chain([allow_http]).filter_map(|(name, value)| Some((name, value?)))
+}
+
+/// Returns the [`settings`] as the YAML entries of environment variables.
+pub(super) fn variables(config: &Config) -> impl Iterator<Item = String> {
+    settings(config).map(|(name, value)| format!("REVIEW_{}: \"{value}\"", name.to_uppercase()))
+}
+
+/// Warns about each of the `flags` that the job does not get. `is_github` says whether the job is for GitHub.
+pub(super) fn warn_of_unwritten_flags(flags: &ArgMatches, is_github: bool, config: &Config) {
+    let is_written = |id: &str| match id {
+        "reviewer" | "allow_http" => true,
+        "model" | "endpoint" => has_model(config),
+        "github_app" => is_github,
+        _ => settings(config).any(|(name, _)| name == id),
+    };
+    for option in Options::augment_args(clap::Command::new("review")).get_arguments() {
+        let (id, flag) = (option.get_id().as_str(), option.get_long().unwrap_or_default());
+        if is_flag(flags, id) && !is_written(id) {
+            output::warn(format!(
+                "--{flag} is not written into the CI file; if the job needs it, add it there"
+            ));
+        }
+    }
+}
+
+/// Returns the setup step for an endpoint that the job probably cannot use as it is. The step does not quote
+/// the URL, which may hold a key.
+pub(super) fn endpoint_step(config: &Config) -> Option<String> {
+    let endpoint = config.options.reviewer.endpoint.as_ref().filter(|_| has_model(config))?;
+    let url = Url::parse(endpoint).ok()?;
+    if http::is_loopback(&url) {
+        Some("Make sure that the job can reach the model. The endpoint is on localhost, which in a job means the job's own machine or container. Unless the model runs there, delete the file, and run this again with another --endpoint.".into())
+    } else if http::is_unencrypted(&url) && !config.allows_http() {
+        Some("Decide whether the model's server needs a key. The endpoint is plain HTTP, so the job refuses to send it one. If the server needs no key, skip the next step. Otherwise delete the file, and run this again with an HTTPS endpoint or with --allow-http.".into())
+    } else {
+        None
+    }
+}
+
+fn has_model(config: &Config) -> bool {
+    config.options.reviewer.reviewer != Some(ReviewerKind::Checks)
 }
 
 /// Returns the `OWNER/REPO@COMMIT` from which the CI job installs `review`. This is `named` if given, or else

@@ -29,13 +29,17 @@ pub(crate) fn run(args: &InitArgs, flags: &ArgMatches, config: &Config) -> Exit 
     if args.gitea {
         gitea::write_workflow(work_tree_root, args, config)?;
     }
+    let has_job = args.github || args.gitlab || args.gitea;
+    if has_job {
+        job::warn_of_unwritten_flags(flags, args.github, config);
+    }
     if args.hook {
         hook::install(&repository, work_tree_root, &hook::command(args, flags, config)?)?;
     }
     if args.agent {
         skills::write_for_agents(work_tree_root, flags, config)?;
     }
-    if !(args.github || args.gitlab || args.gitea || args.hook || args.agent) {
+    if !(has_job || args.hook || args.agent) {
         skills::write_starter(work_tree_root)?;
     }
     Ok(0)

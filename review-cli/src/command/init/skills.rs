@@ -4,9 +4,9 @@
 use std::path::Path;
 
 use crate::app::Config;
-use clap::{ArgMatches, parser::ValueSource};
+use clap::ArgMatches;
 
-use crate::command::{create::create, exit::Exit, output};
+use crate::command::{create::create, exit::Exit, output, unused::is_flag};
 
 /// Where `review init` writes the template for the repository's review instructions.
 const STARTER_PATH: &str = ".review/skills/review/SKILL.md";
@@ -39,8 +39,7 @@ pub(super) fn write_for_agents(work_tree_root: &Path, flags: &ArgMatches, config
         let is_new = create(&skill, include_str!("agent-skill.md"))?;
         messages += &format!("{} {}.\n", if is_new { "Wrote" } else { "Kept" }, skill.display());
     }
-    let is_reviewer_from_flag = flags.value_source("reviewer") == Some(ValueSource::CommandLine);
-    if is_reviewer_from_flag || config.options.reviewer.reviewer.is_none() {
+    if is_flag(flags, "reviewer") || config.options.reviewer.reviewer.is_none() {
         output::warn(
             "an agent runs `review` with no options, so name its reviewer in ~/.config/review/config.yaml",
         );

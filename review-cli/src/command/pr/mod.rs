@@ -54,9 +54,6 @@ pub(crate) async fn run(args: PrArgs, config: &Config) -> Exit {
     }
     let (forge, merge_gate) = (&*forge, merge_gate.as_deref());
 
-    if args.gate {
-        output::warn_if_passes_ignored(config, "the gate");
-    }
     let mut settings = config.settings()?;
     let inbox = match args.post && !config.estimate_only {
         true => read_commands(forge, args.max_requests).await,

@@ -116,6 +116,22 @@ impl Claude {
         Self { effort: Some(effort.for_claude()), ..self }
     }
 
+    /// Sets the size of the model's context window, so that larger changes are split to fit. The default is
+    /// 200,000 tokens.
+    #[must_use]
+    pub fn context_tokens(mut self, tokens: u64) -> Self {
+        self.launcher.context_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets the maximum number of output tokens in one response of the model.
+    #[must_use]
+    pub fn max_output_tokens(mut self, tokens: u64) -> Self {
+        self.launcher.environment =
+            self.launcher.environment.with("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string());
+        self
+    }
+
     /// Sets how long Claude Code may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {

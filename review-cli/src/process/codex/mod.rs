@@ -121,6 +121,14 @@ impl Codex {
         Self { effort: Some(effort), ..self }
     }
 
+    /// Sets the size of the model's context window, so that larger changes are split to fit. The default is
+    /// 200,000 tokens.
+    #[must_use]
+    pub fn context_tokens(mut self, tokens: u64) -> Self {
+        self.launcher.context_tokens = Some(tokens);
+        self
+    }
+
     /// Sets how long Codex may print nothing before it is stopped. The default is ten minutes.
     #[must_use]
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {

@@ -35,6 +35,7 @@ mod scopes;
 mod single;
 mod stats;
 mod undefined_imports;
+mod unused_options;
 
 use std::{fs, os::unix::fs::PermissionsExt as _, process::Command};
 

@@ -94,3 +94,51 @@ fn workflow_rules_that_start_no_merge_request_pipeline_are_refused_with_the_reme
     }
     Repo::new().review("init --gitlab").exits(0).says("Auto DevOps");
 }
+
+const JOBS: [(&str, &str); 3] = [
+    ("--github", ".github/workflows/review.yml"),
+    ("--gitlab", ".gitlab/review.yml"),
+    ("--gitea", ".gitea/workflows/review.yml"),
+];
+
+#[test]
+fn an_endpoint_that_the_job_cannot_use_gets_a_step() {
+    for (flag, _) in JOBS {
+        for (endpoint, steps) in [
+            ("http://localhost:11434/v1", [true, false]),
+            ("https://[::1]/v1?key=hush", [true, false]),
+            ("http://models.invalid/v1", [false, true]),
+            ("http://models.invalid/v1 --allow-http", [false, false]),
+            ("https://models.invalid/v1", [false, false]),
+        ] {
+            let line = format!("init {flag} --reviewer openai --model m --endpoint {endpoint}");
+            let said = Repo::new().review(&line).exits(0).stdout;
+            assert_eq!(["localhost", "--allow-http"].map(|it| said.contains(it)), steps, "{said}");
+            assert!(!said.contains("hush"), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_job_gets_the_settings_of_the_model_and_other_flags_are_reported() {
+    let flags = "--api chat --effort low --context-tokens 9000 --max-output-tokens 900";
+    let variables = [
+        r#"REVIEW_API: "chat""#,
+        r#"REVIEW_EFFORT: "low""#,
+        r#"REVIEW_CONTEXT_TOKENS: "9000""#,
+        r#"REVIEW_MAX_OUTPUT_TOKENS: "900""#,
+    ];
+    for (flag, file) in JOBS {
+        let place = Repo::new();
+        let line = format!("init {flag} --reviewer openai --model m {flags} --fail-on low");
+        let warnings = place.review(&line).exits(0).stderr;
+        assert_eq!(warnings.lines().count(), 1, "{warnings}");
+        assert!(warnings.contains("--fail-on is not written into the CI file"), "{warnings}");
+        let job = fs::read_to_string(place.path().join(file)).unwrap();
+        let has_settings = match flag {
+            "--github" => job.contains(&format!("arguments: {flags}\n")),
+            _ => variables.iter().all(|variable| job.contains(variable)),
+        };
+        assert!(has_settings, "{job}");
+    }
+}
