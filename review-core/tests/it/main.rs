@@ -30,6 +30,7 @@ mod host;
 mod imports;
 mod inert;
 mod ledger;
+mod limits;
 mod linked_issues;
 mod lint;
 mod listing;
