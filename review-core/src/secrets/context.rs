@@ -3,9 +3,9 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use aho_corasick::{AhoCorasick, Input};
 
-use super::{formats::AWS_KEY, secret::Secret, separator};
+use super::{formats::AWS_KEY, literals, secret::Secret, separator};
 
 // The kinds of secret that this module finds. A kind is shown in the mask, as in `[masked password]`.
 const PASSWORD: &str = "password";
@@ -30,12 +30,7 @@ static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let headers = ["Bearer ", "bearer ", "Basic "];
     let passwords = ["assw", "assp", "ASSW", "ASSP", "_pass", "_PASS", "PWD"];
     let others = ["ecret", "ECRET", "oken", "OKEN", "Key", "key", "KEY"];
-    // The SIMD prefilter does most of the searching, so use the automaton that is quickest to build.
-    AhoCorasick::builder()
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .match_kind(MatchKind::LeftmostFirst)
-        .build([&syntax[..], &headers, &passwords, &others].concat())
-        .expect("a few short literals always build")
+    literals::searcher([&syntax[..], &headers, &passwords, &others].concat())
 });
 
 /// The endings of variable names that hold passwords, in lower case and without punctuation.

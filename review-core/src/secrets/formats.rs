@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::AhoCorasick;
 
-use super::{private_key, secret::Secret};
+use super::{literals, private_key, secret::Secret};
 
 // The kinds of secret that other modules refer to. A kind is shown in the mask, as in `[masked private key]`.
 pub(crate) const PRIVATE_KEY: &str = "private key";
@@ -55,13 +55,7 @@ const FORMATS: [Format; 13] = [
 
 /// Finds any of the prefixes in `FORMATS`.
 static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let prefixes = FORMATS.iter().flat_map(|format| format.prefixes);
-    // The SIMD prefilter does most of the searching, so use the automaton that is quickest to build.
-    AhoCorasick::builder()
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(prefixes)
-        .expect("a few short literals always build")
+    literals::searcher(FORMATS.iter().flat_map(|format| format.prefixes).copied())
 });
 
 pub(super) fn kinds() -> impl Iterator<Item = &'static str> {

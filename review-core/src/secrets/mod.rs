@@ -7,6 +7,7 @@
 mod context;
 mod env;
 mod formats;
+mod literals;
 mod private_key;
 mod secret;
 mod separator;
