@@ -15,7 +15,7 @@ use crate::{git::Repository, github};
 const DEFAULT_DAYS: i64 = 30;
 const DAY_SECONDS: i64 = 24 * 60 * 60;
 
-/// The arguments that choose between a forge and the local reports.
+// The arguments that choose between a forge and the local reports.
 #[derive(Args, Default)]
 pub(crate) struct ActivitySourceOptions {
     /// The repository whose pull requests are read, with your token for its forge. Without this argument, the

@@ -6,6 +6,7 @@
 
 use std::{
     collections::BTreeMap,
+    env,
     path::{Path, PathBuf},
 };
 
@@ -23,6 +24,8 @@ use super::{
 use crate::git::Repository;
 
 pub(super) const MAX_CONFIG_BYTES: u64 = 256 << 10;
+/// The start of the name of each environment variable that holds a setting.
+const VARIABLE_PREFIX: &str = "REVIEW_";
 /// The role that judges a backtest's findings. It takes no part in a review.
 pub(super) const JUDGE: &str = "judge";
 
@@ -92,6 +95,10 @@ impl Config {
             .or(variable("REVIEW_CONFIG")?.map(Into::into))
             .or(default_file().filter(|file| file.exists()));
         let mut config = Self { file: file.clone(), ..Self::default() };
+        // Building the parser takes a noticeable share of a small review's time.
+        if file.is_none() && !has_setting_variables() {
+            return Ok(config);
+        }
         let mut parser = parser::<Options>();
         if let Some(file) = file {
             let yaml =
@@ -327,6 +334,12 @@ fn from_yaml<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
     Ok(serde_yaml::from_value(value)?)
 }
 
+/// Returns whether any `REVIEW_*` variable is set. Letter case is ignored, as Windows ignores it.
+fn has_setting_variables() -> bool {
+    env::vars_os()
+        .any(|(name, _)| name.to_string_lossy().to_ascii_uppercase().starts_with(VARIABLE_PREFIX))
+}
+
 /// Converts the `REVIEW_*` variables to flags. The variable of a repeatable flag has one value on each line.
 fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error> {
     let mut settings = Vec::new();
@@ -349,7 +362,7 @@ fn settings_in_environment(parser: &clap::Command) -> Result<Vec<Setting>, Error
 
 /// Returns the name of the environment variable that sets `argument`.
 pub(crate) fn variable_name(argument: &clap::Arg) -> String {
-    format!("REVIEW_{}", argument.get_id().as_str().to_ascii_uppercase())
+    format!("{VARIABLE_PREFIX}{}", argument.get_id().as_str().to_ascii_uppercase())
 }
 
 /// Returns one `--name=value` argument for each of `values`.

@@ -32,8 +32,8 @@ mod unused;
 use std::{process::ExitCode, time::Duration};
 
 use crate::app::{Config, Format};
-use args::{Cli, Command};
-use clap::{CommandFactory as _, FromArgMatches as _};
+use args::{Cli, Command, RootArgs};
+use clap::{Args as _, CommandFactory as _, FromArgMatches as _, Subcommand as _};
 use futures_util::FutureExt as _;
 
 use exit::{BLOCKED, Exit, Failure, NOTHING_RAN};
@@ -77,13 +77,13 @@ pub fn run_command() -> ExitCode {
 /// time. So if the first argument names a subcommand, a parser with only that subcommand is tried first. Help
 /// and error messages always come from the full parser.
 fn parse_arguments() -> clap::ArgMatches {
-    let full_parser = Cli::command();
-    let named = std::env::args_os().nth(1).and_then(|name| full_parser.find_subcommand(name));
+    let subcommands = Command::augment_subcommands(clap::Command::default());
+    let named = std::env::args_os().nth(1).and_then(|name| subcommands.find_subcommand(name));
     let matches = named.and_then(|subcommand| {
-        let root = clap::Command::new("review").args(full_parser.get_arguments());
-        root.groups(full_parser.get_groups()).subcommand(subcommand).try_get_matches().ok()
+        let root = RootArgs::augment_args(clap::Command::new("review"));
+        root.subcommand(subcommand).try_get_matches().ok()
     });
-    matches.unwrap_or_else(|| hide_unused_flags(full_parser).get_matches())
+    matches.unwrap_or_else(|| hide_unused_flags(Cli::command()).get_matches())
 }
 
 /// Hides `--resume` and `--estimate` in the help of each subcommand that has no use for them.
@@ -101,37 +101,39 @@ fn hide_unused_flags(parser: clap::Command) -> clap::Command {
 }
 
 async fn run(matches: &clap::ArgMatches) -> Exit {
-    let cli = Cli::from_arg_matches(matches)?;
-    if cli.subcommand.is_some() && cli.scope != args::Scope::default() {
+    let Cli { subcommand, root } = Cli::from_arg_matches(matches)?;
+    if subcommand.is_some() && root.scope != args::Scope::default() {
         return Err(
             "put --base, --head and the other options that say what to review after the subcommand"
                 .into(),
         );
     }
-    if cli.subcommand.is_some() && cli.work_tree_guidance {
+    if subcommand.is_some() && root.work_tree_guidance {
         return Err("put --work-tree-guidance after the subcommand, if it has that flag".into());
     }
     let runs_a_review =
         matches.subcommand_name().is_none_or(|name| REVIEWING_SUBCOMMANDS.contains(&name));
-    if (cli.resume || cli.estimate) && !runs_a_review {
+    if (root.resume || root.estimate) && !runs_a_review {
         return Err("--resume and --estimate apply to review, gate and pr, and --estimate also to loop and backtest".into());
     }
-    let mut config = Config::load(cli.config, matches);
+    let mut config = Config::load(root.config, matches);
     if let Ok(config) = &mut config {
-        (config.resume, config.estimate_only) = (cli.resume, cli.estimate);
-        let prints_html = cli.subcommand.as_ref().is_some_and(Command::prints_html);
+        (config.resume, config.estimate_only) = (root.resume, root.estimate);
+        let prints_html = subcommand.as_ref().is_some_and(Command::prints_html);
         if config.options.format == Some(Format::Html) && !prints_html {
             return Err(output::HTML_IS_UNSUPPORTED.into());
         }
         unused::warn(cli.subcommand.as_ref(), matches, config);
     }
     // Each command's future is boxed. Otherwise every run would set up stack space for all of them.
-    match cli.subcommand {
-        None if cli.scope.each_commit => each_commit::run(&cli.scope, &config?).boxed_local().await,
+    match subcommand {
+        None if root.scope.each_commit => {
+            each_commit::run(&root.scope, &config?).boxed_local().await
+        }
         None => {
             let config = config?;
-            let scope = pre_commit::scope(cli.scope, &config).await?;
-            match cli.work_tree_guidance {
+            let scope = pre_commit::scope(root.scope, &config).await?;
+            match root.work_tree_guidance {
                 true => local::review_with_work_tree_guidance(&scope, &config).boxed_local().await,
                 false => local::review(&scope, &config).boxed_local().await,
             }

@@ -103,9 +103,6 @@ impl Folder {
         self.spans.iter().map(|span| self.child(span))
     }
 
-    // This function and `order` run for every entry of every tree. Inlining is forced because the crate is
-    // optimised for size.
-    #[inline(always)]
     fn child(&self, span: &EntrySpan) -> Child<'_> {
         let (start, end) = (span.name.start as usize, span.name.end as usize);
         Child {
@@ -133,7 +130,6 @@ impl Child<'_> {
     }
 
     /// Compares entries in git's order, in which a folder sorts as if its name ended in a slash.
-    #[inline(always)]
     pub(super) fn order(&self, other: &Self) -> Ordering {
         // The first byte decides most comparisons, which avoids a call to `memcmp`.
         if self.name.first() != other.name.first() {

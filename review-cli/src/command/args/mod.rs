@@ -35,6 +35,12 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) subcommand: Option<Command>,
     #[command(flatten)]
+    pub(crate) root: RootArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RootArgs {
+    #[command(flatten)]
     pub(crate) scope: Scope,
     /// Try out the guidance and policy in the work tree, instead of using those of the base. The report is
     /// marked as a trial
@@ -54,7 +60,10 @@ pub(crate) struct Cli {
     options: Options,
 }
 
+// With `defer`, clap builds the arguments of only the subcommand that is run. The structs of arguments must
+// then have no doc comment, because it would replace the subcommand's description in the help.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Review a branch with up to eight specialist reviewers, and then verify their findings
     Gate(GateArgs),

@@ -36,7 +36,8 @@ impl SharedFlags {
 
 pub(super) fn page() -> String {
     let root = Cli::command();
-    let commands = Vec::from_iter([&root].into_iter().chain(root.get_subcommands()));
+    let subcommands = Vec::from_iter(root.get_subcommands().cloned().map(with_arguments));
+    let commands = Vec::from_iter([&root].into_iter().chain(&subcommands));
     let shared = [
         SharedFlags::of::<Scope>("Flags that select the change"),
         SharedFlags::of::<ActivitySourceOptions>("Flags that select past reviews"),
@@ -54,6 +55,13 @@ pub(super) fn page() -> String {
             ("settings", by_heading(&settings, flag_table)),
         ],
     )
+}
+
+/// Builds the arguments of `subcommand`, which clap otherwise does only when that subcommand is run.
+fn with_arguments(subcommand: Command) -> Command {
+    let mut subcommand = subcommand.disable_help_flag(true);
+    subcommand.build();
+    subcommand
 }
 
 /// Returns whether `argument` is a setting. Only the settings have a heading in the help.
