@@ -7,8 +7,6 @@ pub(crate) struct Notes {
     pub(crate) warnings: Vec<String>,
     /// Messages that each name an input or a feature that the review had to do without.
     pub(crate) degraded: Vec<String>,
-    /// Whether the review went on although the checks could not read a part of the change.
-    pub(crate) has_gaps: bool,
 }
 
 impl Notes {
@@ -21,6 +19,5 @@ impl Notes {
     pub(crate) fn extend(&mut self, more: Self) {
         self.warnings.extend(more.warnings);
         self.degraded.extend(more.degraded);
-        self.has_gaps |= more.has_gaps;
     }
 }

@@ -54,7 +54,7 @@ pub(super) async fn check(run: &mut Run<'_>, plan: &ReviewPlan) -> (Vec<Finding>
         Err(blocker) => failure = failure.or(Some(blocker)),
     }
     if plan.settings.allow_partial && run.flow == Flow::Single {
-        run.notes.has_gaps |= !gaps.is_empty();
+        run.has_gaps |= !gaps.is_empty();
         run.notes.degraded.extend(gaps);
     } else if !gaps.is_empty() {
         failure = failure.or(Some(Blocker::new(Cause::CheckFailed, gaps.join("\n"))));

@@ -162,11 +162,11 @@ impl FlowResult {
                 )
             },
         );
-        let Run { reviewers, mut notes, limit, .. } = run;
+        let Run { reviewers, mut notes, has_gaps, limit, .. } = run;
         let (reviewer, roles, total) = reviewers.finish(blocker.as_ref(), &mut notes).await;
         review.notify(Event::Finished);
         coverage.degraded = distinct([coverage.degraded, notes.degraded].concat());
-        coverage.has_gaps |= notes.has_gaps;
+        coverage.has_gaps = has_gaps;
         let mut outcome = Outcome {
             verdict: threshold.decide(&findings, extent),
             skipped,

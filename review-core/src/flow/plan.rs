@@ -86,7 +86,7 @@ impl ReviewPlan {
         audience: &Audience,
     ) -> Result<Self, Error> {
         let mut notes =
-            Notes { warnings: std::mem::take(&mut change.warnings), ..Notes::default() };
+            Notes { warnings: std::mem::take(&mut change.warnings), degraded: Vec::new() };
         for line in std::mem::take(&mut change.degraded) {
             notes.warnings.retain(|warning| *warning != line);
             notes.degrade(line);
@@ -219,10 +219,10 @@ impl ReviewPlan {
             reviewed: reviewed.map(name).collect(),
             unlisted: self.change.unlisted_files,
             degraded: self.notes.degraded.clone(),
-            has_gaps: self.notes.has_gaps,
             missing_guidance: self.sources.missing(),
             carried,
             omitted,
+            ..Coverage::default()
         }
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Run<'a> {
     pub(super) flow: Flow,
     pub(super) reviewers: Reviewers<'a>,
     pub(super) notes: Notes,
+    /// Whether the review went on although the checks could not read a part of the change.
+    pub(super) has_gaps: bool,
     /// Interrupts the run when `max_time` has passed or the caller cancels it.
     pub(super) limit: Arc<RunLimit>,
     /// Runs tests on the current version of the change. It is set once the sandbox has passed its self-test.
@@ -42,7 +44,15 @@ impl<'a> Run<'a> {
         review.validate()?;
         let limit = RunLimit::start(&review.timer, review.settings.max_time, review.cancel.clone());
         let reviewers = Reviewers::new(review, flow, roles, host, Arc::clone(&limit)).await?;
-        Ok(Self { review, flow, reviewers, notes: Notes::default(), limit, runner: None })
+        Ok(Self {
+            review,
+            flow,
+            reviewers,
+            notes: Notes::default(),
+            has_gaps: false,
+            limit,
+            runner: None,
+        })
     }
 
     /// Starts a run that ends in a verdict. If the operator asks for proofs, a prover and a verifier are added

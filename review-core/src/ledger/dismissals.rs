@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{
     commands::{Command, first_word},
     history::{Comment, History, ReviewState},
-    marker::{FindingTag, ReplyMarker, StoredFinding},
+    marker::{FindingTag, ReplyMarker, Restore, StoredFinding},
 };
 use crate::finding::{Dismissal, DismissalKind, Severity};
 
@@ -78,8 +78,8 @@ impl History {
             Dismissals { lost_reviews: lost.map(|it| it.id).collect(), ..Dismissals::default() };
         // Each review by our bot has a marker, a hidden record that lists the dismissals and restores. Start
         // with the recorded commands, so that deleting or editing a comment does not undo its command.
-        let mut restores = Vec::from_iter(self.records().flat_map(|(_, it)| it.restored.clone()));
-        all.active.extend(self.records().flat_map(|(_, record)| record.dismissed.clone()));
+        let mut restores = Vec::from_iter(self.recorded_restores().cloned());
+        all.active.extend(self.recorded_dismissals().cloned());
 
         for DismissOrRestore { comment, login, target, dismissal } in
             self.dismiss_and_restore_commands()
@@ -141,10 +141,27 @@ impl History {
     /// Returns whether the dismiss or restore command in the given comment is already stored in the marker
     /// (hidden record) of one of our bot's reviews.
     pub(crate) fn has_recorded(&self, Comment { author, created_at, .. }: &Comment) -> bool {
-        self.records().any(|(_, record)| {
-            record.dismissed.iter().any(|it| (&it.by, &it.at) == (author, created_at))
-                || record.restored.iter().any(|(_, at)| at == created_at)
-        })
+        self.recorded_dismissals().any(|it| (&it.by, &it.at) == (author, created_at))
+            || self.recorded_restores().any(|(_, at)| at == created_at)
+    }
+
+    /// Returns the dismissals that the markers of our bot's reviews store.
+    pub(super) fn recorded_dismissals(&self) -> impl Iterator<Item = &Dismissal> {
+        self.records().flat_map(|(_, record)| &record.dismissed)
+    }
+
+    /// Returns the restores that the markers of our bot's reviews store.
+    fn recorded_restores(&self) -> impl Iterator<Item = &Restore> {
+        self.records().flat_map(|(_, record)| &record.restored)
+    }
+
+    /// Returns those of `restores` that no marker stores yet.
+    pub(super) fn unrecorded_restores(
+        &self,
+        restores: impl IntoIterator<Item = Restore>,
+    ) -> impl Iterator<Item = Restore> {
+        let recorded = HashSet::<_>::from_iter(self.recorded_restores());
+        restores.into_iter().filter(move |it| !recorded.contains(it))
     }
 
     /// Returns whether `login` is the author of the pull request.
@@ -154,7 +171,7 @@ impl History {
 
     /// Returns the id of every finding that anyone has asked to dismiss, even if it was restored later.
     pub(super) fn ever_dismissed(&self) -> HashSet<String> {
-        let recorded = self.records().flat_map(|(_, it)| &it.dismissed).map(|it| it.id.clone());
+        let recorded = self.recorded_dismissals().map(|it| it.id.clone());
         self.requested_ids(true).map(|(id, _)| id).chain(recorded).collect()
     }
 

@@ -53,9 +53,9 @@ pub(crate) struct ReviewRecord {
     /// The dismissals that took effect in this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) dismissed: Vec<Dismissal>,
-    /// The id of each restored finding, and the time of the `/review restore` comment.
+    /// The restores that took effect in this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) restored: Vec<(String, String)>,
+    pub(super) restored: Vec<Restore>,
     /// The ids of the `/review` comments that asked for this review.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) answers: Vec<String>,
@@ -85,6 +85,9 @@ pub(crate) struct ReviewRecord {
 
 /// A finding's id, its first line and its last line.
 pub(super) type FindingLines = (String, Option<u32>, Option<u32>);
+
+/// The id of a restored finding, and the time of the `/review restore` comment.
+pub(super) type Restore = (String, String);
 
 /// What ended a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -66,13 +66,9 @@ impl History {
         entries.sort_by_key(|entry| entry.status == Status::Open);
         let inherited_dismissals =
             inherited_dismissals.into_iter().filter(|it| !dismissals.is_restored(it));
-        let recorded = HashSet::<_>::from_iter(self.records().flat_map(|(_, it)| &it.restored));
-        let restores = dismissals.restored.clone().into_iter();
+        let restores = self.unrecorded_restores(dismissals.restored.clone());
         Ledger {
-            unrecorded_restores: restores
-                .filter(|it| !recorded.contains(it))
-                .map(|(id, _)| id)
-                .collect(),
+            unrecorded_restores: restores.map(|(id, _)| id).collect(),
             dismissals: dismissals.active.iter().cloned().chain(inherited_dismissals).collect(),
             receipts: self.records().map(|(_, record)| record.receipt.clone()).collect(),
             entries: self.replay(&entries, |_, _| true),

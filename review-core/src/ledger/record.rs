@@ -12,7 +12,7 @@ use super::{
     entry::{Entry, Status},
     head::Revision,
     history::History,
-    marker::{self, FindingLines, Resolution, ReviewRecord, StoredFinding},
+    marker::{self, FindingLines, Resolution, Restore, ReviewRecord, StoredFinding},
 };
 use crate::{
     finding::{Dismissal, Finding, Fixed, Tracking, Withheld, WithheldCause},
@@ -34,8 +34,7 @@ pub(crate) struct LedgerUpdate {
     /// The id of each finding that ended in this review, and how it ended.
     pub(crate) ended: Vec<(String, Resolution)>,
     pub(crate) dismissed: Vec<Dismissal>,
-    /// The id of each restored finding, and the time of the `/review restore` comment.
-    restored: Vec<(String, String)>,
+    restored: Vec<Restore>,
 }
 
 impl LedgerUpdate {
@@ -72,8 +71,8 @@ impl LedgerUpdate {
         opened.sort_by_key(|(rank, _)| Reverse(*rank));
         update.opened = opened.into_iter().map(|((blocks, ..), stored)| (stored, blocks)).collect();
 
-        let recorded = history.records().flat_map(|(_, record)| &record.dismissed);
-        let recorded = HashSet::<_>::from_iter(recorded.map(|it| (&it.id, &it.at)));
+        let recorded =
+            HashSet::<_>::from_iter(history.recorded_dismissals().map(|it| (&it.id, &it.at)));
         for Withheld { finding, cause, dismissal, .. } in withheld {
             for member in finding.ungrouped().into_iter().filter(|it| !counting.contains(&it.id)) {
                 match (cause, entries.get(&member.id)) {
@@ -104,12 +103,8 @@ impl LedgerUpdate {
         update.ended.extend(
             fixed.iter().map(|it| (it.finding.id.clone(), Resolution::Fixed(it.watched.clone()))),
         );
-        let recorded = HashSet::<_>::from_iter(history.records().flat_map(|(_, it)| &it.restored));
-        update.restored.extend(
-            history
-                .requested_ids(false)
-                .filter(|it| counting.contains(&it.0) && !recorded.contains(it)),
-        );
+        let restores = history.requested_ids(false).filter(|(id, _)| counting.contains(id));
+        update.restored.extend(history.unrecorded_restores(restores));
         update
     }
 
