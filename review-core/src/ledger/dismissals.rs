@@ -131,7 +131,8 @@ impl History {
         all.restored.extend(restores);
         let mut active = std::mem::take(&mut all.active);
         let mut seen = HashSet::new();
-        active.retain(|it| !all.is_restored(it) && seen.insert((it.id.clone(), it.at.clone())));
+        let key = |it: &Dismissal| (it.id.clone(), it.severity, it.by.clone(), it.at.clone());
+        active.retain(|it| !all.is_restored(it) && seen.insert(key(it)));
         active.sort_by(|a, b| a.at.cmp(&b.at));
         all.warnings.sort();
         all.warnings.dedup();

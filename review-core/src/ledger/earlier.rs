@@ -16,6 +16,7 @@ use crate::{
         make_ids_unique, merge_identical,
     },
     notes::Notes,
+    text::is_same_text,
     verdict::{Filtered, Triage, Verdict},
 };
 
@@ -45,14 +46,17 @@ impl<'a> EarlierFindings<'a> {
         protected: FailOn,
     ) -> (Self, Notes) {
         let mut entries = Vec::from_iter(&ledger.entries);
-        let (mut ids, mut wordings) = (HashSet::new(), HashSet::new());
+        let (mut ids, mut wordings) = (HashSet::new(), HashMap::<_, Vec<&str>>::new());
         entries.sort_by_key(|entry| entry.status != Status::Open);
         entries.retain(|Entry { finding, status, .. }| {
             let is_first = ids.insert(&finding.id);
-            wordings.insert((&finding.id, &finding.body, &finding.path))
-                && (is_first || *status == Status::Open)
+            // A marker cuts a long text short, so a report and a pull request can store different lengths of it.
+            let known = wordings.entry((&finding.id, &finding.path)).or_default();
+            let is_repeat = known.iter().any(|body| is_same_text(body, &finding.body));
+            known.push(&finding.body);
+            is_first || (*status == Status::Open && !is_repeat)
         });
-        let (mut followed, mut notes) = follow(&entries, head).await;
+        let (mut followed, mut notes) = follow(&entries, head, triage).await;
         let mut by_id = HashMap::new();
         for (index, FollowedFinding { finding, .. }) in followed.iter_mut().enumerate() {
             finding.class = triage.threshold.class(finding);

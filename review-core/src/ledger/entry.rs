@@ -49,6 +49,10 @@ pub(crate) struct Entry {
     /// The highest severity among the finding's comment threads that a person has marked as resolved.
     #[serde(skip)]
     pub(super) resolved: Option<Severity>,
+    /// Whether the finding comes from another pull request or another account, and our bot has not stored it on
+    /// this pull request yet.
+    #[serde(skip)]
+    pub(super) is_inherited: bool,
 }
 
 /// Whether a finding is still open, or how it ended.
@@ -131,7 +135,15 @@ impl Ledger {
 impl Entry {
     pub(super) fn new(finding: Finding, status: Status, at: Option<Revision>) -> Self {
         let raised_on = Place { code: None, ..finding.place() };
-        Self { finding, status, seen_at: at.clone(), raised_at: at, raised_on, resolved: None }
+        Self {
+            finding,
+            status,
+            seen_at: at.clone(),
+            raised_at: at,
+            raised_on,
+            resolved: None,
+            is_inherited: false,
+        }
     }
 
     /// Copies the revision and lines of the first report from `known`, which is the previous entry for the
@@ -139,6 +151,15 @@ impl Entry {
     pub(super) fn with_origin_of(self, known: Option<&Self>) -> Self {
         let Some(Self { raised_at, raised_on, .. }) = known else { return self };
         Self { raised_at: raised_at.clone(), raised_on: raised_on.clone(), ..self }
+    }
+
+    /// Returns the revision that is compared with the head to decide whether an ended finding is reopened.
+    pub(super) fn watched_from(&self) -> Option<&Revision> {
+        match &self.status {
+            Status::Fixed { at, .. } => Some(at),
+            Status::Left => self.seen_at.as_ref(),
+            Status::Open | Status::Closed => None,
+        }
     }
 
     /// Returns whether the finding was fixed, or its code is no longer part of the change.

@@ -2,7 +2,7 @@
 //! or is no longer part of the change.
 
 use std::{
-    collections::{HashMap, hash_map},
+    collections::{HashMap, HashSet, hash_map},
     ops::Range,
     sync::{Arc, OnceLock},
 };
@@ -18,11 +18,11 @@ use crate::{
     notes::Notes,
     snapshot::{SourceError, Tree},
     text,
+    verdict::Triage,
 };
 
 /// A finding that has ended is reopened if its fix is edited or its code comes back. Detecting that takes one
-/// diff for each revision at which findings ended, so only this many of the newest such revisions are
-/// checked.
+/// diff for each revision at which findings ended, so only this many such revisions are checked.
 const MAX_WATCHED_REVISIONS: usize = 8;
 /// The maximum number of files that are searched for the code that a finding quotes.
 const MAX_SEARCHED_FILES: usize = 25;
@@ -74,6 +74,7 @@ struct Follower<'a> {
 pub(super) async fn follow<'e>(
     entries: &[&'e Entry],
     head: &CurrentChange<'_>,
+    triage: &Triage,
 ) -> (Vec<FollowedFinding<'e>>, Notes) {
     let mut follower = Follower {
         head,
@@ -82,18 +83,10 @@ pub(super) async fn follow<'e>(
         changes: HashMap::new(),
         changed_lines: HashMap::new(),
     };
-    let (mut all, mut revisions) = (Vec::new(), Vec::new());
+    let (mut all, revisions) = (Vec::new(), watched_revisions(entries, triage));
     for &entry in entries.iter().rev() {
-        let watched_from = match &entry.status {
-            Status::Fixed { at, .. } => Some(at),
-            Status::Left => entry.seen_at.as_ref(),
-            Status::Open | Status::Closed => None,
-        };
-        if let Some(revision) = watched_from.filter(|it| !revisions.contains(it)) {
-            if revisions.len() == MAX_WATCHED_REVISIONS {
-                continue;
-            }
-            revisions.push(revision);
+        if entry.watched_from().is_some_and(|it| !revisions.contains(&it)) {
+            continue;
         }
         if let Status::Fixed { at, watched } = &entry.status
             && follower.is_untouched(at, watched).await
@@ -110,7 +103,14 @@ pub(super) async fn follow<'e>(
             }
             code => code,
         };
-        finding.tracking = finding.tracking.min(Tracking::Approximate);
+        // An inherited finding will be stored as if this run had first reported it, so later runs cannot see
+        // whether an earlier push copied its code. An approximate finding does not end when its lines are removed.
+        let has_no_copy =
+            entry.raised_at == entry.seen_at && push.as_ref().is_some_and(|it| it.adds_nothing);
+        finding.tracking = match entry.is_inherited && !has_no_copy {
+            true => Tracking::Approximate,
+            false => finding.tracking.min(Tracking::Approximate),
+        };
         let excerpt = match code == CodeState::Left || finding.is_historical() {
             true => None,
             false => follower.grounder.refresh(&mut finding, CONTEXT_LINES).await,
@@ -130,6 +130,19 @@ pub(super) async fn follow<'e>(
     all.reverse();
     follower.grounder.notes.warnings.extend(follower.pushes.warnings);
     (all, follower.grounder.notes)
+}
+
+/// Chooses the revisions whose ended findings can be reopened. Newer revisions are preferred, but a finding
+/// never displaces one that matters more. Findings that do not block a merge matter less. Findings from checks
+/// matter least, because a check reports its finding again whenever the defect comes back.
+fn watched_revisions<'e>(entries: &[&'e Entry], triage: &Triage) -> Vec<&'e Revision> {
+    let mut entries = Vec::from_iter(entries.iter().copied().rev());
+    entries.sort_by_key(|Entry { finding, .. }| {
+        (triage.is_from_a_check(finding), !triage.threshold.blocks(finding))
+    });
+    let mut seen = HashSet::new();
+    let revisions = entries.into_iter().filter_map(Entry::watched_from);
+    revisions.filter(|it| seen.insert(*it)).take(MAX_WATCHED_REVISIONS).collect()
 }
 
 impl<'a> Follower<'a> {
@@ -313,7 +326,7 @@ impl<'a> Follower<'a> {
         has_new_base: bool,
         gone: CodeState,
     ) -> CodeState {
-        if has_new_base && finding.code.is_some() {
+        if has_new_base {
             let found = self.grounder.search(finding, &finding.path).await;
             let lines = found.and_then(|span| indexes(Some(*span.start()), Some(*span.end())));
             set_location(finding, finding.path.clone(), lines);

@@ -16,7 +16,7 @@ use super::{
     history::{ForeignReview, History, OwnReview},
     rebuild::InheritedFindings,
 };
-use crate::{change::CommitId, finding::Tracking};
+use crate::change::CommitId;
 
 /// The findings that an account other than our bot's has recorded on a pull request.
 pub(crate) struct ForeignAccount<'a> {
@@ -75,13 +75,6 @@ impl History {
                     && !known.contains(&entry.finding.id)
                     && !is_dismissed(entry)
             });
-            // When our bot takes over a finding, it does not store where the other account first reported it.
-            // A later run needs that location to prove that the code has left the change. So if the finding
-            // was last seen at a later revision than its first report, mark its location as approximate,
-            // which keeps the finding from ending when its lines are removed.
-            for entry in open.iter_mut().filter(|entry| entry.raised_at != entry.seen_at) {
-                entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
-            }
             let is_named = self.earlier_accounts.iter().any(|it| it.eq_ignore_ascii_case(login));
             ForeignAccount {
                 login,

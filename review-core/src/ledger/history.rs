@@ -199,14 +199,17 @@ impl History {
         Self { threads, ..self }
     }
 
-    /// Returns how the last attempt to review `head` ended, if there was one.
+    /// Returns how the last attempt to review `head` ended, if there was one. An attempt that posted only overflow
+    /// reviews counts as incomplete.
     pub(crate) fn last_result(&self, head: &CommitId) -> Option<LastResult> {
         self.last_result_among(head, |_| true)
     }
 
-    /// Returns whether the last attempt to review `head` was blocked. A skip is not such an attempt.
+    /// Returns whether the last attempt to review `head` was blocked. A skip is not such an attempt, and
+    /// neither is an overflow review, whose findings are in the ledger.
     pub(crate) fn is_blocked(&self, head: &CommitId) -> bool {
-        self.last_result_among(head, |record| !record.receipt.skipped) == Some(LastResult::Blocked)
+        let is_attempt = |record: &ReviewRecord| !record.receipt.skipped && !record.is_overflow;
+        self.last_result_among(head, is_attempt) == Some(LastResult::Blocked)
     }
 
     /// Works like [`Self::last_result`], but ignores the reviews for which `counts` returns false.
@@ -215,9 +218,7 @@ impl History {
         head: &CommitId,
         counts: impl Fn(&ReviewRecord) -> bool,
     ) -> Option<LastResult> {
-        let records = self
-            .records()
-            .filter(|(_, it)| !it.is_overflow && it.receipt.head == *head && counts(it));
+        let records = self.records().filter(|(_, it)| it.receipt.head == *head && counts(it));
         let reviews = records.map(|(review, ReviewRecord { receipt, .. })| {
             let result = match receipt.verdict {
                 Verdict::Pass if receipt.can_withdraw() => LastResult::Passed,

@@ -40,15 +40,7 @@ impl InheritedFindings {
         let entries = other.entries(|_, record| is_shared(&record.receipt.head));
         let ids = HashSet::<_>::from_iter(entries.iter().map(|it| &it.finding.id));
         self.dismissals.extend(dismissals.active.into_iter().filter(|it| ids.contains(&it.id)));
-        for mut entry in entries {
-            // This pull request's reviews will not store where the other pull request first reported the
-            // finding. A later run needs that location to prove that the code has left the change. Marking
-            // the location as approximate keeps the finding from ending when its lines are removed.
-            if entry.raised_at != entry.seen_at {
-                entry.finding.tracking = entry.finding.tracking.max(Tracking::Approximate);
-            }
-            self.entries.push(entry);
-        }
+        self.entries.extend(entries);
     }
 }
 
@@ -92,7 +84,9 @@ impl History {
     ) -> Vec<Entry> {
         let dismissed = self.ever_dismissed();
         let mut entries = BTreeMap::<&str, (u64, Entry)>::new();
-        entries.extend(inherited.iter().map(|entry| (&*entry.finding.id, (0, entry.clone()))));
+        for entry in inherited {
+            entries.insert(&entry.finding.id, (0, Entry { is_inherited: true, ..entry.clone() }));
+        }
         for (review, record) in self.records().filter(|(review, it)| wanted(review.id, it)) {
             let at = record.receipt.revision();
             // Earlier releases listed refuted and dismissed findings together in `legacy_closed`. Only the

@@ -9,7 +9,9 @@ use review_core::{
     Outcome, async_trait,
     change::{Commit, CommitId, Diff, Entry, RepoPath},
     finding::{Dismissal, Severity},
+    flow::Gate,
     source::{Blob, CommitDiff, Snapshot, SourceError, Tree, VersionControl},
+    triage::{SeverityRule, SeverityRules},
 };
 
 use crate::support::{fake::*, *};
@@ -248,4 +250,21 @@ fn a_pass_with_a_gap_is_not_whole_and_is_not_reused() {
     pull.wire.amend_change = |_| {};
     let again = pull.review(&Script::clean());
     assert!(again.is_whole() && again.reused.is_none());
+}
+
+#[test]
+fn a_dismissed_credential_stays_dismissed_in_a_gate_that_has_a_rule_for_the_checks() {
+    let repo = || reached_by(Repo::sample(), vec![step('1', ".env", &token("gone"))]);
+    let leak = single(checks(&repo())).findings.remove(0);
+    let dismissal = Dismissal::new(&leak.id, leak.severity, "It is revoked.");
+    let dismissed = repo().with(move |change| change.ledger.dismissals = vec![dismissal.clone()]);
+
+    let mut rules = SeverityRules::default();
+    rules.critical = vec![SeverityRule::new(Severity::High, Some("checks"))];
+    rules.important.clear();
+    let gate = Gate::new().only(["code-reviewer"]).rules(rules);
+    for (repo, exit_code) in [(repo(), 1), (dismissed, 0)] {
+        let outcome = block_on(review(&repo, Script::clean()).gate(&gate)).unwrap();
+        assert_eq!(outcome.exit_code(), exit_code);
+    }
 }

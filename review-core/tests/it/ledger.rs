@@ -6,6 +6,7 @@ mod dismissals;
 mod fixes;
 mod following;
 mod matching;
+mod reopening;
 mod reports;
 mod requests;
 mod states;

@@ -106,3 +106,17 @@ fn a_copy_of_an_old_review_does_not_pass_a_refuted_finding_to_another_request() 
     first.forge.review_as("maintainer", &first.forge.reviews()[0].body);
     assert_eq!(first.another().review(&confirming()).exit_code(), 0);
 }
+
+#[test]
+fn a_finding_that_was_taken_over_after_a_push_copied_its_code_does_not_leave_with_the_original() {
+    let (first, renamed) = (failed_on(MEAN, 2), MEAN.replace("xs", "values"));
+    let with_a_copy = [CALC, OTHER, ("copy.py", &renamed)];
+    let mut second = first.another();
+    second.wire.commits = Vec::from_iter(first.review(&Script::clean()).scope.head);
+    second.push(&with_a_copy);
+    for pull in [posted_by("maintainer", &first, &[&[CALC, OTHER], &with_a_copy]), second] {
+        assert_eq!(pull.run(&confirming()).exit_code(), 1);
+        pull.push(&with_a_copy[1..]);
+        assert_eq!(pull.review(&confirming()).exit_code(), 1);
+    }
+}

@@ -270,3 +270,32 @@ fn a_restore_is_recorded_even_if_it_does_not_change_the_verdict() {
     pull.wire.page = Some(Page { comments, ..Page::default() });
     assert_eq!(pull.review(&Script::clean()).exit_code(), 1);
 }
+
+#[test]
+fn an_authors_ignored_dismissal_does_not_hide_another_persons_of_the_same_time() {
+    let mut pull = Pull::new();
+    pull.push(&[FILE]);
+    pull.forge.add_writer("author");
+    let id = pull
+        .run(&Script::finding(&[finding("a.py", 1, "critical", "Wrong.")]))
+        .findings
+        .remove(0)
+        .id;
+    pull.wire.amend = |history| history.author = Some("author".into());
+    for (logins, exit_code) in [(&["author"][..], 1), (&["author", "maintainer"], 0)] {
+        let comments = logins.iter().map(|by| said(by, &format!("/review dismiss {id}"))).collect();
+        pull.wire.page = Some(Page { comments, ..Page::default() });
+        assert_eq!(pull.review(&Script::clean()).exit_code(), exit_code);
+    }
+}
+
+#[test]
+fn a_dismissal_and_a_restore_are_each_recorded_once() {
+    let (pull, id) = with_two_findings();
+    for command in ["dismiss", "restore"] {
+        pull.forge.comment("maintainer", &format!("/review {command} {id}"));
+        pull.run(&Script::clean());
+        pull.push(&[FILE, ("b.py", "rate = sum / days\n")]);
+        assert_eq!(pull.plan(&pull.review(&Script::clean())).unwrap().review, None, "{command}");
+    }
+}

@@ -152,3 +152,27 @@ fn a_search_for_a_findings_code_prefers_the_renamed_file_to_a_copy() {
     let repo = repo.with(move |change| change.ledger.add_open(std::slice::from_ref(&open), None));
     assert_eq!(reporting(&repo, &[]).findings[0].location(), "c.py:1");
 }
+
+#[test]
+fn a_duplicate_in_the_same_words_keeps_its_id_from_another_defect_in_a_later_run() {
+    let (mut pull, wide) = (Pull::new(), CODE.trim());
+    pull.push(&[("a.py", CODE)]);
+    let twice = Script::finding(&[first(), stated(1, "medium", wide, WORDS)]);
+    let duplicate_id = pull.run(&twice).findings.remove(0).also.remove(0).id.unwrap();
+
+    pull.settings.force = true;
+    let other = oracle(&[stated(1, "high", wide, "It rounds down.")], |_| None, |_| None);
+    let [new, earlier] = &pull.review(&other).findings[..] else { panic!("expected two findings") };
+    assert_ne!(new.id, duplicate_id);
+    assert_eq!(earlier.also[0].id, Some(duplicate_id));
+}
+
+#[test]
+fn a_carried_finding_keeps_its_suggestion_only_while_its_code_is_unchanged() {
+    let mut open = found(first());
+    open.suggestion = Some("mean = total / max(count, 1)".into());
+    for (code, is_kept) in [(CODE.into(), true), (CODE.replace(" / ", "/"), false)] {
+        let carried = reporting(&after(&code, &open), &[]).findings.remove(0);
+        assert_eq!(carried.suggestion.is_some(), is_kept);
+    }
+}

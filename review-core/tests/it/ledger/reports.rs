@@ -1,6 +1,12 @@
 //! A finding's life from one report of the gate to the next.
 
-use review_core::{Outcome, finding::Dismissal, flow::Gate, source::Source as _, testing::Clock};
+use review_core::{
+    Outcome,
+    finding::{Dismissal, Finding, Severity},
+    flow::Gate,
+    source::Source as _,
+    testing::Clock,
+};
 
 use super::following::{MEAN, OTHER, confirming, refuting, reporting_line_2};
 use crate::support::*;
@@ -110,4 +116,65 @@ fn fixes_of_a_checks_findings_do_not_end_the_watch_on_an_earlier_fix() {
     }
     pull.push(&[("calc.py", MEAN), OTHER]);
     assert_eq!(pull.gate_after(&report, &confirming()).exit_code(), 1);
+}
+
+/// Reports line 2 of `calc.py` with this `body`, and confirms it.
+fn saying(body: &str) -> Script {
+    oracle(&[finding("calc.py", 2, "high", body)], |_| None, |_| None)
+}
+
+#[test]
+fn a_finding_that_ended_in_a_report_does_not_return_beside_its_dismissed_version() {
+    let pull = Pull::on_a_branch();
+    pull.push(&[("calc.py", MEAN), OTHER]);
+    let first = pull.gate(&saying("It divides by zero."));
+    pull.push(&[OTHER]);
+    let second = pull.gate_after(&first, &confirming());
+
+    pull.push(&[("calc.py", MEAN), OTHER]);
+    let id = pull.run(&saying("An empty list crashes it.")).findings.remove(0).id;
+    assert_eq!(id, first.findings[0].id);
+    pull.forge.comment("maintainer", &format!("/review dismiss {id}"));
+    assert_eq!(pull.gate_after(&second, &confirming()).exit_code(), 0);
+}
+
+#[test]
+fn a_long_finding_in_a_report_and_in_the_pull_request_is_dismissed_as_one() {
+    let pull = Pull::on_a_branch();
+    pull.push(&[("calc.py", MEAN), OTHER]);
+    let report = pull.gate(&saying(&"It divides by zero. ".repeat(30)));
+    pull.publish(&report).unwrap();
+    pull.forge.comment("maintainer", &format!("/review dismiss {}", report.findings[0].id));
+    assert_eq!(pull.gate_after(&report, &confirming()).exit_code(), 0);
+}
+
+#[test]
+fn findings_that_do_not_count_give_a_verifier_no_further_chance_to_refute_one_that_does() {
+    let (pull, report) = failed();
+    pull.push(&[("calc.py", MEAN), (OTHER.0, &format!("{}\n", OTHER.1))]);
+    let mut change = Clock::new().run(pull.wire.capture()).unwrap();
+    let [closed, dismissed] = ["closed", "dismissed"].map(|id| {
+        let mut finding = Finding::new(path(OTHER.0), Some(1), Severity::High, id);
+        finding.id = id.into();
+        finding
+    });
+    change.ledger.add_closed(&[closed]);
+    change.ledger.add_open(&[dismissed], None);
+    change.ledger.dismissals.push(Dismissal::new("dismissed", Severity::High, "No."));
+
+    let repo = Repo::default().with(move |captured| *captured = change.clone());
+    let (gate, script) = (Gate::new().only(["code-reviewer"]).previous(report), refuting());
+    let outcome = block_on(review(&repo, script.clone()).gate(&gate)).unwrap();
+    assert_eq!((outcome.exit_code(), script.calls("verifier")), (1, 0));
+}
+
+#[test]
+fn a_refuted_finding_that_was_given_without_an_id_is_not_passed_on() {
+    let open = [Finding::new(path("calc.py"), Some(2), Severity::High, "Wrong.")];
+    let repo = Repo::sample().with(move |change| change.ledger.add_open(&open, None));
+    let gate = || Gate::new().only(["code-reviewer"]);
+    let first = block_on(review(&repo, confirming()).gate(&gate())).unwrap();
+    let second = block_on(review(&Repo::sample(), refuting()).gate(&gate().previous(first)));
+    let gate = gate().previous(second.unwrap());
+    assert_eq!(block_on(review(&Repo::sample(), confirming()).gate(&gate)).unwrap().exit_code(), 0);
 }

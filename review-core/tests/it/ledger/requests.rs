@@ -261,8 +261,8 @@ fn a_label_after_a_failure_blocks_only_if_the_review_was_partial() {
     }
 }
 
-#[test]
-fn a_label_after_a_lone_overflow_review_fails_on_its_findings_and_does_not_block() {
+/// Returns a pull request whose only review is an overflow review. Its policy skips the label `skip`.
+fn with_a_lone_overflow_review() -> Pull {
     let (mut pull, code) = (Pull::new(), numbered(1..=300));
     let findings = code.lines().zip(1..).map(|(quote, line)| {
         let body = fake::random(quote, 380);
@@ -278,7 +278,12 @@ fn a_label_after_a_lone_overflow_review_fails_on_its_findings_and_does_not_block
     pull.publish(&outcome).unwrap_err();
     let [overflow] = &pull.forge.reviews()[..] else { panic!("expected one review") };
     assert_has(&overflow.body, "This holds findings for the next review");
+    pull
+}
 
+#[test]
+fn a_label_after_a_lone_overflow_review_fails_on_its_findings_and_does_not_block() {
+    let pull = with_a_lone_overflow_review();
     pull.forge.add_label("skip");
     let script = confirming();
     assert_eq!((pull.review(&script).exit_code(), script.seen().len()), (1, 0));
@@ -292,4 +297,29 @@ fn a_restore_reaches_another_request_that_inherited_the_dismissal() {
     assert_eq!(second.run(&Script::clean()).exit_code(), 0);
     first.forge.comment_in("1-0", "maintainer", "/review restore");
     assert_eq!(second.review(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn a_later_report_in_another_request_does_not_hide_that_the_code_was_copied_before_it() {
+    let (mut first, renamed) = (failed_on(MEAN, 2), MEAN.replace("xs", "values"));
+    let files = [("calc.py", MEAN), OTHER, ("copy.py", &renamed)];
+    first.wire.commits = vec![first.push(&files)];
+    assert_eq!(first.run(&confirming()).exit_code(), 1);
+    assert_eq!(first.another().run(&confirming()).exit_code(), 1);
+    first.push(&files[1..]);
+    assert_eq!(first.review(&confirming()).exit_code(), 1);
+}
+
+#[test]
+fn a_pass_against_another_base_does_not_turn_a_commit_with_a_lone_overflow_review_green() {
+    let mut first = with_a_lone_overflow_review();
+    let second = first.another();
+    let change = Memory::new().unchanged(path("a.py"), numbered(1..=300));
+    second.forge.retarget("feature", change.added(path(OTHER.0), OTHER.1));
+    assert_eq!((second.run(&Script::clean()).exit_code(), status(&second)), (0, "failure"));
+
+    // The first pull request passes once its review has been posted in full, and its findings are refuted.
+    first.settings.verify = true;
+    assert_eq!(first.run(&refuting()).exit_code(), 0);
+    assert_eq!((second.run(&Script::clean()).exit_code(), status(&second)), (0, "success"));
 }

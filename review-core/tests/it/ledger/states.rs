@@ -185,6 +185,7 @@ fn nothing_leaves_while_a_file_that_may_hold_the_code_is_not_compared() {
     let large = "#".repeat(1 << 20) + "\nrewritten()\n";
     let cases = [
         (many(100), Left),
+        (many(101), Edited),
         (many(101).added(path("stats.py"), "rewritten()\n"), Edited),
         (added("stats.py", &large), Edited),
     ];
@@ -449,4 +450,14 @@ fn a_finding_on_a_removed_blank_line_is_unchanged_by_another_edit() {
     removed["side"] = json!("old");
     let pull = reported(calc(base, "header\nbody\n"), removed);
     assert_eq!(after(&pull, "main", calc(base, "header\nbody\nmore\n")), Unchanged);
+}
+
+#[test]
+fn a_finding_on_removed_code_that_it_does_not_quote_does_not_leave_when_a_new_base_shifts_it() {
+    let pull = Pull::new();
+    pull.forge.push(calc("check()\npay()\n", "pay()\n"));
+    let mut outcome = pull.review(&Script::finding(&[quoting("calc.py", 1, "high", "check()")]));
+    outcome.findings[0].code = None;
+    pull.publish(&outcome).unwrap();
+    assert_eq!(after(&pull, "next", calc("log()\ncheck()\npay()\n", "log()\npay()\n")), Edited);
 }

@@ -285,3 +285,13 @@ fn a_finding_whose_proof_is_too_large_for_a_review_is_stored_without_it() {
     pull.forge.push(with_code(RENAMED));
     assert_eq!(pull.review(&silent("confirmed")).exit_code(), 1);
 }
+
+#[test]
+fn an_edit_after_which_the_test_still_failed_is_not_judged_again_by_a_run_without_proofs() {
+    let mut pull = reviewed_by(&competent(), &honest());
+    pull.forge.push(with_code(RENAMED));
+    assert_eq!(pull.run(&silent("refuted")).exit_code(), 1);
+    pull.sandbox = None;
+    let script = silent("refuted");
+    assert_eq!((pull.review(&script).exit_code(), script.calls("verifier")), (1, 0));
+}

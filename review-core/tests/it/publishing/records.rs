@@ -217,3 +217,25 @@ fn a_review_that_only_holds_findings_never_passes_the_forges_limit() {
         }
     }
 }
+
+#[test]
+fn repeats_of_a_findings_text_do_not_crowd_another_wording_out_of_the_marker() {
+    let (pull, mut also) = (pull_of(3), vec![duplicate("Defect1."); 8]);
+    also.push(duplicate("In other words."));
+    let outcome = pull.review(&finds(&[on(1, "high")]));
+    pull.publish(&with(&outcome, json!({"/findings/0/also": also}))).unwrap();
+    assert_eq!(open(&pull)[0].also[0].body, "In other words.");
+}
+
+#[test]
+fn a_finding_about_a_commit_is_recorded_again_when_a_rebase_replaces_the_commit() {
+    let mut pull = pull_of(3);
+    pull.settings.force = true;
+    for digit in ['1', '2'] {
+        let mut outcome = pull.review(&finds(&[on(1, "high")]));
+        outcome.findings[0].commit = Some(commit(digit));
+        pull.wire.commits.push(commit(digit));
+        pull.publish(&outcome).unwrap();
+        assert_eq!(open(&pull)[0].commit, Some(commit(digit)));
+    }
+}

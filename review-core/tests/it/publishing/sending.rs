@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use review_core::{
-    ledger::OwnReview,
+    ledger::{OwnReview, ReviewState},
     publish::{
         ForgeError,
         ForgeErrorKind::{self, *},
@@ -191,4 +191,14 @@ fn a_thread_whose_closing_word_failed_is_not_resolved() {
     push(&pull, 2, 3);
     pull.wire.fail("reply", &[Refused]);
     assert_eq!(pull.publish(&pull.review(&finds(&[]))).unwrap().resolved, 0);
+}
+
+#[test]
+fn a_pending_review_whose_text_is_unknown_is_not_discarded() {
+    let mut pull = pull_of(3);
+    let reviews = vec![OwnReview::new(9, ReviewState::Pending, "", None)];
+    pull.wire.page = Some(Page { reviews, ..Page::default() });
+    let result = pull.publish(&pull.review(&finds(&[])));
+    assert!(matches!(result, Err(PublishError::PendingReview)), "{result:?}");
+    assert_eq!(pull.wire.tries("discard"), 0);
 }
