@@ -1,8 +1,12 @@
 //! A secret that the checks would recognise reaches neither a model nor a report.
 
 use review_core::{
-    change::{Commit, Diff, Document, Thread},
+    async_trait,
+    change::{Commit, Diff, Document, FileDiff, Thread},
+    checks::{Check, CheckError},
+    finding::{Finding, Severity},
     reviewer::ReviewerError,
+    source::Snapshot,
 };
 use serde_json::json;
 
@@ -173,4 +177,39 @@ fn a_patch_that_starts_with_a_hash_or_at_the_top_of_its_file_is_sent() {
         let review = review_core::Review::new(source, Clock::default());
         assert_eq!(single(review.reviewer(Script::clean())).exit_code(), 0, "{line}");
     }
+}
+
+/// A check that suggests this password for the call on the first line.
+struct SuggestsPassword(&'static str);
+
+#[async_trait]
+impl Check for SuggestsPassword {
+    fn name(&self) -> &str {
+        "login"
+    }
+
+    async fn run(&self, files: &[&FileDiff], _: &dyn Snapshot) -> Result<Vec<Finding>, CheckError> {
+        let mut finding = Finding::new(files[0].path().clone(), Some(1), Severity::Low, "Fails.");
+        finding.quote = Some("login()".into());
+        finding.suggestion = Some(format!("login(password='{}')", self.0));
+        Ok(vec![finding])
+    }
+}
+
+#[test]
+fn a_checks_suggestion_that_adds_a_secret_stays_out_of_the_report() {
+    for (password, is_kept) in [("", true), ("q7Zt4LmX", false)] {
+        let review = checks(&Repo::default().add("a.py", "login()\n"));
+        let outcome = single(review.check(SuggestsPassword(password)));
+        assert_eq!(outcome.findings[0].suggestion.is_some(), is_kept);
+        assert_lacks(&outcome.to_json(), "q7Zt4LmX");
+    }
+}
+
+#[test]
+fn a_token_is_masked_in_a_patch_that_comes_without_its_file() {
+    let patch = format!("--- a/a\n+++ b/a\n@@ -1 +1 @@\n-use it\n+use {}\n", token("one"));
+    let diff = Diff::parse(patch.as_bytes()).unwrap();
+    let repo = Repo::default().with(move |change| change.diff = diff.clone());
+    assert_hides(&prompt_of(checks(&repo)), &[token("one")]);
 }

@@ -253,3 +253,23 @@ fn code_beside_a_secret_or_a_label_stays_readable() {
     }
     assert_has(&shown(".env", "./run.sh"), "+./run.sh");
 }
+
+#[test]
+fn the_last_line_of_a_quoted_base64_value_is_masked_without_its_start() {
+    assert_masks(".env", "value", &["«dGVzdDE=\"»", "«dGVzdDE='»"]);
+}
+
+#[test]
+fn a_line_of_an_env_value_is_masked_even_if_the_same_line_is_code_elsewhere() {
+    let words = "some words\n".repeat(60);
+    let file = |line| format!("A=\"{words}{line}\n{words}\"\n{words}new phrase\n");
+    let repo = Repo::default().edit(".env", file("old phrase"), file("new phrase"));
+    assert_lacks(&prompt_of(checks(&repo)), "phrase");
+}
+
+#[test]
+fn a_database_address_does_not_start_before_the_end_of_another_secret() {
+    let jwt = format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{}", random("jwt", 20));
+    let prompt = shown("a.txt", &format!("example:{jwt},root:q7Zt4LmX@tcp(db)/app"));
+    assert_has(&prompt, "example:[masked JWT],root:[masked password]@tcp(db)/app");
+}

@@ -301,3 +301,14 @@ fn the_shown_side_of_a_renamed_file_keeps_its_line_numbers() {
     let header = taken.split_once(" @@\n+shown()\n").unwrap().0.lines().last().unwrap();
     assert_has(header, " +2");
 }
+
+#[test]
+fn the_old_side_of_a_file_that_is_renamed_to_an_excluded_path_keeps_its_line_numbers() {
+    let repo = Repo::sample().trusted(POLICY, "excluded_paths: [secrets/]");
+    let repo = repo.rename("a.py", "secrets/a.py", "same()\nshown()\n", "hidden()\nsame()\n");
+    let collector = Collector::default();
+    single(review(&repo, collector.clone()));
+    let taken = String::from_utf8_lossy(&collector.taken.lock().unwrap()).into_owned();
+    let header = taken.split_once(" @@\n same()\n-shown()\n").unwrap().0.lines().last().unwrap();
+    assert_has(header, "@@ -1,2 ");
+}

@@ -2,9 +2,12 @@
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
+    Review,
     finding::DismissalKind,
+    flow::Gate,
     ledger::{OwnReview, PostedThread, PullState, ReviewState},
     source::Memory,
+    testing::Clock,
 };
 
 use crate::support::*;
@@ -298,4 +301,24 @@ fn a_dismissal_and_a_restore_are_each_recorded_once() {
         pull.push(&[FILE, ("b.py", "rate = sum / days\n")]);
         assert_eq!(pull.plan(&pull.review(&Script::clean())).unwrap().review, None, "{command}");
     }
+}
+
+#[test]
+fn a_dismissal_of_a_group_covers_each_member_at_the_highest_severity_that_was_posted() {
+    let (pull, clock) = (Pull::new(), Clock::new());
+    for (severity, more) in [("high", ""), ("critical", "done()\n")] {
+        pull.push(&[FILE, ("b.py", &format!("rate = sum / days\n{more}"))]);
+        let script = Script::answering(move |seen| match &*seen.role {
+            "code-reviewer" => answer(&[finding("a.py", 1, severity, "It divides by zero.")]),
+            "security-reviewer" => answer(&[finding("b.py", 1, severity, "It can crash.")]),
+            "finding-grouper" => r#"{"groups": [[1, 2]]}"#.into(),
+            "verifier" => ruling("confirmed"),
+            _ => answer(&[]),
+        });
+        let review = Review::new(pull.wire.clone(), clock.clone()).reviewer(script);
+        pull.publish(&clock.run(review.gate(&Gate::new())).unwrap()).unwrap();
+    }
+    let [group] = &pull.review(&Script::clean()).findings[..] else { panic!("expected one group") };
+    pull.forge.comment("maintainer", &format!("/review dismiss {}", group.id));
+    assert_eq!(pull.review(&Script::clean()).exit_code(), 0);
 }

@@ -1,6 +1,9 @@
 //! Which findings of a pull request are reopened after they have ended.
 
-use review_core::source::Memory;
+use review_core::{
+    source::{Memory, Source as _},
+    testing::Clock,
+};
 
 use super::following::{MEAN, OTHER, confirming, failed_on, refuting};
 use crate::support::*;
@@ -51,18 +54,29 @@ fn only_newer_fixes_of_blocking_findings_end_the_watch_on_the_fix_of_a_blocking_
 }
 
 #[test]
-fn a_fixed_finding_of_a_check_stays_fixed_after_a_force_push() {
-    let mut pull = Pull::new();
-    pull.push(&[("a.py", &conflict()), OTHER]);
-    assert_eq!(pull.run(&Script::clean()).exit_code(), 1);
-    let fix = pull.push(&[("a.py", "start()\n"), OTHER]);
-    assert_eq!(pull.run(&Script::clean()).fixed.len(), 1);
+fn a_fixed_finding_of_a_check_stays_fixed_without_the_commit_of_its_fix() {
+    let pull = Pull::new();
+    for (code, exit_code) in [(&*conflict(), 1), ("start()\n", 0)] {
+        pull.push(&[("a.py", code), OTHER]);
+        assert_eq!(pull.run(&Script::clean()).exit_code(), exit_code);
+    }
 
     // The check does not read the file again, so it could not end a reopened finding.
-    pull.forge.forget(&fix);
-    pull.push(&[("a.py", "start()\n"), OTHER]);
-    pull.wire.amend_change = |change| change.narrowed_to = vec![path(OTHER.0)];
-    assert_eq!(pull.review(&Script::clean()).exit_code(), 0);
+    let ledger = Clock::new().run(pull.wire.capture()).unwrap().ledger;
+    let repo = Repo::sample().add("a.py", "start()\n").with(move |change| {
+        (change.ledger, change.narrowed_to) = (ledger.clone(), vec![path("calc.py")]);
+    });
+    assert_eq!(reporting(&repo, &[]).exit_code(), 0);
+}
+
+#[test]
+fn a_fixed_finding_of_a_check_has_the_same_id_when_the_check_reports_it_again() {
+    let pull = Pull::new();
+    let [first, _, again] = [&*conflict(), "start()\n", &conflict()].map(|code| {
+        pull.push(&[("a.py", code), OTHER]);
+        pull.run(&Script::clean()).findings
+    });
+    assert_eq!(again[0].id, first[0].id);
 }
 
 /// Returns a pull request with a dismissed finding of a check, on the only line of `a.py`.
@@ -89,4 +103,18 @@ fn a_dismissed_finding_of_a_check_is_fixed_once_the_check_no_longer_reports_it()
     pull.push(&[("a.py", "start()\n"), OTHER]);
     let outcome = pull.run(&Script::clean());
     assert_eq!((outcome.fixed.len(), outcome.withheld.len()), (1, 0));
+}
+
+#[test]
+fn a_push_that_fixes_many_findings_does_not_end_the_watch_on_an_earlier_fix() {
+    let pull = failed_on(MEAN, 2);
+    let findings = Vec::from_iter((1..=9).map(|line| finding("a.py", line, "high", "Odd.")));
+    pull.push(&[("calc.py", FIXED), OTHER]);
+    pull.run(&refuting());
+    pull.push(&[("calc.py", FIXED), ("a.py", &numbered(1..=9))]);
+    pull.run(&Script::finding(&findings));
+    pull.push(&[("calc.py", FIXED), ("a.py", &numbered(11..=19))]);
+    assert_eq!(pull.run(&refuting()).fixed.len(), 9);
+    pull.push(&[("calc.py", MEAN), ("a.py", &numbered(11..=19))]);
+    assert_eq!(pull.review(&confirming()).exit_code(), 1);
 }

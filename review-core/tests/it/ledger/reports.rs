@@ -169,12 +169,16 @@ fn findings_that_do_not_count_give_a_verifier_no_further_chance_to_refute_one_th
 }
 
 #[test]
-fn a_refuted_finding_that_was_given_without_an_id_is_not_passed_on() {
-    let open = [Finding::new(path("calc.py"), Some(2), Severity::High, "Wrong.")];
-    let repo = Repo::sample().with(move |change| change.ledger.add_open(&open, None));
-    let gate = || Gate::new().only(["code-reviewer"]);
-    let first = block_on(review(&repo, confirming()).gate(&gate())).unwrap();
-    let second = block_on(review(&Repo::sample(), refuting()).gate(&gate().previous(first)));
-    let gate = gate().previous(second.unwrap());
-    assert_eq!(block_on(review(&Repo::sample(), confirming()).gate(&gate)).unwrap().exit_code(), 0);
+fn a_dismissed_finding_of_a_check_is_still_dismissed_when_it_returns_after_a_fix() {
+    let (gate, conflict) = (|| Gate::new().only(["code-reviewer"]), "<".repeat(7) + " HEAD\n");
+    let pass = |repo: &Repo, gate| block_on(review(repo, confirming()).gate(&gate)).unwrap();
+    let mut report = pass(&Repo::default().add("a.py", &conflict), gate());
+    let dismissal = Dismissal::new(&report.findings[0].id, report.findings[0].severity, "No.");
+    for code in ["start()\n", &conflict] {
+        let dismissal = dismissal.clone();
+        let repo = Repo::default().add("a.py", code);
+        let repo = repo.with(move |change| change.ledger.dismissals = vec![dismissal.clone()]);
+        report = pass(&repo, gate().previous(report));
+        assert_eq!(report.exit_code(), 0, "{code}");
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use review_core::{
-    ledger::PullState,
+    ledger::{Ledger, PullState},
     publish::{ForgeErrorKind, MergeGate},
     report::BlockerCode,
     source::{Memory, Source as _},
@@ -322,4 +322,66 @@ fn a_pass_against_another_base_does_not_turn_a_commit_with_a_lone_overflow_revie
     first.settings.verify = true;
     assert_eq!(first.run(&refuting()).exit_code(), 0);
     assert_eq!((second.run(&Script::clean()).exit_code(), status(&second)), (0, "success"));
+}
+
+#[test]
+fn a_draft_is_skipped_even_if_its_commit_was_blocked() {
+    let pull = Pull::new();
+    pull.push(&[("calc.py", MEAN)]);
+    assert_eq!(pull.run(&Script::answering(|_| "Hm.".into())).exit_code(), 3);
+    pull.forge.set_state(PullState::Draft);
+    assert_eq!(pull.run(&Script::clean()).exit_code(), 0);
+}
+
+/// Returns a pull request with one commit. Its policy skips the label `skip`.
+fn skippable() -> Pull {
+    let (pull, change) = (Pull::new(), Memory::new().added(path("calc.py"), MEAN));
+    pull.forge.push(change.trusted(path(".review/config.yaml"), "excluded_labels: [skip]\n"));
+    pull
+}
+
+#[test]
+fn a_label_after_a_partial_pass_does_not_block() {
+    let mut pull = skippable();
+    pull.settings.allow_partial = true;
+    pull.wire.amend_change = |change| change.unlisted_files = 1;
+    assert_eq!(pull.run(&Script::clean()).exit_code(), 0);
+    pull.forge.add_label("skip");
+    assert_eq!(pull.review(&Script::clean()).exit_code(), 0);
+}
+
+#[test]
+fn a_skip_that_did_not_read_the_pull_request_does_not_cover_up_a_blocked_review() {
+    for (was_blocked, is_operators, conclusion) in
+        [(true, false, "failure"), (true, true, "skipped"), (false, false, "skipped")]
+    {
+        let mut pull = skippable();
+        if was_blocked {
+            pull.run(&Script::answering(|_| "Hm.".into()));
+        }
+        pull.forge.add_label("skip");
+        pull.settings.excluded_labels.extend(is_operators.then(|| "skip".into()));
+        let mut change = Clock::new().run(pull.wire.capture()).unwrap();
+        change.ledger = Ledger::default();
+        let repo = Repo::default().with(move |captured| *captured = change.clone());
+        let outcome = single(review(&repo, Script::clean()).settings(pull.settings.clone()));
+        pull.publish(&outcome).unwrap();
+        assert_eq!(status(&pull), conclusion, "{was_blocked} {is_operators}");
+    }
+}
+
+#[test]
+fn a_posted_skip_does_not_lift_the_block_on_a_commit() {
+    let pull = skippable();
+    pull.run(&Script::finding(&[quoting("calc.py", 2, "high", "len(xs)")]));
+    pull.forge.comment("maintainer", "/review");
+    assert_eq!(pull.run(&Script::answering(|_| "Hm.".into())).exit_code(), 3);
+
+    // The dismissal is recorded by a skip of the draft.
+    pull.forge.set_state(PullState::Draft);
+    pull.forge.comment_in("1-0", "maintainer", "/review dismiss It is never empty.");
+    assert_eq!((pull.run(&Script::clean()).exit_code(), pull.forge.reviews().len()), (0, 2));
+    pull.forge.set_state(PullState::Open);
+    pull.forge.add_label("skip");
+    assert_eq!(pull.review(&Script::clean()).exit_code(), 3);
 }

@@ -4,6 +4,7 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use review_core::{
     finding::{Dismissal, Finding},
     ledger::{Comment, PostedThread},
+    publish::Forge as _,
     source::Memory,
 };
 use serde_json::json;
@@ -334,4 +335,16 @@ fn a_credential_that_replaces_another_is_a_new_finding() {
         pull.run(&Script::clean()).findings.remove(0).id
     });
     assert_ne!(ids[0], ids[1]);
+}
+
+#[test]
+fn a_resolved_thread_does_not_pass_to_a_copy_of_the_line_that_it_was_about() {
+    let on = |line| oracle(&[finding("calc.py", line, "medium", "Twice.")], |_| None, |_| None);
+    let pull = Pull::new();
+    pull.push(&[("calc.py", "pay()\na()\nb()\n")]);
+    pull.run(&on(1));
+    review_core::testing::Clock::new().run(pull.forge.resolve_thread("1-0")).unwrap();
+    pull.push(&[("calc.py", "pay() or 0\na()\nb()\npay()\n")]);
+    let outcome = pull.review(&on(4));
+    assert_eq!((outcome.findings.len(), outcome.withheld.len()), (1, 1));
 }

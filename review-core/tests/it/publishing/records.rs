@@ -239,3 +239,11 @@ fn a_finding_about_a_commit_is_recorded_again_when_a_rebase_replaces_the_commit(
         assert_eq!(open(&pull)[0].commit, Some(commit(digit)));
     }
 }
+
+#[test]
+fn a_later_review_records_the_new_line_of_an_open_finding() {
+    let pull = failed();
+    push(&pull, 0, 3);
+    pull.run(&finds(&[]));
+    assert_eq!(open(&pull)[0].line, Some(2));
+}
