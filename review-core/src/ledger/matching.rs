@@ -202,8 +202,14 @@ impl<'a> Matching<'a> {
         let all =
             reported_now.findings.iter().chain(reported_now.withheld.iter().map(|it| &it.finding));
         reported.extend(all.map(|finding| finding.id.clone()));
-        let findings = merge_by_id([first, reported_now.findings, last].concat());
-        let withheld = [reported_now.withheld, withheld].concat();
+        let mut findings = merge_by_id([first, reported_now.findings, last].concat());
+        let mut withheld = [reported_now.withheld, withheld].concat();
+        // A new report shows one place where the defect is. It does not show that an earlier push left no
+        // copy elsewhere, so an approximate finding stays approximate.
+        for finding in findings.iter_mut().chain(withheld.iter_mut().map(|it| &mut it.finding)) {
+            let before = earlier.get(&finding.id).map(|it| it.finding.tracking);
+            finding.tracking = finding.tracking.max(before.unwrap_or_default());
+        }
         RunFindings { sorted: Findings { findings, withheld, fixed }, reported }
     }
 }

@@ -2,7 +2,7 @@
 
 use review_core::ledger::{ForeignReview, History};
 
-use super::following::{MEAN, OTHER, confirming, failed_on, refuting};
+use super::following::{MEAN, OTHER, confirming, failed_on, refuting, reporting_line_2};
 use crate::support::*;
 
 const CALC: (&str, &str) = ("calc.py", MEAN);
@@ -116,6 +116,21 @@ fn a_finding_that_was_taken_over_after_a_push_copied_its_code_does_not_leave_wit
     second.push(&with_a_copy);
     for pull in [posted_by("maintainer", &first, &[&[CALC, OTHER], &with_a_copy]), second] {
         assert_eq!(pull.run(&confirming()).exit_code(), 1);
+        pull.push(&with_a_copy[1..]);
+        assert_eq!(pull.review(&confirming()).exit_code(), 1);
+    }
+}
+
+#[test]
+fn reporting_a_finding_again_does_not_hide_that_its_code_was_copied_before_it_was_taken_over() {
+    let (first, renamed) = (failed_on(MEAN, 2), MEAN.replace("xs", "values"));
+    let with_a_copy = [CALC, OTHER, ("copy.py", &renamed)];
+    for scripts in [[reporting_line_2(), confirming()], [confirming(), reporting_line_2()]] {
+        let mut pull = posted_by("maintainer", &first, &[&[CALC, OTHER], &with_a_copy]);
+        pull.settings.force = true;
+        for script in &scripts {
+            assert_eq!(pull.run(script).findings.len(), 1);
+        }
         pull.push(&with_a_copy[1..]);
         assert_eq!(pull.review(&confirming()).exit_code(), 1);
     }
