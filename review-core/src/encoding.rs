@@ -23,25 +23,36 @@ pub(crate) fn decode_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
 /// unrelated characters: `rm` becomes `浲`. So a line whose bytes spell words that its text lacks is repeated
 /// after the text, as a shell reads it. Chinese and Japanese text spells such words by chance, which costs
 /// only a few extra lines.
+///
+/// The result has not been masked. If it will be, use [`from_utf16_for`].
 pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
+    from_utf16_for(Masking::Secrets, bytes)
+}
+
+/// Works like [`from_utf16`], and ensures that each secret appears only where `masking` recognises it.
+pub(crate) fn from_utf16_for(masking: Masking, bytes: &[u8]) -> Cow<'_, [u8]> {
     let Some((encoding, decoded)) = decode(bytes) else { return bytes.into() };
     let unit_bytes = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
     let (mut text, mut for_shell, mut seen) = (String::new(), String::new(), HashSet::new());
-    for line in decoded.split_inclusive('\n') {
+    let encode = |line: &str| Vec::from_iter(line.encode_utf16().flat_map(unit_bytes));
+    // A secret of the text is not repeated. In the shell's reading, the characters around it are different, so
+    // it might not be recognised there.
+    let safe = without_secrets(masking, &decoded);
+    for (line, safe_line) in decoded.split_inclusive('\n').zip(safe.split_inclusive('\n')) {
         if line.is_ascii() {
             text.push_str(line);
             continue;
         }
-        let bytes = Vec::from_iter(line.encode_utf16().flat_map(unit_bytes));
+        let bytes = encode(safe_line);
         let reading = shell_reading(&bytes);
-        if has_ascii_secret(&bytes) {
+        if has_hidden_secret(masking, &bytes) {
             // The secret can be masked only in the shell's reading. The decoded characters would reveal it.
             text.extend(line.chars().map(|c| if c.is_ascii() { c } else { '\u{fffd}' }));
             _ = writeln!(for_shell, "{reading}");
             continue;
         }
         text.push_str(line);
-        let hidden = hidden_words(&reading, line);
+        let hidden = hidden_words(&shell_reading(&encode(line)), line);
         if !hidden.is_empty() && seen.insert(hidden) {
             // A line of real text stays one line, so that a secret stays next to the name that marks it.
             let is_text = line.trim_end().contains(|c: char| c.is_ascii_graphic());
@@ -58,9 +69,23 @@ pub(crate) fn from_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
     text.into_bytes().into()
 }
 
-/// Returns whether `text`, a result of [`from_utf16`], ends with lines as a shell reads them.
-pub(crate) fn has_shell_reading(text: &[u8]) -> bool {
-    memchr::memmem::find(text, SHELL_HEADING.as_bytes()).is_some()
+/// Returns the number of the file's own lines, if [`from_utf16`] has appended other lines when it converted
+/// `bytes` to `text`. The heading does not show where the file ends, because the file may contain a copy of it.
+pub(crate) fn lines_before_shell_reading(bytes: &[u8], text: &[u8]) -> Option<usize> {
+    let count = |text: &[u8]| text.split_inclusive(|byte| *byte == b'\n').count();
+    let own = count(decode(bytes)?.1.as_bytes());
+    (own < count(text)).then_some(own)
+}
+
+/// Replaces the ASCII characters of each secret in `text` with a control character. All other characters
+/// stay, because their bytes could be a command.
+fn without_secrets(masking: Masking, text: &str) -> String {
+    let mut bytes = Vec::from(text);
+    for secret in masking.find(text.as_bytes()) {
+        let ascii = bytes[secret.range].iter_mut().filter(|byte| byte.is_ascii_graphic());
+        ascii.for_each(|byte| *byte = b'\x7f');
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn decode(bytes: &[u8]) -> Option<(&'static Encoding, Cow<'_, str>)> {
@@ -99,14 +124,14 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Returns whether `bytes` have a secret or a variable's value with one byte for each character, as when a
-/// script has appended ASCII to a UTF-16 file.
-fn has_ascii_secret(bytes: &[u8]) -> bool {
+/// Returns whether the `bytes` of a line have a secret that decoding hides from `masking`, as when a script
+/// has appended ASCII to a UTF-16 file.
+fn has_hidden_secret(masking: Masking, bytes: &[u8]) -> bool {
     let masks = |masking: Masking, bytes| matches!(masking.bytes(bytes), Cow::Owned(_));
     let is_assignment =
         |line: &&[u8]| line.is_ascii() && !line.contains(&0) && line.contains(&b'=');
     let mut assignments = bytes.split(|byte| *byte == b'\n').filter(is_assignment);
-    masks(Masking::Secrets, bytes) || assignments.any(|line| masks(Masking::AllValues, line))
+    masks(Masking::Secrets, bytes) || assignments.any(|line| masks(masking, line))
 }
 
 /// Returns `bytes` as text, writing each byte that is not valid UTF-8 as an escape such as `\xE9`. Unlike a

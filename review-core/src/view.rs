@@ -61,7 +61,7 @@ impl ViewFilter {
     pub(crate) fn mask<'a>(&self, path: &RepoPath, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let is_renamed = self.env_files.contains(path);
         let masking = if is_renamed { Masking::AllValues } else { path.masking() };
-        match masking.bytes(&encoding::from_utf16(bytes)) {
+        match masking.bytes(&encoding::from_utf16_for(masking, bytes)) {
             Cow::Owned(masked) => masked.into(),
             Cow::Borrowed(_) => bytes.into(),
         }

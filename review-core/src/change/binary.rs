@@ -64,7 +64,12 @@ pub(super) fn is_mostly_text(bytes: &[u8]) -> bool {
     text >= 19 * other && text > 1 && bytes.contains(&b'\n')
 }
 
-pub(super) fn without_nul(bytes: &[u8]) -> Vec<u8> {
+/// Returns `bytes` without NUL bytes, and without the byte-order mark of a damaged UTF-16 file.
+pub(crate) fn without_nul(bytes: &[u8]) -> Vec<u8> {
+    let bytes = match bytes {
+        [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] => rest,
+        _ => bytes,
+    };
     bytes.iter().copied().filter(|byte| *byte != 0).collect()
 }
 

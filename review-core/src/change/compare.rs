@@ -9,7 +9,7 @@ use super::{
     hunk::{NO_NEWLINE, Surroundings, split_lines},
     line_diff::{self, Edit},
 };
-use crate::encoding;
+use crate::{encoding, secrets::Masking};
 
 /// The number of unchanged lines that are shown on each side of an edit, as in `git diff`.
 const CONTEXT_LINES: usize = 3;
@@ -18,6 +18,8 @@ const MAX_BLOCK_LINES: usize = 60;
 /// The maximum size of the part of an enclosing block that precedes a hunk, and also of the part that follows
 /// the hunk. A larger part is left out entirely.
 const MAX_BLOCK_BYTES: usize = 4096;
+/// The text that is in the note of every file that was decoded from UTF-16.
+const UTF_16: &str = "UTF-16";
 
 impl FileDiff {
     /// Creates the diff between a file's `old` and `new` content.
@@ -28,20 +30,23 @@ impl FileDiff {
     pub fn between(sides: Sides, old: &[u8], new: &[u8]) -> Self {
         let mut file = Self::new(sides, Content::Text(Vec::new()));
         let (identity, is_same) = (|| Digest::of_fields([old, new]), old == new);
-        let (old, new) = (encoding::from_utf16(old), encoding::from_utf16(new));
+        let new_bytes = new;
+        let [old, new] = [old, new].map(|side| encoding::from_utf16_for(file.masking(), side));
         if [&old, &new].iter().any(|side| matches!(side, Cow::Owned(_))) {
             let name = |side: &Cow<'_, _>| {
-                if matches!(side, Cow::Owned(_)) { "UTF-16" } else { "not UTF-16" }
+                if matches!(side, Cow::Owned(_)) { UTF_16 } else { "not UTF-16" }
             };
             let was = file
                 .entry(Side::Old)
                 .and(file.entry(Side::New))
                 .filter(|_| name(&old) != name(&new));
             file.notes
-                .push(was.map_or("UTF-16".into(), |_| format!("{} -> {}", name(&old), name(&new))));
+                .push(was.map_or(UTF_16.into(), |_| format!("{} -> {}", name(&old), name(&new))));
         }
-        if matches!(&new, Cow::Owned(text) if encoding::has_shell_reading(text)) {
-            file.notes.push("followed by some lines as a shell would read their bytes".into());
+        if let Some(last) = encoding::lines_before_shell_reading(new_bytes, &new) {
+            file.notes.push(format!(
+                "the file ends at line {last}, and is followed by some lines as a shell would read their bytes"
+            ));
         }
         let (old, new) = (&*old, &*new);
         // If the change removes the "generated" notice (a comment such as `// @generated`), the file is
@@ -83,6 +88,11 @@ impl FileDiff {
         file
     }
 
+    /// Returns whether the old or the new content was decoded from UTF-16.
+    pub(crate) fn is_utf16(&self) -> bool {
+        self.notes.iter().any(|note| note.contains(UTF_16))
+    }
+
     /// Returns the hash of the file's new content, if the change adds or replaces compiled code.
     pub(crate) fn compiled_code(&self) -> Option<Digest> {
         // With Git LFS, the diff shows only a pointer file, which contains the hash of the real content.
@@ -121,8 +131,14 @@ impl FileDiff {
         let old_text = if binary::is_mostly_text(old) { old } else { &[] };
         if !has_known_format || new.len() <= binary::MAX_LEGIBLE_BYTES {
             // A shell ignores NUL bytes, and they would keep a secret from being recognised.
-            let [old, new] = [old_text, new].map(binary::without_nul);
-            return self.compare_lines(&old, &new);
+            let hunks =
+                self.compare_lines(&binary::without_nul(old_text), &binary::without_nul(new));
+            // Without NUL bytes, a secret in UTF-16 can run together with the bytes of the character before it.
+            for (line, masked) in [old_text, new].map(|it| Masking::Secrets.lines_of(it)).concat() {
+                let masked = encoding::escaped(&binary::without_nul(&masked)).into_owned();
+                self.masked_lines.insert(binary::without_nul(&line), masked);
+            }
+            return hunks;
         }
         binary::legible_lines(old, new)
     }

@@ -25,7 +25,7 @@ mod svn;
 use serde::{Deserialize, Serialize};
 pub use side::Side;
 
-pub(crate) use binary::is_binary;
+pub(crate) use binary::{is_binary, without_nul};
 pub use diff::{BinaryKind, Content, Diff, Entry, FileDiff, FileMode, Sides};
 pub use hunk::{Hunk, Line};
 pub(crate) use hunk::{push_number, split_lines};

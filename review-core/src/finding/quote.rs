@@ -9,7 +9,7 @@ use std::{
 use memchr::memmem;
 
 use crate::{
-    change::{Digest, Side},
+    change::{Digest, Side, is_binary, without_nul},
     encoding,
     secrets::Masking,
     text::{self, CR_MARK},
@@ -37,16 +37,20 @@ type Starts = Vec<(usize, u32)>;
 
 impl Listing {
     pub(super) fn new(bytes: &[u8], masking: Masking) -> Self {
-        let bytes = encoding::from_utf16(bytes);
+        let bytes = encoding::from_utf16_for(masking, bytes);
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let as_shown = |content: &str| -> Vec<String> {
             masking.text(content).lines().map(|line| text::visible(line).into_owned()).collect()
         };
+        // The text of a binary file is shown without its NUL bytes.
+        let legible = is_binary(bytes).then(|| without_nul(&masking.bytes(bytes)));
+        let legible = legible.as_deref().unwrap_or(bytes);
         // A reviewer sees invalid UTF-8 as escapes. The searched text has U+FFFD there instead, because users
         // have stored finding ids that were derived from the form with U+FFFD.
-        let (content, shown) =
-            (String::from_utf8_lossy(bytes), as_shown(&encoding::escaped(bytes)));
-        let replaced = matches!(content, Cow::Owned(_)).then(|| as_shown(&content));
+        let (lossy, shown) =
+            (String::from_utf8_lossy(legible), as_shown(&encoding::escaped(legible)));
+        let replaced = matches!(lossy, Cow::Owned(_)).then(|| as_shown(&lossy));
+        let content = String::from_utf8_lossy(bytes);
         let contents: Vec<_> =
             content.lines().map(|line| Digest::of(normalize_line(line))).collect();
         // Allocate the full capacity up front. Growing the map would rehash every key, causing cache misses.

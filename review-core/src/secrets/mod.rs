@@ -11,6 +11,7 @@ mod literals;
 mod private_key;
 mod secret;
 mod separator;
+mod utf16;
 
 use std::borrow::Cow;
 
@@ -38,12 +39,19 @@ impl Masking {
 
     /// Returns `bytes` with each secret replaced by a mask, such as `[masked password]`.
     pub(crate) fn bytes(self, bytes: &[u8]) -> Cow<'_, [u8]> {
-        let mut secrets = formats::find(bytes);
-        secrets.extend(context::find(bytes, &secrets));
-        if self == Self::AllValues {
-            secrets.extend(env::values(bytes));
-        }
+        let mut secrets = self.find(bytes);
+        secrets.extend(utf16::find(bytes, |text| self.find(text)));
         replace(bytes, secrets)
+    }
+
+    /// Returns the secrets in `text`, in no particular order. They may overlap.
+    pub(crate) fn find(self, text: &[u8]) -> Vec<Secret> {
+        let mut secrets = formats::find(text);
+        secrets.extend(context::find(text, &secrets));
+        if self == Self::AllValues {
+            secrets.extend(env::values(text));
+        }
+        secrets
     }
 
     /// Returns `text` with each secret replaced by a mask.
@@ -55,9 +63,9 @@ impl Masking {
     ///
     /// A hunk may show too little to recognise a secret. For example, a hunk in the middle of a private key
     /// shows neither the `BEGIN` nor the `END` line. With `Masking::Secrets`, the result is empty unless the
-    /// file contains a known token prefix, such as `ghp_`, or a private key's label.
+    /// file contains a known token prefix, such as `ghp_`, a private key's label, or UTF-16.
     pub(crate) fn lines_of(self, file: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
-        if self == Self::Secrets && !may_be_in(file) {
+        if self == Self::Secrets && !may_be_in(file) && !utf16::may_be_in(file) {
             return Vec::new();
         }
         let Cow::Owned(masked) = self.bytes(file) else { return Vec::new() };
@@ -85,7 +93,7 @@ pub(crate) fn mask_escaped(text: &str) -> Cow<'_, str> {
 /// Returns whether `bytes` may contain a secret. This is a fast test without false negatives: `false` means
 /// that [`mask`] would change nothing.
 pub(crate) fn may_mask(bytes: &[u8]) -> bool {
-    may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
+    may_be_in(bytes) || utf16::may_be_in(bytes) || !context::find(bytes, &[]).is_empty()
 }
 
 /// Returns the kind of one secret that was masked, such as `password`. `original` is the text before masking,

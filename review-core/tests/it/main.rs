@@ -61,4 +61,5 @@ mod suggestions;
 mod tool_loop;
 mod tools;
 mod trial;
+mod utf16;
 mod view;

@@ -7,7 +7,7 @@ use std::{
 
 use proptest::prelude::*;
 use review_core::{
-    async_trait,
+    Outcome, async_trait,
     change::{Document, Thread},
     reviewer::{Attestation, Evidence, Profile, Reply, Request, Reviewer, ReviewerError},
     source::{Memory, Tree},
@@ -66,6 +66,13 @@ impl Reviewer for Collector {
         let reply = Reply::new(format!("{}\n{answer}", line.unwrap_or_default()));
         Ok(reply.with_evidence(Evidence::new(all.len().to_string())))
     }
+}
+
+/// Returns all that the reviewer of `repo` can read, and the outcome if it reports line 1 of the file `name`.
+pub(crate) fn all_that_a_reviewer_reaches(repo: &Repo, name: &'static str) -> (Vec<u8>, Outcome) {
+    let collector = Collector { paths: vec![name], ..Collector::default() };
+    let outcome = single(review(repo, collector.clone()));
+    (std::mem::take(&mut collector.taken.lock().unwrap()), outcome)
 }
 
 /// A file that holds `secret`, in each place from which it must not leave.

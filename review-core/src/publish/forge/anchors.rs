@@ -35,7 +35,10 @@ impl Anchors {
 impl From<&Diff> for Anchors {
     fn from(diff: &Diff) -> Self {
         let mut anchors = Self::default();
-        diff.files().iter().for_each(|file| anchors.insert(file.path().clone(), file.hunks()));
+        // Git takes a UTF-16 file for binary, so a forge shows no lines of it.
+        for file in diff.files().iter().filter(|file| !file.is_utf16()) {
+            anchors.insert(file.path().clone(), file.hunks());
+        }
         anchors
     }
 }
