@@ -108,18 +108,19 @@ impl RunLimit {
 
     /// Runs `work` for at most `limit`, and returns `None` if `work` had to be dropped. If the run is
     /// interrupted, `work` may continue for [`GRACE_PERIOD`], so that results that were already paid for can
-    /// be saved.
-    pub(crate) async fn race_with_grace<T>(
+    /// be saved. The future is boxed, like that of [`Deadline::race`].
+    pub(crate) fn race_with_grace<T>(
         &self,
         limit: Duration,
         work: impl Future<Output = T>,
-    ) -> Option<T> {
+    ) -> impl Future<Output = Option<T>> {
         let grace_is_over = async {
             let interruption = self.wait_for_interruption().await;
             self.timer.sleep(GRACE_PERIOD).await;
             self.interruption.get_or_init(|| interruption);
         };
-        Deadline::after(&self.timer, limit).race(run_until(grace_is_over, work)).await.flatten()
+        let deadline = Deadline::after(&self.timer, limit);
+        Box::pin(async move { deadline.race(run_until(grace_is_over, work)).await.flatten() })
     }
 
     /// Returns the time that the run has left. If the run is cancelled or out of time, records the
@@ -164,7 +165,10 @@ impl Deadline {
     }
 
     /// Runs `work`. Returns `None`, and drops `work`, if the deadline comes first.
-    pub(crate) async fn race<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    ///
+    /// The future is several times as large as `work`, so it is boxed. Otherwise every enclosing future would
+    /// reserve that space for the whole run.
+    pub(crate) fn race<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
         let passed = async {
             let own = self.timer.sleep(self.at.saturating_sub(self.timer.now()));
             let Some(run) = &self.run else { return own.await };
@@ -172,7 +176,7 @@ impl Deadline {
                 run.interruption.get_or_init(|| interruption);
             }
         };
-        run_until(passed, work).await
+        Box::pin(run_until(passed, work))
     }
 }
 

@@ -1,4 +1,7 @@
 //! The single review, in which one reviewer reads the change. Also its preview and its cost estimate.
+//!
+//! A future is as large as its largest step, and a service may have thousands of reviews that wait for a model.
+//! The large steps before and after that wait are therefore boxed, so that they take memory only while they run.
 
 use std::ops::ControlFlow;
 
@@ -17,7 +20,7 @@ use super::{
     verifier,
 };
 use crate::{
-    finding::Finding,
+    finding::{Finding, Findings},
     guidance::Provenance,
     ledger::matching::RunFindings,
     prompt::{Assignment, Prompt},
@@ -108,9 +111,9 @@ async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, E
     let work = async {
         review.require_known_roles(&[])?;
         let mut run = start(review).await?;
-        let plan = match plan(&mut run, draft).await {
+        let plan = match Box::pin(plan(&mut run, draft)).await {
             Ok(plan) => plan,
-            Err(error) => return error.outcome(run).await,
+            Err(error) => return Box::pin(error.outcome(run)).await,
         };
         let flow_result = match Box::pin(PreparedChange::begin(&mut run, &plan, Some("single")))
             .await
@@ -118,7 +121,7 @@ async fn run(review: &Review, draft: Option<&dyn Snapshot>) -> Result<Outcome, E
             ControlFlow::Break(flow_result) => *flow_result,
             ControlFlow::Continue(prepared) => Box::pin(reuse_or_review(&mut run, &prepared)).await,
         };
-        Ok(flow_result.outcome(run, Some(&plan)).await)
+        Ok(Box::pin(flow_result.outcome(run, Some(&plan))).await)
     };
     work.instrument(tracing::info_span!("review", flow = "single")).await
 }
@@ -176,7 +179,12 @@ fn assignment_with_brief(brief: &str) -> Assignment<'_> {
 
 /// Captures and plans the change. Adds two roles to the run if they may be needed: the verifier, which
 /// rechecks earlier findings, and the grouper, which merges duplicate findings.
-async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewPlan, PlanError> {
+///
+/// The plan is boxed, because the caller's future has space both for the result and for the plan taken from it.
+async fn plan(
+    run: &mut Run<'_>,
+    draft: Option<&dyn Snapshot>,
+) -> Result<Box<ReviewPlan>, PlanError> {
     let settings = &run.review.settings;
     if settings.verify {
         run.reviewers.require_model("verification")?;
@@ -192,32 +200,32 @@ async fn plan(run: &mut Run<'_>, draft: Option<&dyn Snapshot>) -> Result<ReviewP
     let threshold = Threshold::new(settings.fail_on);
     let plan = run.plan_with(draft, change, threshold).await?;
     run.notes.degraded.extend((!run.reviewers.has_model()).then(|| NO_MODEL.into()));
-    Ok(plan)
+    Ok(Box::new(plan))
 }
 
 /// Reuses the findings of an earlier review of the same input if possible, and otherwise runs the reviewer.
 async fn reuse_or_review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> FlowResult {
     let input = reuse::input(run, prepared).await;
     let result = match input.as_ref().and_then(|input| reuse::find(run, prepared.plan, input)) {
-        Some(kept) => reuse::flow_result(run, prepared, kept).await,
+        Some(kept) => Box::pin(reuse::flow_result(run, prepared, kept)).await,
         None => review(run, prepared).await,
     };
     let flow_result = match result {
         Ok(flow_result) => flow_result,
-        Err(failure) => prepared.blocked(run, failure).await,
+        Err(failure) => Box::pin(prepared.blocked(run, failure)).await,
     };
     FlowResult { input: flow_result.input.or(input), ..flow_result }
 }
 
 /// Runs the reviewer on the files that need a new review, and then any verifiers and provers.
 async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<FlowResult, Failure> {
-    let (plan, settings) = (prepared.plan, &prepared.plan.settings);
+    let plan = prepared.plan;
     if !run.reviewers.has_model() {
-        return prepared.without_a_reviewer(run, None).await;
+        return Box::pin(prepared.without_a_reviewer(run, None)).await;
     }
     let incremental = prepared.carry(run).await;
     if incremental.as_ref().is_some_and(|it| it.carried.len() == plan.files().count()) {
-        return prepared.without_a_reviewer(run, incremental.as_ref()).await;
+        return Box::pin(prepared.without_a_reviewer(run, incremental.as_ref())).await;
     }
 
     let extras = Extras {
@@ -227,21 +235,32 @@ async fn review(run: &mut Run<'_>, prepared: &PreparedChange<'_>) -> Result<Flow
     };
     let brief = placeholder_brief(run);
     let prompts = Prompts::new(run, plan, extras, &[assignment_with_brief(&brief)]).await;
-    let (summary, mut run_findings) = run_passes(run, prepared, &prompts).await?;
+    let (summary, run_findings) = run_passes(run, prepared, &prompts).await?;
+    let sorted = Box::pin(verify_and_prove(run, prepared, &prompts, run_findings)).await?;
+    Ok(FlowResult {
+        summary,
+        ..prepared.flow_result(Completion::Reviewed(prompts.coverage), sorted)
+    })
+}
+
+/// Runs any verifiers and provers on the new and the earlier findings.
+async fn verify_and_prove(
+    run: &mut Run<'_>,
+    prepared: &PreparedChange<'_>,
+    prompts: &Prompts<'_>,
+    mut run_findings: RunFindings,
+) -> Result<Findings, Failure> {
+    let (plan, settings) = (prepared.plan, &prepared.plan.settings);
     if settings.verify {
         run_findings =
-            verifier::verify(run, &prompts, run_findings, |_| true, settings.timeout).await?;
+            verifier::verify(run, prompts, run_findings, |_| true, settings.timeout).await?;
     }
     // If no earlier review had these settings, the earlier findings may never have been verified, so every
     // one that blocks a merge is checked now.
     let checks_all = settings.verify && prepared.last_review().is_none();
     let run_findings =
         verifier::recheck(run, plan, &prepared.earlier, run_findings, checks_all).await?;
-    let sorted = proving::prove(run, plan, run_findings.sorted).await?;
-    Ok(FlowResult {
-        summary,
-        ..prepared.flow_result(Completion::Reviewed(prompts.coverage), sorted)
-    })
+    proving::prove(run, plan, run_findings.sorted).await
 }
 
 /// Runs the reviewer up to `passes` times, and stops when a later pass finds nothing new. Returns the first
@@ -258,7 +277,8 @@ async fn run_passes(
             .await?;
     let mut raw_findings = answer.findings.clone();
     let mut run_findings =
-        prepared.add_findings(run, prepared.known_findings.clone(), answer.findings).await?;
+        Box::pin(prepared.add_findings(run, prepared.known_findings.clone(), answer.findings))
+            .await?;
     for pass in 2..=plan.settings.passes {
         // The list of already reported findings also has those that do not count towards the verdict, such as
         // dismissed ones. Otherwise every pass would report them again.
@@ -277,7 +297,7 @@ async fn run_passes(
             .findings;
         raw_findings.extend_from_slice(&further);
         let known = run_findings.sorted.findings.len();
-        run_findings = prepared.add_findings(run, run_findings, further).await?;
+        run_findings = Box::pin(prepared.add_findings(run, run_findings, further)).await?;
         if run_findings.sorted.findings.len() <= known {
             break;
         }

@@ -1,7 +1,11 @@
 //! Stores the layers of guidance, and combines them into the text for each reviewer role. A layer is one text
 //! from one source, such as the built-in guidance or a file in the repository.
 
-use std::{collections::BTreeMap, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    str::FromStr,
+    sync::{Arc, LazyLock},
+};
 
 use super::{Globs, Mode, Origin, Provenance, Unreadable};
 use crate::{change::Digest, role::RoleName};
@@ -13,7 +17,7 @@ use crate::{change::Digest, role::RoleName};
 /// loads the guidance by itself. To load it without a review, call [`Guidance::from_files`].
 #[derive(Clone, Debug)]
 pub struct Guidance {
-    layers: Vec<(Provenance, String)>,
+    layers: Vec<(Provenance, Arc<str>)>,
     /// The paths that the operator or the policy excludes. A prompt leaves them out.
     pub(crate) excluded: Globs,
     pub(super) warnings: Vec<String>,
@@ -23,16 +27,23 @@ impl Guidance {
     /// Creates guidance that has no layers from a repository. `mode` decides whether the `operator` text is
     /// appended to the built-in guidance or replaces it.
     pub fn new(operator: &str, mode: Mode) -> Self {
+        // All reviews share one copy of the built-in text.
+        static BUILT_IN: LazyLock<Guidance> = LazyLock::new(Guidance::built_in);
+        let mut guidance = BUILT_IN.clone();
+        guidance.push(
+            Provenance::new(Origin::Operator, operator.len(), mode, "the operator set it"),
+            operator,
+        );
+        guidance
+    }
+
+    fn built_in() -> Self {
         let mut guidance =
             Self { layers: Vec::new(), excluded: Globs::default(), warnings: Vec::new() };
         let default = include_str!("default.md");
         guidance.push(
             Provenance::new(Origin::Default, default.len(), Mode::Append, "it is built in"),
             default,
-        );
-        guidance.push(
-            Provenance::new(Origin::Operator, operator.len(), mode, "the operator set it"),
-            operator,
         );
         guidance
     }
@@ -58,7 +69,7 @@ impl Guidance {
         if provenance.mode == Mode::Replace {
             self.layers.iter_mut().for_each(|(earlier, _)| earlier.active = false);
         }
-        self.layers.push((provenance, text.trim().replace("\r\n", "\n")));
+        self.layers.push((provenance, text.trim().replace("\r\n", "\n").into()));
     }
 
     /// Returns where each layer came from, in the order in which the layers were added.
@@ -72,14 +83,15 @@ impl Guidance {
     }
 
     /// Returns the origin and the text of each layer, except those that a later layer replaced.
-    pub(crate) fn active_layers(&self) -> impl Iterator<Item = &(Provenance, String)> {
+    pub(crate) fn active_layers(&self) -> impl Iterator<Item = &(Provenance, Arc<str>)> {
         self.layers.iter().filter(|(layer, _)| layer.active)
     }
 
     /// Returns a hash of the text and the roles of each layer, except those that a later layer replaced.
     pub(crate) fn identity(&self) -> Digest {
         Digest::of_fields(
-            self.active_layers().flat_map(|(layer, text)| [layer.roles.join("\n"), text.clone()]),
+            self.active_layers()
+                .flat_map(|(layer, text)| [layer.roles.join("\n"), text.to_string()]),
         )
     }
 
@@ -101,7 +113,7 @@ impl Guidance {
     /// Concatenates the text of the active layers for which `wanted` returns true.
     fn compose(&self, wanted: impl Fn(&Provenance) -> bool) -> String {
         let layers = self.layers.iter().filter(|(layer, _)| layer.active && wanted(layer));
-        layers.flat_map(|(_, text)| [text, "\n\n"]).collect()
+        layers.flat_map(|(_, text)| [&**text, "\n\n"]).collect()
     }
 }
 

@@ -197,6 +197,20 @@ fn a_full_window_drops_the_older_results_and_never_the_diff() {
     assert_has(&outcome.blocker.unwrap().message, "context_tokens");
 }
 
+#[test]
+fn a_restarted_chat_quotes_the_latest_results_without_the_instructions_among_them() {
+    let repo = Repo::default().add("calc.py", "x = 1\n");
+    let full = Err(ModelError::WindowFull("too long".into()));
+    // The last call comes too late, so its result is a correction.
+    let calls = [2, 2, 1].map(|times| Ok(calling("read_file", times)));
+    let model = ScriptedModel::new(calls.into_iter().chain([full, Ok(done())]));
+    single(review(&repo, ToolLoop::new(model.clone()).max_turns(3)));
+
+    let prompt = model.chats()[4].prompt.to_string();
+    let quoted = "```text\nread_file {\"path\": \"calc.py\"}\n```\n```text\ncalc.py, 1 line\n1 x = 1\n```\n\n\n";
+    assert_has(&prompt, &format!("examine.\n\n{quoted}{quoted}Your last message cannot be used"));
+}
+
 type Count = fn(u64) -> u64;
 
 /// A model whose count of a prompt is up to a function of its bytes.

@@ -31,9 +31,20 @@ pub(super) struct Conversation<'a> {
     /// Each tool call formatted with its result, oldest first. If `restart` replaces the chat with a single
     /// message, that message quotes them.
     tool_history: Vec<String>,
+    /// The tool calls that are not in `tool_history` yet. Few chats are ever restarted, so a result is not
+    /// copied until then.
+    recent_calls: Vec<RecentCall>,
     /// The latest message that asks the model to correct an unusable answer. It is cleared when tool results
     /// are added.
     correction: Option<String>,
+}
+
+/// The place of a tool call and of its result in the chat.
+struct RecentCall {
+    exchange: usize,
+    index: usize,
+    /// The length of the result, without an instruction that was appended to it.
+    result_bytes: usize,
 }
 
 impl<'a> Conversation<'a> {
@@ -53,6 +64,7 @@ impl<'a> Conversation<'a> {
             input_size,
             first_token_count: None,
             tool_history: Vec::new(),
+            recent_calls: Vec::new(),
             correction: None,
         }
     }
@@ -83,10 +95,10 @@ impl<'a> Conversation<'a> {
     /// Adds a `turn` and the `results` of its tool calls. If this was the last turn that may call tools, or
     /// if there is no space for more results, the model is told to answer next.
     pub(super) fn add_results(&mut self, turn: Turn, mut results: Vec<String>, is_last: bool) {
-        for (call, result) in turn.calls.iter().zip(&results) {
+        let exchange = self.chat.exchanges.len();
+        for (index, result) in results.iter().enumerate() {
             self.input_size.add(result);
-            let call = format!("{} {}", call.name, call.arguments);
-            self.tool_history.push(prompt::fence_as_data(&text::cut(&call, 500)) + result);
+            self.recent_calls.push(RecentCall { exchange, index, result_bytes: result.len() });
         }
         self.chat.must_answer = is_last || self.bytes_left() == 0;
         if let Some(last) = results.last_mut().filter(|_| self.chat.must_answer) {
@@ -127,6 +139,7 @@ impl<'a> Conversation<'a> {
         if self.chat.exchanges.is_empty() && self.tool_history.is_empty() {
             return false;
         }
+        self.update_tool_history();
         let mut bytes_to_keep = self.tool_history.iter().map(String::len).sum::<usize>() / 2;
         let newest = self.tool_history.iter().rev();
         let kept = newest.map_while(|entry| {
@@ -146,6 +159,7 @@ impl<'a> Conversation<'a> {
     /// the earlier turns in place would not work. Some providers sign the model's thinking in each turn, and
     /// reject the request if anything before a signed part has changed.
     fn restart(&mut self, closing: &str) {
+        self.update_tool_history();
         let mut addition = String::from("\n# Since then\n\n");
         if !self.tool_history.is_empty() {
             addition +=
@@ -157,6 +171,16 @@ impl<'a> Conversation<'a> {
         self.input_size = InputSize::default();
         self.chat.prompt.parts().into_iter().for_each(|part| self.input_size.add(part));
         self.input_size.lower_expected_count(self.first_token_count.unwrap_or(0));
+    }
+
+    /// Copies the recent tool calls and their results from the chat to `tool_history`.
+    fn update_tool_history(&mut self) {
+        for RecentCall { exchange, index, result_bytes } in self.recent_calls.drain(..) {
+            let Exchange { turn, results, .. } = &self.chat.exchanges[exchange];
+            let call = format!("{} {}", turn.calls[index].name, turn.calls[index].arguments);
+            let result = &results[index][..result_bytes];
+            self.tool_history.push(prompt::fence_as_data(&text::cut(&call, 500)) + result);
+        }
     }
 
     /// Returns a sentence that reminds the model of the required first line of its answer (the coverage

@@ -83,13 +83,14 @@ impl<'a> Execution<'a> {
         })
     }
 
-    /// Runs the model's turns and its tool calls until the model gives a usable answer.
-    pub(super) async fn run(mut self) -> Result<Reply, ReviewerError> {
+    /// Runs the model's turns and its tool calls until the model gives a usable answer, and returns that answer.
+    pub(super) async fn run(&mut self) -> Result<String, ReviewerError> {
         loop {
             let turn = self.next_complete_turn().await?;
             let problem = if !turn.calls.is_empty() {
                 if !self.conversation.chat.must_answer {
-                    self.run_tool_calls(turn).await?;
+                    // The future is boxed, so that it takes no memory while the model is awaited.
+                    Box::pin(self.run_tool_calls(turn)).await?;
                     continue;
                 }
                 "it calls a tool, and no call is left".into()
@@ -98,11 +99,11 @@ impl<'a> Execution<'a> {
                 "it writes a tool call as text, where nothing runs it".into()
             } else {
                 match self.accept(&turn.text) {
-                    Ok(answer) => return Ok(self.reply(answer)),
+                    Ok(answer) => return Ok(answer),
                     Err(AnswerError::Invalid(problem)) => problem,
                     // The model said that it could not examine the whole change. That is a deliberate answer,
                     // so do not ask for a correction.
-                    Err(AnswerError::NotCovered(_)) => return Ok(self.reply(turn.text)),
+                    Err(AnswerError::NotCovered(_)) => return Ok(turn.text),
                 }
             };
             self.correct(turn, &problem)?;
@@ -378,7 +379,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Builds the reply from the `answer`, the evidence and any warnings.
-    fn reply(mut self, answer: String) -> Reply {
+    pub(super) fn reply(mut self, answer: String) -> Reply {
         let Conversation { chat, dropped, .. } = self.conversation;
         let outside_the_sandbox = chat.tools.iter().filter(|tool| self.toolbox.has(&tool.name));
         self.evidence.tools_offered = outside_the_sandbox.map(|it| it.name.to_string()).collect();

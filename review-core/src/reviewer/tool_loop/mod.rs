@@ -90,7 +90,9 @@ impl<M: Model> Reviewer for ToolLoop<M> {
     async fn review(&self, request: &Request) -> Result<Reply, ReviewerError> {
         let (mut toolbox, mut request) = (self.toolbox.clone(), request.clone());
         dependency::offer(&mut toolbox.specs, &mut request).await;
-        Execution::new(&self.model, &toolbox, &request, self.max_turns)?.run().await
+        let mut execution = Execution::new(&self.model, &toolbox, &request, self.max_turns)?;
+        let answer = execution.run().await?;
+        Ok(execution.reply(answer))
     }
 
     async fn probe(&self) -> Result<Option<Probe>, ReviewerError> {
