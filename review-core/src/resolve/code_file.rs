@@ -3,6 +3,7 @@
 use std::{collections::HashMap, ops::RangeInclusive, sync::OnceLock};
 
 use super::{
+    bindings::{self, Binding},
     imports::{self, Import},
     language::Language,
     structure::{self, TypeHeader, is_one_of, words},
@@ -34,6 +35,7 @@ pub(crate) struct CodeFile {
     declarations: HashMap<String, Vec<Declaration>>,
     openers: OnceLock<Vec<u32>>,
     imports: OnceLock<Vec<Import>>,
+    bindings: OnceLock<HashMap<String, Vec<Binding>>>,
 }
 
 /// A name that a file declares.
@@ -87,6 +89,7 @@ impl CodeFile {
             declarations: HashMap::new(),
             openers: OnceLock::new(),
             imports: OnceLock::new(),
+            bindings: OnceLock::new(),
         }
     }
 
@@ -142,6 +145,12 @@ impl CodeFile {
         imports.get(index).is_some_and(|import| import.lines.contains(&line))
     }
 
+    /// Returns the places that bind `name` to a parameter or a variable, in the order of their lines.
+    pub(super) fn bindings_of(&self, name: &str) -> &[Binding] {
+        let bindings = self.bindings.get_or_init(|| bindings::read(&self.source, self.language));
+        bindings.get(name).map_or(&[], Vec::as_slice)
+    }
+
     /// Returns the lines that open the blocks around `line`, innermost first.
     pub(crate) fn openers(&self, line: u32) -> impl Iterator<Item = u32> {
         let openers = self.openers.get_or_init(|| structure::openers(&self.source, self.language));
@@ -171,6 +180,18 @@ impl CodeFile {
             || first_word.is_some_and(|word| is_one_of(word, "namespace mod extern typedef"))
             || (openers.next().is_none()
                 && (matches!(code, "const (" | "var (" | "type (") || code.ends_with("= {")))
+    }
+
+    /// Returns the first line of the innermost function around `line`, in Python, Ruby or JavaScript.
+    pub(super) fn function_around(&self, line: u32) -> Option<u32> {
+        self.openers(line).find(|opener| {
+            let code = self.code(*opener);
+            match self.language {
+                _ if code.len() > mentions::MAX_LINE_BYTES => false,
+                Language::Script => code.contains("=>") || words(code).any(|it| it == "function"),
+                _ => words(code).find(|word| *word != "async") == Some("def"),
+            }
+        })
     }
 
     /// Returns whether `line` is in a file of tests, or in a Rust module of tests.

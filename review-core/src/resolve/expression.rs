@@ -96,6 +96,18 @@ impl<'a> Use<'a> {
         Some(words)
     }
 
+    /// Returns whether a variable could be meant. Some languages keep the names of variables apart from those
+    /// of methods, macros or modules.
+    pub(super) fn may_be_a_variable(&self) -> bool {
+        let after = self.after();
+        match self.file.language {
+            Language::Php => self.before().ends_with('$'),
+            Language::Java | Language::Ruby => !after.starts_with('('),
+            Language::Rust => !["!(", "![", "!{", "::"].iter().any(|it| after.starts_with(it)),
+            _ => true,
+        }
+    }
+
     /// Returns the number of arguments or parameters in the brackets after the name.
     pub(super) fn argument_count(&self) -> Option<usize> {
         let lines = (1..MAX_ARGUMENT_LINES).map(|offset| self.file.code(self.line + offset));

@@ -61,12 +61,7 @@ impl<'a> Query<'a> {
         let is_key = (after.starts_with(": ")
             || (after.starts_with('=') && !after.starts_with("==")))
             && (before.is_empty() || before.ends_with(['(', '{', ',']));
-        let is_local = variables::local(file, line, name).is_some()
-            && !file
-                .declarations_of(name)
-                .iter()
-                .any(|it| it.scope.as_ref().is_some_and(|it| it.contains(&line)));
-        if is_key || is_local {
+        if is_key || self.is_local_variable() {
             return Ok(None);
         }
         if file.language.has_implicit_self() {
@@ -82,6 +77,18 @@ impl<'a> Query<'a> {
             }
         }
         self.path(file, line, &[name])
+    }
+
+    /// Returns whether the name is a parameter or a local variable, other than a local function.
+    fn is_local_variable(&self) -> bool {
+        let Use { file, line, name, .. } = self.at;
+        let variable = self.at.may_be_a_variable().then(|| variables::local(file, line, name));
+        variable.flatten().is_some_and(|variable| {
+            !file.declarations_of(name).iter().any(|it| {
+                it.scope.as_ref().is_some_and(|scope| scope.contains(&line))
+                    && variable.line <= *it.definition.lines.end()
+            })
+        })
     }
 
     /// Resolves a name that follows `qualifiers`, such as `self.cart` or `shop::cart`.
@@ -101,6 +108,7 @@ impl<'a> Query<'a> {
             _ => first == "super",
         };
         let enclosing = header.map(|header| Type::of_header(file, header));
+        let is_path = file.language == Language::Rust && self.at.before().ends_with("::");
         let variable = || {
             let owner = enclosing.as_ref().filter(|_| file.language.has_implicit_self());
             variables::local(file, line, first)
@@ -110,7 +118,7 @@ impl<'a> Query<'a> {
             enclosing
         } else if is_super {
             return enclosing.map_or(Ok(None), |own| self.inherited(&own, name));
-        } else if let Some(variable) = variable() {
+        } else if let Some(variable) = variable().filter(|_| !is_path) {
             self.type_of(file, &variable)?
         } else if let Some(found) = self.path(file, line, &[qualifiers, &[name]].concat())? {
             return Ok(Some(found));

@@ -6,6 +6,7 @@
 //!
 //! A [`Codebase`] reads and parses the files, and a [`Resolver`] answers questions about them.
 
+mod bindings;
 mod code_file;
 mod codebase;
 mod expression;
@@ -17,7 +18,9 @@ mod lookup;
 mod members;
 mod modules;
 mod names;
+mod patterns;
 mod structure;
+mod tokens;
 mod variables;
 
 pub(crate) use code_file::{CodeFile, Declaration, Kind};

@@ -75,10 +75,13 @@ impl<'a> Query<'a> {
         own.retain(|it| Some(it.declaration.scope.as_ref().map(|it| *it.start())) == innermost);
         let is_complete =
             |it: &Found<'_>| !it.declaration.is_removed && it.declaration.kind != Kind::Prototype;
-        if own.iter().any(is_complete) {
+        let import = import_of(file, line, name);
+        // An import inside a function hides the names that the file declares outside functions.
+        let is_hidden = innermost == Some(None) && import.is_some_and(|it| is_local(file, it));
+        if own.iter().any(is_complete) && !is_hidden {
             return self.choose(own);
         }
-        if let Some(import) = import_of(file, line, name) {
+        if let Some(import) = import {
             return self.imported(file, import, &[])?.ok_or(Unresolved::Unclear).map(Some);
         }
         let elsewhere = match file.language {
@@ -320,13 +323,24 @@ pub(super) fn parameter_count(Found { file, declaration }: &Found<'_>) -> Option
 /// Returns the import that gives `name` its meaning on `line`. An import inside a block counts only there.
 fn import_of<'a>(file: &'a CodeFile, line: u32, name: &str) -> Option<&'a Import> {
     let is_in_scope = |import: &&Import| {
-        let block = file.openers(*import.lines.start()).next();
-        // Python has no block scope, and its imports often stand under a `try` or an `if`.
-        file.language == Language::Python
-            || block.is_none_or(|block| file.openers(line).any(|opener| opener == block))
+        scope_of(file, import).is_none_or(|block| file.openers(line).any(|opener| opener == block))
     };
     let imports = file.imports().iter().filter(|import| import.local == name).filter(is_in_scope);
     imports.min_by_key(|import| line.checked_sub(*import.lines.start()).unwrap_or(u32::MAX))
+}
+
+/// Returns the line that opens the only block in which `import` counts, or `None` if it counts everywhere.
+fn scope_of(file: &CodeFile, import: &Import) -> Option<u32> {
+    match file.language {
+        // Python has no block scope, and its imports often stand under a `try` or an `if`.
+        Language::Python => file.function_around(*import.lines.start()),
+        _ => file.openers(*import.lines.start()).next(),
+    }
+}
+
+/// Returns whether `import` is inside a function.
+fn is_local(file: &CodeFile, import: &Import) -> bool {
+    scope_of(file, import).is_some() && !file.is_outside_functions(*import.lines.start())
 }
 
 /// Returns the Java package, or the C# or PHP namespace, that `file` declares.

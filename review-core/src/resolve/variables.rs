@@ -1,16 +1,20 @@
-//! Finds the type of a variable or a field, where its declaration or its initial value names the type.
+//! Finds the variable or the field that a name refers to, and its type if the declaration or the initial value
+//! names one.
 
 use super::{
+    bindings::{Binding, Scope},
     code_file::CodeFile,
     expression::Use,
     language::Language,
     structure::{is_capitalised, is_one_of, is_word_char, starts_a_statement, words},
 };
 
-/// The maximum number of lines above a use that are searched for the declaration of a variable.
+/// The maximum number of lines above a use that are searched for the type of a variable.
 const MAX_LINES_ABOVE: usize = 300;
 /// The maximum number of lines with a field's name that are searched for its declaration.
 const MAX_FIELD_LINES: usize = 50;
+/// The maximum number of bindings of a name that are examined above a use, and again below it.
+const MAX_BINDINGS: usize = 100;
 /// Generic types through which the members of the type inside are reached.
 const WRAPPERS: &str = "Arc Box Rc Optional Readonly Mocked unique_ptr shared_ptr";
 
@@ -23,6 +27,50 @@ pub(super) struct Variable<'a> {
 
 /// Returns the parameter or the local variable called `name` that `line` can see.
 pub(super) fn local<'a>(file: &'a CodeFile, line: u32, name: &'a str) -> Option<Variable<'a>> {
+    let above = declared_above(file, line, name);
+    match binding_line(file, line, name) {
+        Some(line) if above.as_ref().is_none_or(|above| above.line < line) => {
+            Some(Variable { line, type_path: Vec::new() })
+        }
+        _ => above,
+    }
+}
+
+/// Returns the line of the innermost binding of `name` that `line` can see.
+fn binding_line(file: &CodeFile, line: u32, name: &str) -> Option<u32> {
+    let blocks = Vec::from_iter([line].into_iter().chain(file.openers(line)));
+    let bindings = file.bindings_of(name);
+    let (above, below) = bindings.split_at(bindings.partition_point(|it| it.line <= line));
+    // In these languages, a variable hides an outer name even above the line that binds it.
+    let is_hoisted = matches!(file.language, Language::Python | Language::Script);
+    let below = below.iter().take(if is_hoisted { MAX_BINDINGS } else { 0 });
+    let bindings = above.iter().rev().take(MAX_BINDINGS).chain(below);
+    let visible = bindings.filter_map(|binding| {
+        let block = first_line_of_scope(file, binding)?;
+        let is_visible = blocks.contains(&block) || binding.line == line;
+        is_visible.then_some((block, binding.line <= line, binding.line))
+    });
+    visible.max().map(|(.., line)| line)
+}
+
+/// Returns the line that opens the scope of `binding`. Returns `None` for an import, and for a name that is
+/// declared outside functions.
+fn first_line_of_scope(file: &CodeFile, binding: &Binding) -> Option<u32> {
+    match binding.scope {
+        _ if file.is_import(binding.line) => None,
+        Scope::Below(line) if starts_a_statement(file.code(line), file.language) => Some(line),
+        // The lines below `} catch (error) {` belong to the statement that this line continues.
+        Scope::Below(line) => file.openers(line + 1).next().or(Some(line)),
+        Scope::Block(line) | Scope::Function(line) if file.is_outside_functions(line) => None,
+        Scope::Block(line) => file.openers(line).next(),
+        Scope::Function(line) => file
+            .function_around(line)
+            .or_else(|| file.openers(line).find(|it| file.is_outside_functions(*it))),
+    }
+}
+
+/// Returns the nearest declaration of `name` in the function of `line` that has a type or an initial value.
+fn declared_above<'a>(file: &'a CodeFile, line: u32, name: &'a str) -> Option<Variable<'a>> {
     for number in (1..=line).rev().take(MAX_LINES_ABOVE) {
         let code = file.code(number);
         let is_signature =
