@@ -17,7 +17,7 @@ use super::{
     language::Language,
 };
 use crate::{
-    change::RepoPath,
+    change::{Entry, RepoPath},
     outline::{
         Outline,
         mentions::{self, Mention, MentionKind},
@@ -95,7 +95,17 @@ impl<'a> Codebase<'a> {
         outline: &'a dyn Outline,
         wanted: PathFilter,
     ) -> Self {
-        let listed = snapshot.list(Tree::New, None).await;
+        Self::with_list(snapshot, outline, wanted, snapshot.list(Tree::New, None).await)
+    }
+
+    /// Works like [`Self::new`], with the files that the caller has `listed`. The list may have files that
+    /// `snapshot` hides, so that those are not taken to be missing.
+    pub(crate) fn with_list(
+        snapshot: &'a dyn Snapshot,
+        outline: &'a dyn Outline,
+        wanted: PathFilter,
+        listed: Result<Vec<Entry>, SourceError>,
+    ) -> Self {
         let error = listed.as_ref().err().cloned();
         let paths: BTreeSet<_> = listed.into_iter().flatten().map(|entry| entry.path).collect();
         let mut by_stem = HashMap::<_, Vec<_>>::new();

@@ -124,9 +124,10 @@ impl SyntaxContext {
         reader: &SyntaxReader<'_>,
     ) -> Option<SourceError> {
         let is_code = reader.in_languages_of(files);
-        let mut codebase =
-            Codebase::new(&**reader.view.files(), &**reader.outline, reader.shown(is_code.clone()))
-                .await;
+        // The list has the excluded files too, because an import may name one. Their content stays hidden.
+        let listed = reader.change.snapshot.list(Tree::New, None).await;
+        let (snapshot, wanted) = (&**reader.view.files(), reader.shown(is_code.clone()));
+        let mut codebase = Codebase::with_list(snapshot, &**reader.outline, wanted, listed);
         let present = files.iter().filter(|file| file.entry(Side::New).is_some());
         codebase.parse(present.map(|file| file.path().clone()).collect()).await;
         let old_files = changed::read_old_files(files, &codebase, reader.view).await;
@@ -157,7 +158,10 @@ impl SyntaxContext {
         let mut found = facts::undefined_imports(&changes, &mut codebase).await;
         found.extend(removed_names);
         // These facts say that something is absent, so they need a search that missed no file.
-        if !found.is_empty() && codebase.error.is_none() && reader.shows_all(&may_use_names).await {
+        if !found.is_empty()
+            && codebase.error.is_none()
+            && reader.shows_all(&may_use_names, &codebase)
+        {
             self.related.splice(0..0, found);
             self.related.extend(users::excerpts(&edited, &users, &still_used, &codebase));
         } else {
@@ -186,16 +190,15 @@ impl SyntaxReader<'_> {
         Arc::new(move |path| languages.contains(&outline.language(path)))
     }
 
-    /// Narrows `filter` to the files that are not withheld.
+    /// Narrows `filter` to the files that are neither hidden nor withheld.
     fn shown(&self, filter: PathFilter) -> PathFilter {
-        let withheld = Arc::clone(&self.withheld);
-        Arc::new(move |path| filter(path) && !withheld.contains(path))
+        let (view, withheld) = (self.view.clone(), Arc::clone(&self.withheld));
+        Arc::new(move |path| filter(path) && !view.hides(path) && !withheld.contains(path))
     }
 
     /// Returns whether no file that `filter` accepts is hidden or withheld.
-    async fn shows_all(&self, filter: &PathFilter) -> bool {
-        let is_shown = |path| !self.view.hides(path) && !self.withheld.contains(path);
-        let Ok(entries) = self.change.snapshot.list(Tree::New, None).await else { return false };
-        entries.iter().all(|entry| !filter(&entry.path) || is_shown(&entry.path))
+    fn shows_all(&self, filter: &PathFilter, codebase: &Codebase<'_>) -> bool {
+        let is_shown = self.shown(Arc::clone(filter));
+        codebase.with_prefix("").all(|path| !filter(path) || is_shown(path))
     }
 }

@@ -247,6 +247,9 @@ fn java(resolver: &Resolver<'_>, file: &CodeFile, import: &Import) -> Result<Pro
         return Ok(not_in(class, name).into());
     }
 
+    // Any jar on the class path can add classes to a package. Only a Java module owns its packages alone.
+    let module = RepoPath::new(format!("{root}module-info.java"));
+    require(module.is_ok_and(|module| is_present(resolver, &module)))?;
     let prefix = format!("{base}/");
     let siblings = resolver.codebase.with_prefix(&prefix).map(|path| path.to_string_lossy());
     let siblings = Vec::from_iter(siblings.filter(|path| !path[prefix.len()..].contains('/')));

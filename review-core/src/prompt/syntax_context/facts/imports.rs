@@ -18,7 +18,7 @@ const MAX_IMPORTS: usize = 100;
 /// The imported files that may be read. None is parsed.
 const BUDGET: Budget = Budget { reads: 40, parses: 0 };
 /// Text that shows that a module may have names which it does not spell out.
-const DYNAMIC_EXPORTS: [&str; 10] = [
+const DYNAMIC_EXPORTS: [&str; 12] = [
     "export *",
     "export type *",
     "export =",
@@ -29,6 +29,9 @@ const DYNAMIC_EXPORTS: [&str; 10] = [
     "locals()",
     "sys.modules",
     "exec(",
+    // These let a library add modules to a Python package.
+    "__path__",
+    "declare_namespace",
 ];
 
 /// Returns a fact for each added import that certainly cannot be resolved.
@@ -147,7 +150,6 @@ fn problem(
         || is_submodule
         || has_twin
         || may_be_a_library
-        || !classify::is_named_like_source(&path)
         || Language::of(&path) != file.language
     {
         return Err(Unresolved::Unclear);
