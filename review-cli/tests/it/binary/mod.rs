@@ -4,7 +4,6 @@ mod action;
 mod backtest;
 mod configuration;
 mod context;
-mod covering_tests;
 mod credentials;
 mod dependencies;
 mod everyday;
@@ -34,7 +33,6 @@ mod sandbox;
 mod scopes;
 mod single;
 mod stats;
-mod undefined_imports;
 
 use std::{fs, os::unix::fs::PermissionsExt as _, process::Command};
 

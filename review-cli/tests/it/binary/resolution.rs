@@ -4,7 +4,7 @@ use super::*;
 
 /// Returns the repository of a change from the files `before` to the edited files `after`. An empty text
 /// deletes a file.
-pub(super) fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
+fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
     let repo = Repo::on_topic(before);
     let (deleted, written): (Vec<_>, Vec<_>) = after.iter().partition(|(_, text)| text.is_empty());
     deleted.iter().for_each(|(path, _)| repo.remove(path));
@@ -13,7 +13,7 @@ pub(super) fn changed(before: &[(&str, &str)], after: &[(&str, &str)]) -> Repo {
 }
 
 /// Returns what a prompt shows between the diff and the guidance.
-pub(super) fn related(repo: &Repo, flags: &str) -> String {
+fn related(repo: &Repo, flags: &str) -> String {
     let prompt = repo.review(&format!("prompt {flags}")).exits(0).stdout;
     let diff = prompt.split("\n## Diff\n").nth(1).unwrap().split("\n# Guidance\n").next().unwrap();
     diff.split_once("\n## ").map_or("", |(_, rest)| rest).into()

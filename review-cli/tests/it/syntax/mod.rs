@@ -1,7 +1,12 @@
-//! Source files, as tree-sitter reads them.
+//! Source files as tree-sitter reads them, and the code and the facts that this brings into a prompt.
 
+mod covering_tests;
 mod languages;
 mod limits;
+mod prompts;
+mod removed_lines;
+mod shadowing;
+mod undefined_imports;
 
 use review_cli::syntax::TreeSitter;
 use review_core::{
