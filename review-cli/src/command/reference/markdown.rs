@@ -18,10 +18,10 @@ impl Description {
         let help = argument.get_long_help().or(argument.get_help());
         let help = help.unwrap_or_else(|| panic!("{} has no help", argument.get_id())).to_string();
         let (meaning, stated) = split_default(&help, " [default: ", ']');
-        let of_clap =
-            argument.get_default_values().first().map(|value| value.display().to_string());
-        let of_switch = (is_of_type::<bool>(argument) && argument.get_action().takes_values())
-            .then(|| "false".into());
+        let takes_values = argument.get_action().takes_values();
+        let of_clap = argument.get_default_values().first().filter(|_| takes_values);
+        let of_clap = of_clap.map(|value| value.display().to_string());
+        let of_switch = (is_of_type::<bool>(argument) && takes_values).then(|| "false".into());
         let meaning = sentences(meaning.trim_end_matches(" (repeatable)"));
         Self { meaning, default: stated.or(of_clap).or(of_switch) }
     }
