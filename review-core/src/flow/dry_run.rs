@@ -11,7 +11,7 @@ pub(super) async fn plan(
     threshold: Threshold,
 ) -> Result<(ReviewPlan, Vec<Finding>), Error> {
     let (review, audience) = (run.review, run.reviewers.audience());
-    run.timed_or_error(async {
+    let work = Box::pin(async {
         let mut change = review.source.capture().await?;
         // The gate's reviewers are not shown earlier discussion.
         if run.flow == Flow::Gate {
@@ -20,6 +20,6 @@ pub(super) async fn plan(
         let plan = trial::plan(review, draft, change, threshold, &audience).await?;
         let check_findings = checking::for_a_preview(review, &plan).await;
         Ok((plan, check_findings))
-    })
-    .await
+    });
+    run.timed_or_error(work).await
 }
