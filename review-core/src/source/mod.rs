@@ -36,6 +36,9 @@ pub trait Source: Send + Sync {
 
     /// Returns the ways in which the source has changed since `captured` was captured. The list is empty if
     /// the source is unchanged.
+    ///
+    /// Compare the source with the `pins` and the `manifest` of `captured`. Its `diff` is no longer the one
+    /// that was captured, because the review edits the diff when it selects the files.
     async fn drift(&self, captured: &Change) -> Result<Vec<Mismatch>, SourceError>;
 
     /// Returns whether the work tree has a file at `path`, even if git ignores the file. The review-and-fix
