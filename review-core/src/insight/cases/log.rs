@@ -80,6 +80,12 @@ impl<'a> Log<'a> {
         0..self.commits.len()
     }
 
+    /// Returns the positions of the commits whose message `accepts`, in ascending order and without merges.
+    pub(super) fn with_message(&self, accepts: fn(&str) -> bool) -> Vec<Position> {
+        let is_wanted = |commit: &LoggedCommit| !commit.is_merge() && accepts(&commit.message);
+        self.positions().filter(|&position| is_wanted(self.get(position))).collect()
+    }
+
     pub(super) fn get(&self, position: Position) -> &'a LoggedCommit {
         self.commits[position]
     }

@@ -93,6 +93,17 @@ pub(super) fn is_bug_fix(message: &str) -> bool {
     FIX.is_match(message) && !is_cosmetic(message)
 }
 
+/// Returns whether a commit with this `message` may fix a bug. This is too weak a sign to blame a commit, as in
+/// "Correct the name", but it is enough to doubt that the commit was free of bugs.
+pub(super) fn may_be_bug_fix(message: &str) -> bool {
+    static HINT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            r"\b(?:{DEFECT}|(?:bug|hot)?fix(?:e[sd]|ing)?|(?:in)?correct\w*|repair\w*|mend(?:s|ed|ing)?|(?:re)?solv(?:e[sd]?|ing)|prevent\w*|avoid\w*|wrong\w*|broken?|fail\w*|oops)\b|\bclose[sd]?:? \S*(?:#|/)\d"
+        ))
+    });
+    is_bug_fix(message) || (HINT.is_match(message) && !is_cosmetic(message))
+}
+
 /// Returns whether the subject of `message` is about something that does not change how a program behaves.
 pub(super) fn is_cosmetic(message: &str) -> bool {
     static COSMETIC: LazyLock<Regex> = LazyLock::new(|| {

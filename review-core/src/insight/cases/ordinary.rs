@@ -18,20 +18,15 @@ const NEIGHBOURS: usize = 150;
 /// The commits that may still be chosen as ordinary commits.
 pub(super) struct OrdinaryCommits<'a> {
     log: &'a Log<'a>,
-    /// The positions of all bug fixes, in ascending order.
-    fixes: &'a [Position],
+    /// The positions of the commits that may be bug fixes, in ascending order.
+    fixes: Vec<Position>,
     candidates: BTreeSet<Position>,
 }
 
 impl<'a> OrdinaryCommits<'a> {
     /// Collects the commits from `since` on that are not `excluded`. A pull request that was merged with a
     /// merge commit is one candidate, because its single commits may be unfinished work.
-    pub(super) fn new(
-        log: &'a Log<'a>,
-        fixes: &'a [Position],
-        excluded: &HashSet<Position>,
-        since: Option<i64>,
-    ) -> Self {
+    pub(super) fn new(log: &'a Log<'a>, excluded: &HashSet<Position>, since: Option<i64>) -> Self {
         let is_candidate = |&position: &Position| {
             let commit = log.get(position);
             log.landing(position) == position
@@ -39,6 +34,7 @@ impl<'a> OrdinaryCommits<'a> {
                 && since.is_none_or(|since| commit.time >= since)
                 && (!commit.is_merge() || mentions::merged_request(&commit.message).is_some())
         };
+        let fixes = log.with_message(mentions::may_be_bug_fix);
         Self { log, fixes, candidates: log.positions().filter(is_candidate).collect() }
     }
 
@@ -88,7 +84,8 @@ impl<'a> OrdinaryCommits<'a> {
         Ok(None)
     }
 
-    /// Removes `commit` from the candidates. Returns false if a later bug fix removed a line that it wrote.
+    /// Removes `commit` from the candidates. Returns false if a later commit that may be a bug fix removed a
+    /// line that it wrote.
     fn take_unless_fixed(
         &mut self,
         edits: &mut Edits<'_>,

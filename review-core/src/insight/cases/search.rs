@@ -80,10 +80,7 @@ pub fn find(
     for accusation in accusations {
         finder.consider(accusation)?;
     }
-    let fixes = Vec::from_iter(log.positions().filter(|&position| {
-        let commit = log.get(position);
-        !commit.is_merge() && mentions::is_bug_fix(&commit.message)
-    }));
+    let fixes = log.with_message(mentions::is_bug_fix);
     // A fix that names its cause has already been considered.
     let unexplained = fixes.iter().filter(|fix| !suspects.fixes.contains(fix));
     for &fix in unexplained.take(search.limit.saturating_mul(BLAMED_FIXES_PER_CASE)) {
@@ -95,7 +92,7 @@ pub fn find(
     let Finder { mut edits, chosen, .. } = finder;
     suspects.commits.extend(chosen.iter().flat_map(|(it, _)| [it.culprit, it.fix]));
     let excluded = suspects.commits.union(&suspects.fixes).map(|&it| log.landing(it)).collect();
-    let mut ordinary = OrdinaryCommits::new(log, &fixes, &excluded, search.since);
+    let mut ordinary = OrdinaryCommits::new(log, &excluded, search.since);
     let mut cases = Vec::new();
     for (Accusation { kind, culprit, fix, evidence }, lines) in chosen {
         let fix = Some(log.get(fix).id.clone());

@@ -342,6 +342,27 @@ fn an_ordinary_commit_has_a_like_size_and_was_neither_mentioned_nor_fixed() {
 }
 
 #[test]
+fn a_commit_that_may_have_been_fixed_is_neither_a_regression_nor_ordinary() {
+    for (message, is_ordinary) in [
+        ("Correct the tax", false),
+        ("Repair the wrong tax", false),
+        ("tax: prevent an overflow", false),
+        ("Round the tax down\n\nIt was rounded incorrectly.", false),
+        ("Round the tax down\n\nCloses #3", false),
+        ("Raise the tax", true),
+        ("docs: correct the tax", true),
+    ] {
+        let mut past = Past::new();
+        let tax = past.commit("Add the tax", &[("tax.c", "int tax = 1;\n")]);
+        let culprit = past.add("Add a cache", 1);
+        let fix = past.add(&format!("Repair\n\nFixes: {}", id(culprit)), 1);
+        past.commit(message, &[("tax.c", "int tax = 2;\n")]);
+        assert_eq!(past.regressions(), [(Kind::Named, culprit, fix)], "{message}");
+        assert_eq!(past.ordinary().contains(&tax), is_ordinary, "{message}");
+    }
+}
+
+#[test]
 fn a_commit_is_read_at_most_once_however_many_fixes_are_blamed() {
     let mut past = Past::new();
     for number in 0..100 {
