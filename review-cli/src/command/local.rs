@@ -26,8 +26,17 @@ use crate::command::{
 /// The size limit of the earlier report that `review gate --previous` reads.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 
+/// What a review is prepared for.
+#[derive(Clone, Copy, Default)]
+struct Purpose {
+    /// Whether the guidance comes from the work tree.
+    is_trial: bool,
+    /// Whether the prompts are only shown, and no reviewer is called.
+    is_preview: bool,
+}
+
 pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
-    let (repository, review) = prepare_review(scope, config, false)?;
+    let (repository, review) = prepare_review(scope, config, Purpose::default())?;
     if config.estimate_only {
         return estimate::single(&review, config).await;
     }
@@ -45,7 +54,8 @@ pub(crate) async fn review(scope: &Scope, config: &Config) -> Exit {
 /// commit.
 pub(crate) async fn review_with_work_tree_guidance(scope: &Scope, config: &Config) -> Exit {
     let repository = config.repository()?;
-    let (_, review) = prepare_review(scope, config, false)?;
+    let purpose = Purpose { is_trial: true, is_preview: false };
+    let (_, review) = prepare_review(scope, config, purpose)?;
     let work_tree = repository.uncommitted().quiet().capture().await?.snapshot;
     let outcome =
         run_with_progress(&repository, review, async |review| review.run_with(&*work_tree).await)
@@ -58,7 +68,7 @@ pub(crate) async fn review_with_work_tree_guidance(scope: &Scope, config: &Confi
 fn prepare_review(
     scope: &Scope,
     config: &Config,
-    is_preview: bool,
+    Purpose { is_trial, is_preview }: Purpose,
 ) -> Result<(Option<Repository>, Review), Failure> {
     if let Scope { patch: Some(file), base: None, paths, .. } = scope
         && paths.is_empty()
@@ -68,7 +78,7 @@ fn prepare_review(
         return Ok((None, config.review(read_patch(file)?, config.settings()?)?));
     }
     let repository = config.repository()?;
-    let source = scope.source(&repository)?;
+    let source = scope.source(&repository)?.tries_guidance(is_trial);
     let source = if is_preview {
         source.quiet()
     } else {
@@ -151,7 +161,8 @@ pub(crate) async fn gate(args: GateArgs, config: &Config) -> Exit {
 
 /// Returns the prompts and the guidance that a review would use, without calling a reviewer.
 async fn preview(args: &PreviewArgs, config: &Config) -> Result<Preview, Failure> {
-    let (_, review) = prepare_review(&args.scope, config, true)?;
+    let purpose = Purpose { is_trial: args.work_tree_guidance, is_preview: true };
+    let (_, review) = prepare_review(&args.scope, config, purpose)?;
     let preview = if args.work_tree_guidance {
         let work_tree = config.repository()?.uncommitted().quiet().capture().await?;
         output::inform("this is the work tree's guidance; a real review takes the base's");

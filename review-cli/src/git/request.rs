@@ -9,6 +9,7 @@ use gix::ObjectId;
 use review_core::{
     change::{CommitId, Pins, RepoPath},
     finding::{Dismissal, Finding},
+    guidance::is_guidance_file,
     report::Receipt,
     source::Change,
     source::{Patch, SourceError::Precondition},
@@ -34,6 +35,8 @@ pub(super) struct Request {
     pub(super) receipts: Vec<Receipt>,
     /// Whether to skip the warning about uncommitted or unstaged work that the review leaves out.
     pub(super) quiet: bool,
+    /// Whether the review takes its guidance from the work tree.
+    pub(super) tries_guidance: bool,
     /// Set by `Repository::gate`: the base that it resolved, and the limitations to report in
     /// `Change::degraded`, such as a fallback to the default branch.
     pub(super) gate: Option<(Base, Vec<String>)>,
@@ -140,6 +143,11 @@ impl Request {
         change.repository = pinned.first_commit.map(String::from);
         change.head_name = self.head.clone().or_else(|| worker.repository.branch());
         (change.base_name, change.warnings) = (pinned.base_name, pinned.warnings);
+        if self.tries_guidance {
+            change
+                .warnings
+                .extend(pinned.trusted.and_then(|it| newer_guidance_warning(worker, it)));
+        }
         Ok(change)
     }
 
@@ -263,7 +271,9 @@ impl Request {
         };
         match paths {
             Ok(mut paths) => {
-                paths.retain(|path| self.covers(path));
+                // A trial does use the uncommitted guidance, so naming it here would mislead.
+                let is_tried = |path: &RepoPath| self.tries_guidance && is_guidance_file(path);
+                paths.retain(|path| self.covers(path) && !is_tried(path));
                 let names = (!paths.is_empty()).then(|| summarize_paths(&paths, 3))?;
                 Some(format!(
                     "{what} work is left out of the diff ({names}); review the work tree to include it"
@@ -327,4 +337,16 @@ impl Request {
 /// Returns the error for a branch that has no commit yet.
 pub(super) fn no_commit() -> review_core::source::SourceError {
     Precondition("this branch has no commit yet; review the work tree, with no base".into())
+}
+
+/// Returns a warning if `trusted`, the tip of the base branch, has changed its guidance since the checked-out
+/// branch left it. The work tree lacks those changes.
+fn newer_guidance_warning(worker: &Worker, trusted: ObjectId) -> Option<String> {
+    let fork = worker.git.merge_base(trusted, worker.head().ok()??).ok()??.detach();
+    let changed = worker.compare(Some(fork), Some(trusted)).ok()?.into_iter().map(|it| it.path);
+    let paths = Vec::from_iter(changed.filter(is_guidance_file));
+    let names = (!paths.is_empty()).then(|| summarize_paths(&paths, 3))?;
+    Some(format!(
+        "the base has newer guidance ({names}), which a trial does not read; merge the base into this branch to include it"
+    ))
 }

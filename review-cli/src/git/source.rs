@@ -192,6 +192,14 @@ impl GitSource {
         self
     }
 
+    /// Says whether the review takes its guidance from the work tree. If so, uncommitted guidance is not reported
+    /// as left out, and guidance that only the base has is.
+    #[must_use]
+    pub(crate) fn tries_guidance(mut self, tries_guidance: bool) -> Self {
+        self.request.tries_guidance = tries_guidance;
+        self
+    }
+
     /// Returns the manifest (the list of changed paths and their hashes) that a capture would produce now,
     /// without computing a diff. Fails for a source of commits, because only staged or uncommitted work has a
     /// manifest.

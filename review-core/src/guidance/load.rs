@@ -87,7 +87,7 @@ impl Audience {
 
 /// Returns whether `path` is a guidance or policy file, judging only by the path. Editing such a file affects
 /// later reviews.
-pub(crate) fn is_guidance_file(path: &RepoPath) -> bool {
+pub fn is_guidance_file(path: &RepoPath) -> bool {
     let path = path.as_bytes();
     let equals = |rest: &[u8], name: &str| rest.eq_ignore_ascii_case(name.as_bytes());
     let is_under = |rest: &[u8], name: &str| {

@@ -136,7 +136,7 @@ impl ReviewDirectory {
                     "it is not a folder, or a link to a folder in the repository",
                 );
             } else if name == "skill.md" || (is_among_skills && !is_folder_metadata(&name)) {
-                files.warn(path, "it is not read, as a skill is .review/skills/NAME/SKILL.md");
+                files.warn(path, "it is not read, as a skill is .review/skills/NAME.md or .review/skills/NAME/SKILL.md");
             } else if self.folder.is_some() && relative_path.starts_with(".review/config.") {
                 files.warn(path, "it is not read, as only the root has a policy");
             }

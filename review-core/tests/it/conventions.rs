@@ -144,7 +144,7 @@ fn a_skills_slips_work_or_warn() {
     assert_has(&with("pahts: ['*.sql']").1, "pahts");
     assert_eq!(with("name: x\ndescription: y"), (true, String::new()));
     let stray = reviewed(&having(&[(".review/skills/x/rules.md", "THE RULE")])).0;
-    assert_has(&stray.warnings[0], "NAME/SKILL.md");
+    assert_has(&stray.warnings[0], ".review/skills/NAME.md or .review/skills/NAME/SKILL.md");
 }
 
 #[test]

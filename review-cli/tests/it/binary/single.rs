@@ -109,6 +109,33 @@ fn a_draft_of_a_skill_can_be_tried_and_judges_nothing() {
 }
 
 #[test]
+fn a_trial_does_not_say_that_its_guidance_is_left_out() {
+    let repo = change();
+    repo.write(".review/skills/money.md", "Money is whole cents.");
+    repo.review("").says("left out of the diff (.review/skills/money.md)");
+    repo.write("draft.py", "a = 1\n");
+    repo.review("--work-tree-guidance").says("left out of the diff (draft.py)");
+}
+
+#[test]
+fn a_trial_warns_of_guidance_that_the_base_has_gained_since_the_branch_began() {
+    let repo = change();
+    repo.commit_files("Add a rule", &[(".review/skills/own.md", "A rule of the branch.")]);
+    repo.git(&["switch", "main"]);
+    repo.commit_files("Add a rule", &[(".review/skills/new.md", "A rule."), ("b.py", "b = 1\n")]);
+    repo.git(&["switch", "-"]);
+    let warning = "the base has newer guidance (.review/skills/new.md)";
+    let warns = |arguments: &str| {
+        let ran = repo.review(arguments).exits(0);
+        (ran.stdout + &ran.stderr).contains(warning)
+    };
+    assert!(warns("--work-tree-guidance") && warns("guidance --work-tree-guidance"));
+    assert!(!warns("") && !warns("guidance"));
+    repo.git(&["merge", "--no-edit", "main"]);
+    assert!(!warns("--work-tree-guidance"));
+}
+
+#[test]
 fn a_reviewer_that_fails_blocks_even_when_nothing_is_to_fail() {
     let repo = change();
     let run = |body, flags| {
