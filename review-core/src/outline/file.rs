@@ -35,6 +35,11 @@ impl SourceFile {
         Some(line.strip_suffix("\r\n").or(line.strip_suffix('\n')).unwrap_or(line))
     }
 
+    /// Returns the byte offset at which line `number` starts.
+    pub(crate) fn line_start(&self, number: u32) -> Option<usize> {
+        self.line_starts.get(number.checked_sub(1)? as usize).copied()
+    }
+
     pub(crate) fn text(&self) -> &str {
         &self.text
     }

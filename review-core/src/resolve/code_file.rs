@@ -6,6 +6,7 @@ use super::{
     bindings::{self, Binding},
     imports::{self, Import},
     language::Language,
+    strings::{Context, Contexts},
     structure::{self, TypeHeader, is_one_of, words},
 };
 use crate::{
@@ -36,6 +37,7 @@ pub(crate) struct CodeFile {
     openers: OnceLock<Vec<u32>>,
     imports: OnceLock<Vec<Import>>,
     bindings: OnceLock<HashMap<String, Vec<Binding>>>,
+    contexts: OnceLock<Contexts>,
 }
 
 /// A name that a file declares.
@@ -90,6 +92,7 @@ impl CodeFile {
             openers: OnceLock::new(),
             imports: OnceLock::new(),
             bindings: OnceLock::new(),
+            contexts: OnceLock::new(),
         }
     }
 
@@ -149,6 +152,14 @@ impl CodeFile {
     pub(super) fn bindings_of(&self, name: &str) -> &[Binding] {
         let bindings = self.bindings.get_or_init(|| bindings::read(&self.source, self.language));
         bindings.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns whether the byte at `offset` in `line` is code inside a string.
+    pub(super) fn is_interpolated(&self, line: u32, offset: usize) -> bool {
+        let read = || Contexts::read(self.source.text(), self.language);
+        self.source.line_start(line).is_some_and(|start| {
+            self.contexts.get_or_init(read).at(start + offset) == Context::Interpolation
+        })
     }
 
     /// Returns the lines that open the blocks around `line`, innermost first.

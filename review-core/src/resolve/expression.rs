@@ -3,6 +3,7 @@
 use super::{
     code_file::CodeFile,
     language::Language,
+    strings::{Context, Contexts},
     structure::{is_one_of, is_word_char},
 };
 use crate::outline::mentions::{self, MentionKind};
@@ -35,7 +36,7 @@ impl CodeFile {
 }
 
 impl<'a> Use<'a> {
-    /// Returns the first occurrence of `name` on `line` that is not in a string or a comment.
+    /// Returns the first occurrence of `name` on `line` that is code, which may be interpolated into a string.
     pub(crate) fn on_line(file: &'a CodeFile, line: u32, name: &'a str) -> Option<Self> {
         let text = file.source.line(line).filter(|text| text.len() <= mentions::MAX_LINE_BYTES)?;
         let starts = text.match_indices(name).map(|(start, _)| start);
@@ -159,26 +160,13 @@ impl<'a> Use<'a> {
         self.file.source.line(self.line).unwrap_or_default()
     }
 
-    /// Returns whether the name is in a string or a comment that starts on the same line.
+    /// Returns whether the name is in a comment or in the text of a string that starts on the same line.
+    ///
+    /// The line is read alone, so that a misread quote cannot hide the rest of the file. Only the whole file can
+    /// show that the name is interpolated into a string of several lines.
     fn is_in_text(&self) -> bool {
-        let language = self.file.language;
-        let has_hash_comments = matches!(language, Language::Python | Language::Ruby);
-        let (mut quote, mut last) = (None, ' ');
-        for c in self.before().chars() {
-            match (quote, c) {
-                (Some(_), _) if last == '\\' => {}
-                // `${` starts an expression inside a JavaScript template.
-                (Some('`'), '{') if last == '$' => quote = None,
-                (Some(open), _) => quote = (c != open).then_some(open),
-                (None, '"' | '`') => quote = Some(c),
-                (None, '\'') if language != Language::Rust => quote = Some(c),
-                (None, '#') if has_hash_comments => return true,
-                (None, '/' | '*') if last == '/' && !has_hash_comments => return true,
-                (None, _) => {}
-            }
-            last = c;
-        }
-        quote.is_some()
+        Contexts::read(self.text(), self.file.language).at(self.start) == Context::Text
+            && !self.file.is_interpolated(self.line, self.start)
     }
 }
 

@@ -19,6 +19,7 @@ mod members;
 mod modules;
 mod names;
 mod patterns;
+mod strings;
 mod structure;
 mod tokens;
 mod variables;

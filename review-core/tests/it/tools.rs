@@ -100,6 +100,62 @@ fn references_are_whole_words_where_there_is_no_grammar() {
     assert_lacks(&found, "subtotal");
 }
 
+/// Returns whether `find_references` lists a use of `price` in a file called `name` that has `code`.
+fn uses_price(name: &str, code: &str) -> bool {
+    let repo = repo().keep(name, format!("{code}\n"));
+    !call(&repo, "find_references", json!({"name": "price"})).0.contains("No code uses")
+}
+
+#[test]
+fn a_name_that_is_interpolated_into_a_string_is_a_reference() {
+    let missed = [
+        ("b.py", r#"x = f"{a.price(x)} EUR""#),
+        ("b.py", r#"x = Rf'\d{{{price}}}'"#),
+        ("b.py", r#"x = f"{row["a"]:#x} it's {b:>{price}}""#),
+        ("b.py", r#"x = f"{ {1: 2}[price] }""#),
+        ("b.py", r#"x = f"{a != price}""#),
+        ("b.py", r#"x = f"{a:'>9}" + price()"#),
+        ("b.py", "x = f\"\"\"\n  <a href=\"#{price(x)}\">\n\"\"\""),
+        ("b.rb", r##"x = "#{a} and #{b.price}""##),
+        ("b.rb", "x = /a#{price}/"),
+        ("b.rb", "x = <<~SQL.strip\n  WHERE a = '#{price}'\nSQL"),
+        ("b.cs", r#"x = $"{a.price(x):C} EUR";"#),
+        ("b.cs", r#"x = $@"C:\{a}\""{price}";"#),
+        ("b.cs", "x = $$\"\"\"\n  {\"a\": \"{{price}}\"}\n  \"\"\";"),
+        ("b.php", r#"$x = "{$a->price($x)} EUR";"#),
+        ("b.php", r#"$x = "é $a->price EUR";"#),
+        ("b.php", "$x = <<<HTML\n  <a href=\"{$a->price()}\">\n  HTML;"),
+        ("b.js", "x = `${a}` + price();"),
+        ("b.js", "x = `\n  <a href=\"${price(x)}\">`;"),
+        ("b.rs", r#"println!("{price:>9} EUR");"#),
+        ("b.rs", "let a = '\"';\nwrite!(\n    f,\n    r#\"\"{price}\"\"#\n);"),
+        ("b.kt", r#"x = "${price(x)} EUR""#),
+    ]
+    .into_iter()
+    .filter(|(name, code)| !uses_price(name, code));
+    assert_eq!(Vec::from_iter(missed), []);
+}
+
+#[test]
+fn the_text_around_an_interpolation_is_no_reference() {
+    let listed = [
+        ("b.py", r#"x = "{price}""#),
+        ("b.py", r#"x = 1 if"{price}" else 2"#),
+        ("b.py", r#"x = f"{{price}} {a} price {b['price']} {c:price}"  # f"{price}""#),
+        ("b.rb", r##"x = '#{price}' + "\#{price} #{a} price" # #{price}"##),
+        ("b.rb", "x = <<~'SQL'\n  a = '#{price}'\nSQL"),
+        ("b.rb", "x = <<~SQL\n  a\nSQL\ny = '#{price}'"),
+        ("b.cs", r#"x = "{price}" + $"{{price}}" + $$"""{price}""";"#),
+        ("b.php", r#"$x = '{$price}' . "\$price {price} $a price $a->b->price";"#),
+        ("b.js", "x = `${a} price` + '${price}';"),
+        ("b.rs", r#"println!("{{price}} {a} price"); route("/{price}");"#),
+        ("b.java", r#"x = "${price} {price}";"#),
+    ]
+    .into_iter()
+    .filter(|(name, code)| uses_price(name, code));
+    assert_eq!(Vec::from_iter(listed), []);
+}
+
 #[test]
 fn a_symbol_is_read_by_indentation_where_there_is_no_grammar() {
     let repo = repo().keep(

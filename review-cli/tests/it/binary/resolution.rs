@@ -329,6 +329,15 @@ fn find_references_separates_uses_from_namesakes() {
 }
 
 #[test]
+fn a_call_in_an_f_string_leads_to_its_definition_and_is_shown_as_a_caller() {
+    let price = ("a.py", "def price(x):\n    return OLD\n");
+    let label = ("b.py", "import a\n\ndef label(x):\n    return f\"{a.price(x)} RIGHT\"\n");
+    check(&[price, label], "x + 1");
+    let price = ("a.py", "def price(x):\n    return RIGHT(x)\n");
+    check(&[("b.py", "import a\n\ndef label(x):\n    return OLD\n"), price], "f\"{a.price(x)}\"");
+}
+
+#[test]
 fn a_removed_name_is_said_to_be_used_or_unused_only_if_that_is_certain() {
     let old = "def net():\n    pass\n\ndef gross():\n    pass\n";
     let facts = |new: &str, more: (&str, &str), flags| {
