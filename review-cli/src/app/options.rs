@@ -14,7 +14,7 @@ use crate::{Effort, endpoint::Api, process::CommandLine};
 #[derive(Args, Clone, Default)]
 pub(crate) struct ReviewerOptions {
     /// The kind of reviewer. With `checks`, only the built-in checks run and no model is called [default:
-    /// checks]
+    /// `checks`, except for `review pr`, which has no default]
     #[arg(long, global = true, ignore_case = true, help_heading = "Reviewer")]
     pub(crate) reviewer: Option<ReviewerKind>,
     /// The program to run with `--reviewer command`, without a shell. With the reviewer `claude` or `codex`,

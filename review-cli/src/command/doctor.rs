@@ -69,7 +69,7 @@ pub(crate) async fn run(scope: &Scope, probe: bool, config: Result<Config, app::
     for (subject, result) in &checks {
         let line = match result {
             Ok(details) => format!("ok    {subject}: {details}"),
-            Err(problem) => format!("mend  {subject}: {problem}"),
+            Err(problem) => format!("error {subject}: {problem}"),
         };
         output::print(
             text::for_terminal(&hints::append_flag_hint(&line)).replace('\n', "\n      ") + "\n",

@@ -93,12 +93,12 @@ fn guidance_says_why_each_layer_applies() {
 }
 
 #[test]
-fn doctor_says_what_to_mend() {
+fn doctor_marks_each_failed_check_as_an_error() {
     let repo = change();
     repo.review("doctor").exits(0).says("no model reads the change");
     repo.review("doctor --reviewer command --command /no/such/program")
         .exits(2)
-        .says("mend  reviewer")
+        .says("error reviewer")
         .says("ok    repository");
     let (server, flags) = super::model(|_| crate::support::server::Say::text(""));
     repo.review(&format!("doctor {flags}")).exits(0).says("attested");
@@ -108,11 +108,11 @@ fn doctor_says_what_to_mend() {
         .says("nothing answers");
     repo.review("doctor --config /no/such/file")
         .exits(2)
-        .says("mend  configuration")
+        .says("error configuration")
         .says("ok    repository");
     Ran::of(repo.binary("doctor").current_dir(repo.outside("home")))
         .exits(2)
-        .says("mend  repository");
+        .says("error repository");
     change_over(&[(".review/skills/review/SKILL.md", "---\nmode: append\n")])
         .review("doctor")
         .exits(2)
@@ -194,6 +194,13 @@ fn advice_from_the_libraries_gets_its_flag() {
     repo.review("").says("`review --uncommitted`");
     repo.git(&["branch", "-m", "main", "trunk"]);
     repo.review("").refused("name a base (--base)");
+}
+
+#[test]
+fn the_help_of_pr_promises_no_default_reviewer() {
+    let help = Repo::new().review("pr --help").exits(0).stdout;
+    let help = Vec::from_iter(help.split_whitespace()).join(" ");
+    assert!(help.contains("except for `review pr`, which has no default"), "{help}");
 }
 
 #[test]

@@ -100,7 +100,7 @@ impl Report {
         let unconfirmed = self.unconfirmed.len();
         let mut gaps = Vec::from_iter((unconfirmed > 0).then(|| {
             format!(
-                "{} that the judge could not be asked about",
+                "{} for which the judge gave no usable answer",
                 count(unconfirmed, "blamed commit")
             )
         }));

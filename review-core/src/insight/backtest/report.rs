@@ -32,7 +32,7 @@ pub struct Report {
     pub cases: Vec<CaseReport>,
     /// The blamed commits that were left out, because the judge did not think that they caused the bug.
     pub rejected: Vec<Case>,
-    /// The blamed commits that were left out, because the judge could not be asked about them.
+    /// The blamed commits that were left out, because the judge gave no usable answer about them.
     pub unconfirmed: Vec<Case>,
     /// The newest commit of the history. It supplied the guidance, unless a configuration had its own.
     pub base: Option<CommitId>,

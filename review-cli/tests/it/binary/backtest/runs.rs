@@ -131,6 +131,10 @@ fn a_blamed_commit_counts_only_if_the_judge_confirms_it() {
     assert_eq!(server.requests().len(), 4);
     repo.review(&format!("backtest {}", flags.replace("--format json", "")))
         .says("blamed (weaker)");
+
+    let (_server, flags) = model(|_| Say::text("Perhaps."));
+    repo.review(&format!("backtest --fresh {}", flags.replace("--format json", "")))
+        .says("2 blamed commits for which the judge gave no usable answer");
 }
 
 #[test]
