@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use review_core::source::Memory;
-use review_fuzz::{CLEAN, path, review};
+use review_core::{fuzzing, source::Memory};
+use review_fuzz::{CLEAN, finish, is_sampled, path, review};
 
 const NAMES: [&str; 8] =
     ["a.py", "Cargo.lock", "package-lock.json", "go.sum", "a.ipynb", "a.csv", "a.png", "a.svg"];
@@ -18,8 +18,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         2 => Memory::new().deleted(name, bytes),
         _ => Memory::new().edited(name, &bytes[..bytes.len() / 2], bytes),
     };
-    let files = source.change().diff.files().len();
+    let change = source.change();
     let is_planted = choice >> 6 == 0 && !bytes.windows(8).any(|it| it == &token.as_bytes()[4..12]);
+    let shown = finish(fuzzing::selected_diff(&change));
+    assert!(!is_planted || !String::from_utf8_lossy(&shown).contains(&token));
+    if !is_sampled(bytes) {
+        return;
+    }
+    let files = change.diff.files().len();
     let outcome = review(source, move |request| {
         assert!(!is_planted || !request.prompt().to_string().contains(&token));
         CLEAN.into()

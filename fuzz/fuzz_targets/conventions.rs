@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use review_core::Settings;
-use review_fuzz::{answering, path, run, sample, under_the_contract};
+use review_core::{Settings, fuzzing};
+use review_fuzz::{answering, finish, is_sampled, path, run, sample, under_the_contract};
 
 const NAMES: [&str; 6] = [
     "AGENTS.md",
@@ -18,8 +18,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&choice, bytes)) = bytes.split_first() else { return };
     let name = NAMES[usize::from(choice) % NAMES.len()];
     let source =
-        sample().trusted(path(name), bytes).trusted(path("docs/a.md"), "Be kind. @../AGENTS.md");
-    let review = answering(source, under_the_contract);
+        || sample().trusted(path(name), bytes).trusted(path("docs/a.md"), "Be kind. @../AGENTS.md");
+    match name {
+        ".gitattributes" => _ = finish(fuzzing::selected_diff(&source().change())),
+        _ => fuzzing::convention(bytes),
+    }
+    if !is_sampled(bytes) {
+        return;
+    }
+    let review = answering(source(), under_the_contract);
     // So little room that most texts are cut into their sections.
     let mut settings = Settings::default();
     settings.max_convention_bytes = usize::from(choice) * 4;

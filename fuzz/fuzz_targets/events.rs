@@ -14,6 +14,8 @@ use serde_json::Value;
 
 static REQUEST: LazyLock<Request> = LazyLock::new(|| request(&sample().change(), Clock::new()));
 
+review_fuzz::mutate_json!();
+
 libfuzzer_sys::fuzz_target!(|stream: &str| {
     let events = || stream.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();

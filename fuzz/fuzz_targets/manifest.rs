@@ -4,6 +4,8 @@
 
 use review_core::workspace::Manifest;
 
+review_fuzz::mutate_json!();
+
 libfuzzer_sys::fuzz_target!(|json: &str| {
     let Ok(manifest) = Manifest::from_json(json) else { return };
     assert_eq!(Manifest::from_json(&manifest.to_json()).expect("its own form"), manifest);

@@ -4,6 +4,8 @@
 
 use review_github::{PullRequestId, webhook::Event};
 
+review_fuzz::mutate_json!();
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let events = ["pull_request", "issue_comment"].map(|name| Event::parse(name, text.as_bytes()));
     let named = events.into_iter().flatten().flatten().map(|event| event.pull_request);

@@ -1,4 +1,10 @@
-//! Runs whole reviews in memory, so that a target reaches what follows its parser too.
+//! What the targets share. This file runs whole reviews in memory, so that a target reaches what follows its
+//! parser too.
+
+pub mod archive;
+pub mod forge;
+pub mod json;
+pub mod server;
 
 use std::{
     hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher, Hash},
@@ -117,6 +123,31 @@ pub fn assert_quiet(output: &str) {
     let acts = |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || c == '\u{202e}';
     assert!(!output.contains(acts) && !output.contains("##["), "{output:?}");
     assert!(!output.lines().any(|line| line.trim_start().starts_with("::")), "{output:?}");
+}
+
+/// Splits `input` at each `§` into exactly `N` texts, of which the last ones may be empty.
+pub fn texts<const N: usize>(input: &str) -> [&str; N] {
+    let mut texts = input.split('§');
+    std::array::from_fn(|_| texts.next().unwrap_or_default())
+}
+
+/// Returns the item that the first byte of `input` chooses, where `0` is the first, and the rest of `input`.
+pub fn choose<'a, 'b, T>(items: &'a [T], input: &'b str) -> Option<(&'a T, &'b str)> {
+    let (first, rest) = input.split_at_checked(1)?;
+    Some((&items[usize::from(first.as_bytes()[0].wrapping_sub(b'0')) % items.len()], rest))
+}
+
+/// `page` has no element that runs code or loads a file, and no attribute that runs code.
+pub fn assert_inert_html(page: &str) {
+    for tag in page.split('<').skip(1).map(|rest| rest.split('>').next().unwrap_or(rest)) {
+        let name = tag.split([' ', '/']).next().unwrap_or_default().to_ascii_lowercase();
+        assert!(!matches!(&*name, "script" | "img" | "iframe" | "link" | "object"), "{tag}");
+        let mut outside_quotes = tag.split('"').step_by(2);
+        assert!(
+            !outside_quotes.any(|it| it.contains(" on")) && !tag.contains("\"javascript:"),
+            "{tag}"
+        );
+    }
 }
 
 struct Answering<F>(F);

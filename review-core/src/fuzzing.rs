@@ -22,10 +22,15 @@ use crate::{
 };
 pub use crate::{
     dependencies::fuzzing::{package, pinned_packages},
-    guidance::fuzzing::fitted_text,
+    finding::fuzzing::suggestion,
+    flow::selection::fuzzing::selected_diff,
+    guidance::fuzzing::{convention, fitted_text},
+    ledger::quotes::quoted_line,
+    prompt::fuzzing::related_code,
     proof::fuzzing::test_output,
     publish::issues::fuzzing::closed_issues,
     resolve::fuzzing::source_file,
+    reviewer::tool_loop::fuzzing::tool_result,
 };
 
 /// Returns the built-in checks.

@@ -88,23 +88,30 @@ fn for_downloads(mut store: PackageStore) -> PackageStore {
     let go_files = go_file.into_iter().flatten().map(|it| it.join("go/env")).chain(named("GOENV"));
     let go_settings = Vec::from_iter(go_files.filter_map(read)).join("\n");
     for name in ["GOPRIVATE", "GONOPROXY"] {
-        let saved = go_settings.lines().filter_map(|it| it.strip_prefix(name)?.strip_prefix('='));
-        let exported = env::var(name).unwrap_or_default();
-        let globs = saved.chain([&*exported]).flat_map(|list| list.split(',')).map(str::trim);
-        for glob in globs.filter(|glob| !glob.is_empty()) {
+        for glob in go_globs(&go_settings, name, &env::var(name).unwrap_or_default()) {
             store = store.private(Ecosystem::Go, glob);
         }
     }
 
-    // A line such as `@corp:registry=…` gives a scope its own registry.
     let npmrc =
         named("NPM_CONFIG_USERCONFIG").or(in_home(".npmrc")).and_then(read).unwrap_or_default();
-    for (scope, _) in npmrc.lines().filter_map(|line| line.trim().split_once(":registry")) {
-        if scope.starts_with('@') {
-            store = store.private(Ecosystem::Npm, scope);
-        }
+    for scope in npm_scopes(&npmrc) {
+        store = store.private(Ecosystem::Npm, scope);
     }
     store.proxy_from_environment()
+}
+
+/// Returns the globs that Go's file of `settings` lists under `name`, and those in the `exported` list.
+pub(super) fn go_globs<'a>(settings: &'a str, name: &str, exported: &'a str) -> Vec<&'a str> {
+    let saved = settings.lines().filter_map(|it| it.strip_prefix(name)?.strip_prefix('='));
+    let globs = saved.chain([exported]).flat_map(|list| list.split(',')).map(str::trim);
+    globs.filter(|glob| !glob.is_empty()).collect()
+}
+
+/// Returns the scopes to which `npmrc` gives their own registry, in a line such as `@corp:registry=…`.
+pub(super) fn npm_scopes(npmrc: &str) -> impl Iterator<Item = &str> {
+    let scopes = npmrc.lines().filter_map(|line| Some(line.trim().split_once(":registry")?.0));
+    scopes.filter(|scope| scope.starts_with('@'))
 }
 
 /// Returns the folders in which the package managers may keep their caches, on any operating system.

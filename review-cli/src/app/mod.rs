@@ -16,6 +16,9 @@ mod credentials;
 mod dependencies;
 mod files;
 mod forges;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod ids;
 mod journal;
 mod local;

@@ -15,6 +15,9 @@ mod archive;
 mod caches;
 mod disk;
 mod download;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod store;
 mod unpacked;
 

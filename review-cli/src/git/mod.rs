@@ -30,6 +30,9 @@ pub(crate) mod escalation;
 pub(crate) mod fetch;
 mod file;
 mod folder;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gate;
 mod history;
 mod ids;

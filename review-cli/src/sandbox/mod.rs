@@ -16,6 +16,9 @@ mod bubblewrap;
 mod canary;
 mod container;
 mod files;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod host;
 mod launcher;
 mod layout;

@@ -89,7 +89,7 @@ pub(super) async fn run(
 
 /// The first and the last bytes of a stream.
 #[derive(Default)]
-struct Tail {
+pub(super) struct Tail {
     start: Vec<u8>,
     end: Vec<u8>,
     total: u64,
@@ -107,10 +107,7 @@ impl Tail {
         let Some(mut stream) = stream else { return Ok(()) };
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = stream.read(&mut buffer).await {
-            self.start.extend(buffer[..count].iter().take(STARTED.len() - self.start.len()));
-            self.end.extend_from_slice(&buffer[..count]);
-            self.end.drain(..self.end.len().saturating_sub(KEPT_BYTES + STARTED.len()));
-            self.total += count as u64;
+            self.push(&buffer[..count]);
             if self.total > limit {
                 return Err(TooMuchOutput);
             }
@@ -118,11 +115,18 @@ impl Tail {
         Ok(())
     }
 
-    fn has_started(&self) -> bool {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.start.extend(bytes.iter().take(STARTED.len() - self.start.len()));
+        self.end.extend_from_slice(bytes);
+        self.end.drain(..self.end.len().saturating_sub(KEPT_BYTES + STARTED.len()));
+        self.total += bytes.len() as u64;
+    }
+
+    pub(super) fn has_started(&self) -> bool {
         self.start == STARTED.as_bytes()
     }
 
-    fn into_output(self, exit: Exit, root: &Path) -> RunOutput {
+    pub(super) fn into_output(self, exit: Exit, root: &Path) -> RunOutput {
         let is_truncated = self.total > self.end.len() as u64;
         let text = String::from_utf8_lossy(self.end.get(STARTED.len()..).unwrap_or_default());
         // The end of a secret would not be recognised without its start, so a word that was cut is dropped.

@@ -63,10 +63,7 @@ impl Meter {
         for id in descendants(self.process?) {
             let status = fs::read(format!("/proc/{id}/status")).unwrap_or_default();
             let status = String::from_utf8_lossy(&status);
-            let number = |name: &str| {
-                let value = status.lines().find_map(|line| line.strip_prefix(name));
-                value.and_then(|it| it.split_whitespace().next()?.parse::<u64>().ok()).unwrap_or(0)
-            };
+            let number = |name| number_in_status(&status, name);
             threads += number("Threads:");
             kibibytes += number("RssAnon:") + number("RssShmem:") + number("VmSwap:");
         }
@@ -110,8 +107,17 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
     found
 }
 
+/// Returns the number after `name` in the text of `/proc/ID/status`, or 0 if there is none.
+pub(super) fn number_in_status(status: &str, name: &str) -> u64 {
+    let value = status.lines().find_map(|line| line.strip_prefix(name));
+    value.and_then(|it| it.split_whitespace().next()?.parse().ok()).unwrap_or(0)
+}
+
 fn parent_of(id: u32) -> Option<u32> {
+    parent_in_stat(&fs::read(format!("/proc/{id}/stat")).ok()?)
+}
+
+pub(super) fn parent_in_stat(line: &[u8]) -> Option<u32> {
     // The line is `ID (NAME) STATE PARENT …`, and a process can put any bytes in its name.
-    let line = fs::read(format!("/proc/{id}/stat")).ok()?;
-    String::from_utf8_lossy(&line).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    String::from_utf8_lossy(line).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
 }

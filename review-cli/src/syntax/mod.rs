@@ -2,6 +2,9 @@
 //!
 //! [`TreeSitter`] supports Rust, Python, Go, JavaScript, TypeScript, Java, C, C++, C#, Ruby and PHP.
 
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod grammars;
 mod hazards;
 mod names;

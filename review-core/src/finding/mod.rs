@@ -6,6 +6,8 @@
 //! findings suggest to a file.
 
 mod disposition;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod ground;
 mod id;
 mod merge;

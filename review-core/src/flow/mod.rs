@@ -38,7 +38,7 @@ mod reviewers;
 mod roles;
 mod rounds;
 mod run;
-mod selection;
+pub(crate) mod selection;
 mod single;
 mod stage;
 mod storage;

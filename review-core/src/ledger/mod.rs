@@ -49,7 +49,7 @@ mod incremental;
 pub(crate) mod marker;
 pub(crate) mod matching;
 mod push;
-mod quotes;
+pub(crate) mod quotes;
 mod rebuild;
 mod receipt;
 pub(crate) mod recheck;

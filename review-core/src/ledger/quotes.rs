@@ -153,6 +153,15 @@ fn before_comment<'a>(path: &RepoPath, line: &'a str) -> &'a str {
     comment.map_or(line, |at| &line[..from + at])
 }
 
+/// For the fuzzers: panics if `evidence` could prove a fix by quoting `line` after that was made a comment.
+#[cfg(feature = "fuzzing")]
+pub fn quoted_line(path: &RepoPath, evidence: &str, line: &str) {
+    let evidence = Evidence::new(evidence);
+    let parts = Vec::from_iter(evidence.spans());
+    _ = evidence.quotes(path, line, &parts);
+    assert!(!evidence.quotes(path, &format!("// {line}"), &parts));
+}
+
 /// Returns the edits that add or remove more than blank lines.
 pub(super) fn code_edits(file: &PushedFile) -> impl Iterator<Item = &Edit> {
     file.edits.iter().filter(|(removed, added)| {

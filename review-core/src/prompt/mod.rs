@@ -12,6 +12,8 @@ pub(crate) mod consultation;
 mod context;
 mod contract;
 mod fence;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod incremental;
 mod listing;
 mod parts;

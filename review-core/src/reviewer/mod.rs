@@ -11,7 +11,7 @@ mod evidence;
 mod function;
 mod model;
 mod schema;
-mod tool_loop;
+pub(crate) mod tool_loop;
 
 pub use error::ReviewerError;
 use std::{

@@ -112,6 +112,10 @@ impl Http {
                 "{address} is plain HTTP, so no credential is sent to it unless that is allowed"
             )));
         }
+        #[cfg(feature = "fuzzing")]
+        if let Some(server) = super::fuzzing::SERVER.get() {
+            return Ok(self.response(server(&method, &url, &headers), address));
+        }
         let client = self.client.get_or_try_init(async || self.build_client(&url)).await;
         let client = client?;
         let request = match (client.request(method, url), json) {
@@ -131,10 +135,14 @@ impl Http {
             sent => sent.map_err(|error| connection_failure(&address, error))?,
         };
         self.has_connected.store(true, Ordering::Relaxed);
+        Ok(self.response(inner, address))
+    }
+
+    fn response(&self, inner: reqwest::Response, address: String) -> Response {
         let kind =
             inner.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_stream = kind.is_some_and(|kind| kind.starts_with(b"text/event-stream"));
-        Ok(Response {
+        Response {
             status: inner.status(),
             retry_after: retry_after(inner.headers(), SystemTime::now()),
             is_stream,
@@ -143,7 +151,7 @@ impl Http {
             idle_timeout: self.idle_timeout,
             max_bytes: if is_stream { MAX_STREAM_BYTES } else { self.max_body_bytes },
             received: 0,
-        })
+        }
     }
 
     /// Returns false if the request would send a credential unencrypted and that is not allowed.

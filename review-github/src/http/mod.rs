@@ -8,6 +8,8 @@
 mod certificate;
 mod client;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod rest;
 mod url;
 

@@ -6,6 +6,8 @@
 mod abridge;
 mod attributes;
 mod deferred;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod known;
 mod moves;
 

@@ -119,7 +119,7 @@ impl Report {
     /// Returns whether every case was reviewed to the end and judged, with every configuration.
     pub fn is_complete(&self) -> bool {
         self.unconfirmed.is_empty()
-            && self.scores.iter().all(|it| it.blocked.count + it.unjudged + it.not_run == 0)
+            && self.scores.iter().all(|it| [it.blocked.count, it.unjudged, it.not_run] == [0; 3])
     }
 
     /// Returns the regressions that the first configuration reviewed, and did not catch.

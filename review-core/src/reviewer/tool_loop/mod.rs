@@ -6,6 +6,8 @@ mod backoff;
 mod conversation;
 mod dependency;
 mod execution;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod references;
 mod sandbox_tools;
 mod search;
