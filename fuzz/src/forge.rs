@@ -6,11 +6,12 @@ use review_core::{
     change::CommitId,
     conversation::Inbox,
     insight::{Activity, FalseAlarm, Period, stats::Stats},
-    publish::{Access, Accounts, Forge, ForgeError, PullRequests},
+    publish::{Access, Accounts, CheckRun, Forge, ForgeError, PublishOptions, PullRequests, plan},
+    testing::MemoryForge,
 };
 
 use crate::{
-    assert_inert_html, assert_quiet, is_sampled,
+    CLEAN, assert_inert_html, assert_quiet, finish, is_sampled, review, sample,
     server::{responses, serve},
 };
 
@@ -23,8 +24,20 @@ const GRANTS: [&str; 6] = ["admin", "owner", "write", "maintain", "access_level"
 
 pub static HEAD: LazyLock<CommitId> = LazyLock::new(|| "9".repeat(40).parse().expect("an id"));
 static PERIOD: LazyLock<Period> = LazyLock::new(|| {
-    let [start, end] = ["2026-01-01", "2026-03-01"].map(|day| day.parse().expect("a date"));
+    let [start, end] =
+        ["2026-01-01T00:00:00Z", "2026-03-01T00:00:00Z"].map(|it| it.parse().expect("a time"));
     Period::since(start).until(end)
+});
+
+/// Only a plan has a check run. The status `skipped` makes an adapter look at the server's version.
+static SKIPPED: LazyLock<CheckRun> = LazyLock::new(|| {
+    let forge = MemoryForge::new();
+    forge.push(sample());
+    let outcome = review(forge.clone(), |_| CLEAN.into());
+    let plan = finish(plan(&forge, &outcome, &PublishOptions::default().check_run("review")));
+    let mut check = plan.expect("a plan").check_run.expect("a check run");
+    check.conclusion = "skipped";
+    check
 });
 
 /// Runs `work` against the responses in `text`. The token goes to no other server, and is in no error.
@@ -55,7 +68,7 @@ pub async fn call(
             let others = forge.others(std::slice::from_ref(&HEAD)).await?;
             assert!(others.iter().all(|other| other.name() != forge.name()));
         }
-        b'5' => forge.start_check(&HEAD, "review").await?,
+        b'5' => forge.report_check(&HEAD, &SKIPPED).await?,
         b'6' => _ = Inbox::read(forge, Inbox::CAP).await,
         _ => {
             let activity = Activity::read(all, *PERIOD, &Accounts::default()).await?;

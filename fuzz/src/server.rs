@@ -37,11 +37,12 @@ pub fn serve<T>(
 }
 
 /// Returns one response for each line of `text`. Tabs separate a line's parts. The last part is the body, and
-/// each other part is a status or a header.
+/// each other part is a status or a header. A `¶` in a body stands for a line break.
 pub fn responses(text: &str) -> impl Iterator<Item = Response<Vec<u8>>> {
     text.lines().map(|line| {
         let mut parts = line.rsplit('\t');
-        let mut response = Response::new(parts.next().unwrap_or_default().into());
+        let mut response =
+            Response::new(parts.next().unwrap_or_default().replace('¶', "\n").into());
         for part in parts {
             let (name, value) = part.split_once(": ").unwrap_or_default();
             match (part.parse(), HeaderName::try_from(name), HeaderValue::try_from(value)) {

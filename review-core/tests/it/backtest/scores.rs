@@ -149,3 +149,10 @@ fn a_rule_hides_a_regression_if_it_is_no_longer_caught_or_no_longer_fails() {
         assert_eq!(Effect::between(&without, &with), effect);
     }
 }
+
+#[test]
+fn a_stored_report_is_incomplete_however_large_its_gaps_are() {
+    let mut report = report(vec![(Kind::Named, vec![blocked()])]);
+    report.scores[0].not_run = usize::MAX;
+    assert!(!Report::from_json(&report.to_json()).unwrap().is_complete());
+}
