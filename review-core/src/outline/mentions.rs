@@ -93,10 +93,10 @@ pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Returns whether `range` is a whole word of `text`, and not part of a longer word.
+/// Returns whether `range` is a whole word of `text`, and not part of a longer word. An empty range is no word.
 pub(crate) fn is_word(text: &[u8], range: Range<usize>) -> bool {
     let neighbours = [text[..range.start].last(), text.get(range.end)];
-    !neighbours.into_iter().flatten().any(|byte| is_word_byte(*byte))
+    !range.is_empty() && !neighbours.into_iter().flatten().any(|byte| is_word_byte(*byte))
 }
 
 /// Returns the whole-word occurrences of `names` in the file content `bytes`.

@@ -83,6 +83,16 @@ fn a_go_package_of_the_same_module_is_missing_only_if_nothing_can_supply_it() {
 }
 
 #[test]
+fn a_go_import_that_ends_in_a_slash_does_not_stop_the_review() {
+    // The repository is searched for the last part of the import, which is empty here.
+    let module = [("go.mod", "module x.test/shop\n\n")];
+    assert_eq!(
+        facts(&module, &[], ("main.go", "package main\n\nimport \"x.test/shop/tax/\"\n")),
+        ["main.go:3 imports `x.test/shop/tax/`, and the repository has no folder tax."]
+    );
+}
+
+#[test]
 fn a_java_class_or_member_is_missing_only_if_nothing_can_supply_it() {
     let project =
         [("src/shop/Cart.java", "package shop;\npublic class Cart {\n  static int size;\n}\n")];
