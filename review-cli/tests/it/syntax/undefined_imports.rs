@@ -371,3 +371,13 @@ fn a_jar_may_add_classes_to_a_package_that_is_not_in_a_java_module() {
     assert_eq!(java_facts(&[("other/module-info.java", MODULE.1)], IMPORTS_CLASS), NOTHING);
     assert_eq!(java_facts(&[], IMPORTS_MEMBER).len(), 1);
 }
+
+#[test]
+fn a_go_import_that_ends_in_a_slash_does_not_stop_the_review() {
+    // The repository is searched for the last part of the import, which is empty here.
+    let module = [("go.mod", "module x.test/shop\n\n")];
+    assert_eq!(
+        facts(&module, &[], ("main.go", "package main\n\nimport \"x.test/shop/tax/\"\n")),
+        ["main.go:3 imports `x.test/shop/tax/`, and the repository has no folder tax."]
+    );
+}
