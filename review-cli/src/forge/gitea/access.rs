@@ -20,14 +20,15 @@ pub(super) async fn of(api: &Api, login: &str) -> Result<Access> {
     Ok(match reply["permission"].as_str() {
         Some("admin" | "owner") => Access::Admin,
         Some("write") => Access::Write,
-        Some("read") if is_in_a_writing_team(api, login).await? => Access::Write,
+        Some("none" | "read") if is_in_a_writing_team(api, login).await? => Access::Write,
         _ => Access::None,
     })
 }
 
 /// Returns whether `login` is in a team with write access to the code. This is needed because a team can
 /// have write access to the code alone (the unit `repo.code`), and the permission that Gitea reports for
-/// a user does not reflect that.
+/// a user does not reflect that. For a member of such a team, Gitea reports `read` on a public repository, and
+/// `none` on a private one.
 async fn is_in_a_writing_team(api: &Api, login: &str) -> Result<bool> {
     let teams: Vec<Value> = match api.get(&path(api, "/teams")).await {
         // Status 405 means that the repository does not belong to an organisation, so it has no teams.

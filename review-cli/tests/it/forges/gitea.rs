@@ -164,6 +164,43 @@ async fn a_team_makes_a_writer_only_if_it_may_write_code() {
 
 #[tokio::test]
 #[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn a_team_alone_makes_a_writer_of_someone_who_is_no_collaborator() {
+    for (is_private, reported) in [(true, "none"), (false, "read")] {
+        let mut host = Gitea::start();
+        let owner = host.name.replace('/', "-");
+        call(MAINTAINER, "POST", "orgs", json!({ "username": owner }));
+        let moved = host.call(MAINTAINER, "POST", "transfer", json!({ "new_owner": owner }));
+        host.name = moved["full_name"].as_str().unwrap().into();
+        host.call(MAINTAINER, "PATCH", "", json!({ "private": is_private }));
+        let forge = host.connect();
+        assert_eq!(forge.access(READER).await.unwrap(), Access::None);
+
+        for (name, units, has_the_repository, access) in [
+            ("elsewhere", json!({ "repo.code": "write" }), false, Access::None),
+            ("planners", json!({ "repo.issues": "write" }), true, Access::None),
+            ("triagers", json!({ "repo.code": "read", "repo.pulls": "write" }), true, Access::None),
+            ("coders", json!({ "repo.code": "write" }), true, Access::Write),
+        ] {
+            let team = json!({
+                "name": name,
+                "permission": "write",
+                "units_map": units,
+                "includes_all_repositories": has_the_repository,
+            });
+            let team = &call(MAINTAINER, "POST", &format!("orgs/{owner}/teams"), team)["id"];
+            call(MAINTAINER, "PUT", &format!("teams/{team}/members/{BOT}"), Value::Null);
+            assert_eq!(forge.access(READER).await.unwrap(), Access::None, "outside {name}");
+            call(MAINTAINER, "PUT", &format!("teams/{team}/members/{READER}"), Value::Null);
+            assert_eq!(forge.access(READER).await.unwrap(), access, "in {name}");
+        }
+        let path = format!("collaborators/{READER}/permission");
+        assert_eq!(host.call(BOT, "GET", &path, Value::Null)["permission"], reported);
+        assert_eq!(host.call(READER, "GET", "", Value::Null)["permissions"]["push"], true);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
 async fn a_branch_is_found_by_any_name_and_a_missing_one_is_no_error() {
     let host = Gitea::start();
     host.open_and_close_another();
