@@ -106,7 +106,8 @@ impl<'a> PreparedChange<'a> {
             && !plan.settings.force
             && rules_were_read
             && !proving::has_work(run, plan, &self.known_findings.sorted.findings)
-            && !plan.change.ledger.has_restore_to_record(&self.known_findings.sorted.findings)
+            && !plan.change.ledger.has_command_to_record(&self.known_findings.sorted)
+            && !plan.change.ledger.newest_review_contradicts(receipt)
             && self.earlier.can_reuse(receipt))
         .then_some(receipt)
     }

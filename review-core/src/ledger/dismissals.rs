@@ -151,6 +151,16 @@ impl History {
         self.records().flat_map(|(_, record)| &record.dismissed)
     }
 
+    /// Returns those of `dismissals` that no marker stores yet.
+    pub(super) fn unrecorded_dismissals<'a>(
+        &'a self,
+        dismissals: &'a [Dismissal],
+    ) -> impl Iterator<Item = &'a Dismissal> {
+        let recorded =
+            HashSet::<_>::from_iter(self.recorded_dismissals().map(|it| (&it.id, &it.at)));
+        dismissals.iter().filter(move |it| !recorded.contains(&(&it.id, &it.at)))
+    }
+
     /// Returns the restores that the markers of our bot's reviews store.
     fn recorded_restores(&self) -> impl Iterator<Item = &Restore> {
         self.records().flat_map(|(_, record)| &record.restored)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{head::Revision, receipt::Receipt};
 use crate::{
     change::Digest,
-    finding::{Dismissal, Finding, Place, Severity},
+    finding::{Dismissal, Finding, Findings, Place, Severity},
     verdict::Verdict,
 };
 
@@ -23,6 +23,8 @@ pub struct Ledger {
     pub receipts: Vec<Receipt>,
     /// The ids of the findings that a `/review restore` comment has restored, if no review has recorded that.
     pub(crate) unrecorded_restores: HashSet<String>,
+    /// The finding id and the time of each dismissal that a review on this pull request has yet to record.
+    pub(crate) unrecorded_dismissals: HashSet<(String, String)>,
     pub(crate) entries: Vec<Entry>,
     /// The id of our bot's newest review when this ledger was read from a forge, or 0 if there was no
     /// review. Publishing uses it to tell which reviews were posted after the run began. It is `None` if
@@ -117,11 +119,22 @@ impl Ledger {
         (!later.iter().any(withdraws)).then_some(receipt)
     }
 
-    /// Returns whether one of `findings` was restored by a comment that no review has recorded. A new review
-    /// must then be posted, or else deleting the comment would undo the restore.
-    pub(crate) fn has_restore_to_record(&self, findings: &[Finding]) -> bool {
-        let mut members = findings.iter().flat_map(Finding::ungrouped);
-        members.any(|it| self.unrecorded_restores.contains(&it.id))
+    /// Returns whether a finding in `sorted` was restored or dismissed by a comment that no review has recorded.
+    /// A new review must then be posted, or else deleting the comment would undo the command.
+    pub(crate) fn has_command_to_record(&self, sorted: &Findings) -> bool {
+        let mut counting = sorted.findings.iter().flat_map(Finding::ungrouped);
+        let mut applied = sorted.withheld.iter().flat_map(|it| &it.dismissal);
+        counting.any(|it| self.unrecorded_restores.contains(&it.id))
+            || applied
+                .any(|it| self.unrecorded_dismissals.contains(&(it.id.clone(), it.at.clone())))
+    }
+
+    /// Returns whether the pull request's newest review of the same kind (`Flow`) is incomplete, or has another
+    /// result than `receipt`. A run that reuses a verdict posts no review, so that review would then contradict
+    /// the check.
+    pub(crate) fn newest_review_contradicts(&self, receipt: &Receipt) -> bool {
+        let newest = self.cursor.and(self.receipts.iter().rfind(|it| it.flow == receipt.flow));
+        newest.is_some_and(|it| !it.can_withdraw() || !it.has_same_result(receipt))
     }
 
     /// Returns the receipt of the newest complete review that has this `basis`, which is the hash of the kind

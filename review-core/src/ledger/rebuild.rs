@@ -59,9 +59,13 @@ impl History {
         let inherited_dismissals =
             inherited_dismissals.into_iter().filter(|it| !dismissals.is_restored(it));
         let restores = self.unrecorded_restores(dismissals.restored.clone());
+        let active = Vec::from_iter(dismissals.active.iter().cloned().chain(inherited_dismissals));
+        // A marker stores only the dismissals of findings that were recorded on this pull request.
+        let to_record = self.unrecorded_dismissals(&active).filter(|it| opened.contains(&it.id));
         Ledger {
             unrecorded_restores: restores.map(|(id, _)| id).collect(),
-            dismissals: dismissals.active.iter().cloned().chain(inherited_dismissals).collect(),
+            unrecorded_dismissals: to_record.map(|it| (it.id.clone(), it.at.clone())).collect(),
+            dismissals: active,
             receipts: self.records().map(|(_, record)| record.receipt.clone()).collect(),
             entries: self.replay(&entries, |_, _| true),
             cursor: Some(self.newest_review_id()),

@@ -91,6 +91,12 @@ impl Receipt {
         Revision { merge_base: self.merge_base.clone(), head: self.head.clone() }
     }
 
+    /// Returns whether both reviews have the same verdict, number of findings and highest severity.
+    pub(crate) fn has_same_result(&self, other: &Self) -> bool {
+        (self.verdict, self.findings, self.highest_severity)
+            == (other.verdict, other.findings, other.highest_severity)
+    }
+
     /// Returns whether this review may withdraw an earlier request for changes. That is true for a complete
     /// review and for a skipped review, because both take every open finding into account.
     pub(crate) fn can_withdraw(&self) -> bool {

@@ -139,13 +139,19 @@ impl Planner<'_> {
     /// Normally only a review that was posted after this run began is returned. If the outcome is incomplete
     /// (see `Outcome::is_whole`), the newest review can also match, however old it is. An incomplete verdict
     /// is never reused, so every run reviews again, and posting each result would pile up identical reviews.
-    /// A complete review is rerun only on request, and that rerun is posted.
+    /// That review does not match if the outcome has a dismissal to record. A complete review is rerun only on
+    /// request, and that rerun is posted.
     pub(super) fn posted_review(&self) -> Option<&OwnReview> {
         let (key, newest) = (self.key(), self.history.newest_review_id());
         let cursor = self.cursor();
         let is_this_run = |review: &OwnReview| review.id > cursor;
-        let is_incomplete_rerun =
-            |review: &OwnReview| review.id == newest && !self.outcome.is_whole();
+        let has_dismissal_to_record = || {
+            let receipt = self.outcome.receipt_including_skips();
+            receipt.is_some_and(|it| !self.ledger_update(&it).dismissed.is_empty())
+        };
+        let is_incomplete_rerun = |review: &OwnReview| {
+            review.id == newest && !self.outcome.is_whole() && !has_dismissal_to_record()
+        };
         let mut same = self
             .history
             .records()

@@ -77,15 +77,14 @@ impl Planner<'_> {
     pub(super) fn is_already_recorded(&self, receipt: &Receipt) -> bool {
         let coverage = &self.outcome.coverage;
         let is_blocking = self.history.reviews.iter().any(|it| it.state == ReviewState::Blocking);
-        let result = |it: &Receipt| (it.verdict, it.findings, it.highest_severity);
         let last = self.last_review().map(|(_, record)| &record.receipt);
         let has_same_result = match coverage.carried.as_ref() {
             _ if receipt.skipped => {
                 receipt.verdict == Verdict::Pass
-                    || last.is_some_and(|it| result(it) == result(receipt))
+                    || last.is_some_and(|it| it.has_same_result(receipt))
             }
             Some(carried) if carried.files.len() == coverage.reviewed.len() => {
-                receipt.whole && last.is_some_and(|it| it.whole && result(it) == result(receipt))
+                receipt.whole && last.is_some_and(|it| it.whole && it.has_same_result(receipt))
             }
             _ => false,
         };

@@ -322,3 +322,78 @@ fn a_dismissal_of_a_group_covers_each_member_at_the_highest_severity_that_was_po
     pull.forge.comment("maintainer", &format!("/review dismiss {}", group.id));
     assert_eq!(pull.review(&Script::clean()).exit_code(), 0);
 }
+
+/// Runs twice, and returns the one review that was posted. No model may be called.
+#[track_caller]
+fn posted_once(pull: &Pull) -> String {
+    let (before, script) = (pull.forge.reviews().len(), Script::clean());
+    for _ in 0..2 {
+        pull.run(&script);
+        assert_eq!((pull.forge.reviews().len(), script.seen().len()), (before + 1, 0));
+    }
+    pull.forge.reviews().pop().unwrap().body
+}
+
+#[test]
+fn each_dismissal_and_each_restore_in_a_row_is_posted_once() {
+    for state in [PullState::Open, PullState::Draft] {
+        let pull = Pull::new();
+        pull.forge.add_writer("colleague");
+        pull.push(&[FILE]);
+        let id = pull.run(&script()).findings.remove(0).id;
+        pull.forge.set_state(state);
+        for by in ["maintainer", "colleague", "maintainer"] {
+            pull.forge.comment(by, &format!("/review dismiss {id} accepted Says {by}."));
+            let review = posted_once(&pull);
+            assert_has(&review, &format!("dismissed by {by} as accepted: Says {by}."));
+            assert_lacks(&review, "NEEDS_FIXES");
+            pull.forge.comment(by, &format!("/review restore {id}"));
+            assert_has(&posted_once(&pull), "NEEDS_FIXES");
+        }
+    }
+}
+
+#[test]
+fn a_dismissal_is_recorded_even_if_the_result_is_that_of_the_newest_review() {
+    for state in [PullState::Open, PullState::Draft] {
+        for is_restored_between in [true, false] {
+            let (mut pull, id) = with_two_findings();
+            pull.forge.add_writer("colleague");
+            pull.forge.set_state(state);
+            pull.forge.comment("maintainer", &format!("/review dismiss {id} wrong Guarded."));
+            posted_once(&pull);
+            if is_restored_between {
+                pull.forge.comment("maintainer", &format!("/review restore {id}"));
+            }
+            pull.forge.comment("colleague", &format!("/review dismiss {id} accepted Rare."));
+            assert_has(&posted_once(&pull), "dismissed by colleague as accepted: Rare.");
+
+            // Every comment has been deleted.
+            pull.wire.page = Some(Page::default());
+            assert_has(&pull.review(&Script::clean()).withheld[0].reason, "colleague");
+        }
+    }
+}
+
+#[test]
+fn a_dismissal_on_another_pull_request_does_not_keep_a_verdict_from_being_reused() {
+    let (first, id) = with_two_findings();
+    first.forge.comment("maintainer", &format!("/review dismiss {id} Guarded."));
+    let second = first.another();
+    assert_eq!(second.run(&Script::clean()).findings.len(), 1);
+    assert!(second.run(&Script::clean()).reused.is_some());
+}
+
+#[test]
+fn a_return_to_earlier_settings_is_posted_if_the_newest_review_has_another_result() {
+    let mut pull = Pull::new();
+    pull.push(&[FILE]);
+    pull.run(&Script::finding(&[finding("a.py", 1, "medium", "Wrong.")]));
+    let (lenient, strict) = (pull.settings.fail_on, "medium".parse().unwrap());
+    pull.settings.fail_on = strict;
+    assert_eq!(pull.run(&Script::clean()).exit_code(), 1);
+    for (fail_on, verdict) in [(lenient, "**PASS"), (strict, "**NEEDS_FIXES")] {
+        pull.settings.fail_on = fail_on;
+        assert_has(&posted_once(&pull), verdict);
+    }
+}

@@ -203,13 +203,13 @@ fn a_comment_takes_the_lines_and_the_suggestion_that_its_forge_can() {
 }
 
 #[test]
-fn a_pass_that_may_have_withdrawn_a_request_ends_the_repeats_of_that_review() {
+fn a_later_pass_ends_the_repeats_of_a_failed_review() {
     for is_whole in [true, false] {
         let mut pull = failed();
         pull.settings.verify = true;
         let outcome = pull.review(&oracle(&[], |_| Some(0), |_| Some("It is guarded.".into())));
         pull.publish(&if is_whole { outcome } else { partial(outcome) }).unwrap();
         pull.settings.verify = false;
-        assert_eq!(pull.review(&finds(&[])).reused.is_some(), !is_whole);
+        assert_eq!(pull.review(&finds(&[])).reused, None);
     }
 }
