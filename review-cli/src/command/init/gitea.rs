@@ -45,7 +45,7 @@ pub(super) fn write_workflow(work_tree_root: &Path, args: &InitArgs, config: &Co
         has_secret_endpoint.then(|| format!("Add the secret {ENDPOINT_SECRET}, with the endpoint's URL. The URL may hold a key, so it is not in the file.")),
         key.and(options.model.is_none().then(|| "Add the variable REVIEW_MODEL.".into())),
         Some("Turn on Actions, and register one runner with the label `review:docker://rust:1` and a capacity of one. Set `docker_host: \"-\"` under `container` in its configuration, and do not run it in host mode. With the Docker socket or in host mode, a pull request's own workflow could replace the `review` program.".into()),
-        Some("Merge the file into each branch that takes pull requests, and require the status `review` in that branch's protection rule.".into()),
+        Some("Merge the file into each branch that takes pull requests, and require the status `review` in that branch's protection rule. In that rule, also select \"Administrators must follow branch protection rules\", or the reviewer's token can force a merge.".into()),
     ];
     job::write(&folder(work_tree_root, args.github).join("review.yml"), &workflow, steps)
 }

@@ -64,6 +64,20 @@ async fn a_rename_a_comment_or_a_move_does_not_let_a_defect_merge() {
 
 #[tokio::test]
 #[ignore = "needs the Gitea that `.ci/forges` starts"]
+async fn the_review_account_can_force_a_merge_unless_admins_must_follow_the_rule() {
+    let host = failed(&[("calc.py", MEAN)], 2).await;
+    for must_follow in [true, false] {
+        let setting = json!({ "block_admin_merge_override": must_follow });
+        host.call(MAINTAINER, "PATCH", "branch_protections/main", setting);
+        // This also waits for Gitea, which checks the pull request again after the rule has changed.
+        assert!(!merges(&host));
+        let merge = json!({ "Do": "merge", "force_merge": true });
+        assert_eq!(host.fails(BOT, "POST", "pulls/1/merge", merge), must_follow);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the Gitea that `.ci/forges` starts"]
 async fn a_dedent_and_a_fix_beside_an_innocent_twin_can_merge() {
     let early = "def total(xs):\n    for x in xs:\n        add(x)\n        return result\n";
     let twins = "def is_admin(user):\n    return True\n\ndef is_ready():\n    return True\n";
