@@ -143,7 +143,7 @@ impl Inbox {
                         && access < Access::Admin;
                     match history.target(rest, comment, tag).0 {
                         None => refused(
-                            "it names no finding of ours. Reply in the finding's thread, or give its full id",
+                            "it names no finding of ours. Reply in the finding's thread, or give at least the first four characters of its id, and more if another id starts the same way",
                         ),
                         Some(Target::Finding(id, severity))
                             if is_by_author

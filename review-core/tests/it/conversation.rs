@@ -83,6 +83,7 @@ fn a_refused_command_is_told_why_and_cannot_flood_the_page() {
         ("stranger", "/review ask Why?", "only the author and people with write access"),
         ("author", "/review dismiss Fine.", "takes write access"),
         ("maintainer", "/review dismiss Fine.", "names no finding"),
+        ("maintainer", "/review dismiss 0000 Fine.", "at least the first four characters"),
         ("maintainer", "/review approve", "the commands are"),
     ] {
         let pull = failing();
