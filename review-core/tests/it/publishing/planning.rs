@@ -213,3 +213,18 @@ fn a_later_pass_ends_the_repeats_of_a_failed_review() {
         assert_eq!(pull.review(&finds(&[])).reused, None);
     }
 }
+
+#[test]
+fn a_whole_review_is_posted_again_after_a_partial_one_of_the_same_commit() {
+    let mut pull = pull_of(3);
+    pull.run(&finds(&[]));
+    pull.settings.force = true;
+    pull.publish(&partial(pull.review(&finds(&[])))).unwrap();
+    pull.settings.force = false;
+    assert_eq!(pull.forge.reviews().len(), 2);
+    for _ in 0..2 {
+        let script = finds(&[]);
+        assert_eq!(pull.run(&script).exit_code(), 0);
+        assert_eq!((pull.forge.reviews().len(), script.seen().len()), (3, 0));
+    }
+}
