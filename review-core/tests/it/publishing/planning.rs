@@ -203,13 +203,28 @@ fn a_comment_takes_the_lines_and_the_suggestion_that_its_forge_can() {
 }
 
 #[test]
-fn a_pass_that_may_have_withdrawn_a_request_ends_the_repeats_of_that_review() {
+fn a_later_pass_ends_the_repeats_of_a_failed_review() {
     for is_whole in [true, false] {
         let mut pull = failed();
         pull.settings.verify = true;
         let outcome = pull.review(&oracle(&[], |_| Some(0), |_| Some("It is guarded.".into())));
         pull.publish(&if is_whole { outcome } else { partial(outcome) }).unwrap();
         pull.settings.verify = false;
-        assert_eq!(pull.review(&finds(&[])).reused.is_some(), !is_whole);
+        assert_eq!(pull.review(&finds(&[])).reused, None);
+    }
+}
+
+#[test]
+fn a_whole_review_is_posted_again_after_a_partial_one_of_the_same_commit() {
+    let mut pull = pull_of(3);
+    pull.run(&finds(&[]));
+    pull.settings.force = true;
+    pull.publish(&partial(pull.review(&finds(&[])))).unwrap();
+    pull.settings.force = false;
+    assert_eq!(pull.forge.reviews().len(), 2);
+    for _ in 0..2 {
+        let script = finds(&[]);
+        assert_eq!(pull.run(&script).exit_code(), 0);
+        assert_eq!((pull.forge.reviews().len(), script.seen().len()), (3, 0));
     }
 }
