@@ -32,7 +32,12 @@ async fn call(choice: u8, text: &str) -> Result<(), Box<dyn Error>> {
     let (all, pull_request) = (GITHUB.pull_requests(id.repository()), GITHUB.pull_request(id));
     match choice {
         b'c' => {
-            _ = pull_request.code(&Pull::new(Position::new(HEAD.clone(), "main")), &HEAD).await?
+            let pull = Pull::new(Position::new(HEAD.clone(), "main"));
+            let change = pull_request.code(&pull, &HEAD).await?;
+            let history = change.snapshot.as_version_control().expect("a pull request has commits");
+            for commit in &change.commits {
+                history.commit_diff(&commit.id).await?;
+            }
         }
         b'r' => {
             let url = Url::parse(&pull_request.remote().await?.url).expect("a URL");

@@ -1,11 +1,12 @@
-//! The name resolver reads any text as source code, and places each import and each use on a line that exists.
+//! The name resolver reads any text as source code, and places each import, binding and use on a line that
+//! exists.
 
 #![no_main]
 
 use review_fuzz::path;
 
-const NAMES: [&str; 9] =
-    ["a.rs", "a.py", "a.go", "a.ts", "a.java", "a.cpp", "a.cs", "a.rb", "a.php"];
+const NAMES: [&str; 10] =
+    ["a.rs", "a.py", "a.go", "a.ts", "a.java", "a.cpp", "a.cs", "a.rb", "a.php", "a.kt"];
 
 // The first byte chooses the language. The name that is looked up is `x`.
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,5 +1,6 @@
-//! Reads the input as each of several small things on the local machine: a git tree object, the name of a process
-//! in the sandbox, a test's output, and the settings of Go and npm.
+//! Reads the input as each of several small things on the local machine: a git tree object, a list of refs, a
+//! remote's URL, a CI job's event, the name of a process in the sandbox, a test's output, and the settings of Go,
+//! npm and a virtual environment of Python.
 
 #![no_main]
 
@@ -15,6 +16,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     sandbox::fuzzing::process_name(bytes);
     let text = String::from_utf8_lossy(bytes);
     app::fuzzing::private_packages(&text);
+    app::fuzzing::ci_event(&text);
+    git::fuzzing::ref_listing(&text);
+    git::fuzzing::remote_url(&text);
+    sandbox::fuzzing::virtual_environment(&text);
 
     let (first, second) = bytes.split_at(bytes.len() / 2);
     let whole = sandbox::fuzzing::output(&[first, second], ROOT.as_ref());

@@ -5,8 +5,22 @@ use std::{borrow::Cow, fmt::Debug};
 
 use serde::{Serialize, de::DeserializeOwned};
 
+pub use crate::{
+    checks::fuzzing::streamed_file,
+    dependencies::fuzzing::{package, pinned_packages},
+    finding::fuzzing::suggestion,
+    flow::selection::fuzzing::selected_diff,
+    guidance::fuzzing::{convention, fitted_text},
+    ledger::quotes::quoted_line,
+    prompt::fuzzing::related_code,
+    proof::fuzzing::test_output,
+    publish::issues::fuzzing::closed_issues,
+    resolve::fuzzing::source_file,
+    reviewer::tool_loop::fuzzing::tool_result,
+};
 use crate::{
     checks::{BuiltIn, Check},
+    encoding,
     finding::Verification,
     insight::learn::{Lesson, Rule},
     ledger::{
@@ -19,18 +33,6 @@ use crate::{
         ProverAnswer, RulesAnswer, Verdicts,
     },
     secrets::{self, Masking},
-};
-pub use crate::{
-    dependencies::fuzzing::{package, pinned_packages},
-    finding::fuzzing::suggestion,
-    flow::selection::fuzzing::selected_diff,
-    guidance::fuzzing::{convention, fitted_text},
-    ledger::quotes::quoted_line,
-    prompt::fuzzing::related_code,
-    proof::fuzzing::test_output,
-    publish::issues::fuzzing::closed_issues,
-    resolve::fuzzing::source_file,
-    reviewer::tool_loop::fuzzing::tool_result,
 };
 
 /// Returns the built-in checks.
@@ -108,6 +110,26 @@ pub fn masked_file<'a>(name: &str, bytes: &'a [u8]) -> Cow<'a, [u8]> {
     let masked = masking.bytes(bytes);
     assert!(masking != Masking::Secrets || *masked == *bytes || secrets::may_mask(bytes));
     masked
+}
+
+/// Converts the `bytes` of a file called `name` from UTF-16. Panics if a line moves, or if a shell's reading is
+/// not set apart from the file's own lines.
+pub fn utf16_file(name: &str, bytes: &[u8]) {
+    let converted = encoding::from_utf16_for(Masking::for_name(name), bytes);
+    let Cow::Owned(own) = encoding::decode_utf16(bytes) else {
+        return assert_eq!(*converted, *bytes);
+    };
+    let [own, text] = [&*own, &*converted].map(|it| str::from_utf8(it).expect("UTF-8"));
+    let mut lines = text.split_terminator('\n');
+    for own_line in own.split_terminator('\n') {
+        assert!(lines.next().is_some_and(|line| line == own_line || line.contains('\u{fffd}')));
+    }
+    let heading = lines.next();
+    assert!(heading.is_none_or(|line| line.starts_with("[The file ends here.")));
+    assert_eq!(
+        encoding::lines_before_shell_reading(bytes, &converted).is_some(),
+        heading.is_some()
+    );
 }
 
 /// Masks the secrets in `text`, including those that are written with escape sequences.

@@ -64,35 +64,35 @@ impl Variant {
         require_outside(file, repository)?;
         let text = read_text(file, MAX_CONFIG_BYTES)?;
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into();
-        let read = || -> Result<_, Error> {
-            let (mut variant, mut settings) = (Self { name, ..self.clone() }, Vec::new());
-            for (key, value) in entries(serde_yaml::from_str(&text)?) {
-                let is =
-                    |word: &str| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(word));
-                match (&*key, &value) {
-                    ("name", Value::String(name)) => variant.name.clone_from(name),
-                    ("name", _) => return Err("name must be a text; put it in quotes".into()),
-                    ("flow", _) if is("gate") || is("single") => variant.gate = is("gate"),
-                    ("flow", _) => return Err("flow must be single or gate".into()),
-                    ("work_tree_guidance", Value::Bool(is_set)) => {
-                        variant.work_tree_guidance = *is_set
-                    }
-                    ("work_tree_guidance", _) => {
-                        return Err(format!("{key} must be true or false").into());
-                    }
-                    ("max_cost" | "concurrency" | "format", _) => {
-                        return Err(format!(
-                            "{key} is for the whole backtest, so give it as a flag"
-                        )
-                        .into());
-                    }
-                    _ => settings.push((key, value)),
+        Ok(self
+            .changed_by_yaml(name, &text)
+            .map_err(|error| format!("{}: {error}", file.display()))?)
+    }
+
+    /// Works like [`Self::changed_by`] on a file's text. The copy is called `name`, unless `yaml` names it.
+    pub(super) fn changed_by_yaml(&self, name: String, yaml: &str) -> Result<Self, Error> {
+        let (mut variant, mut settings) = (Self { name, ..self.clone() }, Vec::new());
+        for (key, value) in entries(serde_yaml::from_str(yaml)?) {
+            let is = |word: &str| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(word));
+            match (&*key, &value) {
+                ("name", Value::String(name)) => variant.name.clone_from(name),
+                ("name", _) => return Err("name must be a text; put it in quotes".into()),
+                ("flow", _) if is("gate") || is("single") => variant.gate = is("gate"),
+                ("flow", _) => return Err("flow must be single or gate".into()),
+                ("work_tree_guidance", Value::Bool(is_set)) => variant.work_tree_guidance = *is_set,
+                ("work_tree_guidance", _) => {
+                    return Err(format!("{key} must be true or false").into());
                 }
+                ("max_cost" | "concurrency" | "format", _) => {
+                    return Err(
+                        format!("{key} is for the whole backtest, so give it as a flag").into()
+                    );
+                }
+                _ => settings.push((key, value)),
             }
-            variant.config = self.config.overridden_by(settings)?;
-            Ok(variant)
-        };
-        Ok(read().map_err(|error| format!("{}: {error}", file.display()))?)
+        }
+        variant.config = self.config.overridden_by(settings)?;
+        Ok(variant)
     }
 
     pub(crate) async fn configuration(

@@ -53,12 +53,16 @@ pub(super) fn is_a_forks_job() -> Result<bool, Error> {
         return Ok(false);
     }
     let Some(file) = variable("GITHUB_EVENT_PATH")? else { return Ok(true) };
-    let payload: Value =
-        serde_json::from_str(&read_text(file.as_ref(), MAX_EVENT_BYTES)?).unwrap_or_default();
+    Ok(may_be_from_a_fork(&read_text(file.as_ref(), MAX_EVENT_BYTES)?))
+}
+
+/// Returns true unless the `payload` of an Actions event says that its commits are in the job's own repository.
+pub(super) fn may_be_from_a_fork(payload: &str) -> bool {
+    let payload: Value = serde_json::from_str(payload).unwrap_or_default();
     let name = |pointer| payload.pointer(pointer).and_then(Value::as_str);
     let head = name("/pull_request/head/repo/full_name")
         .or(name("/workflow_run/head_repository/full_name"));
-    Ok(head.is_none() || head != name("/repository/full_name"))
+    head.is_none() || head != name("/repository/full_name")
 }
 
 #[async_trait]

@@ -83,15 +83,7 @@ pub(crate) fn is_generated(script: &str) -> bool {
 pub(crate) fn require_lfs_receives_refs(repository: &Repository) -> Result<(), Failure> {
     let husky = repository.work_tree().map(|top| top.join(".husky"));
     for hook in [repository.hooks_dir()?].into_iter().chain(husky).map(|it| it.join("pre-push")) {
-        let script = fs::read_to_string(&hook).unwrap_or_default();
-        let mut commands = script.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-        let has_own_stdin = |line: &str| !line.contains(" | ") && !line.contains('<');
-        let is_review = |line: &str| {
-            line.contains(" pre-push ") && line.contains(" -- \"$1\"") && has_own_stdin(line)
-        };
-        if commands.any(is_review)
-            && commands.any(|it| it.contains("lfs pre-push") && has_own_stdin(it))
-        {
+        if hides_refs_from_lfs(&fs::read_to_string(&hook).unwrap_or_default()) {
             return Err(format!(
                 "in {}, `review` reads the refs that Git LFS needs, so no LFS object would be uploaded. \
                  Run `review init --hook` again, and use the lines that it prints in place of the old one",
@@ -101,4 +93,14 @@ pub(crate) fn require_lfs_receives_refs(repository: &Repository) -> Result<(), F
         }
     }
     Ok(())
+}
+
+/// Returns whether `script` runs `review` and then Git LFS, and both read the script's own stdin.
+pub(crate) fn hides_refs_from_lfs(script: &str) -> bool {
+    let mut commands = script.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    let has_own_stdin = |line: &str| !line.contains(" | ") && !line.contains('<');
+    let is_review = |line: &str| {
+        line.contains(" pre-push ") && line.contains(" -- \"$1\"") && has_own_stdin(line)
+    };
+    commands.any(is_review) && commands.any(|it| it.contains("lfs pre-push") && has_own_stdin(it))
 }

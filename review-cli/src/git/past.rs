@@ -143,15 +143,20 @@ impl History {
     /// Returns the address of the repository's web page, as far as the URL of `origin` tells it. A user name
     /// or a password in that URL is left out.
     fn web_url(&self) -> Option<String> {
-        let url = gix::url::parse(self.repository.origin_url()?.as_str()).ok()?;
-        let (host, path) = (url.host()?, url.path.to_string());
-        let (scheme, port) = match url.scheme {
-            Scheme::Http | Scheme::Https => (url.scheme.as_str(), url.port),
-            _ => ("https", None),
-        };
-        let port = port.map_or(String::new(), |port| format!(":{port}"));
-        Some(format!("{scheme}://{host}{port}/{}", path.trim_matches('/').trim_end_matches(".git")))
+        web_url_of(&self.repository.origin_url()?)
     }
+}
+
+/// Returns the address of the web page of the repository at the URL `remote`.
+pub(super) fn web_url_of(remote: &str) -> Option<String> {
+    let url = gix::url::parse(remote).ok()?;
+    let (host, path) = (url.host()?, url.path.to_string());
+    let (scheme, port) = match url.scheme {
+        Scheme::Http | Scheme::Https => (url.scheme.as_str(), url.port),
+        _ => ("https", None),
+    };
+    let port = port.map_or(String::new(), |port| format!(":{port}"));
+    Some(format!("{scheme}://{host}{port}/{}", path.trim_matches('/').trim_end_matches(".git")))
 }
 
 impl Worker {

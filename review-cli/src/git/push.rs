@@ -92,7 +92,7 @@ async fn shared_commits(
 }
 
 /// Parses the object id at the start of each line of `output`.
-fn ids(output: &[u8]) -> Vec<ObjectId> {
+pub(super) fn ids(output: &[u8]) -> Vec<ObjectId> {
     output.lines().filter_map(|line| ObjectId::from_hex(line.fields().next()?).ok()).collect()
 }
 

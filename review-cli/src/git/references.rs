@@ -73,9 +73,7 @@ impl<'a> References<'a> {
         // Filter by prefix here, because git would interpret the prefix as a glob pattern.
         let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/remotes/"];
         let listing = run_git(program, &list)?.unwrap_or_default();
-        let branches = listing.lines().filter_map(|line| line.split_once(' '));
-        let own = branches.filter(|(_, name)| name.starts_with(&prefix));
-        Ok(own.filter_map(|(id, _)| self.peel_to_commit(id.parse().ok()?)).collect())
+        Ok(ids_under(&prefix, &listing).filter_map(|id| self.peel_to_commit(id)).collect())
     }
 
     /// Resolves `revision`, in any form that `git rev-parse` accepts for a single object.
@@ -113,4 +111,10 @@ fn run_git(program: &Git, arguments: &[&str]) -> Result<Option<String>> {
         Some(1) => Ok(None),
         _ => Err(failed(output.status.to_string())),
     }
+}
+
+/// Returns the ids of the refs whose names start with `prefix`. Each line of `listing` has an id and a name.
+pub(super) fn ids_under(prefix: &str, listing: &str) -> impl Iterator<Item = ObjectId> {
+    let refs = listing.lines().filter_map(|line| line.split_once(' '));
+    refs.filter(move |(_, name)| name.starts_with(prefix)).filter_map(|(id, _)| id.parse().ok())
 }

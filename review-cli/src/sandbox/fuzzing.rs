@@ -7,6 +7,7 @@ use review_core::proof::{Exit, RunOutput};
 use super::{
     launcher::STARTED,
     run::Tail,
+    toolchains::python_home,
     usage::{number_in_status, parent_in_stat},
 };
 
@@ -25,4 +26,12 @@ pub fn process_name(name: &[u8]) {
     // In this file, the kernel escapes a line break in the name.
     let name = String::from_utf8_lossy(name).replace('\n', "\\n");
     assert_eq!(number_in_status(&format!("Name:\t{name}\nThreads:\t7\n"), "Threads:"), 7);
+}
+
+/// Reads `text` as the start of a `pyvenv.cfg`. Panics if another setting hides the interpreter's folder.
+pub fn virtual_environment(text: &str) {
+    let settings = format!("{text}\nhome = /a\n");
+    assert!(
+        python_home(&settings).is_some_and(|home| home == Path::new("/a") || text.contains("home"))
+    );
 }

@@ -110,9 +110,7 @@ pub(super) fn is_virtual_environment(folder: &Path) -> bool {
 /// Shares the installation of Python that the virtual `environment` was made from.
 pub(super) fn share_interpreter_of(layout: &mut Layout, environment: &Path) {
     let settings = fs::read_to_string(environment.join("pyvenv.cfg")).unwrap_or_default();
-    let mut settings = settings.lines().filter_map(|line| line.split_once('='));
-    let home = settings.find(|(name, _)| name.trim() == "home");
-    let named = home.map(|(_, folder)| Path::new(folder.trim()).join("python3"));
+    let named = python_home(&settings).map(|folder| folder.join("python3"));
     let linked = environment.join("bin/python").canonicalize().ok();
     for program in named.into_iter().chain(linked) {
         let Some(prefix) = program.ancestors().nth(2).filter(|it| it.is_absolute()) else {
@@ -122,6 +120,12 @@ pub(super) fn share_interpreter_of(layout: &mut Layout, environment: &Path) {
             share_installation(layout, prefix, &PREFIX_PARTS);
         }
     }
+}
+
+/// Returns the interpreter's folder, as the `settings` of a `pyvenv.cfg` name it.
+pub(super) fn python_home(settings: &str) -> Option<&Path> {
+    let mut settings = settings.lines().filter_map(|line| line.split_once('='));
+    settings.find(|(name, _)| name.trim() == "home").map(|(_, folder)| Path::new(folder.trim()))
 }
 
 /// Returns the folders such as `lib/python3.12` under `prefix`.

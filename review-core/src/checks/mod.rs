@@ -8,6 +8,8 @@
 mod bidi;
 mod built_in;
 mod credentials;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 pub(crate) mod history;
 mod lint;
 mod lockfile;

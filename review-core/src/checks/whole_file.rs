@@ -26,7 +26,7 @@ pub(super) async fn search(
     tree: Tree,
     path: &RepoPath,
 ) -> Result<Vec<Credential>, SourceError> {
-    let search = Arc::new(Mutex::new(Search::default()));
+    let search = Arc::new(Mutex::new(<Search>::default()));
     let shared = Arc::clone(&search);
     let visit = move |chunk: &[u8]| {
         let mut search = shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -36,21 +36,22 @@ pub(super) async fn search(
     Ok(std::mem::take(&mut *search.lock().unwrap_or_else(PoisonError::into_inner)).finish())
 }
 
-/// The state of a search through one file, which arrives in chunks.
+/// The state of a search through one file, which arrives in chunks. `WINDOW` must be at least three times
+/// `OVERLAP`.
 #[derive(Default)]
-struct Search {
+pub(super) struct Search<const WINDOW: usize = WINDOW_BYTES, const OVERLAP: usize = OVERLAP_BYTES> {
     /// Whether the first two bytes have been checked for a byte-order mark.
     has_started: bool,
     /// For a UTF-16 file, the decoder and a second search of the bytes as they are. Decoding would hide a
     /// credential that was appended as ASCII.
-    utf16: Option<(Decoder, Box<Search>)>,
+    utf16: Option<(Decoder, Box<Self>)>,
     window: Vec<u8>,
     lines_before_window: u32,
     found: Vec<Credential>,
 }
 
-impl Search {
-    fn push(&mut self, chunk: &[u8]) {
+impl<const WINDOW: usize, const OVERLAP: usize> Search<WINDOW, OVERLAP> {
+    pub(super) fn push(&mut self, chunk: &[u8]) {
         match &mut self.utf16 {
             Some((decoder, undecoded)) => {
                 undecoded.push(chunk);
@@ -71,10 +72,10 @@ impl Search {
                 self.push(&start);
             }
         }
-        if self.window.len() >= WINDOW_BYTES {
+        if self.window.len() >= WINDOW {
             let end = self.boundary_before(self.window.len());
             self.search_up_to(end);
-            let start = self.boundary_before(end - OVERLAP_BYTES);
+            let start = self.boundary_before(end - OVERLAP);
             let lines = memchr::memchr_iter(b'\n', &self.window[..start]).count() as u32;
             self.lines_before_window = self.lines_before_window.saturating_add(lines);
             self.window.drain(..start);
@@ -83,7 +84,7 @@ impl Search {
 
     /// Returns an offset shortly before `limit` at which the window can be cut without splitting a token.
     fn boundary_before(&self, limit: usize) -> usize {
-        let start = limit - OVERLAP_BYTES;
+        let start = limit - OVERLAP;
         let bytes = &self.window[start..limit];
         let separator = || bytes.iter().rposition(|byte| b" \t\"',;<>\0".contains(byte));
         memchr::memrchr(b'\n', bytes).or_else(separator).map_or(limit, |at| start + at + 1)
@@ -99,7 +100,7 @@ impl Search {
         }
     }
 
-    fn finish(mut self) -> Vec<Credential> {
+    pub(super) fn finish(mut self) -> Vec<Credential> {
         self.search_up_to(self.window.len());
         self.found.extend(self.utf16.into_iter().flat_map(|(_, undecoded)| undecoded.finish()));
         // A key at the edge of a window is found twice: once in part and once in full. Keep the full key.
@@ -121,7 +122,7 @@ mod tests {
     use crate::change::Digest;
 
     fn found(bytes: &[u8]) -> Vec<(u32, Vec<String>)> {
-        let mut search = Search::default();
+        let mut search = <Search>::default();
         bytes.chunks(4097).for_each(|chunk| search.push(chunk));
         search.finish().into_iter().map(|found| (found.line, found.parts)).collect()
     }

@@ -74,7 +74,7 @@ fn ssh_timeout_advice(outcomes: &[Outcome], config: &Config) -> Option<String> {
 }
 
 /// Returns whether git connects to `url` by SSH, as it does for `ssh://host/path` and `user@host:path`.
-fn is_ssh(url: &str) -> bool {
+pub(super) fn is_ssh(url: &str) -> bool {
     match url.split_once(':') {
         Some((scheme, rest)) if rest.starts_with("//") => scheme.split('+').any(|it| it == "ssh"),
         // Exclude Windows drives (`C:path`), local paths and remote helpers (`helper::address`).
