@@ -26,11 +26,10 @@ pub fn ref_listing(text: &str) {
 /// Reads `text` as the URL of `origin`, and as the end of one. Panics if a link to the repository would have a
 /// password, or would not be for the web.
 pub fn remote_url(text: &str) {
-    const PASSWORD: &str = "a-made-up-password";
     assert!(
         web_url_of(text)
             .is_none_or(|url| url.starts_with("https://") || url.starts_with("http://"))
     );
-    let url = web_url_of(&format!("https://ann:{PASSWORD}@{text}"));
-    assert!(url.is_none_or(|url| !url.contains(PASSWORD)) || text.contains(PASSWORD));
+    let with_password = |password: &str| web_url_of(&format!("https://ann:{password}@{text}"));
+    assert_eq!(with_password("a"), with_password("b"));
 }
