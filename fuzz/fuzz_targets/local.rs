@@ -8,7 +8,7 @@ use review_cli::{app, git, sandbox};
 
 const ROOT: &str = "/a/b";
 /// This is more than the sandbox keeps of a command's output.
-const LONG: [u8; 17 << 10] = [b'x'; 17 << 10];
+static LONG: [u8; 17 << 10] = [b'x'; 17 << 10];
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // With short ids, a small input holds many entries.
